@@ -1,0 +1,40 @@
+/* A generated program: C source, weights, and what the artifact's header says about it. */
+#ifndef TENON_CODEGEN_PROGRAM_H
+#define TENON_CODEGEN_PROGRAM_H
+
+#include "loop/evaluate.h"
+#include "schedule/cpu/target.h"
+
+#define PROGRAM_ENTRY "tenon_entry_0" /* an AbiEntry; the only symbol with default visibility */
+
+/* A complete C file. */
+typedef struct SourceUnit {
+    const char *text;
+    bool is_host; /* runs once for each kernel, so it is compiled for compile time, not for speed */
+} SourceUnit;
+
+/* A tensor in the weights section, evaluated only as it is written. Gaps between them are zero. */
+typedef struct Weight {
+    int64_t offset;
+    Tabulation table;
+} Weight;
+
+/* A parallel loop of the host program, as a profile shows it. Figures are 0 where sizes are symbolic. */
+typedef struct Step {
+    const char *layers;    /* the user's names */
+    const char *algorithm; /* such as "conv 3x3, tile 8x48" */
+    int64_t flops, bytes;
+} Step;
+
+typedef struct Program {
+    const Graph *graph; /* for the signature */
+    const Target *target;
+    LIST(SourceUnit) units;
+    LIST(Weight) weights; /* by rising offset */
+    int64_t weight_bytes;
+    LIST(Step) steps;
+} Program;
+
+MUST_CHECK Status program_generate(Context *context, Graph *graph, const Target *target, int level, Program *program);
+
+#endif

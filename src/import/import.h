@@ -1,0 +1,59 @@
+/* Importers: each translates a model file to the graph IR. */
+#ifndef TENON_IMPORT_IMPORT_H
+#define TENON_IMPORT_IMPORT_H
+
+#include "base/file.h"
+#include "ir/graph.h"
+
+/* A dimension given by the user: the symbol `name`, or else `size`. */
+typedef struct GivenDim {
+    const char *name;
+    int64_t size;
+} GivenDim;
+
+/* Overrides the shape that the file declares for an input. */
+typedef struct GivenShape {
+    const char *input;
+    int rank;
+    GivenDim dims[MAX_RANK];
+} GivenShape;
+
+/* Makes an input a constant. The elements are converted to the input's type; with rank -1, `count` elements take the
+ * input's declared shape. */
+typedef struct GivenConstant {
+    const char *input;
+    DType dtype;
+    int rank;
+    int64_t dims[MAX_RANK];
+    int64_t count;
+    const void *data;
+} GivenConstant;
+
+typedef struct ImportOptions {
+    const char *name;   /* of the model, for messages */
+    const char *folder; /* where external data is; NULL for a model that came from memory */
+    LIST(GivenShape) shapes;
+    LIST(GivenConstant) constants;
+} ImportOptions;
+
+/* What an import that failed with the code "needs-shape" or "needs-constant" would have to be given. A caller that
+ * holds the inputs can supply it and try again. */
+typedef struct ImportNeeds {
+    LIST(const char *) shapes, constants; /* names of inputs */
+} ImportNeeds;
+
+/* An input as the file declares it. Its rank is -1 if the file does not say; a dimension with no name and a size of -1
+ * is unknown. */
+typedef struct DeclaredInput {
+    DType dtype;
+    GivenShape shape;
+} DeclaredInput;
+typedef LIST(DeclaredInput) DeclaredInputs;
+
+/* The graph borrows weights from `file`. */
+MUST_CHECK Status import_onnx(Context *context, Span file, const ImportOptions *options, Graph **graph,
+                              ImportNeeds *needs);
+/* Lists the inputs that a caller must supply, in order, without translating any node. */
+MUST_CHECK Status import_onnx_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
+
+#endif

@@ -1,0 +1,58 @@
+/* Element types. */
+#ifndef TENON_IR_DTYPE_H
+#define TENON_IR_DTYPE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Numbered as in ONNX and in the public API. X(NAME, number, text, bits, class, the type it is computed in) */
+#define DTYPE_LIST(X)                       \
+    X(F32, 1, "float32", 32, FLOAT, F32)    \
+    X(U8, 2, "uint8", 8, UNSIGNED, U8)      \
+    X(I8, 3, "int8", 8, SIGNED, I8)         \
+    X(U16, 4, "uint16", 16, UNSIGNED, U16)  \
+    X(I16, 5, "int16", 16, SIGNED, I16)     \
+    X(I32, 6, "int32", 32, SIGNED, I32)     \
+    X(I64, 7, "int64", 64, SIGNED, I64)     \
+    X(BOOL, 9, "bool", 8, BOOL, BOOL)       \
+    X(F16, 10, "float16", 16, FLOAT, F32)   \
+    X(F64, 11, "float64", 64, FLOAT, F64)   \
+    X(U32, 12, "uint32", 32, UNSIGNED, U32) \
+    X(U64, 13, "uint64", 64, UNSIGNED, U64) \
+    X(BF16, 16, "bfloat16", 16, FLOAT, F32)
+
+typedef enum {
+    DTYPE_NONE,
+#define X(NAME, number, text, bits, class, compute) DTYPE_##NAME = (number),
+    DTYPE_LIST(X)
+#undef X
+} DType;
+
+/* One element: `f` of a float, `i` of a signed integer or a bool, `u` of an unsigned integer. */
+typedef union Scalar {
+    double f;
+    int64_t i;
+    uint64_t u;
+} Scalar;
+
+bool dtype_is_valid(int64_t number);
+const char *dtype_name(DType dtype);
+DType dtype_from_name(const char *name); /* or DTYPE_NONE */
+int dtype_bits(DType dtype);
+int64_t dtype_bytes(DType dtype, int64_t count);
+bool dtype_is_float(DType dtype);
+bool dtype_is_integer(DType dtype); /* bool is not */
+bool dtype_is_signed(DType dtype);  /* of integers only */
+/* The type that arithmetic on `dtype` happens in: float32 for narrow floats. */
+DType dtype_compute(DType dtype);
+/* The extremes of the type; infinite for floats. */
+Scalar dtype_lowest(DType dtype);
+Scalar dtype_highest(DType dtype);
+
+/* Element `index` of an array, which need not be aligned. Storing rounds floats and wraps integers. */
+Scalar scalar_load(DType dtype, const void *data, int64_t index);
+void scalar_store(DType dtype, void *data, int64_t index, Scalar value);
+/* As the `cast` op converts. */
+Scalar scalar_cast(Scalar value, DType from, DType to);
+
+#endif

@@ -1,0 +1,96 @@
+/* The graph IR: typed SSA values, and nodes in regions. A region's nodes run in order and may read outer values. */
+#ifndef TENON_IR_GRAPH_H
+#define TENON_IR_GRAPH_H
+
+#include "base/status.h"
+#include "ir/dtype.h"
+#include "ir/shape.h"
+
+typedef struct Node Node;
+typedef struct OpDef OpDef;
+typedef struct Region Region;
+
+/* Where a node came from in the user's model. Rewrites chain the places of the nodes that they merge. */
+typedef struct Location {
+    const char *layer; /* never NULL */
+    const char *op;    /* never NULL */
+    const struct Location *also;
+} Location;
+
+typedef struct Value {
+    int id; /* dense within a Context, for side tables */
+    DType dtype;
+    Shape shape;
+    Node *node;       /* its producer; NULL for a region's parameter */
+    const char *name; /* of a graph input */
+    int uses;         /* as of the last graph_count_uses; a region's results count */
+    /* 0 for a run-time value and 1 for a `constant`. A large value computed from constants by cheap ops is a lazy
+     * constant, one deeper than its operands: it is evaluated only as the artifact is written, so weights are
+     * transposed and scaled without being copied. */
+    int constant_depth;
+    const void *data;    /* the elements of a `constant`; borrowed, and perhaps not aligned */
+    const Sym *elements; /* the elements of a small integer or bool tensor, if they are known symbolically */
+} Value;
+
+struct Node {
+    const OpDef *op;
+    const void *attributes; /* the op's own struct */
+    Value **operands, **results;
+    Region **regions;
+    int operand_count, result_count, region_count;
+    SymSet binds; /* the symbols that get their values when it runs */
+    const Location *location;
+    bool fused; /* its result is never stored: each kernel that needs it computes it */
+    Region *parent;
+    Node *previous, *next;
+};
+
+typedef LIST(Value *) ValueList;
+
+struct Region {
+    Region *parent;
+    ValueList parameters, results;
+    Node *first, *last;
+    Map guarded; /* the conditions that its guards have checked so far */
+};
+
+/* The inputs are the body's parameters; each of their dimensions is a constant or a symbol. */
+typedef struct Graph {
+    Region *body;
+    LIST(const char *) output_names;
+} Graph;
+
+typedef struct OpTable OpTable;
+
+/* What one compilation shares. */
+typedef struct Context {
+    Arena *arena;
+    Pool *pool;
+    const OpTable *ops;
+    Diagnostic diagnostic;
+    int value_count;
+} Context;
+
+#define FOR_EACH_NODE(node, region) for (Node *node = (region)->first; node; node = node->next)
+#define FOR_EACH_NODE_REVERSED(node, region) for (Node *node = (region)->last; node; node = node->previous)
+
+Context *context_create(Arena *arena, const OpTable *ops);
+Graph *graph_create(Context *context);
+void graph_add_output(Context *context, Graph *graph, const char *name, Value *value);
+void graph_count_uses(Graph *graph);
+
+Region *region_create(Context *context, Region *parent);
+Value *region_add_parameter(Context *context, Region *region, DType dtype, const Shape *shape);
+void region_append(Region *region, Node *node);
+void region_remove(Region *region, Node *node);
+
+Value *value_create(Context *context, DType dtype, const Shape *shape);
+/* The producer of `value` if it is an `op`, else NULL. */
+Node *value_producer(const Value *value, const OpDef *op);
+const char *value_type_text(Arena *arena, const Value *value); /* such as "float32[1, n]" */
+
+const Location *location_create(Arena *arena, const char *layer, const char *op);
+/* The places of `first`, then those of `second` that are new. Long chains are cut short. */
+const Location *location_merge(Arena *arena, const Location *first, const Location *second);
+
+#endif

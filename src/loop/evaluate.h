@@ -1,0 +1,23 @@
+/* The evaluator of expressions, for constant folding and for packing weights. It works a row at a time. */
+#ifndef TENON_LOOP_EVALUATE_H
+#define TENON_LOOP_EVALUATE_H
+
+#include "loop/expr.h"
+
+/* A unary, binary or comparing operator on scalars of type `dtype`; `b` is ignored by unary ones. */
+Scalar scalar_apply(ExprOp op, DType dtype, Scalar a, Scalar b);
+
+/* A tensor defined element by element. */
+typedef struct Tabulation {
+    DType dtype;
+    Shape shape;
+    Index index; /* from index_variables(&shape) */
+    Expr element;
+} Tabulation;
+
+/* Writes elements [begin, end) of the row-major tensor to `out`. The shape is static, `element` has no free symbol but
+ * the index, and each buffer that it loads has data. Returns the failure of a check, or NULL. It frees all that it
+ * allocates, and neither interns anything nor touches the pool's arena, unless memory runs out. */
+const Failure *tabulate(const Tabulation *table, int64_t begin, int64_t end, void *out);
+
+#endif

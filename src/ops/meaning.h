@@ -1,0 +1,18 @@
+/* Composes the meanings of ops into one expression. Fused kernels and constant folding both come from here. */
+#ifndef TENON_OPS_MEANING_H
+#define TENON_OPS_MEANING_H
+
+#include "loop/evaluate.h"
+
+struct Meaning {
+    Pool *pool;
+    /* An element of a value that the caller holds, or NULL to have it computed by the value's producer. */
+    Expr (*leaf)(Meaning *meaning, const Value *value, const Index *index);
+    void *user;
+    Map memo; /* equal reads give equal expressions, reductions included */
+};
+
+Meaning meaning_create(Pool *pool, Expr (*leaf)(Meaning *, const Value *, const Index *), void *user);
+Expr meaning_read(Meaning *meaning, const Value *value, const Index *index);
+
+#endif

@@ -1,0 +1,22 @@
+/* A CPU target: the facts that schedules and the cost model work from. */
+#ifndef TENON_SCHEDULE_CPU_TARGET_H
+#define TENON_SCHEDULE_CPU_TARGET_H
+
+#include "base/status.h"
+
+typedef struct Target {
+    const char *name;         /* of the instruction set: "avx512", "avx2" or "portable" */
+    uint64_t features;        /* the CpuFeatures that its code needs */
+    const char *const *flags; /* that enable them in gcc and clang; ends with NULL */
+    int lanes;                /* float32 elements in a vector */
+    int registers;            /* vector registers */
+    bool has_fma;
+    int64_t l1_bytes, l2_bytes; /* data caches of one core */
+    int cores;                  /* that work is split for; any number of threads can run the result */
+} Target;
+
+/* Reads "native", "llvm", or "llvm -mcpu=NAME" with an optional -num-cores=N. NULL means "native". Only "native"
+ * depends on this machine. */
+MUST_CHECK Status target_parse(Diagnostic *diagnostic, const char *text, Target *target);
+
+#endif
