@@ -9,19 +9,20 @@
 
 #include "ir/op.h"
 
+/* clang-format off */
 /* X(NAME, text). NOT, AND, OR and XOR are logical on bools and bitwise on integers. ROUND takes halves to even. */
-#define EXPR_UNARY_LIST(X)                                                                                            \
-    X(NEG, neg)                                                                                                       \
-    X(ABS, abs) X(NOT, not ) X(SQRT, sqrt) X(FLOOR, floor) X(CEIL, ceil) X(ROUND, round) X(EXP, exp) X(LOG, log)      \
-        X(ERF, erf) X(TANH, tanh) X(SIGMOID, sigmoid) X(SIN, sin) X(COS, cos) X(TAN, tan) X(ASIN, asin) X(ACOS, acos) \
-            X(ATAN, atan) X(SINH, sinh) X(COSH, cosh) X(ASINH, asinh) X(ACOSH, acosh) X(ATANH, atanh)
+#define EXPR_UNARY_LIST(X) \
+    X(NEG, neg) X(ABS, abs) X(NOT, not) X(SQRT, sqrt) X(FLOOR, floor) X(CEIL, ceil) X(ROUND, round) \
+    X(EXP, exp) X(LOG, log) X(ERF, erf) X(TANH, tanh) X(SIGMOID, sigmoid) X(SIN, sin) X(COS, cos) X(TAN, tan) \
+    X(ASIN, asin) X(ACOS, acos) X(ATAN, atan) X(SINH, sinh) X(COSH, cosh) X(ASINH, asinh) X(ACOSH, acosh) \
+    X(ATANH, atanh)
 /* Integer DIV truncates. REM has the sign of the dividend and MOD that of the divisor. On integers, all three give 0
  * for a divisor of 0. MIN and MAX pass on a NaN from either side. Shifts by the width or more shift every bit out. */
-#define EXPR_BINARY_LIST(X)                                                                                     \
-    X(ADD, add)                                                                                                 \
-    X(SUB, sub) X(MUL, mul) X(DIV, div) X(REM, rem) X(MOD, mod) X(POW, pow) X(MIN, min) X(MAX, max) X(AND, and) \
-        X(OR, or) X(XOR, xor) X(SHL, shl) X(SHR, shr)
+#define EXPR_BINARY_LIST(X) \
+    X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(REM, rem) X(MOD, mod) X(POW, pow) X(MIN, min) X(MAX, max) \
+    X(AND, and) X(OR, or) X(XOR, xor) X(SHL, shl) X(SHR, shr)
 #define EXPR_COMPARE_LIST(X) X(EQ, eq) X(LT, lt) X(LE, le)
+/* clang-format on */
 
 typedef enum {
     EXPR_CONSTANT, /* value */
