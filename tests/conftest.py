@@ -1,0 +1,29 @@
+"""What every test folder shares: the checkout's package, the built command and one cache of compiled code."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("TENON_BUILD_DIR", ROOT / "build")).resolve()
+SOURCES = [str(ROOT / "python"), str(ROOT / "tests"), str(ROOT / "bench")]
+
+# Set in the environment as well, so that the processes a test starts see the same package, build and cache.
+sys.path[:0] = SOURCES
+os.environ["PYTHONPATH"] = os.pathsep.join(SOURCES)
+os.environ["TENON_BUILD_DIR"] = str(BUILD)
+os.environ["TENON_CACHE_DIR"] = str(BUILD / "test-cache")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(scope="session")
+def tenon_command():
+    """The path of the built `tenon` command, as a string."""
+    command = BUILD / "tenon"
+    if not command.exists():
+        pytest.fail(f"{command} is not built: run scripts/test, or set TENON_BUILD_DIR")
+    return str(command)
