@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.18)
 project(tenon VERSION 0.1.0 LANGUAGES C)
 
+option(TENON_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(TENON_WERROR "Treat warnings as errors" OFF)
+option(TENON_TESTS "Build the examples, and the unit tests if cmocka is installed" ON)
+
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
@@ -13,26 +17,61 @@ set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 # Constant folding must round as generated code does, so nothing is contracted into an FMA.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes -ffp-contract=off)
-add_compile_definitions(_GNU_SOURCE TENON_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 TENON_VERSION="${PROJECT_VERSION}")
 include_directories(include src)
 
+if(TENON_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TENON_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+  add_compile_definitions(TENON_SANITIZE)
+endif()
+
 find_package(Threads REQUIRED)
+include(GNUInstallDirs)
 include(cmake/Embed.cmake)
 
+# Each source is compiled once, into one of two sets of objects.
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
   src/base/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/import/*.c src/passes/*.c src/schedule/*.c src/codegen/*.c
-  src/driver/*.c src/runtime/*.c)
-add_library(tenon_internal STATIC ${compiler_sources})
-target_link_libraries(tenon_internal PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+  src/driver/*.c)
+add_library(runtime_objects OBJECT ${runtime_sources})
+add_library(compiler_objects OBJECT ${compiler_sources})
 
-find_library(CMOCKA_LIBRARY cmocka)
-if(CMOCKA_LIBRARY)
-  enable_testing()
-  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
-  foreach(source ${unit_tests})
-    get_filename_component(name ${source} NAME_WE)
-    add_executable(${name} ${source})
-    target_link_libraries(${name} tenon_internal ${CMOCKA_LIBRARY})
-    add_test(NAME ${name} COMMAND ${name})
-  endforeach()
+function(tenon_library name kind)
+  add_library(${name} ${kind})
+  target_link_libraries(${name} PRIVATE ${ARGN} PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+  # A wheel cannot hold the symbolic links that a versioned name needs.
+  if(kind STREQUAL SHARED AND NOT SKBUILD)
+    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  endif()
+endfunction()
+
+tenon_library(tenon_runtime SHARED runtime_objects)
+tenon_library(tenon_runtime_static STATIC runtime_objects)
+tenon_library(tenon SHARED compiler_objects runtime_objects)
+# For the command and the unit tests, which reach functions that the shared library hides.
+tenon_library(tenon_internal STATIC compiler_objects runtime_objects)
+set_target_properties(tenon_runtime_static PROPERTIES OUTPUT_NAME tenon_runtime)
+
+install(TARGETS tenon tenon_runtime tenon_runtime_static)
+install(DIRECTORY include/tenon TYPE INCLUDE)
+
+include(cmake/Cli.cmake OPTIONAL)
+
+if(TENON_TESTS)
+  find_library(CMOCKA_LIBRARY cmocka)
+  if(CMOCKA_LIBRARY)
+    enable_testing()
+    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+    foreach(source ${unit_tests})
+      get_filename_component(name ${source} NAME_WE)
+      add_executable(${name} ${source})
+      target_link_libraries(${name} tenon_internal ${CMOCKA_LIBRARY})
+      add_test(NAME ${name} COMMAND ${name})
+    endforeach()
+  endif()
 endif()

@@ -1,0 +1,170 @@
+/* Tenon's runtime: loads a compiled model and runs it. Link with -ltenon_runtime, or with -ltenon, which contains it.
+ *
+ * A function that can fail returns a tenon_status. On failure it stores in `*error`, unless `error` is NULL, an error
+ * that the caller frees; on success it leaves `*error` alone. Nothing here prints or exits.
+ * Every tenon_*_free accepts NULL. */
+#ifndef TENON_RUNTIME_H
+#define TENON_RUNTIME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TENON_API __attribute__((visibility("default")))
+
+/* The library's version, such as "0.1.0". */
+TENON_API const char *tenon_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum tenon_status { TENON_OK = 0, TENON_FAILED = 1 } tenon_status;
+
+/* Immutable. Its strings live as long as it does, and are empty, never NULL, where they do not apply. */
+typedef struct tenon_error tenon_error;
+
+TENON_API const char *tenon_error_code(const tenon_error *error);  /* stable, such as "shape-mismatch" */
+TENON_API const char *tenon_error_layer(const tenon_error *error); /* the node's name in the source model */
+TENON_API const char *tenon_error_op(const tenon_error *error);    /* its operator there */
+TENON_API const char *tenon_error_message(const tenon_error *error);
+TENON_API const char *tenon_error_help(const tenon_error *error); /* how to mend it */
+/* "error[CODE]: OP 'LAYER': MESSAGE\n  help: HELP", with no final newline. Control characters are escaped, so it is
+ * safe to print. */
+TENON_API const char *tenon_error_text(const tenon_error *error);
+TENON_API void tenon_error_free(tenon_error *error);
+
+/* ---- Element types ---- */
+
+/* Numbered as in ONNX. A bool is one byte, 0 or 1. */
+typedef enum tenon_dtype {
+    TENON_UNDEFINED = 0,
+    TENON_FLOAT32 = 1,
+    TENON_UINT8 = 2,
+    TENON_INT8 = 3,
+    TENON_UINT16 = 4,
+    TENON_INT16 = 5,
+    TENON_INT32 = 6,
+    TENON_INT64 = 7,
+    TENON_BOOL = 9,
+    TENON_FLOAT16 = 10,
+    TENON_FLOAT64 = 11,
+    TENON_UINT32 = 12,
+    TENON_UINT64 = 13,
+    TENON_BFLOAT16 = 16,
+} tenon_dtype;
+
+/* Such as "float32"; NULL for a type that this version lacks. */
+TENON_API const char *tenon_dtype_name(tenon_dtype dtype);
+/* The size of an element in bits; 0 for a type that this version lacks. */
+TENON_API int tenon_dtype_bits(tenon_dtype dtype);
+
+/* ---- Models ---- */
+
+/* A loaded artifact. Immutable: any number of threads may use it at once. */
+typedef struct tenon_model tenon_model;
+
+/* Whether `path` is an ELF file, and so for tenon_model_load and not for the compiler. It may still be damaged. */
+TENON_API bool tenon_is_artifact(const char *path);
+/* Checks the file and maps it. The file may then be removed or replaced, but not overwritten in place. An artifact is
+ * native code: load only those that you would trust as a library. */
+TENON_API tenon_status tenon_model_load(const char *path, tenon_model **model, tenon_error **error);
+/* Copies the artifact to `path`, which is replaced whole or not at all. */
+TENON_API tenon_status tenon_model_save(const tenon_model *model, const char *path, tenon_error **error);
+/* The model's memory, and all that was borrowed from it, goes once its last context has been freed too. */
+TENON_API void tenon_model_free(tenon_model *model);
+
+/* The instruction set of the code that was loaded, such as "avx512". */
+TENON_API const char *tenon_model_target(const tenon_model *model);
+TENON_API int64_t tenon_model_weight_bytes(const tenon_model *model);
+
+/* An input or output of a model, which owns it and its strings. */
+typedef struct tenon_port tenon_port;
+
+/* Later versions may add kinds. */
+typedef enum tenon_kind { TENON_KIND_TENSOR = 1 } tenon_kind;
+
+TENON_API int tenon_model_input_count(const tenon_model *model);
+TENON_API int tenon_model_output_count(const tenon_model *model);
+/* NULL if `index` is out of range. */
+TENON_API const tenon_port *tenon_model_input(const tenon_model *model, int index);
+TENON_API const tenon_port *tenon_model_output(const tenon_model *model, int index);
+/* The index of the port with this name, or -1. */
+TENON_API int tenon_model_find_input(const tenon_model *model, const char *name);
+TENON_API int tenon_model_find_output(const tenon_model *model, const char *name);
+
+TENON_API const char *tenon_port_name(const tenon_port *port);
+TENON_API tenon_kind tenon_port_kind(const tenon_port *port);
+TENON_API tenon_dtype tenon_port_dtype(const tenon_port *port);
+TENON_API int tenon_port_rank(const tenon_port *port);
+/* The size of an axis, or -1 if it is known only at run time. */
+TENON_API int64_t tenon_port_dim(const tenon_port *port, int axis);
+/* The symbol ("batch") or expression ("2*n + 1") of an axis whose size is known only at run time, or else NULL. */
+TENON_API const char *tenon_port_dim_symbol(const tenon_port *port, int axis);
+/* Such as "float32[batch, 3, 224, 224]". */
+TENON_API const char *tenon_port_type_text(const tenon_port *port);
+
+/* ---- Running ---- */
+
+/* The bindings and working memory of one caller. Only one thread may use it at a time; different contexts may run at
+ * once. Its memory grows to the largest run so far, so a warm run allocates nothing. */
+typedef struct tenon_context tenon_context;
+
+/* The cores that this process may use, given its affinity and cgroup limits. */
+TENON_API int tenon_default_threads(void);
+
+/* `threads` counts the caller's own; 0 means tenon_default_threads(). */
+TENON_API tenon_status tenon_context_create(const tenon_model *model, int threads, tenon_context **context,
+                                            tenon_error **error);
+TENON_API void tenon_context_free(tenon_context *context);
+TENON_API int tenon_context_threads(const tenon_context *context);
+
+/* Binds an input to dense row-major elements, aligned to their size, for all later runs. `dims` is copied. `data` is
+ * borrowed: it is read during each run and at no other time. After a failure the input is unbound. */
+TENON_API tenon_status tenon_context_set_input(tenon_context *context, int index, tenon_dtype dtype, int rank,
+                                               const int64_t *dims, const void *data, tenon_error **error);
+/* Makes later runs write an output to `data`, which is aligned to the element size and overlaps no input or other
+ * output. NULL goes back to the context's own memory. If `bytes` proves too few, the run fails with the code
+ * "output-too-small", and tenon_context_output_dims gives the shape that did not fit. */
+TENON_API tenon_status tenon_context_set_output(tenon_context *context, int index, void *data, size_t bytes,
+                                                tenon_error **error);
+/* Runs the model on the bound inputs. Subnormal floats count as zero; the caller's floating-point mode is restored.
+ * The context stays usable after a failure. */
+TENON_API tenon_status tenon_context_run(tenon_context *context, tenon_error **error);
+
+/* An output of the last run, valid until the context is run again or freed: its tenon_port_rank sizes (NULL if the run
+ * did not get that far), its elements (NULL if the run failed) and their size. To feed an output in the context's own
+ * memory back as an input, copy it first. */
+TENON_API const int64_t *tenon_context_output_dims(const tenon_context *context, int index);
+TENON_API const void *tenon_context_output_data(const tenon_context *context, int index);
+TENON_API size_t tenon_context_output_bytes(const tenon_context *context, int index);
+/* The working memory that the context holds, in bytes. */
+TENON_API size_t tenon_context_memory_bytes(const tenon_context *context);
+
+/* ---- Profiling ---- */
+
+/* One kernel launch in a model's program. The model owns it and its strings. */
+typedef struct tenon_step tenon_step;
+
+TENON_API int tenon_model_step_count(const tenon_model *model);
+/* NULL if `index` is out of range. */
+TENON_API const tenon_step *tenon_model_step(const tenon_model *model, int index);
+TENON_API const char *tenon_step_layers(const tenon_step *step);    /* their names in the source model */
+TENON_API const char *tenon_step_algorithm(const tenon_step *step); /* such as "conv 3x3, tile 8x48" */
+/* The arithmetic and memory traffic of one call; 0 where sizes are symbolic. */
+TENON_API int64_t tenon_step_flops(const tenon_step *step);
+TENON_API int64_t tenon_step_bytes(const tenon_step *step);
+
+/* Starts timing every step, from zero, or stops and keeps the totals. */
+TENON_API void tenon_context_set_profiling(tenon_context *context, bool enabled);
+/* Totals over the runs that were profiled. */
+TENON_API double tenon_context_step_seconds(const tenon_context *context, int index);
+TENON_API int64_t tenon_context_step_calls(const tenon_context *context, int index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

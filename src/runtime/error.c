@@ -1,0 +1,171 @@
+/* The errors of the public API, and their one rendering. */
+#include "runtime/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Its strings follow it in the same allocation. */
+struct tenon_error {
+    ErrorParts parts;
+    const char *text;
+};
+
+static const tenon_error out_of_memory = {{"out-of-memory", "", "", "out of memory", ""},
+                                          "error[out-of-memory]: out of memory"};
+
+/* With no `data` it only measures. */
+typedef struct Writer {
+    char *data;
+    size_t length;
+} Writer;
+
+static void put_bytes(Writer *writer, const char *bytes, size_t length) {
+    if (writer->data)
+        memcpy(writer->data + writer->length, bytes, length);
+    writer->length += length;
+}
+
+static void put(Writer *writer, const char *string) {
+    put_bytes(writer, string, strlen(string));
+}
+
+/* The length of the printable UTF-8 character at `at`, or 0 for a control character or a stray byte. */
+static size_t printable_length(const unsigned char *at) {
+    if (at[0] < 0x80)
+        return at[0] >= 0x20 && at[0] != 0x7f;
+    if (at[0] < 0xc2 || at[0] > 0xf4)
+        return 0;
+    size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
+    uint32_t point = at[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (at[i] & 0x3fU);
+    }
+    static const uint32_t lowest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    bool is_surrogate = point >= 0xd800 && point < 0xe000;
+    return point >= lowest[length] && point <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+/* Lines after the first are indented by `newline`, so that none can pass for another error; NULL escapes them. */
+static void put_escaped(Writer *writer, const char *string, const char *newline) {
+    while (*string) {
+        size_t length = printable_length((const unsigned char *)string);
+        if (length) {
+            put_bytes(writer, string, length);
+        } else if (*string == '\n' && newline) {
+            put(writer, newline);
+        } else {
+            char escape[5];
+            snprintf(escape, sizeof escape, "\\x%02x", (unsigned char)*string);
+            put(writer, escape);
+        }
+        string += length ? length : 1;
+    }
+}
+
+static void render(Writer *writer, const ErrorParts *parts) {
+    put(writer, "error[");
+    put_escaped(writer, parts->code, NULL);
+    put(writer, "]: ");
+    put_escaped(writer, parts->op, NULL);
+    if (*parts->layer) {
+        put(writer, *parts->op ? " '" : "'");
+        put_escaped(writer, parts->layer, NULL);
+        put(writer, "'");
+    }
+    if (*parts->op || *parts->layer)
+        put(writer, ": ");
+    put_escaped(writer, parts->message, "\n    ");
+    if (*parts->help) {
+        put(writer, "\n  help: ");
+        put_escaped(writer, parts->help, "\n        ");
+    }
+    put_bytes(writer, "", 1);
+}
+
+static const char *keep(Writer *writer, const char *string) {
+    const char *copy = writer->data ? writer->data + writer->length : NULL;
+    put_bytes(writer, string, strlen(string) + 1);
+    return copy;
+}
+
+static tenon_error lay_out(Writer *writer, const ErrorParts *parts) {
+    tenon_error error = {.text = writer->data};
+    render(writer, parts);
+    error.parts.code = keep(writer, parts->code);
+    error.parts.layer = keep(writer, parts->layer);
+    error.parts.op = keep(writer, parts->op);
+    error.parts.message = keep(writer, parts->message);
+    error.parts.help = keep(writer, parts->help);
+    return error;
+}
+
+static const char *or_empty(const char *string) {
+    return string ? string : "";
+}
+
+tenon_status error_raise(tenon_error **error, const ErrorParts *parts) {
+    if (!error)
+        return TENON_FAILED;
+    ErrorParts whole = {or_empty(parts->code), or_empty(parts->layer), or_empty(parts->op), or_empty(parts->message),
+                        or_empty(parts->help)};
+    Writer measure = {0};
+    lay_out(&measure, &whole);
+    tenon_error *made = malloc(sizeof *made + measure.length);
+    if (!made)
+        return error_out_of_memory(error);
+    *made = lay_out(&(Writer){(char *)(made + 1), 0}, &whole);
+    *error = made;
+    return TENON_FAILED;
+}
+
+tenon_status error_format(tenon_error **error, const char *code, const char *help, const char *format, ...) {
+    char *message;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&message, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return error_out_of_memory(error);
+    error_raise(error, &(ErrorParts){.code = code, .message = message, .help = help});
+    free(message);
+    return TENON_FAILED;
+}
+
+tenon_status error_out_of_memory(tenon_error **error) {
+    if (error)
+        *error = (tenon_error *)&out_of_memory;
+    return TENON_FAILED;
+}
+
+const char *tenon_error_code(const tenon_error *error) {
+    return error->parts.code;
+}
+
+const char *tenon_error_layer(const tenon_error *error) {
+    return error->parts.layer;
+}
+
+const char *tenon_error_op(const tenon_error *error) {
+    return error->parts.op;
+}
+
+const char *tenon_error_message(const tenon_error *error) {
+    return error->parts.message;
+}
+
+const char *tenon_error_help(const tenon_error *error) {
+    return error->parts.help;
+}
+
+const char *tenon_error_text(const tenon_error *error) {
+    return error->text;
+}
+
+void tenon_error_free(tenon_error *error) {
+    if (error != &out_of_memory)
+        free(error);
+}
