@@ -1,0 +1,151 @@
+/* Tenon's compiler: checks a source model and compiles it to an artifact. Link with -ltenon.
+ *
+ * Errors follow the conventions of runtime.h. Nothing here prints or exits. Strings that are passed in are copied.
+ * Unless stated, any number of threads may share an object that they only pass as const. */
+#ifndef TENON_COMPILER_H
+#define TENON_COMPILER_H
+
+#include "tenon/runtime.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Tensors ---- */
+
+/* An element type, a shape and dense row-major elements. Immutable. */
+typedef struct tenon_tensor tenon_tensor;
+
+/* Borrows `data`, which is aligned to the element size, until the tensor is freed. `dims` is copied. */
+TENON_API tenon_status tenon_tensor_wrap(tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
+                                         tenon_tensor **tensor, tenon_error **error);
+/* Copies `data`, which need not be aligned. */
+TENON_API tenon_status tenon_tensor_copy(tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
+                                         tenon_tensor **tensor, tenon_error **error);
+/* Decodes a serialised ONNX TensorProto, such as a test's input_0.pb. `bytes` is not borrowed. */
+TENON_API tenon_status tenon_tensor_from_onnx(const void *bytes, size_t size, tenon_tensor **tensor,
+                                              tenon_error **error);
+/* Makes a copy with another element type. Floats may round. A value that would be harmed in any other way (a fraction
+ * made an integer, a number out of range) is an error with the code "lossy-conversion". */
+TENON_API tenon_status tenon_tensor_convert(const tenon_tensor *tensor, tenon_dtype dtype, tenon_tensor **converted,
+                                            tenon_error **error);
+TENON_API void tenon_tensor_free(tenon_tensor *tensor);
+
+TENON_API const char *tenon_tensor_name(const tenon_tensor *tensor); /* that its TensorProto had, or empty */
+TENON_API tenon_dtype tenon_tensor_dtype(const tenon_tensor *tensor);
+TENON_API int tenon_tensor_rank(const tenon_tensor *tensor);
+TENON_API const int64_t *tenon_tensor_dims(const tenon_tensor *tensor);
+TENON_API int64_t tenon_tensor_count(const tenon_tensor *tensor); /* of elements */
+TENON_API const void *tenon_tensor_data(const tenon_tensor *tensor);
+TENON_API const char *tenon_tensor_type_text(const tenon_tensor *tensor); /* such as "float32[1, 3]" */
+
+/* Fails if an array of this shape cannot be bound to the input `port`. Where it could once its channel axis was moved
+ * or a batch axis added, the error's help says so. */
+TENON_API tenon_status tenon_port_check_shape(const tenon_port *port, int rank, const int64_t *dims,
+                                              tenon_error **error);
+
+/* ---- Options ---- */
+
+/* How to compile. Wherever options are taken, NULL means the defaults: level 3, for this CPU. */
+typedef struct tenon_options tenon_options;
+
+TENON_API tenon_status tenon_options_create(tenon_options **options, tenon_error **error);
+TENON_API void tenon_options_free(tenon_options *options);
+
+/* "native", "llvm", or "llvm -mcpu=NAME". */
+TENON_API tenon_status tenon_options_set_target(tenon_options *options, const char *target, tenon_error **error);
+/* 0 to 3. */
+TENON_API tenon_status tenon_options_set_opt_level(tenon_options *options, int level, tenon_error **error);
+/* Replaces the shape that the model declares for an input. Axis i is the symbol `symbols[i]` if `symbols` and that
+ * entry are not NULL, and otherwise has the size `dims[i]`, where -1 is a symbol of its own. Axes with the same symbol
+ * have the same size. A later call for the same input wins, here and for constants. */
+TENON_API tenon_status tenon_options_set_shape(tenon_options *options, const char *input, int rank, const int64_t *dims,
+                                               const char *const *symbols, tenon_error **error);
+/* Fixes an input to a copy of `value`, converted to the input's type. The compiled model no longer has that input. */
+TENON_API tenon_status tenon_options_set_constant(tenon_options *options, const char *input, const tenon_tensor *value,
+                                                  tenon_error **error);
+/* The C compiler: one program, by name or path. NULL means $TENON_CC, or else the first of cc, gcc and clang. */
+TENON_API tenon_status tenon_options_set_cc(tenon_options *options, const char *program, tenon_error **error);
+/* A folder in which to keep the generated C, or NULL. */
+TENON_API tenon_status tenon_options_set_keep_c(tenon_options *options, const char *folder, tenon_error **error);
+
+/* Called on the compiling thread as the work goes on. `total` is 0 for a stage that cannot be counted. */
+typedef void (*tenon_progress)(void *user, const char *stage, int64_t done, int64_t total);
+TENON_API void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user);
+
+/* ---- Signatures ---- */
+
+/* The inputs and outputs of a model that has not been compiled. It owns its ports. */
+typedef struct tenon_signature tenon_signature;
+
+TENON_API int tenon_signature_input_count(const tenon_signature *signature);
+TENON_API int tenon_signature_output_count(const tenon_signature *signature);
+/* NULL if `index` is out of range. */
+TENON_API const tenon_port *tenon_signature_input(const tenon_signature *signature, int index);
+TENON_API const tenon_port *tenon_signature_output(const tenon_signature *signature, int index);
+TENON_API void tenon_signature_free(tenon_signature *signature);
+
+/* ---- Source models ---- */
+
+/* An ONNX model, or Tenon's IR as text. Immutable. Its contents are first examined when it is used. */
+typedef struct tenon_source tenon_source;
+
+/* Maps the file, which must not be overwritten in place until the source is freed. External data is found beside it. */
+TENON_API tenon_status tenon_source_open(const char *path, tenon_source **source, tenon_error **error);
+/* Borrows `bytes` until the source is freed. `name` is for messages, and `folder` holds any external data; both may be
+ * NULL. */
+TENON_API tenon_status tenon_source_from_memory(const void *bytes, size_t size, const char *name, const char *folder,
+                                                tenon_source **source, tenon_error **error);
+TENON_API void tenon_source_free(tenon_source *source);
+
+/* Lists the inputs as declared, with the options' shapes applied and its constants left out, and no outputs. No node is
+ * checked. A port's rank is -1 where the model does not declare one. */
+TENON_API tenon_status tenon_source_inputs(const tenon_source *source, const tenon_options *options,
+                                           tenon_signature **signature, tenon_error **error);
+
+/* The next four fail with the code "needs-shape" if an input has no rank, and with "needs-constant" if an input's value
+ * decides the model's structure. Give it in the options, or use a specializer. */
+
+/* Imports and type-checks the model. `signature` may be NULL. */
+TENON_API tenon_status tenon_source_check(const tenon_source *source, const tenon_options *options,
+                                          tenon_signature **signature, tenon_error **error);
+/* The IR after the pass `after`: "import" for no pass, NULL for all. Large constants are left out unless `weights` is
+ * set; with them, the text is itself a source model. Free it with tenon_text_free. */
+TENON_API tenon_status tenon_source_ir(const tenon_source *source, const tenon_options *options, const char *after,
+                                       bool weights, char **text, tenon_error **error);
+/* Writes an artifact to `path`, which is replaced whole or not at all, and must not be the source's own file. */
+TENON_API tenon_status tenon_source_compile_to_file(const tenon_source *source, const tenon_options *options,
+                                                    const char *path, tenon_error **error);
+/* Compiles and loads the model, leaving no file behind. It does not depend on the source afterwards. */
+TENON_API tenon_status tenon_source_compile(const tenon_source *source, const tenon_options *options,
+                                            tenon_model **model, tenon_error **error);
+
+TENON_API void tenon_text_free(char *text);
+
+/* ---- Running a source model on any inputs ---- */
+
+/* Compiles a source model as its inputs demand, and keeps the results. Most models need one compilation. One with an
+ * input that lacks a declared rank gets another for each shape of that input, and one whose structure an input decides
+ * gets another for each of its values. Any number of threads may use a specializer at once. */
+typedef struct tenon_specializer tenon_specializer;
+
+/* Copies `options` and borrows `source`, which must outlive it. It compiles at once if that needs no input. */
+TENON_API tenon_status tenon_specializer_create(const tenon_source *source, const tenon_options *options,
+                                                tenon_specializer **specializer, tenon_error **error);
+/* Frees its models too, as tenon_model_free does. */
+TENON_API void tenon_specializer_free(tenon_specializer *specializer);
+
+/* What a caller supplies, as tenon_source_inputs lists it. The specializer owns it. */
+TENON_API const tenon_signature *tenon_specializer_inputs(const tenon_specializer *specializer);
+/* The one model that serves all inputs, or NULL if the choice depends on them. The specializer owns it. */
+TENON_API const tenon_model *tenon_specializer_model(const tenon_specializer *specializer);
+/* Finds or compiles the model for `inputs`: a tensor for each port of tenon_specializer_inputs, in order. The
+ * specializer owns the model. It lacks the inputs that became constants, so bind the others by name. */
+TENON_API tenon_status tenon_specializer_select(tenon_specializer *specializer, const tenon_tensor *const *inputs,
+                                                const tenon_model **model, tenon_error **error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
