@@ -69,6 +69,7 @@ typedef struct Context {
     const OpTable *ops;
     Diagnostic diagnostic;
     int value_count;
+    int bound_count; /* of the symbols that nodes bind, which names them */
 } Context;
 
 #define FOR_EACH_NODE(node, region) for (Node *node = (region)->first; node; node = node->next)

@@ -25,8 +25,8 @@ typedef enum {
     SYM_PRODUCT, /* left * right, where right is an atom and left an atom or a product */
     /* The atoms. */
     SYM_SYMBOL,
-    SYM_DIV, /* rounds down; 0 when right is 0 */
-    SYM_MOD, /* has the sign of right; 0 when right is 0 */
+    SYM_DIV, /* rounds down; dividing by 0 does not trap, but its result means nothing */
+    SYM_MOD, /* has the sign of right; the same */
     SYM_MIN,
     SYM_MAX,
     SYM_BROADCAST,   /* left == 1 ? right : left */
@@ -113,6 +113,7 @@ typedef struct SymStyle {
     const char *prefix;
     void (*put_symbol)(void *user, Text *text, Sym symbol);
     void *user;
+    const char *natural_prefix; /* if set, it also precedes a div or mod whose operands cannot be negative */
 } SymStyle;
 void sym_print(Text *text, Sym a, const SymStyle *style);
 const char *sym_text(Sym a); /* for messages */

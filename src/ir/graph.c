@@ -1,0 +1,120 @@
+/* The structure of graphs: regions, values and locations. */
+#include "ir/graph.h"
+
+#include <string.h>
+
+enum { MAX_MERGED_LOCATIONS = 16 };
+
+Context *context_create(Arena *arena, const OpTable *ops) {
+    Context *context = ARENA_NEW(arena, Context);
+    context->arena = arena;
+    context->ops = ops;
+    context->pool = ARENA_NEW(arena, Pool);
+    pool_init(context->pool, arena);
+    return context;
+}
+
+Graph *graph_create(Context *context) {
+    Graph *graph = ARENA_NEW(context->arena, Graph);
+    graph->body = region_create(context, NULL);
+    return graph;
+}
+
+void graph_add_output(Context *context, Graph *graph, const char *name, Value *value) {
+    LIST_PUSH(context->arena, graph->output_names, name);
+    LIST_PUSH(context->arena, graph->body->results, value);
+}
+
+/* Definitions come before their uses, so one walk can both reset and count. */
+static void count_uses(Region *region) {
+    for (int i = 0; i < region->parameters.count; i++)
+        region->parameters.at[i]->uses = 0;
+    FOR_EACH_NODE (node, region) {
+        for (int i = 0; i < node->operand_count; i++)
+            node->operands[i]->uses++;
+        for (int i = 0; i < node->region_count; i++)
+            count_uses(node->regions[i]);
+        for (int i = 0; i < node->result_count; i++)
+            node->results[i]->uses = 0;
+    }
+    for (int i = 0; i < region->results.count; i++)
+        region->results.at[i]->uses++;
+}
+
+void graph_count_uses(Graph *graph) {
+    count_uses(graph->body);
+}
+
+Region *region_create(Context *context, Region *parent) {
+    Region *region = ARENA_NEW(context->arena, Region);
+    region->parent = parent;
+    region->guarded.arena = context->arena;
+    return region;
+}
+
+Value *region_add_parameter(Context *context, Region *region, DType dtype, const Shape *shape) {
+    Value *value = value_create(context, dtype, shape);
+    LIST_PUSH(context->arena, region->parameters, value);
+    return value;
+}
+
+void region_append(Region *region, Node *node) {
+    node->parent = region;
+    node->previous = region->last;
+    node->next = NULL;
+    *(region->last ? &region->last->next : &region->first) = node;
+    region->last = node;
+}
+
+/* The node keeps its own links, so a walk may remove the node that it is at. */
+void region_remove(Region *region, Node *node) {
+    *(node->previous ? &node->previous->next : &region->first) = node->next;
+    *(node->next ? &node->next->previous : &region->last) = node->previous;
+}
+
+Value *value_create(Context *context, DType dtype, const Shape *shape) {
+    Value *value = ARENA_NEW(context->arena, Value);
+    value->id = context->value_count++;
+    value->dtype = dtype;
+    value->shape = *shape;
+    return value;
+}
+
+Node *value_producer(const Value *value, const OpDef *op) {
+    return value->node && value->node->op == op ? value->node : NULL;
+}
+
+const char *value_type_text(Arena *arena, const Value *value) {
+    return arena_format(arena, "%s%s", dtype_name(value->dtype), shape_text(arena, &value->shape));
+}
+
+const Location *location_create(Arena *arena, const char *layer, const char *op) {
+    Location *location = ARENA_NEW(arena, Location);
+    *location = (Location){.layer = layer ? layer : "", .op = op ? op : ""};
+    return location;
+}
+
+/* Adds to `places` those of `chain` that it lacks, and returns how many it then has. */
+static int collect_places(const Location **places, int count, const Location *chain) {
+    for (; chain && count < MAX_MERGED_LOCATIONS; chain = chain->also) {
+        bool known = false;
+        for (int i = 0; i < count && !known; i++)
+            known = !strcmp(places[i]->layer, chain->layer) && !strcmp(places[i]->op, chain->op);
+        if (!known)
+            places[count++] = chain;
+    }
+    return count;
+}
+
+const Location *location_merge(Arena *arena, const Location *first, const Location *second) {
+    const Location *places[MAX_MERGED_LOCATIONS];
+    int before = collect_places(places, 0, first), count = collect_places(places, before, second);
+    if (count == before)
+        return first;
+    Location *merged = ARENA_ARRAY(arena, Location, count);
+    for (int i = 0; i < count; i++) {
+        merged[i] = *places[i];
+        merged[i].also = i + 1 < count ? &merged[i + 1] : NULL;
+    }
+    return merged;
+}
