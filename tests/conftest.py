@@ -20,6 +20,17 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytest.register_assert_rewrite("support")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def python_command():
+    """The arguments that start a Python which can import tenon, as a list.
+
+    Under the sanitizers only Python needs their runtime preloaded and its leaks ignored. Those settings move from the
+    environment to this command, so that the C compiler runs at full speed and `tenon` is checked for leaks.
+    """
+    settings = [f"{name}={os.environ.pop(name)}" for name in ("LD_PRELOAD", "LSAN_OPTIONS") if name in os.environ]
+    return ["env", *settings, sys.executable]
+
+
 @pytest.fixture(scope="session")
 def tenon_command():
     """The path of the built `tenon` command, as a string."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 import tenon
@@ -85,6 +86,13 @@ def check_model(model, feeds, opt_levels=(0, 3), targets=("native",), tolerance=
                 assert list(actual) == list(expected)
                 for name, value in expected.items():
                     assert_close(actual[name], value, tolerance, f"'{name}' at -O{opt_level} for {target}")
+
+
+def refusal(action, *arguments, **named):
+    """The TenonError that calling `action` must raise."""
+    with pytest.raises(tenon.TenonError) as caught:
+        action(*arguments, **named)
+    return caught.value
 
 
 def runnable_targets():

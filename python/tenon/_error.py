@@ -1,0 +1,28 @@
+"""The exception that reports a refused model, option or input."""
+
+
+class TenonError(Exception):
+    """Reads as the `tenon` command would print it. Attributes that do not apply are empty.
+
+    Attributes:
+        code: What kind of fault it is, such as "shape-mismatch". Codes are stable; messages are not.
+        message: What is wrong.
+        help: How to mend it.
+        layer: The node's name in the source model.
+        op: Its operator there.
+    """
+
+    __module__ = "tenon"
+
+    def __init__(self, code: str, message: str, help: str = "", layer: str = "", op: str = "", text: str = "") -> None:
+        super().__init__(code, message, help, layer, op, text)
+        self.code = code
+        self.message = message
+        self.help = help
+        self.layer = layer
+        self.op = op
+        # The library words its own errors, and escapes what they quote from the model.
+        self._text = text or f"error[{code}]: {message}" + (f"\n  help: {help}" if help else "")
+
+    def __str__(self) -> str:
+        return self._text

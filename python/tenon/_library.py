@@ -1,0 +1,167 @@
+"""Finds libtenon, declares its functions, and turns its errors and handles into Python's."""
+
+import ctypes
+import operator
+import os
+import weakref
+from collections.abc import Callable
+from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from tenon._error import TenonError
+
+# Each function of include/tenon that is used, less its prefix: the result's type, then those of the parameters.
+_PROTOTYPES: dict[str, tuple[Any, ...]] = {
+    "version": (c_char_p,),
+    "dtype_name": (c_char_p, c_int),
+    "error_code": (c_char_p, c_void_p),
+    "error_message": (c_char_p, c_void_p),
+    "error_help": (c_char_p, c_void_p),
+    "error_layer": (c_char_p, c_void_p),
+    "error_op": (c_char_p, c_void_p),
+    "error_text": (c_char_p, c_void_p),
+    "error_free": (None, c_void_p),
+    "model_load": (c_int, c_char_p, c_void_p, c_void_p),
+    "model_save": (c_int, c_void_p, c_char_p, c_void_p),
+    "model_free": (None, c_void_p),
+    "model_input_count": (c_int, c_void_p),
+    "model_output_count": (c_int, c_void_p),
+    "model_input": (c_void_p, c_void_p, c_int),
+    "model_output": (c_void_p, c_void_p, c_int),
+    "port_name": (c_char_p, c_void_p),
+    "port_dtype": (c_int, c_void_p),
+    "port_rank": (c_int, c_void_p),
+    "port_dim": (c_int64, c_void_p, c_int),
+    "port_dim_symbol": (c_char_p, c_void_p, c_int),
+    "port_check_shape": (c_int, c_void_p, c_int, c_void_p, c_void_p),
+    "context_create": (c_int, c_void_p, c_int, c_void_p, c_void_p),
+    "context_free": (None, c_void_p),
+    "context_set_input": (c_int, c_void_p, c_int, c_int, c_int, c_void_p, c_void_p, c_void_p),
+    "context_set_output": (c_int, c_void_p, c_int, c_void_p, c_size_t, c_void_p),
+    "context_run": (c_int, c_void_p, c_void_p),
+    "context_output_dims": (ctypes.POINTER(c_int64), c_void_p, c_int),
+    "context_output_data": (c_void_p, c_void_p, c_int),
+    "tensor_wrap": (c_int, c_int, c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "tensor_convert": (c_int, c_void_p, c_int, c_void_p, c_void_p),
+    "tensor_data": (c_void_p, c_void_p),
+    "tensor_free": (None, c_void_p),
+    "options_create": (c_int, c_void_p, c_void_p),
+    "options_set_target": (c_int, c_void_p, c_char_p, c_void_p),
+    "options_set_opt_level": (c_int, c_void_p, c_int, c_void_p),
+    "options_set_shape": (c_int, c_void_p, c_char_p, c_int, c_void_p, c_void_p, c_void_p),
+    "options_set_constant": (c_int, c_void_p, c_char_p, c_void_p, c_void_p),
+    "options_free": (None, c_void_p),
+    "signature_input_count": (c_int, c_void_p),
+    "signature_input": (c_void_p, c_void_p, c_int),
+    "source_open": (c_int, c_char_p, c_void_p, c_void_p),
+    "source_from_memory": (c_int, c_void_p, c_size_t, c_char_p, c_char_p, c_void_p, c_void_p),
+    "source_compile": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "source_free": (None, c_void_p),
+    "specializer_create": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "specializer_inputs": (c_void_p, c_void_p),
+    "specializer_select": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "specializer_free": (None, c_void_p),
+}
+
+# Only these release the GIL. The rest return at once, and winning the GIL back from a busy thread takes milliseconds.
+_SLOW = {
+    "context_run",
+    "model_load",
+    "model_save",
+    "source_open",
+    "source_compile",
+    "specializer_create",
+    "specializer_select",
+    "tensor_convert",
+}
+
+
+def _find_library() -> Path:
+    package = Path(__file__).resolve().parent
+    build = Path(os.environ.get("TENON_BUILD_DIR", package.parents[1] / "build"))
+    for folder in (package / "lib", build):
+        if (folder / "libtenon.so").exists():
+            return (folder / "libtenon.so").absolute()
+    raise ImportError(
+        f"libtenon.so is not in {build}. Build it with `cmake -S . -B build && cmake --build build`, "
+        "or set TENON_BUILD_DIR to the folder that has it."
+    )
+
+
+def _declare_functions() -> SimpleNamespace:
+    path = str(_find_library())
+    releasing, holding = ctypes.CDLL(path), ctypes.PyDLL(path)
+    functions = {}
+    for name, (result, *parameters) in _PROTOTYPES.items():
+        function = getattr(releasing if name in _SLOW else holding, f"tenon_{name}")
+        function.restype, function.argtypes = result, parameters
+        functions[name] = function
+    return SimpleNamespace(**functions)
+
+
+c = _declare_functions()
+
+
+def decode(text: bytes) -> str:
+    """A model's names need not be valid UTF-8, and must survive the way back."""
+    return text.decode(errors="surrogateescape")
+
+
+def _c_string(text: bytes) -> bytes:
+    if b"\0" in text:
+        raise TenonError("invalid-argument", f"{decode(text)!r} contains a null character")
+    return text
+
+
+def encode(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"expected a string, not {text!r}")
+    return _c_string(text.encode(errors="surrogateescape"))
+
+
+def encode_path(path: str | os.PathLike[str]) -> bytes:
+    return _c_string(os.fsencode(path))
+
+
+def c_integer(value: int, what: str, bits: int = 32) -> int:
+    """Refuses what ctypes would wrap around in silence."""
+    value = operator.index(value)
+    if value.bit_length() >= bits:
+        raise TenonError("invalid-argument", f"{what} is out of range: {value}")
+    return value
+
+
+def take_error(error: c_void_p) -> TenonError:
+    """Frees a tenon_error, and returns the exception that says the same."""
+    parts = (c.error_code, c.error_message, c.error_help, c.error_layer, c.error_op, c.error_text)
+    exception = TenonError(*(decode(part(error)) for part in parts))
+    c.error_free(error)
+    return exception
+
+
+def call(function: Callable[..., int], *arguments: Any) -> None:
+    """Calls a function whose last parameter is the error."""
+    error = c_void_p()
+    if function(*arguments, byref(error)):
+        raise take_error(error)
+
+
+def _release(free: Callable[[c_void_p], None], pointer: c_void_p, _borrowed: object) -> None:
+    free(pointer)
+
+
+class Handle:
+    """Owns the object that `create(*arguments, &object, &error)` makes, and passes for it in calls.
+
+    What the object borrows goes in `borrowed`, which is kept alive until after `free` has been called.
+    """
+
+    def __init__(
+        self, create: Callable[..., int], free: Callable[[c_void_p], None], *arguments: Any, borrowed: object = None
+    ) -> None:
+        self._as_parameter_ = c_void_p()
+        call(create, *arguments, byref(self._as_parameter_))
+        # Not at exit, when a daemon thread may still be running the model.
+        weakref.finalize(self, _release, free, self._as_parameter_, borrowed).atexit = False

@@ -1,0 +1,106 @@
+"""The model that users hold: it matches their arguments to its inputs, and names its outputs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from tenon._array import Array, convert
+from tenon._error import TenonError
+from tenon._library import Handle, c, c_integer, call, encode_path
+from tenon._port import Port
+from tenon._program import Program, Specializer
+
+
+class Model:
+    """A compiled model, from `tenon.compile` or `tenon.load`. Any number of threads may run it at once."""
+
+    __module__ = "tenon"
+
+    def __init__(self, code: Program | Specializer) -> None:
+        self._code = code
+        self._names = [port.name for port in code.inputs]
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self._code.inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        """Raises TenonError for a model that is specialised on its inputs, since they decide its outputs."""
+        return self._only_program().outputs
+
+    def run(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> dict[str, Array]:
+        """Takes a dict by input name or a list in input order. Returns new arrays by name, in output order."""
+        if isinstance(inputs, Mapping):
+            program, outputs = self._run(self._in_order((), inputs))
+        elif isinstance(inputs, Sequence):
+            program, outputs = self._run(self._in_order(inputs, {}))
+        else:
+            raise TypeError(f"run takes a dict or a list of arrays, not {type(inputs).__name__}; try model(array)")
+        return dict(zip(program.output_names, outputs, strict=True))
+
+    def __call__(self, /, *inputs: ArrayLike, **named_inputs: ArrayLike) -> Any:
+        """Takes inputs in order or by name. Returns the only output, or else a tuple of them."""
+        _, outputs = self._run(self._in_order(inputs, named_inputs))
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the artifact, for `tenon.load`, the command or C. `path` is replaced whole or not at all."""
+        call(c.model_save, self._only_program().model, encode_path(path))
+
+    def __repr__(self) -> str:
+        outputs = ", ".join(map(str, self._code.outputs)) if isinstance(self._code, Program) else "..."
+        return f"<tenon.Model ({', '.join(map(str, self.inputs))}) -> ({outputs})>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a tenon.Model cannot be pickled or copied: save it, and load it where it is needed")
+
+    def _only_program(self) -> Program:
+        if isinstance(self._code, Specializer):
+            raise TenonError(*self._code.reason)
+        return self._code
+
+    def _refuse(self, code: str, message: str) -> TenonError:
+        return TenonError(code, message, f"the model's inputs are {', '.join(map(repr, self._names)) or 'none'}")
+
+    def _in_order(self, leading: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> Sequence[ArrayLike]:
+        if len(leading) > len(self._names):
+            raise self._refuse("unknown-input", f"{len(leading)} inputs were given for {len(self._names)}")
+        rest = self._names[len(leading) :]
+        for name in named:
+            if name not in rest:
+                fault = "was given twice" if name in self._names else "does not exist"
+                raise self._refuse("unknown-input", f"input {name!r} {fault}")
+        for name in rest:
+            if name not in named:
+                raise self._refuse("missing-input", f"input {name!r} was not given")
+        return [*leading, *(named[name] for name in rest)] if rest else leading
+
+    def _run(self, values: Sequence[ArrayLike]) -> tuple[Program, list[Array]]:
+        code = self._code
+        arrays = [convert(value, port.dtype, port.name) for value, port in zip(values, code.inputs, strict=True)]
+        if isinstance(code, Specializer):
+            code, arrays = code.select(arrays)
+        return code, code.run(arrays)
+
+
+def thread_count(threads: int | None) -> int:
+    """The C API's form of the `threads` argument."""
+    if threads is None:
+        return 0
+    threads = c_integer(threads, "threads")
+    if threads < 1:
+        raise TenonError("invalid-argument", f"threads is {threads}", "give at least 1, or None for every core")
+    return threads
+
+
+def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
+    """Loads an artifact. It is native code: load only those that you would trust as a library.
+
+    Args:
+        path: A file from `Model.save` or `tenon compile`.
+        threads: How many threads each run uses. By default, one for each core that this process may use.
+    """
+    return Model(Program(Handle(c.model_load, c.model_free, encode_path(path)), thread_count(threads)))

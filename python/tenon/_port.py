@@ -1,0 +1,47 @@
+"""The description of a model's input or output."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tenon._array import numpy_dtype
+from tenon._library import c, decode
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output.
+
+    Attributes:
+        name: Its name in the source model.
+        dtype: The type of its elements.
+        shape: For each axis a size, or the symbol or expression ("batch", "2*n") that gives it at run time.
+            None for an input whose rank the model does not declare.
+    """
+
+    __module__ = "tenon"
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str, ...] | None
+
+    def __str__(self) -> str:
+        sizes = "..." if self.shape is None else ", ".join(map(str, self.shape))
+        return f"{self.name}: {self.dtype}[{sizes}]"
+
+
+def _read_dim(port: int, axis: int) -> int | str:
+    size: int = c.port_dim(port, axis)
+    return size if size >= 0 else decode(c.port_dim_symbol(port, axis) or b"?")
+
+
+def _read_port(port: int) -> Port:
+    rank = c.port_rank(port)
+    shape = tuple(_read_dim(port, axis) for axis in range(rank)) if rank >= 0 else None
+    return Port(decode(c.port_name(port)), numpy_dtype(c.port_dtype(port)), shape)
+
+
+def read_ports(owner: Any, count: Callable[[Any], int], port_at: Callable[[Any, int], int]) -> tuple[Port, ...]:
+    return tuple(_read_port(port_at(owner, index)) for index in range(count(owner)))

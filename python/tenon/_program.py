@@ -1,0 +1,95 @@
+"""Runs compiled code: one artifact, or the family of them that a specializer makes."""
+
+from collections.abc import Sequence
+from ctypes import byref, c_void_p
+from typing import Any
+
+import numpy as np
+
+from tenon._array import Array, c_dims, copy_from, dtype_code, wrap
+from tenon._error import TenonError
+from tenon._library import Handle, c, call
+from tenon._port import Port, read_ports
+
+
+def _static_shape(port: Port) -> tuple[int, ...] | None:
+    sizes = tuple(size for size in port.shape or () if isinstance(size, int))
+    return sizes if sizes == port.shape else None
+
+
+class Program:
+    """A loaded artifact. Each run borrows an idle context, so there are as many as there have been runs at once."""
+
+    def __init__(self, model: Handle | c_void_p, threads: int) -> None:
+        self.model = model
+        self.inputs = read_ports(model, c.model_input_count, c.model_input)
+        self.outputs = read_ports(model, c.model_output_count, c.model_output)
+        self.output_names = [port.name for port in self.outputs]
+        self._threads = threads
+        self._input_codes = [dtype_code(port.dtype) for port in self.inputs]
+        shapes = [_static_shape(port) for port in self.outputs]
+        self._static = [(i, shape, self.outputs[i].dtype) for i, shape in enumerate(shapes) if shape is not None]
+        self._dynamic = [i for i, shape in enumerate(shapes) if shape is None]
+        self._idle = [self._new_context()]
+
+    def _new_context(self) -> Handle:
+        return Handle(c.context_create, c.context_free, self.model, self._threads)
+
+    def run(self, arrays: Sequence[Array]) -> list[Array]:
+        """`arrays` has a dense array of the right type for each input."""
+        try:
+            context = self._idle.pop()
+        except IndexError:
+            context = self._new_context()
+        try:
+            return self._run_in(context._as_parameter_, arrays)
+        finally:
+            self._idle.append(context)
+
+    def _run_in(self, context: c_void_p, arrays: Sequence[Array]) -> list[Array]:
+        for index, array in enumerate(arrays):
+            self._bind_input(context, index, array)
+        outputs: list[Any] = [None] * len(self.outputs)
+        for index, shape, dtype in self._static:
+            output = outputs[index] = np.empty(shape, dtype)
+            call(c.context_set_output, context, index, output.ctypes.data, output.nbytes)
+        call(c.context_run, context)
+        for index in self._dynamic:
+            port = self.outputs[index]
+            shape = tuple(c.context_output_dims(context, index)[: len(port.shape or ())])
+            outputs[index] = copy_from(c.context_output_data(context, index), shape, port.dtype)
+        return outputs
+
+    def _bind_input(self, context: c_void_p, index: int, array: Array) -> None:
+        rank, dims = array.ndim, c_dims(array.shape)
+        try:
+            call(c.context_set_input, context, index, self._input_codes[index], rank, dims, array.ctypes.data)
+            return
+        except TenonError as error:
+            refusal = error
+        # The compiler knows more ways to mend a shape than the runtime does.
+        call(c.port_check_shape, c.model_input(self.model, index), rank, dims)
+        raise refusal
+
+
+class Specializer:
+    """A source model that cannot be compiled until its inputs are known. `reason` is the error that said so."""
+
+    def __init__(self, source: Handle, options: Handle, threads: int, reason: TenonError) -> None:
+        self._handle = Handle(c.specializer_create, c.specializer_free, source, options, borrowed=source)
+        self._threads = threads
+        self._programs: dict[int | None, Program] = {}
+        self.reason = reason.args
+        self.inputs = read_ports(c.specializer_inputs(self._handle), c.signature_input_count, c.signature_input)
+
+    def select(self, arrays: Sequence[Array]) -> tuple[Program, list[Array]]:
+        """The program for these inputs, and those of them that it has not made constants."""
+        tensors = [wrap(array) for array in arrays]
+        pointers = (c_void_p * len(tensors))(*(tensor._as_parameter_ for tensor in tensors))
+        model = c_void_p()
+        call(c.specializer_select, self._handle, pointers, byref(model))
+        program = self._programs.get(model.value)
+        if program is None:
+            program = self._programs.setdefault(model.value, Program(model, self._threads))
+        by_name = {port.name: array for port, array in zip(self.inputs, arrays, strict=True)}
+        return program, [by_name[port.name] for port in program.inputs]

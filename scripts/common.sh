@@ -1,0 +1,92 @@
+# Sourced by the scripts in this folder: installs what is missing, and builds.
+# shellcheck shell=bash
+
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+jobs=$(nproc)
+export TENON_BUILD_DIR=${TENON_BUILD_DIR:-$root/build}
+export TENON_MODELS_DIR=${TENON_MODELS_DIR:-$root/.cache/models}
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+fail() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+# Prints the comment that opens the running script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+# Installs those of the given Debian packages that are missing. Other systems are left to their owners.
+need_packages() {
+    command -v apt-get >/dev/null || return 0
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing ${missing[*]}"
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+need_build_packages() {
+    need_packages gcc libc6-dev cmake ninja-build pkg-config libcmocka-dev libjansson-dev libjpeg-dev libpng-dev \
+        libzip-dev
+}
+
+# Installs requirements/GROUP.txt in the environment PREFIX, unless it already has this version of the lists.
+install_requirements() {
+    local prefix=$1 group=$2 wanted
+    wanted=$(cat "$root"/scripts/requirements/*.txt | sha256sum)
+    [[ -f $prefix/$group.installed && $(<"$prefix/$group.installed") == "$wanted" ]] && return
+    say "installing the Python packages in scripts/requirements/$group.txt"
+    "$prefix/bin/python" -m pip install -q -r "$root/scripts/requirements/$group.txt" >&2
+    echo "$wanted" >"$prefix/$group.installed"
+}
+
+# Sets $python to an interpreter that has the packages of requirements/GROUP.txt.
+need_python() {
+    python=${TENON_PYTHON:-$root/.venv/bin/python}
+    [[ -z ${TENON_PYTHON:-} ]] || return 0
+    if [[ ! -x $root/.venv/bin/pip ]]; then
+        need_packages ca-certificates python3 python3-venv
+        python3 -m venv "$root/.venv"
+    fi
+    install_requirements "$root/.venv" "$1"
+}
+
+# Sets $python to an interpreter that can also export models. PyPI's PyTorch would bring gigabytes of CUDA with it.
+need_python_with_torch() {
+    local prefix=$root/.venv-torch
+    python=${TENON_PYTHON:-$prefix/bin/python}
+    [[ -z ${TENON_PYTHON:-} ]] || return 0
+    if [[ ! -f $prefix/torch.installed ]]; then
+        command -v micromamba >/dev/null || fail "exporting models needs PyTorch. Install micromamba, or set" \
+            "TENON_PYTHON to a Python with torch, torchvision and the packages in scripts/requirements/models.txt."
+        say "installing PyTorch from conda-forge"
+        micromamba create -q -y -p "$prefix" -c conda-forge python=3.11 pip pytorch-cpu=2.13 'torchvision=*=cpu*' >&2
+        touch "$prefix/torch.installed"
+    fi
+    install_requirements "$prefix" models
+}
+
+# Configures FOLDER with any further CMake options. A folder that exists keeps its generator.
+configure() {
+    local folder=$1 generator=()
+    shift
+    need_build_packages
+    [[ -f $folder/CMakeCache.txt ]] || ! command -v ninja >/dev/null || generator=(-G Ninja)
+    cmake -S "$root" -B "$folder" --log-level=WARNING "${generator[@]}" "$@" >&2
+}
+
+build() {
+    say "building in $1"
+    configure "$@"
+    cmake --build "$1" --parallel "$jobs" >&2
+}
