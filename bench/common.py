@@ -11,9 +11,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 import tenon
 
 BENCH = Path(__file__).resolve().parent
@@ -42,8 +39,6 @@ FAMILIES = (
     "lraspp",
 )
 
-PADDING_TOKENS = 10
-
 
 def exported(name: str, folder: Path = MODELS_DIR) -> Path:
     """The path of a model's ONNX file, which is exported if it is missing."""
@@ -51,16 +46,6 @@ def exported(name: str, folder: Path = MODELS_DIR) -> Path:
     if not path.exists():
         subprocess.run([sys.executable, BENCH / ("zoo.py" if name in ZOO else "families.py"), folder, name], check=True)
     return path
-
-
-def example_input(dtype: Any, shape: Sequence[int]) -> NDArray[Any]:
-    """An input like those the models were calibrated on: a normalised image, or tokens that end in padding."""
-    generator = np.random.default_rng(0)
-    if np.dtype(dtype).kind == "f":
-        return generator.standard_normal(shape).astype(dtype)
-    tokens = generator.integers(1, 1000, shape).astype(dtype)
-    tokens[..., -PADDING_TOKENS:] = 0
-    return tokens
 
 
 def machine(packages: Iterable[str]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from subprocess import DEVNULL, PIPE, Popen
 import tenon
 from common import argument_parser, describe, exported, machine, table_head, table_row
 from engines import open_onnxruntime
-from workload import read_workload
+from workload import example_feeds, weight_bytes
 
 SAMPLE_SECONDS = 0.002
 HEADER = (
@@ -80,7 +80,7 @@ def compile_cold(source: Path, artifact: Path, sample_memory: bool = False) -> t
 
 
 def measure(source: Path, rounds: int) -> Result:
-    workload = read_workload(source)
+    feeds = example_feeds(source)
     threads = len(os.sched_getaffinity(0))
     samples = []
     with tempfile.TemporaryDirectory() as folder:
@@ -92,10 +92,10 @@ def measure(source: Path, rounds: int) -> Result:
             compiling, _ = compile_cold(source, artifact)
             opening = seconds(lambda: open_onnxruntime(source, threads))
             loading = seconds(lambda: tenon.load(artifact))
-            first_run = seconds(partial(tenon.load(artifact).run, workload.feeds))
+            first_run = seconds(partial(tenon.load(artifact).run, feeds))
             samples.append((compiling, opening, loading, first_run))
     compiling, opening, loading, first_run = map(statistics.median, zip(*samples, strict=True))
-    return Result(source.stem, compiling, opening, loading, first_run, workload.weight_bytes, peak)
+    return Result(source.stem, compiling, opening, loading, first_run, weight_bytes(source), peak)
 
 
 def cells(result: Result) -> list[str]:

@@ -1,5 +1,6 @@
 """Opens a model in each engine behind one interface: float32, a given number of threads, and otherwise its defaults."""
 
+import importlib
 import os
 import sys
 from collections.abc import Callable
@@ -10,11 +11,13 @@ from numpy.typing import NDArray
 
 import tenon
 
-Runner = Callable[[dict[str, NDArray[Any]]], list[NDArray[Any]]]
+Feeds = dict[str, NDArray[Any]]
+Runner = Callable[[Feeds], list[NDArray[Any]]]
 
 # Neither peer may report usage over the network. OpenVINO does so from its converter, which is not needed here.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+onnxruntime = importlib.import_module("onnxruntime")
 
 
 def open_tenon(path: Path, threads: int) -> Runner:
@@ -23,8 +26,6 @@ def open_tenon(path: Path, threads: int) -> Runner:
 
 
 def open_onnxruntime(path: Path, threads: int) -> Runner:
-    import onnxruntime
-
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

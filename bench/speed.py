@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from common import ZOO, argument_parser, describe, exported, machine, positive, table_head, table_row
-from engines import ENGINES, Runner
-from workload import Workload, read_workload
+from engines import ENGINES, Feeds, Runner
+from workload import count_flops, example_feeds
 
 ORACLE = "onnxruntime"
 TOLERANCE = 1e-4
@@ -49,13 +49,13 @@ def wait_until_idle() -> None:
     print("warning: an engine's threads are still busy, which slows the next one", file=sys.stderr)
 
 
-def time_runs(run: Runner, workload: Workload, seconds: float, runs: int) -> list[float]:
+def time_runs(run: Runner, feeds: Feeds, seconds: float, runs: int) -> list[float]:
     """The time of each run, for at least this long and this many."""
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < runs or time.perf_counter() < deadline:
         start = time.perf_counter()
-        run(workload.feeds)
+        run(feeds)
         times.append(time.perf_counter() - start)
     return times
 
@@ -69,23 +69,23 @@ def relative_error(actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[An
     return float(np.max(errors)) if np.isfinite(errors).all() else float("inf")
 
 
-def measure(path: Path, workload: Workload, engines: Sequence[str], threads: int, rounds: int) -> Result:
+def measure(path: Path, feeds: Feeds, flops: int, engines: Sequence[str], threads: int, rounds: int) -> Result:
     runners = {name: ENGINES[name](path, threads) for name in dict.fromkeys([*engines, ORACLE])}
     times: dict[str, list[float]] = {name: [] for name in engines}
     for round_number in range(rounds):
         first = round_number % len(engines)
         for name in (*engines[first:], *engines[:first]):
             wait_until_idle()
-            time_runs(runners[name], workload, WARM_UP_SECONDS, 1)
-            times[name] += time_runs(runners[name], workload, TURN_SECONDS, RUNS_PER_TURN)
+            time_runs(runners[name], feeds, WARM_UP_SECONDS, 1)
+            times[name] += time_runs(runners[name], feeds, TURN_SECONDS, RUNS_PER_TURN)
 
     # Checked last, so that state left over from one run to the next would show.
-    expected = runners[ORACLE](workload.feeds)
-    error = {name: relative_error(runners[name](workload.feeds), expected) for name in engines if name != ORACLE}
+    expected = runners[ORACLE](feeds)
+    error = {name: relative_error(runners[name](feeds), expected) for name in engines if name != ORACLE}
     median = {name: 1e3 * statistics.median(times[name]) for name in engines}
     best = {name: 1e3 * min(times[name]) for name in engines}
     speedup = {name: median[name] / median["tenon"] for name in peers(engines)}
-    return Result(path.stem, threads, workload.flops / 1e9, median, best, error, speedup)
+    return Result(path.stem, threads, flops / 1e9, median, best, error, speedup)
 
 
 def peers(engines: Sequence[str]) -> list[str]:
@@ -146,9 +146,10 @@ def main() -> int:
     print(describe(facts), table_head(header(engines)), sep="\n", file=table, flush=True)
     results = []
     for path in paths:
-        workload = read_workload(path)
+        feeds = example_feeds(path)
+        flops = count_flops(path, feeds)
         for threads in options.threads:
-            results.append(measure(path, workload, engines, threads, options.rounds))
+            results.append(measure(path, feeds, flops, engines, threads, options.rounds))
             print(table_row(cells(results[-1], engines), header(engines)), file=table, flush=True)
 
     if options.json:

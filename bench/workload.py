@@ -1,61 +1,66 @@
-"""Reads from an ONNX file, without any engine's help, what a benchmark must know: inputs, arithmetic and weights."""
+"""Finds, without Tenon's help, what a benchmark must know of an ONNX file: inputs, arithmetic and weights."""
 
+import json
 import math
-from dataclasses import dataclass
+import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from common import example_input
+from engines import Feeds, onnxruntime
 
-# Shape inference reads the values of small tensors only, and copies the whole model twice.
-LARGEST_SHAPE_TENSOR = 1024
-
-
-@dataclass
-class Workload:
-    feeds: dict[str, NDArray[Any]]
-    flops: int
-    weight_bytes: int
+PADDING_TOKENS = 10
 
 
-def _shape(value: onnx.ValueInfoProto) -> list[int]:
-    return [dim.dim_value for dim in value.type.tensor_type.shape.dim]
+def _example(tensor_type: Any) -> NDArray[Any]:
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor_type.elem_type)
+    shape = [dim.dim_value for dim in tensor_type.shape.dim]
+    generator = np.random.default_rng(0)
+    if dtype.kind == "f":
+        return generator.standard_normal(shape).astype(dtype)
+    tokens = generator.integers(1, 1000, shape).astype(dtype)
+    tokens[..., -PADDING_TOKENS:] = 0
+    return tokens
 
 
-def _flops(node: onnx.NodeProto, shapes: dict[str, list[int]]) -> int:
-    """Two for each multiply-add of the direct algorithm. Other operators count for nothing."""
-    if node.op_type == "Conv":
-        terms = math.prod(shapes[node.input[1]][1:])
-    elif node.op_type == "MatMul":
-        terms = shapes[node.input[0]][-1]
-    elif node.op_type == "Gemm":
-        terms = math.prod(shapes[node.input[1]]) // shapes[node.output[0]][-1]
-    else:
+def example_feeds(path: Path) -> Feeds:
+    """Inputs like those the models were calibrated on: a normalised image, or tokens that end in padding."""
+    return {value.name: _example(value.type.tensor_type) for value in onnx.load(path).graph.input}
+
+
+def weight_bytes(path: Path) -> int:
+    return sum(onnx.numpy_helper.to_array(tensor).nbytes for tensor in onnx.load(path).graph.initializer)
+
+
+def _node_flops(node: dict[str, Any]) -> int:
+    if node.get("op_name") not in ("Conv", "MatMul", "Gemm"):
         return 0
-    sizes = shapes[node.output[0]]
-    if not sizes or not all(sizes) or not terms:
-        raise ValueError(f"the sizes of {node.name} could not be inferred")
-    return 2 * terms * math.prod(sizes)
+    left, right, *_ = (shape for tensor in node["input_type_shape"] for shape in tensor.values())
+    (result,) = node["output_type_shape"][0].values()
+    if node["op_name"] == "Conv":
+        terms = math.prod(right[1:])
+    elif node["op_name"] == "MatMul":
+        terms = left[-1]
+    else:
+        terms = math.prod(right) // result[-1]
+    return 2 * terms * math.prod(result)
 
 
-def example_feeds(graph: onnx.GraphProto) -> dict[str, NDArray[Any]]:
-    return {
-        value.name: example_input(onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type), _shape(value))
-        for value in graph.input
-    }
+def count_flops(path: Path, feeds: Feeds) -> int:
+    """Two for each multiply-add that the convolutions and matrix products take by the direct algorithm.
 
-
-def read_workload(path: Path) -> Workload:
-    model = onnx.load(path)
-    weight_bytes = 0
-    for tensor in model.graph.initializer:
-        weight_bytes += math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-        if math.prod(tensor.dims) > LARGEST_SHAPE_TENSOR:
-            tensor.ClearField("raw_data")
-    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
-    shapes = {value.name: _shape(value) for value in (*graph.input, *graph.value_info, *graph.output)}
-    shapes |= {tensor.name: list(tensor.dims) for tensor in graph.initializer}
-    return Workload(example_feeds(graph), sum(_flops(node, shapes) for node in graph.node), weight_bytes)
+    The shapes come from ONNX Runtime's profile of the graph as written. ONNX's own inference gives up on transformers.
+    """
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    options.enable_profiling = True
+    with tempfile.TemporaryDirectory() as folder:
+        options.profile_file_prefix = f"{folder}/profile"
+        session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        session.run(None, feeds)
+        events = json.loads(Path(session.end_profiling()).read_text())
+    return sum(_node_flops(event["args"]) for event in events)

@@ -1,6 +1,5 @@
 """Full-size architectures with seeded weights agree with ONNX Runtime."""
 
-import onnx
 import pytest
 
 from common import FAMILIES, ZOO, exported
@@ -12,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 def check_seeded(name):
     path = exported(name)
-    check_model(path, example_feeds(onnx.load(path).graph), opt_levels=(3,))
+    check_model(path, example_feeds(path), opt_levels=(3,))
 
 
 def test_every_exportable_model_is_listed():
