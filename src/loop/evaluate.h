@@ -15,9 +15,10 @@ typedef struct Tabulation {
     Expr element;
 } Tabulation;
 
-/* Writes elements [begin, end) of the row-major tensor to `out`. The shape is static, `element` has no free symbol but
- * the index, and each buffer that it loads has data. Returns the failure of a check, or NULL. It frees all that it
- * allocates, and neither interns anything nor touches the pool's arena, unless memory runs out. */
+/* Writes elements [begin, end) of the row-major tensor to `out`. The shape and the extents of reductions are static,
+ * `element` has no free symbol but the index, and each buffer that it loads has data. Returns the failure of a check
+ * in a row that it touches, or NULL. It frees all that it allocates, and neither interns anything nor touches the
+ * pool's arena, unless memory runs out. */
 const Failure *tabulate(const Tabulation *table, int64_t begin, int64_t end, void *out);
 
 #endif

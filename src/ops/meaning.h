@@ -9,7 +9,8 @@ struct Meaning {
     /* An element of a value that the caller holds, or NULL to have it computed by the value's producer. */
     Expr (*leaf)(Meaning *meaning, const Value *value, const Index *index);
     void *user;
-    Map memo; /* equal reads give equal expressions, reductions included */
+    Map memo;     /* equal reads give equal expressions, reductions included */
+    bool unrolls; /* `reduce` is written out term by term; its operand must be small and static */
 };
 
 Meaning meaning_create(Pool *pool, Expr (*leaf)(Meaning *, const Value *, const Index *), void *user);

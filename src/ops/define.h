@@ -1,0 +1,69 @@
+/* What the files that define ops share. */
+#ifndef TENON_OPS_DEFINE_H
+#define TENON_OPS_DEFINE_H
+
+#include "ops/meaning.h"
+#include "ops/ops.h"
+
+/* The fields of an OpDef that describe its attribute struct, from a list of AttributeDefs. */
+#define ATTRIBUTES(Type, ...)                                               \
+    .attributes_size = sizeof(Type), .attributes = (const AttributeDef[]) { \
+        __VA_ARGS__, {                                                      \
+            .name = NULL                                                    \
+        }                                                                   \
+    }
+#define ATTRIBUTE(Type, field, KIND) \
+    { #field, ATTRIBUTE_##KIND, offsetof(Type, field), NULL }
+#define WINDOW_ATTRIBUTE(Type, field, KIND) \
+    { #field, ATTRIBUTE_##KIND, offsetof(Type, window.field), NULL }
+#define WINDOW_ATTRIBUTES(Type)                                                         \
+    WINDOW_ATTRIBUTE(Type, kernel, INTS), WINDOW_ATTRIBUTE(Type, strides, INTS),        \
+        WINDOW_ATTRIBUTE(Type, dilations, INTS), WINDOW_ATTRIBUTE(Type, before, SHAPE), \
+        WINDOW_ATTRIBUTE(Type, after, SHAPE)
+
+/* Type rules. */
+
+#define BAD_ATTRIBUTE "invalid-attribute"
+#define BAD_SHAPE "shape-mismatch"
+#define BAD_TYPE "type-mismatch"
+
+const char *shape_of(const Builder *builder, const Value *value); /* as text */
+MUST_CHECK Status check_dtype(Builder *builder, DType dtype);
+MUST_CHECK Status check_shape(Builder *builder, const Shape *shape);
+MUST_CHECK Status check_axis(Builder *builder, const Value *value, int64_t axis);
+MUST_CHECK Status check_same_dtype(Builder *builder, const Value *a, const Value *b);
+MUST_CHECK Status check_same_rank(Builder *builder, const Value *a, const Value *b);
+/* The shape of the first `rank` axes, along which each operand has one size or the constant 1. */
+MUST_CHECK Status check_broadcast(Builder *builder, const Node *node, int rank, Shape *shape);
+/* Ends a type rule. */
+Status add_result(Builder *builder, Node *node, DType dtype, const Shape *shape);
+/* The shape that sliding `window` over `input` gives; the channels are the input's. */
+MUST_CHECK Status check_window(Builder *builder, const Value *input, const Window *window, Shape *shape);
+
+/* Meanings. */
+
+Expr meaning_zero(const Meaning *meaning, const Value *like);
+/* The operand of an element-wise node, at the result's `index`. */
+Expr meaning_operand(Meaning *meaning, const Node *node, int operand, const Index *index);
+/* `value`, which ends the run at `node` unless `condition` holds. */
+Expr meaning_check(const Node *node, Expr condition, Expr value, const char *code, const char *message);
+/* The variable of a reduction, and the reduction over it. There is none over an extent of 1 or 0. */
+Sym reduction_variable(const char *name, Sym extent);
+Expr reduction_over(ExprOp combine, Sym variable, Sym extent, Expr body);
+
+/* The place of a window in its input. */
+typedef struct WindowTaps {
+    Sym taps[MAX_RANK]; /* the reduction variable of each spatial axis */
+    Index input;        /* its last coordinate is the result's */
+} WindowTaps;
+WindowTaps window_taps(const Window *window, const Index *index);
+/* Combines `term` over the taps that fall inside `input`. */
+Expr window_reduce(const Window *window, const WindowTaps *taps, const Value *input, ExprOp combine, Expr term);
+
+/* Folding. */
+
+Value *fold_node(Builder *builder, Node *node);
+/* Whether running `node` can end the run. */
+bool node_can_fail(const Node *node);
+
+#endif

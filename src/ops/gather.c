@@ -1,0 +1,113 @@
+/* The ops that read where their indices say: gather and gather_elements. */
+#include "base/integer.h"
+#include "ops/define.h"
+
+static int gathered_axis(const Node *node) {
+    return (int)((const AxisAttributes *)node->attributes)->axis;
+}
+
+static Status check_gather(Builder *builder, const Node *node) {
+    DType dtype = node->operands[1]->dtype;
+    if (!dtype_is_integer(dtype) || dtype == DTYPE_U64)
+        return builder_fail(builder, BAD_TYPE, "needs indices of type int64 or narrower but gets %s",
+                            dtype_name(dtype));
+    return check_axis(builder, node->operands[0], ((const AxisAttributes *)node->attributes)->axis);
+}
+
+/* The first operand at `place`, with `chosen` as its coordinate along the gathered axis. A bad index fails the run
+ * only later, so it is clamped too. */
+static Expr read_chosen(Meaning *meaning, const Node *node, Index place, Expr chosen) {
+    Pool *pool = meaning->pool;
+    const Value *input = node->operands[0];
+    int axis = gathered_axis(node);
+    Sym size = input->shape.dims[axis];
+    Expr zero = expr_number(pool, DTYPE_I64, 0);
+    chosen = expr_cast(chosen, DTYPE_I64);
+    Expr wrapped = expr_select(expr_binary(EXPR_LT, chosen, zero), expr_add(chosen, expr_index(size)), chosen);
+    Expr valid =
+        expr_binary(EXPR_AND, expr_binary(EXPR_LE, zero, wrapped), expr_binary(EXPR_LT, wrapped, expr_index(size)));
+    Sym known = expr_as_sym(valid);
+    place.at[axis] = expr_as_sym(wrapped);
+    if (place.at[axis] && known && sym_is(known, 1))
+        return meaning_read(meaning, input, &place);
+
+    Expr clamped = expr_binary(EXPR_MAX, expr_binary(EXPR_MIN, wrapped, expr_index(sym_plus(size, -1))), zero);
+    Sym direct = expr_as_sym(clamped);
+    place.at[axis] = direct ? direct : sym_symbol(pool, "chosen", 0, int_max(size->high, 1) - 1);
+    Expr element = meaning_read(meaning, input, &place);
+    if (!direct)
+        element = expr_let(place.at[axis], clamped, element);
+    element = expr_if(sym_lt(sym_const(pool, 0), size), element, meaning_zero(meaning, input));
+    const char *message = arena_format(pool->arena, "an index is out of range for axis %d of a tensor of shape %s",
+                                       axis, shape_text(pool->arena, &input->shape));
+    return meaning_check(node, valid, element, "index-out-of-range", message);
+}
+
+static Status infer_gather(Builder *builder, Node *node) {
+    TRY(check_gather(builder, node));
+    const Shape *input = &node->operands[0]->shape;
+    const Shape *indices = &node->operands[1]->shape;
+    int gathered = gathered_axis(node);
+    Shape shape = {.rank = input->rank - 1 + indices->rank};
+    if (shape.rank > MAX_RANK)
+        return check_shape(builder, &shape);
+    for (int axis = 0; axis < shape.rank; axis++)
+        shape.dims[axis] = axis < gathered                   ? input->dims[axis]
+                           : axis < gathered + indices->rank ? indices->dims[axis - gathered]
+                                                             : input->dims[axis + 1 - indices->rank];
+    return add_result(builder, node, node->operands[0]->dtype, &shape);
+}
+
+static Expr gather_meaning(Meaning *meaning, const Node *node, const Index *index) {
+    const Value *indices = node->operands[1];
+    int gathered = gathered_axis(node);
+    Index inner = {.flat = NULL};
+    for (int axis = 0; axis < indices->shape.rank; axis++)
+        inner.at[axis] = index->at[gathered + axis];
+    Index place = {.flat = NULL};
+    for (int axis = 0; axis < node->operands[0]->shape.rank; axis++)
+        if (axis != gathered)
+            place.at[axis] = index->at[axis < gathered ? axis : axis - 1 + indices->shape.rank];
+    return read_chosen(meaning, node, place, meaning_read(meaning, indices, &inner));
+}
+
+const OpDef op_gather = {
+    .name = "gather",
+    .kind = OP_MOVEMENT,
+    .operand_count = 2,
+    ATTRIBUTES(AxisAttributes, ATTRIBUTE(AxisAttributes, axis, INT)),
+    .infer = infer_gather,
+    .meaning = gather_meaning,
+};
+
+static Status infer_gather_elements(Builder *builder, Node *node) {
+    const Value *input = node->operands[0];
+    const Value *indices = node->operands[1];
+    TRY(check_gather(builder, node));
+    TRY(check_same_rank(builder, input, indices));
+    for (int axis = 0; axis < input->shape.rank; axis++)
+        if (axis != gathered_axis(node))
+            REQUIRE(builder, sym_le(indices->shape.dims[axis], input->shape.dims[axis]), BAD_SHAPE,
+                    "its indices of shape %s reach beyond its input of shape %s along axis %d",
+                    shape_of(builder, indices), shape_of(builder, input), axis);
+    return add_result(builder, node, input->dtype, &indices->shape);
+}
+
+static Expr gather_elements_meaning(Meaning *meaning, const Node *node, const Index *index) {
+    Index place = *index;
+    place.flat = NULL;
+    return read_chosen(meaning, node, place, meaning_read(meaning, node->operands[1], index));
+}
+
+const OpDef op_gather_elements = {
+    .name = "gather_elements",
+    .kind = OP_MOVEMENT,
+    .operand_count = 2,
+    ATTRIBUTES(AxisAttributes, ATTRIBUTE(AxisAttributes, axis, INT)),
+    .infer = infer_gather_elements,
+    .meaning = gather_elements_meaning,
+};
+
+Value *build_gather(Builder *builder, const OpDef *op, Value *a, Value *indices, int axis) {
+    return a && indices ? build_value(builder, op, (Value *[]){a, indices}, 2, &(AxisAttributes){axis}) : NULL;
+}

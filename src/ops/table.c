@@ -1,0 +1,16 @@
+/* The table of all ops. */
+#include "ops/define.h"
+
+#define X(NAME, text) &op_##text,
+/* clang-format off */
+static const OpDef *const all_ops[] = {
+    &op_constant, &op_symbols, &op_iota,
+    EXPR_UNARY_LIST(X) EXPR_BINARY_LIST(X) EXPR_COMPARE_LIST(X)
+    &op_select, &op_cast, &op_quantize, &op_dequantize,
+    &op_reshape, &op_transpose, &op_broadcast, &op_slice, &op_concat, &op_pad, &op_gather, &op_gather_elements,
+    &op_reduce, &op_pool, &op_matmul, &op_conv,
+    &op_guard, &op_bind, &op_if,
+};
+/* clang-format on */
+
+const OpTable op_table = {.ops = all_ops, .count = COUNT_OF(all_ops), .guard = &op_guard, .fold = fold_node};
