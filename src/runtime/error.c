@@ -141,6 +141,10 @@ tenon_status error_out_of_memory(tenon_error **error) {
     return TENON_FAILED;
 }
 
+tenon_status error_null_argument(tenon_error **error, const char *function) {
+    return error_format(error, "invalid-argument", NULL, "a required argument of %s is NULL", function);
+}
+
 const char *tenon_error_code(const tenon_error *error) {
     return error->parts.code;
 }

@@ -15,5 +15,6 @@ tenon_status error_raise(tenon_error **error, const ErrorParts *parts);
 tenon_status error_format(tenon_error **error, const char *code, const char *help, const char *format, ...)
     __attribute__((__format__(printf, 4, 5)));
 tenon_status error_out_of_memory(tenon_error **error);
+tenon_status error_null_argument(tenon_error **error, const char *function);
 
 #endif

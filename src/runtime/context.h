@@ -1,0 +1,63 @@
+/* A context, as the runtime's own files see it. */
+#ifndef TENON_RUNTIME_CONTEXT_H
+#define TENON_RUNTIME_CONTEXT_H
+
+#include "runtime/model.h"
+#include "runtime/team.h"
+
+typedef struct Output {
+    int64_t *dims;
+    bool has_dims;
+    char *data; /* where the last run put it */
+    size_t bytes;
+    char *given; /* the caller's buffer, or NULL */
+    size_t given_bytes;
+    Block own;
+} Output;
+
+/* The first axis that has a symbol, and so decides its size. */
+typedef struct SymbolSource {
+    int input, axis;
+} SymbolSource;
+
+typedef struct StepTotal {
+    int64_t nanoseconds, calls;
+} StepTotal;
+
+struct tenon_context {
+    AbiRun run; /* first, so that a service finds the context from it */
+    tenon_model *model;
+    const Manifest *manifest;
+    int threads;
+    int64_t *dims;     /* of every port, placed as in the manifest */
+    AbiTensor *inputs; /* one with no data is unbound */
+    Output *outputs;
+    SymbolSource *sources;
+    Block *slots;
+    int slot_count;
+    Block scratch;
+    size_t scratch_stride;
+    StepTotal *totals;
+    bool is_profiling;
+    /* Only during a run. */
+    Team *team;
+    tenon_error **error;
+    bool has_failed;
+};
+
+extern const AbiServices context_services;
+
+/* Checks what no one binding shows: that every input is bound, that symbols agree, and that no buffers overlap. */
+tenon_status context_check_bindings(const tenon_context *context, tenon_error **error);
+
+/* The size of a dense tensor, or -1 if a dimension is negative or the size overflows. */
+int64_t tensor_bytes(tenon_dtype dtype, int rank, const int64_t *dims);
+
+typedef struct TypeText {
+    char text[320];
+} TypeText;
+
+/* Such as "float32[1, 3]", cut short if it is very long. */
+TypeText tensor_type_text(tenon_dtype dtype, int rank, const int64_t *dims);
+
+#endif

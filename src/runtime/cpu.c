@@ -1,0 +1,96 @@
+/* This CPU's features and floating-point mode. */
+#include "runtime/cpu.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+const char *cpu_feature_name(uint64_t feature) {
+    switch (feature) {
+    case CPU_AVX2:
+        return "AVX2";
+    case CPU_AVX512:
+        return "AVX-512";
+    case CPU_AVX512_VNNI:
+        return "AVX-512 VNNI";
+    case CPU_AVX512_BF16:
+        return "AVX-512 BF16";
+    default:
+        return NULL;
+    }
+}
+
+#if defined(__x86_64__)
+
+#include <cpuid.h>
+
+typedef struct Leaf {
+    unsigned a, b, c, d;
+} Leaf;
+
+/* The bits of XCR0 that say which registers the operating system saves. */
+enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
+enum { MXCSR_SUBNORMALS_ARE_ZERO = 0x40, MXCSR_NO_TRAPS = 0x1f80, MXCSR_FLUSH_TO_ZERO = 0x8000 };
+enum { LEAF_7_1_AVX512_BF16 = 1 << 5 };
+
+/* All zero if the CPU lacks the leaf. */
+static Leaf read_leaf(unsigned number, unsigned part) {
+    Leaf leaf = {0};
+    __get_cpuid_count(number, part, &leaf.a, &leaf.b, &leaf.c, &leaf.d);
+    return leaf;
+}
+
+static bool has_all(unsigned bits, unsigned wanted) {
+    return (bits & wanted) == wanted;
+}
+
+uint64_t cpu_features(void) {
+    if (!has_all(read_leaf(1, 0).c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+        return 0;
+    unsigned saved, high;
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(high) : "c"(0));
+    Leaf extended = read_leaf(7, 0);
+    if (!has_all(saved, SAVES_YMM) || !has_all(extended.b, bit_AVX2))
+        return 0;
+    if (!has_all(saved, SAVES_ZMM) ||
+        !has_all(extended.b, bit_AVX512F | bit_AVX512CD | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
+        return CPU_AVX2;
+    uint64_t features = CPU_AVX2 | CPU_AVX512;
+    if (has_all(extended.c, bit_AVX512VNNI))
+        features |= CPU_AVX512_VNNI;
+    if (extended.a >= 1 && has_all(read_leaf(7, 1).a, LEAF_7_1_AVX512_BF16))
+        features |= CPU_AVX512_BF16;
+    return features;
+}
+
+uint64_t cpu_enter_kernel_mode(void) {
+    unsigned mode = __builtin_ia32_stmxcsr();
+    cpu_restore_mode(MXCSR_NO_TRAPS | MXCSR_FLUSH_TO_ZERO | MXCSR_SUBNORMALS_ARE_ZERO);
+    return mode;
+}
+
+void cpu_restore_mode(uint64_t mode) {
+    __builtin_ia32_ldmxcsr((unsigned)mode);
+}
+
+#elif defined(__aarch64__)
+
+enum { FPCR_FLUSH_TO_ZERO = 1 << 24 };
+
+uint64_t cpu_features(void) {
+    return 0;
+}
+
+uint64_t cpu_enter_kernel_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    cpu_restore_mode(FPCR_FLUSH_TO_ZERO);
+    return mode;
+}
+
+void cpu_restore_mode(uint64_t mode) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+}
+
+#else
+#error "Tenon runs on x86-64 and AArch64"
+#endif

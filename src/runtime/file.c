@@ -1,0 +1,154 @@
+/* Writing files, and replacing them whole or not at all. */
+#include "runtime/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NOT_REGULAR = ESPIPE, FILE_MODE = 0666 };
+
+int file_write_at(int descriptor, const void *data, size_t bytes, int64_t offset) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count = pwrite(descriptor, (const char *)data + done, bytes - done, offset + (int64_t)done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (!count || errno != EINTR)
+            return count ? errno : ENOSPC;
+    }
+    return 0;
+}
+
+int file_read_at(int descriptor, void *data, size_t bytes, int64_t offset) {
+    for (size_t done = 0; done < bytes;) {
+        ssize_t count = pread(descriptor, (char *)data + done, bytes - done, offset + (int64_t)done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (!count || errno != EINTR)
+            return count ? errno : EIO;
+    }
+    return 0;
+}
+
+const char *file_temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && !access(folder, W_OK | X_OK) ? folder : "/tmp";
+}
+
+static int resolve_target(Replacement *replacement, const char *path) {
+    struct stat status;
+    if (!stat(path, &status)) {
+        if (!S_ISREG(status.st_mode))
+            return S_ISDIR(status.st_mode) ? EISDIR : NOT_REGULAR;
+        return realpath(path, replacement->path) ? 0 : errno;
+    }
+    if (errno != ENOENT || !*path)
+        return errno;
+    return snprintf(replacement->path, PATH_MAX, "%s", path) < PATH_MAX ? 0 : ENAMETOOLONG;
+}
+
+/* Writes the path of `name` in the target's folder. */
+static int path_beside(const Replacement *replacement, const char *name, char path[PATH_MAX]) {
+    const char *slash = strrchr(replacement->path, '/');
+    int length = slash ? (int)(slash + 1 - replacement->path) : 0;
+    return snprintf(path, PATH_MAX, "%.*s%s", length, replacement->path, name) < PATH_MAX ? 0 : ENAMETOOLONG;
+}
+
+typedef struct DescriptorPath {
+    char text[32];
+} DescriptorPath;
+
+static DescriptorPath descriptor_path(int descriptor) {
+    DescriptorPath path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", descriptor);
+    return path;
+}
+
+static bool open_unnamed(Replacement *replacement) {
+    char folder[PATH_MAX];
+    if (path_beside(replacement, ".", folder))
+        return false;
+    replacement->descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, FILE_MODE);
+    if (replacement->descriptor < 0)
+        return false;
+    if (!access(descriptor_path(replacement->descriptor).text, F_OK))
+        return true;
+    close(replacement->descriptor); /* without /proc it could never be given a name */
+    return false;
+}
+
+/* Links the open file to `path`, or creates it there. */
+static int claim_name(Replacement *replacement, const char *path) {
+    if (replacement->is_open) {
+        DescriptorPath source = descriptor_path(replacement->descriptor);
+        return linkat(AT_FDCWD, source.text, AT_FDCWD, path, AT_SYMLINK_FOLLOW) ? errno : 0;
+    }
+    replacement->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    return replacement->descriptor < 0 ? errno : 0;
+}
+
+static int take_temporary_name(Replacement *replacement) {
+    int problem = EEXIST;
+    for (unsigned attempt = 0; problem == EEXIST; attempt++) {
+        char name[64];
+        snprintf(name, sizeof name, ".tenon-%ld-%u.tmp", (long)getpid(), attempt);
+        problem = path_beside(replacement, name, replacement->temporary);
+        if (!problem)
+            problem = claim_name(replacement, replacement->temporary);
+    }
+    if (problem)
+        replacement->temporary[0] = '\0';
+    return problem;
+}
+
+int replacement_begin(Replacement *replacement, const char *path) {
+    *replacement = (Replacement){0};
+    int problem = resolve_target(replacement, path);
+    if (!problem && !open_unnamed(replacement))
+        problem = take_temporary_name(replacement);
+    replacement->is_open = !problem;
+    return problem;
+}
+
+int replacement_commit(Replacement *replacement) {
+    int problem = replacement->temporary[0] ? 0 : take_temporary_name(replacement);
+    replacement->is_open = false;
+    /* A network file system reports a full disk only now. */
+    if (close(replacement->descriptor) && !problem)
+        problem = errno;
+    if (!problem && rename(replacement->temporary, replacement->path))
+        problem = errno;
+    if (!problem)
+        replacement->temporary[0] = '\0';
+    replacement_abandon(replacement);
+    return problem;
+}
+
+void replacement_abandon(Replacement *replacement) {
+    if (replacement->is_open)
+        close(replacement->descriptor);
+    if (replacement->temporary[0])
+        unlink(replacement->temporary);
+    replacement->is_open = false;
+    replacement->temporary[0] = '\0';
+}
+
+int file_replace(const char *path, const void *data, size_t bytes) {
+    Replacement replacement;
+    int problem = replacement_begin(&replacement, path);
+    if (!problem)
+        problem = file_write_at(replacement.descriptor, data, bytes, 0);
+    if (!problem)
+        return replacement_commit(&replacement);
+    replacement_abandon(&replacement);
+    return problem;
+}
+
+const char *file_problem_text(int problem) {
+    return problem == NOT_REGULAR ? "it is not a regular file"
+           : problem == EISDIR    ? "it is a folder"
+                                  : strerror(problem);
+}

@@ -1,0 +1,89 @@
+/* The layout of an artifact's header, for its writer and its reader. docs/artifact.md describes the format.
+ *
+ * The header is a HeaderStart and then records, all little-endian. A record is a HeaderRecord and a table of items,
+ * padded to 8 bytes. Released artifacts rely on this file: items only grow at their ends, and no tag is reused. */
+#ifndef TENON_RUNTIME_HEADER_H
+#define TENON_RUNTIME_HEADER_H
+
+#include <stdint.h>
+
+#define HEADER_SECTION ".tenon.header"
+#define WEIGHTS_SECTION ".tenon.weights"
+#define HEADER_MAGIC "\x89TENON\r\n"
+
+enum { HEADER_VERSION = 1, HEADER_ALIGNMENT = 8, WEIGHTS_ALIGNMENT = 4096 };
+
+typedef struct HeaderStart {
+    char magic[8];
+    uint32_t version;
+    uint32_t reserved;
+    uint64_t checksum; /* see image_checksum */
+} HeaderStart;
+
+/* A reader skips a record whose tag it does not know, unless the record is required. */
+typedef struct HeaderRecord {
+    uint32_t tag;
+    uint32_t is_required;
+    uint32_t count;
+    uint32_t item_bytes;
+} HeaderRecord;
+
+/* X(NAME, tag, the type of its items) */
+#define HEADER_TAG_LIST(X)        \
+    X(STRINGS, 1, char)           \
+    X(SUMMARY, 2, HeaderSummary)  \
+    X(VARIANTS, 3, HeaderVariant) \
+    X(SYMBOLS, 4, HeaderSymbol)   \
+    X(DIMS, 5, HeaderDim)         \
+    X(INPUTS, 6, HeaderPort)      \
+    X(OUTPUTS, 7, HeaderPort)     \
+    X(STEPS, 8, HeaderStep)
+
+typedef enum {
+    TAG_NONE,
+#define X(NAME, tag, Item) TAG_##NAME = (tag),
+    HEADER_TAG_LIST(X)
+#undef X
+        TAG_END
+} HeaderTag;
+
+/* The offset of a NUL-terminated string in the STRINGS table. */
+typedef uint64_t HeaderString;
+
+/* Its table has one item. */
+typedef struct HeaderSummary {
+    uint64_t weight_bytes;
+    HeaderString producer; /* such as "tenon 0.1.0" */
+} HeaderSummary;
+
+/* Variants are listed best first. */
+typedef struct HeaderVariant {
+    HeaderString name, entry;
+    uint64_t features;      /* the CpuFeatures that it needs */
+    uint64_t service_bytes; /* the size of the AbiServices that it was compiled against */
+} HeaderVariant;
+
+/* A size that the inputs bind. Names need not be unique. */
+typedef struct HeaderSymbol {
+    HeaderString name;
+    int64_t low, high; /* inclusive */
+} HeaderSymbol;
+
+typedef struct HeaderDim {
+    int64_t size;      /* -1 if it is known only at run time */
+    int64_t symbol;    /* in the SYMBOLS table, for such an axis of an input; otherwise -1 */
+    HeaderString text; /* for people */
+} HeaderDim;
+
+typedef struct HeaderPort {
+    HeaderString name;
+    uint32_t kind, dtype;
+    uint32_t first_dim, rank; /* a range of the DIMS table */
+} HeaderPort;
+
+typedef struct HeaderStep {
+    HeaderString layers, algorithm;
+    int64_t flops, bytes;
+} HeaderStep;
+
+#endif

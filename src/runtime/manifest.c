@@ -1,0 +1,177 @@
+/* Reads an artifact's header, trusting nothing in it. */
+#include "runtime/model.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Table {
+    const char *items;
+    int count;
+    size_t stride;
+} Table;
+
+/* After a failure, reading goes on harmlessly, so that it is checked for once. */
+typedef struct Reader {
+    Table tables[TAG_END];
+    ManifestStatus status;
+} Reader;
+
+static const size_t item_bytes[TAG_END] = {
+#define X(NAME, tag, Item) [TAG_##NAME] = sizeof(Item),
+    HEADER_TAG_LIST(X)
+#undef X
+};
+
+static bool expect(Reader *reader, bool condition, ManifestStatus otherwise) {
+    if (!condition && reader->status == MANIFEST_OK)
+        reader->status = otherwise;
+    return condition;
+}
+
+static void find_tables(Reader *reader, const char *header, size_t size) {
+    for (size_t at = sizeof(HeaderStart); at < size;) {
+        HeaderRecord record;
+        if (!expect(reader, sizeof record <= size - at, MANIFEST_DAMAGED))
+            return;
+        memcpy(&record, header + at, sizeof record);
+        at += sizeof record;
+        uint64_t bytes = (uint64_t)record.count * record.item_bytes;
+        if (!expect(reader, bytes <= size - at && record.count <= INT_MAX, MANIFEST_DAMAGED))
+            return;
+        if (record.tag == TAG_NONE || record.tag >= TAG_END)
+            expect(reader, !record.is_required, MANIFEST_TOO_NEW);
+        else if (expect(reader, record.item_bytes >= item_bytes[record.tag], MANIFEST_DAMAGED))
+            reader->tables[record.tag] = (Table){header + at, (int)record.count, record.item_bytes};
+        at += (bytes + HEADER_ALIGNMENT - 1) / HEADER_ALIGNMENT * HEADER_ALIGNMENT;
+    }
+}
+
+static void read_item(const Reader *reader, HeaderTag tag, int index, void *item) {
+    const Table *table = &reader->tables[tag];
+    memcpy(item, table->items + (size_t)index * table->stride, item_bytes[tag]);
+}
+
+static const char *read_string(Reader *reader, HeaderString offset) {
+    const Table *strings = &reader->tables[TAG_STRINGS];
+    bool is_valid = offset < (uint64_t)strings->count && !strings->items[strings->count - 1];
+    return expect(reader, is_valid, MANIFEST_DAMAGED) ? strings->items + offset : "";
+}
+
+/* An array with an element for each item of a table. */
+static void *allocate(Reader *reader, HeaderTag tag, size_t element_bytes, int *count) {
+    void *array = calloc((size_t)reader->tables[tag].count + 1, element_bytes);
+    *count = expect(reader, array, MANIFEST_OUT_OF_MEMORY) ? reader->tables[tag].count : 0;
+    return array;
+}
+
+static void read_summary(Reader *reader, Manifest *manifest) {
+    if (!expect(reader, reader->tables[TAG_SUMMARY].count == 1, MANIFEST_DAMAGED))
+        return;
+    HeaderSummary summary;
+    read_item(reader, TAG_SUMMARY, 0, &summary);
+    manifest->weight_bytes = summary.weight_bytes;
+    manifest->producer = read_string(reader, summary.producer);
+}
+
+static void read_variants(Reader *reader, Manifest *manifest) {
+    manifest->variants = allocate(reader, TAG_VARIANTS, sizeof(ModelVariant), &manifest->variant_count);
+    expect(reader, manifest->variant_count > 0, MANIFEST_DAMAGED);
+    for (int i = 0; i < manifest->variant_count; i++) {
+        HeaderVariant item;
+        read_item(reader, TAG_VARIANTS, i, &item);
+        manifest->variants[i] = (ModelVariant){read_string(reader, item.name), read_string(reader, item.entry),
+                                               item.features, item.service_bytes};
+    }
+}
+
+static void read_symbols(Reader *reader, Manifest *manifest) {
+    manifest->symbols = allocate(reader, TAG_SYMBOLS, sizeof(ModelSymbol), &manifest->symbol_count);
+    for (int i = 0; i < manifest->symbol_count; i++) {
+        HeaderSymbol item;
+        read_item(reader, TAG_SYMBOLS, i, &item);
+        manifest->symbols[i] = (ModelSymbol){read_string(reader, item.name), item.low, item.high};
+    }
+}
+
+static void read_dims(Reader *reader, Manifest *manifest) {
+    manifest->dims = allocate(reader, TAG_DIMS, sizeof(ModelDim), &manifest->dim_count);
+    for (int i = 0; i < manifest->dim_count; i++) {
+        HeaderDim item;
+        read_item(reader, TAG_DIMS, i, &item);
+        expect(reader, item.size >= -1 && item.symbol >= -1 && item.symbol < manifest->symbol_count, MANIFEST_DAMAGED);
+        manifest->dims[i] = (ModelDim){item.size, (int)item.symbol, read_string(reader, item.text)};
+    }
+}
+
+static char *describe_type(const tenon_port *port) {
+    size_t bytes = strlen(tenon_dtype_name(port->dtype)) + sizeof "[]";
+    for (int axis = 0; axis < port->rank; axis++)
+        bytes += strlen(port->dims[axis].text) + strlen(", ");
+    char *text = malloc(bytes);
+    if (!text)
+        return NULL;
+    char *end = stpcpy(stpcpy(text, tenon_dtype_name(port->dtype)), "[");
+    for (int axis = 0; axis < port->rank; axis++)
+        end = stpcpy(stpcpy(end, axis ? ", " : ""), port->dims[axis].text);
+    stpcpy(end, "]");
+    return text;
+}
+
+static tenon_port *read_ports(Reader *reader, const Manifest *manifest, HeaderTag tag, int *count) {
+    tenon_port *ports = allocate(reader, tag, sizeof(tenon_port), count);
+    for (int i = 0; i < *count; i++) {
+        HeaderPort item;
+        read_item(reader, tag, i, &item);
+        expect(reader, item.kind == TENON_KIND_TENSOR && tenon_dtype_name((tenon_dtype)item.dtype), MANIFEST_TOO_NEW);
+        expect(reader, (int64_t)item.first_dim + item.rank <= manifest->dim_count, MANIFEST_DAMAGED);
+        if (reader->status != MANIFEST_OK)
+            break;
+        ports[i] = (tenon_port){.name = read_string(reader, item.name),
+                                .kind = (tenon_kind)item.kind,
+                                .dtype = (tenon_dtype)item.dtype,
+                                .rank = (int)item.rank,
+                                .dims = manifest->dims + item.first_dim};
+        ports[i].type_text = describe_type(&ports[i]);
+        expect(reader, ports[i].type_text, MANIFEST_OUT_OF_MEMORY);
+    }
+    return ports;
+}
+
+static void read_steps(Reader *reader, Manifest *manifest) {
+    manifest->steps = allocate(reader, TAG_STEPS, sizeof(tenon_step), &manifest->step_count);
+    for (int i = 0; i < manifest->step_count; i++) {
+        HeaderStep item;
+        read_item(reader, TAG_STEPS, i, &item);
+        manifest->steps[i] =
+            (tenon_step){read_string(reader, item.layers), read_string(reader, item.algorithm), item.flops, item.bytes};
+    }
+}
+
+ManifestStatus manifest_read(Manifest *manifest, const char *header, size_t header_bytes) {
+    Reader reader = {0};
+    find_tables(&reader, header, header_bytes);
+    read_summary(&reader, manifest);
+    read_variants(&reader, manifest);
+    read_symbols(&reader, manifest);
+    read_dims(&reader, manifest);
+    manifest->inputs = read_ports(&reader, manifest, TAG_INPUTS, &manifest->input_count);
+    manifest->outputs = read_ports(&reader, manifest, TAG_OUTPUTS, &manifest->output_count);
+    read_steps(&reader, manifest);
+    return reader.status;
+}
+
+static void free_ports(tenon_port *ports, int count) {
+    for (int i = 0; i < count; i++)
+        free(ports[i].type_text);
+    free(ports);
+}
+
+void manifest_free(Manifest *manifest) {
+    free(manifest->variants);
+    free(manifest->symbols);
+    free(manifest->dims);
+    free_ports(manifest->inputs, manifest->input_count);
+    free_ports(manifest->outputs, manifest->output_count);
+    free(manifest->steps);
+}

@@ -1,0 +1,79 @@
+/* A loaded model, as the runtime's own files see it. */
+#ifndef TENON_RUNTIME_MODEL_H
+#define TENON_RUNTIME_MODEL_H
+
+#include "runtime/block.h"
+#include "runtime/header.h"
+#include "runtime/library.h"
+#include "tenon/runtime.h"
+
+#include <stdatomic.h>
+
+typedef struct ModelSymbol {
+    const char *name;
+    int64_t low, high;
+} ModelSymbol;
+
+typedef struct ModelDim {
+    int64_t size; /* or -1 */
+    int symbol;   /* or -1 */
+    const char *text;
+} ModelDim;
+
+struct tenon_port {
+    const char *name;
+    char *type_text;
+    tenon_kind kind;
+    tenon_dtype dtype;
+    int rank;
+    const ModelDim *dims;
+};
+
+struct tenon_step {
+    const char *layers, *algorithm;
+    int64_t flops, bytes;
+};
+
+typedef struct ModelVariant {
+    const char *name, *entry;
+    uint64_t features, service_bytes;
+} ModelVariant;
+
+/* What the header says. Its strings point into the header. */
+typedef struct Manifest {
+    uint64_t weight_bytes;
+    const char *producer;
+    ModelVariant *variants;
+    ModelSymbol *symbols;
+    ModelDim *dims;
+    tenon_port *inputs, *outputs;
+    tenon_step *steps;
+    int variant_count, symbol_count, dim_count, input_count, output_count, step_count;
+} Manifest;
+
+typedef enum { MANIFEST_OK, MANIFEST_DAMAGED, MANIFEST_TOO_NEW, MANIFEST_OUT_OF_MEMORY } ManifestStatus;
+
+/* Reads the records after the HeaderStart into a zeroed manifest, which must be freed even after a failure. */
+ManifestStatus manifest_read(Manifest *manifest, const char *header, size_t header_bytes);
+void manifest_free(Manifest *manifest);
+
+struct tenon_model {
+    atomic_int references; /* the user's, and one for each context */
+    char *file;            /* mapped */
+    size_t file_bytes;
+    Manifest manifest;
+    const ModelVariant *variant;
+    Library library;
+    AbiEntry entry;
+    const char *weights;
+    Block weights_copy; /* only if a tool has moved the weights off their alignment */
+};
+
+/* Adds a reference, which tenon_model_free drops. */
+tenon_model *model_retain(const tenon_model *model);
+
+static inline bool is_index(int index, int count) {
+    return index >= 0 && index < count;
+}
+
+#endif

@@ -1,0 +1,139 @@
+/* The services that a model's code calls while it runs. runtime/abi.h states what each one promises. */
+#include "runtime/clock.h"
+#include "runtime/context.h"
+#include "runtime/error.h"
+#include "runtime/pool.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Prefetchers stop at page boundaries, so threads whose scratch is whole pages apart do not take each other's lines. */
+enum { SCRATCH_UNIT = 4096 };
+
+static tenon_context *context_of(AbiRun *run) {
+    return (tenon_context *)run;
+}
+
+/* Marks the run as failed, and returns where the reason goes. Only a run's first reason is kept. */
+static tenon_error **begin_failure(tenon_context *context) {
+    tenon_error **error = context->has_failed ? NULL : context->error;
+    context->has_failed = true;
+    return error;
+}
+
+static void *fail_to_allocate(tenon_context *context, int64_t bytes) {
+    const char *help = "use smaller inputs, and check those that decide sizes";
+    if (bytes < 0 || bytes == INT64_MAX)
+        error_format(begin_failure(context), "out-of-memory", help, "the size of a tensor is out of range");
+    else
+        error_format(begin_failure(context), "out-of-memory", help, "cannot allocate %" PRId64 " bytes", bytes);
+    return NULL;
+}
+
+static bool add_slots(tenon_context *context, int needed) {
+    int count = 2 * needed;
+    Block *slots = realloc(context->slots, (size_t)count * sizeof *slots);
+    if (!slots)
+        return false;
+    memset(slots + context->slot_count, 0, (size_t)(count - context->slot_count) * sizeof *slots);
+    context->slots = slots;
+    context->slot_count = count;
+    return true;
+}
+
+static void *reserve(AbiRun *run, int32_t slot, int64_t bytes, int32_t keep) {
+    tenon_context *context = context_of(run);
+    if ((slot >= context->slot_count && !add_slots(context, slot + 1)) ||
+        !block_reserve(&context->slots[slot], bytes, keep))
+        return fail_to_allocate(context, bytes);
+    return context->slots[slot].data;
+}
+
+static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
+    tenon_context *context = context_of(run);
+    const tenon_port *port = &context->manifest->outputs[index];
+    Output *output = &context->outputs[index];
+    int64_t bytes = tensor_bytes(port->dtype, port->rank, dims);
+    if (bytes < 0)
+        return fail_to_allocate(context, bytes);
+    for (int axis = 0; axis < port->rank; axis++)
+        output->dims[axis] = dims[axis];
+    output->has_dims = true;
+    output->bytes = (size_t)bytes;
+    if (output->given && output->bytes > output->given_bytes) {
+        error_format(begin_failure(context), "output-too-small", "give it a larger buffer, or none",
+                     "output '%s' is %s and needs %zu bytes, but its buffer has %zu", port->name,
+                     tensor_type_text(port->dtype, port->rank, dims).text, output->bytes, output->given_bytes);
+        return NULL;
+    }
+    if (!output->given && !block_reserve(&output->own, bytes, false))
+        return fail_to_allocate(context, bytes);
+    output->data = output->given ? output->given : output->own.data;
+    return output->data;
+}
+
+/* The stride only grows, so each thread keeps the same scratch, in its own cache, from one launch to the next. */
+static bool reserve_scratch(tenon_context *context, int64_t bytes) {
+    if (context->scratch.data && (uint64_t)bytes <= context->scratch_stride)
+        return true;
+    int64_t units = bytes / SCRATCH_UNIT + (bytes % SCRATCH_UNIT != 0), total;
+    if (bytes < 0 || __builtin_mul_overflow(units, (int64_t)SCRATCH_UNIT * context->threads, &total) ||
+        !block_reserve(&context->scratch, total, false))
+        return false;
+    context->scratch_stride = (size_t)units * SCRATCH_UNIT;
+    return true;
+}
+
+/* The team is borrowed at the first launch that can use it, and kept to the end of the run. */
+static void run_tasks(tenon_context *context, const Job *job, int64_t count) {
+    bool is_parallel = count > 1 && context->threads > 1;
+    if (is_parallel && !context->team)
+        context->team = pool_borrow(context->threads);
+    if (is_parallel && context->team) {
+        team_launch(context->team, job, count);
+        return;
+    }
+    for (int64_t task = 0; task < count; task++)
+        job->task(job->launch, task, job->scratch);
+}
+
+static int32_t launch_tasks(AbiRun *run, int32_t step, AbiTask task, AbiLaunch *launch, int64_t count,
+                            int64_t scratch_bytes) {
+    tenon_context *context = context_of(run);
+    if (!reserve_scratch(context, scratch_bytes)) {
+        fail_to_allocate(context, scratch_bytes);
+        return 1;
+    }
+    bool is_timed = context->is_profiling && is_index(step, context->manifest->step_count);
+    int64_t start = is_timed ? clock_nanoseconds() : 0;
+    run_tasks(context, &(Job){task, launch, context->scratch.data, context->scratch_stride}, count);
+    if (is_timed) {
+        context->totals[step].nanoseconds += clock_nanoseconds() - start;
+        context->totals[step].calls++;
+    }
+    return 0;
+}
+
+static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const char *const *names,
+                    const int64_t *values) {
+    tenon_error **error = begin_failure(context_of(run));
+    char *message = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&message, &length);
+    if (!stream)
+        return error_out_of_memory(error);
+    fputs(failure->message, stream);
+    for (int i = 0; i < count; i++)
+        fprintf(stream, "%s%s = %" PRId64 "%s", i ? ", " : " (here ", names[i], values[i], i + 1 < count ? "" : ")");
+    if (fclose(stream))
+        error_out_of_memory(error);
+    else
+        error_raise(error, &(ErrorParts){failure->code, failure->layer, failure->op, message, NULL});
+    free(message);
+    return 1;
+}
+
+const AbiServices context_services = {
+    .size = sizeof(AbiServices), .reserve = reserve, .output = place_output, .launch = launch_tasks, .fail = fail};
