@@ -115,3 +115,14 @@ void arena_free(Arena *arena) {
     }
     *arena = (Arena){.exhausted = arena->exhausted};
 }
+
+static void free_scratch(void *scratch) {
+    arena_free(scratch);
+}
+
+Arena *arena_create_scratch(Arena *parent) {
+    Arena *scratch = ARENA_NEW(parent, Arena);
+    scratch->exhausted = parent->exhausted;
+    arena_defer(parent, free_scratch, scratch);
+    return scratch;
+}

@@ -29,6 +29,8 @@ char *arena_vformat(Arena *arena, const char *format, va_list arguments) PRINTF_
 /* Calls `release(data)` when the arena is freed, latest first. */
 void arena_defer(Arena *arena, void (*release)(void *), void *data);
 void arena_free(Arena *arena);
+/* An arena for temporary data. It may be freed at any time, and is freed with `parent` at the latest. */
+Arena *arena_create_scratch(Arena *parent);
 
 #define ARENA_NEW(arena, Type) ((Type *)arena_alloc(arena, sizeof(Type)))
 #define ARENA_ARRAY(arena, Type, count) ((Type *)arena_array(arena, (size_t)(count), sizeof(Type)))

@@ -56,7 +56,7 @@ static void put_symbol(void *printer, Text *text, Sym symbol) {
 static void put_syms(Printer *printer, const Sym *syms, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         put_separator(printer, i);
-        sym_print(printer->text, syms[i], &(SymStyle){"", put_symbol, printer});
+        sym_print(printer->text, syms[i], &(SymStyle){.put_symbol = put_symbol, .user = printer});
     }
 }
 

@@ -1,0 +1,74 @@
+/* The pipeline: which passes run, and in what order. */
+#include "passes/pipeline.h"
+
+#include "ir/verify.h"
+
+#include <string.h>
+
+typedef struct Pass {
+    const char *name;
+    int level; /* the lowest at which it runs */
+    Status (*run)(Context *context, Graph *graph);
+} Pass;
+
+/* Passes of level 1 change no result by a single bit, or only as a sum taken in another order would. */
+static const Pass pipeline[] = {
+    {"dead-code", 0, pass_dead_code},
+    {"cse", 1, pass_cse},
+    {"simplify", 1, pass_simplify},
+    {"layout", 2, pass_layout},
+    {"reassociate", 2, pass_reassociate},
+    {"fold-scales", 2, pass_fold_scales},
+    {"clean-up", 1, pass_clean_up},
+};
+
+/* How many passes of the pipeline to go through. */
+static Status find_end(Context *context, const char *stop_after, int *end) {
+    *end = stop_after ? 0 : COUNT_OF(pipeline);
+    if (!stop_after || !strcmp(stop_after, "import"))
+        return STATUS_OK;
+    Text names = {.arena = context->arena};
+    for (int i = 0; i < COUNT_OF(pipeline); i++) {
+        *end = i + 1;
+        if (!strcmp(stop_after, pipeline[i].name))
+            return STATUS_OK;
+        text_format(&names, ", %s", pipeline[i].name);
+    }
+    diagnose(&context->diagnostic, "unknown-pass", "there is no pass named '%s'", stop_after);
+    return diagnose_help(&context->diagnostic, "use one of import%s", text_string(&names));
+}
+
+static Status verify_after(Context *context, const Graph *graph, const char *stage) {
+#ifdef NDEBUG
+    const bool verifies = false;
+#else
+    const bool verifies = true;
+#endif
+    if (!verifies || graph_verify(context, graph) == STATUS_OK)
+        return STATUS_OK;
+    return diagnose_help(&context->diagnostic, "this is a fault in Tenon, found after '%s'", stage);
+}
+
+/* IR text may come with marks, but they hold only for the graph and the level that they were made for. */
+static void clear_fusion(Region *region) {
+    FOR_EACH_NODE (node, region) {
+        node->fused = false;
+        for (int i = 0; i < node->region_count; i++)
+            clear_fusion(node->regions[i]);
+    }
+}
+
+Status passes_run(Context *context, Graph *graph, int level, const char *stop_after) {
+    int end;
+    TRY(find_end(context, stop_after, &end));
+    TRY(verify_after(context, graph, "import"));
+    if (end)
+        clear_fusion(graph->body);
+    for (int i = 0; i < end; i++) {
+        if (level < pipeline[i].level)
+            continue;
+        TRY(pipeline[i].run(context, graph));
+        TRY(verify_after(context, graph, pipeline[i].name));
+    }
+    return STATUS_OK;
+}
