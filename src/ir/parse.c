@@ -180,7 +180,8 @@ static Status adopt_bound_symbols(Parser *parser, Statement *statement, SymSet b
     for (int i = 0; i < bound.count; i++) {
         Token label = statement->binds.at[i];
         Sym declared = map_get(&parser->symbols, label.start, label.length);
-        ((SymNode *)bound.at[i])->name = declared && declared->name ? declared->name : token_text(&parser->lexer, label);
+        ((SymNode *)bound.at[i])->name =
+            declared && declared->name ? declared->name : token_text(&parser->lexer, label);
         map_put(&parser->symbols, label.start, label.length, bound.at[i]);
         for (int result = 0; declared && result < statement->results.count; result++) {
             Shape *shape = &statement->results.at[result].type.shape;

@@ -97,16 +97,12 @@ static Value *build_weighted(Builder *builder, const Node *conv, Value *coeffici
         return build_binary(builder, &op_mul, weights, coefficient);
     int64_t groups = ((const ConvAttributes *)conv->attributes)->groups;
     int64_t outputs = weights->shape.dims[0]->value, inputs = weights->shape.dims[1]->value;
-    Shape by_group = shape_from_ints(builder->pool, (int64_t[]){groups, 1, inputs}, 3);
-    Shape by_output = shape_from_ints(builder->pool, (int64_t[]){groups, outputs / groups, inputs}, 3);
-    Shape like_weights = weights->shape;
-    for (int axis = 2; axis < like_weights.rank; axis++)
-        like_weights.dims[axis] = sym_const(builder->pool, 1);
-    if (groups > 1)
-        coefficient = build_broadcast(builder, build_reshape(builder, coefficient, &by_group), &by_output);
-    else
-        like_weights.dims[0] = sym_const(builder->pool, 1);
-    return build_binary(builder, &op_mul, weights, build_reshape(builder, coefficient, &like_weights));
+    int64_t taps = shape_product(builder->pool, &weights->shape, 2, weights->shape.rank)->value;
+    Shape by_input = shape_from_ints(builder->pool, (int64_t[]){groups, 1, inputs, 1}, 4);
+    Shape grouped = shape_from_ints(builder->pool, (int64_t[]){groups, outputs / groups, inputs, taps}, 4);
+    Value *factors = build_reshape(builder, coefficient, &by_input);
+    Value *weighted = build_binary(builder, &op_mul, build_reshape(builder, weights, &grouped), factors);
+    return build_reshape(builder, weighted, &weights->shape);
 }
 
 /* (x s) W = x (s W) */

@@ -97,7 +97,8 @@ static Value *sink_below_reshape(Builder *builder, const Node *node) {
     const Value *transposed = node->operands[0];
     const Shape *shape = &node->results[0]->shape;
     Pieces pieces = {0};
-    if (!fact || !value_permutation(transposed) || transposed->constant_depth || !find_pieces(transposed, shape, &pieces))
+    if (!fact || !value_permutation(transposed) || transposed->constant_depth ||
+        !find_pieces(transposed, shape, &pieces))
         return NULL;
     if (!fact->for_window && (fact->reads_pinned || (transposed->uses > 1 && fact->origin != ORIGIN_TRANSPOSED)))
         return NULL;

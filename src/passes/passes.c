@@ -13,12 +13,9 @@ typedef struct Pass {
 
 /* Passes of level 1 change no result by a single bit, or only as a sum taken in another order would. */
 static const Pass pipeline[] = {
-    {"dead-code", 0, pass_dead_code},
-    {"cse", 1, pass_cse},
-    {"simplify", 1, pass_simplify},
-    {"layout", 2, pass_layout},
-    {"reassociate", 2, pass_reassociate},
-    {"fold-scales", 2, pass_fold_scales},
+    {"dead-code", 0, pass_dead_code},     {"cse", 1, pass_cse},
+    {"simplify", 1, pass_simplify},       {"layout", 2, pass_layout},
+    {"reassociate", 2, pass_reassociate}, {"fold-scales", 2, pass_fold_scales},
     {"clean-up", 1, pass_clean_up},
 };
 

@@ -17,8 +17,7 @@ bool value_is_number(const Value *value, double number) {
 
 /* `value` in place of the result of `node`, which may be larger. */
 static Value *stretch(Builder *builder, const Node *node, Value *value) {
-    const Shape *shape = &node->results[0]->shape;
-    return !value || shape_equal(&value->shape, shape) ? value : build_broadcast(builder, value, shape);
+    return build_broadcast(builder, value, &node->results[0]->shape);
 }
 
 static Value *drop_right_identity(Builder *builder, const Node *node) {
@@ -75,11 +74,6 @@ static bool holds_every_value(DType to, DType from) {
     return dtype_bits(from) < 64 && scalar_cast(highest, from, to).f == scalar_cast(highest, from, DTYPE_F64).f;
 }
 
-static Value *drop_cast_to_same_type(Builder *builder, const Node *node) {
-    (void)builder;
-    return node->operands[0]->dtype == node->results[0]->dtype ? node->operands[0] : NULL;
-}
-
 static Value *skip_lossless_cast(Builder *builder, const Node *node) {
     const Node *inner = value_producer(node->operands[0], &op_cast);
     if (!inner)
@@ -121,17 +115,8 @@ static Value *broadcast_after_computing(Builder *builder, const Node *node) {
 }
 
 const Rule arithmetic_rules[] = {
-    {NULL, broadcast_after_computing},
-    {&op_add, move_constant_right},
-    {&op_mul, move_constant_right},
-    {&op_add, drop_right_identity},
-    {&op_sub, drop_right_identity},
-    {&op_mul, drop_right_identity},
-    {&op_div, drop_right_identity},
-    {&op_pow, drop_right_identity},
-    {&op_pow, expand_power},
-    {&op_select, select_known_side},
-    {&op_cast, drop_cast_to_same_type},
-    {&op_cast, skip_lossless_cast},
-    {0},
+    {NULL, broadcast_after_computing}, {&op_add, move_constant_right}, {&op_mul, move_constant_right},
+    {&op_add, drop_right_identity},    {&op_sub, drop_right_identity}, {&op_mul, drop_right_identity},
+    {&op_div, drop_right_identity},    {&op_pow, drop_right_identity}, {&op_pow, expand_power},
+    {&op_select, select_known_side},   {&op_cast, skip_lossless_cast}, {0},
 };

@@ -1,26 +1,13 @@
-/* Exact rewrites of data movement. */
-#include "ops/constant.h"
+/* Exact rewrites of data movement. A node that only copies its operand needs none: the builder folds it away. */
 #include "passes/permutation.h"
 #include "passes/simplify.h"
 
 enum { MAX_INSPECTED_INDICES = 1 << 14 };
 
-/* For ops that can keep a shape only by doing nothing. */
-static Value *drop_if_shape_is_kept(Builder *builder, const Node *node) {
-    (void)builder;
-    return shape_equal(&node->operands[0]->shape, &node->results[0]->shape) ? node->operands[0] : NULL;
-}
-
 /* A reshape of a reshape, or a broadcast of a broadcast. */
 static Value *skip_inner_shape(Builder *builder, const Node *node) {
     const Node *inner = value_producer(node->operands[0], node->op);
     return inner ? build_like(builder, node, inner->operands) : NULL;
-}
-
-static Value *drop_identity_transpose(Builder *builder, const Node *node) {
-    (void)builder;
-    const Ints *permutation = value_permutation(node->results[0]);
-    return permutation_fixes(permutation, permutation->count) ? node->operands[0] : NULL;
 }
 
 static Value *merge_transposes(Builder *builder, const Node *node) {
@@ -29,14 +16,6 @@ static Value *merge_transposes(Builder *builder, const Node *node) {
         return NULL;
     Ints both = permutation_compose(inner, value_permutation(node->results[0]));
     return build_transpose(builder, node->operands[0]->node->operands[0], &both);
-}
-
-static Value *drop_whole_slice(Builder *builder, const Node *node) {
-    const SliceAttributes *slice = node->attributes;
-    for (int axis = 0; axis < slice->steps.count; axis++)
-        if (slice->steps.at[axis] != 1)
-            return NULL;
-    return drop_if_shape_is_kept(builder, node);
 }
 
 static Value *merge_slices(Builder *builder, const Node *node) {
@@ -96,16 +75,6 @@ static Value *gather_as_slice(Builder *builder, const Node *node) {
 }
 
 const Rule movement_rules[] = {
-    {&op_reshape, drop_if_shape_is_kept},
-    {&op_reshape, skip_inner_shape},
-    {&op_broadcast, drop_if_shape_is_kept},
-    {&op_broadcast, skip_inner_shape},
-    {&op_concat, drop_if_shape_is_kept},
-    {&op_pad, drop_if_shape_is_kept},
-    {&op_transpose, drop_identity_transpose},
-    {&op_transpose, merge_transposes},
-    {&op_slice, drop_whole_slice},
-    {&op_slice, merge_slices},
-    {&op_gather, gather_as_slice},
-    {0},
+    {&op_reshape, skip_inner_shape}, {&op_broadcast, skip_inner_shape}, {&op_transpose, merge_transposes},
+    {&op_slice, merge_slices},       {&op_gather, gather_as_slice},     {0},
 };
