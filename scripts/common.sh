@@ -1,5 +1,6 @@
 # Sourced by the scripts in this folder: installs what is missing, and builds.
-# shellcheck shell=bash
+# The scripts that source it use $python.
+# shellcheck shell=bash disable=SC2034
 
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -46,7 +47,7 @@ install_requirements() {
     wanted=$(cat "$root"/scripts/requirements/*.txt | sha256sum)
     [[ -f $prefix/$group.installed && $(<"$prefix/$group.installed") == "$wanted" ]] && return
     say "installing the Python packages in scripts/requirements/$group.txt"
-    "$prefix/bin/python" -m pip install -q -r "$root/scripts/requirements/$group.txt" >&2
+    PIP_ROOT_USER_ACTION=ignore "$prefix/bin/python" -m pip install -q -r "$root/scripts/requirements/$group.txt" >&2
     echo "$wanted" >"$prefix/$group.installed"
 }
 
