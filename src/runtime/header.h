@@ -47,6 +47,11 @@ typedef enum {
         TAG_END
 } HeaderTag;
 
+/* Initializes an array of item sizes, indexed by tag. */
+#define HEADER_ITEM_BYTES_OF(NAME, tag, Item) [TAG_##NAME] = sizeof(Item),
+#define HEADER_ITEM_BYTES \
+    { HEADER_TAG_LIST(HEADER_ITEM_BYTES_OF) }
+
 /* The offset of a NUL-terminated string in the STRINGS table. */
 typedef uint64_t HeaderString;
 

@@ -17,11 +17,7 @@ typedef struct Reader {
     ManifestStatus status;
 } Reader;
 
-static const size_t item_bytes[TAG_END] = {
-#define X(NAME, tag, Item) [TAG_##NAME] = sizeof(Item),
-    HEADER_TAG_LIST(X)
-#undef X
-};
+static const size_t item_bytes[TAG_END] = HEADER_ITEM_BYTES;
 
 static bool expect(Reader *reader, bool condition, ManifestStatus otherwise) {
     if (!condition && reader->status == MANIFEST_OK)

@@ -1,0 +1,189 @@
+/* Turns a generated program into the one file that the runtime loads.
+ *
+ * The weights are written while the C compilers run, before the size of the code in front of them is known. Large
+ * weights start on a huge page, which nearly always leaves the code room; weights that are in its way are moved. */
+#include "codegen/artifact.h"
+
+#include "base/integer.h"
+#include "codegen/cache.h"
+#include "codegen/compilation.h"
+#include "codegen/elf.h"
+#include "codegen/header.h"
+#include "runtime/block.h"
+#include "runtime/file.h"
+#include "runtime/header.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Whole huge pages are written at once, so that a file system that can will cache, and later map, them as such. */
+enum { CHUNK_BYTES = HUGE_PAGE_BYTES, LARGE_WEIGHT_BYTES = 4 * HUGE_PAGE_BYTES };
+
+typedef struct Build {
+    Context *context;
+    const Program *program;
+    const BuildOptions *options;
+    const char *path;
+    Compilation *compilation;
+    Replacement *output;
+    int64_t weights_alignment; /* also the offset where they are first written */
+    char *chunk;
+    int next_weight; /* the first that is not wholly written */
+} Build;
+
+static Status check_write(Context *context, const char *path, int problem) {
+    if (!problem)
+        return STATUS_OK;
+    diagnose(&context->diagnostic, "unwritable-file", "cannot write '%s': %s", path, file_problem_text(problem));
+    if (problem == ENOSPC || problem == EDQUOT)
+        diagnose_help(&context->diagnostic, "make room on that disk, or write to another");
+    if (problem == ENOENT)
+        diagnose_help(&context->diagnostic, "create its folder first");
+    return STATUS_FAILED;
+}
+
+static Status check_output(const Build *build, int problem) {
+    return check_write(build->context, build->path, problem);
+}
+
+static void report(const Build *build, const char *stage, int64_t done, int64_t total) {
+    if (build->options->progress)
+        build->options->progress(build->options->progress_user, stage, done, total);
+}
+
+static Status write_sources(Context *context, const Program *program, const char *folder) {
+    TRY(check_write(context, folder, make_folders(context->arena, folder, 0777)));
+    for (int i = 0; i < program->units.count; i++) {
+        const char *path = arena_format(context->arena, "%s/%s", folder, unit_file_name(context->arena, program, i));
+        const char *text = program->units.at[i].text;
+        TRY(check_write(context, path, file_replace(path, text, strlen(text))));
+    }
+    return STATUS_OK;
+}
+
+static Status fail_in_weight(Diagnostic *diagnostic, const Failure *failure) {
+    diagnose(diagnostic, failure->code, "%s", failure->message);
+    if (failure->location) {
+        snprintf(diagnostic->layer, sizeof diagnostic->layer, "%s", failure->location->layer);
+        snprintf(diagnostic->op, sizeof diagnostic->op, "%s", failure->location->op);
+    }
+    return STATUS_FAILED;
+}
+
+/* Evaluates bytes [begin, end) of the weights into the chunk. A weight is aligned to its element size, so no element
+ * straddles two chunks. */
+static Status fill_chunk(Build *build, int64_t begin, int64_t end) {
+    int64_t filled = begin;
+    for (; build->next_weight < build->program->weights.count; build->next_weight++) {
+        const Weight *weight = &build->program->weights.at[build->next_weight];
+        const Tabulation *table = &weight->table;
+        int64_t weight_end = weight->offset + dtype_bytes(table->dtype, shape_static_count(&table->shape));
+        int64_t from = int_max(begin, weight->offset), to = int_min(end, weight_end), bits = dtype_bits(table->dtype);
+        if (from < to) {
+            memset(build->chunk + (filled - begin), 0, (size_t)(from - filled));
+            const Failure *failure = tabulate(table, (from - weight->offset) * 8 / bits,
+                                              (to - weight->offset) * 8 / bits, build->chunk + (from - begin));
+            if (failure)
+                return fail_in_weight(&build->context->diagnostic, failure);
+            filled = to;
+        }
+        if (weight_end > end)
+            break;
+    }
+    memset(build->chunk + (filled - begin), 0, (size_t)(end - filled));
+    return STATUS_OK;
+}
+
+static Status write_weights(Build *build) {
+    int64_t total = build->program->weight_bytes;
+    for (int64_t begin = 0; begin < total; begin += CHUNK_BYTES) {
+        int64_t end = int_min(begin + CHUNK_BYTES, total);
+        TRY(compilation_advance(build->compilation, false));
+        TRY(fill_chunk(build, begin, end));
+        TRY(check_output(build, file_write_at(build->output->descriptor, build->chunk, (size_t)(end - begin),
+                                              build->weights_alignment + begin)));
+        report(build, "packing weights", end, total);
+    }
+    return STATUS_OK;
+}
+
+static Status await_library(Build *build) {
+    for (int reported = -1;;) {
+        int done = compilation_jobs_done(build->compilation);
+        if (done != reported)
+            report(build, "compiling", done, build->program->units.count + 1);
+        reported = done;
+        if (compilation_library(build->compilation))
+            return STATUS_OK;
+        TRY(compilation_advance(build->compilation, true));
+    }
+}
+
+/* Last chunk first, because the two places may overlap. */
+static Status move_weights(Build *build, int64_t offset) {
+    int descriptor = build->output->descriptor;
+    for (int64_t end = build->program->weight_bytes; end > 0;) {
+        int64_t begin = (end - 1) / CHUNK_BYTES * CHUNK_BYTES;
+        size_t bytes = (size_t)(end - begin);
+        TRY(check_output(build, file_read_at(descriptor, build->chunk, bytes, build->weights_alignment + begin)));
+        TRY(check_output(build, file_write_at(descriptor, build->chunk, bytes, offset + begin)));
+        end = begin;
+    }
+    return STATUS_OK;
+}
+
+static Status write_front(Build *build) {
+    Arena *arena = build->context->arena;
+    Text header = header_write(arena, build->program);
+    ElfFront front;
+    if (!elf_make_front(arena, *compilation_library(build->compilation), &header, build->program->weight_bytes,
+                        build->weights_alignment, &front))
+        return diagnose(&build->context->diagnostic, "compiler-failed",
+                        "the C compiler did not make a 64-bit little-endian ELF library");
+    int descriptor = build->output->descriptor;
+    if (front.weights_offset != build->weights_alignment) {
+        TRY(move_weights(build, front.weights_offset));
+        size_t gap = (size_t)front.weights_offset - front.bytes.length; /* holds what was moved */
+        text_append(&front.bytes, arena_alloc(arena, gap), gap);
+    }
+    return check_output(build, file_write_at(descriptor, front.bytes.data, front.bytes.length, 0));
+}
+
+static Status write_artifact(Build *build) {
+    TRY(check_output(build, replacement_begin(build->output, build->path)));
+    /* An empty section of weights must lie within the file too. */
+    TRY(check_output(build, ftruncate(build->output->descriptor, build->weights_alignment) ? errno : 0));
+    TRY(write_weights(build));
+    TRY(await_library(build));
+    TRY(write_front(build));
+    return check_output(build, replacement_commit(build->output));
+}
+
+static void abandon_deferred(void *replacement) {
+    replacement_abandon(replacement);
+}
+
+Status artifact_build(Context *context, const Program *program, const BuildOptions *options, const char *path) {
+    Arena *arena = context->arena;
+    if (options->source_dir)
+        TRY(write_sources(context, program, options->source_dir));
+    Toolchain toolchain;
+    TRY(toolchain_find(arena, &context->diagnostic, options->cc, &toolchain));
+    Build build = {.context = context,
+                   .program = program,
+                   .options = options,
+                   .path = path,
+                   .compilation = compilation_create(context, program, &toolchain),
+                   .output = ARENA_NEW(arena, Replacement),
+                   .weights_alignment =
+                       program->weight_bytes >= LARGE_WEIGHT_BYTES ? HUGE_PAGE_BYTES : WEIGHTS_ALIGNMENT,
+                   .chunk = arena_alloc(arena, (size_t)int_min(CHUNK_BYTES, program->weight_bytes))};
+    /* Running out of memory jumps past the end of this function. */
+    arena_defer(arena, abandon_deferred, build.output);
+    Status status = write_artifact(&build);
+    replacement_abandon(build.output);
+    compilation_close(build.compilation);
+    return status;
+}

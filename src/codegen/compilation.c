@@ -1,0 +1,255 @@
+/* Compiling a program's units and linking them, a process for each core, behind the cache. */
+#include "codegen/compilation.h"
+
+#include "codegen/cache.h"
+#include "codegen/process.h"
+#include "runtime/cpu.h"
+#include "runtime/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LINES_SHOWN = 10, KERNEL_COST_PER_BYTE = 4 /* where host code costs 1 */ };
+
+typedef struct Job {
+    const SourceUnit *unit; /* NULL for the link */
+    const char *name;
+    size_t cost;
+    Digest key;
+    const char *output_path;
+    Process process;
+    Span result;
+} Job;
+
+struct Compilation {
+    Arena *arena;
+    Diagnostic *diagnostic;
+    const Program *program;
+    const Toolchain *toolchain;
+    Cache cache;
+    char *folder; /* temporary; NULL until a job needs it */
+    Job *units, link;
+    Job **queue; /* the units, longest first, so that the cores finish together */
+    int started, done;
+    /* A slot for each core. */
+    Job **running;
+    struct pollfd *watched;
+    int running_count, slots;
+};
+
+const char *unit_file_name(Arena *arena, const Program *program, int index) {
+    return arena_format(arena, "%s_%d.c", program->units.at[index].is_host ? "host" : "kernels", index);
+}
+
+static Command compile_command(const Compilation *compilation, const SourceUnit *unit) {
+    return toolchain_compile_command(compilation->toolchain, unit->is_host ? NULL : compilation->program->target);
+}
+
+static void plan_jobs(Compilation *compilation) {
+    const Program *program = compilation->program;
+    Command link = toolchain_link_command(compilation->toolchain, NULL, 0);
+    Sha256 link_hash = toolchain_hash(compilation->toolchain, &link);
+    for (int i = 0; i < program->units.count; i++) {
+        const SourceUnit *unit = &program->units.at[i];
+        Command command = compile_command(compilation, unit);
+        Sha256 hash = toolchain_hash(compilation->toolchain, &command);
+        sha256_add_string(&hash, unit->text);
+        Job *job = compilation->queue[i] = &compilation->units[i];
+        *job = (Job){.unit = unit,
+                     .name = unit_file_name(compilation->arena, program, i),
+                     .cost = strlen(unit->text) * (unit->is_host ? 1 : KERNEL_COST_PER_BYTE),
+                     .key = sha256_end(&hash)};
+        sha256_add(&link_hash, &job->key, sizeof job->key);
+    }
+    compilation->link = (Job){.name = "library", .key = sha256_end(&link_hash)};
+}
+
+static int by_falling_cost(const void *left, const void *right) {
+    const Job *a = *(Job *const *)left, *b = *(Job *const *)right;
+    return (a->cost < b->cost) - (a->cost > b->cost);
+}
+
+static void close_deferred(void *compilation) {
+    compilation_close(compilation);
+}
+
+Compilation *compilation_create(Context *context, const Program *program, const Toolchain *toolchain) {
+    Arena *arena = context->arena;
+    int count = program->units.count, slots = cpu_usable_cores();
+    Compilation *compilation = ARENA_NEW(arena, Compilation);
+    *compilation = (Compilation){.arena = arena,
+                                 .diagnostic = &context->diagnostic,
+                                 .program = program,
+                                 .toolchain = toolchain,
+                                 .cache = cache_open(arena),
+                                 .units = ARENA_ARRAY(arena, Job, count),
+                                 .queue = ARENA_ARRAY(arena, Job *, count),
+                                 .running = ARENA_ARRAY(arena, Job *, slots),
+                                 .watched = ARENA_ARRAY(arena, struct pollfd, slots),
+                                 .slots = slots};
+    arena_defer(arena, close_deferred, compilation);
+    plan_jobs(compilation);
+    qsort(compilation->queue, (size_t)count, sizeof(Job *), by_falling_cost);
+    if (cache_get(&compilation->cache, &compilation->link.key, &compilation->link.result))
+        compilation->started = compilation->done = count + 1;
+    return compilation;
+}
+
+static Status fail_to_write(const Compilation *compilation, int problem) {
+    diagnose(compilation->diagnostic, "unwritable-file", "cannot write temporary files in '%s': %s",
+             file_temporary_folder(), file_problem_text(problem));
+    return diagnose_help(compilation->diagnostic, "make room there, or name another folder in $TMPDIR");
+}
+
+/* The path of one of a job's temporary files. */
+static Status temporary_path(Compilation *compilation, const Job *job, const char *suffix, const char **path) {
+    if (!compilation->folder)
+        compilation->folder = mkdtemp(arena_format(compilation->arena, "%s/tenon-XXXXXX", file_temporary_folder()));
+    if (!compilation->folder)
+        return fail_to_write(compilation, errno);
+    *path = arena_format(compilation->arena, "%s/%s%s", compilation->folder, job->name, suffix);
+    return STATUS_OK;
+}
+
+static Status write_temporary(Compilation *compilation, const Job *job, const char *suffix, Span contents,
+                              const char **path) {
+    TRY(temporary_path(compilation, job, suffix, path));
+    int problem = file_replace(*path, contents.data, contents.size);
+    return problem ? fail_to_write(compilation, problem) : STATUS_OK;
+}
+
+static Status spawn(Compilation *compilation, Job *job, Command command, const char *input) {
+    TRY(temporary_path(compilation, job, job->unit ? ".o" : ".so", &job->output_path));
+    LIST_PUSH(compilation->arena, command, "-o");
+    LIST_PUSH(compilation->arena, command, job->output_path);
+    LIST_PUSH(compilation->arena, command, NULL);
+    int problem = process_start(&job->process, command.at, input);
+    if (problem)
+        return diagnose(compilation->diagnostic, "compiler-failed", "cannot start the C compiler '%s': %s",
+                        compilation->toolchain->path, strerror(problem));
+    compilation->running[compilation->running_count++] = job;
+    return STATUS_OK;
+}
+
+static Status start_unit(Compilation *compilation, Job *job) {
+    if (cache_get(&compilation->cache, &job->key, &job->result)) {
+        compilation->done++;
+        return write_temporary(compilation, job, ".o", job->result, &job->output_path);
+    }
+    const char *source = NULL;
+    TRY(write_temporary(compilation, job, "", (Span){(const uint8_t *)job->unit->text, strlen(job->unit->text)},
+                        &source));
+    return spawn(compilation, job, compile_command(compilation, job->unit), source);
+}
+
+static Status start_link(Compilation *compilation) {
+    int count = compilation->program->units.count;
+    const char **objects = ARENA_ARRAY(compilation->arena, const char *, count);
+    for (int i = 0; i < count; i++)
+        objects[i] = compilation->units[i].output_path;
+    return spawn(compilation, &compilation->link, toolchain_link_command(compilation->toolchain, objects, count),
+                 "/dev/null");
+}
+
+static Status start_jobs(Compilation *compilation) {
+    int count = compilation->program->units.count;
+    while (compilation->started < count && compilation->running_count < compilation->slots)
+        TRY(start_unit(compilation, compilation->queue[compilation->started++]));
+    if (compilation->started != count || compilation->done != count)
+        return STATUS_OK;
+    compilation->started++;
+    return start_link(compilation);
+}
+
+static int first_lines_length(const char *text) {
+    size_t length = 0;
+    for (int line = 0; line < LINES_SHOWN && text[length]; line++) {
+        length += strcspn(text + length, "\n");
+        length += text[length] == '\n';
+    }
+    while (length && text[length - 1] == '\n')
+        length--;
+    return (int)length;
+}
+
+static const char *failure_help(const Compilation *compilation, const Process *process) {
+    if (strstr(process->output, strerror(ENOSPC)))
+        return "make room for temporary files, or name another folder in $TMPDIR";
+    if (compilation->toolchain->extra_flags.count)
+        return "check $TENON_CFLAGS";
+    return "check that it is a working gcc or clang, or name another in $TENON_CC; if it is, report this as a bug in "
+           "Tenon";
+}
+
+static Status fail_job(const Compilation *compilation, const Job *job) {
+    Arena *arena = compilation->arena;
+    const Process *process = &job->process;
+    const char *how = WIFSIGNALED(process->status) ? arena_format(arena, "signal %d", WTERMSIG(process->status))
+                      : process->status            ? arena_format(arena, "exit status %d", WEXITSTATUS(process->status))
+                                                   : "it wrote nothing";
+    int length = first_lines_length(process->output);
+    diagnose(compilation->diagnostic, "compiler-failed", "the C compiler '%s' failed to %s %s (%s)%s%.*s",
+             compilation->toolchain->path, job->unit ? "compile" : "link the", job->name, how, length ? ":\n" : "",
+             length, process->output);
+    return diagnose_help(compilation->diagnostic, "%s", failure_help(compilation, process));
+}
+
+static Status collect(Compilation *compilation, Job *job) {
+    if (job->process.status ||
+        file_map(compilation->arena, compilation->diagnostic, job->output_path, &job->result) != STATUS_OK ||
+        !job->result.size)
+        return fail_job(compilation, job);
+    cache_put(&compilation->cache, &job->key, job->result);
+    compilation->done++;
+    return STATUS_OK;
+}
+
+Status compilation_advance(Compilation *compilation, bool wait) {
+    int count = compilation->running_count;
+    for (int i = 0; i < count; i++)
+        compilation->watched[i] = (struct pollfd){.fd = compilation->running[i]->process.pipe, .events = POLLIN};
+    if (count && poll(compilation->watched, (nfds_t)count, wait ? -1 : 0) < 0 && errno != EINTR)
+        return diagnose(compilation->diagnostic, "compiler-failed", "cannot wait for the C compiler: %s",
+                        strerror(errno));
+    /* Backwards, so that the job that fills a gap has had its turn. */
+    for (int i = count - 1; i >= 0; i--) {
+        Job *job = compilation->running[i];
+        if (compilation->watched[i].revents && process_advance(&job->process)) {
+            compilation->running[i] = compilation->running[--compilation->running_count];
+            TRY(collect(compilation, job));
+        }
+    }
+    return start_jobs(compilation);
+}
+
+int compilation_jobs_done(const Compilation *compilation) {
+    return compilation->done;
+}
+
+const Span *compilation_library(const Compilation *compilation) {
+    return compilation->done > compilation->program->units.count ? &compilation->link.result : NULL;
+}
+
+static void remove_folder(const char *path) {
+    DIR *folder = opendir(path);
+    if (folder) {
+        for (const struct dirent *entry; (entry = readdir(folder));)
+            unlinkat(dirfd(folder), entry->d_name, 0);
+        closedir(folder);
+    }
+    rmdir(path);
+}
+
+/* Jobs are not killed: a compiler's own children would outlive it, and write into the folder as it is removed. */
+void compilation_close(Compilation *compilation) {
+    while (compilation->running_count)
+        process_finish(&compilation->running[--compilation->running_count]->process);
+    if (compilation->folder)
+        remove_folder(compilation->folder);
+    compilation->folder = NULL;
+}

@@ -1,0 +1,102 @@
+/* Writes the header of a program's artifact, in the layout of runtime/header.h. */
+#include "codegen/header.h"
+
+#include "runtime/abi.h"
+#include "runtime/header.h"
+#include "tenon/runtime.h"
+
+#include <string.h>
+
+typedef struct Writer {
+    Arena *arena;
+    Text tables[TAG_END];
+    Map symbols; /* from a Sym to its index */
+} Writer;
+
+static const uint32_t item_bytes[TAG_END] = HEADER_ITEM_BYTES;
+
+static uint32_t item_count(const Writer *writer, HeaderTag tag) {
+    return (uint32_t)(writer->tables[tag].length / item_bytes[tag]);
+}
+
+static void add_item(Writer *writer, HeaderTag tag, const void *item) {
+    text_append(&writer->tables[tag], item, item_bytes[tag]);
+}
+
+/* C leaves the order of an initializer's calls open, so no initializer has two of these. */
+static HeaderString add_string(Writer *writer, const char *string) {
+    HeaderString offset = item_count(writer, TAG_STRINGS);
+    string = string ? string : "";
+    text_append(&writer->tables[TAG_STRINGS], string, strlen(string) + 1);
+    return offset;
+}
+
+static int64_t symbol_index(Writer *writer, Sym symbol) {
+    uint32_t *index = map_get_pointer(&writer->symbols, symbol);
+    if (!index) {
+        index = ARENA_NEW(writer->arena, uint32_t);
+        *index = item_count(writer, TAG_SYMBOLS);
+        map_put_pointer(&writer->symbols, symbol, index);
+        add_item(writer, TAG_SYMBOLS, &(HeaderSymbol){add_string(writer, symbol->name), symbol->low, symbol->high});
+    }
+    return *index;
+}
+
+static void add_port(Writer *writer, HeaderTag tag, const char *name, const Value *value) {
+    add_item(writer, tag,
+             &(HeaderPort){add_string(writer, name), TENON_KIND_TENSOR, value->dtype, item_count(writer, TAG_DIMS),
+                           (uint32_t)value->shape.rank});
+    for (int axis = 0; axis < value->shape.rank; axis++) {
+        Sym size = value->shape.dims[axis];
+        int64_t symbol = tag == TAG_INPUTS && !sym_is_const(size) ? symbol_index(writer, size) : -1;
+        add_item(writer, TAG_DIMS,
+                 &(HeaderDim){sym_is_const(size) ? size->value : -1, symbol, add_string(writer, sym_text(size))});
+    }
+}
+
+static void add_signature(Writer *writer, const Graph *graph) {
+    const Region *body = graph->body;
+    for (int i = 0; i < body->parameters.count; i++)
+        add_port(writer, TAG_INPUTS, body->parameters.at[i]->name, body->parameters.at[i]);
+    for (int i = 0; i < body->results.count; i++)
+        add_port(writer, TAG_OUTPUTS, graph->output_names.at[i], body->results.at[i]);
+}
+
+static void add_variant(Writer *writer, const Target *target) {
+    HeaderString name = add_string(writer, target->name);
+    add_item(writer, TAG_VARIANTS,
+             &(HeaderVariant){name, add_string(writer, PROGRAM_ENTRY), target->features, sizeof(AbiServices)});
+}
+
+static void add_step(Writer *writer, const Step *step) {
+    HeaderString layers = add_string(writer, step->layers);
+    add_item(writer, TAG_STEPS, &(HeaderStep){layers, add_string(writer, step->algorithm), step->flops, step->bytes});
+}
+
+static void put_record(Text *header, const Writer *writer, HeaderTag tag) {
+    static const char padding[HEADER_ALIGNMENT] = {0};
+    HeaderRecord record = {tag, true, item_count(writer, tag), item_bytes[tag]};
+    text_append(header, (const char *)&record, sizeof record);
+    text_append(header, text_string(&writer->tables[tag]), writer->tables[tag].length);
+    text_append(header, padding, -header->length % HEADER_ALIGNMENT);
+}
+
+Text header_write(Arena *arena, const Program *program) {
+    Writer writer = {.arena = arena, .symbols = {.arena = arena}};
+    for (int tag = 0; tag < TAG_END; tag++)
+        writer.tables[tag].arena = arena;
+    add_item(&writer, TAG_SUMMARY,
+             &(HeaderSummary){(uint64_t)program->weight_bytes, add_string(&writer, "tenon " TENON_VERSION)});
+    add_variant(&writer, program->target);
+    add_signature(&writer, program->graph);
+    for (int i = 0; i < program->steps.count; i++)
+        add_step(&writer, &program->steps.at[i]);
+
+    Text header = {.arena = arena};
+    HeaderStart start = {.version = HEADER_VERSION};
+    memcpy(start.magic, HEADER_MAGIC, sizeof start.magic);
+    text_append(&header, (const char *)&start, sizeof start);
+    for (HeaderTag tag = TAG_NONE + 1; tag < TAG_END; tag++)
+        put_record(&header, &writer, tag);
+    return header;
+}

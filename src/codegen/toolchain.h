@@ -1,0 +1,26 @@
+/* The system's C compiler: finding it, and the commands that compile and link generated code. */
+#ifndef TENON_CODEGEN_TOOLCHAIN_H
+#define TENON_CODEGEN_TOOLCHAIN_H
+
+#include "codegen/sha256.h"
+#include "schedule/cpu/target.h"
+
+typedef LIST(const char *) Command;
+
+typedef struct Toolchain {
+    Arena *arena;
+    const char *path;
+    const char *identity; /* changes when the compiler does */
+    Command extra_flags;  /* from $TENON_CFLAGS */
+} Toolchain;
+
+/* `name` is a path or a program on $PATH; NULL means $TENON_CC, or else the first of cc, gcc and clang. */
+MUST_CHECK Status toolchain_find(Arena *arena, Diagnostic *diagnostic, const char *name, Toolchain *toolchain);
+/* Each command lacks only "-o OUTPUT". This one reads C from standard input, so no file name reaches the object. With
+ * no target, it compiles host code. */
+Command toolchain_compile_command(const Toolchain *toolchain, const Target *target);
+Command toolchain_link_command(const Toolchain *toolchain, const char *const *objects, int count);
+/* Starts a cache key with the compiler's identity and a command. */
+Sha256 toolchain_hash(const Toolchain *toolchain, const Command *command);
+
+#endif
