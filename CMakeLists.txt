@@ -31,6 +31,10 @@ endif()
 
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
+# In a wheel the libraries and headers go inside the Python package, and the command on the environment's PATH.
+if(SKBUILD)
+  set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+endif()
 include(cmake/Embed.cmake)
 
 # Each source is compiled once, into one of two sets of objects.
