@@ -96,7 +96,8 @@ static tenon_status check_integrity(Loader *loader) {
     memcpy(&start, header, sizeof start);
     if (start.version > HEADER_VERSION)
         return refuse_too_new(loader);
-    if (start.checksum != image_checksum(&loader->image, header, loader->header.sh_size))
+    if (start.version != HEADER_VERSION || start.reserved ||
+        start.checksum != image_checksum(&loader->image, header, loader->header.sh_size))
         return refuse_damaged(loader, "damaged: its checksum is wrong");
     return TENON_OK;
 }
