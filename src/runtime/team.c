@@ -60,6 +60,10 @@ static uint32_t share_size(uint64_t share) {
     return (uint32_t)(share >> 32) - (uint32_t)share;
 }
 
+static bool has_share(Member *member) {
+    return share_size(atomic_load(&member->share));
+}
+
 /* Runs tasks from the share of `owner` until it is empty. Returns how many. */
 static uint64_t drain(Member *owner, int self, bool is_own) {
     uint64_t done = 0, share = atomic_load_explicit(&owner->share, memory_order_relaxed);
@@ -111,7 +115,7 @@ static void sleep_until_woken(Member *member) {
     Team *team = member->team;
     uint32_t wakeups = atomic_load(&team->wakeups);
     atomic_store(&team->has_sleepers, true);
-    if (!share_size(atomic_load(&member->share)) && !atomic_load(&team->is_stopping))
+    if (!has_share(member) && !atomic_load(&team->is_stopping))
         syscall(SYS_futex, &team->wakeups, FUTEX_WAIT_PRIVATE, wakeups, NULL, NULL, 0);
 }
 
@@ -125,7 +129,7 @@ static void wake_all(Team *team) {
 static bool await_share(Member *member) {
     Team *team = member->team;
     Wait wait = {0};
-    while (!share_size(atomic_load_explicit(&member->share, memory_order_relaxed))) {
+    while (!has_share(member)) {
         if (atomic_load_explicit(&team->is_stopping, memory_order_relaxed))
             return false;
         spin(&wait);
@@ -149,6 +153,9 @@ static void *work(void *argument) {
             uint64_t done = take_turn(team, self, turn);
             if (done)
                 atomic_fetch_add_explicit(&team->finished, done, memory_order_release);
+            /* The next launch has begun, and the thread's own share is the one whose data is in its cache. */
+            if (has_share(member))
+                break;
         }
     }
     return NULL;
@@ -164,8 +171,8 @@ static void launch_range(Team *team, const Job *job, int64_t first_task, uint32_
         atomic_store_explicit(&member->share, share_of(begin, end), memory_order_release);
         begin = end;
     }
-    /* With no fence here, a thread that is just falling asleep can miss this launch. Its share is then stolen, and the
-     * next launch wakes it. */
+    /* A thread that is falling asleep either sees its share, or is seen here. */
+    atomic_thread_fence(memory_order_seq_cst);
     if (atomic_load_explicit(&team->has_sleepers, memory_order_relaxed))
         wake_all(team);
 

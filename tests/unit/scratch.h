@@ -17,7 +17,7 @@
 
 typedef struct Scratch {
     Arena arena;
-    const char *folder;
+    const char *folder, *outer_temporary_folder;
 } Scratch;
 
 static inline const char *scratch_path(Scratch *scratch, const char *name) {
@@ -26,7 +26,8 @@ static inline const char *scratch_path(Scratch *scratch, const char *name) {
 
 static inline int scratch_create(void **state) {
     Scratch *scratch = *state = calloc(1, sizeof(Scratch));
-    scratch->folder = mkdtemp(arena_format(&scratch->arena, "%s/tenon-test-XXXXXX", file_temporary_folder()));
+    scratch->outer_temporary_folder = arena_format(&scratch->arena, "%s", file_temporary_folder());
+    scratch->folder = mkdtemp(arena_format(&scratch->arena, "%s/tenon-test-XXXXXX", scratch->outer_temporary_folder));
     if (!scratch->folder || mkdir(scratch_path(scratch, "tmp"), S_IRWXU))
         return -1;
     unsetenv("TENON_CFLAGS");
@@ -45,7 +46,7 @@ static inline int remove_tree(const char *path) {
 
 static inline int scratch_remove(void **state) {
     Scratch *scratch = *state;
-    int result = remove_tree(scratch->folder);
+    int result = remove_tree(scratch->folder) || setenv("TMPDIR", scratch->outer_temporary_folder, 1);
     arena_free(&scratch->arena);
     free(scratch);
     return result;
