@@ -1,0 +1,21 @@
+/* Activation functions, from element-wise ops. Each passes on a NaN. */
+#ifndef TENON_IMPORT_ACTIVATION_H
+#define TENON_IMPORT_ACTIVATION_H
+
+#include "import/numpy.h"
+
+Value *activation_relu(Builder *builder, Value *x);
+/* `slope` broadcasts to x. */
+Value *activation_prelu(Builder *builder, Value *x, Value *slope);
+/* x where it is positive, else alpha * (exp(x / width) - 1). */
+Value *activation_elu(Builder *builder, Value *x, double alpha, double width);
+Value *activation_hard_sigmoid(Builder *builder, Value *x, double alpha, double beta);
+Value *activation_gelu(Builder *builder, Value *x, bool by_tanh);
+/* x * sigmoid(alpha * x). */
+Value *activation_swish(Builder *builder, Value *x, double alpha);
+Value *activation_softplus(Builder *builder, Value *x);
+/* These two keep their precision near 0. */
+Value *activation_log1p(Builder *builder, Value *x);
+Value *activation_expm1(Builder *builder, Value *x);
+
+#endif

@@ -1,0 +1,47 @@
+/* Checks that importers make as they compose a layer from core ops. */
+#include "import/checks.h"
+
+#include <inttypes.h>
+
+Value *refuse(Builder *builder, const char *code, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = arena_vformat(builder->context->arena, format, arguments);
+    va_end(arguments);
+    builder_fail(builder, code, "%s", message);
+    return NULL;
+}
+
+bool ensure_rank_fits(Builder *builder, int64_t rank) {
+    if (rank > MAX_RANK)
+        refuse(builder, "unsupported-rank", "it needs a tensor of %" PRId64 " axes, and the limit is %d", rank,
+               MAX_RANK);
+    return !builder->failed;
+}
+
+bool ensure_rank(Builder *builder, const Value *value, int rank, const char *what) {
+    if (!builder->failed && value->shape.rank != rank)
+        refuse(builder, "rank-mismatch", "%s must have rank %d, but is %s", what, rank, describe_type(builder, value));
+    return !builder->failed;
+}
+
+bool ensure_rank_at_least(Builder *builder, const Value *value, int rank, const char *what) {
+    if (!builder->failed && value->shape.rank < rank)
+        refuse(builder, "rank-mismatch", "%s must have rank %d or more, but is %s", what, rank,
+               describe_type(builder, value));
+    return !builder->failed;
+}
+
+bool ensure_integer(Builder *builder, const Value *value, const char *what) {
+    if (!builder->failed && !dtype_is_integer(value->dtype))
+        refuse(builder, "type-mismatch", "%s must have an integer type, not %s", what, dtype_name(value->dtype));
+    return !builder->failed;
+}
+
+const char *describe_shape(const Builder *builder, const Shape *shape) {
+    return shape_text(builder->context->arena, shape);
+}
+
+const char *describe_type(const Builder *builder, const Value *value) {
+    return value_type_text(builder->context->arena, value);
+}

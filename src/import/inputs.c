@@ -1,0 +1,251 @@
+/* A graph's inputs: what the file declares, as overridden by the user. */
+#include "import/inputs.h"
+
+#include "base/integer.h"
+#include "import/checks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const GivenShape *inputs_given_shape(const ImportOptions *options, const char *input) {
+    for (int i = options->shapes.count - 1; i >= 0; i--)
+        if (!strcmp(options->shapes.at[i].input, input))
+            return &options->shapes.at[i];
+    return NULL;
+}
+
+const GivenConstant *inputs_given_constant(const ImportOptions *options, const char *input) {
+    for (int i = options->constants.count - 1; i >= 0; i--)
+        if (!strcmp(options->constants.at[i].input, input))
+            return &options->constants.at[i];
+    return NULL;
+}
+
+/* The edit distance between the first characters of two names. */
+static int64_t edit_distance(const char *a, const char *b) {
+    enum { LONGEST = 128 };
+    int length = (int)strnlen(b, LONGEST);
+    int64_t row[LONGEST + 1];
+    for (int j = 0; j <= length; j++)
+        row[j] = j;
+    for (int i = 0; a[i] && i < LONGEST; i++) {
+        int64_t diagonal = row[0]++;
+        for (int j = 1; j <= length; j++) {
+            int64_t replaced = diagonal + (a[i] != b[j - 1]);
+            diagonal = row[j];
+            row[j] = int_min(replaced, int_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static Status check_name(Context *context, const DeclaredInputs *declared, const char *name) {
+    const char *nearest = NULL;
+    Text names = {.arena = context->arena};
+    for (int i = 0; i < declared->count; i++) {
+        const char *input = declared->at[i].shape.input;
+        if (!strcmp(input, name))
+            return STATUS_OK;
+        if (!nearest || edit_distance(name, input) < edit_distance(name, nearest))
+            nearest = input;
+        text_format(&names, "%s'%s'", i ? ", " : "", input);
+    }
+    diagnose(&context->diagnostic, "unknown-input", "the model has no input named '%s'; it has %s", name,
+             nearest ? text_string(&names) : "none");
+    return nearest ? diagnose_help(&context->diagnostic, "did you mean '%s'?", nearest) : STATUS_FAILED;
+}
+
+static const char *given_text(Arena *arena, const GivenShape *shape, const char *separator) {
+    Text text = {.arena = arena};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        GivenDim dim = shape->dims[axis];
+        text_put(&text, axis ? separator : "");
+        if (dim.name || dim.size < 0)
+            text_put(&text, dim.name ? dim.name : "?");
+        else
+            text_format(&text, "%" PRId64, dim.size);
+    }
+    return text_string(&text);
+}
+
+/* The sizes that names stand for. */
+typedef struct Symbols {
+    Pool *pool;
+    Map by_name;
+    Map replaced; /* by a given shape: the other inputs that use the declared name follow it */
+} Symbols;
+
+static Sym named_symbol(Symbols *symbols, const char *name) {
+    Sym symbol = map_get_string(&symbols->by_name, name);
+    if (!symbol) {
+        symbol = sym_symbol(symbols->pool, arena_string(symbols->pool->arena, name, strlen(name)), 0, SYM_MAX_SIZE);
+        map_put_string(&symbols->by_name, name, symbol);
+    }
+    return symbol;
+}
+
+static void reserve_names(Symbols *symbols, const GivenShape *shape) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis].name)
+            named_symbol(symbols, shape->dims[axis].name);
+}
+
+static Sym size_of(Symbols *symbols, const GivenShape *shape, int axis) {
+    GivenDim dim = shape->dims[axis];
+    if (dim.name)
+        return named_symbol(symbols, dim.name);
+    if (dim.size >= 0)
+        return sym_const(symbols->pool, dim.size);
+    const char *name = arena_format(symbols->pool->arena, "%s_dim%d", shape->input, axis);
+    while (map_get_string(&symbols->by_name, name))
+        name = arena_format(symbols->pool->arena, "%s_", name);
+    return named_symbol(symbols, name);
+}
+
+static void note_replacements(Symbols *symbols, const GivenShape *declared, const GivenShape *given) {
+    for (int axis = 0; given && given->rank == declared->rank && axis < given->rank; axis++) {
+        const char *name = declared->dims[axis].name;
+        if (name && (given->dims[axis].name || given->dims[axis].size >= 0) &&
+            !map_get_string(&symbols->replaced, name))
+            map_put_string(&symbols->replaced, name, size_of(symbols, given, axis));
+    }
+}
+
+static Status add_parameter(Builder *builder, Symbols *symbols, const DeclaredInput *input, const GivenShape *given,
+                            Value **value) {
+    const GivenShape *source = given ? given : &input->shape;
+    Shape shape = {.rank = source->rank};
+    for (int axis = 0; axis < shape.rank; axis++) {
+        const char *name = source->dims[axis].name;
+        Sym replacement = name && !given ? map_get_string(&symbols->replaced, name) : NULL;
+        shape.dims[axis] = replacement ? replacement : size_of(symbols, source, axis);
+    }
+    if (shape_count(builder->pool, &shape)->low > INT64_MAX / 64 || builder->pool->overflowed)
+        return diagnose(&builder->context->diagnostic, "too-large", "input '%s' of shape %s is too large",
+                        input->shape.input, describe_shape(builder, &shape));
+    *value = region_add_parameter(builder->context, builder->region, input->dtype, &shape);
+    (*value)->name = input->shape.input;
+    return STATUS_OK;
+}
+
+/* The shape for `count` elements that came without one. The first unknown size takes up what the known ones leave. */
+static Shape fitted_shape(Pool *pool, const GivenShape *declared, int64_t count) {
+    if (declared->rank < 0)
+        return shape_from_ints(pool, &count, count != 1);
+    Shape shape = {.rank = declared->rank};
+    int open = -1;
+    for (int axis = shape.rank - 1; axis >= 0; axis--) {
+        bool known = !declared->dims[axis].name && declared->dims[axis].size >= 0;
+        shape.dims[axis] = sym_const(pool, known ? declared->dims[axis].size : 1);
+        open = known ? open : axis;
+    }
+    if (open >= 0)
+        shape.dims[open] = sym_div(sym_const(pool, count), shape_count(pool, &shape));
+    return shape;
+}
+
+static Status add_constant(Builder *builder, const DeclaredInput *input, const GivenShape *declared,
+                           const GivenConstant *given, Value **value) {
+    Context *context = builder->context;
+    Shape shape = given->rank < 0 ? fitted_shape(builder->pool, declared, given->count)
+                                  : shape_from_ints(builder->pool, given->dims, given->rank);
+    int64_t count = shape_static_count(&shape);
+    if (given->rank < 0 && count != given->count)
+        return diagnose(&context->diagnostic, "shape-mismatch",
+                        "input '%s' has shape [%s], but %" PRId64 " values were given for it", given->input,
+                        given_text(context->arena, declared, ", "), given->count);
+    void *data = arena_alloc(context->arena, (size_t)dtype_bytes(input->dtype, count));
+    for (int64_t i = 0; i < count; i++) {
+        Scalar element = scalar_load(given->dtype, given->data, i);
+        Scalar converted = scalar_cast(element, given->dtype, input->dtype);
+        if (!dtype_is_float(input->dtype) &&
+            scalar_cast(converted, input->dtype, DTYPE_F64).f != scalar_cast(element, given->dtype, DTYPE_F64).f)
+            return diagnose(&context->diagnostic, "type-mismatch",
+                            "input '%s' is %s, which cannot hold the given value %g", given->input,
+                            dtype_name(input->dtype), scalar_cast(element, given->dtype, DTYPE_F64).f);
+        scalar_store(input->dtype, data, i, converted);
+    }
+    builder->location = location_create(context->arena, input->shape.input, "Input");
+    *value = build_constant(builder, input->dtype, &shape, data);
+    return builder_status(builder);
+}
+
+static Status check_given(Context *context, const DeclaredInputs *declared, const ImportOptions *options,
+                          ImportNeeds *needs) {
+    for (int i = 0; i < options->shapes.count; i++)
+        TRY(check_name(context, declared, options->shapes.at[i].input));
+    for (int i = 0; i < options->constants.count; i++)
+        TRY(check_name(context, declared, options->constants.at[i].input));
+    const char *shapeless = NULL;
+    for (int i = 0; i < declared->count; i++) {
+        const char *name = declared->at[i].shape.input;
+        if (declared->at[i].shape.rank < 0 && !inputs_given_shape(options, name) &&
+            !inputs_given_constant(options, name)) {
+            LIST_PUSH(context->arena, needs->shapes, name);
+            shapeless = shapeless ? shapeless : name;
+        }
+    }
+    if (!shapeless)
+        return STATUS_OK;
+    diagnose(&context->diagnostic, "needs-shape", "the model does not declare the rank of input '%s'", shapeless);
+    return diagnose_help(&context->diagnostic, "give its shape, as in --shape %s=batch,3,224,224", shapeless);
+}
+
+Status inputs_build(Builder *builder, const DeclaredInputs *declared, const ImportOptions *options, ImportNeeds *needs,
+                    Value **values) {
+    Arena *arena = builder->context->arena;
+    TRY(check_given(builder->context, declared, options, needs));
+    Symbols symbols = {builder->pool, {.arena = arena}, {.arena = arena}};
+    for (int i = 0; i < declared->count; i++) {
+        const GivenShape *shape = &declared->at[i].shape, *given = inputs_given_shape(options, shape->input);
+        reserve_names(&symbols, given ? given : shape);
+        note_replacements(&symbols, shape, given);
+    }
+    for (int i = 0; i < declared->count; i++) {
+        const DeclaredInput *input = &declared->at[i];
+        const GivenShape *shape = inputs_given_shape(options, input->shape.input);
+        const GivenConstant *constant = inputs_given_constant(options, input->shape.input);
+        TRY(constant ? add_constant(builder, input, shape ? shape : &input->shape, constant, &values[i])
+                     : add_parameter(builder, &symbols, input, shape, &values[i]));
+    }
+    return STATUS_OK;
+}
+
+static bool contradicts(const GivenShape *given, const GivenShape *declared) {
+    for (int axis = 0; given->rank == declared->rank && axis < given->rank; axis++) {
+        GivenDim a = given->dims[axis], b = declared->dims[axis];
+        if (!a.name && !b.name && a.size >= 0 && b.size >= 0 && a.size != b.size)
+            return true;
+    }
+    return declared->rank >= 0 && given->rank != declared->rank;
+}
+
+static GivenShape with_axis_moved(const GivenShape *shape, int from, int to) {
+    GivenShape moved = *shape;
+    for (int axis = from, step = from < to ? 1 : -1; axis != to; axis += step)
+        moved.dims[axis] = shape->dims[axis + step];
+    moved.dims[to] = shape->dims[from];
+    return moved;
+}
+
+/* Advice for a shape that would fit if its channels were at the other end, or "". */
+static const char *layout_advice(Arena *arena, const GivenShape *given, const GivenShape *declared) {
+    for (int last = 0; last < 2 && given->rank > 2; last++) {
+        GivenShape moved = with_axis_moved(given, last ? 1 : given->rank - 1, last ? given->rank - 1 : 1);
+        if (!contradicts(&moved, declared))
+            return arena_format(arena, "; the model is channels-%s, so try --shape %s=%s", last ? "last" : "first",
+                                given->input, given_text(arena, &moved, ","));
+    }
+    return "";
+}
+
+void inputs_explain_failure(Context *context, const DeclaredInputs *declared, const ImportOptions *options) {
+    Arena *arena = context->arena;
+    for (int i = 0; i < declared->count && !context->diagnostic.help[0]; i++) {
+        const GivenShape *shape = &declared->at[i].shape, *given = inputs_given_shape(options, shape->input);
+        if (given && contradicts(given, shape))
+            diagnose_help(&context->diagnostic, "input '%s' was given the shape [%s], but the model declares [%s]%s",
+                          shape->input, given_text(arena, given, ", "), given_text(arena, shape, ", "),
+                          layout_advice(arena, given, shape));
+    }
+}

@@ -1,0 +1,97 @@
+/* Finds weights that are stored beside the model. A model from a stranger must not be able to copy any other file on
+ * the machine into its compiled library, so paths are checked after their links are followed. */
+#include "import/onnx/tensor.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Whether `path` is inside the folder whose path is the first `length` characters of `folder`, then `suffix`. */
+static bool is_inside(const char *path, const char *folder, size_t length, const char *suffix) {
+    return !strncmp(path, folder, length) && !strncmp(path + length, suffix, strlen(suffix));
+}
+
+/* In a Hugging Face cache, each file under REPOSITORY/snapshots/ is a link into REPOSITORY/blobs/. */
+static bool is_cached_blob(const char *path, const char *folder) {
+    for (const char *at = folder; (at = strstr(at, "/snapshots/")); at++)
+        if (is_inside(path, folder, (size_t)(at - folder), "/blobs/"))
+            return true;
+    return false;
+}
+
+static bool climbs_out(const char *location) {
+    int depth = 0;
+    for (const char *part = location; *part && depth >= 0; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && !strncmp(part, "..", 2))
+            depth--;
+        else if (length != 1 || part[0] != '.')
+            depth++;
+        part += length;
+    }
+    return location[0] == '/' || depth < 0;
+}
+
+static Status refuse_outside(Builder *builder, const OnnxTensor *tensor) {
+    builder_fail(builder, "invalid-model", "the data of tensor '%s' is in '%s', which is outside the model's folder",
+                 tensor->name, tensor->location);
+    return diagnose_help(&builder->context->diagnostic, "keep external data in files, not links, beside the model");
+}
+
+static Status map_file(Builder *builder, const char *folder, const OnnxTensor *tensor, Span *contents) {
+    Context *context = builder->context;
+    if (climbs_out(tensor->location))
+        return refuse_outside(builder, tensor);
+    folder = folder[0] ? folder : ".";
+    const char *path = arena_format(context->arena, "%s/%s", folder, tensor->location);
+    char real_folder[PATH_MAX], real_path[PATH_MAX];
+    if (!realpath(folder, real_folder) || !realpath(path, real_path)) {
+        builder_fail(builder, "unreadable-file", "cannot read '%s', which holds the data of tensor '%s': %s", path,
+                     tensor->name, strerror(errno));
+        return diagnose_help(&context->diagnostic, "copy or download that file along with the model");
+    }
+    size_t length = strcmp(real_folder, "/") ? strlen(real_folder) : 0;
+    if (!is_inside(real_path, real_folder, length, "/") && !is_cached_blob(real_path, real_folder))
+        return refuse_outside(builder, tensor);
+    Diagnostic problem;
+    if (file_map(context->arena, &problem, real_path, contents) != STATUS_OK)
+        return builder_fail(builder, problem.code, "%s", problem.message);
+    return STATUS_OK;
+}
+
+/* Leaves `number` alone if `text` is NULL. */
+static bool parse_size(const char *text, size_t *number) {
+    if (!text)
+        return true;
+    size_t digits = strspn(text, "0123456789");
+    *number = (size_t)strtoull(text, NULL, 10);
+    return digits > 0 && digits < 19 && !text[digits];
+}
+
+Status onnx_external_bytes(Builder *builder, ExternalData *external, const OnnxTensor *tensor, size_t size,
+                           Span *bytes) {
+    size_t offset = 0, length = size;
+    if (!tensor->location || !parse_size(tensor->offset, &offset) || !parse_size(tensor->length, &length))
+        return builder_fail(builder, "invalid-model",
+                            "tensor '%s' has external data, but no valid location, offset and length", tensor->name);
+    if (!external->folder) {
+        builder_fail(builder, "unreadable-file",
+                     "the data of tensor '%s' is in the file '%s', but the model came from memory", tensor->name,
+                     tensor->location);
+        return diagnose_help(&builder->context->diagnostic, "pass the model's path, or load its external data first");
+    }
+    Span *file = map_get_string(&external->files, tensor->location);
+    if (!file) {
+        file = ARENA_NEW(builder->context->arena, Span);
+        TRY(map_file(builder, external->folder, tensor, file));
+        map_put_string(&external->files, tensor->location, file);
+    }
+    length = length ? length : size; /* some writers give 0 for "as long as the tensor" */
+    if (offset > file->size || length > file->size - offset)
+        return builder_fail(builder, "truncated-file",
+                            "'%s' is truncated: it has %zu bytes, and tensor '%s' ends at byte %zu", tensor->location,
+                            file->size, tensor->name, offset + length);
+    *bytes = (Span){file->data + offset, length};
+    return STATUS_OK;
+}

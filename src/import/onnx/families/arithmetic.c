@@ -1,0 +1,199 @@
+/* ONNX's element-wise arithmetic, logic, comparisons and casts. */
+#include "import/activation.h"
+#include "import/onnx/layer.h"
+
+#include <math.h>
+
+static Value *unary(Layer *layer) {
+    return build_unary(layer->builder, layer->detail, layer->inputs[0]);
+}
+
+/* Before opset 7 only the second operand broadcast, and its axes could line up anywhere among the first's. */
+static Value *second_operand(Layer *layer) {
+    Value *a = layer->inputs[0], *b = layer->inputs[1];
+    if (layer->opset >= 7)
+        return b;
+    bool broadcast = layer_flag(layer, "broadcast", false);
+    int64_t axis = layer_int(layer, "axis", 0);
+    if (!broadcast || !layer_has(layer, "axis") || shape_static_count(&b->shape) == 1)
+        return b;
+    return numpy_fit_at(layer->builder, b, &a->shape, layer_check_axis(layer, axis, a->shape.rank),
+                        "the second operand");
+}
+
+static Value *binary(Layer *layer) {
+    return numpy_binary(layer->builder, layer->detail, layer->inputs[0], second_operand(layer));
+}
+
+static Value *swapped(Layer *layer) {
+    return numpy_binary(layer->builder, layer->detail, second_operand(layer), layer->inputs[0]);
+}
+
+static Value *variadic(Layer *layer) {
+    Value *result = layer->inputs[0];
+    for (int i = 1; i < layer->input_count; i++)
+        result = numpy_binary(layer->builder, layer->detail, result, layer->inputs[i]);
+    return result;
+}
+
+static Value *mean(Layer *layer) {
+    return numpy_with_number(layer->builder, &op_div, variadic(layer), layer->input_count);
+}
+
+/* The exponent may have any numeric type; the result has the base's. */
+static Value *power(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *base = layer->inputs[0];
+    DType dtype = dtype_is_float(layer->inputs[1]->dtype) && !dtype_is_float(base->dtype) ? DTYPE_F64 : base->dtype;
+    Value *exponent = build_cast(builder, second_operand(layer), dtype);
+    return build_cast(builder, numpy_binary(builder, &op_pow, build_cast(builder, base, dtype), exponent), base->dtype);
+}
+
+static Value *modulo(Layer *layer) {
+    return numpy_binary(layer->builder, layer_flag(layer, "fmod", false) ? &op_rem : &op_mod, layer->inputs[0],
+                        layer->inputs[1]);
+}
+
+static Value *bit_shift(Layer *layer) {
+    layer_require(layer, "direction");
+    bool right = layer_choice(layer, "direction", (const char *const[]){"LEFT", "RIGHT", NULL});
+    return numpy_binary(layer->builder, right ? &op_shr : &op_shl, layer->inputs[0], layer->inputs[1]);
+}
+
+static Value *reciprocal(Layer *layer) {
+    return numpy_reciprocal(layer->builder, layer->inputs[0]);
+}
+
+static Value *log_one_plus(Layer *layer) {
+    return activation_log1p(layer->builder, layer->inputs[0]);
+}
+
+static Value *exp_minus_one(Layer *layer) {
+    return activation_expm1(layer->builder, layer->inputs[0]);
+}
+
+/* Zeros and NaN are their own signs. */
+static Value *sign(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0], *result = x;
+    if (dtype_is_float(x->dtype) || dtype_is_signed(x->dtype)) {
+        Value *negative = numpy_with_number(builder, &op_lt, x, 0);
+        result = numpy_where(builder, negative, build_number(builder, x, -1), x);
+    }
+    Value *positive = build_binary(builder, &op_lt, build_number(builder, x, 0), x);
+    return numpy_where(builder, positive, build_number(builder, x, 1), result);
+}
+
+static Value *is_nan(Layer *layer) {
+    return numpy_is_nan(layer->builder, layer->inputs[0]);
+}
+
+static Value *detect(Layer *layer, const char *name, double infinity) {
+    Builder *builder = layer->builder;
+    Value *found = numpy_with_number(builder, &op_eq, layer->inputs[0], infinity);
+    return layer_flag(layer, name, true) ? found : numpy_with_number(builder, &op_and, found, 0);
+}
+
+static Value *is_inf(Layer *layer) {
+    Value *negative = detect(layer, "detect_negative", -INFINITY);
+    return build_binary(layer->builder, &op_or, negative, detect(layer, "detect_positive", INFINITY));
+}
+
+static Value *apply_limit(Layer *layer, Value *x, const OpDef *op, const char *name, int index) {
+    Builder *builder = layer->builder;
+    if (layer->opset < 11)
+        return layer_has(layer, name) ? numpy_with_number(builder, op, x, layer_float(layer, name, 0)) : x;
+    Value *limit = layer_input(layer, index);
+    return limit ? numpy_binary(builder, op, x, numpy_single(builder, limit, 0, name)) : x;
+}
+
+static Value *clip(Layer *layer) {
+    return apply_limit(layer, apply_limit(layer, layer->inputs[0], &op_max, "min", 1), &op_min, "max", 2);
+}
+
+static Value *where(Layer *layer) {
+    return numpy_where(layer->builder, layer->inputs[0], layer->inputs[1], layer->inputs[2]);
+}
+
+static Value *cast_to(Layer *layer, DType dtype) {
+    /* These two matter only to the 8-bit floats. */
+    layer_flag(layer, "saturate", true);
+    layer_choice(layer, "round_mode", (const char *const[]){"up", "down", "nearest", NULL});
+    return build_cast(layer->builder, layer->inputs[0], dtype);
+}
+
+static Value *cast_by_name(Layer *layer) {
+    static const char *const names[] = {"UNDEFINED", "FLOAT", "UINT8",   "INT8",   "UINT16", "INT16",  "INT32", "INT64",
+                                        "STRING",    "BOOL",  "FLOAT16", "DOUBLE", "UINT32", "UINT64", NULL};
+    layer_require(layer, "to");
+    return cast_to(layer, onnx_dtype(layer->builder, layer_choice(layer, "to", names), "the attribute 'to'"));
+}
+
+static Value *cast(Layer *layer) {
+    return cast_to(layer, layer_dtype(layer, "to", DTYPE_NONE));
+}
+
+static Value *cast_like(Layer *layer) {
+    return cast_to(layer, layer->inputs[1]->dtype);
+}
+
+static const Operator rows[] = {
+    {"Abs", 1, 1, 1, 1, NUMBERS, unary, &op_abs},
+    {"Acos", 7, 1, 1, 1, FLOATS, unary, &op_acos},
+    {"Acosh", 9, 1, 1, 1, FLOATS, unary, &op_acosh},
+    {"Add", 1, 2, 2, 1, NUMBERS, binary, &op_add},
+    {"And", 1, 2, 2, 1, BOOLS, binary, &op_and},
+    {"Asin", 7, 1, 1, 1, FLOATS, unary, &op_asin},
+    {"Asinh", 9, 1, 1, 1, FLOATS, unary, &op_asinh},
+    {"Atan", 7, 1, 1, 1, FLOATS, unary, &op_atan},
+    {"Atanh", 9, 1, 1, 1, FLOATS, unary, &op_atanh},
+    {"BitShift", 11, 2, 2, 1, INTEGERS, bit_shift, NULL},
+    {"BitwiseAnd", 18, 2, 2, 1, INTEGERS, binary, &op_and},
+    {"BitwiseNot", 18, 1, 1, 1, INTEGERS, unary, &op_not},
+    {"BitwiseOr", 18, 2, 2, 1, INTEGERS, binary, &op_or},
+    {"BitwiseXor", 18, 2, 2, 1, INTEGERS, binary, &op_xor},
+    {"Cast", 1, 1, 1, 1, 0, cast_by_name, NULL},
+    {"Cast", 6, 1, 1, 1, 0, cast, NULL},
+    {"CastLike", 15, 2, 2, 1, 0, cast_like, NULL},
+    {"Ceil", 1, 1, 1, 1, FLOATS, unary, &op_ceil},
+    {"Clip", 1, 1, 1, 1, FLOATS, clip, NULL},
+    {"Clip", 11, 1, 3, 1, NUMBERS, clip, NULL},
+    {"Cos", 7, 1, 1, 1, FLOATS, unary, &op_cos},
+    {"Cosh", 9, 1, 1, 1, FLOATS, unary, &op_cosh},
+    {"Div", 1, 2, 2, 1, NUMBERS, binary, &op_div},
+    {"Equal", 1, 2, 2, 1, 0, binary, &op_eq},
+    {"Erf", 9, 1, 1, 1, FLOATS, unary, &op_erf},
+    {"Exp", 1, 1, 1, 1, FLOATS, unary, &op_exp},
+    {"Expm1", 29, 1, 1, 1, FLOATS | WIDENED, exp_minus_one, NULL},
+    {"Floor", 1, 1, 1, 1, FLOATS, unary, &op_floor},
+    {"Greater", 1, 2, 2, 1, NUMBERS, swapped, &op_lt},
+    {"GreaterOrEqual", 12, 2, 2, 1, NUMBERS, swapped, &op_le},
+    {"IsInf", 10, 1, 1, 1, FLOATS, is_inf, NULL},
+    {"IsNaN", 9, 1, 1, 1, FLOATS, is_nan, NULL},
+    {"Less", 1, 2, 2, 1, NUMBERS, binary, &op_lt},
+    {"LessOrEqual", 12, 2, 2, 1, NUMBERS, binary, &op_le},
+    {"Log", 1, 1, 1, 1, FLOATS, unary, &op_log},
+    {"Log1p", 29, 1, 1, 1, FLOATS | WIDENED, log_one_plus, NULL},
+    {"Max", 1, 1, MANY, 1, NUMBERS, variadic, &op_max},
+    {"Mean", 1, 1, MANY, 1, FLOATS | WIDENED, mean, &op_add},
+    {"Min", 1, 1, MANY, 1, NUMBERS, variadic, &op_min},
+    {"Mod", 10, 2, 2, 1, NUMBERS, modulo, NULL},
+    {"Mul", 1, 2, 2, 1, NUMBERS, binary, &op_mul},
+    {"Neg", 1, 1, 1, 1, NUMBERS, unary, &op_neg},
+    {"Not", 1, 1, 1, 1, BOOLS, unary, &op_not},
+    {"Or", 1, 2, 2, 1, BOOLS, binary, &op_or},
+    {"Pow", 1, 2, 2, 1, NUMBERS | WIDENED, power, NULL},
+    {"Reciprocal", 1, 1, 1, 1, FLOATS, reciprocal, NULL},
+    {"Round", 11, 1, 1, 1, FLOATS, unary, &op_round},
+    {"Sign", 9, 1, 1, 1, NUMBERS, sign, NULL},
+    {"Sin", 7, 1, 1, 1, FLOATS, unary, &op_sin},
+    {"Sinh", 9, 1, 1, 1, FLOATS, unary, &op_sinh},
+    {"Sqrt", 1, 1, 1, 1, FLOATS, unary, &op_sqrt},
+    {"Sub", 1, 2, 2, 1, NUMBERS, binary, &op_sub},
+    {"Sum", 1, 1, MANY, 1, FLOATS | WIDENED, variadic, &op_add},
+    {"Tan", 7, 1, 1, 1, FLOATS, unary, &op_tan},
+    {"Where", 9, 3, 3, 1, BOOLS, where, NULL},
+    {"Xor", 1, 2, 2, 1, BOOLS, binary, &op_xor},
+};
+
+const OperatorFamily onnx_arithmetic = {"", rows, COUNT_OF(rows)};

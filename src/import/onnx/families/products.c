@@ -1,0 +1,53 @@
+/* ONNX's matrix products. */
+#include "import/einsum.h"
+#include "import/onnx/layer.h"
+
+static Value *matmul(Layer *layer) {
+    return numpy_matmul(layer->builder, layer->inputs[0], layer->inputs[1]);
+}
+
+static Value *gemm_operand(Layer *layer, int index, const char *flag, const char *what) {
+    Value *matrix = layer->inputs[index];
+    if (!ensure_rank(layer->builder, matrix, 2, what))
+        return NULL;
+    return layer_flag(layer, flag, false) ? build_transpose(layer->builder, matrix, &(Ints){2, {1, 0}}) : matrix;
+}
+
+static Value *scaled(Builder *builder, Value *x, DType dtype, double factor) {
+    x = build_cast(builder, x, dtype);
+    return factor == 1 ? x : numpy_with_number(builder, &op_mul, x, factor);
+}
+
+static Value *gemm(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *a = gemm_operand(layer, 0, "transA", "A"), *b = gemm_operand(layer, 1, "transB", "B");
+    Value *product = numpy_matmul(builder, a, b), *c = layer_input(layer, 2);
+    double alpha = layer_float(layer, "alpha", 1), beta = layer_float(layer, "beta", 1);
+    if (layer->opset < 7)
+        layer_flag(layer, "broadcast", false);
+    if (builder->failed)
+        return NULL;
+    if (c && c->dtype != a->dtype)
+        return refuse(builder, "type-mismatch", "A is %s, but C is %s", dtype_name(a->dtype), dtype_name(c->dtype));
+    bool scales_integers = !dtype_is_float(a->dtype) && (alpha != 1 || beta != 1);
+    DType dtype = scales_integers ? DTYPE_F64 : dtype_compute(a->dtype);
+    Value *result = scaled(builder, product, dtype, alpha);
+    if (c && beta != 0)
+        result = numpy_add(builder, result, scaled(builder, numpy_fit(builder, c, &product->shape, "C"), dtype, beta));
+    return build_cast(builder, result, a->dtype);
+}
+
+static Value *summation(Layer *layer) {
+    layer_require(layer, "equation");
+    const OnnxAttribute *equation = layer_attribute(layer, "equation", ONNX_STRING);
+    return equation ? einsum(layer->builder, equation->string, layer->inputs, layer->input_count) : NULL;
+}
+
+static const Operator rows[] = {
+    {"Einsum", 12, 1, MANY, 1, NUMBERS | WIDENED, summation, NULL},
+    {"Gemm", 1, 3, 3, 1, NUMBERS, gemm, NULL},
+    {"Gemm", 11, 2, 3, 1, NUMBERS, gemm, NULL},
+    {"MatMul", 1, 2, 2, 1, NUMBERS, matmul, NULL},
+};
+
+const OperatorFamily onnx_products = {"", rows, COUNT_OF(rows)};

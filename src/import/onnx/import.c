@@ -1,0 +1,92 @@
+/* The ONNX importer's entry points: from a file's bytes to a graph with its inputs and outputs. */
+#include "import/inputs.h"
+#include "import/onnx/operators.h"
+
+static Status declare_input(Builder *builder, const OnnxInput *input, DeclaredInput *declared) {
+    builder->location = location_create(builder->context->arena, input->name, "Input");
+    if (input->kind)
+        return builder_fail(builder, "unsupported-type", "it is %s, and only tensors are supported", input->kind);
+    declared->dtype = onnx_dtype(builder, input->type, "it");
+    if (!ensure_rank_fits(builder, input->dims.count))
+        return STATUS_FAILED;
+    declared->shape = (GivenShape){.input = input->name, .rank = input->has_shape ? input->dims.count : -1};
+    for (int axis = 0; axis < input->dims.count; axis++)
+        declared->shape.dims[axis] = input->dims.at[axis];
+    return STATUS_OK;
+}
+
+/* An input that has an initializer is a weight, unless the user gives it a shape or a value. */
+static Status declare_inputs(Builder *builder, const OnnxGraph *graph, const ImportOptions *options,
+                             DeclaredInputs *inputs) {
+    Arena *arena = builder->context->arena;
+    Map weights = {.arena = arena}, seen = {.arena = arena};
+    for (int i = 0; i < graph->initializers.count; i++)
+        map_put_string(&weights, graph->initializers.at[i]->name, graph);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const char *name = graph->inputs.at[i].name;
+        if (map_get_string(&weights, name) && !inputs_given_shape(options, name) &&
+            !inputs_given_constant(options, name))
+            continue;
+        DeclaredInput declared = {0};
+        TRY(declare_input(builder, &graph->inputs.at[i], &declared));
+        if (map_get_string(&seen, name))
+            return builder_fail(builder, "invalid-model", "two inputs have this name");
+        map_put_string(&seen, name, name);
+        LIST_PUSH(arena, *inputs, declared);
+    }
+    return STATUS_OK;
+}
+
+static const char *model_name(const ImportOptions *options) {
+    return options->name ? options->name : "the model";
+}
+
+Status import_onnx_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs) {
+    OnnxModel model;
+    TRY(onnx_decode(context, file, model_name(options), &model));
+    Builder builder = builder_create(context, NULL);
+    DeclaredInputs declared = {0};
+    TRY(declare_inputs(&builder, model.graph, options, &declared));
+    *inputs = (DeclaredInputs){0};
+    for (int i = 0; i < declared.count; i++)
+        if (!inputs_given_constant(options, declared.at[i].shape.input))
+            LIST_PUSH(context->arena, *inputs, declared.at[i]);
+    return STATUS_OK;
+}
+
+static Status translate_graph(Importer *importer, const ImportOptions *options, Graph *graph) {
+    Builder *builder = &importer->builder;
+    Context *context = builder->context;
+    const OnnxGraph *source = importer->model.graph;
+    DeclaredInputs declared = {0};
+    TRY(declare_inputs(builder, source, options, &declared));
+    Value **inputs = ARENA_ARRAY(context->arena, Value *, declared.count);
+    TRY(inputs_build(builder, &declared, options, importer->needs, inputs));
+    Walk walk = {.at = onnx_graph_start(importer, source, NULL)};
+    for (int i = 0; i < declared.count; i++)
+        map_put_string(&walk.at.scope->values, declared.at[i].shape.input, inputs[i]);
+    if (onnx_walk(importer, &walk) != STATUS_OK) {
+        inputs_explain_failure(context, &declared, options);
+        return STATUS_FAILED;
+    }
+    for (int i = 0; i < source->outputs.count; i++)
+        graph_add_output(context, graph, source->outputs.at[i], walk.results.at[i]);
+    return STATUS_OK;
+}
+
+Status import_onnx(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs) {
+    Graph *result = graph_create(context);
+    ImportNeeds unwanted = {0};
+    Importer importer = {.builder = builder_create(context, result->body),
+                         .external = {options->folder, {.arena = context->arena}},
+                         .needs = needs ? needs : &unwanted};
+    *importer.needs = (ImportNeeds){0};
+    TRY(onnx_decode(context, file, model_name(options), &importer.model));
+    if (!importer.model.graph->outputs.count)
+        return diagnose(&context->diagnostic, "invalid-model", "the graph of '%s' has no outputs", model_name(options));
+    TRY(onnx_sort(context, importer.model.graph));
+    TRY(onnx_bind_operators(&importer));
+    TRY(translate_graph(&importer, options, result));
+    *graph = result;
+    return STATUS_OK;
+}

@@ -1,0 +1,203 @@
+/* Reads a node's operands and attributes. */
+#include "import/onnx/layer.h"
+
+#include "import/inputs.h"
+#include "import/rearrange.h"
+#include "ops/constant.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+Value *layer_input(const Layer *layer, int index) {
+    return index < layer->input_count ? layer->inputs[index] : NULL;
+}
+
+bool layer_wants_output(const Layer *layer, int index) {
+    return index < layer->output_count && layer->node->outputs.at[index][0];
+}
+
+void layer_set_output(Layer *layer, int index, Value *value) {
+    if (index < layer->output_count)
+        layer->outputs[index] = value;
+}
+
+static int find_attribute(const Layer *layer, const char *name) {
+    for (int i = 0; i < layer->node->attributes.count; i++)
+        if (!strcmp(layer->node->attributes.at[i].name, name))
+            return i;
+    return -1;
+}
+
+bool layer_has(const Layer *layer, const char *name) {
+    return find_attribute(layer, name) >= 0;
+}
+
+bool layer_require(Layer *layer, const char *name) {
+    if (!layer_has(layer, name))
+        refuse(layer->builder, "invalid-attribute", "the attribute '%s' is missing", name);
+    return !layer->builder->failed;
+}
+
+const OnnxAttribute *layer_attribute(Layer *layer, const char *name, OnnxAttributeType type) {
+    static const char *const type_names[] = {
+        [ONNX_FLOAT] = "a float",           [ONNX_INT] = "an integer",
+        [ONNX_STRING] = "a string",         [ONNX_TENSOR] = "a tensor",
+        [ONNX_GRAPH] = "a graph",           [ONNX_FLOATS] = "a list of floats",
+        [ONNX_INTS] = "a list of integers", [ONNX_STRINGS] = "a list of strings",
+    };
+    int index = find_attribute(layer, name);
+    if (index < 0)
+        return NULL;
+    layer->attribute_read[index] = true;
+    const OnnxAttribute *attribute = &layer->node->attributes.at[index];
+    bool empty = (type == ONNX_TENSOR && !attribute->tensor) || (type == ONNX_GRAPH && !attribute->graph);
+    if (!empty && (attribute->type == type || attribute->type == ONNX_UNTYPED))
+        return attribute;
+    refuse(layer->builder, "invalid-attribute", "the attribute '%s' must be %s", name, type_names[type]);
+    return NULL;
+}
+
+int64_t layer_int(Layer *layer, const char *name, int64_t otherwise) {
+    const OnnxAttribute *attribute = layer_attribute(layer, name, ONNX_INT);
+    return attribute ? attribute->integer : otherwise;
+}
+
+bool layer_flag(Layer *layer, const char *name, bool otherwise) {
+    return layer_int(layer, name, otherwise) != 0;
+}
+
+double layer_float(Layer *layer, const char *name, double otherwise) {
+    const OnnxAttribute *attribute = layer_attribute(layer, name, ONNX_FLOAT);
+    return attribute ? attribute->number : (float)otherwise;
+}
+
+int layer_choice(Layer *layer, const char *name, const char *const *choices) {
+    const OnnxAttribute *attribute = layer_attribute(layer, name, ONNX_STRING);
+    if (!attribute || !attribute->string[0])
+        return 0;
+    Text known = {.arena = layer->builder->context->arena};
+    for (int i = 0; choices[i]; i++) {
+        if (!strcmp(attribute->string, choices[i]))
+            return i;
+        text_format(&known, "%s%s", i ? ", " : "", choices[i]);
+    }
+    refuse(layer->builder, "invalid-attribute", "the attribute '%s' is '%s', but must be one of %s", name,
+           attribute->string, text_string(&known));
+    return 0;
+}
+
+DType layer_dtype(Layer *layer, const char *name, DType otherwise) {
+    int64_t type = layer_int(layer, name, 0);
+    if (!type && otherwise)
+        return otherwise;
+    const char *what = arena_format(layer->builder->context->arena, "the attribute '%s'", name);
+    return layer_require(layer, name) ? onnx_dtype(layer->builder, type, what) : DTYPE_NONE;
+}
+
+int layer_check_axis(Layer *layer, int64_t axis, int rank) {
+    if (axis >= -rank && axis < rank)
+        return (int)(axis < 0 ? axis + rank : axis);
+    refuse(layer->builder, "invalid-axis", "axis %" PRId64 " is out of range for a tensor of rank %d", axis, rank);
+    return 0;
+}
+
+int layer_axis(Layer *layer, int64_t otherwise, int rank) {
+    return layer_check_axis(layer, layer_int(layer, "axis", otherwise), rank);
+}
+
+Sizes layer_list(Layer *layer, const char *name) {
+    const OnnxAttribute *attribute = layer_attribute(layer, name, ONNX_INTS);
+    if (!attribute)
+        return (Sizes){.name = name};
+    Sym *at = ARENA_ARRAY(layer->builder->context->arena, Sym, attribute->integers.count);
+    for (int i = 0; i < attribute->integers.count; i++)
+        at[i] = sym_const(layer->builder->pool, attribute->integers.at[i]);
+    return (Sizes){name, true, attribute->integers.count, at};
+}
+
+/* A number that arrives at run time can be anything. Saturating it lets sizes be added without overflow. */
+static Sym saturate(Sym size) {
+    if (size->kind != SYM_SYMBOL)
+        return size;
+    return sym_min(sym_max(size, sym_const(size->pool, -BEYOND_ANY_SIZE)), sym_const(size->pool, BEYOND_ANY_SIZE));
+}
+
+Sizes layer_sizes(Layer *layer, const char *name, int index, int since) {
+    enum { MOST_ENTRIES = 1 << 20 };
+    if (layer->opset < since)
+        return layer_list(layer, name);
+    Builder *builder = layer->builder;
+    Value *list = layer_input(layer, index);
+    Sizes sizes = {.name = name};
+    if (!list || !ensure_integer(builder, list, arena_format(builder->context->arena, "the input '%s'", name)) ||
+        !layer_need_static(layer, &list->shape, arena_format(builder->context->arena, "the length of '%s'", name)))
+        return sizes;
+    int64_t count = shape_static_count(&list->shape);
+    if (list->shape.rank > 1 || count > MOST_ENTRIES)
+        refuse(builder, "shape-mismatch", "the input '%s' must be a short list, but is %s", name,
+               describe_type(builder, list));
+    const Sym *elements = count && !list->constant_depth ? build_elements(builder, list) : NULL;
+    if (builder->failed)
+        return sizes;
+    const void *data = count && !elements ? constant_data(builder->pool, list) : NULL;
+    Sym *at = ARENA_ARRAY(builder->context->arena, Sym, count);
+    for (int64_t i = 0; i < count; i++)
+        at[i] = elements ? saturate(elements[i]) : sym_const(builder->pool, scalar_load(list->dtype, data, i).i);
+    return (Sizes){name, true, (int)count, at};
+}
+
+Sizes layer_known_sizes(Layer *layer, const char *name, int index, int since) {
+    Sizes sizes = layer_sizes(layer, name, index, since);
+    for (int i = 0; i < sizes.count; i++)
+        if (!sym_is_const(sizes.at[i])) {
+            inputs_need_value(layer->builder, layer->importer->needs, layer->inputs[index],
+                              arena_format(layer->builder->context->arena, "the input '%s'", name));
+            return (Sizes){.name = name};
+        }
+    return sizes;
+}
+
+static bool check_present(Layer *layer, Sizes sizes) {
+    if (!sizes.present)
+        refuse(layer->builder, "invalid-attribute", "'%s' is missing", sizes.name);
+    return !layer->builder->failed;
+}
+
+bool layer_check_count(Layer *layer, Sizes sizes, int count) {
+    if (check_present(layer, sizes) && sizes.count != count)
+        refuse(layer->builder, "rank-mismatch", "'%s' has %d entries, but needs %d", sizes.name, sizes.count, count);
+    return !layer->builder->failed;
+}
+
+Shape layer_shape(Layer *layer, Sizes sizes) {
+    Shape shape = {0};
+    if (check_present(layer, sizes) && ensure_rank_fits(layer->builder, sizes.count))
+        for (; shape.rank < sizes.count; shape.rank++)
+            shape.dims[shape.rank] = sizes.at[shape.rank];
+    return shape;
+}
+
+Ints layer_axes(Layer *layer, Sizes sizes, int rank) {
+    Ints axes = numpy_axes(0, sizes.present ? 0 : rank);
+    for (int i = 0; i < sizes.count && !layer->builder->failed; i++) {
+        int axis = layer_check_axis(layer, sizes.at[i]->value, rank);
+        if (ints_contain(&axes, axis))
+            refuse(layer->builder, "invalid-axis", "'%s' names axis %d twice", sizes.name, axis);
+        else
+            axes.at[axes.count++] = axis;
+    }
+    return axes;
+}
+
+bool layer_need_static(Layer *layer, const Shape *shape, const char *what) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!sym_is_const(shape->dims[axis]))
+            inputs_need_sizes(layer->builder, layer->importer->needs, shape, what);
+    return !layer->builder->failed;
+}
+
+const void *layer_need_data(Layer *layer, Value *value, const char *what) {
+    if (!layer->builder->failed && !value->constant_depth)
+        inputs_need_value(layer->builder, layer->importer->needs, value, what);
+    return layer->builder->failed ? NULL : constant_data(layer->builder->pool, value);
+}

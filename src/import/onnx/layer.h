@@ -1,0 +1,72 @@
+/* One ONNX node while it is translated: its operands and attributes, as an operator's function reads them.
+ *
+ * Failure is sticky, as in the builder: a reader that fails returns a harmless value, and the function checks
+ * builder->failed before it relies on what it has read. */
+#ifndef TENON_IMPORT_ONNX_LAYER_H
+#define TENON_IMPORT_ONNX_LAYER_H
+
+#include "import/numpy.h"
+#include "import/onnx/operators.h"
+
+struct Layer {
+    Importer *importer;
+    Builder *builder;
+    Walk *walk;
+    const OnnxNode *node;
+    const void *detail; /* of the operator's row */
+    int64_t opset;
+    Value **inputs; /* NULL for one that is left out */
+    Value **outputs;
+    int input_count, output_count;
+    bool *attribute_read;
+    bool redirected; /* it has moved or ended the walk, which then defines its outputs */
+};
+
+/* An optional input, or NULL. */
+Value *layer_input(const Layer *layer, int index);
+bool layer_wants_output(const Layer *layer, int index);
+void layer_set_output(Layer *layer, int index, Value *value);
+
+/* Attributes. Reading one marks it as understood. */
+bool layer_has(const Layer *layer, const char *name);
+/* Fails unless the attribute is present. */
+bool layer_require(Layer *layer, const char *name);
+/* NULL if it is absent, or after failing because it has another type. */
+const OnnxAttribute *layer_attribute(Layer *layer, const char *name, OnnxAttributeType type);
+int64_t layer_int(Layer *layer, const char *name, int64_t otherwise);
+bool layer_flag(Layer *layer, const char *name, bool otherwise);
+double layer_float(Layer *layer, const char *name, double otherwise);
+/* The index of a string in `choices`, which ends with NULL and starts with the default. */
+int layer_choice(Layer *layer, const char *name, const char *const *choices);
+DType layer_dtype(Layer *layer, const char *name, DType otherwise);
+
+/* An axis of `rank`, which counts from the end if it is negative. */
+int layer_check_axis(Layer *layer, int64_t axis, int rank);
+/* The attribute "axis". */
+int layer_axis(Layer *layer, int64_t otherwise, int rank);
+
+/* A list of integers. Many were attributes at first and became inputs at a later opset. */
+typedef struct Sizes {
+    const char *name;
+    bool present;
+    int count;
+    const Sym *at;
+} Sizes;
+
+Sizes layer_list(Layer *layer, const char *name);
+/* Input `index` from opset `since` on, and the attribute `name` before. Its elements may be bound at run time. */
+Sizes layer_sizes(Layer *layer, const char *name, int index, int since);
+/* The same for a list that decides structure: every element is a constant. */
+Sizes layer_known_sizes(Layer *layer, const char *name, int index, int since);
+/* Fails unless the list is present and has `count` entries. */
+bool layer_check_count(Layer *layer, Sizes sizes, int count);
+/* A list that must be present, as a shape. */
+Shape layer_shape(Layer *layer, Sizes sizes);
+/* A known list as distinct axes of `rank`, in its order. An absent one gives every axis. */
+Ints layer_axes(Layer *layer, Sizes sizes, int rank);
+
+/* Each fails, and asks for the inputs that would help, unless `what` is known while compiling. */
+bool layer_need_static(Layer *layer, const Shape *shape, const char *what);
+const void *layer_need_data(Layer *layer, Value *value, const char *what);
+
+#endif

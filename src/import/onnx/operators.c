@@ -1,0 +1,117 @@
+/* Looks operators up in the table, and reports those that it lacks. */
+#include "import/onnx/operators.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define X(family) &onnx_##family,
+const OperatorFamily *const onnx_families[] = {ONNX_FAMILIES(X) NULL};
+#undef X
+
+static const char *full_name(Arena *arena, const char *domain, const char *name) {
+    return domain[0] ? arena_format(arena, "%s.%s", domain, name) : name;
+}
+
+static int64_t opset_of(const OnnxModel *model, const char *domain) {
+    int64_t version = 0;
+    for (int i = 0; i < model->opsets.count; i++)
+        if (!strcmp(model->opsets.at[i].domain, domain) && model->opsets.at[i].version > version)
+            version = model->opsets.at[i].version;
+    return version;
+}
+
+static const BoundOperator *look_up(const Importer *importer, const OnnxNode *node) {
+    return map_get_string(&importer->operators, full_name(importer->operators.arena, node->domain, node->op));
+}
+
+typedef struct Missing {
+    const char *name;
+    int count;
+} Missing;
+
+typedef struct MissingList {
+    LIST(Missing *) list;
+    Map by_name;
+} MissingList;
+
+static void collect_missing(const Importer *importer, const OnnxGraph *graph, MissingList *missing) {
+    Arena *arena = missing->by_name.arena;
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const OnnxNode *node = &graph->nodes.at[i];
+        if (!look_up(importer, node)) {
+            const char *name = full_name(arena, node->domain, node->op);
+            Missing *entry = map_get_string(&missing->by_name, name);
+            if (!entry) {
+                entry = arena_copy(arena, &(Missing){name, 0}, sizeof(Missing));
+                map_put_string(&missing->by_name, name, entry);
+                LIST_PUSH(arena, missing->list, entry);
+            }
+            entry->count++;
+        }
+        for (int j = 0; j < node->attributes.count; j++)
+            if (node->attributes.at[j].graph)
+                collect_missing(importer, node->attributes.at[j].graph, missing);
+    }
+}
+
+static void report_missing(Importer *importer) {
+    Context *context = importer->builder.context;
+    MissingList missing = {.by_name.arena = context->arena};
+    collect_missing(importer, importer->model.graph, &missing);
+    Text names = {.arena = context->arena};
+    for (int i = 0; i < missing.list.count; i++) {
+        const Missing *entry = missing.list.at[i];
+        text_format(&names, "%s%s (%d node%s)", i ? ", " : "", entry->name, entry->count, entry->count > 1 ? "s" : "");
+    }
+    builder_fail(&importer->builder, "unsupported-operator", "the model uses %s not supported: %s",
+                 missing.list.count > 1 ? "operators that are" : "an operator that is", text_string(&names));
+    diagnose_help(&context->diagnostic, "export the model without them, or with them written in other operators");
+}
+
+const BoundOperator *onnx_find_operator(Importer *importer, const OnnxNode *node) {
+    Builder *builder = &importer->builder;
+    const BoundOperator *bound = look_up(importer, node);
+    if (bound && bound->row->since <= bound->opset)
+        return bound;
+    builder->location = location_create(builder->context->arena, onnx_node_label(node), node->op);
+    if (!bound)
+        report_missing(importer);
+    else if (!bound->opset)
+        builder_fail(builder, "invalid-model", "the model imports no opset of this operator's domain");
+    else
+        builder_fail(builder, "invalid-model",
+                     "this operator needs opset %d or later, but the model uses opset %" PRId64, bound->row->since,
+                     bound->opset);
+    return NULL;
+}
+
+/* An operator's rows are in rising order of opset. */
+static void bind_family(Importer *importer, const OperatorFamily *family) {
+    Arena *arena = importer->operators.arena;
+    int64_t opset = opset_of(&importer->model, family->domain);
+    for (int i = 0; i < family->count; i++) {
+        BoundOperator bound = {&family->rows[i], opset};
+        const char *name = full_name(arena, family->domain, bound.row->name);
+        if (bound.row->since <= opset || !map_get_string(&importer->operators, name))
+            map_put_string(&importer->operators, name, arena_copy(arena, &bound, sizeof bound));
+    }
+}
+
+Status onnx_bind_operators(Importer *importer) {
+    Context *context = importer->builder.context;
+    int64_t opset = opset_of(&importer->model, "");
+    if (opset > ONNX_NEWEST_OPSET) {
+        diagnose(&context->diagnostic, "unsupported-opset",
+                 "the model uses opset %" PRId64 ", and the newest known is %d", opset, ONNX_NEWEST_OPSET);
+        return diagnose_help(&context->diagnostic, "export it with an older opset");
+    }
+    importer->operators = (Map){.arena = context->arena};
+    for (int i = 0; onnx_families[i]; i++)
+        bind_family(importer, onnx_families[i]);
+    /* Inner graphs are checked as they are reached, since a dead branch may hold anything. */
+    const OnnxGraph *graph = importer->model.graph;
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (!onnx_find_operator(importer, &graph->nodes.at[i]))
+            return STATUS_FAILED;
+    return STATUS_OK;
+}

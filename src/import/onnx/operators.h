@@ -1,0 +1,68 @@
+/* The table of ONNX operators. It is kept in parts, each beside the functions of one family.
+ *
+ * To add an operator, write its function and give it a row for each opset at which its operands changed. To add a
+ * family, write a file that ends with its rows, and name it in ONNX_FAMILIES. */
+#ifndef TENON_IMPORT_ONNX_OPERATORS_H
+#define TENON_IMPORT_ONNX_OPERATORS_H
+
+#include "import/onnx/importer.h"
+
+typedef struct Layer Layer;
+
+/* The newest version of the default domain whose changes the table reflects. */
+enum { ONNX_NEWEST_OPSET = 29 };
+
+enum { MANY = INT32_MAX };
+
+/* A row's flags. The first ones say what its first input may be; with none of them, it may be anything. */
+enum {
+    FLOATS = 1,
+    INTEGERS = 2,
+    NUMBERS = FLOATS | INTEGERS,
+    BOOLS = 4,
+    /* The function sees narrow floats as float32, and its first output is narrowed again: so the operator rounds once,
+     * however many core ops it takes. */
+    WIDENED = 8,
+};
+
+typedef struct Operator {
+    const char *name;
+    int since;                  /* the row applies from this opset until that of the operator's next row */
+    int min_inputs, max_inputs; /* the first min_inputs cannot be left out, nor can any of MANY */
+    int max_outputs;
+    int flags;
+    /* Returns the first output, and sets any others. It must read every attribute that it allows. */
+    Value *(*translate)(Layer *layer);
+    const void *detail; /* tells apart operators that share a function */
+} Operator;
+
+typedef struct OperatorFamily {
+    const char *domain;
+    const Operator *rows;
+    int count;
+} OperatorFamily;
+
+#define ONNX_FAMILIES(X)                                                                                         \
+    X(activations)                                                                                               \
+    X(arithmetic) X(control) X(indexing) X(movement) X(normalizations) X(products) X(quantization) X(reductions) \
+        X(resampling) X(sources) X(windows)
+
+#define X(family) extern const OperatorFamily onnx_##family;
+ONNX_FAMILIES(X)
+#undef X
+
+/* Every family; ends with NULL. */
+extern const OperatorFamily *const onnx_families[];
+
+/* An operator as one model uses it. */
+typedef struct BoundOperator {
+    const Operator *row; /* if the model's opset is older than any row, the first */
+    int64_t opset;       /* 0 if the model does not import the domain */
+} BoundOperator;
+
+/* Picks each operator's row for the model's opsets, and checks that the nodes of its main graph have one. */
+MUST_CHECK Status onnx_bind_operators(Importer *importer);
+/* Fails and returns NULL if the node's operator is not supported. The message lists all that are not. */
+const BoundOperator *onnx_find_operator(Importer *importer, const OnnxNode *node);
+
+#endif

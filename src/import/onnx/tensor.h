@@ -1,0 +1,23 @@
+/* Turns a tensor in an ONNX file into a constant. */
+#ifndef TENON_IMPORT_ONNX_TENSOR_H
+#define TENON_IMPORT_ONNX_TENSOR_H
+
+#include "import/checks.h"
+#include "import/onnx/model.h"
+
+/* The files beside a model that hold its weights. */
+typedef struct ExternalData {
+    const char *folder; /* NULL for a model that came from memory */
+    Map files;          /* location -> Span */
+} ExternalData;
+
+/* The bytes of an external tensor, which must be `size` long. */
+MUST_CHECK Status onnx_external_bytes(Builder *builder, ExternalData *external, const OnnxTensor *tensor, size_t size,
+                                      Span *bytes);
+
+/* The type that ONNX numbers `type`. If there is none it fails, naming `what`, and returns DTYPE_NONE. */
+DType onnx_dtype(Builder *builder, int64_t type, const char *what);
+/* The constant borrows the file's bytes wherever they are stored as an array. */
+Value *onnx_constant(Builder *builder, ExternalData *external, const OnnxTensor *tensor);
+
+#endif

@@ -1,0 +1,124 @@
+/* Reductions and the normalisations that are made of them. */
+#include "import/statistics.h"
+
+#include <math.h>
+
+Value *statistics_reduce(Builder *builder, Value *x, ReduceKind kind, const Ints *axes) {
+    Ints rising = {0};
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        if (ints_contain(axes, axis))
+            rising.at[rising.count++] = axis;
+    return rising.count ? build_reduce(builder, x, kind, &rising) : x;
+}
+
+Value *statistics_mean(Builder *builder, Value *x, const Ints *axes) {
+    if (builder->failed)
+        return NULL;
+    Sym count = sym_const(builder->pool, 1);
+    for (int i = 0; i < axes->count; i++)
+        count = sym_mul(count, x->shape.dims[axes->at[i]]);
+    Value *sum = statistics_reduce(builder, x, REDUCE_SUM, axes);
+    Value *divisor = numpy_size(builder, count, x->dtype);
+    if (!dtype_is_float(x->dtype))
+        return numpy_div(builder, sum, divisor);
+    return numpy_mul(builder, sum, numpy_reciprocal(builder, divisor));
+}
+
+Value *statistics_power(Builder *builder, Value *x, double p) {
+    if (p == 2)
+        return numpy_mul(builder, x, x);
+    Value *magnitude = build_unary(builder, &op_abs, x);
+    return p == 1 ? magnitude : numpy_with_number(builder, &op_pow, magnitude, p);
+}
+
+Value *statistics_root(Builder *builder, Value *x, double p) {
+    if (p == 2)
+        return build_unary(builder, &op_sqrt, x);
+    return p == 1 ? x : numpy_with_number(builder, &op_pow, x, 1 / p);
+}
+
+Value *statistics_norm(Builder *builder, Value *x, double p, const Ints *axes) {
+    return statistics_root(builder, statistics_reduce(builder, statistics_power(builder, x, p), REDUCE_SUM, axes), p);
+}
+
+static Value *log_of_sum_of_exp(Builder *builder, Value *x, const Ints *axes) {
+    Value *sum = statistics_reduce(builder, build_unary(builder, &op_exp, x), REDUCE_SUM, axes);
+    return build_unary(builder, &op_log, sum);
+}
+
+Value *statistics_log_sum_exp(Builder *builder, Value *x, const Ints *axes) {
+    /* Subtracting an infinite peak would give NaN where the answer is that infinity. */
+    Value *peak = statistics_reduce(builder, x, REDUCE_MAX, axes);
+    Value *finite = numpy_with_number(builder, &op_lt, build_unary(builder, &op_abs, peak), INFINITY);
+    peak = numpy_where(builder, finite, peak, build_number(builder, peak, 0));
+    return numpy_add(builder, log_of_sum_of_exp(builder, numpy_sub(builder, x, peak), axes), peak);
+}
+
+Value *statistics_extreme_index(Builder *builder, Value *x, ReduceKind kind, int axis, bool last) {
+    if (builder->failed)
+        return NULL;
+    Ints axes = {1, {axis}};
+    Sym size = x->shape.dims[axis];
+    Value *hit = build_binary(builder, &op_eq, x, build_reduce(builder, x, kind, &axes));
+    if (dtype_is_float(x->dtype))
+        hit = build_binary(builder, &op_or, hit, numpy_is_nan(builder, x));
+    Value *positions = numpy_arange(builder, size, axis, x->shape.rank);
+    Value *miss = numpy_size(builder, last ? sym_const(builder->pool, 0) : size, DTYPE_I64);
+    return build_reduce(builder, numpy_where(builder, hit, positions, miss), last ? REDUCE_MAX : REDUCE_MIN, &axes);
+}
+
+Value *statistics_softmax(Builder *builder, Value *x, int axis) {
+    Ints axes = {1, {axis}};
+    Value *powers = build_unary(builder, &op_exp, numpy_sub(builder, x, build_reduce(builder, x, REDUCE_MAX, &axes)));
+    return numpy_mul(builder, powers, numpy_reciprocal(builder, build_reduce(builder, powers, REDUCE_SUM, &axes)));
+}
+
+Value *statistics_log_softmax(Builder *builder, Value *x, int axis) {
+    Ints axes = {1, {axis}};
+    Value *shifted = numpy_sub(builder, x, build_reduce(builder, x, REDUCE_MAX, &axes));
+    return numpy_sub(builder, shifted, log_of_sum_of_exp(builder, shifted, &axes));
+}
+
+Moments statistics_moments(Builder *builder, Value *x, const Ints *axes) {
+    Moments moments = {.mean = statistics_mean(builder, x, axes)};
+    moments.centered = numpy_sub(builder, x, moments.mean);
+    moments.variance = statistics_mean(builder, statistics_power(builder, moments.centered, 2), axes);
+    return moments;
+}
+
+static Value *deviation(Builder *builder, Value *variance, double epsilon) {
+    return build_unary(builder, &op_sqrt, numpy_with_number(builder, &op_add, variance, epsilon));
+}
+
+Value *statistics_inverse_deviation(Builder *builder, Value *variance, double epsilon) {
+    return numpy_reciprocal(builder, deviation(builder, variance, epsilon));
+}
+
+Value *statistics_standardize(Builder *builder, Value *x, const Ints *axes, double epsilon) {
+    Moments moments = statistics_moments(builder, x, axes);
+    return numpy_mul(builder, moments.centered, statistics_inverse_deviation(builder, moments.variance, epsilon));
+}
+
+Value *statistics_affine(Builder *builder, Value *x, Value *scale, Value *bias, int axis) {
+    if (builder->failed)
+        return NULL;
+    const Shape *shape = &x->shape;
+    if (scale)
+        x = build_binary(builder, &op_mul, x, numpy_fit_at(builder, scale, shape, axis, "the scale"));
+    if (bias)
+        x = build_binary(builder, &op_add, x, numpy_fit_at(builder, bias, shape, axis, "the bias"));
+    return x;
+}
+
+Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) {
+    if (builder->failed)
+        return NULL;
+    Value *parameters[] = {norm->scale, norm->bias, norm->mean, norm->variance};
+    static const char *const names[] = {"the scale", "the bias", "the mean", "the variance"};
+    for (int i = 0; i < COUNT_OF(parameters); i++)
+        parameters[i] =
+            numpy_fit_at(builder, build_cast(builder, parameters[i], x->dtype), &x->shape, norm->axis, names[i]);
+    Value *scale = numpy_div(builder, parameters[0], deviation(builder, parameters[3], norm->epsilon));
+    Value *shift = numpy_sub(builder, parameters[1], numpy_mul(builder, parameters[2], scale));
+    return statistics_affine(builder, x, scale, shift, 0);
+}

@@ -1,0 +1,42 @@
+/* Reductions and the normalisations that are made of them. `axes` come in any order and stay, with size 1. */
+#ifndef TENON_IMPORT_STATISTICS_H
+#define TENON_IMPORT_STATISTICS_H
+
+#include "import/numpy.h"
+
+Value *statistics_reduce(Builder *builder, Value *x, ReduceKind kind, const Ints *axes);
+Value *statistics_mean(Builder *builder, Value *x, const Ints *axes);
+/* |x| to the power p, and its inverse. */
+Value *statistics_power(Builder *builder, Value *x, double p);
+Value *statistics_root(Builder *builder, Value *x, double p);
+/* The p-th root of the sum of |x| to the power p. */
+Value *statistics_norm(Builder *builder, Value *x, double p, const Ints *axes);
+Value *statistics_log_sum_exp(Builder *builder, Value *x, const Ints *axes);
+/* Where the first or last REDUCE_MIN or REDUCE_MAX is. A NaN counts as the extreme. */
+Value *statistics_extreme_index(Builder *builder, Value *x, ReduceKind kind, int axis, bool last);
+
+Value *statistics_softmax(Builder *builder, Value *x, int axis);
+Value *statistics_log_softmax(Builder *builder, Value *x, int axis);
+
+typedef struct Moments {
+    Value *mean, *centered, *variance;
+} Moments;
+
+/* The variance comes from the centered values, so a large mean does not cancel it away. */
+Moments statistics_moments(Builder *builder, Value *x, const Ints *axes);
+/* 1 / sqrt(variance + epsilon). */
+Value *statistics_inverse_deviation(Builder *builder, Value *variance, double epsilon);
+Value *statistics_standardize(Builder *builder, Value *x, const Ints *axes, double epsilon);
+/* x * scale + bias, whose axes line up with those of x from `axis` on. Either may be NULL. */
+Value *statistics_affine(Builder *builder, Value *x, Value *scale, Value *bias, int axis);
+
+typedef struct BatchNorm {
+    Value *scale, *bias, *mean, *variance;
+    double epsilon;
+    int axis; /* of the channels */
+} BatchNorm;
+
+/* One product and one sum, by factors that fold when the parameters are constants. */
+Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm);
+
+#endif
