@@ -1,0 +1,28 @@
+# The `tenon` command. A file whose library is absent is left out, and src/cli/absent.c stands in for it.
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/cli/*.c)
+add_executable(tenon_cli)
+set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
+target_link_libraries(tenon_cli PRIVATE tenon_internal)
+
+function(tenon_optional_library name header library source)
+  option(TENON_WITH_${name} "Use lib${library} if it is installed" ON)
+  find_path(TENON_${name}_INCLUDE_DIR ${header})
+  find_library(TENON_${name}_LIBRARY ${library})
+  if(TENON_WITH_${name} AND TENON_${name}_INCLUDE_DIR AND TENON_${name}_LIBRARY)
+    target_compile_definitions(tenon_cli PRIVATE TENON_HAVE_${name})
+    target_include_directories(tenon_cli SYSTEM PRIVATE ${TENON_${name}_INCLUDE_DIR})
+    target_link_libraries(tenon_cli PRIVATE ${TENON_${name}_LIBRARY})
+  else()
+    message(STATUS "Building without lib${library}, so without ${source}")
+    list(REMOVE_ITEM cli_sources ${source})
+    set(cli_sources ${cli_sources} PARENT_SCOPE)
+  endif()
+endfunction()
+
+tenon_optional_library(ZIP zip.h zip src/cli/formats/npz.c)
+tenon_optional_library(PNG png.h png src/cli/picture/png.c)
+tenon_optional_library(JPEG jpeglib.h jpeg src/cli/picture/jpeg.c)
+tenon_optional_library(JANSSON jansson.h jansson src/cli/report/timing_json.c)
+
+target_sources(tenon_cli PRIVATE ${cli_sources})
+install(TARGETS tenon_cli)

@@ -1,0 +1,265 @@
+/* The table of options, and the parser and help that come from it. */
+#include "cli/arguments.h"
+
+#include "cli/console.h"
+#include "cli/spelling.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+typedef enum { FLAG, TEXT, WORDS, INTEGER, REAL, NUMBERS, EXTENT, CHOICE } OptionKind;
+
+typedef struct Option {
+    const char *name, *letter;
+    const char *value; /* its name in the help; of a CHOICE, the choices between bars */
+    unsigned set;
+    OptionKind kind;
+    size_t offset;
+    int low, high; /* of an INTEGER */
+    const char *help;
+} Option;
+
+enum { LARGEST_SIDE = 1 << 15 };
+
+#define AT(field) offsetof(Arguments, field)
+
+static const Option options[] = {
+    {"--output", "-o", "FILE", FOR_COMPILE, TEXT, AT(output), 0, 0, "the library to write (required)"},
+    {"--output", "-o", "FILE", FOR_RUN, TEXT, AT(output), 0, 0, "write the outputs as .npz, or the only one as .npy"},
+    {"--after", NULL, "PASS", FOR_IR, TEXT, AT(after), 0, 0, "stop after this pass; 'import' runs none"},
+    {"--weights", NULL, NULL, FOR_IR, FLAG, AT(weights), 0, 0, "print large constants too, so the text can be compiled"},
+    {"--input", "-i", "[NAME=]FILE", FOR_INPUTS, WORDS, AT(inputs), 0, 0,
+     ".npy, .npz, .pb, PNG or JPEG; unnamed files bind in order"},
+    {"--top", NULL, "N", FOR_RUN, INTEGER, AT(top), 1, INT_MAX, "print the N best classes"},
+    {"--labels", NULL, "FILE", FOR_RUN, TEXT, AT(labels), 0, 0, "the classes' names, one a line"},
+    {"--threads", NULL, "N", FOR_THREADS, INTEGER, AT(threads), 0, 1024, "threads to run on (default, or 0: all cores)"},
+    {"--rtol", NULL, "X", FOR_TEST, REAL, AT(rtol), 0, 0, "relative tolerance (default 1e-3; 16-bit floats 1e-2)"},
+    {"--atol", NULL, "X", FOR_TEST, REAL, AT(atol), 0, 0, "absolute tolerance (default 1e-4; 16-bit floats 1e-2)"},
+    {"--int-atol", NULL, "N", FOR_TEST, INTEGER, AT(integer_tolerance), 0, INT_MAX,
+     "how far an integer may be off (default 0)"},
+    {"--runs", NULL, "N", FOR_BENCH, INTEGER, AT(runs), 1, 1000000, "time exactly N runs"},
+    {"--seconds", NULL, "X", FOR_BENCH, REAL, AT(seconds), 0, 0, "or time for this long, and 5 runs at least (default 1)"},
+    {"--warmup", NULL, "N", FOR_BENCH, INTEGER, AT(warmup), 0, INT_MAX, "untimed runs before those (default 3)"},
+    {"--seed", NULL, "N", FOR_BENCH, INTEGER, AT(seed), 0, INT_MAX, "for the inputs that are not given (default 0)"},
+    {"--profile", NULL, NULL, FOR_BENCH, FLAG, AT(profile), 0, 0, "time each step too"},
+    {"--json", NULL, NULL, FOR_BENCH, FLAG, AT(json), 0, 0, "print JSON"},
+    {"--shape", NULL, "NAME=SHAPE", FOR_SOURCE, WORDS, AT(shapes), 0, 0, "an input's shape: 1x3x224x224 or batch,3,h,w"},
+    {"--const", NULL, "NAME=VALUE", FOR_SOURCE, WORDS, AT(constants), 0, 0,
+     "fix an input to a number, a list (1,2,3) or an array file"},
+    {"--opt-level", "-O", "LEVEL", FOR_TARGET, INTEGER, AT(level), 0, 3, "-O0 to -O3 (default -O3)"},
+    {"--target", NULL, "TARGET", FOR_TARGET, TEXT, AT(target), 0, 0, "native (default), llvm, or \"llvm -mcpu=NAME\""},
+    {"--cc", NULL, "PROGRAM", FOR_BUILD, TEXT, AT(cc), 0, 0, "the C compiler (default $TENON_CC, cc, gcc or clang)"},
+    {"--keep-c", NULL, "FOLDER", FOR_BUILD, TEXT, AT(keep_c), 0, 0, "keep the generated C there"},
+    {"--preset", NULL, "imagenet", FOR_INPUTS, CHOICE, AT(picture.preset), 0, 0,
+     "pictures: resize, crop and normalise as ImageNet models expect"},
+    {"--resize", NULL, "N|HxW", FOR_INPUTS, EXTENT, AT(picture.resize), 0, 0,
+     "pictures: resize the shorter side to N, or to HxW"},
+    {"--crop", NULL, "N|HxW", FOR_INPUTS, EXTENT, AT(picture.crop), 0, 0,
+     "pictures: then keep the centre (default: the input's size)"},
+    {"--filter", NULL, "bilinear|bicubic", FOR_INPUTS, CHOICE, AT(picture.filter), 0, 0,
+     "pictures: how to resize (default bilinear)"},
+    {"--scale", NULL, "X", FOR_INPUTS, NUMBERS, AT(picture.scale), 0, 0,
+     "pictures: multiply 0..255 by X (default 1/255; integer inputs 1)"},
+    {"--mean", NULL, "X[,X,X]", FOR_INPUTS, NUMBERS, AT(picture.mean), 0, 0, "pictures: then subtract this"},
+    {"--std", NULL, "X[,X,X]", FOR_INPUTS, NUMBERS, AT(picture.std), 0, 0, "pictures: then divide by this"},
+    {"--bgr", NULL, NULL, FOR_INPUTS, FLAG, AT(picture.bgr), 0, 0, "pictures: the model takes blue first"},
+    {"--layout", NULL, "nchw|nhwc", FOR_INPUTS, CHOICE, AT(picture.layout), 0, 0,
+     "pictures: where channels go (default: from the input's shape)"},
+    {"--help", "-h", NULL, ~0u, FLAG, AT(help), 0, 0, "print this help"},
+};
+
+bool parse_integer(const char *text, int64_t *value) {
+    char *end;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    return end != text && !*end && !errno;
+}
+
+Words split_words(Job *job, const char *text, char separator) {
+    size_t count = 1;
+    for (const char *c = text; *c; c++)
+        count += *c == separator;
+    Words words = {JOB_ARRAY(job, const char *, count), 0};
+    char *rest = job_string(job, text, strlen(text));
+    while (rest) {
+        char *word = strsep(&rest, (char[]){separator, 0});
+        word += strspn(word, " \t");
+        for (char *end = word + strlen(word); end > word && isblank((unsigned char)end[-1]);)
+            *--end = 0;
+        words.at[words.count++] = word;
+    }
+    return words;
+}
+
+/* A finite number, or a fraction such as 1/255. */
+static bool parse_real(const char *text, double *value) {
+    char *end;
+    *value = strtod(text, &end);
+    if (end != text && *end == '/')
+        *value /= strtod(end + 1, &end);
+    return end != text && !*end && isfinite(*value);
+}
+
+static bool parse_bounded(const char *text, int low, int high, int *value) {
+    int64_t wide;
+    if (!parse_integer(text, &wide) || wide < low || wide > high)
+        return false;
+    *value = (int)wide;
+    return true;
+}
+
+static bool parse_numbers(Job *job, const char *text, Numbers *numbers) {
+    Words parts = split_words(job, text, ',');
+    numbers->count = parts.count;
+    for (int i = 0; i < parts.count; i++)
+        if (i == COUNT_OF(numbers->at) || !parse_real(parts.at[i], &numbers->at[i]))
+            return false;
+    return true;
+}
+
+static bool parse_extent(Job *job, const char *text, Extent *extent) {
+    Words parts = split_words(job, text, strchr(text, ',') ? ',' : 'x');
+    extent->width = 0;
+    return parts.count <= 2 && parse_bounded(parts.at[0], 1, LARGEST_SIDE, &extent->height) &&
+           (parts.count == 1 || parse_bounded(parts.at[1], 1, LARGEST_SIDE, &extent->width));
+}
+
+static bool parse_choice(Job *job, const char *text, const char *choices, int *choice) {
+    Words words = split_words(job, choices, '|');
+    for (*choice = words.count; *choice > 0; --*choice)
+        if (!strcasecmp(text, words.at[*choice - 1]))
+            return true;
+    return false;
+}
+
+/* Returns what the option takes if `text` is not that, or else NULL. */
+static const char *store_value(Job *job, const Option *option, const char *text, void *field) {
+    Words *words = field;
+    switch (option->kind) {
+    case FLAG:
+        *(bool *)field = true;
+        return NULL;
+    case TEXT:
+        *(const char **)field = text;
+        return *text ? NULL : option->value;
+    case WORDS:
+        words->at[words->count++] = text;
+        return NULL;
+    case INTEGER:
+        if (parse_bounded(text, option->low, option->high, field))
+            return NULL;
+        if (option->high == INT_MAX)
+            return job_format(job, "a whole number from %d up", option->low);
+        return job_format(job, "a whole number from %d to %d", option->low, option->high);
+    case REAL:
+        return parse_real(text, field) && *(double *)field >= 0 ? NULL : "a number that is not negative";
+    case NUMBERS:
+        return parse_numbers(job, text, field) ? NULL : "a number, or one for each channel between commas";
+    case EXTENT:
+        return parse_extent(job, text, field) ? NULL : "a size in pixels, such as 224 or 480x640";
+    case CHOICE:
+        return parse_choice(job, text, option->value, field) ? NULL : option->value;
+    }
+    return NULL;
+}
+
+static const Option *find_option(unsigned sets, const char *name) {
+    for (const Option *option = options; option < options + COUNT_OF(options); option++)
+        if ((option->set & sets) && (!strcmp(name, option->name) || (option->letter && !strcmp(name, option->letter))))
+            return option;
+    return NULL;
+}
+
+static tenon_status refuse_option(Job *job, const Verb *verb, const char *name) {
+    Guess guess = {.word = name[1] == '-' ? name : job_format(job, "-%s", name)};
+    for (int i = 0; i < COUNT_OF(options); i++)
+        if (options[i].set & verb->options)
+            guess_consider(&guess, options[i].name);
+    (void)job_misuse(job, "'tenon %s' has no option '%s'", verb->name, name);
+    if (guess.best && !find_option(~0u, name))
+        return job_help(job, "did you mean '%s'?", guess.best);
+    return job_help(job, "'tenon %s --help' lists the options", verb->name);
+}
+
+/* Parses the option at words[*index], and moves past it and its value. */
+static tenon_status parse_option(Job *job, const Verb *verb, Words words, int *index, Arguments *arguments) {
+    const char *word = words.at[(*index)++];
+    const char *name = job_string(job, word, strcspn(word, "="));
+    const char *value = word[strlen(name)] ? word + strlen(name) + 1 : NULL;
+    const Option *option = find_option(verb->options, name);
+    if (!option && word[1] == 'O') { /* only a level may touch its letter, or -output would be a file "utput" */
+        option = find_option(verb->options, "-O");
+        name = "-O";
+        value = word + 2;
+    }
+    if (!option)
+        return refuse_option(job, verb, name);
+    if (option->kind == FLAG && value)
+        return job_misuse(job, "%s takes no value", name);
+    if (option->kind != FLAG && !value) {
+        if (*index == words.count || !strncmp(words.at[*index], "--", 2))
+            return job_misuse(job, "%s needs a value: %s %s", name, name, option->value);
+        value = words.at[(*index)++];
+    }
+    const char *expected = store_value(job, option, value ? value : "", (char *)arguments + option->offset);
+    return expected ? job_misuse(job, "%s takes %s, not '%s'", name, expected, value) : TENON_OK;
+}
+
+static void clear_arguments(Job *job, int capacity, Arguments *arguments) {
+    *arguments = (Arguments){.operands.at = JOB_ARRAY(job, const char *, capacity)};
+    for (int i = 0; i < COUNT_OF(options); i++) {
+        void *field = (char *)arguments + options[i].offset;
+        if (options[i].kind == WORDS)
+            ((Words *)field)->at = JOB_ARRAY(job, const char *, capacity);
+        else if (options[i].kind == INTEGER)
+            *(int *)field = -1;
+        else if (options[i].kind == REAL)
+            *(double *)field = -1;
+    }
+}
+
+static tenon_status check_operands(Job *job, const Verb *verb, const Words *operands) {
+    if (!operands->count) {
+        (void)job_misuse(job, "'tenon %s' needs %s", verb->name, verb->operand);
+        return job_help(job, "see 'tenon %s --help'", verb->name);
+    }
+    if (operands->count == 1 || verb->many_operands)
+        return TENON_OK;
+    (void)job_misuse(job, "'tenon %s' takes one %s, but '%s' follows it", verb->name, verb->operand, operands->at[1]);
+    if (verb->options & FOR_INPUTS)
+        return job_help(job, "put --input before each input file");
+    return TENON_FAILED;
+}
+
+tenon_status arguments_parse(Job *job, const Verb *verb, int count, char **words, Arguments *arguments) {
+    clear_arguments(job, count, arguments);
+    bool options_ended = false;
+    for (int index = 0; index < count;) {
+        const char *word = words[index];
+        if (options_ended || word[0] != '-' || !word[1]) {
+            arguments->operands.at[arguments->operands.count++] = words[index++];
+        } else if (!strcmp(word, "--")) {
+            options_ended = true;
+            index++;
+        } else {
+            TRY(parse_option(job, verb, (Words){(const char **)words, count}, &index, arguments));
+        }
+    }
+    return arguments->help ? TENON_OK : check_operands(job, verb, &arguments->operands);
+}
+
+void print_verb_help(Job *job, const Verb *verb) {
+    printf("%s tenon %s %s%s [OPTION]...\n\n%s.\n\n", styled(job, stdout, STYLE_BOLD, "usage:"), verb->name,
+           verb->operand, verb->many_operands ? "..." : "", verb->summary);
+    for (const Option *option = options; option < options + COUNT_OF(options); option++) {
+        if (!(option->set & verb->options))
+            continue;
+        const char *spelling = job_format(job, "%s %s", option->name, option->value ? option->value : "");
+        printf("  %-4s%-27s%s\n", option->letter ? job_format(job, "%s,", option->letter) : "", spelling, option->help);
+    }
+}

@@ -1,0 +1,87 @@
+/* The command line: the verbs, their options, and how both are parsed and explained. */
+#ifndef TENON_CLI_ARGUMENTS_H
+#define TENON_CLI_ARGUMENTS_H
+
+#include "cli/job.h"
+
+typedef struct Words {
+    const char **at;
+    int count;
+} Words;
+
+/* One number, or one for each channel. */
+typedef struct Numbers {
+    double at[4];
+    int count;
+} Numbers;
+
+/* `width` is 0 when one number was given, and both are when none was. */
+typedef struct Extent {
+    int height, width;
+} Extent;
+
+/* The choices of an option are numbered from 1, in the order of its help. */
+enum { FILTER_BILINEAR = 1, FILTER_BICUBIC };
+enum { LAYOUT_NCHW = 1, LAYOUT_NHWC };
+enum { PRESET_IMAGENET = 1 };
+
+typedef struct PictureOptions {
+    Extent resize, crop;
+    int filter, layout, preset;
+    Numbers scale, mean, std;
+    bool bgr;
+} PictureOptions;
+
+/* An option that was not given is zero if it is a flag, text, list or choice, and -1 if it is a number. */
+typedef struct Arguments {
+    Words operands;
+    bool help;
+    const char *output;
+    /* Compiling. */
+    const char *target, *cc, *keep_c;
+    int level;
+    Words shapes, constants;
+    /* Running. */
+    Words inputs;
+    int threads;
+    PictureOptions picture;
+    /* Of one verb each. */
+    const char *after, *labels;
+    bool weights, profile, json;
+    int top, runs, warmup, seed, integer_tolerance;
+    double rtol, atol, seconds;
+} Arguments;
+
+/* Sets of options. */
+enum {
+    FOR_SOURCE = 1 << 0,
+    FOR_TARGET = 1 << 1,
+    FOR_BUILD = 1 << 2,
+    FOR_THREADS = 1 << 3,
+    FOR_INPUTS = 1 << 4,
+    FOR_IR = 1 << 5,
+    FOR_COMPILE = 1 << 6,
+    FOR_RUN = 1 << 7,
+    FOR_TEST = 1 << 8,
+    FOR_BENCH = 1 << 9,
+    FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD,
+};
+
+typedef struct Verb {
+    const char *name, *operand, *summary;
+    bool many_operands;
+    unsigned options;
+    /* A verb that has printed its own failures returns TENON_FAILED with none recorded. */
+    tenon_status (*perform)(Job *job, const Arguments *arguments);
+} Verb;
+
+/* `words` follow the verb. */
+tenon_status arguments_parse(Job *job, const Verb *verb, int count, char **words, Arguments *arguments);
+void print_verb_help(Job *job, const Verb *verb);
+
+/* Whether all of `text` is a decimal integer that fits. */
+bool parse_integer(const char *text, int64_t *value);
+/* Splits at each `separator`, and trims spaces from the parts. */
+Words split_words(Job *job, const char *text, char separator);
+
+#endif

@@ -1,0 +1,117 @@
+/* Errors, colour, progress and escaping. */
+#include "cli/console.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\033[K"
+
+/* The length of the UTF-8 sequence at `text`, or 0 if it is not one. */
+static int decode_utf8(const unsigned char *text, uint32_t *point) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    *point = text[0];
+    if (text[0] < 0x80)
+        return 1;
+    if (text[0] < 0xc0 || text[0] >= 0xf8)
+        return 0;
+    int length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+    *point &= 0xffu >> (length + 1);
+    for (int i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        *point = *point << 6 | (text[i] & 0x3fu);
+    }
+    return *point >= least[length] && *point <= 0x10ffff ? length : 0;
+}
+
+bool is_utf8(const char *text) {
+    uint32_t point;
+    for (int length; *text; text += length) {
+        length = decode_utf8((const unsigned char *)text, &point);
+        if (!length)
+            return false;
+    }
+    return true;
+}
+
+const char *printable(Job *job, const char *text) {
+    char *result = job_alloc(job, strlen(text) + 1, 4), *next = result;
+    while (*text) {
+        uint32_t point;
+        int length = decode_utf8((const unsigned char *)text, &point);
+        if (!length || point < 0x20 || (point >= 0x7f && point < 0xa0)) {
+            next += snprintf(next, 5, "\\x%02x", (unsigned char)*text++);
+        } else {
+            next = mempcpy(next, text, (size_t)length);
+            text += length;
+        }
+    }
+    return result;
+}
+
+static bool is_terminal(FILE *stream) {
+    const char *kind = getenv("TERM");
+    return isatty(fileno(stream)) && !(kind && !strcmp(kind, "dumb"));
+}
+
+const char *styled(Job *job, FILE *stream, Style style, const char *text) {
+    static const char *const codes[] = {
+        [STYLE_BOLD] = "1", [STYLE_RED] = "1;31", [STYLE_GREEN] = "32", [STYLE_CYAN] = "1;36"};
+    const char *refused = getenv("NO_COLOR");
+    if (!is_terminal(stream) || (refused && *refused))
+        return text;
+    return job_format(job, "\033[%sm%s\033[0m", codes[style], text);
+}
+
+static void print_help(Job *job, FILE *stream, const char *indent, const char *help) {
+    if (help && *help)
+        fprintf(stream, "%s  %s %s\n", indent, styled(job, stream, STYLE_CYAN, "help:"), printable(job, help));
+}
+
+void print_failure(Job *job, FILE *stream, const char *indent) {
+    const tenon_error *error = job->error;
+    const char *code = printable(job, error ? tenon_error_code(error) : job->code);
+    progress_erase();
+    fprintf(stream, "%s%s ", indent, styled(job, stream, STYLE_RED, job_format(job, "error[%s]:", code)));
+    if (job->subject)
+        fprintf(stream, "%s: ", printable(job, job->subject));
+    if (error && (*tenon_error_layer(error) || *tenon_error_op(error))) {
+        const char *op = tenon_error_op(error);
+        const char *place = job_format(job, "%s%s'%s':", op, *op ? " " : "", tenon_error_layer(error));
+        fprintf(stream, "%s ", styled(job, stream, STYLE_BOLD, printable(job, place)));
+    }
+    fprintf(stream, "%s\n", printable(job, error ? tenon_error_message(error) : job->message));
+    print_help(job, stream, indent, error ? tenon_error_help(error) : NULL);
+    print_help(job, stream, indent, job->help);
+}
+
+double clock_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static void show_progress(void *user, const char *stage, int64_t done, int64_t total) {
+    const double *quiet_until = user;
+    if (clock_seconds() < *quiet_until)
+        return;
+    if (total > 0)
+        fprintf(stderr, ERASE_LINE "%s: %.0f%%", stage, 100.0 * (double)done / (double)total);
+    else
+        fprintf(stderr, ERASE_LINE "%s...", stage);
+}
+
+void progress_attach(Job *job, tenon_options *options) {
+    if (!is_terminal(stderr))
+        return;
+    double *quiet_until = JOB_ARRAY(job, double, 1);
+    *quiet_until = clock_seconds() + 0.1; /* a quick compilation should not flicker */
+    tenon_options_set_progress(options, show_progress, quiet_until);
+}
+
+void progress_erase(void) {
+    if (is_terminal(stderr))
+        fputs(ERASE_LINE, stderr);
+}

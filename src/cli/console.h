@@ -1,0 +1,27 @@
+/* What the command shows: errors, colour, progress, and untrusted text made safe for a terminal. */
+#ifndef TENON_CLI_CONSOLE_H
+#define TENON_CLI_CONSOLE_H
+
+#include "cli/job.h"
+
+#include <stdio.h>
+
+typedef enum { STYLE_BOLD, STYLE_RED, STYLE_GREEN, STYLE_CYAN } Style;
+
+/* `text` with control characters and bytes that are not UTF-8 written as \xNN. */
+const char *printable(Job *job, const char *text);
+bool is_utf8(const char *text);
+/* `text` in a style if `stream` is a terminal that wants colour, and otherwise as it is. */
+const char *styled(Job *job, FILE *stream, Style style, const char *text);
+
+void print_failure(Job *job, FILE *stream, const char *indent);
+
+/* Shows the progress of long compilations with these options, if standard error is a terminal. */
+void progress_attach(Job *job, tenon_options *options);
+/* Erases the progress line; call it before printing anything that follows a compilation. */
+void progress_erase(void);
+
+/* Seconds on a clock that never goes back. */
+double clock_seconds(void);
+
+#endif

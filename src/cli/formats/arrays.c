@@ -1,0 +1,55 @@
+/* Chooses among the formats of arrays. */
+#include "cli/formats/arrays.h"
+
+#include <string.h>
+
+bool is_npz(const Contents *file) {
+    return contents_start_with(file, "PK\3\4") || contents_start_with(file, "PK\5\6");
+}
+
+static tenon_status decode_member(Job *job, const Contents *file, const char *name, const tenon_tensor **tensor) {
+    NamedArrays members;
+    TRY(decode_npz(job, file, &members));
+    for (int i = 0; i < members.count; i++) {
+        *tensor = members.at[i].tensor;
+        if (members.count == 1 || !strcmp(members.at[i].name, name))
+            return TENON_OK;
+    }
+    return job_fail(job, "bad-array", "'%s' holds %d arrays, and none is called '%s'", file->path, members.count, name);
+}
+
+static tenon_status decode_proto(Job *job, const Contents *file, const tenon_tensor **tensor) {
+    tenon_tensor *decoded;
+    if (tenon_tensor_from_onnx(file->data, file->size, &decoded, &job->error) != TENON_OK)
+        return job_blame(job, "'%s'", file->path);
+    job_own_tensor(job, decoded);
+    *tensor = decoded;
+    return TENON_OK;
+}
+
+tenon_status decode_array(Job *job, const Contents *file, const char *name, const tenon_tensor **tensor) {
+    if (!file->size)
+        return job_fail(job, "bad-array", "'%s' is empty", file->path);
+    if (is_npy(file))
+        return decode_npy(job, file, tensor);
+    if (is_npz(file))
+        return decode_member(job, file, name, tensor);
+    if (has_extension(file->path, ".pb")) /* a protobuf has no mark of its own */
+        return decode_proto(job, file, tensor);
+    (void)job_fail(job, "unknown-format", "'%s' is not in a format that can be read here", file->path);
+    return job_help(job, "arrays are .npy, .npz or ONNX .pb files; --input also takes PNG and JPEG pictures");
+}
+
+tenon_status write_arrays(Job *job, const char *path, NamedArrays arrays) {
+    TRY(check_replaceable(job, path));
+    if (!has_extension(path, ".npy"))
+        return write_npz(job, path, arrays);
+    if (arrays.count != 1) {
+        (void)job_fail(job, "unwritable-file", "'%s' can hold one array, but the model has %d outputs", path,
+                       arrays.count);
+        return job_help(job, "write a .npz file");
+    }
+    Contents parts[2];
+    TRY(encode_npy(job, arrays.at[0].tensor, parts));
+    return write_file(job, path, parts, COUNT_OF(parts));
+}

@@ -1,0 +1,113 @@
+/* Binds input files to ports: first all that have a name, then the rest in order. */
+#include "cli/inputs.h"
+
+#include "cli/assignment.h"
+#include "cli/formats/arrays.h"
+#include "cli/picture/picture.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* A file, or a member of an archive, that waits for a free input. */
+typedef struct Unnamed {
+    const Contents *file;
+    const tenon_tensor *member;
+    struct Unnamed *next;
+} Unnamed;
+
+typedef struct Binder {
+    Job *job;
+    const Arguments *arguments;
+    Ports ports;
+    const tenon_tensor **tensors;
+    Unnamed *unnamed, **end;
+    bool saw_picture;
+} Binder;
+
+static tenon_status bind_file(Binder *binder, int index, const Contents *file, const tenon_tensor *member) {
+    Job *job = binder->job;
+    const tenon_port *port = binder->ports.at[index];
+    const tenon_tensor **tensor = &binder->tensors[index];
+    if (*tensor)
+        return job_fail(job, "duplicate-input", "input '%s' is given twice", tenon_port_name(port));
+    *tensor = member;
+    if (member)
+        return TENON_OK;
+    if (!is_picture(file))
+        return decode_array(job, file, tenon_port_name(port), tensor);
+    binder->saw_picture = true;
+    Picture picture;
+    TRY(decode_picture(job, file, &picture));
+    return picture_to_tensor(job, picture, &binder->arguments->picture, port, tensor);
+}
+
+static void postpone(Binder *binder, const Contents *file, const tenon_tensor *member) {
+    Unnamed *unnamed = JOB_ARRAY(binder->job, Unnamed, 1);
+    *unnamed = (Unnamed){file, member, NULL};
+    *binder->end = unnamed;
+    binder->end = &unnamed->next;
+}
+
+/* Members bind by name. If none has an input's, a lone member or numpy.savez's arr_0, arr_1... bind in order. */
+static tenon_status bind_archive(Binder *binder, const Contents *file) {
+    Job *job = binder->job;
+    NamedArrays members;
+    TRY(decode_npz(job, file, &members));
+    bool any_named = false;
+    for (int i = 0; i < members.count; i++) {
+        int index = find_port(binder->ports, members.at[i].name);
+        if (index >= 0)
+            TRY(bind_file(binder, index, file, members.at[i].tensor));
+        any_named |= index >= 0;
+    }
+    for (int i = 0; i < members.count && !any_named; i++) {
+        if (members.count > 1 && strcmp(members.at[i].name, job_format(job, "arr_%d", i)) != 0) {
+            (void)refuse_input_name(job, binder->ports, members.at[i].name);
+            return job_blame(job, "'%s'", file->path);
+        }
+        postpone(binder, file, members.at[i].tensor);
+    }
+    return TENON_OK;
+}
+
+static tenon_status bind_argument(Binder *binder, const char *argument) {
+    Job *job = binder->job;
+    const char *path, *sign = strrchr(argument, '=');
+    int index = match_assignment(binder->ports, argument, &path);
+    if (index < 0 && sign && access(argument, F_OK))
+        return refuse_input_name(job, binder->ports, job_string(job, argument, (size_t)(sign - argument)));
+    TRY(refuse_overwriting(job, binder->arguments->output, path));
+    Contents *file = JOB_ARRAY(job, Contents, 1);
+    TRY(read_file(job, path, file));
+    if (index >= 0)
+        return bind_file(binder, index, file, NULL);
+    if (is_npz(file))
+        return bind_archive(binder, file);
+    postpone(binder, file, NULL);
+    return TENON_OK;
+}
+
+static bool has_picture_option(const PictureOptions *options) {
+    return options->resize.height || options->crop.height || options->filter || options->layout || options->preset ||
+           options->scale.count || options->mean.count || options->std.count || options->bgr;
+}
+
+tenon_status read_inputs(Job *job, const Arguments *arguments, Ports ports, const tenon_tensor ***tensors) {
+    *tensors = JOB_ARRAY(job, const tenon_tensor *, ports.count);
+    Binder binder = {.job = job, .arguments = arguments, .ports = ports, .tensors = *tensors};
+    binder.end = &binder.unnamed;
+    for (int i = 0; i < arguments->inputs.count; i++)
+        TRY(bind_argument(&binder, arguments->inputs.at[i]));
+    int index = 0;
+    for (const Unnamed *unnamed = binder.unnamed; unnamed; unnamed = unnamed->next) {
+        while (index < ports.count && binder.tensors[index])
+            index++;
+        if (index == ports.count)
+            return job_fail(job, "extra-input", "the model takes %d input%s, and none is left for '%s'", ports.count,
+                            ports.count == 1 ? "" : "s", unnamed->file->path);
+        TRY(bind_file(&binder, index, unnamed->file, unnamed->member));
+    }
+    if (has_picture_option(&arguments->picture) && !binder.saw_picture)
+        return job_misuse(job, "an option for pictures was given, but no input is a PNG or JPEG file");
+    return TENON_OK;
+}

@@ -1,0 +1,120 @@
+/* A job's memory, failure and tensors. */
+#include "cli/job.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Cleanup {
+    struct Cleanup *next;
+    void (*release)(void *);
+    void *data;
+} Cleanup;
+
+static void *allocate(size_t count, size_t size) {
+    size_t bytes;
+    void *memory = __builtin_mul_overflow(count, size, &bytes) ? NULL : calloc(1, bytes ? bytes : 1);
+    if (!memory) {
+        fputs("error[out-of-memory]: there is not enough memory\n", stderr);
+        exit(EXIT_REFUSED);
+    }
+    return memory;
+}
+
+void job_defer(Job *job, void (*release)(void *), void *data) {
+    Cleanup *cleanup = allocate(1, sizeof *cleanup);
+    *cleanup = (Cleanup){job->cleanups, release, data};
+    job->cleanups = cleanup;
+}
+
+void *job_alloc(Job *job, size_t count, size_t size) {
+    void *memory = allocate(count, size);
+    job_defer(job, free, memory);
+    return memory;
+}
+
+char *job_string(Job *job, const char *text, size_t length) {
+    return memcpy(job_alloc(job, length + 1, 1), text, length);
+}
+
+char *job_format(Job *job, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    size_t size = length < 0 ? 1 : (size_t)length + 1;
+    char *text = job_alloc(job, size, 1);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void job_end(Job *job) {
+    for (Cleanup *cleanup = job->cleanups, *next; cleanup; cleanup = next) {
+        next = cleanup->next;
+        cleanup->release(cleanup->data);
+        free(cleanup);
+    }
+    tenon_error_free(job->error);
+    *job = (Job){0};
+}
+
+void job_adopt(Job *job, Job *inner) {
+    Cleanup **end = &inner->cleanups;
+    while (*end)
+        end = &(*end)->next;
+    *end = job->cleanups;
+    *job = *inner;
+    *inner = (Job){0};
+}
+
+void job_record(Job *job, const char *code, const char *message) {
+    tenon_error_free(job->error);
+    job->error = NULL;
+    job->code = code;
+    job->message = message;
+}
+
+static void release_tensor(void *tensor) {
+    tenon_tensor_free(tensor);
+}
+
+void job_own_tensor(Job *job, tenon_tensor *tensor) {
+    job_defer(job, release_tensor, tensor);
+}
+
+tenon_status job_wrap(Job *job, tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
+                      const tenon_tensor **tensor) {
+    tenon_tensor *made;
+    TRY(tenon_tensor_wrap(dtype, rank, dims, data, &made, &job->error));
+    job_own_tensor(job, made);
+    *tensor = made;
+    return TENON_OK;
+}
+
+tenon_status job_convert(Job *job, const tenon_tensor *tensor, tenon_dtype dtype, const tenon_tensor **converted) {
+    *converted = tensor;
+    if (tenon_tensor_dtype(tensor) == dtype)
+        return TENON_OK;
+    tenon_tensor *made;
+    TRY(tenon_tensor_convert(tensor, dtype, &made, &job->error));
+    job_own_tensor(job, made);
+    *converted = made;
+    return TENON_OK;
+}
+
+tenon_status job_numbers(Job *job, const tenon_tensor *tensor, const double **numbers) {
+    TRY(job_convert(job, tensor, TENON_FLOAT64, &tensor));
+    *numbers = tenon_tensor_data(tensor);
+    return TENON_OK;
+}
+
+bool is_float_type(tenon_dtype dtype) {
+    return dtype == TENON_FLOAT16 || dtype == TENON_BFLOAT16 || dtype == TENON_FLOAT32 || dtype == TENON_FLOAT64;
+}
+
+size_t tensor_bytes(const tenon_tensor *tensor) {
+    return ((size_t)tenon_tensor_count(tensor) * (size_t)tenon_dtype_bits(tenon_tensor_dtype(tensor)) + 7) / 8;
+}

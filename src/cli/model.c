@@ -1,0 +1,165 @@
+/* Opens models and binds their inputs. */
+#include "cli/model.h"
+
+#include "cli/assignment.h"
+#include "cli/console.h"
+
+static void release_signature(void *signature) {
+    tenon_signature_free(signature);
+}
+
+static void release_context(void *context) {
+    tenon_context_free(context);
+}
+
+static void release_model(void *data) {
+    Model *model = data;
+    tenon_specializer_free(model->specializer);
+    tenon_options_free(model->options);
+    tenon_source_free(model->source);
+    tenon_model_free(model->artifact);
+}
+
+void job_own_signature(Job *job, tenon_signature *signature) {
+    job_defer(job, release_signature, signature);
+}
+
+Ports signature_inputs(Job *job, const tenon_signature *signature) {
+    int count = tenon_signature_input_count(signature);
+    Ports ports = {JOB_ARRAY(job, const tenon_port *, count), count};
+    for (int i = 0; i < count; i++)
+        ports.at[i] = tenon_signature_input(signature, i);
+    return ports;
+}
+
+static tenon_status list_inputs(Job *job, const Model *model, Ports *ports) {
+    tenon_signature *signature;
+    TRY(tenon_source_inputs(model->source, model->options, &signature, &job->error));
+    job_own_signature(job, signature);
+    *ports = signature_inputs(job, signature);
+    return TENON_OK;
+}
+
+static tenon_status create_options(Job *job, const Arguments *arguments, Model *model) {
+    TRY(tenon_options_create(&model->options, &job->error));
+    if (arguments->target && tenon_options_set_target(model->options, arguments->target, &job->error) != TENON_OK) {
+        job->misused = true;
+        return TENON_FAILED;
+    }
+    if (arguments->level >= 0)
+        TRY(tenon_options_set_opt_level(model->options, arguments->level, &job->error));
+    TRY(tenon_options_set_cc(model->options, arguments->cc, &job->error));
+    TRY(tenon_options_set_keep_c(model->options, arguments->keep_c, &job->error));
+    progress_attach(job, model->options);
+    return TENON_OK;
+}
+
+static tenon_status open_source(Job *job, const Arguments *arguments, const char *path, Model *model) {
+    TRY(create_options(job, arguments, model));
+    TRY(tenon_source_open(path, &model->source, &job->error));
+    TRY(list_inputs(job, model, &model->declared));
+    for (int i = 0; i < arguments->shapes.count; i++) {
+        ShapeAssignment shape;
+        TRY(parse_shape_assignment(job, model->declared, arguments->shapes.at[i], &shape));
+        TRY(tenon_options_set_shape(model->options, tenon_port_name(model->declared.at[shape.input]), shape.rank,
+                                    shape.dims, shape.symbols, &job->error));
+    }
+    TRY(list_inputs(job, model, &model->inputs));
+    for (int i = 0; i < arguments->constants.count; i++) {
+        int input;
+        const tenon_tensor *value;
+        TRY(parse_constant_assignment(job, model->inputs, arguments->constants.at[i], &input, &value));
+        TRY(tenon_options_set_constant(model->options, tenon_port_name(model->inputs.at[input]), value, &job->error));
+    }
+    return list_inputs(job, model, &model->inputs);
+}
+
+/* The first option given that only means something to the compiler, or NULL. */
+static const char *compiling_option(const Arguments *arguments, Accept accept) {
+    const struct {
+        const char *name;
+        bool given;
+    } options[] = {
+        {"--shape", arguments->shapes.count && accept != ACCEPT_ARTIFACT_WITH_SHAPES},
+        {"--const", arguments->constants.count},
+        {"-O", arguments->level >= 0},
+        {"--target", arguments->target},
+        {"--cc", arguments->cc},
+        {"--keep-c", arguments->keep_c},
+    };
+    for (int i = 0; i < COUNT_OF(options); i++)
+        if (options[i].given)
+            return options[i].name;
+    return NULL;
+}
+
+static tenon_status open_artifact(Job *job, const Arguments *arguments, const char *path, Accept accept, Model *model) {
+    const char *option = compiling_option(arguments, accept);
+    if (option) {
+        (void)job_misuse(job, "%s cannot change '%s', which is compiled already", option, path);
+        return job_help(job, "leave it out, or give the source model");
+    }
+    TRY(tenon_model_load(path, &model->artifact, &job->error));
+    int count = tenon_model_input_count(model->artifact);
+    model->inputs = (Ports){JOB_ARRAY(job, const tenon_port *, count), count};
+    for (int i = 0; i < count; i++)
+        model->inputs.at[i] = tenon_model_input(model->artifact, i);
+    model->declared = model->inputs;
+    return TENON_OK;
+}
+
+tenon_status model_open(Job *job, const Arguments *arguments, const char *path, Accept accept, Model **model) {
+    *model = JOB_ARRAY(job, Model, 1);
+    job_defer(job, release_model, *model);
+    if (accept != ACCEPT_SOURCE && tenon_is_artifact(path))
+        return open_artifact(job, arguments, path, accept, *model);
+    return open_source(job, arguments, path, *model);
+}
+
+static tenon_status fit_input(Job *job, const tenon_port *port, const tenon_tensor *given, const tenon_tensor **fitted) {
+    TRY(tenon_port_check_shape(port, tenon_tensor_rank(given), tenon_tensor_dims(given), &job->error));
+    if (job_convert(job, given, tenon_port_dtype(port), fitted) != TENON_OK)
+        return job_blame(job, "input '%s'", tenon_port_name(port));
+    return TENON_OK;
+}
+
+static tenon_status select_model(Job *job, Model *model, const tenon_tensor *const *tensors,
+                                 const tenon_model **selected) {
+    *selected = model->artifact;
+    if (model->artifact)
+        return TENON_OK;
+    if (!model->specializer)
+        TRY(tenon_specializer_create(model->source, model->options, &model->specializer, &job->error));
+    TRY(tenon_specializer_select(model->specializer, tensors, selected, &job->error));
+    progress_erase();
+    return TENON_OK;
+}
+
+tenon_status runner_create(Job *job, Model *model, const tenon_tensor *const *tensors, int threads, Runner *runner) {
+    const tenon_tensor **fitted = JOB_ARRAY(job, const tenon_tensor *, model->inputs.count);
+    for (int i = 0; i < model->inputs.count; i++)
+        TRY(fit_input(job, model->inputs.at[i], tensors[i], &fitted[i]));
+    TRY(select_model(job, model, fitted, &runner->model));
+    TRY(tenon_context_create(runner->model, threads < 0 ? 0 : threads, &runner->context, &job->error));
+    job_defer(job, release_context, runner->context);
+    for (int i = 0; i < model->inputs.count; i++) {
+        const tenon_tensor *tensor = fitted[i];
+        int index = tenon_model_find_input(runner->model, tenon_port_name(model->inputs.at[i]));
+        if (index >= 0) /* or else the model was specialised on it */
+            TRY(tenon_context_set_input(runner->context, index, tenon_tensor_dtype(tensor), tenon_tensor_rank(tensor),
+                                        tenon_tensor_dims(tensor), tenon_tensor_data(tensor), &job->error));
+    }
+    return TENON_OK;
+}
+
+tenon_status runner_run(Job *job, const Runner *runner, const tenon_tensor ***outputs) {
+    TRY(tenon_context_run(runner->context, &job->error));
+    int count = tenon_model_output_count(runner->model);
+    *outputs = JOB_ARRAY(job, const tenon_tensor *, count);
+    for (int i = 0; i < count; i++) {
+        const tenon_port *port = tenon_model_output(runner->model, i);
+        TRY(job_wrap(job, tenon_port_dtype(port), tenon_port_rank(port), tenon_context_output_dims(runner->context, i),
+                     tenon_context_output_data(runner->context, i), &(*outputs)[i]));
+    }
+    return TENON_OK;
+}

@@ -1,0 +1,73 @@
+/* Decodes a picture of either format and turns it upright. */
+#include "cli/picture/picture.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define PNG_MAGIC "\x89PNG"
+#define JPEG_MAGIC "\xff\xd8\xff"
+
+enum { MOST_PIXELS = 1 << 28 };
+enum { TIFF_HEADER_BYTES = 8, TIFF_ENTRY_BYTES = 12, TIFF_VALUE_AT = 8, ORIENTATION_TAG = 0x112 };
+
+tenon_status picture_create(Job *job, int64_t height, int64_t width, int channels, Picture *picture) {
+    if (height < 1 || width < 1 || height > MOST_PIXELS / width)
+        return job_fail(job, "bad-picture", "a picture of %" PRId64 "x%" PRId64 " pixels cannot be handled", height,
+                        width);
+    *picture = (Picture){(int)height, (int)width, channels, job_alloc(job, (size_t)(height * width), (size_t)channels)};
+    return TENON_OK;
+}
+
+bool is_picture(const Contents *file) {
+    return contents_start_with(file, PNG_MAGIC) || contents_start_with(file, JPEG_MAGIC);
+}
+
+/* Reads 0 past the end. */
+static size_t tiff_number(const Contents *exif, size_t offset, size_t bytes) {
+    size_t number = 0;
+    for (size_t i = 0; i < bytes && offset + bytes <= exif->size; i++)
+        number = number << 8 | exif->data[offset + (exif->data[0] == 'M' ? i : bytes - 1 - i)];
+    return number;
+}
+
+/* 1 to 8. Damaged data counts as none, as it does in viewers. */
+static size_t exif_orientation(const Contents *exif) {
+    if (exif->size < TIFF_HEADER_BYTES)
+        return 1;
+    size_t directory = tiff_number(exif, 4, 4), count = tiff_number(exif, directory, 2);
+    for (size_t i = 0; i < count; i++) {
+        size_t entry = directory + 2 + i * TIFF_ENTRY_BYTES, value = tiff_number(exif, entry + TIFF_VALUE_AT, 2);
+        if (tiff_number(exif, entry, 2) == ORIENTATION_TAG && value >= 1 && value <= 8)
+            return value;
+    }
+    return 1;
+}
+
+static tenon_status turn_upright(Job *job, Picture *picture, size_t orientation) {
+    /* How to find an upright pixel in the stored picture: swap its coordinates, then mirror them. */
+    static const struct {
+        bool swap, mirror_x, mirror_y;
+    } turns[] = {[2] = {false, true, false}, [3] = {false, true, true}, [4] = {false, false, true},
+                 [5] = {true, false, false}, [6] = {true, false, true}, [7] = {true, true, true},
+                 [8] = {true, true, false}};
+    const Picture stored = *picture;
+    bool swap = turns[orientation].swap;
+    TRY(picture_create(job, swap ? stored.width : stored.height, swap ? stored.height : stored.width, stored.channels,
+                       picture));
+    for (int y = 0; y < stored.height; y++) {
+        for (int x = 0; x < stored.width; x++) {
+            const uint8_t *from = pixel_at(&stored, turns[orientation].mirror_y ? stored.height - 1 - y : y,
+                                           turns[orientation].mirror_x ? stored.width - 1 - x : x);
+            memcpy(pixel_at(picture, swap ? x : y, swap ? y : x), from, (size_t)stored.channels);
+        }
+    }
+    return TENON_OK;
+}
+
+tenon_status decode_picture(Job *job, const Contents *file, Picture *picture) {
+    Contents exif = {0};
+    if ((contents_start_with(file, PNG_MAGIC) ? decode_png : decode_jpeg)(job, file, picture, &exif) != TENON_OK)
+        return job_blame(job, "'%s'", file->path);
+    size_t orientation = exif_orientation(&exif);
+    return orientation == 1 ? TENON_OK : turn_upright(job, picture, orientation);
+}

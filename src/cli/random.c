@@ -1,0 +1,84 @@
+/* Chooses shapes for the inputs that were not given, and fills them from a seeded generator. */
+#include "cli/random.h"
+
+#include "cli/assignment.h"
+
+#include <string.h>
+
+/* An input's shape as far as it is settled; a size is -1 until then, and so is the rank. */
+typedef struct Sizes {
+    int rank;
+    int64_t dims[MAX_AXES];
+} Sizes;
+
+/* Uniform in [0, 1), from the high bits of Knuth's 64-bit linear congruential generator. */
+static float next_random(uint64_t *state) {
+    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (float)(*state >> 40) / (float)(1 << 24);
+}
+
+static tenon_status gather_sizes(Job *job, const Arguments *arguments, const Model *model,
+                                 const tenon_tensor *const *tensors, Sizes *sizes) {
+    for (int i = 0; i < model->inputs.count; i++) {
+        const tenon_port *port = model->inputs.at[i];
+        sizes[i].rank = tensors[i] ? tenon_tensor_rank(tensors[i]) : tenon_port_rank(port);
+        for (int axis = 0; axis < sizes[i].rank; axis++)
+            sizes[i].dims[axis] = tensors[i] ? tenon_tensor_dims(tensors[i])[axis] : tenon_port_dim(port, axis);
+    }
+    /* A source model's ports have had the shapes applied already. */
+    for (int i = 0; i < arguments->shapes.count && model->artifact; i++) {
+        ShapeAssignment shape;
+        TRY(parse_shape_assignment(job, model->inputs, arguments->shapes.at[i], &shape));
+        sizes[shape.input].rank = shape.rank;
+        memcpy(sizes[shape.input].dims, shape.dims, (size_t)shape.rank * sizeof *shape.dims);
+    }
+    return TENON_OK;
+}
+
+static const char *axis_symbol(const tenon_port *port, int axis) {
+    return axis < tenon_port_rank(port) ? tenon_port_dim_symbol(port, axis) : NULL;
+}
+
+static int64_t size_of_symbol(Ports ports, const Sizes *sizes, const char *symbol) {
+    for (int i = 0; i < ports.count && symbol; i++) {
+        for (int axis = 0; axis < sizes[i].rank; axis++) {
+            const char *other = axis_symbol(ports.at[i], axis);
+            if (other && sizes[i].dims[axis] >= 0 && !strcmp(other, symbol))
+                return sizes[i].dims[axis];
+        }
+    }
+    return 1;
+}
+
+static tenon_status make_tensor(Job *job, const tenon_port *port, const Sizes *sizes, uint64_t *state,
+                                const tenon_tensor **tensor) {
+    if (sizes->rank < 0) {
+        (void)job_fail(job, "needs-shape", "the model does not say what shape input '%s' has", tenon_port_name(port));
+        return job_help(job, "add --shape %s=SHAPE or --input %s=FILE", tenon_port_name(port), tenon_port_name(port));
+    }
+    size_t count = 1;
+    for (int axis = 0; axis < sizes->rank; axis++)
+        if (__builtin_mul_overflow(count, (size_t)sizes->dims[axis], &count))
+            return job_fail(job, "bad-shape", "input '%s' is too large", tenon_port_name(port));
+    float *values = JOB_ARRAY(job, float, count);
+    bool is_float = is_float_type(tenon_port_dtype(port));
+    for (size_t i = 0; i < count; i++)
+        values[i] = is_float ? next_random(state) : (float)(next_random(state) < 0.5f);
+    return job_wrap(job, TENON_FLOAT32, sizes->rank, sizes->dims, values, tensor);
+}
+
+tenon_status make_up_inputs(Job *job, const Arguments *arguments, const Model *model, const tenon_tensor **tensors) {
+    Ports ports = model->inputs;
+    Sizes *sizes = JOB_ARRAY(job, Sizes, ports.count);
+    TRY(gather_sizes(job, arguments, model, tensors, sizes));
+    uint64_t state = arguments->seed < 0 ? 0 : (uint64_t)arguments->seed;
+    for (int i = 0; i < ports.count; i++) {
+        if (tensors[i])
+            continue;
+        for (int axis = 0; axis < sizes[i].rank; axis++)
+            if (sizes[i].dims[axis] < 0)
+                sizes[i].dims[axis] = size_of_symbol(ports, sizes, axis_symbol(ports.at[i], axis));
+        TRY(make_tensor(job, ports.at[i], &sizes[i], &state, &tensors[i]));
+    }
+    return TENON_OK;
+}

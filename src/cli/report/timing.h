@@ -1,0 +1,27 @@
+/* What `tenon bench` measured, and the two ways to print it. */
+#ifndef TENON_CLI_REPORT_TIMING_H
+#define TENON_CLI_REPORT_TIMING_H
+
+#include "cli/formats/arrays.h"
+
+/* Averages for one run of the model. */
+typedef struct StepTiming {
+    const tenon_step *step;
+    double seconds, calls, flops, bytes;
+} StepTiming;
+
+typedef struct Timing {
+    const char *path;
+    const tenon_model *model;
+    NamedArrays inputs;
+    int threads, runs;
+    size_t memory_bytes;
+    double least, median, mean, most; /* seconds */
+    StepTiming *steps;                /* NULL without --profile */
+    int step_count;
+} Timing;
+
+void print_timing(Job *job, const Timing *timing);
+tenon_status print_timing_json(Job *job, const Timing *timing);
+
+#endif

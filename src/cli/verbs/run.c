@@ -1,0 +1,51 @@
+/* tenon run: runs a model once, and prints or saves its outputs. */
+#include "cli/formats/labels.h"
+#include "cli/inputs.h"
+#include "cli/report/outputs.h"
+#include "cli/verbs/verbs.h"
+
+enum { DEFAULT_TOP = 5 };
+
+static tenon_status require_inputs(Job *job, Ports ports, const tenon_tensor *const *tensors) {
+    for (int i = 0; i < ports.count; i++) {
+        if (tensors[i])
+            continue;
+        const char *name = tenon_port_name(ports.at[i]);
+        (void)job_fail(job, "missing-input", "input '%s' (%s) was not given", name, tenon_port_type_text(ports.at[i]));
+        return job_help(job, "add --input %s=FILE", name);
+    }
+    return TENON_OK;
+}
+
+static tenon_status compute_outputs(Job *job, const Arguments *arguments, NamedArrays *outputs) {
+    Model *model;
+    const tenon_tensor **inputs, **tensors;
+    Runner runner;
+    TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_ARTIFACT, &model));
+    TRY(read_inputs(job, arguments, model->inputs, &inputs));
+    TRY(require_inputs(job, model->inputs, inputs));
+    TRY(runner_create(job, model, inputs, arguments->threads, &runner));
+    TRY(runner_run(job, &runner, &tensors));
+    outputs->count = tenon_model_output_count(runner.model);
+    outputs->at = JOB_ARRAY(job, NamedArray, outputs->count);
+    for (int i = 0; i < outputs->count; i++)
+        outputs->at[i] = (NamedArray){tenon_port_name(tenon_model_output(runner.model, i)), tensors[i]};
+    return TENON_OK;
+}
+
+tenon_status verb_run(Job *job, const Arguments *arguments) {
+    TRY(refuse_overwriting(job, arguments->output, arguments->operands.at[0]));
+    Words labels = {0};
+    if (arguments->labels) {
+        TRY(refuse_overwriting(job, arguments->output, arguments->labels));
+        TRY(read_labels(job, arguments->labels, &labels));
+    }
+    NamedArrays outputs;
+    TRY(compute_outputs(job, arguments, &outputs));
+    if (arguments->output)
+        TRY(write_arrays(job, arguments->output, outputs));
+    TRY(print_summaries(job, outputs));
+    if (arguments->top > 0 || arguments->labels)
+        TRY(print_top_classes(job, outputs, arguments->top > 0 ? arguments->top : DEFAULT_TOP, labels));
+    return TENON_OK;
+}

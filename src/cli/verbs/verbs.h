@@ -1,0 +1,14 @@
+/* The verbs, a file each. */
+#ifndef TENON_CLI_VERBS_VERBS_H
+#define TENON_CLI_VERBS_VERBS_H
+
+#include "cli/arguments.h"
+
+tenon_status verb_check(Job *job, const Arguments *arguments);
+tenon_status verb_ir(Job *job, const Arguments *arguments);
+tenon_status verb_compile(Job *job, const Arguments *arguments);
+tenon_status verb_run(Job *job, const Arguments *arguments);
+tenon_status verb_test(Job *job, const Arguments *arguments);
+tenon_status verb_bench(Job *job, const Arguments *arguments);
+
+#endif
