@@ -15,7 +15,8 @@ typedef struct Tolerance {
 
 static Tolerance choose_tolerance(const Arguments *arguments, tenon_dtype dtype) {
     if (!is_float_type(dtype))
-        return (Tolerance){0, dtype != TENON_BOOL && arguments->integer_tolerance > 0 ? arguments->integer_tolerance : 0};
+        return (Tolerance){0,
+                           dtype != TENON_BOOL && arguments->integer_tolerance > 0 ? arguments->integer_tolerance : 0};
     Tolerance usual = tenon_dtype_bits(dtype) < 32 ? (Tolerance){1e-2, 1e-2} : (Tolerance){1e-3, 1e-4};
     return (Tolerance){arguments->rtol < 0 ? usual.relative : arguments->rtol,
                        arguments->atol < 0 ? usual.absolute : arguments->atol};
@@ -61,7 +62,8 @@ tenon_status compare_tensors(Job *job, const Arguments *arguments, const tenon_t
     double worst_distance = 0;
     for (int64_t i = 0; i < count; i++) {
         double distance = is_wide ? wide_distance(actual, expected, i) : float_distance(got[i], wanted[i]);
-        if (distance == 0 || (!isinf(distance) && distance <= tolerance.absolute + tolerance.relative * fabs(wanted[i])))
+        if (distance == 0 ||
+            (!isinf(distance) && distance <= tolerance.absolute + tolerance.relative * fabs(wanted[i])))
             continue;
         wrong++;
         if (distance > worst_distance) {

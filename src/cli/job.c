@@ -115,6 +115,6 @@ bool is_float_type(tenon_dtype dtype) {
     return dtype == TENON_FLOAT16 || dtype == TENON_BFLOAT16 || dtype == TENON_FLOAT32 || dtype == TENON_FLOAT64;
 }
 
-size_t tensor_bytes(const tenon_tensor *tensor) {
+size_t tensor_size(const tenon_tensor *tensor) {
     return ((size_t)tenon_tensor_count(tensor) * (size_t)tenon_dtype_bits(tenon_tensor_dtype(tensor)) + 7) / 8;
 }

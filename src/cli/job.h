@@ -53,6 +53,6 @@ tenon_status job_convert(Job *job, const tenon_tensor *tensor, tenon_dtype dtype
 tenon_status job_numbers(Job *job, const tenon_tensor *tensor, const double **numbers);
 
 bool is_float_type(tenon_dtype dtype);
-size_t tensor_bytes(const tenon_tensor *tensor);
+size_t tensor_size(const tenon_tensor *tensor);
 
 #endif

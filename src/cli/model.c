@@ -116,7 +116,8 @@ tenon_status model_open(Job *job, const Arguments *arguments, const char *path, 
     return open_source(job, arguments, path, *model);
 }
 
-static tenon_status fit_input(Job *job, const tenon_port *port, const tenon_tensor *given, const tenon_tensor **fitted) {
+static tenon_status fit_input(Job *job, const tenon_port *port, const tenon_tensor *given,
+                              const tenon_tensor **fitted) {
     TRY(tenon_port_check_shape(port, tenon_tensor_rank(given), tenon_tensor_dims(given), &job->error));
     if (job_convert(job, given, tenon_port_dtype(port), fitted) != TENON_OK)
         return job_blame(job, "input '%s'", tenon_port_name(port));

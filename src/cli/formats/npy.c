@@ -164,6 +164,6 @@ tenon_status encode_npy(Job *job, const tenon_tensor *tensor, Contents parts[2])
     const char *header = job_format(job, MAGIC "%c%c%c%c%-*s\n", 1, 0, (int)(length & 0xff), (int)(length >> 8),
                                     (int)length - 1, dictionary);
     parts[0] = (Contents){.data = (const uint8_t *)header, .size = size};
-    parts[1] = (Contents){.data = tenon_tensor_data(tensor), .size = tensor_bytes(tensor)};
+    parts[1] = (Contents){.data = tenon_tensor_data(tensor), .size = tensor_size(tensor)};
     return TENON_OK;
 }

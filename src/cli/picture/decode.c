@@ -47,9 +47,9 @@ static tenon_status turn_upright(Job *job, Picture *picture, size_t orientation)
     /* How to find an upright pixel in the stored picture: swap its coordinates, then mirror them. */
     static const struct {
         bool swap, mirror_x, mirror_y;
-    } turns[] = {[2] = {false, true, false}, [3] = {false, true, true}, [4] = {false, false, true},
-                 [5] = {true, false, false}, [6] = {true, false, true}, [7] = {true, true, true},
-                 [8] = {true, true, false}};
+    } turns[] = {
+        [2] = {false, true, false}, [3] = {false, true, true}, [4] = {false, false, true}, [5] = {true, false, false},
+        [6] = {true, false, true},  [7] = {true, true, true},  [8] = {true, true, false}};
     const Picture stored = *picture;
     bool swap = turns[orientation].swap;
     TRY(picture_create(job, swap ? stored.width : stored.height, swap ? stored.height : stored.width, stored.channels,

@@ -100,8 +100,8 @@ static tenon_status keep_channels(Job *job, Picture *picture, int channels) {
 
 static Extent with_shorter_side(const Picture *picture, int side) {
     bool is_wide = picture->width >= picture->height;
-    int64_t longer = is_wide ? (int64_t)side * picture->width / picture->height
-                             : (int64_t)side * picture->height / picture->width;
+    int64_t longer =
+        is_wide ? (int64_t)side * picture->width / picture->height : (int64_t)side * picture->height / picture->width;
     int limited = longer < INT_MAX ? (int)longer : INT_MAX;
     return is_wide ? (Extent){side, limited} : (Extent){limited, side};
 }
@@ -154,7 +154,7 @@ static tenon_status complete_normalising(Job *job, PictureOptions *options, cons
 
 static const double *normalise(Job *job, const Picture *picture, const PictureOptions *options, bool channels_last) {
     size_t pixels = (size_t)picture->height * (size_t)picture->width, channels = (size_t)picture->channels;
-    double *values = JOB_ARRAY(job, double, pixels * channels);
+    double *values = JOB_ARRAY(job, double, pixels *channels);
     for (size_t channel = 0; channel < channels; channel++) {
         size_t source = options->bgr && channels >= 3 && channel < 3 ? 2 - channel : channel;
         for (size_t i = 0; i < pixels; i++) {

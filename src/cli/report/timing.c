@@ -25,8 +25,8 @@ static void print_profile(Job *job, const Timing *timing) {
         int length = (int)strlen(tenon_step_algorithm(step->step));
         width = length > width ? length : width;
     }
-    const char *heading =
-        job_format(job, "%5s %9s %6s %8s %7s  %-*s  layers", "step", "ms", "share", "GFLOP/s", "GB/s", width, "algorithm");
+    const char *heading = job_format(job, "%5s %9s %6s %8s %7s  %-*s  layers", "step", "ms", "share", "GFLOP/s", "GB/s",
+                                     width, "algorithm");
     printf("\n%s\n", styled(job, stdout, STYLE_BOLD, heading));
     for (int i = 0; i < timing->step_count; i++) {
         const StepTiming *step = &timing->steps[i];

@@ -27,11 +27,10 @@ static json_t *inputs_json(Job *job, NamedArrays inputs) {
 static json_t *steps_json(Job *job, const Timing *timing) {
     json_t *list = json_array();
     for (const StepTiming *step = timing->steps; step < timing->steps + timing->step_count; step++)
-        json_array_append_new(list, json_pack("{so so sf sf sf sf}", "layers",
-                                              text_json(job, tenon_step_layers(step->step)), "algorithm",
-                                              text_json(job, tenon_step_algorithm(step->step)), "ms",
-                                              step->seconds * 1e3, "calls", step->calls, "flops", step->flops, "bytes",
-                                              step->bytes));
+        json_array_append_new(
+            list, json_pack("{so so sf sf sf sf}", "layers", text_json(job, tenon_step_layers(step->step)), "algorithm",
+                            text_json(job, tenon_step_algorithm(step->step)), "ms", step->seconds * 1e3, "calls",
+                            step->calls, "flops", step->flops, "bytes", step->bytes));
     return list;
 }
 

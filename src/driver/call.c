@@ -1,0 +1,48 @@
+/* Runs an entry point's work under a guard against running out of memory. */
+#include "driver/call.h"
+
+#include "ops/ops.h"
+
+#include <string.h>
+
+/* The arenas are the caller's, since locals of the function that calls setjmp are unreliable after the jump. */
+static tenon_status run_work(Work work, void *data, Arena *scratch, Arena *kept, tenon_error **error) {
+    jmp_buf exhausted;
+    if (setjmp(exhausted))
+        return error_out_of_memory(error);
+    scratch->exhausted = kept->exhausted = &exhausted;
+    Context *context = context_create(scratch, &op_table);
+    if (work(context, data) == STATUS_OK)
+        return TENON_OK;
+    const Diagnostic *why = &context->diagnostic;
+    return error_raise(error, &(ErrorParts){why->code, why->layer, why->op, why->message, why->help});
+}
+
+tenon_status call_guarded(Work work, void *data, Arena *kept, tenon_error **error) {
+    Arena scratch = {0};
+    if (!kept)
+        kept = &scratch;
+    tenon_status status = run_work(work, data, &scratch, kept, error);
+    kept->exhausted = NULL;
+    arena_free(&scratch);
+    return status;
+}
+
+static void release_arena(void *arena) {
+    arena_free(arena);
+}
+
+Context *attempt_begin(Context *context) {
+    Arena *arena = ARENA_NEW(context->arena, Arena);
+    arena->exhausted = context->arena->exhausted;
+    arena_defer(context->arena, release_arena, arena);
+    return context_create(arena, context->ops);
+}
+
+void attempt_end(Context *attempt) {
+    arena_free(attempt->arena);
+}
+
+const char *copy_string(Arena *arena, const char *text) {
+    return text ? arena_string(arena, text, strlen(text)) : NULL;
+}

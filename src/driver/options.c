@@ -1,0 +1,176 @@
+/* Setting and copying compile options. */
+#include "driver/options.h"
+
+#include "driver/call.h"
+#include "driver/tensor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { HIGHEST_LEVEL = 3 };
+
+static const tenon_options defaults = {.level = HIGHEST_LEVEL};
+
+const tenon_options *options_or_default(const tenon_options *options) {
+    return options ? options : &defaults;
+}
+
+void give_shape(Arena *arena, ImportOptions *given, const GivenShape *shape) {
+    GivenShape copy = *shape;
+    copy.input = copy_string(arena, shape->input);
+    for (int axis = 0; axis < shape->rank; axis++)
+        copy.dims[axis].name = copy_string(arena, shape->dims[axis].name);
+    for (int i = 0; i < given->shapes.count; i++) {
+        if (!strcmp(given->shapes.at[i].input, copy.input)) {
+            given->shapes.at[i] = copy;
+            return;
+        }
+    }
+    LIST_PUSH(arena, given->shapes, copy);
+}
+
+void give_constant(Arena *arena, ImportOptions *given, const GivenConstant *constant) {
+    GivenConstant copy = *constant;
+    copy.input = copy_string(arena, constant->input);
+    copy.data = arena_copy(arena, constant->data, (size_t)dtype_bytes(constant->dtype, constant->count));
+    for (int i = 0; i < given->constants.count; i++) {
+        if (!strcmp(given->constants.at[i].input, copy.input)) {
+            given->constants.at[i] = copy;
+            return;
+        }
+    }
+    LIST_PUSH(arena, given->constants, copy);
+}
+
+ImportOptions given_fork(Arena *arena, const ImportOptions *given) {
+    ImportOptions fork = {.name = given->name, .folder = given->folder};
+    for (int i = 0; i < given->shapes.count; i++)
+        LIST_PUSH(arena, fork.shapes, given->shapes.at[i]);
+    for (int i = 0; i < given->constants.count; i++)
+        LIST_PUSH(arena, fork.constants, given->constants.at[i]);
+    return fork;
+}
+
+GivenShape shape_of_sizes(const char *input, int rank, const int64_t *dims) {
+    GivenShape shape = {.input = input, .rank = rank};
+    for (int axis = 0; axis < rank; axis++)
+        shape.dims[axis].size = dims[axis];
+    return shape;
+}
+
+void options_copy(tenon_options *copy, const tenon_options *options) {
+    Arena *arena = &copy->arena;
+    copy->target = copy_string(arena, options->target);
+    copy->level = options->level;
+    copy->build = options->build;
+    copy->build.cc = copy_string(arena, options->build.cc);
+    copy->build.source_dir = copy_string(arena, options->build.source_dir);
+    for (int i = 0; i < options->given.shapes.count; i++)
+        give_shape(arena, &copy->given, &options->given.shapes.at[i]);
+    for (int i = 0; i < options->given.constants.count; i++)
+        give_constant(arena, &copy->given, &options->given.constants.at[i]);
+}
+
+tenon_status tenon_options_create(tenon_options **options, tenon_error **error) {
+    if (!options)
+        return error_null_argument(error, __func__);
+    *options = malloc(sizeof **options);
+    if (!*options)
+        return error_out_of_memory(error);
+    **options = defaults;
+    return TENON_OK;
+}
+
+void tenon_options_free(tenon_options *options) {
+    if (options)
+        arena_free(&options->arena);
+    free(options);
+}
+
+/* One change to the options: a string for `field`, a shape, or a constant. */
+typedef struct Change {
+    tenon_options *options;
+    const char **field, *text;
+    const GivenShape *shape;
+    const GivenConstant *constant;
+} Change;
+
+static Status apply(Context *context, void *data) {
+    const Change *change = data;
+    tenon_options *options = change->options;
+    Target target;
+    if (change->field == &options->target)
+        TRY(target_parse(&context->diagnostic, change->text, &target));
+    if (change->field)
+        *change->field = copy_string(&options->arena, change->text);
+    if (change->shape)
+        give_shape(&options->arena, &options->given, change->shape);
+    if (change->constant)
+        give_constant(&options->arena, &options->given, change->constant);
+    return STATUS_OK;
+}
+
+static tenon_status make_change(Change change, tenon_error **error) {
+    return call_guarded(apply, &change, &change.options->arena, error);
+}
+
+tenon_status tenon_options_set_target(tenon_options *options, const char *target, tenon_error **error) {
+    if (!options)
+        return error_null_argument(error, __func__);
+    return make_change((Change){.options = options, .field = &options->target, .text = target}, error);
+}
+
+tenon_status tenon_options_set_cc(tenon_options *options, const char *program, tenon_error **error) {
+    if (!options)
+        return error_null_argument(error, __func__);
+    return make_change((Change){.options = options, .field = &options->build.cc, .text = program}, error);
+}
+
+tenon_status tenon_options_set_keep_c(tenon_options *options, const char *folder, tenon_error **error) {
+    if (!options)
+        return error_null_argument(error, __func__);
+    return make_change((Change){.options = options, .field = &options->build.source_dir, .text = folder}, error);
+}
+
+tenon_status tenon_options_set_opt_level(tenon_options *options, int level, tenon_error **error) {
+    if (!options)
+        return error_null_argument(error, __func__);
+    if (level < 0 || level > HIGHEST_LEVEL)
+        return error_format(error, "invalid-argument", NULL, "the optimisation level is 0 to %d, not %d", HIGHEST_LEVEL,
+                            level);
+    options->level = level;
+    return TENON_OK;
+}
+
+tenon_status tenon_options_set_shape(tenon_options *options, const char *input, int rank, const int64_t *dims,
+                                     const char *const *symbols, tenon_error **error) {
+    if (!options || !input || (rank > 0 && !dims))
+        return error_null_argument(error, __func__);
+    if (rank < 0 || rank > MAX_RANK)
+        return error_format(error, "bad-shape", NULL, "input '%s' can have 0 to %d axes, not %d", input, MAX_RANK,
+                            rank);
+    GivenShape shape = shape_of_sizes(input, rank, dims);
+    for (int axis = 0; axis < rank; axis++) {
+        if (symbols && symbols[axis])
+            shape.dims[axis] = (GivenDim){*symbols[axis] ? symbols[axis] : NULL, -1};
+        else if (dims[axis] < -1)
+            return error_format(error, "bad-shape", "give a size, or -1 for any size",
+                                "axis %d of input '%s' cannot have the size %" PRId64, axis, input, dims[axis]);
+    }
+    return make_change((Change){.options = options, .shape = &shape}, error);
+}
+
+tenon_status tenon_options_set_constant(tenon_options *options, const char *input, const tenon_tensor *value,
+                                        tenon_error **error) {
+    if (!options || !input || !value)
+        return error_null_argument(error, __func__);
+    GivenConstant constant = value->value;
+    constant.input = input;
+    return make_change((Change){.options = options, .constant = &constant}, error);
+}
+
+void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user) {
+    options->build.progress = progress;
+    options->build.progress_user = user;
+}

@@ -1,0 +1,29 @@
+/* The public options, as the driver's own files see them. */
+#ifndef TENON_DRIVER_OPTIONS_H
+#define TENON_DRIVER_OPTIONS_H
+
+#include "codegen/artifact.h"
+#include "import/import.h"
+#include "tenon/compiler.h"
+
+struct tenon_options {
+    Arena arena; /* holds what the rest points to */
+    const char *target;
+    int level;
+    ImportOptions given; /* its shapes and constants, at most one of each for an input */
+    BuildOptions build;
+};
+
+const tenon_options *options_or_default(const tenon_options *options);
+/* `copy` must be zeroed, but for its arena's `exhausted`. */
+void options_copy(tenon_options *copy, const tenon_options *options);
+
+/* These copy their argument into the arena, and replace any entry for the same input. */
+void give_shape(Arena *arena, ImportOptions *given, const GivenShape *shape);
+void give_constant(Arena *arena, ImportOptions *given, const GivenConstant *constant);
+/* A copy whose lists can change without changing the original's. What the entries point to is shared. */
+ImportOptions given_fork(Arena *arena, const ImportOptions *given);
+
+GivenShape shape_of_sizes(const char *input, int rank, const int64_t *dims);
+
+#endif

@@ -1,0 +1,198 @@
+/* The pipeline (import, passes, code generation, artifact), and the entry points that run all of it or a part. */
+#include "driver/pipeline.h"
+
+#include "driver/call.h"
+#include "ir/text.h"
+#include "passes/passes.h"
+#include "runtime/file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void announce(const tenon_options *options, const char *stage) {
+    if (options->build.progress)
+        options->build.progress(options->build.progress_user, stage, 0, 0);
+}
+
+static Status make_graph(Context *context, const tenon_source *source, const tenon_options *options,
+                         const char *stop_after, ImportNeeds *needs, Graph **graph) {
+    announce(options, "importing");
+    TRY(source_import(context, source, &options->given, graph, needs));
+    announce(options, "optimising");
+    return passes_run(context, *graph, options->level, stop_after);
+}
+
+static Status make_program(Context *context, const tenon_source *source, const tenon_options *options,
+                           ImportNeeds *needs, Program *program) {
+    Target *target = ARENA_NEW(context->arena, Target);
+    Graph *graph;
+    TRY(target_parse(&context->diagnostic, options->target, target));
+    TRY(make_graph(context, source, options, NULL, needs, &graph));
+    announce(options, "generating code");
+    return program_generate(context, graph, target, options->level, program);
+}
+
+typedef struct Temporary {
+    char *folder, *path;
+} Temporary;
+
+static void remove_temporary(void *data) {
+    const Temporary *temporary = data;
+    if (!temporary->path)
+        return;
+    unlink(temporary->path);
+    rmdir(temporary->folder);
+}
+
+/* A path in a private folder; both go when the context does. */
+static Status make_temporary(Context *context, const char **path) {
+    Temporary *temporary = ARENA_NEW(context->arena, Temporary);
+    temporary->folder = arena_format(context->arena, "%s/tenon-XXXXXX", file_temporary_folder());
+    char *file = arena_format(context->arena, "%s/model.so", temporary->folder);
+    arena_defer(context->arena, remove_temporary, temporary);
+    if (!mkdtemp(temporary->folder)) {
+        diagnose(&context->diagnostic, "unwritable-file", "cannot create a folder in '%s': %s", file_temporary_folder(),
+                 strerror(errno));
+        return diagnose_help(&context->diagnostic, "set TMPDIR to a folder that can be written");
+    }
+    *path = temporary->path = memcpy(file, temporary->folder, strlen(temporary->folder));
+    return STATUS_OK;
+}
+
+Status pipeline_load(Context *context, const tenon_source *source, const tenon_options *options, ImportNeeds *needs,
+                     tenon_model **model) {
+    Program program = {0};
+    const char *path = NULL;
+    TRY(make_program(context, source, options, needs, &program));
+    TRY(make_temporary(context, &path));
+    TRY(artifact_build(context, &program, &options->build, path));
+    tenon_error *error;
+    if (tenon_model_load(path, model, &error) == TENON_OK)
+        return STATUS_OK;
+    diagnose(&context->diagnostic, tenon_error_code(error), "%s", tenon_error_message(error));
+    diagnose_help(&context->diagnostic, "%s", tenon_error_help(error));
+    tenon_error_free(error);
+    return STATUS_FAILED;
+}
+
+/* The arguments of an entry point; each uses a few. */
+typedef struct Request {
+    const tenon_source *source;
+    const tenon_options *options;
+    ImportNeeds needs;
+    tenon_signature *signature;
+    const char *after, *path;
+    PrintDetail detail;
+    char **text;
+    tenon_model **model;
+} Request;
+
+static Status list_inputs(Context *context, void *data) {
+    const Request *request = data;
+    return source_list_inputs(context, request->source, &request->options->given, request->signature);
+}
+
+static Status check(Context *context, void *data) {
+    Request *request = data;
+    Graph *graph;
+    TRY(make_graph(context, request->source, request->options, "import", &request->needs, &graph));
+    signature_add_inputs(request->signature, graph);
+    signature_add_outputs(request->signature, graph);
+    return STATUS_OK;
+}
+
+static Status print_ir(Context *context, void *data) {
+    Request *request = data;
+    Graph *graph;
+    TRY(make_graph(context, request->source, request->options, request->after, &request->needs, &graph));
+    Text text = {.arena = context->arena};
+    graph_print(&text, graph, request->detail);
+    *request->text = strdup(text_string(&text));
+    if (!*request->text)
+        return diagnose(&context->diagnostic, "out-of-memory", "there is not enough memory for the text");
+    return STATUS_OK;
+}
+
+static bool is_own_file(const tenon_source *source, const char *path) {
+    struct stat status;
+    return source->is_file && !stat(path, &status) && status.st_dev == source->identity.st_dev &&
+           status.st_ino == source->identity.st_ino;
+}
+
+static Status compile_to_file(Context *context, void *data) {
+    Request *request = data;
+    if (is_own_file(request->source, request->path)) {
+        diagnose(&context->diagnostic, "output-is-input", "writing '%s' would destroy the source model", request->path);
+        return diagnose_help(&context->diagnostic, "write to another path, such as model.so");
+    }
+    Program program = {0};
+    TRY(make_program(context, request->source, request->options, &request->needs, &program));
+    return artifact_build(context, &program, &request->options->build, request->path);
+}
+
+static Status compile_and_load(Context *context, void *data) {
+    Request *request = data;
+    return pipeline_load(context, request->source, request->options, &request->needs, request->model);
+}
+
+static tenon_status serve(Work work, Request request, tenon_error **error) {
+    request.options = options_or_default(request.options);
+    return call_guarded(work, &request, request.signature ? &request.signature->arena : NULL, error);
+}
+
+/* `signature` may be NULL. */
+static tenon_status serve_signature(Work work, Request request, tenon_signature **signature, tenon_error **error) {
+    request.signature = calloc(1, sizeof *request.signature);
+    if (!request.signature)
+        return error_out_of_memory(error);
+    tenon_status status = serve(work, request, error);
+    if (status == TENON_OK && signature)
+        *signature = request.signature;
+    else
+        tenon_signature_free(request.signature);
+    return status;
+}
+
+tenon_status tenon_source_inputs(const tenon_source *source, const tenon_options *options, tenon_signature **signature,
+                                 tenon_error **error) {
+    if (!source || !signature)
+        return error_null_argument(error, __func__);
+    return serve_signature(list_inputs, (Request){.source = source, .options = options}, signature, error);
+}
+
+tenon_status tenon_source_check(const tenon_source *source, const tenon_options *options, tenon_signature **signature,
+                                tenon_error **error) {
+    if (!source)
+        return error_null_argument(error, __func__);
+    return serve_signature(check, (Request){.source = source, .options = options}, signature, error);
+}
+
+tenon_status tenon_source_ir(const tenon_source *source, const tenon_options *options, const char *after, bool weights,
+                             char **text, tenon_error **error) {
+    if (!source || !text)
+        return error_null_argument(error, __func__);
+    PrintDetail detail = weights ? PRINT_COMPLETE : PRINT_BRIEF;
+    return serve(print_ir,
+                 (Request){.source = source, .options = options, .after = after, .detail = detail, .text = text},
+                 error);
+}
+
+tenon_status tenon_source_compile_to_file(const tenon_source *source, const tenon_options *options, const char *path,
+                                          tenon_error **error) {
+    if (!source || !path)
+        return error_null_argument(error, __func__);
+    return serve(compile_to_file, (Request){.source = source, .options = options, .path = path}, error);
+}
+
+tenon_status tenon_source_compile(const tenon_source *source, const tenon_options *options, tenon_model **model,
+                                  tenon_error **error) {
+    if (!source || !model)
+        return error_null_argument(error, __func__);
+    return serve(compile_and_load, (Request){.source = source, .options = options, .model = model}, error);
+}
+
+void tenon_text_free(char *text) {
+    free(text);
+}

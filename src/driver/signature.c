@@ -1,0 +1,63 @@
+/* Describes a graph's inputs and outputs as public ports. */
+#include "driver/signature.h"
+
+#include "driver/call.h"
+
+#include <stdlib.h>
+
+static tenon_port make_port(Arena *arena, const char *name, DType dtype, const Shape *shape) {
+    int rank = shape ? shape->rank : -1;
+    ModelDim *dims = ARENA_ARRAY(arena, ModelDim, shape ? rank : 0);
+    for (int axis = 0; axis < rank; axis++) {
+        Sym size = shape->dims[axis];
+        dims[axis] = (ModelDim){sym_is_const(size) ? size->value : -1, -1, copy_string(arena, sym_text(size))};
+    }
+    return (tenon_port){.name = copy_string(arena, name),
+                        .type_text =
+                            arena_format(arena, "%s%s", dtype_name(dtype), shape ? shape_text(arena, shape) : "[...]"),
+                        .kind = TENON_KIND_TENSOR,
+                        .dtype = (tenon_dtype)dtype,
+                        .rank = rank,
+                        .dims = dims};
+}
+
+void signature_add_input(tenon_signature *signature, const char *name, DType dtype, const Shape *shape) {
+    LIST_PUSH(&signature->arena, signature->inputs, make_port(&signature->arena, name, dtype, shape));
+}
+
+void signature_add_inputs(tenon_signature *signature, const Graph *graph) {
+    for (int i = 0; i < graph->body->parameters.count; i++) {
+        const Value *input = graph->body->parameters.at[i];
+        signature_add_input(signature, input->name, input->dtype, &input->shape);
+    }
+}
+
+void signature_add_outputs(tenon_signature *signature, const Graph *graph) {
+    for (int i = 0; i < graph->body->results.count; i++) {
+        const Value *output = graph->body->results.at[i];
+        LIST_PUSH(&signature->arena, signature->outputs,
+                  make_port(&signature->arena, graph->output_names.at[i], output->dtype, &output->shape));
+    }
+}
+
+int tenon_signature_input_count(const tenon_signature *signature) {
+    return signature->inputs.count;
+}
+
+int tenon_signature_output_count(const tenon_signature *signature) {
+    return signature->outputs.count;
+}
+
+const tenon_port *tenon_signature_input(const tenon_signature *signature, int index) {
+    return is_index(index, signature->inputs.count) ? &signature->inputs.at[index] : NULL;
+}
+
+const tenon_port *tenon_signature_output(const tenon_signature *signature, int index) {
+    return is_index(index, signature->outputs.count) ? &signature->outputs.at[index] : NULL;
+}
+
+void tenon_signature_free(tenon_signature *signature) {
+    if (signature)
+        arena_free(&signature->arena);
+    free(signature);
+}

@@ -1,0 +1,20 @@
+/* Signatures of models that have not been compiled. Their ports are the runtime's. */
+#ifndef TENON_DRIVER_SIGNATURE_H
+#define TENON_DRIVER_SIGNATURE_H
+
+#include "ir/graph.h"
+#include "runtime/model.h"
+#include "tenon/compiler.h"
+
+/* A zeroed one is empty. */
+struct tenon_signature {
+    Arena arena;
+    LIST(tenon_port) inputs, outputs;
+};
+
+/* `shape` is NULL if the rank is unknown. */
+void signature_add_input(tenon_signature *signature, const char *name, DType dtype, const Shape *shape);
+void signature_add_inputs(tenon_signature *signature, const Graph *graph);
+void signature_add_outputs(tenon_signature *signature, const Graph *graph);
+
+#endif

@@ -1,0 +1,167 @@
+/* Opens source models and imports them. */
+#include "driver/source.h"
+
+#include "driver/call.h"
+#include "driver/mend.h"
+#include "driver/options.h"
+#include "import/inputs.h"
+#include "ir/text.h"
+
+#include <elf.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Resolved now, so that it still holds after the process has changed its folder. */
+static const char *absolute_folder(Arena *arena, const char *folder) {
+    char resolved[PATH_MAX];
+    return copy_string(arena, folder && realpath(folder, resolved) ? resolved : folder);
+}
+
+static Status fill_source(Context *context, void *data) {
+    tenon_source *source = data;
+    source->name = copy_string(&source->arena, source->name);
+    if (source->is_file) {
+        TRY(file_map(&source->arena, &context->diagnostic, source->name, &source->contents));
+        source->is_file = !stat(source->name, &source->identity);
+        const char *slash = strrchr(source->name, '/');
+        source->folder = slash ? arena_string(context->arena, source->name, (size_t)(slash - source->name) + 1) : ".";
+    }
+    source->folder = absolute_folder(&source->arena, source->folder);
+    return STATUS_OK;
+}
+
+static tenon_status create_source(tenon_source start, tenon_source **source, tenon_error **error) {
+    tenon_source *made = malloc(sizeof *made);
+    if (!made)
+        return error_out_of_memory(error);
+    *made = start;
+    if (call_guarded(fill_source, made, &made->arena, error) != TENON_OK) {
+        tenon_source_free(made);
+        return TENON_FAILED;
+    }
+    *source = made;
+    return TENON_OK;
+}
+
+tenon_status tenon_source_open(const char *path, tenon_source **source, tenon_error **error) {
+    if (!path || !source)
+        return error_null_argument(error, __func__);
+    return create_source((tenon_source){.name = path, .is_file = true}, source, error);
+}
+
+tenon_status tenon_source_from_memory(const void *bytes, size_t size, const char *name, const char *folder,
+                                      tenon_source **source, tenon_error **error) {
+    if ((!bytes && size) || !source)
+        return error_null_argument(error, __func__);
+    Span contents = {bytes ? bytes : "", size};
+    return create_source((tenon_source){.contents = contents, .name = name ? name : "<memory>", .folder = folder},
+                         source, error);
+}
+
+void tenon_source_free(tenon_source *source) {
+    if (source)
+        arena_free(&source->arena);
+    free(source);
+}
+
+static Status refuse_artifact(Context *context, const tenon_source *source) {
+    if (source->contents.size < SELFMAG || memcmp(source->contents.data, ELFMAG, SELFMAG) != 0)
+        return STATUS_OK;
+    diagnose(&context->diagnostic, "not-a-source-model", "'%s' is compiled code, not a source model", source->name);
+    return diagnose_help(&context->diagnostic, "give the ONNX file that it was compiled from");
+}
+
+static Status parse_text(Context *context, const tenon_source *source, const ImportOptions *given, Graph **graph) {
+    if (!given->shapes.count && !given->constants.count)
+        return graph_parse(context, source->contents, graph);
+    diagnose(&context->diagnostic, "invalid-argument", "'%s' is IR text, whose inputs cannot be given shapes or values",
+             source->name);
+    return diagnose_help(&context->diagnostic, "edit the text, or give them when it is made from the ONNX file");
+}
+
+static ImportOptions import_options(const tenon_source *source, const ImportOptions *given) {
+    ImportOptions options = *given;
+    options.name = source->name;
+    options.folder = source->folder;
+    return options;
+}
+
+static bool has_rank(const DeclaredInput *input, const ImportOptions *given) {
+    return input->shape.rank >= 0 || inputs_given_shape(given, input->shape.input) ||
+           inputs_given_constant(given, input->shape.input);
+}
+
+/* The inputs are built as an import would build them, so that given shapes and symbols are applied in one way. */
+static Status list_declared(Context *context, const DeclaredInputs *declared, const ImportOptions *given,
+                            tenon_signature *signature) {
+    DeclaredInputs ranked = {0};
+    for (int i = 0; i < declared->count; i++)
+        if (has_rank(&declared->at[i], given))
+            LIST_PUSH(context->arena, ranked, declared->at[i]);
+    Builder builder = builder_create(context, graph_create(context)->body);
+    Value **values = ARENA_ARRAY(context->arena, Value *, ranked.count);
+    TRY(inputs_build(&builder, &ranked, given, &(ImportNeeds){0}, values));
+    for (int i = 0; i < declared->count; i++) {
+        const DeclaredInput *input = &declared->at[i];
+        const Value *value = has_rank(input, given) ? *values++ : NULL;
+        if (!inputs_given_constant(given, input->shape.input))
+            signature_add_input(signature, input->shape.input, input->dtype, value ? &value->shape : NULL);
+    }
+    return STATUS_OK;
+}
+
+Status source_list_inputs(Context *context, const tenon_source *source, const ImportOptions *given,
+                          tenon_signature *signature) {
+    TRY(refuse_artifact(context, source));
+    if (is_ir_text(source->contents)) {
+        Graph *graph;
+        TRY(parse_text(context, source, given, &graph));
+        signature_add_inputs(signature, graph);
+        return STATUS_OK;
+    }
+    ImportOptions options = import_options(source, given);
+    DeclaredInputs declared = {0};
+    TRY(import_onnx_inputs(context, source->contents, &options, &declared));
+    return list_declared(context, &declared, &options, signature);
+}
+
+bool is_in_need(const Context *context) {
+    return !strcmp(context->diagnostic.code, "needs-shape") || !strcmp(context->diagnostic.code, "needs-constant");
+}
+
+static bool type_checks(Context *context, const tenon_source *source, const ImportOptions *options) {
+    Context *attempt = attempt_begin(context);
+    Graph *graph;
+    Status status = import_onnx(attempt, source->contents, options, &graph, &(ImportNeeds){0});
+    attempt_end(attempt);
+    return status == STATUS_OK;
+}
+
+/* After a layer has failed: if one of the usual mends to one given shape makes the model type-check, offers it. */
+static void suggest_shape(Context *context, const tenon_source *source, const ImportOptions *options) {
+    for (int i = 0; i < options->shapes.count; i++) {
+        ImportOptions trial = given_fork(context->arena, options);
+        GivenShape *mended = &trial.shapes.at[i];
+        for (const Mend *mend = mends; mend < mends + MEND_COUNT; mend++) {
+            if (mend_shape(mend, &options->shapes.at[i], mended) && type_checks(context, source, &trial)) {
+                diagnose_help(&context->diagnostic, "%s; use --shape %s=%s", mend->reason, mended->input,
+                              shape_argument(context->arena, mended));
+                return;
+            }
+        }
+    }
+}
+
+Status source_import(Context *context, const tenon_source *source, const ImportOptions *given, Graph **graph,
+                     ImportNeeds *needs) {
+    TRY(refuse_artifact(context, source));
+    if (is_ir_text(source->contents))
+        return parse_text(context, source, given, graph);
+    ImportOptions options = import_options(source, given);
+    if (import_onnx(context, source->contents, &options, graph, needs) == STATUS_OK)
+        return STATUS_OK;
+    if (!is_in_need(context))
+        suggest_shape(context, source, &options);
+    return STATUS_FAILED;
+}

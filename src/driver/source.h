@@ -1,0 +1,26 @@
+/* Source models, and reading them into the graph IR whatever their format. */
+#ifndef TENON_DRIVER_SOURCE_H
+#define TENON_DRIVER_SOURCE_H
+
+#include "driver/signature.h"
+#include "import/import.h"
+
+#include <sys/stat.h>
+
+struct tenon_source {
+    Arena arena;
+    Span contents;
+    const char *name, *folder;
+    bool is_file;
+    struct stat identity; /* of the file */
+};
+
+/* Of `given`, these use the shapes and constants. */
+MUST_CHECK Status source_list_inputs(Context *context, const tenon_source *source, const ImportOptions *given,
+                                     tenon_signature *signature);
+MUST_CHECK Status source_import(Context *context, const tenon_source *source, const ImportOptions *given, Graph **graph,
+                                ImportNeeds *needs);
+/* Whether an import failed only for want of what its ImportNeeds list. */
+bool is_in_need(const Context *context);
+
+#endif

@@ -1,0 +1,16 @@
+/* The public tensor, as the driver's own files see it. */
+#ifndef TENON_DRIVER_TENSOR_H
+#define TENON_DRIVER_TENSOR_H
+
+#include "import/import.h"
+#include "runtime/context.h"
+#include "tenon/compiler.h"
+
+struct tenon_tensor {
+    GivenConstant value; /* its `input` is the tensor's name */
+    TypeText type;
+    void *owned; /* the elements, unless they are borrowed */
+    char name[];
+};
+
+#endif
