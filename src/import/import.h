@@ -55,5 +55,8 @@ MUST_CHECK Status import_onnx(Context *context, Span file, const ImportOptions *
                               ImportNeeds *needs);
 /* Lists the inputs that a caller must supply, in order, without translating any node. */
 MUST_CHECK Status import_onnx_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
+/* Decodes a file that holds one TensorProto. `tensor->input` is its name, and its elements may be borrowed from `file`.
+ */
+MUST_CHECK Status import_onnx_tensor(Context *context, Span file, GivenConstant *tensor);
 
 #endif

@@ -283,6 +283,12 @@ Status onnx_decode(Context *context, Span file, const char *name, OnnxModel *mod
     return STATUS_OK;
 }
 
+const OnnxTensor *onnx_decode_tensor(Arena *arena, Span file) {
+    ProtoProblem problem = PROTO_SOUND;
+    const OnnxTensor *tensor = decode_tensor(arena, (ProtoReader){.rest = file, .problem = &problem});
+    return problem ? NULL : tensor;
+}
+
 const char *onnx_node_label(const OnnxNode *node) {
     return node->name[0] || !node->outputs.count ? node->name : node->outputs.at[0];
 }

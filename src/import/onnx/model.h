@@ -85,6 +85,8 @@ typedef struct OnnxModel {
 
 /* `name` is the file's, for messages. */
 MUST_CHECK Status onnx_decode(Context *context, Span file, const char *name, OnnxModel *model);
+/* A file that holds one TensorProto; NULL if it is not a whole message. */
+const OnnxTensor *onnx_decode_tensor(Arena *arena, Span file);
 /* Orders the nodes of `graph`, and of the graphs inside it, so that each follows what it reads. */
 MUST_CHECK Status onnx_sort(Context *context, OnnxGraph *graph);
 /* The node's name, or else that of its first output. */
