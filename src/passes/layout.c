@@ -35,8 +35,11 @@ static const Value *choose_leader(const LayoutFact *fact, const Node *node) {
 
 /* Whether `operand` can be transposed by `inverse` at little or no cost. */
 static bool follows_freely(const LayoutFact *fact, const Node *node, const Value *operand, const Ints *inverse) {
-    if (operand->constant_depth || layout_is_stretched(node, operand) || value_producer(operand, &op_broadcast))
+    if (operand->constant_depth || layout_is_stretched(node, operand))
         return true;
+    const Node *broadcast = value_producer(operand, &op_broadcast);
+    if (broadcast)
+        return follows_freely(fact, broadcast, broadcast->operands[0], inverse);
     const Ints *own = value_permutation(operand);
     if (own) {
         Ints both = permutation_compose(own, inverse);
@@ -48,7 +51,7 @@ static bool follows_freely(const LayoutFact *fact, const Node *node, const Value
 
 static bool may_enlarge(const Node *node, const Value *leader) {
     if (node->op != &op_gather)
-        return node->op == &op_broadcast || layout_is_stretched(node, leader);
+        return layout_is_stretched(node, leader);
     Sym before = leader->shape.dims[((const AxisAttributes *)node->attributes)->axis];
     return !sym_is(sym_le(node->operands[1]->shape.dims[0], before), 1);
 }

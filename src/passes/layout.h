@@ -30,7 +30,7 @@ LayoutFacts layout_analyse(Arena *arena, const Context *context, const Graph *gr
 const LayoutFact *layout_fact(const Builder *builder, const Node *node);
 /* How many of the first operands of `node` have the axes of its result, if a transpose can sink below it; else 0. */
 int layout_operand_count(const Node *node);
-/* Whether an element-wise op stretches `operand`, which is then cheap to transpose. */
+/* Whether an element-wise op or a broadcast stretches `operand`, which is then cheap to transpose. */
 bool layout_is_stretched(const Node *node, const Value *operand);
 
 extern const Rule layout_reshape_rules[];

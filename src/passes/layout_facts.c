@@ -12,7 +12,9 @@ int layout_operand_count(const Node *node) {
 }
 
 bool layout_is_stretched(const Node *node, const Value *operand) {
-    for (int axis = 0; axis < operand->shape.rank && node->op->kind == OP_ELEMENTWISE; axis++)
+    if (node->op->kind != OP_ELEMENTWISE && node->op != &op_broadcast)
+        return false;
+    for (int axis = 0; axis < operand->shape.rank; axis++)
         if (sym_is(operand->shape.dims[axis], 1) && !sym_is(node->results[0]->shape.dims[axis], 1))
             return true;
     return false;
