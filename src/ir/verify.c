@@ -106,7 +106,7 @@ static Status verify_region(Verifier *verifier, Region *region, const Location *
 
 static Status verify_node(Verifier *verifier, Builder *builder, const Node *node) {
     if (!is_well_formed(node, builder->region))
-        return builder_fail(builder, "invalid-ir", "the links or counts of a %s node are wrong", node->op->name);
+        return builder_fail(builder, "invalid-ir", "the links or counts of a node are wrong");
     TRY(verify_uses(verifier, builder, node->operands, node->operand_count));
     FOR_EACH_ATTRIBUTE (def, node->op) {
         int64_t count;
@@ -121,7 +121,8 @@ static Status verify_node(Verifier *verifier, Builder *builder, const Node *node
 
 static Status verify_region(Verifier *verifier, Region *region, const Location *owner) {
     Builder builder = builder_create(verifier->context, region);
-    builder.location = owner;
+    const Location *own = owner ? owner : builder.location;
+    builder.location = own;
     for (int i = 0; i < region->parameters.count; i++) {
         const Value *parameter = region->parameters.at[i];
         TRY(define(verifier, &builder, parameter));
@@ -136,7 +137,7 @@ static Status verify_region(Verifier *verifier, Region *region, const Location *
         builder.location = node->location;
         TRY(verify_node(verifier, &builder, node));
     }
-    builder.location = owner;
+    builder.location = own;
     return verify_uses(verifier, &builder, region->results.at, region->results.count);
 }
 
