@@ -33,11 +33,9 @@ static Expr add_node(const ExprNode *fields) {
     node->id = node->pool->next_id++;
     node->symbols = (SymSet){0};
     node->reduces = node->op == EXPR_REDUCE;
-    node->is_vector = node->op == EXPR_VARIABLE && node->lanes > 1;
     for (int i = 0; i < node->arg_count; i++) {
         node->symbols = symset_union(arena, node->symbols, node->args[i]->symbols);
         node->reduces |= node->args[i]->reduces;
-        node->is_vector |= node->args[i]->is_vector;
     }
     if (node->op == EXPR_LET || node->op == EXPR_REDUCE)
         node->symbols = symset_without(arena, node->symbols, node->sym);
@@ -117,6 +115,7 @@ Sym expr_as_sym(Expr expr) {
 }
 
 Expr expr_load_vector(const Buffer *buffer, Sym offset, int lanes, Sym active) {
+    active = active && !sym_is(active, lanes) ? active : NULL;
     return intern(&(ExprNode){.pool = offset->pool,
                               .op = EXPR_LOAD,
                               .dtype = dtype_compute(buffer->dtype),

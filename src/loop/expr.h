@@ -74,7 +74,6 @@ typedef struct ExprNode {
     int id;
     SymSet symbols; /* the free ones */
     bool reduces;   /* an EXPR_REDUCE occurs in it */
-    bool is_vector; /* a vector variable occurs in it */
 } ExprNode;
 
 Expr expr_const(Pool *pool, DType dtype, Scalar value);

@@ -1,0 +1,140 @@
+/* Questions that schedules ask about a meaning. */
+#include "loop/analysis.h"
+
+#include "base/integer.h"
+
+enum { TYPICAL_SIZE = 64, POLYNOMIAL_COST = 12, CALL_COST = 40 };
+#define MAX_COST (INT64_C(1) << 30)
+
+static void collect(Expr expr, Map *seen, ExprList *nodes) {
+    if (map_get_pointer(seen, expr))
+        return;
+    map_put_pointer(seen, expr, expr);
+    for (int i = 0; i < expr->arg_count; i++)
+        collect(expr->args[i], seen, nodes);
+    LIST_PUSH(seen->arena, *nodes, expr);
+}
+
+ExprList expr_nodes(Expr root) {
+    Map seen = {.arena = root->pool->arena};
+    ExprList nodes = {0};
+    collect(root, &seen, &nodes);
+    return nodes;
+}
+
+bool expr_has_vector_form(Expr expr) {
+    DType operand = expr->arg_count ? expr->args[0]->dtype : expr->dtype;
+    switch (expr->op) {
+    case EXPR_LOAD:
+        return expr->buffer->dtype == DTYPE_F32;
+    case EXPR_CAST:
+        return operand == DTYPE_BOOL && expr->format == DTYPE_F32;
+    case EXPR_SELECT:
+    case EXPR_IF:
+    case EXPR_LET:
+    case EXPR_CHECK:
+        return expr->dtype == DTYPE_F32 || expr->dtype == DTYPE_BOOL;
+    case EXPR_NOT:
+    case EXPR_AND:
+    case EXPR_OR:
+    case EXPR_XOR:
+        return operand == DTYPE_BOOL;
+    case EXPR_INDEX:
+    case EXPR_BITCAST:
+    case EXPR_REM:
+    case EXPR_MOD:
+    case EXPR_POW:
+        return false;
+    default:
+        return operand == DTYPE_F32 && (expr->op < EXPR_SIN || expr->op > EXPR_ATANH);
+    }
+}
+
+static int64_t operator_cost(Expr expr) {
+    if (expr->op == EXPR_CONSTANT)
+        return 0;
+    if (expr->op >= EXPR_EXP && expr->op <= EXPR_SIGMOID)
+        return POLYNOMIAL_COST;
+    return (expr->op >= EXPR_SIN && expr->op <= EXPR_ATANH) || expr->op == EXPR_POW ? CALL_COST : 1;
+}
+
+/* `loop` is the innermost reduction's variable, or the caller's. What is hoisted out of it goes to `hoisted`. */
+static int64_t cost_within(Expr expr, Sym loop, Map *seen, int64_t *hoisted) {
+    if (map_get_pointer(seen, expr))
+        return 0;
+    map_put_pointer(seen, expr, expr);
+    int64_t cost = 0;
+    if (expr->op != EXPR_REDUCE) {
+        for (int i = 0; i < expr->arg_count; i++)
+            cost += cost_within(expr->args[i], loop, seen, hoisted);
+        return cost + operator_cost(expr);
+    }
+    int64_t body = cost_within(expr->args[0], expr->sym, seen, &cost) + 1;
+    cost = int_min(cost + int_min(body, MAX_COST) * int_min(sym_typical(expr->sym->extent), MAX_COST), MAX_COST);
+    if (!loop || symset_has(expr->symbols, loop))
+        return cost;
+    *hoisted += cost;
+    return 0;
+}
+
+int64_t expr_cost(Expr root, Sym variable) {
+    Map seen = {.arena = root->pool->arena};
+    int64_t hoisted = 0;
+    return cost_within(root, variable, &seen, &hoisted);
+}
+
+bool expr_gains_from_vectors(Expr root, Sym variable) {
+    if (root->dtype != DTYPE_F32)
+        return false;
+    ExprList nodes = expr_nodes(root);
+    int64_t gain = 0;
+    for (int i = 0; i < nodes.count; i++) {
+        Expr node = nodes.at[i];
+        if (!symset_has(node->symbols, variable))
+            continue;
+        Sym stride = node->op == EXPR_LOAD ? sym_stride(node->sym, variable) : NULL;
+        if (!expr_has_vector_form(node) || (stride && !sym_is(stride, 1)))
+            gain -= 2;
+        else if (node->op != EXPR_IF)
+            gain += operator_cost(node);
+        else if (sym_uses(node->sym, variable))
+            gain -= 1;
+    }
+    return gain >= 0;
+}
+
+bool expr_is_all_vectors(Expr root, Sym variable) {
+    ExprList nodes = expr_nodes(root);
+    for (int i = 0; i < nodes.count; i++) {
+        Expr node = nodes.at[i];
+        if (!symset_has(node->symbols, variable))
+            continue;
+        Sym stride = node->op == EXPR_LOAD ? sym_stride(node->sym, variable) : NULL;
+        if (!expr_has_vector_form(node) || (node->sym && !(stride && sym_is(stride, 1))))
+            return false;
+    }
+    return true;
+}
+
+bool expr_merges_loops(Expr root, Sym outer, Sym inner) {
+    ExprList nodes = expr_nodes(root);
+    for (int i = 0; i < nodes.count; i++) {
+        Sym used = nodes.at[i]->sym;
+        if (!used)
+            continue;
+        Sym outer_stride = sym_stride(used, outer), inner_stride = sym_stride(used, inner);
+        if (!outer_stride || !inner_stride || sym_uses(inner_stride, outer) ||
+            outer_stride != sym_mul(inner_stride, inner->extent))
+            return false;
+    }
+    return true;
+}
+
+static int64_t typical_value(void *user, Sym symbol) {
+    (void)user;
+    return int_min(int_max(TYPICAL_SIZE, symbol->low), symbol->high);
+}
+
+int64_t sym_typical(Sym size) {
+    return int_min(int_max(sym_evaluate(size, typical_value, NULL), 1), INT64_C(1) << 48);
+}

@@ -1,0 +1,25 @@
+/* Questions that schedules ask about a meaning. */
+#ifndef TENON_LOOP_ANALYSIS_H
+#define TENON_LOOP_ANALYSIS_H
+
+#include "loop/expr.h"
+
+typedef LIST(Expr) ExprList;
+
+/* Each node of `root` once, arguments first. */
+ExprList expr_nodes(Expr root);
+/* Whether the operator has a vector form for these types. Only float32 and bool come in vectors. */
+bool expr_has_vector_form(Expr expr);
+/* Roughly how many instructions one evaluation takes. Reductions that do not depend on `variable` count as hoisted out
+ * of its loop; NULL counts them all. */
+int64_t expr_cost(Expr root, Sym variable);
+/* Whether a loop over `variable` runs faster in vectors. */
+bool expr_gains_from_vectors(Expr root, Sym variable);
+/* Whether nothing in such a loop would be computed lane by lane. */
+bool expr_is_all_vectors(Expr root, Sym variable);
+/* Whether `outer` and `inner` occur only as outer * inner's extent + inner, so that their loops can be one. */
+bool expr_merges_loops(Expr root, Sym outer, Sym inner);
+/* A size to plan with: `size` itself, or its value when the symbols in it are moderate. */
+int64_t sym_typical(Sym size);
+
+#endif

@@ -1,0 +1,110 @@
+/* The builder of loop IR functions. */
+#include "loop/function.h"
+
+#include "base/integer.h"
+
+enum { LINE_FLOATS = 16 };
+
+static Statement *add(Function *function, Statement fields) {
+    Statement *statement = arena_copy(function->pool->arena, &fields, sizeof fields);
+    Block *block = function->current;
+    *(block->last ? &block->last->next : &block->first) = statement;
+    block->last = statement;
+    return statement;
+}
+
+static void open_block(Function *function, Statement fields) {
+    Statement *statement = add(function, fields);
+    statement->body = statement->otherwise = (Block){.owner = statement, .parent = function->current};
+    function->current = &statement->body;
+}
+
+static const Buffer *new_buffer(Function *function, DType dtype) {
+    return arena_copy(function->pool->arena, &(Buffer){.dtype = dtype}, sizeof(Buffer));
+}
+
+Function *function_create(Sym tasks) {
+    Function *function = ARENA_NEW(tasks->pool->arena, Function);
+    function->pool = tasks->pool;
+    function->task = sym_variable("task", tasks);
+    function->current = &function->body;
+    function->scratch.dtype = DTYPE_F32;
+    return function;
+}
+
+const Buffer *function_scratch(Function *function, int64_t count) {
+    Sym offset = sym_const(function->pool, function->scratch_count);
+    function->scratch_count += int_round_up(count, LINE_FLOATS);
+    return loop_view(function, &function->scratch, offset);
+}
+
+Sym loop_for(Function *function, const char *name, Sym extent) {
+    Sym variable = sym_variable(name, extent);
+    open_block(function, (Statement){.kind = STATEMENT_FOR, .symbol = variable});
+    return sym_is(extent, 1) ? sym_const(function->pool, 0) : variable;
+}
+
+Sym loop_range(Function *function, const char *name, Sym begin, Sym end) {
+    return sym_add(begin, loop_for(function, name, sym_sub(end, begin)));
+}
+
+void loop_if(Function *function, Expr condition) {
+    open_block(function, (Statement){.kind = STATEMENT_IF, .value = condition});
+}
+
+void loop_else(Function *function) {
+    function->current = &function->current->owner->otherwise;
+}
+
+void loop_end(Function *function) {
+    function->current = function->current->parent;
+}
+
+void loop_bind_symbol(Function *function, Sym symbol, Expr value) {
+    add(function, (Statement){.kind = STATEMENT_BIND, .symbol = symbol, .value = value});
+}
+
+Sym loop_bind(Function *function, const char *name, Sym value) {
+    if (value->low == value->high)
+        return sym_const(function->pool, value->low);
+    if (value->kind == SYM_SYMBOL)
+        return value;
+    Sym symbol = sym_symbol(function->pool, name, value->low, value->high);
+    loop_bind_symbol(function, symbol, expr_index(value));
+    return symbol;
+}
+
+Expr loop_define(Function *function, Expr value) {
+    Expr variable = expr_variable(function->pool, value->dtype, value->lanes);
+    add(function, (Statement){.kind = STATEMENT_DEFINE, .target = variable, .value = value});
+    return variable;
+}
+
+void loop_assign(Function *function, Expr target, Expr value) {
+    add(function, (Statement){.kind = STATEMENT_ASSIGN, .target = target, .value = expr_splat(value, target->lanes)});
+}
+
+void loop_store(Function *function, const Buffer *buffer, Sym offset, Expr value, Sym active) {
+    Expr target = expr_load_vector(buffer, offset, value->lanes, active);
+    add(function, (Statement){.kind = STATEMENT_STORE, .target = target, .value = value});
+}
+
+void loop_prefetch(Function *function, const Buffer *buffer, Sym offset) {
+    add(function, (Statement){.kind = STATEMENT_PREFETCH, .target = expr_load(buffer, offset)});
+}
+
+const Buffer *loop_view(Function *function, const Buffer *buffer, Sym offset) {
+    const Buffer *view = new_buffer(function, buffer->dtype);
+    add(function, (Statement){.kind = STATEMENT_VIEW, .buffer = view, .target = expr_load(buffer, offset)});
+    return view;
+}
+
+const Buffer *loop_local(Function *function, DType dtype, int64_t count) {
+    const Buffer *local = new_buffer(function, dtype);
+    add(function, (Statement){.kind = STATEMENT_LOCAL, .buffer = local, .count = count});
+    return local;
+}
+
+void loop_fail(Function *function, const Failure *failure) {
+    add(function, (Statement){.kind = STATEMENT_FAIL, .failure = failure});
+}

@@ -1,0 +1,72 @@
+/* Functions of the loop IR, and the builder that schedules write them with.
+ *
+ * A function is the body of one parallel loop. Its statements hold only plain expressions: lowering has turned
+ * conditionals, bindings and reductions into statements. */
+#ifndef TENON_LOOP_FUNCTION_H
+#define TENON_LOOP_FUNCTION_H
+
+#include "loop/expr.h"
+
+typedef enum {
+    STATEMENT_FOR,      /* symbol runs from 0 to its extent over `body` */
+    STATEMENT_IF,       /* `value` chooses `body` or `otherwise` */
+    STATEMENT_BIND,     /* symbol = value */
+    STATEMENT_DEFINE,   /* declares the variable `target` as `value` */
+    STATEMENT_ASSIGN,   /* `target`, a variable or a lane of one, becomes `value` */
+    STATEMENT_STORE,    /* `value` goes where the load `target` would read */
+    STATEMENT_PREFETCH, /* of what the load `target` would read, which may be out of range */
+    STATEMENT_VIEW,     /* `buffer` starts where the load `target` would read */
+    STATEMENT_LOCAL,    /* `buffer` is `count` elements on the stack */
+    STATEMENT_FAIL,     /* records `failure`, and goes on */
+} StatementKind;
+
+typedef struct Block {
+    struct Statement *first, *last;
+    struct Statement *owner; /* NULL for a function's body */
+    struct Block *parent;
+} Block;
+
+typedef struct Statement {
+    StatementKind kind;
+    Sym symbol;
+    Expr target, value;
+    const Buffer *buffer;
+    int64_t count;
+    const Failure *failure;
+    Block body, otherwise;
+    struct Statement *next;
+} Statement;
+
+typedef struct Function {
+    Pool *pool;
+    Sym task; /* a variable; its extent is the number of tasks */
+    Block body;
+    Block *current;
+    Buffer scratch; /* float32, each thread's own */
+    int64_t scratch_count;
+} Function;
+
+Function *function_create(Sym tasks);
+/* `count` more floats of the thread's scratch memory, aligned to a cache line. */
+const Buffer *function_scratch(Function *function, int64_t count);
+
+/* loop_for and loop_if open a block, and loop_end closes it. */
+Sym loop_for(Function *function, const char *name, Sym extent);
+Sym loop_range(Function *function, const char *name, Sym begin, Sym end);
+void loop_if(Function *function, Expr condition);
+void loop_else(Function *function);
+void loop_end(Function *function);
+
+/* A symbol for `value`, so that it is computed once. */
+Sym loop_bind(Function *function, const char *name, Sym value);
+void loop_bind_symbol(Function *function, Sym symbol, Expr value);
+Expr loop_define(Function *function, Expr value);
+void loop_assign(Function *function, Expr target, Expr value);
+/* A vector `value` fills its first `active` lanes, or all if that is NULL. */
+void loop_store(Function *function, const Buffer *buffer, Sym offset, Expr value, Sym active);
+void loop_prefetch(Function *function, const Buffer *buffer, Sym offset);
+const Buffer *loop_view(Function *function, const Buffer *buffer, Sym offset);
+const Buffer *loop_local(Function *function, DType dtype, int64_t count);
+void loop_fail(Function *function, const Failure *failure);
+
+#endif

@@ -1,0 +1,330 @@
+/* Lowers meanings to statements, and vectorises them on the way. */
+#include "loop/lower.h"
+
+#include "loop/analysis.h"
+
+enum {
+    MAX_UNROLLED_TERMS = 3, /* a window this small is unrolled */
+    MAX_UNROLLED_COST = 24,
+    PARTIAL_SUMS = 4, /* that hide the latency of a long reduction */
+};
+
+struct Scope {
+    const Scope *parent;
+    Function *function;
+    int width;
+    LIST(Sym) from, to; /* its own bindings and those of its ancestors */
+    Sym lane;           /* the variable that counts lanes; NULL in scalar code */
+    Sym active;         /* NULL if all lanes are */
+    Sym picked;         /* in a loop over the lanes of an outer scope: the lane that it is at */
+    Map lowered;
+};
+
+Scope *scope_create(Function *function, int lanes) {
+    Scope *scope = ARENA_NEW(function->pool->arena, Scope);
+    *scope = (Scope){.function = function, .width = lanes, .lowered = {.arena = function->pool->arena}};
+    return scope;
+}
+
+Scope *scope_nest(const Scope *parent) {
+    Scope *scope = scope_create(parent->function, parent->width);
+    scope->parent = parent;
+    scope->lane = parent->lane;
+    scope->active = parent->active;
+    for (int i = 0; i < parent->from.count; i++)
+        scope_bind(scope, parent->from.at[i], parent->to.at[i]);
+    return scope;
+}
+
+void scope_bind(Scope *scope, Sym variable, Sym value) {
+    if (sym_is_const(variable))
+        return;
+    LIST_PUSH(scope->lowered.arena, scope->from, variable);
+    LIST_PUSH(scope->lowered.arena, scope->to, value);
+}
+
+void scope_bind_lanes(Scope *scope, Sym variable, Sym first, Sym active) {
+    scope->lane = sym_variable("lane", sym_const(first->pool, scope->width));
+    scope->active = active && !sym_is(active, scope->width) ? active : NULL;
+    scope_bind(scope, variable, sym_add(first, scope->lane));
+}
+
+void scope_provide(Scope *scope, Expr meaning, Expr value) {
+    map_put_pointer(&scope->lowered, meaning, value);
+}
+
+Sym scope_resolve(const Scope *scope, Sym value) {
+    return sym_substitute(value, scope->from.at, scope->to.at, scope->from.count);
+}
+
+Sym lanes_below(Sym first, Sym end, int lanes) {
+    return sym_max(sym_min(sym_sub(end, first), sym_const(first->pool, lanes)), sym_const(first->pool, 0));
+}
+
+static Expr find_lowered(const Scope *scope, Expr meaning) {
+    for (Sym picked = NULL; scope; scope = scope->parent) {
+        Expr value = map_get_pointer(&scope->lowered, meaning);
+        if (value)
+            return picked ? expr_lane(value, picked) : value;
+        picked = scope->picked ? scope->picked : picked;
+    }
+    return NULL;
+}
+
+/* Whether `meaning` may differ from lane to lane. */
+static bool varies(const Scope *scope, Expr meaning) {
+    for (int i = 0; scope->lane && i < scope->from.count; i++)
+        if (sym_uses(scope->to.at[i], scope->lane) && symset_has(meaning->symbols, scope->from.at[i]))
+            return true;
+    return false;
+}
+
+static bool uses_lane(const Scope *scope, Sym resolved) {
+    return scope->lane && sym_uses(resolved, scope->lane);
+}
+
+/* Opens a loop over the active lanes, and returns a scalar scope for its body. */
+static Scope *for_each_lane(const Scope *scope) {
+    Sym count = scope->active ? scope->active : scope->lane->extent;
+    Sym picked = loop_for(scope->function, "lane", count);
+    Scope *inner = scope_nest(scope);
+    for (int i = 0; i < inner->to.count; i++)
+        inner->to.at[i] = sym_substitute(inner->to.at[i], &scope->lane, &picked, 1);
+    inner->lane = inner->active = NULL;
+    inner->picked = picked;
+    return inner;
+}
+
+static Expr define_zero(const Scope *scope, Expr like, int lanes) {
+    return loop_define(scope->function, expr_splat(expr_number(like->pool, like->dtype, 0), lanes));
+}
+
+static Expr lower_by_lanes(Scope *scope, Expr meaning) {
+    Expr result = define_zero(scope, meaning, scope->width);
+    Scope *inner = for_each_lane(scope);
+    loop_assign(scope->function, expr_lane(result, inner->picked), lower(inner, meaning));
+    loop_end(scope->function);
+    return result;
+}
+
+/* The offset of lane 0 if `offset` is consecutive over the lanes, else NULL. */
+static Sym consecutive_from(const Scope *scope, Sym offset) {
+    Sym stride = sym_stride(offset, scope->lane);
+    return stride && sym_is(stride, 1) ? sym_sub(offset, scope->lane) : NULL;
+}
+
+static Expr lower_load(Scope *scope, Expr meaning) {
+    Sym offset = scope_resolve(scope, meaning->sym);
+    if (!uses_lane(scope, offset))
+        return loop_define(scope->function, expr_load(meaning->buffer, offset));
+    Sym first = consecutive_from(scope, offset);
+    if (!first)
+        return lower_by_lanes(scope, meaning);
+    return loop_define(scope->function, expr_load_vector(meaning->buffer, first, scope->width, scope->active));
+}
+
+static Expr lower_if(Scope *scope, Expr meaning) {
+    Function *function = scope->function;
+    Sym condition = scope_resolve(scope, meaning->sym);
+    if (sym_is_const(condition))
+        return lower(scope, meaning->args[!condition->value]);
+    if (uses_lane(scope, condition))
+        return lower_by_lanes(scope, meaning);
+    Expr result = define_zero(scope, meaning, varies(scope, meaning) ? scope->width : 1);
+    loop_if(function, expr_condition(condition));
+    loop_assign(function, result, lower(scope_nest(scope), meaning->args[0]));
+    loop_else(function);
+    loop_assign(function, result, lower(scope_nest(scope), meaning->args[1]));
+    loop_end(function);
+    return result;
+}
+
+static Expr lower_let(Scope *scope, Expr meaning) {
+    if (varies(scope, meaning->args[0]))
+        return lower_by_lanes(scope, meaning);
+    Sym symbol = sym_symbol(meaning->pool, "index", meaning->sym->low, meaning->sym->high);
+    loop_bind_symbol(scope->function, symbol, lower(scope, meaning->args[0]));
+    Scope *inner = scope_nest(scope);
+    scope_bind(inner, meaning->sym, symbol);
+    return lower(inner, meaning->args[1]);
+}
+
+static Expr lower_check(Scope *scope, Expr meaning) {
+    if (varies(scope, meaning->args[0]))
+        return lower_by_lanes(scope, meaning);
+    loop_if(scope->function, expr_unary(EXPR_NOT, lower(scope, meaning->args[0])));
+    loop_fail(scope->function, meaning->failure);
+    loop_end(scope->function);
+    return lower(scope, meaning->args[1]);
+}
+
+/* Reductions. */
+
+/* Combines the term that `scope` stands at into `total`. Lanes beyond `active`, unless that is NULL, keep theirs. */
+static void accumulate(Scope *scope, Expr reduction, Expr total, Sym active) {
+    Expr term = reduction->args[0], next;
+    int lanes = total->lanes;
+    if (reduction->combine == EXPR_ADD && term->op == EXPR_MUL) {
+        Expr left = expr_splat(lower(scope, term->args[0]), lanes);
+        next = expr_fma(left, expr_splat(lower(scope, term->args[1]), lanes), total);
+    } else {
+        next = expr_binary(reduction->combine, total, expr_splat(lower(scope, term), lanes));
+    }
+    loop_assign(scope->function, total, active ? expr_select(expr_prefix(active, lanes), next, total) : next);
+}
+
+typedef struct Reduction {
+    Scope *scope;
+    Expr meaning;
+    int step; /* terms in each accumulation: the vector's width if the lanes run along the reduced axis, else 1 */
+} Reduction;
+
+static void accumulate_at(const Reduction *reduction, Expr total, Sym position, Sym active) {
+    Scope *inner = scope_nest(reduction->scope);
+    if (reduction->step > 1)
+        scope_bind_lanes(inner, reduction->meaning->sym, position, active);
+    else
+        scope_bind(inner, reduction->meaning->sym, position);
+    accumulate(inner, reduction->meaning, total, active);
+}
+
+/* Accumulates steps [done, steps) in groups of `count`, one into each total, and returns how many that leaves done. */
+static Sym accumulate_groups(const Reduction *reduction, const Expr *totals, int count, Sym done, Sym steps) {
+    Sym groups = sym_over(sym_sub(steps, done), count);
+    if (sym_is(groups, 0))
+        return done;
+    Sym first = sym_add(done, sym_times(loop_for(reduction->scope->function, "r", groups), count));
+    for (int i = 0; i < count; i++)
+        accumulate_at(reduction, totals[i], sym_times(sym_plus(first, i), reduction->step), NULL);
+    loop_end(reduction->scope->function);
+    return sym_add(done, sym_times(groups, count));
+}
+
+static void accumulate_all(const Reduction *reduction, Expr total, Expr identity) {
+    Function *function = reduction->scope->function;
+    Expr meaning = reduction->meaning;
+    Sym extent = sym_max(meaning->sym->extent, sym_const(meaning->pool, 0));
+    Sym steps = sym_over(extent, reduction->step), done = sym_const(meaning->pool, 0);
+    bool is_light = expr_cost(meaning->args[0], meaning->sym) <= MAX_UNROLLED_COST;
+    Expr totals[PARTIAL_SUMS] = {total, total, total, total};
+    if (is_light && sym_is_const(steps) && steps->value && steps->value <= MAX_UNROLLED_TERMS) {
+        done = accumulate_groups(reduction, totals, (int)steps->value, done, steps);
+    } else if (is_light && total->lanes > 1 && steps->high >= INT64_C(2) * PARTIAL_SUMS) {
+        for (int i = 1; i < PARTIAL_SUMS; i++)
+            totals[i] = loop_define(function, identity);
+        done = accumulate_groups(reduction, totals, PARTIAL_SUMS, done, steps);
+        for (int i = 1; i < PARTIAL_SUMS; i++)
+            loop_assign(function, total, expr_binary(meaning->combine, total, totals[i]));
+    }
+    accumulate_groups(reduction, totals, 1, done, steps);
+    Sym rest = sym_mod(extent, sym_const(meaning->pool, reduction->step));
+    if (!sym_is(rest, 0)) {
+        loop_if(function, expr_condition(sym_lt(sym_const(meaning->pool, 0), rest)));
+        accumulate_at(reduction, total, sym_times(steps, reduction->step), rest);
+        loop_end(function);
+    }
+}
+
+static Expr lower_reduce(Scope *scope, Expr meaning) {
+    Expr term = meaning->args[0];
+    lower_invariants(scope, term, meaning->sym->symbols);
+    bool across = varies(scope, meaning);
+    bool along = !across && meaning->sym->extent->high > MAX_UNROLLED_TERMS && expr_gains_from_vectors(term, meaning->sym);
+    Reduction reduction = {scope, meaning, along ? scope->width : 1};
+    Expr identity = expr_identity(meaning->pool, meaning->combine, meaning->dtype);
+    identity = expr_splat(identity, across || along ? scope->width : 1);
+    Expr total = loop_define(scope->function, identity);
+    accumulate_all(&reduction, total, identity);
+    return along ? loop_define(scope->function, expr_fold(meaning->combine, total)) : total;
+}
+
+static void hoist(Scope *scope, Expr meaning, SymSet pending, Map *seen) {
+    if (!meaning->reduces || map_get_pointer(seen, meaning))
+        return;
+    map_put_pointer(seen, meaning, meaning);
+    bool ready = !varies(scope, meaning) || meaning->dtype == DTYPE_F32;
+    for (int i = 0; i < pending.count; i++)
+        ready &= !symset_has(meaning->symbols, pending.at[i]);
+    if (ready) {
+        lower(scope, meaning);
+        return;
+    }
+    if (meaning->op == EXPR_REDUCE || meaning->op == EXPR_LET)
+        pending = symset_union(seen->arena, pending, meaning->sym->symbols);
+    for (int i = 0; i < meaning->arg_count && meaning->op != EXPR_IF; i++)
+        hoist(scope, meaning->args[i], pending, seen);
+}
+
+void lower_invariants(Scope *scope, Expr meaning, SymSet pending) {
+    Map seen = {.arena = meaning->pool->arena};
+    hoist(scope, meaning, pending, &seen);
+}
+
+static Expr lower_operator(Scope *scope, Expr meaning) {
+    Expr args[3] = {0};
+    int lanes = 1;
+    for (int i = 0; i < meaning->arg_count; i++) {
+        args[i] = lower(scope, meaning->args[i]);
+        lanes = args[i]->lanes > lanes ? args[i]->lanes : lanes;
+    }
+    for (int i = 0; i < meaning->arg_count; i++)
+        args[i] = expr_splat(args[i], lanes);
+    Expr value = expr_with_args(meaning, args);
+    return value->op == EXPR_CONSTANT ? value : loop_define(scope->function, value);
+}
+
+static Expr lower_anew(Scope *scope, Expr meaning) {
+    if (meaning->op == EXPR_CONSTANT || meaning->op == EXPR_VARIABLE)
+        return meaning;
+    if (varies(scope, meaning) && !expr_has_vector_form(meaning))
+        return lower_by_lanes(scope, meaning);
+    switch (meaning->op) {
+    case EXPR_INDEX: {
+        Sym value = scope_resolve(scope, meaning->sym);
+        return meaning->dtype == DTYPE_BOOL ? expr_condition(value) : expr_index(value);
+    }
+    case EXPR_LOAD:
+        return lower_load(scope, meaning);
+    case EXPR_IF:
+        return lower_if(scope, meaning);
+    case EXPR_LET:
+        return lower_let(scope, meaning);
+    case EXPR_CHECK:
+        return lower_check(scope, meaning);
+    case EXPR_REDUCE:
+        return lower_reduce(scope, meaning);
+    default:
+        return lower_operator(scope, meaning);
+    }
+}
+
+Expr lower(Scope *scope, Expr meaning) {
+    Expr value = find_lowered(scope, meaning);
+    if (!value) {
+        value = lower_anew(scope, meaning);
+        scope_provide(scope, meaning, value);
+    }
+    return value;
+}
+
+void lower_store(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning) {
+    Function *function = scope->function;
+    if (!scope->lane) {
+        loop_store(function, buffer, scope_resolve(scope, offset), lower(scope, meaning), NULL);
+        return;
+    }
+    /* A vector with no active lane may stand past the end, where even its scalar loads would be out of range. */
+    Sym any = scope->active ? sym_lt(sym_const(function->pool, 0), scope->active) : sym_const(function->pool, 1);
+    loop_if(function, expr_condition(any));
+    scope = scope_nest(scope);
+    Sym first = consecutive_from(scope, scope_resolve(scope, offset));
+    if (first && buffer->dtype == DTYPE_F32) {
+        loop_store(function, buffer, first, expr_splat(lower(scope, meaning), scope->width), scope->active);
+    } else {
+        if (meaning->dtype == DTYPE_F32)
+            lower(scope, meaning);
+        lower_store(for_each_lane(scope), buffer, offset, meaning);
+        loop_end(function);
+    }
+    loop_end(function);
+}

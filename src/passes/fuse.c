@@ -1,0 +1,254 @@
+/* Decides which values are stored. All others are fused: each kernel that needs one computes it in place.
+ *
+ * First each contraction takes as its epilogue the element-wise ops that follow it. Then a walk against the flow learns,
+ * for each value, how the kernels that use it would read it, and fuses it if that repeats little or no work. */
+#include "passes/passes.h"
+
+#include "ops/ops.h"
+
+enum {
+    MAX_DEPTH = 40,        /* of a fused expression, which is walked recursively */
+    MAX_KERNEL_NODES = 96, /* keeps the C compiler quick */
+    MAX_EPILOGUE_NODES = 24,
+    MAX_SWEEPS = 3,
+};
+
+/* How a value would be read if it were fused. */
+typedef struct Demand {
+    const Value *kernel; /* the stored value whose kernel reads it */
+    /* One kernel may pass over a value several times: a norm does so for the mean, the variance and the result. Each
+     * sweep is named by the value whose loop it is. */
+    const Value *sweeps[MAX_SWEEPS];
+    int sweep_count;
+    int depth;
+    bool pinned;   /* something needs it in memory */
+    bool repeated; /* elements would be computed many times, or by several kernels */
+    bool moved;    /* it is read at another index than the kernel's own row */
+} Demand;
+
+typedef struct Facts {
+    Demand demand;
+    LIST(Node *) users;
+    int order;
+    bool in_epilogue; /* a contraction, or part of the epilogue of one */
+    int kernel_nodes; /* of a stored value: how many nodes are fused into it */
+} Facts;
+
+typedef struct Fuser {
+    Arena *arena;
+    Facts *facts; /* by value id */
+    int order;
+} Fuser;
+
+static Facts *facts_of(const Fuser *fuser, const Value *value) {
+    return &fuser->facts[value->id];
+}
+
+static bool is_computed(const Node *node) {
+    return node->op->kind != OP_HOST && !node->results[0]->constant_depth;
+}
+
+static void record_users(Fuser *fuser, Region *region) {
+    FOR_EACH_NODE (node, region) {
+        node->fused = false;
+        for (int i = 0; i < node->operand_count; i++) {
+            Facts *facts = facts_of(fuser, node->operands[i]);
+            const Node *producer = node->operands[i]->node;
+            facts->demand.pinned |= node->op->kind == OP_HOST || (producer && producer->parent != region);
+            LIST_PUSH(fuser->arena, facts->users, node);
+        }
+        for (int i = 0; i < node->region_count; i++)
+            record_users(fuser, node->regions[i]);
+        for (int i = 0; i < node->result_count; i++)
+            facts_of(fuser, node->results[i])->order = fuser->order++;
+    }
+    for (int i = 0; i < region->results.count; i++)
+        facts_of(fuser, region->results.at[i])->demand.pinned = true;
+}
+
+/* Epilogues. */
+
+/* The first user of `members` that comes after them all, or NULL if one of them is needed in memory. `*open` tells
+ * whether a member other than the last has such a user. */
+static Node *next_user(const Fuser *fuser, Node *const *members, int count, bool *open) {
+    int after = facts_of(fuser, members[count - 1]->results[0])->order, first = INT32_MAX;
+    Node *next = NULL;
+    *open = false;
+    bool pinned = false;
+    for (int i = 0; i < count; i++) {
+        const Facts *facts = facts_of(fuser, members[i]->results[0]);
+        pinned |= facts->demand.pinned;
+        for (int j = 0; j < facts->users.count && !facts->demand.pinned; j++) {
+            int order = facts_of(fuser, facts->users.at[j]->results[0])->order;
+            *open |= order > after && i < count - 1;
+            if (order > after && order < first) {
+                first = order;
+                next = facts->users.at[j];
+            }
+        }
+    }
+    return pinned ? NULL : next;
+}
+
+static bool continues_epilogue(const Fuser *fuser, const Node *node, const Node *contraction) {
+    Pool *pool = contraction->results[0]->shape.dims[0]->pool;
+    return (node->op == &op_reshape || node->op->kind == OP_ELEMENTWISE) && !facts_of(fuser, node->results[0])->in_epilogue &&
+           shape_count(pool, &node->results[0]->shape) == shape_count(pool, &contraction->results[0]->shape);
+}
+
+/* The epilogue ends at the last op that leaves no other part of it in use. */
+static void grow_epilogue(const Fuser *fuser, Node *contraction) {
+    Node *members[MAX_EPILOGUE_NODES] = {contraction};
+    int taken = 1;
+    for (int count = 1;; count++) {
+        bool open;
+        Node *next = next_user(fuser, members, count, &open);
+        if (!open && members[count - 1]->op != &op_reshape)
+            taken = count;
+        if (!next || count == MAX_EPILOGUE_NODES || !continues_epilogue(fuser, next, contraction))
+            break;
+        members[count] = next;
+    }
+    for (int i = 0; i < taken; i++) {
+        facts_of(fuser, members[i]->results[0])->in_epilogue = true;
+        members[i]->fused = i < taken - 1;
+    }
+}
+
+/* Producers. */
+
+static bool is_view(const Node *node) {
+    return node->op == &op_reshape || node->op == &op_transpose || node->op == &op_slice || node->op == &op_broadcast;
+}
+
+static bool scatters_rows(const Node *node) {
+    if (node->op != &op_transpose)
+        return false;
+    const Ints *permutation = &((const TransposeAttributes *)node->attributes)->permutation;
+    return permutation->at[permutation->count - 1] != permutation->count - 1;
+}
+
+static int affordable_sweeps(const Node *node) {
+    if (node->op->kind == OP_REDUCTION)
+        return 1;
+    bool is_costly = node->op == &op_pow || (expr_op_is_unary(node->op->detail) && node->op->detail > EXPR_EXP);
+    return node->op->kind == OP_ELEMENTWISE && is_costly ? 1 : MAX_SWEEPS;
+}
+
+static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *demand) {
+    if (demand->pinned || !demand->kernel || node->op == &op_concat)
+        return false;
+    if (node->op->kind == OP_SOURCE)
+        return true;
+    const Facts *kernel = facts_of(fuser, demand->kernel);
+    if (demand->depth > MAX_DEPTH || kernel->kernel_nodes > MAX_KERNEL_NODES)
+        return false;
+    if (is_view(node))
+        return !demand->repeated || !scatters_rows(node);
+    if (node->op->kind == OP_REDUCTION && kernel->in_epilogue)
+        return false;
+    return !demand->repeated && demand->sweep_count <= affordable_sweeps(node);
+}
+
+/* Whether `shape` is that of `whole`, but for trailing axes of size 1: one element for each row. */
+static bool is_row_shape(const Shape *shape, const Shape *whole) {
+    int axis = 0;
+    while (axis < shape->rank && shape->rank == whole->rank && shape->dims[axis] == whole->dims[axis])
+        axis++;
+    while (axis < shape->rank && sym_is(shape->dims[axis], 1))
+        axis++;
+    return axis == shape->rank && shape->rank == whole->rank;
+}
+
+static bool windows_overlap(const Window *window) {
+    for (int axis = 0; axis < window->kernel.count; axis++)
+        if ((window->kernel.at[axis] - 1) * window->dilations.at[axis] >= window->strides.at[axis])
+            return true;
+    return false;
+}
+
+/* Tiles read their operand in place unless it is padded or packed; what is copied anyway is computed on the way. */
+static bool contraction_copies(const Node *node, int operand) {
+    if (operand == 1 || node->op != &op_conv)
+        return operand == 1;
+    const Window *window = &((const ConvAttributes *)node->attributes)->window;
+    for (int axis = 0; axis < window->kernel.count; axis++)
+        if (!sym_is(window->before.dims[axis], 0) || !sym_is(window->after.dims[axis], 0))
+            return true;
+    return false;
+}
+
+/* How `node`, when it is read as `demand` says, reads its operand. */
+static Demand demand_on_operand(const Node *node, int index, Demand demand) {
+    const Value *result = node->results[0], *operand = node->operands[index];
+    const Shape *whole = &demand.kernel->shape;
+    demand.depth++;
+    if (node->op->kind == OP_ELEMENTWISE) {
+        if (shape_equal(&operand->shape, &result->shape))
+            return demand;
+        /* One element for each row is hoisted out of the loop along the row. */
+        demand.repeated |= demand.moved || !is_row_shape(&operand->shape, whole);
+        demand.sweeps[0] = demand.kernel;
+        demand.sweep_count = 1;
+        return demand;
+    }
+    if (node->op == &op_pool)
+        demand.repeated |= windows_overlap(&((const PoolAttributes *)node->attributes)->window);
+    else if (node->op->kind == OP_CONTRACTION)
+        demand.repeated = !contraction_copies(node, index) || dtype_compute(result->dtype) != DTYPE_F32;
+    else if (node->op == &op_broadcast || node->op == &op_gather || node->op == &op_gather_elements)
+        demand.repeated = true;
+    demand.moved |= node->op != &op_reduce || !shape_equal(&operand->shape, whole) || !is_row_shape(&result->shape, whole);
+    if (demand.sweep_count == 1)
+        demand.sweeps[0] = result;
+    return demand;
+}
+
+static void add_demand(Demand *total, const Demand *more) {
+    total->repeated |= more->repeated || (total->kernel && total->kernel != more->kernel);
+    total->kernel = more->kernel;
+    total->moved |= more->moved;
+    total->depth = more->depth > total->depth ? more->depth : total->depth;
+    for (int i = 0; i < more->sweep_count; i++) {
+        int at = 0;
+        while (at < total->sweep_count && total->sweeps[at] != more->sweeps[i])
+            at++;
+        if (at == MAX_SWEEPS)
+            total->repeated = true;
+        else if (at == total->sweep_count)
+            total->sweeps[total->sweep_count++] = more->sweeps[i];
+    }
+}
+
+static void fuse_region(const Fuser *fuser, Region *region) {
+    FOR_EACH_NODE (node, region) {
+        if (node->op->kind == OP_CONTRACTION && is_computed(node))
+            grow_epilogue(fuser, node);
+    }
+    FOR_EACH_NODE_REVERSED (node, region) {
+        for (int i = 0; i < node->region_count; i++)
+            fuse_region(fuser, node->regions[i]);
+        if (!is_computed(node))
+            continue;
+        const Value *result = node->results[0];
+        const Facts *facts = facts_of(fuser, result);
+        Demand demand = facts->demand;
+        if (!facts->in_epilogue)
+            node->fused = should_fuse(fuser, node, &demand);
+        if (node->fused)
+            facts_of(fuser, demand.kernel)->kernel_nodes++;
+        else
+            demand = (Demand){.kernel = result, .sweeps = {result}, .sweep_count = 1, .moved = facts->in_epilogue};
+        for (int i = 0; i < node->operand_count; i++) {
+            Demand more = demand_on_operand(node, i, demand);
+            add_demand(&facts_of(fuser, node->operands[i])->demand, &more);
+        }
+    }
+}
+
+Status pass_fuse(Context *context, Graph *graph) {
+    Fuser fuser = {context->arena, ARENA_ARRAY(context->arena, Facts, context->value_count), 0};
+    record_users(&fuser, graph->body);
+    fuse_region(&fuser, graph->body);
+    return STATUS_OK;
+}

@@ -1,0 +1,22 @@
+/* What the schedules of convolution share. */
+#ifndef TENON_SCHEDULE_CPU_CONV_H
+#define TENON_SCHEDULE_CPU_CONV_H
+
+#include "ops/ops.h"
+#include "schedule/kernel.h"
+
+typedef struct Conv {
+    const Value *input, *weights;
+    const Shape *shape; /* of the result */
+    const Window *window;
+    int64_t groups;
+    int64_t group_inputs, group_outputs; /* channels */
+    int64_t taps;
+} Conv;
+
+Conv conv_describe(const Kernel *kernel);
+Sym conv_flops(const Kernel *kernel);
+/* What schedule_conv would take, by the cost model. */
+double conv_direct_cycles(const Kernel *kernel);
+
+#endif

@@ -1,0 +1,198 @@
+/* The schedule of depthwise convolution, with the lanes across channels:
+ *
+ *     in parallel, for each few output rows:
+ *         for each strip of pixels along a row, and each vector of channels:
+ *             for each row of the window that is not padding:
+ *                 load each input pixel once, and add it to every output that it reaches
+ */
+#include "base/integer.h"
+#include "loop/analysis.h"
+#include "loop/lower.h"
+#include "ops/constant.h"
+#include "schedule/cpu/conv.h"
+#include "schedule/cpu/operand.h"
+#include "schedule/cpu/schedule.h"
+
+enum { MAX_STRIP = 8, MAX_WINDOW_WIDTH = 11, TASK_FMAS = 16384 };
+
+/* One spatial axis. A 1-D convolution has a vertical one of size 1. */
+typedef struct Slide {
+    Sym input, output, before;
+    int64_t kernel, stride, dilation;
+} Slide;
+
+typedef struct Depthwise {
+    Kernel *kernel;
+    Function *function;
+    int lanes, strip;
+    int64_t channels;
+    Slide down, across;
+    Operand input;
+    const Buffer *weights;
+    Sym image, y, x, channel; /* the variables of the epilogue */
+    Expr epilogue;
+    Sym result_offset;
+} Depthwise;
+
+static Slide describe_slide(const Conv *conv, int axis) {
+    Pool *pool = conv->shape->dims[0]->pool;
+    if (axis < 0)
+        return (Slide){sym_const(pool, 1), sym_const(pool, 1), sym_const(pool, 0), 1, 1, 1};
+    const Window *window = conv->window;
+    return (Slide){conv->input->shape.dims[axis + 1], conv->shape->dims[axis + 1], window->before.dims[axis],
+                   window->kernel.at[axis], window->strides.at[axis], window->dilations.at[axis]};
+}
+
+static Index make_index(int rank, Sym image, Sym y, Sym x, Sym channel) {
+    return rank == 4 ? (Index){{image, y, x, channel}, NULL} : (Index){{image, x, channel}, NULL};
+}
+
+/* [vector of channels, window row, window column, lane] */
+static const Buffer *pack_weights(const Depthwise *d, const Value *weights) {
+    Pool *pool = d->kernel->pool;
+    const int64_t dims[] = {int_ceil_div(d->channels, d->lanes), d->down.kernel, d->across.kernel, d->lanes};
+    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(pool, dims, 4)};
+    table.index = index_variables(&table.shape);
+    const Sym *at = table.index.at;
+    Sym channel = sym_add(sym_times(at[0], d->lanes), at[3]);
+    Index source = {{channel, sym_const(pool, 0), at[1]}, NULL};
+    source.at[weights->shape.rank - 1] = at[2];
+    table.element = expr_if(sym_lt(channel, sym_const(pool, d->channels)), constant_read(pool, weights, &source),
+                            expr_number(pool, DTYPE_F32, 0));
+    return kernel_packed(d->kernel, &table);
+}
+
+/* A strip's place, and the input rows that its windows cover. */
+typedef struct Strip {
+    Sym image, y, x;
+    Sym top, first_tap, end_tap;
+    Sym channel, active;
+} Strip;
+
+static void accumulate_row(const Depthwise *d, const Strip *strip, Sym tap_row, const Expr *sums) {
+    Function *function = d->function;
+    const Slide *across = &d->across;
+    Expr taps[MAX_WINDOW_WIDTH];
+    Sym first_tap = sym_add(sym_times(strip->channel, d->down.kernel * across->kernel), sym_times(tap_row, across->kernel * d->lanes));
+    for (int tap = 0; tap < across->kernel; tap++)
+        taps[tap] = loop_define(function, expr_load_vector(d->weights, sym_plus(first_tap, (int64_t)tap * d->lanes), d->lanes, NULL));
+
+    int rank = d->input.shape.rank;
+    Sym y = sym_add(strip->top, sym_times(tap_row, d->down.dilation));
+    Sym left = sym_sub(sym_times(strip->x, across->stride), across->before);
+    Index start = make_index(rank, strip->image, y, sym_const(function->pool, 0), strip->channel);
+    const Buffer *row = loop_view(function, d->input.buffer, operand_offset(&d->input, &start));
+    int64_t reach = (d->strip - 1) * across->stride + (across->kernel - 1) * across->dilation;
+    for (int64_t column = 0; column <= reach; column++) {
+        Sym x = sym_plus(left, column);
+        Expr pixel = NULL;
+        for (int output = 0; output < d->strip; output++) {
+            int64_t distance = column - output * across->stride;
+            if (distance < 0 || distance % across->dilation || distance / across->dilation >= across->kernel)
+                continue;
+            if (!pixel) {
+                loop_if(function, expr_condition(sym_within(x, across->input)));
+                Sym offset = sym_mul(x, operand_stride(&d->input, rank - 2));
+                pixel = loop_define(function, expr_load_vector(row, offset, d->lanes, strip->active));
+            }
+            loop_assign(function, sums[output], expr_fma(pixel, taps[distance / across->dilation], sums[output]));
+        }
+        if (pixel)
+            loop_end(function);
+    }
+}
+
+static void emit_strip(const Depthwise *d, Strip strip, Sym x) {
+    Function *function = d->function;
+    Pool *pool = function->pool;
+    strip.x = x;
+    strip.channel = sym_times(loop_for(function, "channel", sym_const(pool, int_ceil_div(d->channels, d->lanes))), d->lanes);
+    strip.active = lanes_below(strip.channel, sym_const(pool, d->channels), d->lanes);
+    Expr sums[MAX_STRIP];
+    for (int i = 0; i < d->strip; i++)
+        sums[i] = loop_define(function, expr_splat(expr_number(pool, DTYPE_F32, 0), d->lanes));
+    accumulate_row(d, &strip, loop_range(function, "tap", strip.first_tap, strip.end_tap), sums);
+    loop_end(function);
+    for (int i = 0; i < d->strip; i++) {
+        loop_if(function, expr_condition(sym_lt(sym_plus(x, i), d->across.output)));
+        Scope *scope = scope_create(function, d->lanes);
+        scope_bind(scope, d->image, strip.image);
+        scope_bind(scope, d->y, strip.y);
+        scope_bind(scope, d->x, sym_plus(x, i));
+        scope_bind_lanes(scope, d->channel, strip.channel, strip.active);
+        scope_provide(scope, d->kernel->sum, sums[i]);
+        lower_store(scope, d->kernel->output, d->result_offset, d->epilogue);
+        loop_end(function);
+    }
+    loop_end(function);
+}
+
+static void emit_strips(const Depthwise *d, const Strip *strip, Sym begin, Sym end) {
+    if (begin == end)
+        return;
+    emit_strip(d, *strip, sym_times(loop_range(d->function, "strip", begin, end), d->strip));
+    loop_end(d->function);
+}
+
+/* The strips that touch the padding get loops of their own, so that the tests in the others fold away. */
+static void emit_row(const Depthwise *d, Sym image, Sym y) {
+    Function *function = d->function;
+    Pool *pool = function->pool;
+    const Slide *down = &d->down, *across = &d->across;
+    Sym zero = sym_const(pool, 0), dilation = sym_const(pool, down->dilation);
+    Strip strip = {.image = image, .y = y, .top = sym_sub(sym_times(y, down->stride), down->before)};
+    strip.first_tap = loop_bind(function, "first", sym_max(sym_ceil_div(sym_sub(zero, strip.top), dilation), zero));
+    Sym end_tap = sym_ceil_div(sym_sub(down->input, strip.top), dilation);
+    strip.end_tap = loop_bind(function, "end", sym_min(end_tap, sym_const(pool, down->kernel)));
+
+    Sym strips = sym_ceil_div(across->output, sym_const(pool, d->strip)), begin = strips, end = strips;
+    if (sym_is_const(across->input) && sym_is_const(across->before) && sym_is_const(strips)) {
+        int64_t step = d->strip * across->stride;
+        int64_t reach = step - across->stride + (across->kernel - 1) * across->dilation;
+        begin = sym_min(sym_const(pool, int_ceil_div(across->before->value, step)), strips);
+        end = sym_const(pool, int_ceil_div(across->input->value + across->before->value - reach, step));
+        end = sym_max(sym_min(end, sym_over(across->output, d->strip)), begin);
+    }
+    emit_strips(d, &strip, zero, begin);
+    emit_strips(d, &strip, begin, end);
+    emit_strips(d, &strip, end, strips);
+}
+
+static int choose_strip(const Depthwise *d) {
+    int64_t widest = int_min(MAX_STRIP, int_max(d->kernel->target->registers - d->across.kernel - 2, 1));
+    int64_t width = sym_typical(d->across.output);
+    return (int)int_ceil_div(width, int_ceil_div(width, widest));
+}
+
+bool schedule_depthwise(Kernel *kernel) {
+    Pool *pool = kernel->pool;
+    Conv conv = conv_describe(kernel);
+    int rank = conv.shape->rank;
+    if (conv.groups == 1 || conv.group_inputs > 1 || conv.group_outputs > 1 || rank > 4 || !conv.weights->constant_depth)
+        return false;
+    Depthwise d = {.kernel = kernel, .lanes = kernel->target->lanes, .channels = conv.groups,
+                   .down = describe_slide(&conv, rank - 4), .across = describe_slide(&conv, rank - 3)};
+    if (d.across.kernel > MAX_WINDOW_WIDTH || d.across.stride > TASK_FMAS || d.across.dilation > TASK_FMAS)
+        return false;
+    d.strip = choose_strip(&d);
+    d.input = operand_locate(kernel, conv.input, NULL);
+    d.weights = pack_weights(&d, conv.weights);
+    d.image = sym_variable("image", conv.shape->dims[0]);
+    d.y = sym_variable("y", d.down.output);
+    d.x = sym_variable("x", d.across.output);
+    d.channel = sym_variable("channel", conv.shape->dims[rank - 1]);
+    Index result = make_index(rank, d.image, d.y, d.x, d.channel);
+    d.result_offset = result.flat = index_flatten(pool, &result, conv.shape);
+    d.epilogue = kernel_epilogue(kernel, &result, d.channel);
+
+    int64_t row_fmas = sym_typical(d.across.output) * int_ceil_div(d.channels, d.lanes) * conv.taps;
+    Sym rows = sym_const(pool, int_ceil_div(TASK_FMAS, row_fmas));
+    Shape tasks = {2, {conv.shape->dims[0], sym_ceil_div(d.down.output, rows)}};
+    const char *algorithm = arena_format(pool->arena, "depthwise %dx%d", (int)d.down.kernel, (int)d.across.kernel);
+    Function *function = d.function = kernel_add_stage(kernel, shape_count(pool, &tasks), conv_flops(kernel), algorithm);
+    Index task = index_unflatten(function->task, &tasks);
+    Sym image = loop_bind(function, "image", task.at[0]), top = loop_bind(function, "top", sym_mul(task.at[1], rows));
+    emit_row(&d, image, loop_range(function, "y", top, sym_min(sym_add(top, rows), d.down.output)));
+    loop_end(function);
+    return true;
+}

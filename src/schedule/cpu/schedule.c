@@ -1,0 +1,63 @@
+/* Chooses the schedule of a kernel on the CPU. */
+#include "schedule/cpu/schedule.h"
+
+#include "ops/ops.h"
+#include "schedule/cpu/map.h"
+
+typedef struct Schedule {
+    const OpDef *op;
+    int level; /* the lowest that uses it */
+    bool (*apply)(Kernel *kernel);
+} Schedule;
+
+/* The first that suits a kernel gets it. Level 0 uses none, so that it runs each op's plain meaning. */
+static const Schedule schedules[] = {
+    {&op_matmul, 1, schedule_matmul},
+    {&op_conv, 1, schedule_depthwise},
+    {&op_conv, 3, schedule_winograd},
+    {&op_conv, 1, schedule_conv},
+};
+
+static Tabulation tabulate_value(Kernel *kernel, const Value *value) {
+    Tabulation table = {value->dtype, value->shape, index_variables(&value->shape), NULL};
+    table.element = kernel_read(kernel, value, &table.index);
+    return table;
+}
+
+/* A loop for each part needs no test for each element. */
+static void schedule_concat(Kernel *kernel, const Node *node) {
+    int64_t axis = ((const AxisAttributes *)node->attributes)->axis;
+    Sym start = sym_const(kernel->pool, 0);
+    for (int i = 0; i < node->operand_count; i++) {
+        const Value *part = node->operands[i];
+        if (!shape_static_count(&part->shape))
+            continue;
+        Tabulation table = tabulate_value(kernel, part);
+        Index place = table.index;
+        place.at[axis] = sym_add(place.at[axis], start);
+        schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &place, &kernel->result->shape), "concat");
+        start = sym_add(start, part->shape.dims[axis]);
+    }
+}
+
+static bool suits_tiles(const Node *contraction) {
+    return dtype_compute(contraction->results[0]->dtype) == DTYPE_F32 &&
+           shape_static_count(&contraction->operands[0]->shape) && shape_static_count(&contraction->operands[1]->shape);
+}
+
+void schedule_kernel(Kernel *kernel) {
+    const Value *result = kernel->result;
+    if (sym_is(shape_count(kernel->pool, &result->shape), 0))
+        return;
+    if (result->node->op == &op_concat) {
+        schedule_concat(kernel, result->node);
+        return;
+    }
+    const Node *contraction = kernel->contraction;
+    for (int i = 0; i < COUNT_OF(schedules) && contraction && suits_tiles(contraction); i++)
+        if (schedules[i].op == contraction->op && kernel->level >= schedules[i].level && schedules[i].apply(kernel))
+            return;
+    Tabulation table = tabulate_value(kernel, result);
+    schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &table.index, &table.shape),
+                 table.element->reduces ? "reduction" : "element-wise");
+}

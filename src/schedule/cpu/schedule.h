@@ -1,0 +1,16 @@
+/* Chooses and runs the schedule of a kernel on the CPU. */
+#ifndef TENON_SCHEDULE_CPU_SCHEDULE_H
+#define TENON_SCHEDULE_CPU_SCHEDULE_H
+
+#include "schedule/kernel.h"
+
+/* Fills in the kernel's stages. */
+void schedule_kernel(Kernel *kernel);
+
+/* The schedules of contractions. Each returns false, having done nothing, if it does not suit the kernel. */
+bool schedule_matmul(Kernel *kernel);
+bool schedule_depthwise(Kernel *kernel);
+bool schedule_winograd(Kernel *kernel);
+bool schedule_conv(Kernel *kernel);
+
+#endif

@@ -1,0 +1,133 @@
+/* The register tile that every matrix product is made of. */
+#include "schedule/cpu/tile.h"
+
+#include "base/integer.h"
+
+#include <math.h>
+
+enum { LINE_FLOATS = 16, FMA_LATENCY = 4, MAX_UNROLL = 4, UNROLLED_FMAS = 48 };
+
+void depth_add(Depth *depth, Sym extent, Sym stride) {
+    if (sym_is(extent, 1))
+        return;
+    if (depth->count && depth->strides[depth->count - 1] == sym_mul(extent, stride))
+        extent = sym_mul(extent, depth->extents[--depth->count]);
+    depth->extents[depth->count] = extent;
+    depth->strides[depth->count++] = stride;
+}
+
+Sym depth_steps(Pool *pool, const Depth *depth) {
+    Sym steps = sym_const(pool, 1);
+    for (int i = 0; i < depth->count; i++)
+        steps = sym_mul(steps, depth->extents[i]);
+    return steps;
+}
+
+bool tile_fits(const Target *target, TileShape shape) {
+    int temporaries = target->has_fma ? 1 : 2; /* the broadcast, and the product if it is not fused */
+    return (shape.rows + 1) * shape.vectors + temporaries <= target->registers;
+}
+
+/* Two FMAs and two loads issue in a cycle, and a vector comes from the second-level cache in two. Loads are charged a
+ * little even where they hide, since they never hide completely. */
+double tile_step_cycles(TileShape shape) {
+    double fmas = shape.rows * shape.vectors / 2.0, loads = (shape.rows + shape.vectors) / 2.0;
+    return fmax(fmax(fmas, FMA_LATENCY), fmax(loads, 2.0 * shape.vectors)) + 0.05 * shape.rows + 0.1 * shape.vectors;
+}
+
+Tile tile_create(Function *function, TileShape shape, int lanes) {
+    Tile tile = {.function = function, .shape = shape, .lanes = lanes};
+    Expr zero = expr_splat(expr_number(function->pool, DTYPE_F32, 0), lanes);
+    for (int row = 0; row < shape.rows; row++)
+        for (int vector = 0; vector < shape.vectors; vector++)
+            tile.sums[row][vector] = loop_define(function, zero);
+    return tile;
+}
+
+/* The operands as pointers, which leaves only small offsets in the inner loop. */
+typedef struct Cursors {
+    const Buffer *rows[MAX_TILE_ROWS];
+    Sym row_offsets[MAX_TILE_ROWS];
+    const Buffer *panel, *ahead;
+    int64_t ahead_stride; /* floats prefetched for each step */
+} Cursors;
+
+static Cursors place_cursors(const Tile *tile, const TileOperands *operands) {
+    Function *function = tile->function;
+    Cursors cursors = {.panel = loop_view(function, operands->panel, operands->panel_offset)};
+    for (int row = 0; row < tile->shape.rows; row++) {
+        Sym distance = sym_sub(operands->row_offsets[row], operands->row_offsets[0]);
+        bool shares = row && sym_is_const(distance);
+        cursors.rows[row] = shares ? cursors.rows[0] : loop_view(function, operands->left, operands->row_offsets[row]);
+        cursors.row_offsets[row] = shares ? distance : sym_const(function->pool, 0);
+    }
+    if (operands->sharers) {
+        int64_t width = (int64_t)tile->shape.vectors * tile->lanes;
+        cursors.ahead_stride = int_ceil_div(width, operands->sharers);
+        Sym start = sym_plus(sym_times(operands->share, cursors.ahead_stride), width);
+        cursors.ahead = loop_view(function, cursors.panel, sym_mul(start, depth_steps(function->pool, &operands->depth)));
+    }
+    return cursors;
+}
+
+static void emit_step(const Tile *tile, const Cursors *cursors, Sym step, Sym left_offset) {
+    Function *function = tile->function;
+    Expr columns[MAX_TILE_VECTORS];
+    for (int vector = 0; vector < tile->shape.vectors; vector++) {
+        Sym offset = sym_times(sym_plus(sym_times(step, tile->shape.vectors), vector), tile->lanes);
+        columns[vector] = loop_define(function, expr_load_vector(cursors->panel, offset, tile->lanes, NULL));
+    }
+    for (int row = 0; row < tile->shape.rows; row++) {
+        Expr element = expr_load(cursors->rows[row], sym_add(cursors->row_offsets[row], left_offset));
+        element = loop_define(function, expr_splat(element, tile->lanes));
+        for (int vector = 0; vector < tile->shape.vectors; vector++)
+            loop_assign(function, tile->sums[row][vector], expr_fma(element, columns[vector], tile->sums[row][vector]));
+    }
+}
+
+static int choose_unroll(TileShape shape, Sym extent) {
+    int unroll = (int)int_min(MAX_UNROLL, int_max(UNROLLED_FMAS / (shape.rows * shape.vectors), 1));
+    while (!sym_is(sym_mod(extent, sym_const(extent->pool, unroll)), 0))
+        unroll--;
+    return unroll;
+}
+
+void tile_accumulate(const Tile *tile, const TileOperands *operands) {
+    Function *function = tile->function;
+    Cursors cursors = place_cursors(tile, operands);
+    const Depth *depth = &operands->depth;
+    Sym step = sym_const(function->pool, 0), left_offset = step, stride = step;
+    int unroll = 1;
+    for (int axis = 0; axis < depth->count; axis++) {
+        unroll = axis == depth->count - 1 ? choose_unroll(tile->shape, depth->extents[axis]) : 1;
+        Sym position = sym_times(loop_for(function, "k", sym_over(depth->extents[axis], unroll)), unroll);
+        stride = depth->strides[axis];
+        step = sym_add(sym_mul(step, depth->extents[axis]), position);
+        left_offset = sym_add(left_offset, sym_mul(position, stride));
+    }
+    for (int64_t line = 0; line < unroll * cursors.ahead_stride; line += LINE_FLOATS)
+        loop_prefetch(function, cursors.ahead, sym_plus(sym_times(step, cursors.ahead_stride), line));
+    for (int i = 0; i < unroll; i++)
+        emit_step(tile, &cursors, sym_plus(step, i), sym_add(left_offset, sym_times(stride, i)));
+    for (int axis = 0; axis < depth->count; axis++)
+        loop_end(function);
+}
+
+static Sym place_in_block(const Tile *tile, int row, int vector) {
+    return sym_const(tile->function->pool, (int64_t)(row * tile->shape.vectors + vector) * tile->lanes);
+}
+
+void tile_load(const Tile *tile, const Buffer *buffer, Sym offset) {
+    const Buffer *block = loop_view(tile->function, buffer, offset);
+    for (int row = 0; row < tile->shape.rows; row++)
+        for (int vector = 0; vector < tile->shape.vectors; vector++)
+            loop_assign(tile->function, tile->sums[row][vector],
+                        expr_load_vector(block, place_in_block(tile, row, vector), tile->lanes, NULL));
+}
+
+void tile_store(const Tile *tile, const Buffer *buffer, Sym offset) {
+    const Buffer *block = loop_view(tile->function, buffer, offset);
+    for (int row = 0; row < tile->shape.rows; row++)
+        for (int vector = 0; vector < tile->shape.vectors; vector++)
+            loop_store(tile->function, block, place_in_block(tile, row, vector), tile->sums[row][vector], NULL);
+}

@@ -1,0 +1,56 @@
+/* The register tile that every matrix product is made of: rows x vectors accumulators, each a named variable.
+ *
+ * A step broadcasts one element of each row of the left matrix against one row of a packed panel of the right one. A
+ * panel is `vectors` wide, and its rows lie one after another in the order of the steps. */
+#ifndef TENON_SCHEDULE_CPU_TILE_H
+#define TENON_SCHEDULE_CPU_TILE_H
+
+#include "loop/function.h"
+#include "schedule/cpu/target.h"
+
+enum { MAX_TILE_ROWS = 14, MAX_TILE_VECTORS = 8, MAX_SCATTERED_ROWS = 8 };
+
+typedef struct TileShape {
+    int rows, vectors;
+} TileShape;
+
+typedef struct Tile {
+    Function *function;
+    TileShape shape;
+    int lanes;
+    Expr sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
+} Tile;
+
+/* The axes that a product sums over, outermost first, with their strides in the left matrix. */
+typedef struct Depth {
+    int count;
+    Sym extents[MAX_RANK], strides[MAX_RANK];
+} Depth;
+
+typedef struct TileOperands {
+    const Buffer *left;
+    Sym row_offsets[MAX_TILE_ROWS];
+    Depth depth;
+    const Buffer *panel;
+    Sym panel_offset;
+    /* While `sharers` tiles use one panel, they prefetch the next, which follows it: this one fetches part `share`.
+     * With no sharers, nothing is prefetched. */
+    int64_t sharers;
+    Sym share;
+} TileOperands;
+
+/* Adds an axis, merging it with the one before if they are contiguous. */
+void depth_add(Depth *depth, Sym extent, Sym stride);
+Sym depth_steps(Pool *pool, const Depth *depth);
+
+bool tile_fits(const Target *target, TileShape shape);
+/* The cost model: cycles for one step, with the panel in the second-level cache. */
+double tile_step_cycles(TileShape shape);
+
+Tile tile_create(Function *function, TileShape shape, int lanes); /* its sums are 0 */
+void tile_accumulate(const Tile *tile, const TileOperands *operands);
+/* These move the sums from and to a dense rows x vectors block at `offset`. */
+void tile_load(const Tile *tile, const Buffer *buffer, Sym offset);
+void tile_store(const Tile *tile, const Buffer *buffer, Sym offset);
+
+#endif

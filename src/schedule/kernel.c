@@ -1,0 +1,86 @@
+/* What all schedules share: a kernel's memory, and the meanings of its values. */
+#include "schedule/kernel.h"
+
+#include "ops/constant.h"
+
+static const Buffer *add_tensor(Kernel *kernel, DType dtype, Tensor fields) {
+    Tensor *tensor = arena_copy(kernel->pool->arena, &fields, sizeof fields);
+    tensor->buffer.dtype = dtype;
+    LIST_PUSH(kernel->pool->arena, kernel->tensors, tensor);
+    return &tensor->buffer;
+}
+
+static const Buffer *buffer_of(Kernel *kernel, const Value *value) {
+    for (int i = 0; i < kernel->tensors.count; i++)
+        if (kernel->tensors.at[i]->value == value)
+            return &kernel->tensors.at[i]->buffer;
+    return add_tensor(kernel, value->dtype, (Tensor){.kind = TENSOR_VALUE, .value = value});
+}
+
+static bool is_computed(const Kernel *kernel, const Value *value) {
+    return value == kernel->result || (value->node && value->node->fused && !value->constant_depth);
+}
+
+static Expr read_leaf(Meaning *meaning, const Value *value, const Index *index) {
+    Kernel *kernel = meaning->user;
+    if (kernel->sum && value->node == kernel->contraction)
+        return kernel->sum;
+    if (is_computed(kernel, value))
+        return NULL;
+    Scalar element;
+    if (value->constant_depth && shape_static_count(&value->shape) == 1 && constant_is_uniform(value, &element))
+        return expr_const(kernel->pool, value->dtype, element);
+    return expr_load(buffer_of(kernel, value), index_flatten(kernel->pool, index, &value->shape));
+}
+
+static void survey(Kernel *kernel, const Value *value, Map *seen) {
+    if (!is_computed(kernel, value) || map_get_pointer(seen, value))
+        return;
+    map_put_pointer(seen, value, value);
+    const Node *node = value->node;
+    for (int i = 0; i < node->operand_count; i++)
+        survey(kernel, node->operands[i], seen);
+    if (node->op->kind == OP_CONTRACTION) {
+        kernel->contraction = node;
+        kernel->location = location_merge(seen->arena, node->location, kernel->location);
+    } else {
+        kernel->location = location_merge(seen->arena, kernel->location, node->location);
+    }
+}
+
+Kernel *kernel_create(Pool *pool, const Target *target, int level, const Value *result) {
+    Kernel *kernel = ARENA_NEW(pool->arena, Kernel);
+    *kernel = (Kernel){.pool = pool, .target = target, .level = level, .result = result};
+    kernel->meaning = meaning_create(pool, read_leaf, kernel);
+    kernel->output = buffer_of(kernel, result);
+    Map seen = {.arena = pool->arena};
+    survey(kernel, result, &seen);
+    return kernel;
+}
+
+Expr kernel_read(Kernel *kernel, const Value *value, const Index *index) {
+    return meaning_read(&kernel->meaning, value, index);
+}
+
+Expr kernel_epilogue(Kernel *kernel, const Index *index, Sym column) {
+    const Buffer *nowhere = arena_copy(kernel->pool->arena, &(Buffer){.dtype = DTYPE_F32}, sizeof(Buffer));
+    kernel->sum = expr_load(nowhere, column);
+    if (shape_equal(&kernel->result->shape, &kernel->contraction->results[0]->shape))
+        return kernel_read(kernel, kernel->result, index);
+    Index reshaped = index_unflatten(index->flat, &kernel->result->shape);
+    return kernel_read(kernel, kernel->result, &reshaped);
+}
+
+const Buffer *kernel_packed(Kernel *kernel, const Tabulation *table) {
+    return add_tensor(kernel, table->dtype, (Tensor){.kind = TENSOR_PACKED, .table = *table});
+}
+
+const Buffer *kernel_temporary(Kernel *kernel, DType dtype, const Shape *shape) {
+    return add_tensor(kernel, dtype, (Tensor){.kind = TENSOR_TEMPORARY, .table = {.dtype = dtype, .shape = *shape}});
+}
+
+Function *kernel_add_stage(Kernel *kernel, Sym tasks, Sym flops, const char *algorithm) {
+    Stage stage = {function_create(tasks), algorithm, flops};
+    LIST_PUSH(kernel->pool->arena, kernel->stages, stage);
+    return stage.function;
+}
