@@ -1,0 +1,137 @@
+/* The part of the host program that names sizes and tensors, and launches kernels on them. */
+#include "codegen/host.h"
+
+#include "codegen/print.h"
+
+#include <inttypes.h>
+
+static void put_symbol(void *user, Text *text, Sym symbol) {
+    Host *host = user;
+    if (!map_get_pointer(&host->symbols, symbol))
+        map_put_pointer(&host->symbols, symbol, arena_format(host->arena, "f->sizes[%d]", host->symbol_count++));
+    text_put(text, map_get_pointer(&host->symbols, symbol));
+}
+
+const char *host_sym(Host *host, Sym value) {
+    Text text = {.arena = host->arena};
+    sym_print(&text, value, &(SymStyle){.prefix = "tn_", .put_symbol = put_symbol, .user = host});
+    return text_string(&text);
+}
+
+const char *host_bytes(Host *host, DType dtype, const Shape *shape) {
+    Shape fixed = {0};
+    const char *count = "1";
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (sym_is_const(shape->dims[axis]))
+            fixed.dims[fixed.rank++] = shape->dims[axis];
+        else
+            count = arena_format(host->arena, "tn_size(%s, %s)", count, host_sym(host, shape->dims[axis]));
+    }
+    return arena_format(host->arena, "tn_size(tn_size(%s, %" PRId64 "), %d)", count, shape_static_count(&fixed),
+                        dtype_bits(dtype) / 8);
+}
+
+/* frame->pointers holds the outputs, the elastic parts of the workspace, and the pooled buffers. */
+int host_first_elastic(const Host *host) {
+    return host->plan->graph->body->results.count;
+}
+
+int host_pointer_count(const Host *host) {
+    return host_first_elastic(host) + host->plan->elastic_count + host->plan->pooled_count;
+}
+
+const char *host_pointer(const Host *host, const Storage *storage) {
+    int place = storage->number;
+    switch (storage->kind) {
+    case STORAGE_INPUT:
+        return arena_format(host->arena, "(void *)f->run->inputs[%d].data", place);
+    case STORAGE_WEIGHT:
+        return arena_format(host->arena, "f->weights + %" PRId64, storage->offset);
+    case STORAGE_FIXED:
+        return arena_format(host->arena, "f->workspace + %" PRId64, storage->offset);
+    case STORAGE_POOLED:
+        place += host_first_elastic(host) + host->plan->elastic_count;
+        break;
+    case STORAGE_ELASTIC:
+        place += host_first_elastic(host);
+        break;
+    case STORAGE_OUTPUT:
+        break;
+    }
+    return arena_format(host->arena, "f->pointers[%d]", place);
+}
+
+const char *host_failure(const Host *host, const Failure *failure) {
+    const char *fields[] = {failure->code, failure->location->layer, failure->location->op, failure->message};
+    Text text = {.arena = host->arena};
+    for (int i = 0; i < COUNT_OF(fields); i++) {
+        text_put(&text, i ? ", " : "{");
+        text_quote(&text, fields[i]);
+    }
+    text_put(&text, "}");
+    return text_string(&text);
+}
+
+/* An array of Syms, or a null pointer if there are none. */
+static const char *sym_array(Host *host, const Sym *values, int count) {
+    Text text = {.arena = host->arena};
+    for (int i = 0; i < count; i++)
+        text_format(&text, "%s%s", i ? ", " : "(int64_t[]){", host_sym(host, values[i]));
+    text_put(&text, count ? "}" : "0");
+    return text_string(&text);
+}
+
+void host_define(Host *host, const Storage *storage) {
+    if (storage->kind == STORAGE_OUTPUT)
+        text_format(host->out, "  TN_TRY(!(%s = tn_output(f, %d, %s)));\n", host_pointer(host, storage), storage->number,
+                    sym_array(host, storage->shape->dims, storage->shape->rank));
+    else if (storage->kind == STORAGE_POOLED)
+        text_format(host->out, "  TN_TRY(!(%s = tn_reserve(f, %d, %s)));\n", host_pointer(host, storage), storage->number,
+                    host_bytes(host, storage->dtype, storage->shape));
+}
+
+static const Storage *storage_of(const Action *action, const Buffer *buffer) {
+    int i = 0;
+    while (&action->kernel->tensors.at[i]->buffer != buffer)
+        i++;
+    return action->tensors[i];
+}
+
+static void add_step(const Host *host, const Action *action, const Stage *stage, const PrintedFunction *printed) {
+    Text layers = {.arena = host->arena};
+    for (const Location *place = action->kernel->location; place; place = place->also)
+        text_format(&layers, "%s%s", layers.length ? ", " : "", place->layer);
+    Step step = {text_string(&layers), stage->algorithm, stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0, 0};
+    for (int i = 0; i < printed->buffers.count && !printed->sizes.count; i++) {
+        const Storage *storage = storage_of(action, printed->buffers.at[i]);
+        int64_t count = shape_static_count(storage->shape);
+        step.bytes += count > 0 ? dtype_bytes(storage->dtype, count) : 0;
+    }
+    LIST_PUSH(host->arena, host->plan->program->steps, step);
+}
+
+static void launch_stage(Host *host, const Action *action, const Stage *stage) {
+    const Function *function = stage->function;
+    PrintedFunction printed = print_function(function);
+    text_format(host->out, "  TN_TRY(tn_launch(f, %d, task_%d, %s, %" PRId64 ", (void *[]){",
+                host->plan->program->steps.count, tasks_add(host->tasks, printed.text),
+                host_sym(host, function->task->extent), function->scratch_count * 4);
+    for (int i = 0; i < printed.buffers.count; i++)
+        text_format(host->out, "%s%s", i ? ", " : "", host_pointer(host, storage_of(action, printed.buffers.at[i])));
+    text_format(host->out, "}, %s, ", sym_array(host, printed.sizes.at, printed.sizes.count));
+    for (int i = 0; i < printed.failures.count; i++)
+        text_format(host->out, "%s%s", i ? ", " : "(AbiFailure[]){", host_failure(host, printed.failures.at[i]));
+    text_put(host->out, printed.failures.count ? "}));\n" : "0));\n");
+    add_step(host, action, stage, &printed);
+}
+
+void host_launch(Host *host, const Action *action) {
+    const Kernel *kernel = action->kernel;
+    for (int i = 0; i < kernel->tensors.count; i++) {
+        const Tensor *tensor = kernel->tensors.at[i];
+        if (tensor->kind == TENSOR_TEMPORARY || tensor->value == kernel->result)
+            host_define(host, action->tensors[i]);
+    }
+    for (int i = 0; i < kernel->stages.count; i++)
+        launch_stage(host, action, &kernel->stages.at[i]);
+}

@@ -1,0 +1,52 @@
+/* The plan of a program: what the host does for each node, and where each tensor lives. */
+#ifndef TENON_CODEGEN_PLAN_H
+#define TENON_CODEGEN_PLAN_H
+
+#include "codegen/program.h"
+#include "schedule/kernel.h"
+
+typedef enum {
+    STORAGE_INPUT,   /* the caller's input `number` */
+    STORAGE_OUTPUT,  /* the caller's output `number` */
+    STORAGE_WEIGHT,  /* at `offset` in the weights */
+    STORAGE_FIXED,   /* of static size: at `offset` in the workspace */
+    STORAGE_ELASTIC, /* sized by the inputs: the workspace's part `number`, placed as a run starts */
+    STORAGE_POOLED,  /* sized by data, or inside a branch: the context's buffer `number`, grown when it is defined */
+} StorageKind;
+
+typedef struct Storage {
+    StorageKind kind;
+    DType dtype;
+    const Shape *shape;
+    int number;
+    int64_t offset;
+    int first, last; /* the times at which it is defined and last used */
+} Storage;
+
+/* What is planned for a node. */
+typedef struct Action {
+    const Kernel *kernel; /* NULL if the host does the node itself, or if nothing needs to be done */
+    Storage **tensors;    /* of the kernel */
+} Action;
+
+typedef struct Plan {
+    Context *context;
+    const Graph *graph;
+    Program *program;
+    int level;
+    Storage **storage; /* by value id; a reshape shares its operand's */
+    Map actions;       /* by node */
+    SymSet input_symbols;
+    LIST(Storage *) transient; /* all that is fixed, elastic or pooled, by rising `first` */
+    int time;
+    int64_t fixed_bytes;
+    int elastic_count, pooled_count;
+} Plan;
+
+/* Schedules every kernel, lays out the program's weights and plans its memory. */
+Plan *plan_create(Context *context, const Graph *graph, int level, Program *program);
+/* Gives transient storage its offsets and numbers. Two tensors share memory only if they are never live together. */
+void plan_memory(Plan *plan);
+bool plan_knows_at_start(const Plan *plan, Sym value);
+
+#endif

@@ -1,0 +1,72 @@
+/* What the host program is written in. This text is embedded in generated code.
+ *
+ * The state of a run is in the context's buffer 0, its workspace is buffer 1, and pooled tensors take the rest. */
+#ifndef TENON_CODEGEN_PRELUDE_HOST_H
+#define TENON_CODEGEN_PRELUDE_HOST_H
+
+#include "loop/scalar.h"
+#include "runtime/abi.h"
+
+enum { TN_FRAME_SLOT, TN_WORKSPACE_SLOT, TN_FIRST_POOLED_SLOT };
+
+typedef struct Frame {
+    AbiRun *run;
+    char *weights, *workspace;
+    int64_t *sizes;  /* the values of symbols */
+    void **pointers; /* to the tensors that are placed at run time */
+} Frame;
+
+#define TN_TRY(failed) \
+    do {               \
+        if (failed)    \
+            return 1;  \
+    } while (0)
+
+static inline int32_t tn_start(Frame *frame, AbiRun *run, int64_t size_count, int64_t pointer_count) {
+    int64_t *sizes = run->services->reserve(run, TN_FRAME_SLOT, (size_count + pointer_count) * 8, 0);
+    TN_TRY(!sizes);
+    *frame = (Frame){run, (char *)run->weights, 0, sizes, (void **)(sizes + size_count)};
+    return 0;
+}
+
+/* The workspace holds the tensors of static size, and then `count` parts of the given sizes. */
+static inline int32_t tn_place(Frame *frame, int64_t fixed_bytes, int64_t *bytes, int count, void **parts) {
+    int64_t total = fixed_bytes;
+    for (int i = 0; i < count; i++) {
+        int64_t start = total;
+        total = bytes[i] > INT64_MAX - 64 - total ? INT64_MAX : total + (bytes[i] + 63) / 64 * 64;
+        bytes[i] = start;
+    }
+    frame->workspace = frame->run->services->reserve(frame->run, TN_WORKSPACE_SLOT, total, 0);
+    TN_TRY(!frame->workspace);
+    for (int i = 0; i < count; i++)
+        parts[i] = frame->workspace + bytes[i];
+    return 0;
+}
+
+static inline void *tn_reserve(const Frame *frame, int32_t number, int64_t bytes) {
+    return frame->run->services->reserve(frame->run, TN_FIRST_POOLED_SLOT + number, bytes, 0);
+}
+
+static inline void *tn_output(const Frame *frame, int32_t number, const int64_t *dims) {
+    return frame->run->services->output(frame->run, number, dims);
+}
+
+static inline void tn_copy(void *to, const void *from, int64_t bytes) {
+    if (bytes)
+        __builtin_memmove(to, from, (uint64_t)bytes);
+}
+
+static inline int32_t tn_stop(const Frame *frame, const AbiFailure *failure, int32_t count, const char *const *names,
+                              const int64_t *values) {
+    return frame->run->services->fail(frame->run, failure, count, names, values);
+}
+
+static inline int32_t tn_launch(const Frame *frame, int32_t step, AbiTask task, int64_t count, int64_t scratch_bytes,
+                                void *const *buffers, const int64_t *sizes, const AbiFailure *failures) {
+    AbiLaunch launch = {buffers, sizes, 0};
+    TN_TRY(frame->run->services->launch(frame->run, step, task, &launch, tn_max(count, 0), scratch_bytes));
+    return launch.failure ? tn_stop(frame, &failures[launch.failure - 1], 0, 0, 0) : 0;
+}
+
+#endif

@@ -1,0 +1,368 @@
+/* Prints a function of the loop IR as C. The functions that it calls are in the prelude. */
+#include "codegen/print.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct Printer {
+    Arena *arena;
+    Text text;
+    int indent;
+    Map names; /* of symbols, variables and buffers */
+    int name_count;
+    PrintedFunction printed;
+} Printer;
+
+typedef struct TypeNames {
+    const char *suffix, *storage;
+} TypeNames;
+
+static const TypeNames types[] = {
+    [DTYPE_F32] = {"f32", "float"},    [DTYPE_F64] = {"f64", "double"},     [DTYPE_BOOL] = {"bool", "uint8_t"},
+    [DTYPE_I8] = {"i8", "int8_t"},     [DTYPE_U8] = {"u8", "uint8_t"},      [DTYPE_I16] = {"i16", "int16_t"},
+    [DTYPE_U16] = {"u16", "uint16_t"}, [DTYPE_I32] = {"i32", "int32_t"},    [DTYPE_U32] = {"u32", "uint32_t"},
+    [DTYPE_I64] = {"i64", "int64_t"},  [DTYPE_U64] = {"u64", "uint64_t"},   [DTYPE_F16] = {"f16", "uint16_t"},
+    [DTYPE_BF16] = {"bf16", "uint16_t"},
+};
+
+const char *print_storage_type(DType dtype) {
+    return types[dtype].storage;
+}
+
+static const char *value_type(Expr expr) {
+    if (expr->lanes > 1)
+        return expr->dtype == DTYPE_BOOL ? "tn_vbool" : "tn_vf32";
+    return expr->dtype == DTYPE_BOOL ? "bool" : types[expr->dtype].storage;
+}
+
+static void put(Printer *printer, const char *string) {
+    text_put(&printer->text, string);
+}
+
+/* Names. One that is used before it is declared is an argument of the launch. */
+
+static const char *declare(Printer *printer, const void *thing, const char *stem) {
+    const char *name = arena_format(printer->arena, "%s%d", stem, printer->name_count++);
+    map_put_pointer(&printer->names, thing, name);
+    return name;
+}
+
+static void put_symbol(void *user, Text *text, Sym symbol) {
+    Printer *printer = user;
+    if (!map_get_pointer(&printer->names, symbol)) {
+        declare(printer, symbol, "size");
+        LIST_PUSH(printer->arena, printer->printed.sizes, symbol);
+    }
+    text_put(text, map_get_pointer(&printer->names, symbol));
+}
+
+static void put_sym(Printer *printer, Sym value) {
+    sym_print(&printer->text, value,
+              &(SymStyle){.prefix = "tn_", .put_symbol = put_symbol, .user = printer, .natural_prefix = "natural_"});
+}
+
+static void put_buffer(Printer *printer, const Buffer *buffer) {
+    if (!map_get_pointer(&printer->names, buffer)) {
+        declare(printer, buffer, "tensor");
+        LIST_PUSH(printer->arena, printer->printed.buffers, buffer);
+    }
+    put(printer, map_get_pointer(&printer->names, buffer));
+}
+
+static void put_address(Printer *printer, Expr load) {
+    put_buffer(printer, load->buffer);
+    if (sym_is(load->sym, 0))
+        return;
+    put(printer, " + (");
+    put_sym(printer, load->sym);
+    put(printer, ")");
+}
+
+static void put_element(Printer *printer, Expr load) {
+    put_buffer(printer, load->buffer);
+    put(printer, "[");
+    put_sym(printer, load->sym);
+    put(printer, "]");
+}
+
+/* Expressions. */
+
+static void put_expr(Printer *printer, Expr expr);
+
+static void put_constant(Printer *printer, Expr expr) {
+    Text *text = &printer->text;
+    const char *single = expr->dtype == DTYPE_F32 ? "f" : "";
+    double real = expr->value.f;
+    if (!dtype_is_float(expr->dtype)) {
+        if (expr->value.i > INT32_MIN && expr->value.i <= INT32_MAX)
+            text_format(text, "(%s)%" PRId64, value_type(expr), expr->value.i);
+        else
+            text_format(text, "(%s)0x%" PRIx64 "u", value_type(expr), expr->value.u);
+    } else if (isnan(real)) {
+        text_format(text, "__builtin_nan%s(\"\")", single);
+    } else if (isinf(real)) {
+        text_format(text, "%s__builtin_inf%s()", real < 0 ? "-" : "", single);
+    } else {
+        /* Written out by hand, since %a would use the locale's decimal point. */
+        int exponent, digits = *single ? 24 : 53;
+        double mantissa = ldexp(frexp(fabs(real), &exponent), digits);
+        text_format(text, "%s0x%" PRIx64 "p%d%s", signbit(real) ? "-" : "", (uint64_t)mantissa, exponent - digits, single);
+    }
+}
+
+/* tn_NAME_TYPE(arguments), for the type of `typed`. */
+static void put_call(Printer *printer, const char *name, Expr typed, Expr expr) {
+    text_format(&printer->text, "tn_%s_%s%s(", name, typed->lanes > 1 ? "v" : "", types[typed->dtype].suffix);
+    for (int i = 0; i < expr->arg_count; i++) {
+        put(printer, i ? ", " : "");
+        put_expr(printer, expr->args[i]);
+    }
+    put(printer, ")");
+}
+
+static void put_wrapped(Printer *printer, const char *before, Expr expr, const char *after) {
+    put(printer, before);
+    put_expr(printer, expr);
+    put(printer, after);
+}
+
+static void put_load(Printer *printer, Expr load) {
+    DType stored = load->buffer->dtype;
+    if (load->lanes == 1) {
+        bool widens = stored != load->dtype;
+        if (widens)
+            text_format(&printer->text, "tn_widen_%s(", types[stored].suffix);
+        put(printer, stored == DTYPE_BOOL ? "(bool)" : "");
+        put_element(printer, load);
+        put(printer, widens ? ")" : "");
+        return;
+    }
+    put(printer, load->active ? "tn_load_part_vf32(" : "tn_load_vf32(");
+    put_address(printer, load);
+    if (load->active) {
+        put(printer, ", ");
+        put_sym(printer, load->active);
+    }
+    put(printer, ")");
+}
+
+static void put_cast(Printer *printer, Expr cast) {
+    Expr source = cast->args[0];
+    const char *to = types[cast->format].suffix;
+    if (cast->lanes > 1)
+        put_wrapped(printer, "tn_vf32_from_vbool(", source, ")");
+    else if (cast->format != cast->dtype)
+        put_wrapped(printer, arena_format(printer->arena, "tn_widen_%s(tn_narrow_%s((%s)(", to, to, value_type(cast)), source, ")))");
+    else if (dtype_is_float(source->dtype) && dtype_is_integer(cast->dtype))
+        put_call(printer, arena_format(printer->arena, "%s_from", to), source, cast);
+    else
+        put_wrapped(printer, arena_format(printer->arena, "(%s)(", value_type(cast)), source, ")");
+}
+
+/* Against a bound that is a number, one instruction passes a NaN on. */
+static bool is_bounded(Expr expr) {
+    Expr bound = expr->args[1];
+    return (expr->op == EXPR_MIN || expr->op == EXPR_MAX) && bound->op == EXPR_SPLAT &&
+           bound->args[0]->op == EXPR_CONSTANT && !isnan(bound->args[0]->value.f);
+}
+
+static void put_operator(Printer *printer, Expr expr) {
+    const char *name = expr_op_name(expr->op);
+    put_call(printer, is_bounded(expr) ? arena_format(printer->arena, "%s_bound", name) : name, expr->args[0], expr);
+}
+
+static void put_select(Printer *printer, Expr select) {
+    if (select->lanes > 1) {
+        put_call(printer, "select", select, select);
+        return;
+    }
+    put_wrapped(printer, "(", select->args[0], " ? ");
+    put_wrapped(printer, "", select->args[1], " : ");
+    put_wrapped(printer, "", select->args[2], ")");
+}
+
+static void put_expr(Printer *printer, Expr expr) {
+    switch (expr->op) {
+    case EXPR_CONSTANT:
+        put_constant(printer, expr);
+        break;
+    case EXPR_INDEX:
+        put_sym(printer, expr->sym);
+        break;
+    case EXPR_VARIABLE:
+        put(printer, map_get_pointer(&printer->names, expr));
+        break;
+    case EXPR_LOAD:
+        put_load(printer, expr);
+        break;
+    case EXPR_CAST:
+        put_cast(printer, expr);
+        break;
+    case EXPR_BITCAST:
+        put_call(printer, arena_format(printer->arena, "bitcast_%s", types[expr->dtype].suffix), expr->args[0], expr);
+        break;
+    case EXPR_FMA:
+        put_call(printer, "fma", expr, expr);
+        break;
+    case EXPR_SELECT:
+        put_select(printer, expr);
+        break;
+    case EXPR_SPLAT:
+        put_call(printer, "splat", expr, expr);
+        break;
+    case EXPR_FOLD:
+        put_call(printer, arena_format(printer->arena, "fold_%s", expr_op_name(expr->combine)), expr->args[0], expr);
+        break;
+    case EXPR_LANE:
+        put_wrapped(printer, "", expr->args[0], "[");
+        put_sym(printer, expr->sym);
+        put(printer, "]");
+        break;
+    case EXPR_PREFIX:
+        put(printer, "tn_prefix_vbool(");
+        put_sym(printer, expr->sym);
+        put(printer, ")");
+        break;
+    default:
+        put_operator(printer, expr);
+    }
+}
+
+/* Statements. */
+
+static void put_block(Printer *printer, const Block *block);
+
+static void start_line(Printer *printer) {
+    text_format(&printer->text, "%*s", 2 * printer->indent, "");
+}
+
+static void put_braced(Printer *printer, const Block *block) {
+    put(printer, "{\n");
+    printer->indent++;
+    put_block(printer, block);
+    printer->indent--;
+    start_line(printer);
+    put(printer, "}");
+}
+
+static void put_for(Printer *printer, const Statement *loop) {
+    const char *name = declare(printer, loop->symbol, loop->symbol->name);
+    text_format(&printer->text, "for (int64_t %s = 0; %s < ", name, name);
+    put_sym(printer, loop->symbol->extent);
+    text_format(&printer->text, "; %s++) ", name);
+    put_braced(printer, &loop->body);
+}
+
+static void put_if(Printer *printer, const Statement *branch) {
+    put_wrapped(printer, "if (", branch->value, ") ");
+    put_braced(printer, &branch->body);
+    if (branch->otherwise.first) {
+        put(printer, " else ");
+        put_braced(printer, &branch->otherwise);
+    }
+}
+
+static void put_store(Printer *printer, Expr target, Expr value) {
+    if (target->lanes == 1) {
+        DType stored = target->buffer->dtype;
+        put_element(printer, target);
+        if (stored == target->dtype)
+            put_wrapped(printer, " = ", value, ";");
+        else
+            put_wrapped(printer, arena_format(printer->arena, " = tn_narrow_%s(", types[stored].suffix), value, ");");
+        return;
+    }
+    put(printer, target->active ? "tn_store_part_vf32(" : "tn_store_vf32(");
+    put_address(printer, target);
+    put_wrapped(printer, ", ", value, target->active ? ", " : "");
+    if (target->active)
+        put_sym(printer, target->active);
+    put(printer, ");");
+}
+
+static void put_statement(Printer *printer, const Statement *statement) {
+    Text *text = &printer->text;
+    Expr target = statement->target;
+    switch (statement->kind) {
+    case STATEMENT_FOR:
+        put_for(printer, statement);
+        break;
+    case STATEMENT_IF:
+        put_if(printer, statement);
+        break;
+    case STATEMENT_BIND:
+        text_format(text, "int64_t %s", declare(printer, statement->symbol, statement->symbol->name));
+        put_wrapped(printer, " = ", statement->value, ";");
+        break;
+    case STATEMENT_DEFINE:
+        text_format(text, "%s %s", value_type(target), declare(printer, target, "v"));
+        put_wrapped(printer, " = ", statement->value, ";");
+        break;
+    case STATEMENT_ASSIGN: /* true is -1 in a lane of a mask */
+        put_wrapped(printer, "", target, target->op == EXPR_LANE && target->dtype == DTYPE_BOOL ? " = -(bool)(" : " = (");
+        put_wrapped(printer, "", statement->value, ");");
+        break;
+    case STATEMENT_STORE:
+        put_store(printer, target, statement->value);
+        break;
+    case STATEMENT_PREFETCH:
+        put(printer, "tn_prefetch(");
+        put_address(printer, target);
+        put(printer, ");");
+        break;
+    case STATEMENT_VIEW:
+        text_format(text, "%s *%s = ", types[statement->buffer->dtype].storage, declare(printer, statement->buffer, "p"));
+        put_address(printer, target);
+        put(printer, ";");
+        break;
+    case STATEMENT_LOCAL:
+        text_format(text, "_Alignas(64) %s %s[%" PRId64 "];", types[statement->buffer->dtype].storage,
+                    declare(printer, statement->buffer, "local"), statement->count);
+        break;
+    case STATEMENT_FAIL:
+        LIST_PUSH(printer->arena, printer->printed.failures, statement->failure);
+        text_format(text, "tn_fail(launch, %d);", printer->printed.failures.count);
+        break;
+    }
+}
+
+/* The block that runs exactly once in place of `statement`, or NULL if that is not known. */
+static const Block *sure_block(const Statement *statement) {
+    if (statement->kind == STATEMENT_IF && statement->value->op == EXPR_CONSTANT)
+        return statement->value->value.i ? &statement->body : &statement->otherwise;
+    return statement->kind == STATEMENT_FOR && sym_is(statement->symbol->extent, 1) ? &statement->body : NULL;
+}
+
+static void put_block(Printer *printer, const Block *block) {
+    for (const Statement *statement = block->first; statement; statement = statement->next) {
+        if (sure_block(statement)) {
+            put_block(printer, sure_block(statement));
+            continue;
+        }
+        start_line(printer);
+        put_statement(printer, statement);
+        put(printer, "\n");
+    }
+}
+
+PrintedFunction print_function(const Function *function) {
+    Arena *arena = function->pool->arena;
+    Printer printer = {.arena = arena, .text = {.arena = arena}, .indent = 1, .names = {.arena = arena}};
+    map_put_pointer(&printer.names, function->task, "task");
+    map_put_pointer(&printer.names, &function->scratch, "(float *)scratch");
+    put_block(&printer, &function->body);
+
+    Text text = {.arena = arena};
+    text_put(&text, " {\n");
+    for (int i = 0; i < printer.printed.buffers.count; i++) {
+        const Buffer *buffer = printer.printed.buffers.at[i];
+        text_format(&text, "  %s *%s = launch->buffers[%d];\n", types[buffer->dtype].storage,
+                    (const char *)map_get_pointer(&printer.names, buffer), i);
+    }
+    for (int i = 0; i < printer.printed.sizes.count; i++)
+        text_format(&text, "  int64_t %s = launch->sizes[%d];\n",
+                    (const char *)map_get_pointer(&printer.names, printer.printed.sizes.at[i]), i);
+    text_format(&text, "%s}\n", text_string(&printer.text));
+    printer.printed.text = text_string(&text);
+    return printer.printed;
+}

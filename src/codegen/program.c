@@ -1,0 +1,13 @@
+/* Code generation from end to end. */
+#include "codegen/program.h"
+
+#include "codegen/host.h"
+
+Status program_generate(Context *context, Graph *graph, const Target *target, int level, Program *program) {
+    *program = (Program){.graph = graph, .target = target};
+    const Plan *plan = plan_create(context, graph, level, program);
+    Tasks tasks = {.numbers = {.arena = context->arena}};
+    const char *host = host_generate(plan, &tasks);
+    units_create(program, &tasks, host);
+    return STATUS_OK;
+}

@@ -1,0 +1,72 @@
+/* Gathers generated functions into C files that compile in parallel. */
+#include "codegen/units.h"
+
+#include "base/integer.h"
+
+#include <string.h>
+
+/* The split must not depend on the machine, since the same input has to give the same bytes. */
+enum { UNIT_BYTES = 96 << 10, MIN_UNIT_BYTES = 8 << 10, MAX_UNITS = 32 };
+
+/* Embedded by the build. */
+extern const char kernel_prelude[], host_prelude[];
+
+int tasks_add(Tasks *tasks, const char *body) {
+    Arena *arena = tasks->numbers.arena;
+    const int *known = map_get_string(&tasks->numbers, body);
+    if (known)
+        return *known;
+    map_put_string(&tasks->numbers, body, arena_copy(arena, &tasks->bodies.count, sizeof(int)));
+    LIST_PUSH(arena, tasks->bodies, body);
+    return tasks->bodies.count - 1;
+}
+
+/* A prelude is several headers joined, so they must not include each other again. */
+static void put_prelude(Text *text, const char *prelude) {
+    static const char include[] = "#include \"";
+    while (*prelude) {
+        size_t length = strcspn(prelude, "\n");
+        length += prelude[length] == '\n';
+        if (strncmp(prelude, include, sizeof include - 1) != 0)
+            text_append(text, prelude, length);
+        prelude += length;
+    }
+}
+
+static int count_units(const Tasks *tasks) {
+    int64_t bytes = 0;
+    for (int i = 0; i < tasks->bodies.count; i++)
+        bytes += (int64_t)strlen(tasks->bodies.at[i]);
+    int64_t count = bytes < INT64_C(2) * MIN_UNIT_BYTES ? 1 : int_round_up(int_ceil_div(bytes, UNIT_BYTES), 2);
+    return (int)int_min(int_min(count, MAX_UNITS), tasks->bodies.count);
+}
+
+static void add_kernel_units(Program *program, const Tasks *tasks) {
+    Arena *arena = tasks->numbers.arena;
+    int count = count_units(tasks);
+    Text *texts = ARENA_ARRAY(arena, Text, count);
+    for (int unit = 0; unit < count; unit++) {
+        texts[unit].arena = arena;
+        text_format(&texts[unit], "#define TN_LANES %d\n", program->target->lanes);
+        put_prelude(&texts[unit], kernel_prelude);
+    }
+    for (int i = 0; i < tasks->bodies.count; i++) {
+        Text *shortest = texts;
+        for (int unit = 1; unit < count; unit++)
+            shortest = texts[unit].length < shortest->length ? &texts[unit] : shortest;
+        text_format(shortest, "\nTN_TASK(task_%d)%s", i, tasks->bodies.at[i]);
+    }
+    for (int unit = 0; unit < count; unit++)
+        LIST_PUSH(arena, program->units, (SourceUnit){text_string(&texts[unit]), false});
+}
+
+void units_create(Program *program, const Tasks *tasks, const char *host) {
+    add_kernel_units(program, tasks);
+    Text text = {.arena = tasks->numbers.arena};
+    put_prelude(&text, host_prelude);
+    text_put(&text, "\n");
+    for (int i = 0; i < tasks->bodies.count; i++)
+        text_format(&text, "TN_TASK(task_%d);\n", i);
+    text_put(&text, host);
+    LIST_PUSH(text.arena, program->units, (SourceUnit){text_string(&text), true});
+}

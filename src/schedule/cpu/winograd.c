@@ -1,0 +1,277 @@
+/* Winograd convolution, with everything between its input and its result in one thread's cache:
+ *
+ *     in parallel, for each block of patches and each group of panels:
+ *         transform the block's input
+ *         for each panel:
+ *             for each point, multiply by the weights, which were transformed while compiling
+ *             transform the products, apply the epilogue and store
+ */
+#include "schedule/cpu/winograd.h"
+
+#include "base/integer.h"
+#include "loop/analysis.h"
+#include "loop/lower.h"
+#include "ops/constant.h"
+#include "schedule/cpu/map.h"
+#include "schedule/cpu/operand.h"
+#include "schedule/cpu/schedule.h"
+#include "schedule/cpu/winograd_matrices.h"
+
+enum {
+    MAX_FUSED_INPUT_COST = 6, /* patches overlap, so a costlier input is computed once, beforehand */
+    SKEW = 16,                /* floats between the points' matrices, lest they all fall into the same cache sets */
+};
+
+/* A meaning, in terms of variables for an image, a pixel and a channel. */
+typedef struct Pixels {
+    Index index;
+    Expr element;
+} Pixels;
+
+typedef struct Winograd {
+    Kernel *kernel;
+    Function *function;
+    Conv conv;
+    WinogradPlan plan;
+    WinogradMatrices matrices;
+    int lanes;
+    int64_t width, panels;
+    Shape patches;
+    Pixels input, result;
+    const Buffer *weights;
+    /* Scratch: [point, patch, input channel] and [point, patch, column of the panel]. */
+    const Buffer *transformed, *products;
+    int64_t row_stride, transformed_stride, products_stride;
+    Sym first_patch, patch_count; /* of the block */
+} Winograd;
+
+static Sym constant(const Winograd *w, int64_t value) {
+    return sym_const(w->kernel->pool, value);
+}
+
+static Index make_variables(const Shape *shape) {
+    Index index = {0};
+    for (int axis = 0; axis < shape->rank; axis++)
+        index.at[axis] = sym_variable("i", shape->dims[axis]);
+    return index;
+}
+
+/* [panel, point, input channel, column] */
+static const Buffer *transform_weights(const Winograd *w) {
+    Pool *pool = w->kernel->pool;
+    int points = w->matrices.points, taps = w->matrices.taps;
+    float *factors = ARENA_ARRAY(pool->arena, float, points * points * taps * taps);
+    for (int point = 0; point < points * points; point++)
+        for (int tap = 0; tap < taps * taps; tap++)
+            factors[point * taps * taps + tap] = (float)(w->matrices.weights[point / points][tap / taps] *
+                                                         w->matrices.weights[point % points][tap % taps]);
+    const Buffer *table_of_factors = arena_copy(pool->arena, &(Buffer){DTYPE_F32, factors}, sizeof(Buffer));
+
+    const int64_t dims[] = {w->panels, (int64_t)points * points, w->conv.group_inputs, w->width};
+    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(pool, dims, 4)};
+    table.index = index_variables(&table.shape);
+    const Sym *at = table.index.at;
+    Sym output = sym_add(sym_times(at[0], w->width), at[3]);
+    Expr zero = expr_number(pool, DTYPE_F32, 0), sum = NULL;
+    for (int tap = 0; tap < taps * taps; tap++) {
+        Index source = {{output, at[2], constant(w, tap / taps), constant(w, tap % taps)}, NULL};
+        Expr factor = expr_load(table_of_factors, sym_plus(sym_times(at[1], (int64_t)taps * taps), tap));
+        Expr term = expr_mul(factor, constant_read(pool, w->conv.weights, &source));
+        sum = sum ? expr_add(sum, term) : term;
+    }
+    table.element = expr_if(sym_lt(output, constant(w, w->conv.group_outputs)), sum, zero);
+    return kernel_packed(w->kernel, &table);
+}
+
+static Pixels read_input(Kernel *kernel, const Value *input) {
+    Pixels pixels = {make_variables(&input->shape), NULL};
+    pixels.element = kernel_read(kernel, input, &pixels.index);
+    if (expr_cost(pixels.element, NULL) > MAX_FUSED_INPUT_COST || !expr_is_all_vectors(pixels.element, pixels.index.at[3])) {
+        Operand operand = operand_locate(kernel, input, NULL);
+        pixels.element = expr_load(operand.buffer, operand_offset(&operand, &pixels.index));
+    }
+    return pixels;
+}
+
+/* The top left corner of a patch in the result. */
+typedef struct Corner {
+    Sym image, y, x;
+} Corner;
+
+static Corner locate_patch(const Winograd *w, Sym slot) {
+    Sym number = sym_variable("patch", shape_count(w->kernel->pool, &w->patches));
+    loop_bind_symbol(w->function, number, expr_index(sym_add(w->first_patch, slot)));
+    Index patch = index_unflatten(number, &w->patches);
+    return (Corner){loop_bind(w->function, "image", patch.at[0]),
+                    sym_times(loop_bind(w->function, "y", patch.at[1]), w->plan.patch),
+                    sym_times(loop_bind(w->function, "x", patch.at[2]), w->plan.patch)};
+}
+
+static Scope *scope_at(const Winograd *w, const Pixels *pixels, Corner place, Sym channel) {
+    Scope *scope = scope_create(w->function, w->lanes);
+    const Sym *at = pixels->index.at;
+    scope_bind(scope, at[0], place.image);
+    scope_bind(scope, at[1], place.y);
+    scope_bind(scope, at[2], place.x);
+    scope_bind_lanes(scope, at[3], channel, lanes_below(channel, at[3]->extent, w->lanes));
+    return scope;
+}
+
+static void load_line(const Winograd *w, const Buffer *buffer, Sym first, int64_t stride, Expr *values) {
+    for (int i = 0; i < w->matrices.points; i++)
+        values[i] = loop_define(w->function, expr_load_vector(buffer, sym_plus(first, i * stride), w->lanes, NULL));
+}
+
+static void store_line(const Winograd *w, const Buffer *buffer, Sym first, int64_t stride, const Expr *values, int count) {
+    for (int i = 0; i < count; i++)
+        loop_store(w->function, buffer, sym_plus(first, i * stride), values[i], NULL);
+}
+
+static void load_input_row(const Winograd *w, Corner start, Sym channel, Expr *values) {
+    Function *function = w->function;
+    const Shape *shape = &w->conv.input->shape;
+    for (int i = 0; i < w->matrices.points; i++)
+        values[i] = loop_define(function, expr_splat(expr_number(function->pool, DTYPE_F32, 0), w->lanes));
+    loop_if(function, expr_condition(sym_within(start.y, shape->dims[1])));
+    for (int i = 0; i < w->matrices.points; i++) {
+        Corner place = {start.image, start.y, sym_plus(start.x, i)};
+        loop_if(function, expr_condition(sym_within(place.x, shape->dims[2])));
+        loop_assign(function, values[i], lower(scope_at(w, &w->input, place, channel), w->input.element));
+        loop_end(function);
+    }
+    loop_end(function);
+}
+
+static void transform_input(const Winograd *w) {
+    Function *function = w->function;
+    int64_t points = w->matrices.points;
+    const Window *window = w->conv.window;
+    Sym slot = loop_for(function, "slot", w->patch_count);
+    Corner corner = locate_patch(w, slot);
+    Sym channel = sym_times(loop_for(function, "channel", constant(w, w->row_stride / w->lanes)), w->lanes);
+    const Buffer *half = loop_local(function, DTYPE_F32, points * points * w->lanes);
+    Expr values[MAX_POINTS];
+
+    Sym row = loop_for(function, "row", constant(w, points));
+    Corner start = {corner.image, sym_sub(sym_add(corner.y, row), window->before.dims[0]), sym_sub(corner.x, window->before.dims[1])};
+    load_input_row(w, start, channel, values);
+    winograd_transform_input(function, &w->matrices, values);
+    store_line(w, half, sym_times(row, points * w->lanes), w->lanes, values, w->matrices.points);
+    loop_end(function);
+
+    Sym column = loop_for(function, "column", constant(w, points));
+    load_line(w, half, sym_times(column, w->lanes), points * w->lanes, values);
+    winograd_transform_input(function, &w->matrices, values);
+    Sym first = sym_add(sym_times(column, w->transformed_stride), sym_add(sym_times(slot, w->row_stride), channel));
+    store_line(w, w->transformed, first, points * w->transformed_stride, values, w->matrices.points);
+    loop_end(function);
+
+    loop_end(function);
+    loop_end(function);
+}
+
+/* The last tile's spare rows multiply whatever the scratch holds, and are never read. */
+static void multiply(const Winograd *w, Sym panel) {
+    Function *function = w->function;
+    int64_t points = (int64_t)w->matrices.points * w->matrices.points, rows = w->plan.tile.rows;
+    Sym point = loop_for(function, "point", constant(w, points));
+    Sym number = loop_for(function, "tile", sym_ceil_div(w->patch_count, constant(w, rows)));
+    Tile tile = tile_create(function, w->plan.tile, w->lanes);
+    TileOperands operands = {
+        .left = w->transformed,
+        .panel = w->weights,
+        .panel_offset = sym_times(sym_add(sym_times(panel, points), point), w->conv.group_inputs * w->width),
+        .sharers = w->plan.block_tiles,
+        .share = number,
+    };
+    for (int row = 0; row < rows; row++)
+        operands.row_offsets[row] = sym_add(sym_times(point, w->transformed_stride),
+                                            sym_times(sym_plus(sym_times(number, rows), row), w->row_stride));
+    depth_add(&operands.depth, constant(w, w->conv.group_inputs), constant(w, 1));
+    tile_accumulate(&tile, &operands);
+    tile_store(&tile, w->products, sym_add(sym_times(point, w->products_stride), sym_times(number, rows * w->width)));
+    loop_end(function);
+    loop_end(function);
+}
+
+static void store_result_row(const Winograd *w, Corner start, Sym channel, const Expr *values) {
+    for (int i = 0; i < w->plan.patch; i++) {
+        Corner place = {start.image, start.y, sym_plus(start.x, i)};
+        loop_if(w->function, expr_condition(sym_lt(place.x, w->conv.shape->dims[2])));
+        Scope *scope = scope_at(w, &w->result, place, channel);
+        scope_provide(scope, w->kernel->sum, values[i]);
+        lower_store(scope, w->kernel->output, w->result.index.flat, w->result.element);
+        loop_end(w->function);
+    }
+}
+
+static void transform_output(const Winograd *w, Sym panel) {
+    Function *function = w->function;
+    int64_t points = w->matrices.points;
+    Sym slot = loop_for(function, "slot", w->patch_count);
+    Corner corner = locate_patch(w, slot);
+    Sym lane = sym_times(loop_for(function, "vector", constant(w, w->plan.tile.vectors)), w->lanes);
+    const Buffer *half = loop_local(function, DTYPE_F32, w->plan.patch * points * w->lanes);
+    Expr values[MAX_POINTS];
+
+    Sym column = loop_for(function, "column", constant(w, points));
+    Sym first = sym_add(sym_times(column, w->products_stride), sym_add(sym_times(slot, w->width), lane));
+    load_line(w, w->products, first, points * w->products_stride, values);
+    winograd_transform_output(function, &w->matrices, values);
+    store_line(w, half, sym_times(column, w->lanes), points * w->lanes, values, w->plan.patch);
+    loop_end(function);
+
+    Sym row = loop_for(function, "row", sym_min(constant(w, w->plan.patch), sym_sub(w->conv.shape->dims[1], corner.y)));
+    load_line(w, half, sym_times(row, points * w->lanes), w->lanes, values);
+    winograd_transform_output(function, &w->matrices, values);
+    Corner start = {corner.image, sym_add(corner.y, row), corner.x};
+    store_result_row(w, start, sym_add(sym_times(panel, w->width), lane), values);
+    loop_end(function);
+
+    loop_end(function);
+    loop_end(function);
+}
+
+static void emit_task(Winograd *w) {
+    Kernel *kernel = w->kernel;
+    int64_t block_rows = w->plan.block_tiles * w->plan.tile.rows, points = (int64_t)w->matrices.points * w->matrices.points;
+    Sym patches = shape_count(kernel->pool, &w->patches);
+    Shape tasks = {2, {constant(w, w->plan.groups), sym_ceil_div(patches, constant(w, block_rows))}};
+    const char *algorithm = arena_format(kernel->pool->arena, "winograd F(%d,%d), tile %dx%d", w->plan.patch,
+                                         w->matrices.taps, w->plan.tile.rows, (int)w->width);
+    Function *function = w->function = kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), conv_flops(kernel), algorithm);
+    w->row_stride = int_round_up(w->conv.group_inputs, w->lanes);
+    w->transformed_stride = block_rows * w->row_stride + SKEW;
+    w->products_stride = block_rows * w->width + SKEW;
+    w->transformed = function_scratch(function, points * w->transformed_stride);
+    w->products = function_scratch(function, points * w->products_stride);
+
+    Index task = index_unflatten(function->task, &tasks);
+    w->first_patch = loop_bind(function, "first", sym_times(task.at[1], block_rows));
+    w->patch_count = loop_bind(function, "count", sym_min(sym_sub(patches, w->first_patch), constant(w, block_rows)));
+    transform_input(w);
+    Sym panel = sym_variable("panel", constant(w, w->panels));
+    Sym begin = sym_over(sym_times(task.at[0], w->panels), w->plan.groups);
+    Sym end = sym_over(sym_times(sym_plus(task.at[0], 1), w->panels), w->plan.groups);
+    loop_bind_symbol(function, panel, expr_index(loop_range(function, "panel", begin, end)));
+    multiply(w, panel);
+    transform_output(w, panel);
+    loop_end(function);
+}
+
+bool schedule_winograd(Kernel *kernel) {
+    Winograd w = {.kernel = kernel, .conv = conv_describe(kernel), .lanes = kernel->target->lanes};
+    if (!winograd_plan(kernel, &w.plan))
+        return false;
+    w.matrices = winograd_matrices(w.plan.patch, (int)w.conv.window->kernel.at[0]);
+    w.width = (int64_t)w.plan.tile.vectors * w.lanes;
+    w.panels = int_ceil_div(w.conv.group_outputs, w.width);
+    w.patches = winograd_patches(&w.conv, w.plan.patch);
+    w.weights = transform_weights(&w);
+    w.input = read_input(kernel, w.conv.input);
+    w.result.index = make_variables(w.conv.shape);
+    w.result.index.flat = index_flatten(kernel->pool, &w.result.index, w.conv.shape);
+    w.result.element = kernel_epilogue(kernel, &w.result.index, w.result.index.at[3]);
+    emit_task(&w);
+    return true;
+}

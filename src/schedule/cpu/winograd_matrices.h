@@ -1,0 +1,24 @@
+/* The three transforms of Winograd's F(outputs, taps), along one axis:
+ *
+ *     y = output * ((weights * g) .* (input * d))
+ *
+ * They interpolate at 0, at pairs of points +p and -p, and at infinity, in that order. So rows 2i + 1 and 2i + 2 of
+ * `input`, and those columns of `output`, differ only in the signs of their odd entries, which halves the work. */
+#ifndef TENON_SCHEDULE_CPU_WINOGRAD_MATRICES_H
+#define TENON_SCHEDULE_CPU_WINOGRAD_MATRICES_H
+
+#include "loop/function.h"
+
+enum { MAX_POINTS = 6 };
+
+typedef struct WinogradMatrices {
+    int outputs, taps, points; /* points = outputs + taps - 1, which is 4 or 6 */
+    double input[MAX_POINTS][MAX_POINTS], weights[MAX_POINTS][MAX_POINTS], output[MAX_POINTS][MAX_POINTS];
+} WinogradMatrices;
+
+WinogradMatrices winograd_matrices(int outputs, int taps);
+/* These emit a transform of vectors, in place. */
+void winograd_transform_input(Function *function, const WinogradMatrices *matrices, Expr *values);
+void winograd_transform_output(Function *function, const WinogradMatrices *matrices, Expr *values);
+
+#endif

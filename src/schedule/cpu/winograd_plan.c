@@ -1,0 +1,94 @@
+/* The cost model of Winograd convolution. Larger patches save more multiplications, but their weights are larger, and
+ * must stream from memory while few patches use them. */
+#include "schedule/cpu/winograd.h"
+
+#include "base/integer.h"
+#include "loop/analysis.h"
+#include "schedule/cpu/winograd_matrices.h"
+
+#include <math.h>
+
+enum {
+    MIN_CHANNELS = 8,
+    TILE_OVERHEAD_CYCLES = 20,
+    TRANSFORM_CYCLES = 4,       /* for each point of a vector, in either transform */
+    MEMORY_BYTES_PER_CYCLE = 8, /* that one core streams from memory */
+    CACHE_BYTES_PER_CYCLE = 16, /* and from the shared cache */
+    MAX_BLOCK_TILES = 16,
+};
+
+typedef struct Sizes {
+    int64_t patches, points, inputs, outputs;
+} Sizes;
+
+Shape winograd_patches(const Conv *conv, int patch) {
+    const Sym *dims = conv->shape->dims;
+    Sym side = sym_const(dims[0]->pool, patch);
+    return (Shape){3, {dims[0], sym_ceil_div(dims[1], side), sym_ceil_div(dims[2], side)}};
+}
+
+static bool applies(const Conv *conv) {
+    const Window *window = conv->window;
+    if (window->kernel.count != 2 || conv->groups != 1 || !conv->weights->constant_depth)
+        return false;
+    for (int axis = 0; axis < 2; axis++)
+        if (window->strides.at[axis] != 1 || window->dilations.at[axis] != 1)
+            return false;
+    int64_t taps = window->kernel.at[0];
+    return (taps == 3 || taps == 5) && window->kernel.at[1] == taps && conv->group_inputs >= MIN_CHANNELS;
+}
+
+/* The mean of the times on one core and on all, as cycles of all the cores together. */
+static double estimate(const Target *target, const Sizes *sizes, const WinogradPlan *plan) {
+    int64_t width = (int64_t)plan->tile.vectors * target->lanes, panels = int_ceil_div(sizes->outputs, width);
+    int64_t tiles = int_ceil_div(sizes->patches, plan->tile.rows), blocks = int_ceil_div(tiles, plan->block_tiles);
+    double points = (double)sizes->points, inputs = (double)sizes->inputs;
+    double block_rows = (double)(plan->block_tiles * plan->tile.rows);
+    double tile = inputs * tile_step_cycles(plan->tile) + plan->tile.rows * plan->tile.vectors + TILE_OVERHEAD_CYCLES;
+    double products = points * (double)(tiles * panels) * tile;
+    double vectors = (double)(int_ceil_div(sizes->inputs, target->lanes) * plan->groups + panels * plan->tile.vectors);
+    double transforms = points * (double)sizes->patches * vectors * TRANSFORM_CYCLES;
+
+    double weight_bytes = 4 * points * inputs * (double)(panels * width);
+    double scratch_bytes = 4 * points * block_rows * (inputs + (double)width);
+    double cache = 0.75 * (double)target->l2_bytes;
+    /* The first block waits for memory; later ones find the weights in some cache. */
+    double block_products = products / (double)blocks, from_cache = weight_bytes / CACHE_BYTES_PER_CYCLE;
+    double later = scratch_bytes + weight_bytes < cache ? block_products : fmax(block_products, from_cache) + 0.2 * from_cache;
+    double total = fmax(block_products, weight_bytes / MEMORY_BYTES_PER_CYCLE) + (double)(blocks - 1) * later + transforms;
+    if (scratch_bytes > 0.6 * cache)
+        total += (double)(blocks * panels) * scratch_bytes / CACHE_BYTES_PER_CYCLE * fmin(scratch_bytes / cache, 1) / 2;
+
+    double task_share = (double)(plan->block_tiles * int_ceil_div(panels, plan->groups)) / (double)(tiles * panels);
+    double busiest = (double)int_ceil_div(blocks * plan->groups, target->cores) * task_share;
+    return total * (1 + fmin(busiest, 1) * target->cores) / 2;
+}
+
+static void search_blocks(const Target *target, const Sizes *sizes, WinogradPlan plan, WinogradPlan *best) {
+    int64_t panels = int_ceil_div(sizes->outputs, (int64_t)plan.tile.vectors * target->lanes);
+    int64_t tiles = int_ceil_div(sizes->patches, plan.tile.rows);
+    for (plan.block_tiles = 1; plan.block_tiles <= int_min(tiles, MAX_BLOCK_TILES); plan.block_tiles++) {
+        for (plan.groups = 1; plan.groups <= int_min(panels, target->cores); plan.groups++) {
+            plan.cycles = estimate(target, sizes, &plan);
+            if (plan.cycles < best->cycles)
+                *best = plan;
+        }
+    }
+}
+
+bool winograd_plan(const Kernel *kernel, WinogradPlan *plan) {
+    Conv conv = conv_describe(kernel);
+    if (!applies(&conv))
+        return false;
+    *plan = (WinogradPlan){.cycles = conv_direct_cycles(kernel)};
+    int taps = (int)conv.window->kernel.at[0];
+    for (int patch = 2; patch + taps - 1 <= MAX_POINTS; patch += 2) {
+        Shape patches = winograd_patches(&conv, patch);
+        int64_t side = patch + taps - 1;
+        Sizes sizes = {sym_typical(shape_count(kernel->pool, &patches)), side * side, conv.group_inputs, conv.group_outputs};
+        for (int vectors = 1; vectors <= MAX_TILE_VECTORS; vectors++)
+            for (int rows = 1; rows <= MAX_TILE_ROWS && tile_fits(kernel->target, (TileShape){rows, vectors}); rows++)
+                search_blocks(kernel->target, &sizes, (WinogradPlan){.patch = patch, .tile = {rows, vectors}}, plan);
+    }
+    return plan->patch != 0;
+}
