@@ -47,14 +47,15 @@ static void put_bind(Host *host, const Node *node) {
     for (int i = 0; i < node->binds.count; i++) {
         Sym symbol = node->binds.at[i];
         text_format(host->out, "  %s = tn_min(tn_max(%s, %" PRId64 "), %" PRId64 ");\n", host_sym(host, symbol),
-                    element_of(host, node->operands[0], i), int_max(symbol->low, -MAX_BOUND), int_min(symbol->high, MAX_BOUND));
+                    element_of(host, node->operands[0], i), int_max(symbol->low, -MAX_BOUND),
+                    int_min(symbol->high, MAX_BOUND));
     }
 }
 
 static void put_copy(Host *host, const Storage *to, const Value *from) {
     host_define(host, to);
-    text_format(host->out, "  tn_copy(%s, %s, %s);\n", host_pointer(host, to), host_pointer(host, storage_of(host, from)),
-                host_bytes(host, from->dtype, &from->shape));
+    text_format(host->out, "  tn_copy(%s, %s, %s);\n", host_pointer(host, to),
+                host_pointer(host, storage_of(host, from)), host_bytes(host, from->dtype, &from->shape));
 }
 
 static void put_region(Host *host, const Region *region);
@@ -149,7 +150,12 @@ static void put_outputs(Host *host) {
 const char *host_generate(const Plan *plan, Tasks *tasks) {
     Arena *arena = plan->context->arena;
     Text entry = {.arena = arena};
-    Host host = {.plan = plan, .arena = arena, .tasks = tasks, .out = &entry, .functions = {.arena = arena}, .symbols = {.arena = arena}};
+    Host host = {.plan = plan,
+                 .arena = arena,
+                 .tasks = tasks,
+                 .out = &entry,
+                 .functions = {.arena = arena},
+                 .symbols = {.arena = arena}};
     put_input_sizes(&host);
     FOR_EACH_NODE (node, plan->graph->body) {
         if (is_entry_guard(&host, node))

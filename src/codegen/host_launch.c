@@ -83,11 +83,11 @@ static const char *sym_array(Host *host, const Sym *values, int count) {
 
 void host_define(Host *host, const Storage *storage) {
     if (storage->kind == STORAGE_OUTPUT)
-        text_format(host->out, "  TN_TRY(!(%s = tn_output(f, %d, %s)));\n", host_pointer(host, storage), storage->number,
-                    sym_array(host, storage->shape->dims, storage->shape->rank));
+        text_format(host->out, "  TN_TRY(!(%s = tn_output(f, %d, %s)));\n", host_pointer(host, storage),
+                    storage->number, sym_array(host, storage->shape->dims, storage->shape->rank));
     else if (storage->kind == STORAGE_POOLED)
-        text_format(host->out, "  TN_TRY(!(%s = tn_reserve(f, %d, %s)));\n", host_pointer(host, storage), storage->number,
-                    host_bytes(host, storage->dtype, storage->shape));
+        text_format(host->out, "  TN_TRY(!(%s = tn_reserve(f, %d, %s)));\n", host_pointer(host, storage),
+                    storage->number, host_bytes(host, storage->dtype, storage->shape));
 }
 
 static const Storage *storage_of(const Action *action, const Buffer *buffer) {
@@ -101,7 +101,8 @@ static void add_step(const Host *host, const Action *action, const Stage *stage,
     Text layers = {.arena = host->arena};
     for (const Location *place = action->kernel->location; place; place = place->also)
         text_format(&layers, "%s%s", layers.length ? ", " : "", place->layer);
-    Step step = {text_string(&layers), stage->algorithm, stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0, 0};
+    Step step = {text_string(&layers), stage->algorithm,
+                 stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0, 0};
     for (int i = 0; i < printed->buffers.count && !printed->sizes.count; i++) {
         const Storage *storage = storage_of(action, printed->buffers.at[i]);
         int64_t count = shape_static_count(storage->shape);

@@ -46,7 +46,8 @@ static void place_fixed(Plan *plan, StorageList *live, Storage *storage) {
     }
     live->count = kept;
     LIST_PUSH(pool->arena, *live, NULL);
-    memmove((void *)(live->at + position + 1), (const void *)(live->at + position), (size_t)(kept - position) * sizeof(Storage *));
+    memmove((void *)(live->at + position + 1), (const void *)(live->at + position),
+            (size_t)(kept - position) * sizeof(Storage *));
     live->at[position] = storage;
     plan->fixed_bytes = int_max(plan->fixed_bytes, storage->offset + bytes);
 }

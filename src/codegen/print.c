@@ -18,10 +18,10 @@ typedef struct TypeNames {
 } TypeNames;
 
 static const TypeNames types[] = {
-    [DTYPE_F32] = {"f32", "float"},    [DTYPE_F64] = {"f64", "double"},     [DTYPE_BOOL] = {"bool", "uint8_t"},
-    [DTYPE_I8] = {"i8", "int8_t"},     [DTYPE_U8] = {"u8", "uint8_t"},      [DTYPE_I16] = {"i16", "int16_t"},
-    [DTYPE_U16] = {"u16", "uint16_t"}, [DTYPE_I32] = {"i32", "int32_t"},    [DTYPE_U32] = {"u32", "uint32_t"},
-    [DTYPE_I64] = {"i64", "int64_t"},  [DTYPE_U64] = {"u64", "uint64_t"},   [DTYPE_F16] = {"f16", "uint16_t"},
+    [DTYPE_F32] = {"f32", "float"},      [DTYPE_F64] = {"f64", "double"},   [DTYPE_BOOL] = {"bool", "uint8_t"},
+    [DTYPE_I8] = {"i8", "int8_t"},       [DTYPE_U8] = {"u8", "uint8_t"},    [DTYPE_I16] = {"i16", "int16_t"},
+    [DTYPE_U16] = {"u16", "uint16_t"},   [DTYPE_I32] = {"i32", "int32_t"},  [DTYPE_U32] = {"u32", "uint32_t"},
+    [DTYPE_I64] = {"i64", "int64_t"},    [DTYPE_U64] = {"u64", "uint64_t"}, [DTYPE_F16] = {"f16", "uint16_t"},
     [DTYPE_BF16] = {"bf16", "uint16_t"},
 };
 
@@ -106,7 +106,8 @@ static void put_constant(Printer *printer, Expr expr) {
         /* Written out by hand, since %a would use the locale's decimal point. */
         int exponent, digits = *single ? 24 : 53;
         double mantissa = ldexp(frexp(fabs(real), &exponent), digits);
-        text_format(text, "%s0x%" PRIx64 "p%d%s", signbit(real) ? "-" : "", (uint64_t)mantissa, exponent - digits, single);
+        text_format(text, "%s0x%" PRIx64 "p%d%s", signbit(real) ? "-" : "", (uint64_t)mantissa, exponent - digits,
+                    single);
     }
 }
 
@@ -152,7 +153,8 @@ static void put_cast(Printer *printer, Expr cast) {
     if (cast->lanes > 1)
         put_wrapped(printer, "tn_vf32_from_vbool(", source, ")");
     else if (cast->format != cast->dtype)
-        put_wrapped(printer, arena_format(printer->arena, "tn_widen_%s(tn_narrow_%s((%s)(", to, to, value_type(cast)), source, ")))");
+        put_wrapped(printer, arena_format(printer->arena, "tn_widen_%s(tn_narrow_%s((%s)(", to, to, value_type(cast)),
+                    source, ")))");
     else if (dtype_is_float(source->dtype) && dtype_is_integer(cast->dtype))
         put_call(printer, arena_format(printer->arena, "%s_from", to), source, cast);
     else
@@ -299,7 +301,8 @@ static void put_statement(Printer *printer, const Statement *statement) {
         put_wrapped(printer, " = ", statement->value, ";");
         break;
     case STATEMENT_ASSIGN: /* true is -1 in a lane of a mask */
-        put_wrapped(printer, "", target, target->op == EXPR_LANE && target->dtype == DTYPE_BOOL ? " = -(bool)(" : " = (");
+        put_wrapped(printer, "", target,
+                    target->op == EXPR_LANE && target->dtype == DTYPE_BOOL ? " = -(bool)(" : " = (");
         put_wrapped(printer, "", statement->value, ");");
         break;
     case STATEMENT_STORE:
@@ -311,7 +314,8 @@ static void put_statement(Printer *printer, const Statement *statement) {
         put(printer, ");");
         break;
     case STATEMENT_VIEW:
-        text_format(text, "%s *%s = ", types[statement->buffer->dtype].storage, declare(printer, statement->buffer, "p"));
+        text_format(text, "%s *%s = ", types[statement->buffer->dtype].storage,
+                    declare(printer, statement->buffer, "p"));
         put_address(printer, target);
         put(printer, ";");
         break;

@@ -229,7 +229,8 @@ static Expr lower_reduce(Scope *scope, Expr meaning) {
     Expr term = meaning->args[0];
     lower_invariants(scope, term, meaning->sym->symbols);
     bool across = varies(scope, meaning);
-    bool along = !across && meaning->sym->extent->high > MAX_UNROLLED_TERMS && expr_gains_from_vectors(term, meaning->sym);
+    bool along =
+        !across && meaning->sym->extent->high > MAX_UNROLLED_TERMS && expr_gains_from_vectors(term, meaning->sym);
     Reduction reduction = {scope, meaning, along ? scope->width : 1};
     Expr identity = expr_identity(meaning->pool, meaning->combine, meaning->dtype);
     identity = expr_splat(identity, across || along ? scope->width : 1);

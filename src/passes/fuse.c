@@ -1,7 +1,7 @@
 /* Decides which values are stored. All others are fused: each kernel that needs one computes it in place.
  *
- * First each contraction takes as its epilogue the element-wise ops that follow it. Then a walk against the flow learns,
- * for each value, how the kernels that use it would read it, and fuses it if that repeats little or no work. */
+ * First each contraction takes as its epilogue the element-wise ops that follow it. Then a walk against the flow
+ * learns, for each value, how the kernels that use it would read it, and fuses it if that repeats little or no work. */
 #include "passes/passes.h"
 
 #include "ops/ops.h"
@@ -92,7 +92,8 @@ static Node *next_user(const Fuser *fuser, Node *const *members, int count, bool
 
 static bool continues_epilogue(const Fuser *fuser, const Node *node, const Node *contraction) {
     Pool *pool = contraction->results[0]->shape.dims[0]->pool;
-    return (node->op == &op_reshape || node->op->kind == OP_ELEMENTWISE) && !facts_of(fuser, node->results[0])->in_epilogue &&
+    return (node->op == &op_reshape || node->op->kind == OP_ELEMENTWISE) &&
+           !facts_of(fuser, node->results[0])->in_epilogue &&
            shape_count(pool, &node->results[0]->shape) == shape_count(pool, &contraction->results[0]->shape);
 }
 
@@ -198,7 +199,8 @@ static Demand demand_on_operand(const Node *node, int index, Demand demand) {
         demand.repeated = !contraction_copies(node, index) || dtype_compute(result->dtype) != DTYPE_F32;
     else if (node->op == &op_broadcast || node->op == &op_gather || node->op == &op_gather_elements)
         demand.repeated = true;
-    demand.moved |= node->op != &op_reduce || !shape_equal(&operand->shape, whole) || !is_row_shape(&result->shape, whole);
+    demand.moved |=
+        node->op != &op_reduce || !shape_equal(&operand->shape, whole) || !is_row_shape(&result->shape, whole);
     if (demand.sweep_count == 1)
         demand.sweeps[0] = result;
     return demand;

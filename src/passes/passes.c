@@ -16,7 +16,7 @@ static const Pass pipeline[] = {
     {"dead-code", 0, pass_dead_code},     {"cse", 1, pass_cse},
     {"simplify", 1, pass_simplify},       {"layout", 2, pass_layout},
     {"reassociate", 2, pass_reassociate}, {"fold-scales", 2, pass_fold_scales},
-    {"clean-up", 1, pass_clean_up},
+    {"clean-up", 1, pass_clean_up},       {"fuse", 1, pass_fuse},
 };
 
 /* How many passes of the pipeline to go through. */

@@ -40,7 +40,7 @@ static Slide describe_slide(const Conv *conv, int axis) {
         return (Slide){sym_const(pool, 1), sym_const(pool, 1), sym_const(pool, 0), 1, 1, 1};
     const Window *window = conv->window;
     return (Slide){conv->input->shape.dims[axis + 1], conv->shape->dims[axis + 1], window->before.dims[axis],
-                   window->kernel.at[axis], window->strides.at[axis], window->dilations.at[axis]};
+                   window->kernel.at[axis],           window->strides.at[axis],    window->dilations.at[axis]};
 }
 
 static Index make_index(int rank, Sym image, Sym y, Sym x, Sym channel) {
@@ -73,9 +73,11 @@ static void accumulate_row(const Depthwise *d, const Strip *strip, Sym tap_row, 
     Function *function = d->function;
     const Slide *across = &d->across;
     Expr taps[MAX_WINDOW_WIDTH];
-    Sym first_tap = sym_add(sym_times(strip->channel, d->down.kernel * across->kernel), sym_times(tap_row, across->kernel * d->lanes));
+    Sym first_tap = sym_add(sym_times(strip->channel, d->down.kernel * across->kernel),
+                            sym_times(tap_row, across->kernel * d->lanes));
     for (int tap = 0; tap < across->kernel; tap++)
-        taps[tap] = loop_define(function, expr_load_vector(d->weights, sym_plus(first_tap, (int64_t)tap * d->lanes), d->lanes, NULL));
+        taps[tap] = loop_define(
+            function, expr_load_vector(d->weights, sym_plus(first_tap, (int64_t)tap * d->lanes), d->lanes, NULL));
 
     int rank = d->input.shape.rank;
     Sym y = sym_add(strip->top, sym_times(tap_row, d->down.dilation));
@@ -106,7 +108,8 @@ static void emit_strip(const Depthwise *d, Strip strip, Sym x) {
     Function *function = d->function;
     Pool *pool = function->pool;
     strip.x = x;
-    strip.channel = sym_times(loop_for(function, "channel", sym_const(pool, int_ceil_div(d->channels, d->lanes))), d->lanes);
+    strip.channel =
+        sym_times(loop_for(function, "channel", sym_const(pool, int_ceil_div(d->channels, d->lanes))), d->lanes);
     strip.active = lanes_below(strip.channel, sym_const(pool, d->channels), d->lanes);
     Expr sums[MAX_STRIP];
     for (int i = 0; i < d->strip; i++)
@@ -168,10 +171,14 @@ bool schedule_depthwise(Kernel *kernel) {
     Pool *pool = kernel->pool;
     Conv conv = conv_describe(kernel);
     int rank = conv.shape->rank;
-    if (conv.groups == 1 || conv.group_inputs > 1 || conv.group_outputs > 1 || rank > 4 || !conv.weights->constant_depth)
+    if (conv.groups == 1 || conv.group_inputs > 1 || conv.group_outputs > 1 || rank > 4 ||
+        !conv.weights->constant_depth)
         return false;
-    Depthwise d = {.kernel = kernel, .lanes = kernel->target->lanes, .channels = conv.groups,
-                   .down = describe_slide(&conv, rank - 4), .across = describe_slide(&conv, rank - 3)};
+    Depthwise d = {.kernel = kernel,
+                   .lanes = kernel->target->lanes,
+                   .channels = conv.groups,
+                   .down = describe_slide(&conv, rank - 4),
+                   .across = describe_slide(&conv, rank - 3)};
     if (d.across.kernel > MAX_WINDOW_WIDTH || d.across.stride > TASK_FMAS || d.across.dilation > TASK_FMAS)
         return false;
     d.strip = choose_strip(&d);
@@ -189,7 +196,8 @@ bool schedule_depthwise(Kernel *kernel) {
     Sym rows = sym_const(pool, int_ceil_div(TASK_FMAS, row_fmas));
     Shape tasks = {2, {conv.shape->dims[0], sym_ceil_div(d.down.output, rows)}};
     const char *algorithm = arena_format(pool->arena, "depthwise %dx%d", (int)d.down.kernel, (int)d.across.kernel);
-    Function *function = d.function = kernel_add_stage(kernel, shape_count(pool, &tasks), conv_flops(kernel), algorithm);
+    Function *function = d.function =
+        kernel_add_stage(kernel, shape_count(pool, &tasks), conv_flops(kernel), algorithm);
     Index task = index_unflatten(function->task, &tasks);
     Sym image = loop_bind(function, "image", task.at[0]), top = loop_bind(function, "top", sym_mul(task.at[1], rows));
     emit_row(&d, image, loop_range(function, "y", top, sym_min(sym_add(top, rows), d.down.output)));

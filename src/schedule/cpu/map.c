@@ -151,7 +151,8 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
         scope_bind(scope, nest.axes[i].variable, loop_bind(function, "i", task.at[i]));
     Sym begin = sym_mul(loop_bind(function, "chunk", task.at[nest.split]), chunk);
     /* Counting in vectors shows that a whole number of them needs no tail. */
-    int unit = nest.split == nest.axis_count - 1 && sym_is(sym_mod(extent, sym_const(pool, nest.lanes)), 0) ? nest.lanes : 1;
+    int unit =
+        nest.split == nest.axis_count - 1 && sym_is(sym_mod(extent, sym_const(pool, nest.lanes)), 0) ? nest.lanes : 1;
     Sym units = sym_min(sym_over(sym_sub(extent, begin), unit), sym_over(chunk, unit));
     emit_axis(&nest, scope, nest.split, begin, sym_times(units, unit));
 }

@@ -58,8 +58,12 @@ bool schedule_matmul(Kernel *kernel) {
     depth_add(&product.depth, left->shape.dims[last], operand_stride(&operand, last));
 
     Sym row_stride = sym_stride(product.left_offset, product.row);
-    ProductSizes sizes = {product.batch->extent, product.row->extent, shape->dims[last], product.depth,
-                          sym_typical(left->shape.dims[last]), row_stride && sym_is_const(row_stride) ? 0 : 1};
+    ProductSizes sizes = {product.batch->extent,
+                          product.row->extent,
+                          shape->dims[last],
+                          product.depth,
+                          sym_typical(left->shape.dims[last]),
+                          row_stride && sym_is_const(row_stride) ? 0 : 1};
     ProductPlan plan = product_plan(kernel->target, &sizes);
     schedule_product(kernel, &product, &plan);
     return true;

@@ -43,7 +43,8 @@ static const Buffer *pack_right(Kernel *kernel, const Product *product, int64_t 
     Sym column = sym_add(sym_times(table.index.at[1], width), table.index.at[table.shape.rank - 1]);
     Index source = product->locate_right(kernel, table.index.at[0], &table.index.at[2], column);
     bool is_constant = product->right->constant_depth > 0;
-    Expr element = is_constant ? constant_read(pool, product->right, &source) : kernel_read(kernel, product->right, &source);
+    Expr element =
+        is_constant ? constant_read(pool, product->right, &source) : kernel_read(kernel, product->right, &source);
     table.element = expr_if(sym_lt(column, columns), element, expr_number(pool, DTYPE_F32, 0));
     return is_constant ? kernel_packed(kernel, &table) : schedule_temporary(kernel, &table, "pack");
 }
@@ -143,7 +144,8 @@ static void emit_static_block(Generator *g, int64_t rows) {
     int64_t tiles = int_ceil_div(rows, height), blocks = count_blocks(g->plan, rows);
     g->first_tile = loop_bind(function, "first", sym_over(sym_times(g->block, tiles), blocks));
     Sym end = sym_over(sym_times(sym_plus(g->block, 1), tiles), blocks);
-    Sym step = loop_for(function, "tile", tiles % blocks ? sym_sub(end, g->first_tile) : sym_const(function->pool, tiles / blocks));
+    Sym step = loop_for(function, "tile",
+                        tiles % blocks ? sym_sub(end, g->first_tile) : sym_const(function->pool, tiles / blocks));
     Sym tile = sym_variable("tile", sym_const(function->pool, tiles));
     loop_bind_symbol(function, tile, expr_index(sym_add(g->first_tile, step)));
     Sym first_row = sym_min(sym_times(tile, height), sym_const(function->pool, rows - height));
@@ -188,7 +190,8 @@ void schedule_product(Kernel *kernel, const Product *product, const ProductPlan 
     Sym rows = product->row->extent, panels = sym_ceil_div(product->column->extent, sym_const(pool, g.width));
     Sym blocks = sym_is_const(rows) ? sym_const(pool, count_blocks(plan, rows->value))
                                     : sym_ceil_div(rows, sym_const(pool, plan->block_tiles * plan->tile.rows));
-    Shape tasks = {3, {product->batch->extent, plan->panel_major ? panels : blocks, plan->panel_major ? blocks : panels}};
+    Shape tasks = {3,
+                   {product->batch->extent, plan->panel_major ? panels : blocks, plan->panel_major ? blocks : panels}};
     Sym flops = sym_times(sym_mul(shape_count(pool, &kernel->result->shape), depth_steps(pool, &product->depth)), 2);
     const char *algorithm = arena_format(pool->arena, "%s, tile %dx%d", product->name, plan->tile.rows, (int)g.width);
     Function *function = g.function = kernel_add_stage(kernel, shape_count(pool, &tasks), flops, algorithm);

@@ -30,7 +30,8 @@ static void choose_tile(const Target *target, const ProductSizes *sizes, const T
             TileShape tile = {rows, vectors};
             if (!tile_fits(target, tile) || !rows_are_addressable(sizes, rows))
                 continue;
-            double tiles = sym_is_const(sizes->rows) ? (double)int_ceil_div(typical->rows, rows) : (double)typical->rows / rows;
+            double tiles =
+                sym_is_const(sizes->rows) ? (double)int_ceil_div(typical->rows, rows) : (double)typical->rows / rows;
             double panels = (double)int_ceil_div(typical->columns, (int64_t)vectors * target->lanes);
             double cycles = (double)typical->batches * tiles * panels * tile_cycles(tile, typical->steps);
             if (!plan->tile.rows || cycles < plan->cycles) {

@@ -35,7 +35,8 @@ static void schedule_concat(Kernel *kernel, const Node *node) {
         Tabulation table = tabulate_value(kernel, part);
         Index place = table.index;
         place.at[axis] = sym_add(place.at[axis], start);
-        schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &place, &kernel->result->shape), "concat");
+        schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &place, &kernel->result->shape),
+                     "concat");
         start = sym_add(start, part->shape.dims[axis]);
     }
 }

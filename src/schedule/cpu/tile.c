@@ -65,7 +65,8 @@ static Cursors place_cursors(const Tile *tile, const TileOperands *operands) {
         int64_t width = (int64_t)tile->shape.vectors * tile->lanes;
         cursors.ahead_stride = int_ceil_div(width, operands->sharers);
         Sym start = sym_plus(sym_times(operands->share, cursors.ahead_stride), width);
-        cursors.ahead = loop_view(function, cursors.panel, sym_mul(start, depth_steps(function->pool, &operands->depth)));
+        cursors.ahead =
+            loop_view(function, cursors.panel, sym_mul(start, depth_steps(function->pool, &operands->depth)));
     }
     return cursors;
 }

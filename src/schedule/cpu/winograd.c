@@ -60,7 +60,7 @@ static Index make_variables(const Shape *shape) {
 static const Buffer *transform_weights(const Winograd *w) {
     Pool *pool = w->kernel->pool;
     int points = w->matrices.points, taps = w->matrices.taps;
-    float *factors = ARENA_ARRAY(pool->arena, float, points * points * taps * taps);
+    float *factors = ARENA_ARRAY(pool->arena, float, points *points *taps *taps);
     for (int point = 0; point < points * points; point++)
         for (int tap = 0; tap < taps * taps; tap++)
             factors[point * taps * taps + tap] = (float)(w->matrices.weights[point / points][tap / taps] *
@@ -86,7 +86,8 @@ static const Buffer *transform_weights(const Winograd *w) {
 static Pixels read_input(Kernel *kernel, const Value *input) {
     Pixels pixels = {make_variables(&input->shape), NULL};
     pixels.element = kernel_read(kernel, input, &pixels.index);
-    if (expr_cost(pixels.element, NULL) > MAX_FUSED_INPUT_COST || !expr_is_all_vectors(pixels.element, pixels.index.at[3])) {
+    if (expr_cost(pixels.element, NULL) > MAX_FUSED_INPUT_COST ||
+        !expr_is_all_vectors(pixels.element, pixels.index.at[3])) {
         Operand operand = operand_locate(kernel, input, NULL);
         pixels.element = expr_load(operand.buffer, operand_offset(&operand, &pixels.index));
     }
@@ -122,7 +123,8 @@ static void load_line(const Winograd *w, const Buffer *buffer, Sym first, int64_
         values[i] = loop_define(w->function, expr_load_vector(buffer, sym_plus(first, i * stride), w->lanes, NULL));
 }
 
-static void store_line(const Winograd *w, const Buffer *buffer, Sym first, int64_t stride, const Expr *values, int count) {
+static void store_line(const Winograd *w, const Buffer *buffer, Sym first, int64_t stride, const Expr *values,
+                       int count) {
     for (int i = 0; i < count; i++)
         loop_store(w->function, buffer, sym_plus(first, i * stride), values[i], NULL);
 }
@@ -153,7 +155,8 @@ static void transform_input(const Winograd *w) {
     Expr values[MAX_POINTS];
 
     Sym row = loop_for(function, "row", constant(w, points));
-    Corner start = {corner.image, sym_sub(sym_add(corner.y, row), window->before.dims[0]), sym_sub(corner.x, window->before.dims[1])};
+    Corner start = {corner.image, sym_sub(sym_add(corner.y, row), window->before.dims[0]),
+                    sym_sub(corner.x, window->before.dims[1])};
     load_input_row(w, start, channel, values);
     winograd_transform_input(function, &w->matrices, values);
     store_line(w, half, sym_times(row, points * w->lanes), w->lanes, values, w->matrices.points);
@@ -234,12 +237,14 @@ static void transform_output(const Winograd *w, Sym panel) {
 
 static void emit_task(Winograd *w) {
     Kernel *kernel = w->kernel;
-    int64_t block_rows = w->plan.block_tiles * w->plan.tile.rows, points = (int64_t)w->matrices.points * w->matrices.points;
+    int64_t block_rows = w->plan.block_tiles * w->plan.tile.rows,
+            points = (int64_t)w->matrices.points * w->matrices.points;
     Sym patches = shape_count(kernel->pool, &w->patches);
     Shape tasks = {2, {constant(w, w->plan.groups), sym_ceil_div(patches, constant(w, block_rows))}};
     const char *algorithm = arena_format(kernel->pool->arena, "winograd F(%d,%d), tile %dx%d", w->plan.patch,
                                          w->matrices.taps, w->plan.tile.rows, (int)w->width);
-    Function *function = w->function = kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), conv_flops(kernel), algorithm);
+    Function *function = w->function =
+        kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), conv_flops(kernel), algorithm);
     w->row_stride = int_round_up(w->conv.group_inputs, w->lanes);
     w->transformed_stride = block_rows * w->row_stride + SKEW;
     w->products_stride = block_rows * w->width + SKEW;

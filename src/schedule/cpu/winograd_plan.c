@@ -54,8 +54,10 @@ static double estimate(const Target *target, const Sizes *sizes, const WinogradP
     double cache = 0.75 * (double)target->l2_bytes;
     /* The first block waits for memory; later ones find the weights in some cache. */
     double block_products = products / (double)blocks, from_cache = weight_bytes / CACHE_BYTES_PER_CYCLE;
-    double later = scratch_bytes + weight_bytes < cache ? block_products : fmax(block_products, from_cache) + 0.2 * from_cache;
-    double total = fmax(block_products, weight_bytes / MEMORY_BYTES_PER_CYCLE) + (double)(blocks - 1) * later + transforms;
+    double later =
+        scratch_bytes + weight_bytes < cache ? block_products : fmax(block_products, from_cache) + 0.2 * from_cache;
+    double total =
+        fmax(block_products, weight_bytes / MEMORY_BYTES_PER_CYCLE) + (double)(blocks - 1) * later + transforms;
     if (scratch_bytes > 0.6 * cache)
         total += (double)(blocks * panels) * scratch_bytes / CACHE_BYTES_PER_CYCLE * fmin(scratch_bytes / cache, 1) / 2;
 
@@ -85,7 +87,8 @@ bool winograd_plan(const Kernel *kernel, WinogradPlan *plan) {
     for (int patch = 2; patch + taps - 1 <= MAX_POINTS; patch += 2) {
         Shape patches = winograd_patches(&conv, patch);
         int64_t side = patch + taps - 1;
-        Sizes sizes = {sym_typical(shape_count(kernel->pool, &patches)), side * side, conv.group_inputs, conv.group_outputs};
+        Sizes sizes = {sym_typical(shape_count(kernel->pool, &patches)), side * side, conv.group_inputs,
+                       conv.group_outputs};
         for (int vectors = 1; vectors <= MAX_TILE_VECTORS; vectors++)
             for (int rows = 1; rows <= MAX_TILE_ROWS && tile_fits(kernel->target, (TileShape){rows, vectors}); rows++)
                 search_blocks(kernel->target, &sizes, (WinogradPlan){.patch = patch, .tile = {rows, vectors}}, plan);
