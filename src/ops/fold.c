@@ -135,12 +135,10 @@ static bool expand_elements(Pool *pool, const Node *node, int64_t count, Expr *e
     return !unknown;
 }
 
-/* A check on sizes, such as that of a divisor, can become a guard. */
+/* A check on sizes, such as that of a divisor, can become a guard, if the builder still adds guards. */
 static Sym guardable_condition(const Builder *builder, Expr element) {
-    Sym condition = element->op == EXPR_CHECK ? expr_as_sym(element->args[0]) : NULL;
-    if (!condition || sym_is(condition, 0))
-        return NULL;
-    return !builder->trusted || builder_knows(builder, condition) ? condition : NULL;
+    Sym condition = element->op == EXPR_CHECK && !builder->trusted ? expr_as_sym(element->args[0]) : NULL;
+    return condition && !sym_is(condition, 0) ? condition : NULL;
 }
 
 static Value *fold_symbols(Builder *builder, const Node *node, int64_t count) {
@@ -158,7 +156,7 @@ static Value *fold_symbols(Builder *builder, const Node *node, int64_t count) {
     }
     for (int64_t i = 0; i < count; i++) {
         const Failure *failure = expanded[i]->failure;
-        if (conditions[i] && !builder_knows(builder, conditions[i]) &&
+        if (conditions[i] &&
             builder_require(builder, conditions[i], failure->code, "%s", failure->message) != STATUS_OK)
             return NULL;
     }
