@@ -85,16 +85,11 @@ static Status parse_results(Parser *parser, Statement *statement) {
     return lexer_expect(lexer, "=");
 }
 
-static Status parse_op(Parser *parser, Statement *statement) {
-    Lexer *lexer = &parser->lexer;
-    const OpTable *table = parser->context->ops;
-    statement->op_name = lexer->token;
-    for (int i = 0; i < table->count; i++) {
-        statement->op = table->ops[i];
-        if (lexer_accept(lexer, statement->op->name))
-            return STATUS_OK;
-    }
-    return lexer_fail_expecting(lexer, "the name of an op");
+static const OpDef *accept_op(Lexer *lexer, const OpTable *table) {
+    for (int i = 0; i < table->count; i++)
+        if (lexer_accept(lexer, table->ops[i]->name))
+            return table->ops[i];
+    return NULL;
 }
 
 static Status parse_binds(Lexer *lexer, Statement *statement) {
@@ -150,8 +145,12 @@ static Status parse_statement(Parser *parser, Region *region, Statement *stateme
     Lexer *lexer = &parser->lexer;
     TRY(parse_results(parser, statement));
     statement->fused = lexer_accept(lexer, "fused");
-    TRY(parse_op(parser, statement));
-    const OpDef *op = statement->op;
+    statement->op_name = lexer->token;
+    const OpDef *op = statement->op = accept_op(lexer, parser->context->ops);
+    if (!op) {
+        lexer_fail_expecting(lexer, "the name of an op");
+        return STATUS_FAILED;
+    }
     if (lexer_accept(lexer, "(")) {
         TRY(parse_uses(parser, region, &statement->operands));
         TRY(lexer_expect(lexer, ")"));

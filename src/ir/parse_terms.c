@@ -129,7 +129,7 @@ static Status parse_sym_list(Parser *parser, bool declares, SymList *list) {
         TRY(lexer_next_item(&parser->lexer, "]", list->count, &more));
         if (!more)
             return STATUS_OK;
-        Sym sym;
+        Sym sym = NULL;
         TRY(parse_sym(parser, declares, &sym));
         LIST_PUSH(parser->context->arena, *list, sym);
     }
@@ -180,8 +180,6 @@ Status parse_type(Parser *parser, Type *type) {
 
 /* The number of elements that a list must have to fill `type`. */
 static Status count_elements(Lexer *lexer, const Type *type, int64_t *count) {
-    if (!type)
-        return lexer_fail(lexer, lexer->token, "elements need a type on their result, as in %%c: float32[2] = ...");
     *count = 1;
     for (int axis = 0; axis < type->shape.rank; axis++) {
         Sym size = type->shape.dims[axis];
@@ -249,7 +247,7 @@ static Status parse_data(Lexer *lexer, const Type *type, const void **field) {
     TRY(count_elements(lexer, type, &count));
     if (lexer_sees(lexer, "elided")) {
         lexer_fail(lexer, lexer->token, "the elements of this constant were left out of the text");
-        return diagnose_help(lexer->diagnostic, "print the IR with its weights to get text that can be compiled");
+        return diagnose_help(lexer->diagnostic, "`tenon ir --weights` prints text that can be compiled");
     }
     bool spelled_out = lexer_sees(lexer, "[") || lexer_sees(lexer, "hex");
     if (count > (spelled_out ? lexer->end - lexer->token.start : MAX_REPEATED_ELEMENTS))
@@ -303,11 +301,12 @@ static Status parse_attribute(Parser *parser, const AttributeDef *def, const Typ
     case ATTRIBUTE_TEXT:
         return lexer_name(lexer, field);
     case ATTRIBUTE_SYMS:
-        return parse_symbolic_elements(parser, type, field);
     case ATTRIBUTE_DATA:
         break;
     }
-    return parse_data(lexer, type, field);
+    if (!type)
+        return lexer_fail(lexer, lexer->token, "elements need a type on their result, as in %%c: float32[2] = ...");
+    return def->kind == ATTRIBUTE_SYMS ? parse_symbolic_elements(parser, type, field) : parse_data(lexer, type, field);
 }
 
 static Status fail_unknown_attribute(Lexer *lexer, const OpDef *op) {
