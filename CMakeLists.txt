@@ -72,7 +72,7 @@ set_target_properties(tenon_runtime_static PROPERTIES OUTPUT_NAME tenon_runtime)
 install(TARGETS tenon tenon_runtime tenon_runtime_static)
 install(DIRECTORY include/tenon TYPE INCLUDE)
 
-include(cmake/Cli.cmake OPTIONAL)
+include(cmake/Cli.cmake)
 
 if(TENON_TESTS)
   add_executable(run_model examples/run_model.c)

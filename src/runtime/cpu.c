@@ -22,6 +22,7 @@ const char *cpu_feature_name(uint64_t feature) {
 #if defined(__x86_64__)
 
 #include <cpuid.h>
+#include <xmmintrin.h>
 
 typedef struct Leaf {
     unsigned a, b, c, d;
@@ -63,13 +64,13 @@ uint64_t cpu_features(void) {
 }
 
 uint64_t cpu_enter_kernel_mode(void) {
-    unsigned mode = __builtin_ia32_stmxcsr();
+    unsigned mode = _mm_getcsr();
     cpu_restore_mode(MXCSR_NO_TRAPS | MXCSR_FLUSH_TO_ZERO | MXCSR_SUBNORMALS_ARE_ZERO);
     return mode;
 }
 
 void cpu_restore_mode(uint64_t mode) {
-    __builtin_ia32_ldmxcsr((unsigned)mode);
+    _mm_setcsr((unsigned)mode);
 }
 
 #elif defined(__aarch64__)

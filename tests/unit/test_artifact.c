@@ -113,6 +113,11 @@ static void sources_and_progress_are_offered(void **state) {
 static void compiler_trouble_is_reported(void **state) {
     Scratch *scratch = *state;
     Sample *sample = sample_create(scratch, 0, 10);
+    const char *search_path = arena_format(&scratch->arena, "%s", getenv("PATH"));
+    unsetenv("TENON_CC");
+    setenv("PATH", scratch->folder, 1);
+    assert_build_fails(scratch, sample, "missing-compiler", "no C compiler was found");
+    setenv("PATH", search_path, 1);
     sample->options.cc = "no-such-compiler";
     assert_build_fails(scratch, sample, "missing-compiler", "'no-such-compiler' was not found");
     sample->options.cc = write_script(scratch, "silent", "exit 0");
