@@ -7,7 +7,12 @@
 #include "loop/rows.h"
 #include "loop/scalar.h"
 
-typedef float Quad __attribute__((vector_size(16), aligned(4), may_alias));
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+enum { SHORT_SUM = 16 }; /* terms */
+
+typedef float Quad __attribute__((vector_size(16)));
+typedef float StoredQuad __attribute__((vector_size(16), aligned(4), may_alias));
 
 typedef struct Machine {
     int length; /* of the current row */
@@ -27,7 +32,9 @@ static inline int64_t get_integer(const RowRegister *source, int lane) {
 
 static inline Quad get_quad(const RowRegister *source, int lane) {
     const float *lanes = source->floats;
-    return source->lane_mask ? *(const Quad *)(lanes + lane) : (Quad){lanes[0], lanes[0], lanes[0], lanes[0]};
+    if (source->lane_mask)
+        return *(const StoredQuad *)(lanes + lane);
+    return (Quad){lanes[0], lanes[0], lanes[0], lanes[0]};
 }
 
 static inline void set(RowRegister *target, int lane, Scalar value) {
@@ -42,28 +49,31 @@ static inline bool is_active(const RowRegister *mask, int lane) {
 }
 
 static void copy(RowRegister *target, const RowRegister *source, int count) {
-    if (target->floats)
-        for (int i = 0; i < count; i += 4)
-            *(Quad *)(target->floats + i) = get_quad(source, i);
+    if (target->floats && source->lane_mask)
+        memcpy(target->floats, source->floats, (size_t)count * sizeof(float));
     else
         for (int i = 0; i < count; i++)
-            target->scalars[i] = get(source, i);
+            set(target, i, get(source, i));
 }
 
 static void run_multiply_add(const RowInstruction *step, int count) {
+    const RowRegister factor = *step->args[0];
+    const RowRegister addend = *step->args[1];
+    int64_t coefficient = step->number;
+    Scalar *out = step->result->scalars;
     for (int i = 0; i < count; i++)
-        step->result->scalars[i].i =
-            tn_fma_i64(get_integer(step->args[0], i), step->number, get_integer(step->args[1], i));
+        out[i].i = tn_fma_i64(get_integer(&factor, i), coefficient, get_integer(&addend, i));
 }
 
 static inline int64_t apply_atom(SymKind kind, int64_t a, int64_t b) {
+    bool small = b != 0 && (uint64_t)(a | b) <= UINT32_MAX; /* so a far cheaper division will do */
     switch (kind) {
     case SYM_PRODUCT:
         return tn_mul_i64(a, b);
     case SYM_DIV:
-        return tn_div(a, b);
+        return small ? (uint32_t)a / (uint32_t)b : tn_div(a, b);
     case SYM_MOD:
-        return tn_mod(a, b);
+        return small ? (uint32_t)a % (uint32_t)b : tn_mod(a, b);
     case SYM_MIN:
         return tn_min(a, b);
     case SYM_MAX:
@@ -89,6 +99,12 @@ static inline float load_float(const void *data, int64_t offset) {
     return value;
 }
 
+static inline uint16_t load_half(const void *data, int64_t offset) {
+    uint16_t value = 0;
+    memcpy(&value, (const char *)data + offset * (int64_t)sizeof value, sizeof value);
+    return value;
+}
+
 static void load_strided(float *out, const void *data, int64_t first, int64_t stride, int count) {
     if (stride == 1) {
         memcpy(out, (const char *)data + first * (int64_t)sizeof(float), (size_t)count * sizeof(float));
@@ -96,51 +112,94 @@ static void load_strided(float *out, const void *data, int64_t first, int64_t st
     }
     int i = 0;
     for (; i + 4 <= count; i += 4, first += 4 * stride)
-        *(Quad *)(out + i) = (Quad){load_float(data, first), load_float(data, first + stride),
-                                    load_float(data, first + 2 * stride), load_float(data, first + 3 * stride)};
+        *(StoredQuad *)(out + i) = (Quad){load_float(data, first), load_float(data, first + stride),
+                                          load_float(data, first + 2 * stride), load_float(data, first + 3 * stride)};
     for (; i < count; i++, first += stride)
         out[i] = load_float(data, first);
+}
+
+/* Lanes that are not active keep what they held. Inlining gives float32 a loop of its own. */
+static ALWAYS_INLINE void load_lanes(const RowInstruction *step, DType dtype, const RowRegister *mask, int count) {
+    const unsigned char *data = step->expr->buffer->data;
+    const RowRegister offsets = *step->args[0];
+    RowRegister result = *step->result;
+    int64_t stride = step->number;
+    for (int i = 0; i < count; i++) {
+        if (!is_active(mask, i))
+            continue;
+        int64_t offset = tn_fma_i64(i, stride, get_integer(&offsets, i));
+        if (dtype == DTYPE_F32)
+            result.floats[i] = load_float(data, offset);
+        else if (dtype == DTYPE_F16)
+            result.floats[i] = tn_widen_f16(load_half(data, offset));
+        else if (dtype == DTYPE_I8 || dtype == DTYPE_U8)
+            result.scalars[i].i = dtype == DTYPE_U8 ? data[offset] : (int8_t)data[offset];
+        else
+            set(&result, i, scalar_load(dtype, data, offset));
+    }
 }
 
 static void run_load(const RowInstruction *step, int count) {
     const Buffer *buffer = step->expr->buffer;
     const RowRegister *offsets = step->args[0];
-    /* A branch runs only if some lane takes it, and an offset that all lanes share is that lane's too. */
-    const RowRegister *mask = step->result->lane_mask && step->mask && !step->mask->all ? step->mask : NULL;
-    if (buffer->dtype == DTYPE_F32 && !mask && !offsets->lane_mask) {
-        load_strided(step->result->floats, buffer->data, offsets->scalars[0].i, step->number, count);
+    if (step->mask && !step->mask->any)
         return;
-    }
-    for (int i = 0; i < count; i++) {
-        if (!is_active(mask, i))
-            continue;
-        int64_t offset = tn_fma_i64(i, step->number, get_integer(offsets, i));
-        if (buffer->dtype == DTYPE_F32)
-            step->result->floats[i] = load_float(buffer->data, offset);
-        else
-            set(step->result, i, scalar_load(buffer->dtype, buffer->data, offset));
+    /* An offset that all lanes share is that of an active lane too. */
+    const RowRegister *mask = step->result->lane_mask && step->mask && !step->mask->all ? step->mask : NULL;
+    if (buffer->dtype != DTYPE_F32) {
+        load_lanes(step, buffer->dtype, mask, count);
+    } else if (offsets->lane_mask) {
+        load_lanes(step, DTYPE_F32, mask, count);
+    } else {
+        /* Evenly spaced offsets between two valid ones are valid. */
+        int first = mask ? mask->first : 0;
+        load_strided(step->result->floats + first, buffer->data, tn_fma_i64(first, step->number, offsets->scalars[0].i),
+                     step->number, (mask ? mask->end : count) - first);
     }
 }
 
-/* Returns false for an operator that has no fast path. */
-static bool run_float_operator(const RowInstruction *step, int count) {
-    ExprOp op = step->expr->op;
-    if (op != EXPR_MUL && op != EXPR_ADD && op != EXPR_SUB && op != EXPR_DIV && op != EXPR_FMA)
-        return false;
+/* Inlined with a constant `op`, this is a loop of one vector operation. */
+static ALWAYS_INLINE void map_quads(ExprOp op, float *out, RowRegister *const *args, int count) {
     /* Copies, so that the stores below cannot alias them. */
-    const RowRegister left = *step->args[0];
-    const RowRegister right = *step->args[1];
-    float *out = step->result->floats;
+    const RowRegister left = *args[0];
+    const RowRegister right = *args[1];
     for (int i = 0; i < count; i += 4) {
         Quad a = get_quad(&left, i);
         Quad b = get_quad(&right, i);
-        *(Quad *)(out + i) = op == EXPR_MUL   ? a * b
-                             : op == EXPR_ADD ? a + b
-                             : op == EXPR_SUB ? a - b
-                             : op == EXPR_DIV ? a / b
-                                              : a * b + get_quad(step->args[2], i);
+        *(StoredQuad *)(out + i) = op == EXPR_MUL   ? a * b
+                                   : op == EXPR_ADD ? a + b
+                                   : op == EXPR_SUB ? a - b
+                                   : op == EXPR_DIV ? a / b
+                                   : op == EXPR_NEG ? -a
+                                                    : a * b + get_quad(args[2], i);
     }
-    return true;
+}
+
+/* For an operator that gives a float32. Returns false if it has no fast path. */
+static bool run_float_operator(const RowInstruction *step, int count) {
+    float *out = step->result->floats;
+    const RowRegister *first = step->args[0];
+    switch (step->expr->op) {
+#define QUAD_CASE(op)                          \
+    case op:                                   \
+        map_quads(op, out, step->args, count); \
+        return true;
+        QUAD_CASE(EXPR_ADD)
+        QUAD_CASE(EXPR_SUB)
+        QUAD_CASE(EXPR_MUL)
+        QUAD_CASE(EXPR_DIV)
+        QUAD_CASE(EXPR_NEG)
+        QUAD_CASE(EXPR_FMA)
+#undef QUAD_CASE
+    case EXPR_CAST:
+        if (step->expr->format != DTYPE_F32 || first->dtype == DTYPE_U64 || dtype_is_float(first->dtype))
+            return false;
+        for (int i = 0; i < count; i++)
+            out[i] = (float)first->scalars[i].i;
+        return true;
+    default:
+        return false;
+    }
 }
 
 static Scalar apply_operator(const RowInstruction *step, int lane) {
@@ -171,26 +230,36 @@ static void run_operator(const RowInstruction *step, int count) {
 
 static void run_select(const RowInstruction *step, int count) {
     const RowRegister *condition = step->args[0];
-    if (!condition->lane_mask || (step->mask && step->mask->all))
+    if (!condition->lane_mask || (step->mask && step->mask->all)) {
         copy(step->result, step->args[get_integer(condition, 0) ? 1 : 2], count);
-    else
-        for (int i = 0; i < count; i++)
-            set(step->result, i, get(step->args[get_integer(condition, i) ? 1 : 2], i));
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        const RowRegister *chosen = step->args[condition->scalars[i].i ? 1 : 2];
+        if (step->result->floats)
+            step->result->floats[i] = chosen->floats[i & chosen->lane_mask];
+        else
+            step->result->scalars[i] = chosen->scalars[i & chosen->lane_mask];
+    }
 }
 
 static void run_mask(const RowInstruction *step, int count) {
+    RowRegister *mask = step->result;
     int active = 0;
     for (int i = 0; i < count; i++) {
-        bool taken = is_active(step->mask, i) && (get_integer(step->args[0], i) != 0) == step->number;
-        step->result->scalars[i].i = taken;
-        active += taken;
+        mask->scalars[i].i = is_active(step->mask, i) && (get_integer(step->args[0], i) != 0) == step->number;
+        if (!mask->scalars[i].i)
+            continue;
+        if (active++ == 0)
+            mask->first = i;
+        mask->end = i + 1;
     }
-    step->result->any = active > 0;
-    step->result->all = active == count;
+    mask->any = active > 0;
+    mask->all = active == count;
 }
 
 /* A long sum in float32 would lose far more than the vector sums of generated code do. */
-static void run_float_sum(Machine *machine, const RowInstruction *step, int count) {
+static void run_long_sum(Machine *machine, const RowInstruction *step, int count) {
     double sums[ROW_LENGTH];
     memset(sums, 0, (size_t)count * sizeof sums[0]);
     for (int64_t term = 0; term < step->number; term++) {
@@ -205,17 +274,21 @@ static void run_float_sum(Machine *machine, const RowInstruction *step, int coun
 
 static void run_reduce(Machine *machine, const RowInstruction *step, int count) {
     RowRegister *total = step->result;
-    if (total->floats && step->expr->combine == EXPR_ADD) {
-        run_float_sum(machine, step, count);
+    bool sums_floats = total->floats && step->expr->combine == EXPR_ADD;
+    if (sums_floats && step->number > SHORT_SUM) {
+        run_long_sum(machine, step, count);
         return;
     }
     for (int64_t term = 0; term < step->number; term++) {
         step->args[1]->scalars[0].i = term;
         run_block(machine, step->body);
-        for (int i = 0; i < count; i++) {
-            Scalar value = get(step->args[0], i);
-            set(total, i, term == 0 ? value : scalar_apply(step->expr->combine, total->dtype, get(total, i), value));
-        }
+        if (term == 0)
+            copy(total, step->args[0], count);
+        else if (sums_floats)
+            map_quads(EXPR_ADD, total->floats, (RowRegister *[3]){total, step->args[0]}, count);
+        else
+            for (int i = 0; i < count; i++)
+                set(total, i, scalar_apply(step->expr->combine, total->dtype, get(total, i), get(step->args[0], i)));
     }
 }
 
@@ -281,45 +354,70 @@ static void store_lanes(DType dtype, char *out, const RowRegister *source, int f
             scalar_store(dtype, out, i, get(source, first + i));
 }
 
-static void seek_row(const RowProgram *program, int64_t row) {
-    for (int i = program->loop_count - 1; i >= 0; i--) {
-        program->loops[i].counter->scalars[0].i = row % program->loops[i].extent;
-        row /= program->loops[i].extent;
+/* The elements to write. */
+typedef struct Range {
+    DType dtype;
+    int64_t begin, end;
+    char *out;
+} Range;
+
+/* The counters of each loop that a range may need, both ends included. */
+typedef struct Box {
+    int64_t first[MAX_RANK], last[MAX_RANK];
+} Box;
+
+static Box enter_box(const RowProgram *program, const Range *range) {
+    Box box = {{0}, {0}};
+    for (int i = 0; i < program->loop_count; i++) {
+        const RowLoop *loop = &program->loops[i];
+        int64_t first = range->begin / loop->stride;
+        int64_t last = (range->end - 1) / loop->stride;
+        bool wraps = first / loop->extent != last / loop->extent;
+        box.first[i] = loop->counter->scalars[0].i = wraps ? 0 : first % loop->extent;
+        box.last[i] = wraps ? loop->extent - 1 : last % loop->extent;
     }
+    return box;
 }
 
-/* Returns the outermost loop whose counter changed. */
-static int next_row(const RowProgram *program) {
+/* Returns the outermost loop whose counter changed, or -1 at the end. */
+static int next_row(const RowProgram *program, const Box *box) {
     int loop = program->loop_count - 1;
-    while (loop >= 0 && ++program->loops[loop].counter->scalars[0].i == program->loops[loop].extent)
-        program->loops[loop--].counter->scalars[0].i = 0;
+    for (; loop >= 0 && ++program->loops[loop].counter->scalars[0].i > box->last[loop]; loop--)
+        program->loops[loop].counter->scalars[0].i = box->first[loop];
     return loop;
 }
 
-static const Failure *run_program(const RowProgram *program, DType dtype, int64_t begin, int64_t end, char *out) {
+/* Writes what `range` holds of the row that starts at element `start`. */
+static void write_row(Machine *machine, const RowProgram *program, const Range *range, int64_t start) {
+    bool whole = program->row.block == program->prologue;
+    int64_t end = int_min(range->end - start, program->row.extent);
+    for (int64_t column = int_max(range->begin - start, 0); column < end; column += ROW_LENGTH) {
+        int count = (int)int_min(end - column, ROW_LENGTH);
+        if (!whole)
+            run_row_block(machine, program, column, count);
+        char *out = range->out + dtype_bytes(range->dtype, start + column - range->begin);
+        store_lanes(range->dtype, out, program->result, whole ? (int)column : 0, count);
+    }
+}
+
+static const Failure *run_program(const RowProgram *program, const Range *range) {
     Machine machine = {.length = 1};
-    int64_t extent = program->row.extent;
-    int64_t element_bytes = dtype_bytes(dtype, 1);
-    bool whole_rows = program->row.block == program->prologue;
-    if (whole_rows)
-        run_row_block(&machine, program, 0, (int)extent);
+    if (program->row.block == program->prologue)
+        run_row_block(&machine, program, 0, (int)program->row.extent);
     else
         run_block(&machine, program->prologue);
 
-    seek_row(program, begin / extent);
-    int64_t column = begin % extent;
-    for (int changed = 0; begin < end && !machine.failure; changed = next_row(program), column = 0) {
-        for (int i = changed; i < program->loop_count; i++)
-            run_block(&machine, program->loops[i].block);
-        while (column < extent && begin < end) {
-            int count = (int)int_min(int_min(extent - column, end - begin), ROW_LENGTH);
-            if (!whole_rows)
-                run_row_block(&machine, program, column, count);
-            store_lanes(dtype, out, program->result, whole_rows ? (int)column : 0, count);
-            out += count * element_bytes;
-            begin += count;
-            column += count;
-        }
+    Box box = enter_box(program, range);
+    /* The blocks of the loops from `stale` inward have yet to run for their present counters. */
+    for (int stale = 0; stale >= 0 && !machine.failure; stale = (int)int_min(stale, next_row(program, &box))) {
+        int64_t start = 0;
+        for (int i = 0; i < program->loop_count; i++)
+            start += program->loops[i].counter->scalars[0].i * program->loops[i].stride;
+        if (start + program->row.extent <= range->begin || start >= range->end)
+            continue;
+        for (; stale < program->loop_count; stale++)
+            run_block(&machine, program->loops[stale].block);
+        write_row(&machine, program, range, start);
     }
     return machine.failure;
 }
@@ -329,7 +427,7 @@ const Failure *tabulate(const Tabulation *table, int64_t begin, int64_t end, voi
         return NULL;
     Arena arena = {.exhausted = table->element->pool->arena->exhausted};
     RowProgram program = rows_compile(&arena, table);
-    const Failure *failure = run_program(&program, table->dtype, begin, end, out);
+    const Failure *failure = run_program(&program, &(Range){table->dtype, begin, end, out});
     arena_free(&arena);
     return failure;
 }

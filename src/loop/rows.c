@@ -1,14 +1,20 @@
 /* Compiles a Tabulation to the instructions of loop/rows.h. */
 #include "loop/rows.h"
 
+/* A side of an EXPR_IF; outside any, its blocks are the prologue. */
+typedef struct Branch {
+    const RowRegister *mask; /* the lanes that take it */
+    RowBlock *block;         /* skipped if no lane does */
+    RowBlock *host;          /* the nearest block around it that is no branch */
+} Branch;
+
 typedef struct Compiler {
     Arena *arena;
     RowProgram program;
     Map registers; /* by Sym or Expr */
     int block_count;
-    Sym column;              /* the row's variable, if it has one */
-    RowBlock *branch;        /* the innermost branch of an EXPR_IF: what can fault or fail stays inside it */
-    const RowRegister *mask; /* the lanes that take that branch */
+    Sym column;    /* the row's variable, if it has one */
+    Branch branch; /* the innermost */
 } Compiler;
 
 static RowRegister *compile_sym(Compiler *compiler, Sym sym);
@@ -26,7 +32,7 @@ static RowBlock *inner(RowBlock *a, RowBlock *b) {
 
 static RowRegister *new_register(Compiler *compiler, DType dtype, int lane_mask, RowBlock *block) {
     RowRegister *result = ARENA_NEW(compiler->arena, RowRegister);
-    *result = (RowRegister){.dtype = dtype, .lane_mask = lane_mask, .block = block};
+    *result = (RowRegister){.dtype = dtype, .lane_mask = lane_mask, .block = block, .scope = block};
     if (dtype == DTYPE_F32)
         result->floats = ARENA_ARRAY(compiler->arena, float, lane_mask ? ROW_LENGTH : 4);
     else
@@ -49,6 +55,7 @@ static RowRegister *emit_in(Compiler *compiler, RowBlock *block, DType dtype, in
     for (int i = 0; i < COUNT_OF(instruction.args) && instruction.args[i]; i++)
         lane_mask |= instruction.args[i]->lane_mask;
     instruction.result = new_register(compiler, dtype, lane_mask, block);
+    instruction.result->scope = inner(block, compiler->branch.block);
     LIST_PUSH(compiler->arena, block->instructions, instruction);
     return instruction.result;
 }
@@ -56,9 +63,14 @@ static RowRegister *emit_in(Compiler *compiler, RowBlock *block, DType dtype, in
 /* Appends an instruction that is safe anywhere, as far out as its arguments allow. */
 static RowRegister *emit(Compiler *compiler, DType dtype, RowInstruction instruction) {
     RowBlock *block = compiler->program.prologue;
-    for (int i = 0; i < COUNT_OF(instruction.args) && instruction.args[i]; i++)
+    RowBlock *scope = block;
+    for (int i = 0; i < COUNT_OF(instruction.args) && instruction.args[i]; i++) {
         block = inner(block, instruction.args[i]->block);
-    return emit_in(compiler, block, dtype, 0, instruction);
+        scope = inner(scope, instruction.args[i]->scope);
+    }
+    RowRegister *result = emit_in(compiler, block, dtype, 0, instruction);
+    result->scope = scope;
+    return result;
 }
 
 static RowRegister *emit_copy(Compiler *compiler, RowBlock *block, RowRegister *source) {
@@ -73,7 +85,7 @@ static void emit_run(Compiler *compiler, RowBlock *block, RowBlock *body, const 
 
 static RowRegister *find(const Compiler *compiler, const void *key) {
     RowRegister *found = map_get_pointer(&compiler->registers, key);
-    return found && !found->block->closed ? found : NULL;
+    return found && !found->scope->closed ? found : NULL;
 }
 
 static RowRegister *remember(Compiler *compiler, const void *key, RowRegister *value) {
@@ -118,7 +130,7 @@ static RowRegister *compile_sym(Compiler *compiler, Sym sym) {
 }
 
 static RowRegister *compile_load(Compiler *compiler, Expr expr) {
-    RowInstruction load = {ROW_LOAD, .expr = expr, .mask = compiler->mask};
+    RowInstruction load = {ROW_LOAD, .expr = expr, .mask = compiler->branch.mask};
     if (expr->sym == compiler->column) {
         load.args[0] = compiler->program.row.counter;
         load.number = 1;
@@ -127,33 +139,34 @@ static RowRegister *compile_load(Compiler *compiler, Expr expr) {
     } else {
         load.args[0] = compile_sym(compiler, expr->sym);
     }
-    return emit_in(compiler, inner(compiler->branch, load.args[0]->block), expr->dtype, load.number ? -1 : 0, load);
+    /* Its mask makes a load safe anywhere, so it leaves its branch if it then runs less often. */
+    RowBlock *block = load.mask ? inner(load.mask->block, load.args[0]->block) : load.args[0]->block;
+    if (block->order >= compiler->branch.host->order)
+        block = inner(block, compiler->branch.block);
+    return emit_in(compiler, block, expr->dtype, load.number ? -1 : 0, load);
 }
 
 /* The block for an expression that has blocks of its own. */
 static RowBlock *home_of(Compiler *compiler, Expr expr) {
-    RowBlock *block = compiler->branch;
+    RowBlock *block = compiler->branch.block;
     for (int i = 0; i < expr->symbols.count; i++)
         block = inner(block, compile_sym(compiler, expr->symbols.at[i])->block);
     return block;
 }
 
 static RowRegister *compile_mask(Compiler *compiler, RowRegister *condition, bool wanted) {
-    const RowRegister *outer = compiler->mask;
+    const RowRegister *outer = compiler->branch.mask;
     RowBlock *block = outer ? inner(outer->block, condition->block) : condition->block;
     RowInstruction mask = {ROW_MASK, .args = {condition}, .mask = outer, .number = wanted};
     return emit_in(compiler, block, DTYPE_BOOL, outer ? outer->lane_mask : 0, mask);
 }
 
 static RowRegister *compile_branch(Compiler *compiler, RowBlock *home, const RowRegister *mask, Expr expr) {
-    RowBlock *outer_branch = compiler->branch;
-    const RowRegister *outer_mask = compiler->mask;
-    compiler->branch = open_block(compiler);
-    compiler->mask = mask;
+    Branch outer = compiler->branch;
+    compiler->branch = (Branch){mask, open_block(compiler), home == outer.block ? outer.host : home};
     RowRegister *result = compile_expr(compiler, expr);
-    emit_run(compiler, home, compiler->branch, mask);
-    compiler->branch = outer_branch;
-    compiler->mask = outer_mask;
+    emit_run(compiler, home, compiler->branch.block, mask);
+    compiler->branch = outer;
     return result;
 }
 
@@ -199,9 +212,9 @@ static RowRegister *compile_reduce(Compiler *compiler, Expr expr) {
 static RowRegister *compile_check(Compiler *compiler, Expr expr) {
     RowRegister *condition = compile_expr(compiler, expr->args[0]);
     RowRegister *value = compile_expr(compiler, expr->args[1]);
-    RowBlock *home = inner(compiler->branch, inner(condition->block, value->block));
+    RowBlock *home = inner(compiler->branch.block, inner(condition->block, value->block));
     emit_in(compiler, home, DTYPE_BOOL, 0,
-            (RowInstruction){ROW_CHECK, .args = {condition}, .mask = compiler->mask, .expr = expr});
+            (RowInstruction){ROW_CHECK, .args = {condition}, .mask = compiler->branch.mask, .expr = expr});
     return emit_copy(compiler, home, value);
 }
 
@@ -235,33 +248,60 @@ static RowRegister *compile_expr(Compiler *compiler, Expr expr) {
     return found ? found : remember(compiler, expr, compile_new(compiler, expr));
 }
 
-static RowLoop new_loop(Compiler *compiler, int64_t extent, RowBlock *block) {
-    return (RowLoop){extent, new_register(compiler, DTYPE_I64, 0, block), block};
+/* Adds to `symbols` those of each load in `expr` that varies along the row. */
+static void find_row_loads(Compiler *compiler, Expr expr, Map *visited, SymSet *symbols) {
+    if (map_get_pointer(visited, expr))
+        return;
+    map_put_pointer(visited, expr, expr);
+    if (expr->op == EXPR_LOAD && sym_uses(expr->sym, compiler->column))
+        *symbols = symset_union(compiler->arena, *symbols, expr->symbols);
+    for (int i = 0; i < expr->arg_count; i++)
+        find_row_loads(compiler, expr->args[i], visited, symbols);
+}
+
+static RowLoop new_loop(Compiler *compiler, const Shape *shape, int axis, RowBlock *block) {
+    RowLoop loop = {shape->dims[axis]->value, 1, new_register(compiler, DTYPE_I64, 0, block), block};
+    for (int later = axis + 1; later < shape->rank; later++)
+        loop.stride *= shape->dims[later]->value;
+    return loop;
+}
+
+/* Loading rows costs most, so loops that change no such load go innermost: a Winograd transform then reads each filter
+ * once for all its points. */
+static void add_loops(Compiler *compiler, const Tabulation *table, int row_axis) {
+    RowProgram *program = &compiler->program;
+    SymSet loaded = {.count = 0};
+    find_row_loads(compiler, table->element, &(Map){.arena = compiler->arena}, &loaded);
+    for (int wanted = 1; wanted >= 0; wanted--) {
+        for (int axis = 0; axis < row_axis; axis++) {
+            if (sym_is(table->shape.dims[axis], 1) || symset_has(loaded, table->index.at[axis]) != wanted)
+                continue;
+            RowLoop loop = new_loop(compiler, &table->shape, axis, open_block(compiler));
+            remember(compiler, table->index.at[axis], loop.counter);
+            program->loops[program->loop_count++] = loop;
+        }
+    }
+    bool is_long = table->shape.dims[row_axis]->value > ROW_LENGTH;
+    program->row = new_loop(compiler, &table->shape, row_axis, is_long ? open_block(compiler) : program->prologue);
 }
 
 RowProgram rows_compile(Arena *arena, const Tabulation *table) {
     Compiler compiler = {.arena = arena, .registers = {.arena = arena}};
     RowProgram *program = &compiler.program;
-    program->prologue = compiler.branch = open_block(&compiler);
+    program->prologue = compiler.branch.block = compiler.branch.host = open_block(&compiler);
 
     int row_axis = table->shape.rank - 1;
     while (row_axis >= 0 && sym_is(table->shape.dims[row_axis], 1))
         row_axis--;
-    for (int axis = 0; axis < row_axis; axis++) {
-        if (sym_is(table->shape.dims[axis], 1))
-            continue;
-        RowLoop loop = new_loop(&compiler, table->shape.dims[axis]->value, open_block(&compiler));
-        remember(&compiler, table->index.at[axis], loop.counter);
-        program->loops[program->loop_count++] = loop;
-    }
-
-    int64_t length = row_axis < 0 ? 1 : table->shape.dims[row_axis]->value;
-    program->row = new_loop(&compiler, length, length > ROW_LENGTH ? open_block(&compiler) : program->prologue);
-    program->columns = new_register(&compiler, DTYPE_I64, -1, program->row.block);
     if (row_axis >= 0) {
         compiler.column = table->index.at[row_axis];
-        remember(&compiler, compiler.column, program->columns);
+        add_loops(&compiler, table, row_axis);
+    } else {
+        program->row = (RowLoop){1, 1, new_register(&compiler, DTYPE_I64, 0, program->prologue), program->prologue};
     }
+    program->columns = new_register(&compiler, DTYPE_I64, -1, program->row.block);
+    if (compiler.column)
+        remember(&compiler, compiler.column, program->columns);
     program->result = compile_expr(&compiler, table->element);
     return *program;
 }

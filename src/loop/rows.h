@@ -17,7 +17,9 @@ typedef struct RowRegister {
     float *floats;   /* the lanes of a float32, padded to a multiple of 4 */
     Scalar *scalars; /* the lanes of any other type */
     bool any, all;   /* of a mask */
+    int first, end;  /* of a mask that has any lane: they all lie in [first, end) */
     RowBlock *block; /* that sets it */
+    RowBlock *scope; /* in which it may be reused: `block`, or a branch whose lanes alone it is right for */
 } RowRegister;
 
 typedef enum {
@@ -51,14 +53,14 @@ struct RowBlock {
 
 /* A loop around the rows. */
 typedef struct RowLoop {
-    int64_t extent;
+    int64_t extent, stride; /* the stride is in elements of the result */
     RowRegister *counter;
     RowBlock *block; /* runs when this counter or an outer one changes */
 } RowLoop;
 
 typedef struct RowProgram {
     RowBlock *prologue;
-    RowLoop loops[MAX_RANK];
+    RowLoop loops[MAX_RANK]; /* from the outermost in, which need not be the order of their axes */
     int loop_count;
     /* The row's axis. If it fits in one row, the prologue stands for its block and all rows are whole. Its counter is
      * the first of `columns`. */

@@ -157,7 +157,7 @@ static void random_expressions_match_a_walk(void **state) {
             scalar_store(dtype, unaligned, j, scalar_cast((Scalar){.i = pick(&maker, 11) - 5}, DTYPE_I64, dtype));
         maker.buffers[i].data = unaligned;
     }
-    for (int round = 0; round < 400; round++) {
+    for (int round = 0; round < 1000; round++) {
         Tabulation table = {.dtype = DTYPE_F32, .shape = *shapes[round % COUNT_OF(shapes)]};
         table.index = index_variables(&table.shape);
         memcpy(maker.scope, table.index.at, sizeof table.index.at);
