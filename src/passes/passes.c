@@ -11,12 +11,16 @@ typedef struct Pass {
     Status (*run)(Context *context, Graph *graph);
 } Pass;
 
-/* Passes of level 1 change no result by a single bit, or only as a sum taken in another order would. */
+/* docs/passes.md says what each may change in a result. */
 static const Pass pipeline[] = {
-    {"dead-code", 0, pass_dead_code},     {"cse", 1, pass_cse},
-    {"simplify", 1, pass_simplify},       {"layout", 2, pass_layout},
-    {"reassociate", 2, pass_reassociate}, {"fold-scales", 2, pass_fold_scales},
-    {"clean-up", 1, pass_clean_up},       {"fuse", 1, pass_fuse},
+    {.name = "dead-code", .level = 0, .run = pass_dead_code},
+    {.name = "cse", .level = 1, .run = pass_cse},
+    {.name = "simplify", .level = 1, .run = pass_simplify},
+    {.name = "layout", .level = 2, .run = pass_layout},
+    {.name = "reassociate", .level = 2, .run = pass_reassociate},
+    {.name = "fold-scales", .level = 2, .run = pass_fold_scales},
+    {.name = "clean-up", .level = 1, .run = pass_clean_up},
+    {.name = "fuse", .level = 1, .run = pass_fuse},
 };
 
 /* How many passes of the pipeline to go through. */
