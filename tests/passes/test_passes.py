@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_close, assert_matches_file, random
 
 import tenon
+from support import assert_close, assert_matches_file, random
 
 CASES = sorted(Path(__file__).parent.glob("*/*.tir"))
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.parent.name}/{case.stem}")
