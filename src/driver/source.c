@@ -88,8 +88,16 @@ static ImportOptions import_options(const tenon_source *source, const ImportOpti
 }
 
 static bool has_rank(const DeclaredInput *input, const ImportOptions *given) {
-    return input->shape.rank >= 0 || inputs_given_shape(given, input->shape.input) ||
-           inputs_given_constant(given, input->shape.input);
+    return input->shape.rank >= 0 || inputs_given_shape(given, input->shape.input);
+}
+
+/* The shapes given for inputs that remain inputs. */
+static ImportOptions without_constants(Arena *arena, const ImportOptions *given) {
+    ImportOptions rest = {0};
+    for (int i = 0; i < given->shapes.count; i++)
+        if (!inputs_given_constant(given, given->shapes.at[i].input))
+            LIST_PUSH(arena, rest.shapes, given->shapes.at[i]);
+    return rest;
 }
 
 /* The inputs are built as an import would build them, so that given shapes and symbols are applied in one way. */
@@ -105,8 +113,7 @@ static Status list_declared(Context *context, const DeclaredInputs *declared, co
     for (int i = 0; i < declared->count; i++) {
         const DeclaredInput *input = &declared->at[i];
         const Value *value = has_rank(input, given) ? *values++ : NULL;
-        if (!inputs_given_constant(given, input->shape.input))
-            signature_add_input(signature, input->shape.input, input->dtype, value ? &value->shape : NULL);
+        signature_add_input(signature, input->shape.input, input->dtype, value ? &value->shape : NULL);
     }
     return STATUS_OK;
 }
@@ -123,7 +130,8 @@ Status source_list_inputs(Context *context, const tenon_source *source, const Im
     ImportOptions options = import_options(source, given);
     DeclaredInputs declared = {0};
     TRY(import_onnx_inputs(context, source->contents, &options, &declared));
-    return list_declared(context, &declared, &options, signature);
+    ImportOptions shapes = without_constants(context->arena, given);
+    return list_declared(context, &declared, &shapes, signature);
 }
 
 bool is_in_need(const Context *context) {
