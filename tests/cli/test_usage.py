@@ -1,0 +1,81 @@
+"""Help, the version, wrong usage, and what depends on a terminal."""
+
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+VERBS = ["check", "ir", "compile", "run", "test", "bench"]
+
+
+def test_version(cli):
+    assert re.fullmatch(r"tenon \d+\.\d+\.\d+\n", cli("--version"))
+
+
+def test_overview_lists_every_verb(cli):
+    assert re.findall(r"^  (\w+) ", cli("--help"), re.MULTILINE) == VERBS
+    assert cli.call(status=2).stderr == cli("--help")
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_every_option_in_the_help_is_in_the_manual(cli, verb):
+    text = cli(verb, "--help")
+    assert text.startswith(f"usage: tenon {verb} ")
+    assert text == cli("help", verb)
+    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    assert [option for option in re.findall(r"--[a-z-]+", text) if option not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["complie", "m"], "did you mean 'compile'?"),
+        (["benchmark", "m"], "did you mean 'bench'?"),
+        (["frobnicate"], "'tenon --help' lists them"),
+        (["run", "m", "--thraeds", "2"], "did you mean '--threads'?"),
+        (["compile", "m", "-output", "f"], "did you mean '--output'?"),
+        (["check", "m", "--top", "1"], "'tenon check' has no option '--top'"),
+        (["check"], "needs MODEL"),
+        (["run", "m", "x.npy"], "put --input before"),
+        (["compile", "m"], "add -o model.so"),
+        (["compile", "m", "-o"], "-o needs a value"),
+        (["compile", "m", "-o", "f", "-O4"], "from 0 to 3, not '4'"),
+        (["run", "m", "--threads=two"], "not 'two'"),
+        (["run", "m", "--filter", "box"], "bilinear|bicubic"),
+        (["run", "m", "--mean", "1,2,3,4,5"], "one for each channel"),
+        (["bench", "m", "--json=1"], "takes no value"),
+        (["test", ".", "--rtol", "-1"], "not negative"),
+        (["check", "m", "--target", "vax"], "vax"),
+    ],
+)
+def test_wrong_usage(cli, arguments, expected):
+    assert expected in cli.refuses(*arguments, status=2)
+
+
+def test_double_dash_ends_the_options(cli, dense):
+    assert "input  x" in cli("check", "--", cli.model(dense, "-odd.onnx"))
+
+
+def errors_on_a_terminal(cli, **settings):
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""} | settings
+    subprocess.run([cli.program, "check", "absent.onnx"], cwd=cli.folder, env=environment, stderr=theirs, check=False)
+    text = os.read(ours, 4096).decode()
+    os.close(ours)
+    os.close(theirs)
+    return text
+
+
+def test_colour_is_for_terminals_that_want_it(cli):
+    assert "\033[1;31merror" in errors_on_a_terminal(cli)
+    assert "\033[1;31m" not in errors_on_a_terminal(cli, NO_COLOR="1")
+    assert "\033" not in errors_on_a_terminal(cli, TERM="dumb")
+    assert "\033" not in cli.refuses("check", "absent.onnx")
+
+
+def test_a_full_standard_output_is_a_failure(cli):
+    with open("/dev/full", "w") as full:
+        assert subprocess.run([cli.program, "--help"], stdout=full, stderr=subprocess.DEVNULL).returncode == 1
