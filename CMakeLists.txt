@@ -63,13 +63,21 @@ function(tenon_library name kind)
 endfunction()
 
 tenon_library(tenon_runtime SHARED runtime_objects)
-tenon_library(tenon_runtime_static STATIC runtime_objects)
-tenon_library(tenon SHARED compiler_objects runtime_objects)
+tenon_library(tenon_shared SHARED compiler_objects runtime_objects)
 # For the command and the unit tests, which reach functions that the shared library hides.
 tenon_library(tenon_internal STATIC compiler_objects runtime_objects)
-set_target_properties(tenon_runtime_static PROPERTIES OUTPUT_NAME tenon_runtime)
+set_target_properties(tenon_shared PROPERTIES OUTPUT_NAME tenon)
 
-install(TARGETS tenon tenon_runtime tenon_runtime_static)
+# The static runtime is one object whose internal names are local, so that they cannot clash with a program's own.
+add_custom_command(OUTPUT runtime.o DEPENDS runtime_objects $<TARGET_OBJECTS:runtime_objects>
+  COMMAND ${CMAKE_LINKER} -r -o runtime.o $<TARGET_OBJECTS:runtime_objects>
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden runtime.o
+  COMMAND_EXPAND_LISTS VERBATIM)
+tenon_library(tenon_runtime_static STATIC)
+target_sources(tenon_runtime_static PRIVATE runtime.o)
+set_target_properties(tenon_runtime_static PROPERTIES OUTPUT_NAME tenon_runtime LINKER_LANGUAGE C)
+
+install(TARGETS tenon_shared tenon_runtime tenon_runtime_static)
 install(DIRECTORY include/tenon TYPE INCLUDE)
 
 include(cmake/Cli.cmake)
