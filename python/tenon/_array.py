@@ -23,7 +23,7 @@ def numpy_dtype(code: int) -> np.dtype[Any]:
     try:
         import ml_dtypes
     except ImportError:
-        raise TenonError("missing-package", f"NumPy alone has no {name}", "pip install ml_dtypes") from None
+        raise TenonError("missing-library", f"NumPy alone has no {name}", "pip install ml_dtypes") from None
     return np.dtype(getattr(ml_dtypes, name))
 
 
@@ -52,7 +52,7 @@ def dense(value: ArrayLike, name: str) -> Array:
     try:
         array = np.asarray(value)
     except ValueError as error:
-        raise TenonError("invalid-input", f"input {name!r} is not an array: {error}") from None
+        raise TenonError("bad-array", f"input {name!r} is not an array: {error}") from None
     if array.dtype.name not in _CODES:
         raise TenonError("type-mismatch", f"input {name!r} holds {array.dtype}", "pass real numbers or booleans")
     return np.require(array, array.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])

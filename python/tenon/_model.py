@@ -67,12 +67,13 @@ class Model:
 
     def _in_order(self, leading: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> Sequence[ArrayLike]:
         if len(leading) > len(self._names):
-            raise self._refuse("unknown-input", f"{len(leading)} inputs were given for {len(self._names)}")
+            raise self._refuse("extra-input", f"{len(leading)} inputs were given for {len(self._names)}")
         rest = self._names[len(leading) :]
         for name in named:
+            if name not in self._names:
+                raise self._refuse("unknown-input", f"input {name!r} does not exist")
             if name not in rest:
-                fault = "was given twice" if name in self._names else "does not exist"
-                raise self._refuse("unknown-input", f"input {name!r} {fault}")
+                raise self._refuse("duplicate-input", f"input {name!r} was given twice")
         for name in rest:
             if name not in named:
                 raise self._refuse("missing-input", f"input {name!r} was not given")

@@ -74,4 +74,5 @@ def test_the_c_example_needs_only_the_runtime(home):
     assert libraries <= {"libtenon_runtime", "libc", "libm", "libpthread", "libdl"}
 
     run("env/bin/tenon", "compile", "model.onnx", "-o", "example.so", folder=home)
-    assert "y" in run("./example", "example.so", folder=home)
+    printed = run("./example", "example.so", folder=home)
+    assert printed.splitlines() == ["input x: float32[2, 8]", "output y: float32[2, 4]", "y [2, 4] 0 0 0 0 0 ..."]
