@@ -301,7 +301,7 @@ static void run_check(Machine *machine, const RowInstruction *step) {
 static void run_block(Machine *machine, const RowBlock *block) {
     for (int i = 0; i < block->instructions.count; i++) {
         const RowInstruction *step = &block->instructions.at[i];
-        int count = step->result && step->result->lane_mask ? machine->length : 1;
+        int count = step->result->lane_mask ? machine->length : 1;
         switch (step->opcode) {
         case ROW_COPY:
             copy(step->result, step->args[0], count);

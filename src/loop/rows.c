@@ -80,7 +80,7 @@ static RowRegister *emit_copy(Compiler *compiler, RowBlock *block, RowRegister *
 static void emit_run(Compiler *compiler, RowBlock *block, RowBlock *body, const RowRegister *mask) {
     body->closed = true;
     if (body->instructions.count > 0)
-        LIST_PUSH(compiler->arena, block->instructions, (RowInstruction){ROW_RUN, .mask = mask, .body = body});
+        emit_in(compiler, block, DTYPE_BOOL, 0, (RowInstruction){ROW_RUN, .mask = mask, .body = body});
 }
 
 static RowRegister *find(const Compiler *compiler, const void *key) {

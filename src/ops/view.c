@@ -53,7 +53,8 @@ static Expr reshape_meaning(Meaning *meaning, const Node *node, const Index *ind
         Sym offset = sym_const(pool, 0);
         for (int axis = begin.to; axis < end.to; axis++)
             offset = sym_add(sym_mul(offset, to.shape->dims[axis]), index->at[axis]);
-        if (sym_is(to.before[begin.to], 1) && sym_is(to.after[end.to], 1))
+        bool spans_all = to.after[begin.to] == to.after[0] && to.before[end.to] == to.after[0];
+        if (spans_all)
             offset = place.flat;
         for (int axis = end.from - 1; axis > begin.from; axis--) {
             place.at[axis] = sym_mod(offset, from.shape->dims[axis]);
