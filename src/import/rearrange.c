@@ -13,6 +13,28 @@ static Sym at_least_zero(Sym a) {
     return sym_max(a, sym_const(a->pool, 0));
 }
 
+/* Takes one from `budget` for each operator and operand of `a` as it is written out, until none is left. */
+static void spend(Sym a, int *budget) {
+    if (!a || --*budget < 0)
+        return;
+    spend(a->left, budget);
+    spend(a->right, budget);
+    for (int i = 0; i < a->term_count; i++)
+        spend(a->terms[i].factor, budget);
+}
+
+/* `size`, or a new symbol that is bound to it if its formula is long. A formula that allows for every meaning of a
+ * run-time number repeats the input's size several times, so in a chain of layers it would grow exponentially. */
+static Sym abbreviated(Builder *builder, Sym size) {
+    enum { LONGEST_FORMULA = 32 };
+    int budget = LONGEST_FORMULA;
+    spend(size, &budget);
+    Value *value = budget < 0 ? numpy_size(builder, size, DTYPE_I64) : NULL;
+    const Node *bind =
+        value ? build_node(builder, &(NodeSpec){.op = &op_bind, .operands = &value, .operand_count = 1}) : NULL;
+    return bind ? at_least_zero(bind->binds.at[0]) : size;
+}
+
 /* Whether `entry` is computed from the sizes of `shape` alone. An exporter then means it as a size: it is never -1, and
  * is 0 only for an empty tensor. Taking it literally keeps every later size simple. */
 static bool is_derived_size(Sym entry, const Shape *shape) {
@@ -66,7 +88,8 @@ Value *rearrange_reshape(Builder *builder, Value *x, const Shape *target, bool z
         if (sym_is(is_rest, 1))
             sizes.dims[axis] = rest;
         else if (!sym_is(is_rest, 0)) /* a max is an atom, where a select would multiply out with its neighbours */
-            sizes.dims[axis] = sym_max(sym_mul(sizes.dims[axis], sym_not(is_rest)), sym_mul(rest, is_rest));
+            sizes.dims[axis] =
+                abbreviated(builder, sym_max(sym_mul(sizes.dims[axis], sym_not(is_rest)), sym_mul(rest, is_rest)));
     }
     if (!ENSURE(builder, sym_eq(count, shape_count(builder->pool, &sizes)), "shape-mismatch",
                 "cannot reshape %s, which has %s elements, to %s", describe_shape(builder, &x->shape), sym_text(count),
@@ -140,7 +163,7 @@ static Sym clamp_bound(Sym bound, Sym size, int64_t low, Sym high) {
     return sym_select(sym_lt(bound, sym_const(size->pool, 0)), sym_max(sym_add(bound, size), lowest), forward);
 }
 
-void rearrange_narrow(SliceAttributes *slice, int axis, Sym start, Sym end, int64_t step) {
+void rearrange_narrow(Builder *builder, SliceAttributes *slice, int axis, Sym start, Sym end, int64_t step) {
     Sym size = slice->sizes.dims[axis], span;
     step = step > BEYOND_ANY_SIZE ? BEYOND_ANY_SIZE : step < -BEYOND_ANY_SIZE ? -BEYOND_ANY_SIZE : step;
     if (step > 0) {
@@ -152,7 +175,8 @@ void rearrange_narrow(SliceAttributes *slice, int axis, Sym start, Sym end, int6
         span = sym_sub(start, clamp_bound(end, size, -1, last));
     }
     Sym stride = sym_const(size->pool, step > 0 ? step : -step);
-    slice->sizes.dims[axis] = sym_ceil_div(span == size ? span : at_least_zero(span), stride);
+    Sym count = sym_ceil_div(span == size ? span : at_least_zero(span), stride);
+    slice->sizes.dims[axis] = count == size ? size : abbreviated(builder, count);
     slice->starts.dims[axis] = step > 0 ? start : at_least_zero(start);
     slice->steps.at[axis] = step;
 }

@@ -19,7 +19,7 @@ Value *rearrange_move_axis(Builder *builder, Value *x, int from, int to);
 /* A slice that takes all of `shape`. */
 SliceAttributes rearrange_whole(Pool *pool, const Shape *shape);
 /* Narrows one whole axis of `slice` to start:end:step. Negative bounds count from the end, and all are clamped. */
-void rearrange_narrow(SliceAttributes *slice, int axis, Sym start, Sym end, int64_t step);
+void rearrange_narrow(Builder *builder, SliceAttributes *slice, int axis, Sym start, Sym end, int64_t step);
 /* Pads of 0 on each of `rank` axes. */
 PadAttributes rearrange_no_pads(Pool *pool, int rank);
 /* Negative pads remove elements. `fill` may be NULL, for zeros. */

@@ -47,7 +47,6 @@ typedef struct Geometry {
     Sym source_size;
     Value *source_length, *result_length; /* the two sizes */
     Value *scale;
-    Value *scaled_length; /* source_length * scale, which may have a fraction */
 } Geometry;
 
 static Geometry measure(Builder *builder, const Value *x, const ResizeAxis *axis) {
@@ -56,8 +55,6 @@ static Geometry measure(Builder *builder, const Value *x, const ResizeAxis *axis
     geometry.source_length = numpy_size(builder, geometry.source_size, dtype);
     geometry.result_length = numpy_size(builder, axis->size, dtype);
     geometry.scale = axis->scale ? axis->scale : numpy_div(builder, geometry.result_length, geometry.source_length);
-    geometry.scaled_length =
-        axis->scale ? numpy_mul(builder, geometry.source_length, axis->scale) : geometry.result_length;
     return geometry;
 }
 
@@ -78,7 +75,7 @@ static Value *unless_single(Builder *builder, const Geometry *geometry, Value *p
 
 /* Spreads the result's positions evenly from 0 to `extent`. */
 static Value *spread(Builder *builder, const Geometry *geometry, Value *position, Value *extent) {
-    return numpy_div(builder, numpy_mul(builder, position, extent), plus(builder, geometry->scaled_length, -1));
+    return numpy_div(builder, numpy_mul(builder, position, extent), plus(builder, geometry->result_length, -1));
 }
 
 static Value *crop_positions(Builder *builder, const Geometry *geometry, Value *position) {
@@ -112,7 +109,8 @@ static Value *source_positions(Builder *builder, const Geometry *geometry, Resiz
         return unless_single(builder, geometry, position, build_number(builder, position, 0));
     if (transform == RESIZE_HALF_PIXEL)
         return position;
-    Value *lost = unscale(builder, geometry, numpy_sub(builder, geometry->scaled_length, geometry->result_length));
+    /* Rounding the size down left part of the input out; half of that goes at each end. */
+    Value *lost = numpy_sub(builder, geometry->source_length, unscale(builder, geometry, geometry->result_length));
     return numpy_add(builder, position, numpy_with_number(builder, &op_mul, lost, 0.5));
 }
 

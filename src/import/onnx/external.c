@@ -12,11 +12,15 @@ static bool is_inside(const char *path, const char *folder, size_t length, const
     return !strncmp(path, folder, length) && !strncmp(path + length, suffix, strlen(suffix));
 }
 
-/* In a Hugging Face cache, each file under REPOSITORY/snapshots/ is a link into REPOSITORY/blobs/. */
+/* In a Hugging Face cache, each file under CACHE/REPOSITORY/snapshots/ is a link into CACHE/REPOSITORY/blobs/, where it
+ * may be a link again, into CACHE/blobs/. */
 static bool is_cached_blob(const char *path, const char *folder) {
-    for (const char *at = folder; (at = strstr(at, "/snapshots/")); at++)
-        if (is_inside(path, folder, (size_t)(at - folder), "/blobs/"))
+    for (const char *at = folder; (at = strstr(at, "/snapshots/")); at++) {
+        const char *repository = memrchr(folder, '/', (size_t)(at - folder));
+        if (is_inside(path, folder, (size_t)(at - folder), "/blobs/") ||
+            (repository && is_inside(path, folder, (size_t)(repository - folder), "/blobs/")))
             return true;
+    }
     return false;
 }
 

@@ -45,13 +45,8 @@ Status import_onnx_inputs(Context *context, Span file, const ImportOptions *opti
     OnnxModel model;
     TRY(onnx_decode(context, file, model_name(options), &model));
     Builder builder = builder_create(context, NULL);
-    DeclaredInputs declared = {0};
-    TRY(declare_inputs(&builder, model.graph, options, &declared));
     *inputs = (DeclaredInputs){0};
-    for (int i = 0; i < declared.count; i++)
-        if (!inputs_given_constant(options, declared.at[i].shape.input))
-            LIST_PUSH(context->arena, *inputs, declared.at[i]);
-    return STATUS_OK;
+    return declare_inputs(&builder, model.graph, options, inputs);
 }
 
 static Status translate_graph(Importer *importer, const ImportOptions *options, Graph *graph) {

@@ -1,6 +1,7 @@
 /* Reads a node's operands and attributes. */
 #include "import/onnx/layer.h"
 
+#include "import/closed.h"
 #include "import/inputs.h"
 #include "import/rearrange.h"
 #include "ops/constant.h"
@@ -197,7 +198,8 @@ bool layer_need_static(Layer *layer, const Shape *shape, const char *what) {
 }
 
 const void *layer_need_data(Layer *layer, Value *value, const char *what) {
-    if (!layer->builder->failed && !value->constant_depth)
+    const void *data = evaluate_closed(layer->builder, value);
+    if (!data)
         inputs_need_value(layer->builder, layer->importer->needs, value, what);
-    return layer->builder->failed ? NULL : constant_data(layer->builder->pool, value);
+    return data;
 }

@@ -42,10 +42,21 @@ typedef struct OperatorFamily {
     int count;
 } OperatorFamily;
 
-#define ONNX_FAMILIES(X)                                                                                         \
-    X(activations)                                                                                               \
-    X(arithmetic) X(control) X(indexing) X(movement) X(normalizations) X(products) X(quantization) X(reductions) \
-        X(resampling) X(sources) X(windows)
+/* clang-format off */
+#define ONNX_FAMILIES(X) \
+    X(activations) \
+    X(arithmetic) \
+    X(control) \
+    X(indexing) \
+    X(movement) \
+    X(normalizations) \
+    X(products) \
+    X(quantization) \
+    X(reductions) \
+    X(resampling) \
+    X(sources) \
+    X(windows)
+/* clang-format on */
 
 #define X(family) extern const OperatorFamily onnx_##family;
 ONNX_FAMILIES(X)

@@ -1,8 +1,10 @@
 /* ONNX's operators that choose elements by index. */
+#include "import/closed.h"
 #include "import/onnx/layer.h"
 #include "import/rearrange.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static Value *gather(Layer *layer) {
     Value *x = layer->inputs[0];
@@ -77,7 +79,8 @@ static Value *gather_nd(Layer *layer) {
 static Value *scatter_nd(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *indices = layer->inputs[1], *updates = layer->inputs[2];
-    if (layer_choice(layer, "reduction", (const char *const[]){"none", "add", "mul", "max", "min", NULL}))
+    const OnnxAttribute *reduction = layer_attribute(layer, "reduction", ONNX_STRING);
+    if (reduction && strcmp(reduction->string, "none") != 0)
         return refuse(builder, "unsupported-attribute", "a reduction other than 'none' is not supported");
     int length = tuple_length(layer, 0), tuple_axes = indices->shape.rank - 1;
     if (length < 0 || !ensure_rank(builder, updates, tuple_axes + x->shape.rank - length, "the updates"))
@@ -87,9 +90,9 @@ static Value *scatter_nd(Layer *layer) {
     if (!layer_need_static(layer, &addressed, "the shape of the data"))
         return NULL;
     Value *offsets = tuple_offsets(builder, &x->shape, indices, 0, length);
-    if (offsets && !offsets->constant_depth)
-        return refuse(builder, "unsupported-value", "indices that are computed at run time are not supported");
-    const void *data = layer_need_data(layer, offsets, "the indices");
+    const void *data = evaluate_closed(builder, offsets);
+    if (!data)
+        return refuse(builder, "unsupported-value", "indices that depend on the model's inputs are not supported");
     Value *parts[] = {merge_leading(builder, x, length), merge_leading(builder, updates, tuple_axes)};
     if (!ENSURE(builder, sym_eq(parts[1]->shape.dims[0], shape_count(builder->pool, &offsets->shape)), "shape-mismatch",
                 "the updates %s do not match the indices %s", describe_shape(builder, &updates->shape),

@@ -124,7 +124,7 @@ static Value *slice(Layer *layer) {
         int64_t step = steps.present ? steps.at[i]->value : 1;
         if (!step)
             return refuse(builder, "invalid-value", "the step on axis %" PRId64 " is 0", axes.at[i]);
-        rearrange_narrow(&attributes, (int)axes.at[i], starts.at[i], ends.at[i], step);
+        rearrange_narrow(builder, &attributes, (int)axes.at[i], starts.at[i], ends.at[i], step);
     }
     return build_slice(builder, x, &attributes);
 }

@@ -123,7 +123,9 @@ static Value *mean_variance_norm(Layer *layer) {
     Value *x = layer->inputs[0];
     Sizes list = layer_list(layer, "axes");
     Sym usual[] = {sym_const(builder->pool, 0), sym_const(builder->pool, 2), sym_const(builder->pool, 3)};
-    Ints axes = layer_axes(layer, list.present ? list : (Sizes){"axes", true, COUNT_OF(usual), usual}, x->shape.rank);
+    list = list.present ? list : (Sizes){"axes", true, COUNT_OF(usual), usual};
+    list.present = list.count;
+    Ints axes = layer_axes(layer, list, x->shape.rank);
     Moments moments = statistics_moments(builder, x, &axes);
     Value *deviation = build_unary(builder, &op_sqrt, moments.variance);
     return numpy_div(builder, moments.centered,

@@ -1,6 +1,7 @@
 /* ONNX's matrix products. */
 #include "import/einsum.h"
 #include "import/onnx/layer.h"
+#include "import/rearrange.h"
 
 static Value *matmul(Layer *layer) {
     return numpy_matmul(layer->builder, layer->inputs[0], layer->inputs[1]);
@@ -8,9 +9,12 @@ static Value *matmul(Layer *layer) {
 
 static Value *gemm_operand(Layer *layer, int index, const char *flag, const char *what) {
     Value *matrix = layer->inputs[index];
-    if (!ensure_rank(layer->builder, matrix, 2, what))
+    int rank = matrix->shape.rank;
+    bool any_rank = index == 0 && layer->opset >= 29;
+    if (!any_rank && !ensure_rank(layer->builder, matrix, 2, what))
         return NULL;
-    return layer_flag(layer, flag, false) ? build_transpose(layer->builder, matrix, &(Ints){2, {1, 0}}) : matrix;
+    return layer_flag(layer, flag, false) && rank > 1 ? rearrange_move_axis(layer->builder, matrix, rank - 1, rank - 2)
+                                                      : matrix;
 }
 
 static Value *scaled(Builder *builder, Value *x, DType dtype, double factor) {
