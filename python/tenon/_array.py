@@ -1,7 +1,7 @@
 """Element types, and the way from whatever a caller passes to memory that the library can read."""
 
 import ctypes
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,13 +31,10 @@ def dtype_code(dtype: np.dtype[Any]) -> int:
     return _CODES[dtype.name]
 
 
-@cache
-def _dims_type(rank: int) -> Any:
-    return ctypes.c_int64 * rank
-
-
+@lru_cache(maxsize=256)
 def c_dims(shape: tuple[int, ...]) -> Any:
-    return _dims_type(len(shape))(*shape)
+    """Shared between callers, which the library allows because it only reads them."""
+    return (ctypes.c_int64 * len(shape))(*shape)
 
 
 def copy_from(address: int | None, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

@@ -66,6 +66,8 @@ class Model:
         return TenonError(code, message, f"the model's inputs are {', '.join(map(repr, self._names)) or 'none'}")
 
     def _in_order(self, leading: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> Sequence[ArrayLike]:
+        if len(leading) == len(self._names) and not named:
+            return leading
         if len(leading) > len(self._names):
             raise self._refuse("extra-input", f"{len(leading)} inputs were given for {len(self._names)}")
         rest = self._names[len(leading) :]
@@ -77,7 +79,7 @@ class Model:
         for name in rest:
             if name not in named:
                 raise self._refuse("missing-input", f"input {name!r} was not given")
-        return [*leading, *(named[name] for name in rest)] if rest else leading
+        return [*leading, *(named[name] for name in rest)]
 
     def _run(self, values: Sequence[ArrayLike]) -> tuple[Program, list[Array]]:
         code = self._code
