@@ -122,7 +122,7 @@ Status source_list_inputs(Context *context, const tenon_source *source, const Im
                           tenon_signature *signature) {
     TRY(refuse_artifact(context, source));
     if (is_ir_text(source->contents)) {
-        Graph *graph;
+        Graph *graph = NULL;
         TRY(parse_text(context, source, given, &graph));
         signature_add_inputs(signature, graph);
         return STATUS_OK;

@@ -80,7 +80,7 @@ static tenon_options fixed_options(Arena *arena, const Selection *selection, con
     const tenon_specializer *specializer = selection->specializer;
     tenon_options options = specializer->options;
     options.given = given_fork(arena, &options.given);
-    for (int i = 0; i < specializer->inputs.inputs.count; i++) {
+    for (int i = 0; selection->inputs && i < specializer->inputs.inputs.count; i++) {
         if (fixed[i] == FIXED_NOTHING)
             continue;
         GivenConstant tensor = selection->inputs[i]->value;
@@ -103,7 +103,7 @@ static void remember(Selection *selection, const Fixed *fixed, tenon_model **mod
     Arena *arena = &specializer->options.arena;
     Specialization *entry = ARENA_NEW(arena, Specialization);
     entry->conditions = ARENA_ARRAY(arena, Condition, specializer->inputs.inputs.count);
-    for (int i = 0; i < specializer->inputs.inputs.count; i++) {
+    for (int i = 0; selection->inputs && i < specializer->inputs.inputs.count; i++) {
         if (fixed[i] == FIXED_NOTHING)
             continue;
         GivenConstant tensor = selection->inputs[i]->value;
