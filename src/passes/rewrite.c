@@ -76,11 +76,14 @@ static void retire(Rewriter *rewriter, const Node *root) {
 
 /* Locations. Built nodes start with that of the root. */
 
+/* Of the built nodes with the op of `retired`, one that has its location already, or else the last. */
 static Node *find_heir(Node *last_built, const Node *retired) {
+    Node *heir = NULL;
     for (Node *node = last_built; node; node = node->previous)
-        if (node->op == retired->op && node->result_count && !node->results[0]->constant_depth)
-            return node;
-    return NULL;
+        if (node->op == retired->op && node->result_count && !node->results[0]->constant_depth &&
+            (!heir || node->location == retired->location))
+            heir = node;
+    return heir;
 }
 
 /* A retired node's location goes to the built node with the same op, or else to the last one. Data movement only

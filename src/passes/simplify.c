@@ -5,7 +5,8 @@
 #include "passes/pipeline.h"
 
 Status pass_simplify(Context *context, Graph *graph) {
-    return rewrite_graph(context, graph, (const Rule *[]){arithmetic_rules, movement_rules, window_rules, NULL}, NULL);
+    const Rule *tables[] = {arithmetic_rules, movement_rules, window_rules, group_rules, NULL};
+    return rewrite_graph(context, graph, tables, NULL);
 }
 
 /* This waits until after the layout pass, which can sink a transpose but cannot tell what a reshape was. */
