@@ -130,8 +130,12 @@ Status source_list_inputs(Context *context, const tenon_source *source, const Im
     ImportOptions options = import_options(source, given);
     DeclaredInputs declared = {0};
     TRY(import_onnx_inputs(context, source->contents, &options, &declared));
+    DeclaredInputs remaining = {0};
+    for (int i = 0; i < declared.count; i++)
+        if (!inputs_given_constant(given, declared.at[i].shape.input))
+            LIST_PUSH(context->arena, remaining, declared.at[i]);
     ImportOptions shapes = without_constants(context->arena, given);
-    return list_declared(context, &declared, &shapes, signature);
+    return list_declared(context, &remaining, &shapes, signature);
 }
 
 bool is_in_need(const Context *context) {
