@@ -56,7 +56,7 @@ static Value *regroup_afresh(Regrouping *regrouping, Value *value) {
     builder->location = node ? node->location : builder->location;
     if (node && !value->constant_depth && (node->op == &op_reduce || node->op->kind == OP_ELEMENTWISE))
         return (node->op == &op_reduce ? regroup_reduce : regroup_elementwise)(regrouping, node);
-    bool opens = value_producer(value, &op_reshape) && shape_equal(&node->operands[0]->shape, regrouping->whole);
+    bool opens = node && node->op == &op_reshape && shape_equal(&node->operands[0]->shape, regrouping->whole);
     Shape shape = split_shape(regrouping, &value->shape);
     return opens || sym_is(last, 1) ? build_reshape(builder, value, &shape) : NULL;
 }
