@@ -23,6 +23,7 @@ TURN_SECONDS = 0.2
 RUNS_PER_TURN = 2
 IDLE_PROBE_SECONDS = 0.02
 IDLE_PATIENCE_SECONDS = 2
+NOISY_MEDIAN_OVER_BEST = 1.3
 
 
 @dataclass
@@ -124,6 +125,15 @@ def print_means(results: Sequence[Result], engines: Sequence[str]) -> None:
         print(table_row(["geometric mean", str(threads), *[""] * len(engines), *speedups, "", ""], header(engines)))
 
 
+def report_noise(results: Sequence[Result]) -> None:
+    """Other work on the machine interrupts long runs more often than short ones, and so skews the ratios."""
+    for result in results:
+        for name, median in result.median_ms.items():
+            if median > NOISY_MEDIAN_OVER_BEST * result.best_ms[name]:
+                where = f"{name} on {result.model} at {result.threads} threads"
+                print(f"noisy: {where}: median {median:.2f} ms, best {result.best_ms[name]:.2f} ms", file=sys.stderr)
+
+
 def report_wrong_answers(results: Sequence[Result]) -> bool:
     """Names every engine that disagrees with the oracle, and says whether Tenon is one of them."""
     wrong = [(result, name) for result in results for name, error in result.error.items() if error > TOLERANCE]
@@ -157,6 +167,7 @@ def main() -> int:
         print(json.dumps({**facts, "results": rows, "geometric_mean_speedup": geometric_means(results)}, indent=2))
     elif peers(engines):
         print_means(results, engines)
+    report_noise(results)
     return int(report_wrong_answers(results))
 
 

@@ -83,7 +83,7 @@ configure() {
     shift
     need_build_packages
     [[ -f $folder/CMakeCache.txt ]] || ! command -v ninja >/dev/null || generator=(-G Ninja)
-    cmake -S "$root" -B "$folder" --log-level=WARNING "${generator[@]}" "$@" >&2
+    cmake -S "$root" -B "$folder" --log-level=WARNING "${generator[@]}" "$@" >/dev/null
 }
 
 build() {
