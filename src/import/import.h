@@ -53,7 +53,7 @@ typedef LIST(DeclaredInput) DeclaredInputs;
 /* The graph borrows weights from `file`. */
 MUST_CHECK Status import_onnx(Context *context, Span file, const ImportOptions *options, Graph **graph,
                               ImportNeeds *needs);
-/* Lists the inputs that a caller must supply, in order, without translating any node. */
+/* Lists the inputs that are not weights, in order, without translating any node. */
 MUST_CHECK Status import_onnx_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
 /* Decodes a file that holds one TensorProto. `tensor->input` is its name, and its elements may be borrowed from `file`.
  */

@@ -55,11 +55,11 @@ static Status check_name(Context *context, const DeclaredInputs *declared, const
     return nearest ? diagnose_help(&context->diagnostic, "did you mean '%s'?", nearest) : STATUS_FAILED;
 }
 
-static const char *given_text(Arena *arena, const GivenShape *shape, const char *separator) {
+static const char *given_text(Arena *arena, const GivenShape *shape) {
     Text text = {.arena = arena};
     for (int axis = 0; axis < shape->rank; axis++) {
         GivenDim dim = shape->dims[axis];
-        text_put(&text, axis ? separator : "");
+        text_put(&text, axis ? ", " : "");
         if (dim.name || dim.size < 0)
             text_put(&text, dim.name ? dim.name : "?");
         else
@@ -153,7 +153,7 @@ static Status add_constant(Builder *builder, const DeclaredInput *input, const G
     if (given->rank < 0 && count != given->count)
         return diagnose(&context->diagnostic, "shape-mismatch",
                         "input '%s' has shape [%s], but %" PRId64 " values were given for it", given->input,
-                        given_text(context->arena, declared, ", "), given->count);
+                        given_text(context->arena, declared), given->count);
     void *data = arena_alloc(context->arena, (size_t)dtype_bytes(input->dtype, count));
     for (int64_t i = 0; i < count; i++) {
         Scalar element = scalar_load(given->dtype, given->data, i);
@@ -220,32 +220,12 @@ static bool contradicts(const GivenShape *given, const GivenShape *declared) {
     return declared->rank >= 0 && given->rank != declared->rank;
 }
 
-static GivenShape with_axis_moved(const GivenShape *shape, int from, int to) {
-    GivenShape moved = *shape;
-    for (int axis = from, step = from < to ? 1 : -1; axis != to; axis += step)
-        moved.dims[axis] = shape->dims[axis + step];
-    moved.dims[to] = shape->dims[from];
-    return moved;
-}
-
-/* Advice for a shape that would fit if its channels were at the other end, or "". */
-static const char *layout_advice(Arena *arena, const GivenShape *given, const GivenShape *declared) {
-    for (int last = 0; last < 2 && given->rank > 2; last++) {
-        GivenShape moved = with_axis_moved(given, last ? 1 : given->rank - 1, last ? given->rank - 1 : 1);
-        if (!contradicts(&moved, declared))
-            return arena_format(arena, "; the model is channels-%s, so try --shape %s=%s", last ? "last" : "first",
-                                given->input, given_text(arena, &moved, ","));
-    }
-    return "";
-}
-
 void inputs_explain_failure(Context *context, const DeclaredInputs *declared, const ImportOptions *options) {
     Arena *arena = context->arena;
     for (int i = 0; i < declared->count && !context->diagnostic.help[0]; i++) {
         const GivenShape *shape = &declared->at[i].shape, *given = inputs_given_shape(options, shape->input);
         if (given && contradicts(given, shape))
-            diagnose_help(&context->diagnostic, "input '%s' was given the shape [%s], but the model declares [%s]%s",
-                          shape->input, given_text(arena, given, ", "), given_text(arena, shape, ", "),
-                          layout_advice(arena, given, shape));
+            diagnose_help(&context->diagnostic, "input '%s' was given the shape [%s], but the model declares [%s]",
+                          shape->input, given_text(arena, given), given_text(arena, shape));
     }
 }
