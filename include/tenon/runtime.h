@@ -38,7 +38,8 @@ TENON_API void tenon_error_free(tenon_error *error);
 
 /* ---- Element types ---- */
 
-/* Numbered as in ONNX. A bool is one byte, 0 or 1. */
+/* Numbered as in ONNX. A bool is one byte, 0 or 1. Elements of 4 or 2 bits are packed, the first of each byte in its
+ * low bits, with no gap between rows. */
 typedef enum tenon_dtype {
     TENON_UNDEFINED = 0,
     TENON_FLOAT32 = 1,
@@ -54,6 +55,16 @@ typedef enum tenon_dtype {
     TENON_UINT32 = 12,
     TENON_UINT64 = 13,
     TENON_BFLOAT16 = 16,
+    TENON_FLOAT8E4M3FN = 17,
+    TENON_FLOAT8E4M3FNUZ = 18,
+    TENON_FLOAT8E5M2 = 19,
+    TENON_FLOAT8E5M2FNUZ = 20,
+    TENON_UINT4 = 21,
+    TENON_INT4 = 22,
+    TENON_FLOAT4E2M1 = 23,
+    TENON_FLOAT8E8M0 = 24,
+    TENON_UINT2 = 25,
+    TENON_INT2 = 26,
 } tenon_dtype;
 
 /* Such as "float32"; NULL for a type that this version lacks. */

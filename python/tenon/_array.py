@@ -12,23 +12,55 @@ from tenon._library import Handle, c
 
 Array = NDArray[Any]
 
-# The library numbers its types as ONNX does, with gaps, and names them as NumPy does.
-_CODES = {name.decode(): code for code in range(1, 64) if (name := c.dtype_name(code))}
+# The library numbers and names its types as ONNX does. NumPy and ml_dtypes spell most of them alike.
+_RESPELLED = {
+    "float8e4m3fn": "float8_e4m3fn",
+    "float8e4m3fnuz": "float8_e4m3fnuz",
+    "float8e5m2": "float8_e5m2",
+    "float8e5m2fnuz": "float8_e5m2fnuz",
+    "float8e8m0": "float8_e8m0fnu",
+    "float4e2m1": "float4_e2m1fn",
+}
+_NAMES = {code: _RESPELLED.get(name.decode(), name.decode()) for code in range(1, 64) if (name := c.dtype_name(code))}
+_CODES = {name: code for code, name in _NAMES.items()}
 
 
 def numpy_dtype(code: int) -> np.dtype[Any]:
-    name = c.dtype_name(code).decode()
+    name = _NAMES[code]
     if hasattr(np, name + "_") or hasattr(np, name):
         return np.dtype(name)
     try:
         import ml_dtypes
-    except ImportError:
-        raise TenonError("missing-library", f"NumPy alone has no {name}", "pip install ml_dtypes") from None
-    return np.dtype(getattr(ml_dtypes, name))
+
+        return np.dtype(getattr(ml_dtypes, name))
+    except (ImportError, AttributeError):
+        raise TenonError("missing-library", f"NumPy alone has no {name}", "pip install --upgrade ml_dtypes") from None
 
 
+@lru_cache(maxsize=64)
 def dtype_code(dtype: np.dtype[Any]) -> int:
     return _CODES[dtype.name]
+
+
+@lru_cache(maxsize=64)
+def is_plain(dtype: np.dtype[Any]) -> bool:
+    """Whether NumPy lays the type out as the library does. It gives a whole byte to an element of 2 or 4 bits."""
+    return bool(c.dtype_bits(dtype_code(dtype)) >= 8)
+
+
+def _positions(dtype: np.dtype[Any]) -> tuple[Array, int]:
+    """Where each element of a packed byte starts, and a mask as wide as one."""
+    bits = c.dtype_bits(dtype_code(dtype))
+    return np.arange(0, 8, bits, dtype=np.uint8), (1 << bits) - 1
+
+
+def pointer_to(array: Array) -> Any:
+    """A dense array's elements as the library reads them. They last as long as both the array and the result do."""
+    if is_plain(array.dtype):
+        return array.ctypes.data
+    shifts, mask = _positions(array.dtype)
+    codes = np.pad(array.reshape(-1).view(np.uint8) & mask, (0, -array.size % len(shifts)))
+    return np.bitwise_or.reduce(codes.reshape(-1, len(shifts)) << shifts, axis=1).ctypes.data_as(ctypes.c_void_p)
 
 
 @lru_cache(maxsize=256)
@@ -39,8 +71,14 @@ def c_dims(shape: tuple[int, ...]) -> Any:
 
 def copy_from(address: int | None, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     array = np.empty(shape, dtype)
-    if address:
+    if not address:
+        return array
+    if is_plain(dtype):
         ctypes.memmove(array.ctypes.data, address, array.nbytes)
+    else:
+        shifts, mask = _positions(dtype)
+        packed = copy_from(address, (-(-array.size // len(shifts)), 1), np.dtype(np.uint8))
+        array.reshape(-1).view(np.uint8)[:] = (packed >> shifts & mask).reshape(-1)[: array.size]
     return array
 
 
@@ -57,8 +95,9 @@ def dense(value: ArrayLike, name: str) -> Array:
 
 def wrap(array: Array) -> Handle:
     """A tenon_tensor that borrows a dense array."""
-    arguments = dtype_code(array.dtype), array.ndim, c_dims(array.shape), array.ctypes.data
-    return Handle(c.tensor_wrap, c.tensor_free, *arguments, borrowed=array)
+    elements = pointer_to(array)
+    arguments = dtype_code(array.dtype), array.ndim, c_dims(array.shape), elements
+    return Handle(c.tensor_wrap, c.tensor_free, *arguments, borrowed=(array, elements))
 
 
 def convert(value: ArrayLike, dtype: np.dtype[Any], name: str) -> Array:

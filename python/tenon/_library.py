@@ -16,6 +16,7 @@ from tenon._error import TenonError
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "version": (c_char_p,),
     "dtype_name": (c_char_p, c_int),
+    "dtype_bits": (c_int, c_int),
     "error_code": (c_char_p, c_void_p),
     "error_message": (c_char_p, c_void_p),
     "error_help": (c_char_p, c_void_p),

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tenon._array import Array, c_dims, copy_from, dtype_code, wrap
+from tenon._array import Array, c_dims, copy_from, dtype_code, is_plain, pointer_to, wrap
 from tenon._error import TenonError
 from tenon._library import Handle, c, call
 from tenon._port import Port, read_ports
 
 
 def _static_shape(port: Port) -> tuple[int, ...] | None:
+    """The shape of an array that a run can write this output to, if there is one."""
     sizes = tuple(size for size in port.shape or () if isinstance(size, int))
-    return sizes if sizes == port.shape else None
+    return sizes if sizes == port.shape and is_plain(port.dtype) else None
 
 
 class Program:
@@ -47,8 +48,9 @@ class Program:
             self._idle.append(context)
 
     def _run_in(self, context: c_void_p, arrays: Sequence[Array]) -> list[Array]:
+        elements = [pointer_to(array) for array in arrays]
         for index, array in enumerate(arrays):
-            self._bind_input(context, index, array)
+            self._bind_input(context, index, array, elements[index])
         outputs: list[Any] = [None] * len(self.outputs)
         for index, shape, dtype in self._static:
             output = outputs[index] = np.empty(shape, dtype)
@@ -60,10 +62,10 @@ class Program:
             outputs[index] = copy_from(c.context_output_data(context, index), shape, port.dtype)
         return outputs
 
-    def _bind_input(self, context: c_void_p, index: int, array: Array) -> None:
+    def _bind_input(self, context: c_void_p, index: int, array: Array, elements: Any) -> None:
         rank, dims = array.ndim, c_dims(array.shape)
         try:
-            call(c.context_set_input, context, index, self._input_codes[index], rank, dims, array.ctypes.data)
+            call(c.context_set_input, context, index, self._input_codes[index], rank, dims, elements)
             return
         except TenonError as error:
             refusal = error

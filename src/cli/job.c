@@ -112,7 +112,7 @@ tenon_status job_numbers(Job *job, const tenon_tensor *tensor, const double **nu
 }
 
 bool is_float_type(tenon_dtype dtype) {
-    return dtype == TENON_FLOAT16 || dtype == TENON_BFLOAT16 || dtype == TENON_FLOAT32 || dtype == TENON_FLOAT64;
+    return strstr(tenon_dtype_name(dtype), "float") != NULL;
 }
 
 size_t tensor_size(const tenon_tensor *tensor) {

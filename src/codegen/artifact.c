@@ -79,12 +79,14 @@ static Status fill_chunk(Build *build, int64_t begin, int64_t end) {
     for (; build->next_weight < build->program->weights.count; build->next_weight++) {
         const Weight *weight = &build->program->weights.at[build->next_weight];
         const Tabulation *table = &weight->table;
-        int64_t weight_end = weight->offset + dtype_bytes(table->dtype, shape_static_count(&table->shape));
+        int64_t count = shape_static_count(&table->shape);
+        int64_t weight_end = weight->offset + dtype_bytes(table->dtype, count);
         int64_t from = int_max(begin, weight->offset), to = int_min(end, weight_end), bits = dtype_bits(table->dtype);
         if (from < to) {
             memset(build->chunk + (filled - begin), 0, (size_t)(from - filled));
-            const Failure *failure = tabulate(table, (from - weight->offset) * 8 / bits,
-                                              (to - weight->offset) * 8 / bits, build->chunk + (from - begin));
+            const Failure *failure =
+                tabulate(table, (from - weight->offset) * 8 / bits, int_min((to - weight->offset) * 8 / bits, count),
+                         build->chunk + (from - begin));
             if (failure)
                 return fail_in_weight(&build->context->diagnostic, failure);
             filled = to;

@@ -27,8 +27,8 @@ const char *host_bytes(Host *host, DType dtype, const Shape *shape) {
         else
             count = arena_format(host->arena, "tn_size(%s, %s)", count, host_sym(host, shape->dims[axis]));
     }
-    return arena_format(host->arena, "tn_size(tn_size(%s, %" PRId64 "), %d)", count, shape_static_count(&fixed),
-                        dtype_bits(dtype) / 8);
+    return arena_format(host->arena, "tn_bytes(tn_size(%s, %" PRId64 "), %d)", count, shape_static_count(&fixed),
+                        dtype_bits(dtype));
 }
 
 /* frame->pointers holds the outputs, the elastic parts of the workspace, and the pooled buffers. */

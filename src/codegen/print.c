@@ -18,11 +18,29 @@ typedef struct TypeNames {
 } TypeNames;
 
 static const TypeNames types[] = {
-    [DTYPE_F32] = {"f32", "float"},      [DTYPE_F64] = {"f64", "double"},   [DTYPE_BOOL] = {"bool", "uint8_t"},
-    [DTYPE_I8] = {"i8", "int8_t"},       [DTYPE_U8] = {"u8", "uint8_t"},    [DTYPE_I16] = {"i16", "int16_t"},
-    [DTYPE_U16] = {"u16", "uint16_t"},   [DTYPE_I32] = {"i32", "int32_t"},  [DTYPE_U32] = {"u32", "uint32_t"},
-    [DTYPE_I64] = {"i64", "int64_t"},    [DTYPE_U64] = {"u64", "uint64_t"}, [DTYPE_F16] = {"f16", "uint16_t"},
+    [DTYPE_F32] = {"f32", "float"},
+    [DTYPE_F64] = {"f64", "double"},
+    [DTYPE_BOOL] = {"bool", "uint8_t"},
+    [DTYPE_I8] = {"i8", "int8_t"},
+    [DTYPE_U8] = {"u8", "uint8_t"},
+    [DTYPE_I16] = {"i16", "int16_t"},
+    [DTYPE_U16] = {"u16", "uint16_t"},
+    [DTYPE_I32] = {"i32", "int32_t"},
+    [DTYPE_U32] = {"u32", "uint32_t"},
+    [DTYPE_I64] = {"i64", "int64_t"},
+    [DTYPE_U64] = {"u64", "uint64_t"},
+    [DTYPE_F16] = {"f16", "uint16_t"},
     [DTYPE_BF16] = {"bf16", "uint16_t"},
+    [DTYPE_I4] = {"i4", "uint8_t"},
+    [DTYPE_U4] = {"u4", "uint8_t"},
+    [DTYPE_I2] = {"i2", "uint8_t"},
+    [DTYPE_U2] = {"u2", "uint8_t"},
+    [DTYPE_F4E2M1] = {"f4e2m1", "uint8_t"},
+    [DTYPE_F8E8M0] = {"f8e8m0", "uint8_t"},
+    [DTYPE_F8E4M3FN] = {"f8e4m3fn", "uint8_t"},
+    [DTYPE_F8E4M3FNUZ] = {"f8e4m3fnuz", "uint8_t"},
+    [DTYPE_F8E5M2] = {"f8e5m2", "uint8_t"},
+    [DTYPE_F8E5M2FNUZ] = {"f8e5m2fnuz", "uint8_t"},
 };
 
 const char *print_storage_type(DType dtype) {
@@ -78,7 +96,21 @@ static void put_address(Printer *printer, Expr load) {
     put(printer, ")");
 }
 
+/* `function`(buffer, offset, bits, with the parenthesis left open. */
+static void put_packed(Printer *printer, const char *function, Expr load) {
+    text_format(&printer->text, "%s(", function);
+    put_buffer(printer, load->buffer);
+    put(printer, ", ");
+    put_sym(printer, load->sym);
+    text_format(&printer->text, ", %d", dtype_bits(load->buffer->dtype));
+}
+
 static void put_element(Printer *printer, Expr load) {
+    if (dtype_is_packed(load->buffer->dtype)) {
+        put_packed(printer, "tn_unpack", load);
+        put(printer, ")");
+        return;
+    }
     put_buffer(printer, load->buffer);
     put(printer, "[");
     put_sym(printer, load->sym);
@@ -149,16 +181,16 @@ static void put_load(Printer *printer, Expr load) {
 
 static void put_cast(Printer *printer, Expr cast) {
     Expr source = cast->args[0];
-    const char *to = types[cast->format].suffix;
+    const char *format = types[cast->format].suffix;
+    if (cast->format != cast->dtype)
+        text_format(&printer->text, "tn_widen_%s(tn_narrow_%s(", format, format);
     if (cast->lanes > 1)
         put_wrapped(printer, "tn_vf32_from_vbool(", source, ")");
-    else if (cast->format != cast->dtype)
-        put_wrapped(printer, arena_format(printer->arena, "tn_widen_%s(tn_narrow_%s((%s)(", to, to, value_type(cast)),
-                    source, ")))");
     else if (dtype_is_float(source->dtype) && dtype_is_integer(cast->dtype))
-        put_call(printer, arena_format(printer->arena, "%s_from", to), source, cast);
+        put_call(printer, arena_format(printer->arena, "%s_from", types[cast->dtype].suffix), source, cast);
     else
         put_wrapped(printer, arena_format(printer->arena, "(%s)(", value_type(cast)), source, ")");
+    put(printer, cast->format != cast->dtype ? "))" : "");
 }
 
 /* Against a bound that is a number, one instruction passes a NaN on. */
@@ -265,8 +297,13 @@ static void put_if(Printer *printer, const Statement *branch) {
 }
 
 static void put_store(Printer *printer, Expr target, Expr value) {
+    DType stored = target->buffer->dtype;
+    if (dtype_is_packed(stored)) {
+        put_packed(printer, "tn_pack", target);
+        put_wrapped(printer, arena_format(printer->arena, ", tn_narrow_%s(", types[stored].suffix), value, "));");
+        return;
+    }
     if (target->lanes == 1) {
-        DType stored = target->buffer->dtype;
         put_element(printer, target);
         if (stored == target->dtype)
             put_wrapped(printer, " = ", value, ";");

@@ -105,8 +105,14 @@ static bool is_negative_integer(Scalar value, DType dtype) {
 }
 
 static bool survives(Scalar before, DType from, Scalar after, DType to) {
-    if (dtype_is_float(to))
-        return isfinite(after.f) || (dtype_is_float(from) && !isfinite(before.f));
+    if (dtype_is_float(to)) {
+        double value = scalar_cast(before, from, DTYPE_F64).f;
+        if (!isfinite(value))
+            return isnan(value) ? isnan(after.f) : after.f == value;
+        /* Two types hide an overflow or a sign. */
+        bool hidden = to == DTYPE_F4E2M1 ? fabs(value) >= dtype_largest(to) + 1 : to == DTYPE_F8E8M0 && value < 0;
+        return isfinite(after.f) && !hidden;
+    }
     if (!dtype_is_float(from))
         return before.u == after.u && is_negative_integer(before, from) == is_negative_integer(after, to);
     /* The highest 64-bit integers round up to a double that is one too high, and a cast may saturate to them. */

@@ -1,10 +1,11 @@
 /* Facts about element types, and the loading, storing and converting of single elements. */
 #include "ir/dtype.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
-#include "ir/narrow.h"
+#include "ir/small.h"
 
 typedef enum { CLASS_NONE, CLASS_FLOAT, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_BOOL } Class;
 
@@ -41,8 +42,15 @@ int dtype_bits(DType dtype) {
 }
 
 int64_t dtype_bytes(DType dtype, int64_t count) {
+    int bits = facts[dtype].bits;
+    if (dtype_is_packed(dtype))
+        return count / (8 / bits) + (count % (8 / bits) != 0);
     int64_t bytes = 0;
-    return __builtin_mul_overflow(count, facts[dtype].bits / 8, &bytes) ? INT64_MAX : bytes;
+    return __builtin_mul_overflow(count, bits / 8, &bytes) ? INT64_MAX : bytes;
+}
+
+bool dtype_is_packed(DType dtype) {
+    return facts[dtype].bits % 8 != 0;
 }
 
 bool dtype_is_float(DType dtype) {
@@ -75,14 +83,70 @@ Scalar dtype_highest(DType dtype) {
     return (Scalar){.u = UINT64_MAX >> (64 - dtype_bits(dtype) + dtype_is_signed(dtype))};
 }
 
-/* An element as it lies in memory. */
-typedef union Stored {
-    uint8_t u8;
-    uint16_t u16;
-    uint32_t u32;
-    uint64_t u64;
-    float f32;
-} Stored;
+double dtype_largest(DType dtype) {
+    static const double largest[FACT_COUNT] = {
+        [DTYPE_F64] = DBL_MAX,    [DTYPE_F32] = FLT_MAX,    [DTYPE_BF16] = 0x1.fep127, [DTYPE_F16] = 65504,
+        [DTYPE_F8E4M3FN] = 448,   [DTYPE_F8E4M3FNUZ] = 240, [DTYPE_F8E5M2] = 57344,    [DTYPE_F8E5M2FNUZ] = 57344,
+        [DTYPE_F8E8M0] = 0x1p127, [DTYPE_F4E2M1] = 6,
+    };
+    return largest[dtype];
+}
+
+/* The types that are stored as codes. X(NAME, the suffix of its conversions, its field of a Scalar, the C types of a
+ * code and of a value) */
+#define CODED_LIST(X)                            \
+    X(F16, f16, f, uint16_t, float)              \
+    X(BF16, bf16, f, uint16_t, float)            \
+    X(F8E4M3FN, f8e4m3fn, f, uint8_t, float)     \
+    X(F8E4M3FNUZ, f8e4m3fnuz, f, uint8_t, float) \
+    X(F8E5M2, f8e5m2, f, uint8_t, float)         \
+    X(F8E5M2FNUZ, f8e5m2fnuz, f, uint8_t, float) \
+    X(F8E8M0, f8e8m0, f, uint8_t, float)         \
+    X(F4E2M1, f4e2m1, f, uint8_t, float)         \
+    X(I4, i4, i, uint8_t, int8_t)                \
+    X(U4, u4, u, uint8_t, uint8_t)               \
+    X(I2, i2, i, uint8_t, int8_t)                \
+    X(U2, u2, u, uint8_t, uint8_t)
+
+static Scalar decode(DType dtype, uint64_t bits) {
+    switch (dtype) {
+#define X(NAME, t, field, Code, T) \
+    case DTYPE_##NAME:             \
+        return (Scalar){.field = tn_widen_##t((Code)bits)};
+        CODED_LIST(X)
+#undef X
+    case DTYPE_F32:
+        return (Scalar){.f = tn_bitcast_f32_u32((uint32_t)bits)};
+    case DTYPE_BOOL:
+        return (Scalar){.i = bits != 0};
+    case DTYPE_I8:
+        return (Scalar){.i = (int8_t)bits};
+    case DTYPE_I16:
+        return (Scalar){.i = (int16_t)bits};
+    case DTYPE_I32:
+        return (Scalar){.i = (int32_t)bits};
+    default:
+        return (Scalar){.u = bits};
+    }
+}
+
+static uint64_t encode(DType dtype, Scalar value) {
+    switch (dtype) {
+#define X(NAME, t, field, Code, T) \
+    case DTYPE_##NAME:             \
+        return tn_narrow_##t((T)value.field);
+        CODED_LIST(X)
+#undef X
+    case DTYPE_F32:
+        return tn_bitcast_u32_f32((float)value.f);
+    case DTYPE_BOOL:
+        return value.u != 0;
+    default:
+        return value.u & UINT64_MAX >> (64 - dtype_bits(dtype));
+    }
+}
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "an element's bytes are the first of a uint64_t");
 
 /* Copies of constant sizes compile to single moves. */
 static void copy_element(void *to, const void *from, int bytes) {
@@ -96,68 +160,30 @@ static void copy_element(void *to, const void *from, int bytes) {
         memcpy(to, from, 8);
 }
 
-static Scalar decode(DType dtype, Stored stored) {
-    switch (dtype) {
-    case DTYPE_F16:
-        return (Scalar){.f = tn_widen_f16(stored.u16)};
-    case DTYPE_BF16:
-        return (Scalar){.f = tn_widen_bf16(stored.u16)};
-    case DTYPE_F32:
-        return (Scalar){.f = stored.f32};
-    case DTYPE_BOOL:
-        return (Scalar){.i = stored.u8 != 0};
-    case DTYPE_I8:
-        return (Scalar){.i = (int8_t)stored.u8};
-    case DTYPE_I16:
-        return (Scalar){.i = (int16_t)stored.u16};
-    case DTYPE_I32:
-        return (Scalar){.i = (int32_t)stored.u32};
-    case DTYPE_U8:
-        return (Scalar){.u = stored.u8};
-    case DTYPE_U16:
-        return (Scalar){.u = stored.u16};
-    case DTYPE_U32:
-        return (Scalar){.u = stored.u32};
-    default:
-        return (Scalar){.u = stored.u64};
-    }
+uint64_t element_load_bits(DType dtype, const void *data, int64_t index) {
+    int width = dtype_bits(dtype);
+    if (dtype_is_packed(dtype))
+        return tn_unpack(data, index, width);
+    uint64_t bits = 0;
+    copy_element(&bits, (const char *)data + index * (width / 8), width / 8);
+    return bits;
 }
 
-static Stored encode(DType dtype, Scalar value) {
-    switch (dtype) {
-    case DTYPE_F16:
-        return (Stored){.u16 = tn_narrow_f16((float)value.f)};
-    case DTYPE_BF16:
-        return (Stored){.u16 = tn_narrow_bf16((float)value.f)};
-    case DTYPE_F32:
-        return (Stored){.f32 = (float)value.f};
-    case DTYPE_BOOL:
-        return (Stored){.u8 = value.u != 0};
-    case DTYPE_I8:
-    case DTYPE_U8:
-        return (Stored){.u8 = (uint8_t)value.u};
-    case DTYPE_I16:
-    case DTYPE_U16:
-        return (Stored){.u16 = (uint16_t)value.u};
-    case DTYPE_I32:
-    case DTYPE_U32:
-        return (Stored){.u32 = (uint32_t)value.u};
-    default:
-        return (Stored){.u64 = value.u};
-    }
+void element_store_bits(DType dtype, void *data, int64_t index, uint64_t bits) {
+    int width = dtype_bits(dtype);
+    if (dtype_is_packed(dtype))
+        ((uint8_t *)data)[index * width / 8] ^=
+            (uint8_t)((tn_unpack(data, index, width) ^ bits) << (index * width % 8));
+    else
+        copy_element((char *)data + index * (width / 8), &bits, width / 8);
 }
 
 Scalar scalar_load(DType dtype, const void *data, int64_t index) {
-    int bytes = dtype_bits(dtype) / 8;
-    Stored stored = {.u64 = 0};
-    copy_element(&stored, (const char *)data + index * bytes, bytes);
-    return decode(dtype, stored);
+    return decode(dtype, element_load_bits(dtype, data, index));
 }
 
 void scalar_store(DType dtype, void *data, int64_t index, Scalar value) {
-    int bytes = dtype_bits(dtype) / 8;
-    Stored stored = encode(dtype, value);
-    copy_element((char *)data + index * bytes, &stored, bytes);
+    element_store_bits(dtype, data, index, encode(dtype, value));
 }
 
 /* The result has yet to be wrapped to the width of `to`. */

@@ -12,15 +12,10 @@ enum { MAX_WORD = 96, DOUBLE_DIGITS = 17, MAX_EXPONENT = 100000 };
 
 static const char digits[] = "0123456789";
 
-/* The unsigned type as wide as a float type. */
-static DType bits_type(DType dtype) {
-    return dtype_bits(dtype) == 64 ? DTYPE_U64 : dtype_bits(dtype) == 32 ? DTYPE_U32 : DTYPE_U16;
-}
-
 static uint64_t bits_of(DType dtype, double value) {
     uint64_t stored = 0;
     scalar_store(dtype, &stored, 0, (Scalar){.f = value});
-    return scalar_load(bits_type(dtype), &stored, 0).u;
+    return stored;
 }
 
 static bool parse_signed(const char *word, int64_t *value) {
@@ -60,9 +55,9 @@ static bool parse_decimal(const char *word, double *value) {
 static bool parse_float(const char *word, DType dtype, void *data, int64_t index) {
     Scalar value;
     if (!strncmp(word, "nan_", 4)) {
-        if (!parse_unsigned(word + 4, 16, &value.u) || value.u > dtype_highest(bits_type(dtype)).u)
+        if (!parse_unsigned(word + 4, 16, &value.u) || value.u > UINT64_MAX >> (64 - dtype_bits(dtype)))
             return false;
-        scalar_store(bits_type(dtype), data, index, value);
+        element_store_bits(dtype, data, index, value.u);
         return isnan(scalar_load(dtype, data, index).f);
     }
     if (!strcmp(word, "nan"))
@@ -122,7 +117,7 @@ static void print_float(Text *text, DType dtype, double value, uint64_t bits) {
 void element_print(Text *text, DType dtype, const void *data, int64_t index) {
     Scalar value = scalar_load(dtype, data, index);
     if (dtype_is_float(dtype))
-        print_float(text, dtype, value.f, scalar_load(bits_type(dtype), data, index).u);
+        print_float(text, dtype, value.f, element_load_bits(dtype, data, index));
     else if (dtype == DTYPE_BOOL)
         text_put(text, value.i ? "true" : "false");
     else if (dtype_is_signed(dtype))

@@ -218,7 +218,7 @@ static Status parse_repeated(Lexer *lexer, DType dtype, int64_t count, void *dat
     uint64_t stored = 0;
     TRY(parse_element(lexer, dtype, &stored, 0));
     for (int64_t i = 0; i < count; i++)
-        memcpy((char *)data + dtype_bytes(dtype, i), &stored, (size_t)dtype_bytes(dtype, 1));
+        element_store_bits(dtype, data, i, stored);
     return STATUS_OK;
 }
 

@@ -346,20 +346,21 @@ static void run_row_block(Machine *machine, const RowProgram *program, int64_t f
     run_block(machine, program->row.block);
 }
 
-static void store_lanes(DType dtype, char *out, const RowRegister *source, int first, int count) {
-    if (dtype == DTYPE_F32 && source->lane_mask)
-        memcpy(out, source->floats + first, (size_t)count * sizeof(float));
-    else
-        for (int i = 0; i < count; i++)
-            scalar_store(dtype, out, i, get(source, first + i));
-}
-
 /* The elements to write. */
 typedef struct Range {
     DType dtype;
     int64_t begin, end;
     char *out;
 } Range;
+
+static void store_lanes(const Range *range, int64_t element, const RowRegister *source, int first, int count) {
+    int64_t place = element - range->begin;
+    if (range->dtype == DTYPE_F32 && source->lane_mask)
+        memcpy(range->out + place * (int64_t)sizeof(float), source->floats + first, (size_t)count * sizeof(float));
+    else
+        for (int i = 0; i < count; i++)
+            scalar_store(range->dtype, range->out, place + i, get(source, first + i));
+}
 
 /* The counters of each loop that a range may need, both ends included. */
 typedef struct Box {
@@ -395,8 +396,7 @@ static void write_row(Machine *machine, const RowProgram *program, const Range *
         int count = (int)int_min(end - column, ROW_LENGTH);
         if (!whole)
             run_row_block(machine, program, column, count);
-        char *out = range->out + dtype_bytes(range->dtype, start + column - range->begin);
-        store_lanes(range->dtype, out, program->result, whole ? (int)column : 0, count);
+        store_lanes(range, start + column, program->result, whole ? (int)column : 0, count);
     }
 }
 
@@ -425,6 +425,8 @@ static const Failure *run_program(const RowProgram *program, const Range *range)
 const Failure *tabulate(const Tabulation *table, int64_t begin, int64_t end, void *out) {
     if (begin >= end)
         return NULL;
+    if (dtype_is_packed(table->dtype)) /* for the sake of the last byte's spare bits */
+        memset(out, 0, (size_t)dtype_bytes(table->dtype, end - begin));
     Arena arena = {.exhausted = table->element->pool->arena->exhausted};
     RowProgram program = rows_compile(&arena, table);
     const Failure *failure = run_program(&program, &(Range){table->dtype, begin, end, out});

@@ -62,7 +62,8 @@ Sym loop_bind(Function *function, const char *name, Sym value);
 void loop_bind_symbol(Function *function, Sym symbol, Expr value);
 Expr loop_define(Function *function, Expr value);
 void loop_assign(Function *function, Expr target, Expr value);
-/* A vector `value` fills its first `active` lanes, or all if that is NULL. */
+/* A vector `value` fills its first `active` lanes, or all if that is NULL. The elements of a packed byte must be
+ * stored in order, by one task. */
 void loop_store(Function *function, const Buffer *buffer, Sym offset, Expr value, Sym active);
 void loop_prefetch(Function *function, const Buffer *buffer, Sym offset);
 const Buffer *loop_view(Function *function, const Buffer *buffer, Sym offset);

@@ -19,7 +19,7 @@ const void *constant_data(Pool *pool, const Value *value) {
     if (value->data)
         return value->data;
     int64_t count = shape_static_count(&value->shape);
-    void *data = arena_array(pool->arena, (size_t)count, (size_t)dtype_bytes(value->dtype, 1));
+    void *data = arena_alloc(pool->arena, (size_t)dtype_bytes(value->dtype, count));
     Tabulation table = constant_tabulation(pool, value);
     tabulate(&table, 0, count, data);
     return data;
@@ -35,7 +35,7 @@ static bool all_equal(DType dtype, const void *data, int64_t count, Scalar eleme
 
 /* Goes a piece at a time, since the first piece nearly always says no. */
 static bool lazy_is_uniform(const Value *value, int64_t count, Scalar *element) {
-    Scalar piece[1024];
+    Scalar piece[1024] = {{0}};
     Tabulation table = constant_tabulation(value->shape.dims[0]->pool, value);
     for (int64_t begin = 0; begin < count; begin += COUNT_OF(piece)) {
         int64_t end = int_min(begin + COUNT_OF(piece), count);

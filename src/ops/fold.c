@@ -66,7 +66,7 @@ static int64_t work_of(const Node *node, int64_t count) {
 /* NULL if a check fails: the node then stays, and fails if it ever runs. */
 static Value *evaluate_now(Builder *builder, const Value *result, int64_t count) {
     Tabulation table = constant_tabulation(builder->pool, result);
-    void *data = arena_array(builder->context->arena, (size_t)count, (size_t)dtype_bytes(result->dtype, 1));
+    void *data = arena_alloc(builder->context->arena, (size_t)dtype_bytes(result->dtype, count));
     return tabulate(&table, 0, count, data) ? NULL : build_constant(builder, result->dtype, &result->shape, data);
 }
 

@@ -65,7 +65,10 @@ static Value *select_known_side(Builder *builder, const Node *node) {
 
 static bool holds_every_value(DType to, DType from) {
     if (from == DTYPE_BOOL || to == DTYPE_BOOL)
-        return from == DTYPE_BOOL;
+        return from == DTYPE_BOOL && to != DTYPE_F8E8M0;
+    /* The small floats lack zeros, infinities or NaNs, and one of them has the whole range of float32. */
+    if ((dtype_is_float(to) && dtype_bits(to) < 16) || (from == DTYPE_F8E8M0 && to == DTYPE_F16))
+        return false;
     if (dtype_is_float(from))
         return dtype_is_float(to) && dtype_bits(to) > dtype_bits(from);
     if (!dtype_is_float(to))

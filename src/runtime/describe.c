@@ -10,11 +10,29 @@ typedef struct DTypeFacts {
 
 static DTypeFacts dtype_facts(tenon_dtype dtype) {
     static const DTypeFacts table[] = {
-        [TENON_FLOAT32] = {"float32", 32},   [TENON_UINT8] = {"uint8", 8},    [TENON_INT8] = {"int8", 8},
-        [TENON_UINT16] = {"uint16", 16},     [TENON_INT16] = {"int16", 16},   [TENON_INT32] = {"int32", 32},
-        [TENON_INT64] = {"int64", 64},       [TENON_BOOL] = {"bool", 8},      [TENON_FLOAT16] = {"float16", 16},
-        [TENON_FLOAT64] = {"float64", 64},   [TENON_UINT32] = {"uint32", 32}, [TENON_UINT64] = {"uint64", 64},
+        [TENON_FLOAT32] = {"float32", 32},
+        [TENON_UINT8] = {"uint8", 8},
+        [TENON_INT8] = {"int8", 8},
+        [TENON_UINT16] = {"uint16", 16},
+        [TENON_INT16] = {"int16", 16},
+        [TENON_INT32] = {"int32", 32},
+        [TENON_INT64] = {"int64", 64},
+        [TENON_BOOL] = {"bool", 8},
+        [TENON_FLOAT16] = {"float16", 16},
+        [TENON_FLOAT64] = {"float64", 64},
+        [TENON_UINT32] = {"uint32", 32},
+        [TENON_UINT64] = {"uint64", 64},
         [TENON_BFLOAT16] = {"bfloat16", 16},
+        [TENON_FLOAT8E4M3FN] = {"float8e4m3fn", 8},
+        [TENON_FLOAT8E4M3FNUZ] = {"float8e4m3fnuz", 8},
+        [TENON_FLOAT8E5M2] = {"float8e5m2", 8},
+        [TENON_FLOAT8E5M2FNUZ] = {"float8e5m2fnuz", 8},
+        [TENON_UINT4] = {"uint4", 4},
+        [TENON_INT4] = {"int4", 4},
+        [TENON_FLOAT4E2M1] = {"float4e2m1", 4},
+        [TENON_FLOAT8E8M0] = {"float8e8m0", 8},
+        [TENON_UINT2] = {"uint2", 2},
+        [TENON_INT2] = {"int2", 2},
     };
     return table[(size_t)dtype < sizeof table / sizeof table[0] ? dtype : TENON_UNDEFINED];
 }

@@ -145,19 +145,25 @@ tenon_status decode_npy(Job *job, const Contents *file, const tenon_tensor **ten
     return TENON_OK;
 }
 
-static const char *format_dictionary(Job *job, const tenon_tensor *tensor) {
-    const char *code = "", *dims = "";
+/* NULL for a type that NumPy lacks. */
+static const char *type_code(tenon_dtype dtype) {
     for (int i = 0; i < COUNT_OF(types); i++)
-        if (types[i].dtype == tenon_tensor_dtype(tensor))
-            code = types[i].code;
+        if (types[i].dtype == dtype)
+            return types[i].code;
+    return NULL;
+}
+
+static const char *format_dictionary(Job *job, const tenon_tensor *tensor) {
+    const char *code = type_code(tenon_tensor_dtype(tensor)), *dims = "";
     for (int axis = 0; axis < tenon_tensor_rank(tensor); axis++)
         dims = job_format(job, "%s%" PRId64 ", ", dims, tenon_tensor_dims(tensor)[axis]);
     return job_format(job, "{'descr': '%c%s', 'fortran_order': False, 'shape': (%s), }", NATIVE_ORDER, code, dims);
 }
 
 tenon_status encode_npy(Job *job, const tenon_tensor *tensor, Contents parts[2]) {
-    if (tenon_tensor_dtype(tensor) == TENON_BFLOAT16)
-        TRY(job_convert(job, tensor, TENON_FLOAT32, &tensor));
+    tenon_dtype dtype = tenon_tensor_dtype(tensor);
+    if (!type_code(dtype))
+        TRY(job_convert(job, tensor, is_float_type(dtype) ? TENON_FLOAT32 : TENON_INT8, &tensor));
     const char *dictionary = format_dictionary(job, tensor);
     size_t start = LENGTH_AT + 2;
     size_t size = ((start + strlen(dictionary)) / HEADER_ALIGNMENT + 1) * HEADER_ALIGNMENT, length = size - start;

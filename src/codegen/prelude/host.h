@@ -22,6 +22,11 @@ typedef struct Frame {
             return 1;  \
     } while (0)
 
+/* A count that overflowed gives more bytes than can be had. */
+static inline int64_t tn_bytes(int64_t count, int bits) {
+    return bits >= 8 ? tn_size(count, bits / 8) : count / (8 / bits) + (count % (8 / bits) != 0);
+}
+
 static inline int32_t tn_start(Frame *frame, AbiRun *run, int64_t size_count, int64_t pointer_count) {
     int64_t *sizes = run->services->reserve(run, TN_FRAME_SLOT, (size_count + pointer_count) * 8, 0);
     TN_TRY(!sizes);

@@ -45,7 +45,7 @@ typedef struct OperatorFamily {
 /* clang-format off */
 #define ONNX_FAMILIES(X) \
     X(activations) \
-    X(arithmetic) \
+    X(arithmetic) X(casts) \
     X(control) \
     X(indexing) \
     X(movement) \

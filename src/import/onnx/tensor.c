@@ -10,10 +10,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ONNX's little-endian 
 
 DType onnx_dtype(Builder *builder, int64_t type, const char *what) {
     static const char *const names[] = {
-        [8] = "string",          [14] = "complex64",  [15] = "complex128",     [17] = "float8e4m3fn",
-        [18] = "float8e4m3fnuz", [19] = "float8e5m2", [20] = "float8e5m2fnuz", [21] = "uint4",
-        [22] = "int4",           [23] = "float4e2m1", [24] = "float8e8m0",     [25] = "uint2",
-        [26] = "int2",
+        [8] = "string", [14] = "complex64", [15] = "complex128", [27] = "float6e2m3", [28] = "float6e3m2",
     };
     if (dtype_is_valid(type))
         return (DType)type;
@@ -48,7 +45,8 @@ static Status read_type(Builder *builder, const OnnxTensor *tensor, Stored *stor
     return STATUS_OK;
 }
 
-/* The repeated field that holds elements of one type. Narrow floats are in it as their bits. */
+/* The repeated field that holds elements of one type. Narrow floats are in it as their bits, and packed types as
+ * their bytes. */
 typedef struct TypedField {
     uint64_t number;
     ProtoWire wire;
@@ -73,7 +71,8 @@ static TypedField typed_field(DType dtype) {
 
 static Status read_typed(Builder *builder, const OnnxTensor *tensor, Stored *stored) {
     TypedField field = typed_field(stored->dtype);
-    size_t width = (size_t)dtype_bytes(stored->dtype, 1), wanted = (size_t)stored->count, found = 0;
+    size_t width = (size_t)dtype_bytes(stored->dtype, 1), found = 0;
+    size_t wanted = (size_t)dtype_bytes(stored->dtype, stored->count) / width;
     /* Each element takes a byte or more of the file, so a false shape cannot ask for much memory. */
     size_t room = wanted <= tensor->message.size ? wanted : 0;
     char *data = NULL;
@@ -157,14 +156,13 @@ static Status read_sparse(Builder *builder, ExternalData *external, const OnnxTe
     if (values.count && (indices.dtype != DTYPE_I64 || indices.count != values.count * columns))
         return builder_fail(builder, "invalid-model", "sparse tensor '%s' needs an int64 index for each value",
                             tensor->name);
-    size_t width = (size_t)dtype_bytes(stored->dtype, 1);
-    char *data = arena_array(builder->context->arena, (size_t)stored->count, width);
+    void *data = arena_alloc(builder->context->arena, (size_t)dtype_bytes(stored->dtype, stored->count));
     for (int64_t entry = 0; entry < values.count; entry++) {
         int64_t offset = sparse_offset(stored, &indices, entry);
         if (offset < 0)
             return builder_fail(builder, "invalid-model", "sparse tensor '%s' has an index outside its shape %s",
                                 tensor->name, describe_shape(builder, &stored->shape));
-        memcpy(data + (size_t)offset * width, (const char *)values.data + (size_t)entry * width, width);
+        element_store_bits(stored->dtype, data, offset, element_load_bits(values.dtype, values.data, entry));
     }
     stored->data = data;
     return STATUS_OK;

@@ -46,10 +46,8 @@ static bool suits_tiles(const Node *contraction) {
            shape_static_count(&contraction->operands[0]->shape) && shape_static_count(&contraction->operands[1]->shape);
 }
 
-void schedule_kernel(Kernel *kernel) {
+static void schedule_result(Kernel *kernel) {
     const Value *result = kernel->result;
-    if (sym_is(shape_count(kernel->pool, &result->shape), 0))
-        return;
     if (result->node->op == &op_concat) {
         schedule_concat(kernel, result->node);
         return;
@@ -61,4 +59,27 @@ void schedule_kernel(Kernel *kernel) {
     Tabulation table = tabulate_value(kernel, result);
     schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &table.index, &table.shape),
                  table.element->reduces ? "reduction" : "element-wise");
+}
+
+/* Schedules split work anywhere and store in any order, so they write whole elements, and a last stage packs them. */
+static void schedule_packed(Kernel *kernel) {
+    enum { TASK_ELEMENTS = 8192 };
+    const Buffer *packed = kernel->output;
+    kernel->output = kernel_temporary(kernel, dtype_compute(packed->dtype), &kernel->result->shape);
+    schedule_result(kernel);
+    Sym count = shape_count(kernel->pool, &kernel->result->shape), chunk = sym_const(kernel->pool, TASK_ELEMENTS);
+    Function *function = kernel_add_stage(kernel, sym_ceil_div(count, chunk), NULL, "pack");
+    Sym begin = sym_mul(function->task, chunk);
+    Sym element = loop_range(function, "i", begin, sym_min(sym_add(begin, chunk), count));
+    loop_store(function, packed, element, expr_load(kernel->output, element), NULL);
+    loop_end(function);
+}
+
+void schedule_kernel(Kernel *kernel) {
+    if (sym_is(shape_count(kernel->pool, &kernel->result->shape), 0))
+        return;
+    if (dtype_is_packed(kernel->result->dtype))
+        schedule_packed(kernel);
+    else
+        schedule_result(kernel);
 }

@@ -115,28 +115,6 @@ static Value *where(Layer *layer) {
     return numpy_where(layer->builder, layer->inputs[0], layer->inputs[1], layer->inputs[2]);
 }
 
-static Value *cast_to(Layer *layer, DType dtype) {
-    /* These two matter only to the 8-bit floats. */
-    layer_flag(layer, "saturate", true);
-    layer_choice(layer, "round_mode", (const char *const[]){"up", "down", "nearest", NULL});
-    return build_cast(layer->builder, layer->inputs[0], dtype);
-}
-
-static Value *cast_by_name(Layer *layer) {
-    static const char *const names[] = {"UNDEFINED", "FLOAT", "UINT8",   "INT8",   "UINT16", "INT16",  "INT32", "INT64",
-                                        "STRING",    "BOOL",  "FLOAT16", "DOUBLE", "UINT32", "UINT64", NULL};
-    layer_require(layer, "to");
-    return cast_to(layer, onnx_dtype(layer->builder, layer_choice(layer, "to", names), "the attribute 'to'"));
-}
-
-static Value *cast(Layer *layer) {
-    return cast_to(layer, layer_dtype(layer, "to", DTYPE_NONE));
-}
-
-static Value *cast_like(Layer *layer) {
-    return cast_to(layer, layer->inputs[1]->dtype);
-}
-
 static const Operator rows[] = {
     {"Abs", 1, 1, 1, 1, NUMBERS, unary, &op_abs},
     {"Acos", 7, 1, 1, 1, FLOATS, unary, &op_acos},
@@ -152,9 +130,6 @@ static const Operator rows[] = {
     {"BitwiseNot", 18, 1, 1, 1, INTEGERS, unary, &op_not},
     {"BitwiseOr", 18, 2, 2, 1, INTEGERS, binary, &op_or},
     {"BitwiseXor", 18, 2, 2, 1, INTEGERS, binary, &op_xor},
-    {"Cast", 1, 1, 1, 1, 0, cast_by_name, NULL},
-    {"Cast", 6, 1, 1, 1, 0, cast, NULL},
-    {"CastLike", 15, 2, 2, 1, 0, cast_like, NULL},
     {"Ceil", 1, 1, 1, 1, FLOATS, unary, &op_ceil},
     {"Clip", 1, 1, 1, 1, FLOATS, clip, NULL},
     {"Clip", 11, 1, 3, 1, NUMBERS, clip, NULL},

@@ -1,7 +1,7 @@
 /* ONNX's quantized operators. Each becomes dequantize, a float op and quantize, from which a pass can recover integer
  * arithmetic. ConvInteger and MatMulInteger stay in int32, since float32 cannot hold their sums. */
+#include "import/narrowing.h"
 #include "import/onnx/families/windows.h"
-#include "import/rearrange.h"
 #include "import/statistics.h"
 
 #include <inttypes.h>
@@ -12,43 +12,103 @@ typedef struct Granularity {
     int64_t block; /* how many elements along it share one; 0 unless they come in blocks */
 } Granularity;
 
-/* One scale for each block of `axis`, stretched to one for each element. */
-static Value *fit_blocks(Layer *layer, Value *parameter, const Shape *shape, Granularity granularity,
-                         const char *what) {
-    Builder *builder = layer->builder;
-    int axis = layer_check_axis(layer, granularity.axis, shape->rank);
-    Sym block = sym_const(builder->pool, granularity.block);
-    if (!ensure_rank(builder, parameter, shape->rank, what) ||
-        !ENSURE(builder, sym_eq(parameter->shape.dims[axis], sym_ceil_div(shape->dims[axis], block)), "shape-mismatch",
-                "%s is %s, which does not cover axis %d of %s in blocks of %" PRId64, what,
-                describe_type(builder, parameter), axis, describe_shape(builder, shape), granularity.block))
-        return NULL;
-    parameter = rearrange_repeat(builder, parameter, axis, block);
-    parameter = build_slice_axis(builder, parameter, axis, sym_const(builder->pool, 0), shape->dims[axis]);
-    return numpy_fit(builder, parameter, shape, what);
-}
-
 static Value *fit_parameter(Layer *layer, Value *parameter, const Value *x, Granularity granularity, const char *what) {
     Builder *builder = layer->builder;
     if (builder->failed)
         return NULL;
     if (shape_static_count(&parameter->shape) == 1 || (!x->shape.rank && parameter->shape.rank == 1))
         return numpy_single(builder, parameter, x->shape.rank, what);
-    if (granularity.block)
-        return fit_blocks(layer, parameter, &x->shape, granularity, what);
     if (parameter->shape.rank > 1)
         return numpy_fit(builder, parameter, &x->shape, what);
     return numpy_fit_at(builder, parameter, &x->shape, layer_check_axis(layer, granularity.axis, x->shape.rank), what);
 }
 
+/* Small floats have no integer arithmetic to recover, so plain ops serve them. What is quantized is left wide. */
+static Value *apply(Builder *builder, const OpDef *op, Value *x, Value *scale, Value *zero) {
+    if (builder->failed || !dtype_is_float(zero->dtype))
+        return build_ternary(builder, op, x, scale, zero);
+    if (op == &op_quantize)
+        return numpy_add(builder, build_cast(builder, build_binary(builder, &op_div, x, scale), DTYPE_F32),
+                         numpy_widen(builder, zero));
+    Value *steps = numpy_sub(builder, numpy_widen(builder, x), numpy_widen(builder, zero));
+    return build_cast(builder, numpy_mul(builder, steps, numpy_widen(builder, scale)), scale->dtype);
+}
+
+/* `axis` of `value` as two: its blocks, and the `block` elements of each. */
+static Value *split_axis(Builder *builder, Value *value, int axis, Sym blocks, Sym block) {
+    if (builder->failed || !ensure_rank_fits(builder, value->shape.rank + 1))
+        return NULL;
+    Shape shape = {.rank = value->shape.rank + 1};
+    for (int i = 0; i < value->shape.rank; i++)
+        shape.dims[i + (i > axis)] = value->shape.dims[i];
+    shape.dims[axis] = blocks;
+    shape.dims[axis + 1] = block;
+    return build_reshape(builder, value, &shape);
+}
+
+/* `shape` has an entry for each block. */
+static Value *fit_blocks(Builder *builder, Value *parameter, const Shape *shape, int axis, const char *what) {
+    if (builder->failed || shape_static_count(&parameter->shape) == 1)
+        return numpy_single(builder, parameter, shape->rank + 1, what);
+    if (!ensure_rank(builder, parameter, shape->rank, what) ||
+        !ENSURE(builder, sym_eq(parameter->shape.dims[axis], shape->dims[axis]), "shape-mismatch",
+                "%s is %s, but axis %d of the input has %s blocks", what, describe_type(builder, parameter), axis,
+                sym_text(shape->dims[axis])))
+        return NULL;
+    return split_axis(builder, numpy_fit(builder, parameter, shape, what), axis, shape->dims[axis],
+                      sym_const(builder->pool, 1));
+}
+
+/* The blocks get an axis of their own, along which the parameters broadcast: stretching them to the size of a weight
+ * would keep it from being a constant. */
+static Value *convert_blocks(Layer *layer, const OpDef *op, Value *const operands[3], Granularity granularity) {
+    Builder *builder = layer->builder;
+    Shape shape = operands[0]->shape, padded = shape, coarse = shape;
+    int axis = layer_check_axis(layer, granularity.axis, shape.rank);
+    if (builder->failed)
+        return NULL;
+    Sym block = sym_const(builder->pool, granularity.block), none = sym_const(builder->pool, 0);
+    coarse.dims[axis] = sym_ceil_div(shape.dims[axis], block);
+    block = sym_is(coarse.dims[axis], 1) ? shape.dims[axis] : block;
+    padded.dims[axis] = sym_mul(coarse.dims[axis], block);
+    PadAttributes pad = {.before.rank = shape.rank, .after.rank = shape.rank};
+    for (int i = 0; i < shape.rank; i++) {
+        pad.before.dims[i] = none;
+        pad.after.dims[i] = sym_sub(padded.dims[i], shape.dims[i]);
+    }
+    Value *x = build_pad(builder, operands[0], build_number(builder, operands[0], 0), &pad);
+    x = split_axis(builder, x, axis, coarse.dims[axis], block);
+    Value *scale = fit_blocks(builder, operands[1], &coarse, axis, "the scale");
+    Value *result = apply(builder, op, x, scale, fit_blocks(builder, operands[2], &coarse, axis, "the zero point"));
+    return build_slice_axis(builder, build_reshape(builder, result, &padded), axis, none, shape.dims[axis]);
+}
+
 static Value *convert(Layer *layer, const OpDef *op, Value *const operands[3], Granularity granularity) {
+    if (!layer->builder->failed && granularity.block && shape_static_count(&operands[1]->shape) != 1)
+        return convert_blocks(layer, op, operands, granularity);
     Value *scale = fit_parameter(layer, operands[1], operands[0], granularity, "the scale");
     Value *zero = fit_parameter(layer, operands[2], operands[0], granularity, "the zero point");
-    return build_ternary(layer->builder, op, operands[0], scale, zero);
+    return apply(layer->builder, op, operands[0], scale, zero);
 }
 
 static Value *zero_of(Builder *builder, DType dtype) {
     return builder->failed ? NULL : build_scalar(builder, dtype, 0, (Scalar){0});
+}
+
+static bool ensure_quantized(Builder *builder, DType dtype, const Value *zero) {
+    if (builder->failed)
+        return false;
+    if (dtype_is_float(dtype) && (dtype_bits(dtype) > 8 || dtype == DTYPE_F8E8M0))
+        refuse(builder, "type-mismatch", "%s is not a quantized type", dtype_name(dtype));
+    else if (zero && zero->dtype != dtype)
+        refuse(builder, "type-mismatch", "the zero point is %s, but the quantized type is %s", dtype_name(zero->dtype),
+               dtype_name(dtype));
+    return !builder->failed;
+}
+
+/* The type that a scale calls for results to have. */
+static DType scale_precision(const Value *scale) {
+    return dtype_is_float(scale->dtype) && dtype_bits(scale->dtype) > 8 ? scale->dtype : DTYPE_F32;
 }
 
 static Granularity read_granularity(Layer *layer) {
@@ -62,21 +122,22 @@ static Value *quantize_linear(Layer *layer) {
     Builder *builder = layer->builder;
     Value *scale = layer->inputs[1], *zero = layer_input(layer, 2);
     DType dtype = layer_dtype(layer, "output_dtype", zero ? zero->dtype : DTYPE_U8);
-    DType precision = layer_dtype(layer, "precision", dtype_is_float(scale->dtype) ? scale->dtype : DTYPE_F32);
-    layer_flag(layer, "saturate", true); /* it matters only to the 8-bit floats */
-    if (!builder->failed && zero && zero->dtype != dtype)
-        return refuse(builder, "type-mismatch", "the zero point is %s, but 'output_dtype' is %s",
-                      dtype_name(zero->dtype), dtype_name(dtype));
+    DType precision = layer_dtype(layer, "precision", scale_precision(scale));
+    bool saturates = layer_flag(layer, "saturate", true);
+    if (!ensure_quantized(builder, dtype, zero))
+        return NULL;
     Value *x = build_cast(builder, layer->inputs[0], precision);
     scale = build_cast(builder, scale, precision);
-    return convert(layer, &op_quantize, (Value *[]){x, scale, zero ? zero : zero_of(builder, dtype)},
-                   read_granularity(layer));
+    Value *operands[] = {x, scale, zero ? zero : zero_of(builder, dtype)};
+    return narrowing_cast(builder, convert(layer, &op_quantize, operands, read_granularity(layer)), dtype, saturates);
 }
 
 static Value *dequantize_linear(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *zero = layer_input(layer, 2);
-    DType dtype = layer_dtype(layer, "output_dtype", layer->inputs[1]->dtype);
+    DType dtype = layer_dtype(layer, "output_dtype", scale_precision(layer->inputs[1]));
+    if (!ensure_quantized(builder, x->dtype, zero))
+        return NULL;
     Value *scale = dtype == layer->inputs[1]->dtype ? layer->inputs[1] : numpy_widen(builder, layer->inputs[1]);
     Value *operands[] = {x, scale, zero ? zero : zero_of(builder, x->dtype)};
     return build_cast(builder, convert(layer, &op_dequantize, operands, read_granularity(layer)), dtype);
@@ -108,7 +169,8 @@ static Value *dequantized_input(Layer *layer, int index, int64_t axis) {
 /* Quantizes by the scale at input `index` and the zero point after it. */
 static Value *quantized_output(Layer *layer, Value *result, int index, int64_t axis) {
     Value *operands[] = {result, numpy_widen(layer->builder, layer->inputs[index]), layer->inputs[index + 1]};
-    return convert(layer, &op_quantize, operands, (Granularity){axis, 0});
+    result = convert(layer, &op_quantize, operands, (Granularity){axis, 0});
+    return narrowing_cast(layer->builder, result, operands[2]->dtype, true);
 }
 
 /* A weight's scales run along its output channels, whatever the number of groups. */
@@ -160,11 +222,11 @@ static Value *matmul_integer(Layer *layer) {
 
 static const Operator rows[] = {
     {"ConvInteger", 10, 2, 4, 1, INTEGERS, conv_integer, NULL},
-    {"DequantizeLinear", 10, 2, 3, 1, INTEGERS, dequantize_linear, NULL},
+    {"DequantizeLinear", 10, 2, 3, 1, NUMBERS, dequantize_linear, NULL},
     {"DynamicQuantizeLinear", 11, 1, 1, 3, FLOATS, dynamic_quantize_linear, NULL},
     {"MatMulInteger", 10, 2, 4, 1, INTEGERS, matmul_integer, NULL},
     {"QLinearConv", 10, 8, 9, 1, INTEGERS, qlinear_conv, NULL},
-    {"QLinearMatMul", 10, 8, 8, 1, INTEGERS, qlinear_matmul, NULL},
+    {"QLinearMatMul", 10, 8, 8, 1, NUMBERS, qlinear_matmul, NULL},
     {"QuantizeLinear", 10, 2, 3, 1, NUMBERS, quantize_linear, NULL},
 };
 

@@ -1,0 +1,42 @@
+/* ONNX's conversions between element types. */
+#include "import/narrowing.h"
+#include "import/onnx/layer.h"
+#include "import/onnx/tensor.h"
+
+static Value *cast_to(Layer *layer, DType dtype) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0];
+    bool saturates = layer_flag(layer, "saturate", true);
+    Rounding rounding = layer_choice(layer, "round_mode", (const char *const[]){"up", "down", "nearest", NULL});
+    if (builder->failed)
+        return NULL;
+    if (dtype == DTYPE_F8E8M0)
+        return narrowing_to_power_of_two(builder, x, rounding, saturates);
+    /* ONNX truncates to the wider integers, but rounds to these. */
+    if (dtype_is_float(x->dtype) && dtype_is_integer(dtype) && dtype_is_packed(dtype))
+        x = build_unary(builder, &op_round, numpy_widen(builder, x));
+    return narrowing_cast(builder, x, dtype, saturates);
+}
+
+static Value *cast_by_name(Layer *layer) {
+    static const char *const names[] = {"UNDEFINED", "FLOAT", "UINT8",   "INT8",   "UINT16", "INT16",  "INT32", "INT64",
+                                        "STRING",    "BOOL",  "FLOAT16", "DOUBLE", "UINT32", "UINT64", NULL};
+    layer_require(layer, "to");
+    return cast_to(layer, onnx_dtype(layer->builder, layer_choice(layer, "to", names), "the attribute 'to'"));
+}
+
+static Value *cast(Layer *layer) {
+    return cast_to(layer, layer_dtype(layer, "to", DTYPE_NONE));
+}
+
+static Value *cast_like(Layer *layer) {
+    return cast_to(layer, layer->inputs[1]->dtype);
+}
+
+static const Operator rows[] = {
+    {"Cast", 1, 1, 1, 1, 0, cast_by_name, NULL},
+    {"Cast", 6, 1, 1, 1, 0, cast, NULL},
+    {"CastLike", 15, 2, 2, 1, 0, cast_like, NULL},
+};
+
+const OperatorFamily onnx_casts = {"", rows, COUNT_OF(rows)};
