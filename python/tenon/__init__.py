@@ -5,6 +5,9 @@
 >>> model.save("resnet50.so")
 """
 
+from importlib import import_module
+from types import ModuleType
+
 from tenon._compiler import compile
 from tenon._error import TenonError
 from tenon._library import c
@@ -13,3 +16,10 @@ from tenon._port import Port
 
 __all__ = ["Model", "Port", "TenonError", "compile", "load"]
 __version__: str = c.version().decode()
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`tenon.backend` is imported when it is first used, because it alone needs the onnx package."""
+    if name == "backend":
+        return import_module("tenon.backend")
+    raise AttributeError(f"module 'tenon' has no attribute {name!r}")
