@@ -168,7 +168,7 @@ static const double *normalise(Job *job, const Picture *picture, const PictureOp
 
 tenon_status picture_to_tensor(Job *job, Picture picture, const PictureOptions *options, const tenon_port *port,
                                const tenon_tensor **tensor) {
-    Layout layout;
+    Layout layout = {0};
     TRY(find_layout(job, port, options->layout, &layout));
     PictureOptions complete = *options;
     if (options->preset == PRESET_IMAGENET) {
