@@ -94,9 +94,9 @@ static Value *scatter_nd(Layer *layer) {
     if (!data)
         return refuse(builder, "unsupported-value", "indices that depend on the model's inputs are not supported");
     Value *parts[] = {merge_leading(builder, x, length), merge_leading(builder, updates, tuple_axes)};
-    if (!ENSURE(builder, sym_eq(parts[1]->shape.dims[0], shape_count(builder->pool, &offsets->shape)), "shape-mismatch",
-                "the updates %s do not match the indices %s", describe_shape(builder, &updates->shape),
-                describe_shape(builder, &indices->shape)))
+    if (!parts[1] || !ENSURE(builder, sym_eq(parts[1]->shape.dims[0], shape_count(builder->pool, &offsets->shape)),
+                             "shape-mismatch", "the updates %s do not match the indices %s",
+                             describe_shape(builder, &updates->shape), describe_shape(builder, &indices->shape)))
         return NULL;
     int64_t count = shape_static_count(&addressed), update_count = shape_static_count(&offsets->shape);
     int64_t *sources = ARENA_ARRAY(builder->context->arena, int64_t, count);

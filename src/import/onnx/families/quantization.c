@@ -14,7 +14,7 @@ typedef struct Granularity {
 
 static Value *fit_parameter(Layer *layer, Value *parameter, const Value *x, Granularity granularity, const char *what) {
     Builder *builder = layer->builder;
-    if (builder->failed)
+    if (!parameter || !x)
         return NULL;
     if (shape_static_count(&parameter->shape) == 1 || (!x->shape.rank && parameter->shape.rank == 1))
         return numpy_single(builder, parameter, x->shape.rank, what);
@@ -48,7 +48,9 @@ static Value *split_axis(Builder *builder, Value *value, int axis, Sym blocks, S
 
 /* `shape` has an entry for each block. */
 static Value *fit_blocks(Builder *builder, Value *parameter, const Shape *shape, int axis, const char *what) {
-    if (builder->failed || shape_static_count(&parameter->shape) == 1)
+    if (!parameter)
+        return NULL;
+    if (shape_static_count(&parameter->shape) == 1)
         return numpy_single(builder, parameter, shape->rank + 1, what);
     if (!ensure_rank(builder, parameter, shape->rank, what) ||
         !ENSURE(builder, sym_eq(parameter->shape.dims[axis], shape->dims[axis]), "shape-mismatch",

@@ -23,8 +23,10 @@ static Value *nonempty_input(const Layer *layer, int index) {
 }
 
 static bool check_floats(Builder *builder, const Value *list, int count, const char *name) {
-    if (!builder->failed && (!list || !dtype_is_float(list->dtype) || list->shape.rank != 1))
+    if (!list || !dtype_is_float(list->dtype) || list->shape.rank != 1) {
         refuse(builder, "type-mismatch", "'%s' must be a list of floats", name);
+        return false;
+    }
     return ENSURE(builder, sym_eq(list->shape.dims[0], sym_const(builder->pool, count)), "rank-mismatch",
                   "'%s' has %s entries, but needs %d", name, sym_text(list->shape.dims[0]), count);
 }
