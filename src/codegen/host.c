@@ -1,4 +1,4 @@
-/* The control flow of the host program: its entry, regions, guards and branches. */
+/* The outline of the host program: its entry, regions and guards. */
 #include "codegen/host.h"
 
 #include "base/integer.h"
@@ -12,16 +12,10 @@ enum { FUNCTION_BYTES = 16 << 10 };
 /* Bound values are clamped to this, so that sums of a few of them do not overflow. */
 #define MAX_BOUND (INT64_C(1) << 60)
 
-static const Storage *storage_of(const Host *host, const Value *value) {
-    return host->plan->storage[value->id];
-}
-
-static void put_guard(Host *host, const Node *node) {
-    const GuardAttributes *guard = node->attributes;
-    SymSet symbols = guard->condition->symbols;
+void host_check(Host *host, Sym condition, const Failure *failure) {
+    SymSet symbols = condition->symbols;
     text_format(host->out, "  if (!(%s))\n    return tn_stop(f, &(AbiFailure)%s, %d, (const char *[]){",
-                host_sym(host, guard->condition),
-                host_failure(host, &(Failure){node->location, guard->code, guard->message}), symbols.count);
+                host_sym(host, condition), host_failure(host, failure), symbols.count);
     for (int i = 0; i < symbols.count; i++) {
         text_quote(host->out, symbols.at[i]->name);
         text_put(host->out, ", ");
@@ -32,68 +26,51 @@ static void put_guard(Host *host, const Node *node) {
     text_put(host->out, "0});\n");
 }
 
+static void put_guard(Host *host, const Node *node) {
+    const GuardAttributes *guard = node->attributes;
+    host_check(host, guard->condition, &(Failure){node->location, guard->code, guard->message});
+}
+
 /* Such guards are checked before the workspace is sized. */
 static bool is_entry_guard(const Host *host, const Node *node) {
     return node->op == &op_guard && node->parent == host->plan->graph->body &&
            plan_knows_at_start(host->plan, ((const GuardAttributes *)node->attributes)->condition);
 }
 
-static const char *element_of(const Host *host, const Value *value, int index) {
-    return arena_format(host->arena, "%s((%s *)(%s))[%d]", value->dtype == DTYPE_BOOL ? "!!" : "",
-                        print_storage_type(value->dtype), host_pointer(host, storage_of(host, value)), index);
-}
-
 static void put_bind(Host *host, const Node *node) {
     for (int i = 0; i < node->binds.count; i++) {
         Sym symbol = node->binds.at[i];
         text_format(host->out, "  %s = tn_min(tn_max(%s, %" PRId64 "), %" PRId64 ");\n", host_sym(host, symbol),
-                    element_of(host, node->operands[0], i), int_max(symbol->low, -MAX_BOUND),
+                    host_element(host, node->operands[0], i), int_max(symbol->low, -MAX_BOUND),
                     int_min(symbol->high, MAX_BOUND));
     }
 }
 
-static void put_copy(Host *host, const Storage *to, const Value *from) {
-    host_define(host, to);
-    text_format(host->out, "  tn_copy(%s, %s, %s);\n", host_pointer(host, to),
-                host_pointer(host, storage_of(host, from)), host_bytes(host, from->dtype, &from->shape));
-}
-
-static void put_region(Host *host, const Region *region);
-
-static void put_branch(Host *host, const Node *node, const Region *region) {
-    put_region(host, region);
-    for (int i = 0; i < node->result_count; i++) {
-        const Value *result = node->results[i], *given = region->results.at[i];
-        for (int axis = 0; axis < result->shape.rank; axis++)
-            if (symset_has(node->binds, result->shape.dims[axis]))
-                text_format(host->out, "  %s = %s;\n", host_sym(host, result->shape.dims[axis]),
-                            host_sym(host, given->shape.dims[axis]));
-        put_copy(host, storage_of(host, result), given);
-    }
-}
-
-static void put_if(Host *host, const Node *node) {
-    text_format(host->out, "  if (%s) {\n", element_of(host, node->operands[0], 0));
-    put_branch(host, node, node->regions[0]);
-    text_put(host->out, "  } else {\n");
-    put_branch(host, node, node->regions[1]);
-    text_put(host->out, "  }\n");
+static void put_symbols(Host *host, const Value *value) {
+    host_define(host, host_storage(host, value), value);
+    for (int i = 0; i < shape_static_count(&value->shape); i++)
+        text_format(host->out, "  ((%s *)(%s))[%d] = %s;\n", print_storage_type(value->dtype), host_data(host, value),
+                    i, host_element(host, value, i));
 }
 
 static void put_node(Host *host, const Node *node) {
     const Action *action = map_get_pointer(&host->plan->actions, node);
-    if (action)
+    if (action && action->kernel)
         host_launch(host, action);
+    else if (node->op == &op_symbols && !node->fused)
+        put_symbols(host, node->results[0]);
     else if (node->op == &op_guard && !is_entry_guard(host, node))
         put_guard(host, node);
     else if (node->op == &op_bind)
         put_bind(host, node);
     else if (node->op == &op_if)
-        put_if(host, node);
+        host_if(host, node);
+    else if (node->op == &op_loop)
+        host_loop(host, node);
 }
 
 /* Writes the nodes as functions, and the calls to them. */
-static void put_region(Host *host, const Region *region) {
+void host_region(Host *host, const Region *region) {
     Text *caller = host->out;
     Text body = {.arena = host->arena};
     host->out = &body;
@@ -141,9 +118,9 @@ static void put_outputs(Host *host) {
     const ValueList *outputs = &host->plan->graph->body->results;
     for (int i = 0; i < outputs->count; i++) {
         const Value *output = outputs->at[i];
-        const Storage *storage = storage_of(host, output);
+        const Storage *storage = host_storage(host, output);
         if (storage->kind != STORAGE_OUTPUT || storage->number != i)
-            put_copy(host, &(Storage){.kind = STORAGE_OUTPUT, .shape = &output->shape, .number = i}, output);
+            host_copy(host, &(Storage){.kind = STORAGE_OUTPUT, .number = i}, output);
     }
 }
 
@@ -162,13 +139,13 @@ const char *host_generate(const Plan *plan, Tasks *tasks) {
             put_guard(&host, node);
     }
     put_workspace(&host);
-    put_region(&host, plan->graph->body);
+    host_region(&host, plan->graph->body);
     put_outputs(&host);
     text_format(&host.functions,
                 "\n__attribute__((visibility(\"default\"))) int32_t " PROGRAM_ENTRY "(AbiRun *run) {\n"
                 "  Frame frame, *f = &frame;\n"
-                "  TN_TRY(tn_start(f, run, %d, %d));\n"
+                "  TN_TRY(tn_start(f, run, %d, %d, %d));\n"
                 "%s  return 0;\n}\n",
-                host.symbol_count, host_pointer_count(&host), text_string(&entry));
+                host.symbol_count, host_pointer_count(&host), plan->pooled_count, text_string(&entry));
     return text_string(&host.functions);
 }

@@ -1,4 +1,4 @@
-/* Writes the host program: it checks guards, places tensors, launches kernels and branches. */
+/* Writes the host program: it checks guards, places tensors, launches kernels, branches and loops. */
 #ifndef TENON_CODEGEN_HOST_H
 #define TENON_CODEGEN_HOST_H
 
@@ -26,8 +26,26 @@ const char *host_pointer(const Host *host, const Storage *storage);
 const char *host_failure(const Host *host, const Failure *failure); /* an initialiser of an AbiFailure */
 int host_first_elastic(const Host *host);                           /* in frame->pointers */
 int host_pointer_count(const Host *host);
-/* Writes what gives `storage` its memory, just before it is defined. */
-void host_define(Host *host, const Storage *storage);
+const char *host_data(const Host *host, const Value *value);
+/* An element of a small integer or bool tensor. */
+const char *host_element(Host *host, const Value *value, int index);
+
+static inline const Storage *host_storage(const Host *host, const Value *value) {
+    return host->plan->storage[value->id];
+}
+
+/* Statements. */
+
+/* Gives `storage` the memory for `value`, just before that is defined there. */
+void host_define(Host *host, const Storage *storage, const Value *value);
+/* Defines `to` as a copy of `from`, unless that is where `from` lives. */
+void host_copy(Host *host, const Storage *to, const Value *from);
+void host_assign(Host *host, Sym symbol, Sym value);
+/* Ends the run unless `condition` holds. The message shows the values of its symbols. */
+void host_check(Host *host, Sym condition, const Failure *failure);
 void host_launch(Host *host, const Action *action);
+void host_region(Host *host, const Region *region);
+void host_if(Host *host, const Node *node);
+void host_loop(Host *host, const Node *node);
 
 #endif

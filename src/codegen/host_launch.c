@@ -31,13 +31,13 @@ const char *host_bytes(Host *host, DType dtype, const Shape *shape) {
                         dtype_bits(dtype));
 }
 
-/* frame->pointers holds the outputs, the elastic parts of the workspace, and the pooled buffers. */
+/* frame->pointers holds the outputs, and then the elastic parts of the workspace. */
 int host_first_elastic(const Host *host) {
     return host->plan->graph->body->results.count;
 }
 
 int host_pointer_count(const Host *host) {
-    return host_first_elastic(host) + host->plan->elastic_count + host->plan->pooled_count;
+    return host_first_elastic(host) + host->plan->elastic_count;
 }
 
 const char *host_pointer(const Host *host, const Storage *storage) {
@@ -50,8 +50,7 @@ const char *host_pointer(const Host *host, const Storage *storage) {
     case STORAGE_FIXED:
         return arena_format(host->arena, "f->workspace + %" PRId64, storage->offset);
     case STORAGE_POOLED:
-        place += host_first_elastic(host) + host->plan->elastic_count;
-        break;
+        return arena_format(host->arena, "f->pooled[%d].data", place);
     case STORAGE_ELASTIC:
         place += host_first_elastic(host);
         break;
@@ -59,6 +58,17 @@ const char *host_pointer(const Host *host, const Storage *storage) {
         break;
     }
     return arena_format(host->arena, "f->pointers[%d]", place);
+}
+
+const char *host_data(const Host *host, const Value *value) {
+    return host_pointer(host, host_storage(host, value));
+}
+
+const char *host_element(Host *host, const Value *value, int index) {
+    if (value->elements)
+        return arena_format(host->arena, "(%s)", host_sym(host, value->elements[index]));
+    return arena_format(host->arena, "%s((%s *)(%s))[%d]", value->dtype == DTYPE_BOOL ? "!!" : "",
+                        print_storage_type(value->dtype), host_data(host, value), index);
 }
 
 const char *host_failure(const Host *host, const Failure *failure) {
@@ -81,13 +91,30 @@ static const char *sym_array(Host *host, const Sym *values, int count) {
     return text_string(&text);
 }
 
-void host_define(Host *host, const Storage *storage) {
+static void define_storage(Host *host, const Storage *storage, const Shape *shape) {
     if (storage->kind == STORAGE_OUTPUT)
         text_format(host->out, "  TN_TRY(!(%s = tn_output(f, %d, %s)));\n", host_pointer(host, storage),
-                    storage->number, sym_array(host, storage->shape->dims, storage->shape->rank));
+                    storage->number, sym_array(host, shape->dims, shape->rank));
     else if (storage->kind == STORAGE_POOLED)
-        text_format(host->out, "  TN_TRY(!(%s = tn_reserve(f, %d, %s)));\n", host_pointer(host, storage),
-                    storage->number, host_bytes(host, storage->dtype, storage->shape));
+        text_format(host->out, "  TN_TRY(tn_reserve(f, %d, %s, 0));\n", storage->number,
+                    host_bytes(host, storage->dtype, shape));
+}
+
+void host_define(Host *host, const Storage *storage, const Value *value) {
+    define_storage(host, storage, &value->shape);
+}
+
+void host_copy(Host *host, const Storage *to, const Value *from) {
+    if (to == host_storage(host, from))
+        return;
+    host_define(host, to, from);
+    text_format(host->out, "  tn_copy(%s, %s, %s);\n", host_pointer(host, to), host_data(host, from),
+                host_bytes(host, from->dtype, &from->shape));
+}
+
+void host_assign(Host *host, Sym symbol, Sym value) {
+    const char *target = host_sym(host, symbol);
+    text_format(host->out, "  %s = %s;\n", target, host_sym(host, value));
 }
 
 static const Storage *storage_of(const Action *action, const Buffer *buffer) {
@@ -130,8 +157,10 @@ void host_launch(Host *host, const Action *action) {
     const Kernel *kernel = action->kernel;
     for (int i = 0; i < kernel->tensors.count; i++) {
         const Tensor *tensor = kernel->tensors.at[i];
-        if (tensor->kind == TENSOR_TEMPORARY || tensor->value == kernel->result)
-            host_define(host, action->tensors[i]);
+        if (tensor->kind == TENSOR_TEMPORARY)
+            define_storage(host, action->tensors[i], &tensor->table.shape);
+        else if (tensor->value == kernel->result)
+            host_define(host, action->tensors[i], kernel->result);
     }
     for (int i = 0; i < kernel->stages.count; i++)
         launch_stage(host, action, &kernel->stages.at[i]);

@@ -8,8 +8,6 @@
 
 enum { ALIGNMENT = 64 };
 
-typedef LIST(Storage *) StorageList;
-
 /* A buffer whose size is symbolic. It holds one tensor at a time, and is as large as the largest. */
 typedef struct Slot {
     int64_t typical_bytes;

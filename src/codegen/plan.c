@@ -34,12 +34,23 @@ static Storage *add_weight(const Plan *plan, const Tabulation *table) {
     return storage;
 }
 
+static Storage *add_shared(Plan *plan, StorageKind kind, DType dtype, const Shape *shape) {
+    Storage *storage = add_storage(plan, kind, dtype, shape);
+    LIST_PUSH(plan->context->arena, plan->transient, storage);
+    return storage;
+}
+
 static Storage *add_transient(Plan *plan, const Region *region, DType dtype, const Shape *shape) {
     StorageKind kind = region == plan->graph->body ? STORAGE_ELASTIC : STORAGE_POOLED;
     for (int axis = 0; axis < shape->rank; axis++)
         kind = plan_knows_at_start(plan, shape->dims[axis]) ? kind : STORAGE_POOLED;
-    Storage *storage = add_storage(plan, shape_static_count(shape) >= 0 ? STORAGE_FIXED : kind, dtype, shape);
-    LIST_PUSH(plan->context->arena, plan->transient, storage);
+    return add_shared(plan, shape_static_count(shape) >= 0 ? STORAGE_FIXED : kind, dtype, shape);
+}
+
+static Storage *use_storage(const Plan *plan, Storage *storage) {
+    storage->last = plan->time;
+    if (plan->looped)
+        LIST_PUSH(plan->context->arena, *plan->looped, storage);
     return storage;
 }
 
@@ -49,29 +60,40 @@ static Storage *use_value(const Plan *plan, const Value *value) {
         Tabulation table = constant_tabulation(plan->context->pool, value);
         *storage = add_weight(plan, &table);
     }
-    (*storage)->last = plan->time;
-    return *storage;
+    return use_storage(plan, *storage);
 }
 
-/* A kernel writes a graph output straight into the caller's buffer. */
-static Storage *define_result(Plan *plan, const Node *node) {
-    const Value *result = node->results[0];
-    const ValueList *outputs = &plan->graph->body->results;
-    for (int i = 0; i < outputs->count; i++) {
-        if (outputs->at[i] != result)
-            continue;
-        Storage *storage = add_storage(plan, STORAGE_OUTPUT, result->dtype, &result->shape);
-        storage->number = i;
-        return storage;
-    }
-    return add_transient(plan, node->parent, result->dtype, &result->shape);
+static void define_result(Plan *plan, const Value *result) {
+    Storage *destination = plan->destination[result->id];
+    plan->storage[result->id] =
+        destination ? destination : add_transient(plan, result->node->parent, result->dtype, &result->shape);
+}
+
+/* The stored value whose bytes `value` shares, if it is a reshape of one; else NULL. */
+static const Value *reshaped_from(const Value *value) {
+    if (!value_producer(value, &op_reshape))
+        return NULL;
+    do
+        value = value->node->operands[0];
+    while (value_producer(value, &op_reshape) && value->node->fused);
+    return value->node && value->node->fused ? NULL : value;
+}
+
+/* Lets result `number` of a region be made in `destination`. Where it is not, the host copies it there. An output is
+ * placed with its own shape, so what is reshaped to it cannot be made there. */
+static void direct_result(const Plan *plan, const Region *region, int number, Storage *destination) {
+    const Value *value = region->results.at[number];
+    while (destination->kind != STORAGE_OUTPUT && reshaped_from(value))
+        value = reshaped_from(value);
+    if (value->node && value->node->parent == region && !plan->destination[value->id])
+        plan->destination[value->id] = destination;
 }
 
 static void plan_kernel(Plan *plan, const Node *node) {
     Arena *arena = plan->context->arena;
     Kernel *kernel = kernel_create(plan->context->pool, plan->program->target, plan->level, node->results[0]);
     schedule_kernel(kernel);
-    plan->storage[node->results[0]->id] = define_result(plan, node);
+    define_result(plan, node->results[0]);
     Action *action = ARENA_NEW(arena, Action);
     *action = (Action){kernel, ARENA_ARRAY(arena, Storage *, kernel->tensors.count)};
     for (int i = 0; i < kernel->tensors.count; i++) {
@@ -88,42 +110,88 @@ static void plan_kernel(Plan *plan, const Node *node) {
 
 static void plan_region(Plan *plan, const Region *region);
 
-/* The results are live throughout, since each region ends by copying its own results into them. */
+/* The results are live throughout, since each region ends by leaving its own results in them. */
 static void plan_host_node(Plan *plan, const Node *node) {
     for (int i = 0; i < node->operand_count; i++)
         use_value(plan, node->operands[i]);
-    for (int i = 0; i < node->result_count; i++) {
-        const Value *result = node->results[i];
-        plan->storage[result->id] = add_transient(plan, NULL, result->dtype, &result->shape);
-    }
-    for (int i = 0; i < node->region_count; i++)
+    for (int i = 0; i < node->result_count; i++)
+        define_result(plan, node->results[i]);
+    for (int i = 0; i < node->region_count; i++) {
+        for (int j = 0; j < node->result_count; j++)
+            direct_result(plan, node->regions[i], j, plan->storage[node->results[j]->id]);
         plan_region(plan, node->regions[i]);
+    }
     for (int i = 0; i < node->result_count; i++)
         use_value(plan, node->results[i]);
 }
 
-/* The stored value whose bytes `value` shares, if it is a reshape of one; else NULL. */
-static const Value *reshaped_from(const Value *value) {
-    if (!value_producer(value, &op_reshape))
-        return NULL;
-    do
-        value = value->node->operands[0];
-    while (value_producer(value, &op_reshape) && value->node->fused);
-    return value->node && value->node->fused ? NULL : value;
+/* What was defined before a loop and is used in it must last through every iteration. */
+static void plan_body(Plan *plan, const Region *body) {
+    int start = plan->time;
+    StorageList used = {0}, *outer = plan->looped;
+    plan->looped = &used;
+    plan_region(plan, body);
+    plan->looped = outer;
+    for (int i = 0; i < used.count; i++)
+        if (used.at[i]->first <= start)
+            use_storage(plan, used.at[i]);
+}
+
+bool plan_stack_grows(const Node *loop, const Value *stack) {
+    for (int axis = 0; axis < stack->shape.rank; axis++)
+        if (symset_has(loop->binds, stack->shape.dims[axis]))
+            return true;
+    return false;
+}
+
+/* A carried value has two pooled buffers. An iteration reads one and fills the other, and then they change places. */
+static void plan_loop(Plan *plan, const Node *node) {
+    Arena *arena = plan->context->arena;
+    const Region *body = node->regions[0];
+    Action *action = ARENA_NEW(arena, Action);
+    action->tensors = ARENA_ARRAY(arena, Storage *, node->operand_count);
+    for (int i = 0; i < node->operand_count; i++) {
+        const Value *parameter = body->parameters.at[i];
+        use_value(plan, node->operands[i]);
+        plan->storage[node->results[i]->id] = plan->storage[parameter->id] =
+            add_shared(plan, STORAGE_POOLED, parameter->dtype, &parameter->shape);
+        action->tensors[i] = add_shared(plan, STORAGE_POOLED, parameter->dtype, &parameter->shape);
+        direct_result(plan, body, i, action->tensors[i]);
+    }
+    for (int i = node->operand_count; i < node->result_count; i++) {
+        const Value *stack = node->results[i];
+        if (plan_stack_grows(node, stack))
+            plan->storage[stack->id] = add_shared(plan, STORAGE_POOLED, stack->dtype, &stack->shape);
+        else
+            define_result(plan, stack);
+    }
+    plan_body(plan, body);
+    for (int i = 0; i < node->operand_count; i++)
+        use_storage(plan, action->tensors[i]);
+    for (int i = 0; i < node->result_count; i++)
+        use_value(plan, node->results[i]);
+    map_put_pointer(&plan->actions, node, action);
+}
+
+static void plan_stored(Plan *plan, const Node *node) {
+    const Value *result = node->results[0], *source = reshaped_from(result);
+    if (source)
+        plan->storage[result->id] = use_value(plan, source);
+    else if (node->op == &op_symbols && dtype_bits(result->dtype) >= 8) /* the host writes them */
+        define_result(plan, result);
+    else
+        plan_kernel(plan, node);
 }
 
 static void plan_region(Plan *plan, const Region *region) {
     FOR_EACH_NODE (node, region) {
         plan->time++;
-        if (node->op->kind == OP_HOST) {
+        if (node->op == &op_loop)
+            plan_loop(plan, node);
+        else if (node->op->kind == OP_HOST)
             plan_host_node(plan, node);
-        } else if (!node->fused && !node->results[0]->constant_depth) {
-            const Value *source = reshaped_from(node->results[0]);
-            if (source)
-                plan->storage[node->results[0]->id] = use_value(plan, source);
-            else
-                plan_kernel(plan, node);
-        }
+        else if (!node->fused && !node->results[0]->constant_depth)
+            plan_stored(plan, node);
     }
     plan->time++;
     for (int i = 0; i < region->results.count; i++)
@@ -141,6 +209,13 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
         plan->storage[input->id]->number = i;
         for (int axis = 0; axis < input->shape.rank; axis++)
             plan->input_symbols = symset_union(arena, plan->input_symbols, input->shape.dims[axis]->symbols);
+    }
+    plan->destination = ARENA_ARRAY(arena, Storage *, context->value_count);
+    for (int i = 0; i < graph->body->results.count; i++) {
+        const Value *output = graph->body->results.at[i];
+        Storage *storage = add_storage(plan, STORAGE_OUTPUT, output->dtype, &output->shape);
+        storage->number = i;
+        direct_result(plan, graph->body, i, storage);
     }
     plan_region(plan, graph->body);
     plan_memory(plan);

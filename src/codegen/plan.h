@@ -11,7 +11,7 @@ typedef enum {
     STORAGE_WEIGHT,  /* at `offset` in the weights */
     STORAGE_FIXED,   /* of static size: at `offset` in the workspace */
     STORAGE_ELASTIC, /* sized by the inputs: the workspace's part `number`, placed as a run starts */
-    STORAGE_POOLED,  /* sized by data, or inside a branch: the context's buffer `number`, grown when it is defined */
+    STORAGE_POOLED,  /* sized by data, or inside a region: the context's buffer `number`, grown when it is defined */
 } StorageKind;
 
 typedef struct Storage {
@@ -26,18 +26,22 @@ typedef struct Storage {
 /* What is planned for a node. */
 typedef struct Action {
     const Kernel *kernel; /* NULL if the host does the node itself, or if nothing needs to be done */
-    Storage **tensors;    /* of the kernel */
+    Storage **tensors;    /* of the kernel; for a loop, where the next value of each carried one goes */
 } Action;
+
+typedef LIST(Storage *) StorageList;
 
 typedef struct Plan {
     Context *context;
     const Graph *graph;
     Program *program;
     int level;
-    Storage **storage; /* by value id; a reshape shares its operand's */
-    Map actions;       /* by node */
+    Storage **storage;     /* by value id; a reshape shares its operand's */
+    Storage **destination; /* by value id: where a region's result has to end up, so that it can be made there */
+    Map actions;           /* by node */
+    StorageList *looped;   /* what the innermost loop being planned has used, or NULL */
     SymSet input_symbols;
-    LIST(Storage *) transient; /* all that is fixed, elastic or pooled, by rising `first` */
+    StorageList transient; /* all that is fixed, elastic or pooled, by rising `first` */
     int time;
     int64_t fixed_bytes;
     int elastic_count, pooled_count;
@@ -48,5 +52,7 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
 /* Gives transient storage its offsets and numbers. Two tensors share memory only if they are never live together. */
 void plan_memory(Plan *plan);
 bool plan_knows_at_start(const Plan *plan, Sym value);
+/* Whether the size of a loop's stacked result is known only as the loop goes on. */
+bool plan_stack_grows(const Node *loop, const Value *stack);
 
 #endif

@@ -69,3 +69,12 @@ Value *activation_expm1(Builder *builder, Value *x) {
     Value *ratio = build_unary(builder, &op_tanh, times(builder, x, 0.5));
     return numpy_mul(builder, ratio, plus(builder, build_unary(builder, &op_exp, x), 1));
 }
+
+Value *activation_softsign(Builder *builder, Value *x) {
+    return numpy_div(builder, x, numpy_with_number(builder, &op_add, build_unary(builder, &op_abs, x), 1));
+}
+
+Value *activation_threshold(Builder *builder, Value *x, double alpha) {
+    Value *above = build_binary(builder, &op_lt, build_number(builder, x, alpha), x);
+    return numpy_where(builder, above, x, build_number(builder, x, 0));
+}

@@ -14,6 +14,9 @@ Value *activation_gelu(Builder *builder, Value *x, bool by_tanh);
 /* x * sigmoid(alpha * x). */
 Value *activation_swish(Builder *builder, Value *x, double alpha);
 Value *activation_softplus(Builder *builder, Value *x);
+Value *activation_softsign(Builder *builder, Value *x);
+/* x where it is above `alpha`; anything else, a NaN too, gives 0. */
+Value *activation_threshold(Builder *builder, Value *x, double alpha);
 /* These two keep their precision near 0. */
 Value *activation_log1p(Builder *builder, Value *x);
 Value *activation_expm1(Builder *builder, Value *x);

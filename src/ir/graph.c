@@ -1,6 +1,8 @@
 /* The structure of graphs: regions, values and locations. */
 #include "ir/graph.h"
 
+#include "base/integer.h"
+
 #include <string.h>
 
 enum { MAX_MERGED_LOCATIONS = 16 };
@@ -56,6 +58,19 @@ Value *region_add_parameter(Context *context, Region *region, DType dtype, const
     Value *value = value_create(context, dtype, shape);
     LIST_PUSH(context->arena, region->parameters, value);
     return value;
+}
+
+void region_add_counter(Context *context, Region *region, Sym trips) {
+    const char *name = arena_format(context->arena, "i%d", context->bound_count++);
+    region->trips = trips;
+    region->counter = sym_symbol(context->pool, name, 0, int_max(int_min(trips->high, MAX_TRIPS), 2) - 1);
+    map_put_pointer(&region->guarded, sym_lt(region->counter, trips), region);
+}
+
+Sym region_bind_size(Context *context, Region *region) {
+    Sym size = sym_symbol(context->pool, arena_format(context->arena, "n%d", context->bound_count++), 0, MAX_TRIPS);
+    region->binds = symset_union(context->arena, region->binds, size->symbols);
+    return size;
 }
 
 void region_append(Region *region, Node *node) {

@@ -10,6 +10,9 @@ typedef struct Node Node;
 typedef struct OpDef OpDef;
 typedef struct Region Region;
 
+/* No loop gets this far, so it stands for no limit. */
+#define MAX_TRIPS (INT64_C(1) << 48)
+
 /* Where a node came from in the user's model. Rewrites chain the places of the nodes that they merge. */
 typedef struct Location {
     const char *layer; /* never NULL */
@@ -52,6 +55,9 @@ struct Region {
     ValueList parameters, results;
     Node *first, *last;
     Map guarded; /* the conditions that its guards have checked so far */
+    /* Of a loop's body, which runs with `counter` at 0, 1, ... while that is below `trips`; otherwise NULL. */
+    Sym counter, trips;
+    SymSet binds; /* the sizes of its parameters that change from one iteration to the next */
 };
 
 /* The inputs are the body's parameters; each of their dimensions is a constant or a symbol. */
@@ -82,6 +88,10 @@ void graph_count_uses(Graph *graph);
 
 Region *region_create(Context *context, Region *parent);
 Value *region_add_parameter(Context *context, Region *region, DType dtype, const Shape *shape);
+/* Makes the region a loop's body. */
+void region_add_counter(Context *context, Region *region, Sym trips);
+/* A new symbol for a size of one of its parameters. */
+Sym region_bind_size(Context *context, Region *region);
 void region_append(Region *region, Node *node);
 void region_remove(Region *region, Node *node);
 

@@ -13,6 +13,8 @@ typedef struct Definition {
     Type type;
 } Definition;
 
+typedef LIST(Token) TokenList;
+
 /* A node as it is written. */
 typedef struct Statement {
     LIST(Definition) results;
@@ -21,7 +23,7 @@ typedef struct Statement {
     const OpDef *op;
     ValueList operands;
     const void *attributes;
-    LIST(Token) binds;
+    TokenList binds;
     const Location *location;
     Region **regions;
 } Statement;
@@ -92,15 +94,15 @@ static const OpDef *accept_op(Lexer *lexer, const OpTable *table) {
     return NULL;
 }
 
-static Status parse_binds(Lexer *lexer, Statement *statement) {
+static Status parse_binds(Lexer *lexer, TokenList *binds) {
     TRY(lexer_expect(lexer, "["));
     for (bool more;;) {
-        TRY(lexer_next_item(lexer, "]", statement->binds.count, &more));
+        TRY(lexer_next_item(lexer, "]", binds->count, &more));
         if (!more)
             return STATUS_OK;
         if (lexer->token.kind != TOKEN_WORD)
             return lexer_fail_expecting(lexer, "a symbol");
-        LIST_PUSH(lexer->arena, statement->binds, lexer_take(lexer));
+        LIST_PUSH(lexer->arena, *binds, lexer_take(lexer));
     }
 }
 
@@ -123,12 +125,53 @@ static Status parse_location(Lexer *lexer, Statement *statement) {
     return STATUS_OK;
 }
 
+static void name_symbol(Parser *parser, Token label, Sym symbol) {
+    ((SymNode *)symbol)->name = token_text(&parser->lexer, label);
+    map_put(&parser->symbols, label.start, label.length, symbol);
+}
+
+static Status parse_parameters(Parser *parser, Region *body) {
+    Lexer *lexer = &parser->lexer;
+    do {
+        Token label;
+        Type type;
+        TRY(parse_label(lexer, &label));
+        TRY(lexer_expect(lexer, ":"));
+        TRY(parse_type(parser, &type));
+        TRY(define_value(parser, label, region_add_parameter(parser->context, body, type.dtype, &type.shape)));
+    } while (lexer_accept(lexer, ","));
+    return STATUS_OK;
+}
+
+/* The first line of a loop's body. */
+static Status parse_iteration(Parser *parser, Region *body) {
+    Lexer *lexer = &parser->lexer;
+    if (lexer->token.kind != TOKEN_WORD)
+        return lexer_fail_expecting(lexer, "a symbol");
+    Token counter = lexer_take(lexer);
+    Sym trips;
+    TRY(lexer_expect(lexer, "below"));
+    TRY(parse_size(parser, &trips));
+    region_add_counter(parser->context, body, trips);
+    name_symbol(parser, counter, body->counter);
+    TokenList sizes = {0};
+    if (lexer_accept(lexer, "binds"))
+        TRY(parse_binds(lexer, &sizes));
+    for (int i = 0; i < sizes.count; i++)
+        name_symbol(parser, sizes.at[i], region_bind_size(parser->context, body));
+    if (lexer_accept(lexer, "with"))
+        TRY(parse_parameters(parser, body));
+    return lexer_end_line(lexer);
+}
+
 static Status parse_region(Parser *parser, Region *region) {
     Lexer *lexer = &parser->lexer;
     if (++parser->depth > MAX_NESTING)
         return lexer_fail(lexer, lexer->token, "regions are nested more than %d deep", MAX_NESTING);
     TRY(lexer_expect(lexer, "{"));
     TRY(lexer_end_line(lexer));
+    if (lexer_accept(lexer, "each"))
+        TRY(parse_iteration(parser, region));
     Builder builder = builder_create(parser->context, region);
     while (!lexer_accept(lexer, "yield")) {
         if (lexer_sees(lexer, "}"))
@@ -161,7 +204,7 @@ static Status parse_statement(Parser *parser, Region *region, Statement *stateme
     bool typed = statement->results.count == 1 && statement->results.at[0].has_type;
     TRY(parse_attributes(parser, op, typed ? &statement->results.at[0].type : NULL, &statement->attributes));
     if (lexer_accept(lexer, "binds"))
-        TRY(parse_binds(lexer, statement));
+        TRY(parse_binds(lexer, &statement->binds));
     TRY(parse_location(lexer, statement));
     statement->regions = ARENA_ARRAY(lexer->arena, Region *, op->region_count);
     for (int i = 0; i < op->region_count; i++) {

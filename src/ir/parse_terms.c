@@ -123,6 +123,10 @@ static Status parse_sym(Parser *parser, bool declares, Sym *sym) {
     return STATUS_OK;
 }
 
+Status parse_size(Parser *parser, Sym *size) {
+    return parse_sym(parser, false, size);
+}
+
 static Status parse_sym_list(Parser *parser, bool declares, SymList *list) {
     TRY(lexer_expect(&parser->lexer, "["));
     for (bool more;;) {

@@ -22,6 +22,8 @@ typedef struct Type {
 
 /* A symbol that has not been declared is a size, of any value. */
 MUST_CHECK Status parse_type(Parser *parser, Type *type);
+/* An expression in symbols that are known. */
+MUST_CHECK Status parse_size(Parser *parser, Sym *size);
 /* A bracketed list of at most MAX_RANK integers. */
 MUST_CHECK Status parse_ints(Parser *parser, Ints *ints);
 /* Reads all of an op's attributes into a new struct. `type`, which may be NULL, is that written for the result. */

@@ -169,11 +169,38 @@ static void put_location(Printer *printer, const Location *location) {
     }
 }
 
+static void put_definitions(Printer *printer, Value *const *values, int count) {
+    for (int i = 0; i < count; i++) {
+        put_separator(printer, i);
+        put_values(printer, &values[i], 1);
+        put_type(printer, values[i]);
+    }
+}
+
+static void put_binds(Printer *printer, SymSet binds) {
+    if (binds.count) {
+        put(printer, " binds ");
+        put_sym_list(printer, binds.at, binds.count);
+    }
+}
+
+static void print_iteration(Printer *printer, const Region *body) {
+    start_line(printer);
+    text_format(printer->text, "each %s below ", symbol_label(printer, body->counter));
+    put_syms(printer, &body->trips, 1);
+    put_binds(printer, body->binds);
+    put(printer, body->parameters.count ? " with " : "");
+    put_definitions(printer, body->parameters.at, body->parameters.count);
+    put(printer, "\n");
+}
+
 static void print_node(Printer *printer, const Node *node);
 
 static void print_region(Printer *printer, const Region *region) {
     put(printer, " {\n");
     printer->depth++;
+    if (region->counter)
+        print_iteration(printer, region);
     FOR_EACH_NODE (node, region)
         print_node(printer, node);
     start_line(printer);
@@ -187,11 +214,7 @@ static void print_region(Printer *printer, const Region *region) {
 
 static void print_node(Printer *printer, const Node *node) {
     start_line(printer);
-    for (int i = 0; i < node->result_count; i++) {
-        put_separator(printer, i);
-        put_values(printer, &node->results[i], 1);
-        put_type(printer, node->results[i]);
-    }
+    put_definitions(printer, node->results, node->result_count);
     text_format(printer->text, "%s%s%s", node->result_count ? " = " : "", node->fused ? "fused " : "", node->op->name);
     if (node->operand_count) {
         put(printer, "(");
@@ -201,10 +224,7 @@ static void print_node(Printer *printer, const Node *node) {
     FOR_EACH_ATTRIBUTE (def, node->op)
         if (!attribute_restates_type(def))
             put_attribute(printer, node, def);
-    if (node->binds.count) {
-        put(printer, " binds ");
-        put_sym_list(printer, node->binds.at, node->binds.count);
-    }
+    put_binds(printer, node->binds);
     put_location(printer, node->location);
     for (int i = 0; i < node->region_count; i++)
         print_region(printer, node->regions[i]);

@@ -123,12 +123,18 @@ static Status verify_region(Verifier *verifier, Region *region, const Location *
     Builder builder = builder_create(verifier->context, region);
     const Location *own = owner ? owner : builder.location;
     builder.location = own;
+    if (region->counter) {
+        TRY(verify_syms(verifier, &builder, &region->trips, 1));
+        TRY(define(verifier, &builder, region->counter));
+    }
+    for (int i = 0; i < region->binds.count; i++)
+        TRY(define(verifier, &builder, region->binds.at[i]));
     for (int i = 0; i < region->parameters.count; i++) {
         const Value *parameter = region->parameters.at[i];
         TRY(define(verifier, &builder, parameter));
         for (int axis = 0; axis < parameter->shape.rank; axis++) {
             Sym size = parameter->shape.dims[axis];
-            if (size->kind == SYM_SYMBOL && !is_visible(verifier, region, size))
+            if (!owner && size->kind == SYM_SYMBOL && !is_visible(verifier, region, size))
                 TRY(define(verifier, &builder, size));
         }
         TRY(verify_syms(verifier, &builder, parameter->shape.dims, parameter->shape.rank));

@@ -158,11 +158,20 @@ Value *build_conv(Builder *builder, Value *a, Value *weights, const ConvAttribut
  *     node->binds are in element order.
  * if(condition) runs its first region when the one bool is true, else its second, and returns that region's results.
  *     The regions agree in result types and ranks. A size in which they differ, or that uses a symbol bound inside
- *     them, is a new symbol that the node binds. */
-extern const OpDef op_guard, op_bind, op_if;
+ *     them, is a new symbol that the node binds.
+ * loop(initial...) runs its body for each value of the body's counter. The body's parameters are the carried values.
+ *     It yields their next values, and then any number of tensors to stack. The results are the last carried values,
+ *     and the stacks, whose first axis counts the iterations. A carried size either stays as it is, or is a symbol that
+ *     the body binds. A stacked tensor that changes its shape ends the run. */
+extern const OpDef op_guard, op_bind, op_if, op_loop;
+
+typedef struct LoopAttributes {
+    bool conditional; /* the first carried value is one bool, and no iteration starts once it is false */
+} LoopAttributes;
 
 /* The elements of a small integer or bool tensor: those that are known, or else symbols bound at run time. */
 const Sym *build_elements(Builder *builder, Value *a);
 Node *build_if(Builder *builder, Value *condition, Region *then, Region *otherwise);
+Node *build_loop(Builder *builder, const ValueList *initial, Region *body, bool conditional);
 
 #endif

@@ -9,7 +9,7 @@ static const OpDef *const all_ops[] = {
     &op_select, &op_cast, &op_quantize, &op_dequantize,
     &op_reshape, &op_transpose, &op_broadcast, &op_slice, &op_concat, &op_pad, &op_gather, &op_gather_elements,
     &op_reduce, &op_pool, &op_matmul, &op_conv,
-    &op_guard, &op_bind, &op_if,
+    &op_guard, &op_bind, &op_if, &op_loop,
 };
 /* clang-format on */
 

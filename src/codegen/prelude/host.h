@@ -9,11 +9,18 @@
 
 enum { TN_FRAME_SLOT, TN_WORKSPACE_SLOT, TN_FIRST_POOLED_SLOT };
 
+/* One of the context's buffers. A loop exchanges two of them instead of copying one to the other. */
+typedef struct TnPooled {
+    void *data;
+    int64_t slot;
+} TnPooled;
+
 typedef struct Frame {
     AbiRun *run;
     char *weights, *workspace;
     int64_t *sizes;  /* the values of symbols */
     void **pointers; /* to the tensors that are placed at run time */
+    TnPooled *pooled;
 } Frame;
 
 #define TN_TRY(failed) \
@@ -27,10 +34,16 @@ static inline int64_t tn_bytes(int64_t count, int bits) {
     return bits >= 8 ? tn_size(count, bits / 8) : count / (8 / bits) + (count % (8 / bits) != 0);
 }
 
-static inline int32_t tn_start(Frame *frame, AbiRun *run, int64_t size_count, int64_t pointer_count) {
-    int64_t *sizes = run->services->reserve(run, TN_FRAME_SLOT, (size_count + pointer_count) * 8, 0);
+/* Every run starts with the same slots, so a run that repeats an earlier one finds each of them large enough. */
+static inline int32_t tn_start(Frame *frame, AbiRun *run, int64_t size_count, int64_t pointer_count,
+                               int64_t pooled_count) {
+    int64_t bytes = (size_count + pointer_count) * 8 + pooled_count * (int64_t)sizeof(TnPooled);
+    int64_t *sizes = run->services->reserve(run, TN_FRAME_SLOT, bytes, 0);
     TN_TRY(!sizes);
-    *frame = (Frame){run, (char *)run->weights, 0, sizes, (void **)(sizes + size_count)};
+    void **pointers = (void **)(sizes + size_count);
+    *frame = (Frame){run, (char *)run->weights, 0, sizes, pointers, (TnPooled *)(pointers + pointer_count)};
+    for (int64_t i = 0; i < pooled_count; i++)
+        frame->pooled[i].slot = TN_FIRST_POOLED_SLOT + i;
     return 0;
 }
 
@@ -49,8 +62,16 @@ static inline int32_t tn_place(Frame *frame, int64_t fixed_bytes, int64_t *bytes
     return 0;
 }
 
-static inline void *tn_reserve(const Frame *frame, int32_t number, int64_t bytes) {
-    return frame->run->services->reserve(frame->run, TN_FIRST_POOLED_SLOT + number, bytes, 0);
+static inline int32_t tn_reserve(const Frame *frame, int32_t number, int64_t bytes, int32_t keep) {
+    TnPooled *buffer = &frame->pooled[number];
+    buffer->data = frame->run->services->reserve(frame->run, (int32_t)buffer->slot, bytes, keep);
+    return !buffer->data;
+}
+
+static inline void tn_exchange(const Frame *frame, int32_t a, int32_t b) {
+    TnPooled held = frame->pooled[a];
+    frame->pooled[a] = frame->pooled[b];
+    frame->pooled[b] = held;
 }
 
 static inline void *tn_output(const Frame *frame, int32_t number, const int64_t *dims) {

@@ -95,6 +95,44 @@ DType layer_dtype(Layer *layer, const char *name, DType otherwise) {
     return layer_require(layer, name) ? onnx_dtype(layer->builder, type, what) : DTYPE_NONE;
 }
 
+/* Old files list a graph's initializers after its true inputs. */
+static int true_input_count(const OnnxGraph *graph, int wanted) {
+    int count = graph->inputs.count;
+    for (int i = 0; i < graph->initializers.count; i++)
+        for (int j = wanted; j < graph->inputs.count; j++)
+            count -= !strcmp(graph->inputs.at[j].name, graph->initializers.at[i]->name);
+    return count;
+}
+
+const OnnxGraph *layer_graph(Layer *layer, const char *name, int input_count, int output_count) {
+    const OnnxAttribute *attribute = layer_require(layer, name) ? layer_attribute(layer, name, ONNX_GRAPH) : NULL;
+    if (!attribute)
+        return NULL;
+    OnnxGraph *graph = attribute->graph;
+    int taken = true_input_count(graph, input_count);
+    if (graph->inputs.count < input_count || taken > input_count)
+        refuse(layer->builder, "invalid-model", "its %s must have %d inputs, but has %d", name, input_count, taken);
+    if (graph->outputs.count != output_count)
+        refuse(layer->builder, "invalid-model", "its %s must have %d outputs, but has %d", name, output_count,
+               graph->outputs.count);
+    if (layer->builder->failed)
+        return NULL;
+    graph->inputs.count = input_count;
+    return graph;
+}
+
+Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *const *inputs) {
+    if (layer->builder->failed)
+        return NULL;
+    const Location *location = layer->builder->location;
+    Walk walk = {.at = onnx_graph_start(layer->importer, graph, layer->walk->at.scope)};
+    for (int i = 0; i < graph->inputs.count; i++)
+        map_put_string(&walk.at.scope->values, graph->inputs.at[i].name, inputs[i]);
+    Status status = onnx_walk(layer->importer, &walk);
+    layer->builder->location = location;
+    return status == STATUS_OK ? walk.results.at : NULL;
+}
+
 int layer_check_axis(Layer *layer, int64_t axis, int rank) {
     if (axis >= -rank && axis < rank)
         return (int)(axis < 0 ? axis + rank : axis);

@@ -39,6 +39,10 @@ double layer_float(Layer *layer, const char *name, double otherwise);
 /* The index of a string in `choices`, which ends with NULL and starts with the default. */
 int layer_choice(Layer *layer, const char *name, const char *const *choices);
 DType layer_dtype(Layer *layer, const char *name, DType otherwise);
+/* A graph that must be present and have so many inputs and outputs, or NULL. */
+const OnnxGraph *layer_graph(Layer *layer, const char *name, int input_count, int output_count);
+/* Translates such a graph in the builder's region. Returns its outputs, or NULL. */
+Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *const *inputs);
 
 /* An axis of `rank`, which counts from the end if it is negative. */
 int layer_check_axis(Layer *layer, int64_t axis, int rank);

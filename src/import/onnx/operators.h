@@ -23,6 +23,7 @@ enum {
     /* The function sees narrow floats as float32, and its first output is narrowed again: so the operator rounds once,
      * however many core ops it takes. */
     WIDENED = 8,
+    GAPS = 256, /* though it takes MANY inputs, some may be left out */
 };
 
 typedef struct Operator {
@@ -48,10 +49,12 @@ typedef struct OperatorFamily {
     X(arithmetic) X(casts) \
     X(control) \
     X(indexing) \
+    X(loops) \
     X(movement) \
     X(normalizations) \
     X(products) \
     X(quantization) \
+    X(recurrences) \
     X(reductions) \
     X(resampling) \
     X(sources) \

@@ -77,7 +77,7 @@ static Status read_inputs(Layer *layer, const Operator *row) {
     for (int i = 0; i < layer->input_count; i++) {
         if (names->at[i][0])
             layer->inputs[i] = look_up(layer->importer, layer->walk->at.scope, names->at[i]);
-        else if (i < row->min_inputs || row->max_inputs == MANY)
+        else if (i < row->min_inputs || (row->max_inputs == MANY && !(row->flags & GAPS)))
             builder_fail(builder, "invalid-model", "input %d cannot be left out", i);
     }
     TRY(builder_status(builder));

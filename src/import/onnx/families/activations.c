@@ -26,10 +26,7 @@ static Value *prelu(Layer *layer) {
 }
 
 static Value *thresholded_relu(Layer *layer) {
-    Builder *builder = layer->builder;
-    Value *x = layer->inputs[0];
-    Value *above = build_binary(builder, &op_lt, build_number(builder, x, layer_float(layer, "alpha", 1)), x);
-    return numpy_where(builder, above, x, build_number(builder, x, 0));
+    return activation_threshold(layer->builder, layer->inputs[0], layer_float(layer, "alpha", 1));
 }
 
 static Value *elu(Layer *layer) {
@@ -85,9 +82,7 @@ static Value *mish(Layer *layer) {
 }
 
 static Value *softsign(Layer *layer) {
-    Builder *builder = layer->builder;
-    Value *x = layer->inputs[0];
-    return numpy_div(builder, x, numpy_with_number(builder, &op_add, build_unary(builder, &op_abs, x), 1));
+    return activation_softsign(layer->builder, layer->inputs[0]);
 }
 
 static Value *shrink(Layer *layer) {

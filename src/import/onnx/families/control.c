@@ -21,16 +21,6 @@ typedef struct Branch {
     Diagnostic *diagnostic; /* why it is */
 } Branch;
 
-static const OnnxGraph *read_branch(Layer *layer, const char *name) {
-    const OnnxAttribute *attribute = layer_require(layer, name) ? layer_attribute(layer, name, ONNX_GRAPH) : NULL;
-    if (!attribute)
-        return NULL;
-    if (attribute->graph->outputs.count != layer->output_count)
-        refuse(layer->builder, "invalid-model", "it has %d outputs, but its %s has %d", layer->output_count, name,
-               attribute->graph->outputs.count);
-    return attribute->graph;
-}
-
 /* The start of a branch. With `goes_on`, a walk from there continues with the nodes after the If. */
 static Position branch_start(const Layer *layer, const OnnxGraph *graph, bool goes_on) {
     const Position *here = &layer->walk->at;
@@ -123,8 +113,8 @@ static Value *fork_walk(Layer *layer, Value *condition, Branch *branches) {
 static Value *translate_if(Layer *layer) {
     Builder *builder = layer->builder;
     Branch branches[2] = {0};
-    branches[0].graph = read_branch(layer, "then_branch");
-    branches[1].graph = read_branch(layer, "else_branch");
+    branches[0].graph = layer_graph(layer, "then_branch", 0, layer->output_count);
+    branches[1].graph = layer_graph(layer, "else_branch", 0, layer->output_count);
     Value *condition = numpy_single(builder, layer->inputs[0], 0, "the condition");
     if (!condition)
         return NULL;
