@@ -110,7 +110,7 @@ static OnnxAttributeType decode_attribute_value(Arena *arena, ProtoReader *reade
 }
 
 static OnnxAttribute decode_attribute(Arena *arena, ProtoReader reader) {
-    enum { NAME = 1, TYPE = 20, SPARSE_TENSOR_TYPE = 11 };
+    enum { NAME = 1, TYPE = 20, REF_ATTR_NAME = 21, SPARSE_TENSOR_TYPE = 11 };
     OnnxAttribute attribute = {.name = "", .string = ""};
     int64_t stated = ONNX_UNTYPED;
     while (proto_next(&reader)) {
@@ -121,6 +121,8 @@ static OnnxAttribute decode_attribute(Arena *arena, ProtoReader reader) {
             attribute.name = proto_string(&reader, arena);
         else if (reader.number == TYPE)
             stated = proto_int(&reader);
+        else if (reader.number == REF_ATTR_NAME && proto_bytes(&reader).size)
+            attribute.reference = proto_string(&reader, arena);
     }
     if (stated && stated != SPARSE_TENSOR_TYPE)
         attribute.type = stated > 0 && stated < ONNX_OTHER ? (OnnxAttributeType)stated : ONNX_OTHER;
@@ -128,7 +130,7 @@ static OnnxAttribute decode_attribute(Arena *arena, ProtoReader reader) {
 }
 
 static OnnxNode decode_node(Arena *arena, ProtoReader reader) {
-    enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7 };
+    enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7, OVERLOAD = 8 };
     OnnxNode node = {.name = "", .op = "", .domain = ""};
     while (proto_next(&reader)) {
         if (reader.number == INPUT)
@@ -143,6 +145,8 @@ static OnnxNode decode_node(Arena *arena, ProtoReader reader) {
             LIST_PUSH(arena, node.attributes, decode_attribute(arena, proto_message(&reader)));
         else if (reader.number == DOMAIN)
             node.domain = decode_domain(arena, &reader);
+        else if (reader.number == OVERLOAD)
+            node.overload = proto_string(&reader, arena);
     }
     return node;
 }
@@ -239,6 +243,43 @@ static OnnxOpset decode_opset(Arena *arena, ProtoReader reader) {
     return opset;
 }
 
+static OnnxFunction decode_function(Arena *arena, ProtoReader reader) {
+    enum {
+        NAME = 1,
+        INPUT = 4,
+        OUTPUT = 5,
+        ATTRIBUTE = 6,
+        NODE = 7,
+        OPSET = 9,
+        DOMAIN = 10,
+        DEFAULT = 11,
+        OVERLOAD = 13
+    };
+    OnnxFunction function = {.header = {.name = "", .op = "", .domain = ""}};
+    OnnxNode *header = &function.header;
+    while (proto_next(&reader)) {
+        if (reader.number == NAME)
+            header->op = proto_string(&reader, arena);
+        else if (reader.number == INPUT)
+            LIST_PUSH(arena, header->inputs, proto_string(&reader, arena));
+        else if (reader.number == OUTPUT)
+            LIST_PUSH(arena, header->outputs, proto_string(&reader, arena));
+        else if (reader.number == ATTRIBUTE)
+            LIST_PUSH(arena, function.attributes, proto_string(&reader, arena));
+        else if (reader.number == NODE)
+            LIST_PUSH(arena, function.body.nodes, decode_node(arena, proto_message(&reader)));
+        else if (reader.number == OPSET)
+            LIST_PUSH(arena, function.opsets, decode_opset(arena, proto_message(&reader)));
+        else if (reader.number == DOMAIN)
+            header->domain = decode_domain(arena, &reader);
+        else if (reader.number == DEFAULT)
+            LIST_PUSH(arena, header->attributes, decode_attribute(arena, proto_message(&reader)));
+        else if (reader.number == OVERLOAD)
+            header->overload = proto_string(&reader, arena);
+    }
+    return function;
+}
+
 static Status explain(Diagnostic *diagnostic, Span file, const char *name, const OnnxModel *model,
                       ProtoProblem problem) {
     if (!file.size)
@@ -260,7 +301,7 @@ static Status explain(Diagnostic *diagnostic, Span file, const char *name, const
 }
 
 Status onnx_decode(Context *context, Span file, const char *name, OnnxModel *model) {
-    enum { IR_VERSION = 1, GRAPH = 7, OPSET_IMPORT = 8, FIRST_IR_WITH_OPSETS = 3 };
+    enum { IR_VERSION = 1, GRAPH = 7, OPSET_IMPORT = 8, FUNCTIONS = 25, FIRST_IR_WITH_OPSETS = 3 };
     Arena *arena = context->arena;
     ProtoProblem problem = PROTO_SOUND;
     *model = (OnnxModel){0};
@@ -271,6 +312,8 @@ Status onnx_decode(Context *context, Span file, const char *name, OnnxModel *mod
             model->graph = decode_graph(arena, proto_message(&reader));
         else if (reader.number == OPSET_IMPORT)
             LIST_PUSH(arena, model->opsets, decode_opset(arena, proto_message(&reader)));
+        else if (reader.number == FUNCTIONS)
+            LIST_PUSH(arena, model->functions, decode_function(arena, proto_message(&reader)));
     }
     if (problem || !model->graph)
         return explain(&context->diagnostic, file, name, model, problem);

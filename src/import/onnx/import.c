@@ -79,6 +79,7 @@ Status import_onnx(Context *context, Span file, const ImportOptions *options, Gr
     TRY(onnx_decode(context, file, model_name(options), &importer.model));
     if (!importer.model.graph->outputs.count)
         return diagnose(&context->diagnostic, "invalid-model", "the graph of '%s' has no outputs", model_name(options));
+    TRY(onnx_expand_functions(context, &importer.model));
     TRY(onnx_sort(context, importer.model.graph));
     TRY(onnx_bind_operators(&importer));
     TRY(translate_graph(&importer, options, result));

@@ -22,6 +22,27 @@ void layer_set_output(Layer *layer, int index, Value *value) {
         layer->outputs[index] = value;
 }
 
+Value **layer_apply(Layer *layer, const char *op, Value **inputs, int count) {
+    enum { OPSET = 21 };
+    Arena *arena = layer->builder->context->arena;
+    const Operator *row = onnx_operator_row("", op, OPSET);
+    OnnxNode node = *layer->node;
+    node.outputs = (OnnxNames){0};
+    while (node.outputs.count < row->max_outputs)
+        LIST_PUSH(arena, node.outputs, op);
+    Layer inner = *layer;
+    inner.node = &node;
+    inner.detail = row->detail;
+    inner.opset = OPSET;
+    inner.inputs = inputs;
+    inner.input_count = count;
+    inner.outputs = ARENA_ARRAY(arena, Value *, row->max_outputs);
+    inner.output_count = row->max_outputs;
+    if (!layer->builder->failed)
+        inner.outputs[0] = row->translate(&inner);
+    return inner.outputs;
+}
+
 static int find_attribute(const Layer *layer, const char *name) {
     for (int i = 0; i < layer->node->attributes.count; i++)
         if (!strcmp(layer->node->attributes.at[i].name, name))
@@ -131,6 +152,26 @@ Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *cons
     Status status = onnx_walk(layer->importer, &walk);
     layer->builder->location = location;
     return status == STATUS_OK ? walk.results.at : NULL;
+}
+
+int64_t layer_count(Layer *layer, const char *name) {
+    int64_t count = layer_require(layer, name) ? layer_int(layer, name, 1) : 1;
+    if (count >= 1 && count <= SYM_MAX_SIZE)
+        return count;
+    refuse(layer->builder, "invalid-attribute", "the attribute '%s' cannot be %" PRId64, name, count);
+    return 1;
+}
+
+void layer_refuse_input(Layer *layer, int index, const char *name) {
+    if (layer_input(layer, index))
+        refuse(layer->builder, "unsupported-input", "its input %d (%s) is not supported", index, name);
+}
+
+void layer_refuse_setting(Layer *layer, const char *name, int64_t allowed) {
+    int64_t value = layer_int(layer, name, allowed);
+    if (value != allowed)
+        refuse(layer->builder, "unsupported-attribute",
+               "the attribute '%s' is %" PRId64 ", and only %" PRId64 " is supported", name, value, allowed);
 }
 
 int layer_check_axis(Layer *layer, int64_t axis, int rank) {

@@ -27,6 +27,10 @@ Value *layer_input(const Layer *layer, int index);
 bool layer_wants_output(const Layer *layer, int index);
 void layer_set_output(Layer *layer, int index, Value *value);
 
+/* The outputs of the default domain's operator `op`, as of opset 21, on other inputs but with this layer's attributes.
+ * All are NULL after a failure. */
+Value **layer_apply(Layer *layer, const char *op, Value **inputs, int count);
+
 /* Attributes. Reading one marks it as understood. */
 bool layer_has(const Layer *layer, const char *name);
 /* Fails unless the attribute is present. */
@@ -43,6 +47,13 @@ DType layer_dtype(Layer *layer, const char *name, DType otherwise);
 const OnnxGraph *layer_graph(Layer *layer, const char *name, int input_count, int output_count);
 /* Translates such a graph in the builder's region. Returns its outputs, or NULL. */
 Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *const *inputs);
+
+/* An attribute that must be present, from 1 to SYM_MAX_SIZE. */
+int64_t layer_count(Layer *layer, const char *name);
+/* Fails if the input is given: it stands for a feature that Tenon lacks. */
+void layer_refuse_input(Layer *layer, int index, const char *name);
+/* The same for an integer attribute that is anything but `allowed`. */
+void layer_refuse_setting(Layer *layer, const char *name, int64_t allowed);
 
 /* An axis of `rank`, which counts from the end if it is negative. */
 int layer_check_axis(Layer *layer, int64_t axis, int rank);

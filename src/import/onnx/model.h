@@ -47,6 +47,7 @@ typedef struct OnnxAttribute {
     LIST(float) numbers;
     OnnxInts integers;
     OnnxNames strings;
+    const char *reference; /* in a function's body: the function's attribute that gives the value; else NULL */
 } OnnxAttribute;
 
 typedef struct OnnxNode {
@@ -54,6 +55,8 @@ typedef struct OnnxNode {
     const char *domain;        /* "" for the default one */
     OnnxNames inputs, outputs; /* "" for one that is left out */
     LIST(OnnxAttribute) attributes;
+    const char *overload; /* tells apart functions of one name; NULL if it is absent */
+    int64_t opset;        /* of its domain, if it came from a function that imports one; else 0, for the model's */
 } OnnxNode;
 
 typedef struct OnnxInput {
@@ -77,7 +80,15 @@ typedef struct OnnxOpset {
     int64_t version;
 } OnnxOpset;
 
+typedef struct OnnxFunction {
+    OnnxNode header;      /* as a call of it would read: its name is `op`, and the attributes are its defaults */
+    OnnxNames attributes; /* those that have no default */
+    OnnxGraph body;       /* only nodes */
+    LIST(OnnxOpset) opsets;
+} OnnxFunction;
+
 typedef struct OnnxModel {
+    LIST(OnnxFunction) functions;
     int64_t ir_version;
     LIST(OnnxOpset) opsets;
     OnnxGraph *graph;
@@ -87,6 +98,8 @@ typedef struct OnnxModel {
 MUST_CHECK Status onnx_decode(Context *context, Span file, const char *name, OnnxModel *model);
 /* A file that holds one TensorProto; NULL if it is not a whole message. */
 const OnnxTensor *onnx_decode_tensor(Arena *arena, Span file);
+/* Replaces each call of a model-local function by its body. The new nodes are named "call/node". */
+MUST_CHECK Status onnx_expand_functions(Context *context, OnnxModel *model);
 /* Orders the nodes of `graph`, and of the graphs inside it, so that each follows what it reads. */
 MUST_CHECK Status onnx_sort(Context *context, OnnxGraph *graph);
 /* The node's name, or else that of its first output. */

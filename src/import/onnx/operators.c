@@ -20,8 +20,24 @@ static int64_t opset_of(const OnnxModel *model, const char *domain) {
     return version;
 }
 
+const Operator *onnx_operator_row(const char *domain, const char *name, int64_t opset) {
+    const Operator *found = NULL;
+    for (const OperatorFamily *const *family = onnx_families; *family; family++)
+        for (int i = 0; i < (*family)->count; i++) {
+            const Operator *row = &(*family)->rows[i];
+            if (!strcmp(row->name, name) && !strcmp((*family)->domain, domain) && (!found || row->since <= opset))
+                found = row;
+        }
+    return found;
+}
+
 static const BoundOperator *look_up(const Importer *importer, const OnnxNode *node) {
-    return map_get_string(&importer->operators, full_name(importer->operators.arena, node->domain, node->op));
+    Arena *arena = importer->operators.arena;
+    const BoundOperator *bound = map_get_string(&importer->operators, full_name(arena, node->domain, node->op));
+    if (!bound || !node->opset || node->opset == bound->opset)
+        return bound;
+    const Operator *row = onnx_operator_row(node->domain, node->op, node->opset);
+    return row ? arena_copy(arena, &(BoundOperator){row, node->opset}, sizeof *bound) : NULL;
 }
 
 typedef struct Missing {

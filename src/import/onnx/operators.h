@@ -46,10 +46,18 @@ typedef struct OperatorFamily {
 /* clang-format off */
 #define ONNX_FAMILIES(X) \
     X(activations) \
-    X(arithmetic) X(casts) \
+    X(arithmetic) \
+    X(attention) \
+    X(casts) \
     X(control) \
+    X(flex_attention) \
     X(indexing) \
     X(loops) \
+    X(microsoft_attention) \
+    X(microsoft_fused) \
+    X(microsoft_norms) \
+    X(microsoft_quantized) \
+    X(microsoft_unprefixed) \
     X(movement) \
     X(normalizations) \
     X(products) \
@@ -74,6 +82,8 @@ typedef struct BoundOperator {
     int64_t opset;       /* 0 if the model does not import the domain */
 } BoundOperator;
 
+/* The row of an operator at an opset, or its first if the opset is older than any; NULL if it has none. */
+const Operator *onnx_operator_row(const char *domain, const char *name, int64_t opset);
 /* Picks each operator's row for the model's opsets, and checks that the nodes of its main graph have one. */
 MUST_CHECK Status onnx_bind_operators(Importer *importer);
 /* Fails and returns NULL if the node's operator is not supported. The message lists all that are not. */
