@@ -141,9 +141,9 @@ static void add_step(const Host *host, const Action *action, const Stage *stage,
 static void launch_stage(Host *host, const Action *action, const Stage *stage) {
     const Function *function = stage->function;
     PrintedFunction printed = print_function(function);
-    text_format(host->out, "  TN_TRY(tn_launch(f, %d, task_%d, %s, %" PRId64 ", (void *[]){",
-                host->plan->program->steps.count, tasks_add(host->tasks, printed.text),
-                host_sym(host, function->task->extent), function->scratch_count * 4);
+    text_format(host->out, "  TN_TRY(tn_launch(f, %d, task_%d, %s, %s, (void *[]){", host->plan->program->steps.count,
+                tasks_add(host->tasks, printed.text), host_sym(host, function->task->extent),
+                host_sym(host, sym_times(function->scratch_count, 4)));
     for (int i = 0; i < printed.buffers.count; i++)
         text_format(host->out, "%s%s", i ? ", " : "", host_pointer(host, storage_of(action, printed.buffers.at[i])));
     text_format(host->out, "}, %s, ", sym_array(host, printed.sizes.at, printed.sizes.count));

@@ -238,6 +238,13 @@ static void put_expr(Printer *printer, Expr expr) {
     case EXPR_FMA:
         put_call(printer, "fma", expr, expr);
         break;
+    case EXPR_PAIR:
+    case EXPR_DOT:
+        put_call(printer, expr->op == EXPR_PAIR ? "pair" : "dot", expr, expr);
+        break;
+    case EXPR_SWAP:
+        put_wrapped(printer, "tn_swap_vf32(", expr->args[0], arena_format(printer->arena, ", %d)", (int)expr->value.i));
+        break;
     case EXPR_SELECT:
         put_select(printer, expr);
         break;
@@ -359,6 +366,11 @@ static void put_statement(Printer *printer, const Statement *statement) {
     case STATEMENT_LOCAL:
         text_format(text, "_Alignas(64) %s %s[%" PRId64 "];", types[statement->buffer->dtype].storage,
                     declare(printer, statement->buffer, "local"), statement->count);
+        break;
+    case STATEMENT_TRANSPOSE:
+        put(printer, "tn_transpose_vf32((tn_vf32 *)");
+        put_buffer(printer, statement->buffer);
+        put(printer, ");");
         break;
     case STATEMENT_FAIL:
         LIST_PUSH(printer->arena, printer->printed.failures, statement->failure);

@@ -110,7 +110,8 @@ bool expr_is_all_vectors(Expr root, Sym variable) {
         if (!symset_has(node->symbols, variable))
             continue;
         Sym stride = node->op == EXPR_LOAD ? sym_stride(node->sym, variable) : NULL;
-        if (!expr_has_vector_form(node) || (node->sym && !(stride && sym_is(stride, 1))))
+        bool scatters = node->sym && sym_uses(node->sym, variable) && !(stride && sym_is(stride, 1));
+        if (scatters || !expr_has_vector_form(node))
             return false;
     }
     return true;

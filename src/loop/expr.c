@@ -328,6 +328,22 @@ Expr expr_prefix(Sym count, int lanes) {
         &(ExprNode){.pool = count->pool, .op = EXPR_PREFIX, .dtype = DTYPE_BOOL, .lanes = lanes, .sym = count});
 }
 
+Expr expr_swap(Expr vector, int distance) {
+    ExprNode fields = fields_like(EXPR_SWAP, vector, vector, NULL, NULL);
+    fields.value.i = distance;
+    return distance ? intern(&fields) : vector;
+}
+
+Expr expr_pair(Expr low, Expr high) {
+    ExprNode fields = fields_like(EXPR_PAIR, low, low, high, NULL);
+    return intern(&fields);
+}
+
+Expr expr_dot(Expr a, Expr b, Expr sum) {
+    ExprNode fields = fields_like(EXPR_DOT, a, a, b, sum);
+    return intern(&fields);
+}
+
 Expr expr_with_args(Expr expr, const Expr *args) {
     if (expr_op_is_unary(expr->op))
         return expr_unary(expr->op, args[0]);
@@ -354,6 +370,12 @@ Expr expr_with_args(Expr expr, const Expr *args) {
         return expr_lane(args[0], expr->sym);
     case EXPR_FOLD:
         return expr_fold(expr->combine, args[0]);
+    case EXPR_SWAP:
+        return expr_swap(args[0], (int)expr->value.i);
+    case EXPR_PAIR:
+        return expr_pair(args[0], args[1]);
+    case EXPR_DOT:
+        return expr_dot(args[0], args[1], args[2]);
     default:
         return expr->arg_count ? expr_binary(expr->op, args[0], args[1]) : expr;
     }

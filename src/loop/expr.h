@@ -42,6 +42,10 @@ typedef enum {
     EXPR_LANE,     /* lane `sym` of args[0] */
     EXPR_FOLD,     /* the lanes of args[0], combined by `combine` */
     EXPR_PREFIX,   /* a mask of the first `sym` lanes */
+    EXPR_SWAP,     /* lane i is lane i ^ value of args[0] */
+    /* These appear in schedules only. A float32 holds the bits of two bfloat16s. */
+    EXPR_PAIR, /* args[0] and args[1], rounded, in the low and the high half */
+    EXPR_DOT,  /* args[2] plus the two products of the halves of args[0] and args[1] */
 #define X(NAME, text) EXPR_##NAME,
     EXPR_UNARY_LIST(X) EXPR_BINARY_LIST(X) EXPR_COMPARE_LIST(X)
 #undef X
@@ -103,6 +107,9 @@ Expr expr_splat(Expr a, int lanes);
 Expr expr_lane(Expr vector, Sym lane);
 Expr expr_fold(ExprOp combine, Expr vector);
 Expr expr_prefix(Sym count, int lanes);
+Expr expr_swap(Expr vector, int distance);
+Expr expr_pair(Expr low, Expr high);
+Expr expr_dot(Expr a, Expr b, Expr sum);
 /* The operator of `expr`, applied to other arguments. */
 Expr expr_with_args(Expr expr, const Expr *args);
 

@@ -1,8 +1,6 @@
 /* The builder of loop IR functions. */
 #include "loop/function.h"
 
-#include "base/integer.h"
-
 enum { LINE_FLOATS = 16 };
 
 static Statement *add(Function *function, Statement fields) {
@@ -29,12 +27,13 @@ Function *function_create(Sym tasks) {
     function->task = sym_variable("task", tasks);
     function->current = &function->body;
     function->scratch.dtype = DTYPE_F32;
+    function->scratch_count = sym_const(tasks->pool, 0);
     return function;
 }
 
-const Buffer *function_scratch(Function *function, int64_t count) {
-    Sym offset = sym_const(function->pool, function->scratch_count);
-    function->scratch_count += int_round_up(count, LINE_FLOATS);
+const Buffer *function_scratch(Function *function, Sym count) {
+    Sym offset = function->scratch_count, line = sym_const(function->pool, LINE_FLOATS);
+    function->scratch_count = sym_add(offset, sym_mul(sym_ceil_div(count, line), line));
     return loop_view(function, &function->scratch, offset);
 }
 
@@ -103,6 +102,10 @@ const Buffer *loop_local(Function *function, DType dtype, int64_t count) {
     const Buffer *local = new_buffer(function, dtype);
     add(function, (Statement){.kind = STATEMENT_LOCAL, .buffer = local, .count = count});
     return local;
+}
+
+void loop_transpose(Function *function, const Buffer *square) {
+    add(function, (Statement){.kind = STATEMENT_TRANSPOSE, .buffer = square});
 }
 
 void loop_fail(Function *function, const Failure *failure) {

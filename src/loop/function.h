@@ -8,16 +8,17 @@
 #include "loop/expr.h"
 
 typedef enum {
-    STATEMENT_FOR,      /* symbol runs from 0 to its extent over `body` */
-    STATEMENT_IF,       /* `value` chooses `body` or `otherwise` */
-    STATEMENT_BIND,     /* symbol = value */
-    STATEMENT_DEFINE,   /* declares the variable `target` as `value` */
-    STATEMENT_ASSIGN,   /* `target`, a variable or a lane of one, becomes `value` */
-    STATEMENT_STORE,    /* `value` goes where the load `target` would read */
-    STATEMENT_PREFETCH, /* of what the load `target` would read, which may be out of range */
-    STATEMENT_VIEW,     /* `buffer` starts where the load `target` would read */
-    STATEMENT_LOCAL,    /* `buffer` is `count` elements on the stack */
-    STATEMENT_FAIL,     /* records `failure`, and goes on */
+    STATEMENT_FOR,       /* symbol runs from 0 to its extent over `body` */
+    STATEMENT_IF,        /* `value` chooses `body` or `otherwise` */
+    STATEMENT_BIND,      /* symbol = value */
+    STATEMENT_DEFINE,    /* declares the variable `target` as `value` */
+    STATEMENT_ASSIGN,    /* `target`, a variable or a lane of one, becomes `value` */
+    STATEMENT_STORE,     /* `value` goes where the load `target` would read */
+    STATEMENT_PREFETCH,  /* of what the load `target` would read, which may be out of range */
+    STATEMENT_VIEW,      /* `buffer` starts where the load `target` would read */
+    STATEMENT_LOCAL,     /* `buffer` is `count` elements on the stack */
+    STATEMENT_TRANSPOSE, /* of `buffer`, a local square of vectors, in place */
+    STATEMENT_FAIL,      /* records `failure`, and goes on */
 } StatementKind;
 
 typedef struct Block {
@@ -43,12 +44,12 @@ typedef struct Function {
     Block body;
     Block *current;
     Buffer scratch; /* float32, each thread's own */
-    int64_t scratch_count;
+    Sym scratch_count;
 } Function;
 
 Function *function_create(Sym tasks);
 /* `count` more floats of the thread's scratch memory, aligned to a cache line. */
-const Buffer *function_scratch(Function *function, int64_t count);
+const Buffer *function_scratch(Function *function, Sym count);
 
 /* loop_for and loop_if open a block, and loop_end closes it. */
 Sym loop_for(Function *function, const char *name, Sym extent);
@@ -68,6 +69,7 @@ void loop_store(Function *function, const Buffer *buffer, Sym offset, Expr value
 void loop_prefetch(Function *function, const Buffer *buffer, Sym offset);
 const Buffer *loop_view(Function *function, const Buffer *buffer, Sym offset);
 const Buffer *loop_local(Function *function, DType dtype, int64_t count);
+void loop_transpose(Function *function, const Buffer *square);
 void loop_fail(Function *function, const Failure *failure);
 
 #endif

@@ -123,18 +123,34 @@ static Expr lower_load(Scope *scope, Expr meaning) {
     return loop_define(scope->function, expr_load_vector(meaning->buffer, first, scope->width, scope->active));
 }
 
+/* Whether `condition` holds between any two lanes in which it holds. */
+static bool is_convex(Sym condition, Sym lane) {
+    if (condition->kind == SYM_MIN)
+        return is_convex(condition->left, lane) && is_convex(condition->right, lane);
+    return !sym_uses(condition, lane) || (condition->kind == SYM_NONNEGATIVE && sym_stride(condition->left, lane));
+}
+
 static Expr lower_if(Scope *scope, Expr meaning) {
     Function *function = scope->function;
     Sym condition = scope_resolve(scope, meaning->sym);
     if (sym_is_const(condition))
         return lower(scope, meaning->args[!condition->value]);
-    if (uses_lane(scope, condition))
+    bool splits_lanes = uses_lane(scope, condition);
+    if (splits_lanes && !is_convex(condition, scope->lane))
         return lower_by_lanes(scope, meaning);
+    if (splits_lanes) { /* then only the vectors that cross an edge go lane by lane */
+        Sym first = sym_const(function->pool, 0),
+            last = sym_plus(scope->active ? scope->active : scope->lane->extent, -1);
+        condition = sym_and(sym_substitute(condition, &scope->lane, &first, 1),
+                            sym_substitute(condition, &scope->lane, &last, 1));
+    }
     Expr result = define_zero(scope, meaning, varies(scope, meaning) ? scope->width : 1);
     loop_if(function, expr_condition(condition));
     loop_assign(function, result, lower(scope_nest(scope), meaning->args[0]));
     loop_else(function);
-    loop_assign(function, result, lower(scope_nest(scope), meaning->args[1]));
+    Scope *otherwise = scope_nest(scope);
+    loop_assign(function, result,
+                splits_lanes ? lower_by_lanes(otherwise, meaning) : lower(otherwise, meaning->args[1]));
     loop_end(function);
     return result;
 }

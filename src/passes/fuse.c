@@ -222,6 +222,56 @@ static void add_demand(Demand *total, const Demand *more) {
     }
 }
 
+/* Attention. */
+
+/* The matmul of two run-time values whose epilogue ends in `value`, without a reshape; else NULL. */
+static const Node *product_behind(const Fuser *fuser, const Value *value) {
+    while (facts_of(fuser, value)->in_epilogue && value->node->op->kind == OP_ELEMENTWISE) {
+        const Node *node = value->node;
+        for (int i = 0; i < node->operand_count; i++)
+            if (facts_of(fuser, node->operands[i])->in_epilogue && node->operands[i]->node->fused)
+                value = node->operands[i];
+    }
+    const Node *product = value_producer(value, &op_matmul);
+    return product && !product->operands[1]->constant_depth ? product : NULL;
+}
+
+/* The stored scores that are reduced, row by row, on the way to `value` in the kernel of `weights`; else NULL. */
+static Value *scores_behind(const Fuser *fuser, const Value *weights, const Value *value, Map *seen) {
+    const Node *node = value->node;
+    if (!node || (value != weights && !node->fused) || map_get_pointer(seen, value))
+        return NULL;
+    map_put_pointer(seen, value, value);
+    for (int i = 0; i < node->operand_count; i++) {
+        Value *operand = node->operands[i];
+        const Demand *demand = &facts_of(fuser, operand)->demand;
+        if (node->op == &op_reduce && operand->node && !operand->node->fused && demand->kernel == weights &&
+            !demand->pinned && !demand->repeated && !demand->moved && product_behind(fuser, operand))
+            return operand;
+        Value *scores = scores_behind(fuser, weights, operand, seen);
+        if (scores)
+            return scores;
+    }
+    return NULL;
+}
+
+/* A product, something done to each of its rows, and a product of the outcome become one kernel. */
+static void fuse_attention(const Fuser *fuser, const Node *node) {
+    Value *weights = node->operands[0];
+    const Facts *facts = facts_of(fuser, weights);
+    if (facts->users.count != 1 || facts->demand.pinned || facts->in_epilogue || weights->constant_depth ||
+        node->operands[1]->constant_depth || dtype_compute(weights->dtype) != DTYPE_F32 || !weights->node ||
+        weights->node->op->kind != OP_ELEMENTWISE)
+        return;
+    for (int axis = 0; axis < weights->shape.rank - 1; axis++)
+        if (weights->shape.dims[axis] != node->results[0]->shape.dims[axis])
+            return;
+    Map seen = {.arena = fuser->arena};
+    Value *scores = scores_behind(fuser, weights, weights, &seen);
+    if (scores && dtype_compute(product_behind(fuser, scores)->results[0]->dtype) == DTYPE_F32)
+        scores->node->fused = weights->node->fused = true;
+}
+
 static void fuse_region(const Fuser *fuser, Region *region) {
     FOR_EACH_NODE (node, region) {
         if (node->op->kind == OP_CONTRACTION && is_computed(node))
@@ -245,6 +295,10 @@ static void fuse_region(const Fuser *fuser, Region *region) {
             Demand more = demand_on_operand(node, i, demand);
             add_demand(&facts_of(fuser, node->operands[i])->demand, &more);
         }
+    }
+    FOR_EACH_NODE (node, region) {
+        if (node->op == &op_matmul)
+            fuse_attention(fuser, node);
     }
 }
 

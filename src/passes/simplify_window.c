@@ -1,4 +1,5 @@
 /* Exact rewrites of convolution and pooling. */
+#include "base/integer.h"
 #include "passes/permutation.h"
 #include "passes/simplify.h"
 
@@ -33,6 +34,39 @@ static Value *pad_within_conv(Builder *builder, const Node *node) {
     return input ? build_conv(builder, input, node->operands[1], &conv) : NULL;
 }
 
+/* Drops the taps along `axis` that only ever meet padding, and the padding that only they reach. Returns the first tap
+ * that stays. */
+static int64_t trim_taps(Window *window, int axis, Sym input, Sym output) {
+    Sym before = window->before.dims[axis], after = window->after.dims[axis];
+    if (!sym_is_const(input) || !sym_is_const(output) || !sym_is_const(before) || !sym_is_const(after))
+        return 0;
+    int64_t dilation = window->dilations.at[axis], travel = (output->value - 1) * window->strides.at[axis];
+    int64_t first = int_max(int_ceil_div(before->value - travel, dilation), 0);
+    int64_t last = int_min(int_floor_div(before->value + input->value - 1, dilation), window->kernel.at[axis] - 1);
+    first = int_min(first, before->value / dilation);
+    last = int_max(last, window->kernel.at[axis] - 1 - after->value / dilation);
+    if (first > last)
+        return 0;
+    window->before.dims[axis] = sym_plus(before, -first * dilation);
+    window->after.dims[axis] = sym_plus(after, (last + 1 - window->kernel.at[axis]) * dilation);
+    window->kernel.at[axis] = last + 1 - first;
+    return first;
+}
+
+/* A widely dilated window on a small map. */
+static Value *conv_without_idle_taps(Builder *builder, const Node *node) {
+    ConvAttributes conv = *(const ConvAttributes *)node->attributes;
+    Value *input = node->operands[0], *weights = node->operands[1];
+    for (int axis = 0; axis < conv.window.kernel.count && weights; axis++) {
+        int64_t first =
+            trim_taps(&conv.window, axis, input->shape.dims[axis + 1], node->results[0]->shape.dims[axis + 1]);
+        Sym kept = sym_const(builder->pool, conv.window.kernel.at[axis]);
+        if (kept != weights->shape.dims[axis + 2])
+            weights = build_slice_axis(builder, weights, axis + 2, sym_const(builder->pool, first), kept);
+    }
+    return weights == node->operands[1] ? NULL : build_conv(builder, input, weights, &conv);
+}
+
 static Value *pad_within_sum_pool(Builder *builder, const Node *node) {
     PoolAttributes pool = *(const PoolAttributes *)node->attributes;
     Value *input = pool.kind == REDUCE_SUM ? absorb_zero_pad(builder, node->operands[0], &pool.window) : NULL;
@@ -59,6 +93,7 @@ static Value *pool_as_reduce(Builder *builder, const Node *node) {
 
 const Rule window_rules[] = {
     {&op_conv, pad_within_conv},
+    {&op_conv, conv_without_idle_taps},
     {&op_pool, pad_within_sum_pool},
     {&op_pool, pool_as_reduce},
     {0},

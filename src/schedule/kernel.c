@@ -23,7 +23,12 @@ static bool is_computed(const Kernel *kernel, const Value *value) {
 
 static Expr read_leaf(Meaning *meaning, const Value *value, const Index *index) {
     Kernel *kernel = meaning->user;
-    if (kernel->sum && value->node == kernel->contraction)
+    for (int i = 0; i < kernel->held.count; i++) {
+        const Held *held = &kernel->held.at[i];
+        if (held->value == value)
+            return expr_load(held->buffer, sym_add(held->row, index->at[value->shape.rank - 1]));
+    }
+    if (kernel->summed && value->node == kernel->summed)
         return kernel->sum;
     if (is_computed(kernel, value))
         return NULL;
@@ -40,6 +45,7 @@ static void survey(Kernel *kernel, const Value *value, Map *seen) {
     const Node *node = value->node;
     for (int i = 0; i < node->operand_count; i++)
         survey(kernel, node->operands[i], seen);
+    LIST_PUSH(seen->arena, kernel->nodes, node);
     if (node->op->kind == OP_CONTRACTION) {
         kernel->contraction = node;
         kernel->location = location_merge(seen->arena, node->location, kernel->location);
@@ -62,17 +68,17 @@ Expr kernel_read(Kernel *kernel, const Value *value, const Index *index) {
     return meaning_read(&kernel->meaning, value, index);
 }
 
-Expr kernel_epilogue(Kernel *kernel, const Index *index, Sym column) {
+Epilogue kernel_epilogue(Kernel *kernel, const Node *contraction, const Value *value, const Index *index, Sym column) {
     const Buffer *nowhere = arena_copy(kernel->pool->arena, &(Buffer){.dtype = DTYPE_F32}, sizeof(Buffer));
+    kernel->summed = contraction;
     kernel->sum = expr_load(nowhere, column);
-    if (shape_equal(&kernel->result->shape, &kernel->contraction->results[0]->shape))
-        return kernel_read(kernel, kernel->result, index);
-    Index reshaped = index_unflatten(index->flat, &kernel->result->shape);
-    return kernel_read(kernel, kernel->result, &reshaped);
+    bool is_reshaped = !shape_equal(&value->shape, &contraction->results[0]->shape);
+    Index place = is_reshaped ? index_unflatten(index->flat, &value->shape) : *index;
+    return (Epilogue){kernel->sum, kernel_read(kernel, value, &place)};
 }
 
 const Buffer *kernel_packed(Kernel *kernel, const Tabulation *table) {
-    return add_tensor(kernel, table->dtype, (Tensor){.kind = TENSOR_PACKED, .table = *table});
+    return add_tensor(kernel, DTYPE_F32, (Tensor){.kind = TENSOR_PACKED, .table = *table});
 }
 
 const Buffer *kernel_temporary(Kernel *kernel, DType dtype, const Shape *shape) {

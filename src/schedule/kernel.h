@@ -26,26 +26,43 @@ typedef struct Stage {
     Sym flops; /* of the plain algorithm; NULL if they are too few to matter */
 } Stage;
 
+/* A fused value that the schedule computes itself. Its elements are then buffer[row + position on the last axis]. */
+typedef struct Held {
+    const Value *value;
+    const Buffer *buffer;
+    Sym row;
+} Held;
+
 typedef struct Kernel {
     Pool *pool;
     const Target *target;
     int level;
     const Value *result;
     const Buffer *output;
-    const Node *contraction; /* the one in it, if any; only element-wise ops and reshapes lead from it to the result */
+    LIST(const Node *) nodes; /* all that it computes, each after its operands */
+    const Node *contraction;  /* the last, if any; only element-wise ops and reshapes lead from it to the result */
     const Location *location;
     LIST(Tensor *) tensors;
     LIST(Stage) stages;
     Meaning meaning;
-    Expr sum; /* what reading the contraction gives, once kernel_epilogue has taken it over */
+    LIST(Held) held;
+    const Node *summed; /* the contraction that kernel_epilogue was last asked about */
+    Expr sum;           /* what reading it gives */
 } Kernel;
+
+/* An element of a value, in terms of the element of a contraction that it follows from. */
+typedef struct Epilogue {
+    Expr sum; /* a placeholder, for scope_provide */
+    Expr element;
+} Epilogue;
 
 Kernel *kernel_create(Pool *pool, const Target *target, int level, const Value *result);
 /* An element of the result, or of a value that it needs: loaded if that is stored, and computed if it is fused. */
 Expr kernel_read(Kernel *kernel, const Value *value, const Index *index);
-/* The element of the result that follows from the contraction's element at `index`, in terms of kernel->sum. That is a
- * placeholder which varies with the variable `column`. index->flat is where the element is stored. */
-Expr kernel_epilogue(Kernel *kernel, const Index *index, Sym column);
+/* The element of `value` that follows from that of `contraction` at `index`, whose flat offset they share. The
+ * placeholder varies with the variable `column`. */
+Epilogue kernel_epilogue(Kernel *kernel, const Node *contraction, const Value *value, const Index *index, Sym column);
+/* It is read as float32s, whatever 32-bit type the table has. */
 const Buffer *kernel_packed(Kernel *kernel, const Tabulation *table);
 const Buffer *kernel_temporary(Kernel *kernel, DType dtype, const Shape *shape);
 Function *kernel_add_stage(Kernel *kernel, Sym tasks, Sym flops, const char *algorithm);

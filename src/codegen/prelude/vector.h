@@ -287,6 +287,9 @@ TN_EXCHANGE(4)
 TN_EXCHANGE(8)
 #endif
 
+#define TN_SWAPPED(lane, distance) ((lane) ^ (distance))
+#define tn_swap_vf32(a, distance) TN_SHUFFLE(a, a, TN_SWAPPED, distance)
+
 TN_INLINE void tn_transpose_vf32(tn_vf32 rows[TN_LANES]) {
     TN_EACH_LANE(TN_EXCHANGE_ROW, 1);
     TN_EACH_LANE(TN_EXCHANGE_ROW, 2);
@@ -297,5 +300,25 @@ TN_INLINE void tn_transpose_vf32(tn_vf32 rows[TN_LANES]) {
     TN_EACH_LANE(TN_EXCHANGE_ROW, 8);
 #endif
 }
+
+/* Pairs of bfloat16s, each held in the bits of a float. Only targets that have these instructions get such code. */
+#if defined(TN_AVX512)
+TN_INLINE float tn_pair_f32(float low, float high) {
+    return tn_bitcast_f32_u32(tn_narrow_bf16(low) | (uint32_t)tn_narrow_bf16(high) << 16);
+}
+
+#define TN_INTERLEAVED(lane, x) ((lane) | ((lane) + (x)) << 16)
+TN_INLINE tn_vf32 tn_pair_vf32(tn_vf32 low, tn_vf32 high) {
+    tn_vf32 halves, pairs;
+    __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves) : "v"(low), "v"(high));
+    __asm__("vpermw %1, %2, %0" : "=v"(pairs) : "v"(halves), "v"((tn_vi32){TN_EACH_LANE(TN_INTERLEAVED, TN_LANES)}));
+    return pairs;
+}
+
+TN_INLINE tn_vf32 tn_dot_vf32(tn_vf32 a, tn_vf32 b, tn_vf32 sum) {
+    __asm__("vdpbf16ps %1, %2, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+#endif
 
 #endif

@@ -1,15 +1,12 @@
-/* The direct schedule of convolution: a Product for each group, whose rows are output pixels and whose depth runs over
- * the window of the input in place. Only padding makes a copy. */
+/* Convolution as a Product for each group, whose rows are output pixels and whose depth runs over the window of the
+ * input in place. Only padding makes a copy. */
 #include "schedule/cpu/conv.h"
 
 #include "base/integer.h"
 #include "loop/analysis.h"
-#include "schedule/cpu/operand.h"
 #include "schedule/cpu/product.h"
-#include "schedule/cpu/schedule.h"
 
-Conv conv_describe(const Kernel *kernel) {
-    const Node *node = kernel->contraction;
+Conv conv_describe(const Node *node) {
     const ConvAttributes *attributes = node->attributes;
     const Shape *weights = &node->operands[1]->shape;
     return (Conv){
@@ -20,47 +17,77 @@ Conv conv_describe(const Kernel *kernel) {
         .groups = attributes->groups,
         .group_inputs = weights->dims[1]->value,
         .group_outputs = weights->dims[0]->value / attributes->groups,
-        .taps = shape_product(kernel->pool, weights, 2, weights->rank)->value,
+        .taps = shape_product(weights->dims[0]->pool, weights, 2, weights->rank)->value,
     };
 }
 
-Sym conv_flops(const Kernel *kernel) {
-    Conv conv = conv_describe(kernel);
-    return sym_times(shape_count(kernel->pool, conv.shape), 2 * conv.taps * conv.group_inputs);
+Sym conv_flops(const Conv *conv) {
+    return sym_times(shape_count(conv->shape->dims[0]->pool, conv->shape), 2 * conv->taps * conv->group_inputs);
+}
+
+static Index right_index(const Node *node, Sym group, Sym tap, Sym channel, Sym column) {
+    Conv conv = conv_describe(node);
+    Shape window = shape_from_ints(group->pool, conv.window->kernel.at, conv.window->kernel.count);
+    Index place = index_unflatten(tap, &window);
+    Index index = {{sym_add(sym_times(group, conv.group_outputs), column), channel}, NULL};
+    for (int axis = 0; axis < window.rank; axis++)
+        index.at[axis + 2] = place.at[axis];
+    return index;
+}
+
+/* Where an eighth or more of the window's rows are padding, tiles skip those. */
+static void skip_padded_rows(Product *product, const Conv *conv) {
+    const Window *window = conv->window;
+    Pool *pool = product->row->pool;
+    Sym height = conv->input->shape.dims[1], before = window->before.dims[0];
+    if (product->depth.count < 2 || !sym_is(product->depth.extents[0], window->kernel.at[0]) ||
+        window->kernel.count < 2 || !sym_is_const(height) || !sym_is_const(before) ||
+        16 * before->value < 3 * height->value)
+        return;
+    Sym top = sym_sub(sym_times(product->result.at[1], window->strides.at[0]), before);
+    Sym dilation = sym_const(pool, window->dilations.at[0]);
+    product->begin = sym_ceil_div(sym_times(top, -1), dilation);
+    product->end = sym_ceil_div(sym_sub(height, top), dilation);
+}
+
+static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
+    Conv conv = conv_describe(product->node);
+    const Window *window = conv.window;
+    Operand operand = operand_locate(kernel, conv.input, window, form);
+    int last = operand.shape.rank - 1;
+    Sym channels = sym_over(product->sizes.channels, form == OPERAND_PAIRED ? 2 : 1);
+    Index corner = product->result;
+    corner.at[last] = sym_mul(product->batch, channels);
+    for (int axis = 0; axis < window->kernel.count; axis++) {
+        corner.at[axis + 1] = sym_times(corner.at[axis + 1], window->strides.at[axis]);
+        depth_add(&product->depth, sym_const(kernel->pool, window->kernel.at[axis]),
+                  sym_times(operand_stride(&operand, axis + 1), window->dilations.at[axis]));
+    }
+    depth_add(&product->depth, channels, operand_stride(&operand, last));
+    product->left = operand.buffer;
+    product->left_offset = operand_offset(&operand, &corner);
+    if (window->kernel.at[0] > 1)
+        skip_padded_rows(product, &conv);
 }
 
 static ProductSizes describe_sizes(Pool *pool, const Conv *conv) {
     int last = conv->shape->rank - 1;
-    Sym width = conv->shape->dims[last - 1];
     ProductSizes sizes = {
         .batches = sym_const(pool, conv->groups),
         .rows = shape_product(pool, conv->shape, 0, last),
         .columns = sym_const(pool, conv->group_outputs),
+        .taps = conv->taps,
+        .channels = sym_const(pool, conv->group_inputs),
         .row_floats = conv->group_inputs,
-        .run = sym_is_const(width) ? width->value : 1,
+        .has_weights = conv->weights->constant_depth > 0,
     };
-    for (int axis = 0; axis < conv->window->kernel.count; axis++)
-        sizes.row_floats *= int_min(conv->window->strides.at[axis], conv->window->kernel.at[axis]);
+    for (int axis = 0; axis < conv->window->kernel.count; axis++) {
+        int64_t kernel = conv->window->kernel.at[axis], stride = conv->window->strides.at[axis];
+        sizes.row_floats *= int_min(stride, kernel);
+        if (kernel > 1 || stride > 1)
+            sizes.run = sym_is_const(conv->shape->dims[last - 1]) ? conv->shape->dims[last - 1]->value : 1;
+    }
     return sizes;
-}
-
-double conv_direct_cycles(const Kernel *kernel) {
-    Conv conv = conv_describe(kernel);
-    ProductSizes sizes = describe_sizes(kernel->pool, &conv);
-    depth_add(&sizes.depth, sym_const(kernel->pool, conv.taps * conv.group_inputs), sym_const(kernel->pool, 1));
-    return product_plan(kernel->target, &sizes).cycles;
-}
-
-/* The steps run over the window, and then over the channels. */
-static Index locate_weight(const Kernel *kernel, Sym group, const Sym *step, Sym column) {
-    Conv conv = conv_describe(kernel);
-    int spatial = conv.window->kernel.count;
-    Shape window = shape_from_ints(kernel->pool, conv.window->kernel.at, spatial);
-    Index tap = index_unflatten(step[0], &window);
-    Index index = {{sym_add(sym_times(group, conv.group_outputs), column), step[1]}, NULL};
-    for (int axis = 0; axis < spatial; axis++)
-        index.at[axis + 2] = tap.at[axis];
-    return index;
 }
 
 static const char *name_conv(Arena *arena, const Conv *conv) {
@@ -71,20 +98,19 @@ static const char *name_conv(Arena *arena, const Conv *conv) {
     return text_string(&text);
 }
 
-bool schedule_conv(Kernel *kernel) {
-    Pool *pool = kernel->pool;
-    Conv conv = conv_describe(kernel);
-    const Window *window = conv.window;
+Product product_of_conv(Pool *pool, const Node *node) {
+    Conv conv = conv_describe(node);
     ProductSizes sizes = describe_sizes(pool, &conv);
     Product product = {
+        .node = node,
+        .sizes = sizes,
         .batch = sym_variable("group", sizes.batches),
         .row = sym_variable("pixel", sizes.rows),
         .column = sym_variable("column", sizes.columns),
-        .right = conv.weights,
-        .right_batches = sizes.batches,
-        .right_depth = shape_from_ints(pool, (const int64_t[]){conv.taps, conv.group_inputs}, 2),
-        .locate_right = locate_weight,
         .name = name_conv(pool->arena, &conv),
+        .right_batches = sizes.batches,
+        .right_index = right_index,
+        .locate_left = locate_left,
     };
     product.right_batch = product.batch;
     int last = conv.shape->rank - 1;
@@ -93,23 +119,5 @@ bool schedule_conv(Kernel *kernel) {
     product.result = index_unflatten(product.row, &pixels);
     product.result.at[last] = sym_add(sym_times(product.batch, conv.group_outputs), product.column);
     product.result.flat = sym_add(sym_mul(product.row, conv.shape->dims[last]), product.result.at[last]);
-
-    Operand operand = operand_locate(kernel, conv.input, window);
-    Index corner = product.result;
-    corner.at[last] = sym_times(product.batch, conv.group_inputs);
-    for (int axis = 0; axis < window->kernel.count; axis++) {
-        corner.at[axis + 1] = sym_times(corner.at[axis + 1], window->strides.at[axis]);
-        depth_add(&product.depth, sym_const(pool, window->kernel.at[axis]),
-                  sym_times(operand_stride(&operand, axis + 1), window->dilations.at[axis]));
-    }
-    depth_add(&product.depth, sym_const(pool, conv.group_inputs), operand_stride(&operand, last));
-    product.left = operand.buffer;
-    product.left_offset = operand_offset(&operand, &corner);
-
-    Sym row_stride = sym_stride(product.left_offset, product.row);
-    sizes.run = row_stride && sym_is_const(row_stride) ? 0 : sizes.run;
-    sizes.depth = product.depth;
-    ProductPlan plan = product_plan(kernel->target, &sizes);
-    schedule_product(kernel, &product, &plan);
-    return true;
+    return product;
 }

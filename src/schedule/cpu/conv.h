@@ -14,9 +14,7 @@ typedef struct Conv {
     int64_t taps;
 } Conv;
 
-Conv conv_describe(const Kernel *kernel);
-Sym conv_flops(const Kernel *kernel);
-/* What schedule_conv would take, by the cost model. */
-double conv_direct_cycles(const Kernel *kernel);
+Conv conv_describe(const Node *node);
+Sym conv_flops(const Conv *conv);
 
 #endif

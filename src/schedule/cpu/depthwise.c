@@ -4,6 +4,9 @@
  *         for each strip of pixels along a row, and each vector of channels:
  *             for each row of the window that is not padding:
  *                 load each input pixel once, and add it to every output that it reaches
+ *
+ * It also serves groups that are narrower than a vector. In a group of g channels, output c needs the inputs c ^ 0 to
+ * c ^ (g - 1), so the sum runs over g swaps of each vector's lanes, and no lane idles.
  */
 #include "base/integer.h"
 #include "loop/analysis.h"
@@ -26,6 +29,7 @@ typedef struct Depthwise {
     Function *function;
     int lanes, strip;
     int64_t channels;
+    int group; /* channels in each */
     Slide down, across;
     Operand input;
     const Buffer *weights;
@@ -47,16 +51,19 @@ static Index make_index(int rank, Sym image, Sym y, Sym x, Sym channel) {
     return rank == 4 ? (Index){{image, y, x, channel}, NULL} : (Index){{image, x, channel}, NULL};
 }
 
-/* [vector of channels, window row, window column, lane] */
+/* [vector of channels, window row, swap, window column, lane] */
 static const Buffer *pack_weights(const Depthwise *d, const Value *weights) {
     Pool *pool = d->kernel->pool;
-    const int64_t dims[] = {int_ceil_div(d->channels, d->lanes), d->down.kernel, d->across.kernel, d->lanes};
-    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(pool, dims, 4)};
+    const int64_t dims[] = {int_ceil_div(d->channels, d->lanes), d->down.kernel, d->group, d->across.kernel, d->lanes};
+    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(pool, dims, COUNT_OF(dims))};
     table.index = index_variables(&table.shape);
     const Sym *at = table.index.at;
-    Sym channel = sym_add(sym_times(at[0], d->lanes), at[3]);
-    Index source = {{channel, sym_const(pool, 0), at[1]}, NULL};
-    source.at[weights->shape.rank - 1] = at[2];
+    Sym channel = sym_add(sym_times(at[0], d->lanes), at[4]), partner = sym_const(pool, 0);
+    for (int bit = 1; bit < d->group; bit *= 2) /* (lane ^ swap) % group */
+        partner = sym_add(
+            partner, sym_times(sym_mod(sym_add(sym_over(at[4], bit), sym_over(at[2], bit)), sym_const(pool, 2)), bit));
+    Index source = {{channel, partner, at[1]}, NULL};
+    source.at[weights->shape.rank - 1] = at[3];
     table.element = expr_if(sym_lt(channel, sym_const(pool, d->channels)), constant_read(pool, weights, &source),
                             expr_number(pool, DTYPE_F32, 0));
     return kernel_packed(d->kernel, &table);
@@ -69,12 +76,12 @@ typedef struct Strip {
     Sym channel, active;
 } Strip;
 
-static void accumulate_row(const Depthwise *d, const Strip *strip, Sym tap_row, const Expr *sums) {
+static void accumulate_row(const Depthwise *d, const Strip *strip, Sym tap_row, int swap, const Expr *sums) {
     Function *function = d->function;
     const Slide *across = &d->across;
     Expr taps[MAX_WINDOW_WIDTH];
-    Sym first_tap = sym_add(sym_times(strip->channel, d->down.kernel * across->kernel),
-                            sym_times(tap_row, across->kernel * d->lanes));
+    Sym weight_row = sym_add(sym_times(strip->channel, d->down.kernel), sym_times(tap_row, d->lanes));
+    Sym first_tap = sym_times(sym_plus(sym_times(weight_row, d->group), (int64_t)swap * d->lanes), across->kernel);
     for (int tap = 0; tap < across->kernel; tap++)
         taps[tap] = loop_define(
             function, expr_load_vector(d->weights, sym_plus(first_tap, (int64_t)tap * d->lanes), d->lanes, NULL));
@@ -96,6 +103,7 @@ static void accumulate_row(const Depthwise *d, const Strip *strip, Sym tap_row, 
                 loop_if(function, expr_condition(sym_within(x, across->input)));
                 Sym offset = sym_mul(x, operand_stride(&d->input, rank - 2));
                 pixel = loop_define(function, expr_load_vector(row, offset, d->lanes, strip->active));
+                pixel = swap ? loop_define(function, expr_swap(pixel, swap)) : pixel;
             }
             loop_assign(function, sums[output], expr_fma(pixel, taps[distance / across->dilation], sums[output]));
         }
@@ -114,7 +122,9 @@ static void emit_strip(const Depthwise *d, Strip strip, Sym x) {
     Expr sums[MAX_STRIP];
     for (int i = 0; i < d->strip; i++)
         sums[i] = loop_define(function, expr_splat(expr_number(pool, DTYPE_F32, 0), d->lanes));
-    accumulate_row(d, &strip, loop_range(function, "tap", strip.first_tap, strip.end_tap), sums);
+    Sym tap_row = loop_range(function, "tap", strip.first_tap, strip.end_tap);
+    for (int swap = 0; swap < d->group; swap++)
+        accumulate_row(d, &strip, tap_row, swap, sums);
     loop_end(function);
     for (int i = 0; i < d->strip; i++) {
         loop_if(function, expr_condition(sym_lt(sym_plus(x, i), d->across.output)));
@@ -169,20 +179,22 @@ static int choose_strip(const Depthwise *d) {
 
 bool schedule_depthwise(Kernel *kernel) {
     Pool *pool = kernel->pool;
-    Conv conv = conv_describe(kernel);
+    Conv conv = conv_describe(kernel->contraction);
     int rank = conv.shape->rank;
-    if (conv.groups == 1 || conv.group_inputs > 1 || conv.group_outputs > 1 || rank > 4 ||
+    int64_t group = conv.group_inputs, lanes = kernel->target->lanes;
+    if (conv.groups == 1 || conv.group_outputs != group || group >= lanes || lanes % group || rank > 4 ||
         !conv.weights->constant_depth)
         return false;
     Depthwise d = {.kernel = kernel,
                    .lanes = kernel->target->lanes,
-                   .channels = conv.groups,
+                   .channels = conv.groups * group,
+                   .group = (int)group,
                    .down = describe_slide(&conv, rank - 4),
                    .across = describe_slide(&conv, rank - 3)};
     if (d.across.kernel > MAX_WINDOW_WIDTH || d.across.stride > TASK_FMAS || d.across.dilation > TASK_FMAS)
         return false;
     d.strip = choose_strip(&d);
-    d.input = operand_locate(kernel, conv.input, NULL);
+    d.input = operand_locate(kernel, conv.input, NULL, OPERAND_DENSE);
     d.weights = pack_weights(&d, conv.weights);
     d.image = sym_variable("image", conv.shape->dims[0]);
     d.y = sym_variable("y", d.down.output);
@@ -190,14 +202,14 @@ bool schedule_depthwise(Kernel *kernel) {
     d.channel = sym_variable("channel", conv.shape->dims[rank - 1]);
     Index result = make_index(rank, d.image, d.y, d.x, d.channel);
     d.result_offset = result.flat = index_flatten(pool, &result, conv.shape);
-    d.epilogue = kernel_epilogue(kernel, &result, d.channel);
+    d.epilogue = kernel_epilogue(kernel, kernel->contraction, kernel->result, &result, d.channel).element;
 
-    int64_t row_fmas = sym_typical(d.across.output) * int_ceil_div(d.channels, d.lanes) * conv.taps;
+    int64_t row_fmas = sym_typical(d.across.output) * int_ceil_div(d.channels, d.lanes) * conv.taps * group;
     Sym rows = sym_const(pool, int_ceil_div(TASK_FMAS, row_fmas));
     Shape tasks = {2, {conv.shape->dims[0], sym_ceil_div(d.down.output, rows)}};
-    const char *algorithm = arena_format(pool->arena, "depthwise %dx%d", (int)d.down.kernel, (int)d.across.kernel);
-    Function *function = d.function =
-        kernel_add_stage(kernel, shape_count(pool, &tasks), conv_flops(kernel), algorithm);
+    const char *algorithm = arena_format(pool->arena, "%s %dx%d", group > 1 ? "narrow groups" : "depthwise",
+                                         (int)d.down.kernel, (int)d.across.kernel);
+    Function *function = d.function = kernel_add_stage(kernel, shape_count(pool, &tasks), conv_flops(&conv), algorithm);
     Index task = index_unflatten(function->task, &tasks);
     Sym image = loop_bind(function, "image", task.at[0]), top = loop_bind(function, "top", sym_mul(task.at[1], rows));
     emit_row(&d, image, loop_range(function, "y", top, sym_min(sym_add(top, rows), d.down.output)));

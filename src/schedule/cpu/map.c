@@ -3,29 +3,10 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
-#include "loop/lower.h"
+#include "schedule/cpu/nest.h"
 
 /* Instructions in a task: a few microseconds, against tens of nanoseconds to claim it. */
 enum { TASK_COST = 16384 };
-
-/* A loop, in which the meaning's `variable` counts. */
-typedef struct Axis {
-    Sym variable, extent;
-} Axis;
-
-typedef struct Nest {
-    Function *function;
-    Expr element;
-    const Buffer *destination;
-    Sym offset;
-    Axis axes[MAX_RANK];
-    int axis_count;
-    LIST(Sym) merged; /* variables whose loops have joined the next one; they stay 0 */
-    int lanes;        /* of the innermost loop */
-    /* A task is one position of the axes before `split`, and `chunk` positions of that axis. */
-    int split;
-    int64_t chunk;
-} Nest;
 
 static void choose_axes(Nest *nest, const Tabulation *table) {
     Pool *pool = nest->offset->pool;
@@ -124,6 +105,24 @@ static void emit_axis(const Nest *nest, Scope *outer, int axis, Sym begin, Sym c
     loop_end(nest->function);
 }
 
+Scope *nest_scope(const Nest *nest, int lanes) {
+    Scope *scope = scope_create(nest->function, lanes);
+    for (int i = 0; i < nest->merged.count; i++)
+        scope_bind(scope, nest->merged.at[i], sym_const(nest->function->pool, 0));
+    return scope;
+}
+
+void map_row(Function *function, Scope *scope, const Row *row, int lanes) {
+    Nest nest = {.function = function,
+                 .element = row->element,
+                 .destination = row->destination,
+                 .offset = row->offset,
+                 .axes = {{row->variable, row->variable->extent}},
+                 .axis_count = 1,
+                 .lanes = lanes};
+    emit_axis(&nest, scope, 0, sym_const(function->pool, 0), row->variable->extent);
+}
+
 void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destination, Sym offset, const char *purpose) {
     Pool *pool = kernel->pool;
     Sym elements = shape_count(pool, &table->shape);
@@ -131,6 +130,8 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
         return;
     Nest nest = {.element = table->element, .destination = destination, .offset = offset};
     choose_axes(&nest, table);
+    if (schedule_transposing(kernel, &nest, purpose))
+        return;
     choose_lanes(&nest, kernel->target->lanes);
     choose_tasks(&nest, kernel->target->lanes);
 
@@ -143,9 +144,7 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
     Sym count = sym_mul(shape_count(pool, &tasks), sym_lt(sym_const(pool, 0), elements));
     Function *function = nest.function = kernel_add_stage(kernel, count, NULL, purpose);
 
-    Scope *scope = scope_create(function, kernel->target->lanes);
-    for (int i = 0; i < nest.merged.count; i++)
-        scope_bind(scope, nest.merged.at[i], sym_const(pool, 0));
+    Scope *scope = nest_scope(&nest, kernel->target->lanes);
     Index task = index_unflatten(function->task, &tasks);
     for (int i = 0; i < nest.split; i++)
         scope_bind(scope, nest.axes[i].variable, loop_bind(function, "i", task.at[i]));

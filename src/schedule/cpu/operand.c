@@ -1,9 +1,13 @@
 /* The left operand of a product. */
 #include "schedule/cpu/operand.h"
 
+#include "loop/analysis.h"
 #include "schedule/cpu/map.h"
 
-Expr operand_read_padded(Kernel *kernel, const Value *value, const Window *window, const Index *position) {
+enum { MAX_STRIDED_LENGTH = 4 };
+
+/* An element at a position that counts the padding. */
+static Expr read_padded(Kernel *kernel, const Value *value, const Window *window, const Index *position) {
     Index source = *position;
     Sym inside = sym_const(kernel->pool, 1);
     for (int axis = 0; window && axis < window->kernel.count; axis++) {
@@ -14,33 +18,57 @@ Expr operand_read_padded(Kernel *kernel, const Value *value, const Window *windo
     return expr_if(inside, kernel_read(kernel, value, &source), expr_number(kernel->pool, DTYPE_F32, 0));
 }
 
-static bool is_strided(const Tabulation *table) {
-    Expr element = table->element;
+static bool is_strided(Expr element, const Tabulation *table) {
     if (element->op != EXPR_LOAD || element->buffer->dtype != DTYPE_F32)
         return false;
-    for (int axis = 0; axis < table->shape.rank; axis++) {
-        Sym variable = table->index.at[axis];
-        if (sym_is_const(variable))
-            continue;
-        Sym stride = sym_stride(element->sym, variable);
-        if (!stride || (axis == table->shape.rank - 1 && !sym_is(stride, 1)))
+    for (int axis = 0; axis < table->shape.rank; axis++)
+        if (!sym_is_const(table->index.at[axis]) && !sym_stride(element->sym, table->index.at[axis]))
             return false;
-    }
     return true;
 }
 
-Operand operand_locate(Kernel *kernel, const Value *value, const Window *window) {
+static Expr read_pair(Kernel *kernel, const Value *value, const Window *window, const Tabulation *table) {
+    int last = table->shape.rank - 1;
+    Index high = table->index;
+    high.at[last] = sym_add(high.at[last], table->shape.dims[last]);
+    return expr_pair(read_padded(kernel, value, window, &table->index), read_padded(kernel, value, window, &high));
+}
+
+/* The same tensor with its last axis second. */
+static Tabulation channels_first(Tabulation table) {
+    for (int axis = table.shape.rank - 1; axis > 1; axis--) {
+        Sym size = table.shape.dims[axis], variable = table.index.at[axis];
+        table.shape.dims[axis] = table.shape.dims[axis - 1];
+        table.index.at[axis] = table.index.at[axis - 1];
+        table.shape.dims[axis - 1] = size;
+        table.index.at[axis - 1] = variable;
+    }
+    return table;
+}
+
+Operand operand_locate(Kernel *kernel, const Value *value, const Window *window, OperandForm form) {
     Tabulation table = {.dtype = DTYPE_F32, .shape = value->shape};
+    int last = table.shape.rank - 1;
     for (int axis = 0; window && axis < window->kernel.count; axis++)
         table.shape.dims[axis + 1] =
             sym_add(table.shape.dims[axis + 1], sym_add(window->before.dims[axis], window->after.dims[axis]));
+    window = shape_equal(&table.shape, &value->shape) ? NULL : window;
+    table.shape.dims[last] = sym_over(table.shape.dims[last], form == OPERAND_PAIRED ? 2 : 1);
     table.index = index_variables(&table.shape);
-    bool is_padded = !shape_equal(&table.shape, &value->shape);
-    table.element = operand_read_padded(kernel, value, is_padded ? window : NULL, &table.index);
-    if (is_strided(&table))
+    table.element = form == OPERAND_PAIRED ? read_pair(kernel, value, window, &table)
+                                           : read_padded(kernel, value, window, &table.index);
+
+    bool is_dense = sym_is_const(table.index.at[last]) || expr_is_all_vectors(table.element, table.index.at[last]);
+    bool may_stride = form == OPERAND_STRIDED && table.shape.dims[last]->high <= MAX_STRIDED_LENGTH;
+    if (is_strided(table.element, &table) && (is_dense || may_stride))
         return (Operand){table.element->buffer, table.shape, table.index, table.element->sym};
-    const Buffer *copy = schedule_temporary(kernel, &table, is_padded ? "pad" : "gather operand");
-    return (Operand){copy, table.shape, table.index, index_flatten(kernel->pool, &table.index, &table.shape)};
+    /* A channels-first picture is padded as it lies, in whole vectors. */
+    Tabulation layout = may_stride && !is_dense ? channels_first(table) : table;
+    const Buffer *copy = schedule_temporary(kernel, &layout,
+                                            window                   ? "pad"
+                                            : form == OPERAND_PAIRED ? "round"
+                                                                     : "gather operand");
+    return (Operand){copy, table.shape, table.index, index_flatten(kernel->pool, &layout.index, &layout.shape)};
 }
 
 Sym operand_stride(const Operand *operand, int axis) {

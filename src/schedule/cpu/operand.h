@@ -13,11 +13,15 @@ typedef struct Operand {
     Sym offset;
 } Operand;
 
-/* An element of a convolution's input, at a position that counts the padding; 0 in the padding. */
-Expr operand_read_padded(Kernel *kernel, const Value *value, const Window *window, const Index *position);
+typedef enum {
+    OPERAND_DENSE,   /* the last axis has stride 1 */
+    OPERAND_STRIDED, /* it may have any if it is short, as a picture's channels are */
+    OPERAND_PAIRED,  /* it is dense and half as long: element i holds elements i and i + length as bfloat16s */
+} OperandForm;
+
 /* `value`, padded as `window` says unless that is NULL. It is used where it lies if it is a strided view of float32
- * memory with a dense last axis. Otherwise a stage computes it into a temporary. */
-Operand operand_locate(Kernel *kernel, const Value *value, const Window *window);
+ * memory in the right form. Otherwise a stage computes it into a temporary. */
+Operand operand_locate(Kernel *kernel, const Value *value, const Window *window, OperandForm form);
 Sym operand_stride(const Operand *operand, int axis);
 /* The offset at `position`, with quotients and remainders of one number put together again where strides allow. */
 Sym operand_offset(const Operand *operand, const Index *position);

@@ -1,45 +1,63 @@
-/* A batch of matrix products with a fused epilogue, in register tiles. Matmul and convolution both come down to it. */
+/* A batch of matrix products with a fused epilogue. Matmul and convolution both come down to it. */
 #ifndef TENON_SCHEDULE_CPU_PRODUCT_H
 #define TENON_SCHEDULE_CPU_PRODUCT_H
 
+#include "loop/lower.h"
+#include "schedule/cpu/operand.h"
 #include "schedule/cpu/tile.h"
-#include "schedule/kernel.h"
 
-typedef struct Product Product;
-
-struct Product {
-    Sym batch, row, column; /* variables; their extents are the product's sizes */
-    /* The left matrix is read in place: a row starts at left[left_offset], in terms of batch and row. */
-    const Buffer *left;
-    Sym left_offset;
-    Depth depth;
-    /* The right matrices are packed into panels: while compiling if they are constant, else by a stage of their own. */
-    const Value *right;
-    Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
-    Shape right_depth;              /* the steps of `depth`, as axes that suit locate_right */
-    Index (*locate_right)(const Kernel *kernel, Sym batch, const Sym *step, Sym column);
-    Index result; /* of the contraction, in terms of the three variables, with its flat offset */
-    const char *name;
-};
-
-/* How a product is cut into tiles and tasks. */
-typedef struct ProductPlan {
-    TileShape tile;
-    int64_t block_tiles; /* the most tiles, down the rows, in a task; each task has one panel */
-    int64_t chunks;      /* parts of the depth, so that a part of the panel stays in cache while the tiles pass */
-    bool panel_major;    /* consecutive tasks share a panel, rather than rows */
-    double cycles;       /* on one core */
-} ProductPlan;
-
-/* What planning needs to know. A symbolic size is planned for as a typical one. */
+/* What the cost model needs to know of a product. It plans for a symbolic size as for a typical one. */
 typedef struct ProductSizes {
     Sym batches, rows, columns;
-    Depth depth;
+    int64_t taps; /* a row is this many runs of `channels` elements */
+    Sym channels;
     int64_t row_floats; /* the memory that one more row of the left matrix takes */
     int64_t run;        /* rows come in runs of this many that are evenly spaced in memory; 0 if all are */
+    bool has_weights;   /* the right matrix is constant */
 } ProductSizes;
 
-ProductPlan product_plan(const Target *target, const ProductSizes *sizes);
-void schedule_product(Kernel *kernel, const Product *product, const ProductPlan *plan);
+typedef struct Product {
+    const Node *node;
+    ProductSizes sizes;
+    Sym batch, row, column; /* variables over the sizes */
+    Index result;           /* of the node, in terms of those variables, with its flat offset */
+    const char *name;
+    /* The right matrices, which are packed into panels. */
+    Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
+    Index (*right_index)(const Node *node, Sym batch, Sym tap, Sym channel, Sym column);
+    /* Sets the fields below, adding a stage if the left matrix cannot be read where it lies. */
+    void (*locate_left)(Kernel *kernel, struct Product *product, OperandForm form);
+    const Buffer *left;
+    Sym left_offset; /* of a row, in terms of batch and row */
+    Depth depth;
+    Sym begin, end; /* if set, a row is 0 outside this part of the depth's outermost axis */
+} Product;
+
+/* With `keeps_batches`, batch axes never join the rows. */
+Product product_of_matmul(Pool *pool, const Node *node, bool keeps_batches);
+Product product_of_conv(Pool *pool, const Node *node);
+Sym product_flops(const Product *product);
+
+/* An element of a right matrix; 0 past its last column. */
+Expr product_read_right(Kernel *kernel, const Product *product, Sym batch, Sym tap, Sym channel, Sym column);
+/* Packs the right matrices as [right batch, panel, step, column of the panel]: while compiling if they are constant,
+ * and otherwise in a stage of their own. Paired, step i holds channels i and i + channels / 2. */
+const Buffer *product_pack_right(Kernel *kernel, const Product *product, int64_t width, bool paired);
+
+/* What becomes of the sums: destination[offset] = the epilogue's element. */
+typedef struct Finish {
+    const Product *product;
+    Epilogue epilogue;
+    const Buffer *destination;
+    Sym offset;
+    Sym slot;       /* if set, a variable for the row within the tile, which `offset` may use */
+    bool overhangs; /* a tile's rows may pass the last one; those are dropped */
+} Finish;
+
+/* The finish that stores the kernel's result. */
+Finish finish_result(Kernel *kernel, const Product *product);
+/* In these, `scope` binds the batch. */
+void finish_vector(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum);
+void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym first_row, Sym first_column);
 
 #endif

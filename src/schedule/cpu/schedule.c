@@ -2,21 +2,8 @@
 #include "schedule/cpu/schedule.h"
 
 #include "ops/ops.h"
+#include "schedule/cpu/choice.h"
 #include "schedule/cpu/map.h"
-
-typedef struct Schedule {
-    const OpDef *op;
-    int level; /* the lowest that uses it */
-    bool (*apply)(Kernel *kernel);
-} Schedule;
-
-/* The first that suits a kernel gets it. Level 0 uses none, so that it runs each op's plain meaning. */
-static const Schedule schedules[] = {
-    {&op_matmul, 1, schedule_matmul},
-    {&op_conv, 1, schedule_depthwise},
-    {&op_conv, 3, schedule_winograd},
-    {&op_conv, 1, schedule_conv},
-};
 
 static Tabulation tabulate_value(Kernel *kernel, const Value *value) {
     Tabulation table = {value->dtype, value->shape, index_variables(&value->shape), NULL};
@@ -46,16 +33,26 @@ static bool suits_tiles(const Node *contraction) {
            shape_static_count(&contraction->operands[0]->shape) && shape_static_count(&contraction->operands[1]->shape);
 }
 
+static void schedule_contraction(Kernel *kernel, const Node *node) {
+    if (node->op == &op_conv ? schedule_depthwise(kernel) : schedule_attention(kernel))
+        return;
+    Product product =
+        node->op == &op_conv ? product_of_conv(kernel->pool, node) : product_of_matmul(kernel->pool, node, false);
+    Choices choices = choices_rank(kernel, &product);
+    schedule_choice(kernel, &product, &choices.at[0]);
+}
+
 static void schedule_result(Kernel *kernel) {
     const Value *result = kernel->result;
     if (result->node->op == &op_concat) {
         schedule_concat(kernel, result->node);
         return;
     }
-    const Node *contraction = kernel->contraction;
-    for (int i = 0; i < COUNT_OF(schedules) && contraction && suits_tiles(contraction); i++)
-        if (schedules[i].op == contraction->op && kernel->level >= schedules[i].level && schedules[i].apply(kernel))
-            return;
+    /* Level 0 runs each op's plain meaning, which makes it a reference for the others. */
+    if (kernel->level && kernel->contraction && suits_tiles(kernel->contraction)) {
+        schedule_contraction(kernel, kernel->contraction);
+        return;
+    }
     Tabulation table = tabulate_value(kernel, result);
     schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &table.index, &table.shape),
                  table.element->reduces ? "reduction" : "element-wise");

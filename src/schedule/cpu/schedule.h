@@ -7,10 +7,8 @@
 /* Fills in the kernel's stages. */
 void schedule_kernel(Kernel *kernel);
 
-/* The schedules of contractions. Each returns false, having done nothing, if it does not suit the kernel. */
-bool schedule_matmul(Kernel *kernel);
+/* Each of these returns false, having done nothing, if it does not suit the kernel. */
+bool schedule_attention(Kernel *kernel);
 bool schedule_depthwise(Kernel *kernel);
-bool schedule_winograd(Kernel *kernel);
-bool schedule_conv(Kernel *kernel);
 
 #endif

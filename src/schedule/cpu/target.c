@@ -29,50 +29,32 @@ typedef struct Cpu {
     const char *name; /* as LLVM spells it */
     InstructionSet set;
     int l1_kib, l2_kib;
+    bool has_bfloat16;
 } Cpu;
 
 /* The first is the default. */
 static const Cpu cpus[] = {
-    {"generic", PORTABLE, 32, 256},
+    {"generic", PORTABLE, 32, 256, false},
 #if defined(__x86_64__)
-    {"x86-64", PORTABLE, 32, 256},
-    {"x86-64-v2", PORTABLE, 32, 256},
-    {"x86-64-v3", AVX2, 32, 256},
-    {"x86-64-v4", AVX512, 32, 1024},
-    {"core2", PORTABLE, 32, 1024},
-    {"corei7", PORTABLE, 32, 256},
-    {"nehalem", PORTABLE, 32, 256},
-    {"westmere", PORTABLE, 32, 256},
-    {"corei7-avx", PORTABLE, 32, 256},
-    {"sandybridge", PORTABLE, 32, 256},
-    {"core-avx-i", PORTABLE, 32, 256},
-    {"ivybridge", PORTABLE, 32, 256},
-    {"core-avx2", AVX2, 32, 256},
-    {"haswell", AVX2, 32, 256},
-    {"broadwell", AVX2, 32, 256},
-    {"skylake", AVX2, 32, 256},
-    {"alderlake", AVX2, 48, 1280},
-    {"raptorlake", AVX2, 48, 2048},
-    {"meteorlake", AVX2, 48, 2048},
-    {"arrowlake", AVX2, 48, 3072},
-    {"sierraforest", AVX2, 32, 1024},
-    {"skylake-avx512", AVX512, 32, 1024},
-    {"skx", AVX512, 32, 1024},
-    {"cascadelake", AVX512, 32, 1024},
-    {"cooperlake", AVX512, 32, 1024},
-    {"cannonlake", AVX512, 32, 256},
-    {"icelake-client", AVX512, 48, 512},
-    {"icelake-server", AVX512, 48, 1280},
-    {"tigerlake", AVX512, 48, 1280},
-    {"rocketlake", AVX512, 48, 512},
-    {"sapphirerapids", AVX512, 48, 2048},
-    {"emeraldrapids", AVX512, 48, 2048},
-    {"graniterapids", AVX512, 48, 2048},
-    {"znver1", AVX2, 32, 512},
-    {"znver2", AVX2, 32, 512},
-    {"znver3", AVX2, 32, 512},
-    {"znver4", AVX512, 32, 1024},
-    {"znver5", AVX512, 48, 1024},
+    {"x86-64", PORTABLE, 32, 256, false},       {"x86-64-v2", PORTABLE, 32, 256, false},
+    {"x86-64-v3", AVX2, 32, 256, false},        {"x86-64-v4", AVX512, 32, 1024, false},
+    {"core2", PORTABLE, 32, 1024, false},       {"corei7", PORTABLE, 32, 256, false},
+    {"nehalem", PORTABLE, 32, 256, false},      {"westmere", PORTABLE, 32, 256, false},
+    {"corei7-avx", PORTABLE, 32, 256, false},   {"sandybridge", PORTABLE, 32, 256, false},
+    {"core-avx-i", PORTABLE, 32, 256, false},   {"ivybridge", PORTABLE, 32, 256, false},
+    {"core-avx2", AVX2, 32, 256, false},        {"haswell", AVX2, 32, 256, false},
+    {"broadwell", AVX2, 32, 256, false},        {"skylake", AVX2, 32, 256, false},
+    {"alderlake", AVX2, 48, 1280, false},       {"raptorlake", AVX2, 48, 2048, false},
+    {"meteorlake", AVX2, 48, 2048, false},      {"arrowlake", AVX2, 48, 3072, false},
+    {"sierraforest", AVX2, 32, 1024, false},    {"skylake-avx512", AVX512, 32, 1024, false},
+    {"skx", AVX512, 32, 1024, false},           {"cascadelake", AVX512, 32, 1024, false},
+    {"cooperlake", AVX512, 32, 1024, true},     {"cannonlake", AVX512, 32, 256, false},
+    {"icelake-client", AVX512, 48, 512, false}, {"icelake-server", AVX512, 48, 1280, false},
+    {"tigerlake", AVX512, 48, 1280, false},     {"rocketlake", AVX512, 48, 512, false},
+    {"sapphirerapids", AVX512, 48, 2048, true}, {"emeraldrapids", AVX512, 48, 2048, true},
+    {"graniterapids", AVX512, 48, 2048, true},  {"znver1", AVX2, 32, 512, false},
+    {"znver2", AVX2, 32, 512, false},           {"znver3", AVX2, 32, 512, false},
+    {"znver4", AVX512, 32, 1024, true},         {"znver5", AVX512, 48, 1024, true},
 #endif
 };
 
@@ -82,6 +64,7 @@ static Target target_for(const Cpu *cpu) {
     Target target = instruction_sets[cpu->set];
     target.l1_bytes = (int64_t)cpu->l1_kib * KIB;
     target.l2_bytes = (int64_t)cpu->l2_kib * KIB;
+    target.has_bfloat16 = cpu->has_bfloat16;
     target.cores = DEFAULT_CORES;
     return target;
 }
@@ -101,7 +84,8 @@ static Target native_target(void) {
     InstructionSet set = AVX512;
     while (instruction_sets[set].features & ~features)
         set++;
-    Target target = target_for(&(Cpu){"native", set, cache_kib(1, cpus[0].l1_kib), cache_kib(2, cpus[0].l2_kib)});
+    Target target = target_for(&(Cpu){"native", set, cache_kib(1, cpus[0].l1_kib), cache_kib(2, cpus[0].l2_kib),
+                                      set == AVX512 && (features & CPU_AVX512_BF16)});
     target.cores = cpu_usable_cores();
     return target;
 }
@@ -184,4 +168,9 @@ Status target_parse(Diagnostic *diagnostic, const char *text, Target *target) {
     if (cores)
         target->cores = cores;
     return STATUS_OK;
+}
+
+void target_allow_bfloat16(Target *target) {
+    target->uses_bfloat16 = target->has_bfloat16;
+    target->features |= target->has_bfloat16 ? CPU_AVX512_BF16 : 0;
 }

@@ -11,6 +11,8 @@ typedef struct Target {
     int lanes;                /* float32 elements in a vector */
     int registers;            /* vector registers */
     bool has_fma;
+    bool has_bfloat16;          /* dot products of pairs */
+    bool uses_bfloat16;         /* see target_allow_bfloat16 */
     int64_t l1_bytes, l2_bytes; /* data caches of one core */
     int cores;                  /* that work is split for; any number of threads can run the result */
 } Target;
@@ -18,5 +20,7 @@ typedef struct Target {
 /* Reads "native", "llvm", or "llvm -mcpu=NAME" with an optional -num-cores=N. NULL means "native". Only "native"
  * depends on this machine. */
 MUST_CHECK Status target_parse(Diagnostic *diagnostic, const char *text, Target *target);
+/* Lets products round their operands to bfloat16, if the CPU has instructions for that. */
+void target_allow_bfloat16(Target *target);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { LINE_FLOATS = 16, FMA_LATENCY = 4, MAX_UNROLL = 4, UNROLLED_FMAS = 48 };
+enum { LINE_FLOATS = 16, FMA_LATENCY = 4, OVERHEAD_CYCLES = 25, MAX_UNROLL = 4, UNROLLED_FMAS = 48 };
 
 void depth_add(Depth *depth, Sym extent, Sym stride) {
     if (sym_is(extent, 1))
@@ -30,9 +30,11 @@ bool tile_fits(const Target *target, TileShape shape) {
 
 /* Two FMAs and two loads issue in a cycle, and a vector comes from the second-level cache in two. Loads are charged a
  * little even where they hide, since they never hide completely. */
-double tile_step_cycles(TileShape shape) {
+double tile_cycles(TileShape shape, int64_t steps) {
     double fmas = shape.rows * shape.vectors / 2.0, loads = (shape.rows + shape.vectors) / 2.0;
-    return fmax(fmax(fmas, FMA_LATENCY), fmax(loads, 2.0 * shape.vectors)) + 0.05 * shape.rows + 0.1 * shape.vectors;
+    double step =
+        fmax(fmax(fmas, FMA_LATENCY), fmax(loads, 2.0 * shape.vectors)) + 0.05 * shape.rows + 0.1 * shape.vectors;
+    return (double)steps * step + 2 * fmas + OVERHEAD_CYCLES;
 }
 
 Tile tile_create(Function *function, TileShape shape, int lanes) {
@@ -49,12 +51,14 @@ typedef struct Cursors {
     const Buffer *rows[MAX_TILE_ROWS];
     Sym row_offsets[MAX_TILE_ROWS];
     const Buffer *panel, *ahead;
+    Expr (*multiply_add)(Expr a, Expr b, Expr sum);
     int64_t ahead_stride; /* floats prefetched for each step */
 } Cursors;
 
 static Cursors place_cursors(const Tile *tile, const TileOperands *operands) {
     Function *function = tile->function;
-    Cursors cursors = {.panel = loop_view(function, operands->panel, operands->panel_offset)};
+    Cursors cursors = {.panel = loop_view(function, operands->panel, operands->panel_offset),
+                       .multiply_add = operands->paired ? expr_dot : expr_fma};
     for (int row = 0; row < tile->shape.rows; row++) {
         Sym distance = sym_sub(operands->row_offsets[row], operands->row_offsets[0]);
         bool shares = row && sym_is_const(distance);
@@ -82,11 +86,14 @@ static void emit_step(const Tile *tile, const Cursors *cursors, Sym step, Sym le
         Expr element = expr_load(cursors->rows[row], sym_add(cursors->row_offsets[row], left_offset));
         element = loop_define(function, expr_splat(element, tile->lanes));
         for (int vector = 0; vector < tile->shape.vectors; vector++)
-            loop_assign(function, tile->sums[row][vector], expr_fma(element, columns[vector], tile->sums[row][vector]));
+            loop_assign(function, tile->sums[row][vector],
+                        cursors->multiply_add(element, columns[vector], tile->sums[row][vector]));
     }
 }
 
 static int choose_unroll(TileShape shape, Sym extent) {
+    if (sym_is_const(extent) && extent->value <= MAX_UNROLL)
+        return (int)int_max(extent->value, 1);
     int unroll = (int)int_min(MAX_UNROLL, int_max(UNROLLED_FMAS / (shape.rows * shape.vectors), 1));
     while (!sym_is(sym_mod(extent, sym_const(extent->pool, unroll)), 0))
         unroll--;
@@ -101,7 +108,9 @@ void tile_accumulate(const Tile *tile, const TileOperands *operands) {
     int unroll = 1;
     for (int axis = 0; axis < depth->count; axis++) {
         unroll = axis == depth->count - 1 ? choose_unroll(tile->shape, depth->extents[axis]) : 1;
-        Sym position = sym_times(loop_for(function, "k", sym_over(depth->extents[axis], unroll)), unroll);
+        Sym position = !axis && operands->begin
+                           ? loop_range(function, "k", operands->begin, operands->end)
+                           : sym_times(loop_for(function, "k", sym_over(depth->extents[axis], unroll)), unroll);
         stride = depth->strides[axis];
         step = sym_add(sym_mul(step, depth->extents[axis]), position);
         left_offset = sym_add(left_offset, sym_mul(position, stride));
@@ -131,4 +140,30 @@ void tile_store(const Tile *tile, const Buffer *buffer, Sym offset) {
     for (int row = 0; row < tile->shape.rows; row++)
         for (int vector = 0; vector < tile->shape.vectors; vector++)
             loop_store(tile->function, block, place_in_block(tile, row, vector), tile->sums[row][vector], NULL);
+}
+
+void tile_multiply_points(Function *function, int lanes, const PointProducts *products) {
+    Pool *pool = function->pool;
+    int64_t width = (int64_t)products->tile.vectors * lanes;
+    Sym point = loop_for(function, "point", sym_const(pool, products->points));
+    Sym number = loop_for(function, "tile", products->tiles);
+    Sym first_row = sym_times(number, products->tile.rows);
+    if (products->left_last_row)
+        first_row =
+            loop_bind(function, "row", sym_min(first_row, sym_plus(products->left_last_row, 1 - products->tile.rows)));
+    Tile tile = tile_create(function, products->tile, lanes);
+    TileOperands operands = {.left = products->left,
+                             .panel = products->panels,
+                             .panel_offset = sym_times(point, products->depth * width),
+                             .sharers = products->sharers,
+                             .share = number};
+    for (int row = 0; row < products->tile.rows; row++)
+        operands.row_offsets[row] = sym_add(sym_times(point, products->left_point_stride),
+                                            sym_times(sym_plus(first_row, row), products->left_row_stride));
+    depth_add(&operands.depth, sym_const(pool, products->depth), sym_const(pool, 1));
+    tile_accumulate(&tile, &operands);
+    tile_store(&tile, products->results,
+               sym_add(sym_times(point, products->result_point_stride), sym_times(first_row, width)));
+    loop_end(function);
+    loop_end(function);
 }

@@ -10,6 +10,9 @@
 
 enum { MAX_TILE_ROWS = 14, MAX_TILE_VECTORS = 8, MAX_SCATTERED_ROWS = 8 };
 
+/* What one core streams, for the cost model. */
+enum { MEMORY_BYTES_PER_CYCLE = 8, CACHE_BYTES_PER_CYCLE = 16 };
+
 typedef struct TileShape {
     int rows, vectors;
 } TileShape;
@@ -31,6 +34,8 @@ typedef struct TileOperands {
     const Buffer *left;
     Sym row_offsets[MAX_TILE_ROWS];
     Depth depth;
+    Sym begin, end; /* if set, only this part of the outermost of several axes can add anything but 0 */
+    bool paired;    /* each element of both operands is two bfloat16s */
     const Buffer *panel;
     Sym panel_offset;
     /* While `sharers` tiles use one panel, they prefetch the next, which follows it: this one fetches part `share`.
@@ -44,13 +49,29 @@ void depth_add(Depth *depth, Sym extent, Sym stride);
 Sym depth_steps(Pool *pool, const Depth *depth);
 
 bool tile_fits(const Target *target, TileShape shape);
-/* The cost model: cycles for one step, with the panel in the second-level cache. */
-double tile_step_cycles(TileShape shape);
+/* The cost model: cycles to accumulate and store a tile, with the panel in the second-level cache. */
+double tile_cycles(TileShape shape, int64_t steps);
 
 Tile tile_create(Function *function, TileShape shape, int lanes); /* its sums are 0 */
 void tile_accumulate(const Tile *tile, const TileOperands *operands);
 /* These move the sums from and to a dense rows x vectors block at `offset`. */
 void tile_load(const Tile *tile, const Buffer *buffer, Sym offset);
 void tile_store(const Tile *tile, const Buffer *buffer, Sym offset);
+
+/* Products of many pairs of small matrices, between the transforms of a fast algorithm. */
+typedef struct PointProducts {
+    TileShape tile;
+    int64_t points, depth;
+    Sym tiles;          /* down the rows */
+    int64_t sharers;    /* the usual number of those */
+    const Buffer *left; /* [point, row, depth], with these strides */
+    int64_t left_point_stride, left_row_stride;
+    Sym left_last_row;     /* if set, a tile that would pass this row moves back, and its results with it */
+    const Buffer *panels;  /* [point, depth, column] */
+    const Buffer *results; /* [point, row, column] */
+    int64_t result_point_stride;
+} PointProducts;
+
+void tile_multiply_points(Function *function, int lanes, const PointProducts *products);
 
 #endif

@@ -12,9 +12,9 @@
 #include "loop/analysis.h"
 #include "loop/lower.h"
 #include "ops/constant.h"
-#include "schedule/cpu/map.h"
+
 #include "schedule/cpu/operand.h"
-#include "schedule/cpu/schedule.h"
+
 #include "schedule/cpu/winograd_matrices.h"
 
 enum {
@@ -88,7 +88,7 @@ static Pixels read_input(Kernel *kernel, const Value *input) {
     pixels.element = kernel_read(kernel, input, &pixels.index);
     if (expr_cost(pixels.element, NULL) > MAX_FUSED_INPUT_COST ||
         !expr_is_all_vectors(pixels.element, pixels.index.at[3])) {
-        Operand operand = operand_locate(kernel, input, NULL);
+        Operand operand = operand_locate(kernel, input, NULL, OPERAND_DENSE);
         pixels.element = expr_load(operand.buffer, operand_offset(&operand, &pixels.index));
     }
     return pixels;
@@ -175,26 +175,21 @@ static void transform_input(const Winograd *w) {
 
 /* The last tile's spare rows multiply whatever the scratch holds, and are never read. */
 static void multiply(const Winograd *w, Sym panel) {
-    Function *function = w->function;
-    int64_t points = (int64_t)w->matrices.points * w->matrices.points, rows = w->plan.tile.rows;
-    Sym point = loop_for(function, "point", constant(w, points));
-    Sym number = loop_for(function, "tile", sym_ceil_div(w->patch_count, constant(w, rows)));
-    Tile tile = tile_create(function, w->plan.tile, w->lanes);
-    TileOperands operands = {
-        .left = w->transformed,
-        .panel = w->weights,
-        .panel_offset = sym_times(sym_add(sym_times(panel, points), point), w->conv.group_inputs * w->width),
+    int64_t points = (int64_t)w->matrices.points * w->matrices.points;
+    PointProducts products = {
+        .tile = w->plan.tile,
+        .points = points,
+        .depth = w->conv.group_inputs,
+        .tiles = sym_ceil_div(w->patch_count, constant(w, w->plan.tile.rows)),
         .sharers = w->plan.block_tiles,
-        .share = number,
+        .left = w->transformed,
+        .left_point_stride = w->transformed_stride,
+        .left_row_stride = w->row_stride,
+        .panels = loop_view(w->function, w->weights, sym_times(panel, points * w->conv.group_inputs * w->width)),
+        .results = w->products,
+        .result_point_stride = w->products_stride,
     };
-    for (int row = 0; row < rows; row++)
-        operands.row_offsets[row] = sym_add(sym_times(point, w->transformed_stride),
-                                            sym_times(sym_plus(sym_times(number, rows), row), w->row_stride));
-    depth_add(&operands.depth, constant(w, w->conv.group_inputs), constant(w, 1));
-    tile_accumulate(&tile, &operands);
-    tile_store(&tile, w->products, sym_add(sym_times(point, w->products_stride), sym_times(number, rows * w->width)));
-    loop_end(function);
-    loop_end(function);
+    tile_multiply_points(w->function, w->lanes, &products);
 }
 
 static void store_result_row(const Winograd *w, Corner start, Sym channel, const Expr *values) {
@@ -244,12 +239,12 @@ static void emit_task(Winograd *w) {
     const char *algorithm = arena_format(kernel->pool->arena, "winograd F(%d,%d), tile %dx%d", w->plan.patch,
                                          w->matrices.taps, w->plan.tile.rows, (int)w->width);
     Function *function = w->function =
-        kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), conv_flops(kernel), algorithm);
+        kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), conv_flops(&w->conv), algorithm);
     w->row_stride = int_round_up(w->conv.group_inputs, w->lanes);
     w->transformed_stride = block_rows * w->row_stride + SKEW;
     w->products_stride = block_rows * w->width + SKEW;
-    w->transformed = function_scratch(function, points * w->transformed_stride);
-    w->products = function_scratch(function, points * w->products_stride);
+    w->transformed = function_scratch(function, constant(w, points * w->transformed_stride));
+    w->products = function_scratch(function, constant(w, points * w->products_stride));
 
     Index task = index_unflatten(function->task, &tasks);
     w->first_patch = loop_bind(function, "first", sym_times(task.at[1], block_rows));
@@ -264,10 +259,9 @@ static void emit_task(Winograd *w) {
     loop_end(function);
 }
 
-bool schedule_winograd(Kernel *kernel) {
-    Winograd w = {.kernel = kernel, .conv = conv_describe(kernel), .lanes = kernel->target->lanes};
-    if (!winograd_plan(kernel, &w.plan))
-        return false;
+void schedule_winograd(Kernel *kernel, int patch, TileShape tile) {
+    Winograd w = {.kernel = kernel, .conv = conv_describe(kernel->contraction), .lanes = kernel->target->lanes};
+    w.plan = winograd_plan(kernel, patch, tile);
     w.matrices = winograd_matrices(w.plan.patch, (int)w.conv.window->kernel.at[0]);
     w.width = (int64_t)w.plan.tile.vectors * w.lanes;
     w.panels = int_ceil_div(w.conv.group_outputs, w.width);
@@ -276,7 +270,7 @@ bool schedule_winograd(Kernel *kernel) {
     w.input = read_input(kernel, w.conv.input);
     w.result.index = make_variables(w.conv.shape);
     w.result.index.flat = index_flatten(kernel->pool, &w.result.index, w.conv.shape);
-    w.result.element = kernel_epilogue(kernel, &w.result.index, w.result.index.at[3]);
+    w.result.element =
+        kernel_epilogue(kernel, kernel->contraction, kernel->result, &w.result.index, w.result.index.at[3]).element;
     emit_task(&w);
-    return true;
 }

@@ -1,4 +1,4 @@
-/* The cost model of Winograd convolution. */
+/* Winograd convolution, and its cost model. */
 #ifndef TENON_SCHEDULE_CPU_WINOGRAD_H
 #define TENON_SCHEDULE_CPU_WINOGRAD_H
 
@@ -14,8 +14,9 @@ typedef struct WinogradPlan {
     double cycles;
 } WinogradPlan;
 
-/* Returns false if Winograd does not apply, or would be slower than the direct schedule. */
-bool winograd_plan(const Kernel *kernel, WinogradPlan *plan);
+/* Its cycles are infinite if Winograd does not apply. */
+WinogradPlan winograd_plan(const Kernel *kernel, int patch, TileShape tile);
+void schedule_winograd(Kernel *kernel, int patch, TileShape tile);
 Shape winograd_patches(const Conv *conv, int patch); /* [images, down, across] */
 
 #endif

@@ -10,10 +10,9 @@
 
 enum {
     MIN_CHANNELS = 8,
-    TILE_OVERHEAD_CYCLES = 20,
-    TRANSFORM_CYCLES = 4,       /* for each point of a vector, in either transform */
-    MEMORY_BYTES_PER_CYCLE = 8, /* that one core streams from memory */
-    CACHE_BYTES_PER_CYCLE = 16, /* and from the shared cache */
+
+    TRANSFORM_CYCLES = 4, /* for each point of a vector, in either transform */
+
     MAX_BLOCK_TILES = 16,
 };
 
@@ -44,7 +43,7 @@ static double estimate(const Target *target, const Sizes *sizes, const WinogradP
     int64_t tiles = int_ceil_div(sizes->patches, plan->tile.rows), blocks = int_ceil_div(tiles, plan->block_tiles);
     double points = (double)sizes->points, inputs = (double)sizes->inputs;
     double block_rows = (double)(plan->block_tiles * plan->tile.rows);
-    double tile = inputs * tile_step_cycles(plan->tile) + plan->tile.rows * plan->tile.vectors + TILE_OVERHEAD_CYCLES;
+    double tile = tile_cycles(plan->tile, sizes->inputs);
     double products = points * (double)(tiles * panels) * tile;
     double vectors = (double)(int_ceil_div(sizes->inputs, target->lanes) * plan->groups + panels * plan->tile.vectors);
     double transforms = points * (double)sizes->patches * vectors * TRANSFORM_CYCLES;
@@ -66,32 +65,23 @@ static double estimate(const Target *target, const Sizes *sizes, const WinogradP
     return total * (1 + fmin(busiest, 1) * target->cores) / 2;
 }
 
-static void search_blocks(const Target *target, const Sizes *sizes, WinogradPlan plan, WinogradPlan *best) {
-    int64_t panels = int_ceil_div(sizes->outputs, (int64_t)plan.tile.vectors * target->lanes);
-    int64_t tiles = int_ceil_div(sizes->patches, plan.tile.rows);
+WinogradPlan winograd_plan(const Kernel *kernel, int patch, TileShape tile) {
+    const Target *target = kernel->target;
+    Conv conv = conv_describe(kernel->contraction);
+    WinogradPlan best = {.patch = patch, .tile = tile, .cycles = INFINITY}, plan = best;
+    if (!applies(&conv) || patch + conv.window->kernel.at[0] - 1 > MAX_POINTS)
+        return best;
+    Shape patches = winograd_patches(&conv, patch);
+    int64_t side = patch + conv.window->kernel.at[0] - 1;
+    Sizes sizes = {sym_typical(shape_count(kernel->pool, &patches)), side * side, conv.group_inputs,
+                   conv.group_outputs};
+    int64_t panels = int_ceil_div(sizes.outputs, (int64_t)tile.vectors * target->lanes);
+    int64_t tiles = int_ceil_div(sizes.patches, tile.rows);
     for (plan.block_tiles = 1; plan.block_tiles <= int_min(tiles, MAX_BLOCK_TILES); plan.block_tiles++) {
         for (plan.groups = 1; plan.groups <= int_min(panels, target->cores); plan.groups++) {
-            plan.cycles = estimate(target, sizes, &plan);
-            if (plan.cycles < best->cycles)
-                *best = plan;
+            plan.cycles = estimate(target, &sizes, &plan);
+            best = plan.cycles < best.cycles ? plan : best;
         }
     }
-}
-
-bool winograd_plan(const Kernel *kernel, WinogradPlan *plan) {
-    Conv conv = conv_describe(kernel);
-    if (!applies(&conv))
-        return false;
-    *plan = (WinogradPlan){.cycles = conv_direct_cycles(kernel)};
-    int taps = (int)conv.window->kernel.at[0];
-    for (int patch = 2; patch + taps - 1 <= MAX_POINTS; patch += 2) {
-        Shape patches = winograd_patches(&conv, patch);
-        int64_t side = patch + taps - 1;
-        Sizes sizes = {sym_typical(shape_count(kernel->pool, &patches)), side * side, conv.group_inputs,
-                       conv.group_outputs};
-        for (int vectors = 1; vectors <= MAX_TILE_VECTORS; vectors++)
-            for (int rows = 1; rows <= MAX_TILE_ROWS && tile_fits(kernel->target, (TileShape){rows, vectors}); rows++)
-                search_blocks(kernel->target, &sizes, (WinogradPlan){.patch = patch, .tile = {rows, vectors}}, plan);
-    }
-    return plan->patch != 0;
+    return best;
 }

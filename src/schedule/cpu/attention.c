@@ -1,0 +1,203 @@
+/* Attention: a product, any row-wise function of its result, and a product of that with a third matrix.
+ *
+ *     in parallel, for each batch and each few tiles of rows:
+ *         for each tile:
+ *             multiply by every panel of keys, into the thread's scratch
+ *             for each row there, make a pass for each value that is reduced, and one for the weights
+ *             multiply by every panel of values, apply the epilogue and store
+ *
+ * A tile's rows of scores never leave the cache, so memory grows with the length and not with its square. Nothing here
+ * knows of softmax: masks, scales and soft caps are whatever was fused.
+ */
+#include "base/integer.h"
+#include "loop/analysis.h"
+#include "schedule/cpu/direct.h"
+#include "schedule/cpu/map.h"
+#include "schedule/cpu/schedule.h"
+
+#include <math.h>
+
+enum { TASK_TILES = 4, SKEW = 16 };
+
+/* One of the two products. */
+typedef struct Half {
+    Product product;
+    int vectors;
+    const Buffer *panels;
+    Finish finish;
+} Half;
+
+typedef struct Attention {
+    Kernel *kernel;
+    Function *function;
+    int lanes, rows;
+    Half scores, mixing;
+    Sym slot;   /* a variable for the row within the tile */
+    Sym stride; /* between rows of scratch */
+    LIST(Row) passes;
+} Attention;
+
+static double choose_vectors(const Target *target, const ProductSizes *sizes, int rows, int *vectors) {
+    double best = INFINITY;
+    for (TileShape tile = {rows, 1}; tile.vectors <= MAX_TILE_VECTORS && tile_fits(target, tile); tile.vectors++) {
+        double cycles = direct_cycles(target, sizes, tile, false);
+        *vectors = cycles < best ? tile.vectors : *vectors;
+        best = fmin(cycles, best);
+    }
+    return best;
+}
+
+static void choose_tiles(Attention *a) {
+    double best = INFINITY;
+    for (int rows = 1; rows <= MAX_SCATTERED_ROWS; rows++) {
+        int scores = 1, mixing = 1;
+        double cycles = choose_vectors(a->kernel->target, &a->scores.product.sizes, rows, &scores) +
+                        choose_vectors(a->kernel->target, &a->mixing.product.sizes, rows, &mixing);
+        if (cycles < best) {
+            best = cycles;
+            a->rows = rows;
+            a->scores.vectors = scores;
+            a->mixing.vectors = mixing;
+        }
+    }
+}
+
+/* From now on, `value` is read from new rows of scratch. */
+static const Buffer *hold(Attention *a, const Value *value) {
+    const Buffer *buffer = function_scratch(a->function, sym_times(a->stride, a->rows));
+    LIST_PUSH(a->kernel->pool->arena, a->kernel->held, (Held){value, buffer, sym_mul(a->slot, a->stride)});
+    return buffer;
+}
+
+static void add_pass(Attention *a, const Value *value) {
+    Index index = a->scores.product.result;
+    Sym column = index.at[value->shape.rank - 1] = sym_variable("column", a->scores.product.sizes.columns);
+    index.flat = NULL;
+    Row pass = {column, kernel_read(a->kernel, value, &index), NULL, sym_add(sym_mul(a->slot, a->stride), column)};
+    pass.destination = hold(a, value);
+    LIST_PUSH(a->kernel->pool->arena, a->passes, pass);
+}
+
+static bool follows_from(const Value *value, const Node *source, Map *known) {
+    const Node *node = value->node;
+    if (!node || !node->fused || map_get_pointer(known, node))
+        return false;
+    map_put_pointer(known, node, node);
+    bool follows = node == source;
+    for (int i = 0; i < node->operand_count && !follows; i++)
+        follows = follows_from(node->operands[i], source, known);
+    return follows;
+}
+
+/* The first value that is reduced is the scores; the rest, and the weights, each get a pass. */
+static void plan_rows(Attention *a) {
+    Kernel *kernel = a->kernel;
+    Product *scores = &a->scores.product, *mixing = &a->mixing.product;
+    const Value *weights = mixing->node->operands[0];
+    for (int i = 0; i < kernel->nodes.count; i++) {
+        const Node *node = kernel->nodes.at[i];
+        Map known = {.arena = kernel->pool->arena};
+        if (node->op != &op_reduce || !follows_from(node->operands[0], scores->node, &known))
+            continue;
+        if (kernel->held.count) {
+            add_pass(a, node->operands[0]);
+            continue;
+        }
+        Finish *finish = &a->scores.finish;
+        finish->epilogue = kernel_epilogue(kernel, scores->node, node->operands[0], &scores->result, scores->column);
+        finish->destination = hold(a, node->operands[0]);
+    }
+    add_pass(a, weights);
+    mixing->left = a->passes.at[a->passes.count - 1].destination;
+    depth_add(&mixing->depth, mixing->sizes.channels, sym_const(kernel->pool, 1));
+}
+
+static Scope *scope_of_batch(const Attention *a, const Product *product, Sym batch) {
+    Scope *scope = scope_create(a->function, a->lanes);
+    scope_bind(scope, product->batch, batch);
+    return scope;
+}
+
+static Scope *scope_of_row(const Attention *a, const Scope *outer, Sym first_row, Sym slot) {
+    const Product *product = &a->scores.product;
+    Sym row = sym_add(first_row, slot);
+    Scope *scope = scope_nest(outer);
+    scope_bind(scope, product->row, a->scores.finish.overhangs ? sym_min(row, sym_plus(product->sizes.rows, -1)) : row);
+    scope_bind(scope, a->slot, slot);
+    return scope;
+}
+
+static void multiply(const Attention *a, const Half *half, Sym batch, Sym first_row) {
+    Function *function = a->function;
+    const Product *product = &half->product;
+    Sym width = sym_const(function->pool, (int64_t)half->vectors * a->lanes),
+        panels = sym_ceil_div(product->sizes.columns, width);
+    Scope *scope = scope_of_batch(a, product, batch);
+    Sym panel = loop_for(function, "panel", panels);
+    Tile tile = tile_create(function, (TileShape){a->rows, half->vectors}, a->lanes);
+    TileOperands operands = {.left = product->left, .depth = product->depth, .panel = half->panels};
+    operands.panel_offset = sym_mul(sym_add(sym_mul(scope_resolve(scope, product->right_batch), panels), panel),
+                                    sym_mul(product->sizes.channels, width));
+    for (int row = 0; row < a->rows; row++)
+        operands.row_offsets[row] =
+            scope_resolve(scope_of_row(a, scope, first_row, sym_const(function->pool, row)), product->left_offset);
+    tile_accumulate(&tile, &operands);
+    finish_tile(&half->finish, scope, &tile, first_row, sym_mul(panel, width));
+    loop_end(function);
+}
+
+static void emit_task(const Attention *a, const Shape *tasks, Sym tiles) {
+    Function *function = a->function;
+    Index task = index_unflatten(function->task, tasks);
+    Sym batch = loop_bind(function, "batch", task.at[0]), first = sym_times(task.at[1], TASK_TILES);
+    Sym tile = sym_variable("tile", tiles), first_row = sym_times(tile, a->rows);
+    loop_bind_symbol(function, tile,
+                     expr_index(loop_range(function, "tile", first, sym_min(sym_plus(first, TASK_TILES), tiles))));
+    multiply(a, &a->scores, batch, first_row);
+    /* Going through all rows in each pass lets one row's horizontal sums overlap with the next row's work. */
+    Sym rows = sym_min(sym_sub(a->scores.product.sizes.rows, first_row), sym_const(function->pool, a->rows));
+    for (int i = 0; i < a->passes.count; i++) {
+        Sym slot = loop_for(function, "slot", rows);
+        map_row(function, scope_of_row(a, scope_of_batch(a, &a->scores.product, batch), first_row, slot),
+                &a->passes.at[i], a->lanes);
+        loop_end(function);
+    }
+    multiply(a, &a->mixing, batch, first_row);
+    loop_end(function);
+}
+
+bool schedule_attention(Kernel *kernel) {
+    Pool *pool = kernel->pool;
+    const Node *first = NULL;
+    for (int i = 0; i < kernel->nodes.count && !first; i++)
+        first = kernel->nodes.at[i]->op->kind == OP_CONTRACTION ? kernel->nodes.at[i] : NULL;
+    if (!first || first == kernel->contraction || !shape_static_count(&first->operands[0]->shape))
+        return false;
+    Attention a = {.kernel = kernel, .lanes = kernel->target->lanes};
+    Product *scores = &a.scores.product, *mixing = &a.mixing.product;
+    *scores = product_of_matmul(pool, first, true);
+    *mixing = product_of_matmul(pool, kernel->contraction, true);
+    choose_tiles(&a);
+    scores->locate_left(kernel, scores, OPERAND_STRIDED);
+    a.scores.panels = product_pack_right(kernel, scores, (int64_t)a.scores.vectors * a.lanes, false);
+    a.mixing.panels = product_pack_right(kernel, mixing, (int64_t)a.mixing.vectors * a.lanes, false);
+
+    Sym height = sym_const(pool, a.rows), tiles = sym_ceil_div(scores->sizes.rows, height);
+    Shape tasks = {2, {scores->sizes.batches, sym_ceil_div(tiles, sym_const(pool, TASK_TILES))}};
+    const char *algorithm = arena_format(pool->arena, "attention, tiles %dx%d and %dx%d", a.rows,
+                                         a.scores.vectors * a.lanes, a.rows, a.mixing.vectors * a.lanes);
+    a.function = kernel_add_stage(kernel, shape_count(pool, &tasks),
+                                  sym_add(product_flops(scores), product_flops(mixing)), algorithm);
+    a.slot = sym_variable("slot", height);
+    a.stride = sym_plus(sym_times(sym_ceil_div(scores->sizes.columns, sym_const(pool, SKEW)), SKEW), SKEW);
+    mixing->left_offset = sym_mul(a.slot, a.stride);
+    a.scores.finish = (Finish){.product = scores,
+                               .offset = sym_add(mixing->left_offset, scores->column),
+                               .slot = a.slot,
+                               .overhangs = !sym_is(sym_mod(scores->sizes.rows, height), 0)};
+    plan_rows(&a);
+    a.mixing.finish = finish_result(kernel, mixing);
+    a.mixing.finish.overhangs = a.scores.finish.overhangs;
+    emit_task(&a, &tasks, tiles);
+    return true;
+}

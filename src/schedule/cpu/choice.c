@@ -1,0 +1,55 @@
+/* The ways to compute a product, ranked by the cost model. */
+#include "schedule/cpu/choice.h"
+
+#include "schedule/cpu/direct.h"
+#include "schedule/cpu/strassen.h"
+#include "schedule/cpu/winograd.h"
+
+#include <math.h>
+
+enum { FAST_ALGORITHM_LEVEL = 3 }; /* from which weights may grow, and rounding with them */
+
+static int patch_of(Method method) {
+    return method == METHOD_WINOGRAD_2 ? 2 : 4;
+}
+
+static double estimate(const Kernel *kernel, const Product *product, Method method, TileShape tile) {
+    if (method == METHOD_DIRECT || method == METHOD_BFLOAT16)
+        return direct_cycles(kernel->target, &product->sizes, tile, method == METHOD_BFLOAT16);
+    if (kernel->level < FAST_ALGORITHM_LEVEL)
+        return INFINITY;
+    if (method == METHOD_STRASSEN)
+        return strassen_cycles(kernel->target, &product->sizes, tile);
+    return product->node->op == &op_conv ? winograd_plan(kernel, patch_of(method), tile).cycles : INFINITY;
+}
+
+static void insert(Arena *arena, Choices *choices, Choice choice) {
+    LIST_PUSH(arena, *choices, choice);
+    int at = choices->count - 1;
+    for (; at && choices->at[at - 1].cycles > choice.cycles; at--)
+        choices->at[at] = choices->at[at - 1];
+    choices->at[at] = choice;
+}
+
+Choices choices_rank(const Kernel *kernel, const Product *product) {
+    Choices choices = {0};
+    for (Method method = 0; method < METHOD_COUNT; method++) {
+        for (TileShape tile = {1, 1}; tile.vectors <= MAX_TILE_VECTORS; tile.vectors++) {
+            for (tile.rows = 1; tile.rows <= MAX_TILE_ROWS && tile_fits(kernel->target, tile); tile.rows++) {
+                double cycles = estimate(kernel, product, method, tile);
+                if (isfinite(cycles))
+                    insert(kernel->pool->arena, &choices, (Choice){method, tile, cycles});
+            }
+        }
+    }
+    return choices;
+}
+
+void schedule_choice(Kernel *kernel, Product *product, const Choice *choice) {
+    if (choice->method == METHOD_DIRECT || choice->method == METHOD_BFLOAT16)
+        schedule_direct(kernel, product, choice->tile, choice->method == METHOD_BFLOAT16);
+    else if (choice->method == METHOD_STRASSEN)
+        schedule_strassen(kernel, product, choice->tile);
+    else
+        schedule_winograd(kernel, patch_of(choice->method), choice->tile);
+}

@@ -1,0 +1,180 @@
+/* The direct schedule of a product:
+ *
+ *     in parallel, for each batch, block of rows and panel:
+ *         for each chunk of the depth:
+ *             for each tile of the block:
+ *                 accumulate; after the last chunk, apply the epilogue and store
+ *
+ * When all panels fit in the cache together, their loop goes innermost, so that memory is swept in order.
+ */
+#include "schedule/cpu/direct.h"
+
+#include "base/integer.h"
+#include "loop/analysis.h"
+
+typedef struct Direct {
+    const Product *product;
+    DirectPlan plan;
+    Finish finish;
+    Function *function;
+    bool paired;
+    int lanes;
+    int64_t width; /* of a panel */
+    Sym panel_count;
+    const Buffer *panels, *partial;
+    Scope *scope; /* binds the batch */
+    Sym panel, block, chunk;
+    Sym first_tile; /* of the block */
+} Direct;
+
+/* A tile's rows, and where its partial sums are kept, counted in rows from the start of the block. */
+typedef struct Rows {
+    int count;
+    Sym first, slot;
+} Rows;
+
+/* A last tile that would overhang moves back and computes some rows again, so one tile's code serves all. It then
+ * shares its block with the tile before it, lest two threads store the same element. */
+static int64_t count_blocks(const DirectPlan *plan, int64_t rows) {
+    int64_t tiles = int_ceil_div(rows, plan->tile.rows), blocks = int_ceil_div(tiles, plan->block_tiles);
+    return rows % plan->tile.rows && blocks == tiles ? blocks - 1 : blocks;
+}
+
+static void share_prefetching(const Direct *d, Rows rows, TileOperands *operands) {
+    Sym all_rows = d->product->sizes.rows;
+    if (!d->product->sizes.has_weights || d->plan.order == BY_ROW)
+        return;
+    int64_t tiles = int_ceil_div(sym_typical(all_rows), d->plan.tile.rows);
+    operands->share = sym_over(rows.slot, d->plan.tile.rows);
+    if (!sym_is_const(all_rows)) {
+        operands->sharers = int_min(tiles, 4);
+    } else if (d->plan.order == BY_PANEL && d->plan.chunks == 1) {
+        operands->sharers = tiles;
+        operands->share = sym_add(operands->share, d->first_tile);
+    } else {
+        operands->sharers = tiles / count_blocks(&d->plan, all_rows->value);
+    }
+}
+
+static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
+    const Product *product = d->product;
+    Pool *pool = d->function->pool;
+    TileOperands operands = {.left = product->left, .depth = product->depth, .paired = d->paired, .panel = d->panels};
+    Sym skipped = sym_const(pool, 0), skipped_offset = skipped; /* by earlier chunks */
+    if (d->plan.chunks > 1) {
+        operands.depth.extents[0] = sym_over(operands.depth.extents[0], d->plan.chunks);
+        skipped = sym_mul(d->chunk, operands.depth.extents[0]);
+        skipped_offset = sym_mul(skipped, operands.depth.strides[0]);
+    }
+    for (int row = 0; row < rows.count; row++) {
+        Scope *scope = scope_nest(d->scope);
+        scope_bind(scope, product->row, sym_plus(rows.first, row));
+        operands.row_offsets[row] = sym_add(scope_resolve(scope, product->left_offset), skipped_offset);
+        if (!product->begin)
+            continue;
+        Sym begin = scope_resolve(scope, product->begin), end = scope_resolve(scope, product->end);
+        operands.begin = loop_bind(d->function, "begin", row ? sym_min(operands.begin, begin) : begin);
+        operands.end = loop_bind(d->function, "end", row ? sym_max(operands.end, end) : end);
+    }
+    if (product->begin) {
+        operands.begin = sym_max(sym_sub(operands.begin, skipped), sym_const(pool, 0));
+        operands.end = sym_min(sym_sub(operands.end, skipped), operands.depth.extents[0]);
+    }
+    panel = sym_add(sym_mul(scope_resolve(d->scope, product->right_batch), d->panel_count), panel);
+    Sym chunk = sym_add(sym_times(panel, d->plan.chunks), d->chunk);
+    operands.panel_offset = sym_mul(sym_times(chunk, d->width), depth_steps(pool, &operands.depth));
+    share_prefetching(d, rows, &operands);
+    return operands;
+}
+
+static void emit_tile(const Direct *d, Rows rows) {
+    Function *function = d->function;
+    Pool *pool = function->pool;
+    Sym panel =
+        sym_add(d->panel, loop_for(function, "panel", d->plan.order == BY_ROW ? d->panel_count : sym_const(pool, 1)));
+    Tile tile = tile_create(function, (TileShape){rows.count, d->plan.tile.vectors}, d->lanes);
+    TileOperands operands = locate_operands(d, rows, panel);
+    Sym partial_offset = sym_times(rows.slot, d->width);
+    if (d->partial) {
+        loop_if(function, expr_condition(sym_lt(sym_const(pool, 0), d->chunk)));
+        tile_load(&tile, d->partial, partial_offset);
+        loop_end(function);
+    }
+    tile_accumulate(&tile, &operands);
+    loop_if(function, expr_condition(sym_eq(d->chunk, sym_const(pool, d->plan.chunks - 1))));
+    finish_tile(&d->finish, d->scope, &tile, rows.first, sym_times(panel, d->width));
+    loop_else(function);
+    if (d->partial)
+        tile_store(&tile, d->partial, partial_offset);
+    loop_end(function);
+    loop_end(function);
+}
+
+static void emit_static_block(Direct *d, int64_t rows) {
+    Function *function = d->function;
+    Pool *pool = function->pool;
+    int height = d->plan.tile.rows;
+    int64_t tiles = int_ceil_div(rows, height), blocks = count_blocks(&d->plan, rows);
+    d->first_tile = loop_bind(function, "first", sym_over(sym_times(d->block, tiles), blocks));
+    Sym end = sym_over(sym_times(sym_plus(d->block, 1), tiles), blocks);
+    Sym step =
+        loop_for(function, "tile", tiles % blocks ? sym_sub(end, d->first_tile) : sym_const(pool, tiles / blocks));
+    Sym tile = sym_variable("tile", sym_const(pool, tiles));
+    loop_bind_symbol(function, tile, expr_index(sym_add(d->first_tile, step)));
+    Sym first_row = sym_min(sym_times(tile, height), sym_const(pool, rows - height));
+    emit_tile(
+        d, (Rows){height, rows % height ? loop_bind(function, "row", first_row) : first_row, sym_times(step, height)});
+    loop_end(function);
+}
+
+/* Rows that are left over go to ever lower tiles. */
+static void emit_symbolic_block(const Direct *d) {
+    Function *function = d->function;
+    Pool *pool = function->pool;
+    Sym block_rows = sym_const(pool, d->plan.block_tiles * d->plan.tile.rows), start = sym_mul(d->block, block_rows);
+    Sym rows = sym_min(sym_sub(d->product->sizes.rows, start), block_rows);
+    rows = loop_bind(function, "rows", sym_max(rows, sym_const(pool, 0)));
+    Sym done = sym_const(pool, 0);
+    for (int height = d->plan.tile.rows; height; height = height > 4 ? 3 : height > 1) {
+        Sym count = loop_bind(function, "tiles", sym_over(sym_max(sym_sub(rows, done), sym_const(pool, 0)), height));
+        Sym slot = sym_add(done, sym_times(loop_for(function, "tile", count), height));
+        emit_tile(d, (Rows){height, sym_add(start, slot), slot});
+        loop_end(function);
+        done = sym_add(done, sym_times(count, height));
+    }
+}
+
+void schedule_direct(Kernel *kernel, Product *product, TileShape tile, bool paired) {
+    Pool *pool = kernel->pool;
+    Direct d = {.product = product, .paired = paired, .lanes = kernel->target->lanes};
+    product->locate_left(kernel, product, paired ? OPERAND_PAIRED : OPERAND_STRIDED);
+    d.plan = direct_plan(kernel->target, product, tile, paired);
+    d.width = (int64_t)tile.vectors * d.lanes;
+    d.panel_count = sym_ceil_div(product->sizes.columns, sym_const(pool, d.width));
+    d.panels = product_pack_right(kernel, product, d.width, paired);
+    d.finish = finish_result(kernel, product);
+
+    Sym rows = product->sizes.rows, panels = d.plan.order == BY_ROW ? sym_const(pool, 1) : d.panel_count;
+    Sym blocks = sym_is_const(rows) ? sym_const(pool, count_blocks(&d.plan, rows->value))
+                                    : sym_ceil_div(rows, sym_const(pool, d.plan.block_tiles * tile.rows));
+    bool by_panel = d.plan.order == BY_PANEL;
+    Shape tasks = {3, {product->sizes.batches, by_panel ? panels : blocks, by_panel ? blocks : panels}};
+    const char *algorithm = arena_format(pool->arena, "%s%s, tile %dx%d", product->name, paired ? " in bfloat16" : "",
+                                         tile.rows, (int)d.width);
+    Function *function = d.function =
+        kernel_add_stage(kernel, shape_count(pool, &tasks), product_flops(product), algorithm);
+
+    Index task = index_unflatten(function->task, &tasks);
+    d.scope = scope_create(function, d.lanes);
+    scope_bind(d.scope, product->batch, loop_bind(function, "batch", task.at[0]));
+    d.panel = loop_bind(function, "panel", task.at[by_panel ? 1 : 2]);
+    d.block = loop_bind(function, "block", task.at[by_panel ? 2 : 1]);
+    if (d.plan.chunks > 1)
+        d.partial = function_scratch(function, sym_const(pool, (d.plan.block_tiles + 1) * tile.rows * d.width));
+    d.chunk = loop_for(function, "chunk", sym_const(pool, d.plan.chunks));
+    if (sym_is_const(rows))
+        emit_static_block(&d, rows->value);
+    else
+        emit_symbolic_block(&d);
+    loop_end(function);
+}

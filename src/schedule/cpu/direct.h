@@ -1,0 +1,24 @@
+/* The direct schedule of a product, and its cost model. */
+#ifndef TENON_SCHEDULE_CPU_DIRECT_H
+#define TENON_SCHEDULE_CPU_DIRECT_H
+
+#include "schedule/cpu/product.h"
+
+/* How a product is cut into tasks. */
+typedef struct DirectPlan {
+    TileShape tile;
+    int64_t block_tiles; /* the most tiles, down the rows, in a task */
+    int64_t chunks;      /* parts of the depth, so that a part of the panel stays in cache while the tiles pass */
+    enum {
+        BY_PANEL, /* a task has one panel, and consecutive tasks share it */
+        BY_BLOCK, /* a task has one panel, and consecutive tasks share their rows */
+        BY_ROW,   /* a task has all panels, and finishes each tile's rows before the next */
+    } order;
+} DirectPlan;
+
+/* Cycles on one core; infinite if the tile cannot be used. `paired` is for bfloat16. */
+double direct_cycles(const Target *target, const ProductSizes *sizes, TileShape tile, bool paired);
+DirectPlan direct_plan(const Target *target, const Product *product, TileShape tile, bool paired);
+void schedule_direct(Kernel *kernel, Product *product, TileShape tile, bool paired);
+
+#endif
