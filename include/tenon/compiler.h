@@ -19,7 +19,7 @@ typedef struct tenon_tensor tenon_tensor;
 /* Borrows `data`, which is aligned to the element size, until the tensor is freed. `dims` is copied. */
 TENON_API tenon_status tenon_tensor_wrap(tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
                                          tenon_tensor **tensor, tenon_error **error);
-/* Copies `data`, which need not be aligned. */
+/* Copies `data`, which need not be aligned unless it is strings, whose texts are copied too. */
 TENON_API tenon_status tenon_tensor_copy(tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
                                          tenon_tensor **tensor, tenon_error **error);
 /* Decodes a serialised ONNX TensorProto, such as a test's input_0.pb. `bytes` is not borrowed. */

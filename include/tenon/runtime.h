@@ -39,7 +39,8 @@ TENON_API void tenon_error_free(tenon_error *error);
 /* ---- Element types ---- */
 
 /* Numbered as in ONNX. A bool is one byte, 0 or 1. Elements of 4 or 2 bits are packed, the first of each byte in its
- * low bits, with no gap between rows. */
+ * low bits, with no gap between rows. A string is a `const char *` to UTF-8 that ends with a NUL; the text is
+ * borrowed, or valid, for as long as the array of pointers is. */
 typedef enum tenon_dtype {
     TENON_UNDEFINED = 0,
     TENON_FLOAT32 = 1,
@@ -49,6 +50,7 @@ typedef enum tenon_dtype {
     TENON_INT16 = 5,
     TENON_INT32 = 6,
     TENON_INT64 = 7,
+    TENON_STRING = 8,
     TENON_BOOL = 9,
     TENON_FLOAT16 = 10,
     TENON_FLOAT64 = 11,

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tenon._error import TenonError
-from tenon._library import Handle, c
+from tenon._library import Handle, c, decode, encode
 
 Array = NDArray[Any]
 
 # The library numbers and names its types as ONNX does. NumPy and ml_dtypes spell most of them alike.
 _RESPELLED = {
+    "string": "object",
     "float8e4m3fn": "float8_e4m3fn",
     "float8e4m3fnuz": "float8_e4m3fnuz",
     "float8e5m2": "float8_e5m2",
@@ -44,8 +45,8 @@ def dtype_code(dtype: np.dtype[Any]) -> int:
 
 @lru_cache(maxsize=64)
 def is_plain(dtype: np.dtype[Any]) -> bool:
-    """Whether NumPy lays the type out as the library does. It gives a whole byte to an element of 2 or 4 bits."""
-    return bool(c.dtype_bits(dtype_code(dtype)) >= 8)
+    """Whether NumPy lays the type out as the library does. It does not for strings, nor for 2 or 4 bits."""
+    return not dtype.hasobject and bool(c.dtype_bits(dtype_code(dtype)) >= 8)
 
 
 def _positions(dtype: np.dtype[Any]) -> tuple[Array, int]:
@@ -54,10 +55,18 @@ def _positions(dtype: np.dtype[Any]) -> tuple[Array, int]:
     return np.arange(0, 8, bits, dtype=np.uint8), (1 << bits) - 1
 
 
+def _encode_element(element: object) -> bytes:
+    if not isinstance(element, str | bytes):
+        raise TenonError("type-mismatch", f"an array of objects must hold strings, not {type(element).__name__}")
+    return encode(element if isinstance(element, str) else decode(element))
+
+
 def pointer_to(array: Array) -> Any:
     """A dense array's elements as the library reads them. They last as long as both the array and the result do."""
     if is_plain(array.dtype):
         return array.ctypes.data
+    if array.dtype.hasobject:
+        return (ctypes.c_char_p * array.size)(*map(_encode_element, array.flat))
     shifts, mask = _positions(array.dtype)
     codes = np.pad(array.reshape(-1).view(np.uint8) & mask, (0, -array.size % len(shifts)))
     return np.bitwise_or.reduce(codes.reshape(-1, len(shifts)) << shifts, axis=1).ctypes.data_as(ctypes.c_void_p)
@@ -75,6 +84,8 @@ def copy_from(address: int | None, shape: tuple[int, ...], dtype: np.dtype[Any])
         return array
     if is_plain(dtype):
         ctypes.memmove(array.ctypes.data, address, array.nbytes)
+    elif dtype.hasobject:
+        array.reshape(-1)[:] = [decode(text) for text in (ctypes.c_char_p * array.size).from_address(address)]
     else:
         shifts, mask = _positions(dtype)
         packed = copy_from(address, (-(-array.size // len(shifts)), 1), np.dtype(np.uint8))
@@ -88,8 +99,10 @@ def dense(value: ArrayLike, name: str) -> Array:
         array = np.asarray(value)
     except ValueError as error:
         raise TenonError("bad-array", f"input {name!r} is not an array: {error}") from None
+    if array.dtype.kind in "SUT":
+        array = array.astype(object)
     if array.dtype.name not in _CODES:
-        raise TenonError("type-mismatch", f"input {name!r} holds {array.dtype}", "pass real numbers or booleans")
+        raise TenonError("type-mismatch", f"input {name!r} holds {array.dtype}", "pass real numbers, booleans or strings")
     return np.require(array, array.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
 
 
@@ -107,8 +120,8 @@ def convert(value: ArrayLike, dtype: np.dtype[Any], name: str) -> Array:
         if flags.c_contiguous and flags.aligned:
             return value
     array = dense(value, name)
-    if array.dtype == dtype:
-        return array
+    if array.dtype == dtype or (dtype.hasobject and not array.size):
+        return array.astype(dtype, copy=False)
     try:
         converted = Handle(c.tensor_convert, c.tensor_free, wrap(array), dtype_code(dtype))
     except TenonError as error:

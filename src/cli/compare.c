@@ -47,11 +47,22 @@ static const char *position_text(Job *job, const tenon_tensor *tensor, int64_t i
     return text;
 }
 
+static tenon_status compare_strings(Job *job, const tenon_tensor *actual, const tenon_tensor *expected) {
+    const char *const *got = tensor_strings(actual), *const *wanted = tensor_strings(expected);
+    for (int64_t i = 0; i < tenon_tensor_count(actual); i++)
+        if (strcmp(got[i], wanted[i]) != 0)
+            return job_fail(job, "wrong-output", "the element at [%s] is \"%s\", but \"%s\" was expected",
+                            position_text(job, actual, i), got[i], wanted[i]);
+    return TENON_OK;
+}
+
 tenon_status compare_tensors(Job *job, const Arguments *arguments, const tenon_tensor *actual,
                              const tenon_tensor *expected) {
     if (strcmp(tenon_tensor_type_text(actual), tenon_tensor_type_text(expected)) != 0)
         return job_fail(job, "wrong-output", "it is %s, but %s was expected", tenon_tensor_type_text(actual),
                         tenon_tensor_type_text(expected));
+    if (tensor_strings(actual))
+        return compare_strings(job, actual, expected);
     const double *got, *wanted;
     TRY(job_numbers(job, actual, &got));
     TRY(job_numbers(job, expected, &wanted));

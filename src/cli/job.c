@@ -118,3 +118,7 @@ bool is_float_type(tenon_dtype dtype) {
 size_t tensor_size(const tenon_tensor *tensor) {
     return ((size_t)tenon_tensor_count(tensor) * (size_t)tenon_dtype_bits(tenon_tensor_dtype(tensor)) + 7) / 8;
 }
+
+const char *const *tensor_strings(const tenon_tensor *tensor) {
+    return tenon_tensor_dtype(tensor) == TENON_STRING ? (const char *const *)tenon_tensor_data(tensor) : NULL;
+}

@@ -54,5 +54,7 @@ tenon_status job_numbers(Job *job, const tenon_tensor *tensor, const double **nu
 
 bool is_float_type(tenon_dtype dtype);
 size_t tensor_size(const tenon_tensor *tensor);
+/* The elements of a tensor of strings; NULL for any other. */
+const char *const *tensor_strings(const tenon_tensor *tensor);
 
 #endif

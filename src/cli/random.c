@@ -60,6 +60,12 @@ static tenon_status make_tensor(Job *job, const tenon_port *port, const Sizes *s
     for (int axis = 0; axis < sizes->rank; axis++)
         if (__builtin_mul_overflow(count, (size_t)sizes->dims[axis], &count))
             return job_fail(job, "bad-shape", "input '%s' is too large", tenon_port_name(port));
+    if (tenon_port_dtype(port) == TENON_STRING) {
+        const char **strings = JOB_ARRAY(job, const char *, count);
+        for (size_t i = 0; i < count; i++)
+            strings[i] = next_random(state) < 0.5f ? "1" : "0";
+        return job_wrap(job, TENON_STRING, sizes->rank, sizes->dims, (const void *)strings, tensor);
+    }
     float *values = JOB_ARRAY(job, float, count);
     bool is_float = is_float_type(tenon_port_dtype(port));
     for (size_t i = 0; i < count; i++)

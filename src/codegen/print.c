@@ -30,6 +30,7 @@ static const TypeNames types[] = {
     [DTYPE_I64] = {"i64", "int64_t"},
     [DTYPE_U64] = {"u64", "uint64_t"},
     [DTYPE_F16] = {"f16", "uint16_t"},
+    [DTYPE_STRING] = {"string", "uint64_t"},
     [DTYPE_BF16] = {"bf16", "uint16_t"},
     [DTYPE_I4] = {"i4", "uint8_t"},
     [DTYPE_U4] = {"u4", "uint8_t"},

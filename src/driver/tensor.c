@@ -2,6 +2,7 @@
 #include "driver/tensor.h"
 
 #include "driver/call.h"
+#include "runtime/strings.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -38,6 +39,23 @@ static tenon_tensor *describe(const char *name, tenon_dtype dtype, int rank, con
     return tensor;
 }
 
+static size_t text_bytes(const char *const *strings, int64_t count) {
+    size_t bytes = 0;
+    for (int64_t i = 0; i < count; i++)
+        bytes += strlen(string_text(strings[i])) + 1;
+    return bytes;
+}
+
+/* The texts go after the pointers to them. */
+static void copy_texts(const char **strings, int64_t count) {
+    char *text = (char *)(strings + count);
+    for (int64_t i = 0; i < count; i++) {
+        char *end = stpcpy(text, string_text(strings[i]));
+        strings[i] = text;
+        text = end + 1;
+    }
+}
+
 /* The same, with elements of its own: a copy of `data`, or zeros if that is NULL. */
 static tenon_tensor *allocate(const char *name, tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
                               tenon_error **error) {
@@ -45,7 +63,8 @@ static tenon_tensor *allocate(const char *name, tenon_dtype dtype, int rank, con
     if (!tensor)
         return NULL;
     size_t bytes = (size_t)tensor_bytes(dtype, rank, dims);
-    tensor->value.data = tensor->owned = calloc(bytes + 1, 1);
+    int64_t strings = dtype == TENON_STRING && data ? tensor->value.count : 0;
+    tensor->value.data = tensor->owned = calloc(bytes + text_bytes((const char *const *)data, strings) + 1, 1);
     if (!tensor->owned) {
         free(tensor);
         error_out_of_memory(error);
@@ -53,6 +72,7 @@ static tenon_tensor *allocate(const char *name, tenon_dtype dtype, int rank, con
     }
     if (data)
         memcpy(tensor->owned, data, bytes);
+    copy_texts((const char **)tensor->owned, strings);
     return tensor;
 }
 
@@ -140,11 +160,15 @@ tenon_status tenon_tensor_convert(const tenon_tensor *tensor, tenon_dtype dtype,
     if (!tensor || !converted)
         return error_null_argument(error, __func__);
     const GivenConstant *from = &tensor->value;
-    tenon_tensor *result = allocate(tensor->name, dtype, from->rank, from->dims, NULL, error);
+    bool is_same = from->dtype == (DType)dtype;
+    if (!is_same && (dtype == TENON_STRING || from->dtype == DTYPE_STRING))
+        return error_format(error, "type-mismatch", NULL, "%s cannot be converted to %s", tensor->type.text,
+                            dtype_name((DType)dtype));
+    tenon_tensor *result = allocate(tensor->name, dtype, from->rank, from->dims, is_same ? from->data : NULL, error);
     if (!result)
         return TENON_FAILED;
     DType to = result->value.dtype;
-    for (int64_t i = 0; i < from->count; i++) {
+    for (int64_t i = 0; i < from->count && !is_same; i++) {
         Scalar before = scalar_load(from->dtype, from->data, i), after = scalar_cast(before, from->dtype, to);
         if (!survives(before, from->dtype, after, to)) {
             tenon_tensor_free(result);

@@ -147,6 +147,10 @@ static Shape fitted_shape(Pool *pool, const GivenShape *declared, int64_t count)
 static Status add_constant(Builder *builder, const DeclaredInput *input, const GivenShape *declared,
                            const GivenConstant *given, Value **value) {
     Context *context = builder->context;
+    if (input->dtype == DTYPE_STRING || given->dtype == DTYPE_STRING)
+        return diagnose(&context->diagnostic, "unsupported-type",
+                        "input '%s' cannot be fixed while compiling, since strings exist only at run time",
+                        given->input);
     Shape shape = given->rank < 0 ? fitted_shape(builder->pool, declared, given->count)
                                   : shape_from_ints(builder->pool, given->dims, given->rank);
     int64_t count = shape_static_count(&shape);

@@ -7,7 +7,7 @@
 
 #include "ir/small.h"
 
-typedef enum { CLASS_NONE, CLASS_FLOAT, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_BOOL } Class;
+typedef enum { CLASS_NONE, CLASS_FLOAT, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_BOOL, CLASS_STRING } Class;
 
 static const struct {
     const char *name;
@@ -59,6 +59,10 @@ bool dtype_is_float(DType dtype) {
 
 bool dtype_is_integer(DType dtype) {
     return facts[dtype].class == CLASS_SIGNED || facts[dtype].class == CLASS_UNSIGNED;
+}
+
+bool dtype_is_whole(DType dtype) {
+    return dtype_is_integer(dtype) || dtype == DTYPE_BOOL;
 }
 
 bool dtype_is_signed(DType dtype) {

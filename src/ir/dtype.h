@@ -1,4 +1,7 @@
-/* Element types. */
+/* Element types.
+ *
+ * A string is an opaque 64-bit handle that only the runtime makes: equal strings have equal handles, and the empty one
+ * is 0. So strings can be moved, chosen and tested for equality, but the only constant string is the empty one. */
 #ifndef TENON_IR_DTYPE_H
 #define TENON_IR_DTYPE_H
 
@@ -14,6 +17,7 @@
     X(I16, 5, "int16", 16, SIGNED, I16)                \
     X(I32, 6, "int32", 32, SIGNED, I32)                \
     X(I64, 7, "int64", 64, SIGNED, I64)                \
+    X(STRING, 8, "string", 64, STRING, U64)            \
     X(BOOL, 9, "bool", 8, BOOL, BOOL)                  \
     X(F16, 10, "float16", 16, FLOAT, F32)              \
     X(F64, 11, "float64", 64, FLOAT, F64)              \
@@ -54,6 +58,7 @@ int64_t dtype_bytes(DType dtype, int64_t count);
 bool dtype_is_packed(DType dtype);
 bool dtype_is_float(DType dtype);
 bool dtype_is_integer(DType dtype); /* bool is not */
+bool dtype_is_whole(DType dtype);   /* an integer or a bool */
 bool dtype_is_signed(DType dtype);  /* of integers only */
 /* The type that arithmetic on `dtype` happens in: float32 for narrow floats, and a byte for packed integers. */
 DType dtype_compute(DType dtype);

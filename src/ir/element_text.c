@@ -78,6 +78,9 @@ bool element_parse(const char *word, DType dtype, void *data, int64_t index) {
     if (dtype == DTYPE_BOOL) {
         value.i = !strcmp(word, "true");
         valid = value.i || !strcmp(word, "false");
+    } else if (dtype == DTYPE_STRING) {
+        value.u = 0;
+        valid = !strcmp(word, "0");
     } else if (dtype_is_signed(dtype)) {
         valid = parse_signed(word, &value.i) && dtype_lowest(dtype).i <= value.i && value.i <= dtype_highest(dtype).i;
     } else {

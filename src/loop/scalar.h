@@ -124,6 +124,10 @@ TN_SIGNED(i64, int64_t, uint64_t)
 TN_FLOAT(f32, float, f)
 TN_FLOAT(f64, double, )
 
+/* Strings are handles, so nothing converts them. */
+TN_UNARY(tn_widen_string, uint64_t, a)
+TN_UNARY(tn_narrow_string, uint64_t, a)
+
 /* The atoms of ir/sym.h. */
 TN_BINARY(tn_div, int64_t, tn_div_i64(a, b) - (tn_rem_i64(a, b) != 0 && (a < 0) != (b < 0)))
 TN_BINARY(tn_mod, int64_t, tn_mod_i64(a, b))

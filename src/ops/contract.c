@@ -5,8 +5,9 @@
 
 static Status check_factors(Builder *builder, const Value *a, const Value *b) {
     TRY(check_same_dtype(builder, a, b));
-    return a->dtype == DTYPE_BOOL ? builder_fail(builder, BAD_TYPE, "needs numbers as its input but gets bool")
-                                  : STATUS_OK;
+    if (a->dtype == DTYPE_BOOL || a->dtype == DTYPE_STRING)
+        return builder_fail(builder, BAD_TYPE, "needs numbers as its input but gets %s", dtype_name(a->dtype));
+    return STATUS_OK;
 }
 
 static Status infer_matmul(Builder *builder, Node *node) {

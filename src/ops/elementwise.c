@@ -1,13 +1,14 @@
 /* The element-wise ops: one for each scalar operator, and select, cast, quantize and dequantize. */
 #include "ops/define.h"
 
-typedef enum { FLOATS = 1, INTEGERS = 2, BOOLS = 4 } TypeClasses;
+typedef enum { FLOATS = 1, INTEGERS = 2, BOOLS = 4, STRINGS = 8 } TypeClasses;
 
 static unsigned classes_accepted(ExprOp op) {
     switch (op) {
+    case EXPR_EQ:
+        return FLOATS | INTEGERS | BOOLS | STRINGS;
     case EXPR_MIN:
     case EXPR_MAX:
-    case EXPR_EQ:
     case EXPR_LT:
     case EXPR_LE:
         return FLOATS | INTEGERS | BOOLS;
@@ -32,8 +33,13 @@ static Status check_class(Builder *builder, const Value *value, unsigned accepte
                                         [INTEGERS] = "integers",
                                         [BOOLS] = "bools",
                                         [FLOATS | INTEGERS] = "numbers",
-                                        [INTEGERS | BOOLS] = "integers or bools"};
-    unsigned class = dtype_is_float(value->dtype) ? FLOATS : dtype_is_integer(value->dtype) ? INTEGERS : BOOLS;
+                                        [INTEGERS | BOOLS] = "integers or bools",
+                                        [FLOATS | INTEGERS | BOOLS] = "numbers or bools",
+                                        [FLOATS | INTEGERS | BOOLS | STRINGS] = "anything"};
+    unsigned class = dtype_is_float(value->dtype)     ? FLOATS
+                     : dtype_is_integer(value->dtype) ? INTEGERS
+                     : value->dtype == DTYPE_BOOL     ? BOOLS
+                                                      : STRINGS;
     if (class & accepted)
         return STATUS_OK;
     return builder_fail(builder, BAD_TYPE, "needs %s as its %s but gets %s", names[accepted], role,
@@ -114,6 +120,8 @@ const OpDef op_select = {
 static Status infer_cast(Builder *builder, Node *node) {
     const CastAttributes *cast = node->attributes;
     TRY(check_dtype(builder, cast->dtype));
+    if ((cast->dtype == DTYPE_STRING) != (node->operands[0]->dtype == DTYPE_STRING))
+        return builder_fail(builder, BAD_TYPE, "cannot use a string as a number, or a number as a string");
     return add_broadcast_result(builder, node, cast->dtype);
 }
 

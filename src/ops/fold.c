@@ -197,7 +197,7 @@ Value *fold_node(Builder *builder, Node *node) {
 
     int depth = 0;
     bool constant = !attributes_have_symbols(node);
-    bool symbolic = !dtype_is_float(result->dtype) && count <= MAX_SYMBOLIC_ELEMENTS;
+    bool symbolic = dtype_is_whole(result->dtype) && count <= MAX_SYMBOLIC_ELEMENTS;
     for (int i = 0; i < node->operand_count; i++) {
         const Value *operand = node->operands[i];
         depth = (int)int_max(depth, operand->constant_depth);

@@ -19,7 +19,7 @@ const OpDef op_guard = {
 
 static Status infer_bind(Builder *builder, Node *node) {
     const Value *input = node->operands[0];
-    if (dtype_is_float(input->dtype))
+    if (!dtype_is_whole(input->dtype))
         return builder_fail(builder, BAD_TYPE, "needs integers but gets %s", dtype_name(input->dtype));
     int64_t count = shape_static_count(&input->shape);
     if (count < 0 || count > MAX_SYMBOLIC_ELEMENTS)

@@ -6,8 +6,9 @@ static const char *const reduce_kinds[] = {"sum", "product", "min", "max", NULL}
 static Status check_kind(Builder *builder, ReduceKind kind, const Value *input) {
     if ((unsigned)kind > REDUCE_MAX)
         return builder_fail(builder, BAD_ATTRIBUTE, "has an unknown kind of reduction");
-    if (input->dtype == DTYPE_BOOL && (kind == REDUCE_SUM || kind == REDUCE_PRODUCT))
-        return builder_fail(builder, BAD_TYPE, "cannot take the %s of bools", reduce_kinds[kind]);
+    if (input->dtype == DTYPE_STRING || (input->dtype == DTYPE_BOOL && (kind == REDUCE_SUM || kind == REDUCE_PRODUCT)))
+        return builder_fail(builder, BAD_TYPE, "cannot take the %s of %ss", reduce_kinds[kind],
+                            dtype_name(input->dtype));
     return STATUS_OK;
 }
 

@@ -1,9 +1,9 @@
 /* The ops that have no operands: constant, symbols and iota. */
 #include "ops/define.h"
 
-/* NULL if the tensor is large, holds floats, or has an element beyond int64. */
+/* NULL if the tensor is large, holds floats or strings, or has an element beyond int64. */
 static const Sym *constant_elements(Pool *pool, const ConstantAttributes *constant, int64_t count) {
-    if (dtype_is_float(constant->dtype) || count > MAX_SYMBOLIC_ELEMENTS)
+    if (!dtype_is_whole(constant->dtype) || count > MAX_SYMBOLIC_ELEMENTS)
         return NULL;
     Sym *elements = ARENA_ARRAY(pool->arena, Sym, count);
     for (int64_t i = 0; i < count; i++) {
@@ -23,6 +23,9 @@ static Status infer_constant(Builder *builder, Node *node) {
     int64_t count = shape_static_count(&constant->shape);
     if (count < 0 || (count > 0 && !constant->data))
         return builder_fail(builder, BAD_ATTRIBUTE, "a constant needs a static shape and its elements");
+    for (int64_t i = 0; i < count && constant->dtype == DTYPE_STRING; i++)
+        if (element_load_bits(DTYPE_STRING, constant->data, i))
+            return builder_fail(builder, BAD_ATTRIBUTE, "a constant can hold no string but the empty one");
     Value *result = node->results[0];
     result->constant_depth = 1;
     result->data = count > 0 ? constant->data : "";
@@ -59,7 +62,7 @@ static Status check_symbolic(Builder *builder, DType dtype, const Shape *shape) 
     TRY(check_dtype(builder, dtype));
     TRY(check_shape(builder, shape));
     int64_t count = shape_static_count(shape);
-    if (dtype_is_float(dtype) || count < 0 || count > MAX_SYMBOLIC_ELEMENTS)
+    if (!dtype_is_whole(dtype) || count < 0 || count > MAX_SYMBOLIC_ELEMENTS)
         return builder_fail(builder, BAD_ATTRIBUTE, "symbols are at most %d integers or bools, not %s%s",
                             MAX_SYMBOLIC_ELEMENTS, dtype_name(dtype), shape_text(builder->context->arena, shape));
     return STATUS_OK;

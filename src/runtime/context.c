@@ -74,6 +74,7 @@ void tenon_context_free(tenon_context *context) {
     for (int i = 0; i < context->slot_count; i++)
         block_free(&context->slots[i]);
     block_free(&context->scratch);
+    strings_free(&context->strings);
     free(context->slots);
     free(context->dims);
     free(context->inputs);
@@ -108,7 +109,8 @@ tenon_status tenon_context_run(tenon_context *context, tenon_error **error) {
     int count = context->manifest->output_count;
     for (int i = 0; i < count; i++)
         context->outputs[i].has_dims = false;
-    if (context_check_bindings(context, error) == TENON_OK && call_entry(context, error) == TENON_OK)
+    if (context_check_bindings(context, error) == TENON_OK && context_admit_strings(context, error) == TENON_OK &&
+        call_entry(context, error) == TENON_OK && context_release_strings(context, error) == TENON_OK)
         return TENON_OK;
     for (int i = 0; i < count; i++)
         context->outputs[i].data = NULL;
@@ -137,7 +139,7 @@ size_t tenon_context_output_bytes(const tenon_context *context, int index) {
 }
 
 size_t tenon_context_memory_bytes(const tenon_context *context) {
-    size_t bytes = context->scratch.capacity;
+    size_t bytes = context->scratch.capacity + strings_memory_bytes(&context->strings);
     for (int i = 0; i < context->slot_count; i++)
         bytes += context->slots[i].capacity;
     for (int i = 0; i < context->manifest->output_count; i++)

@@ -3,6 +3,7 @@
 #define TENON_RUNTIME_CONTEXT_H
 
 #include "runtime/model.h"
+#include "runtime/strings.h"
 #include "runtime/team.h"
 
 typedef struct Output {
@@ -37,6 +38,7 @@ struct tenon_context {
     int slot_count;
     Block scratch;
     size_t scratch_stride;
+    StringTable strings;
     StepTotal *totals;
     bool is_profiling;
     /* Only during a run. */
@@ -49,6 +51,10 @@ extern const AbiServices context_services;
 
 /* Checks what no one binding shows: that every input is bound, that symbols agree, and that no buffers overlap. */
 tenon_status context_check_bindings(const tenon_context *context, tenon_error **error);
+
+/* Before a run, moves the inputs' strings into the context's table. After one, gives the empty ones a text. */
+tenon_status context_admit_strings(tenon_context *context, tenon_error **error);
+tenon_status context_release_strings(tenon_context *context, tenon_error **error);
 
 /* The size of a dense tensor, or -1 if a dimension is negative or the size overflows. */
 int64_t tensor_bytes(tenon_dtype dtype, int rank, const int64_t *dims);

@@ -17,6 +17,7 @@ static DTypeFacts dtype_facts(tenon_dtype dtype) {
         [TENON_INT16] = {"int16", 16},
         [TENON_INT32] = {"int32", 32},
         [TENON_INT64] = {"int64", 64},
+        [TENON_STRING] = {"string", 64},
         [TENON_BOOL] = {"bool", 8},
         [TENON_FLOAT16] = {"float16", 16},
         [TENON_FLOAT64] = {"float64", 64},

@@ -21,7 +21,7 @@ tenon_status write_arrays(Job *job, const char *path, NamedArrays arrays);
 
 bool is_npy(const Contents *file);
 tenon_status decode_npy(Job *job, const Contents *file, const tenon_tensor **tensor);
-/* Gives the header and the elements. NumPy has no bfloat16, so that becomes float32. */
+/* Gives the header and the elements. A type that NumPy lacks becomes float32 or int8. */
 tenon_status encode_npy(Job *job, const tenon_tensor *tensor, Contents parts[2]);
 
 bool is_npz(const Contents *file);

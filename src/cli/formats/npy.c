@@ -1,6 +1,8 @@
 /* NumPy's .npy: a mark, a version, a Python dictionary with 'descr', 'fortran_order' and 'shape', and the elements. */
 #include "cli/formats/arrays.h"
 
+#include "cli/formats/unicode.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,7 +11,7 @@
 #define MAGIC "\x93NUMPY"
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? '>' : '<')
 
-enum { VERSION_AT = 6, LENGTH_AT = 8, HEADER_ALIGNMENT = 64 };
+enum { VERSION_AT = 6, LENGTH_AT = 8, HEADER_ALIGNMENT = 64, CHARACTER_BYTES = 4 };
 
 static const struct {
     const char *code;
@@ -26,6 +28,7 @@ typedef struct Header {
     int rank;
     int64_t dims[MAX_AXES];
     size_t size, element_size;
+    size_t word_size; /* what byte order applies to: an element, or a character of one */
 } Header;
 
 bool is_npy(const Contents *file) {
@@ -48,7 +51,14 @@ static bool parse_type(const char *text, Header *header) {
     for (int i = 0; i < COUNT_OF(types); i++)
         if (!strncmp(text, types[i].code, 2) && text[2] == quote)
             header->dtype = types[i].dtype;
-    header->element_size = (size_t)tenon_dtype_bits(header->dtype) / 8;
+    header->element_size = header->word_size = (size_t)tenon_dtype_bits(header->dtype) / 8;
+    if (*text == 'U') {
+        char *end;
+        unsigned long width = strtoul(text + 1, &end, 10);
+        header->dtype = TENON_STRING;
+        header->word_size = CHARACTER_BYTES;
+        header->element_size = *end == quote && width <= INT32_MAX ? width * CHARACTER_BYTES : 0;
+    }
     return header->element_size;
 }
 
@@ -89,7 +99,7 @@ static tenon_status parse_header(Job *job, const Contents *file, Header *header)
     if (!parse_type(type, header)) {
         (void)job_fail(job, "bad-array", "'%s' has the element type %.*s, which cannot be converted", file->path,
                        (int)strcspn(type, ",}"), type);
-        return job_help(job, "save an array of real numbers or booleans");
+        return job_help(job, "save an array of real numbers, booleans or Unicode strings");
     }
     if (!parse_dims(find_value(dictionary, "shape"), header))
         return job_fail(job, "bad-array", "'%s' has a damaged shape in its .npy header", file->path);
@@ -121,7 +131,7 @@ static void reorder(const Header *header, size_t count, const uint8_t *from, uin
     for (size_t i = 0; i < count; i++) {
         const uint8_t *element = from + size * (header->fortran ? fortran_index(header, i) : i);
         for (size_t byte = 0; byte < size; byte++)
-            *to++ = element[header->swapped ? size - 1 - byte : byte];
+            *to++ = element[header->swapped ? byte ^ (header->word_size - 1) : byte];
     }
 }
 
@@ -132,7 +142,7 @@ tenon_status decode_npy(Job *job, const Contents *file, const tenon_tensor **ten
     if (count > (file->size - header.size) / header.element_size)
         return refuse_truncated(job, file);
     const uint8_t *elements = file->data + header.size;
-    if (header.swapped || header.fortran || (uintptr_t)elements % header.element_size) {
+    if (header.swapped || header.fortran || (uintptr_t)elements % header.word_size) {
         uint8_t *reordered = job_alloc(job, count, header.element_size);
         reorder(&header, count, elements, reordered);
         elements = reordered;
@@ -140,6 +150,10 @@ tenon_status decode_npy(Job *job, const Contents *file, const tenon_tensor **ten
     for (size_t i = 0; i < count && header.dtype == TENON_BOOL; i++)
         if (elements[i] > 1)
             return job_fail(job, "bad-array", "'%s' holds a boolean that is neither 0 nor 1", file->path);
+    if (header.dtype == TENON_STRING)
+        elements = (const void *)strings_from_unicode(job, elements, count, header.element_size / CHARACTER_BYTES);
+    if (!elements)
+        return job_fail(job, "bad-array", "'%s' holds a string that is not Unicode, or has a NUL in it", file->path);
     if (job_wrap(job, header.dtype, header.rank, header.dims, elements, tensor) != TENON_OK)
         return job_blame(job, "'%s'", file->path);
     return TENON_OK;
@@ -153,23 +167,37 @@ static const char *type_code(tenon_dtype dtype) {
     return NULL;
 }
 
-static const char *format_dictionary(Job *job, const tenon_tensor *tensor) {
-    const char *code = type_code(tenon_tensor_dtype(tensor)), *dims = "";
+static const char *format_dictionary(Job *job, const tenon_tensor *tensor, const char *code) {
+    const char *dims = "";
     for (int axis = 0; axis < tenon_tensor_rank(tensor); axis++)
         dims = job_format(job, "%s%" PRId64 ", ", dims, tenon_tensor_dims(tensor)[axis]);
     return job_format(job, "{'descr': '%c%s', 'fortran_order': False, 'shape': (%s), }", NATIVE_ORDER, code, dims);
 }
 
-tenon_status encode_npy(Job *job, const tenon_tensor *tensor, Contents parts[2]) {
+static tenon_status encode_elements(Job *job, const tenon_tensor *tensor, Contents *elements, const char **code) {
     tenon_dtype dtype = tenon_tensor_dtype(tensor);
+    if (dtype == TENON_STRING) {
+        size_t count = (size_t)tenon_tensor_count(tensor), width;
+        const uint8_t *data = strings_to_unicode(job, tensor_strings(tensor), count, &width);
+        *elements = (Contents){.data = data, .size = count * width * CHARACTER_BYTES};
+        *code = job_format(job, "U%zu", width);
+        return data ? TENON_OK : job_fail(job, "unwritable-file", "an output holds a string that is not UTF-8");
+    }
     if (!type_code(dtype))
         TRY(job_convert(job, tensor, is_float_type(dtype) ? TENON_FLOAT32 : TENON_INT8, &tensor));
-    const char *dictionary = format_dictionary(job, tensor);
+    *elements = (Contents){.data = tenon_tensor_data(tensor), .size = tensor_size(tensor)};
+    *code = type_code(tenon_tensor_dtype(tensor));
+    return TENON_OK;
+}
+
+tenon_status encode_npy(Job *job, const tenon_tensor *tensor, Contents parts[2]) {
+    const char *code;
+    TRY(encode_elements(job, tensor, &parts[1], &code));
+    const char *dictionary = format_dictionary(job, tensor, code);
     size_t start = LENGTH_AT + 2;
     size_t size = ((start + strlen(dictionary)) / HEADER_ALIGNMENT + 1) * HEADER_ALIGNMENT, length = size - start;
     const char *header = job_format(job, MAGIC "%c%c%c%c%-*s\n", 1, 0, (int)(length & 0xff), (int)(length >> 8),
                                     (int)length - 1, dictionary);
     parts[0] = (Contents){.data = (const uint8_t *)header, .size = size};
-    parts[1] = (Contents){.data = tenon_tensor_data(tensor), .size = tensor_size(tensor)};
     return TENON_OK;
 }

@@ -42,13 +42,23 @@ static void print_range(Job *job, const tenon_tensor *tensor, const double *numb
         printf("  %" PRId64 " NaN", nans);
 }
 
+static void print_strings(Job *job, const char *const *strings, int64_t count) {
+    for (int64_t i = 0; i < count && i < MOST_LISTED; i++)
+        printf("%s\"%s\"", i ? ", " : " = ", printable(job, strings[i]));
+    puts(count > MOST_LISTED ? ", ..." : "");
+}
+
 tenon_status print_summaries(Job *job, NamedArrays outputs) {
     for (const NamedArray *output = outputs.at; output < outputs.at + outputs.count; output++) {
-        const double *numbers;
-        TRY(job_numbers(job, output->tensor, &numbers));
         int64_t count = tenon_tensor_count(output->tensor);
         printf("%s: %s", styled(job, stdout, STYLE_BOLD, printable(job, output->name)),
                tenon_tensor_type_text(output->tensor));
+        if (tensor_strings(output->tensor)) {
+            print_strings(job, tensor_strings(output->tensor), count);
+            continue;
+        }
+        const double *numbers;
+        TRY(job_numbers(job, output->tensor, &numbers));
         if (count > MOST_LISTED)
             print_range(job, output->tensor, numbers);
         for (int64_t i = 0; i < count && count <= MOST_LISTED; i++)
@@ -118,7 +128,7 @@ static void print_item(Job *job, const double *scores, int64_t count, bool is_fl
 static tenon_status find_scores(Job *job, NamedArrays outputs, int label_count, const NamedArray **scores) {
     const NamedArray *first = NULL;
     for (*scores = outputs.at; *scores < outputs.at + outputs.count; ++*scores) {
-        int64_t classes = count_classes((*scores)->tensor);
+        int64_t classes = tensor_strings((*scores)->tensor) ? 0 : count_classes((*scores)->tensor);
         if (classes && (!label_count || classes == label_count))
             return TENON_OK;
         first = classes && !first ? *scores : first;

@@ -10,7 +10,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ONNX's little-endian 
 
 DType onnx_dtype(Builder *builder, int64_t type, const char *what) {
     static const char *const names[] = {
-        [8] = "string", [14] = "complex64", [15] = "complex128", [27] = "float6e2m3", [28] = "float6e3m2",
+        [14] = "complex64",
+        [15] = "complex128",
+        [27] = "float6e2m3",
+        [28] = "float6e3m2",
     };
     if (dtype_is_valid(type))
         return (DType)type;
@@ -20,13 +23,6 @@ DType onnx_dtype(Builder *builder, int64_t type, const char *what) {
         refuse(builder, "unsupported-type", "%s has the unknown element type %" PRId64, what, type);
     return DTYPE_NONE;
 }
-
-typedef struct Stored {
-    DType dtype;
-    Shape shape;
-    int64_t count;
-    const void *data;
-} Stored;
 
 static Status read_type(Builder *builder, const OnnxTensor *tensor, Stored *stored) {
     const char *what = arena_format(builder->context->arena, "tensor '%s'", tensor->name);
@@ -113,8 +109,30 @@ static void normalize_bools(Arena *arena, Stored *stored) {
     }
 }
 
+static Status read_strings(Builder *builder, const OnnxTensor *tensor, Stored *stored) {
+    enum { STRING_DATA = 6 };
+    Arena *arena = builder->context->arena;
+    OnnxNames strings = {0};
+    ProtoProblem problem = PROTO_SOUND;
+    for (ProtoReader reader = {.rest = tensor->message, .problem = &problem}; proto_next(&reader);) {
+        if (reader.number != STRING_DATA)
+            continue;
+        Span text = proto_bytes(&reader);
+        if (text.size && memchr(text.data, 0, text.size))
+            return builder_fail(builder, "unsupported-type", "tensor '%s' has a string with a NUL in it", tensor->name);
+        LIST_PUSH(arena, strings, proto_string(&reader, arena));
+    }
+    if (problem || strings.count != stored->count)
+        return builder_fail(builder, "invalid-model", "tensor '%s' of shape %s holds %d strings", tensor->name,
+                            describe_shape(builder, &stored->shape), strings.count);
+    stored->data = strings.count ? (const void *)strings.at : "";
+    return STATUS_OK;
+}
+
 static Status read_dense(Builder *builder, ExternalData *external, const OnnxTensor *tensor, Stored *stored) {
     TRY(read_type(builder, tensor, stored));
+    if (stored->dtype == DTYPE_STRING)
+        return read_strings(builder, tensor, stored);
     size_t size = (size_t)dtype_bytes(stored->dtype, stored->count);
     Span bytes = tensor->raw;
     if (tensor->external)
@@ -152,6 +170,8 @@ static Status read_sparse(Builder *builder, ExternalData *external, const OnnxTe
     TRY(read_dense(builder, external, tensor->values, &values));
     if (tensor->indices)
         TRY(read_dense(builder, external, tensor->indices, &indices));
+    if (values.dtype != stored->dtype)
+        return builder_fail(builder, "invalid-model", "sparse tensor '%s' has values of another type", tensor->name);
     int64_t columns = indices.shape.rank == 1 ? 1 : stored->shape.rank;
     if (values.count && (indices.dtype != DTYPE_I64 || indices.count != values.count * columns))
         return builder_fail(builder, "invalid-model", "sparse tensor '%s' needs an int64 index for each value",
@@ -168,9 +188,15 @@ static Status read_sparse(Builder *builder, ExternalData *external, const OnnxTe
     return STATUS_OK;
 }
 
+Status onnx_read_tensor(Builder *builder, ExternalData *external, const OnnxTensor *tensor, Stored *stored) {
+    *stored = (Stored){0};
+    TRY(builder_status(builder));
+    return (tensor->sparse ? read_sparse : read_dense)(builder, external, tensor, stored);
+}
+
 Value *onnx_constant(Builder *builder, ExternalData *external, const OnnxTensor *tensor) {
-    Stored stored = {0};
-    if (builder->failed || (tensor->sparse ? read_sparse : read_dense)(builder, external, tensor, &stored) != STATUS_OK)
+    Stored stored;
+    if (onnx_read_tensor(builder, external, tensor, &stored) != STATUS_OK)
         return NULL;
     return build_constant(builder, stored.dtype, &stored.shape, stored.data);
 }

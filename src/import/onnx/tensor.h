@@ -17,7 +17,16 @@ MUST_CHECK Status onnx_external_bytes(Builder *builder, ExternalData *external, 
 
 /* The type that ONNX numbers `type`. If there is none it fails, naming `what`, and returns DTYPE_NONE. */
 DType onnx_dtype(Builder *builder, int64_t type, const char *what);
-/* The constant borrows the file's bytes wherever they are stored as an array. */
+
+typedef struct Stored {
+    DType dtype;
+    Shape shape;
+    int64_t count;
+    const void *data; /* strings are pointers to their text, or NULL for an empty one */
+} Stored;
+
+/* Both borrow the file's bytes wherever they are stored as an array. */
+MUST_CHECK Status onnx_read_tensor(Builder *builder, ExternalData *external, const OnnxTensor *tensor, Stored *stored);
 Value *onnx_constant(Builder *builder, ExternalData *external, const OnnxTensor *tensor);
 
 #endif

@@ -59,7 +59,10 @@ static Status check_first_type(Builder *builder, const Value *input, int flags) 
                                         [FLOATS | BOOLS] = "a float or bool",
                                         [INTEGERS | BOOLS] = "an integer or bool"};
     int allowed = flags & (NUMBERS | BOOLS);
-    int found = dtype_is_float(input->dtype) ? FLOATS : dtype_is_integer(input->dtype) ? INTEGERS : BOOLS;
+    int found = dtype_is_float(input->dtype)     ? FLOATS
+                : dtype_is_integer(input->dtype) ? INTEGERS
+                : input->dtype == DTYPE_BOOL     ? BOOLS
+                                                 : 0;
     if (!allowed || allowed & found)
         return STATUS_OK;
     return builder_fail(builder, "type-mismatch", "the input must have %s type, not %s", names[allowed],
