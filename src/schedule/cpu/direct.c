@@ -12,6 +12,8 @@
 #include "base/integer.h"
 #include "loop/analysis.h"
 
+enum { MIN_PREFETCHING_STEPS = 16, MAX_PREFETCHING_STEPS = 128 };
+
 typedef struct Direct {
     const Product *product;
     DirectPlan plan;
@@ -19,7 +21,8 @@ typedef struct Direct {
     Function *function;
     bool paired;
     int lanes;
-    int64_t width; /* of a panel */
+    int64_t width;         /* of a panel */
+    int64_t cached_floats; /* a result this small is likely to be in the cache already */
     Sym panel_count;
     const Buffer *panels, *partial;
     Scope *scope; /* binds the batch */
@@ -40,20 +43,34 @@ static int64_t count_blocks(const DirectPlan *plan, int64_t rows) {
     return rows % plan->tile.rows && blocks == tiles ? blocks - 1 : blocks;
 }
 
-static void share_prefetching(const Direct *d, Rows rows, TileOperands *operands) {
-    Sym all_rows = d->product->sizes.rows;
-    if (!d->product->sizes.has_weights || d->plan.order == BY_ROW)
-        return;
+static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileOperands *operands) {
+    Sym all_rows = d->product->sizes.rows, share = sym_over(rows.slot, d->plan.tile.rows);
     int64_t tiles = int_ceil_div(sym_typical(all_rows), d->plan.tile.rows);
-    operands->share = sym_over(rows.slot, d->plan.tile.rows);
-    if (!sym_is_const(all_rows)) {
-        operands->sharers = int_min(tiles, 4);
-    } else if (d->plan.order == BY_PANEL && d->plan.chunks == 1) {
-        operands->sharers = tiles;
-        operands->share = sym_add(operands->share, d->first_tile);
-    } else {
-        operands->sharers = tiles / count_blocks(&d->plan, all_rows->value);
-    }
+    if (!sym_is_const(all_rows))
+        tile_prefetch_panel(tile, operands, int_min(tiles, 4), share);
+    else if (d->plan.order == BY_PANEL && d->plan.chunks == 1)
+        tile_prefetch_panel(tile, operands, tiles, sym_add(share, d->first_tile));
+    else
+        tile_prefetch_panel(tile, operands, tiles / count_blocks(&d->plan, all_rows->value), share);
+}
+
+/* A shallow product waits for its result's memory, and for its epilogue's. Those of the next tile are contiguous, and
+ * each panel prefetches its part of them. */
+static void prefetch_results(const Direct *d, Rows rows, Sym panel, TileOperands *operands) {
+    const Product *product = d->product;
+    Sym steps = depth_steps(panel->pool, &operands->depth);
+    if (!sym_is(product->sizes.batches, 1) || !sym_is_const(steps) || steps->value < MIN_PREFETCHING_STEPS ||
+        steps->value > MAX_PREFETCHING_STEPS ||
+        sym_typical(shape_count(panel->pool, &product->node->results[0]->shape)) < d->cached_floats)
+        return;
+    int64_t stride = int_ceil_div(rows.count * product->sizes.columns->value, d->panel_count->value * steps->value);
+    Sym offset = sym_add(sym_mul(sym_plus(rows.first, rows.count), product->sizes.columns),
+                         sym_times(panel, stride * steps->value));
+    operands->streams[operands->stream_count++] = (Stream){d->finish.destination, offset, stride};
+    ExprList nodes = expr_nodes(d->finish.epilogue.element);
+    for (int i = 0; i < nodes.count && operands->stream_count < MAX_STREAMS; i++)
+        if (nodes.at[i]->op == EXPR_LOAD && nodes.at[i]->sym == d->finish.offset)
+            operands->streams[operands->stream_count++] = (Stream){nodes.at[i]->buffer, offset, stride};
 }
 
 static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
@@ -83,7 +100,7 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
     panel = sym_add(sym_mul(scope_resolve(d->scope, product->right_batch), d->panel_count), panel);
     Sym chunk = sym_add(sym_times(panel, d->plan.chunks), d->chunk);
     operands.panel_offset = sym_mul(sym_times(chunk, d->width), depth_steps(pool, &operands.depth));
-    share_prefetching(d, rows, &operands);
+
     return operands;
 }
 
@@ -94,6 +111,10 @@ static void emit_tile(const Direct *d, Rows rows) {
         sym_add(d->panel, loop_for(function, "panel", d->plan.order == BY_ROW ? d->panel_count : sym_const(pool, 1)));
     Tile tile = tile_create(function, (TileShape){rows.count, d->plan.tile.vectors}, d->lanes);
     TileOperands operands = locate_operands(d, rows, panel);
+    if (d->plan.order == BY_ROW)
+        prefetch_results(d, rows, panel, &operands);
+    else if (d->product->sizes.has_weights)
+        prefetch_weights(d, &tile, rows, &operands);
     Sym partial_offset = sym_times(rows.slot, d->width);
     if (d->partial) {
         loop_if(function, expr_condition(sym_lt(sym_const(pool, 0), d->chunk)));
@@ -149,6 +170,7 @@ void schedule_direct(Kernel *kernel, Product *product, TileShape tile, bool pair
     Direct d = {.product = product, .paired = paired, .lanes = kernel->target->lanes};
     product->locate_left(kernel, product, paired ? OPERAND_PAIRED : OPERAND_STRIDED);
     d.plan = direct_plan(kernel->target, product, tile, paired);
+    d.cached_floats = kernel->target->l2_bytes / 4;
     d.width = (int64_t)tile.vectors * d.lanes;
     d.panel_count = sym_ceil_div(product->sizes.columns, sym_const(pool, d.width));
     d.panels = product_pack_right(kernel, product, d.width, paired);

@@ -56,8 +56,10 @@ static Halves halve(const ProductSizes *sizes, int64_t width) {
 }
 
 double strassen_cycles(const Target *target, const ProductSizes *sizes, TileShape tile) {
-    if (!sizes->has_weights || sizes->taps > 1 || !sym_is(sizes->batches, 1) || !sym_is_const(sizes->rows) ||
-        sizes->channels->value % (INT64_C(2) * target->lanes) || INT64_C(2) * tile.rows > sizes->rows->value)
+    /* A NaN or a huge value reaches the other row of its pair, which must never be another sample's. */
+    if (!sizes->has_weights || sizes->mixes_samples || sizes->taps > 1 || !sym_is(sizes->batches, 1) ||
+        !sym_is_const(sizes->rows) || sizes->channels->value % (INT64_C(2) * target->lanes) ||
+        INT64_C(2) * tile.rows > sizes->rows->value)
         return INFINITY;
     Halves half = halve(sizes, (int64_t)tile.vectors * target->lanes);
     double rows = (double)half.rows, panels = (double)half.panels;

@@ -50,9 +50,9 @@ Tile tile_create(Function *function, TileShape shape, int lanes) {
 typedef struct Cursors {
     const Buffer *rows[MAX_TILE_ROWS];
     Sym row_offsets[MAX_TILE_ROWS];
-    const Buffer *panel, *ahead;
+    const Buffer *panel, *streams[MAX_STREAMS];
     Expr (*multiply_add)(Expr a, Expr b, Expr sum);
-    int64_t ahead_stride; /* floats prefetched for each step */
+
 } Cursors;
 
 static Cursors place_cursors(const Tile *tile, const TileOperands *operands) {
@@ -65,13 +65,8 @@ static Cursors place_cursors(const Tile *tile, const TileOperands *operands) {
         cursors.rows[row] = shares ? cursors.rows[0] : loop_view(function, operands->left, operands->row_offsets[row]);
         cursors.row_offsets[row] = shares ? distance : sym_const(function->pool, 0);
     }
-    if (operands->sharers) {
-        int64_t width = (int64_t)tile->shape.vectors * tile->lanes;
-        cursors.ahead_stride = int_ceil_div(width, operands->sharers);
-        Sym start = sym_plus(sym_times(operands->share, cursors.ahead_stride), width);
-        cursors.ahead =
-            loop_view(function, cursors.panel, sym_mul(start, depth_steps(function->pool, &operands->depth)));
-    }
+    for (int i = 0; i < operands->stream_count; i++)
+        cursors.streams[i] = loop_view(function, operands->streams[i].buffer, operands->streams[i].offset);
     return cursors;
 }
 
@@ -100,6 +95,13 @@ static int choose_unroll(TileShape shape, Sym extent) {
     return unroll;
 }
 
+void tile_prefetch_panel(const Tile *tile, TileOperands *operands, int64_t sharers, Sym share) {
+    int64_t width = (int64_t)tile->shape.vectors * tile->lanes, stride = int_ceil_div(width, sharers);
+    Sym start = sym_mul(sym_plus(sym_times(share, stride), width), depth_steps(share->pool, &operands->depth));
+    operands->streams[operands->stream_count++] =
+        (Stream){operands->panel, sym_add(operands->panel_offset, start), stride};
+}
+
 void tile_accumulate(const Tile *tile, const TileOperands *operands) {
     Function *function = tile->function;
     Cursors cursors = place_cursors(tile, operands);
@@ -115,8 +117,9 @@ void tile_accumulate(const Tile *tile, const TileOperands *operands) {
         step = sym_add(sym_mul(step, depth->extents[axis]), position);
         left_offset = sym_add(left_offset, sym_mul(position, stride));
     }
-    for (int64_t line = 0; line < unroll * cursors.ahead_stride; line += LINE_FLOATS)
-        loop_prefetch(function, cursors.ahead, sym_plus(sym_times(step, cursors.ahead_stride), line));
+    for (int i = 0; i < operands->stream_count; i++)
+        for (int64_t line = 0; line < unroll * operands->streams[i].stride; line += LINE_FLOATS)
+            loop_prefetch(function, cursors.streams[i], sym_plus(sym_times(step, operands->streams[i].stride), line));
     for (int i = 0; i < unroll; i++)
         emit_step(tile, &cursors, sym_plus(step, i), sym_add(left_offset, sym_times(stride, i)));
     for (int axis = 0; axis < depth->count; axis++)
@@ -152,15 +155,13 @@ void tile_multiply_points(Function *function, int lanes, const PointProducts *pr
         first_row =
             loop_bind(function, "row", sym_min(first_row, sym_plus(products->left_last_row, 1 - products->tile.rows)));
     Tile tile = tile_create(function, products->tile, lanes);
-    TileOperands operands = {.left = products->left,
-                             .panel = products->panels,
-                             .panel_offset = sym_times(point, products->depth * width),
-                             .sharers = products->sharers,
-                             .share = number};
+    TileOperands operands = {
+        .left = products->left, .panel = products->panels, .panel_offset = sym_times(point, products->depth * width)};
     for (int row = 0; row < products->tile.rows; row++)
         operands.row_offsets[row] = sym_add(sym_times(point, products->left_point_stride),
                                             sym_times(sym_plus(first_row, row), products->left_row_stride));
     depth_add(&operands.depth, sym_const(pool, products->depth), sym_const(pool, 1));
+    tile_prefetch_panel(&tile, &operands, products->sharers, number);
     tile_accumulate(&tile, &operands);
     tile_store(&tile, products->results,
                sym_add(sym_times(point, products->result_point_stride), sym_times(first_row, width)));

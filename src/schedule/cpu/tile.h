@@ -8,7 +8,7 @@
 #include "loop/function.h"
 #include "schedule/cpu/target.h"
 
-enum { MAX_TILE_ROWS = 14, MAX_TILE_VECTORS = 8, MAX_SCATTERED_ROWS = 8 };
+enum { MAX_TILE_ROWS = 14, MAX_TILE_VECTORS = 8, MAX_SCATTERED_ROWS = 8, MAX_STREAMS = 3 };
 
 /* What one core streams, for the cost model. */
 enum { MEMORY_BYTES_PER_CYCLE = 8, CACHE_BYTES_PER_CYCLE = 16 };
@@ -30,6 +30,13 @@ typedef struct Depth {
     Sym extents[MAX_RANK], strides[MAX_RANK];
 } Depth;
 
+/* Memory that will be needed soon. It is prefetched while a tile accumulates, `stride` floats with each step. */
+typedef struct Stream {
+    const Buffer *buffer;
+    Sym offset;
+    int64_t stride;
+} Stream;
+
 typedef struct TileOperands {
     const Buffer *left;
     Sym row_offsets[MAX_TILE_ROWS];
@@ -38,10 +45,8 @@ typedef struct TileOperands {
     bool paired;    /* each element of both operands is two bfloat16s */
     const Buffer *panel;
     Sym panel_offset;
-    /* While `sharers` tiles use one panel, they prefetch the next, which follows it: this one fetches part `share`.
-     * With no sharers, nothing is prefetched. */
-    int64_t sharers;
-    Sym share;
+    Stream streams[MAX_STREAMS];
+    int stream_count;
 } TileOperands;
 
 /* Adds an axis, merging it with the one before if they are contiguous. */
@@ -53,6 +58,8 @@ bool tile_fits(const Target *target, TileShape shape);
 double tile_cycles(TileShape shape, int64_t steps);
 
 Tile tile_create(Function *function, TileShape shape, int lanes); /* its sums are 0 */
+/* While `sharers` tiles use one panel, they prefetch the next, which follows it. This one takes part `share`. */
+void tile_prefetch_panel(const Tile *tile, TileOperands *operands, int64_t sharers, Sym share);
 void tile_accumulate(const Tile *tile, const TileOperands *operands);
 /* These move the sums from and to a dense rows x vectors block at `offset`. */
 void tile_load(const Tile *tile, const Buffer *buffer, Sym offset);
