@@ -14,7 +14,7 @@ from subprocess import DEVNULL, PIPE, Popen
 
 import tenon
 from common import argument_parser, describe, exported, machine, table_head, table_row
-from engines import open_onnxruntime
+from engines import Settings, open_onnxruntime
 from workload import example_feeds, weight_bytes
 
 SAMPLE_SECONDS = 0.002
@@ -87,10 +87,10 @@ def measure(source: Path, rounds: int) -> Result:
         artifact = Path(folder) / "model.so"
         # Sampling takes time from the compiler, so it has a run of its own, which also warms the file cache.
         _, peak = compile_cold(source, artifact, sample_memory=True)
-        open_onnxruntime(source, threads)
+        open_onnxruntime(source, Settings(threads))
         for _ in range(rounds):
             compiling, _ = compile_cold(source, artifact)
-            opening = seconds(lambda: open_onnxruntime(source, threads))
+            opening = seconds(lambda: open_onnxruntime(source, Settings(threads)))
             loading = seconds(lambda: tenon.load(artifact))
             first_run = seconds(partial(tenon.load(artifact).run, feeds))
             samples.append((compiling, opening, loading, first_run))

@@ -1,9 +1,10 @@
-"""Opens a model in each engine behind one interface: float32, a given number of threads, and otherwise its defaults."""
+"""Opens a model in each engine behind one interface, with the given settings and otherwise its defaults."""
 
 import importlib
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,23 +21,40 @@ sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 onnxruntime = importlib.import_module("onnxruntime")
 
 
-def open_tenon(path: Path, threads: int) -> Runner:
-    model = tenon.compile(path, threads=threads)
+@dataclass(frozen=True)
+class Settings:
+    threads: int
+    precision: str = "float32"  # ONNX Runtime, the oracle, stays float32
+    target: str = "native"  # the rest are Tenon's
+    opt_level: int = 3
+
+
+def hold_openvino_to_avx2() -> None:
+    """It reads this once, so call it before OpenVINO is first opened."""
+    os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+
+
+def open_tenon(path: Path, settings: Settings) -> Runner:
+    model = tenon.compile(path, **asdict(settings))
     return lambda feeds: list(model.run(feeds).values())
 
 
-def open_onnxruntime(path: Path, threads: int) -> Runner:
+def open_onnxruntime(path: Path, settings: Settings) -> Runner:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = settings.threads
     session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     return lambda feeds: session.run(None, feeds)
 
 
-def open_openvino(path: Path, threads: int) -> Runner:
+def open_openvino(path: Path, settings: Settings) -> Runner:
     import openvino
 
     # Left alone, it computes in bfloat16 wherever the CPU has it.
-    config = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    config = {
+        "INFERENCE_PRECISION_HINT": {"float32": "f32", "bfloat16": "bf16"}[settings.precision],
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": settings.threads,
+    }
     request = openvino.Core().compile_model(str(path), "CPU", config).create_infer_request()
     return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=True).values())
 

@@ -1,6 +1,8 @@
 """Times the zoo in Tenon, ONNX Runtime and OpenVINO, interleaved, and checks that their answers agree."""
 
+import argparse
 import json
+import os
 import statistics
 import sys
 import time
@@ -13,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from common import ZOO, argument_parser, describe, exported, machine, positive, table_head, table_row
-from engines import ENGINES, Feeds, Runner
+from engines import ENGINES, Feeds, Runner, Settings, hold_openvino_to_avx2
 from workload import count_flops, example_feeds
 
 ORACLE = "onnxruntime"
@@ -70,8 +72,8 @@ def relative_error(actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[An
     return float(np.max(errors)) if np.isfinite(errors).all() else float("inf")
 
 
-def measure(path: Path, feeds: Feeds, flops: int, engines: Sequence[str], threads: int, rounds: int) -> Result:
-    runners = {name: ENGINES[name](path, threads) for name in dict.fromkeys([*engines, ORACLE])}
+def measure(path: Path, feeds: Feeds, flops: int, engines: Sequence[str], settings: Settings, rounds: int) -> Result:
+    runners = {name: ENGINES[name](path, settings) for name in dict.fromkeys([*engines, ORACLE])}
     times: dict[str, list[float]] = {name: [] for name in engines}
     for round_number in range(rounds):
         first = round_number % len(engines)
@@ -86,7 +88,7 @@ def measure(path: Path, feeds: Feeds, flops: int, engines: Sequence[str], thread
     median = {name: 1e3 * statistics.median(times[name]) for name in engines}
     best = {name: 1e3 * min(times[name]) for name in engines}
     speedup = {name: median[name] / median["tenon"] for name in peers(engines)}
-    return Result(path.stem, threads, flops / 1e9, median, best, error, speedup)
+    return Result(path.stem, settings.threads, flops / 1e9, median, best, error, speedup)
 
 
 def peers(engines: Sequence[str]) -> list[str]:
@@ -143,15 +145,29 @@ def report_wrong_answers(results: Sequence[Result]) -> bool:
     return any(name == "tenon" for _, name in wrong)
 
 
-def main() -> int:
+def parse_options() -> argparse.Namespace:
     parser = argument_parser(__doc__, ZOO, default_rounds=5)
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
-    options = parser.parse_args()
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32", help="of Tenon and OpenVINO")
+    parser.add_argument("--target", default="native", help="Tenon's; default: %(default)s")
+    parser.add_argument("--opt-level", type=int, choices=range(4), default=3, help="Tenon's; default: %(default)s")
+    parser.add_argument("--cc", metavar="PROGRAM", help="Tenon's C compiler")
+    parser.add_argument("--openvino-avx2", action="store_true", help="hold OpenVINO to AVX2")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    if options.cc:
+        os.environ["TENON_CC"] = options.cc
+    if options.openvino_avx2:
+        hold_openvino_to_avx2()
     engines = [name for name in ENGINES if name in options.engines]
     paths = [exported(name, options.models_dir) for name in options.models]
 
-    facts = machine(engines)
+    chosen = {name: getattr(options, name) for name in ("precision", "target", "opt_level", "cc", "openvino_avx2")}
+    facts = {**machine(engines), "settings": chosen}
     table = sys.stderr if options.json else sys.stdout
     print(describe(facts), table_head(header(engines)), sep="\n", file=table, flush=True)
     results = []
@@ -159,7 +175,8 @@ def main() -> int:
         feeds = example_feeds(path)
         flops = count_flops(path, feeds)
         for threads in options.threads:
-            results.append(measure(path, feeds, flops, engines, threads, options.rounds))
+            settings = Settings(threads, options.precision, options.target, options.opt_level)
+            results.append(measure(path, feeds, flops, engines, settings, options.rounds))
             print(table_row(cells(results[-1], engines), header(engines)), file=table, flush=True)
 
     if options.json:
@@ -168,7 +185,7 @@ def main() -> int:
     elif peers(engines):
         print_means(results, engines)
     report_noise(results)
-    return int(report_wrong_answers(results))
+    return int(report_wrong_answers(results) and options.precision == "float32")
 
 
 if __name__ == "__main__":

@@ -56,6 +56,9 @@ TENON_API void tenon_options_free(tenon_options *options);
 TENON_API tenon_status tenon_options_set_target(tenon_options *options, const char *target, tenon_error **error);
 /* 0 to 3. */
 TENON_API tenon_status tenon_options_set_opt_level(tenon_options *options, int level, tenon_error **error);
+/* "float32", or "bfloat16" to let convolutions and matrix products round their operands to it where that is faster.
+ * A target without bfloat16 instructions, or level 0, stays float32, with the warning "precision-unused". */
+TENON_API tenon_status tenon_options_set_precision(tenon_options *options, const char *precision, tenon_error **error);
 /* Replaces the shape that the model declares for an input. Axis i is the symbol `symbols[i]` if `symbols` and that
  * entry are not NULL, and otherwise has the size `dims[i]`, where -1 is a symbol of its own. Axes with the same symbol
  * have the same size. A later call for the same input wins, here and for constants. */
@@ -72,6 +75,11 @@ TENON_API tenon_status tenon_options_set_keep_c(tenon_options *options, const ch
 /* Called on the compiling thread as the work goes on. `total` is 0 for a stage that cannot be counted. */
 typedef void (*tenon_progress)(void *user, const char *stage, int64_t done, int64_t total);
 TENON_API void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user);
+
+/* Called on the compiling thread when something asked for is not done, and the model is right without it. Codes are
+ * stable, as those of errors are. The strings last until it returns. Without a callback, warnings are dropped. */
+typedef void (*tenon_warning)(void *user, const char *code, const char *message);
+TENON_API void tenon_options_set_warning(tenon_options *options, tenon_warning warning, void *user);
 
 /* ---- Signatures ---- */
 

@@ -12,6 +12,7 @@ from tenon._error import TenonError
 from tenon._library import Handle, c, c_integer, call, encode, encode_path
 from tenon._model import Model, thread_count
 from tenon._program import Program, Specializer
+from tenon._warning import Warnings
 
 
 class Serializable(Protocol):
@@ -52,6 +53,7 @@ def compile(
     constants: Mapping[str, ArrayLike] | None = None,
     target: str = "native",
     opt_level: int = 3,
+    precision: str = "float32",
     threads: int | None = None,
 ) -> Model:
     """Compiles a model and loads it.
@@ -66,12 +68,15 @@ def compile(
         constants: Values by input name. The compiled model no longer has these inputs.
         target: "native", "llvm" or "llvm -mcpu=NAME".
         opt_level: From 0 to 3.
+        precision: "bfloat16" lets products round their operands to it, on a target that has the instructions.
         threads: How many threads each run uses. By default, one for each core that this process may use.
     """
     threads = thread_count(threads)
     options = Handle(c.options_create, c.options_free)
     call(c.options_set_target, options, encode(target))
     call(c.options_set_opt_level, options, c_integer(opt_level, "opt_level"))
+    call(c.options_set_precision, options, encode(precision))
+    warnings = Warnings(options)
     for name, shape in (shapes or {}).items():
         _set_shape(options, name, shape)
     for name, value in (constants or {}).items():
@@ -80,9 +85,10 @@ def compile(
     # A specializer could serve every model, but it would keep the source in memory for good.
     source = _open_source(model)
     try:
-        return Model(Program(Handle(c.source_compile, c.model_free, source, options), threads))
+        compiled = Handle(c.source_compile, c.model_free, source, options)
     except TenonError as error:
         if error.code not in ("needs-shape", "needs-constant"):
             raise
-        reason = error
-    return Model(Specializer(source, options, threads, reason))
+        return Model(Specializer(source, options, warnings, threads, error))
+    warnings.issue(depth=1)
+    return Model(Program(compiled, threads))

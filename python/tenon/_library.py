@@ -51,6 +51,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "options_create": (c_int, c_void_p, c_void_p),
     "options_set_target": (c_int, c_void_p, c_char_p, c_void_p),
     "options_set_opt_level": (c_int, c_void_p, c_int, c_void_p),
+    "options_set_precision": (c_int, c_void_p, c_char_p, c_void_p),
+    "options_set_warning": (None, c_void_p, c_void_p, c_void_p),
     "options_set_shape": (c_int, c_void_p, c_char_p, c_int, c_void_p, c_void_p, c_void_p),
     "options_set_constant": (c_int, c_void_p, c_char_p, c_void_p, c_void_p),
     "options_free": (None, c_void_p),

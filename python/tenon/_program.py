@@ -10,6 +10,7 @@ from tenon._array import Array, c_dims, copy_from, dtype_code, is_plain, pointer
 from tenon._error import TenonError
 from tenon._library import Handle, c, call
 from tenon._port import Port, read_ports
+from tenon._warning import Warnings
 
 
 def _static_shape(port: Port) -> tuple[int, ...] | None:
@@ -77,7 +78,8 @@ class Program:
 class Specializer:
     """A source model that cannot be compiled until its inputs are known. `reason` is the error that said so."""
 
-    def __init__(self, source: Handle, options: Handle, threads: int, reason: TenonError) -> None:
+    def __init__(self, source: Handle, options: Handle, warnings: Warnings, threads: int, reason: TenonError) -> None:
+        self._warnings = warnings
         self._handle = Handle(c.specializer_create, c.specializer_free, source, options, borrowed=source)
         self._threads = threads
         self._programs: dict[int | None, Program] = {}
@@ -90,6 +92,7 @@ class Specializer:
         pointers = (c_void_p * len(tensors))(*(tensor._as_parameter_ for tensor in tensors))
         model = c_void_p()
         call(c.specializer_select, self._handle, pointers, byref(model))
+        self._warnings.issue(depth=3)
         program = self._programs.get(model.value)
         if program is None:
             program = self._programs.setdefault(model.value, Program(model, self._threads))

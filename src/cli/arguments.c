@@ -57,6 +57,8 @@ static const Option options[] = {
      "fix an input to a number, a list (1,2,3) or an array file"},
     {"--opt-level", "-O", "LEVEL", FOR_TARGET, INTEGER, AT(level), 0, 3, "-O0 to -O3 (default -O3)"},
     {"--target", NULL, "TARGET", FOR_TARGET, TEXT, AT(target), 0, 0, "native (default), llvm, or \"llvm -mcpu=NAME\""},
+    {"--precision", NULL, "float32|bfloat16", FOR_TARGET, CHOICE, AT(precision), 0, 0,
+     "what products may round their operands to (default float32)"},
     {"--cc", NULL, "PROGRAM", FOR_BUILD, TEXT, AT(cc), 0, 0, "the C compiler (default $TENON_CC, cc, gcc or clang)"},
     {"--keep-c", NULL, "FOLDER", FOR_BUILD, TEXT, AT(keep_c), 0, 0, "keep the generated C there"},
     {"--preset", NULL, "imagenet", FOR_INPUTS, CHOICE, AT(picture.preset), 0, 0,
@@ -264,6 +266,6 @@ void print_verb_help(Job *job, const Verb *verb) {
         if (!(option->set & verb->options))
             continue;
         const char *spelling = job_format(job, "%s %s", option->name, option->value ? option->value : "");
-        printf("  %-4s%-27s%s\n", option->letter ? job_format(job, "%s,", option->letter) : "", spelling, option->help);
+        printf("  %-4s%-30s%s\n", option->letter ? job_format(job, "%s,", option->letter) : "", spelling, option->help);
     }
 }

@@ -24,6 +24,7 @@ typedef struct Extent {
 enum { FILTER_BILINEAR = 1, FILTER_BICUBIC };
 enum { LAYOUT_NCHW = 1, LAYOUT_NHWC };
 enum { PRESET_IMAGENET = 1 };
+enum { PRECISION_FLOAT32 = 1, PRECISION_BFLOAT16 };
 
 typedef struct PictureOptions {
     Extent resize, crop;
@@ -39,7 +40,7 @@ typedef struct Arguments {
     const char *output;
     /* Compiling. */
     const char *target, *cc, *keep_c;
-    int level;
+    int level, precision;
     Words shapes, constants;
     /* Running. */
     Words inputs;

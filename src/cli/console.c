@@ -58,7 +58,7 @@ static bool is_terminal(FILE *stream) {
 
 const char *styled(Job *job, FILE *stream, Style style, const char *text) {
     static const char *const codes[] = {
-        [STYLE_BOLD] = "1", [STYLE_RED] = "1;31", [STYLE_GREEN] = "32", [STYLE_CYAN] = "1;36"};
+        [STYLE_BOLD] = "1", [STYLE_RED] = "1;31", [STYLE_GREEN] = "32", [STYLE_YELLOW] = "1;33", [STYLE_CYAN] = "1;36"};
     const char *refused = getenv("NO_COLOR");
     if (!is_terminal(stream) || (refused && *refused))
         return text;
@@ -85,6 +85,15 @@ void print_failure(Job *job, FILE *stream, const char *indent) {
     fprintf(stream, "%s\n", printable(job, error ? tenon_error_message(error) : job->message));
     print_help(job, stream, indent, error ? tenon_error_help(error) : NULL);
     print_help(job, stream, indent, job->help);
+}
+
+void print_warning(void *user, const char *code, const char *message) {
+    (void)user;
+    Job job = {0};
+    progress_erase();
+    fprintf(stderr, "%s %s\n", styled(&job, stderr, STYLE_YELLOW, job_format(&job, "warning[%s]:", code)),
+            printable(&job, message));
+    job_end(&job);
 }
 
 double clock_seconds(void) {

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-typedef enum { STYLE_BOLD, STYLE_RED, STYLE_GREEN, STYLE_CYAN } Style;
+typedef enum { STYLE_BOLD, STYLE_RED, STYLE_GREEN, STYLE_YELLOW, STYLE_CYAN } Style;
 
 /* `text` with control characters and bytes that are not UTF-8 written as \xNN. */
 const char *printable(Job *job, const char *text);
@@ -15,6 +15,8 @@ bool is_utf8(const char *text);
 const char *styled(Job *job, FILE *stream, Style style, const char *text);
 
 void print_failure(Job *job, FILE *stream, const char *indent);
+/* A tenon_warning that prints to standard error. */
+void print_warning(void *user, const char *code, const char *message);
 
 /* Shows the progress of long compilations with these options, if standard error is a terminal. */
 void progress_attach(Job *job, tenon_options *options);

@@ -48,9 +48,12 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
     }
     if (arguments->level >= 0)
         TRY(tenon_options_set_opt_level(model->options, arguments->level, &job->error));
+    if (arguments->precision == PRECISION_BFLOAT16)
+        TRY(tenon_options_set_precision(model->options, "bfloat16", &job->error));
     TRY(tenon_options_set_cc(model->options, arguments->cc, &job->error));
     TRY(tenon_options_set_keep_c(model->options, arguments->keep_c, &job->error));
     progress_attach(job, model->options);
+    tenon_options_set_warning(model->options, print_warning, NULL);
     return TENON_OK;
 }
 
@@ -84,6 +87,7 @@ static const char *compiling_option(const Arguments *arguments, Accept accept) {
         {"--const", arguments->constants.count},
         {"-O", arguments->level >= 0},
         {"--target", arguments->target},
+        {"--precision", arguments->precision},
         {"--cc", arguments->cc},
         {"--keep-c", arguments->keep_c},
     };

@@ -16,6 +16,11 @@ const tenon_options *options_or_default(const tenon_options *options) {
     return options ? options : &defaults;
 }
 
+void options_warn(const tenon_options *options, const char *code, const char *message) {
+    if (options->warning)
+        options->warning(options->warning_user, code, message);
+}
+
 void give_shape(Arena *arena, ImportOptions *given, const GivenShape *shape) {
     GivenShape copy = *shape;
     copy.input = copy_string(arena, shape->input);
@@ -63,6 +68,9 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
     Arena *arena = &copy->arena;
     copy->target = copy_string(arena, options->target);
     copy->level = options->level;
+    copy->allows_bfloat16 = options->allows_bfloat16;
+    copy->warning = options->warning;
+    copy->warning_user = options->warning_user;
     copy->build = options->build;
     copy->build.cc = copy_string(arena, options->build.cc);
     copy->build.source_dir = copy_string(arena, options->build.source_dir);
@@ -143,6 +151,17 @@ tenon_status tenon_options_set_opt_level(tenon_options *options, int level, teno
     return TENON_OK;
 }
 
+tenon_status tenon_options_set_precision(tenon_options *options, const char *precision, tenon_error **error) {
+    if (!options || !precision)
+        return error_null_argument(error, __func__);
+    bool is_bfloat16 = !strcmp(precision, "bfloat16");
+    if (!is_bfloat16 && strcmp(precision, "float32") != 0)
+        return error_format(error, "invalid-argument", NULL, "the precision is float32 or bfloat16, not '%s'",
+                            precision);
+    options->allows_bfloat16 = is_bfloat16;
+    return TENON_OK;
+}
+
 tenon_status tenon_options_set_shape(tenon_options *options, const char *input, int rank, const int64_t *dims,
                                      const char *const *symbols, tenon_error **error) {
     if (!options || !input || (rank > 0 && !dims))
@@ -173,4 +192,9 @@ tenon_status tenon_options_set_constant(tenon_options *options, const char *inpu
 void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user) {
     options->build.progress = progress;
     options->build.progress_user = user;
+}
+
+void tenon_options_set_warning(tenon_options *options, tenon_warning warning, void *user) {
+    options->warning = warning;
+    options->warning_user = user;
 }

@@ -24,12 +24,25 @@ static Status make_graph(Context *context, const tenon_source *source, const ten
     return passes_run(context, *graph, options->level, stop_after);
 }
 
+static void apply_precision(const tenon_options *options, Target *target) {
+    if (!options->allows_bfloat16)
+        return;
+    if (!target->has_bfloat16)
+        options_warn(options, "precision-unused",
+                     "the target has no bfloat16 instructions, so the model stays float32");
+    else if (!options->level)
+        options_warn(options, "precision-unused", "level 0 does not use bfloat16, so the model stays float32");
+    else
+        target_allow_bfloat16(target);
+}
+
 static Status make_program(Context *context, const tenon_source *source, const tenon_options *options,
                            ImportNeeds *needs, Program *program) {
     Target *target = ARENA_NEW(context->arena, Target);
     Graph *graph;
     TRY(target_parse(&context->diagnostic, options->target, target));
     TRY(make_graph(context, source, options, NULL, needs, &graph));
+    apply_precision(options, target);
     announce(options, "generating code");
     return program_generate(context, graph, target, options->level, program);
 }
