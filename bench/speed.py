@@ -63,6 +63,19 @@ def time_runs(run: Runner, feeds: Feeds, seconds: float, runs: int) -> list[floa
     return times
 
 
+def interleave(runners: dict[str, Runner], feeds: Feeds, rounds: int) -> dict[str, list[float]]:
+    """The time of every run by each runner. They take turns, and the order rotates."""
+    names = list(runners)
+    times: dict[str, list[float]] = {name: [] for name in names}
+    for round_number in range(rounds):
+        first = round_number % len(names)
+        for name in (*names[first:], *names[:first]):
+            wait_until_idle()
+            time_runs(runners[name], feeds, WARM_UP_SECONDS, 1)
+            times[name] += time_runs(runners[name], feeds, TURN_SECONDS, RUNS_PER_TURN)
+    return times
+
+
 def relative_error(actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]]) -> float:
     """The largest relative L2 error of any output. A wrong shape or a NaN is infinitely wrong."""
     if [output.shape for output in actual] != [output.shape for output in expected]:
@@ -74,13 +87,7 @@ def relative_error(actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[An
 
 def measure(path: Path, feeds: Feeds, flops: int, engines: Sequence[str], settings: Settings, rounds: int) -> Result:
     runners = {name: ENGINES[name](path, settings) for name in dict.fromkeys([*engines, ORACLE])}
-    times: dict[str, list[float]] = {name: [] for name in engines}
-    for round_number in range(rounds):
-        first = round_number % len(engines)
-        for name in (*engines[first:], *engines[:first]):
-            wait_until_idle()
-            time_runs(runners[name], feeds, WARM_UP_SECONDS, 1)
-            times[name] += time_runs(runners[name], feeds, TURN_SECONDS, RUNS_PER_TURN)
+    times = interleave({name: runners[name] for name in engines}, feeds, rounds)
 
     # Checked last, so that state left over from one run to the next would show.
     expected = runners[ORACLE](feeds)
