@@ -9,12 +9,12 @@ import os
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
-from onnx import helper, numpy_helper
 
+import onnx
 import tenon
+from onnx import helper, numpy_helper
 
 node = helper.make_node
 
@@ -45,7 +45,9 @@ def make_model(nodes, inputs, outputs, weights=None, opset=17):
         [numpy_helper.from_array(np.asarray(value), name) for name, value in (weights or {}).items()],
     )
     opsets = [helper.make_opsetid("", opset)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=max(7, helper.find_min_ir_version_for(opsets)))
+    version = max(7, helper.find_min_ir_version_for(opsets))
+    opsets += [helper.make_opsetid(domain, 1) for domain in sorted({each.domain for each in nodes} - {""})]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=version)
 
 
 def reference(model, feeds):

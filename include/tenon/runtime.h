@@ -156,6 +156,22 @@ TENON_API size_t tenon_context_output_bytes(const tenon_context *context, int in
 /* The working memory that the context holds, in bytes. */
 TENON_API size_t tenon_context_memory_bytes(const tenon_context *context);
 
+/* ---- State ---- */
+
+/* Ties an output to an input of the same type and rank. After each run that succeeds, the output is that input's next
+ * value; it stays in the context's memory and is not copied. Its sizes may change from run to run. It can be read like
+ * any output, but not given a buffer. A run that fails leaves the state as it was.
+ *
+ * tenon_context_set_input gives the state a value for the next run. Without one it starts as zeros, and an axis whose
+ * size is a symbol takes it from another input that has the symbol, or else is empty. */
+TENON_API tenon_status tenon_context_bind_state(tenon_context *context, int input, int output, tenon_error **error);
+/* What a state holds for the next run, by the index of its input; valid until the context is run again or freed. NULL
+ * if it will start as zeros, or if the input is no state. */
+TENON_API const int64_t *tenon_context_state_dims(const tenon_context *context, int input);
+TENON_API const void *tenon_context_state_data(const tenon_context *context, int input);
+/* Makes every state start as zeros again. The context keeps its memory. */
+TENON_API void tenon_context_reset_state(tenon_context *context);
+
 /* ---- Profiling ---- */
 
 /* One kernel launch in a model's program. The model owns it and its strings. */

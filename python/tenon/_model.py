@@ -11,6 +11,7 @@ from tenon._error import TenonError
 from tenon._library import Handle, c, c_integer, call, encode_path
 from tenon._port import Port
 from tenon._program import Program, Specializer
+from tenon._session import Session
 
 
 class Model:
@@ -45,6 +46,10 @@ class Model:
         """Takes inputs in order or by name. Returns the only output, or else a tuple of them."""
         _, outputs = self._run(self._in_order(inputs, named_inputs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def session(self, state: Mapping[str, str]) -> Session:
+        """A series of runs that keeps some outputs as its next inputs. `state` maps each such input to its output."""
+        return Session(self._only_program(), state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the artifact, for `tenon.load`, the command or C. `path` is replaced whole or not at all."""

@@ -32,9 +32,9 @@ class Program:
         shapes = [_static_shape(port) for port in self.outputs]
         self._static = [(i, shape, self.outputs[i].dtype) for i, shape in enumerate(shapes) if shape is not None]
         self._dynamic = [i for i, shape in enumerate(shapes) if shape is None]
-        self._idle = [self._new_context()]
+        self._idle = [self.new_context()]
 
-    def _new_context(self) -> Handle:
+    def new_context(self) -> Handle:
         return Handle(c.context_create, c.context_free, self.model, self._threads)
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
@@ -42,7 +42,7 @@ class Program:
         try:
             context = self._idle.pop()
         except IndexError:
-            context = self._new_context()
+            context = self.new_context()
         try:
             return self._run_in(context._as_parameter_, arrays)
         finally:
@@ -51,19 +51,22 @@ class Program:
     def _run_in(self, context: c_void_p, arrays: Sequence[Array]) -> list[Array]:
         elements = [pointer_to(array) for array in arrays]
         for index, array in enumerate(arrays):
-            self._bind_input(context, index, array, elements[index])
+            self.bind_input(context, index, array, elements[index])
         outputs: list[Any] = [None] * len(self.outputs)
         for index, shape, dtype in self._static:
             output = outputs[index] = np.empty(shape, dtype)
             call(c.context_set_output, context, index, output.ctypes.data, output.nbytes)
         call(c.context_run, context)
         for index in self._dynamic:
-            port = self.outputs[index]
-            shape = tuple(c.context_output_dims(context, index)[: len(port.shape or ())])
-            outputs[index] = copy_from(c.context_output_data(context, index), shape, port.dtype)
+            outputs[index] = self.read_output(context, index)
         return outputs
 
-    def _bind_input(self, context: c_void_p, index: int, array: Array, elements: Any) -> None:
+    def read_output(self, context: c_void_p, index: int) -> Array:
+        port = self.outputs[index]
+        shape = tuple(c.context_output_dims(context, index)[: len(port.shape or ())])
+        return copy_from(c.context_output_data(context, index), shape, port.dtype)
+
+    def bind_input(self, context: c_void_p, index: int, array: Array, elements: Any) -> None:
         rank, dims = array.ndim, c_dims(array.shape)
         try:
             call(c.context_set_input, context, index, self._input_codes[index], rank, dims, elements)

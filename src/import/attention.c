@@ -93,7 +93,7 @@ void attention_add_band(Builder *builder, Attention *attention, Value *first, in
     }
 }
 
-static bool check_operands(Builder *builder, const Attention *attention) {
+bool attention_check_operands(Builder *builder, const Attention *attention) {
     if (!ensure_rank(builder, attention->query, RANK, "the query") ||
         !ensure_rank(builder, attention->key, RANK, "the key") ||
         !ensure_rank(builder, attention->value, RANK, "the value"))
@@ -134,15 +134,19 @@ static Value *ungrouped(const Grouping *grouping, Value *x) {
     return build_reshape(grouping->builder, x, &(Shape){RANK, {dims[BATCH], grouping->heads, dims[3], dims[4]}});
 }
 
+Value *attention_scale(Builder *builder, Value *x, double scale, Sym size) {
+    if (builder->failed || scale != 0)
+        return numpy_with_number(builder, &op_mul, x, scale);
+    return numpy_mul(builder, x,
+                     numpy_reciprocal(builder, build_unary(builder, &op_sqrt, numpy_size(builder, size, x->dtype))));
+}
+
 static Value *scaled_scores(const Grouping *grouping, const Attention *attention) {
     Builder *builder = grouping->builder;
     Value *query = grouped(grouping, numpy_widen(builder, attention->query));
     Value *key = grouped(grouping, rearrange_move_axis(builder, numpy_widen(builder, attention->key), SIZE, LENGTH));
-    Value *scores = numpy_matmul(builder, query, key);
-    if (builder->failed || attention->scale != 0)
-        return numpy_with_number(builder, &op_mul, scores, attention->scale);
-    Value *size = numpy_size(builder, attention->query->shape.dims[SIZE], scores->dtype);
-    return numpy_mul(builder, scores, numpy_reciprocal(builder, build_unary(builder, &op_sqrt, size)));
+    return attention_scale(builder, numpy_matmul(builder, query, key), attention->scale,
+                           attention->query->shape.dims[SIZE]);
 }
 
 static Value *softmax_with_sink(Builder *builder, Value *scores, Value *sink, const Ints *keys) {
@@ -187,7 +191,7 @@ static Value *without_blind_queries(Builder *builder, const Attention *attention
 }
 
 Value *attention_apply(Builder *builder, const Attention *attention, Value **stages) {
-    if (!check_operands(builder, attention))
+    if (!attention_check_operands(builder, attention))
         return NULL;
     Grouping grouping = {builder, attention->query->shape.dims[HEADS], attention->key->shape.dims[HEADS]};
     DType dtype = attention->query->dtype;

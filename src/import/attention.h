@@ -12,6 +12,8 @@ Value *attention_split_heads(Builder *builder, Value *x, int64_t heads, const ch
 Value *attention_merge_heads(Builder *builder, Value *x);
 /* `x` after `past`, which may be NULL. */
 Value *attention_append(Builder *builder, Value *past, Value *x);
+/* x * scale, or x / sqrt(size) if the scale is 0. */
+Value *attention_scale(Builder *builder, Value *x, double scale, Sym size);
 
 typedef struct Attention {
     Value *query, *key, *value;
@@ -31,6 +33,8 @@ typedef enum { STAGE_SCALED, STAGE_CAPPED, STAGE_BIASED, STAGE_WEIGHTS, STAGE_CO
 /* `stages`, unless NULL, receives the scores as they are after each AttentionStage. */
 Value *attention_apply(Builder *builder, const Attention *attention, Value **stages);
 
+/* Whether the shapes of the query, the key and the value agree. */
+bool attention_check_operands(Builder *builder, const Attention *attention);
 Shape attention_score_shape(const Attention *attention);
 /* Each of these adds to the bias. */
 void attention_add_bias(Builder *builder, Attention *attention, Value *bias, const char *what);

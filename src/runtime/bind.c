@@ -100,6 +100,11 @@ static tenon_status check_type(const Manifest *manifest, const Offer *offer, ten
     return TENON_OK;
 }
 
+tenon_status context_check_input(const tenon_context *context, int index, tenon_dtype dtype, int rank,
+                                 const int64_t *dims, tenon_error **error) {
+    return check_type(context->manifest, &(Offer){&context->manifest->inputs[index], dtype, rank, dims}, error);
+}
+
 static tenon_status check_index(const char *role, int index, int count, tenon_error **error) {
     if (is_index(index, count))
         return TENON_OK;
@@ -124,6 +129,7 @@ tenon_status tenon_context_set_input(tenon_context *context, int index, tenon_dt
     if (check_index("input", index, manifest->input_count, error) != TENON_OK)
         return TENON_FAILED;
     context->inputs[index].data = NULL;
+    context->states[index].is_blank = false;
     if (rank > 0 && !dims)
         return error_null_argument(error, __func__);
     const tenon_port *port = &manifest->inputs[index];
@@ -148,6 +154,10 @@ tenon_status tenon_context_set_output(tenon_context *context, int index, void *d
     if (check_index("output", index, context->manifest->output_count, error) != TENON_OK)
         return TENON_FAILED;
     context->outputs[index].given = NULL;
+    if (data && context->outputs[index].is_state)
+        return error_format(error, "invalid-argument", "read it with tenon_context_output_data",
+                            "output '%s' is a state, and stays in the context's memory",
+                            context->manifest->outputs[index].name);
     if (check_alignment("output", &context->manifest->outputs[index], data, error) != TENON_OK)
         return TENON_FAILED;
     context->outputs[index].given = data;

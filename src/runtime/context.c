@@ -26,7 +26,9 @@ static bool allocate_tables(tenon_context *context) {
     context->outputs = allocate(manifest->output_count, sizeof(Output));
     context->sources = allocate(manifest->symbol_count, sizeof(SymbolSource));
     context->totals = allocate(manifest->step_count, sizeof(StepTotal));
-    return context->dims && context->inputs && context->outputs && context->sources && context->totals;
+    context->states = allocate(manifest->input_count, sizeof(State));
+    return context->states && context->dims && context->inputs && context->outputs && context->sources &&
+           context->totals;
 }
 
 static void link_ports(tenon_context *context) {
@@ -73,8 +75,11 @@ void tenon_context_free(tenon_context *context) {
         block_free(&context->outputs[i].own);
     for (int i = 0; i < context->slot_count; i++)
         block_free(&context->slots[i]);
+    for (int i = 0; context->states && i < context->manifest->input_count; i++)
+        block_free(&context->states[i].held);
     block_free(&context->scratch);
     strings_free(&context->strings);
+    free(context->states);
     free(context->slots);
     free(context->dims);
     free(context->inputs);
@@ -109,8 +114,9 @@ tenon_status tenon_context_run(tenon_context *context, tenon_error **error) {
     int count = context->manifest->output_count;
     for (int i = 0; i < count; i++)
         context->outputs[i].has_dims = false;
-    if (context_check_bindings(context, error) == TENON_OK && context_admit_strings(context, error) == TENON_OK &&
-        call_entry(context, error) == TENON_OK && context_release_strings(context, error) == TENON_OK)
+    if (context_prepare_states(context, error) == TENON_OK && context_check_bindings(context, error) == TENON_OK &&
+        context_admit_strings(context, error) == TENON_OK && call_entry(context, error) == TENON_OK &&
+        context_release_strings(context, error) == TENON_OK && context_advance_states(context, error) == TENON_OK)
         return TENON_OK;
     for (int i = 0; i < count; i++)
         context->outputs[i].data = NULL;
@@ -144,6 +150,8 @@ size_t tenon_context_memory_bytes(const tenon_context *context) {
         bytes += context->slots[i].capacity;
     for (int i = 0; i < context->manifest->output_count; i++)
         bytes += context->outputs[i].own.capacity;
+    for (int i = 0; i < context->manifest->input_count; i++)
+        bytes += context->states[i].held.capacity;
     return bytes;
 }
 

@@ -14,7 +14,15 @@ typedef struct Output {
     char *given; /* the caller's buffer, or NULL */
     size_t given_bytes;
     Block own;
+    bool is_state;
 } Output;
+
+/* What an input has if an output is tied to it. */
+typedef struct State {
+    Output *source; /* NULL for a plain input */
+    Block held;     /* its value; after each run it changes places with the output's own block */
+    bool is_blank;  /* the next run starts from zeros */
+} State;
 
 /* The first axis that has a symbol, and so decides its size. */
 typedef struct SymbolSource {
@@ -33,6 +41,7 @@ struct tenon_context {
     int64_t *dims;     /* of every port, placed as in the manifest */
     AbiTensor *inputs; /* one with no data is unbound */
     Output *outputs;
+    State *states; /* one for each input */
     SymbolSource *sources;
     Block *slots;
     int slot_count;
@@ -55,6 +64,14 @@ tenon_status context_check_bindings(const tenon_context *context, tenon_error **
 /* Before a run, moves the inputs' strings into the context's table. After one, gives the empty ones a text. */
 tenon_status context_admit_strings(tenon_context *context, tenon_error **error);
 tenon_status context_release_strings(tenon_context *context, tenon_error **error);
+/* Fails unless a tensor of this type and shape can be bound to input `index`. */
+tenon_status context_check_input(const tenon_context *context, int index, tenon_dtype dtype, int rank,
+                                 const int64_t *dims, tenon_error **error);
+
+/* Before a run: fills the states that are blank. */
+tenon_status context_prepare_states(tenon_context *context, tenon_error **error);
+/* After one: makes the outputs that are states the next inputs, all or none. */
+tenon_status context_advance_states(tenon_context *context, tenon_error **error);
 
 /* The size of a dense tensor, or -1 if a dimension is negative or the size overflows. */
 int64_t tensor_bytes(tenon_dtype dtype, int rank, const int64_t *dims);

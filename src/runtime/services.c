@@ -68,7 +68,8 @@ static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
                      tensor_type_text(port->dtype, port->rank, dims).text, output->bytes, output->given_bytes);
         return NULL;
     }
-    if (!output->given && !block_reserve(&output->own, bytes, false))
+    /* A state may grow a little in every run, and a block that is kept grows by a factor. */
+    if (!output->given && !block_reserve(&output->own, bytes, output->is_state))
         return fail_to_allocate(context, bytes);
     output->data = output->given ? output->given : output->own.data;
     return output->data;

@@ -2,6 +2,7 @@
 #include "import/onnx/families/attention.h"
 
 #include "import/activation.h"
+#include "import/linear_attention.h"
 #include "import/rearrange.h"
 #include "import/sliding.h"
 
@@ -132,6 +133,39 @@ static Value *rotary_embedding(Layer *layer) {
     return layer->inputs[0]->shape.rank == 3 ? attention_merge_heads(builder, x) : x;
 }
 
+/* An input of linear attention, split into heads unless it has one number for all of them. */
+static Value *per_head(Layer *layer, int index, bool is_needed, int64_t heads, const char *what) {
+    Value *x = layer_input(layer, index);
+    if (!x == is_needed)
+        return refuse(layer->builder, "invalid-model", "its update rule %s %s", is_needed ? "needs" : "does not take",
+                      what);
+    bool is_shared = x && x->shape.rank == 3 && sym_is(x->shape.dims[2], 1);
+    return x ? attention_split_heads(layer->builder, numpy_widen(layer->builder, x), is_shared ? 1 : heads, what)
+             : NULL;
+}
+
+static Value *translate_linear_attention(Layer *layer) {
+    enum { GATED_DELTA, GATED, DELTA, LINEAR };
+    Builder *builder = layer->builder;
+    int rule =
+        layer_choice(layer, "update_rule", (const char *const[]){"gated_delta", "gated", "delta", "linear", NULL});
+    int64_t heads = layer_count(layer, "q_num_heads"), shared = layer_count(layer, "kv_num_heads");
+    layer_int(layer, "chunk_size", 0); /* a hint, with no effect on the result */
+    if (layer->opset >= 29)
+        layer_refuse_setting(layer, "v_num_heads", 0);
+    Value *past = layer_input(layer, 3);
+    LinearAttention linear = {.state = past ? numpy_widen(builder, past) : NULL,
+                              .scale = layer_float(layer, "scale", 0)};
+    linear.query = per_head(layer, 0, true, heads, "the query");
+    linear.key = per_head(layer, 1, true, shared, "the key");
+    linear.value = per_head(layer, 2, true, shared, "the value");
+    linear.decay = per_head(layer, 4, rule == GATED_DELTA || rule == GATED, shared, "a decay");
+    linear.rate = per_head(layer, 5, rule == GATED_DELTA || rule == DELTA, shared, "a beta");
+    Value *result = attention_merge_heads(builder, linear_attention_apply(builder, &linear));
+    layer_set_output(layer, 1, build_cast(builder, linear.state, (past ? past : layer->inputs[0])->dtype));
+    return build_cast(builder, result, layer->inputs[0]->dtype);
+}
+
 /* The input of a causal convolution, after the `kept` positions that precede it. */
 static Value *with_history(Layer *layer, Sym kept) {
     Builder *builder = layer->builder;
@@ -171,6 +205,7 @@ static const Operator rows[] = {
     {"Attention", 23, 3, 6, 4, FLOATS, translate_attention, NULL},
     {"Attention", 24, 3, 7, 4, FLOATS, translate_attention, NULL},
     {"CausalConvWithState", 27, 2, 4, 2, FLOATS, causal_conv, NULL},
+    {"LinearAttention", 27, 3, 6, 2, FLOATS, translate_linear_attention, NULL},
     {"RotaryEmbedding", 23, 3, 4, 1, FLOATS, rotary_embedding, NULL},
 };
 

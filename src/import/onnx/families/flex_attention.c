@@ -6,21 +6,13 @@ static Value *apply_graph(void *user, Value *x, bool is_weights) {
     Layer *layer = user;
     Builder *builder = layer->builder;
     const char *name = is_weights ? "prob_mod" : "score_mod";
-    const OnnxAttribute *attribute = layer_attribute(layer, name, ONNX_GRAPH);
-    if (!attribute)
+    if (!layer_has(layer, name))
         return x;
-    const OnnxGraph *graph = attribute->graph;
-    if (graph->inputs.count != 1 || graph->outputs.count != 1)
-        return refuse(builder, "invalid-model", "its graph '%s' must have one input and one output", name);
-    DType precision = layer_dtype(layer, "softmax_precision", x->dtype);
-    const Location *location = builder->location;
-    Walk walk = {.at = onnx_graph_start(layer->importer, graph, layer->walk->at.scope)};
-    map_put_string(&walk.at.scope->values, graph->inputs.at[0].name, build_cast(builder, x, precision));
-    if (builder->failed || onnx_walk(layer->importer, &walk) != STATUS_OK)
-        return NULL;
-    builder->location = location;
-    return numpy_expand(builder, numpy_fit(builder, build_cast(builder, walk.results.at[0], x->dtype), &x->shape, name),
-                        &x->shape);
+    const OnnxGraph *graph = layer_graph(layer, name, 1, 1);
+    Value *input = build_cast(builder, x, layer_dtype(layer, "softmax_precision", x->dtype));
+    Value *const *results = layer_walk_graph(layer, graph, &input);
+    Value *result = results ? numpy_fit(builder, build_cast(builder, results[0], x->dtype), &x->shape, name) : NULL;
+    return numpy_expand(builder, result, &x->shape);
 }
 
 static Value *flex_attention(Layer *layer) {

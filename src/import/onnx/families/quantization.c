@@ -175,18 +175,27 @@ static Value *quantized_output(Layer *layer, Value *result, int index, int64_t a
     return narrowing_cast(layer->builder, result, operands[2]->dtype, true);
 }
 
-/* A weight's scales run along its output channels, whatever the number of groups. */
+/* Input `index` less its zero point, as float32. */
+static Value *steps_of_input(Layer *layer, int index, int64_t axis) {
+    Value *one = build_scalar(layer->builder, DTYPE_F32, 0, (Scalar){.f = 1});
+    return convert(layer, &op_dequantize, (Value *[]){layer->inputs[index], one, layer->inputs[index + 2]},
+                   (Granularity){axis, 0});
+}
+
+/* The scales are applied last, so the sums are of whole numbers. Below 2^24 those are exact in any order, and a result
+ * that lies near half a step rounds as it does in integer arithmetic. A weight's scales run along its output channels,
+ * whatever the number of groups. */
 static Value *qlinear_conv(Layer *layer) {
     Builder *builder = layer->builder;
-    Value *x = dequantized_input(layer, 0, 1), *weights = dequantized_input(layer, 3, 0), *bias = layer_input(layer, 8);
-    if (bias && ensure_integer(builder, bias, "the bias")) {
-        Value *scale =
-            numpy_mul(builder, numpy_single(builder, layer->inputs[1], 0, "the input's scale"), layer->inputs[4]);
-        bias = convert(layer, &op_dequantize, (Value *[]){bias, scale, zero_of(builder, bias->dtype)},
-                       (Granularity){0, 0});
-    }
+    Value **in = layer->inputs, *bias = layer_input(layer, 8);
+    Value *x = steps_of_input(layer, 0, 1), *weights = steps_of_input(layer, 3, 0);
+    if (bias && ensure_integer(builder, bias, "the bias"))
+        bias = build_cast(builder, bias, DTYPE_F32);
     Convolution conv = onnx_read_convolution(layer, weights, bias);
-    return quantized_output(layer, sliding_conv(builder, x, &conv), 6, 1);
+    Value *sums = sliding_conv(builder, x, &conv);
+    Value *unit = numpy_mul(builder, numpy_single(builder, in[1], 0, "the input's scale"), in[4]);
+    Value *step = numpy_div(builder, in[6], unit);
+    return convert(layer, &op_quantize, (Value *[]){sums, numpy_widen(builder, step), in[7]}, (Granularity){1, 0});
 }
 
 /* Lists of parameters run along the rows of the left operand and the columns of the right. */

@@ -1,0 +1,88 @@
+"""A series of runs whose state stays in the runtime's memory."""
+
+import threading
+from collections.abc import Mapping, Sequence
+
+from numpy.typing import ArrayLike
+
+from tenon._array import Array, c_dims, convert, copy_from, pointer_to
+from tenon._error import TenonError
+from tenon._library import c, call
+from tenon._port import Port
+from tenon._program import Program
+
+
+def _find(ports: Sequence[Port], name: str, role: str) -> int:
+    names = [port.name for port in ports]
+    if name not in names:
+        known = ", ".join(map(repr, names))
+        raise TenonError(f"unknown-{role}", f"{role} {name!r} does not exist", f"the model's {role}s are {known}")
+    return names.index(name)
+
+
+class Session:
+    """From `Model.session`. Each has a state of its own, and its runs take turns."""
+
+    __module__ = "tenon"
+
+    def __init__(self, program: Program, state: Mapping[str, str]) -> None:
+        self._program = program
+        self._handle = program.new_context()
+        self._context = self._handle._as_parameter_
+        self._lock = threading.Lock()
+        self._states = {name: _find(program.inputs, name, "input") for name in state}
+        for name, index in self._states.items():
+            call(c.context_bind_state, self._context, index, _find(program.outputs, state[name], "output"))
+        self._inputs = {port.name: index for index, port in enumerate(program.inputs)}
+        self._outputs = {name: i for i, name in enumerate(program.output_names) if name not in state.values()}
+        # The runtime reads a state that it was given until a run has replaced it.
+        self._given: dict[str, object] = {}
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """Takes the inputs that are not states, and any state that is to be replaced. Returns the other outputs."""
+        arrays = {name: self._prepare(name, value) for name, value in inputs.items()}
+        for name in self._inputs:
+            if name not in arrays and name not in self._states:
+                raise TenonError("missing-input", f"input {name!r} was not given")
+        elements = {name: pointer_to(array) for name, array in arrays.items()}
+        with self._lock:
+            for name, array in arrays.items():
+                self._program.bind_input(self._context, self._inputs[name], array, elements[name])
+                if name in self._states:
+                    self._given[name] = array, elements[name]
+            call(c.context_run, self._context)
+            self._given.clear()
+            return {name: self._program.read_output(self._context, index) for name, index in self._outputs.items()}
+
+    def reset(self) -> None:
+        """Makes every state start as zeros again."""
+        with self._lock:
+            c.context_reset_state(self._context)
+
+    @property
+    def state(self) -> dict[str, Array]:
+        """Copies of the states by input name, which `run` takes back. Those that will start as zeros are left out."""
+        copies = {}
+        with self._lock:
+            for name, index in self._states.items():
+                port = self._program.inputs[index]
+                if data := c.context_state_data(self._context, index):
+                    shape = tuple(c.context_state_dims(self._context, index)[: len(port.shape or ())])
+                    copies[name] = copy_from(data, shape, port.dtype)
+        return copies
+
+    @property
+    def memory_bytes(self) -> int:
+        """The memory that the session holds: its states, outputs and workspace."""
+        with self._lock:
+            held: int = c.context_memory_bytes(self._context)
+        return held
+
+    def _prepare(self, name: str, value: ArrayLike) -> Array:
+        index = self._inputs[name] if name in self._inputs else _find(self._program.inputs, name, "input")
+        array = convert(value, self._program.inputs[index].dtype, name)
+        if name not in self._states:
+            return array
+        # Checked before it is bound, since a refusal there would discard the state that it was to replace.
+        call(c.port_check_shape, c.model_input(self._program.model, index), array.ndim, c_dims(array.shape))
+        return array.copy()
