@@ -9,6 +9,7 @@ typedef struct Printer {
     Text text;
     int indent;
     Map names; /* of symbols, variables and buffers */
+    Map sizes; /* the Syms that the launch supplies */
     int name_count;
     PrintedFunction printed;
 } Printer;
@@ -69,15 +70,24 @@ static const char *declare(Printer *printer, const void *thing, const char *stem
 static void put_symbol(void *user, Text *text, Sym symbol) {
     Printer *printer = user;
     if (!map_get_pointer(&printer->names, symbol)) {
-        declare(printer, symbol, "size");
+        map_put_pointer(&printer->sizes, symbol, declare(printer, symbol, "size"));
         LIST_PUSH(printer->arena, printer->printed.sizes, symbol);
     }
     text_put(text, map_get_pointer(&printer->names, symbol));
 }
 
+/* The host computes what is the same throughout a launch. Layers that differ only in such sizes then share code. */
+static bool is_launch_size(void *user, Sym atom) {
+    const Printer *printer = user;
+    for (int i = 0; i < atom->symbols.count; i++)
+        if (map_get_pointer(&printer->names, atom->symbols.at[i]) &&
+            !map_get_pointer(&printer->sizes, atom->symbols.at[i]))
+            return false;
+    return true;
+}
+
 static void put_sym(Printer *printer, Sym value) {
-    sym_print(&printer->text, value,
-              &(SymStyle){.prefix = "tn_", .put_symbol = put_symbol, .user = printer, .natural_prefix = "natural_"});
+    sym_print(&printer->text, value, &(SymStyle){"tn_", put_symbol, printer, "natural_", is_launch_size});
 }
 
 static void put_buffer(Printer *printer, const Buffer *buffer) {
@@ -401,7 +411,8 @@ static void put_block(Printer *printer, const Block *block) {
 
 PrintedFunction print_function(const Function *function) {
     Arena *arena = function->pool->arena;
-    Printer printer = {.arena = arena, .text = {.arena = arena}, .indent = 1, .names = {.arena = arena}};
+    Printer printer = {
+        .arena = arena, .text = {.arena = arena}, .indent = 1, .names = {.arena = arena}, .sizes = {.arena = arena}};
     map_put_pointer(&printer.names, function->task, "task");
     map_put_pointer(&printer.names, &function->scratch, "(float *)scratch");
     put_block(&printer, &function->body);

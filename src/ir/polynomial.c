@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 
-enum { INLINE_TERMS = 16 };
+enum { INLINE_TERMS = 16, MAX_WEIGHT = 1 << 20 };
 
 void pool_init(Pool *pool, Arena *arena) {
     *pool = (Pool){.arena = arena, .syms = {.arena = arena}, .exprs = {.arena = arena}};
@@ -59,7 +59,12 @@ static Range range_of(Sym a) {
 static SymNode *add_node(Pool *pool, SymKind kind, Range range) {
     SymNode *node = ARENA_NEW(pool->arena, SymNode);
     *node = (SymNode){.pool = pool, .kind = kind, .id = pool->next_id++, .low = range.low, .high = range.high};
+    node->weight = 1;
     return node;
+}
+
+static void add_weight(SymNode *node, Sym part) {
+    node->weight = (int)int_min(node->weight + (part ? part->weight : 0), MAX_WEIGHT);
 }
 
 Sym sym_const(Pool *pool, int64_t value) {
@@ -101,6 +106,8 @@ Sym sym_atom(SymKind kind, Sym left, Sym right, Range range) {
     SymNode *node = add_node(pool, kind, range);
     node->left = left;
     node->right = right;
+    add_weight(node, left);
+    add_weight(node, right);
     node->symbols = right ? symset_union(pool->arena, left->symbols, right->symbols) : left->symbols;
     map_put(&pool->syms, key, sizeof key, node);
     return node;
@@ -136,6 +143,8 @@ static Sym intern_sum(Pool *pool, const SymTerm *slots, int count) {
     node->terms = arena_copy(pool->arena, slots + 1, bytes - sizeof(SymTerm));
     node->term_count = count;
     node->symbols = symbols;
+    for (int i = 0; i < count; i++)
+        add_weight(node, node->terms[i].factor);
     map_put(&pool->syms, slots, bytes, node);
     return node;
 }

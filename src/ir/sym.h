@@ -56,6 +56,7 @@ typedef struct SymNode {
     Sym left, right;
     const SymTerm *terms;
     int term_count;
+    int weight;       /* its operators and symbols when written out, counted up to a limit; walks take that long */
     SymSet symbols;   /* all that occur in it */
     const char *name; /* of a symbol; need not be unique */
     Sym extent;       /* of a loop variable, which is below it */
@@ -114,6 +115,7 @@ typedef struct SymStyle {
     void (*put_symbol)(void *user, Text *text, Sym symbol);
     void *user;
     const char *natural_prefix; /* if set, it also precedes a div or mod whose operands cannot be negative */
+    bool (*has_name)(void *user, Sym atom); /* if set, it chooses other atoms for `put_symbol` to write */
 } SymStyle;
 void sym_print(Text *text, Sym a, const SymStyle *style);
 const char *sym_text(Sym a); /* for messages */

@@ -126,6 +126,8 @@ void sym_print(Text *text, Sym a, const SymStyle *style) {
         sym_print(text, a->left, style);
         text_put(text, " * ");
         sym_print(text, a->right, style);
+    } else if (style && style->has_name && style->has_name(style->user, a)) {
+        style->put_symbol(style->user, text, a);
     } else {
         bool natural = (a->kind == SYM_DIV || a->kind == SYM_MOD) && a->left->low >= 0 && a->right->low > 0;
         text_format(text, "%s%s%s(", style && style->prefix ? style->prefix : "",
