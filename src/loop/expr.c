@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+enum { MAX_INDEX_WEIGHT = 1024 };
+
 static const char *const op_names[] = {
 #define X(NAME, text) [EXPR_##NAME] = #text,
     EXPR_UNARY_LIST(X) EXPR_BINARY_LIST(X) EXPR_COMPARE_LIST(X)
@@ -174,6 +176,14 @@ static bool is_moderate(Sym a) {
     return !sym_is_const(a) || (a->value > -limit && a->value < limit);
 }
 
+/* Nor may an element's position be scaled out of range, as a hash does, or a formula grow without bound. */
+static bool suits_index(Sym a) {
+    for (int i = 0; i < a->symbols.count; i++)
+        if (a->symbols.at[i]->extent && (a->low == INT64_MIN || a->high == INT64_MAX))
+            return false;
+    return a->weight <= MAX_INDEX_WEIGHT;
+}
+
 static Sym fold_syms(ExprOp op, Expr a, Expr b) {
     Sym left = expr_as_sym(a), right = left ? expr_as_sym(b) : NULL;
     if (!right || (a->op != EXPR_INDEX && b->op != EXPR_INDEX))
@@ -184,7 +194,7 @@ static Sym fold_syms(ExprOp op, Expr a, Expr b) {
     bool overflowed = pool->overflowed;
     pool->overflowed = false;
     Sym result = apply_to_syms(op, a->dtype, left, right);
-    result = pool->overflowed ? NULL : result;
+    result = result && !pool->overflowed && suits_index(result) ? result : NULL;
     pool->overflowed = overflowed;
     return result;
 }
@@ -194,7 +204,7 @@ Expr expr_unary(ExprOp op, Expr a) {
         return expr_const(a->pool, a->dtype, scalar_apply(op, a->dtype, a->value, a->value));
     if (a->op == EXPR_INDEX && a->dtype == DTYPE_BOOL && op == EXPR_NOT)
         return expr_condition(sym_not(a->sym));
-    if (a->op == EXPR_INDEX && (op == EXPR_NEG || op == EXPR_ABS))
+    if (a->op == EXPR_INDEX && (op == EXPR_NEG || op == EXPR_ABS) && suits_index(a->sym))
         return expr_index(op == EXPR_NEG ? sym_times(a->sym, -1) : sym_max(a->sym, sym_times(a->sym, -1)));
     ExprNode fields = fields_like(op, a, a, NULL, NULL);
     return intern(&fields);
@@ -243,7 +253,7 @@ static Expr choose_index(Sym condition, Expr then, Expr otherwise) {
     if (!condition || (then->dtype != DTYPE_I64 && then->dtype != DTYPE_BOOL))
         return NULL;
     Sym a = expr_as_sym(then), b = expr_as_sym(otherwise);
-    if (!a || !b || !is_moderate(a) || !is_moderate(b))
+    if (!a || !b || !is_moderate(a) || !is_moderate(b) || !suits_index(a) || !suits_index(b))
         return NULL;
     if (then->dtype == DTYPE_BOOL)
         return expr_condition(sym_or(sym_and(condition, a), sym_and(sym_not(condition), b)));

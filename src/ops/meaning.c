@@ -1,12 +1,28 @@
 /* Reads values through their producers' meanings, and holds the pieces that several meanings use. */
 #include "ops/define.h"
 
+enum { MAX_COORDINATE_WEIGHT = 128 };
+
 Meaning meaning_create(Pool *pool, Expr (*leaf)(Meaning *, const Value *, const Index *), void *user) {
     return (Meaning){.pool = pool, .leaf = leaf, .user = user, .memo = {.arena = pool->arena}};
 }
 
 Expr meaning_zero(const Meaning *meaning, const Value *like) {
     return expr_number(meaning->pool, dtype_compute(like->dtype), 0);
+}
+
+/* Each reshape or reflection uses a coordinate several times, so a chain of them would grow it exponentially. */
+static Expr compute_element(Meaning *meaning, const Value *value, Index place) {
+    for (int axis = 0; axis < value->shape.rank; axis++) {
+        Sym at = place.at[axis];
+        if (at->weight <= MAX_COORDINATE_WEIGHT)
+            continue;
+        place.at[axis] = sym_variable("index", value->shape.dims[axis]);
+        Expr element = compute_element(meaning, value, place);
+        return symset_has(element->symbols, place.at[axis]) ? expr_let(place.at[axis], expr_index(at), element)
+                                                            : element;
+    }
+    return value->node->op->meaning(meaning, value->node, &place);
 }
 
 Expr meaning_read(Meaning *meaning, const Value *value, const Index *index) {
@@ -26,7 +42,7 @@ Expr meaning_read(Meaning *meaning, const Value *value, const Index *index) {
         return element;
     element = meaning->leaf ? meaning->leaf(meaning, value, &place) : NULL;
     if (!element)
-        element = value->node->op->meaning(meaning, value->node, &place);
+        element = compute_element(meaning, value, place);
     map_put(&meaning->memo, key, key_bytes, element);
     return element;
 }
