@@ -158,12 +158,12 @@ static Attention read_projections(Layer *layer) {
     Builder *builder = layer->builder;
     Value *query = layer->inputs[0], *key = layer_input(layer, 1), *value = layer_input(layer, 2),
           *bias = layer_input(layer, 3);
+    if (value && !key)
+        refuse(builder, "invalid-model", "it has a value but no key");
     Value *parts[] = {key ? query : unpacked(layer, query, 0),
                       value ? key : unpacked(layer, key ? key : query, key ? 0 : 1),
                       value ? value : unpacked(layer, key ? key : query, key ? 1 : 2)};
     int64_t heads = layer_count(layer, "num_heads");
-    if (value && !key)
-        refuse(builder, "invalid-model", "it has a value but no key");
     bool is_cached = key && value && key->shape.rank == 4;
     for (int i = 1; is_cached && i < 3; i++)
         parts[i] = ensure_rank(builder, parts[i], 4, "like the key, the value")
