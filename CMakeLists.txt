@@ -43,7 +43,8 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
   src/base/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/import/*.c src/passes/*.c src/schedule/*.c src/codegen/*.c
   src/driver/*.c)
 set(scalar_prelude src/runtime/abi.h src/ir/narrow.h src/loop/scalar.h src/codegen/prelude/task.h)
-set(kernel_prelude ${scalar_prelude} src/ir/small.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h)
+set(kernel_prelude ${scalar_prelude} src/ir/small.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h
+  src/codegen/prelude/vector_narrow.h)
 set(host_prelude ${scalar_prelude} src/codegen/prelude/host.h)
 foreach(prelude kernel_prelude host_prelude)
   list(TRANSFORM ${prelude} PREPEND ${PROJECT_SOURCE_DIR}/)

@@ -156,7 +156,8 @@ static void put_constant(Printer *printer, Expr expr) {
 
 /* tn_NAME_TYPE(arguments), for the type of `typed`. */
 static void put_call(Printer *printer, const char *name, Expr typed, Expr expr) {
-    text_format(&printer->text, "tn_%s_%s%s(", name, typed->lanes > 1 ? "v" : "", types[typed->dtype].suffix);
+    const char *vector = typed->dtype == DTYPE_BOOL ? "vbool" : "vf32";
+    text_format(&printer->text, "tn_%s_%s(", name, typed->lanes > 1 ? vector : types[typed->dtype].suffix);
     for (int i = 0; i < expr->arg_count; i++) {
         put(printer, i ? ", " : "");
         put_expr(printer, expr->args[i]);
@@ -170,6 +171,19 @@ static void put_wrapped(Printer *printer, const char *before, Expr expr, const c
     put(printer, after);
 }
 
+static void put_vector_access(Printer *printer, const char *verb, Expr place, Expr value) {
+    bool is_counted = place->active || place->buffer->dtype != DTYPE_F32;
+    text_format(&printer->text, "tn_%s_%sv%s(", verb, is_counted ? "part_" : "", types[place->buffer->dtype].suffix);
+    put_address(printer, place);
+    if (value)
+        put_wrapped(printer, ", ", value, "");
+    if (is_counted) {
+        put(printer, ", ");
+        put_sym(printer, place->active ? place->active : sym_const(place->pool, place->lanes));
+    }
+    put(printer, ")");
+}
+
 static void put_load(Printer *printer, Expr load) {
     DType stored = load->buffer->dtype;
     if (load->lanes == 1) {
@@ -181,23 +195,20 @@ static void put_load(Printer *printer, Expr load) {
         put(printer, widens ? ")" : "");
         return;
     }
-    put(printer, load->active ? "tn_load_part_vf32(" : "tn_load_vf32(");
-    put_address(printer, load);
-    if (load->active) {
-        put(printer, ", ");
-        put_sym(printer, load->active);
-    }
-    put(printer, ")");
+    put_vector_access(printer, "load", load, NULL);
 }
 
 static void put_cast(Printer *printer, Expr cast) {
     Expr source = cast->args[0];
     const char *format = types[cast->format].suffix;
+    if (cast->lanes > 1) {
+        text_format(&printer->text, "tn_cast_v%s(%s(", format, source->dtype == DTYPE_BOOL ? "tn_vf32_from_vbool" : "");
+        put_wrapped(printer, "", source, "))");
+        return;
+    }
     if (cast->format != cast->dtype)
         text_format(&printer->text, "tn_widen_%s(tn_narrow_%s(", format, format);
-    if (cast->lanes > 1)
-        put_wrapped(printer, "tn_vf32_from_vbool(", source, ")");
-    else if (dtype_is_float(source->dtype) && dtype_is_integer(cast->dtype))
+    if (dtype_is_float(source->dtype) && dtype_is_integer(cast->dtype))
         put_call(printer, arena_format(printer->arena, "%s_from", types[cast->dtype].suffix), source, cast);
     else
         put_wrapped(printer, arena_format(printer->arena, "(%s)(", value_type(cast)), source, ")");
@@ -208,7 +219,7 @@ static void put_cast(Printer *printer, Expr cast) {
 static bool is_bounded(Expr expr) {
     Expr bound = expr->args[1];
     return (expr->op == EXPR_MIN || expr->op == EXPR_MAX) && bound->op == EXPR_SPLAT &&
-           bound->args[0]->op == EXPR_CONSTANT && !isnan(bound->args[0]->value.f);
+           bound->args[0]->op == EXPR_CONSTANT && (expr->dtype != DTYPE_F32 || !isnan(bound->args[0]->value.f));
 }
 
 static void put_operator(Printer *printer, Expr expr) {
@@ -329,12 +340,8 @@ static void put_store(Printer *printer, Expr target, Expr value) {
             put_wrapped(printer, arena_format(printer->arena, " = tn_narrow_%s(", types[stored].suffix), value, ");");
         return;
     }
-    put(printer, target->active ? "tn_store_part_vf32(" : "tn_store_vf32(");
-    put_address(printer, target);
-    put_wrapped(printer, ", ", value, target->active ? ", " : "");
-    if (target->active)
-        put_sym(printer, target->active);
-    put(printer, ");");
+    put_vector_access(printer, "store", target, value);
+    put(printer, ";");
 }
 
 static void put_statement(Printer *printer, const Statement *statement) {

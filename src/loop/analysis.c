@@ -22,18 +22,31 @@ ExprList expr_nodes(Expr root) {
     return nodes;
 }
 
+bool dtype_has_vectors(DType dtype) {
+    return dtype == DTYPE_F32 || dtype == DTYPE_F16 || dtype == DTYPE_BF16 || dtype == DTYPE_U8 || dtype == DTYPE_I8;
+}
+
 bool expr_has_vector_form(Expr expr) {
     DType operand = expr->arg_count ? expr->args[0]->dtype : expr->dtype;
     switch (expr->op) {
     case EXPR_LOAD:
-        return expr->buffer->dtype == DTYPE_F32;
+        return dtype_has_vectors(expr->buffer->dtype);
     case EXPR_CAST:
-        return operand == DTYPE_BOOL && expr->format == DTYPE_F32;
+        return (operand == DTYPE_BOOL || dtype_has_vectors(operand)) && dtype_has_vectors(expr->format);
     case EXPR_SELECT:
     case EXPR_IF:
     case EXPR_LET:
     case EXPR_CHECK:
-        return expr->dtype == DTYPE_F32 || expr->dtype == DTYPE_BOOL;
+        return dtype_has_vectors(expr->dtype) || expr->dtype == DTYPE_BOOL;
+    case EXPR_MIN:
+    case EXPR_MAX:
+    case EXPR_EQ:
+    case EXPR_LT:
+    case EXPR_LE:
+        return dtype_has_vectors(operand);
+    case EXPR_REDUCE:
+        return operand == DTYPE_F32 ||
+               (dtype_has_vectors(operand) && (expr->combine == EXPR_MIN || expr->combine == EXPR_MAX));
     case EXPR_NOT:
     case EXPR_AND:
     case EXPR_OR:
@@ -84,7 +97,7 @@ int64_t expr_cost(Expr root, Sym variable) {
 }
 
 bool expr_gains_from_vectors(Expr root, Sym variable) {
-    if (root->dtype != DTYPE_F32)
+    if (!dtype_has_vectors(root->dtype))
         return false;
     ExprList nodes = expr_nodes(root);
     int64_t gain = 0;

@@ -8,7 +8,10 @@ typedef LIST(Expr) ExprList;
 
 /* Each node of `root` once, arguments first. */
 ExprList expr_nodes(Expr root);
-/* Whether the operator has a vector form for these types. Only float32 and bool come in vectors. */
+/* Whether vectors of the type can be loaded and stored. In registers they are float32s; bools are masks, which are
+ * neither loaded nor stored. */
+bool dtype_has_vectors(DType dtype);
+/* Whether the operator has a vector form for its types. */
 bool expr_has_vector_form(Expr expr);
 /* Roughly how many instructions one evaluation takes. Reductions that do not depend on `variable` count as hoisted out
  * of its loop; NULL counts them all. */

@@ -245,8 +245,8 @@ static Expr lower_reduce(Scope *scope, Expr meaning) {
     Expr term = meaning->args[0];
     lower_invariants(scope, term, meaning->sym->symbols);
     bool across = varies(scope, meaning);
-    bool along =
-        !across && meaning->sym->extent->high > MAX_UNROLLED_TERMS && expr_gains_from_vectors(term, meaning->sym);
+    bool along = !across && meaning->dtype == DTYPE_F32 && meaning->sym->extent->high > MAX_UNROLLED_TERMS &&
+                 expr_gains_from_vectors(term, meaning->sym);
     Reduction reduction = {scope, meaning, along ? scope->width : 1};
     Expr identity = expr_identity(meaning->pool, meaning->combine, meaning->dtype);
     identity = expr_splat(identity, across || along ? scope->width : 1);
@@ -335,7 +335,7 @@ void lower_store(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning) {
     loop_if(function, expr_condition(any));
     scope = scope_nest(scope);
     Sym first = consecutive_from(scope, scope_resolve(scope, offset));
-    if (first && buffer->dtype == DTYPE_F32) {
+    if (first && dtype_has_vectors(buffer->dtype)) {
         loop_store(function, buffer, first, expr_splat(lower(scope, meaning), scope->width), scope->active);
     } else {
         if (meaning->dtype == DTYPE_F32)

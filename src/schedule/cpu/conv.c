@@ -57,6 +57,11 @@ static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
     int last = operand.shape.rank - 1;
     Sym channels = sym_over(product->sizes.channels, form == OPERAND_PAIRED ? 2 : 1);
     Index corner = product->result;
+    if (product->sizes.run && !sym_is_const(shape_product(kernel->pool, conv.shape, 1, last))) {
+        product->grid = *conv.shape;
+        product->grid.rank = last;
+        corner = product->place = index_variables(&product->grid);
+    }
     corner.at[last] = sym_mul(product->batch, channels);
     for (int axis = 0; axis < window->kernel.count; axis++) {
         corner.at[axis + 1] = sym_times(corner.at[axis + 1], window->strides.at[axis]);

@@ -27,7 +27,7 @@ typedef struct Direct {
     const Buffer *panels, *partial;
     Scope *scope; /* binds the batch */
     Sym panel, block, chunk;
-    Sym first_tile; /* of the block */
+    Sym first_tile, full_tiles; /* of the block */
 } Direct;
 
 /* A tile's rows, and where its partial sums are kept, counted in rows from the start of the block. */
@@ -44,14 +44,15 @@ static int64_t count_blocks(const DirectPlan *plan, int64_t rows) {
 }
 
 static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileOperands *operands) {
+    Pool *pool = tile->function->pool;
     Sym all_rows = d->product->sizes.rows, share = sym_over(rows.slot, d->plan.tile.rows);
     int64_t tiles = int_ceil_div(sym_typical(all_rows), d->plan.tile.rows);
     if (!sym_is_const(all_rows))
-        tile_prefetch_panel(tile, operands, int_min(tiles, 4), share);
+        tile_prefetch_panel(tile, operands, sym_max(d->full_tiles, sym_const(pool, rows.count > 1 ? 2 : 1)), share);
     else if (d->plan.order == BY_PANEL && d->plan.chunks == 1)
-        tile_prefetch_panel(tile, operands, tiles, sym_add(share, d->first_tile));
+        tile_prefetch_panel(tile, operands, sym_const(pool, tiles), sym_add(share, d->first_tile));
     else
-        tile_prefetch_panel(tile, operands, tiles / count_blocks(&d->plan, all_rows->value), share);
+        tile_prefetch_panel(tile, operands, sym_const(pool, tiles / count_blocks(&d->plan, all_rows->value)), share);
 }
 
 /* A shallow product waits for its result's memory, and for its epilogue's. Those of the next tile are contiguous, and
@@ -66,11 +67,30 @@ static void prefetch_results(const Direct *d, Rows rows, Sym panel, TileOperands
     int64_t stride = int_ceil_div(rows.count * product->sizes.columns->value, d->panel_count->value * steps->value);
     Sym offset = sym_add(sym_mul(sym_plus(rows.first, rows.count), product->sizes.columns),
                          sym_times(panel, stride * steps->value));
-    operands->streams[operands->stream_count++] = (Stream){d->finish.destination, offset, stride};
+    operands->streams[operands->stream_count++] =
+        (Stream){d->finish.destination, offset, sym_const(panel->pool, stride)};
     ExprList nodes = expr_nodes(d->finish.epilogue.element);
     for (int i = 0; i < nodes.count && operands->stream_count < MAX_STREAMS; i++)
         if (nodes.at[i]->op == EXPR_LOAD && nodes.at[i]->sym == d->finish.offset)
-            operands->streams[operands->stream_count++] = (Stream){nodes.at[i]->buffer, offset, stride};
+            operands->streams[operands->stream_count++] =
+                (Stream){nodes.at[i]->buffer, offset, sym_const(panel->pool, stride)};
+}
+
+static Index first_place(Function *function, Sym row, const Shape *grid) {
+    Index place = index_unflatten(row, grid);
+    for (int axis = 0; axis < grid->rank; axis++)
+        place.at[axis] = loop_bind(function, "place", place.at[axis]);
+    return place;
+}
+
+static Index next_place(Function *function, Index place, const Shape *grid) {
+    Sym carry = sym_const(function->pool, 1);
+    for (int axis = grid->rank - 1; axis >= 0; axis--) {
+        Sym next = sym_add(place.at[axis], carry);
+        carry = axis ? loop_bind(function, "carry", sym_eq(next, grid->dims[axis])) : sym_const(function->pool, 0);
+        place.at[axis] = loop_bind(function, "place", sym_sub(next, sym_mul(carry, grid->dims[axis])));
+    }
+    return place;
 }
 
 static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
@@ -83,8 +103,13 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
         skipped = sym_mul(d->chunk, operands.depth.extents[0]);
         skipped_offset = sym_mul(skipped, operands.depth.strides[0]);
     }
+    Index place = {0};
     for (int row = 0; row < rows.count; row++) {
         Scope *scope = scope_nest(d->scope);
+        place =
+            row ? next_place(d->function, place, &product->grid) : first_place(d->function, rows.first, &product->grid);
+        for (int axis = 0; axis < product->grid.rank; axis++)
+            scope_bind(scope, product->place.at[axis], place.at[axis]);
         scope_bind(scope, product->row, sym_plus(rows.first, row));
         operands.row_offsets[row] = sym_add(scope_resolve(scope, product->left_offset), skipped_offset);
         if (!product->begin)
@@ -149,7 +174,7 @@ static void emit_static_block(Direct *d, int64_t rows) {
 }
 
 /* Rows that are left over go to ever lower tiles. */
-static void emit_symbolic_block(const Direct *d) {
+static void emit_symbolic_block(Direct *d) {
     Function *function = d->function;
     Pool *pool = function->pool;
     Sym block_rows = sym_const(pool, d->plan.block_tiles * d->plan.tile.rows), start = sym_mul(d->block, block_rows);
@@ -158,6 +183,7 @@ static void emit_symbolic_block(const Direct *d) {
     Sym done = sym_const(pool, 0);
     for (int height = d->plan.tile.rows; height; height = height > 4 ? 3 : height > 1) {
         Sym count = loop_bind(function, "tiles", sym_over(sym_max(sym_sub(rows, done), sym_const(pool, 0)), height));
+        d->full_tiles = d->full_tiles ? d->full_tiles : count;
         Sym slot = sym_add(done, sym_times(loop_for(function, "tile", count), height));
         emit_tile(d, (Rows){height, sym_add(start, slot), slot});
         loop_end(function);

@@ -83,7 +83,7 @@ void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym
     Function *function = tile->function;
     Pool *pool = function->pool;
     Expr element = finish->epilogue.element;
-    if (finish->destination->dtype == DTYPE_F32 && expr_cost(element, NULL) <= MAX_UNROLLED_EPILOGUE &&
+    if (dtype_has_vectors(finish->destination->dtype) && expr_cost(element, NULL) <= MAX_UNROLLED_EPILOGUE &&
         expr_is_all_vectors(element, finish->product->column)) {
         for (int row = 0; row < tile->shape.rows; row++)
             finish_row(finish, scope, tile, (TileRow){first_row, sym_const(pool, row), first_column, tile->sums[row]});

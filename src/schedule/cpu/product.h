@@ -30,6 +30,10 @@ typedef struct Product {
     void (*locate_left)(Kernel *kernel, struct Product *product, OperandForm form);
     const Buffer *left;
     Sym left_offset; /* of a row, in terms of batch and row */
+    /* Where dividing each row into coordinates would be slow, left_offset is in terms of `place`, the row's position in
+     * `grid`, instead. */
+    Shape grid;
+    Index place;
     Depth depth;
     Sym begin, end; /* if set, a row is 0 outside this part of the depth's outermost axis */
 } Product;

@@ -95,9 +95,10 @@ static int choose_unroll(TileShape shape, Sym extent) {
     return unroll;
 }
 
-void tile_prefetch_panel(const Tile *tile, TileOperands *operands, int64_t sharers, Sym share) {
-    int64_t width = (int64_t)tile->shape.vectors * tile->lanes, stride = int_ceil_div(width, sharers);
-    Sym start = sym_mul(sym_plus(sym_times(share, stride), width), depth_steps(share->pool, &operands->depth));
+void tile_prefetch_panel(const Tile *tile, TileOperands *operands, Sym sharers, Sym share) {
+    Sym width = sym_const(share->pool, (int64_t)tile->shape.vectors * tile->lanes);
+    Sym stride = loop_bind(tile->function, "stride", sym_plus(sym_div(sym_plus(width, -1), sharers), 1));
+    Sym start = sym_mul(sym_add(sym_mul(share, stride), width), depth_steps(share->pool, &operands->depth));
     operands->streams[operands->stream_count++] =
         (Stream){operands->panel, sym_add(operands->panel_offset, start), stride};
 }
@@ -118,8 +119,8 @@ void tile_accumulate(const Tile *tile, const TileOperands *operands) {
         left_offset = sym_add(left_offset, sym_mul(position, stride));
     }
     for (int i = 0; i < operands->stream_count; i++)
-        for (int64_t line = 0; line < unroll * operands->streams[i].stride; line += LINE_FLOATS)
-            loop_prefetch(function, cursors.streams[i], sym_plus(sym_times(step, operands->streams[i].stride), line));
+        for (int64_t line = 0; line < unroll * operands->streams[i].stride->high; line += LINE_FLOATS)
+            loop_prefetch(function, cursors.streams[i], sym_plus(sym_mul(step, operands->streams[i].stride), line));
     for (int i = 0; i < unroll; i++)
         emit_step(tile, &cursors, sym_plus(step, i), sym_add(left_offset, sym_times(stride, i)));
     for (int axis = 0; axis < depth->count; axis++)
@@ -161,7 +162,7 @@ void tile_multiply_points(Function *function, int lanes, const PointProducts *pr
         operands.row_offsets[row] = sym_add(sym_times(point, products->left_point_stride),
                                             sym_times(sym_plus(first_row, row), products->left_row_stride));
     depth_add(&operands.depth, sym_const(pool, products->depth), sym_const(pool, 1));
-    tile_prefetch_panel(&tile, &operands, products->sharers, number);
+    tile_prefetch_panel(&tile, &operands, sym_const(pool, products->sharers), number);
     tile_accumulate(&tile, &operands);
     tile_store(&tile, products->results,
                sym_add(sym_times(point, products->result_point_stride), sym_times(first_row, width)));

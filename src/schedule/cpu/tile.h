@@ -33,8 +33,7 @@ typedef struct Depth {
 /* Memory that will be needed soon. It is prefetched while a tile accumulates, `stride` floats with each step. */
 typedef struct Stream {
     const Buffer *buffer;
-    Sym offset;
-    int64_t stride;
+    Sym offset, stride;
 } Stream;
 
 typedef struct TileOperands {
@@ -59,7 +58,7 @@ double tile_cycles(TileShape shape, int64_t steps);
 
 Tile tile_create(Function *function, TileShape shape, int lanes); /* its sums are 0 */
 /* While `sharers` tiles use one panel, they prefetch the next, which follows it. This one takes part `share`. */
-void tile_prefetch_panel(const Tile *tile, TileOperands *operands, int64_t sharers, Sym share);
+void tile_prefetch_panel(const Tile *tile, TileOperands *operands, Sym sharers, Sym share);
 void tile_accumulate(const Tile *tile, const TileOperands *operands);
 /* These move the sums from and to a dense rows x vectors block at `offset`. */
 void tile_load(const Tile *tile, const Buffer *buffer, Sym offset);

@@ -10,7 +10,7 @@ enum { TASK_WRITTEN_SQUARES = 16, TASK_READ_SQUARES = 4 };
 static int find_read_axis(const Nest *nest, int lanes) {
     const Axis *written = &nest->axes[nest->axis_count - 1];
     Sym stride = sym_stride(nest->offset, written->variable);
-    if (nest->destination->dtype != DTYPE_F32 || nest->element->reduces || !stride || !sym_is(stride, 1) ||
+    if (!dtype_has_vectors(nest->destination->dtype) || nest->element->reduces || !stride || !sym_is(stride, 1) ||
         expr_is_all_vectors(nest->element, written->variable))
         return -1;
     for (int axis = nest->axis_count - 2; axis >= 0; axis--) {

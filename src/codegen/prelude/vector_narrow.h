@@ -1,0 +1,104 @@
+/* Vectors of float16, bfloat16 and 8-bit integers. In registers they are floats, which hold them exactly; loads widen
+ * and stores narrow, as the scalar conversions do. This text is pasted after vector.h. */
+#ifndef TENON_CODEGEN_PRELUDE_VECTOR_NARROW_H
+#define TENON_CODEGEN_PRELUDE_VECTOR_NARROW_H
+
+#include "codegen/prelude/vector.h"
+
+typedef uint16_t tn_halves __attribute__((vector_size(2 * TN_LANES)));
+typedef uint8_t tn_bytes __attribute__((vector_size(TN_LANES)));
+
+/* gcc makes poor code of the generic conversions, so x86 names the instruction. */
+#if defined(TN_AVX512) || defined(TN_AVX2)
+#define TN_CONVERSION(name, To, From, instruction, generic) \
+    TN_INLINE To name(From a) {                             \
+        To result;                                          \
+        __asm__(instruction : "=v"(result) : "v"(a));       \
+        return result;                                      \
+    }
+#else
+#define TN_CONVERSION(name, To, From, instruction, generic) \
+    TN_INLINE To name(From a) {                             \
+        return (To){TN_EACH_LANE(generic, a)};              \
+    }
+#endif
+
+/* An operand of an instruction must fill a register. */
+#if TN_LANES == 8
+typedef uint8_t tn_byte_register __attribute__((vector_size(16)));
+#else
+typedef tn_bytes tn_byte_register;
+#endif
+
+#define TN_LANE_OF(lane, a) (a)[lane]
+#define TN_SIGNED_LANE(lane, a) (int8_t)(a)[lane]
+#define TN_WIDEN_F16_LANE(lane, a) tn_widen_f16((a)[lane])
+#define TN_NARROW_F16_LANE(lane, a) tn_narrow_f16((a)[lane])
+TN_CONVERSION(tn_widen_vf16, tn_vf32, tn_halves, "vcvtph2ps %1, %0", TN_WIDEN_F16_LANE)
+TN_CONVERSION(tn_narrow_vf16, tn_halves, tn_vf32, "vcvtps2ph $0, %1, %0", TN_NARROW_F16_LANE)
+TN_CONVERSION(tn_extend_halves, tn_vu32, tn_halves, "vpmovzxwd %1, %0", TN_LANE_OF)
+TN_CONVERSION(tn_extend_u8, tn_vi32, tn_byte_register, "vpmovzxbd %1, %0", TN_LANE_OF)
+TN_CONVERSION(tn_extend_i8, tn_vi32, tn_byte_register, "vpmovsxbd %1, %0", TN_SIGNED_LANE)
+
+TN_INLINE tn_vf32 tn_widen_vbf16(tn_halves a) {
+    return (tn_vf32)(tn_extend_halves(a) << 16);
+}
+
+TN_INLINE tn_halves tn_narrow_vbf16(tn_vf32 a) {
+    tn_vu32 bits = (tn_vu32)a, rounded = bits + 0x7fff + (bits >> 16 & 1);
+    tn_vbool chosen = tn_select_vbool(tn_eq_vf32(a, a), (tn_vi32)rounded, (tn_vi32)(bits | 0x400000));
+    return __builtin_convertvector((tn_vu32)chosen >> 16, tn_halves);
+}
+
+TN_INLINE tn_vf32 tn_widen_vu8(tn_byte_register a) {
+    return __builtin_convertvector(tn_extend_u8(a), tn_vf32);
+}
+
+TN_INLINE tn_vf32 tn_widen_vi8(tn_byte_register a) {
+    return __builtin_convertvector(tn_extend_i8(a), tn_vf32);
+}
+
+TN_INLINE tn_vi32 tn_truncate_vf32(tn_vf32 a) {
+    return __builtin_convertvector(tn_select_vf32(tn_abs_vf32(a) < 0x1p31F, a, (tn_vf32){0}), tn_vi32);
+}
+
+TN_INLINE tn_bytes tn_narrow_vu8(tn_vf32 a) {
+#if defined(TN_AVX512)
+    tn_bytes result;
+    __asm__("vpmovdb %1, %0" : "=v"(result) : "v"(tn_truncate_vf32(a)));
+    return result;
+#else
+    return __builtin_convertvector(__builtin_convertvector(tn_truncate_vf32(a), tn_halves), tn_bytes);
+#endif
+}
+#define tn_narrow_vi8 tn_narrow_vu8
+
+/* A cast to the type. */
+#define tn_cast_vf32(a) (a)
+#define tn_cast_vf16(a) tn_widen_vf16(tn_narrow_vf16(a))
+#define tn_cast_vbf16(a) tn_widen_vbf16(tn_narrow_vbf16(a))
+#define tn_cast_vu8(a) __builtin_convertvector(tn_truncate_vf32(a) & 255, tn_vf32)
+#define tn_cast_vi8(a) __builtin_convertvector(((tn_truncate_vf32(a) & 255) ^ 128) - 128, tn_vf32)
+
+#define TN_NARROW_MEMORY(t, T, Loaded, Stored)                              \
+    TN_INLINE tn_vf32 tn_load_part_v##t(const T *from, int64_t count) {     \
+        Loaded elements = {0};                                              \
+        if (count == TN_LANES)                                              \
+            __builtin_memcpy(&elements, from, sizeof(Stored));              \
+        else                                                                \
+            __builtin_memcpy(&elements, from, (uint64_t)count * sizeof(T)); \
+        return tn_widen_v##t(elements);                                     \
+    }                                                                       \
+    TN_INLINE void tn_store_part_v##t(void *to, tn_vf32 a, int64_t count) { \
+        Stored elements = tn_narrow_v##t(a);                                \
+        if (count == TN_LANES)                                              \
+            __builtin_memcpy(to, &elements, sizeof elements);               \
+        else                                                                \
+            __builtin_memcpy(to, &elements, (uint64_t)count * sizeof(T));   \
+    }
+TN_NARROW_MEMORY(f16, uint16_t, tn_halves, tn_halves)
+TN_NARROW_MEMORY(bf16, uint16_t, tn_halves, tn_halves)
+TN_NARROW_MEMORY(u8, uint8_t, tn_byte_register, tn_bytes)
+TN_NARROW_MEMORY(i8, int8_t, tn_byte_register, tn_bytes)
+
+#endif
