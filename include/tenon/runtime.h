@@ -133,6 +133,9 @@ TENON_API tenon_status tenon_context_create(const tenon_model *model, int thread
                                             tenon_error **error);
 TENON_API void tenon_context_free(tenon_context *context);
 TENON_API int tenon_context_threads(const tenon_context *context);
+/* Restarts the model's random numbers: the same seed, then the same runs, give the same outputs on any number of
+ * threads. A new context has a seed of its own, from the system. A layer that states a seed restarts with that one. */
+TENON_API void tenon_context_set_seed(tenon_context *context, uint64_t seed);
 
 /* Binds an input to dense row-major elements, aligned to their size, for all later runs. `dims` is copied. `data` is
  * borrowed: it is read during each run and at no other time. After a failure the input is unbound. */

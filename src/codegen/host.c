@@ -61,6 +61,8 @@ static void put_node(Host *host, const Node *node) {
         put_symbols(host, node->results[0]);
     else if (node->op == &op_guard && !is_entry_guard(host, node))
         put_guard(host, node);
+    else if (node->op->routine)
+        host_call_routine(host, node);
     else if (node->op == &op_bind)
         put_bind(host, node);
     else if (node->op == &op_if)

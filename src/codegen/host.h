@@ -47,5 +47,6 @@ void host_launch(Host *host, const Action *action);
 void host_region(Host *host, const Region *region);
 void host_if(Host *host, const Node *node);
 void host_loop(Host *host, const Node *node);
+void host_call_routine(Host *host, const Node *node);
 
 #endif

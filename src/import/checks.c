@@ -32,6 +32,17 @@ bool ensure_rank_at_least(Builder *builder, const Value *value, int rank, const 
     return !builder->failed;
 }
 
+bool ensure_shape(Builder *builder, const Value *value, const Shape *shape, const char *what) {
+    if (!ensure_rank(builder, value, shape->rank, what))
+        return false;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!ENSURE(builder, sym_eq(value->shape.dims[axis], shape->dims[axis]), "shape-mismatch",
+                    "%s must have the shape %s, not %s", what, describe_shape(builder, shape),
+                    describe_shape(builder, &value->shape)))
+            return false;
+    return true;
+}
+
 bool ensure_integer(Builder *builder, const Value *value, const char *what) {
     if (!builder->failed && !dtype_is_integer(value->dtype))
         refuse(builder, "type-mismatch", "%s must have an integer type, not %s", what, dtype_name(value->dtype));

@@ -20,6 +20,7 @@ bool ensure_rank_fits(Builder *builder, int64_t rank);
 /* In these, `what` names the operand in the message: "the bias". */
 bool ensure_rank(Builder *builder, const Value *value, int rank, const char *what);
 bool ensure_rank_at_least(Builder *builder, const Value *value, int rank, const char *what);
+bool ensure_shape(Builder *builder, const Value *value, const Shape *shape, const char *what);
 bool ensure_integer(Builder *builder, const Value *value, const char *what);
 
 /* For messages. */

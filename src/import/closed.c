@@ -10,7 +10,7 @@ static bool reads_only_constants(Map *known, const Value *value, int depth) {
     if (value->constant_depth || map_get_pointer(known, value))
         return true;
     const Node *node = value->node;
-    if (!node || node->op->kind == OP_HOST || shape_static_count(&value->shape) < 0 || depth == MAX_DEPTH)
+    if (!node || !node->op->meaning || shape_static_count(&value->shape) < 0 || depth == MAX_DEPTH)
         return false;
     for (int i = 0; i < node->operand_count; i++)
         if (!reads_only_constants(known, node->operands[i], depth + 1))

@@ -32,12 +32,40 @@ static void resolve_pads(const Sliding *sliding, int axis, Sym size, Window *win
     window->after.dims[axis] = after;
 }
 
-static Window resolve_window(const Sliding *sliding, const Shape *shape) {
+Window sliding_window(const Sliding *sliding, const Shape *shape) {
     Window window = {sliding->kernel, sliding->strides, sliding->dilations, .before.rank = sliding->kernel.count,
                      .after.rank = sliding->kernel.count};
     for (int axis = 0; axis < sliding->kernel.count; axis++)
         resolve_pads(sliding, axis, shape->dims[2 + axis], &window);
     return window;
+}
+
+Shape sliding_places(Builder *builder, const Window *window, const Shape *shape) {
+    Shape places = {.rank = window->kernel.count};
+    for (int axis = 0; axis < places.rank; axis++) {
+        Sym padded = sym_add(shape->dims[2 + axis], sym_add(window->before.dims[axis], window->after.dims[axis]));
+        Sym span = sym_const(builder->pool, (window->kernel.at[axis] - 1) * window->dilations.at[axis] + 1);
+        bool fits = ENSURE(builder, sym_le(span, padded), "shape-mismatch",
+                           "a window of size %s does not fit in axis %d, of size %s with its padding", sym_text(span),
+                           2 + axis, sym_text(padded));
+        places.dims[axis] = fits ? sym_plus(sym_over(sym_sub(padded, span), window->strides.at[axis]), 1) : span;
+    }
+    return places;
+}
+
+Value *sliding_taps(Builder *builder, const Window *window, const Shape *places, int axis) {
+    int spatial = places->rank;
+    if (!ensure_rank_fits(builder, 2 * spatial))
+        return NULL;
+    Shape shape = shape_from_ints(builder->pool, window->kernel.at, spatial);
+    for (int i = 0; i < spatial; i++)
+        shape.dims[shape.rank++] = places->dims[i];
+    Value *taps =
+        numpy_with_number(builder, &op_mul, build_iota(builder, &shape, axis), (double)window->dilations.at[axis]);
+    Value *starts = numpy_with_number(builder, &op_mul, build_iota(builder, &shape, spatial + axis),
+                                      (double)window->strides.at[axis]);
+    starts = numpy_sub(builder, starts, numpy_size(builder, window->before.dims[axis], DTYPE_I64));
+    return numpy_add(builder, starts, taps);
 }
 
 static Value *to_channels_last(Builder *builder, Value *x) {
@@ -70,7 +98,7 @@ Value *sliding_conv(Builder *builder, Value *x, const Convolution *conv) {
     if (builder->failed ||
         !sliding_ensure_channels(builder, x, conv, sym_times(conv->weights->shape.dims[1], conv->groups)))
         return NULL;
-    ConvAttributes attributes = {resolve_window(&conv->sliding, &x->shape), conv->groups};
+    ConvAttributes attributes = {sliding_window(&conv->sliding, &x->shape), conv->groups};
     Value *result = build_conv(builder, to_channels_last(builder, x), conv->weights, &attributes);
     return sliding_finish(builder, result, conv->bias);
 }
@@ -78,7 +106,7 @@ Value *sliding_conv(Builder *builder, Value *x, const Convolution *conv) {
 Value *sliding_pool(Builder *builder, Value *x, ReduceKind kind, const Sliding *sliding) {
     if (builder->failed)
         return NULL;
-    Window window = resolve_window(sliding, &x->shape);
+    Window window = sliding_window(sliding, &x->shape);
     return sliding_finish(builder, build_pool(builder, to_channels_last(builder, x), kind, &window), NULL);
 }
 
@@ -111,7 +139,7 @@ static Value *count_taps(Builder *builder, const Shape *result, const Window *wi
 Value *sliding_average(Builder *builder, Value *x, const Sliding *sliding, bool count_padding) {
     if (builder->failed)
         return NULL;
-    Window window = resolve_window(sliding, &x->shape);
+    Window window = sliding_window(sliding, &x->shape);
     Value *sum = build_pool(builder, to_channels_last(builder, x), REDUCE_SUM, &window);
     if (!sum)
         return NULL;

@@ -19,6 +19,13 @@ typedef struct Sliding {
 /* The distance that one window spans along a spatial axis. */
 int64_t sliding_span(const Sliding *sliding, int axis);
 
+/* The window with its padding made explicit, for an input of `shape`. */
+Window sliding_window(const Sliding *sliding, const Shape *shape);
+/* How many windows fit along each spatial axis. */
+Shape sliding_places(Builder *builder, const Window *window, const Shape *shape);
+/* int64[kernel..., places...]: where each tap falls along a spatial axis, which may be in the padding. */
+Value *sliding_taps(Builder *builder, const Window *window, const Shape *places, int axis);
+
 typedef struct Convolution {
     Value *weights; /* of static shape */
     Value *bias;    /* or NULL */

@@ -15,6 +15,7 @@ typedef enum {
     OP_MOVEMENT,    /* copies elements, or fills */
     OP_REDUCTION,   /* combines many elements of its operand into each of its own */
     OP_CONTRACTION, /* a sum of products */
+    OP_ORDERED,     /* computes its elements in order, in a kernel of its own; it has no meaning as an expression */
     OP_HOST,        /* the host program does it; it has no meaning as an expression */
 } OpKind;
 
@@ -48,12 +49,15 @@ struct OpDef {
     int region_count;
     bool has_effect; /* never removed, merged or folded */
     int detail;      /* tells apart ops that share their functions */
+    int routine;     /* the number of the runtime's routine that it calls, or 0 */
     size_t attributes_size;
     const AttributeDef *attributes; /* ends with a NULL name; NULL if there are none */
     /* The type rule: checks operands and attributes, which may be anything, and adds the results. */
     Status (*infer)(Builder *builder, Node *node);
     /* The result's element at `index`, in terms of meaning_read on the operands. */
     Expr (*meaning)(Meaning *meaning, const Node *node, const Index *index);
+    /* Of an OP_ORDERED on constants: the result's elements, or NULL to leave them to the run. */
+    const void *(*evaluate)(Pool *pool, const Node *node);
 };
 
 /* The attributes of `guard`: the run stops with this message unless `condition` holds. */

@@ -35,6 +35,9 @@ MUST_CHECK Status check_same_dtype(Builder *builder, const Value *a, const Value
 MUST_CHECK Status check_same_rank(Builder *builder, const Value *a, const Value *b);
 /* The shape of the first `rank` axes, along which each operand has one size or the constant 1. */
 MUST_CHECK Status check_broadcast(Builder *builder, const Node *node, int rank, Shape *shape);
+/* The shape of gather(input, indices). */
+MUST_CHECK Status check_gathered_shape(Builder *builder, const Value *input, const Value *indices, int64_t axis,
+                                       Shape *shape);
 /* Ends a type rule. */
 Status add_result(Builder *builder, Node *node, DType dtype, const Shape *shape);
 /* The shape that sliding `window` over `input` gives; the channels are the input's. */

@@ -6,6 +6,7 @@
 
 enum {
     SMALL_CONSTANT = 4096, /* elements; up to here a copy costs less than a node */
+    MAX_ORDERED = 1 << 18, /* elements that an op with no meaning reads, one at a time */
     MAX_LAZY_DEPTH = 12,   /* bounds the expressions that read a lazy constant */
     MAX_WORK = 32 << 20,   /* operations spent on one node while compiling */
 };
@@ -70,11 +71,19 @@ static Value *evaluate_now(Builder *builder, const Value *result, int64_t count)
     return tabulate(&table, 0, count, data) ? NULL : build_constant(builder, result->dtype, &result->shape, data);
 }
 
+static Value *fold_ordered(Builder *builder, const Node *node) {
+    const Value *result = node->results[0];
+    const void *data = operand_elements(node) <= MAX_ORDERED ? node->op->evaluate(builder->pool, node) : NULL;
+    return data ? build_constant(builder, result->dtype, &result->shape, data) : NULL;
+}
+
 /* `depth` is the greatest of the operands'. */
 static Value *fold_constants(Builder *builder, Node *node, int64_t count, int depth) {
     Value *result = node->results[0];
     if (node->op == &op_reshape && node->operands[0]->data)
         return build_constant(builder, result->dtype, &result->shape, node->operands[0]->data);
+    if (node->op->kind == OP_ORDERED)
+        return fold_ordered(builder, node);
     bool cheap = node->op->kind != OP_REDUCTION && node->op->kind != OP_CONTRACTION && !node_can_fail(node);
     if (count <= SMALL_CONSTANT || !cheap)
         return work_of(node, count) <= MAX_WORK ? evaluate_now(builder, result, count) : NULL;
@@ -197,7 +206,7 @@ Value *fold_node(Builder *builder, Node *node) {
 
     int depth = 0;
     bool constant = !attributes_have_symbols(node);
-    bool symbolic = dtype_is_whole(result->dtype) && count <= MAX_SYMBOLIC_ELEMENTS;
+    bool symbolic = node->op->meaning && dtype_is_whole(result->dtype) && count <= MAX_SYMBOLIC_ELEMENTS;
     for (int i = 0; i < node->operand_count; i++) {
         const Value *operand = node->operands[i];
         depth = (int)int_max(depth, operand->constant_depth);

@@ -6,12 +6,12 @@ static int gathered_axis(const Node *node) {
     return (int)((const AxisAttributes *)node->attributes)->axis;
 }
 
-static Status check_gather(Builder *builder, const Node *node) {
-    DType dtype = node->operands[1]->dtype;
+static Status check_gather(Builder *builder, const Value *input, const Value *indices, int64_t axis) {
+    DType dtype = indices->dtype;
     if (!dtype_is_integer(dtype) || dtype == DTYPE_U64)
         return builder_fail(builder, BAD_TYPE, "needs indices of type int64 or narrower but gets %s",
                             dtype_name(dtype));
-    return check_axis(builder, node->operands[0], ((const AxisAttributes *)node->attributes)->axis);
+    return check_axis(builder, input, axis);
 }
 
 /* The first operand at `place`, with `chosen` as its coordinate along the gathered axis. A bad index fails the run
@@ -43,18 +43,23 @@ static Expr read_chosen(Meaning *meaning, const Node *node, Index place, Expr ch
     return meaning_check(node, valid, element, "index-out-of-range", message);
 }
 
+Status check_gathered_shape(Builder *builder, const Value *input, const Value *indices, int64_t axis, Shape *shape) {
+    TRY(check_gather(builder, input, indices, axis));
+    const Shape *whole = &input->shape, *chosen = &indices->shape;
+    *shape = (Shape){.rank = whole->rank - 1 + chosen->rank};
+    if (shape->rank > MAX_RANK)
+        return check_shape(builder, shape);
+    for (int i = 0; i < shape->rank; i++)
+        shape->dims[i] = i < axis                  ? whole->dims[i]
+                         : i < axis + chosen->rank ? chosen->dims[i - axis]
+                                                   : whole->dims[i + 1 - chosen->rank];
+    return STATUS_OK;
+}
+
 static Status infer_gather(Builder *builder, Node *node) {
-    TRY(check_gather(builder, node));
-    const Shape *input = &node->operands[0]->shape;
-    const Shape *indices = &node->operands[1]->shape;
-    int gathered = gathered_axis(node);
-    Shape shape = {.rank = input->rank - 1 + indices->rank};
-    if (shape.rank > MAX_RANK)
-        return check_shape(builder, &shape);
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = axis < gathered                   ? input->dims[axis]
-                           : axis < gathered + indices->rank ? indices->dims[axis - gathered]
-                                                             : input->dims[axis + 1 - indices->rank];
+    Shape shape;
+    TRY(check_gathered_shape(builder, node->operands[0], node->operands[1],
+                             ((const AxisAttributes *)node->attributes)->axis, &shape));
     return add_result(builder, node, node->operands[0]->dtype, &shape);
 }
 
@@ -83,7 +88,7 @@ const OpDef op_gather = {
 static Status infer_gather_elements(Builder *builder, Node *node) {
     const Value *input = node->operands[0];
     const Value *indices = node->operands[1];
-    TRY(check_gather(builder, node));
+    TRY(check_gather(builder, input, indices, ((const AxisAttributes *)node->attributes)->axis));
     TRY(check_same_rank(builder, input, indices));
     for (int axis = 0; axis < input->shape.rank; axis++)
         if (axis != gathered_axis(node))

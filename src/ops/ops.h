@@ -151,7 +151,36 @@ extern const OpDef op_matmul, op_conv;
 Value *build_matmul(Builder *builder, Value *a, Value *b);
 Value *build_conv(Builder *builder, Value *a, Value *weights, const ConvAttributes *conv);
 
-/* Ops of the host program.
+/* Ops that go in order. */
+
+typedef enum { SCATTER_REPLACE, SCATTER_SUM, SCATTER_PRODUCT, SCATTER_MIN, SCATTER_MAX } ScatterKind;
+
+/* scatter(x, indices, updates) is x, with each update replacing or joining the element that gather(x, indices) would
+ * read in its place. They apply in row-major order. Indices are as in gather. */
+typedef struct ScatterAttributes {
+    ScatterKind kind;
+    int64_t axis;
+} ScatterAttributes;
+
+typedef enum { SCAN_SUM, SCAN_PRODUCT, SCAN_LOG_SUM_EXP } ScanKind;
+
+/* Running totals along an axis. An exclusive one leaves out the element at its own place. */
+typedef struct ScanAttributes {
+    ScanKind kind;
+    int64_t axis;
+    bool exclusive, reverse;
+} ScanAttributes;
+
+extern const OpDef op_scatter, op_scan;
+
+Value *build_scatter(Builder *builder, Value *a, Value *indices, Value *updates, ScatterKind kind, int axis);
+Value *build_scan(Builder *builder, Value *a, const ScanAttributes *scan);
+/* Their arithmetic, for schedules. */
+ExprOp scatter_combiner(ScatterKind kind, DType dtype); /* of any kind but SCATTER_REPLACE */
+Expr scan_start(Pool *pool, ScanKind kind, DType dtype);
+Expr scan_step(ScanKind kind, Expr total, Expr term);
+
+/* Ops of the host program. Those that call routines are in ops/routines.h.
  *
  * guard has GuardAttributes and no result.
  * bind(x) has no result. It binds a new symbol to each element of an integer or bool tensor of static shape; those of

@@ -1,5 +1,6 @@
 /* The table of all ops. */
 #include "ops/define.h"
+#include "ops/routines.h"
 
 #define X(NAME, text) &op_##text,
 /* clang-format off */
@@ -9,6 +10,9 @@ static const OpDef *const all_ops[] = {
     &op_select, &op_cast, &op_quantize, &op_dequantize,
     &op_reshape, &op_transpose, &op_broadcast, &op_slice, &op_concat, &op_pad, &op_gather, &op_gather_elements,
     &op_reduce, &op_pool, &op_matmul, &op_conv,
+    &op_scatter, &op_scan,
+    &op_top_k, &op_nonzero, &op_unique, &op_suppress, &op_determinant, &op_fourier, &op_random, &op_region_align,
+    &op_region_max, &op_bitcast,
     &op_guard, &op_bind, &op_if, &op_loop,
 };
 /* clang-format on */

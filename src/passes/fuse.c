@@ -137,7 +137,7 @@ static int affordable_sweeps(const Node *node) {
 }
 
 static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *demand) {
-    if (demand->pinned || !demand->kernel || node->op == &op_concat)
+    if (demand->pinned || !demand->kernel || node->op == &op_concat || node->op->kind == OP_ORDERED)
         return false;
     if (node->op->kind == OP_SOURCE)
         return true;
@@ -199,6 +199,8 @@ static Demand demand_on_operand(const Node *node, int index, Demand demand) {
         demand.repeated = !contraction_copies(node, index) || dtype_compute(result->dtype) != DTYPE_F32;
     else if (node->op == &op_broadcast || node->op == &op_gather || node->op == &op_gather_elements)
         demand.repeated = true;
+    else if (node->op == &op_scatter && index == 1)
+        demand.repeated |= ((const ScatterAttributes *)node->attributes)->axis > 0;
     demand.moved |=
         node->op != &op_reduce || !shape_equal(&operand->shape, whole) || !is_row_shape(&result->shape, whole);
     if (demand.sweep_count == 1)

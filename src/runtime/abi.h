@@ -26,6 +26,50 @@ typedef struct AbiLaunch {
 /* One iteration of a parallel loop. `scratch` is the thread's own, aligned to 64 bytes. */
 typedef void (*AbiTask)(AbiLaunch *launch, int64_t task, void *scratch);
 
+/* The routines, as name(operands; parameters) -> results. Indices are int64 and "real" is float32 or float64. Keys are
+ * real, int64 or uint64; among them the two zeros are equal, and NaNs are equal and the largest. */
+enum {
+    /* (keys[rows, n]; k, largest) -> the indices [rows, k] of each row's first keys, in stably sorted order */
+    ABI_TOP_K = 1,
+    /* (bool[n]) -> [n], which starts with the `count` indices of the true elements */
+    ABI_NONZERO = 2,
+    /* (keys[n, width]; sorted) -> firsts[n], groups[n], sizes[n]. Equal rows form `count` groups, in lexical order or
+     * that of their first rows. groups[i] is the group of row i; the others have an entry for each group. */
+    ABI_UNIQUE = 3,
+    /* (boxes[batch, n, 4], scores[batch, classes, n], overlap limit, score limit; most) -> int32[batch, classes, most]:
+     * the boxes that are kept, best first, and then -1. Operands are float32. A box is its low corner and then its high
+     * one. A score limit that is NaN admits every box. */
+    ABI_SUPPRESS = 4,
+    /* (real[count, n, n]) -> real[count] */
+    ABI_DETERMINANT = 5,
+    /* (real[rows, n, 1 or 2]; length, inverse, one-sided) -> real[rows, bins, 1 or 2], as ONNX's DFT */
+    ABI_FOURIER = 6,
+    /* (; normal, stream, seeded) -> real[n], standard normal or uniform in [0, 1). The numbers follow from the stream,
+     * from how often the step has run and, unless `seeded` is set, from the context's seed. */
+    ABI_RANDOM = 7,
+    /* (real[batch, h, w, channels], regions[n, 4], images[n]; height, width, samples, largest) ->
+     * real[n, height, width, channels], as ONNX's RoiAlign. A region is x, y, width and height, in pixels. */
+    ABI_REGION_ALIGN = 8,
+    /* (the same; height, width) -> the same, as ONNX's MaxRoiPool */
+    ABI_REGION_MAX = 9,
+    /* (any tensor) -> its bytes */
+    ABI_BITCAST = 10,
+};
+
+typedef struct AbiOperand {
+    void *data;
+    const int64_t *dims;
+    int32_t dtype, rank;
+} AbiOperand;
+
+typedef struct AbiCall {
+    int32_t routine;
+    const AbiOperand *tensors; /* its operands, then its results */
+    const int64_t *parameters;
+    int64_t *count;            /* where a routine that counts puts the number; else NULL */
+    const AbiFailure *failure; /* recorded if an index among the operands is out of range */
+} AbiCall;
+
 typedef struct AbiRun AbiRun;
 
 /* A service that returns NULL or non-zero has recorded why, and the host program then returns non-zero at once. */
@@ -43,6 +87,8 @@ typedef struct AbiServices {
     /* Records a failure, with the values that named sizes had, and returns non-zero. */
     int32_t (*fail)(AbiRun *run, const AbiFailure *failure, int32_t count, const char *const *names,
                     const int64_t *values);
+    /* Runs a routine. A profile charges the time to `step`. */
+    int32_t (*call)(AbiRun *run, int32_t step, const AbiCall *call);
 } AbiServices;
 
 struct AbiRun {

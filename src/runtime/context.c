@@ -1,12 +1,14 @@
 /* The life of a context: creating it, running it, and reading what a run left. */
 #include "runtime/context.h"
 
+#include "runtime/clock.h"
 #include "runtime/cpu.h"
 #include "runtime/error.h"
 #include "runtime/pool.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 enum { MAX_THREADS = 1024 };
 
@@ -27,8 +29,9 @@ static bool allocate_tables(tenon_context *context) {
     context->sources = allocate(manifest->symbol_count, sizeof(SymbolSource));
     context->totals = allocate(manifest->step_count, sizeof(StepTotal));
     context->states = allocate(manifest->input_count, sizeof(State));
+    context->turns = allocate(manifest->step_count, sizeof(uint64_t));
     return context->states && context->dims && context->inputs && context->outputs && context->sources &&
-           context->totals;
+           context->totals && context->turns;
 }
 
 static void link_ports(tenon_context *context) {
@@ -63,6 +66,8 @@ tenon_status tenon_context_create(const tenon_model *model, int threads, tenon_c
         return error_out_of_memory(error);
     }
     link_ports(made);
+    if (getrandom(&made->seed, sizeof made->seed, GRND_NONBLOCK) != sizeof made->seed)
+        made->seed = (uint64_t)clock_nanoseconds() ^ (uintptr_t)made;
     made->run = (AbiRun){.services = &context_services, .weights = model->weights, .inputs = made->inputs};
     *context = made;
     return TENON_OK;
@@ -86,12 +91,18 @@ void tenon_context_free(tenon_context *context) {
     free(context->outputs);
     free(context->sources);
     free(context->totals);
+    free(context->turns);
     tenon_model_free(context->model);
     free(context);
 }
 
 int tenon_context_threads(const tenon_context *context) {
     return context->threads;
+}
+
+void tenon_context_set_seed(tenon_context *context, uint64_t seed) {
+    context->seed = seed;
+    memset(context->turns, 0, (size_t)context->manifest->step_count * sizeof *context->turns);
 }
 
 static tenon_status call_entry(tenon_context *context, tenon_error **error) {

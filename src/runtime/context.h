@@ -50,6 +50,8 @@ struct tenon_context {
     StringTable strings;
     StepTotal *totals;
     bool is_profiling;
+    uint64_t seed;
+    uint64_t *turns; /* how often each step has called its routine since the seed was set */
     /* Only during a run. */
     Team *team;
     tenon_error **error;

@@ -3,6 +3,7 @@
 #include "runtime/context.h"
 #include "runtime/error.h"
 #include "runtime/pool.h"
+#include "runtime/routines/routine.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,9 +77,11 @@ static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
 }
 
 /* The stride only grows, so each thread keeps the same scratch, in its own cache, from one launch to the next. */
-static bool reserve_scratch(tenon_context *context, int64_t bytes) {
-    if (context->scratch.data && (uint64_t)bytes <= context->scratch_stride)
-        return true;
+static bool reserve_scratch(tenon_context *context, int64_t bytes, int64_t tasks) {
+    if (tasks <= 1) /* a sort's may be large, and only this thread needs it */
+        return block_reserve(&context->scratch, tasks == 1 ? bytes : 0, false);
+    if (bytes >= 0 && (uint64_t)bytes < context->scratch_stride)
+        bytes = (int64_t)context->scratch_stride;
     int64_t units = bytes / SCRATCH_UNIT + (bytes % SCRATCH_UNIT != 0), total;
     if (bytes < 0 || __builtin_mul_overflow(units, (int64_t)SCRATCH_UNIT * context->threads, &total) ||
         !block_reserve(&context->scratch, total, false))
@@ -103,7 +106,7 @@ static void run_tasks(tenon_context *context, const Job *job, int64_t count) {
 static int32_t launch_tasks(AbiRun *run, int32_t step, AbiTask task, AbiLaunch *launch, int64_t count,
                             int64_t scratch_bytes) {
     tenon_context *context = context_of(run);
-    if (!reserve_scratch(context, scratch_bytes)) {
+    if (!reserve_scratch(context, scratch_bytes, count)) {
         fail_to_allocate(context, scratch_bytes);
         return 1;
     }
@@ -136,5 +139,24 @@ static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const
     return 1;
 }
 
-const AbiServices context_services = {
-    .size = sizeof(AbiServices), .reserve = reserve, .output = place_output, .launch = launch_tasks, .fail = fail};
+static int32_t call_routine(AbiRun *run, int32_t step, const AbiCall *call) {
+    tenon_context *context = context_of(run);
+    RoutineJob job;
+    if (!routine_prepare(&job, call))
+        return error_format(begin_failure(context), "newer-artifact", "use a newer runtime",
+                            "the model calls routine %d, which this runtime lacks", (int)call->routine);
+    job.seed = context->seed;
+    job.turn = is_index(step, context->manifest->step_count) ? context->turns[step]++ : 0;
+    if (launch_tasks(run, step, routine_task, &job.launch, job.tasks, job.plan.scratch_bytes))
+        return 1;
+    if (call->count)
+        *call->count = job.count;
+    return job.launch.failure ? fail(run, call->failure, 0, NULL, NULL) : 0;
+}
+
+const AbiServices context_services = {.size = sizeof(AbiServices),
+                                      .reserve = reserve,
+                                      .output = place_output,
+                                      .launch = launch_tasks,
+                                      .fail = fail,
+                                      .call = call_routine};

@@ -249,6 +249,16 @@ bool layer_check_count(Layer *layer, Sizes sizes, int count) {
     return !layer->builder->failed;
 }
 
+Sym layer_size(Layer *layer, const char *name, int index) {
+    Sizes sizes = layer_sizes(layer, name, index, 0);
+    return layer_check_count(layer, sizes, 1) ? sizes.at[0] : sym_const(layer->builder->pool, 0);
+}
+
+int layer_input_axis(Layer *layer, int index, int rank) {
+    Sizes axes = layer_known_sizes(layer, "axis", index, 0);
+    return layer_check_count(layer, axes, 1) ? layer_check_axis(layer, axes.at[0]->value, rank) : 0;
+}
+
 Shape layer_shape(Layer *layer, Sizes sizes) {
     Shape shape = {0};
     if (check_present(layer, sizes) && ensure_rank_fits(layer->builder, sizes.count))

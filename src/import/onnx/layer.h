@@ -73,6 +73,10 @@ Sizes layer_list(Layer *layer, const char *name);
 Sizes layer_sizes(Layer *layer, const char *name, int index, int since);
 /* The same for a list that decides structure: every element is a constant. */
 Sizes layer_known_sizes(Layer *layer, const char *name, int index, int since);
+/* Input `index`, which is one integer that may be bound at run time. */
+Sym layer_size(Layer *layer, const char *name, int index);
+/* Input `index`, which is one axis of `rank`, and known. */
+int layer_input_axis(Layer *layer, int index, int rank);
 /* Fails unless the list is present and has `count` entries. */
 bool layer_check_count(Layer *layer, Sizes sizes, int count);
 /* A list that must be present, as a shape. */

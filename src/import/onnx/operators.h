@@ -53,6 +53,7 @@ typedef struct OperatorFamily {
     X(flex_attention) \
     X(indexing) \
     X(loops) \
+    X(losses) \
     X(microsoft_attention) \
     X(microsoft_fused) \
     X(microsoft_norms) \
@@ -62,10 +63,14 @@ typedef struct OperatorFamily {
     X(normalizations) \
     X(products) \
     X(quantization) \
+    X(random) \
     X(recurrences) \
     X(reductions) \
     X(resampling) \
+    X(selections) \
+    X(signals) \
     X(sources) \
+    X(warping) \
     X(windows)
 /* clang-format on */
 

@@ -48,6 +48,10 @@ static void schedule_result(Kernel *kernel) {
         schedule_concat(kernel, result->node);
         return;
     }
+    if (result->node->op->kind == OP_ORDERED) {
+        (result->node->op == &op_scan ? schedule_scan : schedule_scatter)(kernel);
+        return;
+    }
     /* Level 0 runs each op's plain meaning, which makes it a reference for the others. */
     if (kernel->level && kernel->contraction && suits_tiles(kernel->contraction)) {
         schedule_contraction(kernel, kernel->contraction);

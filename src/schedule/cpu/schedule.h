@@ -7,6 +7,10 @@
 /* Fills in the kernel's stages. */
 void schedule_kernel(Kernel *kernel);
 
+/* The only schedules of their ops. */
+void schedule_scatter(Kernel *kernel);
+void schedule_scan(Kernel *kernel);
+
 /* Each of these returns false, having done nothing, if it does not suit the kernel. */
 bool schedule_attention(Kernel *kernel);
 bool schedule_depthwise(Kernel *kernel);

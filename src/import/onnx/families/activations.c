@@ -130,38 +130,8 @@ static Value *hardmax(Layer *layer) {
     return along_axis(layer, mark_first_maximum);
 }
 
-/* Whether input `index`, which decides whether anything is dropped, is not zero. */
-static bool is_set(Layer *layer, int index, const char *what, bool otherwise) {
-    if (!layer_input(layer, index))
-        return otherwise;
-    Value *value = numpy_single(layer->builder, layer->inputs[index], 0, what);
-    const void *data = layer_need_data(layer, value, what);
-    return data && scalar_cast(scalar_load(value->dtype, data, 0), value->dtype, DTYPE_BOOL).i;
-}
-
-static Value *dropout(Layer *layer) {
-    Builder *builder = layer->builder;
-    Value *x = layer->inputs[0];
-    /* Until opset 12 the caller chose whether to train, and inference drops nothing. */
-    if (layer->opset < 7)
-        layer_flag(layer, "is_test", false);
-    if (layer->opset < 12)
-        layer_float(layer, "ratio", 0.5);
-    else
-        layer_int(layer, "seed", 0);
-    if (is_set(layer, 2, "the training mode", false) && is_set(layer, 1, "the ratio", true))
-        return refuse(builder, "unsupported-value", "training mode is not supported; export the model for inference");
-    if (layer_wants_output(layer, 1)) {
-        Value *kept = numpy_size(builder, sym_const(builder->pool, 1), layer->opset < 10 ? x->dtype : DTYPE_BOOL);
-        layer_set_output(layer, 1, numpy_expand(builder, kept, &x->shape));
-    }
-    return x;
-}
-
 static const Operator rows[] = {
     {"Celu", 12, 1, 1, 1, FLOATS | WIDENED, celu, NULL},
-    {"Dropout", 1, 1, 1, 2, FLOATS, dropout, NULL},
-    {"Dropout", 12, 1, 3, 2, FLOATS, dropout, NULL},
     {"Elu", 1, 1, 1, 1, FLOATS | WIDENED, elu, NULL},
     {"GeGLU", 29, 2, 2, 1, FLOATS | WIDENED, gated_gelu, NULL},
     {"Gelu", 20, 1, 1, 1, FLOATS | WIDENED, gelu, NULL},

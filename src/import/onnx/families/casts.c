@@ -2,6 +2,7 @@
 #include "import/narrowing.h"
 #include "import/onnx/layer.h"
 #include "import/onnx/tensor.h"
+#include "ops/routines.h"
 
 static Value *cast_to(Layer *layer, DType dtype) {
     Builder *builder = layer->builder;
@@ -33,7 +34,18 @@ static Value *cast_like(Layer *layer) {
     return cast_to(layer, layer->inputs[1]->dtype);
 }
 
+/* A bool passes as a byte, and any byte but 0 is true. */
+static Value *bitcast(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0];
+    DType dtype = layer_dtype(layer, "to", DTYPE_NONE);
+    x = x->dtype == DTYPE_BOOL ? build_cast(builder, x, DTYPE_U8) : x;
+    x = build_routine(builder, &op_bitcast, &x, &(CastAttributes){dtype == DTYPE_BOOL ? DTYPE_U8 : dtype}).at[0];
+    return build_cast(builder, x, dtype);
+}
+
 static const Operator rows[] = {
+    {"BitCast", 26, 1, 1, 1, 0, bitcast, NULL},
     {"Cast", 1, 1, 1, 1, 0, cast_by_name, NULL},
     {"Cast", 6, 1, 1, 1, 0, cast, NULL},
     {"CastLike", 15, 2, 2, 1, 0, cast_like, NULL},

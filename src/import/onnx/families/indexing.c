@@ -1,10 +1,9 @@
 /* ONNX's operators that choose elements by index. */
-#include "import/closed.h"
+#include "import/addressing.h"
 #include "import/onnx/layer.h"
 #include "import/rearrange.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 static Value *gather(Layer *layer) {
     Value *x = layer->inputs[0];
@@ -26,41 +25,22 @@ static int tuple_length(Layer *layer, int64_t skipped) {
     return builder->failed ? -1 : (int)length->value;
 }
 
-/* `x` with its first `count` axes as one. */
-static Value *merge_leading(Builder *builder, Value *x, int count) {
-    if (!ensure_rank_fits(builder, 1 + x->shape.rank - count))
-        return NULL;
-    Shape shape = {1, {shape_product(builder->pool, &x->shape, 0, count)}};
-    for (int axis = count; axis < x->shape.rank; axis++)
-        shape.dims[shape.rank++] = x->shape.dims[axis];
-    return build_reshape(builder, x, &shape);
-}
-
-/* The offset, among the leading axes of `shape`, that each tuple addresses after its `batch` own coordinates. A tuple
- * with any index out of range gives the first offset that is out of range. */
+/* The offset, among the leading axes of `shape`, that each tuple addresses after its `batch` own coordinates. */
 static Value *tuple_offsets(Builder *builder, const Shape *shape, Value *indices, int batch, int length) {
     Pool *pool = builder->pool;
     int last = indices->shape.rank - 1;
     Shape tuples = indices->shape;
     tuples.dims[last] = sym_const(pool, 1);
     indices = build_cast(builder, indices, DTYPE_I64);
-    Value *offset = numpy_expand(builder, numpy_size(builder, sym_const(pool, 0), DTYPE_I64), &tuples);
-    Value *valid = numpy_size(builder, sym_const(pool, 1), DTYPE_BOOL);
-    for (int axis = 0; axis < batch + length; axis++) {
-        Value *size = numpy_size(builder, shape->dims[axis], DTYPE_I64);
-        Value *index = axis < batch
-                           ? numpy_arange(builder, tuples.dims[axis], axis, tuples.rank)
-                           : build_slice_axis(builder, indices, last, sym_const(pool, axis - batch), tuples.dims[last]);
-        Value *negative = numpy_with_number(builder, &op_lt, index, 0);
-        index = numpy_where(builder, negative, numpy_add(builder, index, size), index);
-        valid = numpy_binary(builder, &op_and, valid, numpy_binary(builder, &op_lt, index, size));
-        valid = numpy_binary(builder, &op_and, valid,
-                             build_binary(builder, &op_le, build_number(builder, index, 0), index));
-        offset = numpy_add(builder, numpy_mul(builder, offset, size), index);
+    Value *coordinates[MAX_RANK];
+    for (int axis = 0; axis < batch; axis++)
+        coordinates[axis] = numpy_arange(builder, tuples.dims[axis], axis, tuples.rank);
+    for (int i = 0; i < length; i++) {
+        Value *index = build_slice_axis(builder, indices, last, sym_const(pool, i), tuples.dims[last]);
+        coordinates[batch + i] = address_wrap(builder, index, shape->dims[batch + i]);
     }
-    offset = numpy_where(builder, valid, offset,
-                         numpy_size(builder, shape_product(pool, shape, 0, batch + length), DTYPE_I64));
-    return rearrange_squeeze(builder, offset, &(Ints){1, {last}});
+    Value *offsets = numpy_expand(builder, address_offset(builder, coordinates, shape, batch + length), &tuples);
+    return rearrange_squeeze(builder, offsets, &(Ints){1, {last}});
 }
 
 static Value *gather_nd(Layer *layer) {
@@ -71,45 +51,133 @@ static Value *gather_nd(Layer *layer) {
     if (length < 0)
         return NULL;
     Value *offsets = tuple_offsets(builder, &x->shape, indices, (int)batch, length);
-    return build_gather(builder, &op_gather, merge_leading(builder, x, (int)batch + length), offsets, 0);
+    return build_gather(builder, &op_gather, address_merge_leading(builder, x, (int)batch + length), offsets, 0);
 }
 
-/* An assignment to constant positions, as PyTorch exports `x[a:b] = y`. Each slice of the result comes either from the
- * data or from the updates, so it is a gather from the two joined. */
-static Value *scatter_nd(Layer *layer) {
+/* The mean of each element of `x` and its updates. That of integers is rounded down. */
+static Value *scatter_mean(Builder *builder, Value *x, Value *offsets, Value *updates) {
+    if (builder->failed)
+        return NULL;
+    if (x->dtype != updates->dtype || x->dtype == DTYPE_BOOL)
+        return refuse(builder, "type-mismatch", "cannot take the mean of %s and %s", dtype_name(x->dtype),
+                      dtype_name(updates->dtype));
+    DType wide = dtype_is_float(x->dtype) ? DTYPE_F64 : x->dtype == DTYPE_U64 ? DTYPE_U64 : DTYPE_I64;
+    Value *start = build_cast(builder, x, wide), *one = numpy_size(builder, sym_const(builder->pool, 1), wide);
+    Value *sums = build_scatter(builder, start, offsets, build_cast(builder, updates, wide), SCATTER_SUM, 0);
+    Value *ones = numpy_expand(builder, one, &x->shape);
+    Value *counts = build_scatter(builder, ones, offsets, numpy_expand(builder, one, &updates->shape), SCATTER_SUM, 0);
+    if (wide != DTYPE_F64)
+        sums = numpy_sub(builder, sums, numpy_binary(builder, &op_mod, sums, counts));
+    return build_cast(builder, numpy_div(builder, sums, counts), x->dtype);
+}
+
+/* The first input, with the third applied at `offsets` among its first `count` axes. */
+static Value *scatter_at(Layer *layer, Value *offsets, int count) {
+    enum { MEAN = SCATTER_MAX + 1 };
+    static const char *const reductions[] = {"none", "add", "mul", "min", "max", "mean", NULL};
     Builder *builder = layer->builder;
-    Value *x = layer->inputs[0], *indices = layer->inputs[1], *updates = layer->inputs[2];
-    const OnnxAttribute *reduction = layer_attribute(layer, "reduction", ONNX_STRING);
-    if (reduction && strcmp(reduction->string, "none") != 0)
-        return refuse(builder, "unsupported-attribute", "a reduction other than 'none' is not supported");
-    int length = tuple_length(layer, 0), tuple_axes = indices->shape.rank - 1;
-    if (length < 0 || !ensure_rank(builder, updates, tuple_axes + x->shape.rank - length, "the updates"))
+    int reduction = layer->opset < 16 ? SCATTER_REPLACE : layer_choice(layer, "reduction", reductions);
+    Value *x = address_merge_leading(builder, layer->inputs[0], count), *updates = layer->inputs[2];
+    x = reduction == MEAN ? scatter_mean(builder, x, offsets, updates)
+                          : build_scatter(builder, x, offsets, updates, (ScatterKind)reduction, 0);
+    return build_reshape(builder, x, &layer->inputs[0]->shape);
+}
+
+static Value *scatter_nd(Layer *layer) {
+    int length = tuple_length(layer, 0);
+    if (length < 0)
         return NULL;
-    Shape addressed = x->shape;
-    addressed.rank = length;
-    if (!layer_need_static(layer, &addressed, "the shape of the data"))
+    return scatter_at(layer, tuple_offsets(layer->builder, &layer->inputs[0]->shape, layer->inputs[1], 0, length),
+                      length);
+}
+
+static Value *scatter_elements(Layer *layer) {
+    Builder *builder = layer->builder;
+    const Shape *shape = &layer->inputs[0]->shape;
+    Value *indices = layer->inputs[1];
+    int axis = layer_axis(layer, 0, shape->rank);
+    if (!ensure_integer(builder, indices, "the indices") || !ensure_rank(builder, indices, shape->rank, "the indices"))
         return NULL;
-    Value *offsets = tuple_offsets(builder, &x->shape, indices, 0, length);
-    const void *data = evaluate_closed(builder, offsets);
-    if (!data)
-        return refuse(builder, "unsupported-value", "indices that depend on the model's inputs are not supported");
-    Value *parts[] = {merge_leading(builder, x, length), merge_leading(builder, updates, tuple_axes)};
-    if (!parts[1] || !ENSURE(builder, sym_eq(parts[1]->shape.dims[0], shape_count(builder->pool, &offsets->shape)),
-                             "shape-mismatch", "the updates %s do not match the indices %s",
-                             describe_shape(builder, &updates->shape), describe_shape(builder, &indices->shape)))
+    for (int i = 0; i < shape->rank; i++)
+        if (i != axis && !ENSURE(builder, sym_le(indices->shape.dims[i], shape->dims[i]), "shape-mismatch",
+                                 "the indices %s reach beyond the data %s along axis %d",
+                                 describe_shape(builder, &indices->shape), describe_shape(builder, shape), i))
+            return NULL;
+    indices = address_wrap(builder, build_cast(builder, indices, DTYPE_I64), shape->dims[axis]);
+    return scatter_at(layer, address_along(builder, indices, axis, shape), shape->rank);
+}
+
+/* Input `index`, which has an integer for each of `count` sequences, along `axis` of `rank`. */
+static Value *per_sequence(Layer *layer, int index, Sym count, int axis, int rank, const char *what) {
+    Builder *builder = layer->builder;
+    Value *list = layer->inputs[index];
+    Shape shape = {1, {count}};
+    if (!ensure_integer(builder, list, what) || !ensure_shape(builder, list, &shape, what))
         return NULL;
-    int64_t count = shape_static_count(&addressed), update_count = shape_static_count(&offsets->shape);
-    int64_t *sources = ARENA_ARRAY(builder->context->arena, int64_t, count);
-    for (int64_t i = 0; i < count; i++)
-        sources[i] = i;
-    for (int64_t i = 0; i < update_count; i++) {
-        int64_t offset = scalar_load(DTYPE_I64, data, i).i;
-        if (offset == count)
-            return refuse(builder, "index-out-of-range", "an index is outside %s", describe_shape(builder, &x->shape));
-        sources[offset] = count + i;
-    }
-    Value *joined = build_concat(builder, parts, 2, 0);
-    return build_gather(builder, &op_gather, joined, build_constant(builder, DTYPE_I64, &addressed, sources), 0);
+    return numpy_place(builder, build_reshape(builder, build_cast(builder, list, DTYPE_I64), &shape), axis, rank);
+}
+
+static Value *tensor_scatter(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *cache = layer->inputs[0], *update = layer->inputs[1];
+    int axis = layer_axis(layer, -2, cache->shape.rank);
+    bool circular = layer_choice(layer, "mode", (const char *const[]){"linear", "circular", NULL});
+    if (!axis)
+        return refuse(builder, "invalid-axis", "the sequence axis cannot be the batch axis");
+    if (!ensure_rank(builder, update, cache->shape.rank, "like the cache, the update"))
+        return NULL;
+    Shape written = cache->shape;
+    Sym room = cache->shape.dims[axis], length = written.dims[axis] = update->shape.dims[axis];
+    if (!ensure_shape(builder, update, &written, "the update") ||
+        !ENSURE(builder, sym_le(length, room), "shape-mismatch", "an update of length %s exceeds a cache of length %s",
+                sym_text(length), sym_text(room)))
+        return NULL;
+    written.rank = axis + 1;
+    Value *places = build_iota(builder, &written, axis);
+    if (layer_input(layer, 2))
+        places = numpy_add(builder, places, per_sequence(layer, 2, written.dims[0], 0, axis + 1, "the write indices"));
+    if (circular)
+        places = numpy_binary(builder, &op_mod, places, numpy_size(builder, room, DTYPE_I64));
+    Value *offsets = address_along(builder, places, axis, &cache->shape);
+    Value *rows = address_merge_leading(builder, cache, axis + 1);
+    return build_reshape(builder, build_scatter(builder, rows, offsets, update, SCATTER_REPLACE, 0), &cache->shape);
+}
+
+static Value *reverse_sequence(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0];
+    int64_t time = layer_int(layer, "time_axis", 0), batch = layer_int(layer, "batch_axis", 1);
+    if ((time != 0 && time != 1) || batch != 1 - time)
+        return refuse(builder, "invalid-axis", "one of 'time_axis' and 'batch_axis' must be 0, and the other 1");
+    if (!ensure_rank_at_least(builder, x, 2, "the input"))
+        return NULL;
+    Sym room = x->shape.dims[time];
+    Value *lengths = per_sequence(layer, 1, x->shape.dims[batch], (int)batch, 2, "the lengths");
+    lengths = address_natural(builder, lengths, sym_plus(room, 1));
+    Value *steps = numpy_arange(builder, room, (int)time, 2);
+    Value *mirrored = numpy_sub(builder, numpy_with_number(builder, &op_sub, lengths, 1), steps);
+    Value *sources = numpy_where(builder, numpy_binary(builder, &op_lt, steps, lengths), mirrored, steps);
+    Value *offsets = address_along(builder, sources, (int)time, &x->shape);
+    return build_gather(builder, &op_gather, address_merge_leading(builder, x, 2), offsets, 0);
+}
+
+static Value *one_hot(Layer *layer) {
+    Builder *builder = layer->builder;
+    Sym one = sym_const(builder->pool, 1);
+    int rank = layer->inputs[0]->shape.rank + 1, axis = layer_axis(layer, -1, rank);
+    layer->inputs[1] = build_cast(builder, layer->inputs[1], DTYPE_I64);
+    Sym depth = layer_size(layer, "depth", 1);
+    Value *values = layer->inputs[2];
+    if (!ensure_shape(builder, values, &(Shape){1, {sym_plus(one, 1)}}, "the values") ||
+        !ensure_rank_fits(builder, rank))
+        return NULL;
+    Value *indices = build_cast(builder, layer->inputs[0], DTYPE_I64);
+    if (layer->opset >= 11)
+        indices = address_wrap(builder, indices, depth);
+    indices = rearrange_unsqueeze(builder, indices, &(Ints){1, {axis}});
+    Value *hot = numpy_binary(builder, &op_eq, indices, numpy_arange(builder, depth, axis, rank));
+    Value *off = build_slice_axis(builder, values, 0, sym_plus(one, -1), one);
+    return numpy_where(builder, hot, build_slice_axis(builder, values, 0, one, one), off);
 }
 
 static Value *triangle(Layer *layer) {
@@ -127,8 +195,15 @@ static Value *triangle(Layer *layer) {
 }
 
 static const Operator rows[] = {
-    {"Gather", 1, 2, 2, 1, 0, gather, &op_gather}, {"GatherElements", 11, 2, 2, 1, 0, gather, &op_gather_elements},
-    {"GatherND", 11, 2, 2, 1, 0, gather_nd, NULL}, {"ScatterND", 11, 3, 3, 1, 0, scatter_nd, NULL},
+    {"Gather", 1, 2, 2, 1, 0, gather, &op_gather},
+    {"GatherElements", 11, 2, 2, 1, 0, gather, &op_gather_elements},
+    {"GatherND", 11, 2, 2, 1, 0, gather_nd, NULL},
+    {"OneHot", 9, 3, 3, 1, NUMBERS, one_hot, NULL},
+    {"ReverseSequence", 10, 2, 2, 1, 0, reverse_sequence, NULL},
+    {"Scatter", 9, 3, 3, 1, 0, scatter_elements, NULL},
+    {"ScatterElements", 11, 3, 3, 1, 0, scatter_elements, NULL},
+    {"ScatterND", 11, 3, 3, 1, 0, scatter_nd, NULL},
+    {"TensorScatter", 24, 2, 3, 1, 0, tensor_scatter, NULL},
     {"Trilu", 14, 1, 2, 1, 0, triangle, NULL},
 };
 

@@ -136,7 +136,7 @@ static void scan_body(Builder *builder, void *user, Iteration *iteration) {
 }
 
 /* The last states, and then the stacks; or an empty list. */
-static ValueList build_scan(Builder *builder, Scan *scan) {
+static ValueList scan_as_loop(Builder *builder, Scan *scan) {
     Layer *layer = scan->layer;
     Sym length = common_length(layer, scan->inputs, scan->input_courses, "length");
     Value *const *results = repeat_build(builder, &(Repeat){length, NULL, scan->states, scan_body, scan});
@@ -170,7 +170,7 @@ static Value *translate_scan(Layer *layer) {
     scan.input_courses = read_courses(layer, "scan_input_axes", "scan_input_directions", scan.inputs.count);
     scan.output_courses =
         read_courses(layer, "scan_output_axes", "scan_output_directions", layer->output_count - scan.states.count);
-    return set_outputs(layer, build_scan(layer->builder, &scan).at);
+    return set_outputs(layer, scan_as_loop(layer->builder, &scan).at);
 }
 
 /* At opset 8 every operand has a batch axis first. Each member is scanned to its own length, and padded with zeros. */
@@ -196,7 +196,7 @@ static void scan_member(Builder *builder, void *user, Iteration *iteration) {
     Sym zero = sym_const(builder->pool, 0), length = given ? sym_max(*given, zero) : longest;
     for (int i = 0; i < scan.inputs.count; i++)
         scan.inputs.at[i] = build_slice_axis(builder, scan.inputs.at[i], 0, zero, length);
-    ValueList results = iteration->results = builder->failed ? (ValueList){0} : build_scan(builder, &scan);
+    ValueList results = iteration->results = builder->failed ? (ValueList){0} : scan_as_loop(builder, &scan);
     for (int i = scan.states.count; given && i < results.count; i++) {
         PadAttributes pad = rearrange_no_pads(builder->pool, results.at[i]->shape.rank);
         pad.after.dims[0] = sym_sub(longest, length);

@@ -28,13 +28,15 @@ static void use_batch_statistics(Layer *layer, Value *x, BatchNorm *norm, double
     Builder *builder = layer->builder;
     if (!ensure_rank_at_least(builder, x, 2, "the input"))
         return;
-    Ints axes = numpy_axes(1, x->shape.rank);
-    axes.at[0] = 0;
+    Ints axes = numpy_axes(layer->inputs[3]->shape.rank > 1 ? x->shape.rank - 1 : 1, x->shape.rank);
+    axes.at[0] = 0; /* with parameters for each position, it is the only one */
     Moments moments = statistics_moments(builder, x, &axes);
     norm->mean = rearrange_squeeze(builder, moments.mean, &axes);
     norm->variance = rearrange_squeeze(builder, moments.variance, &axes);
     layer_set_output(layer, 1, running_average(builder, layer->inputs[3], norm->mean, momentum));
     layer_set_output(layer, 2, running_average(builder, layer->inputs[4], norm->variance, momentum));
+    layer_set_output(layer, 3, build_cast(builder, norm->mean, layer->inputs[0]->dtype));
+    layer_set_output(layer, 4, build_cast(builder, norm->variance, layer->inputs[0]->dtype));
 }
 
 static Value *batch_norm(Layer *layer) {
@@ -44,9 +46,8 @@ static Value *batch_norm(Layer *layer) {
     /* The parameters' shapes already tell whether it is spatial, and the outputs whether it trains. */
     if (layer->opset < 9)
         layer_flag(layer, "spatial", true);
-    if (layer->opset < 7)
-        layer_flag(layer, "is_test", false);
-    if (layer->opset >= 14 && layer_flag(layer, "training_mode", false))
+    bool is_test = layer->opset < 7 && layer_flag(layer, "is_test", false);
+    if (layer->opset >= 14 ? layer_flag(layer, "training_mode", false) : !is_test && layer_wants_output(layer, 1))
         use_batch_statistics(layer, x, &norm, momentum);
     return build_cast(layer->builder, statistics_batch_norm(layer->builder, x, &norm), in[0]->dtype);
 }

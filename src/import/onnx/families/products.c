@@ -2,6 +2,7 @@
 #include "import/einsum.h"
 #include "import/onnx/layer.h"
 #include "import/rearrange.h"
+#include "ops/routines.h"
 
 static Value *matmul(Layer *layer) {
     return numpy_matmul(layer->builder, layer->inputs[0], layer->inputs[1]);
@@ -47,7 +48,21 @@ static Value *summation(Layer *layer) {
     return equation ? einsum(layer->builder, equation->string, layer->inputs, layer->input_count) : NULL;
 }
 
+static Value *determinant(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0];
+    if (!ensure_rank_at_least(builder, x, 2, "the input"))
+        return NULL;
+    Shape batch = x->shape;
+    batch.rank -= 2;
+    x = build_reshape(
+        builder, x,
+        &(Shape){3, {shape_count(builder->pool, &batch), batch.dims[batch.rank], batch.dims[batch.rank + 1]}});
+    return build_reshape(builder, build_routine(builder, &op_determinant, &x, NULL).at[0], &batch);
+}
+
 static const Operator rows[] = {
+    {"Det", 11, 1, 1, 1, FLOATS | WIDENED, determinant, NULL},
     {"Einsum", 12, 1, MANY, 1, NUMBERS | WIDENED, summation, NULL},
     {"Gemm", 1, 3, 3, 1, NUMBERS, gemm, NULL},
     {"Gemm", 11, 2, 3, 1, NUMBERS, gemm, NULL},

@@ -78,9 +78,25 @@ static Value *arg_min(Layer *layer) {
     return extreme_index(layer, REDUCE_MIN);
 }
 
+static const ScanKind running_sum = SCAN_SUM, running_product = SCAN_PRODUCT;
+
+static Value *accumulate(Layer *layer) {
+    ScanAttributes scan = {*(const ScanKind *)layer->detail, layer_input_axis(layer, 1, layer->inputs[0]->shape.rank),
+                           layer_flag(layer, "exclusive", false), layer_flag(layer, "reverse", false)};
+    return build_scan(layer->builder, layer->inputs[0], &scan);
+}
+
+static Value *accumulate_log_sum_exp(Layer *layer) {
+    ScanAttributes scan = {.kind = SCAN_LOG_SUM_EXP, .axis = layer_axis(layer, 0, layer->inputs[0]->shape.rank)};
+    return build_scan(layer->builder, layer->inputs[0], &scan);
+}
+
 static const Operator rows[] = {
     {"ArgMax", 1, 1, 1, 1, NUMBERS, arg_max, NULL},
     {"ArgMin", 1, 1, 1, 1, NUMBERS, arg_min, NULL},
+    {"CumProd", 26, 2, 2, 1, NUMBERS, accumulate, &running_product},
+    {"CumSum", 11, 2, 2, 1, NUMBERS, accumulate, &running_sum},
+    {"LogCumSumExp", 29, 1, 1, 1, FLOATS, accumulate_log_sum_exp, NULL},
     {"ReduceL1", 1, 1, 2, 1, NUMBERS | WIDENED, reduce, &(const Reduction){sum_of_magnitudes, 18, false}},
     {"ReduceL2", 1, 1, 2, 1, NUMBERS | WIDENED, reduce, &(const Reduction){length, 18, true}},
     {"ReduceLogSum", 1, 1, 2, 1, NUMBERS | WIDENED, reduce, &(const Reduction){log_of_sum, 18, true}},

@@ -1,37 +1,48 @@
 /* ONNX's convolutions and pools. */
 #include "import/onnx/families/windows.h"
 
+#include "import/patches.h"
 #include "import/statistics.h"
 
 #include <inttypes.h>
 
-/* One of the `parts` lists in an attribute, each with an entry of `least` or more for each spatial axis. */
-static Ints read_part(Layer *layer, const char *name, int64_t least, int part, int parts) {
-    Ints values = {.count = layer->inputs[0]->shape.rank - 2};
-    Sizes list = layer_list(layer, name);
-    bool given = list.count && layer_check_count(layer, list, values.count * parts);
-    for (int axis = 0; axis < values.count; axis++) {
-        values.at[axis] = given ? list.at[part * values.count + axis]->value : least;
-        if (values.at[axis] < least || values.at[axis] > SYM_MAX_SIZE)
-            refuse(layer->builder, "invalid-attribute", "'%s' cannot hold %" PRId64, name, values.at[axis]);
+static int spatial_rank(const Layer *layer) {
+    return layer->inputs[0]->shape.rank - 2;
+}
+
+/* One of the `parts` lists in `list`, each with `count` entries of `least` or more. */
+static Ints read_part(Layer *layer, Sizes list, int count, int64_t least, int part, int parts) {
+    Ints values = {.count = count};
+    bool given = list.count && layer_check_count(layer, list, count * parts);
+    for (int axis = 0; axis < count; axis++) {
+        values.at[axis] = given ? list.at[part * count + axis]->value : least;
+        if (values.at[axis] < least || values.at[axis] > SYM_MAX_SIZE) {
+            refuse(layer->builder, "invalid-attribute", "'%s' cannot hold %" PRId64, list.name, values.at[axis]);
+            values.at[axis] = least;
+        }
     }
     return values;
 }
 
 static Ints read_per_axis(Layer *layer, const char *name, int64_t least) {
-    return read_part(layer, name, least, 0, 1);
+    return read_part(layer, layer_list(layer, name), spatial_rank(layer), least, 0, 1);
+}
+
+/* The kernel, and the attributes that every sliding operator has. */
+static Sliding read_explicit_sliding(Layer *layer, Sizes kernel, int count) {
+    Sliding sliding = {.kernel = read_part(layer, kernel, count, 1, 0, 1)};
+    sliding.strides = read_part(layer, layer_list(layer, "strides"), count, 1, 0, 1);
+    sliding.dilations = read_part(layer, layer_list(layer, "dilations"), count, 1, 0, 1);
+    sliding.before = read_part(layer, layer_list(layer, "pads"), count, 0, 0, 2);
+    sliding.after = read_part(layer, layer_list(layer, "pads"), count, 0, 1, 2);
+    return sliding;
 }
 
 static Sliding read_sliding(Layer *layer) {
     enum { NOTSET, SAME_UPPER, SAME_LOWER, VALID };
-    Sliding sliding = {0};
     if (!ensure_rank_at_least(layer->builder, layer->inputs[0], 3, "the input"))
-        return sliding;
-    sliding.kernel = read_per_axis(layer, "kernel_shape", 1);
-    sliding.strides = read_per_axis(layer, "strides", 1);
-    sliding.dilations = read_per_axis(layer, "dilations", 1);
-    sliding.before = read_part(layer, "pads", 0, 0, 2);
-    sliding.after = read_part(layer, "pads", 0, 1, 2);
+        return (Sliding){0};
+    Sliding sliding = read_explicit_sliding(layer, layer_list(layer, "kernel_shape"), spatial_rank(layer));
     int automatic =
         layer_choice(layer, "auto_pad", (const char *const[]){"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL});
     sliding.padding = automatic == SAME_UPPER   ? PADDING_SAME_UPPER
@@ -88,8 +99,34 @@ static Sliding read_pool(Layer *layer) {
 
 static Value *max_pool(Layer *layer) {
     Sliding sliding = read_pool(layer);
-    layer_flag(layer, "storage_order", false); /* it matters only to the indices */
-    return sliding_pool(layer->builder, layer->inputs[0], REDUCE_MAX, &sliding);
+    bool column_major = layer_flag(layer, "storage_order", false);
+    Value *x = layer->inputs[0], *peaks = sliding_pool(layer->builder, x, REDUCE_MAX, &sliding);
+    if (layer_wants_output(layer, 1))
+        layer_set_output(layer, 1, patches_peak_offsets(layer->builder, x, peaks, &sliding, column_major));
+    return peaks;
+}
+
+static Value *max_unpool(Layer *layer) {
+    Value *x = layer->inputs[0];
+    Sizes kernel = layer_list(layer, "kernel_shape"), sizes = layer_sizes(layer, "output_shape", 2, 1);
+    if (!ensure_rank_at_least(layer->builder, x, 3, "the input") ||
+        !layer_check_count(layer, kernel, spatial_rank(layer)))
+        return NULL;
+    if (layer_has(layer, "dilations"))
+        return refuse(layer->builder, "unsupported-attribute", "this operator has no attribute 'dilations'");
+    Sliding sliding = read_explicit_sliding(layer, kernel, kernel.count);
+    Shape shape =
+        sizes.present && layer_check_count(layer, sizes, x->shape.rank) ? layer_shape(layer, sizes) : x->shape;
+    return patches_unpool(layer->builder, x, layer->inputs[1], &sliding, sizes.present ? &shape : NULL);
+}
+
+static Value *columns_to_image(Layer *layer) {
+    Shape image = layer_shape(layer, layer_sizes(layer, "image_shape", 1, 1));
+    Sizes block = layer_known_sizes(layer, "block_shape", 2, 1);
+    if (!layer_check_count(layer, block, image.rank))
+        return NULL;
+    Sliding sliding = read_explicit_sliding(layer, block, image.rank);
+    return patches_fold(layer->builder, layer->inputs[0], &sliding, &image);
 }
 
 static Value *average_pool(Layer *layer) {
@@ -134,6 +171,7 @@ static Value *global_lp_pool(Layer *layer) {
 
 static const Operator rows[] = {
     {"AveragePool", 1, 1, 1, 1, FLOATS | WIDENED, average_pool, NULL},
+    {"Col2Im", 18, 3, 3, 1, WIDENED, columns_to_image, NULL},
     {"Conv", 1, 2, 3, 1, FLOATS, conv, NULL},
     {"ConvTranspose", 1, 2, 3, 1, FLOATS, conv_transpose, NULL},
     {"GlobalAveragePool", 1, 1, 1, 1, FLOATS | WIDENED, global_average_pool, NULL},
@@ -142,6 +180,7 @@ static const Operator rows[] = {
     {"LpPool", 1, 1, 1, 1, FLOATS | WIDENED, lp_pool, NULL},
     {"MaxPool", 1, 1, 1, 1, FLOATS, max_pool, NULL},
     {"MaxPool", 8, 1, 1, 2, NUMBERS, max_pool, NULL},
+    {"MaxUnpool", 9, 2, 3, 1, FLOATS, max_unpool, NULL},
 };
 
 const OperatorFamily onnx_windows = {"", rows, COUNT_OF(rows)};

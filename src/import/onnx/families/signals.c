@@ -1,0 +1,146 @@
+/* ONNX's operators on signals: Fourier transforms, their windows and mel filters. */
+#include "import/onnx/layer.h"
+#include "import/rearrange.h"
+#include "ops/routines.h"
+
+#include <math.h>
+
+/* Along the axis before the last, which holds the real and imaginary parts. */
+static Value *transform(Builder *builder, Value *x, const FourierAttributes *fourier) {
+    if (builder->failed)
+        return NULL;
+    Shape shape = x->shape;
+    int axis = shape.rank - 2;
+    Shape rows = {3, {shape_product(builder->pool, &shape, 0, axis), shape.dims[axis], shape.dims[axis + 1]}};
+    Value *signals = build_reshape(builder, x, &rows);
+    Value *spectra = build_routine(builder, &op_fourier, &signals, fourier).at[0];
+    for (int i = 0; spectra && i < 2; i++)
+        shape.dims[axis + i] = spectra->shape.dims[1 + i];
+    return build_reshape(builder, spectra, &shape);
+}
+
+static int signal_axis(Layer *layer, int rank) {
+    int axis = layer->opset < 20       ? layer_axis(layer, 1, rank)
+               : layer_input(layer, 2) ? layer_input_axis(layer, 2, rank)
+                                       : rank - 2;
+    if (axis == rank - 1)
+        refuse(layer->builder, "invalid-axis",
+               "the last axis holds real and imaginary parts, and cannot be transformed");
+    return axis;
+}
+
+static Value *dft(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0];
+    if (!ensure_rank_at_least(builder, x, 2, "the input"))
+        return NULL;
+    int rank = x->shape.rank, axis = signal_axis(layer, rank);
+    FourierAttributes fourier = {x->shape.dims[axis], layer_flag(layer, "inverse", false),
+                                 layer_flag(layer, "onesided", false)};
+    if (layer_input(layer, 1))
+        fourier.length = layer_size(layer, "dft_length", 1);
+    else if (fourier.inverse && fourier.one_sided)
+        fourier.length = sym_times(sym_plus(fourier.length, -1), 2);
+    Value *spectra = transform(builder, rearrange_move_axis(builder, x, axis, rank - 2), &fourier);
+    return rearrange_move_axis(builder, spectra, rank - 2, axis);
+}
+
+static Value *stft(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0], *window = layer_input(layer, 2);
+    if (x->shape.rank == 2) /* PyTorch leaves out the last axis of a real signal */
+        x = numpy_place(builder, x, 0, 3);
+    if (!ensure_rank(builder, x, 3, "the signal") || (window && !ensure_rank(builder, window, 1, "the window")))
+        return NULL;
+    Sym one = sym_const(builder->pool, 1), samples = x->shape.dims[1], step = layer_size(layer, "frame_step", 1);
+    Sym length = layer_input(layer, 3) ? layer_size(layer, "frame_length", 3)
+                 : window              ? window->shape.dims[0]
+                                       : samples;
+    if (!ENSURE(builder, sym_le(one, step), "invalid-value", "the frame step must be positive") ||
+        !ENSURE(builder, sym_and(sym_le(one, length), sym_le(length, samples)), "shape-mismatch",
+                "a signal of %s samples holds no frame of %s", sym_text(samples), sym_text(length)))
+        return NULL;
+    Value *starts = numpy_arange(builder, sym_plus(sym_div(sym_sub(samples, length), step), 1), 0, 2);
+    starts = numpy_mul(builder, starts, numpy_size(builder, step, DTYPE_I64));
+    Value *frames =
+        build_gather(builder, &op_gather, x, numpy_add(builder, starts, numpy_arange(builder, length, 1, 2)), 1);
+    if (window && ensure_shape(builder, window, &(Shape){1, {length}}, "the window"))
+        frames = numpy_mul(builder, frames, numpy_place(builder, window, 0, 2));
+    return transform(builder, frames, &(FourierAttributes){length, false, layer_flag(layer, "onesided", true)});
+}
+
+/* A window is the sum of terms[k] * cos(k * phase). */
+typedef struct CosineWindow {
+    double terms[3];
+} CosineWindow;
+
+static const CosineWindow hann = {{0.5, -0.5}}, blackman = {{0.42, -0.5, 0.08}}, hamming = {{25.0 / 46, -21.0 / 46}};
+
+static Value *cosine_window(Layer *layer) {
+    Builder *builder = layer->builder;
+    CosineWindow window = *(const CosineWindow *)layer->detail;
+    if (layer->detail == &hamming && layer->opset >= 29)
+        window = (CosineWindow){{layer_float(layer, "alpha", 0.54), -layer_float(layer, "beta", 0.46)}};
+    Sym size = layer_size(layer, "size", 0), period = sym_plus(size, layer_flag(layer, "periodic", true) ? 0 : -1);
+    Value *turns = build_cast(builder, numpy_arange(builder, size, 0, 1), DTYPE_F64);
+    turns = numpy_div(builder, turns, numpy_size(builder, period, DTYPE_F64));
+    Value *sum = build_number(builder, turns, window.terms[0]);
+    for (int k = 1; k < COUNT_OF(window.terms) && window.terms[k] != 0; k++) {
+        Value *wave = build_unary(builder, &op_cos, numpy_with_number(builder, &op_mul, turns, 2 * M_PI * k));
+        sum = numpy_add(builder, sum, numpy_with_number(builder, &op_mul, wave, window.terms[k]));
+    }
+    sum = builder->failed ? NULL : numpy_expand(builder, sum, &turns->shape);
+    return build_cast(builder, sum, layer_dtype(layer, "output_datatype", DTYPE_F32));
+}
+
+static Value *real_input(Layer *layer, int index) {
+    return build_cast(layer->builder, numpy_single(layer->builder, layer->inputs[index], 0, "each input"), DTYPE_F64);
+}
+
+/* The spectrogram bins of `count` frequencies that rise from the lower edge in even steps of mel. Mel is the logarithm
+ * of 1 + hertz / 700, times a factor that cancels out. */
+static Value *mel_edges(Layer *layer, Sym count, Sym length) {
+    enum { CORNER_HERTZ = 700 };
+    Builder *builder = layer->builder;
+    Value *mel[2];
+    for (int i = 0; i < 2; i++) {
+        Value *ratio = numpy_with_number(builder, &op_div, real_input(layer, 3 + i), CORNER_HERTZ);
+        mel[i] = build_unary(builder, &op_log, numpy_with_number(builder, &op_add, ratio, 1));
+    }
+    Value *span = numpy_sub(builder, mel[1], mel[0]);
+    Value *step = numpy_div(builder, span, numpy_size(builder, count, DTYPE_F64));
+    Value *rises = numpy_mul(builder, build_cast(builder, numpy_arange(builder, count, 0, 1), DTYPE_F64), step);
+    Value *ratios =
+        numpy_with_number(builder, &op_sub, build_unary(builder, &op_exp, numpy_add(builder, rises, mel[0])), 1);
+    Value *hertz = numpy_with_number(builder, &op_mul, ratios, CORNER_HERTZ);
+    Value *scaled = numpy_mul(builder, hertz, numpy_size(builder, sym_plus(length, 1), DTYPE_F64));
+    return build_unary(builder, &op_floor, numpy_div(builder, scaled, real_input(layer, 2)));
+}
+
+/* Each filter is a triangle over three successive edges. */
+static Value *mel_weights(Layer *layer) {
+    Builder *builder = layer->builder;
+    Sym filters = layer_size(layer, "num_mel_bins", 0), length = layer_size(layer, "dft_length", 1);
+    Value *edges = mel_edges(layer, sym_plus(filters, 2), length), *corners[3];
+    for (int i = 0; i < 3; i++)
+        corners[i] = build_slice_axis(builder, edges, 0, sym_const(builder->pool, i), filters);
+    Value *bins = build_cast(builder, numpy_arange(builder, sym_plus(sym_over(length, 2), 1), 0, 2), DTYPE_F64);
+    Value *foot = numpy_where(builder, numpy_binary(builder, &op_lt, bins, corners[1]), corners[0], corners[2]);
+    Value *width = build_unary(builder, &op_abs, numpy_sub(builder, foot, corners[1]));
+    Value *distance = build_unary(builder, &op_abs, numpy_sub(builder, bins, corners[1]));
+    Value *fall = numpy_div(builder, distance, numpy_with_number(builder, &op_max, width, 1));
+    Value *weights = numpy_with_number(builder, &op_max, numpy_sub(builder, build_number(builder, fall, 1), fall), 0);
+    return build_cast(builder, weights, layer_dtype(layer, "output_datatype", DTYPE_F32));
+}
+
+static const Operator rows[] = {
+    {"BlackmanWindow", 17, 1, 1, 1, INTEGERS, cosine_window, &blackman},
+    {"DFT", 17, 1, 2, 1, FLOATS | WIDENED, dft, NULL},
+    {"DFT", 20, 1, 3, 1, FLOATS | WIDENED, dft, NULL},
+    {"HammingWindow", 17, 1, 1, 1, INTEGERS, cosine_window, &hamming},
+    {"HannWindow", 17, 1, 1, 1, INTEGERS, cosine_window, &hann},
+    {"MelWeightMatrix", 17, 5, 5, 1, INTEGERS, mel_weights, NULL},
+    {"STFT", 17, 2, 4, 1, FLOATS | WIDENED, stft, NULL},
+};
+
+const OperatorFamily onnx_signals = {"", rows, COUNT_OF(rows)};

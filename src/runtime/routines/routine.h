@@ -1,0 +1,63 @@
+/* Routines: operators whose work depends on their data, so that no expression defines them. Generated code calls them
+ * through the service table, and the compiler calls them to fold constants. runtime/abi.h says what each computes. */
+#ifndef TENON_RUNTIME_ROUTINES_ROUTINE_H
+#define TENON_RUNTIME_ROUTINES_ROUTINE_H
+
+#include "runtime/abi.h"
+#include "tenon/runtime.h"
+
+/* The work of a call: independent items, of which a task takes `grain`. */
+typedef struct RoutinePlan {
+    int64_t items, grain;
+    int64_t scratch_bytes; /* for each task */
+} RoutinePlan;
+
+typedef struct RoutineJob RoutineJob;
+
+typedef struct Routine {
+    RoutinePlan (*plan)(const AbiOperand *tensors, const int64_t *parameters);
+    /* Does items [begin, end). */
+    void (*run)(RoutineJob *job, int64_t begin, int64_t end, void *scratch);
+} Routine;
+
+struct RoutineJob {
+    AbiLaunch launch; /* first, so that a task finds the job from it; `failure` says that an operand was bad */
+    const Routine *routine;
+    const AbiOperand *tensors;
+    const int64_t *parameters;
+    RoutinePlan plan;
+    int64_t tasks;
+    int64_t count;       /* what a routine that counts has found */
+    uint64_t seed, turn; /* of the context, and how often this step has been called since that was set */
+};
+
+/* Returns false if there is no such routine. */
+bool routine_prepare(RoutineJob *job, const AbiCall *call);
+void routine_task(AbiLaunch *launch, int64_t task, void *scratch);
+
+/* For the routines themselves. */
+
+extern const Routine routine_top_k, routine_nonzero, routine_unique, routine_suppress, routine_determinant,
+    routine_fourier, routine_random, routine_region_align, routine_region_max, routine_bitcast;
+
+/* How many items make a task that is worth a thread's while, if each takes about `cost` instructions. */
+int64_t routine_grain(int64_t cost);
+
+static inline void routine_fail(RoutineJob *job) {
+    __atomic_store_n(&job->launch.failure, 1, __ATOMIC_RELAXED);
+}
+
+/* Elements of a float32 or float64 tensor. */
+static inline double real_load(const AbiOperand *tensor, int64_t index) {
+    return tensor->dtype == TENON_FLOAT32 ? ((const float *)tensor->data)[index]
+                                          : ((const double *)tensor->data)[index];
+}
+
+static inline void real_store(const AbiOperand *tensor, int64_t index, double value) {
+    if (tensor->dtype == TENON_FLOAT32)
+        ((float *)tensor->data)[index] = (float)value;
+    else
+        ((double *)tensor->data)[index] = value;
+}
+
+#endif
