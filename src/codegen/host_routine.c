@@ -29,11 +29,12 @@ void host_call_routine(Host *host, const Node *node) {
     put_tensors(host, node->operands, node->operand_count, &step);
     put_tensors(host, node->results, node->result_count, &step);
     text_put(host->out, "}, ");
+    Failure failure = node->op->bad_value ? (Failure){node->location, "invalid-value", node->op->bad_value}
+                                          : (Failure){node->location, "index-out-of-range", "an index is out of range"};
     Sym parameters[MAX_ROUTINE_PARAMETERS];
     put_syms(host, parameters, routine_parameters(host->plan->context->pool, node, parameters));
     text_format(host->out, ", %s%s, &(AbiFailure)%s));\n", node->binds.count ? "&" : "0",
-                node->binds.count ? host_sym(host, node->binds.at[0]) : "",
-                host_failure(host, &(Failure){node->location, "index-out-of-range", "an index is out of range"}));
+                node->binds.count ? host_sym(host, node->binds.at[0]) : "", host_failure(host, &failure));
     step.bytes = step.bytes < 0 ? 0 : step.bytes;
     LIST_PUSH(host->arena, program->steps, step);
 }

@@ -47,9 +47,10 @@ struct OpDef {
     OpKind kind;
     int operand_count; /* or VARIADIC */
     int region_count;
-    bool has_effect; /* never removed, merged or folded */
-    int detail;      /* tells apart ops that share their functions */
-    int routine;     /* the number of the runtime's routine that it calls, or 0 */
+    bool has_effect;       /* never removed, merged or folded */
+    int detail;            /* tells apart ops that share their functions */
+    int routine;           /* the number of the runtime's routine that it calls, or 0 */
+    const char *bad_value; /* why its routine may fail, unless that is an index out of range */
     size_t attributes_size;
     const AttributeDef *attributes; /* ends with a NULL name; NULL if there are none */
     /* The type rule: checks operands and attributes, which may be anything, and adds the results. */

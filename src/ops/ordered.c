@@ -26,6 +26,8 @@ static Status infer_scatter(Builder *builder, Node *node) {
     if ((unsigned)scatter->kind > SCATTER_MAX)
         return builder_fail(builder, BAD_ATTRIBUTE, "has an unknown kind of update");
     TRY(check_same_dtype(builder, input, updates));
+    if (input->dtype == DTYPE_STRING && scatter->kind != SCATTER_REPLACE)
+        return builder_fail(builder, BAD_TYPE, "cannot take the %s of strings", scatter_kinds[scatter->kind]);
     Shape shape;
     TRY(check_gathered_shape(builder, input, indices, scatter->axis, &shape));
     Sym fits = sym_const(builder->pool, shape.rank == updates->shape.rank);

@@ -21,9 +21,9 @@ int routine_parameters(Pool *pool, const Node *node, Sym parameters[MAX_ROUTINE_
     return count;
 }
 
-static bool is_small(const Value *value) {
+static bool is_foldable(const Value *value) {
     int64_t count = shape_static_count(&value->shape);
-    return count >= 0 && count <= MAX_FOLDED_ELEMENTS;
+    return value->dtype != DTYPE_STRING && count >= 0 && count <= MAX_FOLDED_ELEMENTS;
 }
 
 static bool can_fold(Pool *pool, const Node *node) {
@@ -32,9 +32,9 @@ static bool can_fold(Pool *pool, const Node *node) {
     for (int i = routine_parameters(pool, node, parameters) - 1; i >= 0; i--)
         foldable &= sym_is_const(parameters[i]);
     for (int i = 0; i < node->operand_count; i++)
-        foldable &= node->operands[i]->constant_depth && is_small(node->operands[i]);
+        foldable &= node->operands[i]->constant_depth && is_foldable(node->operands[i]);
     for (int i = 0; i < node->result_count; i++)
-        foldable &= is_small(node->results[i]);
+        foldable &= is_foldable(node->results[i]);
     return foldable;
 }
 

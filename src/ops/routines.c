@@ -1,29 +1,7 @@
 /* The type rules of the ops that call routines. A routine relies on all that its rule checks. */
 #include "ops/routines.h"
 
-#include "ops/define.h"
-#include "runtime/abi.h"
-
-static Status check_rank(Builder *builder, const Value *value, int rank) {
-    if (value->shape.rank == rank)
-        return STATUS_OK;
-    return builder_fail(builder, BAD_SHAPE, "needs an input of rank %d but gets shape %s", rank,
-                        shape_of(builder, value));
-}
-
-/* `sizes` has an entry for each axis, which is NULL if any size will do. */
-static Status check_operand(Builder *builder, const Value *value, DType dtype, int rank, const Sym *sizes) {
-    if (value->dtype != dtype)
-        return builder_fail(builder, BAD_TYPE, "needs an input of type %s but gets %s", dtype_name(dtype),
-                            dtype_name(value->dtype));
-    TRY(check_rank(builder, value, rank));
-    for (int axis = 0; axis < rank; axis++)
-        if (sizes[axis])
-            REQUIRE(builder, sym_eq(value->shape.dims[axis], sizes[axis]), BAD_SHAPE,
-                    "needs size %s along axis %d of an input of shape %s", sym_text(sizes[axis]), axis,
-                    shape_of(builder, value));
-    return STATUS_OK;
-}
+#include "ops/routine_checks.h"
 
 static Status check_real(Builder *builder, DType dtype) {
     if (dtype == DTYPE_F32 || dtype == DTYPE_F64)
@@ -37,16 +15,6 @@ static Status check_keys(Builder *builder, const Value *keys) {
     return check_rank(builder, keys, 2);
 }
 
-static Status check_range(Builder *builder, const char *name, Sym value, int64_t least, Sym most) {
-    REQUIRE(builder, sym_and(sym_le(sym_const(builder->pool, least), value), sym_le(value, most)), "invalid-value",
-            "%s must be from %d to %s, but is %s", name, (int)least, sym_text(most), sym_text(value));
-    return STATUS_OK;
-}
-
-static Status check_size(Builder *builder, const char *name, Sym value, int64_t least) {
-    return check_range(builder, name, value, least, sym_const(builder->pool, SYM_MAX_SIZE));
-}
-
 /* Adds `results` lists as long as the first operand, and binds their count. */
 static Status add_counted_results(Builder *builder, Node *node, int results) {
     Sym length = node->operands[0]->shape.dims[0];
@@ -56,9 +24,6 @@ static Status add_counted_results(Builder *builder, Node *node, int results) {
         TRY(add_result(builder, node, DTYPE_I64, &(Shape){1, {length}}));
     return STATUS_OK;
 }
-
-#define ROUTINE(text, NUMBER, operands) \
-    .name = #text, .kind = OP_HOST, .routine = ABI_##NUMBER, .operand_count = (operands)
 
 static Status infer_top_k(Builder *builder, Node *node) {
     const Value *keys = node->operands[0];

@@ -1,6 +1,6 @@
 /* The table of all ops. */
 #include "ops/define.h"
-#include "ops/routines.h"
+#include "ops/strings.h"
 
 #define X(NAME, text) &op_##text,
 /* clang-format off */
@@ -13,6 +13,7 @@ static const OpDef *const all_ops[] = {
     &op_scatter, &op_scan,
     &op_top_k, &op_nonzero, &op_unique, &op_suppress, &op_determinant, &op_fourier, &op_random, &op_region_align,
     &op_region_max, &op_bitcast,
+    &op_strings, &op_join, &op_count_parts, &op_split, &op_change_case, &op_format, &op_parse, &op_match, &op_look_up,
     &op_guard, &op_bind, &op_if, &op_loop,
 };
 /* clang-format on */

@@ -54,6 +54,25 @@ enum {
     ABI_REGION_MAX = 9,
     /* (any tensor) -> its bytes */
     ABI_BITCAST = 10,
+    /* (uint8[bytes]; count) -> string[count]: the texts in the bytes, each of which ends with a NUL */
+    ABI_STRINGS = 11,
+    /* (string[n], string[n]) -> string[n], each pair end to end */
+    ABI_JOIN = 12,
+    /* (string[n], delimiter[1]; cuts) -> [n]: how many parts ABI_SPLIT finds in each. `count` is the most. */
+    ABI_COUNT_PARTS = 13,
+    /* (string[n], delimiter[1]; cuts, width) -> string[n, width], as ONNX's StringSplit; negative cuts are any number
+     */
+    ABI_SPLIT = 14,
+    /* (string[n]; upper) -> string[n] */
+    ABI_CHANGE_CASE = 15,
+    /* (float64, int64 or uint64 [n]) -> string[n] */
+    ABI_FORMAT = 16,
+    /* (string[n]) -> float64, int64 or uint64 [n] */
+    ABI_PARSE = 17,
+    /* (string[n], int32[states, 3]) -> bool[n]: whether each matches the states of routines/pattern.h */
+    ABI_MATCH = 18,
+    /* (wanted[n], keys[k]) -> [n]: the index of the last key that equals each, or -1. Both may be strings. */
+    ABI_LOOK_UP = 19,
 };
 
 typedef struct AbiOperand {

@@ -146,6 +146,7 @@ static int32_t call_routine(AbiRun *run, int32_t step, const AbiCall *call) {
         return error_format(begin_failure(context), "newer-artifact", "use a newer runtime",
                             "the model calls routine %d, which this runtime lacks", (int)call->routine);
     job.seed = context->seed;
+    job.strings = &context->strings;
     job.turn = is_index(step, context->manifest->step_count) ? context->turns[step]++ : 0;
     if (launch_tasks(run, step, routine_task, &job.launch, job.tasks, job.plan.scratch_bytes))
         return 1;

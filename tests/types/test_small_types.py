@@ -114,9 +114,11 @@ def test_rows_of_odd_length_move_across_threads(dtype):
         node("Concat", ["a", "b", "a"], ["joined"], axis=1),
         node("Slice", ["a", "one", "end", "one"], ["cut"]),
         node("Gather", ["a", "rows"], ["picked"]),
+        node("ScatterND", ["a", "one_row", "b_row"], ["scattered"]),
         node("Flatten", ["joined"], ["flat"], axis=0),
     ]
     weights = {"one": np.array([1]), "end": np.array([-1]), "rows": np.array([3, 0, -1])}
+    weights |= {"one_row": np.array([[5]]), "b_row": sample(dtype, 1, 167)}
     feeds = {"a": sample(dtype, 301, 167), "b": sample(dtype, 301, 3)}
     check(nodes, feeds, weights=weights, shapes={"a": ("n", "m"), "b": ("n", 3)})
 

@@ -20,6 +20,7 @@ enum {
     INTEGERS = 2,
     NUMBERS = FLOATS | INTEGERS,
     BOOLS = 4,
+    STRINGS = 128,
     /* The function sees narrow floats as float32, and its first output is narrowed again: so the operator rounds once,
      * however many core ops it takes. */
     WIDENED = 8,
@@ -50,6 +51,7 @@ typedef struct OperatorFamily {
     X(attention) \
     X(casts) \
     X(control) \
+    X(features) \
     X(flex_attention) \
     X(indexing) \
     X(loops) \
@@ -61,6 +63,7 @@ typedef struct OperatorFamily {
     X(microsoft_unprefixed) \
     X(movement) \
     X(normalizations) \
+    X(optimizers) \
     X(products) \
     X(quantization) \
     X(random) \
@@ -71,6 +74,7 @@ typedef struct OperatorFamily {
     X(signals) \
     X(sources) \
     X(warping) \
+    X(strings) \
     X(windows)
 /* clang-format on */
 

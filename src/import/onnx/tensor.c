@@ -2,6 +2,7 @@
 #include "import/onnx/tensor.h"
 
 #include "import/onnx/protobuf.h"
+#include "import/strings.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -198,5 +199,7 @@ Value *onnx_constant(Builder *builder, ExternalData *external, const OnnxTensor 
     Stored stored;
     if (onnx_read_tensor(builder, external, tensor, &stored) != STATUS_OK)
         return NULL;
+    if (stored.dtype == DTYPE_STRING)
+        return strings_from_texts(builder, &stored.shape, (const char *const *)stored.data);
     return build_constant(builder, stored.dtype, &stored.shape, stored.data);
 }

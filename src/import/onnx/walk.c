@@ -56,13 +56,14 @@ static Status check_first_type(Builder *builder, const Value *input, int flags) 
                                         [INTEGERS] = "an integer",
                                         [NUMBERS] = "a numeric",
                                         [BOOLS] = "the bool",
+                                        [STRINGS] = "the string",
                                         [FLOATS | BOOLS] = "a float or bool",
                                         [INTEGERS | BOOLS] = "an integer or bool"};
-    int allowed = flags & (NUMBERS | BOOLS);
+    int allowed = flags & (NUMBERS | BOOLS | STRINGS);
     int found = dtype_is_float(input->dtype)     ? FLOATS
                 : dtype_is_integer(input->dtype) ? INTEGERS
                 : input->dtype == DTYPE_BOOL     ? BOOLS
-                                                 : 0;
+                                                 : STRINGS;
     if (!allowed || allowed & found)
         return STATUS_OK;
     return builder_fail(builder, "type-mismatch", "the input must have %s type, not %s", names[allowed],

@@ -14,6 +14,15 @@ static const Routine *const routines[] = {
     [ABI_REGION_ALIGN] = &routine_region_align,
     [ABI_REGION_MAX] = &routine_region_max,
     [ABI_BITCAST] = &routine_bitcast,
+    [ABI_STRINGS] = &routine_strings,
+    [ABI_JOIN] = &routine_join,
+    [ABI_COUNT_PARTS] = &routine_count_parts,
+    [ABI_SPLIT] = &routine_split,
+    [ABI_CHANGE_CASE] = &routine_change_case,
+    [ABI_FORMAT] = &routine_format,
+    [ABI_PARSE] = &routine_parse,
+    [ABI_MATCH] = &routine_match,
+    [ABI_LOOK_UP] = &routine_look_up,
 };
 
 int64_t routine_grain(int64_t cost) {

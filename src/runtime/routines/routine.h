@@ -27,8 +27,9 @@ struct RoutineJob {
     const int64_t *parameters;
     RoutinePlan plan;
     int64_t tasks;
-    int64_t count;       /* what a routine that counts has found */
-    uint64_t seed, turn; /* of the context, and how often this step has been called since that was set */
+    int64_t count;               /* what a routine that counts has found */
+    uint64_t seed, turn;         /* of the context, and how often this step has been called since that was set */
+    struct StringTable *strings; /* the context's; a call that involves strings is never folded */
 };
 
 /* Returns false if there is no such routine. */
@@ -39,6 +40,8 @@ void routine_task(AbiLaunch *launch, int64_t task, void *scratch);
 
 extern const Routine routine_top_k, routine_nonzero, routine_unique, routine_suppress, routine_determinant,
     routine_fourier, routine_random, routine_region_align, routine_region_max, routine_bitcast;
+extern const Routine routine_strings, routine_join, routine_count_parts, routine_split, routine_change_case,
+    routine_format, routine_parse, routine_match, routine_look_up;
 
 /* How many items make a task that is worth a thread's while, if each takes about `cost` instructions. */
 int64_t routine_grain(int64_t cost);

@@ -2,6 +2,7 @@
 #include "import/narrowing.h"
 #include "import/onnx/layer.h"
 #include "import/onnx/tensor.h"
+#include "import/strings.h"
 #include "ops/routines.h"
 
 static Value *cast_to(Layer *layer, DType dtype) {
@@ -10,6 +11,10 @@ static Value *cast_to(Layer *layer, DType dtype) {
     bool saturates = layer_flag(layer, "saturate", true);
     Rounding rounding = layer_choice(layer, "round_mode", (const char *const[]){"up", "down", "nearest", NULL});
     if (builder->failed)
+        return NULL;
+    if (dtype == DTYPE_STRING)
+        return x->dtype == DTYPE_STRING ? x : strings_from_numbers(builder, x);
+    if (x->dtype == DTYPE_STRING && !(x = strings_to_numbers(builder, x, dtype)))
         return NULL;
     if (dtype == DTYPE_F8E8M0)
         return narrowing_to_power_of_two(builder, x, rounding, saturates);

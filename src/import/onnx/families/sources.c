@@ -2,6 +2,7 @@
 #include "base/integer.h"
 #include "import/onnx/layer.h"
 #include "import/rearrange.h"
+#include "import/strings.h"
 #include "ops/constant.h"
 
 #include <math.h>
@@ -19,8 +20,13 @@ static Value *constant(Layer *layer) {
     Builder *builder = layer->builder;
     if (layer->node->attributes.count != 1)
         return refuse(builder, "invalid-attribute", "it must have exactly one attribute");
-    if (layer_has(layer, "value_string") || layer_has(layer, "value_strings"))
-        return refuse(builder, "unsupported-type", "strings are not supported");
+    const OnnxAttribute *text = layer_attribute(layer, "value_string", ONNX_STRING);
+    if (text)
+        return strings_from_texts(builder, &(Shape){0}, &text->string);
+    const OnnxAttribute *texts = layer_attribute(layer, "value_strings", ONNX_STRINGS);
+    if (texts)
+        return strings_from_texts(builder, &(Shape){1, {sym_const(builder->pool, texts->strings.count)}},
+                                  texts->strings.at);
     if (layer_has(layer, "value_float"))
         return build_scalar(builder, DTYPE_F32, 0, (Scalar){.f = layer_float(layer, "value_float", 0)});
     if (layer_has(layer, "value_int"))
