@@ -390,6 +390,9 @@ static void put_statement(Printer *printer, const Statement *statement) {
         put_buffer(printer, statement->buffer);
         put(printer, ");");
         break;
+    case STATEMENT_SPILL:
+        put(printer, "tn_spill();");
+        break;
     case STATEMENT_FAIL:
         LIST_PUSH(printer->arena, printer->printed.failures, statement->failure);
         text_format(text, "tn_fail(launch, %d);", printer->printed.failures.count);

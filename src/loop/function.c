@@ -108,6 +108,10 @@ void loop_transpose(Function *function, const Buffer *square) {
     add(function, (Statement){.kind = STATEMENT_TRANSPOSE, .buffer = square});
 }
 
+void loop_spill(Function *function) {
+    add(function, (Statement){.kind = STATEMENT_SPILL});
+}
+
 void loop_fail(Function *function, const Failure *failure) {
     add(function, (Statement){.kind = STATEMENT_FAIL, .failure = failure});
 }

@@ -18,6 +18,7 @@ typedef enum {
     STATEMENT_VIEW,      /* `buffer` starts where the load `target` would read */
     STATEMENT_LOCAL,     /* `buffer` is `count` elements on the stack */
     STATEMENT_TRANSPOSE, /* of `buffer`, a local square of vectors, in place */
+    STATEMENT_SPILL,     /* what follows needs every vector register */
     STATEMENT_FAIL,      /* records `failure`, and goes on */
 } StatementKind;
 
@@ -70,6 +71,7 @@ void loop_prefetch(Function *function, const Buffer *buffer, Sym offset);
 const Buffer *loop_view(Function *function, const Buffer *buffer, Sym offset);
 const Buffer *loop_local(Function *function, DType dtype, int64_t count);
 void loop_transpose(Function *function, const Buffer *square);
+void loop_spill(Function *function);
 void loop_fail(Function *function, const Failure *failure);
 
 #endif

@@ -87,6 +87,19 @@ TN_INLINE void tn_store_part_vf32(float *to, tn_vf32 a, int64_t count) {
 #endif
 }
 
+/* clang hoists the constants of neighbouring loops into registers, and then spills a tile's accumulators rather than
+ * them. No value survives this in a vector register. */
+TN_INLINE void tn_spill(void) {
+#define TN_REGISTERS(tens) \
+    "xmm" #tens "0", "xmm" #tens "1", "xmm" #tens "2", "xmm" #tens "3", "xmm" #tens "4", "xmm" #tens "5"
+#define TN_TEN_REGISTERS(tens) TN_REGISTERS(tens), "xmm" #tens "6", "xmm" #tens "7", "xmm" #tens "8", "xmm" #tens "9"
+#if defined(TN_AVX512)
+    __asm__ volatile("" ::: TN_TEN_REGISTERS(), TN_TEN_REGISTERS(1), TN_TEN_REGISTERS(2), "xmm30", "xmm31");
+#elif defined(TN_AVX2)
+    __asm__ volatile("" ::: TN_TEN_REGISTERS(), TN_REGISTERS(1));
+#endif
+}
+
 /* Into the second level of cache. Any address is safe. */
 TN_INLINE void tn_prefetch(const void *address) {
     __builtin_prefetch(address, 0, 2);

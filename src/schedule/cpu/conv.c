@@ -6,6 +6,8 @@
 #include "loop/analysis.h"
 #include "schedule/cpu/product.h"
 
+enum { MAX_LINE_WEIGHTS = 4096 };
+
 Conv conv_describe(const Node *node) {
     const ConvAttributes *attributes = node->attributes;
     const Shape *weights = &node->operands[1]->shape;
@@ -62,7 +64,7 @@ static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
         product->grid.rank = last;
         corner = product->place = index_variables(&product->grid);
     }
-    corner.at[last] = sym_mul(product->batch, channels);
+    corner.at[last] = sym_mul(product->right_batch, channels);
     for (int axis = 0; axis < window->kernel.count; axis++) {
         corner.at[axis + 1] = sym_times(corner.at[axis + 1], window->strides.at[axis]);
         depth_add(&product->depth, sym_const(kernel->pool, window->kernel.at[axis]),
@@ -75,12 +77,22 @@ static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
         skip_padded_rows(product, &conv);
 }
 
+/* The first axis of the result that the rows run over; the axes before it join the batch.
+ *
+ * A window over a map of unknown width needs an address for each row of a tile. With few weights that costs more than
+ * the arithmetic, but such layers have wide maps, so each line of pixels can be a product of its own. */
+static int first_row_axis(const Conv *conv) {
+    int across = conv->shape->rank - 2;
+    bool is_light = conv->taps * conv->group_inputs * conv->group_outputs <= MAX_LINE_WEIGHTS;
+    return conv->taps > 1 && is_light && !sym_is_const(conv->shape->dims[across]) ? across : 0;
+}
+
 static ProductSizes describe_sizes(Pool *pool, const Conv *conv) {
-    int last = conv->shape->rank - 1;
+    int last = conv->shape->rank - 1, first = first_row_axis(conv);
     Sym pixels = shape_product(pool, conv->shape, 1, last);
     ProductSizes sizes = {
-        .batches = sym_const(pool, conv->groups),
-        .rows = shape_product(pool, conv->shape, 0, last),
+        .batches = sym_times(shape_product(pool, conv->shape, 0, first), conv->groups),
+        .rows = shape_product(pool, conv->shape, first, last),
         .columns = sym_const(pool, conv->group_outputs),
         .taps = conv->taps,
         .channels = sym_const(pool, conv->group_inputs),
@@ -91,7 +103,7 @@ static ProductSizes describe_sizes(Pool *pool, const Conv *conv) {
     for (int axis = 0; axis < conv->window->kernel.count; axis++) {
         int64_t kernel = conv->window->kernel.at[axis], stride = conv->window->strides.at[axis];
         sizes.row_floats *= int_min(stride, kernel);
-        if (kernel > 1 || stride > 1)
+        if (!first && (kernel > 1 || stride > 1))
             sizes.run = sym_is_const(conv->shape->dims[last - 1]) ? conv->shape->dims[last - 1]->value : 1;
     }
     return sizes;
@@ -111,20 +123,24 @@ Product product_of_conv(Pool *pool, const Node *node) {
     Product product = {
         .node = node,
         .sizes = sizes,
-        .batch = sym_variable("group", sizes.batches),
+        .batch = sym_variable("batch", sizes.batches),
         .row = sym_variable("pixel", sizes.rows),
         .column = sym_variable("column", sizes.columns),
         .name = name_conv(pool->arena, &conv),
-        .right_batches = sizes.batches,
+        .right_batches = sym_const(pool, conv.groups),
         .right_index = right_index,
         .locate_left = locate_left,
     };
-    product.right_batch = product.batch;
-    int last = conv.shape->rank - 1;
-    Shape pixels = *conv.shape;
-    pixels.rank = last;
-    product.result = index_unflatten(product.row, &pixels);
-    product.result.at[last] = sym_add(sym_times(product.batch, conv.group_outputs), product.column);
-    product.result.flat = sym_add(sym_mul(product.row, conv.shape->dims[last]), product.result.at[last]);
+    product.right_batch = sym_mod(product.batch, product.right_batches);
+    int last = conv.shape->rank - 1, first = first_row_axis(&conv);
+    Shape lines = *conv.shape;
+    lines.rank = first ? first : last;
+    Sym line = sym_div(product.batch, product.right_batches);
+    product.result = index_unflatten(first ? line : product.row, &lines);
+    if (first)
+        product.result.at[first] = product.row;
+    product.result.at[last] = sym_add(sym_times(product.right_batch, conv.group_outputs), product.column);
+    Sym pixel = sym_add(sym_mul(line, sizes.rows), product.row);
+    product.result.flat = sym_add(sym_mul(pixel, conv.shape->dims[last]), product.result.at[last]);
     return product;
 }

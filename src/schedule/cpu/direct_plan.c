@@ -66,7 +66,9 @@ DirectPlan direct_plan(const Target *target, const Product *product, TileShape t
         panels * panel_bytes <= target->l2_bytes / 4)
         plan.order = BY_ROW;
     if (!sym_is_const(sizes->rows)) {
-        plan.block_tiles = SYMBOLIC_BLOCK_ROWS / tile.rows / (plan.order == BY_ROW ? 4 : 1);
+        double row_cycles = (double)panels * tile_cycles(tile, count_steps(sizes, paired));
+        plan.block_tiles =
+            plan.order == BY_ROW ? (int64_t)(MIN_TASK_CYCLES / row_cycles) + 2 : SYMBOLIC_BLOCK_ROWS / tile.rows;
         return plan;
     }
     int64_t cached_tiles = plan.order == BY_PANEL ? tiles : target->l2_bytes / 4 / tile_bytes;

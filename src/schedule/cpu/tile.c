@@ -39,6 +39,7 @@ double tile_cycles(TileShape shape, int64_t steps) {
 
 Tile tile_create(Function *function, TileShape shape, int lanes) {
     Tile tile = {.function = function, .shape = shape, .lanes = lanes};
+    loop_spill(function);
     Expr zero = expr_splat(expr_number(function->pool, DTYPE_F32, 0), lanes);
     for (int row = 0; row < shape.rows; row++)
         for (int vector = 0; vector < shape.vectors; vector++)
