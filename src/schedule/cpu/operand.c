@@ -58,7 +58,9 @@ Operand operand_locate(Kernel *kernel, const Value *value, const Window *window,
     table.element = form == OPERAND_PAIRED ? read_pair(kernel, value, window, &table)
                                            : read_padded(kernel, value, window, &table.index);
 
-    bool is_dense = sym_is_const(table.index.at[last]) || expr_is_all_vectors(table.element, table.index.at[last]);
+    Sym column = table.index.at[last];
+    bool repeats = form == OPERAND_DENSE && !symset_has(table.element->symbols, column); /* as a broadcast does */
+    bool is_dense = sym_is_const(column) || (!repeats && expr_is_all_vectors(table.element, column));
     bool may_stride = form == OPERAND_STRIDED && table.shape.dims[last]->high <= MAX_STRIDED_LENGTH;
     if (is_strided(table.element, &table) && (is_dense || may_stride))
         return (Operand){table.element->buffer, table.shape, table.index, table.element->sym};
