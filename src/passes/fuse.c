@@ -31,6 +31,8 @@ typedef struct Facts {
     LIST(Node *) users;
     int order;
     bool in_epilogue; /* a contraction, or part of the epilogue of one */
+    bool spans_rows;  /* of a stored value: a reduction over more than the last axis is fused into it */
+    bool attends;     /* the second product of an attention */
     int kernel_nodes; /* of a stored value: how many nodes are fused into it */
 } Facts;
 
@@ -261,17 +263,25 @@ static Value *scores_behind(const Fuser *fuser, const Value *weights, const Valu
 static void fuse_attention(const Fuser *fuser, const Node *node) {
     Value *weights = node->operands[0];
     const Facts *facts = facts_of(fuser, weights);
-    if (facts->users.count != 1 || facts->demand.pinned || facts->in_epilogue || weights->constant_depth ||
-        node->operands[1]->constant_depth || dtype_compute(weights->dtype) != DTYPE_F32 || !weights->node ||
-        weights->node->op->kind != OP_ELEMENTWISE)
+    if (facts->users.count != 1 || facts->demand.pinned || facts->in_epilogue || facts->spans_rows ||
+        weights->constant_depth || node->operands[1]->constant_depth || dtype_compute(weights->dtype) != DTYPE_F32 ||
+        !weights->node || weights->node->op->kind != OP_ELEMENTWISE)
         return;
     for (int axis = 0; axis < weights->shape.rank - 1; axis++)
         if (weights->shape.dims[axis] != node->results[0]->shape.dims[axis])
             return;
     Map seen = {.arena = fuser->arena};
     Value *scores = scores_behind(fuser, weights, weights, &seen);
-    if (scores && dtype_compute(product_behind(fuser, scores)->results[0]->dtype) == DTYPE_F32)
-        scores->node->fused = weights->node->fused = true;
+    const Value *product = scores ? product_behind(fuser, scores)->results[0] : NULL;
+    if (product && dtype_compute(product->dtype) == DTYPE_F32 && !facts_of(fuser, product)->attends)
+        scores->node->fused = weights->node->fused = facts_of(fuser, node->results[0])->attends = true;
+}
+
+static bool reduces_across_rows(const Node *node) {
+    for (int axis = 0; node->op == &op_reduce && axis < node->results[0]->shape.rank - 1; axis++)
+        if (node->results[0]->shape.dims[axis] != node->operands[0]->shape.dims[axis])
+            return true;
+    return false;
 }
 
 static void fuse_region(const Fuser *fuser, Region *region) {
@@ -289,10 +299,12 @@ static void fuse_region(const Fuser *fuser, Region *region) {
         Demand demand = facts->demand;
         if (!facts->in_epilogue)
             node->fused = should_fuse(fuser, node, &demand);
-        if (node->fused)
+        if (node->fused) {
             facts_of(fuser, demand.kernel)->kernel_nodes++;
-        else
+            facts_of(fuser, demand.kernel)->spans_rows |= reduces_across_rows(node);
+        } else {
             demand = (Demand){.kernel = result, .sweeps = {result}, .sweep_count = 1, .moved = facts->in_epilogue};
+        }
         for (int i = 0; i < node->operand_count; i++) {
             Demand more = demand_on_operand(node, i, demand);
             add_demand(&facts_of(fuser, node->operands[i])->demand, &more);

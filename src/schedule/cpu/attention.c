@@ -89,23 +89,30 @@ static bool follows_from(const Value *value, const Node *source, Map *known) {
     return follows;
 }
 
-/* The first value that is reduced is the scores; the rest, and the weights, each get a pass. */
+static bool is_reduced(const Kernel *kernel, const Value *value) {
+    for (int i = 0; i < kernel->nodes.count; i++)
+        if (kernel->nodes.at[i]->op == &op_reduce && kernel->nodes.at[i]->operands[0] == value)
+            return true;
+    return false;
+}
+
+/* The earliest value that is reduced is the scores; the rest, and the weights, each get a pass. */
 static void plan_rows(Attention *a) {
     Kernel *kernel = a->kernel;
     Product *scores = &a->scores.product, *mixing = &a->mixing.product;
     const Value *weights = mixing->node->operands[0];
     for (int i = 0; i < kernel->nodes.count; i++) {
-        const Node *node = kernel->nodes.at[i];
+        const Value *value = kernel->nodes.at[i]->results[0];
         Map known = {.arena = kernel->pool->arena};
-        if (node->op != &op_reduce || !follows_from(node->operands[0], scores->node, &known))
+        if (!is_reduced(kernel, value) || !follows_from(value, scores->node, &known))
             continue;
         if (kernel->held.count) {
-            add_pass(a, node->operands[0]);
+            add_pass(a, value);
             continue;
         }
         Finish *finish = &a->scores.finish;
-        finish->epilogue = kernel_epilogue(kernel, scores->node, node->operands[0], &scores->result, scores->column);
-        finish->destination = hold(a, node->operands[0]);
+        finish->epilogue = kernel_epilogue(kernel, scores->node, value, &scores->result, scores->column);
+        finish->destination = hold(a, value);
     }
     add_pass(a, weights);
     mixing->left = a->passes.at[a->passes.count - 1].destination;
