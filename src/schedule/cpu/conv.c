@@ -27,6 +27,20 @@ Sym conv_flops(const Conv *conv) {
     return sym_times(shape_count(conv->shape->dims[0]->pool, conv->shape), 2 * conv->taps * conv->group_inputs);
 }
 
+bool conv_pads_vastly(const Node *node) {
+    enum { MAX_WASTE = 1024 };
+    Conv conv = conv_describe(node);
+    double padded = 1, stored = 1, read = (double)conv.taps;
+    for (int axis = 0; axis < conv.window->kernel.count; axis++) {
+        Sym size = conv.input->shape.dims[axis + 1];
+        padded *=
+            (double)sym_typical(sym_add(size, sym_add(conv.window->before.dims[axis], conv.window->after.dims[axis])));
+        stored *= (double)sym_typical(size);
+        read *= (double)sym_typical(conv.shape->dims[axis + 1]);
+    }
+    return padded > MAX_WASTE * (stored + read);
+}
+
 static Index right_index(const Node *node, Sym group, Sym tap, Sym channel, Sym column) {
     Conv conv = conv_describe(node);
     Shape window = shape_from_ints(group->pool, conv.window->kernel.at, conv.window->kernel.count);

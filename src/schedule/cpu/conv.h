@@ -16,5 +16,7 @@ typedef struct Conv {
 
 Conv conv_describe(const Node *node);
 Sym conv_flops(const Conv *conv);
+/* Whether strides or dilations leap over so much padding that a padded copy of the input would dwarf the work. */
+bool conv_pads_vastly(const Node *node);
 
 #endif

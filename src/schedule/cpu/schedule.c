@@ -3,6 +3,7 @@
 
 #include "ops/ops.h"
 #include "schedule/cpu/choice.h"
+#include "schedule/cpu/conv.h"
 #include "schedule/cpu/map.h"
 
 static Tabulation tabulate_value(Kernel *kernel, const Value *value) {
@@ -30,7 +31,9 @@ static void schedule_concat(Kernel *kernel, const Node *node) {
 
 static bool suits_tiles(const Node *contraction) {
     return dtype_compute(contraction->results[0]->dtype) == DTYPE_F32 &&
-           shape_static_count(&contraction->operands[0]->shape) && shape_static_count(&contraction->operands[1]->shape);
+           shape_static_count(&contraction->operands[0]->shape) &&
+           shape_static_count(&contraction->operands[1]->shape) &&
+           !(contraction->op == &op_conv && conv_pads_vastly(contraction));
 }
 
 static void schedule_contraction(Kernel *kernel, const Node *node) {
