@@ -100,7 +100,7 @@ class Graph:
     def array(self, shape, dtype, scale=1):
         require(math.prod(shape) <= MAX_ELEMENTS)
         whole = self.numbers.integers(-8, 9, shape)
-        return np.asarray(whole > 0 if dtype == bool else whole * scale / 4 if dtype.kind == "f" else whole, dtype)
+        return np.asarray(whole > 0 if dtype.kind == "b" else whole * scale / 4 if dtype.kind == "f" else whole, dtype)
 
     def input(self, dims, dtype):
         values = [self.array([dim[run] for dim in dims], dtype) for run in range(RUNS)]

@@ -17,7 +17,7 @@ def unary(g, x):
 
 
 def binary(g, x):
-    ops = ("And", "Or", "Xor") if x.dtype == bool else ("Add", "Add", "Sub", "Mul", "Mul", "Min", "Max")
+    ops = ("And", "Or", "Xor") if x.dtype.kind == "b" else ("Add", "Add", "Sub", "Mul", "Mul", "Min", "Max")
     operands = [x, g.partner(x)]
     g.random.shuffle(operands)
     require(x.dtype.kind != "i" or all(np.all(np.abs(value) < 1000) for y in operands for value in y.values))
