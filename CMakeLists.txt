@@ -45,8 +45,9 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
 set(scalar_prelude src/runtime/abi.h src/ir/narrow.h src/loop/scalar.h src/codegen/prelude/task.h)
 set(kernel_prelude ${scalar_prelude} src/ir/small.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h
   src/codegen/prelude/vector_narrow.h)
-set(host_prelude ${scalar_prelude} src/codegen/prelude/host.h)
-foreach(prelude kernel_prelude host_prelude)
+set(operator_prelude include/tenon/operator.h)
+set(host_prelude ${scalar_prelude} ${operator_prelude} src/codegen/prelude/host.h)
+foreach(prelude operator_prelude kernel_prelude host_prelude)
   list(TRANSFORM ${prelude} PREPEND ${PROJECT_SOURCE_DIR}/)
   tenon_embed(${PROJECT_BINARY_DIR}/${prelude}.c ${prelude} ${${prelude}})
   list(APPEND compiler_sources ${PROJECT_BINARY_DIR}/${prelude}.c)

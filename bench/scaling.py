@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
+import onnx
 from common import describe, machine, positive, table_head, table_row
 from compile_cost import compile_cold
+from onnx import helper, numpy_helper
 
 WIDTH = 16
 HEADER = ("chain", "nodes", "compile s", "peak MB", "time / first", "memory / first")

@@ -67,6 +67,11 @@ TENON_API tenon_status tenon_options_set_shape(tenon_options *options, const cha
 /* Fixes an input to a copy of `value`, converted to the input's type. The compiled model no longer has that input. */
 TENON_API tenon_status tenon_options_set_constant(tenon_options *options, const char *input, const tenon_tensor *value,
                                                   tenon_error **error);
+/* Supplies an operator that Tenon lacks, or replaces one that it has. `declaration` gives its name and its shape rule,
+ * as in "com.example.Scale(float32[..., n]; float by = 2) -> float32[..., n]". `source` is the text of a C file that
+ * defines a tenon_operator of that name (here Scale; see operator.h), which is compiled into the artifact. */
+TENON_API tenon_status tenon_options_add_operator(tenon_options *options, const char *declaration, const char *source,
+                                                  tenon_error **error);
 /* The C compiler: one program, by name or path. NULL means $TENON_CC, or else the first of cc, gcc and clang. */
 TENON_API tenon_status tenon_options_set_cc(tenon_options *options, const char *program, tenon_error **error);
 /* A folder in which to keep the generated C, or NULL. */

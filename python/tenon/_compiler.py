@@ -51,6 +51,7 @@ def compile(
     *,
     shapes: Mapping[str, Shape] | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
+    operators: Mapping[str, str] | None = None,
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
@@ -66,6 +67,7 @@ def compile(
         shapes: Shapes by input name, in place of those declared. A string is a symbol, whose size is taken from the
             input at run time; None is a symbol of its own.
         constants: Values by input name. The compiled model no longer has these inputs.
+        operators: Custom operators: the text of a C file for each declaration, such as "my.Op(T[n]) -> T[2*n]".
         target: "native", "llvm" or "llvm -mcpu=NAME".
         opt_level: From 0 to 3.
         precision: "bfloat16" lets products round their operands to it, on a target that has the instructions.
@@ -81,6 +83,8 @@ def compile(
         _set_shape(options, name, shape)
     for name, value in (constants or {}).items():
         call(c.options_set_constant, options, encode(name), wrap(dense(value, name)))
+    for declaration, code in (operators or {}).items():
+        call(c.options_add_operator, options, encode(declaration), encode(code))
 
     # A specializer could serve every model, but it would keep the source in memory for good.
     source = _open_source(model)

@@ -55,6 +55,8 @@ static const Option options[] = {
      "an input's shape: 1x3x224x224 or batch,3,h,w"},
     {"--const", NULL, "NAME=VALUE", FOR_SOURCE, WORDS, AT(constants), 0, 0,
      "fix an input to a number, a list (1,2,3) or an array file"},
+    {"--operator", NULL, "DECL=FILE", FOR_SOURCE, WORDS, AT(operators), 0, 0,
+     "supply an operator in C: 'my.Op(T[n]) -> T[2*n]=op.c'"},
     {"--opt-level", "-O", "LEVEL", FOR_TARGET, INTEGER, AT(level), 0, 3, "-O0 to -O3 (default -O3)"},
     {"--target", NULL, "TARGET", FOR_TARGET, TEXT, AT(target), 0, 0, "native (default), llvm, or \"llvm -mcpu=NAME\""},
     {"--precision", NULL, "float32|bfloat16", FOR_TARGET, CHOICE, AT(precision), 0, 0,

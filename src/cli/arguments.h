@@ -41,7 +41,7 @@ typedef struct Arguments {
     /* Compiling. */
     const char *target, *cc, *keep_c;
     int level, precision;
-    Words shapes, constants;
+    Words shapes, constants, operators;
     /* Running. */
     Words inputs;
     int threads;

@@ -3,6 +3,9 @@
 
 #include "cli/assignment.h"
 #include "cli/console.h"
+#include "cli/formats/file.h"
+
+#include <string.h>
 
 static void release_signature(void *signature) {
     tenon_signature_free(signature);
@@ -57,8 +60,22 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
     return TENON_OK;
 }
 
+/* Both the defaults before the arrow and the name of the file may hold an equals sign. */
+static tenon_status add_operator(Job *job, const char *text, Model *model) {
+    const char *arrow = strstr(text, "->"), *equals = arrow ? strchr(arrow, '=') : NULL;
+    if (!equals)
+        return job_misuse(job, "--operator takes DECLARATION=FILE, as in 'my.Op(T[n]) -> T[n]=op.c', not '%s'", text);
+    Contents source;
+    TRY(read_file(job, equals + 1 + strspn(equals + 1, " "), &source));
+    return tenon_options_add_operator(model->options, job_format(job, "%.*s", (int)(equals - text), text),
+                                      job_format(job, "%.*s", (int)source.size, (const char *)source.data),
+                                      &job->error);
+}
+
 static tenon_status open_source(Job *job, const Arguments *arguments, const char *path, Model *model) {
     TRY(create_options(job, arguments, model));
+    for (int i = 0; i < arguments->operators.count; i++)
+        TRY(add_operator(job, arguments->operators.at[i], model));
     TRY(tenon_source_open(path, &model->source, &job->error));
     TRY(list_inputs(job, model, &model->declared));
     for (int i = 0; i < arguments->shapes.count; i++) {
@@ -85,6 +102,7 @@ static const char *compiling_option(const Arguments *arguments, Accept accept) {
     } options[] = {
         {"--shape", arguments->shapes.count && accept != ACCEPT_ARTIFACT_WITH_SHAPES},
         {"--const", arguments->constants.count},
+        {"--operator", arguments->operators.count},
         {"-O", arguments->level >= 0},
         {"--target", arguments->target},
         {"--precision", arguments->precision},

@@ -180,6 +180,9 @@ static int first_lines_length(const char *text) {
 static const char *failure_help(const Compilation *compilation, const Process *process) {
     if (strstr(process->output, strerror(ENOSPC)))
         return "make room for temporary files, or name another folder in $TMPDIR";
+    if (compilation->program->declarations.count)
+        return "check the sources of the custom operators: each is one C11 file that needs only libc and libm, and "
+               "defines `const char *NAME(const tenon_call *call)`";
     if (compilation->toolchain->extra_flags.count)
         return "check $TENON_CFLAGS";
     return "check that it is a working gcc or clang, or name another in $TENON_CC; if it is, report this as a bug in "

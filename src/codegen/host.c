@@ -63,6 +63,8 @@ static void put_node(Host *host, const Node *node) {
         put_guard(host, node);
     else if (node->op->routine)
         host_call_routine(host, node);
+    else if (node->op == &op_custom)
+        host_call_custom(host, node);
     else if (node->op == &op_bind)
         put_bind(host, node);
     else if (node->op == &op_if)
@@ -134,7 +136,8 @@ const char *host_generate(const Plan *plan, Tasks *tasks) {
                  .tasks = tasks,
                  .out = &entry,
                  .functions = {.arena = arena},
-                 .symbols = {.arena = arena}};
+                 .symbols = {.arena = arena},
+                 .launchers = {.arena = arena}};
     put_input_sizes(&host);
     FOR_EACH_NODE (node, plan->graph->body) {
         if (is_entry_guard(&host, node))

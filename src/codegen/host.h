@@ -14,6 +14,7 @@ typedef struct Host {
     int function_count;
     Map symbols; /* their places in frame->sizes */
     int symbol_count;
+    Map launchers; /* the names of the functions that launch kernels, by their bodies */
 } Host;
 
 /* Returns the source, and adds the tasks that it launches and the program's steps. */
@@ -44,6 +45,7 @@ void host_assign(Host *host, Sym symbol, Sym value);
 /* Ends the run unless `condition` holds. The message shows the values of its symbols. */
 void host_check(Host *host, Sym condition, const Failure *failure);
 void host_launch(Host *host, const Action *action);
+void host_call_custom(Host *host, const Node *node);
 void host_region(Host *host, const Region *region);
 void host_if(Host *host, const Node *node);
 void host_loop(Host *host, const Node *node);

@@ -138,18 +138,50 @@ static void add_step(const Host *host, const Action *action, const Stage *stage,
     LIST_PUSH(host->arena, host->plan->program->steps, step);
 }
 
+/* A launch, as a function whose parameters are what differs between like layers: the step and the tensors' offsets. A
+ * long model has few such functions, and a call costs the C compiler far less than a launch does. */
+typedef struct Launcher {
+    Text parameters, arguments, body;
+} Launcher;
+
+static void put_buffer(const Host *host, Launcher *launcher, const Storage *storage, int index) {
+    text_put(&launcher->body, index ? ", " : "");
+    if (storage->kind != STORAGE_WEIGHT && storage->kind != STORAGE_FIXED) {
+        text_put(&launcher->body, host_pointer(host, storage));
+        return;
+    }
+    text_format(&launcher->parameters, ", int64_t at%d", index);
+    text_format(&launcher->arguments, ", %" PRId64, storage->offset);
+    text_format(&launcher->body, "f->%s + at%d", storage->kind == STORAGE_WEIGHT ? "weights" : "workspace", index);
+}
+
+/* Returns the name of the function, which is written unless an equal one has been. */
+static const char *define_launcher(Host *host, const Launcher *launcher) {
+    const char *body = text_string(&launcher->body), *name = map_get_string(&host->launchers, body);
+    if (name)
+        return name;
+    name = arena_format(host->arena, "launch_%zu", host->launchers.count);
+    map_put_string(&host->launchers, body, name);
+    text_format(&host->functions, "\nstatic int32_t %s(Frame *f, int32_t step%s) {\n  return %s;\n}\n", name,
+                text_string(&launcher->parameters), body);
+    return name;
+}
+
 static void launch_stage(Host *host, const Action *action, const Stage *stage) {
     const Function *function = stage->function;
     PrintedFunction printed = print_function(function);
-    text_format(host->out, "  TN_TRY(tn_launch(f, %d, task_%d, %s, %s, (void *[]){", host->plan->program->steps.count,
-                tasks_add(host->tasks, printed.text), host_sym(host, function->task->extent),
-                host_sym(host, sym_times(function->scratch_count, 4)));
+    Launcher launcher = {{.arena = host->arena}, {.arena = host->arena}, {.arena = host->arena}};
+    Text *body = &launcher.body;
+    text_format(body, "tn_launch(f, step, task_%d, %s, %s, (void *[]){", tasks_add(host->tasks, printed.text),
+                host_sym(host, function->task->extent), host_sym(host, sym_times(function->scratch_count, 4)));
     for (int i = 0; i < printed.buffers.count; i++)
-        text_format(host->out, "%s%s", i ? ", " : "", host_pointer(host, storage_of(action, printed.buffers.at[i])));
-    text_format(host->out, "}, %s, ", sym_array(host, printed.sizes.at, printed.sizes.count));
+        put_buffer(host, &launcher, storage_of(action, printed.buffers.at[i]), i);
+    text_format(body, "}, %s, ", sym_array(host, printed.sizes.at, printed.sizes.count));
     for (int i = 0; i < printed.failures.count; i++)
-        text_format(host->out, "%s%s", i ? ", " : "(AbiFailure[]){", host_failure(host, printed.failures.at[i]));
-    text_put(host->out, printed.failures.count ? "}));\n" : "0));\n");
+        text_format(body, "%s%s", i ? ", " : "(AbiFailure[]){", host_failure(host, printed.failures.at[i]));
+    text_put(body, printed.failures.count ? "})" : "0)");
+    text_format(host->out, "  TN_TRY(%s(f, %d%s));\n", define_launcher(host, &launcher),
+                host->plan->program->steps.count, text_string(&launcher.arguments));
     add_step(host, action, stage, &printed);
 }
 

@@ -3,6 +3,7 @@
 #define TENON_CODEGEN_PROGRAM_H
 
 #include "loop/evaluate.h"
+#include "ops/custom.h"
 #include "schedule/cpu/target.h"
 
 #define PROGRAM_ENTRY "tenon_entry_0" /* an AbiEntry; the only symbol with default visibility */
@@ -33,8 +34,11 @@ typedef struct Program {
     LIST(Weight) weights; /* by rising offset */
     int64_t weight_bytes;
     LIST(Step) steps;
+    LIST(const char *) declarations; /* of the custom operators that it calls */
 } Program;
 
 MUST_CHECK Status program_generate(Context *context, Graph *graph, const Target *target, int level, Program *program);
+/* Adds the units that define the custom operators which a generated program calls. */
+MUST_CHECK Status program_add_operators(Context *context, Program *program, const GivenOperators *given);
 
 #endif

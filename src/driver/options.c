@@ -48,12 +48,19 @@ void give_constant(Arena *arena, ImportOptions *given, const GivenConstant *cons
     LIST_PUSH(arena, given->constants, copy);
 }
 
+static void give_operator(Arena *arena, ImportOptions *given, const GivenOperator *custom) {
+    GivenOperator copy = {copy_string(arena, custom->declaration), copy_string(arena, custom->source)};
+    LIST_PUSH(arena, given->operators, copy);
+}
+
 ImportOptions given_fork(Arena *arena, const ImportOptions *given) {
     ImportOptions fork = {.name = given->name, .folder = given->folder};
     for (int i = 0; i < given->shapes.count; i++)
         LIST_PUSH(arena, fork.shapes, given->shapes.at[i]);
     for (int i = 0; i < given->constants.count; i++)
         LIST_PUSH(arena, fork.constants, given->constants.at[i]);
+    for (int i = 0; i < given->operators.count; i++)
+        LIST_PUSH(arena, fork.operators, given->operators.at[i]);
     return fork;
 }
 
@@ -78,6 +85,8 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
         give_shape(arena, &copy->given, &options->given.shapes.at[i]);
     for (int i = 0; i < options->given.constants.count; i++)
         give_constant(arena, &copy->given, &options->given.constants.at[i]);
+    for (int i = 0; i < options->given.operators.count; i++)
+        give_operator(arena, &copy->given, &options->given.operators.at[i]);
 }
 
 tenon_status tenon_options_create(tenon_options **options, tenon_error **error) {
@@ -96,12 +105,13 @@ void tenon_options_free(tenon_options *options) {
     free(options);
 }
 
-/* One change to the options: a string for `field`, a shape, or a constant. */
+/* One change to the options: a string for `field`, a shape, a constant or an operator. */
 typedef struct Change {
     tenon_options *options;
     const char **field, *text;
     const GivenShape *shape;
     const GivenConstant *constant;
+    const GivenOperator *custom;
 } Change;
 
 static Status apply(Context *context, void *data) {
@@ -116,6 +126,10 @@ static Status apply(Context *context, void *data) {
         give_shape(&options->arena, &options->given, change->shape);
     if (change->constant)
         give_constant(&options->arena, &options->given, change->constant);
+    if (change->custom) {
+        TRY(declaration_parse(context, change->custom->declaration, &(Declaration){0}));
+        give_operator(&options->arena, &options->given, change->custom);
+    }
     return STATUS_OK;
 }
 
@@ -187,6 +201,13 @@ tenon_status tenon_options_set_constant(tenon_options *options, const char *inpu
     GivenConstant constant = value->value;
     constant.input = input;
     return make_change((Change){.options = options, .constant = &constant}, error);
+}
+
+tenon_status tenon_options_add_operator(tenon_options *options, const char *declaration, const char *source,
+                                        tenon_error **error) {
+    if (!options || !declaration || !source)
+        return error_null_argument(error, __func__);
+    return make_change((Change){.options = options, .custom = &(GivenOperator){declaration, source}}, error);
 }
 
 void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user) {

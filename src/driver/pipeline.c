@@ -44,7 +44,8 @@ static Status make_program(Context *context, const tenon_source *source, const t
     TRY(make_graph(context, source, options, NULL, needs, &graph));
     apply_precision(options, target);
     announce(options, "generating code");
-    return program_generate(context, graph, target, options->level, program);
+    TRY(program_generate(context, graph, target, options->level, program));
+    return program_add_operators(context, program, &options->given.operators);
 }
 
 typedef struct Temporary {

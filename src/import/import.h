@@ -3,7 +3,7 @@
 #define TENON_IMPORT_IMPORT_H
 
 #include "base/file.h"
-#include "ir/graph.h"
+#include "ops/custom.h"
 
 /* A dimension given by the user: the symbol `name`, or else `size`. */
 typedef struct GivenDim {
@@ -34,6 +34,7 @@ typedef struct ImportOptions {
     const char *folder; /* where external data is; NULL for a model that came from memory */
     LIST(GivenShape) shapes;
     LIST(GivenConstant) constants;
+    GivenOperators operators; /* a later one replaces an earlier one, or one of Tenon's, of the same name */
 } ImportOptions;
 
 /* What an import that failed with the code "needs-shape" or "needs-constant" would have to be given. A caller that

@@ -1,4 +1,5 @@
 /* The table of all ops. */
+#include "ops/custom.h"
 #include "ops/define.h"
 #include "ops/strings.h"
 
@@ -9,6 +10,7 @@ static const OpDef *const all_ops[] = {
     EXPR_UNARY_LIST(X) EXPR_BINARY_LIST(X) EXPR_COMPARE_LIST(X)
     &op_select, &op_cast, &op_quantize, &op_dequantize,
     &op_reshape, &op_transpose, &op_broadcast, &op_slice, &op_concat, &op_pad, &op_gather, &op_gather_elements,
+    &op_custom,
     &op_reduce, &op_pool, &op_matmul, &op_conv,
     &op_scatter, &op_scan,
     &op_top_k, &op_nonzero, &op_unique, &op_suppress, &op_determinant, &op_fourier, &op_random, &op_region_align,

@@ -6,6 +6,7 @@
 
 #include "loop/scalar.h"
 #include "runtime/abi.h"
+#include "tenon/operator.h"
 
 enum { TN_FRAME_SLOT, TN_WORKSPACE_SLOT, TN_FIRST_POOLED_SLOT };
 
@@ -98,6 +99,28 @@ static inline int32_t tn_launch(const Frame *frame, int32_t step, AbiTask task, 
 static inline int32_t tn_call(const Frame *frame, int32_t step, int32_t routine, const AbiOperand *tensors,
                               const int64_t *parameters, int64_t *count, const AbiFailure *failure) {
     return frame->run->services->call(frame->run, step, &(AbiCall){routine, tensors, parameters, count, failure});
+}
+
+typedef struct TnOperation {
+    tenon_operator *function;
+    const tenon_call *call;
+    const char *complaint;
+} TnOperation;
+
+static inline void tn_operation_task(AbiLaunch *launch, int64_t task, void *scratch) {
+    (void)task, (void)scratch;
+    TnOperation *operation = launch->buffers[0];
+    operation->complaint = operation->function(operation->call);
+}
+
+/* Calls a custom operator, as a launch of one task so that a profile times it. */
+static inline int32_t tn_operate(const Frame *frame, int32_t step, tenon_operator *function, const tenon_call *call,
+                                 AbiFailure *failure) {
+    TnOperation operation = {function, call, 0};
+    AbiLaunch launch = {(void *[]){&operation}, 0, 0};
+    TN_TRY(frame->run->services->launch(frame->run, step, tn_operation_task, &launch, 1, 0));
+    failure->message = operation.complaint;
+    return operation.complaint ? tn_stop(frame, failure, 0, 0, 0) : 0;
 }
 
 #endif

@@ -81,7 +81,7 @@ Status import_onnx(Context *context, Span file, const ImportOptions *options, Gr
         return diagnose(&context->diagnostic, "invalid-model", "the graph of '%s' has no outputs", model_name(options));
     TRY(onnx_expand_functions(context, &importer.model));
     TRY(onnx_sort(context, importer.model.graph));
-    TRY(onnx_bind_operators(&importer));
+    TRY(onnx_bind_operators(&importer, &options->operators));
     TRY(translate_graph(&importer, options, result));
     *graph = result;
     return STATUS_OK;

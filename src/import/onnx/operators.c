@@ -34,10 +34,10 @@ const Operator *onnx_operator_row(const char *domain, const char *name, int64_t 
 static const BoundOperator *look_up(const Importer *importer, const OnnxNode *node) {
     Arena *arena = importer->operators.arena;
     const BoundOperator *bound = map_get_string(&importer->operators, full_name(arena, node->domain, node->op));
-    if (!bound || !node->opset || node->opset == bound->opset)
+    if (!bound || bound->is_custom || !node->opset || node->opset == bound->opset)
         return bound;
     const Operator *row = onnx_operator_row(node->domain, node->op, node->opset);
-    return row ? arena_copy(arena, &(BoundOperator){row, node->opset}, sizeof *bound) : NULL;
+    return row ? arena_copy(arena, &(BoundOperator){.row = row, .opset = node->opset}, sizeof *bound) : NULL;
 }
 
 typedef struct Missing {
@@ -81,7 +81,8 @@ static void report_missing(Importer *importer) {
     }
     builder_fail(&importer->builder, "unsupported-operator", "the model uses %s not supported: %s",
                  missing.list.count > 1 ? "operators that are" : "an operator that is", text_string(&names));
-    diagnose_help(&context->diagnostic, "export the model without them, or with them written in other operators");
+    diagnose_help(&context->diagnostic,
+                  "export the model with them written in other operators, or supply them in C with --operator");
 }
 
 const BoundOperator *onnx_find_operator(Importer *importer, const OnnxNode *node) {
@@ -106,14 +107,14 @@ static void bind_family(Importer *importer, const OperatorFamily *family) {
     Arena *arena = importer->operators.arena;
     int64_t opset = opset_of(&importer->model, family->domain);
     for (int i = 0; i < family->count; i++) {
-        BoundOperator bound = {&family->rows[i], opset};
+        BoundOperator bound = {.row = &family->rows[i], .opset = opset};
         const char *name = full_name(arena, family->domain, bound.row->name);
         if (bound.row->since <= opset || !map_get_string(&importer->operators, name))
             map_put_string(&importer->operators, name, arena_copy(arena, &bound, sizeof bound));
     }
 }
 
-Status onnx_bind_operators(Importer *importer) {
+Status onnx_bind_operators(Importer *importer, const GivenOperators *custom) {
     Context *context = importer->builder.context;
     int64_t opset = opset_of(&importer->model, "");
     if (opset > ONNX_NEWEST_OPSET) {
@@ -124,6 +125,7 @@ Status onnx_bind_operators(Importer *importer) {
     importer->operators = (Map){.arena = context->arena};
     for (int i = 0; onnx_families[i]; i++)
         bind_family(importer, onnx_families[i]);
+    TRY(onnx_bind_custom_operators(importer, custom));
     /* Inner graphs are checked as they are reached, since a dead branch may hold anything. */
     const OnnxGraph *graph = importer->model.graph;
     for (int i = 0; i < graph->nodes.count; i++)

@@ -89,12 +89,14 @@ extern const OperatorFamily *const onnx_families[];
 typedef struct BoundOperator {
     const Operator *row; /* if the model's opset is older than any row, the first */
     int64_t opset;       /* 0 if the model does not import the domain */
+    bool is_custom;      /* the user's, which has one row for all opsets */
 } BoundOperator;
 
 /* The row of an operator at an opset, or its first if the opset is older than any; NULL if it has none. */
 const Operator *onnx_operator_row(const char *domain, const char *name, int64_t opset);
 /* Picks each operator's row for the model's opsets, and checks that the nodes of its main graph have one. */
-MUST_CHECK Status onnx_bind_operators(Importer *importer);
+MUST_CHECK Status onnx_bind_operators(Importer *importer, const GivenOperators *custom);
+MUST_CHECK Status onnx_bind_custom_operators(Importer *importer, const GivenOperators *given);
 /* Fails and returns NULL if the node's operator is not supported. The message lists all that are not. */
 const BoundOperator *onnx_find_operator(Importer *importer, const OnnxNode *node);
 
