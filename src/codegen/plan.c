@@ -91,9 +91,11 @@ static void direct_result(const Plan *plan, const Region *region, int number, St
 
 static void plan_kernel(Plan *plan, const Node *node) {
     Arena *arena = plan->context->arena;
-    Kernel *kernel = kernel_create(plan->context->pool, plan->program->target, plan->level, node->results[0]);
+    Kernel *kernel =
+        kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
     schedule_kernel(kernel);
-    define_result(plan, node->results[0]);
+    if (!plan->storage[kernel->stored->id])
+        define_result(plan, kernel->stored);
     Action *action = ARENA_NEW(arena, Action);
     *action = (Action){kernel, ARENA_ARRAY(arena, Storage *, kernel->tensors.count)};
     for (int i = 0; i < kernel->tensors.count; i++) {
@@ -175,7 +177,7 @@ static void plan_loop(Plan *plan, const Node *node) {
 
 static void plan_stored(Plan *plan, const Node *node) {
     const Value *result = node->results[0], *source = reshaped_from(result);
-    if (source)
+    if (source && !plan->placements[source->id].whole)
         plan->storage[result->id] = use_value(plan, source);
     else if (node->op == &op_symbols && dtype_bits(result->dtype) >= 8) /* the host writes them */
         define_result(plan, result);
@@ -217,6 +219,7 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
         storage->number = i;
         direct_result(plan, graph->body, i, storage);
     }
+    plan_placements(plan);
     plan_region(plan, graph->body);
     plan_memory(plan);
     return plan;

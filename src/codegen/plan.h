@@ -38,6 +38,7 @@ typedef struct Plan {
     int level;
     Storage **storage;     /* by value id; a reshape shares its operand's */
     Storage **destination; /* by value id: where a region's result has to end up, so that it can be made there */
+    Placement *placements; /* by value id */
     Map actions;           /* by node */
     StorageList *looped;   /* what the innermost loop being planned has used, or NULL */
     SymSet input_symbols;
@@ -49,6 +50,7 @@ typedef struct Plan {
 
 /* Schedules every kernel, lays out the program's weights and plans its memory. */
 Plan *plan_create(Context *context, const Graph *graph, int level, Program *program);
+void plan_placements(Plan *plan);
 /* Gives transient storage its offsets and numbers. Two tensors share memory only if they are never live together. */
 void plan_memory(Plan *plan);
 bool plan_knows_at_start(const Plan *plan, Sym value);

@@ -252,8 +252,12 @@ Value *resize_axes(Builder *builder, Value *x, const Resize *resize, const Resiz
         x = build_cast(builder, x, dtype_bits(dtype) > 16 ? DTYPE_F64 : DTYPE_F32);
     else if (resize->filter != RESIZE_NEAREST)
         x = numpy_widen(builder, x);
-    for (int i = 0; i < count && x; i++)
-        if (!is_unchanged(x, resize, &axes[i]))
-            x = resize_axis(builder, x, resize, &axes[i]);
+    /* Gathering along the last axis goes element by element, so it is done while the tensor is smallest. */
+    const ResizeAxis *last = &axes[count ? count - 1 : 0];
+    bool shrinks = !x || !count || sym_is(sym_lt(last->size, x->shape.dims[last->axis]), 1);
+    for (int i = 0; i < count && x; i++) {
+        const ResizeAxis *axis = &axes[shrinks ? i : count - 1 - i];
+        x = is_unchanged(x, resize, axis) ? x : resize_axis(builder, x, resize, axis);
+    }
     return blends_integers ? to_integer(builder, x, dtype) : build_cast(builder, x, dtype);
 }

@@ -35,7 +35,13 @@ static Expr read_leaf(Meaning *meaning, const Value *value, const Index *index) 
     Scalar element;
     if (value->constant_depth && shape_static_count(&value->shape) == 1 && constant_is_uniform(value, &element))
         return expr_const(kernel->pool, value->dtype, element);
-    return expr_load(buffer_of(kernel, value), index_flatten(kernel->pool, index, &value->shape));
+    const Placement *place = &kernel->placements[value->id];
+    if (!place->whole)
+        return expr_load(buffer_of(kernel, value), index_flatten(kernel->pool, index, &value->shape));
+    Index moved = *index;
+    moved.at[place->axis] = sym_add(moved.at[place->axis], place->start);
+    moved.flat = NULL;
+    return expr_load(buffer_of(kernel, place->whole), index_flatten(kernel->pool, &moved, &place->whole->shape));
 }
 
 static void survey(Kernel *kernel, const Value *value, Map *seen) {
@@ -54,14 +60,33 @@ static void survey(Kernel *kernel, const Value *value, Map *seen) {
     }
 }
 
-Kernel *kernel_create(Pool *pool, const Target *target, int level, const Value *result) {
+Kernel *kernel_create(Pool *pool, const Target *target, int level, const Placement *placements, const Value *result) {
     Kernel *kernel = ARENA_NEW(pool->arena, Kernel);
-    *kernel = (Kernel){.pool = pool, .target = target, .level = level, .result = result};
+    *kernel = (Kernel){.pool = pool, .target = target, .level = level, .placements = placements, .result = result};
+    kernel->stored = placements[result->id].whole ? placements[result->id].whole : result;
     kernel->meaning = meaning_create(pool, read_leaf, kernel);
-    kernel->output = buffer_of(kernel, result);
+    kernel->output = buffer_of(kernel, kernel->stored);
     Map seen = {.arena = pool->arena};
     survey(kernel, result, &seen);
     return kernel;
+}
+
+Sym kernel_output_offset(const Kernel *kernel, Sym flat) {
+    const Placement *place = &kernel->placements[kernel->result->id];
+    if (!place->whole)
+        return flat;
+    const Shape *part = &kernel->result->shape;
+    Sym offset = sym_add(flat, sym_mul(place->start, shape_product(kernel->pool, part, place->axis + 1, part->rank)));
+    if (sym_is(shape_product(kernel->pool, part, 0, place->axis), 1))
+        return offset;
+    Sym width = part->dims[place->axis]; /* of the last axis */
+    return sym_add(offset, sym_mul(sym_div(flat, width), sym_sub(place->whole->shape.dims[place->axis], width)));
+}
+
+bool kernel_has_in_place(const Kernel *kernel, const Value *value, int axis, Sym start) {
+    const Placement *own = &kernel->placements[kernel->result->id], *place = &kernel->placements[value->id];
+    return place->whole == kernel->stored && place->axis == axis &&
+           place->start == (own->whole ? sym_add(own->start, start) : start);
 }
 
 Expr kernel_read(Kernel *kernel, const Value *value, const Index *index) {

@@ -33,12 +33,21 @@ typedef struct Held {
     Sym row;
 } Held;
 
+/* A value that has no memory of its own: it lies in `whole`, from `start` on along `axis`. */
+typedef struct Placement {
+    const Value *whole; /* NULL for any other value */
+    int axis;
+    Sym start;
+} Placement;
+
 typedef struct Kernel {
     Pool *pool;
     const Target *target;
     int level;
+    const Placement *placements; /* by value id */
     const Value *result;
-    const Buffer *output;
+    const Value *stored;      /* the result, or the whole that it lies in */
+    const Buffer *output;     /* the memory of that */
     LIST(const Node *) nodes; /* all that it computes, each after its operands */
     const Node *contraction;  /* the last, if any; only element-wise ops and reshapes lead from it to the result */
     const Location *location;
@@ -56,7 +65,11 @@ typedef struct Epilogue {
     Expr element;
 } Epilogue;
 
-Kernel *kernel_create(Pool *pool, const Target *target, int level, const Value *result);
+Kernel *kernel_create(Pool *pool, const Target *target, int level, const Placement *placements, const Value *result);
+/* Where in the output the result's element number `flat` goes. */
+Sym kernel_output_offset(const Kernel *kernel, Sym flat);
+/* Whether `value` lies in the output already, from `start` on along `axis` of the result. */
+bool kernel_has_in_place(const Kernel *kernel, const Value *value, int axis, Sym start);
 /* An element of the result, or of a value that it needs: loaded if that is stored, and computed if it is fused. */
 Expr kernel_read(Kernel *kernel, const Value *value, const Index *index);
 /* The element of `value` that follows from that of `contraction` at `index`, whose flat offset they share. The

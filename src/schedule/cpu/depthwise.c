@@ -201,7 +201,8 @@ bool schedule_depthwise(Kernel *kernel) {
     d.x = sym_variable("x", d.across.output);
     d.channel = sym_variable("channel", conv.shape->dims[rank - 1]);
     Index result = make_index(rank, d.image, d.y, d.x, d.channel);
-    d.result_offset = result.flat = index_flatten(pool, &result, conv.shape);
+    result.flat = index_flatten(pool, &result, conv.shape);
+    d.result_offset = kernel_output_offset(kernel, result.flat);
     d.epilogue = kernel_epilogue(kernel, kernel->contraction, kernel->result, &result, d.channel).element;
 
     int64_t row_fmas = sym_typical(d.across.output) * int_ceil_div(d.channels, d.lanes) * conv.taps * group;

@@ -60,8 +60,8 @@ static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileO
 static void prefetch_results(const Direct *d, Rows rows, Sym panel, TileOperands *operands) {
     const Product *product = d->product;
     Sym steps = depth_steps(panel->pool, &operands->depth);
-    if (!sym_is(product->sizes.batches, 1) || !sym_is_const(steps) || steps->value < MIN_PREFETCHING_STEPS ||
-        steps->value > MAX_PREFETCHING_STEPS ||
+    if (!sym_is(product->sizes.batches, 1) || d->finish.offset != product->result.flat || !sym_is_const(steps) ||
+        steps->value < MIN_PREFETCHING_STEPS || steps->value > MAX_PREFETCHING_STEPS ||
         sym_typical(shape_count(panel->pool, &product->node->results[0]->shape)) < d->cached_floats)
         return;
     int64_t stride = int_ceil_div(rows.count * product->sizes.columns->value, d->panel_count->value * steps->value);

@@ -48,8 +48,10 @@ const Buffer *product_pack_right(Kernel *kernel, const Product *product, int64_t
 
 Finish finish_result(Kernel *kernel, const Product *product) {
     Epilogue epilogue = kernel_epilogue(kernel, product->node, kernel->result, &product->result, product->column);
-    return (Finish){
-        .product = product, .epilogue = epilogue, .destination = kernel->output, .offset = product->result.flat};
+    return (Finish){.product = product,
+                    .epilogue = epilogue,
+                    .destination = kernel->output,
+                    .offset = kernel_output_offset(kernel, product->result.flat)};
 }
 
 void finish_vector(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum) {

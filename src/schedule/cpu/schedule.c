@@ -12,19 +12,23 @@ static Tabulation tabulate_value(Kernel *kernel, const Value *value) {
     return table;
 }
 
+static void store_result(Kernel *kernel, const Tabulation *table, const Index *place, const char *purpose) {
+    Sym offset = kernel_output_offset(kernel, index_flatten(kernel->pool, place, &kernel->result->shape));
+    schedule_map(kernel, table, kernel->output, offset, purpose);
+}
+
 /* A loop for each part needs no test for each element. */
 static void schedule_concat(Kernel *kernel, const Node *node) {
     int64_t axis = ((const AxisAttributes *)node->attributes)->axis;
     Sym start = sym_const(kernel->pool, 0);
     for (int i = 0; i < node->operand_count; i++) {
         const Value *part = node->operands[i];
-        if (!shape_static_count(&part->shape))
-            continue;
-        Tabulation table = tabulate_value(kernel, part);
-        Index place = table.index;
-        place.at[axis] = sym_add(place.at[axis], start);
-        schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &place, &kernel->result->shape),
-                     "concat");
+        if (shape_static_count(&part->shape) && !kernel_has_in_place(kernel, part, (int)axis, start)) {
+            Tabulation table = tabulate_value(kernel, part);
+            Index place = table.index;
+            place.at[axis] = sym_add(place.at[axis], start);
+            store_result(kernel, &table, &place, "concat");
+        }
         start = sym_add(start, part->shape.dims[axis]);
     }
 }
@@ -61,8 +65,7 @@ static void schedule_result(Kernel *kernel) {
         return;
     }
     Tabulation table = tabulate_value(kernel, result);
-    schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &table.index, &table.shape),
-                 table.element->reduces ? "reduction" : "element-wise");
+    store_result(kernel, &table, &table.index, table.element->reduces ? "reduction" : "element-wise");
 }
 
 /* Schedules split work anywhere and store in any order, so they write whole elements, and a last stage packs them. */

@@ -198,7 +198,7 @@ static void store_result_row(const Winograd *w, Corner start, Sym channel, const
         loop_if(w->function, expr_condition(sym_lt(place.x, w->conv.shape->dims[2])));
         Scope *scope = scope_at(w, &w->result, place, channel);
         scope_provide(scope, w->kernel->sum, values[i]);
-        lower_store(scope, w->kernel->output, w->result.index.flat, w->result.element);
+        lower_store(scope, w->kernel->output, kernel_output_offset(w->kernel, w->result.index.flat), w->result.element);
         loop_end(w->function);
     }
 }
