@@ -41,6 +41,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "context_free": (None, c_void_p),
     "context_set_input": (c_int, c_void_p, c_int, c_int, c_int, c_void_p, c_void_p, c_void_p),
     "context_set_output": (c_int, c_void_p, c_int, c_void_p, c_size_t, c_void_p),
+    "context_set_seed": (None, c_void_p, ctypes.c_uint64),
     "context_run": (c_int, c_void_p, c_void_p),
     "context_output_dims": (ctypes.POINTER(c_int64), c_void_p, c_int),
     "context_output_data": (c_void_p, c_void_p, c_int),

@@ -51,6 +51,10 @@ class Model:
         """A series of runs that keeps some outputs as its next inputs. `state` maps each such input to its output."""
         return Session(self._only_program(), state)
 
+    def seed(self, seed: int) -> None:
+        """Restarts the model's random numbers: the runs and new sessions that follow, taken in turn, repeat exactly."""
+        self._only_program().seed(c_integer(seed, "seed", bits=65))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the artifact, for `tenon.load`, the command or C. `path` is replaced whole or not at all."""
         call(c.model_save, self._only_program().model, encode_path(path))

@@ -1,6 +1,7 @@
 """Runs compiled code: one artifact, or the family of them that a specializer makes."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from ctypes import byref, c_void_p
 from typing import Any
 
@@ -32,21 +33,31 @@ class Program:
         shapes = [_static_shape(port) for port in self.outputs]
         self._static = [(i, shape, self.outputs[i].dtype) for i, shape in enumerate(shapes) if shape is not None]
         self._dynamic = [i for i, shape in enumerate(shapes) if shape is None]
+        self._seeds: Iterator[int] | None = None
         self._idle = [self.new_context()]
 
     def new_context(self) -> Handle:
-        return Handle(c.context_create, c.context_free, self.model, self._threads)
+        context = Handle(c.context_create, c.context_free, self.model, self._threads)
+        if self._seeds:
+            c.context_set_seed(context, next(self._seeds))
+        return context
+
+    def seed(self, seed: int) -> None:
+        """Each context that is made from now on takes the next seed, so that no two draw the same numbers."""
+        self._seeds = itertools.count(seed)
+        self._idle = []
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         """`arrays` has a dense array of the right type for each input."""
+        idle = self._idle
         try:
-            context = self._idle.pop()
+            context = idle.pop()
         except IndexError:
             context = self.new_context()
         try:
             return self._run_in(context._as_parameter_, arrays)
         finally:
-            self._idle.append(context)
+            idle.append(context)
 
     def _run_in(self, context: c_void_p, arrays: Sequence[Array]) -> list[Array]:
         elements = [pointer_to(array) for array in arrays]

@@ -230,6 +230,10 @@ Value *numpy_size(Builder *builder, Sym size, DType dtype) {
     return build_cast(builder, build_symbols(builder, DTYPE_I64, &(Shape){0}, &size), dtype);
 }
 
+Value *numpy_list(Builder *builder, DType dtype, int64_t count, const void *data) {
+    return build_constant(builder, dtype, &(Shape){1, {sym_const(builder->pool, count)}}, count ? data : "");
+}
+
 Value *numpy_arange(Builder *builder, Sym count, int axis, int rank) {
     Shape shape = numpy_ones(builder->pool, rank);
     shape.dims[axis] = count;

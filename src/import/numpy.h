@@ -41,6 +41,8 @@ Value *numpy_matmul(Builder *builder, Value *a, Value *b);
 
 /* A size as a tensor of rank 0. */
 Value *numpy_size(Builder *builder, Sym size, DType dtype);
+/* A constant of rank 1, which borrows `data`. */
+Value *numpy_list(Builder *builder, DType dtype, int64_t count, const void *data);
 /* 0, 1, ... count - 1 as int64, along `axis` of `rank` axes. */
 Value *numpy_arange(Builder *builder, Sym count, int axis, int rank);
 /* A narrow float as float32; anything else as it is. */

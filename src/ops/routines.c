@@ -170,3 +170,17 @@ const OpDef op_bitcast = {
     ATTRIBUTES(CastAttributes, ATTRIBUTE(CastAttributes, dtype, DTYPE)),
     .infer = infer_bitcast,
 };
+
+static Status infer_forest(Builder *builder, Node *node) {
+    const Value *features = node->operands[0], *splits = node->operands[2], *roots = node->operands[3];
+    TRY(check_real(builder, features->dtype));
+    TRY(check_rank(builder, features, 2));
+    TRY(check_real(builder, splits->dtype));
+    TRY(check_rank(builder, splits, 1));
+    TRY(check_operand(builder, node->operands[1], DTYPE_I32, 2,
+                      (Sym[]){splits->shape.dims[0], sym_const(builder->pool, 4)}));
+    TRY(check_operand(builder, roots, DTYPE_I32, 1, (Sym[]){NULL}));
+    return add_result(builder, node, DTYPE_I64, &(Shape){2, {features->shape.dims[0], roots->shape.dims[0]}});
+}
+
+const OpDef op_forest = {ROUTINE(forest, FOREST, 4), .infer = infer_forest};

@@ -40,7 +40,7 @@ typedef struct RegionAttributes {
 
 /* nonzero and unique bind a symbol to their count. bitcast has CastAttributes. */
 extern const OpDef op_top_k, op_nonzero, op_unique, op_suppress, op_determinant, op_fourier, op_random, op_region_align,
-    op_region_max, op_bitcast;
+    op_region_max, op_bitcast, op_forest;
 
 enum { MAX_ROUTINE_RESULTS = 3, MAX_ROUTINE_PARAMETERS = 4 };
 

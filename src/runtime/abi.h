@@ -73,7 +73,13 @@ enum {
     ABI_MATCH = 18,
     /* (wanted[n], keys[k]) -> [n]: the index of the last key that equals each, or -1. Both may be strings. */
     ABI_LOOK_UP = 19,
+    /* (real[rows, features], int32 forks[n, 4], real splits[n], int32 roots[trees]) -> the leaves [rows, trees]. A fork
+     * is a feature, the outcomes of comparing it with its split that count as true, and where to go if true and if not.
+     * A place is a fork's index or the complement of a leaf's. */
+    ABI_FOREST = 20,
 };
+
+enum { ABI_BELOW = 1, ABI_EQUAL = 2, ABI_ABOVE = 4, ABI_UNORDERED = 8 };
 
 typedef struct AbiOperand {
     void *data;

@@ -25,6 +25,8 @@ static tenon_status compute_outputs(Job *job, const Arguments *arguments, NamedA
     TRY(read_inputs(job, arguments, model->inputs, &inputs));
     TRY(require_inputs(job, model->inputs, inputs));
     TRY(runner_create(job, model, inputs, arguments->threads, &runner));
+    if (arguments->seed >= 0)
+        tenon_context_set_seed(runner.context, (uint64_t)arguments->seed);
     TRY(runner_run(job, &runner, &tensors));
     outputs->count = tenon_model_output_count(runner.model);
     outputs->at = JOB_ARRAY(job, NamedArray, outputs->count);

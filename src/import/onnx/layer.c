@@ -108,6 +108,11 @@ int layer_choice(Layer *layer, const char *name, const char *const *choices) {
     return 0;
 }
 
+OnnxInts layer_integers(Layer *layer, const char *name) {
+    const OnnxAttribute *attribute = layer_require(layer, name) ? layer_attribute(layer, name, ONNX_INTS) : NULL;
+    return attribute ? attribute->integers : (OnnxInts){0};
+}
+
 DType layer_dtype(Layer *layer, const char *name, DType otherwise) {
     int64_t type = layer_int(layer, name, 0);
     if (!type && otherwise)

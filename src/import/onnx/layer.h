@@ -42,6 +42,8 @@ bool layer_flag(Layer *layer, const char *name, bool otherwise);
 double layer_float(Layer *layer, const char *name, double otherwise);
 /* The index of a string in `choices`, which ends with NULL and starts with the default. */
 int layer_choice(Layer *layer, const char *name, const char *const *choices);
+/* A list of integers that must be present. */
+OnnxInts layer_integers(Layer *layer, const char *name);
 DType layer_dtype(Layer *layer, const char *name, DType otherwise);
 /* A graph that must be present and have so many inputs and outputs, or NULL. */
 const OnnxGraph *layer_graph(Layer *layer, const char *name, int input_count, int output_count);

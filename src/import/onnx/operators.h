@@ -62,6 +62,7 @@ typedef struct OperatorFamily {
     X(microsoft_quantized) \
     X(microsoft_unprefixed) \
     X(movement) \
+    X(ngrams) \
     X(normalizations) \
     X(optimizers) \
     X(products) \
@@ -73,8 +74,9 @@ typedef struct OperatorFamily {
     X(selections) \
     X(signals) \
     X(sources) \
-    X(warping) \
     X(strings) \
+    X(trees) \
+    X(warping) \
     X(windows)
 /* clang-format on */
 

@@ -23,6 +23,7 @@ static const Routine *const routines[] = {
     [ABI_PARSE] = &routine_parse,
     [ABI_MATCH] = &routine_match,
     [ABI_LOOK_UP] = &routine_look_up,
+    [ABI_FOREST] = &routine_forest,
 };
 
 int64_t routine_grain(int64_t cost) {

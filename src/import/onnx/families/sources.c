@@ -12,10 +12,6 @@ static Value *tensor_attribute(Layer *layer, const char *name) {
     return attribute ? onnx_constant(layer->builder, &layer->importer->external, attribute->tensor) : NULL;
 }
 
-static Value *list_constant(Builder *builder, DType dtype, int count, const void *data) {
-    return build_constant(builder, dtype, &(Shape){1, {sym_const(builder->pool, count)}}, count ? data : "");
-}
-
 static Value *constant(Layer *layer) {
     Builder *builder = layer->builder;
     if (layer->node->attributes.count != 1)
@@ -33,10 +29,10 @@ static Value *constant(Layer *layer) {
         return build_scalar(builder, DTYPE_I64, 0, (Scalar){.i = layer_int(layer, "value_int", 0)});
     const OnnxAttribute *floats = layer_attribute(layer, "value_floats", ONNX_FLOATS);
     if (floats)
-        return list_constant(builder, DTYPE_F32, floats->numbers.count, floats->numbers.at);
+        return numpy_list(builder, DTYPE_F32, floats->numbers.count, floats->numbers.at);
     const OnnxAttribute *integers = layer_attribute(layer, "value_ints", ONNX_INTS);
     if (integers)
-        return list_constant(builder, DTYPE_I64, integers->integers.count, integers->integers.at);
+        return numpy_list(builder, DTYPE_I64, integers->integers.count, integers->integers.at);
     return tensor_attribute(layer, layer_has(layer, "sparse_value") ? "sparse_value" : "value");
 }
 
