@@ -41,7 +41,9 @@ def tokens(models: Path) -> Iterator[Workload]:
     """One step of generation, with the key-value cache passing through the caller in both engines."""
     model = onnx.load(exported("distilgpt2.torchscript", models))
     generator = np.random.default_rng(0)
-    feeds: Feeds = {value.name: generator.standard_normal((1, 12, PAST_TOKENS, 64), dtype=np.float32) for value in model.graph.input}
+    feeds: Feeds = {
+        value.name: generator.standard_normal((1, 12, PAST_TOKENS, 64), dtype=np.float32) for value in model.graph.input
+    }
     feeds["input_ids"], feeds["position_ids"] = np.array([[464]]), np.array([[PAST_TOKENS]])
     feeds["attention_mask"] = np.ones((1, PAST_TOKENS + 1), np.int64)
     yield Workload("distilgpt2 token", model, feeds)
