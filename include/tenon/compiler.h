@@ -72,6 +72,9 @@ TENON_API tenon_status tenon_options_set_constant(tenon_options *options, const 
  * defines a tenon_operator of that name (here Scale; see operator.h), which is compiled into the artifact. */
 TENON_API tenon_status tenon_options_add_operator(tenon_options *options, const char *declaration, const char *source,
                                                   tenon_error **error);
+/* A file of records from a tuner, or NULL. Each compilation reads it, and fails if it cannot. Records that are damaged,
+ * or were measured on another CPU or with other options, are ignored, with the warning "tuning-ignored". */
+TENON_API tenon_status tenon_options_set_tuning(tenon_options *options, const char *path, tenon_error **error);
 /* The C compiler: one program, by name or path. NULL means $TENON_CC, or else the first of cc, gcc and clang. */
 TENON_API tenon_status tenon_options_set_cc(tenon_options *options, const char *program, tenon_error **error);
 /* A folder in which to keep the generated C, or NULL. */
@@ -156,6 +159,36 @@ TENON_API const tenon_model *tenon_specializer_model(const tenon_specializer *sp
  * specializer owns the model. It lacks the inputs that became constants, so bind the others by name. */
 TENON_API tenon_status tenon_specializer_select(tenon_specializer *specializer, const tenon_tensor *const *inputs,
                                                 const tenon_model **model, tenon_error **error);
+
+/* ---- Tuning ---- */
+
+/* Measures other ways to compute a model's kernels, and keeps records of those that are faster, for
+ * tenon_options_set_tuning. Only one thread may use it at a time. */
+typedef struct tenon_tuner tenon_tuner;
+
+/* Borrows `source`, which must outlive it, and copies `options`, whose own records it does not use. It will time the
+ * model on copies of `inputs`, a tensor for each port of tenon_source_inputs, and on `threads` threads (0 for the
+ * default), until about `seconds` from now. It goes on from the records at `path`, if there are any; a file there that
+ * it cannot go on from is an error with the code "cannot-resume". */
+TENON_API tenon_status tenon_tuner_create(const tenon_source *source, const tenon_options *options,
+                                          const tenon_tensor *const *inputs, int threads, double seconds,
+                                          const char *path, tenon_tuner **tuner, tenon_error **error);
+TENON_API void tenon_tuner_free(tenon_tuner *tuner);
+
+/* Compiles and measures once, then replaces the file of records, whole or not at all. Call it until the tuner is done,
+ * which it also is after a failure. Stopping sooner loses no record, but skips the check of the whole model's time. */
+TENON_API tenon_status tenon_tuner_step(tenon_tuner *tuner, tenon_error **error);
+TENON_API bool tenon_tuner_is_done(const tenon_tuner *tuner);
+/* From 0 to 1. The options' progress callback may call it. */
+TENON_API double tenon_tuner_progress(const tenon_tuner *tuner);
+
+/* The distinct kernels that have a choice to make, those that the records make faster, and the candidates left. */
+TENON_API int tenon_tuner_kernel_count(const tenon_tuner *tuner);
+TENON_API int tenon_tuner_improved_count(const tenon_tuner *tuner);
+TENON_API int tenon_tuner_untried_count(const tenon_tuner *tuner);
+/* One run of the model without the records and with them, as the last step measured; 0 before that. */
+TENON_API double tenon_tuner_untuned_seconds(const tenon_tuner *tuner);
+TENON_API double tenon_tuner_tuned_seconds(const tenon_tuner *tuner);
 
 #ifdef __cplusplus
 }

@@ -14,9 +14,10 @@ from tenon._library import c
 from tenon._model import Model, load
 from tenon._port import Port
 from tenon._session import Session
+from tenon._tuner import TuningResult, tune
 from tenon._warning import TenonWarning
 
-__all__ = ["Model", "Port", "Session", "TenonError", "TenonWarning", "compile", "load"]
+__all__ = ["Model", "Port", "Session", "TenonError", "TenonWarning", "TuningResult", "compile", "load", "tune"]
 __version__: str = c.version().decode()
 
 

@@ -25,7 +25,7 @@ Source = str | os.PathLike[str] | bytes | bytearray | memoryview | Serializable
 Shape = Sequence[int | str | None]
 
 
-def _open_source(model: Source) -> Handle:
+def open_source(model: Source) -> Handle:
     if isinstance(model, str | os.PathLike):
         return Handle(c.source_open, c.source_free, encode_path(model))
     if isinstance(model, bytes | bytearray | memoryview):
@@ -46,6 +46,27 @@ def _set_shape(options: Handle, name: str, shape: Shape) -> None:
     call(c.options_set_shape, options, encode(name), len(sizes), c_dims(sizes), symbols)
 
 
+def make_options(
+    shapes: Mapping[str, Shape] | None,
+    constants: Mapping[str, ArrayLike] | None,
+    operators: Mapping[str, str] | None,
+    target: str,
+    opt_level: int,
+    precision: str,
+) -> Handle:
+    options = Handle(c.options_create, c.options_free)
+    call(c.options_set_target, options, encode(target))
+    call(c.options_set_opt_level, options, c_integer(opt_level, "opt_level"))
+    call(c.options_set_precision, options, encode(precision))
+    for name, shape in (shapes or {}).items():
+        _set_shape(options, name, shape)
+    for name, value in (constants or {}).items():
+        call(c.options_set_constant, options, encode(name), wrap(dense(value, name)))
+    for declaration, code in (operators or {}).items():
+        call(c.options_add_operator, options, encode(declaration), encode(code))
+    return options
+
+
 def compile(
     model: Source,
     *,
@@ -55,6 +76,7 @@ def compile(
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
+    tuning: str | os.PathLike[str] | None = None,
     threads: int | None = None,
 ) -> Model:
     """Compiles a model and loads it.
@@ -71,23 +93,17 @@ def compile(
         target: "native", "llvm" or "llvm -mcpu=NAME".
         opt_level: From 0 to 3.
         precision: "bfloat16" lets products round their operands to it, on a target that has the instructions.
+        tuning: A file of records from `tune`.
         threads: How many threads each run uses. By default, one for each core that this process may use.
     """
     threads = thread_count(threads)
-    options = Handle(c.options_create, c.options_free)
-    call(c.options_set_target, options, encode(target))
-    call(c.options_set_opt_level, options, c_integer(opt_level, "opt_level"))
-    call(c.options_set_precision, options, encode(precision))
+    options = make_options(shapes, constants, operators, target, opt_level, precision)
     warnings = Warnings(options)
-    for name, shape in (shapes or {}).items():
-        _set_shape(options, name, shape)
-    for name, value in (constants or {}).items():
-        call(c.options_set_constant, options, encode(name), wrap(dense(value, name)))
-    for declaration, code in (operators or {}).items():
-        call(c.options_add_operator, options, encode(declaration), encode(code))
+    if tuning is not None:
+        call(c.options_set_tuning, options, encode_path(tuning))
 
     # A specializer could serve every model, but it would keep the source in memory for good.
-    source = _open_source(model)
+    source = open_source(model)
     try:
         compiled = Handle(c.source_compile, c.model_free, source, options)
     except TenonError as error:

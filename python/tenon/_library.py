@@ -5,7 +5,7 @@ import operator
 import os
 import weakref
 from collections.abc import Callable
-from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -59,20 +59,33 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "options_set_opt_level": (c_int, c_void_p, c_int, c_void_p),
     "options_set_precision": (c_int, c_void_p, c_char_p, c_void_p),
     "options_set_warning": (None, c_void_p, c_void_p, c_void_p),
+    "options_set_tuning": (c_int, c_void_p, c_char_p, c_void_p),
     "options_set_shape": (c_int, c_void_p, c_char_p, c_int, c_void_p, c_void_p, c_void_p),
     "options_set_constant": (c_int, c_void_p, c_char_p, c_void_p, c_void_p),
     "options_add_operator": (c_int, c_void_p, c_char_p, c_char_p, c_void_p),
     "options_free": (None, c_void_p),
     "signature_input_count": (c_int, c_void_p),
     "signature_input": (c_void_p, c_void_p, c_int),
+    "signature_free": (None, c_void_p),
     "source_open": (c_int, c_char_p, c_void_p, c_void_p),
     "source_from_memory": (c_int, c_void_p, c_size_t, c_char_p, c_char_p, c_void_p, c_void_p),
+    "source_inputs": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "source_compile": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "source_free": (None, c_void_p),
     "specializer_create": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "specializer_inputs": (c_void_p, c_void_p),
     "specializer_select": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "specializer_free": (None, c_void_p),
+    "tuner_create": (c_int, c_void_p, c_void_p, c_void_p, c_int, c_double, c_char_p, c_void_p, c_void_p),
+    "tuner_step": (c_int, c_void_p, c_void_p),
+    "tuner_is_done": (ctypes.c_bool, c_void_p),
+    "tuner_progress": (c_double, c_void_p),
+    "tuner_kernel_count": (c_int, c_void_p),
+    "tuner_improved_count": (c_int, c_void_p),
+    "tuner_untried_count": (c_int, c_void_p),
+    "tuner_untuned_seconds": (c_double, c_void_p),
+    "tuner_tuned_seconds": (c_double, c_void_p),
+    "tuner_free": (None, c_void_p),
 }
 
 # Only these release the GIL. The rest return at once, and winning the GIL back from a busy thread takes milliseconds.
@@ -85,6 +98,7 @@ _SLOW = {
     "specializer_create",
     "specializer_select",
     "tensor_convert",
+    "tuner_step",
 }
 
 

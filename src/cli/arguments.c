@@ -31,6 +31,8 @@ enum { LARGEST_SIDE = 1 << 15 };
 static const Option options[] = {
     {"--output", "-o", "FILE", FOR_COMPILE, TEXT, AT(output), 0, 0, "the library to write (required)"},
     {"--output", "-o", "FILE", FOR_RUN, TEXT, AT(output), 0, 0, "write the outputs as .npz, or the only one as .npy"},
+    {"--output", "-o", "FILE", FOR_TUNE, TEXT, AT(output), 0, 0, "the records to write, or to go on from (required)"},
+    {"--budget", NULL, "SECONDS", FOR_TUNE, REAL, AT(budget), 0, 0, "how long to go on for (default 60)"},
     {"--after", NULL, "PASS", FOR_IR, TEXT, AT(after), 0, 0, "stop after this pass; 'import' runs none"},
     {"--weights", NULL, NULL, FOR_IR, FLAG, AT(weights), 0, 0,
      "print large constants too, so the text can be compiled"},
@@ -62,6 +64,7 @@ static const Option options[] = {
     {"--target", NULL, "TARGET", FOR_TARGET, TEXT, AT(target), 0, 0, "native (default), llvm, or \"llvm -mcpu=NAME\""},
     {"--precision", NULL, "float32|bfloat16", FOR_TARGET, CHOICE, AT(precision), 0, 0,
      "what products may round their operands to (default float32)"},
+    {"--tuning", NULL, "FILE", FOR_RECORDS, TEXT, AT(tuning), 0, 0, "follow these records from 'tenon tune'"},
     {"--cc", NULL, "PROGRAM", FOR_BUILD, TEXT, AT(cc), 0, 0, "the C compiler (default $TENON_CC, cc, gcc or clang)"},
     {"--keep-c", NULL, "FOLDER", FOR_BUILD, TEXT, AT(keep_c), 0, 0, "keep the generated C there"},
     {"--preset", NULL, "imagenet", FOR_INPUTS, CHOICE, AT(picture.preset), 0, 0,

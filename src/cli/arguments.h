@@ -39,7 +39,7 @@ typedef struct Arguments {
     bool help;
     const char *output;
     /* Compiling. */
-    const char *target, *cc, *keep_c;
+    const char *target, *cc, *keep_c, *tuning;
     int level, precision;
     Words shapes, constants, operators;
     /* Running. */
@@ -50,7 +50,7 @@ typedef struct Arguments {
     const char *after, *labels;
     bool weights, profile, json;
     int top, runs, warmup, seed, integer_tolerance;
-    double rtol, atol, seconds;
+    double rtol, atol, seconds, budget;
 } Arguments;
 
 /* Sets of options. */
@@ -65,7 +65,9 @@ enum {
     FOR_RUN = 1 << 7,
     FOR_TEST = 1 << 8,
     FOR_BENCH = 1 << 9,
-    FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD,
+    FOR_TUNE = 1 << 10,
+    FOR_RECORDS = 1 << 11,
+    FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD | FOR_RECORDS,
 };
 
 typedef struct Verb {

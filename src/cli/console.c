@@ -120,6 +120,13 @@ void progress_attach(Job *job, tenon_options *options) {
     tenon_options_set_progress(options, show_progress, quiet_until);
 }
 
+void progress_bar(double done, const char *stage) {
+    static const char full[] = "##############################";
+    int width = (int)strlen(full);
+    if (is_terminal(stderr))
+        fprintf(stderr, ERASE_LINE "[%-*.*s] %3.0f%% %s", width, (int)(done * width), full, 100 * done, stage);
+}
+
 void progress_erase(void) {
     if (is_terminal(stderr))
         fputs(ERASE_LINE, stderr);

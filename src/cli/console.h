@@ -20,6 +20,8 @@ void print_warning(void *user, const char *code, const char *message);
 
 /* Shows the progress of long compilations with these options, if standard error is a terminal. */
 void progress_attach(Job *job, tenon_options *options);
+/* Draws a bar that is `done` full, from 0 to 1, if standard error is a terminal. */
+void progress_bar(double done, const char *stage);
 /* Erases the progress line; call it before printing anything that follows a compilation. */
 void progress_erase(void);
 

@@ -16,6 +16,8 @@ static const Verb verbs[] = {
      FOR_TEST | FOR_THREADS | FOR_COMPILING, verb_test},
     {"bench", "MODEL", "Time a model on given or random inputs", false,
      FOR_BENCH | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_bench},
+    {"tune", "MODEL", "Measure other ways to compute a model, and record those that are faster", false,
+     FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_COMPILING & ~FOR_RECORDS), verb_tune},
 };
 
 static void print_overview(Job *job, FILE *stream) {

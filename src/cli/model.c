@@ -53,6 +53,9 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
         TRY(tenon_options_set_opt_level(model->options, arguments->level, &job->error));
     if (arguments->precision == PRECISION_BFLOAT16)
         TRY(tenon_options_set_precision(model->options, "bfloat16", &job->error));
+    if (arguments->tuning)
+        TRY(refuse_overwriting(job, arguments->output, arguments->tuning));
+    TRY(tenon_options_set_tuning(model->options, arguments->tuning, &job->error));
     TRY(tenon_options_set_cc(model->options, arguments->cc, &job->error));
     TRY(tenon_options_set_keep_c(model->options, arguments->keep_c, &job->error));
     progress_attach(job, model->options);
@@ -106,6 +109,7 @@ static const char *compiling_option(const Arguments *arguments, Accept accept) {
         {"-O", arguments->level >= 0},
         {"--target", arguments->target},
         {"--precision", arguments->precision},
+        {"--tuning", arguments->tuning},
         {"--cc", arguments->cc},
         {"--keep-c", arguments->keep_c},
     };

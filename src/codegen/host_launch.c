@@ -129,7 +129,7 @@ static void add_step(const Host *host, const Action *action, const Stage *stage,
     for (const Location *place = action->kernel->location; place; place = place->also)
         text_format(&layers, "%s%s", layers.length ? ", " : "", place->layer);
     Step step = {text_string(&layers), stage->algorithm,
-                 stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0, 0};
+                 stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0, 0, action->kernel->key};
     for (int i = 0; i < printed->buffers.count && !printed->sizes.count; i++) {
         const Storage *storage = storage_of(action, printed->buffers.at[i]);
         int64_t count = shape_static_count(storage->shape);

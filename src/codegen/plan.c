@@ -93,6 +93,7 @@ static void plan_kernel(Plan *plan, const Node *node) {
     Arena *arena = plan->context->arena;
     Kernel *kernel =
         kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
+    kernel->tuning = plan->program->tuning;
     schedule_kernel(kernel);
     if (!plan->storage[kernel->stored->id])
         define_result(plan, kernel->stored);

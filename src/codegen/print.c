@@ -293,13 +293,13 @@ static void put_expr(Printer *printer, Expr expr) {
 
 /* Statements. */
 
-static void put_block(Printer *printer, const Block *block);
+static void put_block(Printer *printer, const Statements *block);
 
 static void start_line(Printer *printer) {
     text_format(&printer->text, "%*s", 2 * printer->indent, "");
 }
 
-static void put_braced(Printer *printer, const Block *block) {
+static void put_braced(Printer *printer, const Statements *block) {
     put(printer, "{\n");
     printer->indent++;
     put_block(printer, block);
@@ -401,13 +401,13 @@ static void put_statement(Printer *printer, const Statement *statement) {
 }
 
 /* The block that runs exactly once in place of `statement`, or NULL if that is not known. */
-static const Block *sure_block(const Statement *statement) {
+static const Statements *sure_block(const Statement *statement) {
     if (statement->kind == STATEMENT_IF && statement->value->op == EXPR_CONSTANT)
         return statement->value->value.i ? &statement->body : &statement->otherwise;
     return statement->kind == STATEMENT_FOR && sym_is(statement->symbol->extent, 1) ? &statement->body : NULL;
 }
 
-static void put_block(Printer *printer, const Block *block) {
+static void put_block(Printer *printer, const Statements *block) {
     for (const Statement *statement = block->first; statement; statement = statement->next) {
         if (sure_block(statement)) {
             put_block(printer, sure_block(statement));

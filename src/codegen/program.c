@@ -3,8 +3,9 @@
 
 #include "codegen/host.h"
 
-Status program_generate(Context *context, Graph *graph, const Target *target, int level, Program *program) {
-    *program = (Program){.graph = graph, .target = target};
+Status program_generate(Context *context, Graph *graph, const Target *target, int level, Tuning *tuning,
+                        Program *program) {
+    *program = (Program){.graph = graph, .target = target, .tuning = tuning};
     const Plan *plan = plan_create(context, graph, level, program);
     Tasks tasks = {.numbers = {.arena = context->arena}};
     const char *host = host_generate(plan, &tasks);

@@ -8,6 +8,8 @@
 
 #define PROGRAM_ENTRY "tenon_entry_0" /* an AbiEntry; the only symbol with default visibility */
 
+typedef struct Tuning Tuning;
+
 /* A complete C file. */
 typedef struct SourceUnit {
     const char *text;
@@ -25,11 +27,13 @@ typedef struct Step {
     const char *layers;    /* the user's names */
     const char *algorithm; /* such as "conv 3x3, tile 8x48" */
     int64_t flops, bytes;
+    uint64_t key; /* its kernel's */
 } Step;
 
 typedef struct Program {
     const Graph *graph; /* for the signature */
     const Target *target;
+    Tuning *tuning; /* or NULL */
     LIST(SourceUnit) units;
     LIST(Weight) weights; /* by rising offset */
     int64_t weight_bytes;
@@ -37,7 +41,8 @@ typedef struct Program {
     LIST(const char *) declarations; /* of the custom operators that it calls */
 } Program;
 
-MUST_CHECK Status program_generate(Context *context, Graph *graph, const Target *target, int level, Program *program);
+MUST_CHECK Status program_generate(Context *context, Graph *graph, const Target *target, int level, Tuning *tuning,
+                                   Program *program);
 /* Adds the units that define the custom operators which a generated program calls. */
 MUST_CHECK Status program_add_operators(Context *context, Program *program, const GivenOperators *given);
 

@@ -3,6 +3,7 @@
 
 #include "ops/ops.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* The arenas are the caller's, since locals of the function that calls setjmp are unreliable after the jump. */
@@ -41,6 +42,16 @@ Context *attempt_begin(Context *context) {
 
 void attempt_end(Context *attempt) {
     arena_free(attempt->arena);
+}
+
+Status diagnose_error(Context *context, tenon_error *error) {
+    Diagnostic *why = &context->diagnostic;
+    diagnose(why, tenon_error_code(error), "%s", tenon_error_message(error));
+    diagnose_help(why, "%s", tenon_error_help(error));
+    snprintf(why->layer, sizeof why->layer, "%s", tenon_error_layer(error));
+    snprintf(why->op, sizeof why->op, "%s", tenon_error_op(error));
+    tenon_error_free(error);
+    return STATUS_FAILED;
 }
 
 const char *copy_string(Arena *arena, const char *text) {

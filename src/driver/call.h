@@ -16,6 +16,9 @@ tenon_status call_guarded(Work work, void *data, Arena *kept, tenon_error **erro
 Context *attempt_begin(Context *context);
 void attempt_end(Context *attempt);
 
+/* Makes a public function's error the context's, and frees it. Returns STATUS_FAILED. */
+Status diagnose_error(Context *context, tenon_error *error);
+
 /* NULL stays NULL. */
 const char *copy_string(Arena *arena, const char *text);
 

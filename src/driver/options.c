@@ -16,6 +16,11 @@ const tenon_options *options_or_default(const tenon_options *options) {
     return options ? options : &defaults;
 }
 
+void options_announce(const tenon_options *options, const char *stage) {
+    if (options->build.progress)
+        options->build.progress(options->build.progress_user, stage, 0, 0);
+}
+
 void options_warn(const tenon_options *options, const char *code, const char *message) {
     if (options->warning)
         options->warning(options->warning_user, code, message);
@@ -74,6 +79,7 @@ GivenShape shape_of_sizes(const char *input, int rank, const int64_t *dims) {
 void options_copy(tenon_options *copy, const tenon_options *options) {
     Arena *arena = &copy->arena;
     copy->target = copy_string(arena, options->target);
+    copy->tuning = copy_string(arena, options->tuning);
     copy->level = options->level;
     copy->allows_bfloat16 = options->allows_bfloat16;
     copy->warning = options->warning;
@@ -153,6 +159,12 @@ tenon_status tenon_options_set_keep_c(tenon_options *options, const char *folder
     if (!options)
         return error_null_argument(error, __func__);
     return make_change((Change){.options = options, .field = &options->build.source_dir, .text = folder}, error);
+}
+
+tenon_status tenon_options_set_tuning(tenon_options *options, const char *path, tenon_error **error) {
+    if (!options)
+        return error_null_argument(error, __func__);
+    return make_change((Change){.options = options, .field = &options->tuning, .text = path}, error);
 }
 
 tenon_status tenon_options_set_opt_level(tenon_options *options, int level, tenon_error **error) {

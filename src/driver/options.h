@@ -8,7 +8,7 @@
 
 struct tenon_options {
     Arena arena; /* holds what the rest points to */
-    const char *target;
+    const char *target, *tuning;
     int level;
     bool allows_bfloat16;
     ImportOptions given; /* its shapes and constants, at most one of each for an input */
@@ -21,7 +21,8 @@ const tenon_options *options_or_default(const tenon_options *options);
 /* `copy` must be zeroed, but for its arena's `exhausted`. */
 void options_copy(tenon_options *copy, const tenon_options *options);
 
-/* Passes a warning to the options' callback, if they have one. */
+/* These call the options' callbacks, if they have them. */
+void options_announce(const tenon_options *options, const char *stage);
 void options_warn(const tenon_options *options, const char *code, const char *message);
 
 /* These copy their argument into the arena, and replace any entry for the same input. */

@@ -2,6 +2,7 @@
 #include "driver/pipeline.h"
 
 #include "driver/call.h"
+#include "driver/tuning/records.h"
 #include "ir/text.h"
 #include "passes/passes.h"
 #include "runtime/file.h"
@@ -11,41 +12,55 @@
 #include <string.h>
 #include <unistd.h>
 
-static void announce(const tenon_options *options, const char *stage) {
-    if (options->build.progress)
-        options->build.progress(options->build.progress_user, stage, 0, 0);
-}
-
 static Status make_graph(Context *context, const tenon_source *source, const tenon_options *options,
                          const char *stop_after, ImportNeeds *needs, Graph **graph) {
-    announce(options, "importing");
+    options_announce(options, "importing");
     TRY(source_import(context, source, &options->given, graph, needs));
-    announce(options, "optimising");
+    options_announce(options, "optimising");
     return passes_run(context, *graph, options->level, stop_after);
 }
 
-static void apply_precision(const tenon_options *options, Target *target) {
-    if (!options->allows_bfloat16)
-        return;
-    if (!target->has_bfloat16)
-        options_warn(options, "precision-unused",
-                     "the target has no bfloat16 instructions, so the model stays float32");
-    else if (!options->level)
-        options_warn(options, "precision-unused", "level 0 does not use bfloat16, so the model stays float32");
-    else
+Status pipeline_target(Context *context, const tenon_options *options, Target *target) {
+    TRY(target_parse(&context->diagnostic, options->target, target));
+    if (options->allows_bfloat16 && options->level)
         target_allow_bfloat16(target);
+    return STATUS_OK;
 }
 
-static Status make_program(Context *context, const tenon_source *source, const tenon_options *options,
-                           ImportNeeds *needs, Program *program) {
+Status pipeline_generate(Context *context, const tenon_source *source, const tenon_options *options, Tuning *tuning,
+                         ImportNeeds *needs, Program *program) {
     Target *target = ARENA_NEW(context->arena, Target);
     Graph *graph;
-    TRY(target_parse(&context->diagnostic, options->target, target));
+    TRY(pipeline_target(context, options, target));
     TRY(make_graph(context, source, options, NULL, needs, &graph));
-    apply_precision(options, target);
-    announce(options, "generating code");
-    TRY(program_generate(context, graph, target, options->level, program));
+    if (options->allows_bfloat16 && !target->uses_bfloat16)
+        options_warn(options, "precision-unused",
+                     target->has_bfloat16 ? "level 0 does not use bfloat16, so the model stays float32"
+                                          : "the target has no bfloat16 instructions, so the model stays float32");
+    options_announce(options, "generating code");
+    TRY(program_generate(context, graph, target, options->level, tuning, program));
     return program_add_operators(context, program, &options->given.operators);
+}
+
+/* Follows the options' tuning records, if they have any that hold here. */
+static Status make_program(Context *context, const tenon_source *source, const tenon_options *options,
+                           ImportNeeds *needs, Program *program) {
+    if (!options->tuning)
+        return pipeline_generate(context, source, options, NULL, needs, program);
+    Arena *arena = context->arena;
+    Target target;
+    const char *objection;
+    TRY(pipeline_target(context, options, &target));
+    Records *records = records_create(arena, options->tuning, &target, options->level, 0);
+    TRY(records_read(context, options, records, &objection));
+    Tuning *tuning = records_tuning(arena, records);
+    TRY(pipeline_generate(context, source, options, tuning, needs, program));
+    if (!records_review(arena, options, records, tuning) && tuning->sites.count && !objection)
+        objection = "has no record for this model at these shapes";
+    if (objection)
+        options_warn(options, "tuning-ignored",
+                     arena_format(arena, "'%s' %s, so it is ignored", records->path, objection));
+    return STATUS_OK;
 }
 
 typedef struct Temporary {
@@ -75,20 +90,20 @@ static Status make_temporary(Context *context, const char **path) {
     return STATUS_OK;
 }
 
+Status pipeline_load_program(Context *context, const tenon_options *options, const Program *program,
+                             tenon_model **model) {
+    const char *path = NULL;
+    TRY(make_temporary(context, &path));
+    TRY(artifact_build(context, program, &options->build, path));
+    tenon_error *error;
+    return tenon_model_load(path, model, &error) == TENON_OK ? STATUS_OK : diagnose_error(context, error);
+}
+
 Status pipeline_load(Context *context, const tenon_source *source, const tenon_options *options, ImportNeeds *needs,
                      tenon_model **model) {
     Program program = {0};
-    const char *path = NULL;
     TRY(make_program(context, source, options, needs, &program));
-    TRY(make_temporary(context, &path));
-    TRY(artifact_build(context, &program, &options->build, path));
-    tenon_error *error;
-    if (tenon_model_load(path, model, &error) == TENON_OK)
-        return STATUS_OK;
-    diagnose(&context->diagnostic, tenon_error_code(error), "%s", tenon_error_message(error));
-    diagnose_help(&context->diagnostic, "%s", tenon_error_help(error));
-    tenon_error_free(error);
-    return STATUS_FAILED;
+    return pipeline_load_program(context, options, &program, model);
 }
 
 /* The arguments of an entry point; each uses a few. */

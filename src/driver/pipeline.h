@@ -8,4 +8,11 @@
 MUST_CHECK Status pipeline_load(Context *context, const tenon_source *source, const tenon_options *options,
                                 ImportNeeds *needs, tenon_model **model);
 
+/* Its parts, for a caller that has its own tuning, or NULL, in place of the options' records. */
+MUST_CHECK Status pipeline_target(Context *context, const tenon_options *options, Target *target);
+MUST_CHECK Status pipeline_generate(Context *context, const tenon_source *source, const tenon_options *options,
+                                    Tuning *tuning, ImportNeeds *needs, Program *program);
+MUST_CHECK Status pipeline_load_program(Context *context, const tenon_options *options, const Program *program,
+                                        tenon_model **model);
+
 #endif

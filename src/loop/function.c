@@ -5,7 +5,7 @@ enum { LINE_FLOATS = 16 };
 
 static Statement *add(Function *function, Statement fields) {
     Statement *statement = arena_copy(function->pool->arena, &fields, sizeof fields);
-    Block *block = function->current;
+    Statements *block = function->current;
     *(block->last ? &block->last->next : &block->first) = statement;
     block->last = statement;
     return statement;
@@ -13,7 +13,7 @@ static Statement *add(Function *function, Statement fields) {
 
 static void open_block(Function *function, Statement fields) {
     Statement *statement = add(function, fields);
-    statement->body = statement->otherwise = (Block){.owner = statement, .parent = function->current};
+    statement->body = statement->otherwise = (Statements){.owner = statement, .parent = function->current};
     function->current = &statement->body;
 }
 

@@ -22,11 +22,11 @@ typedef enum {
     STATEMENT_FAIL,      /* records `failure`, and goes on */
 } StatementKind;
 
-typedef struct Block {
+typedef struct Statements {
     struct Statement *first, *last;
     struct Statement *owner; /* NULL for a function's body */
-    struct Block *parent;
-} Block;
+    struct Statements *parent;
+} Statements;
 
 typedef struct Statement {
     StatementKind kind;
@@ -35,15 +35,15 @@ typedef struct Statement {
     const Buffer *buffer;
     int64_t count;
     const Failure *failure;
-    Block body, otherwise;
+    Statements body, otherwise;
     struct Statement *next;
 } Statement;
 
 typedef struct Function {
     Pool *pool;
     Sym task; /* a variable; its extent is the number of tasks */
-    Block body;
-    Block *current;
+    Statements body;
+    Statements *current;
     Buffer scratch; /* float32, each thread's own */
     Sym scratch_count;
 } Function;

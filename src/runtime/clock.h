@@ -11,4 +11,8 @@ static inline int64_t clock_nanoseconds(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static inline double clock_now(void) {
+    return 1e-9 * (double)clock_nanoseconds();
+}
+
 #endif

@@ -40,11 +40,15 @@ typedef struct Placement {
     Sym start;
 } Placement;
 
+typedef struct Tuning Tuning;
+
 typedef struct Kernel {
     Pool *pool;
     const Target *target;
     int level;
     const Placement *placements; /* by value id */
+    Tuning *tuning;              /* or NULL */
+    uint64_t key;                /* under which it was tuned, or 0 */
     const Value *result;
     const Value *stored;      /* the result, or the whole that it lies in */
     const Buffer *output;     /* the memory of that */

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-VERBS = ["check", "ir", "compile", "run", "test", "bench"]
+VERBS = ["check", "ir", "compile", "run", "test", "bench", "tune"]
 
 
 def test_version(cli):

@@ -10,5 +10,6 @@ tenon_status verb_compile(Job *job, const Arguments *arguments);
 tenon_status verb_run(Job *job, const Arguments *arguments);
 tenon_status verb_test(Job *job, const Arguments *arguments);
 tenon_status verb_bench(Job *job, const Arguments *arguments);
+tenon_status verb_tune(Job *job, const Arguments *arguments);
 
 #endif

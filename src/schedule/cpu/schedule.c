@@ -2,9 +2,9 @@
 #include "schedule/cpu/schedule.h"
 
 #include "ops/ops.h"
-#include "schedule/cpu/choice.h"
 #include "schedule/cpu/conv.h"
 #include "schedule/cpu/map.h"
+#include "schedule/cpu/tuning.h"
 
 static Tabulation tabulate_value(Kernel *kernel, const Value *value) {
     Tabulation table = {value->dtype, value->shape, index_variables(&value->shape), NULL};
@@ -46,7 +46,7 @@ static void schedule_contraction(Kernel *kernel, const Node *node) {
     Product product =
         node->op == &op_conv ? product_of_conv(kernel->pool, node) : product_of_matmul(kernel->pool, node, false);
     Choices choices = choices_rank(kernel, &product);
-    schedule_choice(kernel, &product, &choices.at[0]);
+    schedule_choice(kernel, &product, tuning_choose(kernel, &choices));
 }
 
 static void schedule_result(Kernel *kernel) {
