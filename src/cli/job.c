@@ -111,6 +111,15 @@ tenon_status job_numbers(Job *job, const tenon_tensor *tensor, const double **nu
     return TENON_OK;
 }
 
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+void sort_numbers(double *numbers, int count) {
+    qsort(numbers, (size_t)count, sizeof *numbers, compare_doubles);
+}
+
 bool is_float_type(tenon_dtype dtype) {
     return strstr(tenon_dtype_name(dtype), "float") != NULL;
 }

@@ -52,6 +52,7 @@ tenon_status job_convert(Job *job, const tenon_tensor *tensor, tenon_dtype dtype
 /* The elements as doubles. */
 tenon_status job_numbers(Job *job, const tenon_tensor *tensor, const double **numbers);
 
+void sort_numbers(double *numbers, int count);
 bool is_float_type(tenon_dtype dtype);
 size_t tensor_size(const tenon_tensor *tensor);
 /* The elements of a tensor of strings; NULL for any other. */

@@ -45,7 +45,7 @@ void host_call_custom(Host *host, const Node *node) {
     put_operands(host, node->results, node->result_count);
     text_format(host->out, "%d, %d, %d}, &(AbiFailure)%s));\n", inputs, attributes, node->result_count,
                 host_failure(host, &(Failure){node->location, "operator-failed", ""}));
-    LIST_PUSH(host->arena, program->steps, (Step){node->location->layer, "custom", 0, 0});
+    LIST_PUSH(host->arena, program->steps, (Step){.layers = node->location->layer, .algorithm = "custom"});
 }
 
 /* The header is not installed everywhere, so its text comes first and a line that includes it is blanked. */

@@ -4,8 +4,9 @@ import json
 import re
 
 import numpy as np
+import pytest
 
-from support import make_model, node, random
+from support import make_model, node, random, runnable_targets
 
 
 def test_the_report_and_profile(cli, dense):
@@ -13,8 +14,9 @@ def test_the_report_and_profile(cli, dense):
     assert "1 thread," in report
     assert "input x: float32[8, 4]" in report
     assert re.search(r"4 runs: min [\d.]+ ms, median [\d.]+ ms, mean [\d.]+ ms", report)
-    assert re.search(r"step +ms +share +GFLOP/s +GB/s +algorithm +layers\n", report)
-    assert re.search(r"% .*dense", report)
+    assert re.search(r"step +ms +share +GFLOP/s +GB/s +of limit +bound +algorithm +layers\n", report)
+    assert re.search(r"limits: [\d.]+ GFLOP/s, [\d.]+ GB/s\n", report)
+    assert re.search(r"\d% (compute|memory) .*dense", report)
     assert re.search(r"all +[\d.]+ 100.0%", report)
 
 
@@ -25,6 +27,22 @@ def test_json(cli, dense):
     assert report["min_ms"] <= report["mean_ms"] <= report["max_ms"]
     assert sum(step["flops"] for step in report["steps"]) >= 2 * 8 * 4 * 300
     assert any("dense" in step["layers"] for step in report["steps"])
+
+
+@pytest.mark.parametrize("target", runnable_targets())
+def test_each_step_is_held_against_the_nearer_limit(cli, dense, target):
+    cli("compile", cli.model(dense), "--shape", "x=8x4", "--target", target, "-o", "model.so")
+    report = json.loads(cli("bench", "model.so", "--runs", 1, "--json", "--profile", env={"TENON_CC": "absent"}))
+    limits = report["limits"]
+    for step in report["steps"]:
+        seconds = {"compute": step["flops"] / limits["flops"], "memory": step["bytes"] / limits["bytes"]}
+        assert step["limit_ms"] == pytest.approx(1e3 * max(seconds.values()))
+        assert step["limit_ms"] == pytest.approx(1e3 * seconds[step["bound"]])
+
+
+def test_a_step_of_symbolic_size_has_no_limit(cli, dense):
+    steps = json.loads(cli("bench", cli.model(dense), "--runs", 1, "--json", "--profile"))["steps"]
+    assert {(step["limit_ms"], step["bound"]) for step in steps} == {(0, None)}
 
 
 def test_random_inputs_are_valid_indices_and_share_their_symbols(cli):

@@ -3,11 +3,14 @@
 #define TENON_CLI_REPORT_TIMING_H
 
 #include "cli/formats/arrays.h"
+#include "cli/machine.h"
 
 /* Averages for one run of the model. */
 typedef struct StepTiming {
     const tenon_step *step;
     double seconds, calls, flops, bytes;
+    double limit_seconds; /* that it would take at the machine's limit; 0 if its sizes are not known */
+    const char *bound;    /* which limit that is, or NULL */
 } StepTiming;
 
 typedef struct Timing {
@@ -19,6 +22,7 @@ typedef struct Timing {
     double least, median, mean, most; /* seconds */
     StepTiming *steps;                /* NULL without --profile */
     int step_count;
+    Limits limits;
 } Timing;
 
 void print_timing(Job *job, const Timing *timing);

@@ -28,10 +28,16 @@ static json_t *steps_json(Job *job, const Timing *timing) {
     json_t *list = json_array();
     for (const StepTiming *step = timing->steps; step < timing->steps + timing->step_count; step++)
         json_array_append_new(
-            list, json_pack("{so so sf sf sf sf}", "layers", text_json(job, tenon_step_layers(step->step)), "algorithm",
-                            text_json(job, tenon_step_algorithm(step->step)), "ms", step->seconds * 1e3, "calls",
-                            step->calls, "flops", step->flops, "bytes", step->bytes));
+            list, json_pack("{so so sf sf sf sf sf ss?}", "layers", text_json(job, tenon_step_layers(step->step)),
+                            "algorithm", text_json(job, tenon_step_algorithm(step->step)), "ms", step->seconds * 1e3,
+                            "calls", step->calls, "flops", step->flops, "bytes", step->bytes, "limit_ms",
+                            step->limit_seconds * 1e3, "bound", step->bound));
     return list;
+}
+
+static json_t *limits_json(const Limits *limits) {
+    return json_pack("{sf sf sf}", "flops", limits->flops, "bfloat16_flops", limits->bfloat16_flops, "bytes",
+                     limits->bytes);
 }
 
 tenon_status print_timing_json(Job *job, const Timing *timing) {
@@ -52,6 +58,7 @@ tenon_status print_timing_json(Job *job, const Timing *timing) {
         {"median_ms", json_real(timing->median * 1e3)},
         {"mean_ms", json_real(timing->mean * 1e3)},
         {"max_ms", json_real(timing->most * 1e3)},
+        {"limits", timing->steps ? limits_json(&timing->limits) : json_null()},
         {"steps", timing->steps ? steps_json(job, timing) : json_null()},
     };
     int failed = 0;

@@ -5,14 +5,9 @@
 #include "cli/report/timing.h"
 #include "cli/verbs/verbs.h"
 
-#include <stdlib.h>
+#include <math.h>
 
 enum { DEFAULT_WARMUP = 3, FEWEST_RUNS = 5, MOST_RUNS = 1000000 };
-
-static int compare_doubles(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
 
 static bool has_run_enough(const Arguments *arguments, int runs, double seconds) {
     if (arguments->runs > 0)
@@ -32,7 +27,7 @@ static tenon_status time_runs(Job *job, const Arguments *arguments, tenon_contex
         times[runs] = clock_seconds() - start;
         total += times[runs++];
     } while (!has_run_enough(arguments, runs, total));
-    qsort(times, (size_t)runs, sizeof *times, compare_doubles);
+    sort_numbers(times, runs);
     timing->runs = runs;
     timing->least = times[0];
     timing->median = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
@@ -41,14 +36,27 @@ static tenon_status time_runs(Job *job, const Arguments *arguments, tenon_contex
     return TENON_OK;
 }
 
+static void hold_against(const Limits *limits, StepTiming *step) {
+    double computing = step->flops / (step_uses_bfloat16(step->step) ? limits->bfloat16_flops : limits->flops);
+    double moving = step->bytes / limits->bytes;
+    step->limit_seconds = fmax(computing, moving);
+    if (step->limit_seconds > 0)
+        step->bound = computing > moving ? "compute" : "memory";
+}
+
 static void collect_steps(Job *job, const tenon_context *context, Timing *timing) {
+    timing->limits = measure_limits(job, timing->model, context);
     timing->step_count = tenon_model_step_count(timing->model);
     timing->steps = JOB_ARRAY(job, StepTiming, timing->step_count);
     for (int i = 0; i < timing->step_count; i++) {
         const tenon_step *step = tenon_model_step(timing->model, i);
         double calls = (double)tenon_context_step_calls(context, i) / timing->runs;
-        timing->steps[i] = (StepTiming){step, tenon_context_step_seconds(context, i) / timing->runs, calls,
-                                        calls * (double)tenon_step_flops(step), calls * (double)tenon_step_bytes(step)};
+        timing->steps[i] = (StepTiming){.step = step,
+                                        .seconds = tenon_context_step_seconds(context, i) / timing->runs,
+                                        .calls = calls,
+                                        .flops = calls * (double)tenon_step_flops(step),
+                                        .bytes = calls * (double)tenon_step_bytes(step)};
+        hold_against(&timing->limits, &timing->steps[i]);
     }
 }
 

@@ -1,0 +1,160 @@
+/* Measures how fast this machine can multiply and read. The arithmetic is in assembly, so that it is the same however
+ * the command was built, and owes nothing to the kernels that it is a yardstick for. */
+#include "cli/machine.h"
+
+#include "cli/console.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum { TRIPS = 4096, MOST_SLICES = 1 << 14, SLICE_BYTES = 64 << 10, MOST_BYTES = 256 << 20 };
+
+static const double probe_seconds = 0.03;
+
+/* One thread's part of a measurement. */
+typedef struct Probe Probe;
+/* Does a few microseconds of work, and returns how many operations or bytes that was. */
+typedef double (*Slice)(Probe *probe);
+
+struct Probe {
+    Slice slice;
+    const char *memory;
+    size_t size, position;
+    double *rates, median;
+    pthread_t thread;
+    bool is_started;
+};
+
+/* Each trip of SPIN gives `step` to this many registers, which are enough to hide its latency. */
+#if defined(__x86_64__)
+
+enum { CHAINS = 14 };
+#define EACH_CHAIN ".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13"
+#define SPIN(step, ending)                                                                                       \
+    do {                                                                                                         \
+        long trips = TRIPS;                                                                                      \
+        __asm__ volatile(EACH_CHAIN ",14\n xorps %%xmm\\r, %%xmm\\r\n .endr\n"                                   \
+                                    "1:\n" EACH_CHAIN "\n" step "\n .endr\n dec %0\n jnz 1b\n" ending            \
+                         : "+r"(trips)                                                                           \
+                         :                                                                                       \
+                         : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", \
+                           "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");                                \
+    } while (0)
+
+static double multiply_avx512(Probe *probe) {
+    (void)probe;
+    SPIN("vfmadd231ps %%zmm14, %%zmm14, %%zmm\\r", "vzeroupper");
+    return TRIPS * CHAINS * 2 * 16;
+}
+
+static double multiply_bfloat16(Probe *probe) {
+    (void)probe;
+    SPIN("vdpbf16ps %%zmm14, %%zmm14, %%zmm\\r", "vzeroupper");
+    return TRIPS * CHAINS * 2 * 32;
+}
+
+static double multiply_avx2(Probe *probe) {
+    (void)probe;
+    SPIN("vfmadd231ps %%ymm14, %%ymm14, %%ymm\\r", "vzeroupper");
+    return TRIPS * CHAINS * 2 * 8;
+}
+
+static double multiply_portable(Probe *probe) {
+    (void)probe;
+    SPIN("movaps %%xmm14, %%xmm15\n mulps %%xmm14, %%xmm15\n addps %%xmm15, %%xmm\\r", "");
+    return TRIPS * CHAINS * 2 * 4;
+}
+
+static Slice arithmetic_of(const char *target, bool in_bfloat16) {
+    if (!strcmp(target, "avx512"))
+        return in_bfloat16 ? multiply_bfloat16 : multiply_avx512;
+    return !strcmp(target, "avx2") ? multiply_avx2 : multiply_portable;
+}
+
+#else
+
+enum { CHAINS = 16 };
+#define EACH_CHAIN ".irp r,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31"
+#define SPIN(step)                                                                                                  \
+    do {                                                                                                            \
+        long trips = TRIPS;                                                                                         \
+        __asm__ volatile(EACH_CHAIN ",0\n movi v\\r\\().4s, 0\n .endr\n"                                            \
+                                    "1:\n" EACH_CHAIN "\n" step "\n .endr\n subs %0, %0, 1\n b.ne 1b"               \
+                         : "+r"(trips)                                                                              \
+                         :                                                                                          \
+                         : "cc", "v0", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", \
+                           "v27", "v28", "v29", "v30", "v31");                                                      \
+    } while (0)
+
+static double multiply_portable(Probe *probe) {
+    (void)probe;
+    SPIN("fmla v\\r\\().4s, v0.4s, v0.4s");
+    return TRIPS * CHAINS * 2 * 4;
+}
+
+static Slice arithmetic_of(const char *target, bool in_bfloat16) {
+    (void)target;
+    (void)in_bfloat16;
+    return multiply_portable;
+}
+
+#endif
+
+/* The C library's search for a byte that is not there is the fastest reading loop at hand. */
+static double read_memory(Probe *probe) {
+    const char *start = probe->memory + probe->position, *found = memchr(start, 0, SLICE_BYTES);
+    probe->position = (probe->position + SLICE_BYTES) % probe->size;
+    return found ? (double)(found - start) : SLICE_BYTES;
+}
+
+/* The median slice is one that nothing interrupted. */
+static void *run_probe(void *data) {
+    Probe *probe = data;
+    int count = 0;
+    for (double now = clock_seconds(), deadline = now + probe_seconds; now < deadline && count < MOST_SLICES;) {
+        double start = now, amount = probe->slice(probe);
+        now = clock_seconds();
+        if (now > start)
+            probe->rates[count++] = amount / (now - start);
+    }
+    sort_numbers(probe->rates, count);
+    probe->median = probe->rates[count / 2];
+    return NULL;
+}
+
+static double measure(Job *job, Slice slice, int threads, size_t bytes_each) {
+    Probe *probes = JOB_ARRAY(job, Probe, threads);
+    for (int i = 0; i < threads; i++)
+        probes[i] = (Probe){.slice = slice,
+                            .memory = memset(job_alloc(job, bytes_each, 1), 1, bytes_each),
+                            .size = bytes_each,
+                            .rates = JOB_ARRAY(job, double, MOST_SLICES)};
+    for (int i = 1; i < threads; i++)
+        probes[i].is_started = !pthread_create(&probes[i].thread, NULL, run_probe, &probes[i]);
+    run_probe(&probes[0]);
+    double rate = 0;
+    for (int i = 0; i < threads; i++) {
+        if (probes[i].is_started)
+            pthread_join(probes[i].thread, NULL);
+        rate += probes[i].median;
+    }
+    return rate;
+}
+
+bool step_uses_bfloat16(const tenon_step *step) {
+    return strstr(tenon_step_algorithm(step), "bfloat16") != NULL;
+}
+
+Limits measure_limits(Job *job, const tenon_model *model, const tenon_context *context) {
+    int threads = tenon_context_threads(context), cores = tenon_default_threads();
+    threads = threads < cores ? threads : cores;
+    size_t bytes = (size_t)tenon_model_weight_bytes(model) + tenon_context_memory_bytes(context);
+    size_t slices_each = 1 + (bytes < MOST_BYTES ? bytes : MOST_BYTES) / (size_t)threads / SLICE_BYTES;
+    const char *target = tenon_model_target(model);
+    Limits limits = {.flops = measure(job, arithmetic_of(target, false), threads, 0),
+                     .bytes = measure(job, read_memory, threads, slices_each * SLICE_BYTES)};
+    for (int i = 0; i < tenon_model_step_count(model) && limits.bfloat16_flops == 0; i++)
+        if (step_uses_bfloat16(tenon_model_step(model, i)))
+            limits.bfloat16_flops = measure(job, arithmetic_of(target, true), threads, 0);
+    return limits;
+}
