@@ -50,14 +50,19 @@ def make_model(nodes, inputs, outputs, weights=None, opset=17):
     return helper.make_model(graph, opset_imports=opsets, ir_version=version)
 
 
-def reference(model, feeds):
-    """ONNX Runtime's outputs by name, with its rewrites off. `model` is a ModelProto or a path."""
+def reference_session(model):
+    """ONNX Runtime with its rewrites off. `model` is a ModelProto or a path."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def reference(model, feeds):
+    """ONNX Runtime's outputs by name."""
+    session = reference_session(model)
     return dict(zip((output.name for output in session.get_outputs()), session.run(None, feeds), strict=True))
 
 

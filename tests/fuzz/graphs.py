@@ -12,14 +12,14 @@ from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 from onnx import helper
 from onnx_cases import ints
-from support import make_model, node, reference
+from support import make_model, node, reference_session
 
 F32 = np.dtype(np.float32)
 RUNS = 3
 OPSET = 19
-MAX_ELEMENTS = 40_000
+MAX_ELEMENTS = 60_000
 MAX_MAGNITUDE = 200
-SIZES = (1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 16, 17, 24, 32, 33, 50)
+SIZES = (1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 12, 16, 17, 24, 32, 33, 50, 64, 70)
 REFUSALS = (
     runtime_errors.Fail,
     runtime_errors.InvalidArgument,
@@ -100,6 +100,7 @@ class Graph:
     def array(self, shape, dtype, scale=1):
         require(math.prod(shape) <= MAX_ELEMENTS)
         whole = self.numbers.integers(-8, 9, shape)
+        whole = np.abs(whole) if dtype.kind == "u" else whole
         return np.asarray(whole > 0 if dtype.kind == "b" else whole * scale / 4 if dtype.kind == "f" else whole, dtype)
 
     def input(self, dims, dtype):
@@ -148,7 +149,8 @@ class Graph:
         declared = {x.name: (x.dtype, [None] * x.rank) for x in operands}
         model = make_model([added], declared, [name], opset=OPSET)
         try:
-            values = [reference(model, {x.name: x.values[run] for x in operands})[name] for run in range(RUNS)]
+            session = reference_session(model)
+            values = [session.run(None, {x.name: x.values[run] for x in operands})[0] for run in range(RUNS)]
         except REFUSALS as error:
             raise UnfitError from error
         require(len({value.ndim for value in values}) == 1 and values[0].ndim <= 6)
@@ -161,19 +163,27 @@ class Graph:
         return Tensor(name, values, exact)
 
     def grow(self, moves):
-        """Adds nodes mostly in a chain. What nothing uses is an output, and so is some of the rest."""
+        """Adds nodes mostly in a chain. What nothing uses is an output, and so is some of the rest.
+
+        Each graph keeps to a few of the moves, so that they meet each other far more often than by chance.
+        """
+        favourites = self.random.sample(moves, self.pick(3, 5, 8))
         while not self.tensors:
-            self._attempt(lambda: self.input([self.dim() for _ in range(self.pick(0, 1, 2, 2, 3, 3, 4, 4, 4, 5))], F32))
+            self._attempt(self._first_input)
         length = self.random.randint(3, 12)
         while len(self.tensors) <= length:
             x = self.tensors[-1] if self.chance(0.8) else self.random.choice(self.tensors)
-            self._attempt(self.random.choice(moves), self, x)
+            self._attempt(self.random.choice(favourites if self.chance(0.9) else moves), self, x)
         used = {name for added in self.nodes for name in added.input}
         self.outputs = [x for x in self.tensors[1:] if x.name not in used or self.chance(0.05)]
         self.inputs = {name: values for name, values in self.inputs.items() if name in used}
         self.declared = {name: self.declared[name] for name in self.inputs}
         self.weights = {name: value for name, value in self.weights.items() if name in used}
         return self
+
+    def _first_input(self):
+        dtype = np.dtype(self.pick(np.float64, np.int32, np.uint8, np.int8)) if self.chance(0.15) else F32
+        return self.input([self.dim() for _ in range(self.pick(0, 1, 2, 2, 3, 3, 4, 4, 4, 5))], dtype)
 
     def _attempt(self, move, *arguments):
         count = len(self.nodes)

@@ -38,9 +38,14 @@ def choice(g, x):
 
 def conversion(g, x):
     require(x.exact)
-    dtype = g.pick(np.float64, np.int32, np.int64, bool, np.float16) if x.dtype == F32 else F32
+    dtype = g.pick(np.float64, np.int32, np.int64, bool, np.float16, np.int8, np.uint8) if x.dtype == F32 else F32
+    if dtype in (np.int8, np.uint8):
+        return g.add("QuantizeLinear", x, np.float32(g.pick(1 / 32, 1 / 2)), dtype(3))
     y = g.add("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-    return g.add("Cast", y, to=helper.np_dtype_to_tensor_dtype(F32)) if dtype == np.float16 else y
+    if dtype != np.float16:
+        return y
+    y = g.pick(transpose, slice_, concat, pad, tile, expand)(g, y)
+    return g.add("Cast", y, to=helper.np_dtype_to_tensor_dtype(F32))
 
 
 def positions(g, x):
@@ -166,6 +171,46 @@ def matmul(g, x):
     return g.add("MatMul", x, g.operand([*batch, x.dims[-1], g.dim()], x.dtype, 1 / 4), rounds=True)
 
 
+def attention(g, x):
+    """Two products around a function of the first, which is often one of its rows."""
+    require(x.rank > 1 and x.dtype == F32 and not x.is_empty)
+    for move in (
+        product,
+        *g.random.choices((binary, unary, choice), k=g.pick(0, 1, 2)),
+        g.pick(softmax, norm, reduction),
+        *g.random.choices((binary, softmax, reduction), k=g.pick(0, 0, 1)),
+    ):
+        x = move(g, x)
+    return product(g, x)
+
+
+def product(g, x):
+    require(x.rank > 1 and not x.is_empty)
+    return g.add(
+        "MatMul",
+        x,
+        g.input([*(g.pick(dim, fixed(1)) for dim in x.dims[:-2]), x.dims[-1], g.dim()], x.dtype),
+        rounds=True,
+    )
+
+
+def running_sum(g, x):
+    return g.add("CumSum", x, np.int64(g.axis(x)), exclusive=g.pick(0, 1), reverse=g.pick(0, 1))
+
+
+def scatter(g, x):
+    require(not x.is_empty)
+    axis = g.axis(x)
+    dims = [fixed(g.size() if other == axis else min(dim)) for other, dim in enumerate(x.dims)]
+    updates = g.operand(dims, x.dtype)
+    indices = g.numbers.integers(0, min(x.dims[axis]), updates.values[0].shape)
+    return g.add("ScatterElements", x, indices, updates, axis=axis, reduction=g.pick("add", "max"))
+
+
+def triangle(g, x):
+    return g.add("Trilu", x, np.int64(g.pick(-1, 0, 2)), upper=g.pick(0, 1))
+
+
 def window(g, x):
     require(3 <= x.rank <= 5 and not x.is_empty)
     count = x.rank - 2
@@ -211,4 +256,5 @@ MOVES = (
     *[transpose, reshape, matmul] * 3,
     *[slice_, concat, reduction, pooling] * 2,
     *[quotient, choice, conversion, positions, expand, tile, pad, gather, arg_extreme, softmax, norm, resize],
+    *[attention, attention, running_sum, scatter, triangle],
 )
