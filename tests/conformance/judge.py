@@ -69,6 +69,12 @@ def judge_dropout(model, inputs, draws):
 RANDOM_JUDGES = {"test_bernoulli": judge_bernoulli, "test_training_dropout": judge_dropout}
 
 
+def exact_inverse_transform(x):
+    """The stored output has float32 rounding noise where the answer is 0, and more of it than the test tolerates."""
+    spectrum = np.fft.ifft(x.astype(np.float64) @ [1, 1j], axis=1)
+    return np.stack([spectrum.real, spectrum.imag], -1).astype(x.dtype)
+
+
 def run_case(case, opt_level):
     """Raises TenonError for a refusal, and anything else for a wrong answer."""
     model = onnx.load(Path(case.model_dir, "model.onnx"))
@@ -79,6 +85,9 @@ def run_case(case, opt_level):
     for folder in folders:
         inputs = read_values(folder, "input", model.graph.input)
         expected = read_values(folder, "output", model.graph.output)
+        if case.name.startswith("test_dft_inverse"):
+            stored, expected = expected, [exact_inverse_transform(inputs[0])]
+            np.testing.assert_allclose(expected, stored, rtol=1e-6, atol=1e-6)
         actual = prepared.run(inputs)
         if judge:
             compare(actual, expected, lambda *_: None)
