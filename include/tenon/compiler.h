@@ -75,6 +75,11 @@ TENON_API tenon_status tenon_options_add_operator(tenon_options *options, const 
 /* A file of records from a tuner, or NULL. Each compilation reads it, and fails if it cannot. Records that are damaged,
  * or were measured on another CPU or with other options, are ignored, with the warning "tuning-ignored". */
 TENON_API tenon_status tenon_options_set_tuning(tenon_options *options, const char *path, tenon_error **error);
+/* Adds an output after the model's own: the value with this name, or else the first output of the layer that has it. A
+ * name that the model lacks is an error, with the code "unknown-value", when the options are used. */
+TENON_API tenon_status tenon_options_add_output_value(tenon_options *options, const char *name, tenon_error **error);
+/* Switches off a pass, such as "layout", or with "schedules" the fast kernels. The passes may change with the version. */
+TENON_API tenon_status tenon_options_disable_pass(tenon_options *options, const char *name, tenon_error **error);
 /* The C compiler: one program, by name or path. NULL means $TENON_CC, or else the first of cc, gcc and clang. */
 TENON_API tenon_status tenon_options_set_cc(tenon_options *options, const char *program, tenon_error **error);
 /* A folder in which to keep the generated C, or NULL. */

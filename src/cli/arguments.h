@@ -41,6 +41,7 @@ typedef struct Arguments {
     /* Compiling. */
     const char *target, *cc, *keep_c, *tuning;
     int level, precision;
+    Words output_values, disabled_passes;
     Words shapes, constants, operators;
     /* Running. */
     Words inputs;

@@ -56,6 +56,14 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
     if (arguments->tuning)
         TRY(refuse_overwriting(job, arguments->output, arguments->tuning));
     TRY(tenon_options_set_tuning(model->options, arguments->tuning, &job->error));
+    for (int i = 0; i < arguments->output_values.count; i++)
+        TRY(tenon_options_add_output_value(model->options, arguments->output_values.at[i], &job->error));
+    for (int i = 0; i < arguments->disabled_passes.count; i++) {
+        if (tenon_options_disable_pass(model->options, arguments->disabled_passes.at[i], &job->error) != TENON_OK) {
+            job->misused = true;
+            return TENON_FAILED;
+        }
+    }
     TRY(tenon_options_set_cc(model->options, arguments->cc, &job->error));
     TRY(tenon_options_set_keep_c(model->options, arguments->keep_c, &job->error));
     progress_attach(job, model->options);
@@ -110,6 +118,8 @@ static const char *compiling_option(const Arguments *arguments, Accept accept) {
         {"--target", arguments->target},
         {"--precision", arguments->precision},
         {"--tuning", arguments->tuning},
+        {"--output-value", arguments->output_values.count},
+        {"--disable-pass", arguments->disabled_passes.count},
         {"--cc", arguments->cc},
         {"--keep-c", arguments->keep_c},
     };

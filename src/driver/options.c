@@ -26,6 +26,10 @@ void options_warn(const tenon_options *options, const char *code, const char *me
         options->warning(options->warning_user, code, message);
 }
 
+StageSet options_stages(const tenon_options *options) {
+    return stages_at_level(options->level) & ~options->disabled;
+}
+
 void give_shape(Arena *arena, ImportOptions *given, const GivenShape *shape) {
     GivenShape copy = *shape;
     copy.input = copy_string(arena, shape->input);
@@ -84,6 +88,9 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
     copy->allows_bfloat16 = options->allows_bfloat16;
     copy->warning = options->warning;
     copy->warning_user = options->warning_user;
+    copy->disabled = options->disabled;
+    for (int i = 0; i < options->output_values.count; i++)
+        LIST_PUSH(arena, copy->output_values, copy_string(arena, options->output_values.at[i]));
     copy->build = options->build;
     copy->build.cc = copy_string(arena, options->build.cc);
     copy->build.source_dir = copy_string(arena, options->build.source_dir);
@@ -220,6 +227,34 @@ tenon_status tenon_options_add_operator(tenon_options *options, const char *decl
     if (!options || !declaration || !source)
         return error_null_argument(error, __func__);
     return make_change((Change){.options = options, .custom = &(GivenOperator){declaration, source}}, error);
+}
+
+static Status add_output_value(Context *context, void *data) {
+    (void)context;
+    const Change *change = data;
+    Arena *arena = &change->options->arena;
+    LIST_PUSH(arena, change->options->output_values, copy_string(arena, change->text));
+    return STATUS_OK;
+}
+
+tenon_status tenon_options_add_output_value(tenon_options *options, const char *name, tenon_error **error) {
+    if (!options || !name)
+        return error_null_argument(error, __func__);
+    return call_guarded(add_output_value, &(Change){.options = options, .text = name}, &options->arena, error);
+}
+
+static Status disable_pass(Context *context, void *data) {
+    const Change *change = data;
+    int stage;
+    TRY(stage_find(context, change->text, &stage));
+    change->options->disabled |= 1u << stage;
+    return STATUS_OK;
+}
+
+tenon_status tenon_options_disable_pass(tenon_options *options, const char *name, tenon_error **error) {
+    if (!options || !name)
+        return error_null_argument(error, __func__);
+    return call_guarded(disable_pass, &(Change){.options = options, .text = name}, NULL, error);
 }
 
 void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user) {

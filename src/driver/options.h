@@ -4,6 +4,7 @@
 
 #include "codegen/artifact.h"
 #include "import/import.h"
+#include "passes/passes.h"
 #include "tenon/compiler.h"
 
 struct tenon_options {
@@ -13,11 +14,15 @@ struct tenon_options {
     bool allows_bfloat16;
     ImportOptions given; /* its shapes and constants, at most one of each for an input */
     BuildOptions build;
+    StageSet disabled;
+    LIST(const char *) output_values;
     tenon_warning warning;
     void *warning_user;
 };
 
 const tenon_options *options_or_default(const tenon_options *options);
+/* The stages that run. */
+StageSet options_stages(const tenon_options *options);
 /* `copy` must be zeroed, but for its arena's `exhausted`. */
 void options_copy(tenon_options *copy, const tenon_options *options);
 

@@ -3,6 +3,7 @@
 
 #include "driver/call.h"
 #include "driver/tuning/records.h"
+#include "ir/outline.h"
 #include "ir/text.h"
 #include "passes/passes.h"
 #include "runtime/file.h"
@@ -16,8 +17,10 @@ static Status make_graph(Context *context, const tenon_source *source, const ten
                          const char *stop_after, ImportNeeds *needs, Graph **graph) {
     options_announce(options, "importing");
     TRY(source_import(context, source, &options->given, graph, needs));
+    for (int i = 0; i < options->output_values.count; i++)
+        TRY(outline_expose(context, *graph, options->output_values.at[i]));
     options_announce(options, "optimising");
-    return passes_run(context, *graph, options->level, stop_after);
+    return passes_run(context, *graph, options_stages(options), stop_after);
 }
 
 Status pipeline_target(Context *context, const tenon_options *options, Target *target) {
@@ -38,7 +41,8 @@ Status pipeline_generate(Context *context, const tenon_source *source, const ten
                      target->has_bfloat16 ? "level 0 does not use bfloat16, so the model stays float32"
                                           : "the target has no bfloat16 instructions, so the model stays float32");
     options_announce(options, "generating code");
-    TRY(program_generate(context, graph, target, options->level, tuning, program));
+    int level = stages_have_schedules(options_stages(options)) ? options->level : 0;
+    TRY(program_generate(context, graph, target, level, tuning, program));
     return program_add_operators(context, program, &options->given.operators);
 }
 

@@ -5,6 +5,7 @@
 #include "driver/mend.h"
 #include "driver/options.h"
 #include "import/inputs.h"
+#include "ir/outline.h"
 #include "ir/text.h"
 
 #include <elf.h>
@@ -168,8 +169,11 @@ static void suggest_shape(Context *context, const tenon_source *source, const Im
 Status source_import(Context *context, const tenon_source *source, const ImportOptions *given, Graph **graph,
                      ImportNeeds *needs) {
     TRY(refuse_artifact(context, source));
-    if (is_ir_text(source->contents))
-        return parse_text(context, source, given, graph);
+    if (is_ir_text(source->contents)) {
+        TRY(parse_text(context, source, given, graph));
+        outline_infer(context, *graph);
+        return STATUS_OK;
+    }
     ImportOptions options = import_options(source, given);
     if (import_onnx(context, source->contents, &options, graph, needs) == STATUS_OK)
         return STATUS_OK;

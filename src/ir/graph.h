@@ -67,6 +67,7 @@ typedef struct Graph {
 } Graph;
 
 typedef struct OpTable OpTable;
+typedef struct OutlineLayer OutlineLayer;
 
 /* What one compilation shares. */
 typedef struct Context {
@@ -74,6 +75,7 @@ typedef struct Context {
     Pool *pool;
     const OpTable *ops;
     Diagnostic diagnostic;
+    LIST(OutlineLayer *) outline; /* of the model last imported, as far as that got; see outline.h */
     int value_count;
     int bound_count; /* of the symbols that nodes bind, which names them */
 } Context;

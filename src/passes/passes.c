@@ -23,6 +23,38 @@ static const Pass pipeline[] = {
     {.name = "fuse", .level = 1, .run = pass_fuse},
 };
 
+enum { STAGE_SCHEDULES = COUNT_OF(pipeline) };
+
+int stage_count(void) {
+    return STAGE_SCHEDULES + 1;
+}
+
+const char *stage_name(int stage) {
+    return stage == STAGE_SCHEDULES ? "schedules" : pipeline[stage].name;
+}
+
+Status stage_find(Context *context, const char *name, int *stage) {
+    Text names = {.arena = context->arena};
+    for (*stage = 0; *stage < stage_count(); ++*stage) {
+        if (!strcmp(name, stage_name(*stage)))
+            return STATUS_OK;
+        text_format(&names, "%s%s", *stage ? ", " : "", stage_name(*stage));
+    }
+    diagnose(&context->diagnostic, "unknown-pass", "there is no pass named '%s'", name);
+    return diagnose_help(&context->diagnostic, "use one of %s", text_string(&names));
+}
+
+StageSet stages_at_level(int level) {
+    StageSet stages = level ? 1u << STAGE_SCHEDULES : 0;
+    for (int i = 0; i < COUNT_OF(pipeline); i++)
+        stages |= level >= pipeline[i].level ? 1u << i : 0;
+    return stages;
+}
+
+bool stages_have_schedules(StageSet stages) {
+    return stages >> STAGE_SCHEDULES & 1;
+}
+
 /* How many passes of the pipeline to go through. */
 static Status find_end(Context *context, const char *stop_after, int *end) {
     *end = stop_after ? 0 : COUNT_OF(pipeline);
@@ -59,14 +91,14 @@ static void clear_fusion(Region *region) {
     }
 }
 
-Status passes_run(Context *context, Graph *graph, int level, const char *stop_after) {
+Status passes_run(Context *context, Graph *graph, StageSet stages, const char *stop_after) {
     int end;
     TRY(find_end(context, stop_after, &end));
     TRY(verify_after(context, graph, "import"));
     if (end)
         clear_fusion(graph->body);
     for (int i = 0; i < end; i++) {
-        if (level < pipeline[i].level)
+        if (!(stages >> i & 1))
             continue;
         TRY(pipeline[i].run(context, graph));
         TRY(verify_after(context, graph, pipeline[i].name));

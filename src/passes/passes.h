@@ -4,9 +4,20 @@
 
 #include "ir/graph.h"
 
-/* Runs the passes of optimisation level 0 to 3. `stop_after` is NULL, a pass's name, or "import" to run none; an
+/* The stages that can be switched off, in the order in which they run: the passes, and last the schedules of the code
+ * generator. A StageSet has a bit for each. */
+typedef unsigned StageSet;
+
+int stage_count(void);
+const char *stage_name(int stage);
+MUST_CHECK Status stage_find(Context *context, const char *name, int *stage);
+/* Those that run at an optimisation level. */
+StageSet stages_at_level(int level);
+bool stages_have_schedules(StageSet stages);
+
+/* Runs the passes among `stages`. `stop_after` is NULL, a pass's name, or "import" to run none; an
  * unknown name is an error that lists the known ones. Debug builds verify the graph after each pass. */
-MUST_CHECK Status passes_run(Context *context, Graph *graph, int level, const char *stop_after);
+MUST_CHECK Status passes_run(Context *context, Graph *graph, StageSet stages, const char *stop_after);
 
 /* Decides which values are stored, by setting Node.fused. It runs last, from level 1 on. */
 MUST_CHECK Status pass_fuse(Context *context, Graph *graph);

@@ -47,7 +47,7 @@ static void transposes_cancel_across_a_long_chain(void **state) {
         unused = build_unary(builder, &op_exp, unused);
     }
     graph_add_output(fixture->context, fixture->graph, "y", build_transpose(builder, value, &swap));
-    assert_int_equal(passes_run(fixture->context, fixture->graph, 3, "clean-up"), STATUS_OK);
+    assert_int_equal(passes_run(fixture->context, fixture->graph, stages_at_level(3), "clean-up"), STATUS_OK);
     assert_int_equal(count_nodes(fixture->graph, &op_tanh), LONG_CHAIN);
     assert_int_equal(count_nodes(fixture->graph, NULL), LONG_CHAIN);
 }

@@ -1,5 +1,6 @@
 /* Walks a graph: resolves names, and checks each node against its operator's row before and after translating it. */
 #include "import/onnx/layer.h"
+#include "ir/outline.h"
 
 #include <inttypes.h>
 
@@ -36,10 +37,31 @@ static Value *look_up(Importer *importer, Scope *scope, const char *name) {
     return refuse(&importer->builder, "invalid-model", "no node, input or initializer defines '%s'", name);
 }
 
-static void define_outputs(Scope *scope, const OnnxNode *node, Value *const *values, int count) {
+static void add_named_values(Arena *arena, const Scope *scope, const OnnxNames *names, NamedValues *values) {
+    for (int i = 0; i < names->count; i++) {
+        NamedValue named = {names->at[i], NULL};
+        for (const Scope *outer = scope; outer && !named.value; outer = outer->parent)
+            named.value = map_get_string(&outer->values, named.name);
+        if (*named.name)
+            LIST_PUSH(arena, *values, named);
+    }
+}
+
+static void outline_node(Context *context, const Scope *scope, const OnnxNode *node, bool succeeded) {
+    if (scope->region->parent)
+        return;
+    const Location *location = location_create(context->arena, onnx_node_label(node), node->op);
+    OutlineLayer *layer = outline_add_layer(context, scope->region, location);
+    add_named_values(context->arena, scope, &node->inputs, &layer->inputs);
+    if (succeeded)
+        add_named_values(context->arena, scope, &node->outputs, &layer->outputs);
+}
+
+static void define_outputs(Context *context, Scope *scope, const OnnxNode *node, Value *const *values, int count) {
     for (int i = 0; i < count; i++)
         if (node->outputs.at[i][0])
             map_put_string(&scope->values, node->outputs.at[i], values[i]);
+    outline_node(context, scope, node, true);
 }
 
 static Status check_count(Builder *builder, const char *noun, int count, int least, int most) {
@@ -137,7 +159,7 @@ static Status translate_node(Importer *importer, Walk *walk, const OnnxNode *nod
         if (layer_wants_output(&layer, i) && !layer.outputs[i])
             return builder_fail(builder, "unsupported-output", "its output %d ('%s') is not supported", i,
                                 node->outputs.at[i]);
-    define_outputs(walk->at.scope, node, layer.outputs, layer.output_count);
+    define_outputs(builder->context, walk->at.scope, node, layer.outputs, layer.output_count);
     return STATUS_OK;
 }
 
@@ -160,8 +182,18 @@ static Status end_graph(Importer *importer, Walk *walk) {
     /* What an inner region defines must not be visible to its sibling, which goes on from the same place. */
     if (walk->at.scope->region != builder->region)
         walk->at.scope = scope_create(builder, walk->at.scope);
-    define_outputs(walk->at.scope, &walk->at.graph->nodes.at[walk->at.next - 1], outputs.at, outputs.count);
+    define_outputs(builder->context, walk->at.scope, &walk->at.graph->nodes.at[walk->at.next - 1], outputs.at,
+                   outputs.count);
     return STATUS_OK;
+}
+
+static Status translate_next(Importer *importer, Walk *walk) {
+    const OnnxNode *node = &walk->at.graph->nodes.at[walk->at.next++];
+    const Scope *scope = walk->at.scope;
+    if (translate_node(importer, walk, node) == STATUS_OK)
+        return STATUS_OK;
+    outline_node(importer->builder.context, scope, node, false);
+    return STATUS_FAILED;
 }
 
 Status onnx_walk(Importer *importer, Walk *walk) {
@@ -169,7 +201,7 @@ Status onnx_walk(Importer *importer, Walk *walk) {
         if (walk->at.next == walk->at.graph->nodes.count)
             TRY(end_graph(importer, walk));
         else
-            TRY(translate_node(importer, walk, &walk->at.graph->nodes.at[walk->at.next++]));
+            TRY(translate_next(importer, walk));
     }
     return STATUS_OK;
 }
