@@ -46,7 +46,7 @@ set(scalar_prelude src/runtime/abi.h src/ir/narrow.h src/loop/scalar.h src/codeg
 set(kernel_prelude ${scalar_prelude} src/ir/small.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h
   src/codegen/prelude/vector_narrow.h)
 set(operator_prelude include/tenon/operator.h)
-set(host_prelude ${scalar_prelude} ${operator_prelude} src/codegen/prelude/host.h)
+set(host_prelude ${scalar_prelude} ${operator_prelude} src/codegen/prelude/host.h src/codegen/prelude/tables.h)
 foreach(prelude operator_prelude kernel_prelude host_prelude)
   list(TRANSFORM ${prelude} PREPEND ${PROJECT_SOURCE_DIR}/)
   tenon_embed(${PROJECT_BINARY_DIR}/${prelude}.c ${prelude} ${${prelude}})

@@ -50,6 +50,11 @@ def make_model(nodes, inputs, outputs, weights=None, opset=17):
     return helper.make_model(graph, opset_imports=opsets, ir_version=version)
 
 
+def parse_model(text, opset=17):
+    """A model from one graph in ONNX's text syntax."""
+    return onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]>\n{text}')
+
+
 def reference_session(model):
     """ONNX Runtime with its rewrites off. `model` is a ModelProto or a path."""
     options = onnxruntime.SessionOptions()
@@ -68,6 +73,11 @@ def reference(model, feeds):
 
 def assert_close(actual, expected, tolerance=TOLERANCE, label=""):
     """Same type and shape; integers, NaNs and infinities equal; other floats within a relative L2 error."""
+    if expected is None or isinstance(expected, list):
+        assert type(actual) is type(expected), label
+        for one, other in zip(actual or [], expected or [], strict=True):
+            assert_close(one, other, tolerance, label)
+        return
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), label
     if expected.dtype.kind in "biu":
         np.testing.assert_array_equal(actual, expected, err_msg=label)

@@ -44,6 +44,21 @@ TENON_API const char *tenon_tensor_type_text(const tenon_tensor *tensor); /* suc
 TENON_API tenon_status tenon_port_check_shape(const tenon_port *port, int rank, const int64_t *dims,
                                               tenon_error **error);
 
+/* ---- Sequences and optionals ---- */
+
+/* The tensors that a sequence or an optional holds. Immutable. */
+typedef struct tenon_sequence tenon_sequence;
+
+/* Decodes a serialised ONNX SequenceProto, or an OptionalProto if `kind` is optional. `bytes` is not borrowed. */
+TENON_API tenon_status tenon_sequence_from_onnx(const void *bytes, size_t size, tenon_kind kind,
+                                                tenon_sequence **sequence, tenon_error **error);
+TENON_API void tenon_sequence_free(tenon_sequence *sequence);
+
+TENON_API const char *tenon_sequence_name(const tenon_sequence *sequence); /* that its message had, or empty */
+TENON_API int64_t tenon_sequence_count(const tenon_sequence *sequence);    /* or TENON_ABSENT */
+/* The sequence owns it. NULL if `index` is out of range. */
+TENON_API const tenon_tensor *tenon_sequence_tensor(const tenon_sequence *sequence, int64_t index);
+
 /* ---- Options ---- */
 
 /* How to compile. Wherever options are taken, NULL means the defaults: level 3, for this CPU. */
@@ -161,7 +176,8 @@ TENON_API const tenon_signature *tenon_specializer_inputs(const tenon_specialize
 /* The one model that serves all inputs, or NULL if the choice depends on them. The specializer owns it. */
 TENON_API const tenon_model *tenon_specializer_model(const tenon_specializer *specializer);
 /* Finds or compiles the model for `inputs`: a tensor for each port of tenon_specializer_inputs, in order. The
- * specializer owns the model. It lacks the inputs that became constants, so bind the others by name. */
+ * specializer owns the model. It lacks the inputs that became constants, so bind the others by name. For
+ * a sequence or an optional give one of its tensors, whose rank is all that matters, or NULL if it has none. */
 TENON_API tenon_status tenon_specializer_select(tenon_specializer *specializer, const tenon_tensor *const *inputs,
                                                 const tenon_model **model, tenon_error **error);
 

@@ -96,8 +96,14 @@ TENON_API int64_t tenon_model_weight_bytes(const tenon_model *model);
 /* An input or output of a model, which owns it and its strings. */
 typedef struct tenon_port tenon_port;
 
-/* Later versions may add kinds. */
-typedef enum tenon_kind { TENON_KIND_TENSOR = 1 } tenon_kind;
+/* Later versions may add kinds. For any but a tensor, a port's type and shape are those of the tensors that it holds:
+ * its rank is -1 if theirs is not known, and a size in which they may differ has the symbol "?". */
+typedef enum tenon_kind {
+    TENON_KIND_TENSOR = 1,
+    TENON_KIND_SEQUENCE = 2,
+    TENON_KIND_OPTIONAL = 3, /* a tensor, or nothing */
+    TENON_KIND_OPTIONAL_SEQUENCE = 4,
+} tenon_kind;
 
 TENON_API int tenon_model_input_count(const tenon_model *model);
 TENON_API int tenon_model_output_count(const tenon_model *model);
@@ -174,6 +180,26 @@ TENON_API const int64_t *tenon_context_state_dims(const tenon_context *context, 
 TENON_API const void *tenon_context_state_data(const tenon_context *context, int input);
 /* Makes every state start as zeros again. The context keeps its memory. */
 TENON_API void tenon_context_reset_state(tenon_context *context);
+
+/* ---- Sequences and optionals ---- */
+
+/* A tensor in a sequence or an optional. */
+typedef struct tenon_element {
+    const void *data;
+    const int64_t *dims;
+    int rank;
+} tenon_element;
+
+/* The count of an optional that holds nothing. An optional tensor that is present has the count 1. */
+enum { TENON_ABSENT = -1 };
+
+/* tenon_context_set_input, for an input that is not a tensor. Only the elements' `data` is borrowed. */
+TENON_API tenon_status tenon_context_set_input_elements(tenon_context *context, int index, tenon_dtype dtype,
+                                                        int64_t count, const tenon_element *elements,
+                                                        tenon_error **error);
+/* The tensors of such an output, in the context's own memory and valid as any output is. It stores their number in
+ * `*count`. NULL if the last run failed or the output is a tensor. */
+TENON_API const tenon_element *tenon_context_output_elements(const tenon_context *context, int index, int64_t *count);
 
 /* ---- Profiling ---- */
 

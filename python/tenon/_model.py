@@ -4,9 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from numpy.typing import ArrayLike
-
-from tenon._array import Array, convert
+from tenon._container import Value, convert_value, is_optional
 from tenon._error import TenonError
 from tenon._library import Handle, c, c_integer, call, encode_path
 from tenon._port import Port
@@ -22,6 +20,7 @@ class Model:
     def __init__(self, code: Program | Specializer) -> None:
         self._code = code
         self._names = [port.name for port in code.inputs]
+        self._optional = {port.name for port in code.inputs if is_optional(port)}
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -32,7 +31,7 @@ class Model:
         """Raises TenonError for a model that is specialised on its inputs, since they decide its outputs."""
         return self._only_program().outputs
 
-    def run(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> dict[str, Array]:
+    def run(self, inputs: Mapping[str, Value] | Sequence[Value]) -> dict[str, Value]:
         """Takes a dict by input name or a list in input order. Returns new arrays by name, in output order."""
         if isinstance(inputs, Mapping):
             program, outputs = self._run(self._in_order((), inputs))
@@ -42,7 +41,7 @@ class Model:
             raise TypeError(f"run takes a dict or a list of arrays, not {type(inputs).__name__}; try model(array)")
         return dict(zip(program.output_names, outputs, strict=True))
 
-    def __call__(self, /, *inputs: ArrayLike, **named_inputs: ArrayLike) -> Any:
+    def __call__(self, /, *inputs: Value, **named_inputs: Value) -> Any:
         """Takes inputs in order or by name. Returns the only output, or else a tuple of them."""
         _, outputs = self._run(self._in_order(inputs, named_inputs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -74,7 +73,7 @@ class Model:
     def _refuse(self, code: str, message: str) -> TenonError:
         return TenonError(code, message, f"the model's inputs are {', '.join(map(repr, self._names)) or 'none'}")
 
-    def _in_order(self, leading: Sequence[ArrayLike], named: Mapping[str, ArrayLike]) -> Sequence[ArrayLike]:
+    def _in_order(self, leading: Sequence[Value], named: Mapping[str, Value]) -> Sequence[Value]:
         if len(leading) == len(self._names) and not named:
             return leading
         if len(leading) > len(self._names):
@@ -86,13 +85,13 @@ class Model:
             if name not in rest:
                 raise self._refuse("duplicate-input", f"input {name!r} was given twice")
         for name in rest:
-            if name not in named:
+            if name not in named and name not in self._optional:
                 raise self._refuse("missing-input", f"input {name!r} was not given")
-        return [*leading, *(named[name] for name in rest)]
+        return [*leading, *(named.get(name) for name in rest)]
 
-    def _run(self, values: Sequence[ArrayLike]) -> tuple[Program, list[Array]]:
+    def _run(self, values: Sequence[Value]) -> tuple[Program, list[Value]]:
         code = self._code
-        arrays = [convert(value, port.dtype, port.name) for value, port in zip(values, code.inputs, strict=True)]
+        arrays = [convert_value(value, port) for value, port in zip(values, code.inputs, strict=True)]
         if isinstance(code, Specializer):
             code, arrays = code.select(arrays)
         return code, code.run(arrays)

@@ -9,6 +9,8 @@ import numpy as np
 from tenon._array import numpy_dtype
 from tenon._library import c, decode
 
+_KINDS = {1: "tensor", 2: "sequence", 3: "optional", 4: "optional sequence"}
+
 
 @dataclass(frozen=True)
 class Port:
@@ -19,6 +21,8 @@ class Port:
         dtype: The type of its elements.
         shape: For each axis a size, or the symbol or expression ("batch", "2*n") that gives it at run time.
             None for an input whose rank the model does not declare.
+        kind: "tensor", or what holds tensors of that type and shape: a "sequence", which is a list of arrays, an
+            "optional", which is an array or None, or an "optional sequence". A size in which they may differ is "?".
     """
 
     __module__ = "tenon"
@@ -26,10 +30,11 @@ class Port:
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | str, ...] | None
+    kind: str = "tensor"
 
     def __str__(self) -> str:
         sizes = "..." if self.shape is None else ", ".join(map(str, self.shape))
-        return f"{self.name}: {self.dtype}[{sizes}]"
+        return f"{self.name}: {'' if self.kind == 'tensor' else self.kind + ' '}{self.dtype}[{sizes}]"
 
 
 def _read_dim(port: int, axis: int) -> int | str:
@@ -40,7 +45,7 @@ def _read_dim(port: int, axis: int) -> int | str:
 def _read_port(port: int) -> Port:
     rank = c.port_rank(port)
     shape = tuple(_read_dim(port, axis) for axis in range(rank)) if rank >= 0 else None
-    return Port(decode(c.port_name(port)), numpy_dtype(c.port_dtype(port)), shape)
+    return Port(decode(c.port_name(port)), numpy_dtype(c.port_dtype(port)), shape, _KINDS[c.port_kind(port)])
 
 
 def read_ports(owner: Any, count: Callable[[Any], int], port_at: Callable[[Any, int], int]) -> tuple[Port, ...]:

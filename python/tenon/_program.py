@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tenon._array import Array, c_dims, copy_from, dtype_code, is_plain, pointer_to, wrap
+from tenon._array import c_dims, copy_from, dtype_code, is_plain, pointer_to, wrap
+from tenon._container import Value, arrays_in, bind_container, read_container
 from tenon._error import TenonError
 from tenon._library import Handle, c, call
 from tenon._port import Port, read_ports
@@ -17,7 +18,7 @@ from tenon._warning import Warnings
 def _static_shape(port: Port) -> tuple[int, ...] | None:
     """The shape of an array that a run can write this output to, if there is one."""
     sizes = tuple(size for size in port.shape or () if isinstance(size, int))
-    return sizes if sizes == port.shape and is_plain(port.dtype) else None
+    return sizes if port.kind == "tensor" and sizes == port.shape and is_plain(port.dtype) else None
 
 
 class Program:
@@ -47,22 +48,20 @@ class Program:
         self._seeds = itertools.count(seed)
         self._idle = []
 
-    def run(self, arrays: Sequence[Array]) -> list[Array]:
-        """`arrays` has a dense array of the right type for each input."""
+    def run(self, values: Sequence[Value]) -> list[Value]:
+        """`values` has one from `convert_value` for each input."""
         idle = self._idle
         try:
             context = idle.pop()
         except IndexError:
             context = self.new_context()
         try:
-            return self._run_in(context._as_parameter_, arrays)
+            return self._run_in(context._as_parameter_, values)
         finally:
             idle.append(context)
 
-    def _run_in(self, context: c_void_p, arrays: Sequence[Array]) -> list[Array]:
-        elements = [pointer_to(array) for array in arrays]
-        for index, array in enumerate(arrays):
-            self.bind_input(context, index, array, elements[index])
+    def _run_in(self, context: c_void_p, values: Sequence[Value]) -> list[Value]:
+        _borrowed = [self.bind_input(context, index, value) for index, value in enumerate(values)]
         outputs: list[Any] = [None] * len(self.outputs)
         for index, shape, dtype in self._static:
             output = outputs[index] = np.empty(shape, dtype)
@@ -72,16 +71,21 @@ class Program:
             outputs[index] = self.read_output(context, index)
         return outputs
 
-    def read_output(self, context: c_void_p, index: int) -> Array:
+    def read_output(self, context: c_void_p, index: int) -> Value:
         port = self.outputs[index]
+        if port.kind != "tensor":
+            return read_container(context, index, port)
         shape = tuple(c.context_output_dims(context, index)[: len(port.shape or ())])
         return copy_from(c.context_output_data(context, index), shape, port.dtype)
 
-    def bind_input(self, context: c_void_p, index: int, array: Array, elements: Any) -> None:
-        rank, dims = array.ndim, c_dims(array.shape)
+    def bind_input(self, context: c_void_p, index: int, value: Value) -> object:
+        """Returns what must be kept, beside `value`, for as long as the input is bound."""
+        if self.inputs[index].kind != "tensor":
+            return bind_container(context, index, self.inputs[index], value)
+        rank, dims, elements = value.ndim, c_dims(value.shape), pointer_to(value)
         try:
             call(c.context_set_input, context, index, self._input_codes[index], rank, dims, elements)
-            return
+            return elements
         except TenonError as error:
             refusal = error
         # The compiler knows more ways to mend a shape than the runtime does.
@@ -100,15 +104,15 @@ class Specializer:
         self.reason = reason.args
         self.inputs = read_ports(c.specializer_inputs(self._handle), c.signature_input_count, c.signature_input)
 
-    def select(self, arrays: Sequence[Array]) -> tuple[Program, list[Array]]:
+    def select(self, values: Sequence[Value]) -> tuple[Program, list[Value]]:
         """The program for these inputs, and those of them that it has not made constants."""
-        tensors = [wrap(array) for array in arrays]
-        pointers = (c_void_p * len(tensors))(*(tensor._as_parameter_ for tensor in tensors))
+        tensors = [wrap(arrays[0]) if (arrays := arrays_in(value)) else None for value in values]
+        pointers = (c_void_p * len(tensors))(*(tensor and tensor._as_parameter_ for tensor in tensors))
         model = c_void_p()
         call(c.specializer_select, self._handle, pointers, byref(model))
         self._warnings.issue(depth=3)
         program = self._programs.get(model.value)
         if program is None:
             program = self._programs.setdefault(model.value, Program(model, self._threads))
-        by_name = {port.name: array for port, array in zip(self.inputs, arrays, strict=True)}
+        by_name = {port.name: value for port, value in zip(self.inputs, values, strict=True)}
         return program, [by_name[port.name] for port in program.inputs]

@@ -3,9 +3,8 @@
 import threading
 from collections.abc import Mapping, Sequence
 
-from numpy.typing import ArrayLike
-
-from tenon._array import Array, c_dims, convert, copy_from, pointer_to
+from tenon._array import Array, c_dims, copy_from
+from tenon._container import Value, convert_value, is_optional
 from tenon._error import TenonError
 from tenon._library import c, call
 from tenon._port import Port
@@ -38,16 +37,18 @@ class Session:
         # The runtime reads a state that it was given until a run has replaced it.
         self._given: dict[str, object] = {}
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    def run(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
         """Takes the inputs that are not states, and any state that is to be replaced. Returns the other outputs."""
         arrays = {name: self._prepare(name, value) for name, value in inputs.items()}
-        for name in self._inputs:
+        for name, index in self._inputs.items():
+            if is_optional(self._program.inputs[index]):
+                arrays.setdefault(name, None)
             if name not in arrays and name not in self._states:
                 raise TenonError("missing-input", f"input {name!r} was not given")
-        elements = {name: pointer_to(array) for name, array in arrays.items()}
+        elements = {}
         with self._lock:
             for name, array in arrays.items():
-                self._program.bind_input(self._context, self._inputs[name], array, elements[name])
+                elements[name] = self._program.bind_input(self._context, self._inputs[name], array)
                 if name in self._states:
                     self._given[name] = array, elements[name]
             call(c.context_run, self._context)
@@ -78,9 +79,9 @@ class Session:
             held: int = c.context_memory_bytes(self._context)
         return held
 
-    def _prepare(self, name: str, value: ArrayLike) -> Array:
+    def _prepare(self, name: str, value: Value) -> Value:
         index = self._inputs[name] if name in self._inputs else _find(self._program.inputs, name, "input")
-        array = convert(value, self._program.inputs[index].dtype, name)
+        array = convert_value(value, self._program.inputs[index])
         if name not in self._states:
             return array
         # Checked before it is bound, since a refusal there would discard the state that it was to replace.

@@ -19,7 +19,7 @@ typedef struct Binder {
     Job *job;
     const Arguments *arguments;
     Ports ports;
-    const tenon_tensor **tensors;
+    Datum *inputs;
     Unnamed *unnamed, **end;
     bool saw_picture;
 } Binder;
@@ -27,18 +27,19 @@ typedef struct Binder {
 static tenon_status bind_file(Binder *binder, int index, const Contents *file, const tenon_tensor *member) {
     Job *job = binder->job;
     const tenon_port *port = binder->ports.at[index];
-    const tenon_tensor **tensor = &binder->tensors[index];
-    if (*tensor)
+    Datum *input = &binder->inputs[index];
+    if (input->at)
         return job_fail(job, "duplicate-input", "input '%s' is given twice", tenon_port_name(port));
-    *tensor = member;
-    if (member)
-        return TENON_OK;
-    if (!is_picture(file))
-        return decode_array(job, file, tenon_port_name(port), tensor);
-    binder->saw_picture = true;
-    Picture picture;
-    TRY(decode_picture(job, file, &picture));
-    return picture_to_tensor(job, picture, &binder->arguments->picture, port, tensor);
+    if (!member && !is_picture(file))
+        return decode_datum(job, file, port, input);
+    if (!member) {
+        binder->saw_picture = true;
+        Picture picture;
+        TRY(decode_picture(job, file, &picture));
+        TRY(picture_to_tensor(job, picture, &binder->arguments->picture, port, &member));
+    }
+    *input = datum_of_tensor(job, member);
+    return TENON_OK;
 }
 
 static void postpone(Binder *binder, const Contents *file, const tenon_tensor *member) {
@@ -92,21 +93,24 @@ static bool has_picture_option(const PictureOptions *options) {
            options->scale.count || options->mean.count || options->std.count || options->bgr;
 }
 
-tenon_status read_inputs(Job *job, const Arguments *arguments, Ports ports, const tenon_tensor ***tensors) {
-    *tensors = JOB_ARRAY(job, const tenon_tensor *, ports.count);
-    Binder binder = {.job = job, .arguments = arguments, .ports = ports, .tensors = *tensors};
+tenon_status read_inputs(Job *job, const Arguments *arguments, Ports ports, Datum **inputs) {
+    *inputs = JOB_ARRAY(job, Datum, ports.count);
+    Binder binder = {.job = job, .arguments = arguments, .ports = ports, .inputs = *inputs};
     binder.end = &binder.unnamed;
     for (int i = 0; i < arguments->inputs.count; i++)
         TRY(bind_argument(&binder, arguments->inputs.at[i]));
     int index = 0;
     for (const Unnamed *unnamed = binder.unnamed; unnamed; unnamed = unnamed->next) {
-        while (index < ports.count && binder.tensors[index])
+        while (index < ports.count && binder.inputs[index].at)
             index++;
         if (index == ports.count)
             return job_fail(job, "extra-input", "the model takes %d input%s, and none is left for '%s'", ports.count,
                             ports.count == 1 ? "" : "s", unnamed->file->path);
         TRY(bind_file(&binder, index, unnamed->file, unnamed->member));
     }
+    for (int i = 0; i < ports.count; i++)
+        if (!binder.inputs[i].at && port_is_optional(ports.at[i]))
+            binder.inputs[i] = datum_create(job, TENON_ABSENT);
     if (has_picture_option(&arguments->picture) && !binder.saw_picture)
         return job_misuse(job, "an option for pictures was given, but no input is a PNG or JPEG file");
     return TENON_OK;

@@ -4,7 +4,7 @@
 
 #include "cli/model.h"
 
-/* Gives a tensor, or NULL, for each of `ports`. */
-tenon_status read_inputs(Job *job, const Arguments *arguments, Ports ports, const tenon_tensor ***tensors);
+/* Gives a datum for each of `ports`. An optional with no file is absent, and any other has not been given. */
+tenon_status read_inputs(Job *job, const Arguments *arguments, Ports ports, Datum **inputs);
 
 #endif

@@ -3,6 +3,7 @@
 #define TENON_CLI_MODEL_H
 
 #include "cli/arguments.h"
+#include "cli/datum.h"
 
 typedef struct Ports {
     const tenon_port **at;
@@ -29,10 +30,11 @@ typedef struct Runner {
     tenon_context *context;
 } Runner;
 
-/* `tensors` has one for each of model->inputs; they are converted to the inputs' types. Compiles if need be. */
-tenon_status runner_create(Job *job, Model *model, const tenon_tensor *const *tensors, int threads, Runner *runner);
+/* `inputs` has one for each of model->inputs; they are converted to the inputs' types. Compiles if need be. */
+tenon_status runner_create(Job *job, Model *model, const Datum *inputs, int threads, Runner *runner);
 /* Runs once. The outputs are valid until the next run. */
-tenon_status runner_run(Job *job, const Runner *runner, const tenon_tensor ***outputs);
+tenon_status runner_run(Job *job, const Runner *runner, Datum **outputs);
+Ports runner_outputs(Job *job, const Runner *runner);
 
 Ports signature_inputs(Job *job, const tenon_signature *signature);
 void job_own_signature(Job *job, tenon_signature *signature);

@@ -17,13 +17,14 @@ static float next_random(uint64_t *state) {
     return (float)(*state >> 40) / (float)(1 << 24);
 }
 
-static tenon_status gather_sizes(Job *job, const Arguments *arguments, const Model *model,
-                                 const tenon_tensor *const *tensors, Sizes *sizes) {
+static tenon_status gather_sizes(Job *job, const Arguments *arguments, const Model *model, const Datum *inputs,
+                                 Sizes *sizes) {
     for (int i = 0; i < model->inputs.count; i++) {
         const tenon_port *port = model->inputs.at[i];
-        sizes[i].rank = tensors[i] ? tenon_tensor_rank(tensors[i]) : tenon_port_rank(port);
+        const tenon_tensor *given = datum_first(inputs[i]);
+        sizes[i].rank = given ? tenon_tensor_rank(given) : tenon_port_rank(port);
         for (int axis = 0; axis < sizes[i].rank; axis++)
-            sizes[i].dims[axis] = tensors[i] ? tenon_tensor_dims(tensors[i])[axis] : tenon_port_dim(port, axis);
+            sizes[i].dims[axis] = given ? tenon_tensor_dims(given)[axis] : tenon_port_dim(port, axis);
     }
     /* A source model's ports have had the shapes applied already. */
     for (int i = 0; i < arguments->shapes.count && model->artifact; i++) {
@@ -36,7 +37,7 @@ static tenon_status gather_sizes(Job *job, const Arguments *arguments, const Mod
 }
 
 static const char *axis_symbol(const tenon_port *port, int axis) {
-    return axis < tenon_port_rank(port) ? tenon_port_dim_symbol(port, axis) : NULL;
+    return port_is_tensor(port) && axis < tenon_port_rank(port) ? tenon_port_dim_symbol(port, axis) : NULL;
 }
 
 static int64_t size_of_symbol(Ports ports, const Sizes *sizes, const char *symbol) {
@@ -73,18 +74,19 @@ static tenon_status make_tensor(Job *job, const tenon_port *port, const Sizes *s
     return job_wrap(job, TENON_FLOAT32, sizes->rank, sizes->dims, values, tensor);
 }
 
-tenon_status make_up_inputs(Job *job, const Arguments *arguments, const Model *model, const tenon_tensor **tensors) {
+tenon_status make_up_inputs(Job *job, const Arguments *arguments, const Model *model, Datum *inputs) {
     Ports ports = model->inputs;
     Sizes *sizes = JOB_ARRAY(job, Sizes, ports.count);
-    TRY(gather_sizes(job, arguments, model, tensors, sizes));
+    TRY(gather_sizes(job, arguments, model, inputs, sizes));
     uint64_t state = arguments->seed < 0 ? 0 : (uint64_t)arguments->seed;
     for (int i = 0; i < ports.count; i++) {
-        if (tensors[i])
+        if (inputs[i].at)
             continue;
         for (int axis = 0; axis < sizes[i].rank; axis++)
             if (sizes[i].dims[axis] < 0)
                 sizes[i].dims[axis] = size_of_symbol(ports, sizes, axis_symbol(ports.at[i], axis));
-        TRY(make_tensor(job, ports.at[i], &sizes[i], &state, &tensors[i]));
+        inputs[i] = datum_create(job, 1);
+        TRY(make_tensor(job, ports.at[i], &sizes[i], &state, inputs[i].at));
     }
     return TENON_OK;
 }

@@ -4,9 +4,9 @@
 
 #include "cli/model.h"
 
-/* Fills each NULL in `tensors`, which has an entry for each of the model's inputs. Floats are uniform in [0, 1) and
+/* Fills each of the model's `inputs` that was not given; a sequence gets one tensor. Floats are uniform in [0, 1) and
  * integers are 0 or 1, which nearly any table can be indexed by. An axis of unknown size gets the size that its symbol
  * has in a given tensor or a --shape, or else 1. */
-tenon_status make_up_inputs(Job *job, const Arguments *arguments, const Model *model, const tenon_tensor **tensors);
+tenon_status make_up_inputs(Job *job, const Arguments *arguments, const Model *model, Datum *inputs);
 
 #endif

@@ -44,13 +44,14 @@ static int64_t symbol_index(Writer *writer, Sym symbol) {
 
 static void add_port(Writer *writer, HeaderTag tag, const char *name, const Value *value) {
     add_item(writer, tag,
-             &(HeaderPort){add_string(writer, name), TENON_KIND_TENSOR, value->dtype, item_count(writer, TAG_DIMS),
-                           (uint32_t)value->shape.rank});
+             &(HeaderPort){add_string(writer, name), TENON_KIND_TENSOR + value->kind, value->dtype,
+                           item_count(writer, TAG_DIMS),
+                           value->shape.rank < 0 ? HEADER_ANY_RANK : (uint32_t)value->shape.rank});
     for (int axis = 0; axis < value->shape.rank; axis++) {
         Sym size = value->shape.dims[axis];
         int64_t symbol = tag == TAG_INPUTS && !sym_is_const(size) ? symbol_index(writer, size) : -1;
         add_item(writer, TAG_DIMS,
-                 &(HeaderDim){sym_is_const(size) ? size->value : -1, symbol, add_string(writer, sym_text(size))});
+                 &(HeaderDim){sym_is_const(size) ? size->value : -1, symbol, add_string(writer, size_text(size))});
     }
 }
 

@@ -71,6 +71,8 @@ static void put_node(Host *host, const Node *node) {
         host_if(host, node);
     else if (node->op == &op_loop)
         host_loop(host, node);
+    else if (node->op->on_containers)
+        host_container_op(host, node);
 }
 
 /* Writes the nodes as functions, and the calls to them. */

@@ -27,6 +27,8 @@ const char *host_pointer(const Host *host, const Storage *storage);
 const char *host_failure(const Host *host, const Failure *failure); /* an initialiser of an AbiFailure */
 int host_first_elastic(const Host *host);                           /* in frame->pointers */
 int host_pointer_count(const Host *host);
+/* An array of Syms, or a null pointer if there are none. */
+const char *host_syms(Host *host, const Sym *values, int count);
 const char *host_data(const Host *host, const Value *value);
 /* An element of a small integer or bool tensor. */
 const char *host_element(Host *host, const Value *value, int index);
@@ -50,5 +52,6 @@ void host_region(Host *host, const Region *region);
 void host_if(Host *host, const Node *node);
 void host_loop(Host *host, const Node *node);
 void host_call_routine(Host *host, const Node *node);
+void host_container_op(Host *host, const Node *node);
 
 #endif

@@ -82,8 +82,7 @@ const char *host_failure(const Host *host, const Failure *failure) {
     return text_string(&text);
 }
 
-/* An array of Syms, or a null pointer if there are none. */
-static const char *sym_array(Host *host, const Sym *values, int count) {
+const char *host_syms(Host *host, const Sym *values, int count) {
     Text text = {.arena = host->arena};
     for (int i = 0; i < count; i++)
         text_format(&text, "%s%s", i ? ", " : "(int64_t[]){", host_sym(host, values[i]));
@@ -94,7 +93,7 @@ static const char *sym_array(Host *host, const Sym *values, int count) {
 static void define_storage(Host *host, const Storage *storage, const Shape *shape) {
     if (storage->kind == STORAGE_OUTPUT)
         text_format(host->out, "  TN_TRY(!(%s = tn_output(f, %d, %s)));\n", host_pointer(host, storage),
-                    storage->number, sym_array(host, shape->dims, shape->rank));
+                    storage->number, host_syms(host, shape->dims, shape->rank));
     else if (storage->kind == STORAGE_POOLED)
         text_format(host->out, "  TN_TRY(tn_reserve(f, %d, %s, 0));\n", storage->number,
                     host_bytes(host, storage->dtype, shape));
@@ -107,6 +106,11 @@ void host_define(Host *host, const Storage *storage, const Value *value) {
 void host_copy(Host *host, const Storage *to, const Value *from) {
     if (to == host_storage(host, from))
         return;
+    if (from->kind != KIND_TENSOR) {
+        text_format(host->out, "  TN_TRY(tn_%s_table(f, %d, %s));\n", to->kind == STORAGE_OUTPUT ? "output" : "copy",
+                    to->number, host_data(host, from));
+        return;
+    }
     host_define(host, to, from);
     text_format(host->out, "  tn_copy(%s, %s, %s);\n", host_pointer(host, to), host_data(host, from),
                 host_bytes(host, from->dtype, &from->shape));
@@ -176,7 +180,7 @@ static void launch_stage(Host *host, const Action *action, const Stage *stage) {
                 host_sym(host, function->task->extent), host_sym(host, sym_times(function->scratch_count, 4)));
     for (int i = 0; i < printed.buffers.count; i++)
         put_buffer(host, &launcher, storage_of(action, printed.buffers.at[i]), i);
-    text_format(body, "}, %s, ", sym_array(host, printed.sizes.at, printed.sizes.count));
+    text_format(body, "}, %s, ", host_syms(host, printed.sizes.at, printed.sizes.count));
     for (int i = 0; i < printed.failures.count; i++)
         text_format(body, "%s%s", i ? ", " : "(AbiFailure[]){", host_failure(host, printed.failures.at[i]));
     text_put(body, printed.failures.count ? "})" : "0)");

@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 #include "ops/constant.h"
-#include "ops/ops.h"
+#include "ops/containers.h"
 #include "schedule/cpu/schedule.h"
 
 enum { WEIGHT_ALIGNMENT = 64 };
@@ -63,10 +63,38 @@ static Storage *use_value(const Plan *plan, const Value *value) {
     return use_storage(plan, *storage);
 }
 
-static void define_result(Plan *plan, const Value *result) {
+/* A container's storage is a table of where its tensors are, so its pattern says nothing of its size. */
+static Storage *add_pooled(Plan *plan, const Value *value) {
+    static const Shape small = {0};
+    return add_shared(plan, STORAGE_POOLED, value->dtype, value->kind == KIND_TENSOR ? &value->shape : &small);
+}
+
+static bool is_defined_in(const Value *value, const Region *region) {
+    for (int i = 0; !value->node && i < region->parameters.count; i++)
+        if (region->parameters.at[i] == value)
+            return true;
+    return value->node && value->node->parent == region;
+}
+
+/* A container that nothing else reads is changed in place, so appending to a carried sequence takes constant time. */
+static bool changes_in_place(const Plan *plan, const Node *node) {
+    const Value *source = node->operand_count && !node->region_count ? node->operands[0] : NULL;
+    return source && source->kind & node->results[0]->kind & KIND_SEQUENCE && source->uses == 1 &&
+           plan->storage[source->id]->kind == STORAGE_POOLED && is_defined_in(source, node->parent);
+}
+
+static Storage *result_storage(Plan *plan, const Value *result) {
+    const Node *node = result->node;
+    if (result->kind != KIND_TENSOR)
+        return changes_in_place(plan, node) ? plan->storage[node->operands[0]->id] : add_pooled(plan, result);
+    if (node->op == &op_sequence_at || node->op == &op_optional_get) /* only its pointer is set */
+        return add_pooled(plan, result);
     Storage *destination = plan->destination[result->id];
-    plan->storage[result->id] =
-        destination ? destination : add_transient(plan, result->node->parent, result->dtype, &result->shape);
+    return destination ? destination : add_transient(plan, node->parent, result->dtype, &result->shape);
+}
+
+static void define_result(Plan *plan, const Value *result) {
+    plan->storage[result->id] = result_storage(plan, result);
 }
 
 /* The stored value whose bytes `value` shares, if it is a reshape of one; else NULL. */
@@ -79,11 +107,11 @@ static const Value *reshaped_from(const Value *value) {
     return value->node && value->node->fused ? NULL : value;
 }
 
-/* Lets result `number` of a region be made in `destination`. Where it is not, the host copies it there. An output is
- * placed with its own shape, so what is reshaped to it cannot be made there. */
+/* Lets result `number` of a region be made in `destination`. Where it is not, the host copies it there. What is
+ * reshaped to it can be made there only if the memory is sized as it is made: the reshape's guard has yet to run. */
 static void direct_result(const Plan *plan, const Region *region, int number, Storage *destination) {
     const Value *value = region->results.at[number];
-    while (destination->kind != STORAGE_OUTPUT && reshaped_from(value))
+    while (destination->kind == STORAGE_POOLED && reshaped_from(value))
         value = reshaped_from(value);
     if (value->node && value->node->parent == region && !plan->destination[value->id])
         plan->destination[value->id] = destination;
@@ -156,15 +184,14 @@ static void plan_loop(Plan *plan, const Node *node) {
     for (int i = 0; i < node->operand_count; i++) {
         const Value *parameter = body->parameters.at[i];
         use_value(plan, node->operands[i]);
-        plan->storage[node->results[i]->id] = plan->storage[parameter->id] =
-            add_shared(plan, STORAGE_POOLED, parameter->dtype, &parameter->shape);
-        action->tensors[i] = add_shared(plan, STORAGE_POOLED, parameter->dtype, &parameter->shape);
+        plan->storage[node->results[i]->id] = plan->storage[parameter->id] = add_pooled(plan, parameter);
+        action->tensors[i] = add_pooled(plan, parameter);
         direct_result(plan, body, i, action->tensors[i]);
     }
     for (int i = node->operand_count; i < node->result_count; i++) {
         const Value *stack = node->results[i];
         if (plan_stack_grows(node, stack))
-            plan->storage[stack->id] = add_shared(plan, STORAGE_POOLED, stack->dtype, &stack->shape);
+            plan->storage[stack->id] = add_pooled(plan, stack);
         else
             define_result(plan, stack);
     }

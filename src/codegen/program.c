@@ -6,6 +6,7 @@
 Status program_generate(Context *context, Graph *graph, const Target *target, int level, Tuning *tuning,
                         Program *program) {
     *program = (Program){.graph = graph, .target = target, .tuning = tuning};
+    graph_count_uses(graph);
     const Plan *plan = plan_create(context, graph, level, program);
     Tasks tasks = {.numbers = {.arena = context->arena}};
     const char *host = host_generate(plan, &tasks);

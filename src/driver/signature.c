@@ -5,30 +5,31 @@
 
 #include <stdlib.h>
 
-static tenon_port make_port(Arena *arena, const char *name, DType dtype, const Shape *shape) {
-    int rank = shape ? shape->rank : -1;
-    ModelDim *dims = ARENA_ARRAY(arena, ModelDim, shape ? rank : 0);
+static tenon_port make_port(Arena *arena, const char *name, const Value *value) {
+    int rank = value->shape.rank < 0 ? -1 : value->shape.rank;
+    ModelDim *dims = ARENA_ARRAY(arena, ModelDim, rank < 0 ? 0 : rank);
     for (int axis = 0; axis < rank; axis++) {
-        Sym size = shape->dims[axis];
-        dims[axis] = (ModelDim){sym_is_const(size) ? size->value : -1, -1, copy_string(arena, sym_text(size))};
+        Sym size = value->shape.dims[axis];
+        dims[axis] = (ModelDim){sym_is_const(size) ? size->value : -1, -1, copy_string(arena, size_text(size))};
     }
+    Shape shown = value->shape;
+    shown.rank = rank;
     return (tenon_port){.name = copy_string(arena, name),
-                        .type_text =
-                            arena_format(arena, "%s%s", dtype_name(dtype), shape ? shape_text(arena, shape) : "[...]"),
-                        .kind = TENON_KIND_TENSOR,
-                        .dtype = (tenon_dtype)dtype,
+                        .type_text = (char *)type_text(arena, value->kind, value->dtype, &shown),
+                        .kind = (tenon_kind)(TENON_KIND_TENSOR + value->kind),
+                        .dtype = (tenon_dtype)value->dtype,
                         .rank = rank,
                         .dims = dims};
 }
 
-void signature_add_input(tenon_signature *signature, const char *name, DType dtype, const Shape *shape) {
-    LIST_PUSH(&signature->arena, signature->inputs, make_port(&signature->arena, name, dtype, shape));
+void signature_add_input(tenon_signature *signature, const char *name, const Value *type) {
+    LIST_PUSH(&signature->arena, signature->inputs, make_port(&signature->arena, name, type));
 }
 
 void signature_add_inputs(tenon_signature *signature, const Graph *graph) {
     for (int i = 0; i < graph->body->parameters.count; i++) {
         const Value *input = graph->body->parameters.at[i];
-        signature_add_input(signature, input->name, input->dtype, &input->shape);
+        signature_add_input(signature, input->name, input);
     }
 }
 
@@ -36,7 +37,7 @@ void signature_add_outputs(tenon_signature *signature, const Graph *graph) {
     for (int i = 0; i < graph->body->results.count; i++) {
         const Value *output = graph->body->results.at[i];
         LIST_PUSH(&signature->arena, signature->outputs,
-                  make_port(&signature->arena, graph->output_names.at[i], output->dtype, &output->shape));
+                  make_port(&signature->arena, graph->output_names.at[i], output));
     }
 }
 

@@ -12,8 +12,8 @@ struct tenon_signature {
     LIST(tenon_port) inputs, outputs;
 };
 
-/* `shape` is NULL if the rank is unknown. */
-void signature_add_input(tenon_signature *signature, const char *name, DType dtype, const Shape *shape);
+/* Here a tensor too may have ANY_RANK. */
+void signature_add_input(tenon_signature *signature, const char *name, const Value *type);
 void signature_add_inputs(tenon_signature *signature, const Graph *graph);
 void signature_add_outputs(tenon_signature *signature, const Graph *graph);
 

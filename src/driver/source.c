@@ -113,8 +113,8 @@ static Status list_declared(Context *context, const DeclaredInputs *declared, co
     TRY(inputs_build(&builder, &ranked, given, &(ImportNeeds){0}, values));
     for (int i = 0; i < declared->count; i++) {
         const DeclaredInput *input = &declared->at[i];
-        const Value *value = has_rank(input, given) ? *values++ : NULL;
-        signature_add_input(signature, input->shape.input, input->dtype, value ? &value->shape : NULL);
+        Value unranked = {.kind = input->kind, .dtype = input->dtype, .shape.rank = ANY_RANK};
+        signature_add_input(signature, input->shape.input, has_rank(input, given) ? *values++ : &unranked);
     }
     return STATUS_OK;
 }

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { FIXED_NOTHING, FIXED_SHAPE, FIXED_VALUE } Fixed;
+typedef enum { FIXED_NOTHING, FIXED_RANK, FIXED_SHAPE, FIXED_VALUE } Fixed;
 
 /* What a compiled model assumes of one input. */
 typedef struct Condition {
@@ -38,10 +38,13 @@ typedef struct Selection {
     const tenon_model *model;
 } Selection;
 
-static bool satisfies(const GivenConstant *tensor, const Condition *condition) {
-    const GivenConstant *fixed = &condition->tensor;
-    if (condition->fixed == FIXED_NOTHING)
+/* `input` is NULL for a sequence or an optional that holds no tensor. */
+static bool satisfies(const tenon_tensor *input, const Condition *condition) {
+    if (condition->fixed == FIXED_NOTHING || !input)
         return true;
+    const GivenConstant *fixed = &condition->tensor, *tensor = &input->value;
+    if (condition->fixed == FIXED_RANK)
+        return tensor->rank == fixed->rank;
     if (tensor->rank != fixed->rank || memcmp(tensor->dims, fixed->dims, (size_t)fixed->rank * sizeof(int64_t)) != 0)
         return false;
     return condition->fixed == FIXED_SHAPE ||
@@ -53,7 +56,7 @@ static const tenon_model *find_compiled(tenon_specializer *specializer, const te
     int count = specializer->inputs.inputs.count;
     for (const Specialization *entry = atomic_load(&specializer->compiled); entry; entry = entry->next) {
         int met = 0;
-        while (met < count && satisfies(&inputs[met]->value, &entry->conditions[met]))
+        while (met < count && satisfies(inputs[met], &entry->conditions[met]))
             met++;
         if (met == count)
             return entry->model;
@@ -61,12 +64,13 @@ static const tenon_model *find_compiled(tenon_specializer *specializer, const te
     return NULL;
 }
 
-/* Raises what is fixed of the named inputs to `level`, and says whether that changed anything. */
-static bool fix_inputs(const tenon_signature *signature, const char *const *names, int count, Fixed level,
-                       Fixed *fixed) {
+/* Raises what is fixed of the named inputs to `wanted`, and says whether that changed anything. */
+static bool fix_inputs(const Selection *selection, const char *const *names, int count, Fixed wanted, Fixed *fixed) {
+    const tenon_signature *signature = &selection->specializer->inputs;
     bool changed = false;
     for (int i = 0; i < signature->inputs.count; i++) {
-        for (int j = 0; j < count; j++) {
+        Fixed level = signature->inputs.at[i].kind == TENON_KIND_TENSOR ? wanted : FIXED_RANK;
+        for (int j = 0; j < count && selection->inputs[i]; j++) {
             if (fixed[i] < level && !strcmp(names[j], signature->inputs.at[i].name)) {
                 fixed[i] = level;
                 changed = true;
@@ -86,7 +90,9 @@ static tenon_options fixed_options(Arena *arena, const Selection *selection, con
         GivenConstant tensor = selection->inputs[i]->value;
         tensor.input = specializer->inputs.inputs.at[i].name;
         GivenShape shape = shape_of_sizes(tensor.input, tensor.rank, tensor.dims);
-        if (fixed[i] == FIXED_SHAPE)
+        for (int axis = 0; fixed[i] == FIXED_RANK && axis < shape.rank; axis++)
+            shape.dims[axis].size = -1;
+        if (fixed[i] != FIXED_VALUE)
             give_shape(arena, &options.given, &shape);
         else
             give_constant(arena, &options.given, &tensor);
@@ -137,8 +143,8 @@ static Status specialize(Context *context, void *data) {
             return STATUS_FAILED;
         if (!selection->inputs)
             return STATUS_OK;
-        bool more_shapes = fix_inputs(signature, needs.shapes.at, needs.shapes.count, FIXED_SHAPE, fixed);
-        bool more_values = fix_inputs(signature, needs.constants.at, needs.constants.count, FIXED_VALUE, fixed);
+        bool more_shapes = fix_inputs(selection, needs.shapes.at, needs.shapes.count, FIXED_SHAPE, fixed);
+        bool more_values = fix_inputs(selection, needs.constants.at, needs.constants.count, FIXED_VALUE, fixed);
         if (!more_shapes && !more_values)
             return STATUS_FAILED;
         attempt_end(attempt);
@@ -215,6 +221,8 @@ tenon_status tenon_specializer_select(tenon_specializer *specializer, const teno
         return error_null_argument(error, __func__);
     for (int i = 0; i < specializer->inputs.inputs.count; i++) {
         const tenon_port *port = &specializer->inputs.inputs.at[i];
+        if (inputs && !inputs[i] && port->kind != TENON_KIND_TENSOR)
+            continue;
         if (!inputs || !inputs[i])
             return error_format(error, "missing-input", NULL, "input '%s' (%s) was not given", port->name,
                                 port->type_text);

@@ -46,6 +46,7 @@ typedef struct ImportNeeds {
 /* An input as the file declares it. Its rank is -1 if the file does not say; a dimension with no name and a size of -1
  * is unknown. */
 typedef struct DeclaredInput {
+    Kind kind; /* the shape is that of the tensors in a container */
     DType dtype;
     GivenShape shape;
 } DeclaredInput;
@@ -59,5 +60,15 @@ MUST_CHECK Status import_onnx_inputs(Context *context, Span file, const ImportOp
 /* Decodes a file that holds one TensorProto. `tensor->input` is its name, and its elements may be borrowed from `file`.
  */
 MUST_CHECK Status import_onnx_tensor(Context *context, Span file, GivenConstant *tensor);
+
+/* The serialised tensors in a sequence or an optional. */
+typedef struct StoredContainer {
+    const char *name;
+    bool is_present;
+    LIST(Span) tensors;
+} StoredContainer;
+
+/* Decodes a file that holds one SequenceProto, or an OptionalProto for the optional kinds. */
+MUST_CHECK Status import_onnx_container(Context *context, Span file, Kind kind, StoredContainer *container);
 
 #endif

@@ -128,6 +128,18 @@ static Status add_parameter(Builder *builder, Symbols *symbols, const DeclaredIn
     return STATUS_OK;
 }
 
+/* The tensors in a container bind no symbols: each may have its own size wherever that is not a number. */
+static Value *add_container(Builder *builder, const DeclaredInput *input, const GivenShape *shape) {
+    Shape pattern = {.rank = shape->rank < 0 ? ANY_RANK : shape->rank};
+    for (int axis = 0; axis < pattern.rank; axis++)
+        pattern.dims[axis] =
+            sym_const(builder->pool, shape->dims[axis].name ? ANY_SIZE : int_max(shape->dims[axis].size, ANY_SIZE));
+    Value *value = region_add_parameter(builder->context, builder->region, input->dtype, &pattern);
+    value->kind = input->kind;
+    value->name = input->shape.input;
+    return value;
+}
+
 /* The shape for `count` elements that came without one. The first unknown size takes up what the known ones leave. */
 static Shape fitted_shape(Pool *pool, const GivenShape *declared, int64_t count) {
     if (declared->rank < 0)
@@ -183,8 +195,11 @@ static Status check_given(Context *context, const DeclaredInputs *declared, cons
     const char *shapeless = NULL;
     for (int i = 0; i < declared->count; i++) {
         const char *name = declared->at[i].shape.input;
-        if (declared->at[i].shape.rank < 0 && !inputs_given_shape(options, name) &&
-            !inputs_given_constant(options, name)) {
+        if (declared->at[i].kind != KIND_TENSOR && inputs_given_constant(options, name))
+            return diagnose(&context->diagnostic, "type-mismatch",
+                            "input '%s' is not a tensor, so it cannot be a constant", name);
+        if (declared->at[i].kind == KIND_TENSOR && declared->at[i].shape.rank < 0 &&
+            !inputs_given_shape(options, name) && !inputs_given_constant(options, name)) {
             LIST_PUSH(context->arena, needs->shapes, name);
             shapeless = shapeless ? shapeless : name;
         }
@@ -203,14 +218,18 @@ Status inputs_build(Builder *builder, const DeclaredInputs *declared, const Impo
     for (int i = 0; i < declared->count; i++) {
         const GivenShape *shape = &declared->at[i].shape, *given = inputs_given_shape(options, shape->input);
         reserve_names(&symbols, given ? given : shape);
-        note_replacements(&symbols, shape, given);
+        if (declared->at[i].kind == KIND_TENSOR)
+            note_replacements(&symbols, shape, given);
     }
     for (int i = 0; i < declared->count; i++) {
         const DeclaredInput *input = &declared->at[i];
         const GivenShape *shape = inputs_given_shape(options, input->shape.input);
         const GivenConstant *constant = inputs_given_constant(options, input->shape.input);
-        TRY(constant ? add_constant(builder, input, shape ? shape : &input->shape, constant, &values[i])
-                     : add_parameter(builder, &symbols, input, shape, &values[i]));
+        if (input->kind != KIND_TENSOR)
+            values[i] = add_container(builder, input, shape ? shape : &input->shape);
+        else
+            TRY(constant ? add_constant(builder, input, shape ? shape : &input->shape, constant, &values[i])
+                         : add_parameter(builder, &symbols, input, shape, &values[i]));
     }
     return STATUS_OK;
 }

@@ -19,5 +19,7 @@ void inputs_explain_failure(Context *context, const DeclaredInputs *declared, co
  * the inputs whose values or shapes would make it known. */
 void inputs_need_value(Builder *builder, ImportNeeds *needs, Value *value, const char *what);
 void inputs_need_sizes(Builder *builder, ImportNeeds *needs, const Shape *sizes, const char *what);
+/* Fails because the rank of the tensors in a container is not known, and asks for the inputs that would tell it. */
+void inputs_need_rank(Builder *builder, ImportNeeds *needs);
 
 #endif

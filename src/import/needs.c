@@ -29,6 +29,13 @@ static void follow_node(Trace *trace, const Node *node) {
             follow_value(trace, node->regions[i]->results.at[j]);
 }
 
+static void need_shape(Trace *trace, const Value *input) {
+    if (!first_visit(trace, input->name))
+        return;
+    LIST_PUSH(trace->seen.arena, trace->needs->shapes, input->name);
+    text_format(&trace->flags, " --shape %s=SIZES", input->name);
+}
+
 static void follow_symbol(Trace *trace, Sym symbol) {
     for (const Region *region = trace->builder->region; region; region = region->parent) {
         FOR_EACH_NODE (node, region)
@@ -37,10 +44,8 @@ static void follow_symbol(Trace *trace, Sym symbol) {
         for (int i = 0; !region->parent && i < region->parameters.count; i++) {
             const Value *input = region->parameters.at[i];
             for (int axis = 0; axis < input->shape.rank; axis++)
-                if (input->shape.dims[axis] == symbol && first_visit(trace, input->name)) {
-                    LIST_PUSH(trace->seen.arena, trace->needs->shapes, input->name);
-                    text_format(&trace->flags, " --shape %s=SIZES", input->name);
-                }
+                if (input->shape.dims[axis] == symbol)
+                    need_shape(trace, input);
         }
     }
 }
@@ -60,7 +65,7 @@ static void finish(Trace *trace, const char *what) {
             follow_sizes(trace, value->elements, shape_static_count(&value->shape));
         } else if (value->node) {
             follow_node(trace, value->node);
-        } else if (value->name) {
+        } else if (value->name && value->kind == KIND_TENSOR) {
             LIST_PUSH(trace->seen.arena, trace->needs->constants, value->name);
             text_format(&trace->flags, " --const %s=VALUES", value->name);
         }
@@ -93,4 +98,17 @@ void inputs_need_sizes(Builder *builder, ImportNeeds *needs, const Shape *sizes,
     Trace trace = trace_create(builder, needs);
     follow_sizes(&trace, sizes->dims, sizes->rank);
     finish(&trace, what);
+}
+
+void inputs_need_rank(Builder *builder, ImportNeeds *needs) {
+    if (builder->failed)
+        return;
+    Trace trace = trace_create(builder, needs);
+    const Region *body = builder->region;
+    while (body->parent)
+        body = body->parent;
+    for (int i = 0; i < body->parameters.count; i++)
+        if (body->parameters.at[i]->shape.rank == ANY_RANK)
+            need_shape(&trace, body->parameters.at[i]);
+    finish(&trace, "the one rank of the tensors in its input");
 }

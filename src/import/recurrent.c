@@ -143,15 +143,6 @@ static Value *first_state(const Cell *cell, Value *given) {
     return given ? given : build_broadcast(builder, build_number(builder, cell->weights, 0), &shape);
 }
 
-/* What a loop would give, with no loop. */
-static Value *const *single_step(Cell *cell, const ValueList *initial) {
-    Iteration only = {sym_const(cell->builder->pool, 0), .carried = initial->at};
-    step(cell->builder, cell, &only);
-    if (cell->layer->wants_outputs)
-        only.results.at[initial->count] = numpy_with_rank(cell->builder, only.results.at[initial->count], 3);
-    return only.results.at;
-}
-
 RecurrenceResults recurrent_build(Builder *builder, const Recurrence *layer) {
     if (builder->failed)
         return (RecurrenceResults){0};
@@ -164,14 +155,16 @@ RecurrenceResults recurrent_build(Builder *builder, const Recurrence *layer) {
     if (builder->failed)
         return (RecurrenceResults){0};
     Sym steps = layer->input->shape.dims[0];
-    Value *const *last = sym_is(steps, 1) ? single_step(&cell, &initial)
-                                          : repeat_build(builder, &(Repeat){steps, NULL, initial, step, &cell});
+    Repeat repeat = {steps, NULL, initial, step, &cell};
+    Value *const *last = sym_is(steps, 1) ? repeat_unrolled(builder, &repeat) : repeat_build(builder, &repeat);
     if (builder->failed)
         return (RecurrenceResults){0};
     Value *ran = active_at(&cell, sym_const(builder->pool, 0));
     RecurrenceResults results = {.hidden = where_active(builder, ran, last[0], NULL)};
     results.cell = states[1] ? where_active(builder, ran, last[1], NULL) : NULL;
-    if (layer->wants_outputs)
-        results.outputs = layer->backwards ? repeat_reverse(builder, last[initial.count]) : last[initial.count];
+    if (layer->wants_outputs) {
+        Value *stack = numpy_with_rank(builder, last[initial.count], 3);
+        results.outputs = layer->backwards ? repeat_reverse(builder, stack) : stack;
+    }
     return results;
 }

@@ -4,42 +4,51 @@
  * and it is built again, until it gives the types that it takes. So a size that stays is as well known as outside. */
 #include "import/repeat.h"
 
+#include "import/containers.h"
 #include "import/rearrange.h"
 
-/* The type of a carried value. A NULL size is one that changes. */
 typedef struct Carried {
-    Shape shape;
+    Value *initial;
+    Shape shape;  /* a pattern, even for a tensor */
+    bool unwraps; /* it is carried as an optional, but the body always gives it */
 } Carried;
 
-static Value *add_parameter(Context *context, Region *body, const Value *initial, const Carried *carried) {
+static void add_parameter(Context *context, Region *body, const Carried *carried) {
     Shape shape = carried->shape;
-    for (int axis = 0; axis < shape.rank; axis++)
-        if (!shape.dims[axis])
+    for (int axis = 0; carried->initial->kind == KIND_TENSOR && axis < shape.rank; axis++)
+        if (sym_is(shape.dims[axis], ANY_SIZE))
             shape.dims[axis] = region_bind_size(context, body);
-    return region_add_parameter(context, body, initial->dtype, &shape);
+    region_add_parameter(context, body, carried->initial->dtype, &shape)->kind = carried->initial->kind;
 }
 
-/* Makes the type take in that of `next` too, and tells whether it had to change. */
-static bool widen(Builder *builder, Carried *carried, const Value *parameter, const Value *next) {
-    bool same_dtype = next->dtype == parameter->dtype, changed = false;
-    if (!same_dtype || next->shape.rank != parameter->shape.rank)
-        refuse(builder, same_dtype ? "unsupported-value" : "type-mismatch",
-               "a value that it carries starts as %s and becomes %s, but its %s must stay",
-               describe_type(builder, parameter), describe_type(builder, next), same_dtype ? "rank" : "type");
-    for (int axis = 0; axis < next->shape.rank && !builder->failed; axis++) {
-        if (carried->shape.dims[axis] && carried->shape.dims[axis] != next->shape.dims[axis]) {
-            carried->shape.dims[axis] = NULL;
-            changed = true;
-        }
+/* Makes the type take in that of `*next` too, and tells whether it had to change. */
+static bool widen(Builder *builder, Carried *carried, Value **next) {
+    Region *body = builder->region;
+    const Value *initial = carried->initial;
+    bool same_type = (*next)->dtype == initial->dtype && !(((*next)->kind ^ initial->kind) & KIND_SEQUENCE);
+    if (!same_type || (!(initial->kind | (*next)->kind) && (*next)->shape.rank != initial->shape.rank))
+        return refuse(builder, same_type ? "unsupported-value" : "type-mismatch",
+                      "a value that it carries starts as %s and becomes %s, but its %s must stay",
+                      describe_type(builder, initial), describe_type(builder, *next), same_type ? "rank" : "type");
+    if ((*next)->kind > initial->kind) {
+        builder->region = body->parent;
+        carried->initial = optional_create(builder, carried->initial);
+        builder->region = body;
+        return true;
     }
-    return changed;
+    carried->unwraps = (*next)->kind != initial->kind;
+    *next = carried->unwraps ? optional_create(builder, *next) : *next;
+    Shape given = region_export_pattern(body, &(*next)->shape);
+    bool changes = !pattern_covers(&carried->shape, &given);
+    carried->shape = pattern_unite(&carried->shape, &given);
+    return changes;
 }
 
 /* Builds the body in `region`, and tells whether it has to be built again. */
 static bool attempt_body(Builder *builder, const Repeat *repeat, Carried *carried, Region *region,
                          Iteration *iteration) {
     for (int i = 0; i < repeat->initial.count; i++)
-        add_parameter(builder->context, region, repeat->initial.at[i], &carried[i]);
+        add_parameter(builder->context, region, &carried[i]);
     *iteration = (Iteration){region->counter, .carried = region->parameters.at};
     const Location *location = builder->location;
     builder->region = region;
@@ -49,7 +58,7 @@ static bool attempt_body(Builder *builder, const Repeat *repeat, Carried *carrie
         iteration->condition = numpy_single(builder, iteration->condition, 0, "the condition that its body gives");
     bool changed = false;
     for (int i = 0; i < repeat->initial.count && !builder->failed; i++)
-        changed |= widen(builder, &carried[i], region->parameters.at[i], iteration->results.at[i]);
+        changed |= widen(builder, &carried[i], &iteration->results.at[i]);
     builder->region = region->parent;
     return changed && !builder->failed;
 }
@@ -60,7 +69,7 @@ static ValueList unpack_stacked(Builder *builder, Region *body, ValueList given)
     builder->region = body;
     for (int i = 0; i < given.count; i++) {
         Value *value = given.at[i];
-        bool packed = i >= body->parameters.count && dtype_bits(value->dtype) < 8;
+        bool packed = i >= body->parameters.count && value->kind == KIND_TENSOR && dtype_bits(value->dtype) < 8;
         LIST_PUSH(builder->context->arena, results,
                   packed ? build_cast(builder, value, dtype_compute(value->dtype)) : value);
     }
@@ -89,6 +98,28 @@ static Node *build_conditional(Builder *builder, ValueList initial, Region *body
     return build_loop(builder, &initial, body, true);
 }
 
+/* Adds the loop once its body is settled. */
+static Value *const *finish(Builder *builder, const Carried *carried, Region *body, Value *first,
+                            const Iteration *iteration) {
+    Arena *arena = builder->context->arena;
+    ValueList initial = {0};
+    for (int i = 0; i < body->parameters.count; i++)
+        LIST_PUSH(arena, initial, carried[i].initial);
+    body->results = unpack_stacked(builder, body, iteration->results);
+    bool conditional = !always_holds(first) || !always_holds(iteration->condition);
+    Node *node = conditional ? build_conditional(builder, initial, body, first, iteration->condition)
+                             : build_loop(builder, &initial, body, false);
+    Value **results = ARENA_ARRAY(arena, Value *, iteration->results.count);
+    for (int i = 0; node && i < iteration->results.count; i++) {
+        results[i] = node->results[i + conditional];
+        if (i >= initial.count)
+            results[i] = build_cast(builder, results[i], iteration->results.at[i]->dtype);
+        else if (carried[i].unwraps)
+            results[i] = optional_get(builder, results[i]);
+    }
+    return builder->failed ? NULL : results;
+}
+
 Value *const *repeat_build(Builder *builder, const Repeat *repeat) {
     Value *first = repeat->condition ? numpy_single(builder, repeat->condition, 0, "the condition") : NULL;
     if (builder->failed)
@@ -97,27 +128,24 @@ Value *const *repeat_build(Builder *builder, const Repeat *repeat) {
     Sym most = sym_const(builder->pool, MAX_TRIPS), trips = repeat->trips ? sym_min(repeat->trips, most) : most;
     Carried *carried = ARENA_ARRAY(context->arena, Carried, repeat->initial.count);
     for (int i = 0; i < repeat->initial.count; i++)
-        carried[i] = (Carried){repeat->initial.at[i]->shape};
+        carried[i] = (Carried){repeat->initial.at[i], repeat->initial.at[i]->shape, false};
     Iteration iteration;
     Region *body;
     do {
         body = region_create(context, builder->region);
         region_add_counter(context, body, trips);
     } while (attempt_body(builder, repeat, carried, body, &iteration));
-    if (builder->failed)
-        return NULL;
-    body->results = unpack_stacked(builder, body, iteration.results);
-    bool conditional = !always_holds(first) || !always_holds(iteration.condition);
-    Node *node = conditional ? build_conditional(builder, repeat->initial, body, first, iteration.condition)
-                             : build_loop(builder, &repeat->initial, body, false);
-    if (!node)
-        return NULL;
-    Value **results = ARENA_ARRAY(context->arena, Value *, iteration.results.count);
-    for (int i = 0; i < iteration.results.count; i++) {
-        Value *result = node->results[i + conditional];
-        results[i] = i < repeat->initial.count ? result : build_cast(builder, result, iteration.results.at[i]->dtype);
+    return builder->failed ? NULL : finish(builder, carried, body, first, &iteration);
+}
+
+Value *const *repeat_unrolled(Builder *builder, const Repeat *repeat) {
+    Value *const *values = repeat->initial.at;
+    for (int64_t i = 0; i < repeat->trips->value && !builder->failed; i++) {
+        Iteration iteration = {sym_const(builder->pool, i), .carried = values};
+        repeat->body(builder, repeat->user, &iteration);
+        values = iteration.results.at;
     }
-    return builder->failed ? NULL : results;
+    return builder->failed ? NULL : values;
 }
 
 Value *repeat_element(Builder *builder, Value *x, int axis, Sym counter, bool backwards) {

@@ -24,6 +24,9 @@ typedef struct Repeat {
 
 /* The last carried values and then the stacks, or NULL. */
 Value *const *repeat_build(Builder *builder, const Repeat *repeat);
+/* A copy of the body for each of a constant number of trips, with no condition. It stacks nothing: the results are
+ * those of the last copy. */
+Value *const *repeat_unrolled(Builder *builder, const Repeat *repeat);
 /* What iteration `counter` reads of `x`, without that axis. Backwards, the first one reads the last element. */
 Value *repeat_element(Builder *builder, Value *x, int axis, Sym counter, bool backwards);
 /* `x` with its first axis turned round. */

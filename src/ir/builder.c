@@ -92,7 +92,8 @@ static Status check_sizes(Builder *builder, const Node *node) {
     bool overflowed = builder->pool->overflowed;
     builder->pool->overflowed = false;
     for (int i = 0; i < node->result_count; i++)
-        overflowed |= shape_static_count(&node->results[i]->shape) > MAX_ELEMENTS;
+        overflowed |=
+            node->results[i]->kind == KIND_TENSOR && shape_static_count(&node->results[i]->shape) > MAX_ELEMENTS;
     return overflowed ? builder_fail(builder, "too-large", "a size is too large to compute with") : STATUS_OK;
 }
 
@@ -101,6 +102,9 @@ static Node *create_typed_node(Builder *builder, const NodeSpec *spec) {
     for (int i = 0; i < spec->operand_count; i++)
         if (!spec->operands[i])
             builder_fail(builder, "invalid-model", "%s lacks operand %d", op->name, i);
+        else if (spec->operands[i]->kind != KIND_TENSOR && !op->on_containers)
+            builder_fail(builder, "type-mismatch", "%s needs tensors but gets %s", op->name,
+                         value_type_text(builder->context->arena, spec->operands[i]));
     if (op->operand_count != VARIADIC && op->operand_count != spec->operand_count)
         builder_fail(builder, "invalid-model", "%s takes %d operands, not %d", op->name, op->operand_count,
                      spec->operand_count);
@@ -146,6 +150,7 @@ Node *build_copy(Builder *builder, const Node *node, Value *const *operands, Reg
     for (int i = 0; i < node->result_count; i++) {
         const Value *old = node->results[i];
         Value *result = node_add_result(builder, copy, old->dtype, &old->shape);
+        result->kind = old->kind;
         result->constant_depth = old->constant_depth;
         result->data = old->data;
         result->elements = old->elements;

@@ -73,6 +73,30 @@ Sym region_bind_size(Context *context, Region *region) {
     return size;
 }
 
+static bool uses_any(Sym size, SymSet symbols) {
+    for (int i = 0; i < symbols.count; i++)
+        if (sym_uses(size, symbols.at[i]))
+            return true;
+    return false;
+}
+
+bool region_binds_any(const Region *region, Sym size) {
+    if (!size->symbols.count)
+        return false;
+    FOR_EACH_NODE (node, region)
+        if (uses_any(size, node->binds))
+            return true;
+    return uses_any(size, region->binds) || (region->counter && sym_uses(size, region->counter));
+}
+
+Shape region_export_pattern(const Region *region, const Shape *pattern) {
+    Shape outside = *pattern;
+    for (int axis = 0; axis < outside.rank; axis++)
+        if (region_binds_any(region, outside.dims[axis]))
+            outside.dims[axis] = sym_const(outside.dims[axis]->pool, ANY_SIZE);
+    return outside;
+}
+
 void region_append(Region *region, Node *node) {
     node->parent = region;
     node->previous = region->last;
@@ -100,7 +124,7 @@ Node *value_producer(const Value *value, const OpDef *op) {
 }
 
 const char *value_type_text(Arena *arena, const Value *value) {
-    return arena_format(arena, "%s%s", dtype_name(value->dtype), shape_text(arena, &value->shape));
+    return type_text(arena, value->kind, value->dtype, &value->shape);
 }
 
 const Location *location_create(Arena *arena, const char *layer, const char *op) {

@@ -3,8 +3,7 @@
 #define TENON_IR_GRAPH_H
 
 #include "base/status.h"
-#include "ir/dtype.h"
-#include "ir/shape.h"
+#include "ir/kind.h"
 
 typedef struct Node Node;
 typedef struct OpDef OpDef;
@@ -22,6 +21,7 @@ typedef struct Location {
 
 typedef struct Value {
     int id; /* dense within a Context, for side tables */
+    Kind kind;
     DType dtype;
     Shape shape;
     Node *node;       /* its producer; NULL for a region's parameter */
@@ -94,6 +94,10 @@ Value *region_add_parameter(Context *context, Region *region, DType dtype, const
 void region_add_counter(Context *context, Region *region, Sym trips);
 /* A new symbol for a size of one of its parameters. */
 Sym region_bind_size(Context *context, Region *region);
+/* Whether `size` uses a symbol that has a value only inside the region. */
+bool region_binds_any(const Region *region, Sym size);
+/* What can be said outside the region of a pattern that holds inside it. */
+Shape region_export_pattern(const Region *region, const Shape *pattern);
 void region_append(Region *region, Node *node);
 void region_remove(Region *region, Node *node);
 

@@ -48,6 +48,7 @@ struct OpDef {
     int operand_count; /* or VARIADIC */
     int region_count;
     bool has_effect;       /* never removed, merged or folded */
+    bool on_containers;    /* its operands or results may be sequences and optionals */
     int detail;            /* tells apart ops that share their functions */
     int routine;           /* the number of the runtime's routine that it calls, or 0 */
     const char *bad_value; /* why its routine may fail, unless that is an index out of range */

@@ -138,7 +138,9 @@ static Status parse_parameters(Parser *parser, Region *body) {
         TRY(parse_label(lexer, &label));
         TRY(lexer_expect(lexer, ":"));
         TRY(parse_type(parser, &type));
-        TRY(define_value(parser, label, region_add_parameter(parser->context, body, type.dtype, &type.shape)));
+        Value *parameter = region_add_parameter(parser->context, body, type.dtype, &type.shape);
+        parameter->kind = type.kind;
+        TRY(define_value(parser, label, parameter));
     } while (lexer_accept(lexer, ","));
     return STATUS_OK;
 }
@@ -241,11 +243,11 @@ static Status define_results(Parser *parser, const Statement *statement, Value *
                           statement->results.count);
     for (int i = 0; i < count; i++) {
         const Definition *written = &statement->results.at[i];
-        if (written->has_type &&
-            (written->type.dtype != results[i]->dtype || !shape_equal(&written->type.shape, &results[i]->shape)))
-            return lexer_fail(lexer, written->label, "%s has the type %s, not %s%s", token_text(lexer, written->label),
-                              value_type_text(lexer->arena, results[i]), dtype_name(written->type.dtype),
-                              shape_text(lexer->arena, &written->type.shape));
+        if (written->has_type && (written->type.kind != results[i]->kind || written->type.dtype != results[i]->dtype ||
+                                  !shape_equal(&written->type.shape, &results[i]->shape)))
+            return lexer_fail(lexer, written->label, "%s has the type %s, not %s", token_text(lexer, written->label),
+                              value_type_text(lexer->arena, results[i]),
+                              type_text(lexer->arena, written->type.kind, written->type.dtype, &written->type.shape));
         TRY(define_value(parser, written->label, results[i]));
     }
     return STATUS_OK;
@@ -307,9 +309,15 @@ static Status parse_input(Parser *parser, Graph *graph, Map *names) {
     TRY(parse_true_name(lexer, &name));
     TRY(lexer_expect(lexer, ":"));
     TRY(parse_type(parser, &type));
+    if (type.shape.rank == NO_RANK)
+        return lexer_fail_expecting(lexer, "'['");
     int64_t least_count = 1;
     for (int axis = 0; axis < type.shape.rank; axis++) {
         Sym size = type.shape.dims[axis];
+        if (type.kind != KIND_TENSOR && !sym_is_const(size))
+            return lexer_fail(lexer, label, "a size in a sequence or an optional input is a constant or '?'");
+        if (type.kind != KIND_TENSOR && sym_is(size, ANY_SIZE))
+            continue;
         if (size->low < 0 || !(sym_is_const(size) || (size->kind == SYM_SYMBOL && size->high <= SYM_MAX_SIZE)))
             return lexer_fail(lexer, label, "a size of an input is a constant or a symbol in [0, %" PRId64 "], not %s",
                               SYM_MAX_SIZE, sym_text(size));
@@ -320,6 +328,7 @@ static Status parse_input(Parser *parser, Graph *graph, Map *names) {
         return lexer_fail(lexer, label, "another input has this name");
     map_put_string(names, name, name);
     Value *input = region_add_parameter(parser->context, graph->body, type.dtype, &type.shape);
+    input->kind = type.kind;
     input->name = name;
     TRY(define_value(parser, label, input));
     return lexer_end_line(lexer);

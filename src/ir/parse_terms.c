@@ -175,9 +175,36 @@ static Status parse_dtype(Lexer *lexer, DType *dtype) {
     return STATUS_OK;
 }
 
+static Status parse_pattern(Parser *parser, Shape *pattern) {
+    Lexer *lexer = &parser->lexer;
+    *pattern = (Shape){.rank = NO_RANK};
+    if (!lexer_accept(lexer, "["))
+        return STATUS_OK;
+    pattern->rank = ANY_RANK;
+    if (lexer_accept(lexer, ".")) {
+        TRY(lexer_expect(lexer, "."));
+        TRY(lexer_expect(lexer, "."));
+        return lexer_expect(lexer, "]");
+    }
+    pattern->rank = 0;
+    for (bool more;; pattern->rank++) {
+        TRY(lexer_next_item(lexer, "]", pattern->rank, &more));
+        if (!more)
+            return STATUS_OK;
+        if (pattern->rank == MAX_RANK)
+            return lexer_fail(lexer, lexer->token, "a tensor has at most %d axes", MAX_RANK);
+        pattern->dims[pattern->rank] = sym_const(parser->context->pool, ANY_SIZE);
+        if (!lexer_accept(lexer, "?"))
+            TRY(parse_size(parser, &pattern->dims[pattern->rank]));
+    }
+}
+
 Status parse_type(Parser *parser, Type *type) {
-    TRY(parse_dtype(&parser->lexer, &type->dtype));
-    return parse_shape(parser, true, &type->shape);
+    Lexer *lexer = &parser->lexer;
+    type->kind = lexer_accept(lexer, "optional") ? KIND_OPTIONAL : KIND_TENSOR;
+    type->kind |= lexer_accept(lexer, "sequence") ? KIND_SEQUENCE : KIND_TENSOR;
+    TRY(parse_dtype(lexer, &type->dtype));
+    return type->kind == KIND_TENSOR ? parse_shape(parser, true, &type->shape) : parse_pattern(parser, &type->shape);
 }
 
 /* The elements of constants. */

@@ -16,6 +16,7 @@ typedef struct Parser {
 } Parser;
 
 typedef struct Type {
+    Kind kind;
     DType dtype;
     Shape shape;
 } Type;

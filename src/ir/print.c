@@ -87,8 +87,9 @@ static void put_values(Printer *printer, Value *const *values, int count) {
 }
 
 static void put_type(Printer *printer, const Value *value) {
-    text_format(printer->text, ": %s", dtype_name(value->dtype));
-    put_sym_list(printer, value->shape.dims, value->shape.rank);
+    put(printer, ": ");
+    type_print(printer->text, value->kind, value->dtype, &value->shape,
+               &(SymStyle){.put_symbol = put_symbol, .user = printer});
 }
 
 static void put_hex(Printer *printer, const uint8_t *bytes, int64_t count) {

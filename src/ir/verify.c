@@ -44,7 +44,7 @@ static Status verify_uses(const Verifier *verifier, Builder *builder, Value *con
 }
 
 static bool has_type_of(const Builder *builder, const Value *value, const Value *model, SymSet from, SymSet to) {
-    if (value->dtype != model->dtype || value->shape.rank != model->shape.rank)
+    if (value->kind != model->kind || value->dtype != model->dtype || value->shape.rank != model->shape.rank)
         return false;
     for (int axis = 0; axis < value->shape.rank; axis++) {
         Sym size = sym_substitute(model->shape.dims[axis], from.at, to.at, from.count);

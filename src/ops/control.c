@@ -2,36 +2,29 @@
 #include "base/integer.h"
 #include "ops/define.h"
 
-static bool uses_any(Sym size, SymSet symbols) {
-    for (int i = 0; i < symbols.count; i++)
-        if (sym_uses(size, symbols.at[i]))
-            return true;
-    return false;
-}
-
-static bool bound_inside(const Region *region, Sym size) {
-    if (!size->symbols.count)
-        return false;
-    FOR_EACH_NODE (node, region)
-        if (uses_any(size, node->binds))
-            return true;
-    return uses_any(size, region->binds) || (region->counter && sym_uses(size, region->counter));
+static bool holds_the_same(const Value *a, const Value *b) {
+    return a->kind == b->kind && a->dtype == b->dtype;
 }
 
 static Status add_if_result(Builder *builder, Node *node, int number) {
     const Value *then = node->regions[0]->results.at[number];
     const Value *otherwise = node->regions[1]->results.at[number];
     Arena *arena = builder->context->arena;
-    if (then->dtype != otherwise->dtype || then->shape.rank != otherwise->shape.rank)
-        return builder_fail(builder, then->dtype != otherwise->dtype ? BAD_TYPE : BAD_SHAPE,
+    if (!holds_the_same(then, otherwise) || (then->kind == KIND_TENSOR && then->shape.rank != otherwise->shape.rank))
+        return builder_fail(builder, holds_the_same(then, otherwise) ? BAD_SHAPE : BAD_TYPE,
                             "its branches give %s and %s as output %d", value_type_text(arena, then),
                             value_type_text(arena, otherwise), number);
+    if (then->kind != KIND_TENSOR) {
+        Shape a = region_export_pattern(node->regions[0], &then->shape);
+        Shape b = region_export_pattern(node->regions[1], &otherwise->shape);
+        return add_container(builder, node, then->kind, then->dtype, pattern_unite(&a, &b));
+    }
     Shape shape = then->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
         Sym a = then->shape.dims[axis];
         Sym b = otherwise->shape.dims[axis];
         int64_t low = int_max(int_min(a->low, b->low), 0);
-        if (a != b || bound_inside(node->regions[0], a) || bound_inside(node->regions[1], b))
+        if (a != b || region_binds_any(node->regions[0], a) || region_binds_any(node->regions[1], b))
             shape.dims[axis] = node_bind_symbol(builder, node, low, int_max(int_max(a->high, b->high), low));
     }
     return add_result(builder, node, then->dtype, &shape);
@@ -41,9 +34,9 @@ static Status infer_if(Builder *builder, Node *node) {
     const Value *condition = node->operands[0];
     const Region *then = node->regions[0];
     const Region *otherwise = node->regions[1];
-    if (condition->dtype != DTYPE_BOOL)
+    if (condition->kind != KIND_TENSOR || condition->dtype != DTYPE_BOOL)
         return builder_fail(builder, BAD_TYPE, "needs a bool as its condition but gets %s",
-                            dtype_name(condition->dtype));
+                            value_type_text(builder->context->arena, condition));
     REQUIRE(builder, sym_eq(shape_count(builder->pool, &condition->shape), sym_const(builder->pool, 1)), BAD_SHAPE,
             "needs one bool as its condition but gets a tensor of shape %s", shape_of(builder, condition));
     if (then->counter || otherwise->counter || then->parameters.count || otherwise->parameters.count)
@@ -56,7 +49,8 @@ static Status infer_if(Builder *builder, Node *node) {
     return STATUS_OK;
 }
 
-const OpDef op_if = {.name = "if", .kind = OP_HOST, .operand_count = 1, .region_count = 2, .infer = infer_if};
+const OpDef op_if = {
+    .name = "if", .kind = OP_HOST, .operand_count = 1, .region_count = 2, .on_containers = true, .infer = infer_if};
 
 Node *build_if(Builder *builder, Value *condition, Region *then, Region *otherwise) {
     if (!condition)
@@ -79,9 +73,13 @@ static Status add_carried_result(Builder *builder, Node *node, int number, SymSe
     const Region *body = node->regions[0];
     const Value *first = node->operands[number], *parameter = body->parameters.at[number];
     const Value *next = body->results.at[number];
-    bool same_dtype = first->dtype == parameter->dtype && next->dtype == parameter->dtype;
-    Shape shape = parameter->shape;
-    bool fits = same_dtype && first->shape.rank == shape.rank && next->shape.rank == shape.rank;
+    bool same_dtype = holds_the_same(first, parameter) && holds_the_same(next, parameter);
+    Shape shape = parameter->shape, outside = region_export_pattern(body, &shape);
+    if (same_dtype && parameter->kind != KIND_TENSOR && shape_equal(&shape, &outside) &&
+        pattern_covers(&shape, &first->shape) && pattern_covers(&shape, &next->shape))
+        return add_container(builder, node, parameter->kind, parameter->dtype, shape);
+    bool fits = same_dtype && parameter->kind == KIND_TENSOR && first->shape.rank == shape.rank &&
+                next->shape.rank == shape.rank;
     for (int axis = 0; fits && axis < shape.rank; axis++) {
         Sym size = shape.dims[axis];
         if (takes_own_size(body, size, taken, arena))
@@ -98,6 +96,8 @@ static Status add_carried_result(Builder *builder, Node *node, int number, SymSe
 }
 
 static Status add_stacked_result(Builder *builder, Node *node, const Value *part, Sym count) {
+    if (part->kind != KIND_TENSOR)
+        return builder_fail(builder, BAD_TYPE, "cannot stack %s", value_type_text(builder->context->arena, part));
     if (part->shape.rank == MAX_RANK)
         return builder_fail(builder, BAD_SHAPE, "cannot stack tensors that have %d axes already", MAX_RANK);
     if (dtype_bits(part->dtype) < 8)
@@ -105,7 +105,7 @@ static Status add_stacked_result(Builder *builder, Node *node, const Value *part
     Shape shape = {part->shape.rank + 1, {count}};
     for (int axis = 0; axis < part->shape.rank; axis++) {
         Sym size = part->shape.dims[axis];
-        bool varies = bound_inside(node->regions[0], size);
+        bool varies = region_binds_any(node->regions[0], size);
         shape.dims[axis + 1] = varies ? node_bind_symbol(builder, node, 0, int_max(size->high, 1)) : size;
     }
     return add_result(builder, node, part->dtype, &shape);
@@ -113,7 +113,7 @@ static Status add_stacked_result(Builder *builder, Node *node, const Value *part
 
 static bool starts_with_condition(const Region *body) {
     const Value *first = body->parameters.count ? body->parameters.at[0] : NULL;
-    return first && first->dtype == DTYPE_BOOL && shape_static_count(&first->shape) == 1;
+    return first && first->kind == KIND_TENSOR && first->dtype == DTYPE_BOOL && shape_static_count(&first->shape) == 1;
 }
 
 static Status infer_loop(Builder *builder, Node *node) {
@@ -145,6 +145,7 @@ const OpDef op_loop = {
     .kind = OP_HOST,
     .operand_count = VARIADIC,
     .region_count = 1,
+    .on_containers = true,
     ATTRIBUTES(LoopAttributes, ATTRIBUTE(LoopAttributes, conditional, BOOL)),
     .infer = infer_loop,
 };

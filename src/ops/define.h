@@ -40,6 +40,7 @@ MUST_CHECK Status check_gathered_shape(Builder *builder, const Value *input, con
                                        Shape *shape);
 /* Ends a type rule. */
 Status add_result(Builder *builder, Node *node, DType dtype, const Shape *shape);
+Status add_container(Builder *builder, Node *node, Kind kind, DType dtype, Shape pattern);
 /* The shape that sliding `window` over `input` gives; the channels are the input's. */
 MUST_CHECK Status check_window(Builder *builder, const Value *input, const Window *window, Shape *shape);
 

@@ -1,4 +1,5 @@
 /* The table of all ops. */
+#include "ops/containers.h"
 #include "ops/custom.h"
 #include "ops/define.h"
 #include "ops/strings.h"
@@ -17,6 +18,8 @@ static const OpDef *const all_ops[] = {
     &op_region_max, &op_bitcast, &op_forest,
     &op_strings, &op_join, &op_count_parts, &op_split, &op_change_case, &op_format, &op_parse, &op_match, &op_look_up,
     &op_guard, &op_bind, &op_if, &op_loop,
+    &op_sequence, &op_sequence_insert, &op_sequence_append, &op_sequence_erase, &op_sequence_at, &op_sequence_length,
+    &op_sequence_join, &op_optional, &op_absent, &op_optional_has, &op_optional_get,
 };
 /* clang-format on */
 

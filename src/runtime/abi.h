@@ -11,6 +11,20 @@ typedef struct AbiTensor {
     const int64_t *dims;
 } AbiTensor;
 
+typedef struct AbiElement {
+    const void *data;
+    const int64_t *dims;
+    int64_t rank;
+} AbiElement;
+
+enum { ABI_ABSENT = -1 };
+
+/* A sequence or an optional. An optional tensor is a table of one. As an input, a table is an AbiTensor's data. */
+typedef struct AbiTable {
+    int64_t count; /* or ABI_ABSENT */
+    AbiElement at[];
+} AbiTable;
+
 /* Why a run stopped, in the user's terms. */
 typedef struct AbiFailure {
     const char *code, *layer, *op, *message;
@@ -114,6 +128,8 @@ typedef struct AbiServices {
                     const int64_t *values);
     /* Runs a routine. A profile charges the time to `step`. */
     int32_t (*call)(AbiRun *run, int32_t step, const AbiCall *call);
+    /* Copies a sequence or an optional to output `index`, in place of a call of `output`. */
+    int32_t (*output_table)(AbiRun *run, int32_t index, const AbiTable *table);
 } AbiServices;
 
 struct AbiRun {

@@ -88,7 +88,7 @@ static tenon_status check_type(const Manifest *manifest, const Offer *offer, ten
     const tenon_port *port = offer->port;
     if (offer->dtype != port->dtype)
         return refuse(offer, error, "type-mismatch", "convert the input", "the element type differs");
-    if (offer->rank != port->rank)
+    if (offer->rank < 0 || (port->rank >= 0 && offer->rank != port->rank))
         return refuse(offer, error, "shape-mismatch",
                       offer->rank + 1 == port->rank ? "is the batch axis missing?" : NULL, "its rank is %d, not %d",
                       offer->rank, port->rank);
@@ -120,27 +120,42 @@ static tenon_status check_alignment(const char *role, const tenon_port *port, co
                         "the buffer of %s '%s' is not aligned to %d bytes", role, port->name, alignment);
 }
 
-tenon_status tenon_context_set_input(tenon_context *context, int index, tenon_dtype dtype, int rank,
-                                     const int64_t *dims, const void *data, tenon_error **error) {
-    static const int64_t no_elements = 0;
-    if (!context)
-        return error_null_argument(error, __func__);
-    const Manifest *manifest = context->manifest;
-    if (check_index("input", index, manifest->input_count, error) != TENON_OK)
+tenon_status context_unbind(tenon_context *context, int index, bool is_table, tenon_error **error) {
+    if (check_index("input", index, context->manifest->input_count, error) != TENON_OK)
         return TENON_FAILED;
     context->inputs[index].data = NULL;
     context->states[index].is_blank = false;
+    const tenon_port *port = &context->manifest->inputs[index];
+    if ((port->kind != TENON_KIND_TENSOR) == is_table)
+        return TENON_OK;
+    return error_format(error, "type-mismatch",
+                        is_table ? "use tenon_context_set_input" : "use tenon_context_set_input_elements",
+                        "input '%s' is %s", port->name, port->type_text);
+}
+
+tenon_status context_check_tensor(const tenon_context *context, int index, tenon_dtype dtype, int rank,
+                                  const int64_t *dims, const void **data, const char *caller, tenon_error **error) {
+    static const int64_t no_elements = 0;
     if (rank > 0 && !dims)
-        return error_null_argument(error, __func__);
-    const tenon_port *port = &manifest->inputs[index];
-    if (check_type(manifest, &(Offer){port, dtype, rank, dims}, error) != TENON_OK)
+        return error_null_argument(error, caller);
+    if (context_check_input(context, index, dtype, rank, dims, error) != TENON_OK)
         return TENON_FAILED;
     if (!tensor_bytes(dtype, rank, dims))
-        data = &no_elements;
-    if (!data)
+        *data = &no_elements;
+    if (!*data)
+        return error_null_argument(error, caller);
+    return check_alignment("input", &context->manifest->inputs[index], *data, error);
+}
+
+tenon_status tenon_context_set_input(tenon_context *context, int index, tenon_dtype dtype, int rank,
+                                     const int64_t *dims, const void *data, tenon_error **error) {
+    if (!context)
         return error_null_argument(error, __func__);
-    if (check_alignment("input", port, data, error) != TENON_OK)
+    if (context_unbind(context, index, false, error) != TENON_OK ||
+        context_check_tensor(context, index, dtype, rank, dims, &data, __func__, error) != TENON_OK)
         return TENON_FAILED;
+    const Manifest *manifest = context->manifest;
+    const tenon_port *port = &manifest->inputs[index];
     if (rank > 0)
         memcpy(context->dims + (port->dims - manifest->dims), dims, (size_t)rank * sizeof *dims);
     context->inputs[index].data = data;
@@ -157,6 +172,10 @@ tenon_status tenon_context_set_output(tenon_context *context, int index, void *d
     if (data && context->outputs[index].is_state)
         return error_format(error, "invalid-argument", "read it with tenon_context_output_data",
                             "output '%s' is a state, and stays in the context's memory",
+                            context->manifest->outputs[index].name);
+    if (data && context->manifest->outputs[index].kind != TENON_KIND_TENSOR)
+        return error_format(error, "invalid-argument", "read it with tenon_context_output_elements",
+                            "output '%s' is not a tensor, and stays in the context's memory",
                             context->manifest->outputs[index].name);
     if (check_alignment("output", &context->manifest->outputs[index], data, error) != TENON_OK)
         return TENON_FAILED;
@@ -185,10 +204,10 @@ static tenon_status check_symbols(const tenon_context *context, int index, tenon
     return TENON_OK;
 }
 
-static tenon_status check_overlap(const tenon_context *context, int index, tenon_error **error) {
-    const tenon_port *port = &context->manifest->inputs[index];
-    uintptr_t begin = (uintptr_t)context->inputs[index].data;
-    size_t bytes = (size_t)tensor_bytes(port->dtype, port->rank, context->inputs[index].dims);
+static tenon_status check_tensor_overlap(const tenon_context *context, const tenon_port *port, AbiElement tensor,
+                                         tenon_error **error) {
+    uintptr_t begin = (uintptr_t)tensor.data;
+    size_t bytes = (size_t)tensor_bytes(port->dtype, (int)tensor.rank, tensor.dims);
     for (int i = 0; bytes && i < context->manifest->output_count; i++) {
         const Output *output = &context->outputs[i];
         uintptr_t other = (uintptr_t)(output->given ? output->given : output->own.data);
@@ -198,6 +217,18 @@ static tenon_status check_overlap(const tenon_context *context, int index, tenon
                                 "input '%s' lies in the memory that output '%s' is written to", port->name,
                                 context->manifest->outputs[i].name);
     }
+    return TENON_OK;
+}
+
+static tenon_status check_overlap(const tenon_context *context, int index, tenon_error **error) {
+    const tenon_port *port = &context->manifest->inputs[index];
+    const AbiTensor *input = &context->inputs[index];
+    if (port->kind == TENON_KIND_TENSOR)
+        return check_tensor_overlap(context, port, (AbiElement){input->data, input->dims, port->rank}, error);
+    const AbiTable *table = input->data;
+    for (int64_t i = 0; i < table->count; i++)
+        if (check_tensor_overlap(context, port, table->at[i], error) != TENON_OK)
+            return TENON_FAILED;
     return TENON_OK;
 }
 

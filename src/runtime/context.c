@@ -30,8 +30,9 @@ static bool allocate_tables(tenon_context *context) {
     context->totals = allocate(manifest->step_count, sizeof(StepTotal));
     context->states = allocate(manifest->input_count, sizeof(State));
     context->turns = allocate(manifest->step_count, sizeof(uint64_t));
-    return context->states && context->dims && context->inputs && context->outputs && context->sources &&
-           context->totals && context->turns;
+    context->tables = allocate(manifest->input_count, sizeof(Block));
+    return context->tables && context->states && context->dims && context->inputs && context->outputs &&
+           context->sources && context->totals && context->turns;
 }
 
 static void link_ports(tenon_context *context) {
@@ -82,8 +83,11 @@ void tenon_context_free(tenon_context *context) {
         block_free(&context->slots[i]);
     for (int i = 0; context->states && i < context->manifest->input_count; i++)
         block_free(&context->states[i].held);
+    for (int i = 0; context->tables && i < context->manifest->input_count; i++)
+        block_free(&context->tables[i]);
     block_free(&context->scratch);
     strings_free(&context->strings);
+    free(context->tables);
     free(context->states);
     free(context->slots);
     free(context->dims);
@@ -162,7 +166,7 @@ size_t tenon_context_memory_bytes(const tenon_context *context) {
     for (int i = 0; i < context->manifest->output_count; i++)
         bytes += context->outputs[i].own.capacity;
     for (int i = 0; i < context->manifest->input_count; i++)
-        bytes += context->states[i].held.capacity;
+        bytes += context->states[i].held.capacity + context->tables[i].capacity;
     return bytes;
 }
 

@@ -15,6 +15,7 @@ typedef struct Output {
     size_t given_bytes;
     Block own;
     bool is_state;
+    int64_t count; /* of a sequence or an optional, whose data is an array of tenon_element */
 } Output;
 
 /* What an input has if an output is tied to it. */
@@ -42,6 +43,7 @@ struct tenon_context {
     AbiTensor *inputs; /* one with no data is unbound */
     Output *outputs;
     State *states; /* one for each input */
+    Block *tables; /* the same; the AbiTable of one that is not a tensor */
     SymbolSource *sources;
     Block *slots;
     int slot_count;
@@ -74,6 +76,14 @@ tenon_status context_check_input(const tenon_context *context, int index, tenon_
 tenon_status context_prepare_states(tenon_context *context, tenon_error **error);
 /* After one: makes the outputs that are states the next inputs, all or none. */
 tenon_status context_advance_states(tenon_context *context, tenon_error **error);
+
+/* Checks a tensor for input `index`. `*data` is not NULL afterwards, even if there are no elements. */
+tenon_status context_check_tensor(const tenon_context *context, int index, tenon_dtype dtype, int rank,
+                                  const int64_t *dims, const void **data, const char *caller, tenon_error **error);
+/* Unbinds input `index`, and fails unless it exists and is a tensor, or with `is_table` is not. */
+tenon_status context_unbind(tenon_context *context, int index, bool is_table, tenon_error **error);
+/* Copies a sequence or an optional into the output's own memory. Returns false if memory has run out. */
+bool output_take_table(Output *output, tenon_dtype dtype, const AbiTable *table);
 
 /* The size of a dense tensor, or -1 if a dimension is negative or the size overflows. */
 int64_t tensor_bytes(tenon_dtype dtype, int rank, const int64_t *dims);

@@ -80,10 +80,12 @@ typedef struct HeaderDim {
     HeaderString text; /* for people */
 } HeaderDim;
 
+#define HEADER_ANY_RANK UINT32_MAX
+
 typedef struct HeaderPort {
     HeaderString name;
     uint32_t kind, dtype;
-    uint32_t first_dim, rank; /* a range of the DIMS table */
+    uint32_t first_dim, rank; /* a range of the DIMS table; a sequence or an optional may have HEADER_ANY_RANK */
 } HeaderPort;
 
 typedef struct HeaderStep {

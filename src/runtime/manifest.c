@@ -101,13 +101,15 @@ static void read_dims(Reader *reader, Manifest *manifest) {
 }
 
 static char *describe_type(const tenon_port *port) {
-    size_t bytes = strlen(tenon_dtype_name(port->dtype)) + sizeof "[]";
+    static const char *const kinds[] = {"", "sequence ", "optional ", "optional sequence "};
+    const char *kind = kinds[port->kind - TENON_KIND_TENSOR];
+    size_t bytes = strlen(kind) + strlen(tenon_dtype_name(port->dtype)) + sizeof "[...]";
     for (int axis = 0; axis < port->rank; axis++)
         bytes += strlen(port->dims[axis].text) + strlen(", ");
     char *text = malloc(bytes);
     if (!text)
         return NULL;
-    char *end = stpcpy(stpcpy(text, tenon_dtype_name(port->dtype)), "[");
+    char *end = stpcpy(stpcpy(stpcpy(text, kind), tenon_dtype_name(port->dtype)), port->rank < 0 ? "[..." : "[");
     for (int axis = 0; axis < port->rank; axis++)
         end = stpcpy(stpcpy(end, axis ? ", " : ""), port->dims[axis].text);
     stpcpy(end, "]");
@@ -119,14 +121,16 @@ static tenon_port *read_ports(Reader *reader, const Manifest *manifest, HeaderTa
     for (int i = 0; i < *count; i++) {
         HeaderPort item;
         read_item(reader, tag, i, &item);
-        expect(reader, item.kind == TENON_KIND_TENSOR && tenon_dtype_name((tenon_dtype)item.dtype), MANIFEST_TOO_NEW);
-        expect(reader, (int64_t)item.first_dim + item.rank <= manifest->dim_count, MANIFEST_DAMAGED);
+        bool is_known = item.kind >= TENON_KIND_TENSOR && item.kind <= TENON_KIND_OPTIONAL_SEQUENCE;
+        bool has_rank = item.kind == TENON_KIND_TENSOR || item.rank != HEADER_ANY_RANK;
+        expect(reader, is_known && tenon_dtype_name((tenon_dtype)item.dtype), MANIFEST_TOO_NEW);
+        expect(reader, (int64_t)item.first_dim + (has_rank ? item.rank : 0) <= manifest->dim_count, MANIFEST_DAMAGED);
         if (reader->status != MANIFEST_OK)
             break;
         ports[i] = (tenon_port){.name = read_string(reader, item.name),
                                 .kind = (tenon_kind)item.kind,
                                 .dtype = (tenon_dtype)item.dtype,
-                                .rank = (int)item.rank,
+                                .rank = has_rank ? (int)item.rank : -1,
                                 .dims = manifest->dims + item.first_dim};
         ports[i].type_text = describe_type(&ports[i]);
         expect(reader, ports[i].type_text, MANIFEST_OUT_OF_MEMORY);

@@ -76,6 +76,13 @@ static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
     return output->data;
 }
 
+static int32_t output_table(AbiRun *run, int32_t index, const AbiTable *table) {
+    tenon_context *context = context_of(run);
+    if (output_take_table(&context->outputs[index], context->manifest->outputs[index].dtype, table))
+        return 0;
+    return error_out_of_memory(begin_failure(context));
+}
+
 /* The stride only grows, so each thread keeps the same scratch, in its own cache, from one launch to the next. */
 static bool reserve_scratch(tenon_context *context, int64_t bytes, int64_t tasks) {
     if (tasks <= 1) /* a sort's may be large, and only this thread needs it */
@@ -160,4 +167,5 @@ const AbiServices context_services = {.size = sizeof(AbiServices),
                                       .output = place_output,
                                       .launch = launch_tasks,
                                       .fail = fail,
+                                      .output_table = output_table,
                                       .call = call_routine};

@@ -60,9 +60,9 @@ static void collect_steps(Job *job, const tenon_context *context, Timing *timing
     }
 }
 
-static bool any_missing(const tenon_tensor *const *tensors, int count) {
+static bool any_missing(const Datum *inputs, int count) {
     for (int i = 0; i < count; i++)
-        if (!tensors[i])
+        if (!inputs[i].at)
             return true;
     return false;
 }
@@ -70,7 +70,7 @@ static bool any_missing(const tenon_tensor *const *tensors, int count) {
 tenon_status verb_bench(Job *job, const Arguments *arguments) {
     Timing timing = {.path = arguments->operands.at[0]};
     Model *model;
-    const tenon_tensor **inputs;
+    Datum *inputs;
     Runner runner;
     TRY(model_open(job, arguments, timing.path, ACCEPT_ARTIFACT_WITH_SHAPES, &model));
     TRY(read_inputs(job, arguments, model->inputs, &inputs));
@@ -88,9 +88,7 @@ tenon_status verb_bench(Job *job, const Arguments *arguments) {
     timing.model = runner.model;
     timing.threads = tenon_context_threads(runner.context);
     timing.memory_bytes = tenon_context_memory_bytes(runner.context);
-    timing.inputs = (NamedArrays){JOB_ARRAY(job, NamedArray, model->inputs.count), model->inputs.count};
-    for (int i = 0; i < model->inputs.count; i++)
-        timing.inputs.at[i] = (NamedArray){tenon_port_name(model->inputs.at[i]), inputs[i]};
+    timing.inputs = name_arrays(job, model->inputs.at, inputs, model->inputs.count);
     if (arguments->profile)
         collect_steps(job, runner.context, &timing);
     if (arguments->json)

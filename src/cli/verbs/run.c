@@ -1,4 +1,5 @@
 /* tenon run: runs a model once, and prints or saves its outputs. */
+#include "cli/console.h"
 #include "cli/formats/labels.h"
 #include "cli/inputs.h"
 #include "cli/report/outputs.h"
@@ -6,9 +7,9 @@
 
 enum { DEFAULT_TOP = 5 };
 
-static tenon_status require_inputs(Job *job, Ports ports, const tenon_tensor *const *tensors) {
+static tenon_status require_inputs(Job *job, Ports ports, const Datum *inputs) {
     for (int i = 0; i < ports.count; i++) {
-        if (tensors[i])
+        if (inputs[i].at)
             continue;
         const char *name = tenon_port_name(ports.at[i]);
         (void)job_fail(job, "missing-input", "input '%s' (%s) was not given", name, tenon_port_type_text(ports.at[i]));
@@ -19,7 +20,7 @@ static tenon_status require_inputs(Job *job, Ports ports, const tenon_tensor *co
 
 static tenon_status compute_outputs(Job *job, const Arguments *arguments, NamedArrays *outputs) {
     Model *model;
-    const tenon_tensor **inputs, **tensors;
+    Datum *inputs, *results;
     Runner runner;
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_ARTIFACT, &model));
     TRY(read_inputs(job, arguments, model->inputs, &inputs));
@@ -27,11 +28,13 @@ static tenon_status compute_outputs(Job *job, const Arguments *arguments, NamedA
     TRY(runner_create(job, model, inputs, arguments->threads, &runner));
     if (arguments->seed >= 0)
         tenon_context_set_seed(runner.context, (uint64_t)arguments->seed);
-    TRY(runner_run(job, &runner, &tensors));
-    outputs->count = tenon_model_output_count(runner.model);
-    outputs->at = JOB_ARRAY(job, NamedArray, outputs->count);
-    for (int i = 0; i < outputs->count; i++)
-        outputs->at[i] = (NamedArray){tenon_port_name(tenon_model_output(runner.model, i)), tensors[i]};
+    TRY(runner_run(job, &runner, &results));
+    Ports ports = runner_outputs(job, &runner);
+    *outputs = name_arrays(job, ports.at, results, ports.count);
+    for (int i = 0; i < ports.count; i++) /* these have no array to speak for them */
+        if (results[i].count <= 0)
+            printf("%s: %s\n", styled(job, stdout, STYLE_BOLD, printable(job, tenon_port_name(ports.at[i]))),
+                   datum_count_text(job, results[i]));
     return TENON_OK;
 }
 

@@ -52,55 +52,65 @@ static bool is_data_set(const char *name) {
     return !strncmp(name, DATA_SET, strlen(DATA_SET));
 }
 
-/* Whether each tensor has the name of a different port. */
-static bool names_match(Ports ports, const tenon_tensor *const *tensors) {
+/* Whether each file has the name of a different port. */
+static bool names_match(Ports ports, const Datum *files) {
     for (int i = 0; i < ports.count; i++) {
-        if (find_port(ports, tenon_tensor_name(tensors[i])) < 0)
+        if (find_port(ports, files[i].name) < 0)
             return false;
         for (int j = 0; j < i; j++)
-            if (!strcmp(tenon_tensor_name(tensors[i]), tenon_tensor_name(tensors[j])))
+            if (!strcmp(files[i].name, files[j].name))
                 return false;
     }
     return true;
 }
 
-/* Reads ROLE_0.pb, ROLE_1.pb... and gives one for each port: by name if they all have one, and otherwise in order. */
-static tenon_status read_tensors(Job *job, const char *folder, const char *role, Ports ports,
-                                 const tenon_tensor ***tensors) {
-    const tenon_tensor **files = JOB_ARRAY(job, const tenon_tensor *, ports.count);
+/* Reads ROLE_0.pb, ROLE_1.pb... and gives one for each port: by name if they all have one, and otherwise in order.
+ * A file does not say what kind of value it holds, so that always goes by order. */
+static tenon_status read_data(Job *job, const char *folder, const char *role, Ports ports, Datum **data) {
+    Datum *files = JOB_ARRAY(job, Datum, ports.count);
     for (int i = 0; i < ports.count; i++) {
         Contents file;
         TRY(read_file(job, job_format(job, "%s/%s_%d.pb", folder, role, i), &file));
-        TRY(decode_array(job, &file, "", &files[i]));
+        TRY(decode_datum(job, &file, ports.at[i], &files[i]));
     }
     const char *extra = job_format(job, "%s/%s_%d.pb", folder, role, ports.count);
     if (!access(extra, F_OK))
         return job_fail(job, "bad-case", "the model has no %s for '%s'", role, extra);
     bool by_name = names_match(ports, files);
-    *tensors = JOB_ARRAY(job, const tenon_tensor *, ports.count);
+    *data = JOB_ARRAY(job, Datum, ports.count);
     for (int i = 0; i < ports.count; i++)
-        (*tensors)[by_name ? find_port(ports, tenon_tensor_name(files[i])) : i] = files[i];
+        (*data)[by_name ? find_port(ports, files[i].name) : i] = files[i];
+    return TENON_OK;
+}
+
+static tenon_status check_output(Job *job, const Arguments *arguments, const char *subject, const tenon_port *port,
+                                 Datum actual, Datum expected) {
+    if (actual.count != expected.count) {
+        (void)job_fail(job, "wrong-output", "it is %s, but should be %s", datum_count_text(job, actual),
+                       datum_count_text(job, expected));
+        return job_blame(job, "%s, output '%s'", subject, tenon_port_name(port));
+    }
+    NamedArrays tensors = name_arrays(job, &port, &actual, 1);
+    for (int i = 0; i < tensors.count; i++)
+        if (compare_tensors(job, arguments, actual.at[i], expected.at[i]) != TENON_OK)
+            return job_blame(job, "%s, output '%s'", subject, tensors.at[i].name);
     return TENON_OK;
 }
 
 static tenon_status check_outputs(Job *job, const Arguments *arguments, const Runner *runner, const char *folder) {
-    int count = tenon_model_output_count(runner->model);
-    Ports ports = {JOB_ARRAY(job, const tenon_port *, count), count};
-    for (int i = 0; i < count; i++)
-        ports.at[i] = tenon_model_output(runner->model, i);
-    const tenon_tensor **actual, **expected;
-    TRY(read_tensors(job, folder, "output", ports, &expected));
+    Ports ports = runner_outputs(job, runner);
+    Datum *actual, *expected;
+    TRY(read_data(job, folder, "output", ports, &expected));
     if (runner_run(job, runner, &actual) != TENON_OK)
         return job_blame(job, "%s", basename(folder));
-    for (int i = 0; i < count; i++)
-        if (compare_tensors(job, arguments, actual[i], expected[i]) != TENON_OK)
-            return job_blame(job, "%s, output '%s'", basename(folder), tenon_port_name(ports.at[i]));
+    for (int i = 0; i < ports.count; i++)
+        TRY(check_output(job, arguments, basename(folder), ports.at[i], actual[i], expected[i]));
     return TENON_OK;
 }
 
 static tenon_status run_data_set(Job *job, const Arguments *arguments, Model *model, const char *folder) {
-    const tenon_tensor **given, **inputs = JOB_ARRAY(job, const tenon_tensor *, model->inputs.count);
-    TRY(read_tensors(job, folder, "input", model->declared, &given));
+    Datum *given, *inputs = JOB_ARRAY(job, Datum, model->inputs.count);
+    TRY(read_data(job, folder, "input", model->declared, &given));
     for (int i = 0; i < model->inputs.count; i++)
         inputs[i] = given[find_port(model->declared, tenon_port_name(model->inputs.at[i]))];
     Runner runner;

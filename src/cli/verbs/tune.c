@@ -35,11 +35,18 @@ tenon_status verb_tune(Job *job, const Arguments *arguments) {
         return job_help(job, "add -o model.tuning");
     }
     Model *model;
-    const tenon_tensor **inputs;
+    Datum *given;
     TRY(refuse_overwriting(job, arguments->output, arguments->operands.at[0]));
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_SOURCE, &model));
-    TRY(read_inputs(job, arguments, model->inputs, &inputs));
-    TRY(make_up_inputs(job, arguments, model, inputs));
+    TRY(read_inputs(job, arguments, model->inputs, &given));
+    TRY(make_up_inputs(job, arguments, model, given));
+    const tenon_tensor **inputs = JOB_ARRAY(job, const tenon_tensor *, model->inputs.count);
+    for (int i = 0; i < model->inputs.count; i++) {
+        if (!port_is_tensor(model->inputs.at[i]))
+            return job_fail(job, "unsupported-type", "input '%s' is not a tensor, and only tensors can be tuned on",
+                            tenon_port_name(model->inputs.at[i]));
+        inputs[i] = datum_first(given[i]);
+    }
     tenon_tuner **tuner = JOB_ARRAY(job, tenon_tuner *, 1);
     job_defer(job, release_tuner, (void *)tuner);
     tenon_options_set_progress(model->options, show_progress, (void *)tuner);

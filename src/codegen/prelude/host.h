@@ -1,6 +1,7 @@
 /* What the host program is written in. This text is embedded in generated code.
  *
- * The state of a run is in the context's buffer 0, its workspace is buffer 1, and pooled tensors take the rest. */
+ * The state of a run is in the context's buffer 0, its workspace is buffer 1, pooled tensors follow, and then the heap.
+ */
 #ifndef TENON_CODEGEN_PRELUDE_HOST_H
 #define TENON_CODEGEN_PRELUDE_HOST_H
 
@@ -16,12 +17,19 @@ typedef struct TnPooled {
     int64_t slot;
 } TnPooled;
 
+/* Memory that stays where it is until the run ends. It comes in chunks, each one of the context's buffers. */
+typedef struct TnHeap {
+    char *next;
+    int64_t left, chunk_bytes, next_slot;
+} TnHeap;
+
 typedef struct Frame {
     AbiRun *run;
     char *weights, *workspace;
     int64_t *sizes;  /* the values of symbols */
     void **pointers; /* to the tensors that are placed at run time */
     TnPooled *pooled;
+    TnHeap heap;
 } Frame;
 
 #define TN_TRY(failed) \
@@ -42,7 +50,13 @@ static inline int32_t tn_start(Frame *frame, AbiRun *run, int64_t size_count, in
     int64_t *sizes = run->services->reserve(run, TN_FRAME_SLOT, bytes, 0);
     TN_TRY(!sizes);
     void **pointers = (void **)(sizes + size_count);
-    *frame = (Frame){run, (char *)run->weights, 0, sizes, pointers, (TnPooled *)(pointers + pointer_count)};
+    *frame = (Frame){run,
+                     (char *)run->weights,
+                     0,
+                     sizes,
+                     pointers,
+                     (TnPooled *)(pointers + pointer_count),
+                     {0, 0, 0, TN_FIRST_POOLED_SLOT + pooled_count}};
     for (int64_t i = 0; i < pooled_count; i++)
         frame->pooled[i].slot = TN_FIRST_POOLED_SLOT + i;
     return 0;

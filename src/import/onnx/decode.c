@@ -6,6 +6,7 @@
 #include <string.h>
 
 static OnnxGraph *decode_graph(Arena *arena, ProtoReader reader);
+static void decode_type(Arena *arena, ProtoReader reader, OnnxInput *input);
 
 static void decode_integers(Arena *arena, ProtoReader *reader, OnnxInts *list) {
     for (uint64_t bits; proto_next_element(reader, PROTO_VARINT, &bits);)
@@ -74,7 +75,7 @@ static const OnnxTensor *decode_sparse_tensor(Arena *arena, ProtoReader reader) 
 
 /* Returns the type of value that the field holds, or ONNX_UNTYPED if it holds none. */
 static OnnxAttributeType decode_attribute_value(Arena *arena, ProtoReader *reader, OnnxAttribute *attribute) {
-    enum { F = 2, I = 3, S = 4, T = 5, G = 6, FLOATS = 7, INTS = 8, STRINGS = 9, SPARSE_TENSOR = 22 };
+    enum { F = 2, I = 3, S = 4, T = 5, G = 6, FLOATS = 7, INTS = 8, STRINGS = 9, TP = 14, SPARSE_TENSOR = 22 };
     switch (reader->number) {
     case F:
         attribute->number = proto_float(reader);
@@ -94,6 +95,12 @@ static OnnxAttributeType decode_attribute_value(Arena *arena, ProtoReader *reade
     case G:
         attribute->graph = decode_graph(arena, proto_message(reader));
         return ONNX_GRAPH;
+    case TP: {
+        OnnxInput declared = {.name = "", .unsupported = "untyped"};
+        decode_type(arena, proto_message(reader), &declared);
+        attribute->declared = arena_copy(arena, &declared, sizeof declared);
+        return ONNX_TYPE;
+    }
     case FLOATS:
         for (uint64_t bits; proto_next_element(reader, PROTO_FIXED32, &bits);)
             LIST_PUSH(arena, attribute->numbers, proto_float_of(bits));
@@ -125,7 +132,8 @@ static OnnxAttribute decode_attribute(Arena *arena, ProtoReader reader) {
             attribute.reference = proto_string(&reader, arena);
     }
     if (stated && stated != SPARSE_TENSOR_TYPE)
-        attribute.type = stated > 0 && stated < ONNX_OTHER ? (OnnxAttributeType)stated : ONNX_OTHER;
+        attribute.type =
+            (stated > 0 && stated < ONNX_OTHER) || stated == ONNX_TYPE ? (OnnxAttributeType)stated : ONNX_OTHER;
     return attribute;
 }
 
@@ -176,7 +184,7 @@ static GivenDim decode_dim(Arena *arena, ProtoReader reader) {
 
 static void decode_tensor_type(Arena *arena, ProtoReader reader, OnnxInput *input) {
     enum { ELEM_TYPE = 1, SHAPE = 2, DIM = 1 };
-    input->kind = NULL;
+    input->unsupported = NULL;
     while (proto_next(&reader)) {
         if (reader.number == ELEM_TYPE)
             input->type = proto_int(&reader);
@@ -189,21 +197,35 @@ static void decode_tensor_type(Arena *arena, ProtoReader reader, OnnxInput *inpu
     }
 }
 
+/* An optional may hold a sequence, but nothing else nests. */
+static void decode_container_type(Arena *arena, ProtoReader reader, Kind kind, OnnxInput *input) {
+    enum { ELEM_TYPE = 1 };
+    if (input->kind & (kind | KIND_SEQUENCE)) {
+        input->unsupported = "a nest of sequences or optionals";
+        return;
+    }
+    input->kind |= kind;
+    while (proto_next(&reader))
+        if (reader.number == ELEM_TYPE)
+            decode_type(arena, proto_message(&reader), input);
+}
+
 static void decode_type(Arena *arena, ProtoReader reader, OnnxInput *input) {
-    enum { TENSOR_TYPE = 1 };
-    static const char *const kinds[] = {
-        [4] = "a sequence", [5] = "a map", [8] = "a sparse tensor", [9] = "an optional"};
+    enum { TENSOR = 1, SEQUENCE = 4, MAP = 5, SPARSE_TENSOR = 8, OPTIONAL = 9 };
     while (proto_next(&reader)) {
-        if (reader.number == TENSOR_TYPE)
+        if (reader.number == TENSOR)
             decode_tensor_type(arena, proto_message(&reader), input);
-        else if (reader.number < COUNT_OF(kinds) && kinds[reader.number])
-            input->kind = kinds[reader.number];
+        else if (reader.number == SEQUENCE || reader.number == OPTIONAL)
+            decode_container_type(arena, proto_message(&reader),
+                                  reader.number == SEQUENCE ? KIND_SEQUENCE : KIND_OPTIONAL, input);
+        else if (reader.number == MAP || reader.number == SPARSE_TENSOR)
+            input->unsupported = reader.number == MAP ? "a map" : "a sparse tensor";
     }
 }
 
 static OnnxInput decode_value_info(Arena *arena, ProtoReader reader) {
     enum { NAME = 1, TYPE = 2 };
-    OnnxInput input = {.name = "", .kind = "untyped"};
+    OnnxInput input = {.name = "", .unsupported = "untyped"};
     while (proto_next(&reader)) {
         if (reader.number == NAME)
             input.name = proto_string(&reader, arena);

@@ -4,8 +4,9 @@
 
 static Status declare_input(Builder *builder, const OnnxInput *input, DeclaredInput *declared) {
     builder->location = location_create(builder->context->arena, input->name, "Input");
-    if (input->kind)
-        return builder_fail(builder, "unsupported-type", "it is %s, and only tensors are supported", input->kind);
+    if (input->unsupported)
+        return builder_fail(builder, "unsupported-type", "it is %s, which is not supported", input->unsupported);
+    declared->kind = input->kind;
     declared->dtype = onnx_dtype(builder, input->type, "it");
     if (!ensure_rank_fits(builder, input->dims.count))
         return STATUS_FAILED;

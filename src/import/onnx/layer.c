@@ -43,6 +43,12 @@ Value **layer_apply(Layer *layer, const char *op, Value **inputs, int count) {
     return inner.outputs;
 }
 
+Value *layer_set_outputs(Layer *layer, Value *const *values) {
+    for (int i = 0; values && i < layer->output_count; i++)
+        layer_set_output(layer, i, values[i]);
+    return layer->outputs[0];
+}
+
 static int find_attribute(const Layer *layer, const char *name) {
     for (int i = 0; i < layer->node->attributes.count; i++)
         if (!strcmp(layer->node->attributes.at[i].name, name))
@@ -62,10 +68,9 @@ bool layer_require(Layer *layer, const char *name) {
 
 const OnnxAttribute *layer_attribute(Layer *layer, const char *name, OnnxAttributeType type) {
     static const char *const type_names[] = {
-        [ONNX_FLOAT] = "a float",           [ONNX_INT] = "an integer",
-        [ONNX_STRING] = "a string",         [ONNX_TENSOR] = "a tensor",
-        [ONNX_GRAPH] = "a graph",           [ONNX_FLOATS] = "a list of floats",
-        [ONNX_INTS] = "a list of integers", [ONNX_STRINGS] = "a list of strings",
+        [ONNX_FLOAT] = "a float",   [ONNX_INT] = "an integer",          [ONNX_STRING] = "a string",
+        [ONNX_TENSOR] = "a tensor", [ONNX_GRAPH] = "a graph",           [ONNX_FLOATS] = "a list of floats",
+        [ONNX_TYPE] = "a type",     [ONNX_INTS] = "a list of integers", [ONNX_STRINGS] = "a list of strings",
     };
     int index = find_attribute(layer, name);
     if (index < 0)

@@ -26,6 +26,8 @@ struct Layer {
 Value *layer_input(const Layer *layer, int index);
 bool layer_wants_output(const Layer *layer, int index);
 void layer_set_output(Layer *layer, int index, Value *value);
+/* Sets them all, unless `values` is NULL, and returns the first. */
+Value *layer_set_outputs(Layer *layer, Value *const *values);
 
 /* The outputs of the default domain's operator `op`, as of opset 21, on other inputs but with this layer's attributes.
  * All are NULL after a failure. */

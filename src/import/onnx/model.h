@@ -34,6 +34,7 @@ typedef enum {
     ONNX_INTS,
     ONNX_STRINGS,
     ONNX_OTHER,
+    ONNX_TYPE = 13,
 } OnnxAttributeType;
 
 typedef struct OnnxAttribute {
@@ -44,6 +45,7 @@ typedef struct OnnxAttribute {
     const char *string;
     const OnnxTensor *tensor;
     OnnxGraph *graph;
+    const struct OnnxInput *declared; /* a type */
     LIST(float) numbers;
     OnnxInts integers;
     OnnxNames strings;
@@ -61,7 +63,8 @@ typedef struct OnnxNode {
 
 typedef struct OnnxInput {
     const char *name;
-    const char *kind; /* NULL for a tensor, else such as "a sequence" */
+    const char *unsupported; /* NULL, or what it is: "a map" */
+    Kind kind;
     int64_t type;
     bool has_shape;
     LIST(GivenDim) dims;

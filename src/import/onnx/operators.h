@@ -24,7 +24,8 @@ enum {
     /* The function sees narrow floats as float32, and its first output is narrowed again: so the operator rounds once,
      * however many core ops it takes. */
     WIDENED = 8,
-    GAPS = 256, /* though it takes MANY inputs, some may be left out */
+    GAPS = 256,       /* though it takes MANY inputs, some may be left out */
+    CONTAINERS = 512, /* its inputs may be sequences and optionals */
 };
 
 typedef struct Operator {
@@ -72,6 +73,7 @@ typedef struct OperatorFamily {
     X(reductions) \
     X(resampling) \
     X(selections) \
+    X(sequences) \
     X(signals) \
     X(sources) \
     X(strings) \

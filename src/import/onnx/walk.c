@@ -105,6 +105,9 @@ static Status read_inputs(Layer *layer, const Operator *row) {
             layer->inputs[i] = look_up(layer->importer, layer->walk->at.scope, names->at[i]);
         else if (i < row->min_inputs || (row->max_inputs == MANY && !(row->flags & GAPS)))
             builder_fail(builder, "invalid-model", "input %d cannot be left out", i);
+        if (layer->inputs[i] && layer->inputs[i]->kind != KIND_TENSOR && !(row->flags & CONTAINERS))
+            builder_fail(builder, "type-mismatch", "input %d must be a tensor, but is %s", i,
+                         describe_type(builder, layer->inputs[i]));
     }
     TRY(builder_status(builder));
     return row->min_inputs ? check_first_type(builder, layer->inputs[0], row->flags) : STATUS_OK;

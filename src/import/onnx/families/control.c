@@ -58,7 +58,8 @@ static Status translate_branch(Layer *layer, Branch *branch, bool forked) {
 
 static bool ranks_agree(const ValueList *a, const ValueList *b) {
     for (int i = 0; i < a->count; i++)
-        if (a->at[i]->shape.rank != b->at[i]->shape.rank)
+        if (a->at[i]->kind == KIND_TENSOR && b->at[i]->kind == KIND_TENSOR &&
+            a->at[i]->shape.rank != b->at[i]->shape.rank)
             return false;
     return true;
 }
@@ -129,9 +130,7 @@ static Value *translate_if(Layer *layer) {
         return layer->importer->ranks_differ && layer->importer->forks < MAX_FORKS
                    ? fork_walk(layer, condition, branches)
                    : NULL;
-    for (int i = 0; i < results.count; i++)
-        layer_set_output(layer, i, results.at[i]);
-    return layer->outputs[0];
+    return layer_set_outputs(layer, results.at);
 }
 
 static const Operator rows[] = {

@@ -25,12 +25,6 @@ static bool check_carried_count(Layer *layer, int carried) {
     return !layer->builder->failed;
 }
 
-static Value *set_outputs(Layer *layer, Value *const *values) {
-    for (int i = 0; values && i < layer->output_count; i++)
-        layer_set_output(layer, i, values[i]);
-    return layer->outputs[0];
-}
-
 /* Loop. */
 
 typedef struct Loop {
@@ -64,13 +58,15 @@ static Value *translate_loop(Layer *layer) {
     ValueList initial = read_inputs(layer, 2, layer->input_count);
     Loop loop = {layer, layer_graph(layer, "body", initial.count + 2, layer->output_count + 1), initial.count,
                  condition || !limit};
+    if (limit && limit->kind != KIND_TENSOR)
+        return refuse(builder, "type-mismatch", "the trip count must be a tensor");
     const Sym *trips = limit && ensure_integer(builder, limit, "the trip count")
                            ? build_elements(builder, numpy_single(builder, limit, 0, "the trip count"))
                            : NULL;
     if (!check_carried_count(layer, initial.count))
         return NULL;
-    return set_outputs(layer,
-                       repeat_build(builder, &(Repeat){trips ? *trips : NULL, condition, initial, loop_body, &loop}));
+    return layer_set_outputs(
+        layer, repeat_build(builder, &(Repeat){trips ? *trips : NULL, condition, initial, loop_body, &loop}));
 }
 
 /* Scan. */
@@ -170,7 +166,7 @@ static Value *translate_scan(Layer *layer) {
     scan.input_courses = read_courses(layer, "scan_input_axes", "scan_input_directions", scan.inputs.count);
     scan.output_courses =
         read_courses(layer, "scan_output_axes", "scan_output_directions", layer->output_count - scan.states.count);
-    return set_outputs(layer, scan_as_loop(layer->builder, &scan).at);
+    return layer_set_outputs(layer, scan_as_loop(layer->builder, &scan).at);
 }
 
 /* At opset 8 every operand has a batch axis first. Each member is scanned to its own length, and padded with zeros. */
@@ -217,11 +213,11 @@ static Value *translate_batched_scan(Layer *layer) {
     if (scan.lengths && !(ensure_rank(builder, scan.lengths, 1, "the input 'sequence_lens'") &&
                           ensure_integer(builder, scan.lengths, "the input 'sequence_lens'")))
         return NULL;
-    return set_outputs(layer, repeat_build(builder, &(Repeat){batch, .body = scan_member, .user = &scan}));
+    return layer_set_outputs(layer, repeat_build(builder, &(Repeat){batch, .body = scan_member, .user = &scan}));
 }
 
 static const Operator rows[] = {
-    {"Loop", 1, 0, MANY, MANY, GAPS, translate_loop, NULL},
+    {"Loop", 1, 0, MANY, MANY, GAPS | CONTAINERS, translate_loop, NULL},
     {"Scan", 8, 0, MANY, MANY, GAPS, translate_batched_scan, NULL},
     {"Scan", 9, 1, MANY, MANY, 0, translate_scan, NULL},
 };

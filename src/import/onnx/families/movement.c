@@ -215,7 +215,7 @@ static const Operator rows[] = {
     {"DepthToSpace", 1, 1, 1, 1, 0, depth_to_space, NULL},
     {"Expand", 8, 2, 2, 1, 0, expand, NULL},
     {"Flatten", 1, 1, 1, 1, 0, flatten, NULL},
-    {"Identity", 1, 1, 1, 1, 0, identity, NULL},
+    {"Identity", 1, 1, 1, 1, CONTAINERS, identity, NULL},
     {"Pad", 1, 1, 1, 1, 0, pad, NULL},
     {"Pad", 11, 2, 3, 1, 0, pad, NULL},
     {"Pad", 18, 2, 4, 1, 0, pad, NULL},

@@ -1,0 +1,42 @@
+/* The patterns of containers, and the text of types. */
+#include "ir/kind.h"
+
+Shape pattern_unite(const Shape *a, const Shape *b) {
+    if (a->rank == NO_RANK || b->rank == NO_RANK)
+        return a->rank == NO_RANK ? *b : *a;
+    Shape united = {.rank = a->rank == b->rank ? a->rank : ANY_RANK};
+    for (int axis = 0; axis < united.rank; axis++)
+        united.dims[axis] = a->dims[axis] == b->dims[axis] ? a->dims[axis] : sym_const(a->dims[axis]->pool, ANY_SIZE);
+    return united;
+}
+
+bool pattern_covers(const Shape *pattern, const Shape *shape) {
+    Shape united = pattern_unite(pattern, shape);
+    return shape_equal(&united, pattern);
+}
+
+const char *size_text(Sym size) {
+    return sym_is(size, ANY_SIZE) ? "?" : sym_text(size);
+}
+
+void type_print(Text *text, Kind kind, DType dtype, const Shape *shape, const SymStyle *style) {
+    text_format(text, "%s%s%s", kind & KIND_OPTIONAL ? "optional " : "", kind & KIND_SEQUENCE ? "sequence " : "",
+                dtype_name(dtype));
+    if (shape->rank == NO_RANK)
+        return;
+    text_put(text, shape->rank == ANY_RANK ? "[..." : "[");
+    for (int axis = 0; axis < shape->rank; axis++) {
+        text_put(text, axis ? ", " : "");
+        if (sym_is(shape->dims[axis], ANY_SIZE))
+            text_put(text, "?");
+        else
+            sym_print(text, shape->dims[axis], style);
+    }
+    text_put(text, "]");
+}
+
+const char *type_text(Arena *arena, Kind kind, DType dtype, const Shape *shape) {
+    Text text = {.arena = arena};
+    type_print(&text, kind, dtype, shape, NULL);
+    return text_string(&text);
+}
