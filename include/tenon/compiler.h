@@ -11,6 +11,9 @@
 extern "C" {
 #endif
 
+/* The one of `names` that `word` is most likely a misspelling of, or NULL if none is close. Entries may be NULL. */
+TENON_API const char *tenon_nearest_name(const char *word, const char *const *names, int count);
+
 /* ---- Tensors ---- */
 
 /* An element type, a shape and dense row-major elements. Immutable. */
@@ -37,7 +40,7 @@ TENON_API int tenon_tensor_rank(const tenon_tensor *tensor);
 TENON_API const int64_t *tenon_tensor_dims(const tenon_tensor *tensor);
 TENON_API int64_t tenon_tensor_count(const tenon_tensor *tensor); /* of elements */
 TENON_API const void *tenon_tensor_data(const tenon_tensor *tensor);
-TENON_API const char *tenon_tensor_type_text(const tenon_tensor *tensor); /* such as "float32[1, 3]" */
+TENON_API const char *tenon_tensor_type_text(const tenon_tensor *tensor); /* such as "float32[1x3]" */
 
 /* Fails if an array of this shape cannot be bound to the input `port`. Where it could once its channel axis was moved
  * or a batch axis added, the error's help says so. */

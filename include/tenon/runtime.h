@@ -31,8 +31,22 @@ TENON_API const char *tenon_error_layer(const tenon_error *error); /* the node's
 TENON_API const char *tenon_error_op(const tenon_error *error);    /* its operator there */
 TENON_API const char *tenon_error_message(const tenon_error *error);
 TENON_API const char *tenon_error_help(const tenon_error *error); /* how to mend it */
-/* "error[CODE]: OP 'LAYER': MESSAGE\n  help: HELP", with no final newline. Control characters are escaped, so it is
- * safe to print. */
+/* Sentences that say where the conflicting sizes or types came from. NULL if `index` is out of range. */
+TENON_API int tenon_error_note_count(const tenon_error *error);
+TENON_API const char *tenon_error_note(const tenon_error *error, int index);
+
+/* The layers through which data reaches the failing one: first an input, whose operator is "Input", and last the
+ * failing layer. A type is that of the tensor that the layer passes on; the last is empty. There are none unless a
+ * layer of a source model failed to type-check. NULL if `index` is out of range. */
+TENON_API int tenon_error_path_count(const tenon_error *error);
+TENON_API const char *tenon_error_path_layer(const tenon_error *error, int index);
+TENON_API const char *tenon_error_path_op(const tenon_error *error, int index);
+TENON_API const char *tenon_error_path_type(const tenon_error *error, int index);
+
+/* Another fault in the same model that does not follow from this one, or NULL. The first error owns it. */
+TENON_API const tenon_error *tenon_error_next(const tenon_error *error);
+/* "error[CODE]: OP 'LAYER': MESSAGE\n  note: NOTE\n  help: HELP", then the text of the next error on a new line, with
+ * no final newline. Control characters are escaped, so it is safe to print. */
 TENON_API const char *tenon_error_text(const tenon_error *error);
 TENON_API void tenon_error_free(tenon_error *error);
 
@@ -122,7 +136,7 @@ TENON_API int tenon_port_rank(const tenon_port *port);
 TENON_API int64_t tenon_port_dim(const tenon_port *port, int axis);
 /* The symbol ("batch") or expression ("2*n + 1") of an axis whose size is known only at run time, or else NULL. */
 TENON_API const char *tenon_port_dim_symbol(const tenon_port *port, int axis);
-/* Such as "float32[batch, 3, 224, 224]". */
+/* Such as "float32[1x3x224x224]", or "float32[batch,3,224,224]" if there is a symbol. */
 TENON_API const char *tenon_port_type_text(const tenon_port *port);
 
 /* ---- Running ---- */

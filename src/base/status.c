@@ -2,6 +2,7 @@
 #include "base/status.h"
 
 #include <stdio.h>
+#include <string.h>
 
 Status diagnose(Diagnostic *diagnostic, const char *code, const char *format, ...) {
     Diagnostic fresh = {0}; /* the arguments may point into the old one */
@@ -20,4 +21,14 @@ Status diagnose_help(Diagnostic *diagnostic, const char *format, ...) {
     vsnprintf(diagnostic->help, sizeof diagnostic->help, format, arguments);
     va_end(arguments);
     return STATUS_FAILED;
+}
+
+Status diagnose_internal(Diagnostic *diagnostic, const char *stage) {
+    Diagnostic cause = *diagnostic;
+    diagnose(diagnostic, "internal", "%s went wrong: %s", stage, cause.message);
+    memcpy(diagnostic->layer, cause.layer, sizeof cause.layer);
+    memcpy(diagnostic->op, cause.op, sizeof cause.op);
+    return diagnose_help(diagnostic, "this is Tenon's fault, not the model's; a lower -O level may avoid it. To report "
+                                     "it, make a reproducer with 'tenon ir MODEL --after import --weights' and the "
+                                     "same --shape and --const");
 }

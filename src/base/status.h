@@ -22,11 +22,16 @@ typedef struct Diagnostic {
     char op[64];     /* its operator there, or empty */
     char message[2048];
     char help[512];
+    /* These live in the arena of the work that failed, and may be NULL. */
+    const struct ErrorTrail *trail;
+    struct Diagnostic *next; /* another fault, independent of this one */
 } Diagnostic;
 
 /* Replaces what `diagnostic` held. Both return STATUS_FAILED. */
 Status diagnose(Diagnostic *diagnostic, const char *code, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Adds the fix to the failure just diagnosed. */
 Status diagnose_help(Diagnostic *diagnostic, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Restates the failure just diagnosed as Tenon's own fault. `stage` is such as "the pass 'layout'". */
+Status diagnose_internal(Diagnostic *diagnostic, const char *stage);
 
 #endif

@@ -6,6 +6,18 @@
 #include <stdio.h>
 #include <string.h>
 
+static const ErrorParts *error_parts(Arena *arena, const Diagnostic *why) {
+    ErrorParts parts = {.code = why->code,
+                        .layer = why->layer,
+                        .op = why->op,
+                        .message = why->message,
+                        .help = why->help,
+                        .next = why->next ? error_parts(arena, why->next) : NULL};
+    if (why->trail)
+        parts.trail = *why->trail;
+    return arena_copy(arena, &parts, sizeof parts);
+}
+
 /* The arenas are the caller's, since locals of the function that calls setjmp are unreliable after the jump. */
 static tenon_status run_work(Work work, void *data, Arena *scratch, Arena *kept, tenon_error **error) {
     jmp_buf exhausted;
@@ -15,8 +27,7 @@ static tenon_status run_work(Work work, void *data, Arena *scratch, Arena *kept,
     Context *context = context_create(scratch, &op_table);
     if (work(context, data) == STATUS_OK)
         return TENON_OK;
-    const Diagnostic *why = &context->diagnostic;
-    return error_raise(error, &(ErrorParts){why->code, why->layer, why->op, why->message, why->help});
+    return error_raise(error, error_parts(scratch, &context->diagnostic));
 }
 
 tenon_status call_guarded(Work work, void *data, Arena *kept, tenon_error **error) {

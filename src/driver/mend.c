@@ -3,8 +3,7 @@
 
 #include "driver/call.h"
 #include "driver/options.h"
-
-#include <inttypes.h>
+#include "import/inputs.h"
 
 const Mend mends[MEND_COUNT] = {
     {false, CHANNELS_TO_LAST, "this model takes channels last"},
@@ -39,23 +38,6 @@ bool mend_shape(const Mend *mend, const GivenShape *shape, GivenShape *mended) {
     return true;
 }
 
-static const char *join_dims(Arena *arena, const GivenShape *shape, const char *separator) {
-    Text text = {.arena = arena};
-    for (int axis = 0; axis < shape->rank; axis++) {
-        GivenDim dim = shape->dims[axis];
-        text_format(&text, "%s%s", axis ? separator : "",
-                    dim.name ? dim.name : arena_format(arena, "%" PRId64, dim.size));
-    }
-    return text_string(&text);
-}
-
-const char *shape_argument(Arena *arena, const GivenShape *shape) {
-    bool has_symbol = false;
-    for (int axis = 0; axis < shape->rank; axis++)
-        has_symbol |= shape->dims[axis].name || shape->dims[axis].size < 0;
-    return join_dims(arena, shape, has_symbol ? "," : "x");
-}
-
 static bool fits_port(const tenon_port *port, const GivenShape *shape) {
     if (tenon_port_rank(port) < 0)
         return true;
@@ -73,26 +55,27 @@ typedef struct Misfit {
 static const char *mending_action(Arena *arena, const Mend *mend, int rank) {
     if (mend->move == CHANNELS_STAY)
         return "reshape the array";
-    GivenShape axes = {.rank = rank - mend->adds_batch};
+    Text axes = {.arena = arena};
     for (int axis = mend->adds_batch; axis < rank; axis++)
-        axes.dims[axis - mend->adds_batch].size = source_axis(mend->move, rank, axis) - mend->adds_batch;
-    return arena_format(arena, "transpose the array by (%s)%s", join_dims(arena, &axes, ", "),
+        text_format(&axes, "%s%d", axes.length ? ", " : "", source_axis(mend->move, rank, axis) - mend->adds_batch);
+    return arena_format(arena, "transpose the array by (%s)%s", text_string(&axes),
                         mend->adds_batch ? " and reshape it" : "");
 }
 
 static Status explain_misfit(Context *context, void *data) {
     const Misfit *misfit = data;
     Arena *arena = context->arena;
-    diagnose(&context->diagnostic, "shape-mismatch", "input '%s' must be %s, but has the shape [%s]",
-             tenon_port_name(misfit->port), tenon_port_type_text(misfit->port), join_dims(arena, &misfit->shape, ", "));
+    diagnose(&context->diagnostic, "shape-mismatch", "input '%s' must be %s, but has the shape %s",
+             tenon_port_name(misfit->port), tenon_port_type_text(misfit->port),
+             given_shape_text(arena, &misfit->shape));
     for (const Mend *mend = mends; mend < mends + MEND_COUNT; mend++) {
         GivenShape mended;
         if (mend_shape(mend, &misfit->shape, &mended) && fits_port(misfit->port, &mended))
-            return diagnose_help(&context->diagnostic, "%s; %s to [%s]", mend->reason,
-                                 mending_action(arena, mend, mended.rank), join_dims(arena, &mended, ", "));
+            return diagnose_help(&context->diagnostic, "%s; %s to %s", mend->reason,
+                                 mending_action(arena, mend, mended.rank), given_shape_text(arena, &mended));
     }
     return diagnose_help(&context->diagnostic, "change the array, or compile the model with --shape %s=%s",
-                         misfit->shape.input, shape_argument(arena, &misfit->shape));
+                         misfit->shape.input, given_shape_text(arena, &misfit->shape));
 }
 
 tenon_status tenon_port_check_shape(const tenon_port *port, int rank, const int64_t *dims, tenon_error **error) {

@@ -17,7 +17,5 @@ extern const Mend mends[MEND_COUNT]; /* the likeliest first */
 
 /* False if the mend does not apply to a shape of this rank. */
 bool mend_shape(const Mend *mend, const GivenShape *shape, GivenShape *mended);
-/* As --shape takes it: "1x3x224x224", or with commas if there is a symbol. */
-const char *shape_argument(Arena *arena, const GivenShape *shape);
 
 #endif

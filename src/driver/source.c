@@ -159,7 +159,7 @@ static void suggest_shape(Context *context, const tenon_source *source, const Im
         for (const Mend *mend = mends; mend < mends + MEND_COUNT; mend++) {
             if (mend_shape(mend, &options->shapes.at[i], mended) && type_checks(context, source, &trial)) {
                 diagnose_help(&context->diagnostic, "%s; use --shape %s=%s", mend->reason, mended->input,
-                              shape_argument(context->arena, mended));
+                              given_shape_text(context->arena, mended));
                 return;
             }
         }

@@ -29,11 +29,19 @@ typedef struct GivenConstant {
     const void *data;
 } GivenConstant;
 
+/* A Cast to try out: of the tensor `tensor`, as the layer `layer` reads it. */
+typedef struct TrialCast {
+    const char *layer, *tensor;
+    DType dtype;
+} TrialCast;
+
 typedef struct ImportOptions {
     const char *name;   /* of the model, for messages */
     const char *folder; /* where external data is; NULL for a model that came from memory */
     LIST(GivenShape) shapes;
     LIST(GivenConstant) constants;
+    bool is_trial;            /* only success matters, so a failure is not explained */
+    const TrialCast *cast;    /* or NULL */
     GivenOperators operators; /* a later one replaces an earlier one, or one of Tenon's, of the same name */
 } ImportOptions;
 
@@ -41,6 +49,7 @@ typedef struct ImportOptions {
  * holds the inputs can supply it and try again. */
 typedef struct ImportNeeds {
     LIST(const char *) shapes, constants; /* names of inputs */
+    LIST(TrialCast) casts; /* after a "type-mismatch" instead: those that might mend it, the likeliest first */
 } ImportNeeds;
 
 /* An input as the file declares it. Its rank is -1 if the file does not say; a dimension with no name and a size of -1

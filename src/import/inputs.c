@@ -1,7 +1,7 @@
 /* A graph's inputs: what the file declares, as overridden by the user. */
 #include "import/inputs.h"
 
-#include "base/integer.h"
+#include "base/spelling.h"
 #include "import/checks.h"
 
 #include <inttypes.h>
@@ -21,51 +21,32 @@ const GivenConstant *inputs_given_constant(const ImportOptions *options, const c
     return NULL;
 }
 
-/* The edit distance between the first characters of two names. */
-static int64_t edit_distance(const char *a, const char *b) {
-    enum { LONGEST = 128 };
-    int length = (int)strnlen(b, LONGEST);
-    int64_t row[LONGEST + 1];
-    for (int j = 0; j <= length; j++)
-        row[j] = j;
-    for (int i = 0; a[i] && i < LONGEST; i++) {
-        int64_t diagonal = row[0]++;
-        for (int j = 1; j <= length; j++) {
-            int64_t replaced = diagonal + (a[i] != b[j - 1]);
-            diagonal = row[j];
-            row[j] = int_min(replaced, int_min(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
 static Status check_name(Context *context, const DeclaredInputs *declared, const char *name) {
-    const char *nearest = NULL;
+    const char **inputs = ARENA_ARRAY(context->arena, const char *, declared->count);
     Text names = {.arena = context->arena};
     for (int i = 0; i < declared->count; i++) {
-        const char *input = declared->at[i].shape.input;
-        if (!strcmp(input, name))
+        inputs[i] = declared->at[i].shape.input;
+        if (!strcmp(inputs[i], name))
             return STATUS_OK;
-        if (!nearest || edit_distance(name, input) < edit_distance(name, nearest))
-            nearest = input;
-        text_format(&names, "%s'%s'", i ? ", " : "", input);
+        text_format(&names, "%s'%s'", i ? ", " : "its inputs are ", inputs[i]);
     }
-    diagnose(&context->diagnostic, "unknown-input", "the model has no input named '%s'; it has %s", name,
-             nearest ? text_string(&names) : "none");
+    diagnose(&context->diagnostic, "unknown-input", "the model has no input '%s'; %s", name,
+             declared->count ? text_string(&names) : "it takes no inputs");
+    const char *nearest = nearest_name(name, inputs, declared->count);
     return nearest ? diagnose_help(&context->diagnostic, "did you mean '%s'?", nearest) : STATUS_FAILED;
 }
 
-static const char *given_text(Arena *arena, const GivenShape *shape) {
+const char *given_shape_text(Arena *arena, const GivenShape *shape) {
+    bool is_plain = true;
+    for (int axis = 0; axis < shape->rank; axis++)
+        is_plain &= !shape->dims[axis].name && shape->dims[axis].size >= 0;
     Text text = {.arena = arena};
     for (int axis = 0; axis < shape->rank; axis++) {
         GivenDim dim = shape->dims[axis];
-        text_put(&text, axis ? ", " : "");
-        if (dim.name || dim.size < 0)
-            text_put(&text, dim.name ? dim.name : "?");
-        else
-            text_format(&text, "%" PRId64, dim.size);
+        text_put(&text, !axis ? "" : is_plain ? "x" : ",");
+        text_put(&text, dim.name ? dim.name : arena_format(arena, "%" PRId64, dim.size));
     }
-    return text_string(&text);
+    return shape->rank ? text_string(&text) : "()";
 }
 
 /* The sizes that names stand for. */
@@ -168,8 +149,8 @@ static Status add_constant(Builder *builder, const DeclaredInput *input, const G
     int64_t count = shape_static_count(&shape);
     if (given->rank < 0 && count != given->count)
         return diagnose(&context->diagnostic, "shape-mismatch",
-                        "input '%s' has shape [%s], but %" PRId64 " values were given for it", given->input,
-                        given_text(context->arena, declared), given->count);
+                        "input '%s' has the shape %s, but %" PRId64 " values were given for it", given->input,
+                        given_shape_text(context->arena, declared), given->count);
     void *data = arena_alloc(context->arena, (size_t)dtype_bytes(input->dtype, count));
     for (int64_t i = 0; i < count; i++) {
         Scalar element = scalar_load(given->dtype, given->data, i);
@@ -248,7 +229,7 @@ void inputs_explain_failure(Context *context, const DeclaredInputs *declared, co
     for (int i = 0; i < declared->count && !context->diagnostic.help[0]; i++) {
         const GivenShape *shape = &declared->at[i].shape, *given = inputs_given_shape(options, shape->input);
         if (given && contradicts(given, shape))
-            diagnose_help(&context->diagnostic, "input '%s' was given the shape [%s], but the model declares [%s]",
-                          shape->input, given_text(arena, given), given_text(arena, shape));
+            diagnose_help(&context->diagnostic, "input '%s' was given the shape %s, but the model declares %s",
+                          shape->input, given_shape_text(arena, given), given_shape_text(arena, shape));
     }
 }

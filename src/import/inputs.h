@@ -9,6 +9,9 @@
 const GivenShape *inputs_given_shape(const ImportOptions *options, const char *input);
 const GivenConstant *inputs_given_constant(const ImportOptions *options, const char *input);
 
+/* As --shape takes it: "1x3x224x224", or with commas if there is a symbol. */
+const char *given_shape_text(Arena *arena, const GivenShape *shape);
+
 /* Sets values[i] to a new parameter of the builder's region, or to a constant, for each declared input. */
 MUST_CHECK Status inputs_build(Builder *builder, const DeclaredInputs *declared, const ImportOptions *options,
                                ImportNeeds *needs, Value **values);

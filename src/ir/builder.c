@@ -32,6 +32,13 @@ Status builder_fail(Builder *builder, const char *code, const char *format, ...)
     return STATUS_FAILED;
 }
 
+void builder_blame(Builder *builder, Sym condition, ValueAxis first, ValueAxis second) {
+    if (builder->failed || !sym_is(condition, 0))
+        return;
+    builder->blamed[0] = first;
+    builder->blamed[1] = second;
+}
+
 bool builder_knows(const Builder *builder, Sym condition) {
     if (sym_is_const(condition))
         return condition->value != 0;
@@ -138,6 +145,8 @@ Value *build_value(Builder *builder, const OpDef *op, Value *const *operands, in
     Value *folded = builder->context->ops->fold(builder, node);
     if (builder->failed)
         return NULL;
+    if (folded && folded->id > node->results[0]->id)
+        folded->folded_from = node;
     return folded ? folded : append(builder, node)->results[0];
 }
 

@@ -7,13 +7,22 @@
 
 #include "ir/op.h"
 
+enum { WHOLE_TENSOR = -1 };
+
+/* One of a value's sizes, or with WHOLE_TENSOR all of them. */
+typedef struct ValueAxis {
+    const Value *value;
+    int axis;
+} ValueAxis;
+
 struct Builder {
     Context *context;
     Pool *pool;
     Region *region;
     const Location *location; /* of the nodes and errors that follow */
     bool failed;
-    bool trusted; /* the graph's guards exist already, as when a pass rebuilds it: add no more */
+    bool trusted;        /* the graph's guards exist already, as when a pass rebuilds it: add no more */
+    ValueAxis blamed[2]; /* the sizes whose conflict is the failure, where they are known */
 };
 
 typedef struct NodeSpec {
@@ -46,6 +55,9 @@ Status builder_fail(Builder *builder, const char *code, const char *format, ...)
 /* Fails if `condition` is known to be false, and adds a guard if it is unknown. */
 MUST_CHECK Status builder_require(Builder *builder, Sym condition, const char *code, const char *format, ...)
     PRINTF_LIKE(4, 5);
+/* Call before requiring `condition`: if it is known to be false, the error will say where these sizes came from. The
+ * second value may be NULL. */
+void builder_blame(Builder *builder, Sym condition, ValueAxis first, ValueAxis second);
 /* Whether `condition` is known to hold, or an earlier guard in this region or an outer one has checked it. */
 bool builder_knows(const Builder *builder, Sym condition);
 

@@ -24,9 +24,10 @@ typedef struct Value {
     Kind kind;
     DType dtype;
     Shape shape;
-    Node *node;       /* its producer; NULL for a region's parameter */
-    const char *name; /* of a graph input */
-    int uses;         /* as of the last graph_count_uses; a region's results count */
+    Node *node;              /* its producer; NULL for a region's parameter */
+    const char *name;        /* of a graph input */
+    const Node *folded_from; /* the node that the builder made it in place of, for tracing errors; or NULL */
+    int uses;                /* as of the last graph_count_uses; a region's results count */
     /* 0 for a run-time value and 1 for a `constant`. A large value computed from constants by cheap ops is a lazy
      * constant, one deeper than its operands: it is evaluated only as the artifact is written, so weights are
      * transposed and scaled without being copied. */
@@ -104,7 +105,8 @@ void region_remove(Region *region, Node *node);
 Value *value_create(Context *context, DType dtype, const Shape *shape);
 /* The producer of `value` if it is an `op`, else NULL. */
 Node *value_producer(const Value *value, const OpDef *op);
-const char *value_type_text(Arena *arena, const Value *value); /* such as "float32[1, n]" */
+/* For messages: "float32[1x3]" or "float32[n,3]". */
+const char *value_type_text(Arena *arena, const Value *value);
 
 const Location *location_create(Arena *arena, const char *layer, const char *op);
 /* The places of `first`, then those of `second` that are new. Long chains are cut short. */

@@ -19,14 +19,15 @@ const char *size_text(Sym size) {
     return sym_is(size, ANY_SIZE) ? "?" : sym_text(size);
 }
 
-void type_print(Text *text, Kind kind, DType dtype, const Shape *shape, const SymStyle *style) {
+static void put_type(Text *text, Kind kind, DType dtype, const Shape *shape, const SymStyle *style,
+                     const char *separator) {
     text_format(text, "%s%s%s", kind & KIND_OPTIONAL ? "optional " : "", kind & KIND_SEQUENCE ? "sequence " : "",
                 dtype_name(dtype));
     if (shape->rank == NO_RANK)
         return;
     text_put(text, shape->rank == ANY_RANK ? "[..." : "[");
     for (int axis = 0; axis < shape->rank; axis++) {
-        text_put(text, axis ? ", " : "");
+        text_put(text, axis ? separator : "");
         if (sym_is(shape->dims[axis], ANY_SIZE))
             text_put(text, "?");
         else
@@ -35,8 +36,12 @@ void type_print(Text *text, Kind kind, DType dtype, const Shape *shape, const Sy
     text_put(text, "]");
 }
 
+void type_print(Text *text, Kind kind, DType dtype, const Shape *shape, const SymStyle *style) {
+    put_type(text, kind, dtype, shape, style, ", ");
+}
+
 const char *type_text(Arena *arena, Kind kind, DType dtype, const Shape *shape) {
     Text text = {.arena = arena};
-    type_print(&text, kind, dtype, shape, NULL);
+    put_type(&text, kind, dtype, shape, NULL, shape_separator(shape));
     return text_string(&text);
 }

@@ -24,6 +24,7 @@ bool pattern_covers(const Shape *pattern, const Shape *shape);
 const char *size_text(Sym size); /* "?" for ANY_SIZE */
 /* Such as "float32[1, n]", "sequence float32[?, 3]" or "optional int64[...]". `style` may be NULL. */
 void type_print(Text *text, Kind kind, DType dtype, const Shape *shape, const SymStyle *style);
+/* For messages, with the shape as --shape takes it: "float32[1x3]" or "float32[n,3]". */
 const char *type_text(Arena *arena, Kind kind, DType dtype, const Shape *shape);
 
 #endif

@@ -236,6 +236,12 @@ static Status adopt_bound_symbols(Parser *parser, Statement *statement, SymSet b
     return STATUS_OK;
 }
 
+static const char *as_written(const Lexer *lexer, Type type) {
+    Text text = {.arena = lexer->arena};
+    type_print(&text, type.kind, type.dtype, &type.shape, NULL);
+    return text_string(&text);
+}
+
 static Status define_results(Parser *parser, const Statement *statement, Value *const *results, int count) {
     Lexer *lexer = &parser->lexer;
     if (statement->results.count != count)
@@ -245,9 +251,11 @@ static Status define_results(Parser *parser, const Statement *statement, Value *
         const Definition *written = &statement->results.at[i];
         if (written->has_type && (written->type.kind != results[i]->kind || written->type.dtype != results[i]->dtype ||
                                   !shape_equal(&written->type.shape, &results[i]->shape)))
-            return lexer_fail(lexer, written->label, "%s has the type %s, not %s", token_text(lexer, written->label),
-                              value_type_text(lexer->arena, results[i]),
-                              type_text(lexer->arena, written->type.kind, written->type.dtype, &written->type.shape));
+            return lexer_fail(
+                lexer, written->label, "%s has the type %s, not %s", token_text(lexer, written->label),
+                as_written(lexer,
+                           (Type){.kind = results[i]->kind, .dtype = results[i]->dtype, .shape = results[i]->shape}),
+                as_written(lexer, written->type));
         TRY(define_value(parser, written->label, results[i]));
     }
     return STATUS_OK;

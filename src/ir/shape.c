@@ -37,15 +37,20 @@ bool shape_equal(const Shape *a, const Shape *b) {
     return a->rank == b->rank;
 }
 
+const char *shape_separator(const Shape *shape) {
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!sym_is_const(shape->dims[axis]) || shape->dims[axis]->value < 0)
+            return ",";
+    return "x";
+}
+
 const char *shape_text(Arena *arena, const Shape *shape) {
     Text text = {.arena = arena};
-    text_put(&text, "[");
     for (int axis = 0; axis < shape->rank; axis++) {
-        text_put(&text, axis ? ", " : "");
+        text_put(&text, axis ? shape_separator(shape) : "");
         sym_print(&text, shape->dims[axis], NULL);
     }
-    text_put(&text, "]");
-    return text_string(&text);
+    return shape->rank ? text_string(&text) : "()";
 }
 
 Index index_variables(const Shape *shape) {

@@ -30,8 +30,10 @@ Sym shape_count(Pool *pool, const Shape *shape);
 Sym shape_product(Pool *pool, const Shape *shape, int begin, int end);
 /* The number of elements, or -1 if a dimension is symbolic. */
 int64_t shape_static_count(const Shape *shape);
-bool shape_equal(const Shape *a, const Shape *b);         /* known to be */
-const char *shape_text(Arena *arena, const Shape *shape); /* such as "[1, 3, h, w]" */
+bool shape_equal(const Shape *a, const Shape *b); /* known to be */
+/* For messages, as --shape takes it: "1x3x224x224", "1,3,h,w" if there is a symbol, or "()" for a scalar. */
+const char *shape_text(Arena *arena, const Shape *shape);
+const char *shape_separator(const Shape *shape); /* which that puts between sizes */
 
 /* A new loop variable for each axis; an axis of size 1 gets the constant 0. */
 Index index_variables(const Shape *shape);

@@ -63,8 +63,8 @@ static Status check_symbolic(Builder *builder, DType dtype, const Shape *shape) 
     TRY(check_shape(builder, shape));
     int64_t count = shape_static_count(shape);
     if (!dtype_is_whole(dtype) || count < 0 || count > MAX_SYMBOLIC_ELEMENTS)
-        return builder_fail(builder, BAD_ATTRIBUTE, "symbols are at most %d integers or bools, not %s%s",
-                            MAX_SYMBOLIC_ELEMENTS, dtype_name(dtype), shape_text(builder->context->arena, shape));
+        return builder_fail(builder, BAD_ATTRIBUTE, "symbols are at most %d integers or bools, not %s",
+                            MAX_SYMBOLIC_ELEMENTS, type_text(builder->context->arena, KIND_TENSOR, dtype, shape));
     return STATUS_OK;
 }
 

@@ -25,8 +25,8 @@ TypeText tensor_type_text(tenon_dtype dtype, int rank, const int64_t *dims) {
     int room = sizeof type.text, axis = 0;
     int length = name ? snprintf(type.text, room, "%s[", name) : snprintf(type.text, room, "type %d[", (int)dtype);
     for (; axis < rank && length < room - 32; axis++)
-        length += snprintf(type.text + length, room - length, "%s%" PRId64, axis ? ", " : "", dims[axis]);
-    snprintf(type.text + length, room - length, "%s]", axis < rank ? ", ..." : "");
+        length += snprintf(type.text + length, room - length, "%s%" PRId64, axis ? "x" : "", dims[axis]);
+    snprintf(type.text + length, room - length, "%s]", axis < rank ? "x..." : "");
     return type;
 }
 

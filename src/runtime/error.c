@@ -6,14 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Its strings follow it in the same allocation. */
+/* Its lists, and then its strings, follow it in the same allocation. */
 struct tenon_error {
     ErrorParts parts;
     const char *text;
+    tenon_error *next;
 };
 
-static const tenon_error out_of_memory = {{"out-of-memory", "", "", "out of memory", ""},
-                                          "error[out-of-memory]: out of memory"};
+static const tenon_error out_of_memory = {
+    .parts = {.code = "out-of-memory", .layer = "", .op = "", .message = "out of memory", .help = ""},
+    .text = "error[out-of-memory]: out of memory"};
 
 /* With no `data` it only measures. */
 typedef struct Writer {
@@ -66,7 +68,7 @@ static void put_escaped(Writer *writer, const char *string, const char *newline)
     }
 }
 
-static void render(Writer *writer, const ErrorParts *parts) {
+static void render(Writer *writer, const ErrorParts *parts, const tenon_error *next) {
     put(writer, "error[");
     put_escaped(writer, parts->code, NULL);
     put(writer, "]: ");
@@ -79,9 +81,17 @@ static void render(Writer *writer, const ErrorParts *parts) {
     if (*parts->op || *parts->layer)
         put(writer, ": ");
     put_escaped(writer, parts->message, "\n    ");
+    for (int i = 0; i < parts->trail.note_count; i++) {
+        put(writer, "\n  note: ");
+        put_escaped(writer, parts->trail.notes[i], NULL);
+    }
     if (*parts->help) {
         put(writer, "\n  help: ");
         put_escaped(writer, parts->help, "\n        ");
+    }
+    if (next) {
+        put(writer, "\n");
+        put(writer, next->text);
     }
     put_bytes(writer, "", 1);
 }
@@ -92,9 +102,31 @@ static const char *keep(Writer *writer, const char *string) {
     return copy;
 }
 
-static tenon_error lay_out(Writer *writer, const ErrorParts *parts) {
-    tenon_error error = {.text = writer->data};
-    render(writer, parts);
+static ErrorTrail keep_trail(Writer *writer, const ErrorTrail *trail) {
+    const char **notes = (const char **)writer->data;
+    writer->length += (size_t)trail->note_count * sizeof *notes;
+    PathStep *path = notes ? (PathStep *)(notes + trail->note_count) : NULL;
+    writer->length += (size_t)trail->path_count * sizeof *path;
+    for (int i = 0; i < trail->note_count; i++) {
+        const char *note = keep(writer, trail->notes[i]);
+        if (notes)
+            notes[i] = note;
+    }
+    for (int i = 0; i < trail->path_count; i++) {
+        PathStep step = trail->path[i];
+        step.layer = keep(writer, step.layer);
+        step.op = keep(writer, step.op);
+        step.type = keep(writer, step.type);
+        if (path)
+            path[i] = step;
+    }
+    return (ErrorTrail){notes, path, trail->note_count, trail->path_count};
+}
+
+static tenon_error lay_out(Writer *writer, const ErrorParts *parts, tenon_error *next) {
+    tenon_error error = {.parts.trail = keep_trail(writer, &parts->trail), .next = next};
+    error.text = writer->data ? writer->data + writer->length : NULL;
+    render(writer, parts, next);
     error.parts.code = keep(writer, parts->code);
     error.parts.layer = keep(writer, parts->layer);
     error.parts.op = keep(writer, parts->op);
@@ -107,19 +139,30 @@ static const char *or_empty(const char *string) {
     return string ? string : "";
 }
 
+/* NULL if memory has run out. */
+static tenon_error *create_error(const ErrorParts *parts) {
+    tenon_error *next = parts->next ? create_error(parts->next) : NULL;
+    ErrorParts whole = {.code = or_empty(parts->code),
+                        .layer = or_empty(parts->layer),
+                        .op = or_empty(parts->op),
+                        .message = or_empty(parts->message),
+                        .help = or_empty(parts->help),
+                        .trail = parts->trail};
+    Writer measure = {0};
+    lay_out(&measure, &whole, next);
+    tenon_error *made = malloc(sizeof *made + measure.length);
+    if (made)
+        *made = lay_out(&(Writer){(char *)(made + 1), 0}, &whole, next);
+    else
+        tenon_error_free(next);
+    return made;
+}
+
 tenon_status error_raise(tenon_error **error, const ErrorParts *parts) {
     if (!error)
         return TENON_FAILED;
-    ErrorParts whole = {or_empty(parts->code), or_empty(parts->layer), or_empty(parts->op), or_empty(parts->message),
-                        or_empty(parts->help)};
-    Writer measure = {0};
-    lay_out(&measure, &whole);
-    tenon_error *made = malloc(sizeof *made + measure.length);
-    if (!made)
-        return error_out_of_memory(error);
-    *made = lay_out(&(Writer){(char *)(made + 1), 0}, &whole);
-    *error = made;
-    return TENON_FAILED;
+    *error = create_error(parts);
+    return *error ? TENON_FAILED : error_out_of_memory(error);
 }
 
 tenon_status error_format(tenon_error **error, const char *code, const char *help, const char *format, ...) {
@@ -165,11 +208,46 @@ const char *tenon_error_help(const tenon_error *error) {
     return error->parts.help;
 }
 
+int tenon_error_note_count(const tenon_error *error) {
+    return error->parts.trail.note_count;
+}
+
+const char *tenon_error_note(const tenon_error *error, int index) {
+    return index >= 0 && index < error->parts.trail.note_count ? error->parts.trail.notes[index] : NULL;
+}
+
+int tenon_error_path_count(const tenon_error *error) {
+    return error->parts.trail.path_count;
+}
+
+static PathStep path_step(const tenon_error *error, int index) {
+    return index >= 0 && index < error->parts.trail.path_count ? error->parts.trail.path[index] : (PathStep){0};
+}
+
+const char *tenon_error_path_layer(const tenon_error *error, int index) {
+    return path_step(error, index).layer;
+}
+
+const char *tenon_error_path_op(const tenon_error *error, int index) {
+    return path_step(error, index).op;
+}
+
+const char *tenon_error_path_type(const tenon_error *error, int index) {
+    return path_step(error, index).type;
+}
+
+const tenon_error *tenon_error_next(const tenon_error *error) {
+    return error->next;
+}
+
 const char *tenon_error_text(const tenon_error *error) {
     return error->text;
 }
 
 void tenon_error_free(tenon_error *error) {
-    if (error != &out_of_memory)
+    while (error && error != &out_of_memory) {
+        tenon_error *next = error->next;
         free(error);
+        error = next;
+    }
 }

@@ -4,9 +4,22 @@
 
 #include "tenon/runtime.h"
 
+typedef struct PathStep {
+    const char *layer, *op, *type;
+} PathStep;
+
+/* How a model came to fail at a layer. */
+typedef struct ErrorTrail {
+    const char *const *notes;
+    const PathStep *path;
+    int note_count, path_count;
+} ErrorTrail;
+
 /* NULL stands for an empty string. */
 typedef struct ErrorParts {
     const char *code, *layer, *op, *message, *help;
+    ErrorTrail trail;
+    const struct ErrorParts *next;
 } ErrorParts;
 
 /* Each stores a new error in `*error`, unless `error` is NULL, and returns TENON_FAILED. If memory has run out, the

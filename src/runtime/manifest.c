@@ -104,14 +104,17 @@ static char *describe_type(const tenon_port *port) {
     static const char *const kinds[] = {"", "sequence ", "optional ", "optional sequence "};
     const char *kind = kinds[port->kind - TENON_KIND_TENSOR];
     size_t bytes = strlen(kind) + strlen(tenon_dtype_name(port->dtype)) + sizeof "[...]";
-    for (int axis = 0; axis < port->rank; axis++)
-        bytes += strlen(port->dims[axis].text) + strlen(", ");
+    const char *separator = "x";
+    for (int axis = 0; axis < port->rank; axis++) {
+        bytes += strlen(port->dims[axis].text) + 1;
+        separator = port->dims[axis].size < 0 ? "," : separator;
+    }
     char *text = malloc(bytes);
     if (!text)
         return NULL;
     char *end = stpcpy(stpcpy(stpcpy(text, kind), tenon_dtype_name(port->dtype)), port->rank < 0 ? "[..." : "[");
     for (int axis = 0; axis < port->rank; axis++)
-        end = stpcpy(stpcpy(end, axis ? ", " : ""), port->dims[axis].text);
+        end = stpcpy(stpcpy(end, axis ? separator : ""), port->dims[axis].text);
     stpcpy(end, "]");
     return text;
 }

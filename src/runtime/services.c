@@ -141,7 +141,8 @@ static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const
     if (fclose(stream))
         error_out_of_memory(error);
     else
-        error_raise(error, &(ErrorParts){failure->code, failure->layer, failure->op, message, NULL});
+        error_raise(error, &(ErrorParts){
+                               .code = failure->code, .layer = failure->layer, .op = failure->op, .message = message});
     free(message);
     return 1;
 }

@@ -89,16 +89,16 @@ def test_an_output_that_cannot_be_written(cli, dense, output):
 def test_an_input_of_the_wrong_shape(cli, dense):
     (cli.folder / "out.npz").write_text("precious")
     message = cli.refuses("run", cli.model(dense), "--input", cli.array(random(2, 5)), "-o", "out.npz")
-    assert "input 'x' must be float32[batch, 4], but has the shape [2, 5]" in message
+    assert "input 'x' must be float32[batch,4], but has the shape 2x5" in message
     assert (cli.folder / "out.npz").read_text() == "precious"
 
 
 @pytest.mark.parametrize(
     ("shape", "advice"),
     [
-        ((2, 3, 8, 8), "channels last; transpose the array by (0, 2, 3, 1) to [2, 8, 8, 3]"),
-        ((8, 8, 3), "a batch axis; reshape the array to [1, 8, 8, 3]"),
-        ((3, 8, 8), "transpose the array by (1, 2, 0) and reshape it to [1, 8, 8, 3]"),
+        ((2, 3, 8, 8), "channels last; transpose the array by (0, 2, 3, 1) to 2x8x8x3"),
+        ((8, 8, 3), "a batch axis; reshape the array to 1x8x8x3"),
+        ((3, 8, 8), "transpose the array by (1, 2, 0) and reshape it to 1x8x8x3"),
     ],
 )
 def test_an_input_in_the_wrong_layout(cli, channels_last, shape, advice):
@@ -118,7 +118,7 @@ def test_an_input_in_the_wrong_layout(cli, channels_last, shape, advice):
         (1e300, np.float32, "float32, which cannot hold"),
         (70000, np.float16, "cannot hold 70000"),
         (1j, np.float32, "c16"),
-        ("text", np.float32, "U4"),
+        ("text", np.float32, "string[1] cannot be converted"),
     ],
 )
 def test_an_input_that_cannot_be_converted(cli, value, dtype, cause):

@@ -12,7 +12,7 @@ from support import make_model, node, random, runnable_targets
 def test_the_report_and_profile(cli, dense):
     report = cli("bench", cli.model(dense), "--shape", "x=8x4", "--runs", 4, "--threads", 1, "--profile")
     assert "1 thread," in report
-    assert "input x: float32[8, 4]" in report
+    assert "input x: float32[8x4]" in report
     assert re.search(r"4 runs: min [\d.]+ ms, median [\d.]+ ms, mean [\d.]+ ms", report)
     assert re.search(r"step +ms +share +GFLOP/s +GB/s +of limit +bound +algorithm +layers\n", report)
     assert re.search(r"limits: [\d.]+ GFLOP/s, [\d.]+ GB/s\n", report)

@@ -12,7 +12,8 @@ from support import assert_close, make_model, node, random, reference
     [("x=2x4", "2"), ("x=n,4", "n"), ("x=[5, 4]", "5"), ("x=Nx4", "N"), ("3x4", "3"), ("x=max_size,4", "max_size")],
 )
 def test_check_prints_the_signature(cli, dense, shape, batch):
-    expected = f"input  x: float32[{batch}, 4]\noutput y: float32[{batch}, 300]\n"
+    rows = f"{batch}x" if str(batch).isdigit() else f"{batch},"
+    expected = f"input  x: float32[{rows}4]\noutput y: float32[{rows}300]\n"
     assert cli("check", cli.model(dense), "--shape", shape) == expected
 
 
@@ -60,7 +61,7 @@ def test_run_specialises_on_what_decides_structure(cli, summing):
 def test_an_undeclared_rank_comes_from_the_shape_or_the_input(cli):
     model = cli.model(make_model([node("Relu", ["x"], ["y"])], {"x": (np.float32, None)}, ["y"]))
     assert "--shape x=" in cli.refuses("compile", model, "-o", "model.so")
-    assert "y: float32[n, 2]" in cli("check", model, "--shape", "x=n,2")
+    assert "y: float32[n,2]" in cli("check", model, "--shape", "x=n,2")
     x = random(2, 3, 5)
     assert_close(cli.run(model, "--input", cli.array(x))["y"], np.maximum(x, 0))
 

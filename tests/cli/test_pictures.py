@@ -93,7 +93,7 @@ def test_cropping_and_normalising_in_the_models_channel_order(cli):
         ([10], [], "not a picture"),
         (ANY_SIZE, ["--crop", "40"], "too small"),
         (ANY_SIZE, ["--mean", "1,2"], "--mean has 2 numbers"),
-        ([1, 3, 8, 8], ["--crop", "9"], "must be float32[1, 3, 8, 8]"),
+        ([1, 3, 8, 8], ["--crop", "9"], "must be float32[1x3x8x8]"),
     ],
 )
 def test_a_picture_that_cannot_be_fitted(cli, shape, options, cause):

@@ -36,7 +36,7 @@ def write_identity(cli, folder, actual, expected):
         (np.float32([3e38, -np.inf]), np.float32([np.inf, np.inf]), [], "2 of 2"),
         (np.array([2**60 + 1]), np.array([2**60]), [], "is 1152921504606846977, but 1152921504606846976"),
         (np.array([-1]), np.array([0]), ["--int-atol", "1"], None),
-        (np.float32([1, 2]), np.float32([[1, 2]]), [], "is float32[2], but float32[1, 2] was expected"),
+        (np.float32([1, 2]), np.float32([[1, 2]]), [], "is float32[2], but float32[1x2] was expected"),
         (np.float32([1, 2]), np.float64([1, 2]), [], "float64[2] was expected"),
     ],
 )

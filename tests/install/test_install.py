@@ -75,4 +75,4 @@ def test_the_c_example_needs_only_the_runtime(home):
 
     run("env/bin/tenon", "compile", "model.onnx", "-o", "example.so", folder=home)
     printed = run("./example", "example.so", folder=home)
-    assert printed.splitlines() == ["input x: float32[2, 8]", "output y: float32[2, 4]", "y [2, 4] 0 0 0 0 0 ..."]
+    assert printed.splitlines() == ["input x: float32[2x8]", "output y: float32[2x4]", "y [2, 4] 0 0 0 0 0 ..."]

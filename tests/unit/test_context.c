@@ -36,8 +36,8 @@ static void wrong_input_is_refused(void **state) {
         const void *data;
         const char *code, *message;
     } cases[] = {
-        {0, TENON_INT64, 2, {1, 4}, zeros, "type-mismatch", "'x' must be float32[n, 4], but is int64[1, 4]"},
-        {0, (tenon_dtype)99, 2, {1, 4}, zeros, "type-mismatch", "type 99[1, 4]"},
+        {0, TENON_INT64, 2, {1, 4}, zeros, "type-mismatch", "'x' must be float32[n,4], but is int64[1x4]"},
+        {0, (tenon_dtype)99, 2, {1, 4}, zeros, "type-mismatch", "type 99[1x4]"},
         {0, TENON_FLOAT32, 1, {4}, zeros, "shape-mismatch", "its rank is 1, not 2"},
         {0, TENON_FLOAT32, -1, {4}, zeros, "shape-mismatch", "its rank is -1, not 2"},
         {0, TENON_FLOAT32, 2, {1, 5}, zeros, "shape-mismatch", "axis 1 has size 5, not 4"},
@@ -54,7 +54,7 @@ static void wrong_input_is_refused(void **state) {
                                                       cases[i].dims, cases[i].data, &error);
         assert_error(status, &error, cases[i].code, cases[i].message);
     }
-    assert_error(tenon_context_run(context, &error), &error, "missing-input", "'x' (float32[n, 4]) was not given");
+    assert_error(tenon_context_run(context, &error), &error, "missing-input", "'x' (float32[n,4]) was not given");
     assert_true(sample_bind(context, 2, zeros, zeros));
     assert_int_equal(tenon_context_set_input(context, 1, TENON_FLOAT32, 1, (int64_t[]){3}, zeros, NULL), TENON_OK);
     assert_error(tenon_context_run(context, &error), &error, "shape-mismatch",
@@ -103,7 +103,7 @@ static void output_goes_to_the_callers_buffer(void **state) {
     assert_ptr_equal(tenon_context_output_data(context, 0), buffer);
 
     assert_true(sample_bind(context, 4, zeros, zeros));
-    assert_error(tenon_context_run(context, &error), &error, "output-too-small", "float32[4, 4] and needs 64 bytes");
+    assert_error(tenon_context_run(context, &error), &error, "output-too-small", "float32[4x4] and needs 64 bytes");
     assert_int_equal(tenon_context_output_dims(context, 0)[0], 4);
     assert_int_equal(tenon_context_output_bytes(context, 0), 64);
     assert_null(tenon_context_output_data(context, 0));

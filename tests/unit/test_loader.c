@@ -63,7 +63,7 @@ static void header_describes_the_model(void **state) {
     assert_null(tenon_model_input(model, 2));
     const tenon_port *out = tenon_model_output(model, 0);
     assert_string_equal(tenon_port_name(out), "out");
-    assert_string_equal(tenon_port_type_text(out), "float32[n, 4]");
+    assert_string_equal(tenon_port_type_text(out), "float32[n,4]");
     assert_int_equal(tenon_port_kind(out), TENON_KIND_TENSOR);
     assert_int_equal(tenon_port_dim(out, 0), -1);
     assert_string_equal(tenon_port_dim_symbol(out, 0), "n");
@@ -246,7 +246,7 @@ static void example_prints_signature_and_result(void **state) {
     const char *arguments[] = {TENON_BINARY_DIR "/run_model", build_artifact(*state).path, NULL};
     assert_int_equal(process_start(&process, arguments, "/dev/null"), 0);
     process_finish(&process);
-    assert_string_equal(process.output, "input x: float32[n, 4]\ninput y: float32[n]\noutput out: float32[n, 4]\n"
+    assert_string_equal(process.output, "input x: float32[n,4]\ninput y: float32[n]\noutput out: float32[n,4]\n"
                                         "out [1, 4] 9 10 11 12\n");
     assert_int_equal(process.status, 0);
 }

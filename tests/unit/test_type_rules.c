@@ -16,9 +16,8 @@ static void elementwise_rules(void **state) {
     Value *x = FLOATS(2, 3);
     Value *integers = INPUT(DTYPE_I64, SHAPE(2, 3));
     assert_refused(b, build_binary(b, &op_add, x, FLOATS(1, 4)),
-                   "cannot broadcast shapes [2, 3] and [1, 4]: along axis 1, their sizes are 3 and 4");
-    assert_refused(b, build_binary(b, &op_add, x, FLOATS(3)),
-                   "needs inputs of equal rank but gets shapes [2, 3] and [3]");
+                   "cannot broadcast shapes 2x3 and 1x4: along axis 1, their sizes are 3 and 4");
+    assert_refused(b, build_binary(b, &op_add, x, FLOATS(3)), "needs inputs of equal rank but gets shapes 2x3 and 3");
     assert_refused(b, build_binary(b, &op_lt, x, integers),
                    "needs inputs of one element type but gets float32 and int64");
     assert_refused(b, build_unary(b, &op_exp, integers), "needs floating-point numbers as its input but gets int64");
@@ -30,21 +29,21 @@ static void elementwise_rules(void **state) {
 static void movement_rules(void **state) {
     Builder *b = *state;
     Value *x = FLOATS(2, 3);
-    assert_refused(b, build_reshape(b, x, SHAPE(7)), "cannot reshape [2, 3] (6 elements) to [7] (7 elements)");
-    assert_refused(b, build_reshape(b, x, SHAPE(-2, -3)), "the shape [-2, -3] has a negative size along axis 0");
+    assert_refused(b, build_reshape(b, x, SHAPE(7)), "cannot reshape 2x3 (6 elements) to 7 (7 elements)");
+    assert_refused(b, build_reshape(b, x, SHAPE(-2, -3)), "the shape -2,-3 has a negative size along axis 0");
     assert_refused(b, build_transpose(b, x, &INTS(1, 1)), "its permutation must name each axis once, but lacks axis 0");
     assert_refused(b, build_broadcast(b, x, SHAPE(2, 6)),
-                   "cannot broadcast [2, 3] to [2, 6]: along axis 1, the size 3 is neither 1 nor 6");
+                   "cannot broadcast 2x3 to 2x6: along axis 1, the size 3 is neither 1 nor 6");
     assert_refused(b, build_slice_axis(b, x, 1, NUMBER(2), NUMBER(2)),
-                   "takes elements 2 to 3 along axis 1, but its input has shape [2, 3]");
+                   "takes elements 2 to 3 along axis 1, but its input has shape 2x3");
     assert_refused(b, build_concat(b, (Value *[]){x, FLOATS(2, 4)}, 2, 0),
-                   "cannot join shapes [2, 3] and [2, 4] along axis 0: they differ along axis 1");
-    assert_refused(b, build_concat(b, &x, 1, 2), "a tensor of shape [2, 3] has no axis 2");
+                   "cannot join shapes 2x3 and 2x4 along axis 0: they differ along axis 1");
+    assert_refused(b, build_concat(b, &x, 1, 2), "a tensor of shape 2x3 has no axis 2");
     assert_refused(b, build_pad(b, FLOATS(0), FLOATS(1), &(PadAttributes){*SHAPE(1), *SHAPE(0), PAD_EDGE}),
-                   "cannot pad axis 0 of [0] in edge mode, since that axis is empty");
+                   "cannot pad axis 0 of 0 in edge mode, since that axis is empty");
     assert_refused(b, build_gather(b, &op_gather, x, x, 0), "needs indices of type int64 or narrower but gets float32");
     assert_refused(b, build_gather(b, &op_gather_elements, x, INPUT(DTYPE_I64, SHAPE(3, 9)), 1),
-                   "its indices of shape [3, 9] reach beyond its input of shape [2, 3] along axis 0");
+                   "its indices of shape 3x9 reach beyond its input of shape 2x3 along axis 0");
     assert_refused(b, build_broadcast(b, FLOATS(1, 1), SHAPE(INT64_MAX / 2, 5)), "a size is too large to compute with");
 }
 
@@ -63,7 +62,7 @@ static void reduction_and_contraction_rules(void **state) {
         b, build_pool(b, FLOATS(1, 5, 5, 3), REDUCE_MAX, &conv.window),
         "along spatial axis 0, its kernel size 3, stride 0 and dilation 1 must each be from 1 to 2147483647");
     assert_refused(b, build_matmul(b, FLOATS(2, 3), FLOATS(4, 5)),
-                   "cannot multiply [2, 3] by [4, 5]: the first has 3 columns but the second has 4 rows");
+                   "cannot multiply 2x3 by 4x5: the first has 3 columns but the second has 4 rows");
     assert_refused(b, build_reduce(b, FLOATS(2, 3), REDUCE_SUM, &INTS(1, 1)),
                    "its axes must be distinct and in rising order");
 }
@@ -95,7 +94,7 @@ static void if_binds_the_sizes_that_differ(void **state) {
     assert_true(shape_equal(&node->results[0]->shape, SYMS(NUMBER(2), size)));
     assert_true(size->low == 3 && size->high == 7);
     assert_refused(b, build_if(b, condition, branch_giving(b, FLOATS(2)), branch_giving(b, FLOATS(2, 1))),
-                   "its branches give float32[2] and float32[2, 1] as output 0");
+                   "its branches give float32[2] and float32[2x1] as output 0");
 }
 
 static void run_time_elements_are_bound(void **state) {

@@ -1,11 +1,11 @@
 /* Edit distance, in which swapping two neighbours is one edit and case does not count. */
-#include "cli/spelling.h"
+#include "base/spelling.h"
 
 #include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
 
-enum { LONGEST = 64 };
+enum { LONGEST = 96 };
 
 static bool same_letter(char a, char b) {
     return tolower((unsigned char)a) == tolower((unsigned char)b);
@@ -33,15 +33,21 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
     return cost[a_length][b_length];
 }
 
-void guess_consider(Guess *guess, const char *candidate) {
-    size_t length = strlen(guess->word), candidate_length = strlen(candidate);
-    if (length > LONGEST || candidate_length > LONGEST)
-        return;
-    int distance = edit_distance(guess->word, (int)length, candidate, (int)candidate_length);
-    size_t shorter = length < candidate_length ? length : candidate_length;
-    bool is_close = distance <= ((int)shorter + 1) / 3 || (shorter >= 4 && !strncmp(guess->word, candidate, shorter));
-    if (is_close && (!guess->best || distance < guess->distance)) {
-        guess->best = candidate;
-        guess->distance = distance;
+const char *nearest_name(const char *word, const char *const *names, int count) {
+    const char *best = NULL;
+    int best_distance = 0;
+    size_t length = strlen(word);
+    for (int i = 0; i < count && length <= LONGEST; i++) {
+        size_t name_length = names[i] ? strlen(names[i]) : 0;
+        if (!name_length || name_length > LONGEST)
+            continue;
+        int distance = edit_distance(word, (int)length, names[i], (int)name_length);
+        size_t shorter = length < name_length ? length : name_length;
+        bool is_close = distance <= ((int)shorter + 1) / 3 || (shorter >= 4 && !strncmp(word, names[i], shorter));
+        if (is_close && (!best || distance < best_distance)) {
+            best = names[i];
+            best_distance = distance;
+        }
     }
+    return best;
 }
