@@ -1,6 +1,7 @@
 /* A graph's inputs: what the file declares, as overridden by the user. */
 #include "import/inputs.h"
 
+#include "base/integer.h"
 #include "base/spelling.h"
 #include "import/checks.h"
 
