@@ -135,6 +135,7 @@ const char *host_generate(const Plan *plan, Tasks *tasks) {
     Text entry = {.arena = arena};
     Host host = {.plan = plan,
                  .arena = arena,
+                 .scratch = arena_create_scratch(arena),
                  .tasks = tasks,
                  .out = &entry,
                  .functions = {.arena = arena},

@@ -8,6 +8,7 @@
 typedef struct Host {
     const Plan *plan;
     Arena *arena;
+    Arena *scratch; /* for the text of one task, which is seldom new */
     Tasks *tasks;
     Text *out;      /* the statements of the function being written */
     Text functions; /* the finished ones */

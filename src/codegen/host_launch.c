@@ -173,7 +173,7 @@ static const char *define_launcher(Host *host, const Launcher *launcher) {
 
 static void launch_stage(Host *host, const Action *action, const Stage *stage) {
     const Function *function = stage->function;
-    PrintedFunction printed = print_function(function);
+    PrintedFunction printed = print_function(host->scratch, function);
     Launcher launcher = {{.arena = host->arena}, {.arena = host->arena}, {.arena = host->arena}};
     Text *body = &launcher.body;
     text_format(body, "tn_launch(f, step, task_%d, %s, %s, (void *[]){", tasks_add(host->tasks, printed.text),
@@ -187,6 +187,7 @@ static void launch_stage(Host *host, const Action *action, const Stage *stage) {
     text_format(host->out, "  TN_TRY(%s(f, %d%s));\n", define_launcher(host, &launcher),
                 host->plan->program->steps.count, text_string(&launcher.arguments));
     add_step(host, action, stage, &printed);
+    arena_free(host->scratch);
 }
 
 void host_launch(Host *host, const Action *action) {

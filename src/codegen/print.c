@@ -419,8 +419,7 @@ static void put_block(Printer *printer, const Statements *block) {
     }
 }
 
-PrintedFunction print_function(const Function *function) {
-    Arena *arena = function->pool->arena;
+PrintedFunction print_function(Arena *arena, const Function *function) {
     Printer printer = {
         .arena = arena, .text = {.arena = arena}, .indent = 1, .names = {.arena = arena}, .sizes = {.arena = arena}};
     map_put_pointer(&printer.names, function->task, "task");

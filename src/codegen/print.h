@@ -13,7 +13,8 @@ typedef struct PrintedFunction {
     LIST(const Failure *) failures;
 } PrintedFunction;
 
-PrintedFunction print_function(const Function *function);
+/* All of the result lives in `arena`. */
+PrintedFunction print_function(Arena *arena, const Function *function);
 /* The C type of an element in memory. */
 const char *print_storage_type(DType dtype);
 

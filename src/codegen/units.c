@@ -17,7 +17,7 @@ int tasks_add(Tasks *tasks, const char *body) {
     if (known)
         return *known;
     map_put_string(&tasks->numbers, body, arena_copy(arena, &tasks->bodies.count, sizeof(int)));
-    LIST_PUSH(arena, tasks->bodies, body);
+    LIST_PUSH(arena, tasks->bodies, arena_string(arena, body, strlen(body)));
     return tasks->bodies.count - 1;
 }
 
