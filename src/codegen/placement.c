@@ -32,14 +32,31 @@ static bool can_be_placed(const Placer *placer, const Value *value, const Region
            node->op != &op_reshape && !placer->plan->placements[value->id].whole;
 }
 
+static bool is_sized_at_start(const Plan *plan, const Node *node, Sym size) {
+    return sym_is_const(size) || (node->parent == plan->graph->body && plan_knows_at_start(plan, size));
+}
+
+/* A part is made before the guards that follow it have run, so its place must hold it whatever they find. */
+static bool parts_fit(const Plan *plan, const Node *concat, int axis) {
+    const Shape *whole = &concat->results[0]->shape;
+    for (int i = 0; i < concat->operand_count; i++) {
+        const Shape *part = &concat->operands[i]->shape;
+        for (int other = 0; other < whole->rank; other++)
+            if (other != axis && part->dims[other] != whole->dims[other])
+                return false;
+        if (!is_sized_at_start(plan, concat, part->dims[axis]))
+            return false;
+    }
+    return true;
+}
+
 /* The whole needs its memory before its first part is made, and its parts' offsets must stay simple. */
 static bool can_hold_parts(const Placer *placer, const Node *concat, int axis) {
     const Plan *plan = placer->plan;
     const Value *whole = concat->results[0];
     const Shape *shape = &whole->shape;
     for (int i = 0; i < shape->rank; i++)
-        if (!sym_is_const(shape->dims[i]) &&
-            !(concat->parent == plan->graph->body && plan_knows_at_start(plan, shape->dims[i])))
+        if (!is_sized_at_start(plan, concat, shape->dims[i]))
             return false;
     bool is_rows = axis == shape->rank - 1 && sym_is_const(shape->dims[axis]);
     return !placer->dense[whole->id] && !dtype_is_packed(whole->dtype) &&
@@ -63,6 +80,8 @@ static void place_parts(const Placer *placer, const Node *concat) {
     Placement *placements = placer->plan->placements;
     const Value *result = concat->results[0];
     int axis = (int)((const AxisAttributes *)concat->attributes)->axis;
+    if (!parts_fit(placer->plan, concat, axis))
+        return;
     if (lie_together(placements, concat, axis) && can_be_placed(placer, result, concat->parent)) {
         placements[result->id] = placements[concat->operands[0]->id];
         return;
