@@ -5,19 +5,6 @@
 
 #include <inttypes.h>
 
-static void put_symbol(void *user, Text *text, Sym symbol) {
-    Host *host = user;
-    if (!map_get_pointer(&host->symbols, symbol))
-        map_put_pointer(&host->symbols, symbol, arena_format(host->arena, "f->sizes[%d]", host->symbol_count++));
-    text_put(text, map_get_pointer(&host->symbols, symbol));
-}
-
-const char *host_sym(Host *host, Sym value) {
-    Text text = {.arena = host->arena};
-    sym_print(&text, value, &(SymStyle){.prefix = "tn_", .put_symbol = put_symbol, .user = host});
-    return text_string(&text);
-}
-
 const char *host_bytes(Host *host, DType dtype, const Shape *shape) {
     Shape fixed = {0};
     const char *count = "1";

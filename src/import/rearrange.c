@@ -200,7 +200,9 @@ static Value *remove_negative_pads(Builder *builder, Value *x, const PadAttribut
                                        sym_text(cut), axis, sym_text(x->shape.dims[axis])))
             return NULL;
         slice.starts.dims[axis] = front;
-        slice.sizes.dims[axis] = sym_sub(x->shape.dims[axis], cut);
+        /* As one atom, since the product of several long sums has hundreds of terms. */
+        Sym size = sym_sub(x->shape.dims[axis], cut);
+        slice.sizes.dims[axis] = sym_is_const(cut) ? size : at_least_zero(size);
     }
     return build_slice(builder, x, &slice);
 }

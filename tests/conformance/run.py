@@ -4,6 +4,7 @@ import argparse
 import fnmatch
 import multiprocessing
 import os
+import signal
 import sys
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -29,6 +30,7 @@ class Outcome(NamedTuple):
 
 
 def report(case, opt_level, pipe):
+    os.setpgrp()  # so that the C compiler can be stopped with it
     try:
         run_case(case, opt_level)
         pipe.send(Outcome("pass"))
@@ -42,7 +44,7 @@ def report(case, opt_level, pipe):
 
 def collect(process, pipe):
     if not pipe.poll():
-        process.kill()
+        os.killpg(process.pid, signal.SIGKILL)
     try:
         return pipe.recv()
     except EOFError:
