@@ -17,7 +17,8 @@ static inline uint64_t order_float_key(uint64_t bits, uint64_t infinity) {
     uint64_t magnitude = bits & ~sign;
     if (magnitude > infinity)
         return UINT64_C(0xffffffff) << 32;
-    return bits & sign ? sign - magnitude : sign + magnitude;
+    uint64_t negative = 0 - (bits >> 63); /* a branch on the sign would be mispredicted */
+    return sign + ((magnitude ^ negative) - negative);
 }
 
 /* `dtype` is float32, float64, int64 or uint64. */

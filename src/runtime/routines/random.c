@@ -32,7 +32,11 @@ static void run(RoutineJob *job, int64_t begin, int64_t end, void *scratch) {
     int digits = result->dtype == TENON_FLOAT32 && !parameters[NORMAL] ? 24 : 53;
     for (int64_t i = 2 * begin; i < 2 * end; i += 2) {
         double first = uniform(key, i, digits), second = uniform(key, i + 1, digits);
-        if (parameters[NORMAL]) {
+        if (parameters[NORMAL] && result->dtype == TENON_FLOAT32) {
+            float radius = sqrtf(-2 * logf((float)(1 - first))), angle = (float)(2 * M_PI * second);
+            first = radius * cosf(angle);
+            second = radius * sinf(angle);
+        } else if (parameters[NORMAL]) {
             double radius = sqrt(-2 * log(1 - first)), angle = 2 * M_PI * second;
             first = radius * cos(angle);
             second = radius * sin(angle);

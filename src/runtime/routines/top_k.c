@@ -1,13 +1,16 @@
 /* The places of the k first elements of each row, in sorted order.
  *
  * Candidates gather in a buffer of about 2k. Whenever it is full it is sorted and cut to k, and the last of those is
- * the bar that later elements must beat. So the time is linear, and most elements cost one comparison. */
+ * the bar that later elements must beat. So the time is linear, and most elements cost one comparison. For a small k
+ * the buffer is just k long, and stays sorted. */
 #include "runtime/routines/order.h"
 
-enum { LEAST_SLACK = 16 };
+enum { FEW = 32, BLOCK = 16 };
+
+typedef float Floats __attribute__((vector_size(16), aligned(4), may_alias));
 
 static int64_t buffer_size(int64_t length, int64_t k) {
-    return 2 * k + LEAST_SLACK < length ? 2 * k + LEAST_SLACK : length;
+    return k <= FEW ? k : 2 * k < length ? 2 * k : length;
 }
 
 static RoutinePlan plan(const AbiOperand *tensors, const int64_t *parameters) {
@@ -16,25 +19,60 @@ static RoutinePlan plan(const AbiOperand *tensors, const int64_t *parameters) {
                          2 * buffer_size(length, k) * (int64_t)sizeof(Ranked)};
 }
 
-/* Inlined, so that each type of key gets a loop of its own. */
+typedef struct Selection {
+    Ranked *best;
+    int64_t k, size, count;
+    Ranked bar; /* set once `size` elements have been offered */
+} Selection;
+
+static inline void admit(Selection *selection, Ranked item) {
+    Ranked *best = selection->best;
+    if (selection->k <= FEW) {
+        int64_t at = selection->count < selection->k ? selection->count++ : selection->k - 1;
+        for (; at > 0 && best[at - 1].key > item.key; at--)
+            best[at] = best[at - 1];
+        best[at] = item;
+        selection->bar = best[selection->count - 1];
+        return;
+    }
+    best[selection->count++] = item;
+    if (selection->count == selection->size) {
+        order_sort(best, best + selection->size, selection->count);
+        selection->count = selection->k;
+        selection->bar = best[selection->k - 1];
+    }
+}
+
+/* Whether all of a block are surely worse than `bar`. A tie is not, since it may be one of subnormals. */
+static inline bool block_loses(const float *block, float bar, bool largest) {
+    const Floats *parts = (const Floats *)block;
+    __typeof__(parts[0] < bar) lost = largest
+                                          ? (parts[0] < bar) & (parts[1] < bar) & (parts[2] < bar) & (parts[3] < bar)
+                                          : (parts[0] > bar) & (parts[1] > bar) & (parts[2] > bar) & (parts[3] > bar);
+    uint64_t halves[2];
+    memcpy(halves, &lost, sizeof halves);
+    return (halves[0] & halves[1]) == UINT64_MAX;
+}
+
+/* Inlined, so that float32 gets a loop of its own. */
 static inline __attribute__((always_inline)) void select_row(const RoutineJob *job, int32_t dtype, int64_t row,
                                                              Ranked *best) {
-    const void *data = job->tensors[0].data;
-    int64_t length = job->tensors[0].dims[1], k = job->parameters[0], size = buffer_size(length, k), count = 0;
-    uint64_t flip = job->parameters[1] ? UINT64_MAX : 0, bar = 0;
-    for (int64_t i = 0; i < length; i++) {
-        uint64_t key = order_key(dtype, data, row * length + i) ^ flip;
-        if (key >= bar && i >= size)
+    int64_t length = job->tensors[0].dims[1], k = job->parameters[0], start = row * length;
+    const float *floats = job->tensors[0].data;
+    bool largest = job->parameters[1];
+    Selection selection = {.best = best, .k = k, .size = buffer_size(length, k)};
+    for (int64_t first = 0; first < length; first += BLOCK) {
+        if (dtype == TENON_FLOAT32 && first >= selection.size && first + BLOCK <= length &&
+            block_loses(floats + start + first, floats[start + selection.bar.index], largest))
             continue;
-        best[count++] = (Ranked){key, i};
-        if (count == size) {
-            order_sort(best, best + size, count);
-            count = k;
-            bar = best[k - 1].key;
+        for (int64_t i = first; i < first + BLOCK && i < length; i++) {
+            uint64_t key = order_key(dtype, job->tensors[0].data, start + i) ^ (largest ? UINT64_MAX : 0);
+            if (key < selection.bar.key || i < selection.size)
+                admit(&selection, (Ranked){key, i});
         }
     }
-    if (count > k)
-        order_sort(best, best + size, count);
+    if (selection.count > k)
+        order_sort(best, best + selection.size, selection.count);
     for (int64_t i = 0; i < k; i++)
         ((int64_t *)job->tensors[1].data)[row * k + i] = best[i].index;
 }
