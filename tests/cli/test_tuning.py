@@ -85,7 +85,7 @@ def test_records_are_written_used_and_resumed(cli, records):
 def test_tuning_ends_when_every_candidate_has_been_tried(cli, records):
     (cli.folder / "records").write_text(records.edited(*(f"{key} untuned - 1 1 11" for key in records.keys.values())))
     report = cli("tune", "model.onnx", "-o", "records", "--budget", 1e6, "--threads", 1, *OPTIONS)
-    assert re.fullmatch(r"input x: float32\[1, 16, 12, 12\]\nrecords: \d of 3 kernels improved.*\n", report)
+    assert re.fullmatch(r"input x: float32\[1x16x12x12\]\nrecords: \d of 3 kernels improved.*\n", report)
     assert Records((cli.folder / "records").read_text()).tried == [12, 12, 12]
 
 
@@ -174,6 +174,11 @@ def test_records_for_other_shapes_are_reported(cli, records):
 def test_a_symbolic_model_is_tuned_on_the_given_inputs(cli, dense):
     assert tune(cli, dense, "--input", cli.array(random(9, 4))).tried == [1]
     cli("compile", "model.onnx", "--shape", "x=rows,4", "--tuning", "records", "-o", "model.so", *OPTIONS)
+
+
+def test_sizes_that_were_made_up_are_reported(cli, dense):
+    warnings = cli.call("tune", cli.model(dense), "-o", "records", "--budget", 0).stderr
+    assert warnings.startswith("warning[sizes-assumed]: tuning for 1 wherever")
 
 
 def test_a_model_with_nothing_to_tune(cli):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import tenon
 from support import check_model, make_model, node, random, refusal
@@ -46,6 +47,12 @@ def test_inputs(tmp_path):
     assert refusal(tenon.tune, model, path, inputs={"x": random(3, 32)}, budget=np.nan).code == "invalid-argument"
     assert not path.exists()
     assert tenon.tune(model, path, inputs={"x": random(3, 32, dtype=np.float64)}, budget=0).kernels == 1
+
+
+def test_a_sequence_input_is_refused(tmp_path):
+    model = make_model([node("SequenceLength", ["x"], ["y"])], {}, ["y"])
+    model.graph.input.append(helper.make_tensor_sequence_value_info("x", TensorProto.FLOAT, [2]))
+    assert "'x' is not a tensor" in refusal(tenon.tune, model, tmp_path / "records").message
 
 
 def test_an_unknown_precision_is_refused():

@@ -17,6 +17,14 @@ static void show_progress(void *user, const char *stage, int64_t done, int64_t t
     progress_bar(tenon_tuner_progress(*(tenon_tuner **)user), stage);
 }
 
+static bool has_open_size(Ports ports) {
+    for (int i = 0; i < ports.count; i++)
+        for (int axis = 0; axis < tenon_port_rank(ports.at[i]); axis++)
+            if (tenon_port_dim(ports.at[i], axis) < 0)
+                return true;
+    return false;
+}
+
 static void print_result(Job *job, const tenon_tuner *tuner, const char *path) {
     int kernels = tenon_tuner_kernel_count(tuner), untried = tenon_tuner_untried_count(tuner);
     double before = tenon_tuner_untuned_seconds(tuner), after = tenon_tuner_tuned_seconds(tuner);
@@ -41,18 +49,17 @@ tenon_status verb_tune(Job *job, const Arguments *arguments) {
     TRY(read_inputs(job, arguments, model->inputs, &given));
     TRY(make_up_inputs(job, arguments, model, given));
     const tenon_tensor **inputs = JOB_ARRAY(job, const tenon_tensor *, model->inputs.count);
-    for (int i = 0; i < model->inputs.count; i++) {
-        if (!port_is_tensor(model->inputs.at[i]))
-            return job_fail(job, "unsupported-type", "input '%s' is not a tensor, and only tensors can be tuned on",
-                            tenon_port_name(model->inputs.at[i]));
+    for (int i = 0; i < model->inputs.count; i++)
         inputs[i] = datum_first(given[i]);
-    }
     tenon_tuner **tuner = JOB_ARRAY(job, tenon_tuner *, 1);
     job_defer(job, release_tuner, (void *)tuner);
     tenon_options_set_progress(model->options, show_progress, (void *)tuner);
     TRY(tenon_tuner_create(model->source, model->options, inputs, arguments->threads < 0 ? 0 : arguments->threads,
                            arguments->budget < 0 ? DEFAULT_BUDGET_SECONDS : arguments->budget, arguments->output, tuner,
                            &job->error));
+    if (!arguments->inputs.count && has_open_size(model->inputs))
+        print_warning(NULL, "sizes-assumed",
+                      "tuning for 1 wherever a size is open; give a typical --input to tune for its sizes");
     while (!tenon_tuner_is_done(*tuner))
         TRY(tenon_tuner_step(*tuner, &job->error));
     progress_erase();

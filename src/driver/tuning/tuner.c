@@ -30,6 +30,9 @@ static Status copy_inputs(Context *context, tenon_tuner *tuner, const tenon_tens
     tuner->inputs = ARENA_ARRAY(&tuner->options.arena, const tenon_tensor *, signature->inputs.count);
     for (int i = 0; i < signature->inputs.count; i++) {
         const tenon_port *port = &signature->inputs.at[i];
+        if (port->kind != TENON_KIND_TENSOR)
+            return diagnose(&context->diagnostic, "unsupported-type",
+                            "input '%s' is not a tensor, and only tensors can be tuned on", port->name);
         if (!inputs || !inputs[i])
             return diagnose(&context->diagnostic, "missing-input", "input '%s' (%s) was not given", port->name,
                             port->type_text);
