@@ -1,19 +1,21 @@
 """Measures how the time and memory of compiling grow with the number of nodes, on long chains."""
 
 import argparse
+import os
 import tempfile
+import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 import onnx
 from common import describe, machine, positive, table_head, table_row
-from compile_cost import compile_cold
 from onnx import helper, numpy_helper
 
 WIDTH = 16
-HEADER = ("chain", "nodes", "compile s", "peak MB", "time / first", "memory / first")
+HEADER = ("chain", "nodes", "compile s", "CPU s", "peak MB", "CPU / first", "memory / first")
 
 # Each gives the operator of node `index`, and the shape of its constant operand if it has one.
 CHAINS: dict[str, Callable[[int], tuple[str, tuple[int, ...] | None]]] = {
@@ -38,13 +40,24 @@ def chain(kind: str, count: int) -> onnx.ModelProto:
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def measure(kind: str, count: int) -> tuple[float, int]:
-    """Seconds and peak bytes, the C compiler's included. Sampling memory takes time, so it has a run of its own."""
+def save_chain(kind: str, count: int, path: Path) -> None:
+    onnx.save(chain(kind, count), path)
+
+
+def measure(kind: str, count: int) -> tuple[float, float, int]:
+    """With a cold cache: seconds, CPU seconds with the C compiler's, and the peak bytes of the largest process."""
     with tempfile.TemporaryDirectory() as folder:
-        source, artifact = Path(folder) / "chain.onnx", Path(folder) / "chain.so"
-        onnx.save(chain(kind, count), source)
-        _, peak = compile_cold(source, artifact, sample_memory=True)
-        return compile_cold(source, artifact)[0], peak
+        source = Path(folder) / "chain.onnx"
+        # A child's peak starts from its parent's, so this process has to stay small.
+        with ProcessPoolExecutor(1) as other_process:
+            other_process.submit(save_chain, kind, count, source).result()
+        command = ["tenon", "compile", str(source), "-o", f"{folder}/chain.so"]
+        start = time.perf_counter()
+        _, status, usage = os.wait4(os.posix_spawnp("tenon", command, {**os.environ, "TENON_CACHE_DIR": folder}), 0)
+        elapsed = time.perf_counter() - start
+    if status:
+        raise SystemExit(f"the {kind} chain of {count} nodes did not compile")
+    return elapsed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
 def main() -> None:
@@ -56,13 +69,8 @@ def main() -> None:
         results = []
         for count in options.nodes:
             results.append(measure(kind, count))
-            (first_seconds, first_peak), (seconds, peak) = results[0], results[-1]
-            cells = [
-                f"{seconds:.2f}",
-                f"{peak / 1e6:.0f}",
-                f"{seconds / first_seconds:.1f}",
-                f"{peak / first_peak:.1f}",
-            ]
+            (_, first_cpu, first_peak), (seconds, cpu, peak) = results[0], results[-1]
+            cells = [f"{value:.1f}" for value in (seconds, cpu, peak / 1e6, cpu / first_cpu, peak / first_peak)]
             print(table_row([kind, str(count), *cells], HEADER), flush=True)
 
 

@@ -130,13 +130,11 @@ static void put_outputs(Host *host) {
     }
 }
 
-const char *host_generate(const Plan *plan, Tasks *tasks) {
+const char *host_generate(const Plan *plan) {
     Arena *arena = plan->context->arena;
     Text entry = {.arena = arena};
     Host host = {.plan = plan,
                  .arena = arena,
-                 .scratch = arena_create_scratch(arena),
-                 .tasks = tasks,
                  .out = &entry,
                  .functions = {.arena = arena},
                  .symbols = {.arena = arena},

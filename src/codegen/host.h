@@ -3,13 +3,10 @@
 #define TENON_CODEGEN_HOST_H
 
 #include "codegen/plan.h"
-#include "codegen/units.h"
 
 typedef struct Host {
     const Plan *plan;
     Arena *arena;
-    Arena *scratch; /* for the text of one task, which is seldom new */
-    Tasks *tasks;
     Text *out;      /* the statements of the function being written */
     Text functions; /* the finished ones */
     int function_count;
@@ -18,8 +15,8 @@ typedef struct Host {
     Map launchers; /* the names of the functions that launch kernels, by their bodies */
 } Host;
 
-/* Returns the source, and adds the tasks that it launches and the program's steps. */
-const char *host_generate(const Plan *plan, Tasks *tasks);
+/* Returns the source, and adds the program's steps. */
+const char *host_generate(const Plan *plan);
 
 /* Pieces of C, for the files that write the host program. */
 const char *host_sym(Host *host, Sym value);

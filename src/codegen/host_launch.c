@@ -115,12 +115,12 @@ static const Storage *storage_of(const Action *action, const Buffer *buffer) {
     return action->tensors[i];
 }
 
-static void add_step(const Host *host, const Action *action, const Stage *stage, const PrintedFunction *printed) {
+static void add_step(const Host *host, const Action *action, const Launch *launch) {
+    const PrintedFunction *printed = &launch->printed;
     Text layers = {.arena = host->arena};
     for (const Location *place = action->kernel->location; place; place = place->also)
         text_format(&layers, "%s%s", layers.length ? ", " : "", place->layer);
-    Step step = {text_string(&layers), stage->algorithm,
-                 stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0, 0, action->kernel->key};
+    Step step = {text_string(&layers), launch->algorithm, launch->flops, 0, action->kernel->key};
     for (int i = 0; i < printed->buffers.count && !printed->sizes.count; i++) {
         const Storage *storage = storage_of(action, printed->buffers.at[i]);
         int64_t count = shape_static_count(storage->shape);
@@ -158,13 +158,12 @@ static const char *define_launcher(Host *host, const Launcher *launcher) {
     return name;
 }
 
-static void launch_stage(Host *host, const Action *action, const Stage *stage) {
-    const Function *function = stage->function;
-    PrintedFunction printed = print_function(host->scratch, function);
+static void launch_stage(Host *host, const Action *action, const Launch *launch) {
+    PrintedFunction printed = launch->printed;
     Launcher launcher = {{.arena = host->arena}, {.arena = host->arena}, {.arena = host->arena}};
     Text *body = &launcher.body;
-    text_format(body, "tn_launch(f, step, task_%d, %s, %s, (void *[]){", tasks_add(host->tasks, printed.text),
-                host_sym(host, function->task->extent), host_sym(host, sym_times(function->scratch_count, 4)));
+    text_format(body, "tn_launch(f, step, task_%d, %s, %s, (void *[]){", launch->task, host_sym(host, launch->count),
+                host_sym(host, launch->scratch_bytes));
     for (int i = 0; i < printed.buffers.count; i++)
         put_buffer(host, &launcher, storage_of(action, printed.buffers.at[i]), i);
     text_format(body, "}, %s, ", host_syms(host, printed.sizes.at, printed.sizes.count));
@@ -173,8 +172,7 @@ static void launch_stage(Host *host, const Action *action, const Stage *stage) {
     text_put(body, printed.failures.count ? "})" : "0)");
     text_format(host->out, "  TN_TRY(%s(f, %d%s));\n", define_launcher(host, &launcher),
                 host->plan->program->steps.count, text_string(&launcher.arguments));
-    add_step(host, action, stage, &printed);
-    arena_free(host->scratch);
+    add_step(host, action, launch);
 }
 
 void host_launch(Host *host, const Action *action) {
@@ -187,5 +185,5 @@ void host_launch(Host *host, const Action *action) {
             host_define(host, action->tensors[i], kernel->result);
     }
     for (int i = 0; i < kernel->stages.count; i++)
-        launch_stage(host, action, &kernel->stages.at[i]);
+        launch_stage(host, action, &action->launches[i]);
 }

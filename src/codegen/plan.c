@@ -2,6 +2,7 @@
 #include "codegen/plan.h"
 
 #include "base/integer.h"
+#include "loop/draft.h"
 #include "ops/constant.h"
 #include "ops/containers.h"
 #include "schedule/cpu/schedule.h"
@@ -117,16 +118,48 @@ static void direct_result(const Plan *plan, const Region *region, int number, St
         plan->destination[value->id] = destination;
 }
 
-static void plan_kernel(Plan *plan, const Node *node) {
+static Launch keep_stage(const Plan *plan, Draft *draft, const Stage *stage, PrintedFunction printed) {
     Arena *arena = plan->context->arena;
+    Launch launch = {.task = tasks_add(plan->tasks, printed.text),
+                     .count = draft_keep_sym(draft, stage->function->task->extent),
+                     .scratch_bytes = sym_times(draft_keep_sym(draft, stage->function->scratch_count), 4),
+                     .flops = stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0,
+                     .algorithm = stage->algorithm};
+    for (int i = 0; i < printed.buffers.count; i++)
+        LIST_PUSH(arena, launch.printed.buffers, printed.buffers.at[i]);
+    for (int i = 0; i < printed.sizes.count; i++)
+        LIST_PUSH(arena, launch.printed.sizes, printed.sizes.at[i]);
+    for (int i = 0; i < printed.failures.count; i++)
+        LIST_PUSH(arena, launch.printed.failures, printed.failures.at[i]);
+    return launch;
+}
+
+static Action *schedule_node(const Plan *plan, const Node *node) {
+    Arena *arena = plan->context->arena;
+    Draft draft = draft_open(plan->context->pool, plan->scratch);
     Kernel *kernel =
         kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
     kernel->tuning = plan->program->tuning;
     schedule_kernel(kernel);
+    PrintedFunction *printed = ARENA_ARRAY(plan->scratch, PrintedFunction, kernel->stages.count);
+    for (int i = 0; i < kernel->stages.count; i++)
+        printed[i] = print_function(plan->scratch, kernel->stages.at[i].function);
+    draft_close(&draft);
+    Action action = {kernel, ARENA_ARRAY(arena, Storage *, kernel->tensors.count),
+                     ARENA_ARRAY(arena, Launch, kernel->stages.count)};
+    for (int i = 0; i < kernel->stages.count; i++)
+        action.launches[i] = keep_stage(plan, &draft, &kernel->stages.at[i], printed[i]);
+    for (int i = 0; i < kernel->tensors.count; i++)
+        draft_keep_table(&draft, &kernel->tensors.at[i]->table);
+    arena_free(plan->scratch);
+    return arena_copy(arena, &action, sizeof action);
+}
+
+static void plan_kernel(Plan *plan, const Node *node) {
+    Action *action = schedule_node(plan, node);
+    const Kernel *kernel = action->kernel;
     if (!plan->storage[kernel->stored->id])
         define_result(plan, kernel->stored);
-    Action *action = ARENA_NEW(arena, Action);
-    *action = (Action){kernel, ARENA_ARRAY(arena, Storage *, kernel->tensors.count)};
     for (int i = 0; i < kernel->tensors.count; i++) {
         const Tensor *tensor = kernel->tensors.at[i];
         if (tensor->kind == TENSOR_VALUE)
@@ -228,10 +261,12 @@ static void plan_region(Plan *plan, const Region *region) {
         use_value(plan, region->results.at[i]);
 }
 
-Plan *plan_create(Context *context, const Graph *graph, int level, Program *program) {
+Plan *plan_create(Context *context, const Graph *graph, int level, Program *program, Tasks *tasks) {
     Arena *arena = context->arena;
     Plan *plan = ARENA_NEW(arena, Plan);
     *plan = (Plan){.context = context, .graph = graph, .program = program, .level = level, .actions = {.arena = arena}};
+    plan->tasks = tasks;
+    plan->scratch = arena_create_scratch(arena);
     plan->storage = ARENA_ARRAY(arena, Storage *, context->value_count);
     for (int i = 0; i < graph->body->parameters.count; i++) {
         const Value *input = graph->body->parameters.at[i];

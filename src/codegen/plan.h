@@ -2,7 +2,8 @@
 #ifndef TENON_CODEGEN_PLAN_H
 #define TENON_CODEGEN_PLAN_H
 
-#include "codegen/program.h"
+#include "codegen/print.h"
+#include "codegen/units.h"
 #include "schedule/kernel.h"
 
 typedef enum {
@@ -23,10 +24,20 @@ typedef struct Storage {
     int first, last; /* the times at which it is defined and last used */
 } Storage;
 
+/* A stage of a kernel, once its loops have been printed and dropped. */
+typedef struct Launch {
+    int task;                /* the number of its text */
+    PrintedFunction printed; /* without that text */
+    Sym count, scratch_bytes;
+    int64_t flops; /* 0 if they are symbolic */
+    const char *algorithm;
+} Launch;
+
 /* What is planned for a node. */
 typedef struct Action {
     const Kernel *kernel; /* NULL if the host does the node itself, or if nothing needs to be done */
     Storage **tensors;    /* of the kernel; for a loop, where the next value of each carried one goes */
+    Launch *launches;     /* one for each of the kernel's stages, which must not be read any more */
 } Action;
 
 typedef LIST(Storage *) StorageList;
@@ -35,6 +46,8 @@ typedef struct Plan {
     Context *context;
     const Graph *graph;
     Program *program;
+    Tasks *tasks;
+    Arena *scratch; /* for the draft of one kernel */
     int level;
     Storage **storage;     /* by value id; a reshape shares its operand's */
     Storage **destination; /* by value id: where a region's result has to end up, so that it can be made there */
@@ -48,8 +61,8 @@ typedef struct Plan {
     int elastic_count, pooled_count;
 } Plan;
 
-/* Schedules every kernel, lays out the program's weights and plans its memory. */
-Plan *plan_create(Context *context, const Graph *graph, int level, Program *program);
+/* Schedules and prints every kernel, lays out the program's weights and plans its memory. */
+Plan *plan_create(Context *context, const Graph *graph, int level, Program *program, Tasks *tasks);
 void plan_placements(Plan *plan);
 /* Gives transient storage its offsets and numbers. Two tensors share memory only if they are never live together. */
 void plan_memory(Plan *plan);

@@ -7,9 +7,8 @@ Status program_generate(Context *context, Graph *graph, const Target *target, in
                         Program *program) {
     *program = (Program){.graph = graph, .target = target, .tuning = tuning};
     graph_count_uses(graph);
-    const Plan *plan = plan_create(context, graph, level, program);
     Tasks tasks = {.numbers = {.arena = context->arena}};
-    const char *host = host_generate(plan, &tasks);
+    const char *host = host_generate(plan_create(context, graph, level, program, &tasks));
     units_create(program, &tasks, host);
     return STATUS_OK;
 }

@@ -6,7 +6,7 @@
 enum { INLINE_TERMS = 16, MAX_WEIGHT = 1 << 20 };
 
 void pool_init(Pool *pool, Arena *arena) {
-    *pool = (Pool){.arena = arena, .syms = {.arena = arena}, .exprs = {.arena = arena}};
+    *pool = (Pool){.arena = arena, .nodes = arena, .syms = {.arena = arena}, .exprs = {.arena = arena}};
 }
 
 static int64_t saturate(bool negative) {
@@ -56,8 +56,13 @@ static Range range_of(Sym a) {
     return (Range){a->low, a->high};
 }
 
+static Sym find_interned(const Pool *pool, const void *key, size_t length) {
+    Sym known = map_get(&pool->syms, key, length);
+    return known ? known : map_get(&pool->lasting_syms, key, length);
+}
+
 static SymNode *add_node(Pool *pool, SymKind kind, Range range) {
-    SymNode *node = ARENA_NEW(pool->arena, SymNode);
+    SymNode *node = ARENA_NEW(pool->nodes, SymNode);
     *node = (SymNode){.pool = pool, .kind = kind, .id = pool->next_id++, .low = range.low, .high = range.high};
     node->weight = 1;
     return node;
@@ -68,7 +73,7 @@ static void add_weight(SymNode *node, Sym part) {
 }
 
 Sym sym_const(Pool *pool, int64_t value) {
-    Sym known = map_get(&pool->syms, &value, sizeof value);
+    Sym known = find_interned(pool, &value, sizeof value);
     if (known)
         return known;
     SymNode *node = add_node(pool, SYM_CONSTANT, (Range){value, value});
@@ -81,7 +86,7 @@ static SymNode *add_symbol(Pool *pool, const char *name, Range range) {
     SymNode *node = add_node(pool, SYM_SYMBOL, range);
     Sym self = node;
     node->name = name;
-    node->symbols = (SymSet){arena_copy(pool->arena, (const void *)&self, sizeof(Sym)), 1};
+    node->symbols = (SymSet){arena_copy(pool->nodes, (const void *)&self, sizeof(Sym)), 1};
     return node;
 }
 
@@ -100,7 +105,7 @@ Sym sym_atom(SymKind kind, Sym left, Sym right, Range range) {
     if (range.low == range.high && !is_unbounded(range.low))
         return sym_const(pool, range.low);
     const int key[] = {(int)kind, left->id, right ? right->id : -1};
-    Sym known = map_get(&pool->syms, key, sizeof key);
+    Sym known = find_interned(pool, key, sizeof key);
     if (known)
         return known;
     SymNode *node = add_node(pool, kind, range);
@@ -108,7 +113,7 @@ Sym sym_atom(SymKind kind, Sym left, Sym right, Range range) {
     node->right = right;
     add_weight(node, left);
     add_weight(node, right);
-    node->symbols = right ? symset_union(pool->arena, left->symbols, right->symbols) : left->symbols;
+    node->symbols = right ? symset_union(pool->nodes, left->symbols, right->symbols) : left->symbols;
     map_put(&pool->syms, key, sizeof key, node);
     return node;
 }
@@ -128,7 +133,7 @@ static Sym intern_sum(Pool *pool, const SymTerm *slots, int count) {
     if (count == 1 && !constant && slots[1].coefficient == 1)
         return slots[1].factor;
     size_t bytes = (size_t)(count + 1) * sizeof(SymTerm);
-    Sym known = map_get(&pool->syms, slots, bytes);
+    Sym known = find_interned(pool, slots, bytes);
     if (known)
         return known;
     Range range = {constant, constant};
@@ -136,11 +141,11 @@ static Sym intern_sum(Pool *pool, const SymTerm *slots, int count) {
     for (int i = 1; i <= count; i++) {
         Range term = range_mul((Range){slots[i].coefficient, slots[i].coefficient}, range_of(slots[i].factor));
         range = (Range){bound_add(range.low, term.low, INT64_MIN), bound_add(range.high, term.high, INT64_MAX)};
-        symbols = symset_union(pool->arena, symbols, slots[i].factor->symbols);
+        symbols = symset_union(pool->nodes, symbols, slots[i].factor->symbols);
     }
     SymNode *node = add_node(pool, SYM_SUM, range);
     node->value = constant;
-    node->terms = arena_copy(pool->arena, slots + 1, bytes - sizeof(SymTerm));
+    node->terms = arena_copy(pool->nodes, slots + 1, bytes - sizeof(SymTerm));
     node->term_count = count;
     node->symbols = symbols;
     for (int i = 0; i < count; i++)
@@ -157,7 +162,7 @@ static Sym add_scaled(Sym a, Sym b, int64_t scale) {
     polynomial_view(b, &q);
     SymTerm inline_slots[INLINE_TERMS];
     SymTerm *slots =
-        p.count + q.count < INLINE_TERMS ? inline_slots : ARENA_ARRAY(pool->arena, SymTerm, p.count + q.count + 1);
+        p.count + q.count < INLINE_TERMS ? inline_slots : ARENA_ARRAY(pool->nodes, SymTerm, p.count + q.count + 1);
     slots[0] = (SymTerm){checked_add(pool, p.constant, saturating_mul(q.constant, scale, &pool->overflowed)), NULL};
     int count = 0;
     for (int i = 0, j = 0; i < p.count || j < q.count;) {

@@ -14,7 +14,9 @@
 /* Owns interned Syms and Exprs. Start one with pool_init. */
 typedef struct Pool {
     Arena *arena;
+    Arena *nodes; /* for Syms, Exprs and statements: `arena`, unless a draft is open (loop/draft.h) */
     Map syms, exprs;
+    Map lasting_syms; /* those from before the draft */
     int next_id;
     bool overflowed; /* constant arithmetic left 64 bits and saturated; the graph builder reports and clears it */
 } Pool;

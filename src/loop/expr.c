@@ -30,7 +30,7 @@ bool expr_op_compares(ExprOp op) {
 }
 
 static Expr add_node(const ExprNode *fields) {
-    Arena *arena = fields->pool->arena;
+    Arena *arena = fields->pool->nodes;
     ExprNode *node = arena_copy(arena, fields, sizeof *fields);
     node->id = node->pool->next_id++;
     node->symbols = (SymSet){0};

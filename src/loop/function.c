@@ -4,7 +4,7 @@
 enum { LINE_FLOATS = 16 };
 
 static Statement *add(Function *function, Statement fields) {
-    Statement *statement = arena_copy(function->pool->arena, &fields, sizeof fields);
+    Statement *statement = arena_copy(function->pool->nodes, &fields, sizeof fields);
     Statements *block = function->current;
     *(block->last ? &block->last->next : &block->first) = statement;
     block->last = statement;

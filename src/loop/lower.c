@@ -21,8 +21,8 @@ struct Scope {
 };
 
 Scope *scope_create(Function *function, int lanes) {
-    Scope *scope = ARENA_NEW(function->pool->arena, Scope);
-    *scope = (Scope){.function = function, .width = lanes, .lowered = {.arena = function->pool->arena}};
+    Scope *scope = ARENA_NEW(function->pool->nodes, Scope);
+    *scope = (Scope){.function = function, .width = lanes, .lowered = {.arena = function->pool->nodes}};
     return scope;
 }
 
@@ -273,7 +273,7 @@ static void hoist(Scope *scope, Expr meaning, SymSet pending, Map *seen) {
 }
 
 void lower_invariants(Scope *scope, Expr meaning, SymSet pending) {
-    Map seen = {.arena = meaning->pool->arena};
+    Map seen = {.arena = meaning->pool->nodes};
     hoist(scope, meaning, pending, &seen);
 }
 

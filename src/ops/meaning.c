@@ -4,7 +4,7 @@
 enum { MAX_COORDINATE_WEIGHT = 128 };
 
 Meaning meaning_create(Pool *pool, Expr (*leaf)(Meaning *, const Value *, const Index *), void *user) {
-    return (Meaning){.pool = pool, .leaf = leaf, .user = user, .memo = {.arena = pool->arena}};
+    return (Meaning){.pool = pool, .leaf = leaf, .user = user, .memo = {.arena = pool->nodes}};
 }
 
 Expr meaning_zero(const Meaning *meaning, const Value *like) {
