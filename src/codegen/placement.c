@@ -76,6 +76,13 @@ static bool lie_together(const Placement *placements, const Node *concat, int ax
     return true;
 }
 
+/* A part is made before the guard that compares its other sizes with those of the whole. */
+static bool surely_fits(const Value *part, const Value *whole, int axis) {
+    Shape shape = part->shape;
+    shape.dims[axis] = whole->shape.dims[axis];
+    return shape_equal(&shape, &whole->shape);
+}
+
 static void place_parts(const Placer *placer, const Node *concat) {
     Placement *placements = placer->plan->placements;
     const Value *result = concat->results[0];
@@ -93,7 +100,7 @@ static void place_parts(const Placer *placer, const Node *concat) {
         place = (Placement){result, axis, sym_const(placer->plan->context->pool, 0)};
     for (int i = 0; i < concat->operand_count; i++) {
         const Value *part = concat->operands[i];
-        if (can_be_placed(placer, part, concat->parent))
+        if (can_be_placed(placer, part, concat->parent) && surely_fits(part, result, axis))
             placements[part->id] = place;
         place.start = sym_add(place.start, part->shape.dims[axis]);
     }

@@ -9,7 +9,8 @@
 
 typedef struct Carried {
     Value *initial;
-    Shape shape;  /* a pattern, even for a tensor */
+    Shape shape; /* a pattern, even for a tensor */
+    bool changes_rank;
     bool unwraps; /* it is carried as an optional, but the body always gives it */
 } Carried;
 
@@ -26,7 +27,8 @@ static bool widen(Builder *builder, Carried *carried, Value **next) {
     Region *body = builder->region;
     const Value *initial = carried->initial;
     bool same_type = (*next)->dtype == initial->dtype && !(((*next)->kind ^ initial->kind) & KIND_SEQUENCE);
-    if (!same_type || (!(initial->kind | (*next)->kind) && (*next)->shape.rank != initial->shape.rank))
+    carried->changes_rank = same_type && !(initial->kind | (*next)->kind) && (*next)->shape.rank != initial->shape.rank;
+    if (!same_type || carried->changes_rank)
         return refuse(builder, same_type ? "unsupported-value" : "type-mismatch",
                       "a value that it carries starts as %s and becomes %s, but its %s must stay",
                       describe_type(builder, initial), describe_type(builder, *next), same_type ? "rank" : "type");
@@ -120,7 +122,8 @@ static Value *const *finish(Builder *builder, const Carried *carried, Region *bo
     return builder->failed ? NULL : results;
 }
 
-Value *const *repeat_build(Builder *builder, const Repeat *repeat) {
+/* `*changes_rank` tells whether that is why it failed. */
+static Value *const *build_settled(Builder *builder, const Repeat *repeat, bool *changes_rank) {
     Value *first = repeat->condition ? numpy_single(builder, repeat->condition, 0, "the condition") : NULL;
     if (builder->failed)
         return NULL;
@@ -128,14 +131,59 @@ Value *const *repeat_build(Builder *builder, const Repeat *repeat) {
     Sym most = sym_const(builder->pool, MAX_TRIPS), trips = repeat->trips ? sym_min(repeat->trips, most) : most;
     Carried *carried = ARENA_ARRAY(context->arena, Carried, repeat->initial.count);
     for (int i = 0; i < repeat->initial.count; i++)
-        carried[i] = (Carried){repeat->initial.at[i], repeat->initial.at[i]->shape, false};
+        carried[i] = (Carried){.initial = repeat->initial.at[i], .shape = repeat->initial.at[i]->shape};
     Iteration iteration;
     Region *body;
     do {
         body = region_create(context, builder->region);
         region_add_counter(context, body, trips);
     } while (attempt_body(builder, repeat, carried, body, &iteration));
+    for (int i = 0; i < repeat->initial.count; i++)
+        *changes_rank |= carried[i].changes_rank;
     return builder->failed ? NULL : finish(builder, carried, body, first, &iteration);
+}
+
+static void later_iteration(Builder *builder, void *user, Iteration *iteration) {
+    const Repeat *whole = user;
+    iteration->counter = sym_plus(iteration->counter, 1);
+    whole->body(builder, whole->user, iteration);
+}
+
+static bool ensure_starts(Builder *builder, const Repeat *repeat) {
+    const Sym *condition = repeat->condition ? build_elements(builder, repeat->condition) : NULL;
+    Sym one = sym_const(builder->pool, 1);
+    Sym starts = sym_and(condition ? *condition : one, repeat->trips ? sym_le(one, repeat->trips) : one);
+    return ENSURE(builder, starts, "rank-mismatch",
+                  "its first iteration changes the rank of a value that it carries, so it must run at least once");
+}
+
+/* A sum that starts as a scalar takes its rank from the first iteration, which therefore goes before the loop. */
+static Value *const *build_peeled(Builder *builder, const Repeat *repeat) {
+    Iteration first = {sym_const(builder->pool, 0), .carried = repeat->initial.at};
+    if (ensure_starts(builder, repeat))
+        repeat->body(builder, repeat->user, &first);
+    Repeat whole = *repeat, rest = {repeat->trips ? sym_plus(repeat->trips, -1) : NULL, first.condition, first.results,
+                                    later_iteration, &whole};
+    rest.initial.count = repeat->initial.count;
+    Value *const *later = build_settled(builder, &rest, &(bool){false});
+    for (int i = 0; later && i < first.results.count; i++) {
+        Value **result = &first.results.at[i];
+        if (i < rest.initial.count)
+            *result = later[i];
+        else
+            *result = build_concat(builder,
+                                   (Value *[]){rearrange_unsqueeze(builder, *result, &(Ints){1, {0}}), later[i]}, 2, 0);
+    }
+    return builder->failed ? NULL : first.results.at;
+}
+
+Value *const *repeat_build(Builder *builder, const Repeat *repeat) {
+    bool changes_rank = false;
+    Value *const *results = build_settled(builder, repeat, &changes_rank);
+    if (!changes_rank)
+        return results;
+    builder->failed = false;
+    return build_peeled(builder, repeat);
 }
 
 Value *const *repeat_unrolled(Builder *builder, const Repeat *repeat) {

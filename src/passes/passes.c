@@ -14,6 +14,7 @@ typedef struct Pass {
 /* docs/passes.md says what each may change in a result. */
 static const Pass pipeline[] = {
     {.name = "dead-code", .level = 0, .run = pass_dead_code},
+    {.name = "hoist", .level = 1, .run = pass_hoist},
     {.name = "cse", .level = 1, .run = pass_cse},
     {.name = "simplify", .level = 1, .run = pass_simplify},
     {.name = "layout", .level = 2, .run = pass_layout},

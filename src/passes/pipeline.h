@@ -5,6 +5,7 @@
 #include "passes/passes.h"
 
 MUST_CHECK Status pass_dead_code(Context *context, Graph *graph);
+MUST_CHECK Status pass_hoist(Context *context, Graph *graph);
 MUST_CHECK Status pass_cse(Context *context, Graph *graph);
 MUST_CHECK Status pass_simplify(Context *context, Graph *graph);
 MUST_CHECK Status pass_layout(Context *context, Graph *graph);

@@ -76,3 +76,28 @@ def test_both_ranks_stay_when_later_nodes_take_either(tmp_path):
     cases.check()
     tenon.compile(cases.model()).save(tmp_path / "model.so")
     assert tenon.load(tmp_path / "model.so")(random(5, 3, 4)).shape == (5, 12)
+
+
+def test_a_branch_knows_its_own_condition():
+    cases = Cases()
+    x = cases.input(random(2, 3), random(1, 3), shape=["n", 3])
+    is_two = cases.step("Equal", cases.step("Shape", x, end=1), ints(2))
+    again = applying("If", is_two, then_branch=applying("Neg", x), else_branch=applying("NoSuchOperator", x))
+    cases.add("If", is_two, then_branch=again, else_branch=applying("Abs", x))
+    model = tenon.compile(cases.model())
+    assert_close(model(random(2, 3)), -random(2, 3))
+    assert_close(model(random(1, 3)), abs(random(1, 3)))
+
+
+def test_nothing_is_written_in_place_before_its_size_is_checked():
+    cases = Cases()
+    x, wide = cases.input(random(6), shape=["n"]), cases.input(random(1, 6), shape=[1, "m"])
+    cases.weights.update(target=ints(2, 3), first=random(1, 6))
+    reshaping = branch([node("Exp", [x], ["a"]), node("Reshape", ["a", "target"], ["b"], name="reshape")], "b")
+    joining = [node("Exp", [wide], ["c"]), node("Concat", ["first", "c"], ["d"], axis=0, name="join")]
+    joining.append(node("MatMul", ["d", cases.step("Identity", random(6, 3))], ["e"]))
+    cases.add("Neg", cases.step("If", cases.input(*BOTH), then_branch=reshaping, else_branch=branch(joining, "e")))
+    cases.check()
+    model, huge = tenon.compile(cases.model()), random(1 << 20)
+    assert refusal(model, huge, random(1, 6), True).layer == "reshape"
+    assert refusal(model, random(6), huge[None], False).layer == "join"

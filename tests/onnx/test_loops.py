@@ -124,15 +124,56 @@ def test_a_stack_whose_part_changes_shape_ends_the_run():
 
 
 @pytest.mark.parametrize(
-    ("step", "code"), [("Cast <to = 7> (a)", "type-mismatch"), ("Flatten(a)", "unsupported-value")]
+    ("step", "code"), [("Cast <to = 7> (a)", "type-mismatch"), ("Unsqueeze <axes = [0]> (a)", "unsupported-value")]
 )
 def test_a_carried_value_keeps_its_type_and_rank(step, code):
-    model = parse_model(f"""
+    model = parse_model(
+        f"""
         g (int64 trips, float[3] x) => (float[] y) {{
             y = Loop(trips, "", x) <body = body (int64 i, bool go, float[] a) => (bool go, float[] b) {{ b = {step} }}>
-        }}""")
+        }}""",
+        opset=11,
+    )
     error = refusal(tenon.compile, model)
     assert (error.code, error.layer) == (code, "y")
+
+
+def test_the_first_iteration_may_change_a_rank():
+    model = parse_model("""
+        g (float[t, n, 2] x, int64 trips) => (float[] sum, float[] sums) {
+            zero = Constant <value = float {0}> ()
+            sum, sums = Loop(trips, "", zero) <body = body (int64 i, bool go, float[] a) => (
+                    bool more, float[] b, float[] c) {
+                more = Identity(go)
+                row = Gather(x, i)
+                b = Add(a, row)
+                c = Neg(b)
+            }>
+        }""")
+    check_model(model, [{"x": random(t, 3, 2), "trips": count(t)} for t in (1, 4)])
+    error = refusal(tenon.compile(model), random(1, 3, 2), 0)
+    assert (error.code, error.layer) == ("rank-mismatch", "sum")
+
+
+def test_a_carried_rank_decides_between_the_branches_of_a_squeeze():
+    model = parse_model("""
+        g (float[t, 2] x, float[2] start, int64 trips) => (float[] sum) {
+            zero = Constant <value = int64[1] {0}> ()
+            one = Constant <value = int64[1] {1}> ()
+            sum = Loop(trips, "", start) <body = body (int64 i, bool go, float[] a) => (bool more, float[] b) {
+                more = Identity(go)
+                begin = Unsqueeze(i, zero)
+                end = Add(begin, one)
+                rows = Slice(x, begin, end)
+                height = Shape <end = 1> (rows)
+                is_one = Equal(height, one)
+                row = If(is_one) <then_branch = t () => (float[] u) { u = Squeeze(rows, zero) },
+                                  else_branch = e () => (float[] v) { v = Identity(rows) }>
+                b = Add(a, row)
+            }>
+        }""")
+    check_model(model, {"x": random(3, 2), "start": random(2), "trips": count(3)})
+    assert refusal(tenon.compile(model), random(3, 2), random(2), 4).layer == "row"
 
 
 def test_a_body_with_too_few_inputs_is_refused():
@@ -187,3 +228,20 @@ def test_the_text_of_a_loop_reads_back(text, tenon_command, tmp_path):
         subprocess.check_output([tenon_command, "ir", printed, "--weights", "--after", "import"])
         == printed.read_bytes()
     )
+
+
+@pytest.mark.parametrize(
+    ("head", "step", "words"),
+    [
+        ("", "neg(%x)", "needs a counter"),
+        ("each i below 2", "neg(%x)", "takes 0"),
+        ("each i below 2 with %a: float32[n]", "concat(%a, %a) axis=0", "becomes float32[2 * n]"),
+        ("each i below 2 binds [m] with %a: float32[n]", "neg(%a)", "not the size of a carried value"),
+        ("each i below 2 with %a: sequence float32[n]", "sequence_erase(%a) position=0", "starts as float32[n]"),
+    ],
+)
+def test_the_type_rule_of_loop(head, step, words, tmp_path):
+    body = f"{head}\n%b = {step}\nyield %b\n"
+    path = tmp_path / "model.tir"
+    path.write_text(f"tenon-ir 1\ninput %x: float32[n]\n%y = loop(%x) conditional=false {{\n{body}}}\noutput y = %y\n")
+    assert words in refusal(tenon.compile, path).message

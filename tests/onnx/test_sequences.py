@@ -41,7 +41,8 @@ KNOWN = """
         mapped = SequenceMap(more) <body = body (float[] a) => (float[] b) { b = Exp(a) }>
         fewer = SequenceErase(mapped)
         joined = ConcatFromSequence <axis = -1> (fewer)
-        columns = SplitToSequence <axis = 1, keepdims = 0> (x)
+        one = Constant <value = int64 {1}> ()
+        columns = SplitToSequence <axis = 1, keepdims = 0> (x, one)
         stacked = ConcatFromSequence <axis = 0, new_axis = 1> (columns)
         last = SequenceAt(mapped, back)
         maybe = Optional(last)

@@ -29,6 +29,7 @@ typedef struct Position {
     Scope *scope;
     /* Where to go on when the graph ends, or NULL. Its outputs become those of the node before that place. */
     const struct Position *after;
+    const ValueList *carried; /* of a loop's body: each output that has a value here must keep its rank; or NULL */
 } Position;
 
 typedef struct Walk {

@@ -152,11 +152,12 @@ const OnnxGraph *layer_graph(Layer *layer, const char *name, int input_count, in
     return graph;
 }
 
-Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *const *inputs) {
+Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *const *inputs, const ValueList *carried) {
     if (layer->builder->failed)
         return NULL;
     const Location *location = layer->builder->location;
     Walk walk = {.at = onnx_graph_start(layer->importer, graph, layer->walk->at.scope)};
+    walk.at.carried = carried;
     for (int i = 0; i < graph->inputs.count; i++)
         map_put_string(&walk.at.scope->values, graph->inputs.at[i].name, inputs[i]);
     Status status = onnx_walk(layer->importer, &walk);

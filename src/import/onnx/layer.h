@@ -49,8 +49,8 @@ OnnxInts layer_integers(Layer *layer, const char *name);
 DType layer_dtype(Layer *layer, const char *name, DType otherwise);
 /* A graph that must be present and have so many inputs and outputs, or NULL. */
 const OnnxGraph *layer_graph(Layer *layer, const char *name, int input_count, int output_count);
-/* Translates such a graph in the builder's region. Returns its outputs, or NULL. */
-Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *const *inputs);
+/* Translates such a graph in the builder's region. Returns its outputs, or NULL. `carried` is as in a Position. */
+Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *const *inputs, const ValueList *carried);
 
 /* An attribute that must be present, from 1 to SYM_MAX_SIZE. */
 int64_t layer_count(Layer *layer, const char *name);

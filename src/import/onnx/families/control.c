@@ -16,6 +16,7 @@ enum { MAX_FORKS = 256 };
 
 typedef struct Branch {
     const OnnxGraph *graph;
+    Sym condition; /* that holds in it, if that is symbolic */
     Region *region;
     bool ill_typed;
     Diagnostic *diagnostic; /* why it is */
@@ -40,13 +41,34 @@ static bool is_type_error(const char *code) {
     return true;
 }
 
+static bool ranks_agree(const Value *a, const Value *b) {
+    return a->kind != KIND_TENSOR || b->kind != KIND_TENSOR || a->shape.rank == b->shape.rank;
+}
+
+/* A fork inside a loop's body ends with that body, where the ranks that the loop carries decide as later nodes would.
+ */
+static Status check_carried_ranks(Builder *builder, const Walk *walk) {
+    const ValueList *carried = walk->at.carried;
+    for (int i = 0; carried && i < carried->count; i++) {
+        const Value *before = carried->at[i], *after = walk->results.at[i];
+        if (before && !ranks_agree(before, after))
+            return builder_fail(builder, "rank-mismatch", "a value that its loop carries as %s would become %s",
+                                describe_type(builder, before), describe_type(builder, after));
+    }
+    return STATUS_OK;
+}
+
 static Status translate_branch(Layer *layer, Branch *branch, bool forked) {
     Builder *builder = layer->builder;
     Context *context = builder->context;
     Builder outer = *builder;
     builder->region = branch->region = region_create(context, outer.region);
     Walk walk = {.at = branch_start(layer, branch->graph, forked)};
+    if (branch->condition)
+        map_put_pointer(&branch->region->guarded, branch->condition, branch->region);
     branch->ill_typed = onnx_walk(layer->importer, &walk) != STATUS_OK;
+    builder->location = outer.location;
+    branch->ill_typed = branch->ill_typed || check_carried_ranks(builder, &walk) != STATUS_OK;
     branch->region->results = walk.results;
     *builder = outer;
     if (branch->ill_typed) {
@@ -56,10 +78,9 @@ static Status translate_branch(Layer *layer, Branch *branch, bool forked) {
     return builder_status(builder);
 }
 
-static bool ranks_agree(const ValueList *a, const ValueList *b) {
+static bool all_ranks_agree(const ValueList *a, const ValueList *b) {
     for (int i = 0; i < a->count; i++)
-        if (a->at[i]->kind == KIND_TENSOR && b->at[i]->kind == KIND_TENSOR &&
-            a->at[i]->shape.rank != b->at[i]->shape.rank)
+        if (!ranks_agree(a->at[i], b->at[i]))
             return false;
     return true;
 }
@@ -89,7 +110,7 @@ static Status translate_branches(Layer *layer, Value *condition, Branch *branche
     } else if (branches[0].ill_typed || branches[1].ill_typed) {
         bool when = branches[1].ill_typed;
         *results = keep_branch(builder, condition, when, &branches[!when], &branches[when]);
-    } else if (!ranks_agree(&branches[0].region->results, &branches[1].region->results)) {
+    } else if (!all_ranks_agree(&branches[0].region->results, &branches[1].region->results)) {
         inputs_need_value(builder, layer->importer->needs, condition,
                           "its branches give different ranks, so its condition");
         layer->importer->ranks_differ = true;
@@ -125,6 +146,8 @@ static Value *translate_if(Layer *layer) {
         layer->redirected = true;
         return NULL;
     }
+    branches[0].condition = known;
+    branches[1].condition = known ? sym_not(known) : NULL;
     ValueList results = {0};
     if (translate_branches(layer, condition, branches, false, &results) != STATUS_OK)
         return layer->importer->ranks_differ && layer->importer->forks < MAX_FORKS

@@ -10,7 +10,7 @@ static Value *apply_graph(void *user, Value *x, bool is_weights) {
         return x;
     const OnnxGraph *graph = layer_graph(layer, name, 1, 1);
     Value *input = build_cast(builder, x, layer_dtype(layer, "softmax_precision", x->dtype));
-    Value *const *results = layer_walk_graph(layer, graph, &input);
+    Value *const *results = layer_walk_graph(layer, graph, &input, NULL);
     Value *result = results ? numpy_fit(builder, build_cast(builder, results[0], x->dtype), &x->shape, name) : NULL;
     return numpy_expand(builder, result, &x->shape);
 }

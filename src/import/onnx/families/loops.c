@@ -45,7 +45,10 @@ static void loop_body(Builder *builder, void *user, Iteration *iteration) {
         LIST_PUSH(builder->context->arena, inputs, numpy_with_rank(builder, state[i], rank));
     }
     add_values(builder, &inputs, iteration->carried, loop->carried);
-    Value *const *outputs = layer_walk_graph(loop->layer, loop->graph, inputs.at);
+    ValueList carried = {0};
+    LIST_PUSH(builder->context->arena, carried, NULL); /* for the condition */
+    add_values(builder, &carried, iteration->carried, loop->carried);
+    Value *const *outputs = layer_walk_graph(loop->layer, loop->graph, inputs.at, &carried);
     if (!outputs)
         return;
     iteration->condition = loop->heeds_condition ? outputs[0] : NULL;
@@ -122,12 +125,13 @@ static void scan_body(Builder *builder, void *user, Iteration *iteration) {
     const Scan *scan = user;
     ValueList inputs = {0};
     add_values(builder, &inputs, iteration->carried, scan->states.count);
+    ValueList states = inputs;
     for (int i = 0; i < scan->inputs.count; i++) {
         Course course = scan->input_courses[i];
         LIST_PUSH(builder->context->arena, inputs,
                   repeat_element(builder, scan->inputs.at[i], (int)course.axis, iteration->counter, course.backwards));
     }
-    Value *const *outputs = layer_walk_graph(scan->layer, scan->graph, inputs.at);
+    Value *const *outputs = layer_walk_graph(scan->layer, scan->graph, inputs.at, &states);
     add_values(builder, &iteration->results, outputs, outputs ? scan->graph->outputs.count : 0);
 }
 

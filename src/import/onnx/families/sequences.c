@@ -68,10 +68,12 @@ static Value *split(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *sizes = layer_input(layer, 1);
     int axis = layer_axis(layer, 0, x->shape.rank);
-    bool drops_axis = !layer_flag(layer, "keepdims", true) && !sizes;
-    if (!sizes || sizes->shape.rank == 0)
-        return sequence_split_evenly(
-            builder, x, axis, read_number(layer, 1, "the input 'split'", sym_const(builder->pool, 1)), drops_axis);
+    bool keeps_axis = layer_flag(layer, "keepdims", true);
+    if (!sizes || sizes->shape.rank == 0) {
+        Sym size = read_number(layer, 1, "the input 'split'", sym_const(builder->pool, 1));
+        /* PyTorch writes an unbind with a size of 1, and relies on 'keepdims' counting even so. */
+        return sequence_split_evenly(builder, x, axis, size, !keeps_axis && sym_is(size, 1));
+    }
     bool is_list =
         ensure_rank(builder, sizes, 1, "the input 'split'") && ensure_integer(builder, sizes, "the input 'split'");
     return is_list ? sequence_split(builder, x, axis, sizes) : NULL;
@@ -100,7 +102,7 @@ static Value *const *map_one(const Mapping *mapping, Sym position) {
     Value **inputs = ARENA_ARRAY(layer->builder->context->arena, Value *, layer->input_count);
     for (int i = 0; i < layer->input_count; i++)
         inputs[i] = layer->inputs[i]->kind == KIND_TENSOR ? layer->inputs[i] : take(layer, layer->inputs[i], position);
-    return layer_walk_graph(layer, mapping->graph, inputs);
+    return layer_walk_graph(layer, mapping->graph, inputs, NULL);
 }
 
 static void map_body(Builder *builder, void *user, Iteration *iteration) {
