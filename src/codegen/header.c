@@ -63,10 +63,12 @@ static void add_signature(Writer *writer, const Graph *graph) {
         add_port(writer, TAG_OUTPUTS, graph->output_names.at[i], body->results.at[i]);
 }
 
-static void add_variant(Writer *writer, const Target *target) {
+static void add_variant(Writer *writer, const Program *program) {
+    const Target *target = program->target;
     HeaderString name = add_string(writer, target->name);
     add_item(writer, TAG_VARIANTS,
-             &(HeaderVariant){name, add_string(writer, PROGRAM_ENTRY), target->features, sizeof(AbiServices)});
+             &(HeaderVariant){name, add_string(writer, PROGRAM_ENTRY), target->features | program->features,
+                              sizeof(AbiServices)});
 }
 
 static void add_step(Writer *writer, const Step *step) {
@@ -88,7 +90,7 @@ Text header_write(Arena *arena, const Program *program) {
         writer.tables[tag].arena = arena;
     add_item(&writer, TAG_SUMMARY,
              &(HeaderSummary){(uint64_t)program->weight_bytes, add_string(&writer, "tenon " TENON_VERSION)});
-    add_variant(&writer, program->target);
+    add_variant(&writer, program);
     add_signature(&writer, program->graph);
     for (int i = 0; i < program->steps.count; i++)
         add_step(&writer, &program->steps.at[i]);

@@ -141,6 +141,7 @@ static Action *schedule_node(const Plan *plan, const Node *node) {
         kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
     kernel->tuning = plan->program->tuning;
     schedule_kernel(kernel);
+    plan->program->features |= kernel->features;
     PrintedFunction *printed = ARENA_ARRAY(plan->scratch, PrintedFunction, kernel->stages.count);
     for (int i = 0; i < kernel->stages.count; i++)
         printed[i] = print_function(plan->scratch, kernel->stages.at[i].function);

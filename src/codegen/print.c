@@ -49,9 +49,13 @@ const char *print_storage_type(DType dtype) {
     return types[dtype].storage;
 }
 
+static const char *vector_suffix(Expr expr) {
+    return expr->dtype == DTYPE_BOOL ? "vbool" : expr->dtype == DTYPE_I32 ? "vi32" : "vf32";
+}
+
 static const char *value_type(Expr expr) {
     if (expr->lanes > 1)
-        return expr->dtype == DTYPE_BOOL ? "tn_vbool" : "tn_vf32";
+        return arena_format(expr->pool->arena, "tn_%s", vector_suffix(expr));
     return expr->dtype == DTYPE_BOOL ? "bool" : types[expr->dtype].storage;
 }
 
@@ -156,8 +160,9 @@ static void put_constant(Printer *printer, Expr expr) {
 
 /* tn_NAME_TYPE(arguments), for the type of `typed`. */
 static void put_call(Printer *printer, const char *name, Expr typed, Expr expr) {
-    const char *vector = typed->dtype == DTYPE_BOOL ? "vbool" : "vf32";
-    text_format(&printer->text, "tn_%s_%s(", name, typed->lanes > 1 ? vector : types[typed->dtype].suffix);
+
+    text_format(&printer->text, "tn_%s_%s(", name,
+                typed->lanes > 1 ? vector_suffix(typed) : types[typed->dtype].suffix);
     for (int i = 0; i < expr->arg_count; i++) {
         put(printer, i ? ", " : "");
         put_expr(printer, expr->args[i]);
@@ -202,7 +207,9 @@ static void put_cast(Printer *printer, Expr cast) {
     Expr source = cast->args[0];
     const char *format = types[cast->format].suffix;
     if (cast->lanes > 1) {
-        text_format(&printer->text, "tn_cast_v%s(%s(", format, source->dtype == DTYPE_BOOL ? "tn_vf32_from_vbool" : "");
+        bool is_float = source->dtype != DTYPE_BOOL && source->dtype != DTYPE_I32;
+        text_format(&printer->text, "tn_%s_v%s(%s%s(", cast->value.i ? "whole" : "cast", format,
+                    is_float ? "" : "tn_vf32_from_", is_float ? "" : vector_suffix(source));
         put_wrapped(printer, "", source, "))");
         return;
     }
@@ -263,6 +270,11 @@ static void put_expr(Printer *printer, Expr expr) {
     case EXPR_PAIR:
     case EXPR_DOT:
         put_call(printer, expr->op == EXPR_PAIR ? "pair" : "dot", expr, expr);
+        break;
+    case EXPR_QUAD:
+        put(printer, "tn_quad_vi32(");
+        put_address(printer, expr);
+        put(printer, ")");
         break;
     case EXPR_SWAP:
         put_wrapped(printer, "tn_swap_vf32(", expr->args[0], arena_format(printer->arena, ", %d)", (int)expr->value.i));

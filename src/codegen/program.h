@@ -33,7 +33,8 @@ typedef struct Step {
 typedef struct Program {
     const Graph *graph; /* for the signature */
     const Target *target;
-    Tuning *tuning; /* or NULL */
+    uint64_t features; /* that its kernels need, beyond the target's */
+    Tuning *tuning;    /* or NULL */
     LIST(SourceUnit) units;
     LIST(Weight) weights; /* by rising offset */
     int64_t weight_bytes;

@@ -48,6 +48,7 @@ static void add_kernel_units(Program *program, const Tasks *tasks) {
     for (int unit = 0; unit < count; unit++) {
         texts[unit].arena = arena;
         text_format(&texts[unit], "#define TN_LANES %d\n", program->target->lanes);
+        text_put(&texts[unit], program->target->has_vnni ? "#define TN_VNNI\n" : "");
         put_prelude(&texts[unit], kernel_prelude);
     }
     for (int i = 0; i < tasks->bodies.count; i++) {

@@ -22,8 +22,18 @@ ExprList expr_nodes(Expr root) {
     return nodes;
 }
 
-bool dtype_has_vectors(DType dtype) {
+static bool is_held_as_float(DType dtype) {
     return dtype == DTYPE_F32 || dtype == DTYPE_F16 || dtype == DTYPE_BF16 || dtype == DTYPE_U8 || dtype == DTYPE_I8;
+}
+
+bool dtype_has_vectors(DType dtype) {
+    return is_held_as_float(dtype) || dtype == DTYPE_I32;
+}
+
+static bool cast_has_vector_form(DType from, DType to) {
+    if (from == DTYPE_I32 || to == DTYPE_I32)
+        return to == DTYPE_F32 || from == DTYPE_U8 || from == DTYPE_I8;
+    return (from == DTYPE_BOOL || is_held_as_float(from)) && is_held_as_float(to);
 }
 
 bool expr_has_vector_form(Expr expr) {
@@ -32,7 +42,11 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_LOAD:
         return dtype_has_vectors(expr->buffer->dtype);
     case EXPR_CAST:
-        return (operand == DTYPE_BOOL || dtype_has_vectors(operand)) && dtype_has_vectors(expr->format);
+        return cast_has_vector_form(operand, expr->format);
+    case EXPR_ADD:
+    case EXPR_SUB:
+    case EXPR_MUL:
+        return operand == DTYPE_F32 || operand == DTYPE_I32;
     case EXPR_SELECT:
     case EXPR_IF:
     case EXPR_LET:
@@ -43,10 +57,10 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_EQ:
     case EXPR_LT:
     case EXPR_LE:
-        return dtype_has_vectors(operand);
+        return is_held_as_float(operand);
     case EXPR_REDUCE:
         return operand == DTYPE_F32 ||
-               (dtype_has_vectors(operand) && (expr->combine == EXPR_MIN || expr->combine == EXPR_MAX));
+               (is_held_as_float(operand) && (expr->combine == EXPR_MIN || expr->combine == EXPR_MAX));
     case EXPR_NOT:
     case EXPR_AND:
     case EXPR_OR:

@@ -8,8 +8,8 @@ typedef LIST(Expr) ExprList;
 
 /* Each node of `root` once, arguments first. */
 ExprList expr_nodes(Expr root);
-/* Whether vectors of the type can be loaded and stored. In registers they are float32s; bools are masks, which are
- * neither loaded nor stored. */
+/* Whether vectors of the type can be loaded and stored. In registers all but int32s are float32s; bools are masks,
+ * which are neither loaded nor stored. */
 bool dtype_has_vectors(DType dtype);
 /* Whether the operator has a vector form for its types. */
 bool expr_has_vector_form(Expr expr);

@@ -3,6 +3,7 @@
 
 #include "loop/evaluate.h"
 
+#include <math.h>
 #include <stddef.h>
 
 enum { MAX_INDEX_WEIGHT = 1024 };
@@ -214,6 +215,9 @@ Expr expr_binary(ExprOp op, Expr a, Expr b) {
     DType dtype = expr_op_compares(op) ? DTYPE_BOOL : a->dtype;
     if (is_constant(a) && is_constant(b))
         return expr_const(a->pool, dtype, scalar_apply(op, a->dtype, a->value, b->value));
+    if (is_constant(b) && dtype_is_float(dtype) && b->value.f == (op == EXPR_SUB ? 0 : 1) && !signbit(b->value.f) &&
+        (op == EXPR_SUB || op == EXPR_MUL || op == EXPR_DIV))
+        return a;
     Sym folded = fold_syms(op, a, b);
     if (folded)
         return from_sym(folded, dtype);
@@ -239,6 +243,15 @@ Expr expr_cast(Expr a, DType format) {
     ExprNode fields = fields_like(EXPR_CAST, a, a, NULL, NULL);
     fields.dtype = dtype_compute(format);
     fields.format = format;
+    return intern(&fields);
+}
+
+Expr expr_cast_whole(Expr a, DType format) {
+    Expr cast = expr_cast(a, format);
+    if (cast->op != EXPR_CAST || a->dtype != DTYPE_F32 || (format != DTYPE_U8 && format != DTYPE_I8))
+        return cast;
+    ExprNode fields = *cast;
+    fields.value.i = 1;
     return intern(&fields);
 }
 
@@ -344,13 +357,18 @@ Expr expr_swap(Expr vector, int distance) {
     return distance ? intern(&fields) : vector;
 }
 
+Expr expr_quad(const Buffer *bytes, Sym offset, int lanes) {
+    return intern(&(ExprNode){
+        .pool = offset->pool, .op = EXPR_QUAD, .dtype = DTYPE_I32, .lanes = lanes, .sym = offset, .buffer = bytes});
+}
+
 Expr expr_pair(Expr low, Expr high) {
     ExprNode fields = fields_like(EXPR_PAIR, low, low, high, NULL);
     return intern(&fields);
 }
 
 Expr expr_dot(Expr a, Expr b, Expr sum) {
-    ExprNode fields = fields_like(EXPR_DOT, a, a, b, sum);
+    ExprNode fields = fields_like(EXPR_DOT, sum, a, b, sum);
     return intern(&fields);
 }
 
@@ -359,7 +377,7 @@ Expr expr_with_args(Expr expr, const Expr *args) {
         return expr_unary(expr->op, args[0]);
     switch (expr->op) {
     case EXPR_CAST:
-        return expr_cast(args[0], expr->format);
+        return (expr->value.i ? expr_cast_whole : expr_cast)(args[0], expr->format);
     case EXPR_BITCAST:
         return expr_bitcast(args[0], expr->dtype);
     case EXPR_FMA:

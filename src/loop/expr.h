@@ -28,7 +28,7 @@ typedef enum {
     EXPR_CONSTANT, /* value */
     EXPR_INDEX,    /* sym, as an int64 or a bool */
     EXPR_LOAD,     /* buffer[sym] */
-    EXPR_CAST,     /* args[0] converted to `format`, then widened to dtype */
+    EXPR_CAST,     /* args[0] converted to `format`, then widened to dtype; `value` is 1 for expr_cast_whole */
     EXPR_BITCAST,  /* the bits of args[0], of the same width */
     EXPR_FMA,      /* args[0] * args[1] + args[2], rounded once or twice */
     EXPR_SELECT,   /* args[0] ? args[1] : args[2]; both may be evaluated */
@@ -45,7 +45,8 @@ typedef enum {
     EXPR_SWAP,     /* lane i is lane i ^ value of args[0] */
     /* These appear in schedules only. A float32 holds the bits of two bfloat16s. */
     EXPR_PAIR, /* args[0] and args[1], rounded, in the low and the high half */
-    EXPR_DOT,  /* args[2] plus the two products of the halves of args[0] and args[1] */
+    EXPR_DOT,  /* args[2] plus the products of the halves of args[0] and args[1], or, into int32, of their bytes */
+    EXPR_QUAD, /* the four bytes from buffer[sym] on, in every lane */
 #define X(NAME, text) EXPR_##NAME,
     EXPR_UNARY_LIST(X) EXPR_BINARY_LIST(X) EXPR_COMPARE_LIST(X)
 #undef X
@@ -91,6 +92,8 @@ Expr expr_unary(ExprOp op, Expr a);
 Expr expr_binary(ExprOp op, Expr a, Expr b); /* comparisons too */
 Expr expr_fma(Expr a, Expr b, Expr c);
 Expr expr_cast(Expr a, DType format);
+/* The same, of a float that is NaN or a whole number which the integer type holds. Vectors need less work for that. */
+Expr expr_cast_whole(Expr a, DType format);
 Expr expr_bitcast(Expr a, DType dtype);
 Expr expr_select(Expr condition, Expr then, Expr otherwise);
 Expr expr_if(Sym condition, Expr then, Expr otherwise);
@@ -108,6 +111,7 @@ Expr expr_lane(Expr vector, Sym lane);
 Expr expr_fold(ExprOp combine, Expr vector);
 Expr expr_prefix(Sym count, int lanes);
 Expr expr_swap(Expr vector, int distance);
+Expr expr_quad(const Buffer *bytes, Sym offset, int lanes);
 Expr expr_pair(Expr low, Expr high);
 Expr expr_dot(Expr a, Expr b, Expr sum);
 /* The operator of `expr`, applied to other arguments. */

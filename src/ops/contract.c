@@ -3,7 +3,18 @@
 
 #include "ops/define.h"
 
+static DType product_type(const Value *a, const Value *b) {
+    return a->dtype == DTYPE_U8 && b->dtype == DTYPE_I8 ? DTYPE_I32 : a->dtype;
+}
+
+static Expr multiply(const Node *node, Expr left, Expr right) {
+    DType dtype = dtype_compute(node->results[0]->dtype);
+    return expr_mul(expr_cast(left, dtype), expr_cast(right, dtype));
+}
+
 static Status check_factors(Builder *builder, const Value *a, const Value *b) {
+    if (product_type(a, b) != a->dtype)
+        return STATUS_OK;
     TRY(check_same_dtype(builder, a, b));
     if (a->dtype == DTYPE_BOOL || a->dtype == DTYPE_STRING)
         return builder_fail(builder, BAD_TYPE, "needs numbers as its input but gets %s", dtype_name(a->dtype));
@@ -28,7 +39,7 @@ static Status infer_matmul(Builder *builder, Node *node) {
     TRY(check_broadcast(builder, node, rank - 2, &shape));
     shape.dims[shape.rank++] = a->shape.dims[rank - 2];
     shape.dims[shape.rank++] = b->shape.dims[rank - 1];
-    return add_result(builder, node, a->dtype, &shape);
+    return add_result(builder, node, product_type(a, b), &shape);
 }
 
 /* A factor at the result's `index`, but at `term` along `axis`. */
@@ -46,8 +57,8 @@ static Expr matmul_meaning(Meaning *meaning, const Node *node, const Index *inde
     Sym depth = sym_is_const(b->shape.dims[rank - 2]) ? b->shape.dims[rank - 2] : a->shape.dims[rank - 1];
     Sym term = reduction_variable("k", depth);
     Expr left = read_factor(meaning, a, index, rank - 1, term);
-    Expr product = expr_mul(left, read_factor(meaning, b, index, rank - 2, term));
-    return expr_cast(reduction_over(EXPR_ADD, term, depth, product), a->dtype);
+    Expr product = multiply(node, left, read_factor(meaning, b, index, rank - 2, term));
+    return expr_cast(reduction_over(EXPR_ADD, term, depth, product), node->results[0]->dtype);
 }
 
 const OpDef op_matmul = {
@@ -92,7 +103,7 @@ static Status infer_conv(Builder *builder, Node *node) {
     Shape shape;
     TRY(check_window(builder, input, &conv->window, &shape));
     shape.dims[shape.rank - 1] = weights->shape.dims[0];
-    return add_result(builder, node, input->dtype, &shape);
+    return add_result(builder, node, product_type(input, weights), &shape);
 }
 
 static Expr conv_meaning(Meaning *meaning, const Node *node, const Index *index) {
@@ -111,8 +122,8 @@ static Expr conv_meaning(Meaning *meaning, const Node *node, const Index *index)
     for (int axis = 0; axis < conv->window.kernel.count; axis++)
         place.at[axis + 2] = taps.taps[axis];
     Expr left = meaning_read(meaning, input, &taps.input);
-    Expr term = reduction_over(EXPR_ADD, channel, depth, expr_mul(left, meaning_read(meaning, weights, &place)));
-    return expr_cast(window_reduce(&conv->window, &taps, input, EXPR_ADD, term), input->dtype);
+    Expr term = reduction_over(EXPR_ADD, channel, depth, multiply(node, left, meaning_read(meaning, weights, &place)));
+    return expr_cast(window_reduce(&conv->window, &taps, input, EXPR_ADD, term), node->results[0]->dtype);
 }
 
 const OpDef op_conv = {

@@ -164,10 +164,11 @@ static Expr quantize_meaning(Meaning *meaning, const Node *node, const Index *in
     Expr scale = meaning_operand(meaning, node, 1, index);
     Expr input = expr_cast(meaning_operand(meaning, node, 0, index), scale->dtype);
     Expr steps = expr_cast(expr_unary(EXPR_ROUND, expr_binary(EXPR_DIV, input, scale)), exact);
-    Expr level = expr_add(steps, expr_cast(meaning_operand(meaning, node, 2, index), exact));
+    Expr zero = expr_cast(meaning_operand(meaning, node, 2, index), exact);
+    Expr level = zero == expr_number(meaning->pool, exact, 0) ? steps : expr_add(steps, zero);
     level = expr_binary(EXPR_MAX, level, expr_number(meaning->pool, exact, (double)dtype_lowest(dtype).i));
     level = expr_binary(EXPR_MIN, level, expr_number(meaning->pool, exact, (double)dtype_highest(dtype).i));
-    return expr_cast(level, dtype);
+    return expr_cast_whole(level, dtype);
 }
 
 const OpDef op_quantize = {

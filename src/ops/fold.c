@@ -77,6 +77,14 @@ static Value *fold_ordered(Builder *builder, const Node *node) {
     return data ? build_constant(builder, result->dtype, &result->shape, data) : NULL;
 }
 
+/* However small it is, it stays lazy, so that a product can still find its levels and scales. */
+static bool is_quantized_weight(const Node *node, int depth) {
+    if (node->op == &op_dequantize)
+        return dtype_bits(node->operands[0]->dtype) == 8 && node->results[0]->shape.rank >= 2 &&
+               shape_static_count(&node->results[0]->shape) > 1;
+    return (node->op == &op_reshape || node->op == &op_transpose) && depth > 1;
+}
+
 /* `depth` is the greatest of the operands'. */
 static Value *fold_constants(Builder *builder, Node *node, int64_t count, int depth) {
     Value *result = node->results[0];
@@ -85,7 +93,7 @@ static Value *fold_constants(Builder *builder, Node *node, int64_t count, int de
     if (node->op->kind == OP_ORDERED)
         return fold_ordered(builder, node);
     bool cheap = node->op->kind != OP_REDUCTION && node->op->kind != OP_CONTRACTION && !node_can_fail(node);
-    if (count <= SMALL_CONSTANT || !cheap)
+    if ((count <= SMALL_CONSTANT && !is_quantized_weight(node, depth)) || !cheap)
         return work_of(node, count) <= MAX_WORK ? evaluate_now(builder, result, count) : NULL;
     /* What is far larger than its operands is cheaper to compute in the kernel that reads it than to store. */
     if (count / 2 > operand_elements(node))

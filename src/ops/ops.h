@@ -136,7 +136,8 @@ extern const OpDef op_reduce, op_pool;
 Value *build_reduce(Builder *builder, Value *a, ReduceKind kind, const Ints *axes);
 Value *build_pool(Builder *builder, Value *a, ReduceKind kind, const Window *window);
 
-/* Contractions. They have no bias: an add follows, and is fused.
+/* Contractions. They have no bias: an add follows, and is fused. The factors have one type, or else are
+ * uint8 and int8, and the result int32.
  *
  * matmul([batch..., m, k], [batch..., k, n]): equal ranks of at least 2; batch axes broadcast as element-wise ones do.
  * conv([batch, spatial..., channels], [outputs, channels / groups, kernel...]) is [batch, spatial..., outputs]. The

@@ -170,6 +170,10 @@ static bool windows_overlap(const Window *window) {
     return false;
 }
 
+static bool contraction_has_tiles(const Node *node) {
+    return dtype_compute(node->results[0]->dtype) == DTYPE_F32 || node->operands[0]->dtype != node->operands[1]->dtype;
+}
+
 /* Tiles read their operand in place unless it is padded or packed; what is copied anyway is computed on the way. */
 static bool contraction_copies(const Node *node, int operand) {
     if (operand == 1 || node->op != &op_conv)
@@ -198,7 +202,7 @@ static Demand demand_on_operand(const Node *node, int index, Demand demand) {
     if (node->op == &op_pool)
         demand.repeated |= windows_overlap(&((const PoolAttributes *)node->attributes)->window);
     else if (node->op->kind == OP_CONTRACTION)
-        demand.repeated = !contraction_copies(node, index) || dtype_compute(result->dtype) != DTYPE_F32;
+        demand.repeated = !contraction_copies(node, index) || !contraction_has_tiles(node);
     else if (node->op == &op_broadcast || node->op == &op_gather || node->op == &op_gather_elements)
         demand.repeated = true;
     else if (node->op == &op_scatter && index == 1)

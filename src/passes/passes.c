@@ -18,6 +18,7 @@ static const Pass pipeline[] = {
     {.name = "cse", .level = 1, .run = pass_cse},
     {.name = "simplify", .level = 1, .run = pass_simplify},
     {.name = "layout", .level = 2, .run = pass_layout},
+    {.name = "integers", .level = 2, .run = pass_integers},
     {.name = "reassociate", .level = 2, .run = pass_reassociate},
     {.name = "fold-scales", .level = 2, .run = pass_fold_scales},
     {.name = "clean-up", .level = 1, .run = pass_clean_up},

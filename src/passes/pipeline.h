@@ -9,6 +9,7 @@ MUST_CHECK Status pass_hoist(Context *context, Graph *graph);
 MUST_CHECK Status pass_cse(Context *context, Graph *graph);
 MUST_CHECK Status pass_simplify(Context *context, Graph *graph);
 MUST_CHECK Status pass_layout(Context *context, Graph *graph);
+MUST_CHECK Status pass_integers(Context *context, Graph *graph);
 MUST_CHECK Status pass_reassociate(Context *context, Graph *graph);
 MUST_CHECK Status pass_fold_scales(Context *context, Graph *graph);
 MUST_CHECK Status pass_clean_up(Context *context, Graph *graph);

@@ -94,7 +94,8 @@ Expr kernel_read(Kernel *kernel, const Value *value, const Index *index) {
 }
 
 Epilogue kernel_epilogue(Kernel *kernel, const Node *contraction, const Value *value, const Index *index, Sym column) {
-    const Buffer *nowhere = arena_copy(kernel->pool->arena, &(Buffer){.dtype = DTYPE_F32}, sizeof(Buffer));
+    const Buffer *nowhere = arena_copy(
+        kernel->pool->arena, &(Buffer){.dtype = dtype_compute(contraction->results[0]->dtype)}, sizeof(Buffer));
     kernel->summed = contraction;
     kernel->sum = expr_load(nowhere, column);
     bool is_reshaped = !shape_equal(&value->shape, &contraction->results[0]->shape);

@@ -55,6 +55,7 @@ typedef struct Kernel {
     LIST(const Node *) nodes; /* all that it computes, each after its operands */
     const Node *contraction;  /* the last, if any; only element-wise ops and reshapes lead from it to the result */
     const Location *location;
+    uint64_t features; /* that it needs, beyond the target's */
     LIST(Tensor *) tensors;
     LIST(Stage) stages;
     Meaning meaning;

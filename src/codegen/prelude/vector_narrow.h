@@ -58,9 +58,9 @@ TN_INLINE tn_vf32 tn_widen_vi8(tn_byte_register a) {
     return __builtin_convertvector(tn_extend_i8(a), tn_vf32);
 }
 
-TN_INLINE tn_vi32 tn_truncate_vf32(tn_vf32 a) {
-    return __builtin_convertvector(tn_select_vf32(tn_abs_vf32(a) < 0x1p31F, a, (tn_vf32){0}), tn_vi32);
-}
+/* Out of range, only the low 16 bits mean anything: they are 0. */
+#define TN_TRUNCATED_LANE(lane, a) tn_i32_from_f32((a)[lane])
+TN_CONVERSION(tn_truncate_vf32, tn_vi32, tn_vf32, "vcvttps2dq %1, %0", TN_TRUNCATED_LANE)
 
 TN_INLINE tn_bytes tn_narrow_vu8(tn_vf32 a) {
 #if defined(TN_AVX512)
@@ -79,6 +79,20 @@ TN_INLINE tn_bytes tn_narrow_vu8(tn_vf32 a) {
 #define tn_cast_vbf16(a) tn_widen_vbf16(tn_narrow_vbf16(a))
 #define tn_cast_vu8(a) __builtin_convertvector(tn_truncate_vf32(a) & 255, tn_vf32)
 #define tn_cast_vi8(a) __builtin_convertvector(((tn_truncate_vf32(a) & 255) ^ 128) - 128, tn_vf32)
+
+/* The same, of whole numbers in range: only a NaN must change. */
+TN_INLINE tn_vf32 tn_whole_vi8(tn_vf32 a) {
+    return (tn_vf32)((tn_vi32)a & tn_eq_vf32(a, a));
+}
+
+#if defined(TN_AVX512) || defined(TN_AVX2)
+TN_INLINE tn_vf32 tn_whole_vu8(tn_vf32 a) {
+    __asm__("vmaxps %1, %0, %0" : "+v"(a) : "v"((tn_vf32){0}));
+    return a;
+}
+#else
+#define tn_whole_vu8 tn_whole_vi8
+#endif
 
 #define TN_NARROW_MEMORY(t, T, Loaded, Stored)                              \
     TN_INLINE tn_vf32 tn_load_part_v##t(const T *from, int64_t count) {     \

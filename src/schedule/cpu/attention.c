@@ -40,7 +40,7 @@ typedef struct Attention {
 static double choose_vectors(const Target *target, const ProductSizes *sizes, int rows, int *vectors) {
     double best = INFINITY;
     for (TileShape tile = {rows, 1}; tile.vectors <= MAX_TILE_VECTORS && tile_fits(target, tile); tile.vectors++) {
-        double cycles = direct_cycles(target, sizes, tile, false);
+        double cycles = direct_cycles(target, sizes, tile, PACKING_FLOAT);
         *vectors = cycles < best ? tile.vectors : *vectors;
         best = fmin(cycles, best);
     }
@@ -141,7 +141,7 @@ static void multiply(const Attention *a, const Half *half, Sym batch, Sym first_
         panels = sym_ceil_div(product->sizes.columns, width);
     Scope *scope = scope_of_batch(a, product, batch);
     Sym panel = loop_for(function, "panel", panels);
-    Tile tile = tile_create(function, (TileShape){a->rows, half->vectors}, a->lanes);
+    Tile tile = tile_create(function, (TileShape){a->rows, half->vectors}, PACKING_FLOAT, a->lanes);
     TileOperands operands = {.left = product->left, .depth = product->depth, .panel = half->panels};
     operands.panel_offset = sym_mul(sym_add(sym_mul(scope_resolve(scope, product->right_batch), panels), panel),
                                     sym_mul(product->sizes.channels, width));
@@ -186,8 +186,8 @@ bool schedule_attention(Kernel *kernel) {
     *mixing = product_of_matmul(pool, kernel->contraction, true);
     choose_tiles(&a);
     scores->locate_left(kernel, scores, OPERAND_STRIDED);
-    a.scores.panels = product_pack_right(kernel, scores, (int64_t)a.scores.vectors * a.lanes, false);
-    a.mixing.panels = product_pack_right(kernel, mixing, (int64_t)a.mixing.vectors * a.lanes, false);
+    a.scores.panels = product_pack_right(kernel, scores, (int64_t)a.scores.vectors * a.lanes, PACKING_FLOAT);
+    a.mixing.panels = product_pack_right(kernel, mixing, (int64_t)a.mixing.vectors * a.lanes, PACKING_FLOAT);
 
     Sym height = sym_const(pool, a.rows), tiles = sym_ceil_div(scores->sizes.rows, height);
     Shape tasks = {2, {scores->sizes.batches, sym_ceil_div(tiles, sym_const(pool, TASK_TILES))}};

@@ -13,9 +13,15 @@ static int patch_of(Method method) {
     return method == METHOD_WINOGRAD_2 ? 2 : 4;
 }
 
+/* Of the direct methods; 0 for the others. */
+static const Packing packings[METHOD_COUNT] = {
+    [METHOD_DIRECT] = PACKING_FLOAT, [METHOD_BFLOAT16] = PACKING_BFLOAT16, [METHOD_INT8] = PACKING_BYTES};
+
 static double estimate(const Kernel *kernel, const Product *product, Method method, TileShape tile) {
-    if (method == METHOD_DIRECT || method == METHOD_BFLOAT16)
-        return direct_cycles(kernel->target, &product->sizes, tile, method == METHOD_BFLOAT16);
+    if ((method == METHOD_INT8) != (product->node->operands[0]->dtype == DTYPE_U8))
+        return INFINITY;
+    if (packings[method])
+        return direct_cycles(kernel->target, &product->sizes, tile, packings[method]);
     if (kernel->level < FAST_ALGORITHM_LEVEL)
         return INFINITY;
     if (method == METHOD_STRASSEN)
@@ -46,8 +52,8 @@ Choices choices_rank(const Kernel *kernel, const Product *product) {
 }
 
 void schedule_choice(Kernel *kernel, Product *product, const Choice *choice) {
-    if (choice->method == METHOD_DIRECT || choice->method == METHOD_BFLOAT16)
-        schedule_direct(kernel, product, choice->tile, choice->method == METHOD_BFLOAT16);
+    if (packings[choice->method])
+        schedule_direct(kernel, product, choice->tile, packings[choice->method]);
     else if (choice->method == METHOD_STRASSEN)
         schedule_strassen(kernel, product, choice->tile);
     else

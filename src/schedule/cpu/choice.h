@@ -10,6 +10,7 @@ typedef enum {
     METHOD_STRASSEN,
     METHOD_WINOGRAD_2,
     METHOD_WINOGRAD_4,
+    METHOD_INT8,
     METHOD_COUNT
 } Method;
 

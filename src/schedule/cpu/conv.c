@@ -84,7 +84,7 @@ static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
         depth_add(&product->depth, sym_const(kernel->pool, window->kernel.at[axis]),
                   sym_times(operand_stride(&operand, axis + 1), window->dilations.at[axis]));
     }
-    depth_add(&product->depth, channels, operand_stride(&operand, last));
+    product_add_channels(product, &operand, form);
     product->left = operand.buffer;
     product->left_offset = operand_offset(&operand, &corner);
     if (window->kernel.at[0] > 1)

@@ -11,15 +11,19 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
+#include "runtime/cpu.h"
 
 enum { MIN_PREFETCHING_STEPS = 16, MAX_PREFETCHING_STEPS = 128 };
+
+static const char *const packing_names[] = {
+    [PACKING_FLOAT] = "", [PACKING_BFLOAT16] = " in bfloat16", [PACKING_BYTES] = " in int8"};
 
 typedef struct Direct {
     const Product *product;
     DirectPlan plan;
     Finish finish;
     Function *function;
-    bool paired;
+    Packing packing;
     int lanes;
     int64_t width;         /* of a panel */
     int64_t cached_floats; /* a result this small is likely to be in the cache already */
@@ -60,8 +64,9 @@ static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileO
 static void prefetch_results(const Direct *d, Rows rows, Sym panel, TileOperands *operands) {
     const Product *product = d->product;
     Sym steps = depth_steps(panel->pool, &operands->depth);
-    if (!sym_is(product->sizes.batches, 1) || d->finish.offset != product->result.flat || !sym_is_const(steps) ||
-        steps->value < MIN_PREFETCHING_STEPS || steps->value > MAX_PREFETCHING_STEPS ||
+    if (!sym_is(product->sizes.batches, 1) || d->finish.destination->dtype != DTYPE_F32 ||
+        d->finish.offset != product->result.flat || !sym_is_const(steps) || steps->value < MIN_PREFETCHING_STEPS ||
+        steps->value > MAX_PREFETCHING_STEPS ||
         sym_typical(shape_count(panel->pool, &product->node->results[0]->shape)) < d->cached_floats)
         return;
     int64_t stride = int_ceil_div(rows.count * product->sizes.columns->value, d->panel_count->value * steps->value);
@@ -96,7 +101,7 @@ static Index next_place(Function *function, Index place, const Shape *grid) {
 static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
     const Product *product = d->product;
     Pool *pool = d->function->pool;
-    TileOperands operands = {.left = product->left, .depth = product->depth, .paired = d->paired, .panel = d->panels};
+    TileOperands operands = {.left = product->left, .depth = product->depth, .panel = d->panels};
     Sym skipped = sym_const(pool, 0), skipped_offset = skipped; /* by earlier chunks */
     if (d->plan.chunks > 1) {
         operands.depth.extents[0] = sym_over(operands.depth.extents[0], d->plan.chunks);
@@ -134,7 +139,7 @@ static void emit_tile(const Direct *d, Rows rows) {
     Pool *pool = function->pool;
     Sym panel =
         sym_add(d->panel, loop_for(function, "panel", d->plan.order == BY_ROW ? d->panel_count : sym_const(pool, 1)));
-    Tile tile = tile_create(function, (TileShape){rows.count, d->plan.tile.vectors}, d->lanes);
+    Tile tile = tile_create(function, (TileShape){rows.count, d->plan.tile.vectors}, d->packing, d->lanes);
     TileOperands operands = locate_operands(d, rows, panel);
     if (d->plan.order == BY_ROW)
         prefetch_results(d, rows, panel, &operands);
@@ -191,15 +196,19 @@ static void emit_symbolic_block(Direct *d) {
     }
 }
 
-void schedule_direct(Kernel *kernel, Product *product, TileShape tile, bool paired) {
+void schedule_direct(Kernel *kernel, Product *product, TileShape tile, Packing packing) {
     Pool *pool = kernel->pool;
-    Direct d = {.product = product, .paired = paired, .lanes = kernel->target->lanes};
-    product->locate_left(kernel, product, paired ? OPERAND_PAIRED : OPERAND_STRIDED);
-    d.plan = direct_plan(kernel->target, product, tile, paired);
+    Direct d = {.product = product, .packing = packing, .lanes = kernel->target->lanes};
+    product->locate_left(kernel, product,
+                         packing == PACKING_FLOAT   ? OPERAND_STRIDED
+                         : packing == PACKING_BYTES ? OPERAND_BYTES
+                                                    : OPERAND_PAIRED);
+    kernel->features |= packing == PACKING_BYTES && kernel->target->has_vnni ? CPU_AVX512_VNNI : 0;
+    d.plan = direct_plan(kernel->target, product, tile, packing);
     d.cached_floats = kernel->target->l2_bytes / 4;
     d.width = (int64_t)tile.vectors * d.lanes;
     d.panel_count = sym_ceil_div(product->sizes.columns, sym_const(pool, d.width));
-    d.panels = product_pack_right(kernel, product, d.width, paired);
+    d.panels = product_pack_right(kernel, product, d.width, packing);
     d.finish = finish_result(kernel, product);
 
     Sym rows = product->sizes.rows, panels = d.plan.order == BY_ROW ? sym_const(pool, 1) : d.panel_count;
@@ -207,8 +216,8 @@ void schedule_direct(Kernel *kernel, Product *product, TileShape tile, bool pair
                                     : sym_ceil_div(rows, sym_const(pool, d.plan.block_tiles * tile.rows));
     bool by_panel = d.plan.order == BY_PANEL;
     Shape tasks = {3, {product->sizes.batches, by_panel ? panels : blocks, by_panel ? blocks : panels}};
-    const char *algorithm = arena_format(pool->arena, "%s%s, tile %dx%d", product->name, paired ? " in bfloat16" : "",
-                                         tile.rows, (int)d.width);
+    const char *algorithm =
+        arena_format(pool->arena, "%s%s, tile %dx%d", product->name, packing_names[packing], tile.rows, (int)d.width);
     Function *function = d.function =
         kernel_add_stage(kernel, shape_count(pool, &tasks), product_flops(product), algorithm);
 

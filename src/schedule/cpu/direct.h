@@ -16,9 +16,9 @@ typedef struct DirectPlan {
     } order;
 } DirectPlan;
 
-/* Cycles on one core; infinite if the tile cannot be used. `paired` is for bfloat16. */
-double direct_cycles(const Target *target, const ProductSizes *sizes, TileShape tile, bool paired);
-DirectPlan direct_plan(const Target *target, const Product *product, TileShape tile, bool paired);
-void schedule_direct(Kernel *kernel, Product *product, TileShape tile, bool paired);
+/* Cycles on one core; infinite if the tile cannot be used.  */
+double direct_cycles(const Target *target, const ProductSizes *sizes, TileShape tile, Packing packing);
+DirectPlan direct_plan(const Target *target, const Product *product, TileShape tile, Packing packing);
+void schedule_direct(Kernel *kernel, Product *product, TileShape tile, Packing packing);
 
 #endif

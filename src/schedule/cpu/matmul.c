@@ -27,7 +27,7 @@ static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
     start.at[last] = sym_const(kernel->pool, 0);
     product->left = operand.buffer;
     product->left_offset = operand_offset(&operand, &start);
-    depth_add(&product->depth, operand.shape.dims[last], operand_stride(&operand, last));
+    product_add_channels(product, &operand, form);
 }
 
 Product product_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {

@@ -15,11 +15,13 @@ static Expr read_padded(Kernel *kernel, const Value *value, const Window *window
         source.at[axis + 1] = sym_sub(source.at[axis + 1], window->before.dims[axis]);
         inside = sym_and(inside, sym_within(source.at[axis + 1], value->shape.dims[axis + 1]));
     }
-    return expr_if(inside, kernel_read(kernel, value, &source), expr_number(kernel->pool, DTYPE_F32, 0));
+    int last = value->shape.rank - 1;
+    inside = sym_and(inside, sym_lt(source.at[last], value->shape.dims[last]));
+    return expr_if(inside, kernel_read(kernel, value, &source), expr_number(kernel->pool, value->dtype, 0));
 }
 
 static bool is_strided(Expr element, const Tabulation *table) {
-    if (element->op != EXPR_LOAD || element->buffer->dtype != DTYPE_F32)
+    if (element->op != EXPR_LOAD || element->buffer->dtype != table->dtype)
         return false;
     for (int axis = 0; axis < table->shape.rank; axis++)
         if (!sym_is_const(table->index.at[axis]) && !sym_stride(element->sym, table->index.at[axis]))
@@ -46,20 +48,28 @@ static Tabulation channels_first(Tabulation table) {
     return table;
 }
 
+static bool has_partial_words(const Node *product) {
+    const Shape *right = &product->operands[1]->shape;
+    Sym channels = right->dims[product->op == &op_conv ? 1 : right->rank - 2];
+    return !sym_is(sym_mod(channels, sym_const(channels->pool, 4)), 0);
+}
+
 Operand operand_locate(Kernel *kernel, const Value *value, const Window *window, OperandForm form) {
-    Tabulation table = {.dtype = DTYPE_F32, .shape = value->shape};
+    Tabulation table = {.dtype = form == OPERAND_BYTES ? DTYPE_U8 : DTYPE_F32, .shape = value->shape};
     int last = table.shape.rank - 1;
     for (int axis = 0; window && axis < window->kernel.count; axis++)
         table.shape.dims[axis + 1] =
             sym_add(table.shape.dims[axis + 1], sym_add(window->before.dims[axis], window->after.dims[axis]));
     window = shape_equal(&table.shape, &value->shape) ? NULL : window;
     table.shape.dims[last] = sym_over(table.shape.dims[last], form == OPERAND_PAIRED ? 2 : 1);
+    if (form == OPERAND_BYTES && has_partial_words(kernel->contraction))
+        table.shape.dims[last] = sym_plus(table.shape.dims[last], 3);
     table.index = index_variables(&table.shape);
     table.element = form == OPERAND_PAIRED ? read_pair(kernel, value, window, &table)
                                            : read_padded(kernel, value, window, &table.index);
 
     Sym column = table.index.at[last];
-    bool repeats = form == OPERAND_DENSE && !symset_has(table.element->symbols, column); /* as a broadcast does */
+    bool repeats = form != OPERAND_STRIDED && !symset_has(table.element->symbols, column); /* as a broadcast does */
     bool is_dense = sym_is_const(column) || (!repeats && expr_is_all_vectors(table.element, column));
     bool may_stride = form == OPERAND_STRIDED && table.shape.dims[last]->high <= MAX_STRIDED_LENGTH;
     if (is_strided(table.element, &table) && (is_dense || may_stride))

@@ -5,7 +5,7 @@
 #include "ops/ops.h"
 #include "schedule/kernel.h"
 
-/* A float32 tensor in memory: the element at `index` is buffer[offset]. */
+/* A tensor in memory: the element at `index` is buffer[offset]. */
 typedef struct Operand {
     const Buffer *buffer;
     Shape shape;
@@ -17,6 +17,7 @@ typedef enum {
     OPERAND_DENSE,   /* the last axis has stride 1 */
     OPERAND_STRIDED, /* it may have any if it is short, as a picture's channels are */
     OPERAND_PAIRED,  /* it is dense and half as long: element i holds elements i and i + length as bfloat16s */
+    OPERAND_BYTES,   /* dense uint8s, which are read four at a time, so that they may need slack after each row */
 } OperandForm;
 
 /* `value`, padded as `window` says unless that is NULL. It is used where it lies if it is a strided view of float32

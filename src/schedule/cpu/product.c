@@ -5,7 +5,7 @@
 #include "ops/constant.h"
 #include "schedule/cpu/map.h"
 
-enum { MAX_UNROLLED_EPILOGUE = 8 }; /* a costlier one runs in a loop, which keeps the code small */
+enum { MAX_UNROLLED_EPILOGUE = 14 }; /* a costlier one runs in a loop, which keeps the code small */
 
 Sym product_flops(const Product *product) {
     const ProductSizes *sizes = &product->sizes;
@@ -18,7 +18,7 @@ Expr product_read_right(Kernel *kernel, const Product *product, Sym batch, Sym t
     Index source = product->right_index(product->node, batch, tap, channel, column);
     Expr element =
         right->constant_depth ? constant_read(kernel->pool, right, &source) : kernel_read(kernel, right, &source);
-    return expr_if(sym_lt(column, product->sizes.columns), element, expr_number(kernel->pool, DTYPE_F32, 0));
+    return expr_if(sym_lt(column, product->sizes.columns), element, expr_number(kernel->pool, element->dtype, 0));
 }
 
 /* EXPR_PAIR, in operators that the evaluator has. */
@@ -28,22 +28,50 @@ static Expr pair_bits(Expr low, Expr high) {
     return expr_binary(EXPR_OR, expr_binary(EXPR_SHR, low, expr_number(low->pool, DTYPE_U32, 16)), high);
 }
 
-const Buffer *product_pack_right(Kernel *kernel, const Product *product, int64_t width, bool paired) {
+static Expr read_step(Kernel *kernel, const Product *product, const Tabulation *table, Packing packing) {
+    Pool *pool = kernel->pool;
+    const Sym *at = table->index.at, *dims = table->shape.dims;
+    Sym column = sym_add(sym_mul(at[1], dims[4]), at[4]);
+    if (packing != PACKING_BYTES) {
+        Expr low = product_read_right(kernel, product, at[0], at[2], at[3], column);
+        return packing == PACKING_FLOAT
+                   ? low
+                   : pair_bits(low, product_read_right(kernel, product, at[0], at[2], sym_add(at[3], dims[3]), column));
+    }
+    Expr word = NULL;
+    for (int i = 0; i < PACKING_BYTES; i++) {
+        Sym channel = sym_plus(sym_times(at[3], PACKING_BYTES), i);
+        Expr byte = expr_cast(product_read_right(kernel, product, at[0], at[2], channel, column), DTYPE_U8);
+        byte = expr_if(sym_lt(channel, product->sizes.channels), expr_cast(byte, DTYPE_U32),
+                       expr_number(pool, DTYPE_U32, 0));
+        word = i ? expr_binary(EXPR_OR, word, expr_binary(EXPR_SHL, byte, expr_number(pool, DTYPE_U32, 8 * i))) : byte;
+    }
+    return word;
+}
+
+const Buffer *product_pack_right(Kernel *kernel, const Product *product, int64_t width, Packing packing) {
     Pool *pool = kernel->pool;
     const ProductSizes *sizes = &product->sizes;
-    Sym channels = sym_over(sizes->channels, paired ? 2 : 1);
-    Tabulation table = {.dtype = paired ? DTYPE_U32 : DTYPE_F32};
+    Sym channels = sym_ceil_div(sizes->channels, sym_const(pool, packing));
+    Tabulation table = {.dtype = packing == PACKING_FLOAT ? DTYPE_F32 : DTYPE_U32};
     table.shape = (Shape){5,
                           {product->right_batches, sym_ceil_div(sizes->columns, sym_const(pool, width)),
                            sym_const(pool, sizes->taps), channels, sym_const(pool, width)}};
     table.index = index_variables(&table.shape);
-    const Sym *at = table.index.at;
-    Sym column = sym_add(sym_times(at[1], width), at[4]);
-    table.element = product_read_right(kernel, product, at[0], at[2], at[3], column);
-    if (paired)
-        table.element = pair_bits(table.element,
-                                  product_read_right(kernel, product, at[0], at[2], sym_add(at[3], channels), column));
-    return sizes->has_weights ? kernel_packed(kernel, &table) : schedule_temporary(kernel, &table, "pack");
+    table.element = read_step(kernel, product, &table, packing);
+    if (sizes->has_weights)
+        return kernel_packed(kernel, &table);
+    table.element = expr_bitcast(table.element, table.dtype = DTYPE_F32);
+    return schedule_temporary(kernel, &table, "pack");
+}
+
+void product_add_channels(Product *product, const Operand *operand, OperandForm form) {
+    Sym channels = product->sizes.channels, stride = operand_stride(operand, operand->shape.rank - 1);
+    if (form == OPERAND_BYTES)
+        depth_add(&product->depth, sym_ceil_div(channels, sym_const(stride->pool, PACKING_BYTES)),
+                  sym_const(stride->pool, PACKING_BYTES));
+    else
+        depth_add(&product->depth, sym_over(channels, form == OPERAND_PAIRED ? 2 : 1), stride);
 }
 
 Finish finish_result(Kernel *kernel, const Product *product) {
@@ -92,7 +120,7 @@ void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym
         return;
     }
     int64_t width = (int64_t)tile->shape.vectors * tile->lanes;
-    const Buffer *block = loop_local(function, DTYPE_F32, tile->shape.rows * width);
+    const Buffer *block = loop_local(function, tile->sums[0][0]->dtype, tile->shape.rows * width);
     tile_store(tile, block, sym_const(pool, 0));
     Sym row = loop_for(function, "row", sym_const(pool, tile->shape.rows));
     Expr sums[MAX_TILE_VECTORS];

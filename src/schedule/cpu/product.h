@@ -43,11 +43,15 @@ Product product_of_matmul(Pool *pool, const Node *node, bool keeps_batches);
 Product product_of_conv(Pool *pool, const Node *node);
 Sym product_flops(const Product *product);
 
+/* Adds the channels of a row, which lie along the operand's last axis, to the depth. */
+void product_add_channels(Product *product, const Operand *operand, OperandForm form);
+
 /* An element of a right matrix; 0 past its last column. */
 Expr product_read_right(Kernel *kernel, const Product *product, Sym batch, Sym tap, Sym channel, Sym column);
 /* Packs the right matrices as [right batch, panel, step, column of the panel]: while compiling if they are constant,
- * and otherwise in a stage of their own. Paired, step i holds channels i and i + channels / 2. */
-const Buffer *product_pack_right(Kernel *kernel, const Product *product, int64_t width, bool paired);
+ * and otherwise in a stage of their own. In bfloat16, step i holds channels i and i + channels / 2; in bytes, 4i to 4i
+ * + 3. */
+const Buffer *product_pack_right(Kernel *kernel, const Product *product, int64_t width, Packing packing);
 
 /* What becomes of the sums: destination[offset] = the epilogue's element. */
 typedef struct Finish {

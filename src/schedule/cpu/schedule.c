@@ -34,14 +34,16 @@ static void schedule_concat(Kernel *kernel, const Node *node) {
 }
 
 static bool suits_tiles(const Node *contraction) {
-    return dtype_compute(contraction->results[0]->dtype) == DTYPE_F32 &&
+    bool is_bytes = contraction->operands[0]->dtype == DTYPE_U8 && contraction->operands[1]->dtype == DTYPE_I8;
+    return (is_bytes || dtype_compute(contraction->results[0]->dtype) == DTYPE_F32) &&
            shape_static_count(&contraction->operands[0]->shape) &&
            shape_static_count(&contraction->operands[1]->shape) &&
            !(contraction->op == &op_conv && conv_pads_vastly(contraction));
 }
 
 static void schedule_contraction(Kernel *kernel, const Node *node) {
-    if (node->op == &op_conv ? schedule_depthwise(kernel) : schedule_attention(kernel))
+    if (dtype_is_float(node->results[0]->dtype) &&
+        (node->op == &op_conv ? schedule_depthwise(kernel) : schedule_attention(kernel)))
         return;
     Product product =
         node->op == &op_conv ? product_of_conv(kernel->pool, node) : product_of_matmul(kernel->pool, node, false);

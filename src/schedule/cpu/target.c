@@ -25,36 +25,57 @@ static const Target instruction_sets[] = {
     [PORTABLE] = {"portable", 0, no_flags, .lanes = 4, .registers = 16},
 };
 
+enum { VNNI = CPU_AVX512_VNNI, BF16 = CPU_AVX512_BF16 };
+
 typedef struct Cpu {
     const char *name; /* as LLVM spells it */
     InstructionSet set;
     int l1_kib, l2_kib;
-    bool has_bfloat16;
+    uint64_t extensions;
 } Cpu;
 
 /* The first is the default. */
 static const Cpu cpus[] = {
-    {"generic", PORTABLE, 32, 256, false},
+    {"generic", PORTABLE, 32, 256, 0},
 #if defined(__x86_64__)
-    {"x86-64", PORTABLE, 32, 256, false},       {"x86-64-v2", PORTABLE, 32, 256, false},
-    {"x86-64-v3", AVX2, 32, 256, false},        {"x86-64-v4", AVX512, 32, 1024, false},
-    {"core2", PORTABLE, 32, 1024, false},       {"corei7", PORTABLE, 32, 256, false},
-    {"nehalem", PORTABLE, 32, 256, false},      {"westmere", PORTABLE, 32, 256, false},
-    {"corei7-avx", PORTABLE, 32, 256, false},   {"sandybridge", PORTABLE, 32, 256, false},
-    {"core-avx-i", PORTABLE, 32, 256, false},   {"ivybridge", PORTABLE, 32, 256, false},
-    {"core-avx2", AVX2, 32, 256, false},        {"haswell", AVX2, 32, 256, false},
-    {"broadwell", AVX2, 32, 256, false},        {"skylake", AVX2, 32, 256, false},
-    {"alderlake", AVX2, 48, 1280, false},       {"raptorlake", AVX2, 48, 2048, false},
-    {"meteorlake", AVX2, 48, 2048, false},      {"arrowlake", AVX2, 48, 3072, false},
-    {"sierraforest", AVX2, 32, 1024, false},    {"skylake-avx512", AVX512, 32, 1024, false},
-    {"skx", AVX512, 32, 1024, false},           {"cascadelake", AVX512, 32, 1024, false},
-    {"cooperlake", AVX512, 32, 1024, true},     {"cannonlake", AVX512, 32, 256, false},
-    {"icelake-client", AVX512, 48, 512, false}, {"icelake-server", AVX512, 48, 1280, false},
-    {"tigerlake", AVX512, 48, 1280, false},     {"rocketlake", AVX512, 48, 512, false},
-    {"sapphirerapids", AVX512, 48, 2048, true}, {"emeraldrapids", AVX512, 48, 2048, true},
-    {"graniterapids", AVX512, 48, 2048, true},  {"znver1", AVX2, 32, 512, false},
-    {"znver2", AVX2, 32, 512, false},           {"znver3", AVX2, 32, 512, false},
-    {"znver4", AVX512, 32, 1024, true},         {"znver5", AVX512, 48, 1024, true},
+    {"x86-64", PORTABLE, 32, 256, 0},
+    {"x86-64-v2", PORTABLE, 32, 256, 0},
+    {"x86-64-v3", AVX2, 32, 256, 0},
+    {"x86-64-v4", AVX512, 32, 1024, 0},
+    {"core2", PORTABLE, 32, 1024, 0},
+    {"corei7", PORTABLE, 32, 256, 0},
+    {"nehalem", PORTABLE, 32, 256, 0},
+    {"westmere", PORTABLE, 32, 256, 0},
+    {"corei7-avx", PORTABLE, 32, 256, 0},
+    {"sandybridge", PORTABLE, 32, 256, 0},
+    {"core-avx-i", PORTABLE, 32, 256, 0},
+    {"ivybridge", PORTABLE, 32, 256, 0},
+    {"core-avx2", AVX2, 32, 256, 0},
+    {"haswell", AVX2, 32, 256, 0},
+    {"broadwell", AVX2, 32, 256, 0},
+    {"skylake", AVX2, 32, 256, 0},
+    {"alderlake", AVX2, 48, 1280, 0},
+    {"raptorlake", AVX2, 48, 2048, 0},
+    {"meteorlake", AVX2, 48, 2048, 0},
+    {"arrowlake", AVX2, 48, 3072, 0},
+    {"sierraforest", AVX2, 32, 1024, 0},
+    {"skylake-avx512", AVX512, 32, 1024, 0},
+    {"skx", AVX512, 32, 1024, 0},
+    {"cascadelake", AVX512, 32, 1024, VNNI},
+    {"cooperlake", AVX512, 32, 1024, VNNI | BF16},
+    {"cannonlake", AVX512, 32, 256, 0},
+    {"icelake-client", AVX512, 48, 512, VNNI},
+    {"icelake-server", AVX512, 48, 1280, VNNI},
+    {"tigerlake", AVX512, 48, 1280, VNNI},
+    {"rocketlake", AVX512, 48, 512, VNNI},
+    {"sapphirerapids", AVX512, 48, 2048, VNNI | BF16},
+    {"emeraldrapids", AVX512, 48, 2048, VNNI | BF16},
+    {"graniterapids", AVX512, 48, 2048, VNNI | BF16},
+    {"znver1", AVX2, 32, 512, 0},
+    {"znver2", AVX2, 32, 512, 0},
+    {"znver3", AVX2, 32, 512, 0},
+    {"znver4", AVX512, 32, 1024, VNNI | BF16},
+    {"znver5", AVX512, 48, 1024, VNNI | BF16},
 #endif
 };
 
@@ -64,7 +85,8 @@ static Target target_for(const Cpu *cpu) {
     Target target = instruction_sets[cpu->set];
     target.l1_bytes = (int64_t)cpu->l1_kib * KIB;
     target.l2_bytes = (int64_t)cpu->l2_kib * KIB;
-    target.has_bfloat16 = cpu->has_bfloat16;
+    target.has_bfloat16 = cpu->extensions & BF16;
+    target.has_vnni = cpu->extensions & VNNI;
     target.cores = DEFAULT_CORES;
     return target;
 }
@@ -85,7 +107,7 @@ static Target native_target(void) {
     while (instruction_sets[set].features & ~features)
         set++;
     Target target = target_for(&(Cpu){"native", set, cache_kib(1, cpus[0].l1_kib), cache_kib(2, cpus[0].l2_kib),
-                                      set == AVX512 && (features & CPU_AVX512_BF16)});
+                                      set == AVX512 ? features : 0});
     target.cores = cpu_usable_cores();
     return target;
 }

@@ -37,10 +37,10 @@ double tile_cycles(TileShape shape, int64_t steps) {
     return (double)steps * step + 2 * fmas + OVERHEAD_CYCLES;
 }
 
-Tile tile_create(Function *function, TileShape shape, int lanes) {
-    Tile tile = {.function = function, .shape = shape, .lanes = lanes};
+Tile tile_create(Function *function, TileShape shape, Packing packing, int lanes) {
+    Tile tile = {.function = function, .shape = shape, .packing = packing, .lanes = lanes};
     loop_spill(function);
-    Expr zero = expr_splat(expr_number(function->pool, DTYPE_F32, 0), lanes);
+    Expr zero = expr_splat(expr_number(function->pool, packing == PACKING_BYTES ? DTYPE_I32 : DTYPE_F32, 0), lanes);
     for (int row = 0; row < shape.rows; row++)
         for (int vector = 0; vector < shape.vectors; vector++)
             tile.sums[row][vector] = loop_define(function, zero);
@@ -59,7 +59,7 @@ typedef struct Cursors {
 static Cursors place_cursors(const Tile *tile, const TileOperands *operands) {
     Function *function = tile->function;
     Cursors cursors = {.panel = loop_view(function, operands->panel, operands->panel_offset),
-                       .multiply_add = operands->paired ? expr_dot : expr_fma};
+                       .multiply_add = tile->packing == PACKING_FLOAT ? expr_fma : expr_dot};
     for (int row = 0; row < tile->shape.rows; row++) {
         Sym distance = sym_sub(operands->row_offsets[row], operands->row_offsets[0]);
         bool shares = row && sym_is_const(distance);
@@ -79,7 +79,9 @@ static void emit_step(const Tile *tile, const Cursors *cursors, Sym step, Sym le
         columns[vector] = loop_define(function, expr_load_vector(cursors->panel, offset, tile->lanes, NULL));
     }
     for (int row = 0; row < tile->shape.rows; row++) {
-        Expr element = expr_load(cursors->rows[row], sym_add(cursors->row_offsets[row], left_offset));
+        Sym offset = sym_add(cursors->row_offsets[row], left_offset);
+        Expr element = tile->packing == PACKING_BYTES ? expr_quad(cursors->rows[row], offset, tile->lanes)
+                                                      : expr_load(cursors->rows[row], offset);
         element = loop_define(function, expr_splat(element, tile->lanes));
         for (int vector = 0; vector < tile->shape.vectors; vector++)
             loop_assign(function, tile->sums[row][vector],
@@ -156,7 +158,7 @@ void tile_multiply_points(Function *function, int lanes, const PointProducts *pr
     if (products->left_last_row)
         first_row =
             loop_bind(function, "row", sym_min(first_row, sym_plus(products->left_last_row, 1 - products->tile.rows)));
-    Tile tile = tile_create(function, products->tile, lanes);
+    Tile tile = tile_create(function, products->tile, PACKING_FLOAT, lanes);
     TileOperands operands = {
         .left = products->left, .panel = products->panels, .panel_offset = sym_times(point, products->depth * width)};
     for (int row = 0; row < products->tile.rows; row++)

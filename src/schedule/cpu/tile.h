@@ -13,6 +13,9 @@ enum { MAX_TILE_ROWS = 14, MAX_TILE_VECTORS = 8, MAX_SCATTERED_ROWS = 8, MAX_STR
 /* What one core streams, for the cost model. */
 enum { MEMORY_BYTES_PER_CYCLE = 8, CACHE_BYTES_PER_CYCLE = 16 };
 
+/* What each 32-bit element of the operands holds. The value is how many numbers that is. */
+typedef enum { PACKING_FLOAT = 1, PACKING_BFLOAT16 = 2, PACKING_BYTES = 4 } Packing;
+
 typedef struct TileShape {
     int rows, vectors;
 } TileShape;
@@ -20,6 +23,7 @@ typedef struct TileShape {
 typedef struct Tile {
     Function *function;
     TileShape shape;
+    Packing packing;
     int lanes;
     Expr sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
 } Tile;
@@ -41,7 +45,7 @@ typedef struct TileOperands {
     Sym row_offsets[MAX_TILE_ROWS];
     Depth depth;
     Sym begin, end; /* if set, only this part of the outermost of several axes can add anything but 0 */
-    bool paired;    /* each element of both operands is two bfloat16s */
+
     const Buffer *panel;
     Sym panel_offset;
     Stream streams[MAX_STREAMS];
@@ -56,7 +60,7 @@ bool tile_fits(const Target *target, TileShape shape);
 /* The cost model: cycles to accumulate and store a tile, with the panel in the second-level cache. */
 double tile_cycles(TileShape shape, int64_t steps);
 
-Tile tile_create(Function *function, TileShape shape, int lanes); /* its sums are 0 */
+Tile tile_create(Function *function, TileShape shape, Packing packing, int lanes); /* its sums are 0 */
 /* While `sharers` tiles use one panel, they prefetch the next, which follows it. This one takes part `share`. */
 void tile_prefetch_panel(const Tile *tile, TileOperands *operands, Sym sharers, Sym share);
 void tile_accumulate(const Tile *tile, const TileOperands *operands);
