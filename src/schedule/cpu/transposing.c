@@ -38,7 +38,8 @@ static void emit_square(const Nest *nest, const Scope *outer, const Axis *read, 
     int lanes = nest->lanes;
     Sym read_count = lanes_below(first_read, read->extent, lanes);
     Sym written_count = lanes_below(first_written, written->extent, lanes);
-    const Buffer *square = loop_local(function, DTYPE_F32, (int64_t)lanes * lanes);
+    const Buffer *square =
+        loop_local(function, nest->element->dtype == DTYPE_I32 ? DTYPE_I32 : DTYPE_F32, (int64_t)lanes * lanes);
 
     Sym row = loop_for(function, "row", written_count);
     Scope *scope = scope_nest(outer);
