@@ -128,7 +128,7 @@ static Launch keep_stage(const Plan *plan, Draft *draft, const Stage *stage, Pri
     for (int i = 0; i < printed.buffers.count; i++)
         LIST_PUSH(arena, launch.printed.buffers, printed.buffers.at[i]);
     for (int i = 0; i < printed.sizes.count; i++)
-        LIST_PUSH(arena, launch.printed.sizes, printed.sizes.at[i]);
+        LIST_PUSH(arena, launch.printed.sizes, draft_keep_sym(draft, printed.sizes.at[i]));
     for (int i = 0; i < printed.failures.count; i++)
         LIST_PUSH(arena, launch.printed.failures, printed.failures.at[i]);
     return launch;
