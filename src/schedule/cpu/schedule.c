@@ -12,6 +12,10 @@ static Tabulation tabulate_value(Kernel *kernel, const Value *value) {
     return table;
 }
 
+static const char *name_map(const Tabulation *table) {
+    return table->element->reduces ? "reduction" : "element-wise";
+}
+
 static void store_result(Kernel *kernel, const Tabulation *table, const Index *place, const char *purpose) {
     Sym offset = kernel_output_offset(kernel, index_flatten(kernel->pool, place, &kernel->result->shape));
     schedule_map(kernel, table, kernel->output, offset, purpose);
@@ -27,7 +31,7 @@ static void schedule_concat(Kernel *kernel, const Node *node) {
             Tabulation table = tabulate_value(kernel, part);
             Index place = table.index;
             place.at[axis] = sym_add(place.at[axis], start);
-            store_result(kernel, &table, &place, "concat");
+            store_result(kernel, &table, &place, table.element->op == EXPR_LOAD ? "concat" : name_map(&table));
         }
         start = sym_add(start, part->shape.dims[axis]);
     }
@@ -67,7 +71,7 @@ static void schedule_result(Kernel *kernel) {
         return;
     }
     Tabulation table = tabulate_value(kernel, result);
-    store_result(kernel, &table, &table.index, table.element->reduces ? "reduction" : "element-wise");
+    store_result(kernel, &table, &table.index, name_map(&table));
 }
 
 /* Schedules split work anywhere and store in any order, so they write whole elements, and a last stage packs them. */
