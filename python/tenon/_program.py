@@ -107,7 +107,7 @@ class Specializer:
     def select(self, values: Sequence[Value]) -> tuple[Program, list[Value]]:
         """The program for these inputs, and those of them that it has not made constants."""
         tensors = [wrap(arrays[0]) if (arrays := arrays_in(value)) else None for value in values]
-        pointers = (c_void_p * len(tensors))(*(tensor and tensor._as_parameter_ for tensor in tensors))
+        pointers = (c_void_p * len(tensors))(*(tensor._as_parameter_ if tensor else c_void_p() for tensor in tensors))
         model = c_void_p()
         call(c.specializer_select, self._handle, pointers, byref(model))
         self._warnings.issue(depth=3)

@@ -164,7 +164,7 @@ static bool read_scan(Layer *layer, int first, Scan *scan) {
 }
 
 static Value *translate_scan(Layer *layer) {
-    Scan scan;
+    Scan scan = {0};
     if (!read_scan(layer, 0, &scan))
         return NULL;
     scan.input_courses = read_courses(layer, "scan_input_axes", "scan_input_directions", scan.inputs.count);
@@ -196,8 +196,10 @@ static void scan_member(Builder *builder, void *user, Iteration *iteration) {
     Sym zero = sym_const(builder->pool, 0), length = given ? sym_max(*given, zero) : longest;
     for (int i = 0; i < scan.inputs.count; i++)
         scan.inputs.at[i] = build_slice_axis(builder, scan.inputs.at[i], 0, zero, length);
-    ValueList results = iteration->results = builder->failed ? (ValueList){0} : scan_as_loop(builder, &scan);
-    for (int i = scan.states.count; given && i < results.count; i++) {
+    if (builder->failed)
+        return;
+    ValueList results = iteration->results = scan_as_loop(builder, &scan);
+    for (int i = scan.states.count; given && results.at && i < results.count; i++) {
         PadAttributes pad = rearrange_no_pads(builder->pool, results.at[i]->shape.rank);
         pad.after.dims[0] = sym_sub(longest, length);
         results.at[i] = build_pad(builder, results.at[i], build_number(builder, results.at[i], 0), &pad);
@@ -206,7 +208,7 @@ static void scan_member(Builder *builder, void *user, Iteration *iteration) {
 
 static Value *translate_batched_scan(Layer *layer) {
     Builder *builder = layer->builder;
-    Scan scan;
+    Scan scan = {0};
     if (!read_scan(layer, 1, &scan))
         return NULL;
     scan.input_courses = read_courses(layer, NULL, "directions", scan.inputs.count);

@@ -131,7 +131,8 @@ static bool fit_inputs(Layer *layer, CellKind kind, int count, bool batch_first)
             refuse(builder, "type-mismatch", "input %d is %s, but the first is %s", i, dtype_name(inputs[i]->dtype),
                    dtype_name(inputs[X]->dtype));
     for (int i = X; i <= R; i++)
-        if (!ensure_rank(builder, inputs[i], 3, (const char *[]){"the input 'X'", "the input 'W'", "the input 'R'"}[i]))
+        if (!inputs[i] ||
+            !ensure_rank(builder, inputs[i], 3, (const char *[]){"the input 'X'", "the input 'W'", "the input 'R'"}[i]))
             return false;
     Sym directions = sym_const(builder->pool, count), features = inputs[W]->shape.dims[2];
     Sym hidden = layer_has(layer, "hidden_size") ? sym_const(builder->pool, layer_int(layer, "hidden_size", 0))
