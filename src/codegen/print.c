@@ -271,6 +271,10 @@ static void put_expr(Printer *printer, Expr expr) {
     case EXPR_DOT:
         put_call(printer, expr->op == EXPR_PAIR ? "pair" : "dot", expr, expr);
         break;
+    case EXPR_FIELD:
+        put_wrapped(printer, "tn_field_vf32(", expr->args[0],
+                    arena_format(printer->arena, ", %d, %d)", (int)expr->value.i, dtype_bits(expr->format)));
+        break;
     case EXPR_QUAD:
         put(printer, "tn_quad_vi32(");
         put_address(printer, expr);

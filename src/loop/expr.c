@@ -362,6 +362,13 @@ Expr expr_quad(const Buffer *bytes, Sym offset, int lanes) {
         .pool = offset->pool, .op = EXPR_QUAD, .dtype = DTYPE_I32, .lanes = lanes, .sym = offset, .buffer = bytes});
 }
 
+Expr expr_field(Expr word, int shift, int bits) {
+    ExprNode fields = fields_like(EXPR_FIELD, word, word, NULL, NULL);
+    fields.value.i = shift;
+    fields.format = bits == 4 ? DTYPE_U4 : DTYPE_U8;
+    return intern(&fields);
+}
+
 Expr expr_pair(Expr low, Expr high) {
     ExprNode fields = fields_like(EXPR_PAIR, low, low, high, NULL);
     return intern(&fields);

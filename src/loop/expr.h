@@ -44,9 +44,10 @@ typedef enum {
     EXPR_PREFIX,   /* a mask of the first `sym` lanes */
     EXPR_SWAP,     /* lane i is lane i ^ value of args[0] */
     /* These appear in schedules only. A float32 holds the bits of two bfloat16s. */
-    EXPR_PAIR, /* args[0] and args[1], rounded, in the low and the high half */
-    EXPR_DOT,  /* args[2] plus the products of the halves of args[0] and args[1], or, into int32, of their bytes */
-    EXPR_QUAD, /* the four bytes from buffer[sym] on, in every lane */
+    EXPR_PAIR,  /* args[0] and args[1], rounded, in the low and the high half */
+    EXPR_DOT,   /* args[2] plus the products of the halves of args[0] and args[1], or, into int32, of their bytes */
+    EXPR_FIELD, /* the `format` bits of args[0] from bit `value` on, as an unsigned number */
+    EXPR_QUAD,  /* the four bytes from buffer[sym] on, in every lane */
 #define X(NAME, text) EXPR_##NAME,
     EXPR_UNARY_LIST(X) EXPR_BINARY_LIST(X) EXPR_COMPARE_LIST(X)
 #undef X
@@ -112,6 +113,7 @@ Expr expr_fold(ExprOp combine, Expr vector);
 Expr expr_prefix(Sym count, int lanes);
 Expr expr_swap(Expr vector, int distance);
 Expr expr_quad(const Buffer *bytes, Sym offset, int lanes);
+Expr expr_field(Expr word, int shift, int bits); /* 4 or 8 */
 Expr expr_pair(Expr low, Expr high);
 Expr expr_dot(Expr a, Expr b, Expr sum);
 /* The operator of `expr`, applied to other arguments. */

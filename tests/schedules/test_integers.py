@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -55,9 +56,13 @@ def test_integer_results_are_exact(any_machine):
         for _ in range(2):
             x, w, geometry = random_convolution(generator, types)
             x_zero, w_zero = (levels(generator, dtype) for dtype in types)
-            suite.keep(suite.takes(INT8, suite.step("ConvInteger", suite.input(x), suite.input(w), x_zero, w_zero, **geometry)))
+            suite.keep(
+                suite.takes(INT8, suite.step("ConvInteger", suite.input(x), suite.input(w), x_zero, w_zero, **geometry))
+            )
             expected.append(convolve(x.astype(np.int64) - x_zero, w.astype(np.int64) - w_zero, **geometry))
-    for types, (rows, depth, columns) in zip(TYPES, [(1, 1030, 65), (9, 33, 130), (29, 4, 1100), (7, 3, 17)], strict=True):
+    for types, (rows, depth, columns) in zip(
+        TYPES, [(1, 1030, 65), (9, 33, 130), (29, 4, 1100), (7, 3, 17)], strict=True
+    ):
         a, b = levels(generator, types[0], rows, depth), levels(generator, types[1], depth, columns)
         a_zero, b_zero = levels(generator, types[0]), levels(generator, types[1], columns)
         right = b if b.size > 4096 else suite.input(b)
@@ -94,3 +99,24 @@ def test_requantized_results_are_within_a_step(any_machine):
     for actual, wanted in zip(tenon.load(any_machine.compile(suite)).run(feed).values(), expected, strict=True):
         assert np.abs(actual - wanted).max() <= 1
         assert np.mean(actual != wanted) < 0.01
+
+
+def test_narrow_weights_are_unpacked_in_registers(any_machine):
+    generator, suite = np.random.default_rng(3), Suite()
+    suite.opset = 21
+    cases = [(ml_dtypes.int4, 16, 1), (ml_dtypes.uint4, 64, (1, 12)), (np.int8, 0, 2), (np.uint8, 32, (9, 4))]
+    weights = []
+    for (dtype, block, rows), columns in zip(cases, (130, 47, 64, 33), strict=True):
+        low, high = ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
+        coarse = (192 // block, columns) if block else (columns,)
+        stored, zero = (generator.integers(low, high + 1, shape) for shape in ((192, columns), coarse))
+        scale = generator.uniform(0.5, 2, coarse).astype(np.float32)
+        spread = [np.repeat(part, block, axis=0) if block else part for part in (zero, scale)]
+        weights.append((stored - spread[0]) * spread[1].astype(np.float64))
+        layout = {"axis": 0, "block_size": block} if block else {"axis": 1}
+        right = suite.step("DequantizeLinear", stored.astype(dtype), scale, zero.astype(dtype), **layout)
+        algorithm = f"matmul with {ml_dtypes.iinfo(dtype).bits}-bit weights"
+        suite.keep(suite.takes(algorithm, suite.step("MatMul", suite.random(rows, 192), right)))
+    any_machine.check(
+        suite, oracle=lambda feed: [(x @ w).astype(np.float32) for x, w in zip(feed.values(), weights, strict=True)]
+    )

@@ -21,6 +21,19 @@ TN_INLINE void tn_store_part_vi32(int32_t *to, tn_vi32 a, int64_t count) {
     count == TN_LANES ? tn_store_vf32((float *)to, (tn_vf32)a) : tn_store_part_vf32((float *)to, (tn_vf32)a, count);
 }
 
+TN_INLINE tn_vf32 tn_field_vf32(tn_vf32 word, int shift, int bits) {
+#if defined(TN_AVX512)
+    if (bits == 4) { /* a permutation looks only at the low four bits, so it masks and converts at once */
+        tn_vf32 level;
+        __asm__("vpermps %1, %2, %0"
+                : "=v"(level)
+                : "v"((tn_vf32){TN_EACH_LANE(TN_PLUS, 0)}), "v"((tn_vu32)word >> shift));
+        return level;
+    }
+#endif
+    return tn_vf32_from_vi32((tn_vi32)((tn_vu32)word >> shift & ((1U << bits) - 1)));
+}
+
 TN_INLINE tn_vi32 tn_quad_vi32(const uint8_t *from) {
     int32_t word;
     __builtin_memcpy(&word, from, sizeof word);

@@ -2,6 +2,7 @@
 #include "schedule/cpu/choice.h"
 
 #include "schedule/cpu/direct.h"
+#include "schedule/cpu/narrow.h"
 #include "schedule/cpu/strassen.h"
 #include "schedule/cpu/winograd.h"
 
@@ -14,12 +15,16 @@ static int patch_of(Method method) {
 }
 
 /* Of the direct methods; 0 for the others. */
-static const Packing packings[METHOD_COUNT] = {
-    [METHOD_DIRECT] = PACKING_FLOAT, [METHOD_BFLOAT16] = PACKING_BFLOAT16, [METHOD_INT8] = PACKING_BYTES};
+static const Packing packings[METHOD_COUNT] = {[METHOD_DIRECT] = PACKING_FLOAT,
+                                               [METHOD_BFLOAT16] = PACKING_BFLOAT16,
+                                               [METHOD_INT8] = PACKING_BYTES,
+                                               [METHOD_NARROW] = PACKING_FLOAT};
 
 static double estimate(const Kernel *kernel, const Product *product, Method method, TileShape tile) {
     if ((method == METHOD_INT8) != (product->node->operands[0]->dtype == DTYPE_U8))
         return INFINITY;
+    if (method == METHOD_NARROW)
+        return narrow_cycles(kernel->target, product, tile);
     if (packings[method])
         return direct_cycles(kernel->target, &product->sizes, tile, packings[method]);
     if (kernel->level < FAST_ALGORITHM_LEVEL)
@@ -52,6 +57,8 @@ Choices choices_rank(const Kernel *kernel, const Product *product) {
 }
 
 void schedule_choice(Kernel *kernel, Product *product, const Choice *choice) {
+    if (choice->method != METHOD_NARROW)
+        product->narrow.bits = 0;
     if (packings[choice->method])
         schedule_direct(kernel, product, choice->tile, packings[choice->method]);
     else if (choice->method == METHOD_STRASSEN)

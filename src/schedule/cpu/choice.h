@@ -11,6 +11,7 @@ typedef enum {
     METHOD_WINOGRAD_2,
     METHOD_WINOGRAD_4,
     METHOD_INT8,
+    METHOD_NARROW,
     METHOD_COUNT
 } Method;
 

@@ -12,6 +12,7 @@
 #include "base/integer.h"
 #include "loop/analysis.h"
 #include "runtime/cpu.h"
+#include "schedule/cpu/narrow.h"
 
 enum { MIN_PREFETCHING_STEPS = 16, MAX_PREFETCHING_STEPS = 128 };
 
@@ -151,7 +152,10 @@ static void emit_tile(const Direct *d, Rows rows) {
         tile_load(&tile, d->partial, partial_offset);
         loop_end(function);
     }
-    tile_accumulate(&tile, &operands);
+    if (d->product->narrow.bits)
+        narrow_accumulate(&tile, d->product, &operands, panel);
+    else
+        tile_accumulate(&tile, &operands);
     loop_if(function, expr_condition(sym_eq(d->chunk, sym_const(pool, d->plan.chunks - 1))));
     finish_tile(&d->finish, d->scope, &tile, rows.first, sym_times(panel, d->width));
     loop_else(function);
@@ -208,7 +212,8 @@ void schedule_direct(Kernel *kernel, Product *product, TileShape tile, Packing p
     d.cached_floats = kernel->target->l2_bytes / 4;
     d.width = (int64_t)tile.vectors * d.lanes;
     d.panel_count = sym_ceil_div(product->sizes.columns, sym_const(pool, d.width));
-    d.panels = product_pack_right(kernel, product, d.width, packing);
+    d.panels = product->narrow.bits ? narrow_pack(kernel, product, d.width)
+                                    : product_pack_right(kernel, product, d.width, packing);
     d.finish = finish_result(kernel, product);
 
     Sym rows = product->sizes.rows, panels = d.plan.order == BY_ROW ? sym_const(pool, 1) : d.panel_count;
@@ -216,8 +221,9 @@ void schedule_direct(Kernel *kernel, Product *product, TileShape tile, Packing p
                                     : sym_ceil_div(rows, sym_const(pool, d.plan.block_tiles * tile.rows));
     bool by_panel = d.plan.order == BY_PANEL;
     Shape tasks = {3, {product->sizes.batches, by_panel ? panels : blocks, by_panel ? blocks : panels}};
-    const char *algorithm =
-        arena_format(pool->arena, "%s%s, tile %dx%d", product->name, packing_names[packing], tile.rows, (int)d.width);
+    const char *form = product->narrow.bits ? arena_format(pool->arena, " with %d-bit weights", product->narrow.bits)
+                                            : packing_names[packing];
+    const char *algorithm = arena_format(pool->arena, "%s%s, tile %dx%d", product->name, form, tile.rows, (int)d.width);
     Function *function = d.function =
         kernel_add_stage(kernel, shape_count(pool, &tasks), product_flops(product), algorithm);
 

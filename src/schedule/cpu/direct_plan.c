@@ -63,9 +63,10 @@ DirectPlan direct_plan(const Target *target, const Product *product, TileShape t
     int64_t tiles = int_ceil_div(sym_typical(sizes->rows), tile.rows), batches = sym_typical(sizes->batches);
     int64_t tile_bytes = tile.rows * sizes->row_floats * (4 / packing),
             panel_bytes = count_steps(sizes, packing) * width * 4;
-    DirectPlan plan = {
-        .tile = tile,
-        .chunks = tiles > 1 && packing != PACKING_BYTES ? choose_chunks(target, &product->depth, panel_bytes) : 1};
+    DirectPlan plan = {.tile = tile,
+                       .chunks = tiles > 1 && packing != PACKING_BYTES && !product->narrow.bits
+                                     ? choose_chunks(target, &product->depth, panel_bytes)
+                                     : 1};
     /* Threads split the larger operand between them, and each reads all of the smaller one. */
     plan.order = sym_is_const(sizes->rows) && panels * panel_bytes > tiles * tile_bytes ? BY_PANEL : BY_BLOCK;
     if (plan.order == BY_BLOCK && plan.chunks == 1 && sym_is_const(sizes->columns) &&

@@ -17,6 +17,12 @@ typedef struct ProductSizes {
     bool has_weights;   /* the right matrix is constant */
 } ProductSizes;
 
+/* See narrow.h. */
+typedef struct NarrowWeights {
+    int bits;
+    int64_t block; /* steps that share a scale */
+} NarrowWeights;
+
 typedef struct Product {
     const Node *node;
     ProductSizes sizes;
@@ -26,6 +32,7 @@ typedef struct Product {
     /* The right matrices, which are packed into panels. */
     Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
     Index (*right_index)(const Node *node, Sym batch, Sym tap, Sym channel, Sym column);
+    NarrowWeights narrow; /* how they can stay, if `bits` is set */
     /* Sets the fields below, adding a stage if the left matrix cannot be read where it lies. */
     void (*locate_left)(Kernel *kernel, struct Product *product, OperandForm form);
     const Buffer *left;

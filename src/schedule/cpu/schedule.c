@@ -4,6 +4,7 @@
 #include "ops/ops.h"
 #include "schedule/cpu/conv.h"
 #include "schedule/cpu/map.h"
+#include "schedule/cpu/narrow.h"
 #include "schedule/cpu/tuning.h"
 
 static Tabulation tabulate_value(Kernel *kernel, const Value *value) {
@@ -51,6 +52,7 @@ static void schedule_contraction(Kernel *kernel, const Node *node) {
         return;
     Product product =
         node->op == &op_conv ? product_of_conv(kernel->pool, node) : product_of_matmul(kernel->pool, node, false);
+    product.narrow = narrow_find(kernel, &product);
     Choices choices = choices_rank(kernel, &product);
     schedule_choice(kernel, &product, tuning_choose(kernel, &choices));
 }

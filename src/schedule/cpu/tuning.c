@@ -8,6 +8,7 @@
 static const char *const method_names[] = {
     [METHOD_DIRECT] = "direct",         [METHOD_BFLOAT16] = "bfloat16",     [METHOD_STRASSEN] = "strassen",
     [METHOD_WINOGRAD_2] = "winograd-2", [METHOD_WINOGRAD_4] = "winograd-4", [METHOD_INT8] = "int8",
+    [METHOD_NARROW] = "narrow",
 };
 _Static_assert(COUNT_OF(method_names) == METHOD_COUNT, "tuning records need a name for each method");
 

@@ -141,7 +141,10 @@ static Value *unpack(Builder *builder, Value *bytes, int64_t bits, Sym count) {
     if (bytes->dtype != DTYPE_U8)
         return refuse(builder, "type-mismatch", "packed numbers must be uint8, not %s", dtype_name(bytes->dtype));
     Shape shape = {2, {bytes->shape.dims[0], sym_times(bytes->shape.dims[1], 8 / bits)}};
-    if (bits < 8) {
+    if (bits < 8 && bytes->data) { /* which is how the small types are packed */
+        bytes = build_cast(builder, build_constant(builder, bits == 4 ? DTYPE_U4 : DTYPE_U2, &shape, bytes->data),
+                           DTYPE_U8);
+    } else if (bits < 8) {
         Value *places = build_cast(builder, numpy_arange(builder, sym_const(builder->pool, 8 / bits), 2, 3), DTYPE_U8);
         Value *shifts = numpy_with_number(builder, &op_mul, places, (double)bits);
         Value *shifted = numpy_binary(builder, &op_shr, numpy_place(builder, bytes, 0, 3), shifts);
@@ -167,22 +170,29 @@ static Value *nbits_zero_points(Layer *layer, Sym outputs, Sym blocks, int64_t b
     Builder *builder = layer->builder;
     Value *zeros = layer_input(layer, NBITS_ZEROS);
     if (!zeros)
-        return build_broadcast(builder, build_scalar(builder, DTYPE_U8, 2, (Scalar){.u = 1U << (bits - 1)}),
-                               &(Shape){2, {outputs, blocks}});
+        return build_scalar(builder, DTYPE_U8, 2, (Scalar){.u = 1U << (bits - 1)});
     if (dtype_is_float(zeros->dtype))
         return matrix_input(layer, NBITS_ZEROS, outputs, blocks, "the zero points");
     Sym bytes = sym_ceil_div(blocks, sym_const(builder->pool, 8 / bits));
     return unpack(builder, matrix_input(layer, NBITS_ZEROS, outputs, bytes, "the zero points"), bits, blocks);
 }
 
-/* A parameter of each block, as a float32 for each of `depth` weights. */
-static Value *spread(Layer *layer, Value *parameter, Sym block, Sym depth) {
+/* A parameter of each block as a float32, to broadcast over weights of shape [outputs, blocks, block]. Only where
+ * weights name their groups is it made as large as they are. */
+static Value *spread(Layer *layer, Value *parameter, const Shape *weights) {
     Builder *builder = layer->builder;
     Value *groups = layer_input(layer, NBITS_GROUPS);
     parameter = build_cast(builder, parameter, DTYPE_F32);
-    parameter = groups ? build_gather(builder, &op_gather, parameter, groups, 1)
-                       : rearrange_repeat(builder, parameter, 1, block);
-    return build_slice_axis(builder, parameter, 1, sym_const(builder->pool, 0), depth);
+    if (!parameter || !groups || shape_static_count(&parameter->shape) == 1)
+        return numpy_place(builder, parameter, 0, weights->rank);
+    Sym none = sym_const(builder->pool, 0), depth = shape_product(builder->pool, weights, 1, weights->rank);
+    parameter = build_gather(builder, &op_gather, parameter, groups, 1);
+    if (!parameter || !ensure_rank(builder, groups, 1, "the group indices"))
+        return NULL;
+    PadAttributes pad = {
+        {2, {none, none}}, {2, {none, sym_max(sym_sub(depth, groups->shape.dims[0]), none)}}, PAD_CONSTANT};
+    parameter = build_pad(builder, parameter, build_number(builder, parameter, 0), &pad);
+    return build_reshape(builder, build_slice_axis(builder, parameter, 1, none, depth), weights);
 }
 
 static Value *matmul_nbits(Layer *layer) {
@@ -197,10 +207,19 @@ static Value *matmul_nbits(Layer *layer) {
         return refuse(builder, "invalid-attribute", "blocks cannot hold %" PRId64 " numbers of %" PRId64 " bits",
                       block->value, bits);
     Value *packed = matrix_input(layer, NBITS_WEIGHTS, outputs, sym_times(blocks, block->value * bits / 8), "B");
-    Value *weights = build_cast(builder, unpack(builder, packed, bits, depth), DTYPE_F32);
-    weights = numpy_sub(builder, weights, spread(layer, nbits_zero_points(layer, outputs, blocks, bits), block, depth));
-    Value *scales = matrix_input(layer, NBITS_SCALES, outputs, blocks, "the scales");
-    weights = rearrange_move_axis(builder, numpy_mul(builder, weights, spread(layer, scales, block, depth)), 0, 1);
+    const Value *groups = layer_input(layer, NBITS_GROUPS);
+    if (groups && !ENSURE(builder, sym_le(depth, shape_count(builder->pool, &groups->shape)), "shape-mismatch",
+                          "the group indices are %s, but K is %s", describe_type(builder, groups), sym_text(depth)))
+        return NULL;
+    Shape blocked = {3, {outputs, blocks, block}}, padded = {2, {outputs, sym_mul(blocks, block)}};
+    Value *weights =
+        build_cast(builder, build_reshape(builder, unpack(builder, packed, bits, padded.dims[1]), &blocked), DTYPE_F32);
+    weights = numpy_sub(builder, weights, spread(layer, nbits_zero_points(layer, outputs, blocks, bits), &blocked));
+    weights = numpy_mul(builder, weights,
+                        spread(layer, matrix_input(layer, NBITS_SCALES, outputs, blocks, "the scales"), &blocked));
+    weights =
+        build_slice_axis(builder, build_reshape(builder, weights, &padded), 1, sym_const(builder->pool, 0), depth);
+    weights = rearrange_move_axis(builder, weights, 0, 1);
     return linear(layer, numpy_widen(builder, layer->inputs[0]), weights, NBITS_BIAS, layer->inputs[0]->dtype);
 }
 
