@@ -188,6 +188,19 @@ PadAttributes rearrange_no_pads(Pool *pool, int rank) {
     return pad;
 }
 
+/* A symbol for a size that is not negative. The formula of a padded size allows for pads of either sign, and a whole
+ * network would repeat it in every size that it derives. */
+static Sym named_size(Builder *builder, Sym size) {
+    Sym limit = sym_const(builder->pool, SYM_MAX_SIZE);
+    if (!ENSURE(builder, sym_le(size, limit), "shape-mismatch", "the pads make an axis longer than %s",
+                sym_text(limit)))
+        return size;
+    Value *value = numpy_size(builder, sym_min(at_least_zero(size), limit), DTYPE_U32);
+    const Node *bind =
+        value ? build_node(builder, &(NodeSpec){.op = &op_bind, .operands = &value, .operand_count = 1}) : NULL;
+    return bind ? bind->binds.at[0] : size;
+}
+
 static Value *remove_negative_pads(Builder *builder, Value *x, const PadAttributes *pad) {
     if (builder->failed)
         return NULL;
@@ -200,9 +213,8 @@ static Value *remove_negative_pads(Builder *builder, Value *x, const PadAttribut
                                        sym_text(cut), axis, sym_text(x->shape.dims[axis])))
             return NULL;
         slice.starts.dims[axis] = front;
-        /* As one atom, since the product of several long sums has hundreds of terms. */
         Sym size = sym_sub(x->shape.dims[axis], cut);
-        slice.sizes.dims[axis] = sym_is_const(cut) ? size : at_least_zero(size);
+        slice.sizes.dims[axis] = sym_is_const(cut) ? size : named_size(builder, size);
     }
     return build_slice(builder, x, &slice);
 }

@@ -48,14 +48,14 @@ class Pair:
     def expected(self, feed):
         return dict(zip(self.outputs, self.oracle.run(self.outputs, feed), strict=True))
 
-    def compare(self, actual, expected, **options):
+    def compare(self, actual, expected):
         for name, value in actual.items():
-            assert_close(value, expected[name], label=name, **options)
+            assert_close(value, expected[name], label=name)
             self.worst = max(self.worst, np.linalg.norm(value - expected[name]) / np.linalg.norm(expected[name]))
 
-    def check(self, feed, **options):
+    def check(self, feed):
         actual = self.model.run(feed)
-        self.compare(actual, self.expected(feed), **options)
+        self.compare(actual, self.expected(feed))
         return actual
 
 
@@ -137,8 +137,29 @@ def test_faster_rcnn_finds_the_same_boxes():
     """The dynamo exporter cannot trace its post-processing."""
     with Pair(exported("faster_rcnn", "torchscript")) as pair:
         for height, width in ((240, 300), (427, 640), (333, 200)):
-            found = pair.check({"image": np.random.default_rng(height).random((3, height, width), np.float32)})
+            feed = {"image": np.random.default_rng(height).random((3, height, width), np.float32)}
+            found, expected = pair.model.run(feed), pair.expected(feed)
             assert len(found["boxes"]) > 10
+            assert (np.diff(found["scores"]) <= 0).all()
+            # Boxes whose scores differ only by rounding may come in either order, so each is paired with its like.
+            ours, theirs = (np.column_stack([run["boxes"], run["labels"]]) for run in (found, expected))
+            order = np.abs(ours[:, None] - theirs).sum(-1).argmin(1)
+            assert sorted(order) == list(range(len(theirs)))
+            pair.compare(found, {name: value[order] for name, value in expected.items()})
+
+
+def test_minilm_after_onnx_runtime_s_transformer_optimiser(tmp_path):
+    from huggingface_hub import hf_hub_download
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    optimised = optimize_model(path, num_heads=12, hidden_size=384, opt_level=0)
+    assert {"Attention", "SkipLayerNormalization", "BiasGelu"} <= {each.op_type for each in optimised.model.graph.node}
+    optimised.save_model_to_file(str(tmp_path / "minilm.optimised.onnx"))
+    with Pair(tmp_path / "minilm.optimised.onnx") as pair:
+        for batch, length in ((1, 1), (2, 23), (3, 130)):
+            ids, mask = tokens(batch, length), np.arange(length) < length - np.arange(batch)[:, None] * 5
+            pair.check({"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": ids % 2})
 
 
 def test_a_piper_voice_without_noise():
