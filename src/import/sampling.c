@@ -26,9 +26,7 @@ static Value *tap_weights(Builder *builder, Value *distance, ResizeFilter filter
 
 static Value *bring_inside(Builder *builder, Value *index, Sym size, Beyond beyond) {
     Sym last = sym_plus(size, -1);
-    if (beyond == BEYOND_ZEROS)
-        return index;
-    if (beyond == BEYOND_EDGE) {
+    if (beyond == BEYOND_ZEROS || beyond == BEYOND_EDGE) {
         index = numpy_binary(builder, &op_min, index, numpy_size(builder, last, DTYPE_I64));
         return numpy_with_number(builder, &op_max, index, 0);
     }
@@ -39,44 +37,62 @@ static Value *bring_inside(Builder *builder, Value *index, Sym size, Beyond beyo
     return numpy_binary(builder, &op_min, index, numpy_sub(builder, mirror, index));
 }
 
-/* The pixels around `position` along `axis` of `rank`. Multiplies `*weights` by theirs. */
-static Value *place_taps(Builder *builder, Value *position, ResizeFilter filter, int axis, int rank, Value **weights) {
-    position = numpy_place(builder, position, 0, rank);
+/* Both are [a size for each spatial axis, batch, points]. */
+typedef struct Taps {
+    Value *indices, *weights;
+} Taps;
+
+/* The pixels around `position` along spatial axis `axis`, which may be outside the image. */
+static Taps place_taps(Builder *builder, Value *position, ResizeFilter filter, int axis, int rank) {
+    position = numpy_with_rank(builder, position, rank);
     Value *whole = build_unary(builder, filter == RESIZE_NEAREST ? &op_round : &op_floor, position);
     Value *index = build_cast(builder, numpy_clip(builder, whole, -BEYOND_ANY_SIZE, BEYOND_ANY_SIZE), DTYPE_I64);
     if (filter == RESIZE_NEAREST || builder->failed)
-        return index;
+        return (Taps){index, build_number(builder, position, 1)};
     Value *steps = numpy_arange(builder, sym_const(builder->pool, filter == RESIZE_CUBIC ? 4 : 2), axis, rank);
     steps = numpy_with_number(builder, &op_sub, steps, filter == RESIZE_CUBIC);
     Value *fraction = numpy_sub(builder, position, whole);
     Value *distance = numpy_sub(builder, build_cast(builder, steps, position->dtype), fraction);
-    Value *own = tap_weights(builder, build_unary(builder, &op_abs, distance), filter);
-    *weights = *weights ? numpy_mul(builder, *weights, own) : own;
-    return numpy_add(builder, index, steps);
+    Value *weights = tap_weights(builder, build_unary(builder, &op_abs, distance), filter);
+    return (Taps){numpy_add(builder, index, steps), weights};
+}
+
+/* The offsets of whole pixels. A tap that should read a zero reads the edge instead, with a weight of 0. */
+static Taps place_all_taps(Builder *builder, const Shape *shape, Value *const *positions, ResizeFilter filter,
+                           Beyond beyond) {
+    int rank = shape->rank;
+    Taps all = {numpy_arange(builder, shape->dims[0], rank - 2, rank), NULL};
+    for (int axis = 0; axis < rank - 2; axis++) {
+        Sym size = shape->dims[1 + axis];
+        Taps taps = place_taps(builder, positions[axis], filter, axis, rank);
+        Value *inside = bring_inside(builder, taps.indices, size, beyond);
+        if (beyond == BEYOND_ZEROS)
+            taps.weights = numpy_where(builder, build_binary(builder, &op_eq, inside, taps.indices), taps.weights,
+                                       build_number(builder, taps.weights, 0));
+        all.indices = numpy_add(builder, numpy_mul(builder, all.indices, numpy_size(builder, size, DTYPE_I64)), inside);
+        all.weights = axis ? numpy_mul(builder, all.weights, taps.weights) : taps.weights;
+    }
+    return all;
 }
 
 Value *sampling_read(Builder *builder, Value *images, Value *const *positions, ResizeFilter filter, Beyond beyond) {
     if (builder->failed || !ensure_rank_fits(builder, images->shape.rank + 1))
         return NULL;
-    /* Taps are [batch, points, one axis for each spatial one]. */
-    int rank = images->shape.rank, spatial = rank - 2;
-    Value *coordinates[MAX_RANK] = {numpy_arange(builder, images->shape.dims[0], 0, rank)}, *weights = NULL;
-    for (int axis = 0; axis < spatial; axis++) {
-        Value *taps = place_taps(builder, positions[axis], filter, 2 + axis, rank, &weights);
-        coordinates[1 + axis] = bring_inside(builder, taps, images->shape.dims[1 + axis], beyond);
+    int rank = images->shape.rank;
+    Taps taps = place_all_taps(builder, &images->shape, positions, filter, beyond);
+    Value *values =
+        build_gather(builder, &op_gather, address_merge_leading(builder, images, rank - 1), taps.indices, 0);
+    Value *weights = numpy_place(builder, taps.weights, 0, rank + 1);
+    /* An infinity at the edge must not reach beyond it as a NaN. */
+    if (beyond == BEYOND_ZEROS)
+        values = numpy_where(builder, numpy_with_number(builder, &op_eq, weights, 0), build_number(builder, values, 0),
+                             values);
+    Ints axes = numpy_axes(0, rank - 2);
+    if (filter != RESIZE_NEAREST) {
+        values = numpy_mul(builder, values, build_cast(builder, weights, images->dtype));
+        values = statistics_reduce(builder, values, REDUCE_SUM, &axes);
     }
-    Value *offsets = address_offset(builder, coordinates, &images->shape, 1 + spatial);
-    /* A tap outside the image reads the pixel just past the last one. */
-    PadAttributes one_more = rearrange_no_pads(builder->pool, 2);
-    one_more.after.dims[0] = sym_const(builder->pool, beyond == BEYOND_ZEROS);
-    Value *pixels = rearrange_pad(builder, address_merge_leading(builder, images, 1 + spatial), NULL, &one_more);
-    Value *values = build_gather(builder, &op_gather, pixels, offsets, 0);
-    Ints taps = numpy_axes(2, rank);
-    if (weights) {
-        weights = numpy_place(builder, build_cast(builder, weights, images->dtype), 0, rank + 1);
-        values = statistics_reduce(builder, numpy_mul(builder, values, weights), REDUCE_SUM, &taps);
-    }
-    return rearrange_squeeze(builder, values, &taps);
+    return rearrange_squeeze(builder, values, &axes);
 }
 
 /* The sizes of a deformed convolution. */

@@ -25,6 +25,8 @@ static Status infer_scatter(Builder *builder, Node *node) {
     const Value *input = node->operands[0], *indices = node->operands[1], *updates = node->operands[2];
     if ((unsigned)scatter->kind > SCATTER_MAX)
         return builder_fail(builder, BAD_ATTRIBUTE, "has an unknown kind of update");
+    if (input->dtype == DTYPE_STRING && scatter->kind != SCATTER_REPLACE)
+        return builder_fail(builder, BAD_TYPE, "cannot take the %s of strings", scatter_kinds[scatter->kind]);
     TRY(check_same_dtype(builder, input, updates));
     if (input->dtype == DTYPE_STRING && scatter->kind != SCATTER_REPLACE)
         return builder_fail(builder, BAD_TYPE, "cannot take the %s of strings", scatter_kinds[scatter->kind]);

@@ -24,6 +24,7 @@ typedef struct Demand {
     bool pinned;   /* something needs it in memory */
     bool repeated; /* elements would be computed many times, or by several kernels */
     bool moved;    /* it is read at another index than the kernel's own row */
+    bool turned;   /* it is read across its rows, where a reduction would lose its vectors */
 } Demand;
 
 typedef struct Facts {
@@ -150,6 +151,8 @@ static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *dema
         return !demand->repeated || !scatters_rows(node);
     if (node->op->kind == OP_REDUCTION && kernel->in_epilogue)
         return false;
+    if (node->op == &op_reduce && demand->turned)
+        return false;
     return !demand->repeated && demand->sweep_count <= affordable_sweeps(node);
 }
 
@@ -209,6 +212,7 @@ static Demand demand_on_operand(const Node *node, int index, Demand demand) {
         demand.repeated |= ((const ScatterAttributes *)node->attributes)->axis > 0;
     demand.moved |=
         node->op != &op_reduce || !shape_equal(&operand->shape, whole) || !is_row_shape(&result->shape, whole);
+    demand.turned |= scatters_rows(node);
     if (demand.sweep_count == 1)
         demand.sweeps[0] = result;
     return demand;
@@ -218,6 +222,7 @@ static void add_demand(Demand *total, const Demand *more) {
     total->repeated |= more->repeated || (total->kernel && total->kernel != more->kernel);
     total->kernel = more->kernel;
     total->moved |= more->moved;
+    total->turned |= more->turned;
     total->depth = more->depth > total->depth ? more->depth : total->depth;
     for (int i = 0; i < more->sweep_count; i++) {
         int at = 0;

@@ -8,6 +8,7 @@ from onnx_cases import Cases, floats, integers, ints
 from support import random, refusal, runnable_targets
 
 REDUCTIONS = ("none", "add", "mul", "min", "max")
+WORDS = np.array(["word"], object)
 
 
 def test_scatter_elements():
@@ -18,6 +19,21 @@ def test_scatter_elements():
         indices = cases.input(integers(-4, 4, 3, 4, 4, dtype=np.int32))
         for axis, reduction in zip((0, 1, -1, 2, 0), REDUCTIONS, strict=True):
             cases.add("ScatterElements", x, indices, updates, axis=axis, reduction=reduction)
+    cases.check()
+
+
+def test_scatter_elements_with_expanded_indices():
+    cases = Cases(opset=18)
+    x = cases.input(random(3, 5, 20), shape=("n", 5, 20))
+    for axis, given, expanded in (
+        (0, (4, 1, 1), (4, 5, 20)),
+        (1, (1, 7, 1), (3, 7, 20)),
+        (0, (4, 1, 1), (4, 2, 20)),
+        (0, (4, 1, 1), (4, 5, 9)),
+        (2, (3, 1, 1), (3, 5, 20)),
+    ):
+        indices = cases.step("Expand", cases.input(integers(-3, 3, *given)), ints(*expanded))
+        cases.add("ScatterElements", x, indices, cases.input(random(*expanded)), axis=axis, reduction="add")
     cases.check()
 
 
@@ -153,6 +169,7 @@ def test_losses(reduction):
         ("ScatterElements", (random(2, 2), integers(0, 2, 1, 3), random(1, 3)), {}, "shape-mismatch"),
         ("ScatterElements", (random(2), ints(0), random(1)), {"reduction": "xor"}, "invalid-attribute"),
         ("ScatterElements", (random(), np.int64(0), random()), {}, "invalid-axis"),
+        ("ScatterElements", (WORDS, ints(0), WORDS), {"reduction": "add"}, "type-mismatch"),
         ("ReverseSequence", (random(2, 2), ints(1, 1)), {"time_axis": 1}, "invalid-axis"),
         ("OneHot", (ints(1), np.int64(3), floats(1, 2, 3)), {}, "shape-mismatch"),
         ("NegativeLogLikelihoodLoss", (random(2, 3), ints(1, 1, 1)), {}, "shape-mismatch"),

@@ -58,7 +58,7 @@ static Value *gather_nd(Layer *layer) {
 static Value *scatter_mean(Builder *builder, Value *x, Value *offsets, Value *updates) {
     if (builder->failed)
         return NULL;
-    if (x->dtype != updates->dtype || x->dtype == DTYPE_BOOL)
+    if (x->dtype != updates->dtype || !(dtype_is_float(x->dtype) || dtype_is_integer(x->dtype)))
         return refuse(builder, "type-mismatch", "cannot take the mean of %s and %s", dtype_name(x->dtype),
                       dtype_name(updates->dtype));
     DType wide = dtype_is_float(x->dtype) ? DTYPE_F64 : x->dtype == DTYPE_U64 ? DTYPE_U64 : DTYPE_I64;
@@ -91,6 +91,19 @@ static Value *scatter_nd(Layer *layer) {
                       length);
 }
 
+/* PyTorch scatters whole rows by expanding an index along them. Returns the indices without such last axes. */
+static Value *without_expanded_rows(Builder *builder, Value *indices, int axis, const Shape *shape) {
+    Value *source = indices;
+    while (value_producer(source, &op_broadcast))
+        source = source->node->operands[0];
+    Shape kept = indices->shape;
+    int rank = kept.rank;
+    while (rank > axis + 1 && sym_is(source->shape.dims[rank - 1], 1) && kept.dims[rank - 1] == shape->dims[rank - 1])
+        kept.dims[--rank] = sym_const(builder->pool, 1);
+    Ints dropped = numpy_axes(rank, kept.rank);
+    return rearrange_squeeze(builder, build_broadcast(builder, source, &kept), &dropped);
+}
+
 static Value *scatter_elements(Layer *layer) {
     Builder *builder = layer->builder;
     const Shape *shape = &layer->inputs[0]->shape;
@@ -103,8 +116,9 @@ static Value *scatter_elements(Layer *layer) {
                                  "the indices %s reach beyond the data %s along axis %d",
                                  describe_shape(builder, &indices->shape), describe_shape(builder, shape), i))
             return NULL;
-    indices = address_wrap(builder, build_cast(builder, indices, DTYPE_I64), shape->dims[axis]);
-    return scatter_at(layer, address_along(builder, indices, axis, shape), shape->rank);
+    indices = build_cast(builder, without_expanded_rows(builder, indices, axis, shape), DTYPE_I64);
+    Value *offsets = address_along(builder, address_wrap(builder, indices, shape->dims[axis]), axis, shape);
+    return offsets ? scatter_at(layer, offsets, offsets->shape.rank) : NULL;
 }
 
 /* Input `index`, which has an integer for each of `count` sequences, along `axis` of `rank`. */
