@@ -199,3 +199,37 @@ def test_bad_quantization_is_refused(inputs, attributes, words):
     weights = {"one": np.float32(1), "zero": np.zeros((), ml_dtypes.int4)}
     model = make_model([node("QuantizeLinear", inputs, ["y"], **attributes)], {"x": random(2, 4)}, ["y"], weights, 25)
     assert words in refusal(tenon.compile, model).message
+
+
+def test_infinities_and_nans_are_found():
+    feeds = {np.dtype(dtype).name: every_value(dtype) for dtype in FLOAT8}
+    tests = {"IsInf": np.isinf, "IsNaN": np.isnan}
+    nodes = [node(op, [name], [f"{op} {name}"]) for op in tests for name in feeds]
+    with np.errstate(invalid="ignore"):
+        expected = {f"{op} {name}": test(value) for op, test in tests.items() for name, value in feeds.items()}
+    check(nodes, feeds, expected)
+
+
+@pytest.mark.parametrize("dtype", [FLOAT8[0], FLOAT4, ml_dtypes.int4])
+def test_arithmetic_is_refused(dtype):
+    model = make_model([node("Add", ["x", "x"], ["y"], "sum")], {"x": (dtype, [2])}, ["y"], opset=OPSET)
+    error = refusal(tenon.compile, model)
+    assert (error.code, error.layer) == ("type-mismatch", "sum")
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, FLOAT8[0]])
+def test_a_quantized_product_of_small_weights(dtype):
+    """Scales are powers of two, so that integer and float arithmetic agree exactly."""
+    nodes = [
+        node("DequantizeLinear", ["x", "half", "x zero"], ["a"]),
+        node("DequantizeLinear", ["w", "scales", "w zero"], ["b"]),
+        node("MatMul", ["a", "b"], ["product"]),
+        node("QuantizeLinear", ["product", "wide"], ["y"], output_dtype=code(ml_dtypes.int4)),
+    ]
+    rng = np.random.default_rng(0)
+    x, w = rng.integers(120, 136, (9, 67), np.uint8), sample(ml_dtypes.int4, 67, 35).astype(np.int8).astype(dtype)
+    scales, zero = np.exp2(rng.integers(-2, 1, 35)).astype(np.float32), np.full(35, dtype in INTEGERS).astype(dtype)
+    weights = {"half": np.float32(0.5), "x zero": np.uint8(128), "w": w, "scales": scales, "w zero": zero}
+    product = (x - 128.0) / 2 @ ((w.astype(np.float64) - zero.astype(np.float64)) * scales)
+    expected = {"y": np.clip(np.rint(product / 8), -8, 7).astype(ml_dtypes.int4)}
+    check(nodes, {"x": x}, expected, weights | {"wide": np.float32(8)})

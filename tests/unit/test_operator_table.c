@@ -41,7 +41,8 @@ static const char *types_text(Arena *arena, const Operator *row) {
     static const struct {
         int flag;
         const char *name;
-    } classes[] = {{FLOATS, "floats"}, {INTEGERS, "integers"}, {BOOLS, "bools"}, {STRINGS, "strings"}};
+    } classes[] = {
+        {FLOATS, "floats"}, {INTEGERS, "integers"}, {BOOLS, "bools"}, {STRINGS, "strings"}, {SMALL, "small types"}};
     Text text = {.arena = arena};
     for (int i = 0; i < COUNT_OF(classes); i++)
         if (row->flags & classes[i].flag)
@@ -50,7 +51,7 @@ static const char *types_text(Arena *arena, const Operator *row) {
 }
 
 static void put_operators(Text *text) {
-    LIST(Entry) entries = {0};
+    LIST(Entry) entries = {ARENA_NEW(text->arena, Entry), 0, 1};
     for (const OperatorFamily *const *family = onnx_families; *family; family++)
         for (int i = 0; i < (*family)->count; i++)
             LIST_PUSH(text->arena, entries, (Entry){(*family)->domain, &(*family)->rows[i]});

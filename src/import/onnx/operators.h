@@ -21,6 +21,7 @@ enum {
     NUMBERS = FLOATS | INTEGERS,
     BOOLS = 4,
     STRINGS = 128,
+    SMALL = 64, /* the floats of 8 bits or fewer and the packed integers, which are for storage and not arithmetic */
     /* The function sees narrow floats as float32, and its first output is narrowed again: so the operator rounds once,
      * however many core ops it takes. */
     WIDENED = 8,

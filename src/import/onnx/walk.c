@@ -86,6 +86,11 @@ static Status check_first_type(Builder *builder, const Value *input, int flags) 
                 : dtype_is_integer(input->dtype) ? INTEGERS
                 : input->dtype == DTYPE_BOOL     ? BOOLS
                                                  : STRINGS;
+    bool is_small = dtype_bits(input->dtype) <= (found == FLOATS ? 8 : 4);
+    if (allowed & found && is_small && !(flags & SMALL)) {
+        builder_fail(builder, "type-mismatch", "it does no arithmetic in %s", dtype_name(input->dtype));
+        return diagnose_help(&builder->context->diagnostic, "cast or dequantize the input first");
+    }
     if (!allowed || allowed & found)
         return STATUS_OK;
     return builder_fail(builder, "type-mismatch", "the input must have %s type, not %s", names[allowed],

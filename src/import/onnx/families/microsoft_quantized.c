@@ -224,7 +224,7 @@ static Value *matmul_nbits(Layer *layer) {
 }
 
 static const Operator rows[] = {
-    {"DequantizeLinear", 1, 2, 3, 1, INTEGERS, standard, "DequantizeLinear"},
+    {"DequantizeLinear", 1, 2, 3, 1, INTEGERS | SMALL, standard, "DequantizeLinear"},
     {"DynamicQuantizeMatMul", 1, 3, 5, 1, FLOATS, dynamic_quantize_matmul, NULL},
     {"MatMulIntegerToFloat", 1, 4, 7, 1, INTEGERS, matmul_integer_to_float, NULL},
     {"MatMulNBits", 1, 3, 6, 1, FLOATS, matmul_nbits, NULL},

@@ -233,11 +233,11 @@ static Value *matmul_integer(Layer *layer) {
 
 static const Operator rows[] = {
     {"ConvInteger", 10, 2, 4, 1, INTEGERS, conv_integer, NULL},
-    {"DequantizeLinear", 10, 2, 3, 1, NUMBERS, dequantize_linear, NULL},
+    {"DequantizeLinear", 10, 2, 3, 1, NUMBERS | SMALL, dequantize_linear, NULL},
     {"DynamicQuantizeLinear", 11, 1, 1, 3, FLOATS, dynamic_quantize_linear, NULL},
     {"MatMulInteger", 10, 2, 4, 1, INTEGERS, matmul_integer, NULL},
     {"QLinearConv", 10, 8, 9, 1, INTEGERS, qlinear_conv, NULL},
-    {"QLinearMatMul", 10, 8, 8, 1, NUMBERS, qlinear_matmul, NULL},
+    {"QLinearMatMul", 10, 8, 8, 1, NUMBERS | SMALL, qlinear_matmul, NULL},
     {"QuantizeLinear", 10, 2, 3, 1, NUMBERS, quantize_linear, NULL},
 };
 

@@ -111,8 +111,8 @@ static Value *dropout(Layer *layer) {
 
 static const Operator rows[] = {
     {"Bernoulli", 15, 1, 1, 1, FLOATS, bernoulli, NULL},
-    {"Dropout", 1, 1, 1, 2, FLOATS, dropout, NULL},
-    {"Dropout", 12, 1, 3, 2, FLOATS, dropout, NULL},
+    {"Dropout", 1, 1, 1, 2, FLOATS | SMALL, dropout, NULL},
+    {"Dropout", 12, 1, 3, 2, FLOATS | SMALL, dropout, NULL},
     {"Multinomial", 7, 1, 1, 1, FLOATS, multinomial, NULL},
     {"RandomNormal", 1, 0, 0, 1, 0, random_tensor, &normal},
     {"RandomNormalLike", 1, 1, 1, 1, 0, random_tensor, &normal},
