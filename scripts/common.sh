@@ -51,15 +51,16 @@ install_requirements() {
     echo "$wanted" >"$prefix/$group.installed"
 }
 
-# Sets $python to an interpreter that has the packages of requirements/GROUP.txt.
+# Sets $python to an interpreter that has the packages of requirements/GROUP.txt, in .venv or the folder given next.
 need_python() {
-    python=${TENON_PYTHON:-$root/.venv/bin/python}
+    local prefix=$root/${2:-.venv}
+    python=${TENON_PYTHON:-$prefix/bin/python}
     [[ -z ${TENON_PYTHON:-} ]] || return 0
-    if [[ ! -x $root/.venv/bin/pip ]]; then
+    if [[ ! -x $prefix/bin/pip ]]; then
         need_packages ca-certificates python3 python3-venv
-        python3 -m venv "$root/.venv"
+        python3 -m venv "$prefix"
     fi
-    install_requirements "$root/.venv" "$1"
+    install_requirements "$prefix" "$1"
 }
 
 # Sets $python to an interpreter that can also export models. PyPI's PyTorch would bring gigabytes of CUDA with it.
