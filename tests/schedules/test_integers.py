@@ -104,7 +104,7 @@ def test_requantized_results_are_within_a_step(any_machine):
 def test_narrow_weights_are_unpacked_in_registers(any_machine):
     generator, suite = np.random.default_rng(3), Suite()
     suite.opset = 21
-    cases = [(ml_dtypes.int4, 16, 1), (ml_dtypes.uint4, 64, (1, 12)), (np.int8, 0, 2), (np.uint8, 32, (9, 4))]
+    cases = [(ml_dtypes.int4, 16, (1, 3)), (ml_dtypes.uint4, 64, (1, 12)), (np.int8, 0, (2, 8)), (np.uint8, 32, (9, 4))]
     weights = []
     for (dtype, block, rows), columns in zip(cases, (130, 47, 64, 33), strict=True):
         low, high = ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
