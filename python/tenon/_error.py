@@ -1,5 +1,15 @@
 """The exception that reports a refused model, option or input."""
 
+from typing import NamedTuple
+
+
+class PathStep(NamedTuple):
+    """A layer on the way to a failing one, and the type of the tensor that it passes on."""
+
+    layer: str
+    op: str
+    type: str
+
 
 class TenonError(Exception):
     """Reads as the `tenon` command would print it. Attributes that do not apply are empty.
@@ -10,6 +20,9 @@ class TenonError(Exception):
         help: How to mend it.
         layer: The node's name in the source model.
         op: Its operator there.
+        notes: Sentences that say where the conflicting sizes or types came from.
+        path: The layers from an input to the failing one.
+        others: The model's other faults that do not follow from this one. The text includes them.
     """
 
     __module__ = "tenon"
@@ -21,6 +34,9 @@ class TenonError(Exception):
         self.help = help
         self.layer = layer
         self.op = op
+        self.notes: tuple[str, ...] = ()
+        self.path: tuple[PathStep, ...] = ()
+        self.others: tuple[TenonError, ...] = ()
         # The library words its own errors, and escapes what they quote from the model.
         self._text = text or f"error[{code}]: {message}" + (f"\n  help: {help}" if help else "")
 

@@ -4,13 +4,13 @@ import ctypes
 import operator
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from tenon._error import TenonError
+from tenon._error import PathStep, TenonError
 
 # Each function of include/tenon that is used, less its prefix: the result's type, then those of the parameters.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
@@ -23,6 +23,14 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "error_layer": (c_char_p, c_void_p),
     "error_op": (c_char_p, c_void_p),
     "error_text": (c_char_p, c_void_p),
+    "error_note_count": (c_int, c_void_p),
+    "error_note": (c_char_p, c_void_p, c_int),
+    "error_path_count": (c_int, c_void_p),
+    "error_path_layer": (c_char_p, c_void_p, c_int),
+    "error_path_op": (c_char_p, c_void_p, c_int),
+    "error_path_type": (c_char_p, c_void_p, c_int),
+    "error_next": (c_void_p, c_void_p),
+    "nearest_name": (c_char_p, c_char_p, c_void_p, c_int),
     "error_free": (None, c_void_p),
     "model_load": (c_int, c_char_p, c_void_p, c_void_p),
     "model_save": (c_int, c_void_p, c_char_p, c_void_p),
@@ -162,12 +170,34 @@ def c_integer(value: int, what: str, bits: int = 32) -> int:
     return value
 
 
-def take_error(error: c_void_p) -> TenonError:
-    """Frees a tenon_error, and returns the exception that says the same."""
+def _read_error(error: c_void_p) -> TenonError:
     parts = (c.error_code, c.error_message, c.error_help, c.error_layer, c.error_op, c.error_text)
     exception = TenonError(*(decode(part(error)) for part in parts))
+    exception.notes = tuple(decode(c.error_note(error, index)) for index in range(c.error_note_count(error)))
+    exception.path = tuple(
+        PathStep(*(decode(part(error, index)) for part in (c.error_path_layer, c.error_path_op, c.error_path_type)))
+        for index in range(c.error_path_count(error))
+    )
+    if following := c.error_next(error):
+        other = _read_error(following)
+        exception.others = (other, *other.others)
+    return exception
+
+
+def take_error(error: c_void_p) -> TenonError:
+    """Frees a tenon_error, and returns the exception that says the same."""
+    exception = _read_error(error)
     c.error_free(error)
     return exception
+
+
+def unknown_name(role: str, name: str, names: Sequence[str]) -> TenonError:
+    """The error for an input or output that the model does not have."""
+    encoded = (c_char_p * len(names))(*map(encode, names))
+    nearest = c.nearest_name(str(name).encode(errors="replace"), encoded, len(names))
+    known = f"its {role}s are {', '.join(map(repr, names))}" if names else f"it has no {role}s"
+    help = f"did you mean {decode(nearest)!r}?" if nearest else ""
+    return TenonError(f"unknown-{role}", f"the model has no {role} {name!r}; {known}", help)
 
 
 def call(function: Callable[..., int], *arguments: Any) -> None:

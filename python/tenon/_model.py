@@ -6,7 +6,7 @@ from typing import Any
 
 from tenon._container import Value, convert_value, is_optional
 from tenon._error import TenonError
-from tenon._library import Handle, c, c_integer, call, encode_path
+from tenon._library import Handle, c, c_integer, call, encode_path, unknown_name
 from tenon._port import Port
 from tenon._program import Program, Specializer
 from tenon._session import Session
@@ -81,7 +81,7 @@ class Model:
         rest = self._names[len(leading) :]
         for name in named:
             if name not in self._names:
-                raise self._refuse("unknown-input", f"input {name!r} does not exist")
+                raise unknown_name("input", name, self._names)
             if name not in rest:
                 raise self._refuse("duplicate-input", f"input {name!r} was given twice")
         for name in rest:

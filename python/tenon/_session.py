@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from tenon._array import Array, c_dims, copy_from
 from tenon._container import Value, convert_value, is_optional
 from tenon._error import TenonError
-from tenon._library import c, call
+from tenon._library import c, call, unknown_name
 from tenon._port import Port
 from tenon._program import Program
 
@@ -14,8 +14,7 @@ from tenon._program import Program
 def _find(ports: Sequence[Port], name: str, role: str) -> int:
     names = [port.name for port in ports]
     if name not in names:
-        known = ", ".join(map(repr, names))
-        raise TenonError(f"unknown-{role}", f"{role} {name!r} does not exist", f"the model's {role}s are {known}")
+        raise unknown_name(role, name, names)
     return names.index(name)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from tenon._array import Array, convert, wrap
 from tenon._compiler import Shape, Source, make_options, open_source
 from tenon._error import TenonError
-from tenon._library import Handle, c, call, encode_path
+from tenon._library import Handle, c, call, encode_path, unknown_name
 from tenon._model import thread_count
 from tenon._port import Port, read_ports
 from tenon._warning import Warnings
@@ -54,7 +54,7 @@ def _examples(source: Handle, options: Handle, given: Mapping[str, ArrayLike]) -
     signature = Handle(c.source_inputs, c.signature_free, source, options)
     ports = read_ports(signature, c.signature_input_count, c.signature_input)
     for name in given.keys() - {port.name for port in ports}:
-        raise TenonError("unknown-input", f"input {name!r} does not exist")
+        raise unknown_name("input", name, [port.name for port in ports])
     arrays = (
         convert(given[port.name], port.dtype, port.name) if port.name in given else _make_up(port) for port in ports
     )

@@ -28,7 +28,9 @@ Status diagnose_internal(Diagnostic *diagnostic, const char *stage) {
     diagnose(diagnostic, "internal", "%s went wrong: %s", stage, cause.message);
     memcpy(diagnostic->layer, cause.layer, sizeof cause.layer);
     memcpy(diagnostic->op, cause.op, sizeof cause.op);
-    return diagnose_help(diagnostic, "this is Tenon's fault, not the model's; a lower -O level may avoid it. To report "
-                                     "it, make a reproducer with 'tenon ir MODEL --after import --weights' and the "
-                                     "same --shape and --const");
+    return diagnose_help(
+        diagnostic,
+        "this is Tenon's fault, not the model's; --disable-pass or a lower -O level may avoid it. To report "
+        "it, make a reproducer with 'tenon ir MODEL --after import --weights' and the "
+        "same --shape and --const");
 }

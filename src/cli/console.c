@@ -65,26 +65,32 @@ const char *styled(Job *job, FILE *stream, Style style, const char *text) {
     return job_format(job, "\033[%sm%s\033[0m", codes[style], text);
 }
 
-static void print_help(Job *job, FILE *stream, const char *indent, const char *help) {
-    if (help && *help)
-        fprintf(stream, "%s  %s %s\n", indent, styled(job, stream, STYLE_CYAN, "help:"), printable(job, help));
+/* Styles the label that starts a line of an error's text. The lines of a C compiler's output have none. */
+static void print_error_line(Job *job, FILE *stream, const char *line, const char *subject) {
+    bool is_error = !strncmp(line, "error[", strlen("error[")), is_help = !strncmp(line, "  help:", strlen("  help:"));
+    bool has_label = is_error || is_help || !strncmp(line, "  note:", strlen("  note:"));
+    size_t length = has_label ? strcspn(line, ":") + 1 : 0;
+    Style style = is_error ? STYLE_RED : is_help ? STYLE_CYAN : STYLE_BOLD;
+    if (has_label)
+        fputs(styled(job, stream, style, job_string(job, line, length)), stream);
+    const char *rest =
+        is_error && subject ? job_format(job, " %s:%s", printable(job, subject), line + length) : line + length;
+    fprintf(stream, "%s\n", is_error ? styled(job, stream, STYLE_BOLD, rest) : rest);
+}
+
+static const char *failure_text(Job *job) {
+    const char *text = job->error ? tenon_error_text(job->error)
+                                  : job_format(job, "error[%s]: %s", job->code, printable(job, job->message));
+    return job->help ? job_format(job, "%s\n  help: %s", text, printable(job, job->help)) : text;
 }
 
 void print_failure(Job *job, FILE *stream, const char *indent) {
-    const tenon_error *error = job->error;
-    const char *code = printable(job, error ? tenon_error_code(error) : job->code);
+    const char *text = failure_text(job);
     progress_erase();
-    fprintf(stream, "%s%s ", indent, styled(job, stream, STYLE_RED, job_format(job, "error[%s]:", code)));
-    if (job->subject)
-        fprintf(stream, "%s: ", printable(job, job->subject));
-    if (error && (*tenon_error_layer(error) || *tenon_error_op(error))) {
-        const char *op = tenon_error_op(error);
-        const char *place = job_format(job, "%s%s'%s':", op, *op ? " " : "", tenon_error_layer(error));
-        fprintf(stream, "%s ", styled(job, stream, STYLE_BOLD, printable(job, place)));
+    for (char *rest = job_string(job, text, strlen(text)); rest;) {
+        fputs(indent, stream);
+        print_error_line(job, stream, strsep(&rest, "\n"), job->subject);
     }
-    fprintf(stream, "%s\n", printable(job, error ? tenon_error_message(error) : job->message));
-    print_help(job, stream, indent, error ? tenon_error_help(error) : NULL);
-    print_help(job, stream, indent, job->help);
 }
 
 void print_warning(void *user, const char *code, const char *message) {

@@ -2,8 +2,8 @@
 #include "driver/source.h"
 
 #include "driver/call.h"
-#include "driver/mend.h"
 #include "driver/options.h"
+#include "driver/suggest.h"
 #include "import/inputs.h"
 #include "ir/outline.h"
 #include "ir/text.h"
@@ -139,33 +139,6 @@ Status source_list_inputs(Context *context, const tenon_source *source, const Im
     return list_declared(context, &remaining, &shapes, signature);
 }
 
-bool is_in_need(const Context *context) {
-    return !strcmp(context->diagnostic.code, "needs-shape") || !strcmp(context->diagnostic.code, "needs-constant");
-}
-
-static bool type_checks(Context *context, const tenon_source *source, const ImportOptions *options) {
-    Context *attempt = attempt_begin(context);
-    Graph *graph;
-    Status status = import_onnx(attempt, source->contents, options, &graph, &(ImportNeeds){0});
-    attempt_end(attempt);
-    return status == STATUS_OK;
-}
-
-/* After a layer has failed: if one of the usual mends to one given shape makes the model type-check, offers it. */
-static void suggest_shape(Context *context, const tenon_source *source, const ImportOptions *options) {
-    for (int i = 0; i < options->shapes.count; i++) {
-        ImportOptions trial = given_fork(context->arena, options);
-        GivenShape *mended = &trial.shapes.at[i];
-        for (const Mend *mend = mends; mend < mends + MEND_COUNT; mend++) {
-            if (mend_shape(mend, &options->shapes.at[i], mended) && type_checks(context, source, &trial)) {
-                diagnose_help(&context->diagnostic, "%s; use --shape %s=%s", mend->reason, mended->input,
-                              given_shape_text(context->arena, mended));
-                return;
-            }
-        }
-    }
-}
-
 Status source_import(Context *context, const tenon_source *source, const ImportOptions *given, Graph **graph,
                      ImportNeeds *needs) {
     TRY(refuse_artifact(context, source));
@@ -177,7 +150,6 @@ Status source_import(Context *context, const tenon_source *source, const ImportO
     ImportOptions options = import_options(source, given);
     if (import_onnx(context, source->contents, &options, graph, needs) == STATUS_OK)
         return STATUS_OK;
-    if (!is_in_need(context))
-        suggest_shape(context, source, &options);
+    suggest_mend(context, source->contents, &options, needs);
     return STATUS_FAILED;
 }

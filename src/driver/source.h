@@ -20,7 +20,5 @@ MUST_CHECK Status source_list_inputs(Context *context, const tenon_source *sourc
                                      tenon_signature *signature);
 MUST_CHECK Status source_import(Context *context, const tenon_source *source, const ImportOptions *given, Graph **graph,
                                 ImportNeeds *needs);
-/* Whether an import failed only for want of what its ImportNeeds list. */
-bool is_in_need(const Context *context);
 
 #endif

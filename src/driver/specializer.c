@@ -139,7 +139,7 @@ static Status specialize(Context *context, void *data) {
             return STATUS_OK;
         }
         context->diagnostic = attempt->diagnostic;
-        if (!is_in_need(attempt))
+        if (!import_is_in_need(&attempt->diagnostic))
             return STATUS_FAILED;
         if (!selection->inputs)
             return STATUS_OK;

@@ -35,12 +35,24 @@ bool ensure_rank_at_least(Builder *builder, const Value *value, int rank, const 
 bool ensure_shape(Builder *builder, const Value *value, const Shape *shape, const char *what) {
     if (!ensure_rank(builder, value, shape->rank, what))
         return false;
-    for (int axis = 0; axis < shape->rank; axis++)
-        if (!ENSURE(builder, sym_eq(value->shape.dims[axis], shape->dims[axis]), "shape-mismatch",
-                    "%s must have the shape %s, not %s", what, describe_shape(builder, shape),
-                    describe_shape(builder, &value->shape)))
+    for (int axis = 0; axis < shape->rank; axis++) {
+        Sym agree = sym_eq(value->shape.dims[axis], shape->dims[axis]);
+        builder_blame(builder, agree, (ValueAxis){value, axis}, (ValueAxis){0});
+        if (!ENSURE(builder, agree, "shape-mismatch", "%s must have the shape %s, not %s", what,
+                    describe_shape(builder, shape), describe_shape(builder, &value->shape)))
             return false;
+    }
     return true;
+}
+
+bool ensure_per_channel(Builder *builder, const Value *value, ValueAxis channels, const char *what) {
+    if (!ensure_rank(builder, value, 1, what))
+        return false;
+    Sym count = value->shape.dims[0], wanted = channels.value->shape.dims[channels.axis];
+    Sym agree = sym_or(sym_eq(count, wanted), sym_eq(count, sym_const(builder->pool, 1)));
+    builder_blame(builder, agree, (ValueAxis){value, 0}, channels);
+    return ENSURE(builder, agree, "shape-mismatch", "%s has %s elements, but there are %s channels", what,
+                  sym_text(count), sym_text(wanted));
 }
 
 bool ensure_integer(Builder *builder, const Value *value, const char *what) {

@@ -52,6 +52,9 @@ typedef struct ImportNeeds {
     LIST(TrialCast) casts; /* after a "type-mismatch" instead: those that might mend it, the likeliest first */
 } ImportNeeds;
 
+/* Whether an import failed only for want of what its ImportNeeds list. */
+bool import_is_in_need(const Diagnostic *diagnostic);
+
 /* An input as the file declares it. Its rank is -1 if the file does not say; a dimension with no name and a size of -1
  * is unknown. */
 typedef struct DeclaredInput {

@@ -2,6 +2,12 @@
 #include "import/checks.h"
 #include "import/inputs.h"
 
+#include <string.h>
+
+bool import_is_in_need(const Diagnostic *diagnostic) {
+    return !strcmp(diagnostic->code, "needs-shape") || !strcmp(diagnostic->code, "needs-constant");
+}
+
 typedef struct Trace {
     Builder *builder;
     ImportNeeds *needs;

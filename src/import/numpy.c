@@ -111,13 +111,31 @@ static bool merge_shape(Builder *builder, Shape *common, const Shape *shape, int
     return true;
 }
 
+/* Finds the earlier operand whose size `values[last]` cannot broadcast with. */
+static void blame_operands(Builder *builder, Value *const *values, int last, const Shape *common, int kept) {
+    const Shape *shape = &values[last]->shape;
+    for (int back = kept + 1; back <= common->rank && back <= shape->rank; back++) {
+        Sym a = common->dims[common->rank - back], b = shape->dims[shape->rank - back];
+        if (!sym_is_const(a) || !sym_is_const(b) || a == b || a->value == 1 || b->value == 1)
+            continue;
+        for (int i = 0; i < last; i++) {
+            int axis = values[i]->shape.rank - back;
+            if (axis >= 0 && values[i]->shape.dims[axis] == a)
+                builder_blame(builder, sym_eq(a, b), (ValueAxis){values[i], axis},
+                              (ValueAxis){values[last], shape->rank - back});
+        }
+    }
+}
+
 static bool broadcast_leading(Builder *builder, Value **values, int count, int kept) {
     if (builder->failed)
         return false;
     Shape common = values[0]->shape;
-    for (int i = 1; i < count; i++)
+    for (int i = 1; i < count; i++) {
+        blame_operands(builder, values, i, &common, kept);
         if (!merge_shape(builder, &common, &values[i]->shape, kept))
             return false;
+    }
     for (int i = 0; i < count; i++)
         values[i] = stretch(builder, numpy_with_rank(builder, values[i], common.rank), &common, common.rank - kept);
     return !builder->failed;
@@ -135,13 +153,24 @@ Value *numpy_fit_at(Builder *builder, Value *x, const Shape *shape, int axis, co
                       describe_type(builder, x), describe_shape(builder, shape));
     for (int i = 0; i < x->shape.rank; i++) {
         Sym size = x->shape.dims[i], target = shape->dims[axis + i];
-        if (!ENSURE(builder, stretches_to(size, target), "shape-mismatch",
+        Sym fits = stretches_to(size, target);
+        builder_blame(builder, fits, (ValueAxis){x, i}, (ValueAxis){0});
+        if (!ENSURE(builder, fits, "shape-mismatch",
                     "%s is %s, which does not broadcast to %s: axis %d has size %s, not %s", what,
                     describe_type(builder, x), describe_shape(builder, shape), axis + i, sym_text(target),
                     sym_text(size)))
             return NULL;
     }
     return stretch(builder, numpy_place(builder, x, axis, shape->rank), shape, shape->rank);
+}
+
+Value *numpy_fit_to(Builder *builder, Value *x, const Value *like, int axis, const char *what) {
+    if (builder->failed)
+        return NULL;
+    for (int i = 0; axis >= 0 && i < x->shape.rank && axis + x->shape.rank <= like->shape.rank; i++)
+        builder_blame(builder, stretches_to(x->shape.dims[i], like->shape.dims[axis + i]), (ValueAxis){x, i},
+                      (ValueAxis){like, axis + i});
+    return numpy_fit_at(builder, x, &like->shape, axis, what);
 }
 
 Value *numpy_fit(Builder *builder, Value *x, const Shape *shape, const char *what) {
@@ -207,7 +236,9 @@ Value *numpy_matmul(Builder *builder, Value *a, Value *b) {
         !ensure_rank_at_least(builder, b, 1, "the right operand"))
         return NULL;
     bool row = a->shape.rank == 1, column = b->shape.rank == 1;
-    Sym columns = a->shape.dims[a->shape.rank - 1], rows = b->shape.dims[column ? 0 : b->shape.rank - 2];
+    ValueAxis left = {a, a->shape.rank - 1}, right = {b, column ? 0 : b->shape.rank - 2};
+    Sym columns = a->shape.dims[left.axis], rows = b->shape.dims[right.axis];
+    builder_blame(builder, sym_eq(columns, rows), left, right);
     if (!ENSURE(builder, sym_eq(columns, rows), "shape-mismatch",
                 "cannot multiply %s by %s: the left has %s columns and the right has %s rows",
                 describe_shape(builder, &a->shape), describe_shape(builder, &b->shape), sym_text(columns),

@@ -22,6 +22,8 @@ bool numpy_broadcast(Builder *builder, Value **values, int count);
 Value *numpy_fit(Builder *builder, Value *x, const Shape *shape, const char *what);
 /* numpy_fit, for a parameter whose axes line up with those of `shape` from `axis` on. */
 Value *numpy_fit_at(Builder *builder, Value *x, const Shape *shape, int axis, const char *what);
+/* The same for the shape of `like`, so that an error can say where that came from too. */
+Value *numpy_fit_to(Builder *builder, Value *x, const Value *like, int axis, const char *what);
 /* `x` stretched to the shape that its own and `shape` broadcast to. */
 Value *numpy_expand(Builder *builder, Value *x, const Shape *shape);
 

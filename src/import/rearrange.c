@@ -91,9 +91,10 @@ Value *rearrange_reshape(Builder *builder, Value *x, const Shape *target, bool z
             sizes.dims[axis] =
                 abbreviated(builder, sym_max(sym_mul(sizes.dims[axis], sym_not(is_rest)), sym_mul(rest, is_rest)));
     }
-    if (!ENSURE(builder, sym_eq(count, shape_count(builder->pool, &sizes)), "shape-mismatch",
-                "cannot reshape %s, which has %s elements, to %s", describe_shape(builder, &x->shape), sym_text(count),
-                describe_shape(builder, target)))
+    Sym agree = sym_eq(count, shape_count(builder->pool, &sizes));
+    builder_blame(builder, agree, (ValueAxis){x, WHOLE_TENSOR}, (ValueAxis){0});
+    if (!ENSURE(builder, agree, "shape-mismatch", "cannot reshape %s, which has %s elements, to %s",
+                describe_shape(builder, &x->shape), sym_text(count), describe_shape(builder, target)))
         return NULL;
     return build_reshape(builder, x, &sizes);
 }

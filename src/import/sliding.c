@@ -77,9 +77,12 @@ bool sliding_ensure_channels(Builder *builder, const Value *x, const Convolution
     if (conv->groups < 1 || conv->groups > SYM_MAX_SIZE || weights->dims[0]->value % conv->groups)
         refuse(builder, "shape-mismatch", "weights of shape %s cannot be split into %" PRId64 " groups",
                describe_shape(builder, weights), conv->groups);
-    return ENSURE(builder, sym_eq(x->shape.dims[1], channels), "shape-mismatch",
-                  "the input %s has %s channels, but the weights %s%s need %s", describe_shape(builder, &x->shape),
-                  sym_text(x->shape.dims[1]), describe_shape(builder, weights),
+    Sym agree = sym_eq(x->shape.dims[1], channels);
+    bool is_transposed = !builder->failed && channels != sym_times(weights->dims[1], conv->groups);
+    builder_blame(builder, agree, (ValueAxis){x, 1}, (ValueAxis){conv->weights, is_transposed ? 0 : 1});
+    return ENSURE(builder, agree, "shape-mismatch", "the input %s has %s channel%s, but the weights %s%s need %s",
+                  describe_shape(builder, &x->shape), sym_text(x->shape.dims[1]),
+                  sym_is(x->shape.dims[1], 1) ? "" : "s", describe_shape(builder, weights),
                   conv->groups == 1 ? ""
                                     : arena_format(builder->context->arena, " in %" PRId64 " groups", conv->groups),
                   sym_text(channels));
@@ -89,7 +92,7 @@ Value *sliding_finish(Builder *builder, Value *result, Value *bias) {
     if (builder->failed)
         return NULL;
     int last = result->shape.rank - 1;
-    if (bias && ensure_rank(builder, bias, 1, "the bias"))
+    if (bias && ensure_per_channel(builder, bias, (ValueAxis){result, last}, "the bias"))
         result = build_binary(builder, &op_add, result, numpy_fit(builder, bias, &result->shape, "the bias"));
     return rearrange_move_axis(builder, result, last, 1);
 }

@@ -102,11 +102,11 @@ Value *statistics_standardize(Builder *builder, Value *x, const Ints *axes, doub
 Value *statistics_affine(Builder *builder, Value *x, Value *scale, Value *bias, int axis) {
     if (builder->failed)
         return NULL;
-    const Shape *shape = &x->shape;
+    const Value *input = x;
     if (scale)
-        x = build_binary(builder, &op_mul, x, numpy_fit_at(builder, scale, shape, axis, "the scale"));
+        x = build_binary(builder, &op_mul, x, numpy_fit_to(builder, scale, input, axis, "the scale"));
     if (bias)
-        x = build_binary(builder, &op_add, x, numpy_fit_at(builder, bias, shape, axis, "the bias"));
+        x = build_binary(builder, &op_add, x, numpy_fit_to(builder, bias, input, axis, "the bias"));
     return x;
 }
 
@@ -117,7 +117,7 @@ Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) 
     static const char *const names[] = {"the scale", "the bias", "the mean", "the variance"};
     for (int i = 0; i < COUNT_OF(parameters); i++)
         parameters[i] =
-            numpy_fit_at(builder, build_cast(builder, parameters[i], x->dtype), &x->shape, norm->axis, names[i]);
+            numpy_fit_to(builder, build_cast(builder, parameters[i], x->dtype), x, norm->axis, names[i]);
     Value *scale = numpy_div(builder, parameters[0], deviation(builder, parameters[3], norm->epsilon));
     Value *shift = numpy_sub(builder, parameters[1], numpy_mul(builder, parameters[2], scale));
     return statistics_affine(builder, x, scale, shift, 0);

@@ -33,7 +33,7 @@ Status builder_fail(Builder *builder, const char *code, const char *format, ...)
 }
 
 void builder_blame(Builder *builder, Sym condition, ValueAxis first, ValueAxis second) {
-    if (builder->failed || !sym_is(condition, 0))
+    if (builder->failed || builder->blamed[0].value || !sym_is(condition, 0))
         return;
     builder->blamed[0] = first;
     builder->blamed[1] = second;

@@ -10,6 +10,7 @@ static Status check_part(Builder *builder, const Value *first, const Value *part
             shape->dims[axis] = sym_add(shape->dims[axis], size);
             continue;
         }
+        builder_blame(builder, sym_eq(shape->dims[axis], size), (ValueAxis){first, axis}, (ValueAxis){part, axis});
         REQUIRE(builder, sym_eq(shape->dims[axis], size), BAD_SHAPE,
                 "cannot join shapes %s and %s along axis %d: they differ along axis %d", shape_of(builder, first),
                 shape_of(builder, part), (int)joined, axis);

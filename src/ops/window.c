@@ -3,7 +3,7 @@
 
 #include "ops/define.h"
 
-static Status check_window_axis(Builder *builder, const Window *window, int axis, Sym *size) {
+static Status check_window_axis(Builder *builder, const Value *input, const Window *window, int axis, Sym *size) {
     int64_t kernel = window->kernel.at[axis];
     int64_t stride = window->strides.at[axis];
     int64_t dilation = window->dilations.at[axis];
@@ -22,6 +22,7 @@ static Status check_window_axis(Builder *builder, const Window *window, int axis
     int64_t span = (kernel - 1) * dilation + 1;
     Sym padded = sym_add(*size, sym_add(before, after));
     Sym slack = sym_plus(padded, -span);
+    builder_blame(builder, sym_le(zero, slack), (ValueAxis){input, axis + 1}, (ValueAxis){0});
     REQUIRE(builder, sym_le(zero, slack), BAD_SHAPE,
             "its window spans %" PRId64 " along spatial axis %d, but its input has only %s there, padding included",
             span, axis, sym_text(padded));
@@ -41,7 +42,7 @@ Status check_window(Builder *builder, const Value *input, const Window *window, 
                             "needs a stride, a dilation and two pads for each of %d spatial axes", count);
     *shape = input->shape;
     for (int axis = 0; axis < count; axis++)
-        TRY(check_window_axis(builder, window, axis, &shape->dims[axis + 1]));
+        TRY(check_window_axis(builder, input, window, axis, &shape->dims[axis + 1]));
     return STATUS_OK;
 }
 

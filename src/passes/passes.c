@@ -73,15 +73,22 @@ static Status find_end(Context *context, const char *stop_after, int *end) {
     return diagnose_help(&context->diagnostic, "use one of import%s", text_string(&names));
 }
 
-static Status verify_after(Context *context, const Graph *graph, const char *stage) {
+static Status verify(Context *context, const Graph *graph) {
 #ifdef NDEBUG
     const bool verifies = false;
 #else
     const bool verifies = true;
 #endif
-    if (!verifies || graph_verify(context, graph) == STATUS_OK)
-        return STATUS_OK;
-    return diagnose_help(&context->diagnostic, "this is a fault in Tenon, found after '%s'", stage);
+    return verifies ? graph_verify(context, graph) : STATUS_OK;
+}
+
+/* The model type-checked, so a graph that no longer does is the stage's doing. A constant that a pass evaluates may
+ * still turn out to be wrong in the model, as an index out of range is. */
+static Status blame_stage(Context *context, const char *stage) {
+    const char *code = context->diagnostic.code;
+    if (strstr(code, "-mismatch") || !strcmp(code, "invalid-ir") || !strcmp(code, "invalid-attribute"))
+        diagnose_internal(&context->diagnostic, stage);
+    return STATUS_FAILED;
 }
 
 /* IR text may come with marks, but they hold only for the graph and the level that they were made for. */
@@ -96,14 +103,15 @@ static void clear_fusion(Region *region) {
 Status passes_run(Context *context, Graph *graph, StageSet stages, const char *stop_after) {
     int end;
     TRY(find_end(context, stop_after, &end));
-    TRY(verify_after(context, graph, "import"));
+    if (verify(context, graph) != STATUS_OK)
+        return blame_stage(context, "importing");
     if (end)
         clear_fusion(graph->body);
     for (int i = 0; i < end; i++) {
         if (!(stages >> i & 1))
             continue;
-        TRY(pipeline[i].run(context, graph));
-        TRY(verify_after(context, graph, pipeline[i].name));
+        if (pipeline[i].run(context, graph) != STATUS_OK || verify(context, graph) != STATUS_OK)
+            return blame_stage(context, arena_format(context->arena, "the pass '%s'", pipeline[i].name));
     }
     return STATUS_OK;
 }

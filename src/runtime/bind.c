@@ -86,8 +86,11 @@ static tenon_status check_axis(const Manifest *manifest, const Offer *offer, int
 
 static tenon_status check_type(const Manifest *manifest, const Offer *offer, tenon_error **error) {
     const tenon_port *port = offer->port;
-    if (offer->dtype != port->dtype)
-        return refuse(offer, error, "type-mismatch", "convert the input", "the element type differs");
+    if (offer->dtype != port->dtype) {
+        char help[64];
+        snprintf(help, sizeof help, "convert the input to %s", tenon_dtype_name(port->dtype));
+        return refuse(offer, error, "type-mismatch", help, "the element type differs");
+    }
     if (offer->rank < 0 || (port->rank >= 0 && offer->rank != port->rank))
         return refuse(offer, error, "shape-mismatch",
                       offer->rank + 1 == port->rank ? "is the batch axis missing?" : NULL, "its rank is %d, not %d",

@@ -119,7 +119,10 @@ static tenon_status call_entry(tenon_context *context, tenon_error **error) {
         pool_return(context->team);
     context->team = NULL;
     if (result && !context->has_failed)
-        return error_format(error, "internal", NULL, "the model's code stopped without giving a reason");
+        return error_format(
+            error, "internal",
+            "this is Tenon's fault, not the model's; to report it, keep the compiled model and these inputs",
+            "the model's code stopped without giving a reason");
     return context->has_failed ? TENON_FAILED : TENON_OK;
 }
 

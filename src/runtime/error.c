@@ -80,14 +80,15 @@ static void render(Writer *writer, const ErrorParts *parts, const tenon_error *n
     }
     if (*parts->op || *parts->layer)
         put(writer, ": ");
-    put_escaped(writer, parts->message, "\n    ");
+    /* A C compiler's output keeps its lines. In any other message, a line break is part of a name. */
+    put_escaped(writer, parts->message, strcmp(parts->code, "compiler-failed") ? NULL : "\n    ");
     for (int i = 0; i < parts->trail.note_count; i++) {
         put(writer, "\n  note: ");
         put_escaped(writer, parts->trail.notes[i], NULL);
     }
     if (*parts->help) {
         put(writer, "\n  help: ");
-        put_escaped(writer, parts->help, "\n        ");
+        put_escaped(writer, parts->help, NULL);
     }
     if (next) {
         put(writer, "\n");

@@ -33,7 +33,7 @@ class Command:
         """The short message of a command that must fail."""
         message = self.call(*arguments, status=status, **options).stderr
         assert message.startswith("error[")
-        assert len(message.splitlines()) <= 3, message
+        assert len(message.splitlines()) <= 9, message
         return message
 
     def run(self, *arguments, **options):

@@ -68,7 +68,7 @@ def test_call_returns_one_array_or_a_tuple(pair, negate):
         ((A,), {}, "input 'b' was not given"),
         ((A, B, A), {}, "3 inputs were given for 2"),
         ((A,), {"a": A}, "input 'a' was given twice"),
-        ((A,), {"c": B}, "input 'c' does not exist"),
+        ((A,), {"c": B}, "no input 'c'"),
     ],
 )
 def test_wrong_arguments_list_the_inputs(pair, leading, named, words):

@@ -17,7 +17,8 @@ static void text_is_rendered_and_escaped(void **state) {
         {{"code", "conv1", "Conv", "message", "do this"}, "error[code]: Conv 'conv1': message\n  help: do this"},
         {{"code", NULL, "Conv", "message", ""}, "error[code]: Conv: message"},
         {{"code", "conv1", NULL, "message", NULL}, "error[code]: 'conv1': message"},
-        {{"code", NULL, NULL, "one\ntwo", NULL}, "error[code]: one\n    two"},
+        {{"code", NULL, NULL, "one\ntwo", NULL}, "error[code]: one\\x0atwo"},
+        {{"compiler-failed", NULL, NULL, "one\ntwo", NULL}, "error[compiler-failed]: one\n    two"},
         {{"code", "a\nb\033[2J", NULL, "\r\177", NULL}, "error[code]: 'a\\x0ab\\x1b[2J': \\x0d\\x7f"},
         {{"code", "\303\251\345\261\202", NULL, "%s", NULL}, "error[code]: '\303\251\345\261\202': %s"},
         /* A C1 control, a stray byte, an overlong form and a character that was cut short. */

@@ -1,5 +1,6 @@
 /* The ONNX importer's entry points: from a file's bytes to a graph with its inputs and outputs. */
 #include "import/inputs.h"
+#include "import/onnx/faults.h"
 #include "import/onnx/operators.h"
 
 static Status declare_input(Builder *builder, const OnnxInput *input, DeclaredInput *declared) {
@@ -62,6 +63,8 @@ static Status translate_graph(Importer *importer, const ImportOptions *options, 
     for (int i = 0; i < declared.count; i++)
         map_put_string(&walk.at.scope->values, declared.at[i].shape.input, inputs[i]);
     if (onnx_walk(importer, &walk) != STATUS_OK) {
+        if (!options->is_trial)
+            onnx_report_faults(importer, &walk, options);
         inputs_explain_failure(context, &declared, options);
         return STATUS_FAILED;
     }
@@ -75,6 +78,7 @@ Status import_onnx(Context *context, Span file, const ImportOptions *options, Gr
     ImportNeeds unwanted = {0};
     Importer importer = {.builder = builder_create(context, result->body),
                          .external = {options->folder, {.arena = context->arena}},
+                         .cast = options->cast,
                          .needs = needs ? needs : &unwanted};
     *importer.needs = (ImportNeeds){0};
     TRY(onnx_decode(context, file, model_name(options), &importer.model));

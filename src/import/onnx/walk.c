@@ -3,6 +3,7 @@
 #include "ir/outline.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static Scope *scope_create(const Builder *builder, Scope *parent) {
     Arena *arena = builder->context->arena;
@@ -97,6 +98,14 @@ static Status check_first_type(Builder *builder, const Value *input, int flags) 
                         dtype_name(input->dtype));
 }
 
+static Value *read_input(Layer *layer, const char *name) {
+    Value *value = look_up(layer->importer, layer->walk->at.scope, name);
+    const TrialCast *cast = layer->importer->cast;
+    bool is_cast =
+        cast && !strcmp(cast->tensor, name) && (!cast->layer || !strcmp(cast->layer, onnx_node_label(layer->node)));
+    return is_cast && value ? build_cast(layer->builder, value, cast->dtype) : value;
+}
+
 static Status read_inputs(Layer *layer, const Operator *row) {
     Builder *builder = layer->builder;
     const OnnxNames *names = &layer->node->inputs;
@@ -107,7 +116,7 @@ static Status read_inputs(Layer *layer, const Operator *row) {
     layer->inputs = ARENA_ARRAY(builder->context->arena, Value *, layer->input_count);
     for (int i = 0; i < layer->input_count; i++) {
         if (names->at[i][0])
-            layer->inputs[i] = look_up(layer->importer, layer->walk->at.scope, names->at[i]);
+            layer->inputs[i] = read_input(layer, names->at[i]);
         else if (i < row->min_inputs || (row->max_inputs == MANY && !(row->flags & GAPS)))
             builder_fail(builder, "invalid-model", "input %d cannot be left out", i);
         if (layer->inputs[i] && layer->inputs[i]->kind != KIND_TENSOR && !(row->flags & CONTAINERS))

@@ -1,6 +1,7 @@
 /* The CPUs that can be named as targets, and reading a target's text. */
 #include "schedule/cpu/target.h"
 
+#include "base/spelling.h"
 #include "runtime/cpu.h"
 
 #include <stdio.h>
@@ -137,6 +138,15 @@ static bool is_option(Word word, const char *name, Word *value) {
     return true;
 }
 
+static const char *nearest_cpu(Word name) {
+    char word[64];
+    const char *names[COUNT_OF(cpus)];
+    snprintf(word, sizeof word, "%.*s", name.length, name.at);
+    for (int i = 0; i < COUNT_OF(cpus); i++)
+        names[i] = cpus[i].name;
+    return nearest_name(word, names, COUNT_OF(cpus));
+}
+
 static Status read_cpu(Diagnostic *diagnostic, Word name, Target *target) {
     if (word_is(name, "native")) {
         *target = native_target();
@@ -153,6 +163,8 @@ static Status read_cpu(Diagnostic *diagnostic, Word name, Target *target) {
             length += (size_t)snprintf(known + length, sizeof known - length, ", %s", cpus[i].name);
     }
     diagnose(diagnostic, "unknown-target", "there is no CPU named '%.*s'", name.length, name.at);
+    if (nearest_cpu(name))
+        return diagnose_help(diagnostic, "did you mean \"llvm -mcpu=%s\"?", nearest_cpu(name));
     return diagnose_help(diagnostic, "use native%s", known);
 }
 
@@ -172,11 +184,22 @@ static Status refuse(Diagnostic *diagnostic, const char *what, Word word) {
                                      "-num-cores=N; for example \"llvm -mcpu=core-avx2\"");
 }
 
+static Status refuse_name(Diagnostic *diagnostic, Word word) {
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", word.length, word.at);
+    const char *nearest = nearest_name(name, (const char *const[]){"native", "llvm"}, 2);
+    refuse(diagnostic, "target named", word);
+    if (nearest)
+        return diagnose_help(diagnostic, "did you mean \"%s\"?", nearest);
+    return nearest_cpu(word) ? diagnose_help(diagnostic, "did you mean \"llvm -mcpu=%s\"?", nearest_cpu(word))
+                             : STATUS_FAILED;
+}
+
 Status target_parse(Diagnostic *diagnostic, const char *text, Target *target) {
     Word word = next_word((Word){text ? text : "native", 0}), value;
     bool is_llvm = word_is(word, "llvm");
     if (!is_llvm && !word_is(word, "native"))
-        return refuse(diagnostic, "target named", word);
+        return refuse_name(diagnostic, word);
     *target = is_llvm ? target_for(&cpus[0]) : native_target();
     int cores = 0;
     while ((word = next_word(word)).length) {
