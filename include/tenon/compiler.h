@@ -96,7 +96,8 @@ TENON_API tenon_status tenon_options_set_tuning(tenon_options *options, const ch
 /* Adds an output after the model's own: the value with this name, or else the first output of the layer that has it. A
  * name that the model lacks is an error, with the code "unknown-value", when the options are used. */
 TENON_API tenon_status tenon_options_add_output_value(tenon_options *options, const char *name, tenon_error **error);
-/* Switches off a pass, such as "layout", or with "schedules" the fast kernels. The passes may change with the version. */
+/* Switches off a pass, such as "layout", or with "schedules" the fast kernels. The passes may change with the version.
+ */
 TENON_API tenon_status tenon_options_disable_pass(tenon_options *options, const char *name, tenon_error **error);
 /* The C compiler: one program, by name or path. NULL means $TENON_CC, or else the first of cc, gcc and clang. */
 TENON_API tenon_status tenon_options_set_cc(tenon_options *options, const char *program, tenon_error **error);
@@ -213,6 +214,22 @@ TENON_API int tenon_tuner_untried_count(const tenon_tuner *tuner);
 /* One run of the model without the records and with them, as the last step measured; 0 before that. */
 TENON_API double tenon_tuner_untuned_seconds(const tenon_tuner *tuner);
 TENON_API double tenon_tuner_tuned_seconds(const tenon_tuner *tuner);
+
+/* ---- The machine ---- */
+
+typedef enum tenon_health {
+    TENON_HEALTH_GOOD = 0,
+    TENON_HEALTH_LACKING = 1, /* models compile and run without it */
+    TENON_HEALTH_BROKEN = 2,  /* no model can be compiled */
+} tenon_health;
+
+/* `help` says how to mend it, or is empty. The strings last until it returns. */
+typedef void (*tenon_finding)(void *user, const char *topic, tenon_health health, const char *finding,
+                              const char *help);
+/* Reports on the C compiler (that of `options`, which it tries on a tiny model), the CPU, threads, the cache and GPU
+ * toolkits. What it finds does not make it fail. */
+TENON_API tenon_status tenon_examine_machine(const tenon_options *options, tenon_finding report, void *user,
+                                             tenon_error **error);
 
 #ifdef __cplusplus
 }

@@ -102,7 +102,9 @@ def dense(value: ArrayLike, name: str) -> Array:
     if array.dtype.kind in "SUT":
         array = array.astype(object)
     if array.dtype.name not in _CODES:
-        raise TenonError("type-mismatch", f"input {name!r} holds {array.dtype}", "pass real numbers, booleans or strings")
+        raise TenonError(
+            "type-mismatch", f"input {name!r} holds {array.dtype}", "pass real numbers, booleans or strings"
+        )
     return np.require(array, array.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
 
 

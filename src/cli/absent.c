@@ -1,6 +1,7 @@
 /* Stands in for each file that the build left out because its library was absent. */
 #include "cli/formats/arrays.h"
 #include "cli/picture/picture.h"
+#include "cli/report/check.h"
 #include "cli/report/timing.h"
 
 /* The stand-ins keep the real functions' parameters, and need none but the job. */
@@ -35,6 +36,14 @@ tenon_status decode_jpeg(Job *job, const Contents *file, Picture *picture, Conte
 #endif
 
 #ifndef TENON_HAVE_JANSSON
+tenon_status print_success_json(Job *job, const Ports *inputs, const Ports *outputs) {
+    return refuse(job, "--json", "Jansson", "libjansson-dev");
+}
+
+bool print_failure_json(Job *job) {
+    return false;
+}
+
 tenon_status print_timing_json(Job *job, const Timing *timing) {
     return refuse(job, "--json", "Jansson", "libjansson-dev");
 }

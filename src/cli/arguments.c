@@ -1,7 +1,7 @@
-/* The table of options, and the parser and help that come from it. */
+/* The table of options, and the parser that comes from it. */
 #include "cli/arguments.h"
 
-#include "cli/console.h"
+#include "cli/option.h"
 #include "cli/spelling.h"
 
 #include <ctype.h>
@@ -11,18 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-typedef enum { FLAG, TEXT, WORDS, INTEGER, REAL, NUMBERS, EXTENT, CHOICE } OptionKind;
-
-typedef struct Option {
-    const char *name, *letter;
-    const char *value; /* its name in the help; of a CHOICE, the choices between bars */
-    unsigned set;
-    OptionKind kind;
-    size_t offset;
-    int low, high; /* of an INTEGER */
-    const char *help;
-} Option;
 
 enum { LARGEST_SIDE = 1 << 15 };
 
@@ -53,7 +41,7 @@ static const Option options[] = {
     {"--seed", NULL, "N", FOR_RUN | FOR_BENCH, INTEGER, AT(seed), 0, INT_MAX,
      "for run's random layers, or bench's inputs"},
     {"--profile", NULL, NULL, FOR_BENCH, FLAG, AT(profile), 0, 0, "time each step too"},
-    {"--json", NULL, NULL, FOR_BENCH, FLAG, AT(json), 0, 0, "print JSON"},
+    {"--json", NULL, NULL, FOR_JSON | FOR_BENCH, FLAG, AT(json), 0, 0, "print JSON, for errors too"},
     {"--shape", NULL, "NAME=SHAPE", FOR_SOURCE, WORDS, AT(shapes), 0, 0,
      "an input's shape: 1x3x224x224 or batch,3,h,w"},
     {"--const", NULL, "NAME=VALUE", FOR_SOURCE, WORDS, AT(constants), 0, 0,
@@ -69,7 +57,8 @@ static const Option options[] = {
     {"--precision", NULL, "float32|bfloat16", FOR_TARGET, CHOICE, AT(precision), 0, 0,
      "what products may round their operands to (default float32)"},
     {"--tuning", NULL, "FILE", FOR_RECORDS, TEXT, AT(tuning), 0, 0, "follow these records from 'tenon tune'"},
-    {"--cc", NULL, "PROGRAM", FOR_BUILD, TEXT, AT(cc), 0, 0, "the C compiler (default $TENON_CC, cc, gcc or clang)"},
+    {"--cc", NULL, "PROGRAM", FOR_BUILD | FOR_DOCTOR, TEXT, AT(cc), 0, 0,
+     "the C compiler (default $TENON_CC, cc, gcc or clang)"},
     {"--keep-c", NULL, "FOLDER", FOR_BUILD, TEXT, AT(keep_c), 0, 0, "keep the generated C there"},
     {"--preset", NULL, "imagenet", FOR_INPUTS, CHOICE, AT(picture.preset), 0, 0,
      "pictures: resize, crop and normalise as ImageNet models expect"},
@@ -88,6 +77,13 @@ static const Option options[] = {
      "pictures: where channels go (default: from the input's shape)"},
     {"--help", "-h", NULL, ~0u, FLAG, AT(help), 0, 0, "print this help"},
 };
+
+const Option *next_option(const Verb *verb, const Option *previous) {
+    for (const Option *option = previous ? previous + 1 : options; option < options + COUNT_OF(options); option++)
+        if (option->set & verb->options)
+            return option;
+    return NULL;
+}
 
 bool parse_integer(const char *text, int64_t *value) {
     char *end;
@@ -240,6 +236,8 @@ static void clear_arguments(Job *job, int capacity, Arguments *arguments) {
 }
 
 static tenon_status check_operands(Job *job, const Verb *verb, const Words *operands) {
+    if (!verb->operand)
+        return operands->count ? job_misuse(job, "'tenon %s' takes no '%s'", verb->name, operands->at[0]) : TENON_OK;
     if (!operands->count) {
         (void)job_misuse(job, "'tenon %s' needs %s", verb->name, verb->operand);
         return job_help(job, "see 'tenon %s --help'", verb->name);
@@ -267,15 +265,4 @@ tenon_status arguments_parse(Job *job, const Verb *verb, int count, char **words
         }
     }
     return arguments->help ? TENON_OK : check_operands(job, verb, &arguments->operands);
-}
-
-void print_verb_help(Job *job, const Verb *verb) {
-    printf("%s tenon %s %s%s [OPTION]...\n\n%s.\n\n", styled(job, stdout, STYLE_BOLD, "usage:"), verb->name,
-           verb->operand, verb->many_operands ? "..." : "", verb->summary);
-    for (const Option *option = options; option < options + COUNT_OF(options); option++) {
-        if (!(option->set & verb->options))
-            continue;
-        const char *spelling = job_format(job, "%s %s", option->name, option->value ? option->value : "");
-        printf("  %-4s%-30s%s\n", option->letter ? job_format(job, "%s,", option->letter) : "", spelling, option->help);
-    }
 }

@@ -1,4 +1,4 @@
-/* The command line: the verbs, their options, and how both are parsed and explained. */
+/* The command line: the verbs, their options, and how they are parsed. */
 #ifndef TENON_CLI_ARGUMENTS_H
 #define TENON_CLI_ARGUMENTS_H
 
@@ -68,20 +68,27 @@ enum {
     FOR_BENCH = 1 << 9,
     FOR_TUNE = 1 << 10,
     FOR_RECORDS = 1 << 11,
+    FOR_JSON = 1 << 20,
+    FOR_DOCTOR = 1 << 21,
     FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD | FOR_RECORDS,
 };
 
 typedef struct Verb {
-    const char *name, *operand, *summary;
+    const char *name, *operand, *summary; /* `operand` is NULL if it takes none */
     bool many_operands;
     unsigned options;
     /* A verb that has printed its own failures returns TENON_FAILED with none recorded. */
     tenon_status (*perform)(Job *job, const Arguments *arguments);
+    const char *examples; /* commands, one a line */
 } Verb;
+
+typedef struct Verbs {
+    const Verb *at;
+    int count;
+} Verbs;
 
 /* `words` follow the verb. */
 tenon_status arguments_parse(Job *job, const Verb *verb, int count, char **words, Arguments *arguments);
-void print_verb_help(Job *job, const Verb *verb);
 
 /* Whether all of `text` is a decimal integer that fits. */
 bool parse_integer(const char *text, int64_t *value);

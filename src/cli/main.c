@@ -1,34 +1,48 @@
 /* The `tenon` command: picks the verb, and turns its result into an exit status. */
 #include "cli/console.h"
+#include "cli/report/check.h"
 #include "cli/spelling.h"
+#include "cli/usage/usage.h"
 #include "cli/verbs/verbs.h"
 
 #include <errno.h>
 #include <string.h>
 
 static const Verb verbs[] = {
-    {"check", "MODEL", "Type-check a model and print its inputs and outputs", false, FOR_COMPILING, verb_check},
-    {"ir", "MODEL", "Print a model's IR as text", false, FOR_IR | FOR_COMPILING, verb_ir},
-    {"compile", "MODEL", "Compile a model to one native library", false, FOR_COMPILE | FOR_COMPILING, verb_compile},
+    {"check", "MODEL", "Type-check a model and print its inputs and outputs", false, FOR_JSON | FOR_COMPILING,
+     verb_check,
+     "tenon check model.onnx\n"
+     "tenon check model.onnx --shape input=batch,3,224,224\n"
+     "tenon check model.onnx --json"},
+    {"ir", "MODEL", "Print a model's IR as text", false, FOR_IR | FOR_COMPILING, verb_ir,
+     "tenon ir model.onnx --after layout\n"
+     "tenon ir model.onnx --after import --weights > model.tir"},
+    {"compile", "MODEL", "Compile a model to one native library", false, FOR_COMPILE | FOR_JSON | FOR_COMPILING,
+     verb_compile,
+     "tenon compile model.onnx -o model.so\n"
+     "tenon compile model.onnx -o model.so --shape input=1x3x224x224 --target \"llvm -mcpu=core-avx2\""},
     {"run", "MODEL", "Run a model on arrays or pictures", false, FOR_RUN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING,
-     verb_run},
+     verb_run,
+     "tenon run model.onnx --input x.npy -o out.npz\n"
+     "tenon run resnet50.so --input cat.jpg --preset imagenet --top 5"},
     {"test", "DIR", "Run folders in the ONNX backend-test layout, or all those under a folder", true,
-     FOR_TEST | FOR_THREADS | FOR_COMPILING, verb_test},
+     FOR_TEST | FOR_THREADS | FOR_COMPILING, verb_test,
+     "tenon test my_case\n"
+     "tenon test cases --rtol 1e-2"},
     {"bench", "MODEL", "Time a model on given or random inputs", false,
-     FOR_BENCH | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_bench},
+     FOR_BENCH | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_bench,
+     "tenon bench model.onnx --threads 1\n"
+     "tenon bench model.so --profile"},
     {"tune", "MODEL", "Measure other ways to compute a model, and record those that are faster", false,
-     FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_COMPILING & ~FOR_RECORDS), verb_tune},
+     FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_COMPILING & ~FOR_RECORDS), verb_tune,
+     "tenon tune model.onnx -o model.tuning --budget 120\n"
+     "tenon compile model.onnx --tuning model.tuning -o model.so"},
+    {"doctor", NULL, "Check that this machine has what Tenon needs, and say how to mend it", false, FOR_DOCTOR,
+     verb_doctor,
+     "tenon doctor\n"
+     "tenon doctor --cc clang"},
 };
-
-static void print_overview(Job *job, FILE *stream) {
-    fprintf(stream, "Tenon compiles a trained neural network into one native library.\n\n%s tenon VERB ...\n\n",
-            styled(job, stream, STYLE_BOLD, "usage:"));
-    for (int i = 0; i < COUNT_OF(verbs); i++)
-        fprintf(stream, "  %-9s%s\n", verbs[i].name, verbs[i].summary);
-    fputs("\nMODEL is an ONNX file or IR text; check, run and bench also take a compiled library.\n"
-          "'tenon VERB --help' lists a verb's options, and 'tenon --version' prints the version.\n",
-          stream);
-}
+static const Verbs all_verbs = {verbs, COUNT_OF(verbs)};
 
 static tenon_status find_verb(Job *job, const char *name, const Verb **verb) {
     Guess guess = {.word = name};
@@ -39,13 +53,14 @@ static tenon_status find_verb(Job *job, const char *name, const Verb **verb) {
     }
     guess_consider(&guess, "--help");
     guess_consider(&guess, "--version");
+    guess_consider(&guess, "--completion");
     (void)job_misuse(job, "'%s' is not a verb", name);
     return guess.best ? job_help(job, "did you mean '%s'?", guess.best) : job_help(job, "'tenon --help' lists them");
 }
 
 static tenon_status perform(Job *job, int count, char **words) {
     if (count < 1) {
-        print_overview(job, stderr);
+        print_overview(job, all_verbs, stderr);
         job->misused = true;
         return TENON_FAILED;
     }
@@ -53,9 +68,15 @@ static tenon_status perform(Job *job, int count, char **words) {
         printf("tenon %s\n", tenon_version());
         return TENON_OK;
     }
+    if (!strcmp(words[0], "--man")) {
+        print_man_page(all_verbs);
+        return TENON_OK;
+    }
+    if (!strcmp(words[0], "--completion"))
+        return print_completion(job, all_verbs, count == 2 ? words[1] : "");
     bool wants_help = !strcmp(words[0], "--help") || !strcmp(words[0], "-h") || !strcmp(words[0], "help");
     if (wants_help && count == 1) {
-        print_overview(job, stdout);
+        print_overview(job, all_verbs, stdout);
         return TENON_OK;
     }
     const Verb *verb;
@@ -69,12 +90,20 @@ static tenon_status perform(Job *job, int count, char **words) {
     return TENON_OK;
 }
 
+/* Read from the words themselves, since parsing them may be what failed. */
+static bool wants_json(int count, char **words) {
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++)
+        if (!strcmp(words[i], "--json"))
+            return true;
+    return false;
+}
+
 int main(int count, char **words) {
     Job job = {0};
     tenon_status status = perform(&job, count - 1, words + 1);
     if ((fflush(stdout) || ferror(stdout)) && status == TENON_OK)
         status = job_fail(&job, "unwritable-file", "cannot write to standard output: %s", strerror(errno));
-    if (job.error || job.code)
+    if ((job.error || job.code) && !(wants_json(count, words) && print_failure_json(&job)))
         print_failure(&job, stderr, "");
     int failure = job.misused ? EXIT_USAGE : EXIT_REFUSED;
     job_end(&job);

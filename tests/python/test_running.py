@@ -68,13 +68,17 @@ def test_call_returns_one_array_or_a_tuple(pair, negate):
         ((A,), {}, "input 'b' was not given"),
         ((A, B, A), {}, "3 inputs were given for 2"),
         ((A,), {"a": A}, "input 'a' was given twice"),
-        ((A,), {"c": B}, "no input 'c'"),
     ],
 )
 def test_wrong_arguments_list_the_inputs(pair, leading, named, words):
     error = refusal(pair, *leading, **named)
     assert error.message == words
     assert "'a', 'b'" in error.help
+
+
+def test_a_misspelt_input_suggests_the_nearest(pair):
+    error = refusal(pair, A, B=B)
+    assert (error.message, error.help) == ("the model has no input 'B'; its inputs are 'a', 'b'", "did you mean 'b'?")
 
 
 def test_run_does_not_take_the_rows_of_an_array_for_inputs(pair):

@@ -1,17 +1,9 @@
 /* Prints a benchmark as JSON, through Jansson. Keys may be added; changing one needs a new "version". */
 #include "cli/report/timing.h"
 
-#include "cli/console.h"
-
-#include <jansson.h>
+#include "cli/report/json.h"
 
 enum { FORMAT_VERSION = 1 };
-
-/* JSON can only hold Unicode, and names may be any bytes. */
-static json_t *text_json(Job *job, const char *text) {
-    json_t *string = json_string(text);
-    return string ? string : json_string(printable(job, text));
-}
 
 static json_t *inputs_json(Job *job, NamedArrays inputs) {
     json_t *list = json_array();

@@ -1,6 +1,6 @@
 /* tenon compile: writes a model's artifact. */
 #include "cli/console.h"
-#include "cli/model.h"
+#include "cli/report/check.h"
 #include "cli/verbs/verbs.h"
 
 tenon_status verb_compile(Job *job, const Arguments *arguments) {
@@ -12,5 +12,5 @@ tenon_status verb_compile(Job *job, const Arguments *arguments) {
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_SOURCE, &model));
     TRY(tenon_source_compile_to_file(model->source, model->options, arguments->output, &job->error));
     progress_erase();
-    return TENON_OK;
+    return arguments->json ? print_success_json(job, NULL, NULL) : TENON_OK;
 }

@@ -11,5 +11,6 @@ tenon_status verb_run(Job *job, const Arguments *arguments);
 tenon_status verb_test(Job *job, const Arguments *arguments);
 tenon_status verb_bench(Job *job, const Arguments *arguments);
 tenon_status verb_tune(Job *job, const Arguments *arguments);
+tenon_status verb_doctor(Job *job, const Arguments *arguments);
 
 #endif

@@ -1,0 +1,24 @@
+/* A row of the table of options, for the parser and for what describes them. */
+#ifndef TENON_CLI_OPTION_H
+#define TENON_CLI_OPTION_H
+
+#include "cli/arguments.h"
+
+typedef enum { FLAG, TEXT, WORDS, INTEGER, REAL, NUMBERS, EXTENT, CHOICE } OptionKind;
+
+typedef struct Option {
+    const char *name, *letter;
+    const char *value; /* its name in the help; of a CHOICE, the choices between bars */
+    unsigned set;
+    OptionKind kind;
+    size_t offset;
+    int low, high; /* of an INTEGER */
+    const char *help;
+} Option;
+
+/* The verb's option after `previous`, or its first for NULL. NULL after the last. */
+const Option *next_option(const Verb *verb, const Option *previous);
+
+#define FOR_EACH_OPTION(option, verb) for (const Option *option = NULL; (option = next_option(verb, option));)
+
+#endif

@@ -1,0 +1,12 @@
+/* The verdict on a model, as JSON. */
+#ifndef TENON_CLI_REPORT_CHECK_H
+#define TENON_CLI_REPORT_CHECK_H
+
+#include "cli/model.h"
+
+/* That there are no errors; and the ports, unless they are NULL. */
+tenon_status print_success_json(Job *job, const Ports *inputs, const Ports *outputs);
+/* The job's failure. Returns false if it could not be printed. */
+bool print_failure_json(Job *job);
+
+#endif

@@ -1,0 +1,63 @@
+/* The man page, in roff. */
+#include "cli/usage/usage.h"
+
+static void put_text(const char *text) {
+    fputs("\\&", stdout); /* a line that starts with a dot or a quote would be a request */
+    for (; *text; text++) {
+        const char *escape = *text == '-' ? "\\-" : *text == '\\' ? "\\e" : *text == '\'' ? "\\(aq" : NULL;
+        if (escape)
+            fputs(escape, stdout);
+        else
+            putchar(*text);
+    }
+}
+
+static void put_line(const char *before, const char *text, const char *after) {
+    fputs(before, stdout);
+    put_text(text);
+    puts(after);
+}
+
+static void put_option(const Option *option) {
+    puts(".TP");
+    if (option->letter)
+        put_line("\\fB", option->letter, "\\fR, \\c");
+    put_line("\\fB", option->name, option->value ? "\\fR \\c" : "\\fR");
+    if (option->value)
+        put_line("\\fI", option->value, "\\fR");
+    put_line("", option->help, "");
+}
+
+static void put_verb(const Verb *verb) {
+    printf(".SS \"tenon %s %s%s\"\n", verb->name, verb->operand ? verb->operand : "", verb->many_operands ? "..." : "");
+    put_line("", verb->summary, ".");
+    FOR_EACH_OPTION (option, verb)
+        put_option(option);
+    put_line(".PP\nExamples:\n.RS\n.nf\n", verb->examples, "\n.fi\n.RE");
+}
+
+void print_man_page(Verbs verbs) {
+    static const struct {
+        const char *section, *term, *meaning;
+    } entries[] = {
+        {"ENVIRONMENT", "TENON_CC", "The C compiler. The default is the first of cc, gcc and clang."},
+        {NULL, "TENON_CFLAGS", "More flags for it."},
+        {NULL, "TENON_CACHE_DIR",
+         "Where compiled code is cached. The default is tenon under $XDG_CACHE_HOME or ~/.cache."},
+        {NULL, "NO_COLOR", "If it is not empty, nothing is coloured."},
+        {"EXIT STATUS", "0", "Done."},
+        {NULL, "1", "The model, an input, or a name or shape given for it was refused, or a test failed."},
+        {NULL, "2", "Wrong usage."},
+    };
+    printf(".TH TENON 1 \"\" \"Tenon %s\"\n.SH NAME\ntenon \\- " SUMMARY "\n", tenon_version());
+    puts(".SH SYNOPSIS\n.B tenon\n.I VERB\n[\\fIMODEL\\fR] [\\fIOPTION\\fR]...\n.SH DESCRIPTION\n" ABOUT_MODELS
+         "\n.SH VERBS");
+    for (int i = 0; i < verbs.count; i++)
+        put_verb(&verbs.at[i]);
+    for (int i = 0; i < COUNT_OF(entries); i++) {
+        if (entries[i].section)
+            printf(".SH \"%s\"\n", entries[i].section);
+        put_line(".TP\n\\fB", entries[i].term, "\\fR");
+        put_line("", entries[i].meaning, "");
+    }
+}
