@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from onnx.backend.test.runner import Runner
+from onnx.reference import ReferenceEvaluator
 
 import onnx
 import tenon.backend
@@ -69,10 +70,28 @@ def judge_dropout(model, inputs, draws):
 RANDOM_JUDGES = {"test_bernoulli": judge_bernoulli, "test_training_dropout": judge_dropout}
 
 
-def exact_inverse_transform(x):
+def exact_inverse_transform(model, x, stored):
     """The stored output has float32 rounding noise where the answer is 0, and more of it than the test tolerates."""
     spectrum = np.fft.ifft(x.astype(np.float64) @ [1, 1j], axis=1)
-    return np.stack([spectrum.real, spectrum.imag], -1).astype(x.dtype)
+    exact = np.stack([spectrum.real, spectrum.imag], -1).astype(x.dtype)
+    np.testing.assert_allclose(exact, stored, rtol=1e-6, atol=1e-6)
+    return exact
+
+
+def resize_to_whole_sizes(model, x, stored):
+    """The stored output aligns the corners of a fractional size. Later versions of onnx use the whole one."""
+    node = onnx.helper.make_node("Resize", ["x", "", "", "sizes"], ["y"])
+    node.attribute.extend(model.graph.node[0].attribute)
+    return ReferenceEvaluator(node).run(None, {"x": x, "sizes": np.array(stored.shape)})[0]
+
+
+# The tests whose stored output is at fault, and what Tenon is held to in its place. They do not count as passes.
+DISPUTED = {
+    "test_dft_inverse": exact_inverse_transform,
+    "test_dft_inverse_opset19": exact_inverse_transform,
+    "test_resize_downsample_scales_cubic_align_corners": resize_to_whole_sizes,
+    "test_resize_downsample_scales_linear_align_corners": resize_to_whole_sizes,
+}
 
 
 def run_case(case, opt_level):
@@ -85,9 +104,8 @@ def run_case(case, opt_level):
     for folder in folders:
         inputs = read_values(folder, "input", model.graph.input)
         expected = read_values(folder, "output", model.graph.output)
-        if case.name.startswith("test_dft_inverse"):
-            stored, expected = expected, [exact_inverse_transform(inputs[0])]
-            np.testing.assert_allclose(expected, stored, rtol=1e-6, atol=1e-6)
+        if case.name in DISPUTED:
+            expected = [DISPUTED[case.name](model, inputs[0], expected[0])]
         actual = prepared.run(inputs)
         if judge:
             compare(actual, expected, lambda *_: None)

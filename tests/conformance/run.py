@@ -1,4 +1,4 @@
-"""Runs ONNX's backend tests. Each passes, is refused or is wrong, and the refusals must be those of refused.tsv."""
+"""Runs ONNX's backend tests. None may be wrong, and those that are refused must be the ones in refused.tsv."""
 
 import argparse
 import fnmatch
@@ -10,7 +10,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import NamedTuple
 
-from judge import run_case
+from judge import DISPUTED, run_case
 from onnx.backend.test.loader import load_model_tests
 
 import onnx
@@ -29,11 +29,15 @@ class Outcome(NamedTuple):
     reason: str = ""
 
 
+def success(name):
+    return Outcome("disputed" if name in DISPUTED else "pass")
+
+
 def report(case, opt_level, pipe):
     os.setpgrp()  # so that the C compiler can be stopped with it
     try:
         run_case(case, opt_level)
-        pipe.send(Outcome("pass"))
+        pipe.send(success(case.name))
     except tenon.TenonError as error:
         # A C compiler that rejects generated code is a fault, whatever it is reported as.
         verdict = "wrong" if error.code == "compiler-failed" else "refused"
@@ -108,7 +112,7 @@ def main():
     outcomes, failed = {}, not cases
     for name, outcome in run_all(cases, arguments.workers, arguments.opt_level):
         outcomes[name] = outcome
-        expected = known.get(name, Outcome("pass"))
+        expected = known.get(name, success(name))
         # Messages may be reworded; codes are stable.
         if outcome[:2] != expected[:2]:
             print(f"{name}: {outcome.verdict}, not {expected.verdict}", *outcome[1:], flush=True)
@@ -116,7 +120,7 @@ def main():
     if updates:
         write_refusals(known | outcomes)
     verdicts = [outcome.verdict for outcome in outcomes.values()]
-    print(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in ("pass", "refused", "wrong")))
+    print(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in ("pass", "disputed", "refused", "wrong")))
     return int(failed)
 
 
