@@ -215,6 +215,60 @@ TENON_API int tenon_tuner_untried_count(const tenon_tuner *tuner);
 TENON_API double tenon_tuner_untuned_seconds(const tenon_tuner *tuner);
 TENON_API double tenon_tuner_tuned_seconds(const tenon_tuner *tuner);
 
+/* ---- Explaining ---- */
+
+/* Makes one self-contained HTML page that shows what the compiler does with the model. Free it with tenon_text_free.
+ * If the model is refused, the call fails, but `*page` still shows the error and the way to it; it is NULL only if no
+ * page could be made. */
+TENON_API tenon_status tenon_source_explain(const tenon_source *source, const tenon_options *options, char **page,
+                                            tenon_error **error);
+/* The same, with each kernel timed on `inputs`, a tensor for each port of tenon_source_inputs. */
+TENON_API tenon_status tenon_source_explain_profiled(const tenon_source *source, const tenon_options *options,
+                                                     const tenon_tensor *const *inputs, int threads, char **page,
+                                                     tenon_error **error);
+
+/* Measures, in about a tenth of a second, what this machine can do in a second on the threads of a context that has
+ * run: arithmetic in the model's instruction set, the same in bfloat16 (0 if no step uses it), and bytes read from as
+ * much memory as a run goes through. */
+TENON_API tenon_status tenon_measure_limits(const tenon_model *model, const tenon_context *context, double *flops,
+                                            double *bfloat16_flops, double *bytes, tenon_error **error);
+
+/* ---- Finding a wrong number ---- */
+
+/* Compares a model, compiled with some options, with level 0 and with any reference tensors, and finds where the
+ * answers part or where NaN starts. Only one thread may use it at a time. */
+typedef struct tenon_comparison tenon_comparison;
+
+/* Borrows `source`, which must outlive it, and copies `options`. */
+TENON_API tenon_status tenon_comparison_create(const tenon_source *source, const tenon_options *options,
+                                               tenon_comparison **comparison, tenon_error **error);
+TENON_API void tenon_comparison_free(tenon_comparison *comparison);
+
+/* What an output or an intermediate value should be; a NULL name means the first output. `tensor` is borrowed. */
+TENON_API tenon_status tenon_comparison_add_reference(tenon_comparison *comparison, const char *name,
+                                                      const tenon_tensor *tensor, tenon_error **error);
+/* A float may be off by absolute + relative * (its magnitude + its tensor's mean magnitude), and an integer by
+ * `integer`. A negative number keeps the default. */
+TENON_API void tenon_comparison_set_tolerance(tenon_comparison *comparison, double relative, double absolute,
+                                              int64_t integer);
+/* `inputs` has a tensor for each port of tenon_source_inputs. It fails only if the comparison could not be made. What
+ * the functions below return is the comparison's, until it is run again or freed. */
+TENON_API tenon_status tenon_comparison_run(tenon_comparison *comparison, const tenon_tensor *const *inputs,
+                                            int threads, tenon_error **error);
+
+/* NULL if all is well. Otherwise it names the layer, with the code "wrong-number" or "not-a-number". */
+TENON_API const tenon_error *tenon_comparison_finding(const tenon_comparison *comparison);
+/* The name of the value that is wrong, and the stage to blame: a pass, "schedules", "codegen", "import" or "rounding".
+ * Each is empty where there is none. */
+TENON_API const char *tenon_comparison_value(const tenon_comparison *comparison);
+TENON_API const char *tenon_comparison_stage(const tenon_comparison *comparison);
+/* The fewest layers found that show the finding, as IR text with weights. Free it with tenon_text_free. */
+TENON_API tenon_status tenon_comparison_reproducer(tenon_comparison *comparison, char **text, tenon_error **error);
+/* The reproducer's inputs, which have names; NULL past the last. */
+TENON_API const tenon_tensor *tenon_comparison_reproducer_input(const tenon_comparison *comparison, int index);
+/* What the wrong value should be, or NULL. */
+TENON_API const tenon_tensor *tenon_comparison_expected(const tenon_comparison *comparison);
+
 /* ---- The machine ---- */
 
 typedef enum tenon_health {

@@ -8,8 +8,10 @@
 from importlib import import_module
 from types import ModuleType
 
+from tenon._comparison import Finding, compare
 from tenon._compiler import compile
 from tenon._error import TenonError
+from tenon._explain import explain
 from tenon._library import c
 from tenon._model import Model, load
 from tenon._port import Port
@@ -17,7 +19,20 @@ from tenon._session import Session
 from tenon._tuner import TuningResult, tune
 from tenon._warning import TenonWarning
 
-__all__ = ["Model", "Port", "Session", "TenonError", "TenonWarning", "TuningResult", "compile", "load", "tune"]
+__all__ = [
+    "Finding",
+    "Model",
+    "Port",
+    "Session",
+    "TenonError",
+    "TenonWarning",
+    "TuningResult",
+    "compare",
+    "compile",
+    "explain",
+    "load",
+    "tune",
+]
 __version__: str = c.version().decode()
 
 

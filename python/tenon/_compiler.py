@@ -46,13 +46,22 @@ def _set_shape(options: Handle, name: str, shape: Shape) -> None:
     call(c.options_set_shape, options, encode(name), len(sizes), c_dims(sizes), symbols)
 
 
+def _names(names: Sequence[str], what: str) -> Sequence[str]:
+    if isinstance(names, str):
+        raise TypeError(f"{what} must be a list of names, such as [{names!r}]")
+    return names
+
+
 def make_options(
-    shapes: Mapping[str, Shape] | None,
-    constants: Mapping[str, ArrayLike] | None,
-    operators: Mapping[str, str] | None,
-    target: str,
-    opt_level: int,
-    precision: str,
+    shapes: Mapping[str, Shape] | None = None,
+    constants: Mapping[str, ArrayLike] | None = None,
+    operators: Mapping[str, str] | None = None,
+    target: str = "native",
+    opt_level: int = 3,
+    precision: str = "float32",
+    tuning: str | os.PathLike[str] | None = None,
+    output_values: Sequence[str] = (),
+    disabled_passes: Sequence[str] = (),
 ) -> Handle:
     options = Handle(c.options_create, c.options_free)
     call(c.options_set_target, options, encode(target))
@@ -64,6 +73,12 @@ def make_options(
         call(c.options_set_constant, options, encode(name), wrap(dense(value, name)))
     for declaration, code in (operators or {}).items():
         call(c.options_add_operator, options, encode(declaration), encode(code))
+    if tuning is not None:
+        call(c.options_set_tuning, options, encode_path(tuning))
+    for name in _names(output_values, "output_values"):
+        call(c.options_add_output_value, options, encode(name))
+    for name in _names(disabled_passes, "disabled_passes"):
+        call(c.options_disable_pass, options, encode(name))
     return options
 
 
@@ -77,6 +92,8 @@ def compile(
     opt_level: int = 3,
     precision: str = "float32",
     tuning: str | os.PathLike[str] | None = None,
+    output_values: Sequence[str] = (),
+    disabled_passes: Sequence[str] = (),
     threads: int | None = None,
 ) -> Model:
     """Compiles a model and loads it.
@@ -94,13 +111,15 @@ def compile(
         opt_level: From 0 to 3.
         precision: "bfloat16" lets products round their operands to it, on a target that has the instructions.
         tuning: A file of records from `tune`.
+        output_values: Names of values, or of layers, to add to the outputs.
+        disabled_passes: Names of passes to switch off; "schedules" is the fast kernels.
         threads: How many threads each run uses. By default, one for each core that this process may use.
     """
     threads = thread_count(threads)
-    options = make_options(shapes, constants, operators, target, opt_level, precision)
+    options = make_options(
+        shapes, constants, operators, target, opt_level, precision, tuning, output_values, disabled_passes
+    )
     warnings = Warnings(options)
-    if tuning is not None:
-        call(c.options_set_tuning, options, encode_path(tuning))
 
     # A specializer could serve every model, but it would keep the source in memory for good.
     source = open_source(model)

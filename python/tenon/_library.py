@@ -85,6 +85,24 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "source_inputs": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "source_compile": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "source_free": (None, c_void_p),
+    "source_explain": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "source_explain_profiled": (c_int, c_void_p, c_void_p, c_void_p, c_int, c_void_p, c_void_p),
+    "text_free": (None, c_void_p),
+    "tensor_name": (c_char_p, c_void_p),
+    "tensor_dtype": (c_int, c_void_p),
+    "tensor_rank": (c_int, c_void_p),
+    "tensor_dims": (ctypes.POINTER(c_int64), c_void_p),
+    "comparison_create": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "comparison_add_reference": (c_int, c_void_p, c_char_p, c_void_p, c_void_p),
+    "comparison_set_tolerance": (None, c_void_p, c_double, c_double, c_int64),
+    "comparison_run": (c_int, c_void_p, c_void_p, c_int, c_void_p),
+    "comparison_finding": (c_void_p, c_void_p),
+    "comparison_value": (c_char_p, c_void_p),
+    "comparison_stage": (c_char_p, c_void_p),
+    "comparison_reproducer": (c_int, c_void_p, c_void_p, c_void_p),
+    "comparison_reproducer_input": (c_void_p, c_void_p, c_int),
+    "comparison_expected": (c_void_p, c_void_p),
+    "comparison_free": (None, c_void_p),
     "specializer_create": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "specializer_inputs": (c_void_p, c_void_p),
     "specializer_select": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
@@ -108,6 +126,10 @@ _SLOW = {
     "model_save",
     "source_open",
     "source_compile",
+    "source_explain",
+    "source_explain_profiled",
+    "comparison_run",
+    "comparison_reproducer",
     "specializer_create",
     "specializer_select",
     "tensor_convert",
@@ -198,6 +220,13 @@ def unknown_name(role: str, name: str, names: Sequence[str]) -> TenonError:
     known = f"its {role}s are {', '.join(map(repr, names))}" if names else f"it has no {role}s"
     help = f"did you mean {decode(nearest)!r}?" if nearest else ""
     return TenonError(f"unknown-{role}", f"the model has no {role} {name!r}; {known}", help)
+
+
+def take_text(text: c_void_p) -> str:
+    """Frees a text that the library made, and returns a copy."""
+    copy = decode(ctypes.string_at(text))
+    c.text_free(text)
+    return copy
 
 
 def call(function: Callable[..., int], *arguments: Any) -> None:

@@ -3,18 +3,14 @@
 import os
 import sys
 from collections.abc import Mapping
-from ctypes import c_void_p
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from tenon._array import Array, convert, wrap
 from tenon._compiler import Shape, Source, make_options, open_source
-from tenon._error import TenonError
-from tenon._library import Handle, c, call, encode_path, unknown_name
+from tenon._examples import Examples
+from tenon._library import Handle, c, call, encode_path
 from tenon._model import thread_count
-from tenon._port import Port, read_ports
 from tenon._warning import Warnings
 
 _BAR_WIDTH = 30
@@ -39,26 +35,6 @@ class TuningResult:
     untried: int
     untuned_seconds: float
     tuned_seconds: float
-
-
-def _make_up(port: Port) -> Array:
-    """Floats in [0, 1), or else zeros and ones, which nearly any table can be indexed by."""
-    sizes = tuple(size for size in port.shape or () if isinstance(size, int))
-    if sizes != port.shape or port.dtype.hasobject:
-        raise TenonError("missing-input", f"input {port} cannot be made up", "give a typical value in `inputs`")
-    values = np.random.default_rng(0).random(sizes)
-    return np.asarray(np.round(values) if port.dtype.kind in "biu" else values).astype(port.dtype)
-
-
-def _examples(source: Handle, options: Handle, given: Mapping[str, ArrayLike]) -> list[Handle]:
-    signature = Handle(c.source_inputs, c.signature_free, source, options)
-    ports = read_ports(signature, c.signature_input_count, c.signature_input)
-    for name in given.keys() - {port.name for port in ports}:
-        raise unknown_name("input", name, [port.name for port in ports])
-    arrays = (
-        convert(given[port.name], port.dtype, port.name) if port.name in given else _make_up(port) for port in ports
-    )
-    return [wrap(array) for array in arrays]
 
 
 def _show_progress(tuner: Handle | None) -> None:
@@ -96,9 +72,8 @@ def tune(
     options = make_options(shapes, constants, operators, target, opt_level, precision)
     warnings = Warnings(options)
     source = open_source(model)
-    tensors = _examples(source, options, inputs or {})
-    pointers = (c_void_p * len(tensors))(*(tensor._as_parameter_ for tensor in tensors))
-    arguments = source, options, pointers, thread_count(threads), float(budget), encode_path(records)
+    examples = Examples(source, options, inputs or {})
+    arguments = source, options, examples, thread_count(threads), float(budget), encode_path(records)
     tuner = Handle(c.tuner_create, c.tuner_free, *arguments, borrowed=source)
     while not c.tuner_is_done(tuner):
         _show_progress(tuner)

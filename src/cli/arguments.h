@@ -48,7 +48,8 @@ typedef struct Arguments {
     int threads;
     PictureOptions picture;
     /* Of one verb each. */
-    const char *after, *labels;
+    const char *after, *labels, *reproducer;
+    Words references;
     bool weights, profile, json;
     int top, runs, warmup, seed, integer_tolerance;
     double rtol, atol, seconds, budget;
@@ -68,6 +69,8 @@ enum {
     FOR_BENCH = 1 << 9,
     FOR_TUNE = 1 << 10,
     FOR_RECORDS = 1 << 11,
+    FOR_EXPLAIN = 1 << 14,
+    FOR_COMPARE = 1 << 15,
     FOR_JSON = 1 << 20,
     FOR_DOCTOR = 1 << 21,
     FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD | FOR_RECORDS,

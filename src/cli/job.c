@@ -77,6 +77,14 @@ void job_record(Job *job, const char *code, const char *message) {
     job->message = message;
 }
 
+static void release_text(void *text) {
+    tenon_text_free(text);
+}
+
+void job_own_text(Job *job, char *text) {
+    job_defer(job, release_text, text);
+}
+
 static void release_tensor(void *tensor) {
     tenon_tensor_free(tensor);
 }

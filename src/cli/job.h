@@ -43,6 +43,9 @@ void job_record(Job *job, const char *code, const char *message);
 #define job_help(job, ...) ((job)->help = job_format(job, __VA_ARGS__), TENON_FAILED)
 #define job_blame(job, ...) ((job)->subject = job_format(job, __VA_ARGS__), TENON_FAILED)
 
+/* Frees a text from the library in job_end. */
+void job_own_text(Job *job, char *text);
+
 /* Tensors that last until job_end. */
 void job_own_tensor(Job *job, tenon_tensor *tensor);
 tenon_status job_wrap(Job *job, tenon_dtype dtype, int rank, const int64_t *dims, const void *data,

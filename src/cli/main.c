@@ -37,6 +37,14 @@ static const Verb verbs[] = {
      FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_COMPILING & ~FOR_RECORDS), verb_tune,
      "tenon tune model.onnx -o model.tuning --budget 120\n"
      "tenon compile model.onnx --tuning model.tuning -o model.so"},
+    {"explain", "MODEL", "Write a page that shows what the compiler does with a model, or where it fails", false,
+     FOR_EXPLAIN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_explain,
+     "tenon explain model.onnx -o report.html\n"
+     "tenon explain model.onnx -o report.html --profile --threads 1"},
+    {"compare", "MODEL", "Find the layer and the pass where a model's answers go wrong, or where NaN starts", false,
+     FOR_COMPARE | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_compare,
+     "tenon compare model.onnx --input x.npy\n"
+     "tenon compare model.onnx --input x.npy --reference values.npz --reproducer fault"},
     {"doctor", NULL, "Check that this machine has what Tenon needs, and say how to mend it", false, FOR_DOCTOR,
      verb_doctor,
      "tenon doctor\n"

@@ -152,7 +152,7 @@ tenon_status model_open(Job *job, const Arguments *arguments, const char *path, 
     return open_source(job, arguments, path, *model);
 }
 
-static tenon_status fit_input(Job *job, const tenon_port *port, Datum given, Datum *fitted) {
+tenon_status fit_input(Job *job, const tenon_port *port, Datum given, Datum *fitted) {
     *fitted = datum_create(job, given.count);
     for (int64_t i = 0; i < given.count; i++) {
         TRY(tenon_port_check_shape(port, tenon_tensor_rank(given.at[i]), tenon_tensor_dims(given.at[i]), &job->error));

@@ -24,6 +24,9 @@ typedef enum { ACCEPT_SOURCE, ACCEPT_ARTIFACT, ACCEPT_ARTIFACT_WITH_SHAPES } Acc
 
 tenon_status model_open(Job *job, const Arguments *arguments, const char *path, Accept accept, Model **model);
 
+/* Checks an input's shape, and converts it to the port's type. */
+tenon_status fit_input(Job *job, const tenon_port *port, Datum given, Datum *fitted);
+
 /* A compiled model with its inputs bound. */
 typedef struct Runner {
     const tenon_model *model;

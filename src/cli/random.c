@@ -2,6 +2,7 @@
 #include "cli/random.h"
 
 #include "cli/assignment.h"
+#include "cli/inputs.h"
 
 #include <string.h>
 
@@ -87,6 +88,19 @@ tenon_status make_up_inputs(Job *job, const Arguments *arguments, const Model *m
                 sizes[i].dims[axis] = size_of_symbol(ports, sizes, axis_symbol(ports.at[i], axis));
         inputs[i] = datum_create(job, 1);
         TRY(make_tensor(job, ports.at[i], &sizes[i], &state, inputs[i].at));
+    }
+    return TENON_OK;
+}
+
+tenon_status example_inputs(Job *job, const Arguments *arguments, const Model *model, const tenon_tensor ***examples) {
+    Datum *given;
+    TRY(read_inputs(job, arguments, model->inputs, &given));
+    TRY(make_up_inputs(job, arguments, model, given));
+    *examples = JOB_ARRAY(job, const tenon_tensor *, model->inputs.count);
+    for (int i = 0; i < model->inputs.count; i++) {
+        Datum fitted;
+        TRY(fit_input(job, model->inputs.at[i], given[i], &fitted));
+        (*examples)[i] = datum_first(fitted);
     }
     return TENON_OK;
 }

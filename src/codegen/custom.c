@@ -45,7 +45,8 @@ void host_call_custom(Host *host, const Node *node) {
     put_operands(host, node->results, node->result_count);
     text_format(host->out, "%d, %d, %d}, &(AbiFailure)%s));\n", inputs, attributes, node->result_count,
                 host_failure(host, &(Failure){node->location, "operator-failed", ""}));
-    LIST_PUSH(host->arena, program->steps, (Step){.layers = node->location->layer, .algorithm = "custom"});
+    LIST_PUSH(host->arena, program->steps,
+              (Step){.layers = node->location->layer, .algorithm = "custom", .node = node});
 }
 
 /* The header is not installed everywhere, so its text comes first and a line that includes it is blanked. */

@@ -120,7 +120,13 @@ static void add_step(const Host *host, const Action *action, const Launch *launc
     Text layers = {.arena = host->arena};
     for (const Location *place = action->kernel->location; place; place = place->also)
         text_format(&layers, "%s%s", layers.length ? ", " : "", place->layer);
-    Step step = {text_string(&layers), launch->algorithm, launch->flops, 0, action->kernel->key};
+    Step step = {text_string(&layers),
+                 launch->algorithm,
+                 launch->flops,
+                 0,
+                 action->kernel->key,
+                 action->kernel->result->node,
+                 host->plan->tasks->bodies.at[launch->task]};
     for (int i = 0; i < printed->buffers.count && !printed->sizes.count; i++) {
         const Storage *storage = storage_of(action, printed->buffers.at[i]);
         int64_t count = shape_static_count(storage->shape);

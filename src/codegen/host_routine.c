@@ -24,7 +24,7 @@ void host_call_routine(Host *host, const Node *node) {
     Program *program = host->plan->program;
     for (int i = 0; i < node->result_count; i++)
         host_define(host, host_storage(host, node->results[i]), node->results[i]);
-    Step step = {.layers = node->location->layer, .algorithm = node->op->name};
+    Step step = {.layers = node->location->layer, .algorithm = node->op->name, .node = node};
     text_format(host->out, "  TN_TRY(tn_call(f, %d, %d, (AbiOperand[]){", program->steps.count, node->op->routine);
     put_tensors(host, node->operands, node->operand_count, &step);
     put_tensors(host, node->results, node->result_count, &step);

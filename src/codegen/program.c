@@ -8,7 +8,8 @@ Status program_generate(Context *context, Graph *graph, const Target *target, in
     *program = (Program){.graph = graph, .target = target, .tuning = tuning};
     graph_count_uses(graph);
     Tasks tasks = {.numbers = {.arena = context->arena}};
-    const char *host = host_generate(plan_create(context, graph, level, program, &tasks));
+    program->plan = plan_create(context, graph, level, program, &tasks);
+    const char *host = host_generate(program->plan);
     units_create(program, &tasks, host);
     return STATUS_OK;
 }

@@ -27,7 +27,9 @@ typedef struct Step {
     const char *layers;    /* the user's names */
     const char *algorithm; /* such as "conv 3x3, tile 8x48" */
     int64_t flops, bytes;
-    uint64_t key; /* its kernel's */
+    uint64_t key;       /* its kernel's */
+    const Node *node;   /* the stored node that it is for */
+    const char *source; /* of its task, or NULL */
 } Step;
 
 typedef struct Program {
@@ -35,6 +37,7 @@ typedef struct Program {
     const Target *target;
     uint64_t features; /* that its kernels need, beyond the target's */
     Tuning *tuning;    /* or NULL */
+    const struct Plan *plan;
     LIST(SourceUnit) units;
     LIST(Weight) weights; /* by rising offset */
     int64_t weight_bytes;

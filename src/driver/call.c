@@ -65,6 +65,13 @@ Status diagnose_error(Context *context, tenon_error *error) {
     return STATUS_FAILED;
 }
 
+Status hand_over_text(Context *context, const Text *text, char **copy) {
+    *copy = strdup(text_string(text));
+    if (!*copy)
+        return diagnose(&context->diagnostic, "out-of-memory", "there is not enough memory for the text");
+    return STATUS_OK;
+}
+
 const char *copy_string(Arena *arena, const char *text) {
     return text ? arena_string(arena, text, strlen(text)) : NULL;
 }

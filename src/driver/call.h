@@ -19,6 +19,9 @@ void attempt_end(Context *attempt);
 /* Makes a public function's error the context's, and frees it. Returns STATUS_FAILED. */
 Status diagnose_error(Context *context, tenon_error *error);
 
+/* Copies `text` for the caller, who frees it with tenon_text_free. */
+MUST_CHECK Status hand_over_text(Context *context, const Text *text, char **copy);
+
 /* NULL stays NULL. */
 const char *copy_string(Arena *arena, const char *text);
 

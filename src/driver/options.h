@@ -4,6 +4,7 @@
 
 #include "codegen/artifact.h"
 #include "import/import.h"
+#include "passes/cut.h"
 #include "passes/passes.h"
 #include "tenon/compiler.h"
 
@@ -16,6 +17,7 @@ struct tenon_options {
     BuildOptions build;
     StageSet disabled;
     LIST(const char *) output_values;
+    const Cut *cut; /* NULL but in a comparison's own variants, which are never copied */
     tenon_warning warning;
     void *warning_user;
 };

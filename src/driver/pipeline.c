@@ -13,12 +13,19 @@
 #include <string.h>
 #include <unistd.h>
 
-static Status make_graph(Context *context, const tenon_source *source, const tenon_options *options,
-                         const char *stop_after, ImportNeeds *needs, Graph **graph) {
+Status pipeline_import(Context *context, const tenon_source *source, const tenon_options *options, ImportNeeds *needs,
+                       Graph **graph) {
     options_announce(options, "importing");
+    context->outline.count = 0;
     TRY(source_import(context, source, &options->given, graph, needs));
     for (int i = 0; i < options->output_values.count; i++)
         TRY(outline_expose(context, *graph, options->output_values.at[i]));
+    return options->cut ? graph_cut(context, *graph, options->cut) : STATUS_OK;
+}
+
+static Status make_graph(Context *context, const tenon_source *source, const tenon_options *options,
+                         const char *stop_after, ImportNeeds *needs, Graph **graph) {
+    TRY(pipeline_import(context, source, options, needs, graph));
     options_announce(options, "optimising");
     return passes_run(context, *graph, options_stages(options), stop_after);
 }
@@ -46,9 +53,8 @@ Status pipeline_generate(Context *context, const tenon_source *source, const ten
     return program_add_operators(context, program, &options->given.operators);
 }
 
-/* Follows the options' tuning records, if they have any that hold here. */
-static Status make_program(Context *context, const tenon_source *source, const tenon_options *options,
-                           ImportNeeds *needs, Program *program) {
+Status pipeline_make_program(Context *context, const tenon_source *source, const tenon_options *options,
+                             ImportNeeds *needs, Program *program) {
     if (!options->tuning)
         return pipeline_generate(context, source, options, NULL, needs, program);
     Arena *arena = context->arena;
@@ -106,7 +112,7 @@ Status pipeline_load_program(Context *context, const tenon_options *options, con
 Status pipeline_load(Context *context, const tenon_source *source, const tenon_options *options, ImportNeeds *needs,
                      tenon_model **model) {
     Program program = {0};
-    TRY(make_program(context, source, options, needs, &program));
+    TRY(pipeline_make_program(context, source, options, needs, &program));
     return pipeline_load_program(context, options, &program, model);
 }
 
@@ -142,10 +148,7 @@ static Status print_ir(Context *context, void *data) {
     TRY(make_graph(context, request->source, request->options, request->after, &request->needs, &graph));
     Text text = {.arena = context->arena};
     graph_print(&text, graph, request->detail);
-    *request->text = strdup(text_string(&text));
-    if (!*request->text)
-        return diagnose(&context->diagnostic, "out-of-memory", "there is not enough memory for the text");
-    return STATUS_OK;
+    return hand_over_text(context, &text, request->text);
 }
 
 static bool is_own_file(const tenon_source *source, const char *path) {
@@ -161,7 +164,7 @@ static Status compile_to_file(Context *context, void *data) {
         return diagnose_help(&context->diagnostic, "write to another path, such as model.so");
     }
     Program program = {0};
-    TRY(make_program(context, request->source, request->options, &request->needs, &program));
+    TRY(pipeline_make_program(context, request->source, request->options, &request->needs, &program));
     return artifact_build(context, &program, &request->options->build, request->path);
 }
 

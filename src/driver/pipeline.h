@@ -8,6 +8,13 @@
 MUST_CHECK Status pipeline_load(Context *context, const tenon_source *source, const tenon_options *options,
                                 ImportNeeds *needs, tenon_model **model);
 
+/* The graph as the passes get it, with the outputs and the cut that the options ask for. */
+MUST_CHECK Status pipeline_import(Context *context, const tenon_source *source, const tenon_options *options,
+                                  ImportNeeds *needs, Graph **graph);
+/* Follows the options' tuning records, if they have any that hold here. */
+MUST_CHECK Status pipeline_make_program(Context *context, const tenon_source *source, const tenon_options *options,
+                                        ImportNeeds *needs, Program *program);
+
 /* Its parts, for a caller that has its own tuning, or NULL, in place of the options' records. */
 MUST_CHECK Status pipeline_target(Context *context, const tenon_options *options, Target *target);
 MUST_CHECK Status pipeline_generate(Context *context, const tenon_source *source, const tenon_options *options,

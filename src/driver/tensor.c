@@ -57,7 +57,7 @@ static void copy_texts(const char **strings, int64_t count) {
 }
 
 /* The same, with elements of its own: a copy of `data`, or zeros if that is NULL. */
-static tenon_tensor *allocate(const char *name, tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
+tenon_tensor *tensor_allocate(const char *name, tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
                               tenon_error **error) {
     tenon_tensor *tensor = describe(name, dtype, rank, dims, error);
     if (!tensor)
@@ -95,7 +95,7 @@ tenon_status tenon_tensor_copy(tenon_dtype dtype, int rank, const int64_t *dims,
                                tenon_tensor **tensor, tenon_error **error) {
     if (lacks_argument(rank, dims, data, tensor))
         return error_null_argument(error, __func__);
-    *tensor = allocate("", dtype, rank, dims, data, error);
+    *tensor = tensor_allocate("", dtype, rank, dims, data, error);
     return *tensor ? TENON_OK : TENON_FAILED;
 }
 
@@ -108,7 +108,8 @@ static Status decode(Context *context, void *data) {
     const Decoding *decoding = data;
     GivenConstant value;
     TRY(import_onnx_tensor(context, decoding->message, &value));
-    *decoding->tensor = allocate(value.input, (tenon_dtype)value.dtype, value.rank, value.dims, value.data, NULL);
+    *decoding->tensor =
+        tensor_allocate(value.input, (tenon_dtype)value.dtype, value.rank, value.dims, value.data, NULL);
     if (!*decoding->tensor)
         return diagnose(&context->diagnostic, "out-of-memory", "there is not enough memory for the tensor");
     return STATUS_OK;
@@ -164,7 +165,8 @@ tenon_status tenon_tensor_convert(const tenon_tensor *tensor, tenon_dtype dtype,
     if (!is_same && (dtype == TENON_STRING || from->dtype == DTYPE_STRING))
         return error_format(error, "type-mismatch", NULL, "%s cannot be converted to %s", tensor->type.text,
                             dtype_name((DType)dtype));
-    tenon_tensor *result = allocate(tensor->name, dtype, from->rank, from->dims, is_same ? from->data : NULL, error);
+    tenon_tensor *result =
+        tensor_allocate(tensor->name, dtype, from->rank, from->dims, is_same ? from->data : NULL, error);
     if (!result)
         return TENON_FAILED;
     DType to = result->value.dtype;

@@ -13,4 +13,8 @@ struct tenon_tensor {
     char name[];
 };
 
+/* A tensor with its own copy of `data`, or of zeros if that is NULL. Returns NULL on failure. */
+tenon_tensor *tensor_allocate(const char *name, tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
+                              tenon_error **error);
+
 #endif

@@ -49,6 +49,9 @@ typedef struct Kernel {
     const Placement *placements; /* by value id */
     Tuning *tuning;              /* or NULL */
     uint64_t key;                /* under which it was tuned, or 0 */
+    /* The ways that were ranked, best first, and the one that was taken; NULL if there was only one way. */
+    const struct Choice *choices, *chosen;
+    int choice_count;
     const Value *result;
     const Value *stored;      /* the result, or the whole that it lies in */
     const Buffer *output;     /* the memory of that */

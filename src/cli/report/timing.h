@@ -3,7 +3,11 @@
 #define TENON_CLI_REPORT_TIMING_H
 
 #include "cli/formats/arrays.h"
-#include "cli/machine.h"
+
+/* For each second, on all the threads together. */
+typedef struct Limits {
+    double flops, bfloat16_flops, bytes; /* the second is 0 if the model has no such step */
+} Limits;
 
 /* Averages for one run of the model. */
 typedef struct StepTiming {

@@ -6,6 +6,7 @@
 #include "cli/verbs/verbs.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { DEFAULT_WARMUP = 3, FEWEST_RUNS = 5, MOST_RUNS = 1000000 };
 
@@ -37,15 +38,18 @@ static tenon_status time_runs(Job *job, const Arguments *arguments, tenon_contex
 }
 
 static void hold_against(const Limits *limits, StepTiming *step) {
-    double computing = step->flops / (step_uses_bfloat16(step->step) ? limits->bfloat16_flops : limits->flops);
+    bool uses_bfloat16 = strstr(tenon_step_algorithm(step->step), "bfloat16") != NULL;
+    double computing = step->flops / (uses_bfloat16 ? limits->bfloat16_flops : limits->flops);
     double moving = step->bytes / limits->bytes;
     step->limit_seconds = fmax(computing, moving);
     if (step->limit_seconds > 0)
         step->bound = computing > moving ? "compute" : "memory";
 }
 
-static void collect_steps(Job *job, const tenon_context *context, Timing *timing) {
-    timing->limits = measure_limits(job, timing->model, context);
+static tenon_status collect_steps(Job *job, const tenon_context *context, Timing *timing) {
+    Limits *limits = &timing->limits;
+    TRY(tenon_measure_limits(timing->model, context, &limits->flops, &limits->bfloat16_flops, &limits->bytes,
+                             &job->error));
     timing->step_count = tenon_model_step_count(timing->model);
     timing->steps = JOB_ARRAY(job, StepTiming, timing->step_count);
     for (int i = 0; i < timing->step_count; i++) {
@@ -56,8 +60,9 @@ static void collect_steps(Job *job, const tenon_context *context, Timing *timing
                                         .calls = calls,
                                         .flops = calls * (double)tenon_step_flops(step),
                                         .bytes = calls * (double)tenon_step_bytes(step)};
-        hold_against(&timing->limits, &timing->steps[i]);
+        hold_against(limits, &timing->steps[i]);
     }
+    return TENON_OK;
 }
 
 static bool any_missing(const Datum *inputs, int count) {
@@ -90,7 +95,7 @@ tenon_status verb_bench(Job *job, const Arguments *arguments) {
     timing.memory_bytes = tenon_context_memory_bytes(runner.context);
     timing.inputs = name_arrays(job, model->inputs.at, inputs, model->inputs.count);
     if (arguments->profile)
-        collect_steps(job, runner.context, &timing);
+        TRY(collect_steps(job, runner.context, &timing));
     if (arguments->json)
         return print_timing_json(job, &timing);
     print_timing(job, &timing);

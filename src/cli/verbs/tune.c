@@ -1,7 +1,6 @@
 /* tenon tune: measures other ways to compute a model's kernels, and records those that are faster. */
 #include "cli/console.h"
 #include "cli/formats/file.h"
-#include "cli/inputs.h"
 #include "cli/random.h"
 #include "cli/verbs/verbs.h"
 
@@ -43,14 +42,10 @@ tenon_status verb_tune(Job *job, const Arguments *arguments) {
         return job_help(job, "add -o model.tuning");
     }
     Model *model;
-    Datum *given;
+    const tenon_tensor **inputs;
     TRY(refuse_overwriting(job, arguments->output, arguments->operands.at[0]));
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_SOURCE, &model));
-    TRY(read_inputs(job, arguments, model->inputs, &given));
-    TRY(make_up_inputs(job, arguments, model, given));
-    const tenon_tensor **inputs = JOB_ARRAY(job, const tenon_tensor *, model->inputs.count);
-    for (int i = 0; i < model->inputs.count; i++)
-        inputs[i] = datum_first(given[i]);
+    TRY(example_inputs(job, arguments, model, &inputs));
     tenon_tuner **tuner = JOB_ARRAY(job, tenon_tuner *, 1);
     job_defer(job, release_tuner, (void *)tuner);
     tenon_options_set_progress(model->options, show_progress, (void *)tuner);

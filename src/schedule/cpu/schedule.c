@@ -54,7 +54,10 @@ static void schedule_contraction(Kernel *kernel, const Node *node) {
         node->op == &op_conv ? product_of_conv(kernel->pool, node) : product_of_matmul(kernel->pool, node, false);
     product.narrow = narrow_find(kernel, &product);
     Choices choices = choices_rank(kernel, &product);
-    schedule_choice(kernel, &product, tuning_choose(kernel, &choices));
+    kernel->choices = choices.at;
+    kernel->choice_count = choices.count;
+    kernel->chosen = tuning_choose(kernel, &choices);
+    schedule_choice(kernel, &product, kernel->chosen);
 }
 
 static void schedule_result(Kernel *kernel) {

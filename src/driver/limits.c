@@ -1,10 +1,10 @@
 /* Measures how fast this machine can multiply and read. The arithmetic is in assembly, so that it is the same however
- * the command was built, and owes nothing to the kernels that it is a yardstick for. */
-#include "cli/machine.h"
-
-#include "cli/console.h"
+ * the library was built, and owes nothing to the kernels that it is a yardstick for. */
+#include "driver/call.h"
+#include "runtime/clock.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { TRIPS = 4096, MOST_SLICES = 1 << 14, SLICE_BYTES = 64 << 10, MOST_BYTES = 256 << 20 };
@@ -107,28 +107,33 @@ static double read_memory(Probe *probe) {
     return found ? (double)(found - start) : SLICE_BYTES;
 }
 
+static int compare_rates(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
 /* The median slice is one that nothing interrupted. */
 static void *run_probe(void *data) {
     Probe *probe = data;
     int count = 0;
-    for (double now = clock_seconds(), deadline = now + probe_seconds; now < deadline && count < MOST_SLICES;) {
+    for (double now = clock_now(), deadline = now + probe_seconds; now < deadline && count < MOST_SLICES;) {
         double start = now, amount = probe->slice(probe);
-        now = clock_seconds();
+        now = clock_now();
         if (now > start)
             probe->rates[count++] = amount / (now - start);
     }
-    sort_numbers(probe->rates, count);
+    qsort(probe->rates, (size_t)count, sizeof *probe->rates, compare_rates);
     probe->median = probe->rates[count / 2];
     return NULL;
 }
 
-static double measure(Job *job, Slice slice, int threads, size_t bytes_each) {
-    Probe *probes = JOB_ARRAY(job, Probe, threads);
+static double measure(Arena *arena, Slice slice, int threads, size_t bytes_each) {
+    Probe *probes = ARENA_ARRAY(arena, Probe, threads);
     for (int i = 0; i < threads; i++)
         probes[i] = (Probe){.slice = slice,
-                            .memory = memset(job_alloc(job, bytes_each, 1), 1, bytes_each),
+                            .memory = memset(arena_alloc(arena, bytes_each), 1, bytes_each),
                             .size = bytes_each,
-                            .rates = JOB_ARRAY(job, double, MOST_SLICES)};
+                            .rates = ARENA_ARRAY(arena, double, MOST_SLICES)};
     for (int i = 1; i < threads; i++)
         probes[i].is_started = !pthread_create(&probes[i].thread, NULL, run_probe, &probes[i]);
     run_probe(&probes[0]);
@@ -141,20 +146,36 @@ static double measure(Job *job, Slice slice, int threads, size_t bytes_each) {
     return rate;
 }
 
-bool step_uses_bfloat16(const tenon_step *step) {
-    return strstr(tenon_step_algorithm(step), "bfloat16") != NULL;
-}
+typedef struct Request {
+    const tenon_model *model;
+    const tenon_context *context;
+    double flops, bfloat16_flops, bytes;
+} Request;
 
-Limits measure_limits(Job *job, const tenon_model *model, const tenon_context *context) {
-    int threads = tenon_context_threads(context), cores = tenon_default_threads();
+static Status measure_limits(Context *context, void *data) {
+    Request *request = data;
+    const tenon_model *model = request->model;
+    int threads = tenon_context_threads(request->context), cores = tenon_default_threads();
     threads = threads < cores ? threads : cores;
-    size_t bytes = (size_t)tenon_model_weight_bytes(model) + tenon_context_memory_bytes(context);
+    size_t bytes = (size_t)tenon_model_weight_bytes(model) + tenon_context_memory_bytes(request->context);
     size_t slices_each = 1 + (bytes < MOST_BYTES ? bytes : MOST_BYTES) / (size_t)threads / SLICE_BYTES;
     const char *target = tenon_model_target(model);
-    Limits limits = {.flops = measure(job, arithmetic_of(target, false), threads, 0),
-                     .bytes = measure(job, read_memory, threads, slices_each * SLICE_BYTES)};
-    for (int i = 0; i < tenon_model_step_count(model) && limits.bfloat16_flops == 0; i++)
-        if (step_uses_bfloat16(tenon_model_step(model, i)))
-            limits.bfloat16_flops = measure(job, arithmetic_of(target, true), threads, 0);
-    return limits;
+    request->flops = measure(context->arena, arithmetic_of(target, false), threads, 0);
+    request->bytes = measure(context->arena, read_memory, threads, slices_each * SLICE_BYTES);
+    for (int i = 0; i < tenon_model_step_count(model) && request->bfloat16_flops == 0; i++)
+        if (strstr(tenon_step_algorithm(tenon_model_step(model, i)), "bfloat16"))
+            request->bfloat16_flops = measure(context->arena, arithmetic_of(target, true), threads, 0);
+    return STATUS_OK;
+}
+
+tenon_status tenon_measure_limits(const tenon_model *model, const tenon_context *context, double *flops,
+                                  double *bfloat16_flops, double *bytes, tenon_error **error) {
+    if (!model || !context || !flops || !bfloat16_flops || !bytes)
+        return error_null_argument(error, __func__);
+    Request request = {.model = model, .context = context};
+    tenon_status status = call_guarded(measure_limits, &request, NULL, error);
+    *flops = request.flops;
+    *bfloat16_flops = request.bfloat16_flops;
+    *bytes = request.bytes;
+    return status;
 }

@@ -1,0 +1,53 @@
+"""Writes the page that shows what the compiler does with a model."""
+
+import os
+from collections.abc import Mapping
+from ctypes import byref, c_void_p
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from tenon._compiler import Source, make_options, open_source
+from tenon._error import TenonError
+from tenon._examples import Examples
+from tenon._library import c, call, take_text
+from tenon._model import thread_count
+from tenon._warning import Warnings
+
+
+def explain(
+    model: Source,
+    path: str | os.PathLike[str],
+    *,
+    profile: bool = False,
+    inputs: Mapping[str, ArrayLike] | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> None:
+    """Writes one self-contained HTML page about a model: its layers, kernels, algorithms, code and memory.
+
+    If the model is refused, the page shows where and why, and then the TenonError is raised.
+
+    Args:
+        model: As for `compile`, whose other arguments are taken too.
+        path: The file to write.
+        profile: Whether to time each kernel.
+        inputs: For the profile, by name. Others are made up, if their shapes are fixed.
+    """
+    if isinstance(model, str | os.PathLike) and Path(path).exists() and Path(path).samefile(model):
+        raise TenonError("output-is-input", f"writing {os.fspath(path)!r} would destroy the source model")
+    handle = make_options(**options)
+    warnings = Warnings(handle)
+    source = open_source(model)
+    page = c_void_p()
+    try:
+        if profile:
+            examples = Examples(source, handle, inputs or {})
+            call(c.source_explain_profiled, source, handle, examples, thread_count(threads), byref(page))
+        else:
+            call(c.source_explain, source, handle, byref(page))
+    finally:
+        if page:
+            Path(path).write_text(take_text(page), encoding="ascii")
+    warnings.issue(depth=1)

@@ -1,0 +1,121 @@
+/* The side panel: all that is known of the chosen layer or kernel. */
+
+const METHODS = new Map([
+  ["direct", "Direct"],
+  ["bfloat16", "Direct, bfloat16"],
+  ["strassen", "Strassen"],
+  ["winograd-2", "Winograd F(2,3)"],
+  ["winograd-4", "Winograd F(4,3)"],
+]);
+const methodText = (choice) => METHODS.get(choice.method) ?? choice.method;
+
+function valuesSection(title, values, neighbours = []) {
+  const rows = values.map((value) => {
+    const source = neighbours.find((node) => node.outputs.some((output) => output.key === value.key));
+    const name = source ? nodeLink(source, source.operations ? source.name || source.op : value.key) : value.key;
+    return { cells: [name, span("type", value.type ?? "")] };
+  });
+  return rows.length > 0 && section(title, table([[""], ["", "number"]], rows));
+}
+
+function linksSection(title, nodes) {
+  const rows = nodes.map((node) => ({ cells: [span(`op ${node.family}`, node.op), nodeLink(node)] }));
+  return rows.length > 0 && section(title, table([["", "whole"], [""]], rows));
+}
+
+function reasonText(kernel) {
+  const [best] = kernel.choices;
+  const taken = kernel.choices.find((choice) => choice.chosen);
+  const rival = kernel.choices.find((choice) => choice.method !== taken.method);
+  if (taken !== best) return "Tuning measured this to be faster than the cost model's first choice.";
+  const ranked = `The cost model ranked ${countText(kernel.candidates, "candidate")}`;
+  if (!rival) return `${ranked}, all of one method: no other applies here.`;
+  return `${ranked}. The next method would take ${(rival.cycles / taken.cycles).toFixed(2)} times as long.`;
+}
+
+function algorithmSection(kernel) {
+  if (!kernel.steps.length)
+    return section("Algorithm", html("p", {}, "No kernel runs: it shares its input's memory, or the host does it."));
+  const name = html("p", {}, html("b", {}, kernel.algorithm));
+  if (!kernel.choices) return section("Algorithm", name, html("p", {}, "Its operations decide the method."));
+  const slowest = largest(kernel.choices, (choice) => choice.cycles);
+  const rows = kernel.choices.map((choice) => ({
+    cells: [
+      methodText(choice),
+      `${choice.rows}x${choice.columns}`,
+      bar(choice.cycles / slowest, choice.chosen ? "product" : ""),
+      amountText(choice.cycles),
+    ],
+    attributes: { class: choice.chosen ? "taken" : "" },
+  }));
+  const columns = [["method", "whole"], ["best tile", "whole"], [""], ["est. cycles", "number"]];
+  return section("Algorithm", name, html("p", {}, reasonText(kernel)), table(columns, rows));
+}
+
+const limitText = (kernel) =>
+  kernel.leastSeconds && kernel.seconds ? percentText(kernel.leastSeconds / kernel.seconds) : "";
+
+function costSection(kernel) {
+  const rate = (amount, unit) => (kernel.seconds ? amountText(amount / kernel.seconds, unit) : "");
+  const rows = [
+    kernel.flops && ["arithmetic", amountText(kernel.flops, "FLOP"), rate(kernel.flops, "FLOP/s")],
+    kernel.bytes && ["memory", bytesText(kernel.bytes), rate(kernel.bytes, "B/s")],
+    kernel.seconds && ["time", secondsText(kernel.seconds), `${percentText(kernel.seconds / totalSeconds)} of a run`],
+    limitText(kernel) && ["bound by", kernel.bound, `${limitText(kernel)} of the limit`],
+  ].filter(Boolean);
+  const columns = [["", "faint"], ["", "number"], ["", "number"]];
+  return rows.length > 0 && section("Cost", table(columns, rows.map((cells) => ({ cells }))));
+}
+
+function sourceSection(kernel) {
+  const listings = kernel.steps
+    .filter((step) => "source" in step)
+    .map(({ algorithm, source }) => {
+      const attributes = algorithm === kernel.algorithm ? { open: "" } : {};
+      return html("details", attributes, html("summary", {}, algorithm), html("pre", {}, facts.sources[source]));
+    });
+  return listings.length > 0 && section("Generated C", listings);
+}
+
+function kernelDetails(kernel) {
+  const operations = kernel.operations.map(({ op, type }) => ({
+    cells: [span(`op ${familyOf(op)}`, op), span("type", type)],
+  }));
+  const inputs = kernel.inputs.map((value) => (value.constant ? { ...value, key: "constant" } : value));
+  return [
+    linksSection("Layers in this kernel", kernel.links),
+    algorithmSection(kernel),
+    costSection(kernel),
+    section("Operations", table([[""], ["", "number"]], operations)),
+    valuesSection("Reads", inputs, kernel.sources),
+    sourceSection(kernel),
+  ];
+}
+
+function fateText(layer) {
+  if (layer.isFolded) return "Worked out while compiling.";
+  if (layer.isInput || layer.links.length || errors.length) return "";
+  return "No kernel bears its name: the passes removed it, or merged it into another layer or its weights.";
+}
+
+function layerDetails(layer) {
+  return [
+    html("p", { class: "faint" }, fateText(layer)),
+    linksSection("Compiled into", layer.links),
+    valuesSection("Inputs", layer.inputs, layer.sources),
+    valuesSection("Outputs", layer.outputs),
+    linksSection("Read by", layer.readers),
+  ];
+}
+
+function showDetails() {
+  const node = state.chosen;
+  const parts = node
+    ? [
+        html("h2", {}, span(`op ${node.family}`, node.op), " ", span("", node.name)),
+        node.operations ? kernelDetails(node) : layerDetails(node),
+      ]
+    : [html("p", { class: "faint" }, "Choose a layer or a kernel.")];
+  byId("details").replaceChildren(html("div", {}, ...parts));
+}
+

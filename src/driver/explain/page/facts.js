@@ -1,0 +1,107 @@
+/* Reads what the compiler wrote, links layers, kernels and steps, and holds what is chosen and searched for. */
+
+const facts = JSON.parse(byId("facts").textContent);
+const { kernels = [], steps = [], errors = [], profile } = facts;
+
+const FAMILIES = [
+  ["product", /conv|matmul|gemm|attention|einsum|lstm|gru|rnn/i],
+  ["reduction", /reduce|pool|norm|softmax|argm|scan|cumsum|top_?k/i],
+  ["movement", /transpose|shape|concat|slice|split|gather|scatter|pad|flatten|squeeze|expand|broadcast|tile|identity/i],
+  ["other", /^(input|constant|if|loop|symbols)/i],
+];
+const familyOf = (op) => FAMILIES.find(([, pattern]) => pattern.test(op))?.[0] ?? "element";
+
+/* Joins nodes by their values, and adds one for each input. */
+function connect(nodes) {
+  const producers = new Map();
+  const all = [];
+  const add = (node) => {
+    Object.assign(node, { sources: [], readers: [], links: [], family: familyOf(node.op) });
+    for (const input of node.inputs) {
+      if (!producers.has(input.key) && input.type && !input.constant)
+        add({ name: input.key, op: "Input", inputs: [], outputs: [input], isInput: true });
+      const source = producers.get(input.key);
+      if (!source || node.sources.includes(source)) continue;
+      node.sources.push(source);
+      source.readers.push(node);
+    }
+    for (const output of node.outputs) producers.set(output.key, node);
+    node.isFolded = node.outputs.length > 0 && node.outputs.every((output) => output.constant);
+    all.push(node);
+  };
+  nodes.forEach(add);
+  return all;
+}
+
+const before = connect(facts.layers);
+const after = connect(kernels);
+
+const layersByName = new Map(before.map((layer) => [layer.name, []]));
+for (const layer of facts.layers) layersByName.get(layer.name).push(layer);
+
+for (const kernel of kernels) {
+  const names = new Set(kernel.operations.flatMap((operation) => operation.layers));
+  kernel.links = [...names].flatMap((name) => (name && layersByName.get(name)) || []);
+  for (const layer of kernel.links) layer.links.push(kernel);
+  kernel.steps = [];
+}
+
+/* The least time that a step could take is set by the slower of its arithmetic and its memory traffic. */
+steps.forEach((step, i) => {
+  kernels[step.kernel].steps.push(step);
+  if (!profile) return;
+  Object.assign(step, profile.steps[i]);
+  const peak = step.algorithm.includes("bfloat16") ? profile.bfloat16Flops : profile.flops;
+  step.computing = (step.calls * step.flops) / peak;
+  step.moving = (step.calls * step.bytes) / profile.bytes;
+});
+
+for (const kernel of kernels) {
+  const total = (measure) => sum(kernel.steps, measure);
+  kernel.algorithm = (kernel.steps.findLast((step) => step.flops) ?? kernel.steps.at(-1))?.algorithm;
+  kernel.flops = total((step) => step.flops * (step.calls ?? 1));
+  kernel.bytes = total((step) => step.bytes * (step.calls ?? 1));
+  if (!profile) continue;
+  kernel.seconds = total((step) => step.seconds);
+  kernel.leastSeconds = total((step) => Math.max(step.computing, step.moving));
+  kernel.bound = total((step) => step.computing) > total((step) => step.moving) ? "compute" : "memory";
+}
+
+const launched = kernels.filter((kernel) => kernel.steps.length);
+const totalSeconds = profile ? sum(launched, (kernel) => kernel.seconds) : 0;
+
+for (const node of [...before, ...after]) {
+  const values = node.outputs.flatMap((output) => [output.key, output.type]);
+  const fused = (node.operations ?? []).flatMap((operation) => [operation.op, ...operation.layers]);
+  node.text = [node.name, node.op, node.algorithm, ...values, ...fused].join("\n").toLowerCase();
+}
+
+const state = { chosen: null, words: [], listeners: [] };
+
+const isFound = (node) => state.words.length > 0 && state.words.every((word) => node.text.includes(word));
+const marksOf = (node) => `${node === state.chosen ? "chosen" : ""} ${isFound(node) ? "found" : ""}`;
+
+function notify() {
+  for (const listener of state.listeners) listener();
+}
+
+function choose(node) {
+  state.chosen = node;
+  notify();
+}
+
+const nodeLink = (node, label = node.name || node.op) =>
+  html("button", { class: "link", onclick: () => choose(node) }, label);
+
+/* Keeps the classes of elements that stand for nodes up to date, and makes a click choose the node. */
+function follow(elements, nodes) {
+  elements.forEach((element, i) => element.addEventListener("click", () => choose(nodes[i])));
+  const update = () =>
+    elements.forEach((element, i) => {
+      element.classList.toggle("chosen", nodes[i] === state.chosen);
+      element.classList.toggle("found", isFound(nodes[i]));
+    });
+  state.listeners.push(update);
+  update();
+}
+
