@@ -281,8 +281,10 @@ static void fuse_attention(const Fuser *fuser, const Node *node) {
             return;
     Map seen = {.arena = fuser->arena};
     Value *scores = scores_behind(fuser, weights, weights, &seen);
-    const Value *product = scores ? product_behind(fuser, scores)->results[0] : NULL;
-    if (product && dtype_compute(product->dtype) == DTYPE_F32 && !facts_of(fuser, product)->attends)
+    if (!scores || dtype_compute(scores->dtype) != DTYPE_F32)
+        return;
+    const Value *product = product_behind(fuser, scores)->results[0];
+    if (dtype_compute(product->dtype) == DTYPE_F32 && !facts_of(fuser, product)->attends)
         scores->node->fused = weights->node->fused = facts_of(fuser, node->results[0])->attends = true;
 }
 

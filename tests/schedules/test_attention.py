@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from onnx import TensorProto
 from onnx_cases import ints
 from schedules.harness import Suite
 from support import random
 
-QUERIES, KEYS = (1, 0, 7, 33, 16, 2), (1, 3, 17, 130, 16, 1)
+QUERIES, KEYS = (1, 0, 7, 33, 16, 2, 3), (1, 3, 17, 130, 16, 1, 0)
 
 
 def scores(suite, batches, queries, keys, size):
@@ -52,6 +53,20 @@ def test_other_functions_of_a_row(machine):
     normalised = suite.step("LayerNormalization", scores(suite, (), 6, 20, 4), random(20), random(20, seed=1))
     suite.add("MatMul", normalised, suite.random(20, 3))
     machine.check(suite)
+
+
+def test_rows_of_other_types(machine):
+    suite = Suite()
+    x = scores(suite, (2,), 5, 19, 4)
+    shifted = suite.step("Sub", x, suite.step("ReduceMax", x, ints(-1)))
+    near = suite.step("Cast", suite.step("Greater", shifted, np.float32(-1)), to=TensorProto.INT64)
+    count = suite.step("Cast", suite.step("ReduceSum", near, ints(-1)), to=TensorProto.FLOAT)
+    suite.keep(attend(suite, suite.step("Div", shifted, count), suite.random(2, 19, 3)))
+
+    for to in (TensorProto.DOUBLE, TensorProto.FLOAT16):
+        weights = suite.step("Softmax", suite.step("Cast", scores(suite, (2,), 5, 19, 4), to=to))
+        suite.add("MatMul", suite.step("Cast", weights, to=TensorProto.FLOAT), suite.random(2, 19, 3))
+    machine.check(suite, tolerance=1e-3)
 
 
 def test_lookalikes(machine):

@@ -96,7 +96,7 @@ static bool is_reduced(const Kernel *kernel, const Value *value) {
     return false;
 }
 
-/* The earliest value that is reduced is the scores; the rest, and the weights, each get a pass. */
+/* The earliest value that is reduced is the scores; the other floats, and the weights, each get a pass. */
 static void plan_rows(Attention *a) {
     Kernel *kernel = a->kernel;
     Product *scores = &a->scores.product, *mixing = &a->mixing.product;
@@ -104,7 +104,8 @@ static void plan_rows(Attention *a) {
     for (int i = 0; i < kernel->nodes.count; i++) {
         const Value *value = kernel->nodes.at[i]->results[0];
         Map known = {.arena = kernel->pool->arena};
-        if (!is_reduced(kernel, value) || !follows_from(value, scores->node, &known))
+        if (dtype_compute(value->dtype) != DTYPE_F32 || !is_reduced(kernel, value) ||
+            !follows_from(value, scores->node, &known))
             continue;
         if (kernel->held.count) {
             add_pass(a, value);
