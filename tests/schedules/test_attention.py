@@ -47,6 +47,9 @@ def test_other_functions_of_a_row(machine):
     weights = suite.step("Add", total, suite.step("Mul", x, suite.step("ReduceMax", x, ints(-1))))
     suite.add("MatMul", weights, suite.random(2, 19, 3))
 
+    x = scores(suite, (2,), 5, 1, 4)
+    suite.keep(attend(suite, suite.step("Add", x, suite.step("ReduceSum", x, ints(-1))), suite.random(2, 1, 3)))
+
     first, second = (suite.step("Softmax", scores(suite, (2,), 5, 18, 4)) for _ in range(2))
     suite.add("MatMul", suite.step("Sub", first, second), suite.random(2, 18, 3))
 

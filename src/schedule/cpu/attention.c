@@ -66,6 +66,7 @@ static void choose_tiles(Attention *a) {
 static const Buffer *hold(Attention *a, const Value *value) {
     const Buffer *buffer = function_scratch(a->function, sym_times(a->stride, a->rows));
     LIST_PUSH(a->kernel->pool->arena, a->kernel->held, (Held){value, buffer, sym_mul(a->slot, a->stride)});
+    a->kernel->meaning.memo = (Map){.arena = a->kernel->meaning.memo.arena}; /* a row of one is read at one index */
     return buffer;
 }
 
