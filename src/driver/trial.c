@@ -61,7 +61,7 @@ Status trial_create(Context *context, const tenon_source *source, const tenon_op
         ImportNeeds needs = {0};
         Graph *graph;
         supplied = source_import(attempt, source, &trial->options.given, &graph, &needs) != STATUS_OK &&
-                   import_is_in_need(attempt) && supply_needs(context->arena, trial, &needs);
+                   import_is_in_need(&attempt->diagnostic) && supply_needs(context->arena, trial, &needs);
         attempt_end(attempt);
     }
     return STATUS_OK;
