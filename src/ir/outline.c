@@ -1,6 +1,7 @@
 /* Builds and searches the outline of a model. */
 #include "ir/outline.h"
 
+#include "base/spelling.h"
 #include "ir/op.h"
 
 #include <string.h>
@@ -76,11 +77,16 @@ static Value *find_layer_output(const Context *context, const char *name) {
 
 static Status refuse_name(Context *context, const char *name) {
     diagnose(&context->diagnostic, "unknown-value", "no layer is named '%s' or yields a value with that name", name);
+    LIST(const char *) names = {0};
     for (int i = 0; i < context->outline.count; i++) {
-        const NamedValues *outputs = &context->outline.at[i]->outputs;
-        if (outputs->count && strcasestr(outputs->at[0].name, name))
-            return diagnose_help(&context->diagnostic, "did you mean '%s'?", outputs->at[0].name);
+        const OutlineLayer *layer = context->outline.at[i];
+        for (int j = 0; j < layer->outputs.count; j++)
+            LIST_PUSH(context->arena, names, layer->outputs.at[j].name);
+        LIST_PUSH(context->arena, names, layer->location->layer);
     }
+    const char *nearest = nearest_name(name, names.at, names.count);
+    if (nearest)
+        return diagnose_help(&context->diagnostic, "did you mean '%s'?", nearest);
     return diagnose_help(&context->diagnostic,
                          "'tenon explain' shows the names; a value inside a branch or a loop cannot be an output");
 }
