@@ -96,6 +96,11 @@ def single(op, shape, *weights, dtype=FLOAT, opset=17, **attributes):
     return graph([layer(op, op.lower(), "x", *named, **attributes)], {"x": (dtype, shape)}, named, opset=opset)
 
 
+def split():
+    nodes = [node("Split", ["x", "sizes"], ["boxes", "scores"], name="split", axis=1)]
+    return graph(nodes, {"x": [1, 85]}, {"sizes": INT([4, 80])})
+
+
 def unsupported():
     nodes = [
         layer("Swish", "act1", "x", domain="ai.example"),
@@ -149,7 +154,7 @@ MISTAKES = {
     "transposed_convolution_with_swapped_weights": (single("ConvTranspose", PICTURE, zeros(8, 3, 2, 2)), "check"),
     "mean_for_channels_last": (single("Sub", PICTURE, zeros(3)), "check"),
     "squeeze_of_a_real_axis": (single("Squeeze", [4, 10], INT([0])), "check"),
-    "split_that_does_not_add_up": (single("Split", [1, 10], INT([8]), axis=1), "check"),
+    "split_that_does_not_add_up": (split(), "check"),
     "axis_counted_from_one": (single("Softmax", [1, 10], axis=2), "check"),
     "permutation_without_the_batch": (single("Transpose", PICTURE, perm=[2, 0, 1]), "check"),
     "pixels_left_as_bytes": (lenet(dtype=np.uint8), "check"),

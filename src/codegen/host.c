@@ -6,23 +6,46 @@
 #include "ops/ops.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* C compilers take more than linear time over one long function, so a region is cut into several. */
 enum { FUNCTION_BYTES = 16 << 10 };
 /* Bound values are clamped to this, so that sums of a few of them do not overflow. */
 #define MAX_BOUND (INT64_C(1) << 60)
 
+typedef LIST(Sym) SymList;
+
+/* The condition's symbols, then the expressions in the message, for the runtime to put their values in. A short one
+ * may be part of a longer one, so it is all of them or none. */
+static SymList shown_values(const Host *host, Sym condition, const char *message) {
+    const Pool *pool = condition->pool;
+    SymList shown = {0};
+    for (int i = 0; i < condition->symbols.count; i++)
+        LIST_PUSH(host->arena, shown, condition->symbols.at[i]);
+    for (int i = 0; i < pool->quoted.count; i++) {
+        Sym quoted = pool->quoted.at[i];
+        if (!strstr(message, sym_text(quoted)))
+            continue;
+        for (int j = 0; j < quoted->symbols.count; j++)
+            if (!symset_has(condition->symbols, quoted->symbols.at[j]) &&
+                !plan_knows_at_start(host->plan, quoted->symbols.at[j]))
+                return (SymList){shown.at, condition->symbols.count, shown.capacity};
+        LIST_PUSH(host->arena, shown, quoted);
+    }
+    return shown;
+}
+
 void host_check(Host *host, Sym condition, const Failure *failure) {
-    SymSet symbols = condition->symbols;
+    SymList shown = shown_values(host, condition, failure->message);
     text_format(host->out, "  if (!(%s))\n    return tn_stop(f, &(AbiFailure)%s, %d, (const char *[]){",
-                host_sym(host, condition), host_failure(host, failure), symbols.count);
-    for (int i = 0; i < symbols.count; i++) {
-        text_quote(host->out, symbols.at[i]->name);
+                host_sym(host, condition), host_failure(host, failure), shown.count);
+    for (int i = 0; i < shown.count; i++) {
+        text_quote(host->out, sym_text(shown.at[i]));
         text_put(host->out, ", ");
     }
     text_put(host->out, "0}, (int64_t[]){");
-    for (int i = 0; i < symbols.count; i++)
-        text_format(host->out, "%s, ", host_sym(host, symbols.at[i]));
+    for (int i = 0; i < shown.count; i++)
+        text_format(host->out, "%s, ", host_sym(host, shown.at[i]));
     text_put(host->out, "0});\n");
 }
 

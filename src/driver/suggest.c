@@ -86,7 +86,7 @@ static bool offer_declared(Trials *trials, const GivenShape *given) {
             shape.dims[axis] = shape.rank == given->rank ? given->dims[axis] : (GivenDim){NULL, 1};
     attempt_end(attempt);
     shape.input = given->input;
-    return shape.rank >= 0 && offer_shape(trials, &shape, "the model declares other sizes, and needs them");
+    return shape.rank >= 0 && offer_shape(trials, &shape, "the shape that the model declares fits");
 }
 
 static int64_t fixed_value(void *value, Sym symbol) {
@@ -157,30 +157,46 @@ static bool offer_size(Trials *trials, const GivenShape *given) {
     return false;
 }
 
-static void suggest_shape(Trials *trials) {
+static bool offer_any_shape(Trials *trials) {
     static bool (*const offers[])(Trials *, const GivenShape *) = {offer_layout, offer_like_another, offer_declared,
                                                                    offer_size};
     for (int offer = 0; offer < COUNT_OF(offers); offer++)
         for (int i = 0; i < trials->options->shapes.count; i++)
             if (offers[offer](trials, &trials->options->shapes.at[i]))
-                return;
+                return true;
+    return false;
 }
 
-static bool offer_cast(Trials *trials, TrialCast cast) {
+static const char *edit_text(Arena *arena, const TrialEdit *edit) {
+    if (!edit->permutation.count)
+        return arena_format(arena, "cast '%s' to %s", edit->tensor, dtype_name(edit->dtype));
+    Text axes = {.arena = arena};
+    for (int i = 0; i < edit->permutation.count; i++)
+        text_format(&axes, "%s%d", i ? ", " : "", (int)edit->permutation.at[i]);
+    return arena_format(arena, "transpose '%s' by (%s)", edit->tensor, text_string(&axes));
+}
+
+static bool offer_edit(Trials *trials, const TrialEdit *edit) {
     ImportOptions options = *trials->options;
-    options.cast = &cast;
+    options.edit = edit;
     if (!type_checks(trials, options))
         return false;
-    diagnose_help(&trials->context->diagnostic, "cast '%s' to %s before %s, and export the model again", cast.tensor,
-                  dtype_name(cast.dtype), cast.layer ? "this layer" : "any layer reads it");
+    diagnose_help(&trials->context->diagnostic, "%s before %s, and export the model again",
+                  edit_text(trials->context->arena, edit), edit->layer ? "this layer" : "any layer reads it");
     return true;
 }
 
 void suggest_mend(Context *context, Span file, const ImportOptions *options, const ImportNeeds *needs) {
     Trials trials = {context, file, options, 0};
-    for (const TrialCast *cast = needs->casts.at; cast < needs->casts.at + needs->casts.count; cast++)
-        if (offer_cast(&trials, *cast) || offer_cast(&trials, (TrialCast){NULL, cast->tensor, cast->dtype}))
+    if (!context->diagnostic.trail ||
+        (strcmp(context->diagnostic.code, "type-mismatch") != 0 && offer_any_shape(&trials)))
+        return;
+    trials.count = 0;
+    for (int i = 0; i < needs->edits.count; i++) {
+        TrialEdit everywhere = needs->edits.at[i];
+        everywhere.layer = NULL;
+        if (offer_edit(&trials, &needs->edits.at[i]) ||
+            (!everywhere.permutation.count && offer_edit(&trials, &everywhere)))
             return;
-    if (context->diagnostic.trail && !needs->casts.count)
-        suggest_shape(&trials);
+    }
 }

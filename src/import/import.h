@@ -29,11 +29,13 @@ typedef struct GivenConstant {
     const void *data;
 } GivenConstant;
 
-/* A Cast to try out: of the tensor `tensor`, as the layer `layer` reads it. */
-typedef struct TrialCast {
-    const char *layer, *tensor;
+/* A change to try out on `tensor`: a transpose if `permutation` has entries, and otherwise a cast. */
+typedef struct TrialEdit {
+    const char *layer; /* the one that reads it changed, or NULL for all */
+    const char *tensor;
     DType dtype;
-} TrialCast;
+    Ints permutation;
+} TrialEdit;
 
 typedef struct ImportOptions {
     const char *name;   /* of the model, for messages */
@@ -41,7 +43,7 @@ typedef struct ImportOptions {
     LIST(GivenShape) shapes;
     LIST(GivenConstant) constants;
     bool is_trial;            /* only success matters, so a failure is not explained */
-    const TrialCast *cast;    /* or NULL */
+    const TrialEdit *edit;    /* or NULL */
     GivenOperators operators; /* a later one replaces an earlier one, or one of Tenon's, of the same name */
 } ImportOptions;
 
@@ -49,7 +51,7 @@ typedef struct ImportOptions {
  * holds the inputs can supply it and try again. */
 typedef struct ImportNeeds {
     LIST(const char *) shapes, constants; /* names of inputs */
-    LIST(TrialCast) casts; /* after a "type-mismatch" instead: those that might mend it, the likeliest first */
+    LIST(TrialEdit) edits;                /* after any other failure: those that might mend it, the likeliest first */
 } ImportNeeds;
 
 /* Whether an import failed only for want of what its ImportNeeds list. */

@@ -189,7 +189,8 @@ static Status check_given(Context *context, const DeclaredInputs *declared, cons
     if (!shapeless)
         return STATUS_OK;
     diagnose(&context->diagnostic, "needs-shape", "the model does not declare the rank of input '%s'", shapeless);
-    return diagnose_help(&context->diagnostic, "give its shape, as in --shape %s=batch,3,224,224", shapeless);
+    return diagnose_help(&context->diagnostic,
+                         "add --shape %s=SIZES, with sizes written like 1x3x224x224 or batch,3,h,w", shapeless);
 }
 
 Status inputs_build(Builder *builder, const DeclaredInputs *declared, const ImportOptions *options, ImportNeeds *needs,

@@ -73,7 +73,7 @@ static void note_size(Teller *teller, ValueAxis size, bool with_factors) {
                     layer_text(teller, origin.known->layer));
     else
         text_put(&text, origin_text(teller, &origin));
-    put_layers(teller, &text, ", moved by ", origin.moved);
+    put_layers(teller, &text, origin.at.value->constant_depth ? ", by way of " : ", moved by ", origin.moved);
     put_layers(teller, &text, ", resized by ", origin.resized);
     add_note(teller, text_string(&text));
     /* One note is kept free for the other side of the conflict. */
@@ -142,7 +142,7 @@ void trail_add(const Builder *builder, const ImportOptions *options, const Map *
     }
     const Known *first = weight_behind(&teller, builder->blamed[0]);
     const Known *second = weight_behind(&teller, builder->blamed[1]);
-    if (first && second)
+    if (first && second && first != second)
         diagnose_help(diagnostic,
                       "'%s' and '%s' disagree, whatever the input; export the model again, with weights "
                       "that were made for its layers",

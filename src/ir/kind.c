@@ -28,8 +28,8 @@ static void put_type(Text *text, Kind kind, DType dtype, const Shape *shape, con
     text_put(text, shape->rank == ANY_RANK ? "[..." : "[");
     for (int axis = 0; axis < shape->rank; axis++) {
         text_put(text, axis ? separator : "");
-        if (sym_is(shape->dims[axis], ANY_SIZE))
-            text_put(text, "?");
+        if (!style || sym_is(shape->dims[axis], ANY_SIZE))
+            text_put(text, size_text(shape->dims[axis]));
         else
             sym_print(text, shape->dims[axis], style);
     }

@@ -6,7 +6,11 @@
 enum { INLINE_TERMS = 16, MAX_WEIGHT = 1 << 20 };
 
 void pool_init(Pool *pool, Arena *arena) {
-    *pool = (Pool){.arena = arena, .nodes = arena, .syms = {.arena = arena}, .exprs = {.arena = arena}};
+    *pool = (Pool){.arena = arena,
+                   .nodes = arena,
+                   .syms = {.arena = arena},
+                   .exprs = {.arena = arena},
+                   .quotes = {.arena = arena}};
 }
 
 static int64_t saturate(bool negative) {

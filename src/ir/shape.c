@@ -48,7 +48,7 @@ const char *shape_text(Arena *arena, const Shape *shape) {
     Text text = {.arena = arena};
     for (int axis = 0; axis < shape->rank; axis++) {
         text_put(&text, axis ? shape_separator(shape) : "");
-        sym_print(&text, shape->dims[axis], NULL);
+        text_put(&text, sym_text(shape->dims[axis]));
     }
     return shape->rank ? text_string(&text) : "()";
 }

@@ -19,6 +19,9 @@ typedef struct Pool {
     Map lasting_syms; /* those from before the draft */
     int next_id;
     bool overflowed; /* constant arithmetic left 64 bits and saturated; the graph builder reports and clears it */
+    /* The expressions that messages have quoted, so that a failure at run time can show their values instead. */
+    LIST(const struct SymNode *) quoted;
+    Map quotes; /* the text of each */
 } Pool;
 
 typedef enum {

@@ -142,7 +142,14 @@ void sym_print(Text *text, Sym a, const SymStyle *style) {
 }
 
 const char *sym_text(Sym a) {
-    Text text = {.arena = a->pool->arena};
+    Pool *pool = a->pool;
+    const char *known = map_get_pointer(&pool->quotes, a);
+    if (known)
+        return known;
+    Text text = {.arena = pool->quotes.arena};
     sym_print(&text, a, NULL);
+    map_put_pointer(&pool->quotes, a, text_string(&text));
+    if (a->kind != SYM_CONSTANT && a->kind != SYM_SYMBOL)
+        LIST_PUSH(pool->quotes.arena, pool->quoted, a);
     return text_string(&text);
 }

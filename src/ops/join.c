@@ -12,8 +12,9 @@ static Status check_part(Builder *builder, const Value *first, const Value *part
         }
         builder_blame(builder, sym_eq(shape->dims[axis], size), (ValueAxis){first, axis}, (ValueAxis){part, axis});
         REQUIRE(builder, sym_eq(shape->dims[axis], size), BAD_SHAPE,
-                "cannot join shapes %s and %s along axis %d: they differ along axis %d", shape_of(builder, first),
-                shape_of(builder, part), (int)joined, axis);
+                "cannot join shapes %s and %s along axis %d: along axis %d, their sizes are %s and %s",
+                shape_of(builder, first), shape_of(builder, part), (int)joined, axis, sym_text(shape->dims[axis]),
+                sym_text(size));
         if (sym_is_const(size))
             shape->dims[axis] = size;
     }

@@ -127,6 +127,36 @@ static int32_t launch_tasks(AbiRun *run, int32_t step, AbiTask task, AbiLaunch *
     return 0;
 }
 
+static bool is_expression(const char *name) {
+    return strpbrk(name, "*+(-") && (strchr(name, ' ') || *name == '-');
+}
+
+/* Writes the message with the value of each named expression in its place, and then the values of the symbols. */
+static void put_values(FILE *stream, const char *message, int32_t count, const char *const *names,
+                       const int64_t *values) {
+    while (*message) {
+        size_t longest = 0;
+        int64_t value = 0;
+        for (int i = 0; i < count; i++) {
+            size_t length = strlen(names[i]);
+            if (is_expression(names[i]) && length > longest && !strncmp(message, names[i], length)) {
+                longest = length;
+                value = values[i];
+            }
+        }
+        if (longest)
+            fprintf(stream, "%" PRId64, value);
+        else
+            fputc(*message, stream);
+        message += longest ? longest : 1;
+    }
+    int listed = 0;
+    for (int i = 0; i < count; i++)
+        if (!is_expression(names[i]))
+            fprintf(stream, "%s%s = %" PRId64, listed++ ? ", " : " (here ", names[i], values[i]);
+    fputs(listed ? ")" : "", stream);
+}
+
 static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const char *const *names,
                     const int64_t *values) {
     tenon_error **error = begin_failure(context_of(run));
@@ -135,14 +165,17 @@ static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const
     FILE *stream = open_memstream(&message, &length);
     if (!stream)
         return error_out_of_memory(error);
-    fputs(failure->message, stream);
-    for (int i = 0; i < count; i++)
-        fprintf(stream, "%s%s = %" PRId64 "%s", i ? ", " : " (here ", names[i], values[i], i + 1 < count ? "" : ")");
+    put_values(stream, failure->message, count, names, values);
+    const char *help = count && !strcmp(failure->code, "shape-mismatch")
+                           ? "give inputs of other sizes; 'tenon check' with these as --shape looks for some that fit"
+                           : NULL;
     if (fclose(stream))
         error_out_of_memory(error);
     else
-        error_raise(error, &(ErrorParts){
-                               .code = failure->code, .layer = failure->layer, .op = failure->op, .message = message});
+        error_raise(
+            error,
+            &(ErrorParts){
+                .code = failure->code, .layer = failure->layer, .op = failure->op, .message = message, .help = help});
     free(message);
     return 1;
 }

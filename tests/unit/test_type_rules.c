@@ -37,7 +37,7 @@ static void movement_rules(void **state) {
     assert_refused(b, build_slice_axis(b, x, 1, NUMBER(2), NUMBER(2)),
                    "takes elements 2 to 3 along axis 1, but its input has shape 2x3");
     assert_refused(b, build_concat(b, (Value *[]){x, FLOATS(2, 4)}, 2, 0),
-                   "cannot join shapes 2x3 and 2x4 along axis 0: they differ along axis 1");
+                   "cannot join shapes 2x3 and 2x4 along axis 0: along axis 1, their sizes are 3 and 4");
     assert_refused(b, build_concat(b, &x, 1, 2), "a tensor of shape 2x3 has no axis 2");
     assert_refused(b, build_pad(b, FLOATS(0), FLOATS(1), &(PadAttributes){*SHAPE(1), *SHAPE(0), PAD_EDGE}),
                    "cannot pad axis 0 of 0 in edge mode, since that axis is empty");

@@ -74,9 +74,21 @@ static void results_must_follow_from_operands(void **state) {
     assert_found(call_constant, "y", "a lazy constant has an operand that is not constant");
 }
 
+static void a_fault_of_the_compiler_says_so(void **state) {
+    (void)state;
+    Diagnostic diagnostic = {.code = "invalid-ir", .layer = "y", .op = "Add", .message = "a link is wrong"};
+    assert_int_equal(diagnose_internal(&diagnostic, "the pass 'layout'"), STATUS_FAILED);
+    assert_string_equal(diagnostic.code, "internal");
+    assert_string_equal(diagnostic.layer, "y");
+    assert_string_equal(diagnostic.message, "the pass 'layout' went wrong: a link is wrong");
+    assert_non_null(strstr(diagnostic.help, "Tenon's fault"));
+    assert_non_null(strstr(diagnostic.help, "reproducer"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(definitions_must_dominate_uses),
+        cmocka_unit_test(a_fault_of_the_compiler_says_so),
         cmocka_unit_test(links_must_agree),
         cmocka_unit_test(results_must_follow_from_operands),
     };

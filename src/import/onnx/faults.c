@@ -1,6 +1,7 @@
 /* Goes on with a walk that has failed, past every layer that reads what a failed one should have made. */
 #include "import/onnx/faults.h"
 
+#include "import/edits.h"
 #include "import/trail.h"
 
 #include <string.h>
@@ -84,39 +85,12 @@ static const OutlineLayer *walk_on(Search *search, Walk *walk) {
     return onnx_walk(search->importer, walk) == STATUS_OK ? NULL : failed_layer(builder->context, count);
 }
 
-static void propose_cast(Importer *importer, const OutlineLayer *failed, const NamedValue *input, DType dtype) {
-    ImportNeeds *needs = importer->needs;
-    for (int i = 0; i < needs->casts.count; i++)
-        if (needs->casts.at[i].tensor == input->name && needs->casts.at[i].dtype == dtype)
-            return;
-    if (input->value && input->value->dtype != dtype)
-        LIST_PUSH(importer->builder.context->arena, needs->casts,
-                  (TrialCast){failed->location->layer, input->name, dtype});
-}
-
-/* Each input might take the type of another. One that becomes a float loses least, so those come first. */
-static void propose_casts(Importer *importer, const OutlineLayer *failed) {
-    enum { MOST_INPUTS = 4 };
-    static const DType usual[] = {DTYPE_F32, DTYPE_I64, DTYPE_BOOL};
-    const NamedValue *inputs = failed->inputs.at;
-    int count = failed->inputs.count < MOST_INPUTS ? failed->inputs.count : MOST_INPUTS;
-    for (int floats = 1; floats >= 0; floats--)
-        for (int i = 0; i < count; i++)
-            for (int other = count - 1; other >= 0; other--)
-                if (inputs[other].value && dtype_is_float(inputs[other].value->dtype) == floats)
-                    propose_cast(importer, failed, &inputs[i], inputs[other].value->dtype);
-    for (int type = 0; type < COUNT_OF(usual); type++)
-        for (int i = 0; i < count; i++)
-            propose_cast(importer, failed, &inputs[i], usual[type]);
-}
-
 void onnx_report_faults(Importer *importer, Walk *walk, const ImportOptions *options) {
     Context *context = importer->builder.context;
     const OutlineLayer *failed = failed_layer(context, 0);
     if (!failed || import_is_in_need(&context->diagnostic))
         return;
-    if (!strcmp(context->diagnostic.code, "type-mismatch"))
-        propose_casts(importer, failed);
+    edits_propose(&importer->builder, failed, importer->needs);
     Search search = {importer, options, .lost.arena = context->arena, .causes.arena = context->arena};
     report(&search, failed);
     int outlined = context->outline.count;

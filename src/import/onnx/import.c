@@ -78,7 +78,7 @@ Status import_onnx(Context *context, Span file, const ImportOptions *options, Gr
     ImportNeeds unwanted = {0};
     Importer importer = {.builder = builder_create(context, result->body),
                          .external = {options->folder, {.arena = context->arena}},
-                         .cast = options->cast,
+                         .edit = options->edit,
                          .needs = needs ? needs : &unwanted};
     *importer.needs = (ImportNeeds){0};
     TRY(onnx_decode(context, file, model_name(options), &importer.model));

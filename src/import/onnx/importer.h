@@ -9,7 +9,7 @@ typedef struct Importer {
     OnnxModel model;
     ExternalData external;
     ImportNeeds *needs;
-    const TrialCast *cast; /* or NULL */
+    const TrialEdit *edit; /* or NULL */
     Map operators;         /* name -> its rows that apply to this model; see operators.c */
     bool ranks_differ;     /* the failure is an If's, whose branches end with different ranks; see control.c */
     int forks;             /* how often the rest of a graph was copied into the branches of an If */

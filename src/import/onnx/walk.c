@@ -100,10 +100,12 @@ static Status check_first_type(Builder *builder, const Value *input, int flags) 
 
 static Value *read_input(Layer *layer, const char *name) {
     Value *value = look_up(layer->importer, layer->walk->at.scope, name);
-    const TrialCast *cast = layer->importer->cast;
-    bool is_cast =
-        cast && !strcmp(cast->tensor, name) && (!cast->layer || !strcmp(cast->layer, onnx_node_label(layer->node)));
-    return is_cast && value ? build_cast(layer->builder, value, cast->dtype) : value;
+    const TrialEdit *edit = layer->importer->edit;
+    if (!value || !edit || strcmp(edit->tensor, name) != 0 ||
+        (edit->layer && strcmp(edit->layer, onnx_node_label(layer->node)) != 0))
+        return value;
+    return edit->permutation.count ? build_transpose(layer->builder, value, &edit->permutation)
+                                   : build_cast(layer->builder, value, edit->dtype);
 }
 
 static Status read_inputs(Layer *layer, const Operator *row) {

@@ -85,9 +85,9 @@ static Value *group_norm(Layer *layer) {
 
 static Value *scale_and_shift(Layer *layer, Value *normalized) {
     Builder *builder = layer->builder;
-    const Shape *shape = &layer->inputs[0]->shape;
-    Value *scale = numpy_fit(builder, layer->inputs[1], shape, "the scale"), *bias = layer_input(layer, 2);
-    bias = bias ? numpy_fit(builder, bias, shape, "the bias") : NULL;
+    Value *x = layer->inputs[0], *scale = layer->inputs[1], *bias = layer_input(layer, 2);
+    scale = numpy_fit_to(builder, scale, x, x->shape.rank - scale->shape.rank, "the scale");
+    bias = bias ? numpy_fit_to(builder, bias, x, x->shape.rank - bias->shape.rank, "the bias") : NULL;
     return statistics_affine(builder, build_cast(builder, normalized, layer->inputs[1]->dtype), scale, bias, 0);
 }
 

@@ -56,9 +56,13 @@ static Sliding read_sliding(Layer *layer) {
 
 Convolution onnx_read_convolution(Layer *layer, Value *weights, Value *bias) {
     Builder *builder = layer->builder;
+    const Shape *input = &layer->inputs[0]->shape;
+    if (!builder->failed && weights->shape.rank != input->rank)
+        refuse(builder, "rank-mismatch", "the input %s has rank %d, but the weights %s need rank %d",
+               describe_shape(builder, input), input->rank, describe_shape(builder, &weights->shape),
+               weights->shape.rank);
     Convolution conv = {weights, bias, layer_int(layer, "group", 1), read_sliding(layer)};
-    if (!ensure_rank(builder, weights, layer->inputs[0]->shape.rank, "like the input, the weights") ||
-        !layer_need_static(layer, &weights->shape, "the shape of the weights"))
+    if (builder->failed || !layer_need_static(layer, &weights->shape, "the shape of the weights"))
         return conv;
     bool stated = layer_list(layer, "kernel_shape").count;
     for (int axis = 0; axis < conv.sliding.kernel.count; axis++) {

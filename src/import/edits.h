@@ -1,0 +1,12 @@
+/* Guesses at small changes to a model that would mend a failed layer. */
+#ifndef TENON_IMPORT_EDITS_H
+#define TENON_IMPORT_EDITS_H
+
+#include "import/import.h"
+#include "ir/builder.h"
+#include "ir/outline.h"
+
+/* Adds to the edits of `needs`. None has been tried. */
+void edits_propose(const Builder *builder, const OutlineLayer *failed, ImportNeeds *needs);
+
+#endif
