@@ -42,22 +42,26 @@ static void propose_casts(const Proposer *proposer) {
         propose_casts_to(proposer, usual[i]);
 }
 
-static void propose_transposes(const Proposer *proposer) {
+static void propose_transposes(const Proposer *proposer, const NamedValue *input) {
     /* A matrix; kernels as TensorFlow and as TensorFlow Lite keep them; inputs and outputs swapped. */
     static const Ints usual[] = {{2, {1, 0}}, {4, {3, 2, 0, 1}}, {4, {0, 3, 1, 2}}, {4, {1, 0, 2, 3}}};
-    for (const NamedValue *input = proposer->inputs; input < proposer->inputs + proposer->count; input++)
-        for (int i = 0; i < COUNT_OF(usual); i++)
-            if (input->value && input->value->constant_depth && input->value->shape.rank == usual[i].count)
-                LIST_PUSH(proposer->arena, proposer->needs->edits,
-                          (TrialEdit){.layer = proposer->layer, .tensor = input->name, .permutation = usual[i]});
+    if (!input->value || !input->value->constant_depth)
+        return;
+    const Shape *shape = &input->value->shape;
+    /* The last would turn depthwise kernels that only lack their groups into something else. */
+    int count = COUNT_OF(usual) - (shape->rank == 4 && sym_is(shape->dims[1], 1));
+    for (int i = 0; i < count; i++)
+        if (shape->rank == usual[i].count)
+            LIST_PUSH(proposer->arena, proposer->needs->edits,
+                      (TrialEdit){.layer = proposer->layer, .tensor = input->name, .permutation = usual[i]});
 }
 
 void edits_propose(const Builder *builder, const OutlineLayer *failed, ImportNeeds *needs) {
     Proposer proposer = {builder->context->arena, failed->location->layer, failed->inputs.at,
                          failed->inputs.count < MOST_INPUTS ? failed->inputs.count : MOST_INPUTS, needs};
     const char *code = builder->context->diagnostic.code;
-    if (proposer.count && !strcmp(code, "type-mismatch"))
+    if (!strcmp(code, "type-mismatch"))
         propose_casts(&proposer);
-    else if (proposer.count && !strcmp(code, "shape-mismatch"))
-        propose_transposes(&proposer);
+    for (int i = 0; i < proposer.count && !strcmp(code, "shape-mismatch"); i++)
+        propose_transposes(&proposer, &proposer.inputs[i]);
 }

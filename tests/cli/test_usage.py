@@ -3,12 +3,14 @@
 import os
 import pty
 import re
+import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-VERBS = ["check", "ir", "compile", "run", "test", "bench", "tune"]
+VERBS = ["check", "ir", "compile", "run", "test", "bench", "tune", "explain", "compare", "doctor"]
 
 
 def test_version(cli):
@@ -29,6 +31,45 @@ def test_every_option_in_the_help_is_in_the_manual(cli, verb):
     assert [option for option in re.findall(r"--[a-z-]+", text) if option not in manual] == []
 
 
+def options_of(cli, verb):
+    return re.findall(r"^  (?:-\w,)? +(--[a-z-]+)", cli(verb, "--help"), re.MULTILINE)
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_the_examples_parse(cli, verb):
+    examples = cli(verb, "--help").split("examples:\n")[1].splitlines()
+    assert any(example.startswith(f"  tenon {verb}") for example in examples)
+    for example in examples:
+        assert cli(*shlex.split(example.split(">")[0])[1:], "--help").startswith("usage:")
+
+
+def test_the_man_page_has_every_option(cli):
+    sections = cli("--man").replace("\\-", "-").split('.SS "tenon ')[1:]
+    for verb, section in zip(VERBS, sections, strict=True):
+        assert section.startswith(verb)
+        assert re.findall(r"^\\fB\\&(--[a-z-]+)", section, re.MULTILINE) == options_of(cli, verb)
+
+
+def test_bash_completion(cli):
+    def complete(*words):
+        ask = f'COMP_WORDS=(tenon "$@"); COMP_CWORD={len(words)}; _tenon; echo "${{COMPREPLY[@]}}"'
+        script = cli("--completion", "bash") + ask
+        return subprocess.check_output(["bash", "-c", script, "bash", *words], text=True).split()
+
+    assert complete("c") == ["check", "compile", "compare"]
+    assert complete("run", "m", "--") == options_of(cli, "run")
+    assert complete("run", "--layout", "") == ["nchw", "nhwc"]
+    assert complete("run", "mod") == []
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh")
+@pytest.mark.parametrize("verb", VERBS)
+def test_zsh_completion(cli, verb):
+    start = f"_arguments() {{ print -rl -- $@ }}; words=(tenon {verb} -); CURRENT=3\n"
+    specs = subprocess.check_output(["zsh", "-fc", start + cli("--completion", "zsh")], text=True)
+    assert re.findall(r"^\*?(--[a-z-]+)\[", specs, re.MULTILINE) == options_of(cli, verb)
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
@@ -39,6 +80,8 @@ def test_every_option_in_the_help_is_in_the_manual(cli, verb):
         (["compile", "m", "-output", "f"], "did you mean '--output'?"),
         (["check", "m", "--top", "1"], "'tenon check' has no option '--top'"),
         (["check"], "needs MODEL"),
+        (["doctor", "m"], "takes no 'm'"),
+        (["--completion", "fish"], "bash or zsh"),
         (["run", "m", "x.npy"], "put --input before"),
         (["compile", "m"], "add -o model.so"),
         (["compile", "m", "-o"], "-o needs a value"),

@@ -15,7 +15,8 @@ ENTRIES = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/errors.md").read_text(
 def test_every_code_has_an_entry():
     used = {code for use in USES for code in re.findall(use, SOURCE)}
     assert len(used) > 60
-    assert used - set(ENTRIES) == set()
+    formats = {code for code in used if code.startswith("tenon-")}  # the first words of Tenon's own files
+    assert used - formats - set(ENTRIES) == set()
 
 
 def test_every_entry_is_a_code():

@@ -75,7 +75,7 @@ static inline Sample *sample_create(Scratch *scratch, int bias, int table_count)
     LIST_PUSH(arena, program->units, (SourceUnit){arena_format(arena, sample_kernel, bias), false});
     LIST_PUSH(arena, program->units, (SourceUnit){arena_format(arena, sample_host, table_count - 1), true});
     LIST_PUSH(arena, program->weights, counting_weight(context->pool, TABLE_OFFSET, table_count));
-    LIST_PUSH(arena, program->steps, (Step){"scale, shift", "rows", 12, 34, 0});
+    LIST_PUSH(arena, program->steps, (Step){.layers = "scale, shift", .algorithm = "rows", .flops = 12, .bytes = 34});
     return sample;
 }
 

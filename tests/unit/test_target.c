@@ -52,7 +52,8 @@ static void wrong_targets_are_explained(void **state) {
     const char *const cases[][3] = {
         {"", "no target named ''", "llvm -mcpu=NAME"},
         {"gpu", "no target named 'gpu'", "llvm -mcpu=NAME"},
-        {"llvm -mcpu=hasweIl", "no CPU named 'hasweIl'", "generic"},
+        {"llvm -mcpu=vax", "no CPU named 'vax'", "generic"},
+        {"llvm -mcpu=generci", "no CPU named 'generci'", "did you mean \"llvm -mcpu=generic\"?"},
 #if defined(__x86_64__)
         {"llvm -mcpu=", "no CPU named ''", "znver5"},
 #endif
