@@ -182,6 +182,9 @@ def test_multi_head_attention():
         "MultiHeadAttention", q, cases.varying("batch", "past", 8), cases.varying("batch", "past", 6), num_heads=2
     )
     cases.add("MultiHeadAttention", q, *past, num_heads=2, scale=0.3)
+    cases.add("MultiHeadAttention", q, *past, random(24), num_heads=2)
+    longer = cases.varying("batch", "total", 8)
+    cases.add("MultiHeadAttention", q, longer, longer, num_heads=2, unidirectional=1)
     cases.check()
 
 

@@ -41,6 +41,17 @@ static Value *allowed_keys(Layer *layer, Value *mask, const Shape *scores) {
     return build_binary(builder, &op_lt, build_number(builder, mask, 0), mask);
 }
 
+/* Queries follow the past. Even where more keys follow them, ONNX Runtime lets the last query see every one. */
+static Value *causal_offset(Builder *builder, const Shape *scores, Sym past) {
+    Sym queries = scores->dims[2], keys = scores->dims[3];
+    Value *offset = numpy_size(builder, past, DTYPE_I32);
+    if (sym_add(past, queries) == keys)
+        return offset;
+    Value *last = numpy_size(builder, sym_plus(queries, -1), DTYPE_I32);
+    Value *is_last = numpy_binary(builder, &op_eq, attention_positions(builder, queries, 2), last);
+    return numpy_where(builder, is_last, numpy_size(builder, keys, DTYPE_I32), offset);
+}
+
 /* Attends with the attributes that Attention, QAttention and MultiHeadAttention share. The mask and the bias may be
  * NULL. */
 static Value *attend(Layer *layer, Attention *attention, Value *mask, Value *bias, Sym past) {
@@ -54,17 +65,15 @@ static Value *attend(Layer *layer, Attention *attention, Value *mask, Value *bia
         attention_add_mask(builder, attention, allowed_keys(layer, mask, &scores), fill);
     if (bias)
         attention_add_bias(builder, attention, bias, "the attention bias");
-    /* A lone query is the newest token, and sees every key. */
-    Sym first = sym_select(sym_eq(scores.dims[2], number(layer, 1)), scores.dims[3], past);
     if (layer_flag(layer, "unidirectional", false))
-        attention_add_band(builder, attention, numpy_size(builder, first, DTYPE_I32), -1, 0);
+        attention_add_band(builder, attention, causal_offset(builder, &scores, past), -1, 0);
     return attention_merge_heads(builder, attention_apply(builder, attention, NULL));
 }
 
 /* Cuts the last axis of `packed` into a query, a key and a value of these widths. */
 static void cut_in_three(Layer *layer, Value *packed, const Sym widths[3], Value *parts[3], const char *what) {
     Builder *builder = layer->builder;
-    if (!ensure_rank_at_least(builder, packed, 1, what))
+    if (!packed || !ensure_rank_at_least(builder, packed, 1, what))
         return;
     int last = packed->shape.rank - 1;
     if (!ENSURE(builder, sym_eq(sym_add(widths[0], sym_add(widths[1], widths[2])), packed->shape.dims[last]),
@@ -153,35 +162,42 @@ static Value *unpacked(Layer *layer, Value *packed, int index) {
                          &(Shape){3, {dims[0], dims[1], sym_mul(dims[2], dims[4])}});
 }
 
+/* Adds its share of `bias` to each of the first `count` of a query, a key and a value that have their heads. */
+static void add_projection_bias(Layer *layer, Attention *attention, Value *bias, int count) {
+    Builder *builder = layer->builder;
+    Value **parts[] = {&attention->query, &attention->key, &attention->value}, *shares[3] = {0};
+    Sym widths[3];
+    for (int i = 0; i < 3; i++) {
+        if (!*parts[i] || !ensure_rank(builder, *parts[i], 4, "like the key, the value"))
+            return;
+        widths[i] = sym_mul((*parts[i])->shape.dims[1], (*parts[i])->shape.dims[3]);
+    }
+    cut_in_three(layer, bias, widths, shares, "the bias");
+    for (int i = 0; i < count && !builder->failed; i++) {
+        const Sym *dims = (*parts[i])->shape.dims;
+        *parts[i] = numpy_add(builder, *parts[i],
+                              build_reshape(builder, shares[i], &(Shape){3, {dims[1], number(layer, 1), dims[3]}}));
+    }
+}
+
 /* A key and a value of rank 4 come from a cache: they have their heads, and their bias, already. */
 static Attention read_projections(Layer *layer) {
-    Builder *builder = layer->builder;
-    Value *query = layer->inputs[0], *key = layer_input(layer, 1), *value = layer_input(layer, 2),
-          *bias = layer_input(layer, 3);
-    if (value && !key)
-        refuse(builder, "invalid-model", "it has a value but no key");
-    Value *parts[] = {key ? query : unpacked(layer, query, 0),
-                      value ? key : unpacked(layer, key ? key : query, key ? 0 : 1),
-                      value ? value : unpacked(layer, key ? key : query, key ? 1 : 2)};
+    Value *parts[] = {layer->inputs[0], layer_input(layer, 1), layer_input(layer, 2)}, *bias = layer_input(layer, 3);
     int64_t heads = layer_count(layer, "num_heads");
-    bool is_cached = key && value && key->shape.rank == 4;
-    for (int i = 1; is_cached && i < 3; i++)
-        parts[i] = ensure_rank(builder, parts[i], 4, "like the key, the value")
-                       ? attention_merge_heads(builder, parts[i])
-                       : NULL;
-    Attention attention = with_heads(builder, parts, heads, heads);
-    if (bias && !builder->failed) {
-        Value *biases[3] = {0};
-        cut_in_three(layer, bias, (Sym[]){parts[0]->shape.dims[2], parts[1]->shape.dims[2], parts[2]->shape.dims[2]},
-                     biases, "the bias");
-        for (int i = 0; i < (is_cached ? 1 : 3); i++)
-            parts[i] = numpy_add(builder, parts[i], biases[i]);
-        attention = with_heads(builder, parts, heads, heads);
-    }
-    if (is_cached) {
-        attention.key = key;
-        attention.value = value;
-    }
+    if (parts[2] && !parts[1])
+        refuse(layer->builder, "invalid-model", "it has a value but no key");
+    /* Without a value, the last operand packs itself and those after it. */
+    int first_packed = parts[2] ? 3 : parts[1] ? 1 : 0;
+    for (int i = 2; i >= first_packed; i--)
+        parts[i] = unpacked(layer, parts[first_packed], i - first_packed);
+    bool is_cached = parts[1] && parts[1]->shape.rank == 4;
+    Attention attention = {.key = parts[1], .value = parts[2]};
+    if (is_cached)
+        attention.query = attention_split_heads(layer->builder, parts[0], heads, "the query");
+    else
+        attention = with_heads(layer->builder, parts, heads, heads);
+    if (bias)
+        add_projection_bias(layer, &attention, bias, is_cached ? 1 : 3);
     return attention;
 }
 
