@@ -27,7 +27,7 @@ def test_every_option_in_the_help_is_in_the_manual(cli, verb):
     text = cli(verb, "--help")
     assert text.startswith(f"usage: tenon {verb} ")
     assert text == cli("help", verb)
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    manual = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("cli.md", "debugging.md"))
     assert [option for option in re.findall(r"--[a-z-]+", text) if option not in manual] == []
 
 

@@ -10,10 +10,10 @@ import re
 from collections import Counter
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 
+import onnx
 from common import ZOO, exported
 from workload import example_feeds
 
@@ -88,7 +88,9 @@ def layers_after(model, names):
 
 def readers(model, weight):
     """The layers that read the weight, even through the Identity with which exporters share one."""
-    names = {weight} | {node.output[0] for node in model.graph.node if node.op_type == "Identity" and weight in node.input}
+    names = {weight} | {
+        node.output[0] for node in model.graph.node if node.op_type == "Identity" and weight in node.input
+    }
     return {node.name for node in model.graph.node if names & set(node.input)}
 
 

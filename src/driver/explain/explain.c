@@ -27,13 +27,13 @@ static Text begin_facts(Context *context, const Request *request) {
     Text json = {.arena = context->arena};
     const char *slash = strrchr(request->source->name, '/');
     json_open(&json, NULL, '{');
-    json_string(&json, "model", slash ? slash + 1 : request->source->name);
-    json_string(&json, "version", tenon_version());
-    json_number(&json, "level", request->options->level);
+    json_put_string(&json, "model", slash ? slash + 1 : request->source->name);
+    json_put_string(&json, "version", tenon_version());
+    json_put_number(&json, "level", request->options->level);
     json_open(&json, "stages", '[');
     for (int stage = 0; stage < stage_count(); stage++)
         if (options_stages(request->options) >> stage & 1)
-            json_string(&json, NULL, stage_name(stage));
+            json_put_string(&json, NULL, stage_name(stage));
     json_close(&json, ']');
     return json;
 }
@@ -74,16 +74,16 @@ static Status put_profile(Context *context, const Trial *trial, const Program *p
     if (tenon_measure_limits(runner->model, runner->context, &flops, &bfloat16_flops, &bytes, &error) != TENON_OK)
         return diagnose_error(context, error);
     json_open(json, "profile", '{');
-    json_number(json, "runs", runs);
-    json_number(json, "threads", tenon_context_threads(runner->context));
-    json_number(json, "flops", flops);
-    json_number(json, "bfloat16Flops", bfloat16_flops);
-    json_number(json, "bytes", bytes);
+    json_put_number(json, "runs", runs);
+    json_put_number(json, "threads", tenon_context_threads(runner->context));
+    json_put_number(json, "flops", flops);
+    json_put_number(json, "bfloat16Flops", bfloat16_flops);
+    json_put_number(json, "bytes", bytes);
     json_open(json, "steps", '[');
     for (int i = 0; i < program->steps.count; i++) {
         json_open(json, NULL, '{');
-        json_number(json, "seconds", tenon_context_step_seconds(runner->context, i) / runs);
-        json_number(json, "calls", (double)tenon_context_step_calls(runner->context, i) / runs);
+        json_put_number(json, "seconds", tenon_context_step_seconds(runner->context, i) / runs);
+        json_put_number(json, "calls", (double)tenon_context_step_calls(runner->context, i) / runs);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -96,7 +96,8 @@ static Status put_profile(Context *context, const Trial *trial, const Program *p
 static void put_layers(Context *context, const tenon_source *source, const tenon_options *options, Text *json) {
     Context *attempt = attempt_begin(context);
     Graph *graph;
-    json_number(json, "imported", pipeline_import(attempt, source, options, &(ImportNeeds){0}, &graph) == STATUS_OK);
+    json_put_number(json, "imported",
+                    pipeline_import(attempt, source, options, &(ImportNeeds){0}, &graph) == STATUS_OK);
     facts_of_layers(json, attempt);
     attempt_end(attempt);
 }
@@ -118,21 +119,21 @@ static Status explain_success(Context *context, void *data) {
 
 static void put_error(Text *json, const tenon_error *error) {
     json_open(json, NULL, '{');
-    json_string(json, "code", tenon_error_code(error));
-    json_string(json, "layer", tenon_error_layer(error));
-    json_string(json, "op", tenon_error_op(error));
-    json_lines(json, "message", tenon_error_message(error));
-    json_string(json, "help", tenon_error_help(error));
+    json_put_string(json, "code", tenon_error_code(error));
+    json_put_string(json, "layer", tenon_error_layer(error));
+    json_put_string(json, "op", tenon_error_op(error));
+    json_put_lines(json, "message", tenon_error_message(error));
+    json_put_string(json, "help", tenon_error_help(error));
     json_open(json, "notes", '[');
     for (int i = 0; i < tenon_error_note_count(error); i++)
-        json_string(json, NULL, tenon_error_note(error, i));
+        json_put_string(json, NULL, tenon_error_note(error, i));
     json_close(json, ']');
     json_open(json, "path", '[');
     for (int i = 0; i < tenon_error_path_count(error); i++) {
         json_open(json, NULL, '{');
-        json_string(json, "name", tenon_error_path_layer(error, i));
-        json_string(json, "op", tenon_error_path_op(error, i));
-        json_string(json, "type", tenon_error_path_type(error, i));
+        json_put_string(json, "name", tenon_error_path_layer(error, i));
+        json_put_string(json, "op", tenon_error_path_op(error, i));
+        json_put_string(json, "type", tenon_error_path_type(error, i));
         json_close(json, '}');
     }
     json_close(json, ']');

@@ -10,11 +10,11 @@
 
 static void put_value(Text *json, const char *key, const Value *value) {
     json_open(json, NULL, '{');
-    json_string(json, "key", key);
+    json_put_string(json, "key", key);
     if (value)
-        json_string(json, "type", value_type_text(json->arena, value));
+        json_put_string(json, "type", value_type_text(json->arena, value));
     if (value && (value->constant_depth || (value->node && value->elements)))
-        json_number(json, "constant", 1);
+        json_put_number(json, "constant", 1);
     json_close(json, '}');
 }
 
@@ -30,8 +30,8 @@ void facts_of_layers(Text *json, const Context *context) {
     for (int i = 0; i < context->outline.count; i++) {
         const OutlineLayer *layer = context->outline.at[i];
         json_open(json, NULL, '{');
-        json_string(json, "name", layer->location->layer);
-        json_string(json, "op", layer->location->op);
+        json_put_string(json, "name", layer->location->layer);
+        json_put_string(json, "op", layer->location->op);
         put_named_values(json, "inputs", &layer->inputs);
         put_named_values(json, "outputs", &layer->outputs);
         json_close(json, '}');
@@ -94,11 +94,11 @@ static void put_values(Text *json, const char *key, const Value *const *values, 
 
 static void put_operation(Text *json, const Node *node) {
     json_open(json, NULL, '{');
-    json_string(json, "op", node->op->name);
-    json_string(json, "type", value_type_text(json->arena, node->results[0]));
+    json_put_string(json, "op", node->op->name);
+    json_put_string(json, "type", value_type_text(json->arena, node->results[0]));
     json_open(json, "layers", '[');
     for (const Location *place = node->location; place; place = place->also)
-        json_string(json, NULL, place->layer);
+        json_put_string(json, NULL, place->layer);
     json_close(json, ']');
     json_close(json, '}');
 }
@@ -112,15 +112,15 @@ static void put_choices(Text *json, const Kernel *kernel) {
             continue;
         is_shown[choice->method] = true;
         json_open(json, NULL, '{');
-        json_string(json, "method", method_name(choice->method));
-        json_number(json, "rows", choice->tile.rows);
-        json_number(json, "columns", choice->tile.vectors * kernel->target->lanes);
-        json_number(json, "cycles", choice->cycles);
-        json_number(json, "chosen", choice == kernel->chosen);
+        json_put_string(json, "method", method_name(choice->method));
+        json_put_number(json, "rows", choice->tile.rows);
+        json_put_number(json, "columns", choice->tile.vectors * kernel->target->lanes);
+        json_put_number(json, "cycles", choice->cycles);
+        json_put_number(json, "chosen", choice == kernel->chosen);
         json_close(json, '}');
     }
     json_close(json, ']');
-    json_number(json, "candidates", kernel->choice_count);
+    json_put_number(json, "candidates", kernel->choice_count);
 }
 
 static void claim(Writer *writer, const void *thing) {
@@ -131,7 +131,7 @@ static void claim(Writer *writer, const void *thing) {
 static void put_owner(const Writer *writer, const void *thing) {
     const int *number = map_get_pointer(&writer->numbers, thing);
     if (number)
-        json_number(writer->json, "kernel", *number);
+        json_put_number(writer->json, "kernel", *number);
 }
 
 static void put_kernel(Writer *writer, const Node *node, int depth) {
@@ -142,9 +142,9 @@ static void put_kernel(Writer *writer, const Node *node, int depth) {
     gather(&group, node);
     const Node *chief = find_chief(&group);
     json_open(json, NULL, '{');
-    json_string(json, "name", chief->location->layer);
-    json_string(json, "op", chief->op->name);
-    json_number(json, "depth", depth);
+    json_put_string(json, "name", chief->location->layer);
+    json_put_string(json, "op", chief->op->name);
+    json_put_number(json, "depth", depth);
     put_values(json, "inputs", group.inputs.at, group.inputs.count);
     put_values(json, "outputs", (const Value *const *)node->results, node->result_count);
     json_open(json, "operations", '[');
@@ -179,17 +179,17 @@ static void put_steps(const Writer *writer, const Program *program) {
     for (const Step *step = program->steps.at; step < program->steps.at + program->steps.count; step++) {
         json_open(json, NULL, '{');
         put_owner(writer, step->node);
-        json_string(json, "algorithm", step->algorithm);
-        json_number(json, "flops", (double)step->flops);
-        json_number(json, "bytes", (double)step->bytes);
+        json_put_string(json, "algorithm", step->algorithm);
+        json_put_number(json, "flops", (double)step->flops);
+        json_put_number(json, "bytes", (double)step->bytes);
         if (step->source)
-            json_number(json, "source", tasks_add(&tasks, step->source));
+            json_put_number(json, "source", tasks_add(&tasks, step->source));
         json_close(json, '}');
     }
     json_close(json, ']');
     json_open(json, "sources", '[');
     for (int i = 0; i < tasks.bodies.count; i++)
-        json_lines(json, NULL, arena_format(json->arena, "TN_TASK(task_%d)%s", i, tasks.bodies.at[i]));
+        json_put_lines(json, NULL, arena_format(json->arena, "TN_TASK(task_%d)%s", i, tasks.bodies.at[i]));
     json_close(json, ']');
 }
 
@@ -198,24 +198,24 @@ static void put_storage(const Writer *writer, const Storage *storage) {
     Sym count = shape_count(writer->plan->context->pool, storage->shape);
     json_open(json, NULL, '{');
     put_owner(writer, storage);
-    json_string(json, "type", type_text(json->arena, KIND_TENSOR, storage->dtype, storage->shape));
-    json_number(json, "bytes", (double)dtype_bytes(storage->dtype, sym_typical(count)));
+    json_put_string(json, "type", type_text(json->arena, KIND_TENSOR, storage->dtype, storage->shape));
+    json_put_number(json, "bytes", (double)dtype_bytes(storage->dtype, sym_typical(count)));
     if (storage->kind == STORAGE_FIXED)
-        json_number(json, "offset", (double)storage->offset);
+        json_put_number(json, "offset", (double)storage->offset);
     else
-        json_number(json, "slot",
-                    storage->number + (storage->kind == STORAGE_POOLED ? writer->plan->elastic_count : 0));
-    json_number(json, "first", storage->first);
-    json_number(json, "last", storage->last);
+        json_put_number(json, "slot",
+                        storage->number + (storage->kind == STORAGE_POOLED ? writer->plan->elastic_count : 0));
+    json_put_number(json, "first", storage->first);
+    json_put_number(json, "last", storage->last);
     json_close(json, '}');
 }
 
 void facts_of_program(Text *json, const Program *program) {
     const Plan *plan = program->plan;
     Writer writer = {json, plan, {.arena = json->arena}, 0};
-    json_string(json, "target", program->target->name);
-    json_number(json, "weightBytes", (double)program->weight_bytes);
-    json_number(json, "fixedBytes", (double)plan->fixed_bytes);
+    json_put_string(json, "target", program->target->name);
+    json_put_number(json, "weightBytes", (double)program->weight_bytes);
+    json_put_number(json, "fixedBytes", (double)plan->fixed_bytes);
     json_open(json, "kernels", '[');
     put_region(&writer, program->graph->body, 0);
     json_close(json, ']');

@@ -24,7 +24,7 @@ void json_close(Text *json, char bracket) {
 }
 
 /* As an integer and an exponent, because the caller's locale may have another decimal point. */
-void json_number(Text *json, const char *key, double number) {
+void json_put_number(Text *json, const char *key, double number) {
     enum { DIGITS = 6 };
     begin(json, key);
     if (!isfinite(number)) {
@@ -66,10 +66,10 @@ static void put_string(Text *json, const char *key, const char *string, bool kee
     text_put(json, "\"");
 }
 
-void json_string(Text *json, const char *key, const char *string) {
+void json_put_string(Text *json, const char *key, const char *string) {
     put_string(json, key, string, false);
 }
 
-void json_lines(Text *json, const char *key, const char *string) {
+void json_put_lines(Text *json, const char *key, const char *string) {
     put_string(json, key, string, true);
 }
