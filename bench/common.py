@@ -44,7 +44,8 @@ def exported(name: str, folder: Path = MODELS_DIR) -> Path:
     """The path of a model's ONNX file, which is exported if it is missing."""
     path = folder / f"{name}.onnx"
     if not path.exists():
-        subprocess.run([sys.executable, BENCH / ("zoo.py" if name in ZOO else "families.py"), folder, name], check=True)
+        script = "zoo.py" if name in ZOO else "families.py" if name in FAMILIES else "published.py"
+        subprocess.run([sys.executable, BENCH / script, folder, name], check=True)
     return path
 
 

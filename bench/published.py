@@ -55,6 +55,13 @@ def distilgpt2() -> Export:
     return Export(Applied(model, step), inputs, ["logits", *(f"present.{part}" for part in parts)])
 
 
+def resnet() -> Export:
+    model = hf.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+    return Export(
+        Applied(model, lambda model, x: model(x).logits), {"x": (torch.randn(1, 3, 224, 224), {})}, ["logits"]
+    )
+
+
 def whisper_encoder() -> Export:
     encoder = hf.WhisperModel.from_pretrained("openai/whisper-tiny").encoder
     module = Applied(encoder, lambda model, features: model(features).last_hidden_state)
@@ -109,7 +116,7 @@ def faster_rcnn() -> Export:
     return Export(Applied(model, detect), inputs, ["boxes", "labels", "scores"])
 
 
-MODELS = {make.__name__: make for make in (distilgpt2, whisper_encoder, whisper_decoder, t5, detr, faster_rcnn)}
+MODELS = {make.__name__: make for make in (distilgpt2, resnet, whisper_encoder, whisper_decoder, t5, detr, faster_rcnn)}
 
 
 def write(export: Export, exporter: str, path: Path) -> None:

@@ -285,6 +285,36 @@ typedef void (*tenon_finding)(void *user, const char *topic, tenon_health health
 TENON_API tenon_status tenon_examine_machine(const tenon_options *options, tenon_finding report, void *user,
                                              tenon_error **error);
 
+/* ---- Quantizing ---- */
+
+/* Writes an ONNX model whose products are quantized. Only one thread may use it at a time. */
+typedef struct tenon_quantizer tenon_quantizer;
+
+/* Borrows `source`, which must outlive it, and copies `options`, which apply while the samples run. `mode` is "static",
+ * which needs samples, "dynamic", "weights8" or "weights4". */
+TENON_API tenon_status tenon_quantizer_create(const tenon_source *source, const tenon_options *options,
+                                              const char *mode, tenon_quantizer **quantizer, tenon_error **error);
+TENON_API void tenon_quantizer_free(tenon_quantizer *quantizer);
+
+/* How static ranges are chosen: "minmax", "percentile", or the default, "least-error". */
+TENON_API tenon_status tenon_quantizer_set_calibration(tenon_quantizer *quantizer, const char *method,
+                                                       tenon_error **error);
+/* Leaves the noisiest layers in float until the error on the samples is no more than this. */
+TENON_API tenon_status tenon_quantizer_set_max_error(tenon_quantizer *quantizer, double max_error, tenon_error **error);
+/* Copies `inputs`, a tensor for each port of tenon_source_inputs. `name` is for messages. */
+TENON_API tenon_status tenon_quantizer_add_sample(tenon_quantizer *quantizer, const char *name,
+                                                  const tenon_tensor *const *inputs, tenon_error **error);
+/* Does the work. `path` is replaced whole or not at all, and must not be the source's own file. */
+TENON_API tenon_status tenon_quantizer_write(tenon_quantizer *quantizer, const char *path, tenon_error **error);
+
+/* Of what was written: the largest relative L2 error of any float32 output on the samples, or NaN if there are none. */
+TENON_API double tenon_quantizer_error(const tenon_quantizer *quantizer);
+TENON_API int tenon_quantizer_layer_count(const tenon_quantizer *quantizer);
+/* The name of a layer, noisiest first, or NULL if `index` is out of range. Its noise is the relative error that
+ * rounding adds to its products. Either pointer may be NULL. */
+TENON_API const char *tenon_quantizer_layer(const tenon_quantizer *quantizer, int index, double *noise,
+                                            bool *stays_float);
+
 #ifdef __cplusplus
 }
 #endif

@@ -15,6 +15,7 @@ from tenon._explain import explain
 from tenon._library import c
 from tenon._model import Model, load
 from tenon._port import Port
+from tenon._quantizer import Quantization, quantize
 from tenon._session import Session
 from tenon._tuner import TuningResult, tune
 from tenon._warning import TenonWarning
@@ -23,6 +24,7 @@ __all__ = [
     "Finding",
     "Model",
     "Port",
+    "Quantization",
     "Session",
     "TenonError",
     "TenonWarning",
@@ -31,6 +33,7 @@ __all__ = [
     "compile",
     "explain",
     "load",
+    "quantize",
     "tune",
 ]
 __version__: str = c.version().decode()

@@ -117,6 +117,15 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tuner_untuned_seconds": (c_double, c_void_p),
     "tuner_tuned_seconds": (c_double, c_void_p),
     "tuner_free": (None, c_void_p),
+    "quantizer_create": (c_int, c_void_p, c_void_p, c_char_p, c_void_p, c_void_p),
+    "quantizer_set_calibration": (c_int, c_void_p, c_char_p, c_void_p),
+    "quantizer_set_max_error": (c_int, c_void_p, c_double, c_void_p),
+    "quantizer_add_sample": (c_int, c_void_p, c_char_p, c_void_p, c_void_p),
+    "quantizer_write": (c_int, c_void_p, c_char_p, c_void_p),
+    "quantizer_error": (c_double, c_void_p),
+    "quantizer_layer_count": (c_int, c_void_p),
+    "quantizer_layer": (c_char_p, c_void_p, c_int, c_void_p, c_void_p),
+    "quantizer_free": (None, c_void_p),
 }
 
 # Only these release the GIL. The rest return at once, and winning the GIL back from a busy thread takes milliseconds.
@@ -134,6 +143,7 @@ _SLOW = {
     "specializer_select",
     "tensor_convert",
     "tuner_step",
+    "quantizer_write",
 }
 
 

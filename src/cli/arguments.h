@@ -44,7 +44,7 @@ typedef struct Arguments {
     Words output_values, disabled_passes;
     Words shapes, constants, operators;
     /* Running. */
-    Words inputs;
+    Words inputs, data;
     int threads;
     PictureOptions picture;
     /* Of one verb each. */
@@ -52,7 +52,8 @@ typedef struct Arguments {
     Words references;
     bool weights, profile, json;
     int top, runs, warmup, seed, integer_tolerance;
-    double rtol, atol, seconds, budget;
+    double rtol, atol, seconds, budget, max_error;
+    int mode, calibration;
 } Arguments;
 
 /* Sets of options. */
@@ -73,6 +74,7 @@ enum {
     FOR_COMPARE = 1 << 15,
     FOR_JSON = 1 << 20,
     FOR_DOCTOR = 1 << 21,
+    FOR_QUANTIZE = 1 << 22,
     FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD | FOR_RECORDS,
 };
 

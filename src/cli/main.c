@@ -45,6 +45,11 @@ static const Verb verbs[] = {
      FOR_COMPARE | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_compare,
      "tenon compare model.onnx --input x.npy\n"
      "tenon compare model.onnx --input x.npy --reference values.npz --reproducer fault"},
+    {"quantize", "MODEL", "Write an ONNX model with 8-bit products, or with narrow weights", false,
+     FOR_QUANTIZE | FOR_COMPILING, verb_quantize,
+     "tenon quantize resnet50.onnx --data photos --preset imagenet -o int8.onnx\n"
+     "tenon quantize encoder.onnx --mode dynamic -o int8.onnx\n"
+     "tenon quantize decoder.onnx --mode weights4 -o int4.onnx"},
     {"doctor", NULL, "Check that this machine has what Tenon needs, and say how to mend it", false, FOR_DOCTOR,
      verb_doctor,
      "tenon doctor\n"

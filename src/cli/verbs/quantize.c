@@ -79,7 +79,8 @@ static void print_report(Job *job, const Quantizing *work) {
         in_float++;
     printf("%s: %d of %d layers quantized\n", printable(job, work->arguments->output), count - in_float, count);
     if (work->samples)
-        printf("output error %.3g (relative L2, on %d sample%s)\n", tenon_quantizer_error(work->quantizer), work->samples, work->samples == 1 ? "" : "s");
+        printf("output error %.3g (relative L2, on %d sample%s)\n", tenon_quantizer_error(work->quantizer),
+               work->samples, work->samples == 1 ? "" : "s");
     puts("the layers that rounding disturbs most:");
     for (int i = 0; i < count && i < in_float + SHOWN_LAYERS; i++) {
         double noise = NAN;

@@ -13,6 +13,7 @@ tenon_status verb_bench(Job *job, const Arguments *arguments);
 tenon_status verb_tune(Job *job, const Arguments *arguments);
 tenon_status verb_explain(Job *job, const Arguments *arguments);
 tenon_status verb_compare(Job *job, const Arguments *arguments);
+tenon_status verb_quantize(Job *job, const Arguments *arguments);
 tenon_status verb_doctor(Job *job, const Arguments *arguments);
 
 #endif

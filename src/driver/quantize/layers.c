@@ -113,13 +113,14 @@ static Status find_layers(Context *context, QuantModel *model) {
 Status quant_read(Context *context, const tenon_source *source, Mode mode, QuantModel *model) {
     Diagnostic *diagnostic = &context->diagnostic;
     *model = (QuantModel){.source = source, .mode = mode, .uses = {.arena = context->arena}};
-    if (graph_is_text(source->contents))
+    if (is_ir_text(source->contents))
         return diagnose(diagnostic, "cannot-quantize", "'%s' is IR text, and only ONNX can be quantized", source->name);
     TRY(onnx_decode(context, source->contents, source->name, &model->onnx));
     for (int i = 0; i < model->onnx.opsets.count; i++)
         model->opset = *model->onnx.opsets.at[i].domain ? model->opset : model->onnx.opsets.at[i].version;
     if (model->opset < FIRST_OPSET) {
-        diagnose(diagnostic, "cannot-quantize", "'%s' has opset %d, which lacks the quantizing operators", source->name, (int)model->opset);
+        diagnose(diagnostic, "cannot-quantize", "'%s' has opset %d, which lacks the quantizing operators", source->name,
+                 (int)model->opset);
         return diagnose_help(diagnostic, "export it with opset %d or later", PER_AXIS_OPSET);
     }
     count_uses(&model->uses, model->onnx.graph);

@@ -51,14 +51,16 @@ WeightLevels round_to_bytes(Arena *arena, const Weights *weights) {
     uint8_t *levels = ARENA_ARRAY(arena, uint8_t, weights->count);
     Noise noise = {0};
     for (int64_t i = 0; i < weights->count; i++)
-        levels[i] = (uint8_t)round_weight(weight_at(weights, i), scales[i / weights->run % weights->channels], -INT8_MAX, INT8_MAX, &noise);
+        levels[i] = (uint8_t)round_weight(weight_at(weights, i), scales[i / weights->run % weights->channels],
+                                          -INT8_MAX, INT8_MAX, &noise);
     return (WeightLevels){{levels, (size_t)weights->count}, scales, weights->channels, relative(noise)};
 }
 
 /* A block's weight of the largest magnitude becomes level -8, so its scale may be negative. */
 WeightLevels round_to_nibbles(Arena *arena, const Weights *weights, int64_t block) {
-    int64_t channels = weights->channels, depth = channels ? weights->count / channels : 0, blocks = int_ceil_div(depth, block);
-    float *scales = ARENA_ARRAY(arena, float, channels * blocks);
+    int64_t channels = weights->channels, depth = channels ? weights->count / channels : 0,
+            blocks = int_ceil_div(depth, block);
+    float *scales = ARENA_ARRAY(arena, float, channels *blocks);
     uint8_t *levels = ARENA_ARRAY(arena, uint8_t, channels * blocks * block / 2);
     Noise noise = {0};
     for (int64_t number = 0; number < blocks; number++) {
@@ -76,7 +78,8 @@ WeightLevels round_to_nibbles(Arena *arena, const Weights *weights, int64_t bloc
             }
         }
     }
-    return (WeightLevels){{levels, (size_t)(channels * blocks * block / 2)}, scales, channels * blocks, relative(noise)};
+    return (WeightLevels){
+        {levels, (size_t)(channels * blocks * block / 2)}, scales, channels * blocks, relative(noise)};
 }
 
 bool distribution_widen(Distribution *distribution, const float *values, int64_t count) {
@@ -97,7 +100,8 @@ static double bin_width(const Distribution *distribution) {
 void distribution_count(Distribution *distribution, const float *values, int64_t count) {
     double width = bin_width(distribution);
     for (int64_t i = 0; i < count && width > 0; i++)
-        distribution->bins[(int)fmin(fmax(((double)values[i] - distribution->low) / width, 0), BINS - 1)] += values[i] != 0;
+        distribution->bins[(int)fmin(fmax(((double)values[i] - distribution->low) / width, 0), BINS - 1)] +=
+            values[i] != 0;
 }
 
 static Levels levels_over(const Distribution *distribution, double low, double high) {
@@ -125,14 +129,16 @@ static Levels by_percentile(const Distribution *distribution) {
     for (double above = 0; last > first && above + distribution->bins[last] <= spare; last--)
         above += distribution->bins[last];
     double width = bin_width(distribution);
-    return levels_over(distribution, fmin(distribution->low + first * width, 0), fmax(distribution->low + (last + 1) * width, 0));
+    return levels_over(distribution, fmin(distribution->low + first * width, 0),
+                       fmax(distribution->low + (last + 1) * width, 0));
 }
 
 static Levels by_least_error(const Distribution *distribution) {
     Levels best = levels_over(distribution, distribution->low, distribution->high);
     for (int below = CLIPPINGS; below > (distribution->low < 0 ? 0 : CLIPPINGS - 1); below--) {
         for (int above = CLIPPINGS; above > 0; above--) {
-            Levels levels = levels_over(distribution, (double)distribution->low * below / CLIPPINGS, (double)distribution->high * above / CLIPPINGS);
+            Levels levels = levels_over(distribution, (double)distribution->low * below / CLIPPINGS,
+                                        (double)distribution->high * above / CLIPPINGS);
             best = levels.noise < best.noise ? levels : best;
         }
     }

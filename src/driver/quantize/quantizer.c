@@ -58,11 +58,16 @@ tenon_status tenon_quantizer_create(const tenon_source *source, const tenon_opti
         return error_null_argument(error, __func__);
     int number = find_name(modes, COUNT_OF(modes), mode);
     if (number < 0)
-        return error_format(error, "invalid-argument", "use static, dynamic, weights8 or weights4", "there is no mode '%s'", mode);
+        return error_format(error, "invalid-argument", "use static, dynamic, weights8 or weights4",
+                            "there is no mode '%s'", mode);
     tenon_quantizer *quantizer = calloc(1, sizeof *quantizer);
     if (!quantizer)
         return error_out_of_memory(error);
-    *quantizer = (tenon_quantizer){.source = source, .mode = (Mode)number, .calibration = CALIBRATE_LEAST_ERROR, .max_error = INFINITY, .error = NAN};
+    *quantizer = (tenon_quantizer){.source = source,
+                                   .mode = (Mode)number,
+                                   .calibration = CALIBRATE_LEAST_ERROR,
+                                   .max_error = INFINITY,
+                                   .error = NAN};
     if (call_guarded(copy_options, &(Request){quantizer, .options = options}, NULL, error) != TENON_OK ||
         tenon_source_inputs(source, options, &quantizer->ports, error) != TENON_OK) {
         tenon_quantizer_free(quantizer);
@@ -87,7 +92,8 @@ tenon_status tenon_quantizer_set_calibration(tenon_quantizer *quantizer, const c
         return error_null_argument(error, __func__);
     int number = find_name(calibrations, COUNT_OF(calibrations), method);
     if (number < 0)
-        return error_format(error, "invalid-argument", "use minmax, percentile or least-error", "there is no calibration '%s'", method);
+        return error_format(error, "invalid-argument", "use minmax, percentile or least-error",
+                            "there is no calibration '%s'", method);
     quantizer->calibration = (Calibration)number;
     return TENON_OK;
 }
@@ -107,14 +113,16 @@ static void free_tensor(void *tensor) {
 
 static Status take_input(Context *context, const tenon_port *port, const tenon_tensor *given, tenon_tensor **kept) {
     tenon_error *error;
-    if (!given || tenon_port_kind(port) != TENON_TENSOR)
-        return diagnose(&context->diagnostic, "missing-input", "there is no tensor for input '%s'", tenon_port_name(port));
+    if (!given || tenon_port_kind(port) != TENON_KIND_TENSOR)
+        return diagnose(&context->diagnostic, "missing-input", "there is no tensor for input '%s'",
+                        tenon_port_name(port));
     if (tenon_port_check_shape(port, tenon_tensor_rank(given), tenon_tensor_dims(given), &error) != TENON_OK ||
         tenon_tensor_convert(given, tenon_port_dtype(port), kept, &error) != TENON_OK)
         return diagnose_error(context, error);
     Weights values = {.data = tenon_tensor_data(*kept), .count = tenon_tensor_count(*kept)};
     if (tenon_port_dtype(port) == TENON_FLOAT32 && !weights_are_finite(&values))
-        return diagnose(&context->diagnostic, "not-finite", "input '%s' holds a NaN or an infinity", tenon_port_name(port));
+        return diagnose(&context->diagnostic, "not-finite", "input '%s' holds a NaN or an infinity",
+                        tenon_port_name(port));
     return STATUS_OK;
 }
 
@@ -126,7 +134,8 @@ static Status add_sample(Context *context, void *data) {
     Sample sample = {copy_string(arena, request->text), ARENA_ARRAY(arena, tenon_tensor *, count), NULL};
     for (int i = 0; i < count; i++) {
         arena_defer(arena, free_tensor, (void *)&sample.inputs[i]);
-        if (take_input(context, tenon_signature_input(quantizer->ports, i), request->inputs[i], &sample.inputs[i]) != STATUS_OK) {
+        if (take_input(context, tenon_signature_input(quantizer->ports, i), request->inputs[i], &sample.inputs[i]) !=
+            STATUS_OK) {
             Diagnostic why = context->diagnostic;
             diagnose(&context->diagnostic, why.code, "in the sample '%s', %s", sample.name, why.message);
             return diagnose_help(&context->diagnostic, "%s", why.help);
@@ -136,7 +145,8 @@ static Status add_sample(Context *context, void *data) {
     return STATUS_OK;
 }
 
-tenon_status tenon_quantizer_add_sample(tenon_quantizer *quantizer, const char *name, const tenon_tensor *const *inputs, tenon_error **error) {
+tenon_status tenon_quantizer_add_sample(tenon_quantizer *quantizer, const char *name, const tenon_tensor *const *inputs,
+                                        tenon_error **error) {
     if (!quantizer || !name || !inputs)
         return error_null_argument(error, __func__);
     return call_guarded(add_sample, &(Request){quantizer, .text = name, .inputs = inputs}, &quantizer->arena, error);
@@ -152,7 +162,8 @@ static int by_falling_noise(const void *a, const void *b) {
 static void rank_layers(const tenon_quantizer *quantizer, QuantModel *model) {
     for (int i = 0; i < model->activations.count; i++) {
         Activation *activation = model->activations.at[i];
-        activation->levels = distribution_levels(&activation->distribution, model->mode == MODE_STATIC ? quantizer->calibration : CALIBRATE_MIN_MAX);
+        activation->levels = distribution_levels(
+            &activation->distribution, model->mode == MODE_STATIC ? quantizer->calibration : CALIBRATE_MIN_MAX);
     }
     for (int i = 0; i < model->layers.count; i++) {
         QuantLayer *layer = &model->layers.at[i];
@@ -188,11 +199,14 @@ static Status meet_budget(Context *context, tenon_quantizer *quantizer, QuantMod
 static Status check_request(Context *context, const tenon_quantizer *quantizer, const char *path) {
     const tenon_source *source = quantizer->source;
     struct stat existing;
-    if (source->is_file && !stat(path, &existing) && existing.st_dev == source->identity.st_dev && existing.st_ino == source->identity.st_ino)
+    if (source->is_file && !stat(path, &existing) && existing.st_dev == source->identity.st_dev &&
+        existing.st_ino == source->identity.st_ino)
         return diagnose(&context->diagnostic, "unwritable-file", "'%s' is the source model, which would be lost", path);
     if (!quantizer->samples.all.count && (quantizer->mode == MODE_STATIC || isfinite(quantizer->max_error))) {
-        diagnose(&context->diagnostic, "missing-input", "%s needs samples, and there are none", quantizer->mode == MODE_STATIC ? "calibration" : "an error budget");
-        return diagnose_help(&context->diagnostic, "give some typical inputs; the dynamic and weight-only modes need none");
+        diagnose(&context->diagnostic, "missing-input", "%s needs samples, and there are none",
+                 quantizer->mode == MODE_STATIC ? "calibration" : "an error budget");
+        return diagnose_help(&context->diagnostic,
+                             "give some typical inputs; the dynamic and weight-only modes need none");
     }
     tenon_error *error;
     if (tenon_source_check(source, &quantizer->options, NULL, &error) != TENON_OK)
@@ -208,7 +222,8 @@ static Status write_model(Context *context, void *data) {
     options_announce(&quantizer->options, "rounding weights");
     TRY(quant_read(context, quantizer->source, quantizer->mode, &model));
     if (quantizer->samples.all.count)
-        TRY(samples_survey(context, &quantizer->samples, &model, model.mode == MODE_STATIC || model.mode == MODE_DYNAMIC));
+        TRY(samples_survey(context, &quantizer->samples, &model,
+                           model.mode == MODE_STATIC || model.mode == MODE_DYNAMIC));
     rank_layers(quantizer, &model);
     if (quantizer->samples.all.count)
         TRY(meet_budget(context, quantizer, &model));
@@ -216,11 +231,13 @@ static Status write_model(Context *context, void *data) {
     TRY(quant_write(context, &model, &file));
     int problem = file_replace(request->text, file.data, file.size);
     if (problem)
-        return diagnose(&context->diagnostic, "unwritable-file", "cannot write '%s': %s", request->text, file_problem_text(problem));
+        return diagnose(&context->diagnostic, "unwritable-file", "cannot write '%s': %s", request->text,
+                        file_problem_text(problem));
     quantizer->layers.count = 0;
     for (int i = 0; i < model.layers.count; i++) {
         const QuantLayer *layer = &model.layers.at[i];
-        LayerReport report = {copy_string(&quantizer->arena, onnx_node_label(layer->node)), layer->noise, layer->stays_float};
+        LayerReport report = {copy_string(&quantizer->arena, onnx_node_label(layer->node)), layer->noise,
+                              layer->stays_float};
         LIST_PUSH(&quantizer->arena, quantizer->layers, report);
     }
     return STATUS_OK;

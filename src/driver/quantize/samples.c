@@ -4,6 +4,7 @@
 #include "driver/call.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct Session {
     const Samples *samples;
@@ -18,7 +19,8 @@ static void close_session(void *data) {
 }
 
 /* It lasts as long as the context. */
-static Status open_session(Context *context, const Samples *samples, const tenon_source *source, const tenon_options *options, Session **opened) {
+static Status open_session(Context *context, const Samples *samples, const tenon_source *source,
+                           const tenon_options *options, Session **opened) {
     Session *session = *opened = ARENA_NEW(context->arena, Session);
     session->samples = samples;
     arena_defer(context->arena, close_session, session);
@@ -50,22 +52,39 @@ static Status run_sample(Context *context, const Session *session, int number, c
 
 static Span float_output(const Session *session, int index) {
     const tenon_port *port = tenon_model_output(session->model, index);
-    if (tenon_port_kind(port) != TENON_TENSOR || tenon_port_dtype(port) != TENON_FLOAT32)
+    if (tenon_port_kind(port) != TENON_KIND_TENSOR || tenon_port_dtype(port) != TENON_FLOAT32)
         return (Span){0};
-    return (Span){tenon_context_output_data(session->context, index), tenon_context_output_bytes(session->context, index)};
+    return (Span){tenon_context_output_data(session->context, index),
+                  tenon_context_output_bytes(session->context, index)};
+}
+
+static Span find_activation(const Session *session, const Sample *sample, const char *name) {
+    int input = tenon_model_find_input(session->model, name);
+    if (input < 0)
+        return float_output(session, tenon_model_find_output(session->model, name));
+    const tenon_tensor *given = sample->inputs[input];
+    return (Span){tenon_tensor_data(given), (size_t)tenon_tensor_count(given) * sizeof(float)};
+}
+
+static bool is_input(const Samples *samples, const char *name) {
+    for (int i = 0; i < tenon_signature_input_count(samples->ports); i++)
+        if (!strcmp(tenon_port_name(tenon_signature_input(samples->ports, i)), name))
+            return true;
+    return false;
 }
 
 /* The first sweep finds the ranges, and the second fills the bins. */
 static Status watch(Context *context, const Session *session, QuantModel *model, const Sample *sample, int sweep) {
     for (int i = 0; i < model->activations.count; i++) {
         Activation *activation = model->activations.at[i];
-        Span output = float_output(session, tenon_model_find_output(session->model, activation->name));
+        Span output = find_activation(session, sample, activation->name);
         const float *values = (const float *)output.data;
         int64_t count = (int64_t)(output.size / sizeof(float));
         if (sweep)
             distribution_count(&activation->distribution, values, count);
         else if (!distribution_widen(&activation->distribution, values, count))
-            return diagnose(&context->diagnostic, "not-finite", "on the sample '%s', '%s' holds a NaN or an infinity", sample->name, activation->name);
+            return diagnose(&context->diagnostic, "not-finite", "on the sample '%s', '%s' holds a NaN or an infinity",
+                            sample->name, activation->name);
     }
     return STATUS_OK;
 }
@@ -75,7 +94,8 @@ Status samples_survey(Context *context, Samples *samples, QuantModel *model, boo
     tenon_options *options = arena_copy(arena, samples->options, sizeof *options);
     options->output_values.count = options->output_values.capacity = 0;
     for (int i = 0; i < model->activations.count && watches; i++)
-        LIST_PUSH(arena, options->output_values, model->activations.at[i]->name);
+        if (!is_input(samples, model->activations.at[i]->name))
+            LIST_PUSH(arena, options->output_values, model->activations.at[i]->name);
     Session *session;
     TRY(open_session(context, samples, model->source, options, &session));
     samples->output_count = model->onnx.graph->outputs.count;

@@ -58,10 +58,12 @@ static const char *round_activation(Writer *writer, const Activation *activation
     if (writer->model->mode == MODE_DYNAMIC) {
         scale = new_name(writer, name, "scale");
         zero = new_name(writer, name, "zero");
-        add_node(writer, "DynamicQuantizeLinear", (const char *[]){name, NULL}, (const char *[]){levels, scale, zero, NULL});
+        add_node(writer, "DynamicQuantizeLinear", (const char *[]){name, NULL},
+                 (const char *[]){levels, scale, zero, NULL});
     } else {
         const Levels *chosen = &activation->levels;
-        scale = add_tensor(writer, "scale", (EncodedTensor){name, DTYPE_F32, .data = {(const uint8_t *)&chosen->scale, sizeof(float)}});
+        scale = add_tensor(writer, "scale",
+                           (EncodedTensor){name, DTYPE_F32, .data = {(const uint8_t *)&chosen->scale, sizeof(float)}});
         zero = add_tensor(writer, "zero", (EncodedTensor){name, DTYPE_U8, .data = {&chosen->zero, 1}});
         add_node(writer, "QuantizeLinear", (const char *[]){name, scale, zero, NULL}, (const char *[]){levels, NULL});
     }
@@ -75,18 +77,22 @@ static const char *add_scales(Writer *writer, const QuantLayer *layer) {
     const WeightLevels *weights = &layer->weights;
     Span scales = {(const uint8_t *)weights->scales, (size_t)weights->scale_count * sizeof(float)};
     int rank = weights->scale_count > 1 || writer->model->mode == MODE_WEIGHTS_4;
-    return add_tensor(writer, "scale", (EncodedTensor){layer->stored->name, DTYPE_F32, rank, &weights->scale_count, scales});
+    return add_tensor(writer, "scale",
+                      (EncodedTensor){layer->stored->name, DTYPE_F32, rank, &weights->scale_count, scales});
 }
 
 static const char *add_weights(Writer *writer, const QuantLayer *layer) {
     const OnnxTensor *stored = layer->stored;
     const int64_t *count = &layer->weights.scale_count;
     Span zeros = {ARENA_ARRAY(writer->arena, uint8_t, *count), (size_t)*count};
-    const char *levels = add_tensor(writer, "levels", (EncodedTensor){stored->name, DTYPE_I8, stored->dims.count, stored->dims.at, layer->weights.levels});
+    const char *levels =
+        add_tensor(writer, "levels",
+                   (EncodedTensor){stored->name, DTYPE_I8, stored->dims.count, stored->dims.at, layer->weights.levels});
     const char *scale = add_scales(writer, layer);
     const char *zero = add_tensor(writer, "zero", (EncodedTensor){stored->name, DTYPE_I8, *count > 1, count, zeros});
     const char *rounded = new_name(writer, stored->name, "rounded");
-    Text node = start_node(writer, "DequantizeLinear", (const char *[]){levels, scale, zero, NULL}, (const char *[]){rounded, NULL});
+    Text node = start_node(writer, "DequantizeLinear", (const char *[]){levels, scale, zero, NULL},
+                           (const char *[]){rounded, NULL});
     if (*count > 1)
         encode_int_attribute(&node, "axis", layer->axis);
     encode_message(&writer->graph, GRAPH_NODE, &node);
@@ -96,9 +102,11 @@ static const char *add_weights(Writer *writer, const QuantLayer *layer) {
 static void add_nbits(Writer *writer, const QuantLayer *layer) {
     int64_t depth = layer->stored->dims.at[0], outputs = layer->stored->dims.at[1];
     const int64_t dims[] = {outputs, (depth + NBITS_BLOCK - 1) / NBITS_BLOCK, NBITS_BLOCK / 2};
-    const char *levels = add_tensor(writer, "levels", (EncodedTensor){layer->stored->name, DTYPE_U8, COUNT_OF(dims), dims, layer->weights.levels});
+    const char *levels = add_tensor(
+        writer, "levels", (EncodedTensor){layer->stored->name, DTYPE_U8, COUNT_OF(dims), dims, layer->weights.levels});
     const char *scale = add_scales(writer, layer);
-    Text node = start_node(writer, "MatMulNBits", (const char *[]){layer->input->name, levels, scale, NULL}, (const char *[]){layer->node->outputs.at[0], NULL});
+    Text node = start_node(writer, "MatMulNBits", (const char *[]){layer->input->name, levels, scale, NULL},
+                           (const char *[]){layer->node->outputs.at[0], NULL});
     encode_string(&node, NODE_NAME, layer->node->name);
     encode_string(&node, NODE_DOMAIN, microsoft);
     encode_int_attribute(&node, "K", depth);
@@ -157,7 +165,8 @@ static Status write_initializer(Writer *writer, ExternalData *external, Span mes
     Stored stored;
     TRY(onnx_read_tensor(&builder, external, tensor, &stored));
     Span data = {stored.data, (size_t)dtype_bytes(stored.dtype, stored.count)};
-    encode_initializer(&writer->graph, &(EncodedTensor){tensor->name, tensor->type, tensor->dims.count, tensor->dims.at, data});
+    encode_initializer(&writer->graph,
+                       &(EncodedTensor){tensor->name, tensor->type, tensor->dims.count, tensor->dims.at, data});
     return STATUS_OK;
 }
 
@@ -186,7 +195,8 @@ static void enlist_layers(Writer *writer) {
         if (model->mode == MODE_STATIC || model->mode == MODE_DYNAMIC)
             map_put_string(&writer->activations, layer->input->name, layer->input);
         const int *before = map_get_string(&writer->released, layer->stored->name);
-        map_put_string(&writer->released, layer->stored->name, arena_copy(writer->arena, &(int){before ? *before + 1 : 1}, sizeof(int)));
+        map_put_string(&writer->released, layer->stored->name,
+                       arena_copy(writer->arena, &(int){before ? *before + 1 : 1}, sizeof(int)));
     }
 }
 
@@ -216,7 +226,8 @@ Status quant_write(Context *context, const QuantModel *model, Span *file) {
     if (model->mode == MODE_WEIGHTS_4 && !imports_microsoft(&model->onnx))
         encode_opset(&out, microsoft, 1);
     if (out.length + writer.graph.length >= INT32_MAX - 16)
-        return diagnose(&context->diagnostic, "cannot-quantize", "the result would pass the 2 GiB that an ONNX file can hold");
+        return diagnose(&context->diagnostic, "cannot-quantize",
+                        "the result would pass the 2 GiB that an ONNX file can hold");
     encode_message(&out, MODEL_GRAPH, &writer.graph);
     *file = (Span){(const uint8_t *)out.data, out.length};
     return STATUS_OK;
