@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { FEWEST_TURNS = 9, MOST_TURNS = 61 };
+enum { EVERY_STEP = -2 }; /* in place of a group */
 
 static const double turn_seconds = 0.002;    /* a small model runs many times in a turn */
 static const double narrow_tolerance = 1e-2; /* an output of 16 bits or fewer may round either way */
@@ -131,19 +132,23 @@ static double quantile(Turns figures, int turns, double share) {
     return figures.at[(int)(share * turns)];
 }
 
-static Score score(const Turns *untuned, const Turns *rival, int turns) {
+/* Other work on the machine interrupts most runs somewhere, but any one step only now and then. */
+static double typical_seconds(const Side *side, int group, int turns) {
+    double seconds = 0;
+    for (int step = 0; step < side->step_count; step++)
+        if (group == EVERY_STEP || side->build->groups[step] == group)
+            seconds += quantile(side->steps[step], turns, 0.5);
+    return seconds;
+}
+
+static Score score(const Side *sides, int group, int turns) {
+    const Turns *untuned = &sides[0].groups[group], *rival = &sides[1].groups[group];
     Turns ratios = {0};
     for (int turn = 0; turn < turns; turn++)
         ratios.at[turn] = untuned->at[turn] > 0 ? rival->at[turn] / untuned->at[turn] : 1;
-    return (Score){quantile(*untuned, turns, 0.5), quantile(ratios, turns, 0.5), quantile(ratios, turns, 0.75)};
-}
-
-/* Other work on the machine interrupts most runs somewhere, but any one step only now and then. */
-static double typical_run(const Side *side, int turns) {
-    double seconds = 0;
-    for (int step = 0; step < side->step_count; step++)
-        seconds += quantile(side->steps[step], turns, 0.5);
-    return seconds;
+    double seconds = typical_seconds(&sides[0], group, turns);
+    return (Score){seconds, seconds > 0 ? typical_seconds(&sides[1], group, turns) / seconds : 1,
+                   quantile(ratios, turns, 0.75)};
 }
 
 Status duel_run(Context *context, const Duel *duel, Outcome *outcome) {
@@ -160,10 +165,10 @@ Status duel_run(Context *context, const Duel *duel, Outcome *outcome) {
         TRY(take_turn(context, &sides[turns % 2], turns));
         TRY(take_turn(context, &sides[1 - turns % 2], turns));
     }
-    outcome->untuned_seconds = typical_run(&sides[0], turns);
-    outcome->rival_seconds = typical_run(&sides[1], turns);
+    outcome->untuned_seconds = typical_seconds(&sides[0], EVERY_STEP, turns);
+    outcome->rival_seconds = typical_seconds(&sides[1], EVERY_STEP, turns);
     outcome->groups = ARENA_ARRAY(context->arena, Score, duel->group_count);
     for (int group = 0; group < duel->group_count; group++)
-        outcome->groups[group] = score(&sides[0].groups[group], &sides[1].groups[group], turns);
+        outcome->groups[group] = score(sides, group, turns);
     return STATUS_OK;
 }

@@ -18,11 +18,11 @@ typedef struct Duel {
     double tolerance; /* of an output's relative L2 error */
 } Duel;
 
-/* The ratios are of the rival's time to the untuned build's, in turns that were next to each other. */
+/* A time is the sum of its steps' medians. The ratios are of the rival's time to the untuned build's. */
 typedef struct Score {
-    double untuned_seconds; /* the median; 0 for a group that did not run */
-    double ratio;           /* the median */
-    double cautious_ratio;  /* three turns in four were at least this good */
+    double untuned_seconds; /* 0 for a group that did not run */
+    double ratio;
+    double cautious_ratio; /* three in four pairs of adjacent turns were at least this good */
 } Score;
 
 typedef struct Outcome {
