@@ -106,7 +106,9 @@ def accuracy_rows(models: Path, folder: Path) -> Iterator[list[str]]:
 
     resnet = exported("resnet.torchscript", models)
     input_name = onnx.load(resnet).graph.input[0].name
-    minilm = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")).resolve()
+    minilm = folder / "minilm.onnx"  # scales by channel need opset 13
+    published = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    onnx.save(onnx.version_converter.convert_version(published, 13), minilm)
     tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
     tokenizer.no_padding()
     rows = [np.array([tokenizer.encode(text).ids]) for _, text in sorted(topics.items())]
