@@ -135,7 +135,7 @@ static Expr lower_if(Scope *scope, Expr meaning) {
     Sym condition = scope_resolve(scope, meaning->sym);
     if (sym_is_const(condition))
         return lower(scope, meaning->args[!condition->value]);
-    bool splits_lanes = uses_lane(scope, condition);
+    bool splits_lanes = scope->lane && sym_uses(condition, scope->lane);
     if (splits_lanes && !is_convex(condition, scope->lane))
         return lower_by_lanes(scope, meaning);
     if (splits_lanes) { /* then only the vectors that cross an edge go lane by lane */

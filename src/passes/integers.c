@@ -105,16 +105,48 @@ static Value *exact_sums(Builder *builder, const IntegerProduct *product) {
     return subtract_product(builder, sums, along_columns(builder, product, product->right.zero), centred);
 }
 
+static Sym count_terms(const Node *node) {
+    const Shape *right = &node->operands[1]->shape;
+    return node->op == &op_conv ? shape_product(right->dims[0]->pool, right, 1, right->rank)
+                                : right->dims[right->rank - 2];
+}
+
+/* Why a float product of this shape stays float whatever its operands, or NULL. */
+static const char *shape_obstacle(const Node *node) {
+    const Shape *right = &node->operands[1]->shape;
+    Sym terms = count_terms(node);
+    if (!sym_is_const(terms) || terms->value > MAX_TERMS)
+        return "its sums may be too long for 32 bits";
+    if (right->dims[node->op == &op_conv ? 1 : right->rank - 2]->value < MIN_CHANNELS)
+        return "with so few input channels in a group, floats are faster";
+    return NULL;
+}
+
+static bool is_dequantized(const Value *value) {
+    while (value->node && value->node->op->kind == OP_MOVEMENT)
+        value = value->node->operands[0];
+    return value_producer(value, &op_dequantize);
+}
+
+const char *integers_obstacle(const Node *product) {
+    bool left = is_dequantized(product->operands[0]), right = is_dequantized(product->operands[1]);
+    if (!left && !right)
+        return NULL;
+    if (shape_obstacle(product))
+        return shape_obstacle(product);
+    if (!left || !right)
+        return left ? "its weights are not quantized" : "its input is not quantized";
+    return "that takes -O2, float32 results, 8-bit levels, and scales and zero points that do not change along the sum";
+}
+
 static Value *integer_product(Builder *builder, const Node *node) {
     const Value *result = node->results[0], *right = node->operands[1];
     int rank = right->shape.rank;
     bool is_conv = node->op == &op_conv, is_float = result->dtype == DTYPE_F32;
     IntegerProduct product = {.node = node, .summed = is_conv ? axes_from(1, rank) : axes_from(rank - 2, rank - 1)};
-    product.terms = is_conv ? shape_product(builder->pool, &right->shape, 1, rank) : right->shape.dims[rank - 2];
-    if ((!is_float && result->dtype != DTYPE_I32) || node->operands[0]->dtype != result->dtype ||
-        !sym_is_const(product.terms) ||
-        (is_float &&
-         (product.terms->value > MAX_TERMS || right->shape.dims[product.summed.at[0]]->value < MIN_CHANNELS)))
+    product.terms = count_terms(node);
+    if ((is_float ? shape_obstacle(node) != NULL : result->dtype != DTYPE_I32) ||
+        node->operands[0]->dtype != result->dtype || !sym_is_const(product.terms))
         return NULL;
     product.right = quantized_parts(builder, node->operands[1]);
     if (!factors_out(&product.right, &product.summed))

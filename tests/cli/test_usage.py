@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-VERBS = ["check", "ir", "compile", "run", "test", "bench", "tune", "explain", "compare", "doctor"]
+VERBS = ["check", "ir", "compile", "run", "test", "bench", "tune", "explain", "compare", "quantize", "doctor"]
 
 
 def test_version(cli):

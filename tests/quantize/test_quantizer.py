@@ -170,3 +170,9 @@ def test_what_cannot_be_quantized_is_refused(tmp_path):
     assert refusal(tenon.quantize, plain, path, SAMPLES).code == "cannot-quantize"
     broken = refusal(tenon.quantize, network(outlier=np.inf), path, mode="weights8")
     assert (broken.code, broken.layer) == ("not-finite", "wide")
+
+
+def test_explain_says_why_a_layer_stays_float(tenon_command, tmp_path):
+    tenon.quantize(network(), tmp_path / "q.onnx", mode="weights8")
+    subprocess.run([tenon_command, "explain", tmp_path / "q.onnx", "-o", tmp_path / "page.html"], check=True)
+    assert (tmp_path / "page.html").read_text().count("its input is not quantized") == 2

@@ -6,6 +6,7 @@
 #include "codegen/units.h"
 #include "ir/outline.h"
 #include "loop/analysis.h"
+#include "passes/passes.h"
 #include "schedule/cpu/tuning.h"
 
 static void put_value(Text *json, const char *key, const Value *value) {
@@ -145,6 +146,8 @@ static void put_kernel(Writer *writer, const Node *node, int depth) {
     json_put_string(json, "name", chief->location->layer);
     json_put_string(json, "op", chief->op->name);
     json_put_number(json, "depth", depth);
+    if (chief->op->kind == OP_CONTRACTION && integers_obstacle(chief))
+        json_put_string(json, "floatBecause", integers_obstacle(chief));
     put_values(json, "inputs", group.inputs.at, group.inputs.count);
     put_values(json, "outputs", (const Value *const *)node->results, node->result_count);
     json_open(json, "operations", '[');

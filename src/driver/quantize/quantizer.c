@@ -201,7 +201,7 @@ static Status check_request(Context *context, const tenon_quantizer *quantizer, 
     struct stat existing;
     if (source->is_file && !stat(path, &existing) && existing.st_dev == source->identity.st_dev &&
         existing.st_ino == source->identity.st_ino)
-        return diagnose(&context->diagnostic, "unwritable-file", "'%s' is the source model, which would be lost", path);
+        return diagnose(&context->diagnostic, "output-is-input", "'%s' is the source model, which would be lost", path);
     if (!quantizer->samples.all.count && (quantizer->mode == MODE_STATIC || isfinite(quantizer->max_error))) {
         diagnose(&context->diagnostic, "missing-input", "%s needs samples, and there are none",
                  quantizer->mode == MODE_STATIC ? "calibration" : "an error budget");

@@ -18,6 +18,7 @@
 #include "schedule/cpu/winograd_matrices.h"
 
 enum {
+    PIXEL_RANK = 4,
     MAX_FUSED_INPUT_COST = 6, /* patches overlap, so a costlier input is computed once, beforehand */
     SKEW = 16,                /* floats between the points' matrices, lest they all fall into the same cache sets */
 };
@@ -51,7 +52,7 @@ static Sym constant(const Winograd *w, int64_t value) {
 
 static Index make_variables(const Shape *shape) {
     Index index = {0};
-    for (int axis = 0; axis < shape->rank; axis++)
+    for (int axis = 0; axis < PIXEL_RANK; axis++)
         index.at[axis] = sym_variable("i", shape->dims[axis]);
     return index;
 }

@@ -3,6 +3,8 @@
 const METHODS = new Map([
   ["direct", "Direct"],
   ["bfloat16", "Direct, bfloat16"],
+  ["int8", "Direct, 8-bit integers"],
+  ["narrow", "Direct, narrow weights"],
   ["strassen", "Strassen"],
   ["winograd-2", "Winograd F(2,3)"],
   ["winograd-4", "Winograd F(4,3)"],
@@ -36,7 +38,8 @@ function reasonText(kernel) {
 function algorithmSection(kernel) {
   if (!kernel.steps.length)
     return section("Algorithm", html("p", {}, "No kernel runs: it shares its input's memory, or the host does it."));
-  const name = html("p", {}, html("b", {}, kernel.algorithm));
+  const inFloat = kernel.floatBecause ? `. It does not run in integers: ${kernel.floatBecause}.` : "";
+  const name = html("p", {}, html("b", {}, kernel.algorithm), inFloat);
   if (!kernel.choices) return section("Algorithm", name, html("p", {}, "Its operations decide the method."));
   const slowest = largest(kernel.choices, (choice) => choice.cycles);
   const rows = kernel.choices.map((choice) => ({
