@@ -9,10 +9,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-
 import onnx
-from common import describe, machine, positive, table_head, table_row
 from onnx import helper, numpy_helper
+
+from common import describe, machine, positive, table_head, table_row
 
 WIDTH = 16
 HEADER = ("chain", "nodes", "compile s", "CPU s", "peak MB", "CPU / first", "memory / first")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-
 import onnx
+
 import tenon
 from common import MODELS_DIR, describe, exported, machine, positive, table_head, table_row
 from engines import Feeds, Runner, onnxruntime

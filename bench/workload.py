@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
-import onnx
 from engines import Feeds, onnxruntime
 
 PADDING_TOKENS = 10

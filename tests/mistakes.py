@@ -1,8 +1,8 @@
 """Broken models and calls, as users make them. Each is a model, and the command that it is given to."""
 
 import numpy as np
-
 import onnx
+
 from support import make_model, node
 
 FLOAT, INT = np.float32, np.int64

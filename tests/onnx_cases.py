@@ -8,9 +8,9 @@ cases.check()
 """
 
 import numpy as np
+from onnx import helper
 
 import tenon
-from onnx import helper
 from support import assert_close, check_model, make_model, node, refusal
 
 

@@ -9,12 +9,12 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
-
-import onnx
-import tenon
 from onnx import helper, numpy_helper
+
+import tenon
 
 node = helper.make_node
 

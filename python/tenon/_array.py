@@ -85,7 +85,7 @@ def copy_from(address: int | None, shape: tuple[int, ...], dtype: np.dtype[Any])
     if is_plain(dtype):
         ctypes.memmove(array.ctypes.data, address, array.nbytes)
     elif dtype.hasobject:
-        array.reshape(-1)[:] = [decode(text) for text in (ctypes.c_char_p * array.size).from_address(address)]
+        array.reshape(-1)[:] = [decode(text or b"") for text in (ctypes.c_char_p * array.size).from_address(address)]
     else:
         shifts, mask = _positions(dtype)
         packed = copy_from(address, (-(-array.size // len(shifts)), 1), np.dtype(np.uint8))

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-import onnx
 import tenon
 
 _OPTIONS = ("shapes", "constants", "target", "opt_level", "threads")

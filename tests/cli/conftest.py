@@ -4,9 +4,9 @@ import os
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 from support import make_model, node, random
 
 

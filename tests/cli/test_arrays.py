@@ -4,8 +4,8 @@ import io
 
 import numpy as np
 import pytest
-
 from onnx import TensorProto, helper, numpy_helper
+
 from support import make_model, node, random
 
 TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]

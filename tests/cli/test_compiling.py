@@ -1,9 +1,9 @@
 """check, ir and compile, with --shape and --const."""
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 from support import assert_close, make_model, node, random, reference
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-
 from onnx import numpy_helper
+
 from support import make_model, node, random
 
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
+from onnx import numpy_helper
 from onnx.backend.test.runner import Runner
 from onnx.reference import ReferenceEvaluator
 
-import onnx
 import tenon.backend
-from onnx import numpy_helper
 
 # The stored outputs of these tests are NumPy's random draws, which no other generator repeats.
 DRAWS = 400

@@ -10,10 +10,10 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import NamedTuple
 
+import onnx
 from judge import DISPUTED, run_case
 from onnx.backend.test.loader import load_model_tests
 
-import onnx
 import tenon
 
 VERSION = "1.22"

@@ -10,10 +10,10 @@ import re
 from collections import Counter
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
-import onnx
 from common import ZOO, exported
 from workload import example_feeds
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from random import Random
 
 import numpy as np
+from onnx import helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
-from onnx import helper
 from onnx_cases import ints
 from support import make_model, node, reference_session
 

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
+from onnx import helper
 
 from fuzz.graphs import F32, fixed, is_fixed, require
-from onnx import helper
 from onnx_cases import ints
 
 END = 2**63 - 1

@@ -3,11 +3,11 @@
 import subprocess
 
 import numpy as np
-import pytest
-
 import onnx
-import tenon
+import pytest
 from onnx import TensorProto
+
+import tenon
 from support import assert_close, make_model, node, random
 
 pytestmark = pytest.mark.slow

@@ -3,11 +3,11 @@
 import subprocess
 
 import numpy as np
-import pytest
-
 import onnx
-import tenon
+import pytest
 from onnx import numpy_helper
+
+import tenon
 from onnx_cases import Cases, branch
 from support import assert_close, node, random, refusal
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 import tenon
-from onnx import TensorProto
 from onnx_cases import Cases, floats, integers, ints
 from support import random, refusal
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import AttributeProto, helper
 
 import tenon
-from onnx import AttributeProto, helper
 from onnx_cases import branch
 from support import assert_close, check_model, make_model, node, random, refusal
 

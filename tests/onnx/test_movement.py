@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import tenon
-from onnx import numpy_helper
 from onnx_cases import Cases, floats, integers, ints
 from support import random, refusal
 

@@ -4,8 +4,8 @@ import math
 import subprocess
 
 import numpy as np
-
 import onnx
+
 import tenon
 from onnx_cases import Cases, floats
 from support import random

@@ -1,11 +1,11 @@
 """Reading ONNX files: each way to store a tensor, old and untidy files, external data, and files that are no model."""
 
 import numpy as np
-import pytest
-
 import onnx
-import tenon
+import pytest
 from onnx import TensorProto, helper, numpy_helper
+
+import tenon
 from onnx_cases import branch, floats, ints
 from support import assert_close, make_model, node, random, refusal
 

@@ -3,9 +3,9 @@
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 
-import onnx
 import tenon
 from onnx_cases import Cases, floats, ints
 from support import assert_close, random, refusal

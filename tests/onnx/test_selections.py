@@ -3,12 +3,12 @@
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
+from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-import onnx
 import tenon
-from onnx import helper, numpy_helper
 from onnx_cases import Cases, floats, integers, ints
 from support import assert_close, random, refusal
 

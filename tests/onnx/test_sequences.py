@@ -4,9 +4,9 @@ import subprocess
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import tenon
-from onnx import numpy_helper
 from onnx_cases import ints
 from support import assert_close, check_model, parse_model, random, refusal
 

@@ -1,8 +1,8 @@
 """Two products with something done to each row between them, and graphs that only look like that."""
 
 import numpy as np
-
 from onnx import TensorProto
+
 from onnx_cases import ints
 from schedules.harness import Suite
 from support import random

@@ -1,9 +1,9 @@
 """Types of 16 and 8 bits, which are float32s while they are in vectors, against NumPy bit for bit."""
 
 import numpy as np
+from onnx import TensorProto
 
 import tenon
-from onnx import TensorProto
 from onnx_cases import integers, ints
 from schedules.harness import Suite
 

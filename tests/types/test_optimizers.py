@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 import tenon
-from onnx import helper
 from support import assert_close, make_model, node, random, refusal
 
 DOMAIN = "ai.onnx.preview.training"

@@ -3,11 +3,11 @@
 import subprocess
 
 import numpy as np
-import pytest
-
 import onnx
-import tenon
+import pytest
 from onnx import TensorProto, helper, numpy_helper
+
+import tenon
 from support import make_model, node, reference, refusal
 
 LIST = (object, ["n"])
