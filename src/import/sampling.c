@@ -120,7 +120,7 @@ static Value *read_patches(Builder *builder, Value *x, const Deformation *deform
     int spatial = sizes->places.rank;
     Sym one = sym_const(pool, 1), images = sym_mul(sizes->batch, sizes->groups);
     Shape points = {2, {images, sym_mul(sizes->taps, sizes->count)}}, grouped = x->shape;
-    Value *offsets = by_taps(builder, sizes, deformation->offsets, spatial, "the offsets"), *positions[MAX_RANK];
+    Value *offsets = by_taps(builder, sizes, deformation->offsets, spatial, "the offsets"), *positions[MAX_RANK] = {0};
     for (int axis = 0; axis < spatial; axis++) {
         Value *regular = sliding_taps(builder, &sizes->window, &sizes->places, axis);
         regular = build_reshape(builder, regular, &(Shape){3, {sizes->taps, one, sizes->count}});

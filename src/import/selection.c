@@ -11,8 +11,9 @@
 static Value *as_keys(Builder *builder, Value *x, int axis) {
     if (builder->failed)
         return NULL;
-    bool is_small = !dtype_is_float(x->dtype) && dtype_bits(x->dtype) < 64;
-    return rearrange_flatten(builder, is_small ? build_cast(builder, x, DTYPE_I64) : numpy_widen(builder, x), axis);
+    if (dtype_bits(x->dtype) < 64)
+        x = build_cast(builder, x, dtype_is_float(x->dtype) ? DTYPE_F32 : DTYPE_I64);
+    return rearrange_flatten(builder, x, axis);
 }
 
 /* The part of a routine's result that it has filled. */
@@ -34,7 +35,12 @@ Value *selection_top(Builder *builder, Value *x, int axis, Sym k, bool largest) 
 Value *selection_nonzero(Builder *builder, Value *x) {
     if (builder->failed)
         return NULL;
-    Value *flags = address_merge_leading(builder, build_cast(builder, x, DTYPE_BOOL), x->shape.rank);
+    Value *flags =
+        x->dtype == DTYPE_STRING
+            ? build_unary(builder, &op_not,
+                          build_binary(builder, &op_eq, x, build_scalar(builder, x->dtype, x->shape.rank, (Scalar){0})))
+            : build_cast(builder, x, DTYPE_BOOL);
+    flags = address_merge_leading(builder, flags, x->shape.rank);
     RoutineResults found = build_routine(builder, &op_nonzero, &flags, NULL);
     return filled(builder, &found, 0);
 }

@@ -6,7 +6,7 @@
 
 /* Where the `k` first elements along `axis` are, in sorted order. Equal ones keep theirs. */
 Value *selection_top(Builder *builder, Value *x, int axis, Sym k, bool largest);
-/* The row-major offsets of the elements that are not zero. */
+/* The row-major offsets of the elements that are not zero, or not empty strings. */
 Value *selection_nonzero(Builder *builder, Value *x);
 
 /* Equal slices form groups. */

@@ -47,7 +47,8 @@ static Status infer_nonzero(Builder *builder, Node *node) {
 const OpDef op_nonzero = {ROUTINE(nonzero, NONZERO, 1), .infer = infer_nonzero};
 
 static Status infer_unique(Builder *builder, Node *node) {
-    TRY(check_keys(builder, node->operands[0]));
+    const Value *keys = node->operands[0];
+    TRY(keys->dtype == DTYPE_STRING ? check_rank(builder, keys, 2) : check_keys(builder, keys));
     return add_counted_results(builder, node, 3);
 }
 

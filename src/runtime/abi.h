@@ -48,7 +48,8 @@ enum {
     /* (bool[n]) -> [n], which starts with the `count` indices of the true elements */
     ABI_NONZERO = 2,
     /* (keys[n, width]; sorted) -> firsts[n], groups[n], sizes[n]. Equal rows form `count` groups, in lexical order or
-     * that of their first rows. groups[i] is the group of row i; the others have an entry for each group. */
+     * that of their first rows. groups[i] is the group of row i; the others have an entry for each group. Keys may be
+     * strings. */
     ABI_UNIQUE = 3,
     /* (boxes[batch, n, 4], scores[batch, classes, n], overlap limit, score limit; most) -> int32[batch, classes, most]:
      * the boxes that are kept, best first, and then -1. Operands are float32. A box is its low corner and then its high

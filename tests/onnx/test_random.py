@@ -7,8 +7,9 @@ import numpy as np
 import onnx
 
 import tenon
+from onnx import helper
 from onnx_cases import Cases, floats
-from support import random
+from support import node, random
 
 COUNT = 100_001
 
@@ -85,6 +86,15 @@ def test_what_repeats():
     only_stated = [False, False, True, True, True]
     assert equal_layers(draw(seeded(cases, 2)), first) == only_stated
     assert equal_layers(draw(tenon.compile(cases.model())), draw(tenon.compile(cases.model()))) == only_stated
+
+
+def test_each_iteration_of_a_loop_draws_anew():
+    cases = Cases()
+    nodes = [node("RandomUniform", [], ["drawn"], shape=[4], seed=1.0), node("Identity", ["going"], ["again"])]
+    inputs = [helper.make_tensor_value_info("i", 7, []), helper.make_tensor_value_info("going", 9, [])]
+    outputs = [helper.make_empty_tensor_value_info(name) for name in ("again", "drawn")]
+    cases.add("Loop", np.int64(50), np.array(True), body=helper.make_graph(nodes, "body", inputs, outputs))
+    assert np.unique(seeded(cases)()).size == 200
 
 
 def test_the_command_takes_a_seed(tenon_command, tmp_path):

@@ -106,3 +106,12 @@ def test_einsum():
         cases.add("Einsum", *map(cases.input, operands), equation=equation)
         expected.append(np.einsum(equation, *operands))
     cases.expect(*expected)
+
+
+def test_batch_norm_trains_before_opset_14_if_it_has_more_outputs():
+    cases = Cases(opset=9)
+    x, (scale, bias, mean, variance) = random(4, 3, 5), np.abs(random(4, 3))
+    cases.add("BatchNormalization", cases.input(x), scale, bias, mean, variance, momentum=0.75, outputs=5)
+    own_mean, own_variance = x.mean((0, 2)), x.var((0, 2))
+    y = (x - own_mean[:, None]) * (scale / np.sqrt(own_variance + 1e-5))[:, None] + bias[:, None]
+    cases.expect(y, 0.75 * mean + 0.25 * own_mean, 0.75 * variance + 0.25 * own_variance, own_mean, own_variance)

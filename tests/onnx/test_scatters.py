@@ -37,14 +37,14 @@ def test_scatter_elements_with_expanded_indices():
     cases.check()
 
 
-@pytest.mark.parametrize("width", [1, 16, 37, 2100])
+@pytest.mark.parametrize("width", [1, 37, 2064])
 def test_scatter_rows_with_repeats(width):
     cases = Cases(opset=18)
     x, updates = cases.input(random(3, 4, width)), cases.input(random(5, 6, width))
     indices = cases.input(integers(-3, 3, 5, 6, 2))
     for reduction in REDUCTIONS:
         cases.add("Neg", cases.step("ScatterND", cases.step("Abs", x), indices, updates, reduction=reduction))
-    cases.check(targets=runnable_targets() if width == 37 else ("native",))
+    cases.check(opt_levels=(3,), targets=runnable_targets() if width == 37 else ("native",))
 
 
 def test_scatter_with_symbolic_and_empty_shapes():

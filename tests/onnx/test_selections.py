@@ -10,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 
 import tenon
 from onnx_cases import Cases, floats, integers, ints
-from support import assert_close, random, refusal
+from support import assert_close, random, reference, refusal
 
 
 def boxes(batch, count):
@@ -71,6 +71,20 @@ def test_unique(in_order):
         rows = cases.input(integers(-1, 2, *shape).astype(np.float32))
         cases.add("Unique", rows, axis=axis, sorted=in_order, outputs=4)
     cases.check()
+
+
+def test_strings_are_selected_too():
+    words = np.array(["pear", "", "fig", "Zucchini", "figs", "\u00e9"], object)[integers(0, 6, 40, 2)]
+    cases = Cases()
+    x = cases.input(words)
+    cases.add("Unique", x, outputs=4)
+    cases.add("Unique", x, axis=0, sorted=0, outputs=4)
+    cases.add("Compress", x, random(40) > 0, axis=0)
+    cases.add("ScatterElements", x, integers(0, 40, 40, 2), x)
+    expected = reference(cases.model(), cases.feeds()[0])
+    expected[cases.add("NonZero", x)] = np.array(np.nonzero(words != ""))
+    for name, value in tenon.compile(cases.model()).run(cases.feeds()[0]).items():
+        np.testing.assert_array_equal(value, expected[name], err_msg=name)
 
 
 @pytest.mark.parametrize("centered", [0, 1])

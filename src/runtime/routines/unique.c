@@ -1,5 +1,8 @@
 /* The distinct rows of a matrix. */
 #include "runtime/routines/order.h"
+#include "runtime/strings.h"
+
+#include <stdlib.h>
 
 enum { ROWS, FIRSTS, GROUPS, SIZES };
 
@@ -13,7 +16,18 @@ static uint64_t key_at(const AbiOperand *rows, int64_t row, int64_t column) {
     return order_key(rows->dtype, rows->data, row * rows->dims[1] + column);
 }
 
-/* Stable sorts by each column, from the last, leave the rows in lexical order. */
+static int compare_texts(const void *left, const void *right, void *user) {
+    const AbiOperand *rows = user;
+    const char *const *texts = rows->data;
+    int64_t a = ((const Ranked *)left)->index, b = ((const Ranked *)right)->index, width = rows->dims[1];
+    int order = 0;
+    for (int64_t column = 0; column < width && !order; column++)
+        order = strcmp(string_text(texts[a * width + column]), string_text(texts[b * width + column]));
+    return order ? order : (a > b) - (a < b);
+}
+
+/* Stable sorts by each column, from the last, leave the rows in lexical order. The keys of strings tell only which are
+ * equal, so those are then ordered by their texts. */
 static void sort_rows(const AbiOperand *rows, Ranked *order) {
     int64_t count = rows->dims[0];
     for (int64_t i = 0; i < count; i++)
@@ -23,6 +37,8 @@ static void sort_rows(const AbiOperand *rows, Ranked *order) {
             order[i].key = key_at(rows, order[i].index, column);
         order_sort(order, order + count, count);
     }
+    if (rows->dtype == TENON_STRING)
+        qsort_r(order, (size_t)count, sizeof *order, compare_texts, (void *)rows);
 }
 
 static bool rows_differ(const AbiOperand *rows, Ranked a, Ranked b) {
