@@ -5,9 +5,9 @@ import subprocess
 
 import numpy as np
 import onnx
+from onnx import helper
 
 import tenon
-from onnx import helper
 from onnx_cases import Cases, floats
 from support import node, random
 
