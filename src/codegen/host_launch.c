@@ -130,6 +130,7 @@ static void add_step(const Host *host, const Action *action, const Launch *launc
     for (int i = 0; i < printed->buffers.count && !printed->sizes.count; i++) {
         const Storage *storage = storage_of(action, printed->buffers.at[i]);
         int64_t count = shape_static_count(storage->shape);
+        count = launch->reach && launch->reach < count ? launch->reach : count;
         step.bytes += count > 0 ? dtype_bytes(storage->dtype, count) : 0;
     }
     LIST_PUSH(host->arena, host->plan->program->steps, step);

@@ -124,7 +124,8 @@ static Launch keep_stage(const Plan *plan, Draft *draft, const Stage *stage, Pri
                      .count = draft_keep_sym(draft, stage->function->task->extent),
                      .scratch_bytes = sym_times(draft_keep_sym(draft, stage->function->scratch_count), 4),
                      .flops = stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0,
-                     .algorithm = stage->algorithm};
+                     .algorithm = stage->algorithm,
+                     .reach = stage->reach};
     for (int i = 0; i < printed.buffers.count; i++)
         LIST_PUSH(arena, launch.printed.buffers, printed.buffers.at[i]);
     for (int i = 0; i < printed.sizes.count; i++)

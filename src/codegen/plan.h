@@ -31,6 +31,7 @@ typedef struct Launch {
     Sym count, scratch_bytes;
     int64_t flops; /* 0 if they are symbolic */
     const char *algorithm;
+    int64_t reach; /* as its stage has it */
 } Launch;
 
 /* What is planned for a node. */

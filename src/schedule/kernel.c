@@ -112,7 +112,7 @@ const Buffer *kernel_temporary(Kernel *kernel, DType dtype, const Shape *shape) 
 }
 
 Function *kernel_add_stage(Kernel *kernel, Sym tasks, Sym flops, const char *algorithm) {
-    Stage stage = {function_create(tasks), algorithm, flops};
+    Stage stage = {function_create(tasks), algorithm, flops, 0};
     LIST_PUSH(kernel->pool->arena, kernel->stages, stage);
     return stage.function;
 }

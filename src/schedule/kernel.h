@@ -23,7 +23,8 @@ typedef struct Tensor {
 typedef struct Stage {
     Function *function;
     const char *algorithm;
-    Sym flops; /* of the plain algorithm; NULL if they are too few to matter */
+    Sym flops;     /* of the plain algorithm; NULL if they are too few to matter */
+    int64_t reach; /* if set, it touches no more elements of any one tensor, as when it gathers from a table */
 } Stage;
 
 /* A fused value that the schedule computes itself. Its elements are then buffer[row + position on the last axis]. */

@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
+#include "loop/scalar.h"
 #include "schedule/cpu/nest.h"
 
 /* Instructions in a task: a few microseconds, against tens of nanoseconds to claim it. */
@@ -143,6 +144,10 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
     /* An empty tensor gets no task, since hoisted loads would be out of range. */
     Sym count = sym_mul(shape_count(pool, &tasks), sym_lt(sym_const(pool, 0), elements));
     Function *function = nest.function = kernel_add_stage(kernel, count, NULL, purpose);
+
+    int64_t cost = expr_cost(nest.element, nest.axes[nest.axis_count - 1].variable);
+    if (sym_is_const(elements))
+        kernel->stages.at[kernel->stages.count - 1].reach = tn_size(elements->value, int_max(cost, 1));
 
     Scope *scope = nest_scope(&nest, kernel->target->lanes);
     Index task = index_unflatten(function->task, &tasks);
