@@ -27,28 +27,56 @@ static const char *name_value(Namer *namer, const Value *value, const char *stem
     return name;
 }
 
-void outline_infer(Context *context, const Graph *graph) {
-    Arena *arena = context->arena;
+static bool is_computed(const Node *node) {
+    return node->result_count && !node->results[0]->constant_depth;
+}
+
+static bool is_part_of(const Node *node, const OutlineLayer *layer) {
+    const Location *place = node->location;
+    return *place->layer && !strcmp(place->layer, layer->location->layer) && !strcmp(place->op, layer->location->op);
+}
+
+/* Going backwards, so that a layer's name goes to the last value that it computes. */
+static void name_values(Namer *namer, const Graph *graph) {
     const Region *body = graph->body;
-    Namer namer = {{.arena = arena}, {.arena = arena}};
     for (int i = 0; i < body->parameters.count; i++)
-        name_value(&namer, body->parameters.at[i], body->parameters.at[i]->name);
+        name_value(namer, body->parameters.at[i], body->parameters.at[i]->name);
     for (int i = 0; i < body->results.count; i++)
-        name_value(&namer, body->results.at[i], graph->output_names.at[i]);
-    FOR_EACH_NODE (node, body) {
-        if (!node->result_count || node->results[0]->constant_depth)
+        name_value(namer, body->results.at[i], graph->output_names.at[i]);
+    FOR_EACH_NODE_REVERSED (node, body)
+        for (int i = 0; i < node->result_count && is_computed(node); i++)
+            name_value(namer, node->results[i], *node->location->layer ? node->location->layer : node->op->name);
+}
+
+/* The latest results come first among the layer's outputs. */
+static void extend_layer(Namer *namer, OutlineLayer *layer, Node *node) {
+    Arena *arena = namer->taken.arena;
+    layer->last = node;
+    for (int i = 0; i < node->operand_count; i++) {
+        Value *operand = node->operands[i];
+        if (!operand->node || !is_computed(operand->node) || !is_part_of(operand->node, layer))
+            LIST_PUSH(arena, layer->inputs, (NamedValue){name_value(namer, operand, "constant"), operand});
+    }
+    for (int i = 0; i < node->result_count; i++) {
+        NamedValues *outputs = &layer->outputs;
+        LIST_PUSH(arena, *outputs, (NamedValue){0});
+        outputs->at[outputs->count - 1] = outputs->at[i];
+        outputs->at[i] = (NamedValue){map_get_pointer(&namer->by_value, node->results[i]), node->results[i]};
+    }
+}
+
+void outline_infer(Context *context, const Graph *graph) {
+    Namer namer = {{.arena = context->arena}, {.arena = context->arena}};
+    OutlineLayer *layer = NULL;
+    name_values(&namer, graph);
+    FOR_EACH_NODE (node, graph->body) {
+        if (!is_computed(node))
             continue;
-        const Location *place = *node->location->op ? node->location : location_create(arena, "", node->op->name);
-        OutlineLayer *layer = outline_add_layer(context, body, place);
-        layer->last = node;
-        for (int i = 0; i < node->operand_count; i++) {
-            Value *operand = node->operands[i];
-            LIST_PUSH(arena, layer->inputs, (NamedValue){name_value(&namer, operand, "constant"), operand});
-        }
-        for (int i = 0; i < node->result_count; i++) {
-            const char *name = name_value(&namer, node->results[i], *place->layer ? place->layer : node->op->name);
-            LIST_PUSH(arena, layer->outputs, (NamedValue){name, node->results[i]});
-        }
+        const Location *place = node->location;
+        if (!layer || !is_part_of(node, layer))
+            layer = outline_add_layer(context, graph->body,
+                                      *place->op ? place : location_create(context->arena, "", node->op->name));
+        extend_layer(&namer, layer, node);
     }
 }
 

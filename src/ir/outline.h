@@ -20,7 +20,8 @@ struct OutlineLayer {
 
 /* Adds a layer, with no inputs or outputs yet, that ends where `body` does now. */
 OutlineLayer *outline_add_layer(Context *context, const Region *body, const Location *location);
-/* Makes the outline of a graph whose format names no values. A value goes by the name of its output, or its layer. */
+/* Makes the outline of a graph whose format names no values. Neighbouring nodes from one place make a layer, and a
+ * value goes by the name of its output, or else of its layer. */
 void outline_infer(Context *context, const Graph *graph);
 /* The value with this name, and the index of the layer that yields it; NULL if there is none. `layer` may be NULL. */
 Value *outline_find(const Context *context, const char *name, int *layer);

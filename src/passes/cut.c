@@ -99,6 +99,8 @@ Status graph_cut(Context *context, Graph *graph, const Cut *cut) {
         expose_all(context, graph);
         return STATUS_OK;
     }
+    if (!context->outline.count)
+        return STATUS_OK;
     int own_count = graph->body->parameters.count;
     NamedValues earlier = values_of_layers(context, 0, cut->first - 1);
     cut_back(context, graph, cut);

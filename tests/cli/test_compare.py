@@ -122,6 +122,18 @@ def test_an_input_that_decides_structure_is_fixed(cli, summing):
     assert "agree" in cli("compare", cli.model(summing), "--input", f"axes={axes}")
 
 
+def test_a_layer_of_ir_text_stands_for_its_last_value(cli):
+    (cli.folder / "model.tir").write_text(cli("ir", cli.model(network()), "--after", "import", "--weights"))
+    outputs = cli.run("model.tir", "--input", cli.array(X), "--output-value", "middle")
+    assert_close(outputs["middle"], all_values(network(), {"x": X})["c"])
+
+
+def test_a_model_without_layers_can_be_compared(cli):
+    model, x = cli.model(make_model([], {"x": random(2)}, ["x"])), cli.array(np.float32([np.nan, 1]))
+    assert "Input 'x'" in cli.call("compare", model, "--input", x, "--reproducer", "cut", status=1).stdout
+    assert "Output 'x'" in cli.call("compare", model, "--reference", x, status=1).stdout
+
+
 def test_a_disabled_pass_does_not_run(cli):
     model = cli.model(network())
     assert "fused" in cli("ir", model)
