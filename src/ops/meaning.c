@@ -26,7 +26,7 @@ static Expr compute_element(Meaning *meaning, const Value *value, Index place) {
 }
 
 Expr meaning_read(Meaning *meaning, const Value *value, const Index *index) {
-    Index place = {.flat = index->flat};
+    Index place = *index;
     const void *key[1 + MAX_RANK] = {value};
     for (int axis = 0; axis < value->shape.rank; axis++) {
         Sym size = value->shape.dims[axis];

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from onnx import helper
 
-from fuzz.graphs import F32, fixed, is_fixed, require
+from fuzz.graphs import F32, SIZES, fixed, is_fixed, require
 from onnx_cases import ints
 
 END = 2**63 - 1
@@ -237,6 +237,29 @@ def convolution(g, x):
     return y
 
 
+def integer_product(g, x):
+    require(x.exact and x.dtype == F32 and x.rank > 1 and not x.is_empty)
+    left, right = (np.dtype(dtype) for dtype in g.pick((np.uint8, np.int8), (np.uint8, np.uint8), (np.int8, np.int8)))
+    zeros = [np.asarray(g.pick(0, 3), dtype) for dtype in (left, right)]
+    levels = g.add("QuantizeLinear", x, np.float32(1 / 4), zeros[0])
+    if g.chance(0.5):
+        y = g.add("MatMulInteger", levels, g.operand([x.dims[-1], fixed(g.pick(*SIZES))], right), *zeros)
+    else:
+        attributes = window(g, x)
+        require(is_fixed(x.dims[1]))
+        group = g.pick(1, 1, x.dims[1][0])
+        shape = [group * g.pick(1, 2, 17), x.dims[1][0] // group, *attributes["kernel_shape"]]
+        y = g.add("ConvInteger", levels, g.operand(list(map(fixed, shape)), right), *zeros, group=group, **attributes)
+    return g.add("DequantizeLinear", y, np.float32(1 / 256))
+
+
+def narrow_weights(g, x):
+    require(x.dtype == F32 and x.rank and not x.is_empty and is_fixed(x.dims[-1]))
+    columns, dtype = g.pick(*SIZES), np.dtype(g.pick(np.int8, np.uint8))
+    levels, zeros = g.array([x.dims[-1][0], columns], dtype), g.array([columns], dtype)
+    return g.add("MatMul", x, g.add("DequantizeLinear", levels, g.array([columns], F32, 1 / 8), zeros), rounds=True)
+
+
 def pooling(g, x):
     attributes = window(g, x)
     if g.chance(0.5):
@@ -256,5 +279,5 @@ MOVES = (
     *[transpose, reshape, matmul] * 3,
     *[slice_, concat, reduction, pooling] * 2,
     *[quotient, choice, conversion, positions, expand, tile, pad, gather, arg_extreme, softmax, norm, resize],
-    *[attention, attention, running_sum, scatter, triangle],
+    *[attention, attention, running_sum, scatter, triangle, integer_product, narrow_weights],
 )
