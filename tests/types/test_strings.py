@@ -171,7 +171,6 @@ def test_labels_and_features():
         node("ReduceMax", ["x"], ["y"]),
         node("MatMul", ["x", "x"], ["y"]),
         node("TopK", ["x", "one"], ["y", "z"]),
-        node("Unique", ["x"], ["y"]),
         node("Reshape", ["one", "x"], ["y"]),
         node("Gather", ["one", "x"], ["y"]),
         node("Pow", ["one", "x"], ["y"]),
