@@ -143,6 +143,7 @@ MISTAKES = {
     "weights_of_a_wider_model": (lenet(conv2_w=(16, 12, 5, 5)), "check"),
     "weights_in_tensorflow_order": (lenet(conv1_w=(5, 5, 1, 6)), "check"),
     "bias_of_another_layer": (lenet(conv1_b=(16,)), "check"),
+    "one_bias_for_every_channel": (lenet(conv1_b=(1,)), "check"),
     "batch_norm_left_unpruned": (lenet(bn_scale=(8,)), "check"),
     "dense_weights_not_transposed": (lenet(fc_w=(256, 10)), "check"),
     "head_replaced_but_not_its_bias": (lenet(fc_w=(2, 256)), "check"),

@@ -49,9 +49,9 @@ bool ensure_per_channel(Builder *builder, const Value *value, ValueAxis channels
     if (!ensure_rank(builder, value, 1, what))
         return false;
     Sym count = value->shape.dims[0], wanted = channels.value->shape.dims[channels.axis];
-    Sym agree = sym_or(sym_eq(count, wanted), sym_eq(count, sym_const(builder->pool, 1)));
+    Sym agree = sym_eq(count, wanted);
     builder_blame(builder, agree, (ValueAxis){value, 0}, channels);
-    return ENSURE(builder, agree, "shape-mismatch", "%s has %s elements, but there are %s channels", what,
+    return ENSURE(builder, agree, "shape-mismatch", "%s has the size %s, but there are %s channels", what,
                   sym_text(count), sym_text(wanted));
 }
 

@@ -21,7 +21,7 @@ bool ensure_rank_fits(Builder *builder, int64_t rank);
 bool ensure_rank(Builder *builder, const Value *value, int rank, const char *what);
 bool ensure_rank_at_least(Builder *builder, const Value *value, int rank, const char *what);
 bool ensure_shape(Builder *builder, const Value *value, const Shape *shape, const char *what);
-/* Whether `value` is a vector with one element, or one for each of `channels`. */
+/* Whether `value` is a vector with an element for each of `channels`. */
 bool ensure_per_channel(Builder *builder, const Value *value, ValueAxis channels, const char *what);
 bool ensure_integer(Builder *builder, const Value *value, const char *what);
 

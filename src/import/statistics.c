@@ -115,9 +115,12 @@ Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) 
         return NULL;
     Value *parameters[] = {norm->scale, norm->bias, norm->mean, norm->variance};
     static const char *const names[] = {"the scale", "the bias", "the mean", "the variance"};
+    for (int i = 0; i < COUNT_OF(parameters) && x->shape.rank > 1; i++)
+        if (parameters[i]->shape.rank == 1 &&
+            !ensure_per_channel(builder, parameters[i], (ValueAxis){x, norm->axis}, names[i]))
+            return NULL;
     for (int i = 0; i < COUNT_OF(parameters); i++)
-        parameters[i] =
-            numpy_fit_to(builder, build_cast(builder, parameters[i], x->dtype), x, norm->axis, names[i]);
+        parameters[i] = numpy_fit_to(builder, build_cast(builder, parameters[i], x->dtype), x, norm->axis, names[i]);
     Value *scale = numpy_div(builder, parameters[0], deviation(builder, parameters[3], norm->epsilon));
     Value *shift = numpy_sub(builder, parameters[1], numpy_mul(builder, parameters[2], scale));
     return statistics_affine(builder, x, scale, shift, 0);

@@ -113,9 +113,11 @@ def test_a_refused_shape_comes_with_one_that_works(cli, channels_last, shape, ad
 
 
 def test_no_shape_is_offered_if_none_works(cli, channels_last):
-    message = cli.refuses("check", cli.model(channels_last), "--shape", "x=1x5x8x8")
+    channels_last.graph.node.append(node("Not", ["x"], ["wrong_at_any_shape"]))
+    channels_last.graph.output.add(name="wrong_at_any_shape")
+    message = cli.refuses("check", cli.model(channels_last), "--shape", "x=1x3x8x8")
     assert "Conv 'conv'" in message
-    assert "--shape x=1" not in message
+    assert "--shape" not in message
 
 
 def test_an_artifact_cannot_be_compiled_again(cli, dense):

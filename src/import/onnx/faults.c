@@ -46,7 +46,7 @@ static void report(Search *search, const OutlineLayer *failed) {
     Context *context = builder->context;
     Map index = origin_index(context);
     search->examined++;
-    if (!has_new_cause(search, &index, failed))
+    if (!has_new_cause(search, &index, failed) && search->first)
         return;
     trail_add(builder, search->options, &index, failed);
     Diagnostic *copy = arena_copy(context->arena, &context->diagnostic, sizeof *copy);
