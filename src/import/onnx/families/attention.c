@@ -196,7 +196,11 @@ static Value *causal_conv(Layer *layer) {
     Value *padded = with_history(layer, kept);
     layer_set_output(layer, 1, build_slice_axis(builder, padded, 2, x->shape.dims[2], kept));
     Convolution conv = {numpy_widen(builder, weights), bias ? numpy_widen(builder, bias) : NULL, channels,
-                        .sliding = {{1, {taps}}, {1, {1}}, {1, {dilation}}, {1, {0}}, {1, {0}}}};
+                        .sliding = {.kernel = {1, {taps}},
+                                    .strides = {1, {1}},
+                                    .dilations = {1, {dilation}},
+                                    .before = {1, {0}},
+                                    .after = {1, {0}}}};
     Value *y = sliding_conv(builder, numpy_widen(builder, padded), &conv);
     return build_cast(builder, activates ? activation_swish(builder, y, 1) : y, x->dtype);
 }
