@@ -13,6 +13,7 @@ enum {
 
     TRANSFORM_CYCLES = 4, /* for each point of a vector, in either transform */
 
+    ARRIVING_BYTES_PER_CYCLE = 22,
     MAX_BLOCK_TILES = 16,
 };
 
@@ -43,7 +44,8 @@ static double estimate(const Target *target, const Sizes *sizes, const WinogradP
     int64_t tiles = int_ceil_div(sizes->patches, plan->tile.rows), blocks = int_ceil_div(tiles, plan->block_tiles);
     double points = (double)sizes->points, inputs = (double)sizes->inputs;
     double block_rows = (double)(plan->block_tiles * plan->tile.rows);
-    double tile = tile_cycles(plan->tile, sizes->inputs);
+    /* Few tiles share each panel, so it is still arriving while they read it. */
+    double tile = fmax(tile_cycles(plan->tile, sizes->inputs), inputs * (double)width * 4 / ARRIVING_BYTES_PER_CYCLE);
     double products = points * (double)(tiles * panels) * tile;
     double vectors = (double)(int_ceil_div(sizes->inputs, target->lanes) * plan->groups + panels * plan->tile.vectors);
     double transforms = points * (double)sizes->patches * vectors * TRANSFORM_CYCLES;
