@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from onnx_cases import ints
+from onnx_cases import integers, ints
 from schedules.harness import Machine, Suite
 from support import random
 
@@ -76,6 +76,13 @@ def test_narrow_and_wide_types(machine):
     suite.add("MatMul", suite.random(2, 5, 7, dtype=np.float64), suite.random(7, 9, dtype=np.float64))
     suite.add("MatMul", suite.random(5, 17, dtype=np.int32), random(17, 9, dtype=np.int32))
     machine.check(suite, tolerance=1e-3)
+
+
+def test_one_column_of_quantized_weights(machine):
+    suite = Suite()
+    weights = suite.step("DequantizeLinear", integers(-99, 99, 16, 1, dtype=np.int8), np.float32(0.1), np.int8(-5))
+    suite.add("MatMul", suite.random(1, 16), weights)
+    machine.check(suite)
 
 
 def test_bfloat16(tmp_path):

@@ -37,7 +37,9 @@ static NarrowWeights try_block(Pool *pool, const Product *product, int64_t block
     Sym step = sym_variable("step", sym_const(pool, block));
     Sym start = sym_times(sym_variable("block", sym_over(product->sizes.channels, block)), block);
     Weight weight = read_weight(pool, product, sym_add(start, step), product->column);
-    if (!weight.level || symset_has(weight.zero->symbols, step) || symset_has(weight.scale->symbols, step))
+    /* A level that is the same in every column would be read as a constant while packing, not as a load. */
+    if (!weight.level || !symset_has(weight.level->symbols, product->column) ||
+        symset_has(weight.zero->symbols, step) || symset_has(weight.scale->symbols, step))
         return (NarrowWeights){0};
     return (NarrowWeights){dtype_bits(weight.stored) <= 4 ? 4 : 8, block};
 }
