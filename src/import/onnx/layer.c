@@ -267,7 +267,7 @@ Sym layer_size(Layer *layer, const char *name, int index) {
 
 int layer_input_axis(Layer *layer, int index, int rank) {
     Sizes axes = layer_known_sizes(layer, "axis", index, 0);
-    return layer_check_count(layer, axes, 1) ? layer_check_axis(layer, axes.at[0]->value, rank) : 0;
+    return layer_check_count(layer, axes, 1) && axes.at ? layer_check_axis(layer, axes.at[0]->value, rank) : 0;
 }
 
 Shape layer_shape(Layer *layer, Sizes sizes) {

@@ -126,7 +126,7 @@ static Status read_inputs(Layer *layer, const Operator *row) {
                          describe_type(builder, layer->inputs[i]));
     }
     TRY(builder_status(builder));
-    return row->min_inputs ? check_first_type(builder, layer->inputs[0], row->flags) : STATUS_OK;
+    return row->min_inputs && layer->inputs[0] ? check_first_type(builder, layer->inputs[0], row->flags) : STATUS_OK;
 }
 
 static Value *translate_widened(Layer *layer, const Operator *row) {

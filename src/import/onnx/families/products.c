@@ -38,7 +38,9 @@ static Value *gemm(Layer *layer) {
     DType dtype = scales_integers ? DTYPE_F64 : dtype_compute(a->dtype);
     Value *result = scaled(builder, product, dtype, alpha);
     if (c && beta != 0)
-        result = numpy_add(builder, result, scaled(builder, numpy_fit_to(builder, c, product, product->shape.rank - c->shape.rank, "C"), dtype, beta));
+        result = numpy_add(
+            builder, result,
+            scaled(builder, numpy_fit_to(builder, c, product, product->shape.rank - c->shape.rank, "C"), dtype, beta));
     return build_cast(builder, result, a->dtype);
 }
 
