@@ -11,6 +11,7 @@ enum {
     MAX_KERNEL_NODES = 96, /* keeps the C compiler quick */
     MAX_EPILOGUE_NODES = 24,
     MAX_SWEEPS = 3,
+    PICTURE_CHANNELS = 4,
 };
 
 /* How a value would be read if it were fused. */
@@ -139,6 +140,13 @@ static int affordable_sweeps(const Node *node) {
     return node->op->kind == OP_ELEMENTWISE && is_costly ? 1 : MAX_SWEEPS;
 }
 
+/* A convolution reads a few channels where they lie, at any stride. */
+static bool is_picture_for_conv(const Fuser *fuser, const Value *value) {
+    const Facts *facts = facts_of(fuser, value);
+    return facts->users.count == 1 && facts->users.at[0]->op == &op_conv && value->dtype == DTYPE_F32 &&
+           value->shape.dims[value->shape.rank - 1]->high <= PICTURE_CHANNELS;
+}
+
 static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *demand) {
     if (demand->pinned || !demand->kernel || node->op == &op_concat || node->op->kind == OP_ORDERED)
         return false;
@@ -148,7 +156,7 @@ static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *dema
     if (demand->depth > MAX_DEPTH || kernel->kernel_nodes > MAX_KERNEL_NODES)
         return false;
     if (is_view(node))
-        return !demand->repeated || !scatters_rows(node);
+        return !demand->repeated || !scatters_rows(node) || is_picture_for_conv(fuser, node->results[0]);
     if (node->op->kind == OP_REDUCTION && kernel->in_epilogue)
         return false;
     if (node->op == &op_reduce && demand->turned)

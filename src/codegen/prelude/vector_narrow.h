@@ -94,21 +94,45 @@ TN_INLINE tn_vf32 tn_whole_vu8(tn_vf32 a) {
 #define tn_whole_vu8 tn_whole_vi8
 #endif
 
-#define TN_NARROW_MEMORY(t, T, Loaded, Stored)                              \
-    TN_INLINE tn_vf32 tn_load_part_v##t(const T *from, int64_t count) {     \
-        Loaded elements = {0};                                              \
-        if (count == TN_LANES)                                              \
-            __builtin_memcpy(&elements, from, sizeof(Stored));              \
-        else                                                                \
-            __builtin_memcpy(&elements, from, (uint64_t)count * sizeof(T)); \
-        return tn_widen_v##t(elements);                                     \
-    }                                                                       \
-    TN_INLINE void tn_store_part_v##t(void *to, tn_vf32 a, int64_t count) { \
-        Stored elements = tn_narrow_v##t(a);                                \
-        if (count == TN_LANES)                                              \
-            __builtin_memcpy(to, &elements, sizeof elements);               \
-        else                                                                \
-            __builtin_memcpy(to, &elements, (uint64_t)count * sizeof(T));   \
+/* These move the first `bytes` of a vector of `size` bytes. */
+typedef char tn_byte_block __attribute__((vector_size(32)));
+
+TN_INLINE void tn_read_bytes(void *vector, uint64_t size, const void *from, uint64_t bytes) {
+#if defined(TN_AVX512)
+    tn_byte_block block = __builtin_ia32_loaddquqi256_mask(from, (tn_byte_block){0}, (uint32_t)((1ULL << bytes) - 1));
+    __builtin_memcpy(vector, &block, size);
+#else
+    (void)size;
+    __builtin_memcpy(vector, from, bytes);
+#endif
+}
+
+TN_INLINE void tn_write_bytes(void *to, const void *vector, uint64_t size, uint64_t bytes) {
+#if defined(TN_AVX512)
+    tn_byte_block block = {0};
+    __builtin_memcpy(&block, vector, size);
+    __builtin_ia32_storedquqi256_mask(to, block, (uint32_t)((1ULL << bytes) - 1));
+#else
+    (void)size;
+    __builtin_memcpy(to, vector, bytes);
+#endif
+}
+
+#define TN_NARROW_MEMORY(t, T, Loaded, Stored)                                            \
+    TN_INLINE tn_vf32 tn_load_part_v##t(const T *from, int64_t count) {                   \
+        Loaded elements = {0};                                                            \
+        if (count == TN_LANES)                                                            \
+            __builtin_memcpy(&elements, from, sizeof(Stored));                            \
+        else                                                                              \
+            tn_read_bytes(&elements, sizeof elements, from, (uint64_t)count * sizeof(T)); \
+        return tn_widen_v##t(elements);                                                   \
+    }                                                                                     \
+    TN_INLINE void tn_store_part_v##t(void *to, tn_vf32 a, int64_t count) {               \
+        Stored elements = tn_narrow_v##t(a);                                              \
+        if (count == TN_LANES)                                                            \
+            __builtin_memcpy(to, &elements, sizeof elements);                             \
+        else                                                                              \
+            tn_write_bytes(to, &elements, sizeof elements, (uint64_t)count * sizeof(T));  \
     }
 TN_NARROW_MEMORY(f16, uint16_t, tn_halves, tn_halves)
 TN_NARROW_MEMORY(bf16, uint16_t, tn_halves, tn_halves)

@@ -15,8 +15,7 @@ static Expr read_padded(Kernel *kernel, const Value *value, const Window *window
         source.at[axis + 1] = sym_sub(source.at[axis + 1], window->before.dims[axis]);
         inside = sym_and(inside, sym_within(source.at[axis + 1], value->shape.dims[axis + 1]));
     }
-    int last = value->shape.rank - 1;
-    inside = sym_and(inside, sym_lt(source.at[last], value->shape.dims[last]));
+
     return expr_if(inside, kernel_read(kernel, value, &source), expr_number(kernel->pool, value->dtype, 0));
 }
 
@@ -54,6 +53,16 @@ static bool has_partial_words(const Node *product) {
     return !sym_is(sym_mod(channels, sym_const(channels->pool, 4)), 0);
 }
 
+/* The slack after each row is never written: whatever it holds meets weights of 0. */
+static Operand copy_with_slack(Kernel *kernel, const Tabulation *table) {
+    Shape wide = table->shape;
+    wide.dims[wide.rank - 1] = sym_plus(wide.dims[wide.rank - 1], 3);
+    Operand operand = {kernel_temporary(kernel, DTYPE_U8, &wide), table->shape, table->index,
+                       index_flatten(kernel->pool, &table->index, &wide)};
+    schedule_map(kernel, table, operand.buffer, operand.offset, "pad");
+    return operand;
+}
+
 Operand operand_locate(Kernel *kernel, const Value *value, const Window *window, OperandForm form) {
     Tabulation table = {.dtype = form == OPERAND_BYTES ? DTYPE_U8 : DTYPE_F32, .shape = value->shape};
     int last = table.shape.rank - 1;
@@ -62,11 +71,13 @@ Operand operand_locate(Kernel *kernel, const Value *value, const Window *window,
             sym_add(table.shape.dims[axis + 1], sym_add(window->before.dims[axis], window->after.dims[axis]));
     window = shape_equal(&table.shape, &value->shape) ? NULL : window;
     table.shape.dims[last] = sym_over(table.shape.dims[last], form == OPERAND_PAIRED ? 2 : 1);
-    if (form == OPERAND_BYTES && has_partial_words(kernel->contraction))
-        table.shape.dims[last] = sym_plus(table.shape.dims[last], 3);
+
     table.index = index_variables(&table.shape);
     table.element = form == OPERAND_PAIRED ? read_pair(kernel, value, window, &table)
                                            : read_padded(kernel, value, window, &table.index);
+
+    if (form == OPERAND_BYTES && has_partial_words(kernel->contraction))
+        return copy_with_slack(kernel, &table);
 
     Sym column = table.index.at[last];
     bool repeats = form != OPERAND_STRIDED && !symset_has(table.element->symbols, column); /* as a broadcast does */
