@@ -86,8 +86,11 @@ Status program_add_operators(Context *context, Program *program, const GivenOper
             LIST_PUSH(arena, units, unit);
         }
         /* The first line makes a function of another type an error. */
-        text_format(unit, "tenon_operator %s;\ntenon_operator *const tenon_operator_%d = %s;\n", declared.function, i,
-                    declared.function);
+        /* Hidden, so that the link fails if the source does not define it, whatever the flags. */
+        text_format(unit,
+                    "__attribute__((visibility(\"hidden\"))) tenon_operator %s;\ntenon_operator *const "
+                    "tenon_operator_%d = %s;\n",
+                    declared.function, i, declared.function);
     }
     for (int i = 0; i < units.count; i++)
         LIST_PUSH(arena, program->units, (SourceUnit){.text = text_string(units.at[i])});

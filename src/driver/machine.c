@@ -89,7 +89,7 @@ static void examine_cache(Context *context, const Examination *exam) {
 }
 
 static bool has_library(const char *name) {
-    void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     if (library)
         dlclose(library);
     return library;
