@@ -233,28 +233,24 @@ Value *rearrange_pad(Builder *builder, Value *x, Value *fill, const PadAttribute
     return build_pad(builder, remove_negative_pads(builder, x, pad), fill, &positive);
 }
 
-/* Repeats `axis` through a new axis at `inserted`, which is just before or after it. */
-static Value *repeat_through(Builder *builder, Value *x, int axis, int inserted, Sym repeats) {
+/* Repeats `axis` through a new axis just before it. */
+static Value *repeat_through(Builder *builder, Value *x, int axis, Sym repeats) {
     if (builder->failed || sym_is(repeats, 1))
         return x;
-    Value *spread = rearrange_unsqueeze(builder, x, &(Ints){1, {inserted}});
+    Value *spread = rearrange_unsqueeze(builder, x, &(Ints){1, {axis}});
     if (!spread || !ENSURE(builder, sym_le(sym_const(builder->pool, 0), repeats), "shape-mismatch",
                            "axis %d cannot be repeated %s times", axis, sym_text(repeats)))
         return NULL;
     Shape stretched = spread->shape, merged = x->shape;
-    stretched.dims[inserted] = at_least_zero(repeats);
-    merged.dims[axis] = sym_mul(merged.dims[axis], stretched.dims[inserted]);
+    stretched.dims[axis] = at_least_zero(repeats);
+    merged.dims[axis] = sym_mul(merged.dims[axis], stretched.dims[axis]);
     return build_reshape(builder, build_broadcast(builder, spread, &stretched), &merged);
 }
 
 Value *rearrange_tile(Builder *builder, Value *x, const Shape *repeats) {
     for (int axis = 0; axis < repeats->rank; axis++)
-        x = repeat_through(builder, x, axis, axis, repeats->dims[axis]);
+        x = repeat_through(builder, x, axis, repeats->dims[axis]);
     return x;
-}
-
-Value *rearrange_repeat(Builder *builder, Value *x, int axis, Sym repeats) {
-    return repeat_through(builder, x, axis, axis + 1, repeats);
 }
 
 static bool ensure_divisible(Builder *builder, const Value *x, int axis, Sym divisor) {

@@ -27,8 +27,6 @@ Value *rearrange_pad(Builder *builder, Value *x, Value *fill, const PadAttribute
 
 /* Repeats the whole of each axis: abab. */
 Value *rearrange_tile(Builder *builder, Value *x, const Shape *repeats);
-/* Repeats each element along one axis: aabb. */
-Value *rearrange_repeat(Builder *builder, Value *x, int axis, Sym repeats);
 
 /* On [batch, channels, height, width]. With `blocks_first` the deep tensor's channels are ordered by position in the
  * block, then by channel; otherwise by channel first, as in a pixel shuffle. */

@@ -149,20 +149,3 @@ Value *build_value(Builder *builder, const OpDef *op, Value *const *operands, in
         folded->folded_from = node;
     return folded ? folded : append(builder, node)->results[0];
 }
-
-Node *build_copy(Builder *builder, const Node *node, Value *const *operands, Region *const *regions) {
-    if (builder->failed)
-        return NULL;
-    Node *copy = create_node(builder, &(NodeSpec){node->op, operands, node->operand_count, node->attributes, regions});
-    copy->binds = node->binds;
-    copy->fused = node->fused;
-    for (int i = 0; i < node->result_count; i++) {
-        const Value *old = node->results[i];
-        Value *result = node_add_result(builder, copy, old->dtype, &old->shape);
-        result->kind = old->kind;
-        result->constant_depth = old->constant_depth;
-        result->data = old->data;
-        result->elements = old->elements;
-    }
-    return append(builder, copy);
-}

@@ -41,9 +41,6 @@ Node *build_node(Builder *builder, const NodeSpec *spec);
 /* The same for an op with one result and no regions, but folded where its value is known. */
 Value *build_value(Builder *builder, const OpDef *op, Value *const *operands, int operand_count,
                    const void *attributes);
-/* Appends a copy of `node` with other operands and regions of the same types. It keeps the result types and the
- * symbols that `node` binds, and runs no type rule. */
-Node *build_copy(Builder *builder, const Node *node, Value *const *operands, Region *const *regions);
 
 /* For type rules. */
 Value *node_add_result(Builder *builder, Node *node, DType dtype, const Shape *shape);

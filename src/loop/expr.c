@@ -22,10 +22,6 @@ bool expr_op_is_unary(ExprOp op) {
     return op >= EXPR_NEG && op < EXPR_ADD;
 }
 
-bool expr_op_is_binary(ExprOp op) {
-    return op >= EXPR_ADD && op < EXPR_EQ;
-}
-
 bool expr_op_compares(ExprOp op) {
     return op >= EXPR_EQ;
 }

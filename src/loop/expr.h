@@ -121,7 +121,6 @@ Expr expr_with_args(Expr expr, const Expr *args);
 
 const char *expr_op_name(ExprOp op); /* of the unary, binary and comparing operators */
 bool expr_op_is_unary(ExprOp op);
-bool expr_op_is_binary(ExprOp op);
 bool expr_op_compares(ExprOp op);
 
 static inline Expr expr_add(Expr a, Expr b) {

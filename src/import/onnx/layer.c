@@ -1,7 +1,6 @@
 /* Reads a node's operands and attributes. */
 #include "import/onnx/layer.h"
 
-#include "import/closed.h"
 #include "import/inputs.h"
 #include "import/rearrange.h"
 #include "ops/constant.h"
@@ -295,11 +294,4 @@ bool layer_need_static(Layer *layer, const Shape *shape, const char *what) {
         if (!sym_is_const(shape->dims[axis]))
             inputs_need_sizes(layer->builder, layer->importer->needs, shape, what);
     return !layer->builder->failed;
-}
-
-const void *layer_need_data(Layer *layer, Value *value, const char *what) {
-    const void *data = evaluate_closed(layer->builder, value);
-    if (!data)
-        inputs_need_value(layer->builder, layer->importer->needs, value, what);
-    return data;
 }

@@ -88,8 +88,7 @@ Shape layer_shape(Layer *layer, Sizes sizes);
 /* A known list as distinct axes of `rank`, in its order. An absent one gives every axis. */
 Ints layer_axes(Layer *layer, Sizes sizes, int rank);
 
-/* Each fails, and asks for the inputs that would help, unless `what` is known while compiling. */
+/* Fails, and asks for the inputs that would help, unless `what` is known while compiling. */
 bool layer_need_static(Layer *layer, const Shape *shape, const char *what);
-const void *layer_need_data(Layer *layer, Value *value, const char *what);
 
 #endif
