@@ -84,6 +84,37 @@ def test_inputs_are_copied_unless_asked_otherwise(module):
     assert_close(out.numpy(), SUM - BIAS)
 
 
+def test_handles_fetched_once_follow_every_run(module):
+    x, total = module.get_input("x"), module.get_output("sum")
+    module.run(x=X * 0, bias=BIAS)
+    x_view, total_view, copy = np.from_dlpack(x), np.from_dlpack(total), total.numpy()
+    module.run(x=X)
+    for array, expected in ((x.numpy(), X), (x_view, X), (total.numpy(), SUM), (total_view, SUM), (copy, [BIAS] * 2)):
+        assert_close(array, np.array(expected))
+    x.copyfrom(X * 0)
+    module.run()
+    assert_close(total_view, copy)
+
+    own = X.copy()
+    module.set_input_zero_copy("x", own)
+    assert_close(x.numpy(), X)
+    module.set_input("x", X * 2)
+    assert np.array_equal(own, X)
+
+
+def test_a_handle_follows_a_change_of_shape_and_the_virtual_machine_gives_new_arrays():
+    lib = relay.build(relay.frontend.from_onnx(MODEL)[0], "llvm")
+    module = graph_executor.GraphModule(lib["default"](tvm.cpu()))
+    total = module.get_output("sum")
+    for rows in (2, 1, 1, 2):
+        module.run(x=X[:rows], bias=BIAS)
+        assert_close(total.numpy(), SUM[:rows])
+    machine = tvm.runtime.vm.VirtualMachine(lib.lib, tvm.cpu())
+    first, second = machine.run(X, BIAS)[1], machine.run(X, BIAS * 0)[1]
+    assert_close(first.numpy(), SUM)
+    assert_close(second.numpy(), SUM - BIAS)
+
+
 def test_the_executor_describes_its_inputs(module):
     assert (module.get_num_inputs(), module.get_num_outputs()) == (2, 2)
     assert (module.get_input_index("bias"), module.get_input_index("w")) == (1, -1)
@@ -91,11 +122,11 @@ def test_the_executor_describes_its_inputs(module):
 
 
 def test_mistakes_with_the_executor(module, lib):
-    assert "run first" in refusal(module.get_output, 0).help
+    assert "run first" in refusal(module.get_output(0).numpy).help
     assert "['x', 'bias']" in refusal(module.set_input, "input", X).help
     assert refusal(module.get_output, 2).code == "unknown-output"
     module.run(x=X)
-    assert "'bias' was not given" in refusal(module.get_output, 0).message
+    assert "'bias' was not given" in refusal(module.get_output(0).numpy).message
     assert refusal(module.run, x=X.T).code == "shape-mismatch"
     assert "keeps the weights" in refusal(module.load_params, relay.save_param_dict({"p0": X})).help
     assert "tvm.cpu()" in refusal(lib["default"], tvm.cuda(1)).help

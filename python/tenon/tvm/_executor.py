@@ -20,7 +20,11 @@ _DEBUGGING = "`tenon bench --profile` times each layer, and tenon.compile(output
 
 @dataclass
 class State:
-    """Inputs and destinations are kept by index. `constants` is the inputs that were fixed by building."""
+    """Inputs, destinations and buffers are kept by index. `constants` is the inputs that were fixed by building.
+
+    As in TVM, an array that `get_input` or `get_output` has handed out stays the executor's: later values are copied
+    into it, so that a script can fetch it once. `input_buffers` and `output_buffers` hold those arrays.
+    """
 
     model: Model
     device: Device = field(default_factory=cpu)
@@ -29,6 +33,46 @@ class State:
     destinations: dict[int, nd.NDArray] = field(default_factory=dict)
     outputs: list[Any] | None = None
     unset_in_last_run: list[str] = field(default_factory=list)
+    input_buffers: dict[int, Any] = field(default_factory=dict)
+    output_buffers: dict[int, Any] = field(default_factory=dict)
+    borrowed: set[int] = field(default_factory=set)  # Inputs that are the script's own arrays, and so never refilled.
+
+    def input(self, index: int) -> Any:
+        if index not in self.inputs:
+            self.inputs[index] = _zeros(self.model.inputs[index])
+        if index not in self.borrowed:
+            self.input_buffers[index] = self.inputs[index]
+        return self.inputs[index]
+
+    def output(self, index: int) -> Any:
+        if self.outputs is None:
+            raise TenonError("invalid-argument", "there are no outputs yet", "call run first")
+        if self.unset_in_last_run:
+            name = self.unset_in_last_run[0]
+            raise TenonError("missing-input", f"input {name!r} was not given", "call set_input before run")
+        return self.output_buffers.setdefault(index, self.outputs[index])
+
+
+class _Handle(nd.NDArray):
+    """An input or output of an executor, whatever array holds it by now: a new shape needs a new one."""
+
+    def __init__(self, current: Callable[[], Any], device: Device) -> None:
+        self._current = current
+        self.device = self.ctx = self.context = device
+
+    @property
+    def _values(self) -> Any:  # type: ignore[override]
+        return self._current()
+
+
+def _refill(buffers: dict[int, Any], index: int, array: Any) -> Any:
+    """The buffer that was handed out, filled from `array`. If there is none that fits, `array` itself."""
+    buffer = buffers.get(index)
+    if buffer is None or (buffer.shape, buffer.dtype) != (array.shape, array.dtype):
+        buffers.pop(index, None)
+        return array
+    buffer[...] = array
+    return buffer
 
 
 def _index(key: str | int, ports: tuple[Port, ...], role: str) -> int:
@@ -68,11 +112,11 @@ class GraphModule:
         return self
 
     def set_input(self, key: str | int | None = None, value: Any = None, **params: Any) -> None:
-        self._set_inputs(key, value, params, _copy_for)
+        self._set_inputs(key, value, params)
 
     def set_input_zero_copy(self, key: str | int | None = None, value: Any = None, **params: Any) -> None:
         """Each run reads the array as it then is."""
-        self._set_inputs(key, value, params, lambda _, value: np.asarray(value))
+        self._set_inputs(key, value, params, borrows=True)
 
     def set_output_zero_copy(self, key: str | int, value: nd.NDArray) -> None:
         """Each run leaves the output in `value`, though by copying it there."""
@@ -80,31 +124,24 @@ class GraphModule:
 
     def run(self, **input_dict: Any) -> None:
         """Scripts time a model without giving it inputs. It then runs on zeros, and has no outputs to get."""
-        self._set_inputs(None, None, input_dict, _copy_for)
+        self._set_inputs(None, None, input_dict)
         state, ports = self._state, self._model.inputs
         state.outputs = None
         state.unset_in_last_run = [port.name for index, port in enumerate(ports) if index not in state.inputs]
         outputs = list(self._model.run(self._arguments()).values())
         for index, destination in state.destinations.items():
             destination.copyfrom(outputs[index])
-        state.outputs = outputs
+        state.outputs = [_refill(state.output_buffers, index, output) for index, output in enumerate(outputs)]
 
     def get_output(self, index: int | str, out: nd.NDArray | None = None) -> nd.NDArray:
-        state, index = self._state, _index(index, self._model.outputs, "output")
-        if state.outputs is None:
-            raise TenonError("invalid-argument", "there are no outputs yet", "call run first")
-        if state.unset_in_last_run:
-            name = state.unset_in_last_run[0]
-            raise TenonError("missing-input", f"input {name!r} was not given", "call set_input before run")
-        output = state.outputs[index]
-        return nd.NDArray(output, state.device) if out is None else out.copyfrom(output)
+        """The array that each run fills. It may be fetched before the first run, but not read."""
+        current = partial(self._state.output, _index(index, self._model.outputs, "output"))
+        return _Handle(current, self._state.device) if out is None else out.copyfrom(current())
 
     def get_input(self, index: int | str, out: nd.NDArray | None = None) -> nd.NDArray:
         """The array that the next run reads, which may be written to."""
-        inputs, index = self._state.inputs, _index(index, self._model.inputs, "input")
-        if index not in inputs:
-            inputs[index] = _zeros(self._model.inputs[index])
-        return nd.NDArray(inputs[index], self._state.device) if out is None else out.copyfrom(inputs[index])
+        current = partial(self._state.input, _index(index, self._model.inputs, "input"))
+        return _Handle(current, self._state.device) if out is None else out.copyfrom(current())
 
     def get_num_inputs(self) -> int:
         return len(self._model.inputs)
@@ -121,7 +158,7 @@ class GraphModule:
         return {port.name: port.shape for port in ports}, {port.name: port.dtype.name for port in ports}
 
     def load_params(self, params_bytes: bytes | bytearray) -> None:
-        self._set_inputs(None, None, load_param_dict(params_bytes), _copy_for)
+        self._set_inputs(None, None, load_param_dict(params_bytes))
 
     def share_params(self, other: "GraphModule", params_bytes: bytes | bytearray) -> None:
         """The weights are shared already, since they are mapped from the library."""
@@ -169,7 +206,7 @@ class GraphModule:
         **kwargs: Any,
     ) -> BenchmarkResult:
         """The time is always end to end: on a GPU it includes moving the inputs and outputs."""
-        self._set_inputs(None, None, kwargs, _copy_for)
+        self._set_inputs(None, None, kwargs)
         pauses = limit_zero_time_iterations, cooldown_interval_ms, repeats_to_cooldown
         return self.time_evaluator(func_name, device, number, repeat, min_repeat_ms or 0, *pauses)()
 
@@ -185,10 +222,8 @@ class GraphModule:
         inputs = self._state.inputs
         return [inputs[index] if index in inputs else _zeros(port) for index, port in enumerate(self._model.inputs)]
 
-    def _set_inputs(
-        self, key: str | int | None, value: Any, named: Mapping[str, Any], keep: Callable[[Port, Any], Any]
-    ) -> None:
-        ports, constants = self._model.inputs, self._state.constants
+    def _set_inputs(self, key: str | int | None, value: Any, named: Mapping[str, Any], borrows: bool = False) -> None:
+        state, ports, constants = self._state, self._model.inputs, self._state.constants
         for name, array in [*([] if key is None else [(key, value)]), *named.items()]:
             if is_repeated(constants, name, array):
                 continue
@@ -196,4 +231,10 @@ class GraphModule:
                 help = f"its inputs are {[port.name for port in ports]}. {WEIGHTS_STAY}"
                 raise TenonError("unknown-input", f"the model has no input {name!r}", help)
             index = _index(name, ports, "input")
-            self._state.inputs[index] = keep(ports[index], array)
+            if borrows:
+                state.inputs[index] = np.asarray(array)
+                state.borrowed.add(index)
+                state.input_buffers.pop(index, None)
+            else:
+                state.inputs[index] = _refill(state.input_buffers, index, _copy_for(ports[index], array))
+                state.borrowed.discard(index)

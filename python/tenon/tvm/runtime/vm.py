@@ -47,7 +47,9 @@ class VirtualMachine:
         self.module.run()
 
     def get_outputs(self) -> list[NDArray]:
-        return [self.module.get_output(index) for index in range(self.module.get_num_outputs())]
+        """Copies, since TVM's virtual machine, unlike its graph executor, gives each call new arrays."""
+        outputs = map(self.module.get_output, range(self.module.get_num_outputs()))
+        return [output.copyto(output.device) for output in outputs]
 
     def invoke(self, func_name: str, *args: Any, **kwargs: Any) -> NDArray | list[NDArray]:
         self.invoke_stateful(func_name, *args, **kwargs)
