@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -169,3 +170,36 @@ def test_relay_makes_pictures_channels_first_unless_told_otherwise(keras, tiny):
     assert_close(run(x, layout="NHWC"), y)
     assert 'layout="NHWC"' in refusal(run, x, shape={"image": x.shape}).help
     assert "channels-first" in refusal(run, x, shape={"image": (1, 3, 6, 5)}, layout="NHWC").help
+
+
+def test_relay_orders_tensors_of_three_and_five_axes_as_their_layers_did(keras):
+    """Sizes are equal where they can be, so that a wrong order shows only in the numbers."""
+    layers = keras.layers
+    head = keras.Sequential([keras.Input((2, 2, 4)), layers.Reshape((4, 4)), layers.Softmax()])
+    # For each branch: its input's shape, its layers, and whether the input and the output are channels-first.
+    branches = [
+        ((2, 2, 3), [layers.Conv2D(4, 1), head], True, True),
+        ((4, 4), [layers.Reshape((2, 2, 4))], True, True),
+        ((3, 3), [lambda x: layers.Dot((1, 2))([x, layers.ReLU()(x)])], True, True),
+        ((2, 2, 2, 2), [layers.Softmax()], True, True),
+        ((5, 3), [layers.Conv1D(3, 3)], True, True),
+        ((5, 3), [layers.Conv1D(3, 3), layers.BatchNormalization()], False, False),
+        ((3, 3), [layers.SimpleRNN(3, return_sequences=True), layers.Softmax()], False, False),
+        ((9,), [layers.Reshape((3, 3))], False, False),
+        ((2, 2, 4), [layers.Reshape((4, 4)), layers.Dense(4)], True, False),
+    ]
+    inputs = [keras.Input(shape, name=f"x{index}") for index, (shape, *_) in enumerate(branches)]
+    outputs = [reduce(lambda x, layer: layer(x), chain, x) for x, (_, chain, *_) in zip(inputs, branches, strict=True)]
+    model, xs = keras.Model(inputs, outputs), [random(1, *shape) for shape, *_ in branches]
+    fed = [np.moveaxis(x, -1, 1) if first else x for x, (*_, first, _) in zip(xs, branches, strict=True)]
+    mod, _ = relay.frontend.from_keras(model, {f"x{index}": x.shape for index, x in enumerate(fed)})
+    results = relay.create_executor("graph", mod).evaluate()(*fed)
+    for result, y, (*_, first) in zip(results, predict(keras, model, xs), branches, strict=True):
+        assert_close(result.numpy(), np.moveaxis(y, -1, 1) if first else y)
+
+
+def test_relay_does_not_guess_the_channels_of_a_square_sequence(keras):
+    model, x = keras.Sequential([keras.Input((4, 4)), keras.layers.Conv1D(2, 3)]), random(1, 4, 4)
+    assert 'layout="NWC"' in refusal(relay.frontend.from_keras, model, {"x": x.shape}).help
+    mod, _ = relay.frontend.from_keras(model, {"x": x.shape}, layout="NWC")
+    assert_close(relay.create_executor("graph", mod).evaluate()(x).numpy(), predict(keras, model, x))

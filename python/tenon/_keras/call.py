@@ -21,14 +21,14 @@ class Input:
     shape: tuple[int | None, ...]
 
 
-def _leaves(nest: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(nest: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """Each tensor, with the keys that lead to it if a dict holds it. Keys are sorted, as Keras sorts them."""
     if isinstance(nest, Mapping):
         for key in sorted(nest):
-            yield from _leaves(nest[key], f"{path}.{key}" if path else str(key))
+            yield from leaves(nest[key], f"{path}.{key}" if path else str(key))
     elif isinstance(nest, list | tuple):
         for index, item in enumerate(nest):
-            yield from _leaves(item, path and f"{path}.{index}")
+            yield from leaves(item, path and f"{path}.{index}")
     elif nest is not None:
         yield path, nest
 
@@ -57,7 +57,7 @@ def declared_structure(model: Any) -> Any:
 
 def declared_inputs(model: Any) -> list[Input]:
     """A tensor's own name is a serial number in Keras 3, unless one was given, so its layer's is taken."""
-    tensors = _leaves(declared_structure(model))
+    tensors = leaves(declared_structure(model))
     return [_describe(path or tensor._keras_history[0].name, tensor) for path, tensor in tensors]
 
 
@@ -135,7 +135,7 @@ class Call:
             self._arguments = examples if isinstance(examples, tuple) else (examples,)
             inputs = [
                 leaf if isinstance(leaf, Input) else _describe(path or f"input_{index}", leaf)
-                for index, (path, leaf) in enumerate(_leaves(self._arguments))
+                for index, (path, leaf) in enumerate(leaves(self._arguments))
             ]
             # Keras casts NumPy's default type to the model's.
             inputs = [replace(each, dtype=model.dtype) if each.dtype == "float64" else each for each in inputs]
@@ -152,7 +152,7 @@ class Call:
         ]
 
     def __call__(self, *tensors: Any) -> tuple[Any, ...]:
-        outputs = list(_leaves(self.model(*_fill(self._arguments, iter(tensors)), training=False)))
+        outputs = list(leaves(self.model(*_fill(self._arguments, iter(tensors)), training=False)))
         layers = getattr(self.model, "output_names", None) or []
         if len(layers) != len(outputs):
             is_sequential = hasattr(self.model, "add") and len(outputs) == 1
@@ -164,7 +164,7 @@ class Call:
     def _with_examples(inputs: list[Input], examples: Any) -> list[Input]:
         if isinstance(examples, Mapping) and all(each.name in examples for each in inputs):
             examples = [examples[each.name] for each in inputs]
-        given = [tensor for _, tensor in _leaves(examples)]
+        given = [tensor for _, tensor in leaves(examples)]
         if len(given) != len(inputs):
             message = f"example_inputs has {len(given)} arrays, but the Keras model takes {len(inputs)}"
             raise TenonError("invalid-argument", message, f"its inputs are {[each.name for each in inputs]}")

@@ -7,35 +7,29 @@ import tenon
 from tenon._keras.call import Input, all_layers, declared_inputs, fits
 from tenon._keras.export import rename_values
 from tenon._optional import require
-
-_TO_CHANNELS_LAST = (0, 2, 3, 1)
-_TO_CHANNELS_FIRST = (0, 3, 1, 2)
+from tenon.tvm.relay._keras_layout import channels_first, to_channels_first, to_channels_last
 
 
-def _permute(shape: Sequence[Any], order: Sequence[int]) -> tuple[Any, ...]:
-    return tuple(shape[axis] for axis in order) if len(shape) == len(order) else tuple(shape)
-
-
-def _put_channels_first(onnx: Any, graph: Any, signature: tenon.Signature) -> None:
-    """Transposes each input and output of four axes."""
-    inputs, outputs = ({port.name for port in ports if len(port.shape or ()) == 4} for ports in signature)
-    inner = {name: f"{name}/channels_last" for name in inputs | outputs}
+def _put_channels_first(onnx: Any, graph: Any, signature: tenon.Signature, names: set[str]) -> None:
+    """Transposes the inputs and outputs of these names."""
+    inner = {name: f"{name}/channels_last" for name in names}
     rename_values(graph, lambda name: inner.get(name, name))
     make_node = onnx.helper.make_node
     for value, port in zip((*graph.input, *graph.output), (*signature.inputs, *signature.outputs), strict=True):
-        if port.name in inner:
-            shape = _permute(port.shape or (), _TO_CHANNELS_FIRST)
-            value.CopyFrom(onnx.helper.make_tensor_value_info(port.name, value.type.tensor_type.elem_type, shape))
-        if port.name in inputs:
-            graph.node.insert(0, make_node("Transpose", [port.name], [inner[port.name]], perm=_TO_CHANNELS_LAST))
-        if port.name in outputs:
-            graph.node.append(make_node("Transpose", [inner[port.name]], [port.name], perm=_TO_CHANNELS_FIRST))
+        if port.name not in names:
+            continue
+        shape, axes = to_channels_first(port.shape or ()), range(len(port.shape or ()))
+        value.CopyFrom(onnx.helper.make_tensor_value_info(port.name, value.type.tensor_type.elem_type, shape))
+        if port in signature.inputs:
+            graph.node.insert(0, make_node("Transpose", [port.name], [inner[port.name]], perm=to_channels_last(axes)))
+        else:
+            graph.node.append(make_node("Transpose", [inner[port.name]], [port.name], perm=to_channels_first(axes)))
 
 
 def _check_layout(declared: Input, shape: Sequence[Any]) -> None:
     wanted = (None, *declared.shape[1:])
-    if len(shape) == len(wanted) == 4 and not fits(_permute(shape, _TO_CHANNELS_LAST), wanted):
-        first = _permute(declared.shape, _TO_CHANNELS_FIRST)
+    if len(shape) == len(wanted) == 4 and not fits(to_channels_last(shape), wanted):
+        first = to_channels_first(declared.shape)
         message = f'input {declared.name!r} is given the shape {shape}, but with layout="NCHW" the model takes {first}'
         help = 'this shape is channels-last: pass layout="NHWC"' if fits(shape, wanted) else "give a shape that fits"
         raise tenon.TenonError("shape-mismatch", message, help)
@@ -53,13 +47,20 @@ def convert(model: Any, shapes: Mapping[str, Sequence[Any]], layout: str) -> ten
     if transposes:
         for each in inputs:
             _check_layout(each, shapes.get(each.name, ()))
-        shapes = {name: _permute(shape, _TO_CHANNELS_LAST) for name, shape in shapes.items()}
+        names, positions = channels_first(model, shapes)
+        shapes = {
+            name: to_channels_last(shape) if name in names or len(shape) == 4 else shape
+            for name, shape in shapes.items()
+        }
     batches = {each.name: (each.shape[0] or 1, *each.shape[1:]) for each in inputs if each.shape}
     source = tenon.convert(model, shapes={**batches, **shapes})
 
     onnx = require("onnx", "exporting a Keras model")
     exported = onnx.load_from_string(source.contents)
     if transposes:
-        _put_channels_first(onnx, exported.graph, tenon.check(source))
+        signature = tenon.check(source)
+        names |= {signature.outputs[position].name for position in positions}
+        names |= {port.name for ports in signature for port in ports if len(port.shape or ()) == 4}
+        _put_channels_first(onnx, exported.graph, signature, names)
     rename_values(exported.graph, lambda name: swapped.get(name, name))
     return tenon.Source(exported.SerializeToString(), source.name)

@@ -122,7 +122,7 @@ def from_mxnet(
 
 
 def from_keras(model: Any, shape: Shapes | None = None, layout: str = "NCHW") -> tuple[IRModule, Params]:
-    """With "NCHW", inputs and outputs of four axes are channels-first. A batch that is not given is 1, as in Relay."""
+    """With "NCHW", inputs and outputs are channels-first where they were in Relay. A batch that is not given is 1."""
     if layout not in ("NCHW", "NWC", "NHWC", "NDHWC"):
         raise tenon.TenonError("invalid-argument", f"there is no layout {layout!r}", "give NCHW, NWC, NHWC or NDHWC")
     if not hasattr(model, "layers"):
