@@ -30,7 +30,7 @@ typedef struct PictureOptions {
     Extent resize, crop;
     int filter, layout, preset;
     Numbers scale, mean, std;
-    bool bgr;
+    bool bgr, eight_bits;
 } PictureOptions;
 
 /* An option that was not given is zero if it is a flag, text, list or choice, and -1 if it is a number. */

@@ -90,7 +90,7 @@ static tenon_status bind_argument(Binder *binder, const char *argument) {
 
 static bool has_picture_option(const PictureOptions *options) {
     return options->resize.height || options->crop.height || options->filter || options->layout || options->preset ||
-           options->scale.count || options->mean.count || options->std.count || options->bgr;
+           options->scale.count || options->mean.count || options->std.count || options->bgr || options->eight_bits;
 }
 
 tenon_status read_inputs(Job *job, const Arguments *arguments, Ports ports, Datum **inputs) {

@@ -1,5 +1,8 @@
 """Decoding and preparing pictures, against Pillow."""
 
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -30,9 +33,35 @@ def test_a_palette_with_transparency_for_a_model_with_alpha(cli):
     np.testing.assert_array_equal(actual, Image.open(cli.folder / "picture.png").convert("RGBA"))
 
 
-def test_sixteen_bits_keep_the_high_eight(cli):
-    values = np.arange(0, 60000, 100, np.uint16).reshape(20, 30)
-    np.testing.assert_array_equal(prepared(cli, Image.fromarray(values), ["h", "w"]), values >> 8)
+DEPTH = np.random.default_rng(0).integers(0, 1 << 16, (20, 30), np.uint16)
+
+
+def test_sixteen_bits_are_kept(cli):
+    picture = Image.fromarray(DEPTH)
+    np.testing.assert_array_equal(prepared(cli, picture, ["h", "w"], dtype=np.uint16), DEPTH)
+    np.testing.assert_array_equal(prepared(cli, picture, ["h", "w"], dtype=np.float32), np.float32(DEPTH / 65535))
+    np.testing.assert_array_equal(prepared(cli, picture, ["h", "w"], "--scale", "1", dtype=np.float32), DEPTH)
+
+
+def test_sixteen_bits_are_resized_in_sixteen_bits(cli):
+    expected = Image.fromarray(np.float32(DEPTH)).resize((11, 7), FILTERS["bilinear"])
+    np.testing.assert_allclose(prepared(cli, Image.fromarray(DEPTH), [7, 11], dtype=np.uint16), expected, atol=1)
+
+
+def test_sixteen_bits_of_colour(cli):
+    """Pillow does not write these."""
+    values = DEPTH.reshape(20, 10, 3)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    chunks = [b"IHDR" + struct.pack(">IIBBxxx", 10, 20, 16, 2), b"IDAT" + zlib.compress(rows), b"IEND"]
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    (cli.folder / "deep.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    actual = cli.run(cli.identity(["h", "w", 4], np.uint16), "--input", "deep.png")["y"]
+    np.testing.assert_array_equal(actual, np.dstack([values, np.full((20, 10), 65535)]))
+
+
+def test_sixteen_bits_become_eight_only_on_request(cli):
+    np.testing.assert_array_equal(prepared(cli, Image.fromarray(DEPTH), ["h", "w"], "--8-bit"), DEPTH >> 8)
+    assert "add --8-bit" in cli.refuses("run", "model.onnx", "--input", "picture.png")
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,18 @@
 enum { MOST_PIXELS = 1 << 28 };
 enum { TIFF_HEADER_BYTES = 8, TIFF_ENTRY_BYTES = 12, TIFF_VALUE_AT = 8, ORIENTATION_TAG = 0x112 };
 
-tenon_status picture_create(Job *job, int64_t height, int64_t width, int channels, Picture *picture) {
+tenon_status picture_create(Job *job, int64_t height, int64_t width, int channels, int bits, Picture *picture) {
     if (height < 1 || width < 1 || height > MOST_PIXELS / width)
         return job_fail(job, "bad-picture", "a picture of %" PRId64 "x%" PRId64 " pixels cannot be handled", height,
                         width);
-    *picture = (Picture){(int)height, (int)width, channels, job_alloc(job, (size_t)(height * width), (size_t)channels)};
+    *picture = (Picture){(int)height, (int)width, channels, bits, JOB_ARRAY(job, uint16_t, height * width * channels)};
     return TENON_OK;
+}
+
+void picture_keep_high_bytes(Picture *picture) {
+    for (uint16_t *sample = picture->pixels; sample < pixel_at(picture, picture->height, 0); sample++)
+        *sample >>= 8;
+    picture->bits = 8;
 }
 
 bool is_picture(const Contents *file) {
@@ -53,12 +59,12 @@ static tenon_status turn_upright(Job *job, Picture *picture, size_t orientation)
     const Picture stored = *picture;
     bool swap = turns[orientation].swap;
     TRY(picture_create(job, swap ? stored.width : stored.height, swap ? stored.height : stored.width, stored.channels,
-                       picture));
+                       stored.bits, picture));
     for (int y = 0; y < stored.height; y++) {
         for (int x = 0; x < stored.width; x++) {
-            const uint8_t *from = pixel_at(&stored, turns[orientation].mirror_y ? stored.height - 1 - y : y,
-                                           turns[orientation].mirror_x ? stored.width - 1 - x : x);
-            memcpy(pixel_at(picture, swap ? x : y, swap ? y : x), from, (size_t)stored.channels);
+            const uint16_t *from = pixel_at(&stored, turns[orientation].mirror_y ? stored.height - 1 - y : y,
+                                            turns[orientation].mirror_x ? stored.width - 1 - x : x);
+            memcpy(pixel_at(picture, swap ? x : y, swap ? y : x), from, (size_t)stored.channels * sizeof *from);
         }
     }
     return TENON_OK;

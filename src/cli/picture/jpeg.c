@@ -48,11 +48,11 @@ static void find_exif(Decoder *decoder, Contents *exif) {
 }
 
 /* CMYK is stored inverted, so a colour is the product of its ink and the black. */
-static void store_row(const uint8_t *row, int components, int width, uint8_t *to) {
+static void store_row(const uint8_t *row, int components, int width, uint16_t *to) {
     for (int x = 0; x < width; x++, row += components) {
         for (int channel = 0; channel < 3; channel++) {
             int value = row[components == 1 ? 0 : channel];
-            *to++ = (uint8_t)(components == 4 ? (value * row[3] + 127) / 255 : value);
+            *to++ = (uint16_t)(components == 4 ? (value * row[3] + 127) / 255 : value);
         }
         *to++ = 0xff;
     }
@@ -68,7 +68,7 @@ static tenon_status read_pixels(Decoder *decoder, const Contents *file, Picture 
     find_exif(decoder, exif);
     if (jpeg->out_color_space == JCS_UNKNOWN)
         return job_fail(decoder->job, "bad-picture", "the JPEG file is not grey, RGB or CMYK");
-    TRY(picture_create(decoder->job, jpeg->image_height, jpeg->image_width, 4, picture));
+    TRY(picture_create(decoder->job, jpeg->image_height, jpeg->image_width, 4, 8, picture));
     jpeg_start_decompress(jpeg);
     JSAMPROW row = job_alloc(decoder->job, jpeg->output_width, (size_t)jpeg->output_components);
     for (int y = 0; y < picture->height; y++) {

@@ -5,18 +5,25 @@
 #include "cli/arguments.h"
 #include "cli/formats/file.h"
 
-/* Rows of pixels of 8-bit channels: grey, RGB, or RGB and alpha. */
+/* Rows of pixels: grey, RGB, or RGB and alpha. */
 typedef struct Picture {
     int height, width, channels;
-    uint8_t *pixels;
+    int bits; /* of each sample: 8 or 16 */
+    uint16_t *pixels;
 } Picture;
 
-static inline uint8_t *pixel_at(const Picture *picture, int y, int x) {
+static inline int picture_white(const Picture *picture) {
+    return (1 << picture->bits) - 1;
+}
+
+static inline uint16_t *pixel_at(const Picture *picture, int y, int x) {
     return picture->pixels + ((size_t)y * (size_t)picture->width + (size_t)x) * (size_t)picture->channels;
 }
 
 /* Fails if the size is beyond reason, as that in a damaged header may be. */
-tenon_status picture_create(Job *job, int64_t height, int64_t width, int channels, Picture *picture);
+tenon_status picture_create(Job *job, int64_t height, int64_t width, int channels, int bits, Picture *picture);
+/* Turns 16-bit samples into their high 8 bits. */
+void picture_keep_high_bytes(Picture *picture);
 
 bool is_picture(const Contents *file);
 /* Gives RGB and alpha, turned upright as its EXIF data says. */
@@ -25,7 +32,7 @@ tenon_status decode_picture(Job *job, const Contents *file, Picture *picture);
 tenon_status decode_png(Job *job, const Contents *file, Picture *picture, Contents *exif);
 tenon_status decode_jpeg(Job *job, const Contents *file, Picture *picture, Contents *exif);
 
-/* With antialiasing, to the same bytes as Pillow's Image.resize. */
+/* With antialiasing; an 8-bit picture gets the same bytes as Pillow's Image.resize. */
 tenon_status picture_resize(Job *job, Picture *picture, Extent size, int filter);
 
 /* Resizes, crops, normalises and lays out a decoded picture for the input `port`. */

@@ -42,17 +42,21 @@ static tenon_status read_pixels(Decoder *decoder, Picture *picture, Contents *ex
     png_infop info = decoder->info;
     png_set_read_fn(png, &decoder->rest, read_bytes);
     png_read_info(png, info);
-    png_set_expand(png);
-    png_set_strip_16(png);
+    bool has_16_bits = png_get_bit_depth(png, info) == 16;
+    png_set_expand_16(png); /* a byte is repeated, so the high byte gives it back */
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
+        png_set_swap(png);
     png_set_gray_to_rgb(png);
-    png_set_add_alpha(png, 0xff, PNG_FILLER_AFTER);
+    png_set_add_alpha(png, 0xffff, PNG_FILLER_AFTER);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     TRY(picture_create(decoder->job, png_get_image_height(png, info), png_get_image_width(png, info),
-                       png_get_channels(png, info), picture));
+                       png_get_channels(png, info), 16, picture));
     for (int pass = 0; pass < passes; pass++)
         for (int y = 0; y < picture->height; y++)
-            png_read_row(png, pixel_at(picture, y, 0), NULL);
+            png_read_row(png, (png_bytep)pixel_at(picture, y, 0), NULL);
+    if (!has_16_bits)
+        picture_keep_high_bytes(picture);
     png_read_end(png, info);
     png_uint_32 size;
     png_bytep data;

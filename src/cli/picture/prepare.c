@@ -87,12 +87,12 @@ static void apply_imagenet(PictureOptions *options, const Layout *layout) {
 /* Alpha is dropped, and grey is ITU-R 601 luma, both as in Pillow's Image.convert. */
 static tenon_status keep_channels(Job *job, Picture *picture, int channels) {
     const Picture from = *picture;
-    TRY(picture_create(job, from.height, from.width, channels, picture));
+    TRY(picture_create(job, from.height, from.width, channels, from.bits, picture));
     for (int y = 0; y < from.height; y++) {
         for (int x = 0; x < from.width; x++) {
-            const uint8_t *colour = pixel_at(&from, y, x);
-            uint8_t grey = (uint8_t)((colour[0] * 19595 + colour[1] * 38470 + colour[2] * 7471 + 0x8000) >> 16);
-            memcpy(pixel_at(picture, y, x), channels == 1 ? &grey : colour, (size_t)channels);
+            const uint16_t *colour = pixel_at(&from, y, x);
+            uint16_t grey = (uint16_t)((colour[0] * 19595u + colour[1] * 38470u + colour[2] * 7471u + 0x8000) >> 16);
+            memcpy(pixel_at(picture, y, x), channels == 1 ? &grey : colour, (size_t)channels * sizeof grey);
         }
     }
     return TENON_OK;
@@ -115,9 +115,10 @@ static tenon_status crop_centre(Job *job, Picture *picture, Extent size) {
     }
     /* Halves round to even, as in torchvision. */
     int top = (int)rint((from.height - size.height) / 2.0), left = (int)rint((from.width - size.width) / 2.0);
-    TRY(picture_create(job, size.height, size.width, from.channels, picture));
+    TRY(picture_create(job, size.height, size.width, from.channels, from.bits, picture));
     for (int y = 0; y < size.height; y++)
-        memcpy(pixel_at(picture, y, 0), pixel_at(&from, top + y, left), (size_t)size.width * (size_t)from.channels);
+        memcpy(pixel_at(picture, y, 0), pixel_at(&from, top + y, left),
+               (size_t)size.width * (size_t)from.channels * sizeof *from.pixels);
     return TENON_OK;
 }
 
@@ -142,8 +143,9 @@ static tenon_status spread(Job *job, const char *option, Numbers *numbers, doubl
     return TENON_OK;
 }
 
-static tenon_status complete_normalising(Job *job, PictureOptions *options, const tenon_port *port, int channels) {
-    TRY(spread(job, "--scale", &options->scale, is_float_type(tenon_port_dtype(port)) ? 1.0 / 255 : 1, channels));
+static tenon_status complete_normalising(Job *job, PictureOptions *options, const tenon_port *port, int channels,
+                                         int white) {
+    TRY(spread(job, "--scale", &options->scale, is_float_type(tenon_port_dtype(port)) ? 1.0 / white : 1, channels));
     TRY(spread(job, "--mean", &options->mean, 0, channels));
     TRY(spread(job, "--std", &options->std, 1, channels));
     for (int i = 0; i < channels; i++)
@@ -177,7 +179,9 @@ tenon_status picture_to_tensor(Job *job, Picture picture, const PictureOptions *
                             tenon_port_name(port), tenon_port_type_text(port));
         apply_imagenet(&complete, &layout);
     }
-    TRY(complete_normalising(job, &complete, port, layout.channels));
+    if (options->eight_bits && picture.bits == 16)
+        picture_keep_high_bytes(&picture);
+    TRY(complete_normalising(job, &complete, port, layout.channels, picture_white(&picture)));
     TRY(keep_channels(job, &picture, layout.channels));
     TRY(fit_size(job, &picture, &complete, &layout));
     int64_t dims[] = {1, 1, 1, 1};
@@ -186,5 +190,10 @@ tenon_status picture_to_tensor(Job *job, Picture picture, const PictureOptions *
     if (layout.channel_axis >= 0)
         dims[layout.channel_axis] = layout.channels;
     const double *values = normalise(job, &picture, &complete, layout.channel_axis > layout.height_axis);
-    return job_wrap(job, TENON_FLOAT64, layout.rank, dims, values, tensor);
+    TRY(job_wrap(job, TENON_FLOAT64, layout.rank, dims, values, tensor));
+    if (picture.bits == 8 || job_convert(job, *tensor, tenon_port_dtype(port), tensor) == TENON_OK)
+        return TENON_OK;
+    (void)job_fail(job, "lossy-conversion", "input '%s' is %s, which cannot hold the values of a 16-bit image",
+                   tenon_port_name(port), tenon_port_type_text(port));
+    return job_help(job, "add --8-bit to keep only the high 8 bits of each sample");
 }

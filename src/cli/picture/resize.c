@@ -1,7 +1,7 @@
 /* Resizes a picture one axis at a time. The filter widens as the picture shrinks, which is the antialiasing.
  *
  * Models are validated on pictures that Pillow resized, so this keeps its arithmetic: weights in fixed point with 22
- * fractional bits, the width before the height, and 8 bits between the two. */
+ * fractional bits, the width before the height, and whole samples between the two. */
 #include "cli/picture/picture.h"
 
 #include <math.h>
@@ -43,26 +43,26 @@ static Taps find_taps(Job *job, int filter, int from_size, int to_size, int posi
     return taps;
 }
 
-static uint8_t apply_taps(const Taps *taps, const uint8_t *first, size_t stride) {
+static uint16_t apply_taps(const Taps *taps, const uint16_t *first, size_t stride, int white) {
     int64_t sum = 1 << (FRACTION_BITS - 1);
     for (int i = 0; i < taps->count; i++)
         sum += (int64_t)taps->weights[i] * first[(size_t)i * stride];
     if (sum < 0)
         return 0;
     sum >>= FRACTION_BITS;
-    return sum > 255 ? 255 : (uint8_t)sum;
+    return (uint16_t)(sum > white ? white : sum);
 }
 
 /* Resizes the width and transposes, so that doing it twice resizes both axes. */
 static tenon_status resize_and_transpose(Job *job, Picture *picture, int width, int filter) {
     const Picture from = *picture;
-    TRY(picture_create(job, width, from.height, from.channels, picture));
+    TRY(picture_create(job, width, from.height, from.channels, from.bits, picture));
     for (int x = 0; x < width; x++) {
         Taps taps = find_taps(job, filter, from.width, width, x);
         for (int y = 0; y < from.height; y++)
             for (int channel = 0; channel < from.channels; channel++)
-                pixel_at(picture, x, y)[channel] =
-                    apply_taps(&taps, pixel_at(&from, y, taps.first) + channel, (size_t)from.channels);
+                pixel_at(picture, x, y)[channel] = apply_taps(&taps, pixel_at(&from, y, taps.first) + channel,
+                                                              (size_t)from.channels, picture_white(&from));
     }
     return TENON_OK;
 }
