@@ -46,6 +46,8 @@ static const Option options[] = {
      ".npy, .npz, .pb, PNG or JPEG; unnamed files bind in order"},
     {"--top", NULL, "N", FOR_RUN, INTEGER, AT(top), 1, INT_MAX, "print the N best classes"},
     {"--labels", NULL, "FILE", FOR_RUN, TEXT, AT(labels), 0, 0, "the classes' names, one a line"},
+    {"--labels-encoding", NULL, "NAME", FOR_RUN, TEXT, AT(labels_encoding), 0, 0,
+     "that file's encoding, such as windows-1252 (default UTF-8)"},
     {"--threads", NULL, "N", FOR_THREADS, INTEGER, AT(threads), 0, 1024,
      "threads to run on (default, or 0: all cores)"},
     {"--rtol", NULL, "X", FOR_TEST | FOR_COMPARE, REAL, AT(rtol), 0, 0,

@@ -48,7 +48,7 @@ typedef struct Arguments {
     int threads, device;
     PictureOptions picture;
     /* Of one verb each. */
-    const char *after, *labels, *reproducer;
+    const char *after, *labels, *labels_encoding, *reproducer;
     const char *name;
     int emit;
     Words references;

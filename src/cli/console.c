@@ -26,16 +26,6 @@ static int decode_utf8(const unsigned char *text, uint32_t *point) {
     return *point >= least[length] && *point <= 0x10ffff ? length : 0;
 }
 
-bool is_utf8(const char *text) {
-    uint32_t point;
-    for (int length; *text; text += length) {
-        length = decode_utf8((const unsigned char *)text, &point);
-        if (!length)
-            return false;
-    }
-    return true;
-}
-
 const char *printable(Job *job, const char *text) {
     char *result = job_alloc(job, strlen(text) + 1, 4), *next = result;
     while (*text) {

@@ -6,12 +6,14 @@
 #include "cli/picture/picture.h"
 
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 /* A file, or a member of an archive, that waits for a free input. */
 typedef struct Unnamed {
     const Contents *file;
     const tenon_tensor *member;
+    int input; /* the one that its position gives it */
     struct Unnamed *next;
 } Unnamed;
 
@@ -44,7 +46,7 @@ static tenon_status bind_file(Binder *binder, int index, const Contents *file, c
 
 static void postpone(Binder *binder, const Contents *file, const tenon_tensor *member) {
     Unnamed *unnamed = JOB_ARRAY(binder->job, Unnamed, 1);
-    *unnamed = (Unnamed){file, member, NULL};
+    *unnamed = (Unnamed){.file = file, .member = member};
     *binder->end = unnamed;
     binder->end = &unnamed->next;
 }
@@ -88,6 +90,36 @@ static tenon_status bind_argument(Binder *binder, const char *argument) {
     return TENON_OK;
 }
 
+/* Whether the file is called as the input is, as data/x.npy is for 'x'. */
+static bool is_named_for(const Binder *binder, const Unnamed *unnamed, int input) {
+    const char *slash = strrchr(unnamed->file->path, '/'), *base = slash ? slash + 1 : unnamed->file->path;
+    const char *dot = strrchr(base, '.'), *name = tenon_port_name(binder->ports.at[input]);
+    size_t length = dot ? (size_t)(dot - base) : strlen(base);
+    /* A TensorProto has a name of its own. */
+    const char *own = binder->inputs[unnamed->input].name;
+    if (*own && !strcmp(own, name))
+        return true;
+    return !unnamed->member && strlen(name) == length && !strncasecmp(base, name, length);
+}
+
+/* Whether the names or the order is the mistake cannot be told, so neither is followed. */
+static tenon_status refuse_swapped(const Binder *binder) {
+    for (const Unnamed *file = binder->unnamed; file; file = file->next) {
+        if (is_named_for(binder, file, file->input))
+            continue;
+        for (const Unnamed *other = binder->unnamed; other; other = other->next) {
+            if (!is_named_for(binder, file, other->input) || is_named_for(binder, other, other->input))
+                continue;
+            const char *meant = tenon_port_name(binder->ports.at[other->input]), *path = file->file->path;
+            (void)job_fail(binder->job, "ambiguous-input",
+                           "'%s' is named for input '%s', but its position is that of '%s'", path, meant,
+                           tenon_port_name(binder->ports.at[file->input]));
+            return job_help(binder->job, "give each file its input, as in --input %s=%s", meant, path);
+        }
+    }
+    return TENON_OK;
+}
+
 static bool has_picture_option(const PictureOptions *options) {
     return options->resize.height || options->crop.height || options->filter || options->layout || options->preset ||
            options->scale.count || options->mean.count || options->std.count || options->bgr || options->eight_bits;
@@ -100,14 +132,16 @@ tenon_status read_inputs(Job *job, const Arguments *arguments, Ports ports, Datu
     for (int i = 0; i < arguments->inputs.count; i++)
         TRY(bind_argument(&binder, arguments->inputs.at[i]));
     int index = 0;
-    for (const Unnamed *unnamed = binder.unnamed; unnamed; unnamed = unnamed->next) {
+    for (Unnamed *unnamed = binder.unnamed; unnamed; unnamed = unnamed->next) {
         while (index < ports.count && binder.inputs[index].at)
             index++;
         if (index == ports.count)
             return job_fail(job, "extra-input", "the model takes %d input%s, and none is left for '%s'", ports.count,
                             ports.count == 1 ? "" : "s", unnamed->file->path);
         TRY(bind_file(&binder, index, unnamed->file, unnamed->member));
+        unnamed->input = index;
     }
+    TRY(refuse_swapped(&binder));
     for (int i = 0; i < ports.count; i++)
         if (!binder.inputs[i].at && port_is_optional(ports.at[i]))
             binder.inputs[i] = datum_create(job, TENON_ABSENT);

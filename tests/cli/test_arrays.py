@@ -119,3 +119,15 @@ def test_summaries(cli):
         "many_out: float32[12]  min 0  max 10  mean 5  1 NaN",
         "flag_out: bool[] = true",
     ]
+
+
+def test_files_named_for_other_inputs_are_not_bound_in_order(cli):
+    model = cli.model(make_model([node("Sub", ["a", "b"], ["y"])], dict.fromkeys("ab", (np.float32, [1])), ["y"]))
+    for name, value in {"a": 5, "b": 3, "other": 1}.items():
+        cli.array(np.float32([value]), f"{name}.npy")
+    (cli.folder / "input_0.pb").write_bytes(numpy_helper.from_array(np.float32([3]), "b").SerializeToString())
+    for first, second in [("b.npy", "a.npy"), ("./b.npy", "other.npy"), ("other.npy", "a.npy"), ("input_0.pb", "a.npy")]:
+        assert "ambiguous-input" in cli.refuses("run", model, "-i", first, "-i", second)
+    allowed = {("a.npy", "b.npy"): 2, ("b=b.npy", "a.npy"): 2, ("a=b.npy", "b=a.npy"): -2, ("a.npy", "a.npy"): 0}
+    for (first, second), expected in allowed.items():
+        assert cli.run(model, "-i", first, "-i", second)["y"] == expected

@@ -33,7 +33,6 @@ def test_each_item_of_a_batch_of_integer_scores(cli):
         ("utf-8-sig", "\r\n", "\r\n\r\n"),
         ("utf-8", "\r", "\r"),
         ("utf-16", "\r\n", "\r\n"),
-        ("cp1252", "\r\n", ""),
     ],
 )
 def test_labels_as_editors_save_them(cli, encoding, separator, end):
@@ -41,6 +40,17 @@ def test_labels_as_editors_save_them(cli, encoding, separator, end):
         (separator.join(["cat", "café au lait", "dog, hound"]) + end).encode(encoding)
     )
     assert classify(cli, PROBABILITIES, "--labels", "labels.txt") == [*BEST_TWO, "  3.  12.50%  class 0  cat"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "label"), [("cp1252", "café"), ("cp1251", "кошка"), ("shift_jis", "猫"), ("utf-16le", "café")]
+)
+def test_another_encoding_is_named_and_never_guessed(cli, encoding, label):
+    (cli.folder / "labels.txt").write_bytes(f"a\n{label}\nc\n".encode(encoding))
+    arguments = ["run", cli.identity([1, 3]), "-i", cli.array(PROBABILITIES), "--labels", "labels.txt"]
+    assert "--labels-encoding" in cli.refuses(*arguments)
+    assert cli(*arguments, "--labels-encoding", encoding).splitlines()[1].endswith(f"class 1  {label}")
+    assert "iconv --list" in cli.refuses(*arguments, "--labels-encoding", "klingon", status=2)
 
 
 @pytest.mark.parametrize(

@@ -1,33 +1,33 @@
-/* Reads a text file of labels, in the encodings and line endings that editors save. */
+/* Reads a text file of labels. */
 #include "cli/formats/labels.h"
 
-#include "cli/console.h"
 #include "cli/formats/file.h"
 
 #include <iconv.h>
 #include <string.h>
 
-#define UTF8_MARK "\xef\xbb\xbf"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf" /* once decoded */
 
-/* Returns NULL if the file is not text in that encoding. */
-static char *convert_to_utf8(Job *job, const Contents *file, const char *encoding) {
+enum { MOST_GROWTH = 12 }; /* the bytes of UTF-8 that one byte of any encoding becomes */
+
+static tenon_status decode_text(Job *job, const Contents *file, const char *encoding, char **text) {
     iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return NULL;
-    size_t left = file->size, room = 3 * file->size;
-    char *text = job_alloc(job, room + 1, 1), *from = (char *)file->data, *to = text;
-    bool converted = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+    if ((intptr_t)converter == -1) {
+        (void)job_misuse(job, "--labels-encoding takes the name of an encoding, not '%s'", encoding);
+        return job_help(job, "`iconv --list` prints the names, such as windows-1252, shift_jis and gb18030");
+    }
+    size_t left = file->size, room = MOST_GROWTH * file->size;
+    char *from = (char *)file->data, *to = *text = job_alloc(job, room + 1, 1);
+    bool converted = iconv(converter, &from, &left, &to, &room) != (size_t)-1 &&
+                     iconv(converter, NULL, NULL, &to, &room) != (size_t)-1;
     iconv_close(converter);
-    return converted && text + strlen(text) == to ? text : NULL;
-}
-
-static char *decode_text(Job *job, const Contents *file) {
-    if (contents_start_with(file, "\xff\xfe") || contents_start_with(file, "\xfe\xff"))
-        return convert_to_utf8(job, file, "UTF-16");
-    char *text = job_string(job, (const char *)file->data, file->size);
-    if (strlen(text) != file->size || !is_utf8(text))
-        return convert_to_utf8(job, file, "WINDOWS-1252");
-    return contents_start_with(file, UTF8_MARK) ? text + strlen(UTF8_MARK) : text;
+    if (converted && *text + strlen(*text) == to)
+        return TENON_OK;
+    int line = 1;
+    for (const char *at = *text; *at; at++)
+        line += *at == '\n';
+    (void)job_fail(job, "bad-labels", "'%s' is not a text file in %s: see line %d", file->path, encoding, line);
+    return job_help(job, "save it as UTF-8, or name its encoding, as in --labels-encoding windows-1252");
 }
 
 static void unify_line_ends(char *text) {
@@ -41,12 +41,16 @@ static void unify_line_ends(char *text) {
     *to = 0;
 }
 
-tenon_status read_labels(Job *job, const char *path, Words *labels) {
+tenon_status read_labels(Job *job, const char *path, const char *encoding, Words *labels) {
     Contents file;
     TRY(read_file(job, path, &file));
-    char *text = decode_text(job, &file);
-    if (!text)
-        return job_fail(job, "bad-labels", "'%s' is not a text file", path);
+    if (!encoding)
+        encoding =
+            contents_start_with(&file, "\xff\xfe") || contents_start_with(&file, "\xfe\xff") ? "UTF-16" : "UTF-8";
+    char *text;
+    TRY(decode_text(job, &file, encoding, &text));
+    if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+        text += strlen(BYTE_ORDER_MARK);
     unify_line_ends(text);
     *labels = split_words(job, text, '\n');
     while (labels->count && !*labels->at[labels->count - 1])

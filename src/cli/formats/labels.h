@@ -4,7 +4,8 @@
 
 #include "cli/arguments.h"
 
-/* Reads one name a line, as UTF-8. Blank lines at the end do not count; any other is a class with no name. */
-tenon_status read_labels(Job *job, const char *path, Words *labels);
+/* Reads one name a line. A NULL `encoding` is UTF-8, or UTF-16 after its byte order mark. Blank lines at the end do not
+ * count; any other is a class with no name. */
+tenon_status read_labels(Job *job, const char *path, const char *encoding, Words *labels);
 
 #endif

@@ -81,19 +81,43 @@ static bool add_member(zip_t *archive, const char *name, const Contents parts[2]
     return !zip_set_file_compression(archive, (zip_uint64_t)index, ZIP_CM_STORE, 0);
 }
 
-/* libzip writes a temporary file, and renames it once it is whole. */
+static void release_source(void *source) {
+    zip_source_free(source);
+}
+
+static bool read_back(Job *job, zip_source_t *source, Contents *file) {
+    zip_stat_t status;
+    if (zip_source_stat(source, &status) || zip_source_open(source))
+        return false;
+    uint8_t *data = job_alloc(job, status.size, 1);
+    *file = (Contents){.data = data, .size = status.size};
+    bool whole = zip_source_read(source, data, status.size) == (zip_int64_t)status.size;
+    return !zip_source_close(source) && whole;
+}
+
+/* The archive is made in memory, so that it is written as every other file is. */
 tenon_status write_npz(Job *job, const char *path, NamedArrays arrays) {
-    Contents *parts = JOB_ARRAY(job, Contents, 2 * (size_t)arrays.count);
+    if (!arrays.count) { /* libzip writes nothing for an empty archive */
+        static const uint8_t empty[22] = "PK\5\6";
+        return write_file(job, path, &(Contents){.data = empty, .size = sizeof empty}, 1);
+    }
+    Contents *parts = JOB_ARRAY(job, Contents, 2 * (size_t)arrays.count), file;
     for (size_t i = 0; i < (size_t)arrays.count; i++)
         TRY(encode_npy(job, arrays.at[i].tensor, &parts[2 * i]));
-    zip_t *archive = zip_open(path, ZIP_CREATE | ZIP_TRUNCATE, NULL);
+    zip_source_t *source = zip_source_buffer_create(NULL, 0, 0, NULL);
+    job_defer(job, release_source, source);
+    zip_t *archive = source ? zip_open_from_source(source, ZIP_TRUNCATE, NULL) : NULL;
     if (!archive)
-        return job_fail(job, "unwritable-file", "cannot write '%s'", path);
+        return job_fail(job, "out-of-memory", "there is not enough memory to write '%s'", path);
+    zip_source_keep(source);
     bool added = true;
     for (size_t i = 0; i < (size_t)arrays.count && added; i++)
         added = add_member(archive, job_format(job, "%s.npy", arrays.at[i].name), &parts[2 * i]);
-    if (added && !zip_close(archive))
-        return TENON_OK;
-    job_defer(job, discard_archive, archive);
-    return job_fail(job, "unwritable-file", "cannot write '%s': %s", path, zip_strerror(archive));
+    if (!added || zip_close(archive)) {
+        job_defer(job, discard_archive, archive);
+        return job_fail(job, "unwritable-file", "cannot write '%s': %s", path, zip_strerror(archive));
+    }
+    if (!read_back(job, source, &file))
+        return job_fail(job, "out-of-memory", "there is not enough memory to write '%s'", path);
+    return write_file(job, path, &file, 1);
 }

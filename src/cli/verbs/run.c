@@ -45,7 +45,9 @@ tenon_status verb_run(Job *job, const Arguments *arguments) {
     Words labels = {0};
     if (arguments->labels) {
         TRY(refuse_overwriting(job, arguments->output, arguments->labels));
-        TRY(read_labels(job, arguments->labels, &labels));
+        TRY(read_labels(job, arguments->labels, arguments->labels_encoding, &labels));
+    } else if (arguments->labels_encoding) {
+        return job_misuse(job, "--labels-encoding is only for --labels");
     }
     NamedArrays outputs;
     TRY(compute_outputs(job, arguments, &outputs));
