@@ -45,10 +45,10 @@ void fuzz_array(const uint8_t *data, size_t size) {
  * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses these names. */
 __typeof__(picture_create) __real_picture_create, __wrap_picture_create;
 
-tenon_status __wrap_picture_create(Job *job, int64_t height, int64_t width, int channels, Picture *picture) {
+tenon_status __wrap_picture_create(Job *job, int64_t height, int64_t width, int channels, int bits, Picture *picture) {
     if ((double)height * (double)width > 1e5)
         return job_fail(job, "bad-picture", "too large to fuzz");
-    return __real_picture_create(job, height, width, channels, picture);
+    return __real_picture_create(job, height, width, channels, bits, picture);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -66,7 +66,7 @@ void fuzz_picture(const uint8_t *data, size_t size) {
 void fuzz_labels(const uint8_t *data, size_t size) {
     Job job = {0};
     Words labels;
-    if (read_labels(&job, as_file(data, size), &labels) == TENON_OK)
+    if (read_labels(&job, as_file(data, size), NULL, &labels) == TENON_OK)
         printable(&job, labels.at[labels.count - 1]);
     finish(&job);
 }
