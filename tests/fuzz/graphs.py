@@ -83,6 +83,17 @@ class Tensor:
     def is_empty(self):
         return any(value.size == 0 for value in self.values)
 
+    def limits(self, run):
+        """The lowest and the highest right value of each element.
+
+        The error is measured against 1 where that is more, since small results may be differences of large terms.
+        """
+        value = self.values[run]
+        if self.exact or value.dtype.kind != "f":
+            return value, value
+        margin = np.float64(TOLERANCE) * np.abs(value).max(initial=1)
+        return value - margin, value + margin
+
 
 @dataclass(eq=False)
 class Step:
@@ -167,9 +178,13 @@ def _is_near(shadow, value):
 
 
 class Graph:
+    opsets, max_elements = OPSETS, MAX_ELEMENTS
+    lengths, max_nodes = (MIN_NODES, MAX_NODES), MAX_NODES  # a last move may pass the length, but not max_nodes
+    output_share = 0.05  # of the tensors that are used
+
     def __init__(self, seed):
         self.seed, self.random, self.numbers = seed, Random(seed), np.random.default_rng(seed)
-        self.opset = OPSETS[seed // GRAPHS_IN_A_MODEL % len(OPSETS)]
+        self.opset = self.opsets[seed // GRAPHS_IN_A_MODEL % len(self.opsets)]
         self.steps, self.tensors, self.outputs, self.constants, self.name_count = [], [], [], set(), 0
         self.is_symbolic, self.has_empty_axes = self.chance(0.4), self.chance(0.12)
 
@@ -206,7 +221,7 @@ class Graph:
         return sorted({self.axis(x) for _ in range(self.pick(1, 1, 2, 3))})
 
     def array(self, shape, dtype, scale=1):
-        require(math.prod(shape) <= MAX_ELEMENTS)
+        require(math.prod(shape) <= self.max_elements)
         whole = self.numbers.integers(-8, 9, shape)
         whole = np.abs(whole) if dtype.kind == "u" else whole
         return np.asarray(whole > 0 if dtype.kind == "b" else whole * scale / 4 if dtype.kind == "f" else whole, dtype)
@@ -296,6 +311,9 @@ class Graph:
             self._result(name, [np.asarray(run[i]) for run in runs], [run[i] for run in shadows], rounds or inexact)
             for i, name in enumerate(step.results)
         ]
+        return self._keep(step)
+
+    def _keep(self, step):
         self.steps.append(step)
         chosen = self.random.choice(step.results)
         self.tensors += [x for x in step.results if x is not chosen and self.chance(0.7)]
@@ -312,7 +330,7 @@ class Graph:
 
     def _result(self, name, values, shadows, rounded):
         require(len({value.ndim for value in values}) == 1 and values[0].ndim <= 6)
-        require(all(value.size <= MAX_ELEMENTS for value in values))
+        require(all(value.size <= self.max_elements for value in values))
         is_float = values[0].dtype.kind == "f"
         require(not is_float or all(np.all(np.abs(value) <= MAX_MAGNITUDE) for value in values))
         require(all(map(_is_near, shadows, values)))
@@ -333,20 +351,22 @@ class Graph:
         )
         return Region(body, [x for x in free_operands(steps) if x not in parameters], results)
 
-    def grow(self, moves):
+    def grow(self, moves, opening=None):
         """Adds nodes mostly in a chain. What nothing uses is an output, and so is some of the rest.
 
         Each graph keeps to a few of the moves, so that they meet each other far more often than by chance.
+        `opening` makes the first tensor.
         """
         favourites = self.random.sample(moves, self.pick(3, 5, 8))
         while not self.tensors:
-            self._attempt(self._first_input)
-        length = self.random.randint(MIN_NODES, MAX_NODES)
+            self._attempt(opening or self._first_input)
+        length = self.random.randint(*self.lengths)
         while len(self.operators) < length:
             x = self.tensors[-1] if self.chance(0.8) else self.random.choice(self.tensors)
             self._attempt(self.random.choice(favourites if self.chance(0.9) else moves), self, x)
         used = {x for step in self.steps for x in step.operands}
-        self.outputs = [x for x in self.tensors[1:] if x not in used or self.chance(0.05)]
+        made = {x for step in self.steps for x in step.results}
+        self.outputs = [x for x in self.tensors if x in made and (x not in used or self.chance(self.output_share))]
         return self
 
     def _first_input(self):
@@ -357,7 +377,7 @@ class Graph:
         steps, tensors = list(self.steps), list(self.tensors)
         try:
             result = move(*arguments)
-            require(len(self.operators) <= MAX_NODES)
+            require(len(self.operators) <= self.max_nodes)
             self.tensors.append(result)
         except UnfitError:
             self.steps, self.tensors = steps, tensors

@@ -17,7 +17,7 @@ import numpy as np
 import onnx
 
 import tenon
-from fuzz.checks import agrees
+from fuzz.checks import difference
 
 
 def test_seed_{seed}():
@@ -25,9 +25,10 @@ def test_seed_{seed}():
     compiled = tenon.compile(model, opt_level={setting.opt_level}, target="{setting.target}")
     for run in range({runs}):
         actual = compiled.run({{x.name: values[f"{{x.name}}.{{run}}"] for x in model.graph.input}})
-        for name, exact in {outputs}.items():
-            assert agrees(actual[name], values[f"{{name}}.{{run}}"], exact), (name, run)
+        for name, value in actual.items():
+            assert not difference(value, *(values[f"{{name}}.{{run}}{{part}}"] for part in {parts})), (name, run)
 '''
+PARTS = ("", ".low", ".high")  # of what is stored of an output
 
 
 def _smaller(graph):
@@ -62,7 +63,7 @@ def shrink(graphs, setting, failure):
     """The least that still fails in the same way, and its failure."""
     while True:
         for candidate in _fewer(graphs, failure):
-            found = check_apart(candidate, setting)
+            found = check_apart(candidate, setting).failure
             if found and found.kind == failure.kind:
                 graphs, failure = candidate, found
                 break
@@ -75,9 +76,11 @@ def write_test(graphs, setting, failure, folder):
     seed, (model, feeds) = graphs[0].seed, merge(graphs)
     path, outputs = folder / f"test_seed_{seed}.py", [x for graph in graphs for x in graph.outputs]
     values = {f"{name}.{run}": value for run, feed in enumerate(feeds) for name, value in feed.items()}
-    values |= {f"{x.name}.{run}": value for x in outputs for run, value in enumerate(x.values)}
+    for x in outputs:
+        for run, value in enumerate(x.values):
+            values |= {f"{x.name}.{run}{part}": each for part, each in zip(PARTS, (value, *x.limits(run)), strict=True)}
     onnx.save(model, path.with_suffix(".onnx"))
     np.savez(path.with_suffix(".npz"), **values)
-    fields = {"graph": "\n".join(map(describe, graphs)), "outputs": {x.name: x.exact for x in outputs}}
+    fields = {"graph": "\n".join(map(describe, graphs)), "parts": PARTS}
     path.write_text(TEST.format(setting=setting, kind=failure.kind, seed=seed, runs=len(feeds), **fields))
     return path

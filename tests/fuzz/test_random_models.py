@@ -18,5 +18,5 @@ def test_random_models(seeds):
     graphs, optimised = grow(seeds), settings(seeds.start)[0]
     assert all(MIN_NODES <= len(graph.operators) <= MAX_NODES and graph.outputs for graph in graphs)
     for setting in (optimised._replace(opt_level=0), optimised):
-        failure = check(graphs, setting)
+        failure = check(graphs, setting).failure
         assert not failure, f"seed {failure.seed}, {setting}: {failure.message}"

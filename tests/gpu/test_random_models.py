@@ -2,7 +2,7 @@
 
 import pytest
 
-from fuzz.checks import agrees, batches
+from fuzz.checks import batches, wrong_answers
 from fuzz.graphs import Graph, describe, merge
 from fuzz.moves import MOVES
 from fuzz.test_random_models import SEEDS
@@ -15,8 +15,6 @@ def test_random_models(gpu, seeds):
     graphs = [Graph(seed).grow(MOVES) for seed in seeds]
     model, feeds = merge(graphs)
     compiled = gpu.compile(model)
-    for run, feed in enumerate(feeds):
-        actual = compiled.run(feed)
-        for graph in graphs:
-            wrong = [x.name for x in graph.outputs if not agrees(actual[x.name], x.values[run], x.exact)]
-            assert not wrong, f"seed {graph.seed}, run {run}:\n{describe(graph)}"
+    runs = [compiled.run(feed) for feed in feeds]
+    for graph in graphs:
+        assert not list(wrong_answers(graph, runs)), f"seed {graph.seed}:\n{describe(graph)}"
