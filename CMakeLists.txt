@@ -36,18 +36,14 @@ endif()
 
 find_package(Threads REQUIRED)
 include(GNUInstallDirs)
-# In a wheel the libraries and headers go inside the Python package, and the command on the environment's PATH.
-if(SKBUILD)
-  set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
-endif()
 include(cmake/Embed.cmake)
 include(cmake/Libraries.cmake)
 
 # Each source is compiled once, into one of two sets of objects.
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
-  src/base/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/import/*.c src/passes/*.c src/schedule/*.c src/codegen/*.c
-  src/driver/*.c)
+  src/base/*.c src/codecs/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/import/*.c src/passes/*.c src/schedule/*.c
+  src/codegen/*.c src/driver/*.c)
 set(scalar_prelude src/runtime/abi.h src/ir/narrow.h src/loop/scalar.h src/codegen/prelude/task.h)
 set(kernel_prelude ${scalar_prelude} src/ir/small.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h
   src/codegen/prelude/vector_narrow.h src/codegen/prelude/vector_integer.h src/codegen/prelude/vector_levels.h)
@@ -84,9 +80,8 @@ if(NOT TENON_SANITIZE)
     "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt>")
 endif()
 add_library(compiler_objects OBJECT)
-tenon_optional_library(compiler_objects compiler_sources src/import/formats.c JANSSON
-  src/import/json.c src/import/mxnet src/import/torch)
-tenon_optional_library(compiler_objects compiler_sources src/import/formats.c ZIP src/import/torch)
+tenon_optional_library(compiler_objects compiler_sources src/codecs/codecs.c JANSSON src/codecs/jansson.c)
+tenon_optional_library(compiler_objects compiler_sources src/codecs/codecs.c ZIP src/codecs/libzip.c)
 target_sources(compiler_objects PRIVATE ${compiler_sources})
 
 function(tenon_library name kind)
@@ -128,9 +123,8 @@ if(TENON_TESTS)
   target_link_libraries(run_model tenon_runtime)
 
   # The command with a fault planted in one pass, for the tests of `tenon compare`.
-  get_target_property(cli_libraries tenon_cli LINK_LIBRARIES)
-  add_executable(tenon_faulty tests/cli/faulty_pass.c $<TARGET_OBJECTS:tenon_cli>)
-  target_link_libraries(tenon_faulty ${cli_libraries})
+  add_executable(tenon_faulty tests/cli/faulty_pass.c)
+  target_link_libraries(tenon_faulty cli_objects tenon_internal)
   target_link_options(tenon_faulty PRIVATE LINKER:--wrap=pass_reassociate)
 
   include(cmake/Robustness.cmake)

@@ -1,21 +1,26 @@
-# The `tenon` command. A file whose library is absent is left out, and src/cli/absent.c stands in for it.
+# The `tenon` command: a program, and a library from which the Python package runs it.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/cli/*.c)
+add_library(cli_objects OBJECT)
+set(askers src/cli/picture/decode.c src/cli/verbs/doctor.c)
+tenon_optional_library(cli_objects cli_sources "${askers}" PNG src/cli/picture/png.c)
+tenon_optional_library(cli_objects cli_sources "${askers}" JPEG src/cli/picture/jpeg.c)
+target_sources(cli_objects PRIVATE ${cli_sources})
+
+add_library(tenon_command MODULE)
+target_link_libraries(tenon_command PRIVATE cli_objects tenon_shared)
+if(SKBUILD)
+  set_target_properties(tenon_command PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS tenon_command)
+  return()
+endif()
+
 add_executable(tenon_cli)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
-target_link_libraries(tenon_cli PRIVATE tenon_internal)
-
-set(stand_ins src/cli/absent.c src/cli/verbs/doctor.c)
-tenon_optional_library(tenon_cli cli_sources "${stand_ins}" ZIP src/cli/formats/npz.c)
-tenon_optional_library(tenon_cli cli_sources "${stand_ins}" PNG src/cli/picture/png.c)
-tenon_optional_library(tenon_cli cli_sources "${stand_ins}" JPEG src/cli/picture/jpeg.c)
-tenon_optional_library(tenon_cli cli_sources "${stand_ins}" JANSSON
-  src/cli/report/check_json.c src/cli/report/timing_json.c)
-
-target_sources(tenon_cli PRIVATE ${cli_sources})
+target_link_libraries(tenon_cli PRIVATE cli_objects tenon_internal)
 install(TARGETS tenon_cli)
 
-# The command describes itself, so a cross build, which cannot run it, goes without these. So does a wheel.
-if(NOT CMAKE_CROSSCOMPILING AND NOT SKBUILD)
+# The command describes itself, so a cross build, which cannot run it, goes without these.
+if(NOT CMAKE_CROSSCOMPILING)
   function(tenon_describe file destination)
     add_custom_command(OUTPUT share/${file} DEPENDS tenon_cli
       COMMAND ${CMAKE_COMMAND} -E make_directory share

@@ -31,6 +31,16 @@ def python_command():
     return ["env", *settings, sys.executable]
 
 
+@pytest.fixture(params=["python", "c"])
+def either_codecs(request):
+    """Runs a test with zip and JSON read by Python's libraries, as in the package, and by C's, as in the command."""
+    from tenon._library import CODECS, c
+
+    c.set_codecs(CODECS if request.param == "python" else None)
+    yield
+    c.set_codecs(CODECS)
+
+
 @pytest.fixture(scope="session")
 def tenon_command():
     """The path of the built `tenon` command, as a string."""

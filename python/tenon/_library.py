@@ -10,11 +10,13 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from tenon._codecs import CODECS, raise_interruption
 from tenon._error import PathStep, TenonError
 
 # Each function of include/tenon that is used, less its prefix: the result's type, then those of the parameters.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "version": (c_char_p,),
+    "set_codecs": (None, c_void_p),
     "dtype_name": (c_char_p, c_int),
     "dtype_bits": (c_int, c_int),
     "error_code": (c_char_p, c_void_p),
@@ -179,7 +181,7 @@ _SLOW = {
 }
 
 
-def _find_library() -> Path:
+def find_library() -> Path:
     package = Path(__file__).resolve().parent
     build = Path(os.environ.get("TENON_BUILD_DIR", package.parents[1] / "build"))
     for folder in (package / "lib", build):
@@ -192,7 +194,7 @@ def _find_library() -> Path:
 
 
 def _declare_functions() -> SimpleNamespace:
-    path = str(_find_library())
+    path = str(find_library())
     releasing, holding = ctypes.CDLL(path), ctypes.PyDLL(path)
     functions = {}
     for name, (result, *parameters) in _PROTOTYPES.items():
@@ -203,11 +205,12 @@ def _declare_functions() -> SimpleNamespace:
 
 
 c = _declare_functions()
+c.set_codecs(CODECS)
 
 
 def unchecked(name: str) -> Callable[..., int]:
     """A quick function that returns a status, at half the cost: give it C ints, None or objects of ctypes alone."""
-    return ctypes.PyDLL(str(_find_library()))[f"tenon_{name}"]
+    return ctypes.PyDLL(str(find_library()))[f"tenon_{name}"]
 
 
 def decode(text: bytes) -> str:
@@ -257,6 +260,7 @@ def take_error(error: c_void_p) -> TenonError:
     """Frees a tenon_error, and returns the exception that says the same."""
     exception = _read_error(error)
     c.error_free(error)
+    raise_interruption()
     return exception
 
 

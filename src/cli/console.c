@@ -23,7 +23,17 @@ static int decode_utf8(const unsigned char *text, uint32_t *point) {
             return 0;
         *point = *point << 6 | (text[i] & 0x3fu);
     }
-    return *point >= least[length] && *point <= 0x10ffff ? length : 0;
+    bool is_surrogate = *point >= 0xd800 && *point < 0xe000;
+    return *point >= least[length] && *point <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+bool is_utf8(const char *text) {
+    int length = 1;
+    while (*text && length) {
+        length = decode_utf8((const unsigned char *)text, &(uint32_t){0});
+        text += length;
+    }
+    return !*text;
 }
 
 const char *printable(Job *job, const char *text) {

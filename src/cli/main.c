@@ -111,7 +111,10 @@ static bool wants_json(int count, char **words) {
     return false;
 }
 
-int main(int count, char **words) {
+/* The Python package calls this in libtenon_command.so, which exports nothing else. */
+TENON_API int tenon_main(int count, char **words);
+
+int tenon_main(int count, char **words) {
     Job job = {0};
     tenon_status status = perform(&job, count - 1, words + 1);
     if ((fflush(stdout) || ferror(stdout)) && status == TENON_OK)
@@ -121,4 +124,8 @@ int main(int count, char **words) {
     int failure = job.misused ? EXIT_USAGE : EXIT_REFUSED;
     job_end(&job);
     return status == TENON_OK ? 0 : failure;
+}
+
+int main(int count, char **words) {
+    return tenon_main(count, words);
 }

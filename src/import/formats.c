@@ -1,24 +1,21 @@
-/* The table of source formats. The build defines TENON_HAVE_ZIP and TENON_HAVE_JANSSON for this file alone. */
+/* The table of source formats. */
 #include "import/formats.h"
 
 #include "import/mxnet/mxnet.h"
+#include "tenon/codecs.h"
 
 #include <string.h>
 
-/* WITH_X(function) is NULL in a build that left out the importers that need X. */
-#ifdef TENON_HAVE_ZIP
-#define WITH_ZIP(value) value
-#else
-#define WITH_ZIP(value) 0
-#endif
-#ifdef TENON_HAVE_JANSSON
-#define WITH_JANSSON(value) value
-#else
-#define WITH_JANSSON(value) 0
-#endif
+static bool has_zip(void) {
+    return tenon_get_codecs()->open_zip;
+}
 
-static const OptionalLibrary libzip = {"libzip", "libzip-dev", WITH_ZIP(true)};
-static const OptionalLibrary jansson = {"Jansson", "libjansson-dev", WITH_JANSSON(true)};
+static bool has_json(void) {
+    return tenon_get_codecs()->parse_json;
+}
+
+static const OptionalLibrary libzip = {"libzip", "libzip-dev", has_zip};
+static const OptionalLibrary jansson = {"Jansson", "libjansson-dev", has_json};
 
 static bool has_text(Span file, size_t within, const char *text) {
     size_t length = strlen(text);
@@ -57,18 +54,8 @@ static bool is_torch_archive(Span file) {
 }
 
 static const SourceFormat formats[] = {
-    {"a PyTorch archive",
-     is_torch_archive,
-     {&libzip, &jansson},
-     WITH_ZIP(WITH_JANSSON(import_torch_inputs)),
-     WITH_ZIP(WITH_JANSSON(import_torch)),
-     NULL},
-    {"an MXNet model",
-     is_mxnet,
-     {&jansson},
-     WITH_JANSSON(import_mxnet_inputs),
-     WITH_JANSSON(import_mxnet),
-     WITH_JANSSON(mxnet_find_params)},
+    {"a PyTorch archive", is_torch_archive, {&libzip, &jansson}, import_torch_inputs, import_torch, NULL},
+    {"an MXNet model", is_mxnet, {&jansson}, import_mxnet_inputs, import_mxnet, mxnet_find_params},
     {"an ONNX model", NULL, {NULL}, import_onnx_inputs, import_onnx, NULL},
 };
 
@@ -87,7 +74,7 @@ static Status check_libraries(Context *context, const SourceFormat *format, cons
     Text names = {.arena = context->arena}, packages = {.arena = context->arena};
     for (int i = 0; i < MOST_FORMAT_LIBRARIES; i++) {
         const OptionalLibrary *library = format->libraries[i];
-        if (library && !library->is_present) {
+        if (library && !library->is_present()) {
             text_format(&names, "%s%s", names.length ? " and " : "", library->name);
             text_format(&packages, " %s", library->package);
         }

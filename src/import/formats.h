@@ -7,7 +7,7 @@
 /* A library that the build may have gone without. */
 typedef struct OptionalLibrary {
     const char *name, *package; /* the latter on Debian */
-    bool is_present;
+    bool (*is_present)(void);   /* or a stand-in for it */
 } OptionalLibrary;
 
 enum { MOST_FORMAT_LIBRARIES = 2 };
@@ -17,7 +17,7 @@ typedef struct SourceFormat {
     /* A glance that needs no library. It accepts a damaged file too, since the importer explains that best. */
     bool (*recognise)(Span file);
     const OptionalLibrary *libraries[MOST_FORMAT_LIBRARIES];
-    /* As import_onnx_inputs and import_onnx. They are NULL if a library is absent. */
+    /* As import_onnx_inputs and import_onnx. */
     Status (*list_inputs)(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
     Status (*import)(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs);
     /* Of a format that keeps its weights apart: as mxnet_find_params. */

@@ -99,7 +99,7 @@ def test_the_command_runs_an_archive(tenon_command, tmp_path):
     assert_close(np.load(tmp_path / "y.npz")["output"], expected(x))
 
 
-def test_a_compressed_archive_and_the_sizes_that_it_was_exported_for():
+def test_a_compressed_archive_and_the_sizes_that_it_was_exported_for(either_codecs):
     model = tenon.compile(packed(members(), "réseau", zipfile.ZIP_DEFLATED))
     assert model.inputs[0].shape == ("x_dim0", 4)
     assert_close(model(x := random(1, 4)), expected(x))
@@ -183,7 +183,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_faulty_archive(fault):
+def test_a_faulty_archive(fault, either_codecs):
     change, code, words = FAULTS[fault]
     change(contents := members())
     error = refusal(tenon.check, packed(contents))
@@ -215,10 +215,31 @@ def test_a_small_storage_cannot_stand_for_a_vast_weight():
     assert "overlaps itself" in refusal(tenon.check, packed(contents)).message
 
 
-def test_a_truncated_or_damaged_download():
+def test_a_truncated_or_damaged_download(either_codecs):
     whole = packed(members())
     assert refusal(tenon.check, whole[: len(whole) // 2]).code == "truncated-file"
     assert "damaged" in refusal(tenon.check, whole.replace(b"aten.relu_", b"aten.tanh_")).message
+    weight = members()["data/weights/weight_0"]
+    assert "weight_0 cannot be read" in refusal(tenon.check, whole.replace(weight, weight[:-1] + b"\x7f")).message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [b'{"a": 1,, "b": 2}', b'{"a": "\\u0000"}', b'["\xff"]', b"[" * 5000 + b"]" * 5000, b"[%d]" % 2**64],
+    ids=["comma", "null", "bytes", "deep", "vast"],
+)
+def test_json_that_cannot_be_taken(text, either_codecs):
+    assert "not valid JSON" in refusal(tenon.check, packed(members() | {"models/model.json": text})).message
+
+
+def test_ctrl_c_while_python_reads_an_archive(monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    archive = packed(members())
+    monkeypatch.setattr(json, "loads", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        tenon.check(archive)
 
 
 def places(tree):

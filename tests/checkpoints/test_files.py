@@ -45,7 +45,7 @@ def test_every_form_gives_the_same_model(net, spelling, layout, tmp_path):
     assert whole_ir(net.save(tmp_path / "other", spelling, layout)) == whole_ir(net.path)
 
 
-def test_json_as_tools_rewrite_it(net):
+def test_json_as_tools_rewrite_it(net, either_codecs):
     expected = whole_ir(net.path)
     text = json.dumps(json.loads(net.tojson()), sort_keys=True, indent=1).replace("\n", "\r\n")
     net.path.write_bytes(b"\xef\xbb\xbf\r\n" + text.encode())
@@ -157,7 +157,7 @@ def test_files_in_place_of_the_graph(net):
     assert refused(b"\x08\x08", params=net.params).code == "invalid-argument"
 
 
-def test_truncated_files(net):
+def test_truncated_files(net, either_codecs):
     graph, weights = net.path.read_bytes(), net.params.read_bytes()
     assert {refused(graph, params=weights[:size]).code for size in range(8, len(weights), 23)} == {"truncated-file"}
     assert {refused(graph[:size], params=weights).code for size in range(40, len(graph), 97)} == {"truncated-file"}

@@ -1,6 +1,7 @@
 """Runs the `tenon` command in a test's own folder."""
 
 import os
+import shlex
 import subprocess
 
 import numpy as np
@@ -57,8 +58,19 @@ class Command:
 
 
 @pytest.fixture
-def cli(tenon_command, tmp_path):
+def cli(request, tenon_command, tmp_path):
+    if getattr(request, "param", None) == "package":
+        return request.getfixturevalue("package_cli")
     return Command(tenon_command, tmp_path)
+
+
+@pytest.fixture
+def package_cli(python_command, tmp_path):
+    """The command as pip installs it, whose formats are read by Python's libraries."""
+    program = tmp_path / "python-tenon"
+    program.write_text(f'#!/bin/sh\nexec {shlex.join(python_command)} -m tenon "$@"\n')
+    program.chmod(0o755)
+    return Command(str(program), tmp_path)
 
 
 @pytest.fixture

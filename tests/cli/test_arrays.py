@@ -8,6 +8,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from support import make_model, node, random
 
+pytestmark = pytest.mark.parametrize("cli", ["program", pytest.param("package", marks=pytest.mark.slow)], indirect=True)
+
 TYPES = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]
 
 
@@ -126,7 +128,12 @@ def test_files_named_for_other_inputs_are_not_bound_in_order(cli):
     for name, value in {"a": 5, "b": 3, "other": 1}.items():
         cli.array(np.float32([value]), f"{name}.npy")
     (cli.folder / "input_0.pb").write_bytes(numpy_helper.from_array(np.float32([3]), "b").SerializeToString())
-    for first, second in [("b.npy", "a.npy"), ("./b.npy", "other.npy"), ("other.npy", "a.npy"), ("input_0.pb", "a.npy")]:
+    for first, second in [
+        ("b.npy", "a.npy"),
+        ("./b.npy", "other.npy"),
+        ("other.npy", "a.npy"),
+        ("input_0.pb", "a.npy"),
+    ]:
         assert "ambiguous-input" in cli.refuses("run", model, "-i", first, "-i", second)
     allowed = {("a.npy", "b.npy"): 2, ("b=b.npy", "a.npy"): 2, ("a=b.npy", "b=a.npy"): -2, ("a.npy", "a.npy"): 0}
     for (first, second), expected in allowed.items():

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+pytestmark = pytest.mark.parametrize("cli", ["program", pytest.param("package", marks=pytest.mark.slow)], indirect=True)
+
 ANY_SIZE = [1, "h", "w", 3]
 FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 

@@ -1,5 +1,8 @@
-/* Decodes a picture of either format and turns it upright. */
+/* Decodes a picture of either format and turns it upright. The build defines TENON_HAVE_PNG and TENON_HAVE_JPEG here.
+ */
 #include "cli/picture/picture.h"
+
+#include "cli/formats/codec.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -70,9 +73,37 @@ static tenon_status turn_upright(Job *job, Picture *picture, size_t orientation)
     return TENON_OK;
 }
 
+static tenon_status decode_with_codec(Job *job, const Contents *file, const char *format, Picture *picture,
+                                      Contents *exif) {
+    tenon_reply reply = {0};
+    tenon_get_codecs()->decode_image(file->data, file->size, &reply);
+    TRY(take_reply(job, &reply, "bad-picture", job_format(job, "the %s file is truncated or damaged", format)));
+    const tenon_image *image = reply.items;
+    TRY(picture_create(job, image->height, image->width, 4, image->bits, picture));
+    memcpy(picture->pixels, image->pixels, (size_t)(image->height * image->width) * 4 * sizeof *image->pixels);
+    *exif = (Contents){.data = image->exif, .size = image->exif_size};
+    return TENON_OK;
+}
+
+static tenon_status decode_as_stored(Job *job, const Contents *file, Picture *picture, Contents *exif) {
+    bool is_png = contents_start_with(file, PNG_MAGIC);
+    if (tenon_get_codecs()->decode_image)
+        return decode_with_codec(job, file, is_png ? "PNG" : "JPEG", picture, exif);
+#ifdef TENON_HAVE_PNG
+    if (is_png)
+        return decode_png(job, file, picture, exif);
+#endif
+#ifdef TENON_HAVE_JPEG
+    if (!is_png)
+        return decode_jpeg(job, file, picture, exif);
+#endif
+    return is_png ? refuse_absent(job, "reading PNG", "libpng", "libpng-dev")
+                  : refuse_absent(job, "reading JPEG", "libjpeg", "libjpeg-dev");
+}
+
 tenon_status decode_picture(Job *job, const Contents *file, Picture *picture) {
     Contents exif = {0};
-    if ((contents_start_with(file, PNG_MAGIC) ? decode_png : decode_jpeg)(job, file, picture, &exif) != TENON_OK)
+    if (decode_as_stored(job, file, picture, &exif) != TENON_OK)
         return job_blame(job, "'%s'", file->path);
     size_t orientation = exif_orientation(&exif);
     return orientation == 1 ? TENON_OK : turn_upright(job, picture, orientation);

@@ -1,6 +1,7 @@
 /* tenon doctor: reports on the machine, and on the libraries that the command was built with. */
 #include "cli/console.h"
 #include "cli/verbs/verbs.h"
+#include "tenon/codecs.h"
 
 enum { TEXT_COLUMN = 21 };
 
@@ -28,20 +29,18 @@ static void print_finding(void *user, const char *topic, tenon_health health, co
 }
 
 static void examine_build(Visit *visit) {
-    const char *absent = ""
-#ifndef TENON_HAVE_ZIP
-                         " libzip-dev"
-#endif
+    static const char image_packages[] = ""
 #ifndef TENON_HAVE_PNG
-                         " libpng-dev"
+                                         " libpng-dev"
 #endif
 #ifndef TENON_HAVE_JPEG
-                         " libjpeg-dev"
-#endif
-#ifndef TENON_HAVE_JANSSON
-                         " libjansson-dev"
+                                         " libjpeg-dev"
 #endif
         ;
+    const tenon_codecs *codecs = tenon_get_codecs();
+    const char *absent =
+        job_format(visit->job, "%s%s%s", codecs->open_zip ? "" : " libzip-dev",
+                   codecs->decode_image ? "" : image_packages, codecs->parse_json ? "" : " libjansson-dev");
     if (*absent)
         print_finding(visit, "formats", TENON_HEALTH_LACKING, "built without some of .npz, PNG, JPEG and JSON",
                       job_format(visit->job, "on Debian: apt install%s; then build tenon again", absent));

@@ -1,4 +1,4 @@
-/* Writes JSON for the page. The core has no JSON library, since it must build with a C compiler alone. */
+/* Writes JSON for the page. A build may lack the JSON codec, whose text is not safe inside HTML anyway. */
 #include "driver/explain/json.h"
 
 #include "runtime/utf8.h"

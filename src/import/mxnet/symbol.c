@@ -42,12 +42,13 @@ static bool is_annotation(const char *name) {
 static Status read_attributes(const Reader *reader, const char *where, const json_t *source, MxnetNode *node) {
     static const char *const spellings[] = {"param", "attrs", "attr"};
     for (int i = 0; i < COUNT_OF(spellings); i++) {
-        json_t *attributes = json_object_get(source, spellings[i]), *value;
+        const json_t *attributes = json_object_get(source, spellings[i]);
         if (attributes && !json_is_object(attributes))
             return damaged(reader, where, "has attributes that are not an object");
         bool are_notes = i > 0 && json_object_get(source, "param");
-        const char *name;
-        json_object_foreach(attributes, name, value) {
+        for (size_t j = 0; j < json_object_size(attributes); j++) {
+            const json_t *value = json_object_at(attributes, j);
+            const char *name = json_key(value);
             if (!json_is_string(value))
                 return damaged(reader, where, "has an attribute that is not a string");
             LIST_PUSH(reader->context->arena, node->attributes,
@@ -63,7 +64,7 @@ static Status read_entries(const Reader *reader, const char *where, const json_t
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *node = json_array_get(json_array_get(list, i), 0);
         const json_t *output = json_array_get(json_array_get(list, i), 1);
-        json_int_t number = json_integer_value(node), index = json_integer_value(output);
+        int64_t number = json_integer_value(node), index = json_integer_value(output);
         if (!json_is_integer(node) || !json_is_integer(output) || index < 0 || index > INT_MAX)
             return damaged(reader, where, "has an entry that is not [node, output]");
         if (number < 0 || number >= reader->numbered.count)

@@ -15,7 +15,7 @@ bool archive_has(const Archive *archive, const char *member);
 const char *archive_find(const Archive *archive, const char *prefix, const char *suffix);
 /* A copy of a member, whose checksum is verified. */
 MUST_CHECK Status archive_read(Archive *archive, const char *member, Span *contents);
-/* The member where it lies in the file, unread. One that somebody has compressed is copied, once. */
+/* The member where it lies in the file, also verified. One that somebody has compressed is copied, once. */
 MUST_CHECK Status archive_borrow(Archive *archive, const char *member, Span *contents);
 
 #endif

@@ -52,7 +52,7 @@ typedef struct Survey {
     LIST(Missing *) missing;
 } Survey;
 
-/* Jansson has bounded the depth. */
+/* import_json has bounded the depth. */
 static void survey_graph(Survey *survey, const json_t *graph) {
     Arena *arena = survey->by_name.arena;
     const json_t *nodes = json_object_get(graph, "nodes");

@@ -62,7 +62,7 @@ static Status read_index(Context *context, Archive *archive, const char *kind, c
 
 static Status check_version(Context *context, const Program *program) {
     const json_t *version = json_object_get(program->root, "schema_version");
-    json_int_t major = json_integer_value(json_object_get(version, "major"));
+    int64_t major = json_integer_value(json_object_get(version, "major"));
     if (major == SCHEMA_MAJOR)
         return STATUS_OK;
     diagnose(&context->diagnostic, "unsupported-schema",
@@ -95,8 +95,8 @@ Status program_open(Context *context, Span file, const char *name, Program *prog
 }
 
 Tagged program_union(json_t *object) {
-    void *entry = json_object_size(object) == 1 ? json_object_iter(object) : NULL;
-    return entry ? (Tagged){json_object_iter_key(entry), json_object_iter_value(entry)} : (Tagged){"", NULL};
+    json_t *body = json_object_size(object) == 1 ? json_object_at(object, 0) : NULL;
+    return (Tagged){body ? json_key(body) : "", body};
 }
 
 const char *program_text(const json_t *object, const char *key) {
@@ -114,7 +114,7 @@ const char *program_reference(json_t *argument) {
 enum { COMPLEX64 = 10, COMPLEX128 = 11 };
 
 bool program_is_complex(const json_t *description) {
-    json_int_t code = json_integer_value(json_object_get(description, "dtype"));
+    int64_t code = json_integer_value(json_object_get(description, "dtype"));
     return code == COMPLEX64 || code == COMPLEX128;
 }
 
@@ -126,7 +126,7 @@ DType program_dtype(Builder *builder, const json_t *description, const char *wha
         [COMPLEX64] = DTYPE_F32, [COMPLEX128] = DTYPE_F64, [12] = DTYPE_BOOL,   [13] = DTYPE_BF16,
         [28] = DTYPE_U16,        [29] = DTYPE_F8E4M3FN,    [30] = DTYPE_F8E5M2, [31] = DTYPE_F8E4M3FNUZ,
         [32] = DTYPE_F8E5M2FNUZ, [33] = DTYPE_F8E8M0,      [34] = DTYPE_U32,    [35] = DTYPE_U64};
-    json_int_t code = json_integer_value(json_object_get(description, "dtype"));
+    int64_t code = json_integer_value(json_object_get(description, "dtype"));
     const json_t *layout = json_object_get(description, "layout");
     if (code < 1 || code >= COUNT_OF(types) || !types[code])
         refuse(builder, code ? "unsupported-type" : "invalid-model", "%s has no type that Tenon knows", what);

@@ -1,6 +1,6 @@
 /* An exported program in a .pt2 archive, and how to read its JSON.
  *
- * Jansson's readers take NULL and values of the wrong type, and give NULL or 0. So a path into a damaged file can be
+ * The JSON readers take NULL and values of the wrong kind, and give NULL or 0. So a path into a damaged file can be
  * followed to its end, and checked once. */
 #ifndef TENON_IMPORT_TORCH_PROGRAM_H
 #define TENON_IMPORT_TORCH_PROGRAM_H

@@ -22,7 +22,7 @@ static json_t *parse_embedded(Context *context, const json_t *string) {
     return root;
 }
 
-/* A leaf is named by the keys and indices on the way to it. Jansson has bounded the depth. */
+/* A leaf is named by the keys and indices on the way to it. import_json has bounded the depth. */
 static void name_leaves(Context *context, const json_t *tree, const char *path, const char *stem, Names *names) {
     Arena *arena = context->arena;
     if (!json_is_string(json_object_get(tree, "type"))) {

@@ -1,0 +1,23 @@
+"""The `tenon` command as pip installs it: the C program, in a process where Python's libraries read its formats."""
+
+import ctypes
+import os
+import signal
+import sys
+
+from tenon._library import find_library
+
+
+def main() -> int:
+    # Python takes these signals for itself, and would act on them only once the command had ended.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    words = [os.fsencode(word) for word in sys.argv]
+    command = ctypes.CDLL(str(find_library().with_name("libtenon_command.so")))
+    return command.tenon_main(len(words), (ctypes.c_char_p * (len(words) + 1))(*words))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
