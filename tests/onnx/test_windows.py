@@ -52,6 +52,16 @@ def test_conv_transpose(symbolic):
     cases.check()
 
 
+def test_conv_transpose_keeps_nan_and_infinity_to_their_windows():
+    cases, pixels = Cases(), random(1, 4, 6, 7)
+    pixels[0, 0, 1, 1], pixels[0, 3, 4, 5] = np.nan, np.inf
+    x = cases.input(pixels)
+    cases.add("ConvTranspose", x, random(4, 2, 3, 3), strides=[2, 2], pads=[1] * 4)
+    cases.add("ConvTranspose", x, random(4, 1, 1, 5), strides=[2, 3], group=2)
+    cases.add("ConvTranspose", x, random(4, 2, 2, 3), strides=[1, 2], dilations=[3, 2])
+    cases.check()
+
+
 @pytest.mark.parametrize("symbolic", [False, True])
 def test_pools(symbolic):
     cases = Cases(22)
