@@ -230,3 +230,13 @@ def test_narrow_weights_are_unpacked_in_registers(any_machine):
     any_machine.check(
         suite, oracle=lambda feed: [(x @ w).astype(np.float32) for x, w in zip(feed.values(), weights, strict=True)]
     )
+
+
+def test_a_quantized_weight_of_zero_ignores_an_outlier(machine):
+    generator, suite = np.random.default_rng(3), Suite()
+    x, scale = generator.normal(size=(1, 64)).astype(np.float32), generator.uniform(0.5, 2, 32).astype(np.float32)
+    stored, zero = (generator.integers(1, 256, shape, np.uint8) for shape in ((64, 32), 32))
+    x[0, 5], stored[5] = 1e9, zero
+    right = suite.step("DequantizeLinear", stored, scale, zero)
+    suite.keep(suite.takes("matmul with 8-bit weights", suite.step("MatMul", suite.input(x, shape=["n", 64]), right)))
+    machine.check(suite, oracle=lambda _: [(x @ ((stored.astype(float) - zero) * scale)).astype(np.float32)])

@@ -111,8 +111,7 @@ const Buffer *narrow_pack(Kernel *kernel, const Product *product, int64_t width)
 
     Weight weight = read_weight(pool, product, start, column);
     Expr zero = expr_add(weight.zero, expr_number(pool, DTYPE_F32, bias_of(&weight, narrow)));
-    Expr parameter =
-        expr_if(sym_eq(at[2], sym_const(pool, 0)), weight.scale, expr_unary(EXPR_NEG, expr_mul(zero, weight.scale)));
+    Expr parameter = expr_if(sym_eq(at[2], sym_const(pool, 0)), weight.scale, zero);
     table.element = expr_if(sym_lt(at[2], sym_const(pool, PARAMETER_ROWS)), expr_bitcast(parameter, DTYPE_U32),
                             pack_word(pool, product, sym_add(start, sym_times(word, WORD_BITS / narrow.bits)), column));
     return kernel_packed(kernel, &table);
@@ -135,15 +134,18 @@ void narrow_accumulate(const Tile *tile, const Product *product, const TileOpera
     int64_t block_floats = block_rows(narrow) * tile->shape.vectors * tile->lanes;
     const Buffer *block =
         loop_view(function, operands->panel, sym_times(sym_add(sym_mul(panel, blocks), number), block_floats));
-    Expr scales[MAX_TILE_VECTORS], offsets[MAX_TILE_VECTORS], words[MAX_TILE_VECTORS], weights[MAX_TILE_VECTORS];
+    Expr scales[MAX_TILE_VECTORS], zeros[MAX_TILE_VECTORS], words[MAX_TILE_VECTORS], weights[MAX_TILE_VECTORS];
     load_row(tile, block, sym_const(pool, 0), scales);
-    load_row(tile, block, sym_const(pool, 1), offsets);
+    load_row(tile, block, sym_const(pool, 1), zeros);
     Sym word = loop_for(function, "word", sym_const(pool, narrow.block / per_word));
     load_row(tile, block, sym_plus(word, PARAMETER_ROWS), words);
     for (int i = 0; i < per_word; i++) {
-        for (int vector = 0; vector < tile->shape.vectors; vector++)
-            weights[vector] = loop_define(function, expr_fma(expr_field(words[vector], i * narrow.bits, narrow.bits),
-                                                             scales[vector], offsets[vector]));
+        for (int vector = 0; vector < tile->shape.vectors; vector++) {
+            /* One FMA would leave a weight of 0 as the rounding of zero * scale, for an outlier to multiply. */
+            Expr level = expr_field(words[vector], i * narrow.bits, narrow.bits);
+            weights[vector] =
+                loop_define(function, expr_mul(expr_binary(EXPR_SUB, level, zeros[vector]), scales[vector]));
+        }
         Sym step = sym_plus(sym_add(sym_times(number, narrow.block), sym_times(word, per_word)), i);
         for (int row = 0; row < tile->shape.rows; row++) {
             Sym offset = sym_add(operands->row_offsets[row], sym_mul(step, operands->depth.strides[0]));

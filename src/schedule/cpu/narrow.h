@@ -1,8 +1,8 @@
 /* Weights that stay 4-bit or 8-bit integers in memory, and become floats in registers. A product with few rows is
  * bound by the memory that its weights take.
  *
- * A panel is a series of blocks of the depth. A block has a row of scales, a row of offsets, and then rows of words,
- * each of which holds the levels of several steps, low bits first. A weight is level * scale + offset. */
+ * A panel is a series of blocks of the depth. A block has a row of scales, a row of zero points, and then rows of
+ * words, each of which holds the levels of several steps, low bits first. A weight is (level - zero) * scale. */
 #ifndef TENON_SCHEDULE_CPU_NARROW_H
 #define TENON_SCHEDULE_CPU_NARROW_H
 
