@@ -37,7 +37,7 @@ TENON_API tenon_status tenon_tensor_convert_input(const tenon_tensor *tensor, te
                                                   tenon_tensor **converted, tenon_error **error);
 TENON_API void tenon_tensor_free(tenon_tensor *tensor);
 
-TENON_API const char *tenon_tensor_name(const tenon_tensor *tensor); /* that its TensorProto had, or empty */
+TENON_API const char *tenon_tensor_name(const tenon_tensor *tensor); /* of its TensorProto or weight, or empty */
 TENON_API tenon_dtype tenon_tensor_dtype(const tenon_tensor *tensor);
 TENON_API int tenon_tensor_rank(const tenon_tensor *tensor);
 TENON_API const int64_t *tenon_tensor_dims(const tenon_tensor *tensor);
@@ -150,6 +150,26 @@ TENON_API tenon_status tenon_source_set_params_from_memory(tenon_source *source,
                                                            tenon_error **error);
 /* The file of weights that was found or given, or NULL. The source owns the string. */
 TENON_API const char *tenon_source_params_path(const tenon_source *source);
+/* Whether the source is such a graph. */
+TENON_API bool tenon_source_takes_params(const tenon_source *source);
+
+/* A model's named weights: ONNX's initializers, PyTorch's parameters and buffers, or MXNet's arrays. IR text has none.
+ * Strings are left out, and a complex weight has a last axis of 2. Immutable. */
+typedef struct tenon_weights tenon_weights;
+
+/* Lists them in the file's order, with replacements applied. A weight that the options give a shape or a value is an
+ * input, and is left out. No node is checked. The list borrows from `source`, which must outlive it. */
+TENON_API tenon_status tenon_source_weights(const tenon_source *source, const tenon_options *options,
+                                            tenon_weights **weights, tenon_error **error);
+TENON_API void tenon_weights_free(tenon_weights *weights);
+TENON_API int tenon_weights_count(const tenon_weights *weights);
+/* The tensor has the weight's name, and the list owns it. NULL if `index` is out of range. */
+TENON_API const tenon_tensor *tenon_weights_tensor(const tenon_weights *weights, int index);
+/* Replaces a weight, and any that are tied to it, by `value`, whose elements are borrowed until the source is freed.
+ * It may be called only before the source is used. That use fails if the name is unknown ("unknown-weight"), or if the
+ * type or the shape differs. A later call for the same name wins. */
+TENON_API tenon_status tenon_source_set_weight(tenon_source *source, const char *name, const tenon_tensor *value,
+                                               tenon_error **error);
 
 /* Lists the inputs as declared, with the options' shapes applied and its constants left out, and no outputs. No node is
  * checked. A port's rank is -1 where the model does not declare one. */

@@ -23,6 +23,7 @@ from tenon._session import Session
 from tenon._source import Source
 from tenon._tuner import TuningResult, tune
 from tenon._warning import TenonWarning
+from tenon._weights import weights
 
 __all__ = [
     "DeviceTensor",
@@ -49,6 +50,7 @@ __all__ = [
     "quantize",
     "to_dlpack",
     "tune",
+    "weights",
 ]
 __version__: str = c.version().decode()
 

@@ -49,7 +49,8 @@ def compile(
         dynamic_shapes: The axes of those inputs whose sizes may vary.
         shapes: Shapes by input name, in place of those declared. A string is a symbol, whose size is taken from the
             input at run time; None is a symbol of its own.
-        params: The weights of an MXNet graph: the path or the bytes of a .params file, or arrays by name.
+        params: Arrays that replace the model's weights, by the names that `weights` lists. An MXNet graph takes all
+            of its weights this way, or as the path or the bytes of a .params file.
         constants: Values by input name. The compiled model no longer has these inputs.
         operators: Custom operators: the text of a C file for each declaration, such as "my.Op(T[n]) -> T[2*n]".
         target: "native", "llvm", "llvm -mcpu=NAME", "cuda", "cuda -arch=sm_90" or "opencl".

@@ -14,11 +14,11 @@ from zipfile import BadZipFile, ZipFile
 
 from tenon._error import TenonError
 from tenon._params import encode_params
-from tenon._source import Shape, Source
+from tenon._source import Shape, Source, takes_params, with_weights
 
 # A path, bytes, a Source, an onnx.ModelProto or a framework's model. The last two cannot be named without importing.
 ModelLike = Any
-# The path or the bytes of an MXNet .params file, or its arrays by name.
+# Weights by name, or the path or the bytes of an MXNet .params file.
 ParamsLike = str | os.PathLike[str] | bytes | bytearray | memoryview | Mapping[str, Any]
 
 
@@ -114,7 +114,9 @@ def convert(
         if example_inputs is not None or dynamic_shapes is not None:
             message = f"example_inputs and dynamic_shapes say how to export a model, but {source.name!r} is exported"
             raise TenonError("invalid-argument", message, 'give sizes and symbols as shapes={"x": ("batch", 3)}')
-    if params is not None:
+    if isinstance(params, Mapping) and not takes_params(source):
+        source = with_weights(source, params)
+    elif params is not None:
         params = bytes(params) if isinstance(params, bytearray | memoryview) else params
-        source = replace(source, params=encode_params(params) if isinstance(params, Mapping) else params)
+        source = replace(source, params=encode_params(params) if isinstance(params, Mapping) else params, weights=None)
     return replace(source, shapes={**source.shapes, **shapes}) if shapes else source

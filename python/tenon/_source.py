@@ -2,8 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+import numpy as np
+
+from tenon._array import Array, dense, wrap
+from tenon._error import TenonError
 from tenon._library import Handle, c, call, encode, encode_path
 
 Shape = Sequence[int | str | None]
@@ -19,6 +24,8 @@ class Source:
         params: The bytes of the weights or their path, for a format that keeps them apart from the graph.
         shapes: Shapes by input name, for the inputs to which the caller of `compile` gives none.
         folder: Where the bytes' external data is.
+        weights: Arrays by name that take the place of the model's own.
+        frozen: Weights that exporting has written into the graph, and that so cannot be replaced.
     """
 
     __module__ = "tenon"
@@ -28,18 +35,42 @@ class Source:
     params: bytes | str | os.PathLike[str] | None = field(default=None, repr=False)
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     folder: str | os.PathLike[str] | None = None
+    # The pickles of 0.1 lack these two, and so read the class's defaults.
+    weights: Mapping[str, Array] | None = field(default=None, repr=False)
+    frozen: Mapping[str, Array] | None = field(default=None, repr=False)
 
 
-def _open_graph(source: Source) -> Handle:
+def with_weights(source: Source, arrays: Mapping[str, Any]) -> Source:
+    """The same model with copies of `arrays` in place of its weights. The library checks them when it is used."""
+    weights, frozen = dict(source.weights or {}), source.frozen or {}
+    for name, value in arrays.items():
+        array = dense(value, name)
+        if name not in frozen:
+            weights[name] = array.copy()
+        elif not np.array_equal(array, frozen[name], equal_nan=True):
+            message = f"{name!r} cannot be replaced, since exporting wrote its value into the graph"
+            raise TenonError("cannot-replace", message, "load the weights in their framework, and import that model")
+    return replace(source, weights=weights)
+
+
+def _open_graph(source: Source, borrowed: object) -> Handle:
     contents = source.contents
     if not isinstance(contents, bytes):
-        return Handle(c.source_open, c.source_free, encode_path(contents), borrowed=source)
+        return Handle(c.source_open, c.source_free, encode_path(contents), borrowed=borrowed)
     arguments = contents, len(contents), encode(source.name), encode_path(source.folder) if source.folder else None
-    return Handle(c.source_from_memory, c.source_free, *arguments, borrowed=source)
+    return Handle(c.source_from_memory, c.source_free, *arguments, borrowed=borrowed)
+
+
+def takes_params(source: Source) -> bool:
+    """Whether its format keeps the weights apart from the graph."""
+    return bool(c.source_takes_params(_open_graph(source, source)))
 
 
 def open_source(source: Source) -> Handle:
-    handle = _open_graph(source)
+    tensors = {name: wrap(dense(array, name)) for name, array in (source.weights or {}).items()}
+    handle = _open_graph(source, (source, tensors))
+    for name, tensor in tensors.items():
+        call(c.source_set_weight, handle, encode(name), tensor)
     if isinstance(source.params, bytes):
         call(c.source_set_params_from_memory, handle, source.params, len(source.params))
     elif source.params is not None:

@@ -63,8 +63,11 @@ static void give_operator(Arena *arena, ImportOptions *given, const GivenOperato
 }
 
 ImportOptions given_fork(Arena *arena, const ImportOptions *given) {
-    ImportOptions fork = {
-        .name = given->name, .folder = given->folder, .is_file = given->is_file, .params = given->params};
+    ImportOptions fork = {.name = given->name,
+                          .folder = given->folder,
+                          .is_file = given->is_file,
+                          .params = given->params,
+                          .weights = given->weights};
     for (int i = 0; i < given->shapes.count; i++)
         LIST_PUSH(arena, fork.shapes, given->shapes.at[i]);
     for (int i = 0; i < given->constants.count; i++)

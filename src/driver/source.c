@@ -6,6 +6,7 @@
 #include "driver/suggest.h"
 #include "import/formats.h"
 #include "import/inputs.h"
+#include "import/weights.h"
 #include "ir/outline.h"
 #include "ir/text.h"
 #include "runtime/download.h"
@@ -127,6 +128,10 @@ const char *tenon_source_params_path(const tenon_source *source) {
     return source->has_params_file ? source->params.path : NULL;
 }
 
+bool tenon_source_takes_params(const tenon_source *source) {
+    return format_of(source->contents)->find_params;
+}
+
 static bool is_same_file(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
@@ -164,6 +169,7 @@ static ImportOptions import_options(const tenon_source *source, const ImportOpti
     options.folder = source->folder;
     options.is_file = source->is_file;
     options.params = source->params;
+    options.weights = source->weights;
     return options;
 }
 
@@ -218,10 +224,24 @@ Status source_list_inputs(Context *context, const tenon_source *source, const Im
     return list_declared(context, &remaining, &shapes, signature);
 }
 
+/* IR text has no named weights, so any replacement is an error. */
+static Status refuse_replacements(Context *context, const tenon_source *source) {
+    return named_weights_match(context, &(NamedWeights){0}, &(ImportOptions){.weights = source->weights}, &(Map){0});
+}
+
+Status source_list_weights(Context *context, const tenon_source *source, const ImportOptions *given,
+                           NamedWeights *weights) {
+    TRY(refuse_artifact(context, source));
+    ImportOptions options = import_options(source, given);
+    return is_ir_text(source->contents) ? refuse_replacements(context, source)
+                                        : import_weights(context, source->contents, &options, weights);
+}
+
 static Status import_source(Context *context, const tenon_source *source, const ImportOptions *given, Graph **graph,
                             ImportNeeds *needs) {
     TRY(refuse_artifact(context, source));
     if (is_ir_text(source->contents)) {
+        TRY(refuse_replacements(context, source));
         TRY(parse_text(context, source, given, graph));
         outline_infer(context, *graph);
         return STATUS_OK;

@@ -16,7 +16,8 @@ struct tenon_source {
     GivenParams params;
     bool has_params_file;
     struct stat params_identity;
-    int params_choices; /* the files beside the model that the weights were chosen from */
+    int params_choices;     /* the files beside the model that the weights were chosen from */
+    GivenConstants weights; /* replacements, whose elements are borrowed */
 };
 
 /* Whether `path` is the model's file, or that of its weights. */
@@ -25,6 +26,8 @@ bool source_owns_file(const tenon_source *source, const char *path);
 /* Of `given`, these use the shapes and constants. */
 MUST_CHECK Status source_list_inputs(Context *context, const tenon_source *source, const ImportOptions *given,
                                      tenon_signature *signature);
+MUST_CHECK Status source_list_weights(Context *context, const tenon_source *source, const ImportOptions *given,
+                                      NamedWeights *weights);
 MUST_CHECK Status source_import(Context *context, const tenon_source *source, const ImportOptions *given, Graph **graph,
                                 ImportNeeds *needs);
 

@@ -2,6 +2,7 @@
 #include "import/formats.h"
 
 #include "import/mxnet/mxnet.h"
+#include "import/weights.h"
 #include "tenon/codecs.h"
 
 #include <string.h>
@@ -54,9 +55,21 @@ static bool is_torch_archive(Span file) {
 }
 
 static const SourceFormat formats[] = {
-    {"a PyTorch archive", is_torch_archive, {&libzip, &jansson}, import_torch_inputs, import_torch, NULL},
-    {"an MXNet model", is_mxnet, {&jansson}, import_mxnet_inputs, import_mxnet, mxnet_find_params},
-    {"an ONNX model", NULL, {NULL}, import_onnx_inputs, import_onnx, NULL},
+    {"a PyTorch archive",
+     is_torch_archive,
+     {&libzip, &jansson},
+     import_torch_inputs,
+     import_torch_weights,
+     import_torch,
+     NULL},
+    {"an MXNet model",
+     is_mxnet,
+     {&jansson},
+     import_mxnet_inputs,
+     import_mxnet_weights,
+     import_mxnet,
+     mxnet_find_params},
+    {"an ONNX model", NULL, {NULL}, import_onnx_inputs, import_onnx_weights, import_onnx, NULL},
 };
 
 const SourceFormat *format_of(Span file) {
@@ -95,11 +108,33 @@ Status import_inputs(Context *context, Span file, const ImportOptions *options, 
     return format->list_inputs(context, file, options, inputs);
 }
 
+static Status match_weights(Context *context, Span file, const ImportOptions *options, NamedWeights *stored,
+                            Map *replacements) {
+    *stored = (NamedWeights){0};
+    TRY(format_of(file)->list_weights(context, file, options, stored));
+    return named_weights_match(context, stored, options, replacements);
+}
+
+Status import_weights(Context *context, Span file, const ImportOptions *options, NamedWeights *weights) {
+    Map replacements;
+    TRY(check_libraries(context, format_of(file), options));
+    TRY(match_weights(context, file, options, weights, &replacements));
+    for (int i = 0; i < weights->count; i++) {
+        GivenConstant *value = &weights->at[i].value;
+        const void *data = map_get_string(&replacements, value->input);
+        value->data = data ? data : value->data;
+    }
+    return STATUS_OK;
+}
+
 Status import_model(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs) {
     const SourceFormat *format = format_of(file);
     ImportNeeds unwanted;
     needs = needs ? needs : &unwanted;
     *needs = (ImportNeeds){0};
     TRY(check_libraries(context, format, options));
-    return format->import(context, file, options, graph, needs);
+    ImportOptions *matched = arena_copy(context->arena, options, sizeof *options);
+    if (options->weights.count)
+        TRY(match_weights(context, file, options, &(NamedWeights){0}, &matched->replacements));
+    return format->import(context, file, matched, graph, needs);
 }

@@ -17,8 +17,9 @@ typedef struct SourceFormat {
     /* A glance that needs no library. It accepts a damaged file too, since the importer explains that best. */
     bool (*recognise)(Span file);
     const OptionalLibrary *libraries[MOST_FORMAT_LIBRARIES];
-    /* As import_onnx_inputs and import_onnx. */
+    /* As import_onnx_inputs, import_onnx_weights and import_onnx. */
     Status (*list_inputs)(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
+    Status (*list_weights)(Context *context, Span file, const ImportOptions *options, NamedWeights *weights);
     Status (*import)(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs);
     /* Of a format that keeps its weights apart: as mxnet_find_params. */
     const char *(*find_params)(Arena *arena, const char *path, int *choices);
@@ -30,6 +31,7 @@ bool format_is_onnx(const SourceFormat *format);
 
 /* These call the importer of the file's format. The graph borrows weights from `file`, and `needs` may be NULL. */
 MUST_CHECK Status import_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
+MUST_CHECK Status import_weights(Context *context, Span file, const ImportOptions *options, NamedWeights *weights);
 MUST_CHECK Status import_model(Context *context, Span file, const ImportOptions *options, Graph **graph,
                                ImportNeeds *needs);
 

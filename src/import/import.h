@@ -28,6 +28,14 @@ typedef struct GivenConstant {
     int64_t count;
     const void *data;
 } GivenConstant;
+typedef LIST(GivenConstant) GivenConstants;
+
+/* A weight that the user can read and replace. */
+typedef struct NamedWeight {
+    GivenConstant value; /* its `input` is the name */
+    const char *owner;   /* the first of the names that are tied to one tensor */
+} NamedWeight;
+typedef LIST(NamedWeight) NamedWeights;
 
 /* A change to try out on `tensor`: a transpose if `permutation` has entries, and otherwise a cast. */
 typedef struct TrialEdit {
@@ -49,7 +57,9 @@ typedef struct ImportOptions {
     bool is_file;       /* `name` is a path, which ends with the name of a file in `folder` */
     GivenParams params;
     LIST(GivenShape) shapes;
-    LIST(GivenConstant) constants;
+    GivenConstants constants;
+    GivenConstants weights;   /* to take the place of the file's */
+    Map replacements;         /* their elements by name, once import_model has checked them */
     bool is_trial;            /* only success matters, so a failure is not explained */
     const TrialEdit *edit;    /* or NULL */
     GivenOperators operators; /* a later one replaces an earlier one, or one of Tenon's, of the same name */
@@ -79,11 +89,15 @@ MUST_CHECK Status import_onnx(Context *context, Span file, const ImportOptions *
                               ImportNeeds *needs);
 /* Lists the inputs that are not weights, in order, without translating any node. */
 MUST_CHECK Status import_onnx_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
-/* The same two for a .pt2 archive. They explain PyTorch's other archives too. */
+/* Appends the named weights as the file holds them. */
+MUST_CHECK Status import_onnx_weights(Context *context, Span file, const ImportOptions *options, NamedWeights *weights);
+/* The same three for a .pt2 archive. They explain PyTorch's other archives too. */
 MUST_CHECK Status import_torch(Context *context, Span file, const ImportOptions *options, Graph **graph,
                                ImportNeeds *needs);
 MUST_CHECK Status import_torch_inputs(Context *context, Span file, const ImportOptions *options,
                                       DeclaredInputs *inputs);
+MUST_CHECK Status import_torch_weights(Context *context, Span file, const ImportOptions *options,
+                                       NamedWeights *weights);
 /* Decodes a file that holds one TensorProto. `tensor->input` is its name, and its elements may be borrowed from `file`.
  */
 MUST_CHECK Status import_onnx_tensor(Context *context, Span file, GivenConstant *tensor);

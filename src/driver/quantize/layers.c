@@ -127,6 +127,11 @@ Status quant_read(Context *context, const tenon_source *source, Mode mode, Quant
                  format->name);
         return diagnose_help(diagnostic, "export the model to ONNX, and quantize that");
     }
+    if (source->weights.count) {
+        diagnose(diagnostic, "cannot-quantize", "'%s' has replaced weights, and quantizing rewrites the file's own",
+                 source->name);
+        return diagnose_help(diagnostic, "put them in the ONNX model's initializers, and quantize that");
+    }
     TRY(onnx_decode(context, source->contents, source->name, &model->onnx));
     for (int i = 0; i < model->onnx.opsets.count; i++)
         model->opset = *model->onnx.opsets.at[i].domain ? model->opset : model->onnx.opsets.at[i].version;

@@ -5,6 +5,7 @@
 #include "import/mxnet/layer.h"
 #include "import/mxnet/mxnet.h"
 #include "import/mxnet/variables.h"
+#include "import/weights.h"
 #include "ir/outline.h"
 
 #include <string.h>
@@ -203,6 +204,20 @@ static Status read_model(Context *context, Span file, const ImportOptions *optio
 Status import_mxnet_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs) {
     MxnetSymbol symbol = {0};
     return read_model(context, file, options, &symbol, inputs);
+}
+
+Status import_mxnet_weights(Context *context, Span file, const ImportOptions *options, NamedWeights *weights) {
+    MxnetSymbol symbol = {0};
+    TRY(read_model(context, file, options, &symbol, &(DeclaredInputs){0}));
+    Map listed = {.arena = context->arena};
+    for (int i = 0; i < symbol.nodes.count; i++) {
+        const MxnetArray *array = symbol.nodes.at[i]->weight;
+        if (!array || !array->dtype || map_get_string(&listed, array->name))
+            continue;
+        map_put_string(&listed, array->name, array);
+        named_weights_add(context->arena, weights, array->name, array->dtype, &array->dims, array->data);
+    }
+    return STATUS_OK;
 }
 
 Status import_mxnet(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs) {

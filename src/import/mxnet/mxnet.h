@@ -6,11 +6,13 @@
 
 enum { MXNET_PARAMS_MAGIC = 0x112 }; /* the first 64 bits of a .params file */
 
-/* As import_onnx and import_onnx_inputs. The graph borrows weights from `options->params`. */
+/* As their counterparts for ONNX. The graph borrows weights from `options->params`. */
 MUST_CHECK Status import_mxnet(Context *context, Span file, const ImportOptions *options, Graph **graph,
                                ImportNeeds *needs);
 MUST_CHECK Status import_mxnet_inputs(Context *context, Span file, const ImportOptions *options,
                                       DeclaredInputs *inputs);
+MUST_CHECK Status import_mxnet_weights(Context *context, Span file, const ImportOptions *options,
+                                       NamedWeights *weights);
 
 /* The NAME of a path that ends with NAME-symbol.json or NAME.json, with its folder. */
 const char *mxnet_prefix(Arena *arena, const char *path);

@@ -150,6 +150,11 @@ Status mxnet_bind_variables(Context *context, const MxnetSymbol *symbol, const I
     Binder binder = {context, symbol, options, .params.by_name.arena = context->arena};
     if (options->params.path)
         TRY(mxnet_read_params(context, &options->params, &binder.params));
+    for (int i = 0; i < binder.params.arrays.count; i++) {
+        MxnetArray *array = &binder.params.arrays.at[i];
+        const void *data = map_get_string(&options->replacements, array->name);
+        array->data = data ? data : array->data;
+    }
     Map weight_operands = find_weight_operands(&binder);
     LIST(const MxnetNode *) unbound = {0};
     for (int i = 0; i < symbol->nodes.count; i++) {

@@ -1,6 +1,7 @@
 /* The ONNX importer's entry points: from a file's bytes to a graph with its inputs and outputs. */
 #include "import/faults.h"
 #include "import/inputs.h"
+#include "import/onnx/initializers.h"
 #include "import/onnx/operators.h"
 
 static Status declare_input(Builder *builder, const OnnxInput *input, DeclaredInput *declared) {
@@ -102,6 +103,7 @@ Status import_onnx(Context *context, Span file, const ImportOptions *options, Gr
     TRY(onnx_decode(context, file, model_name(options), &importer.model));
     if (!importer.model.graph->outputs.count)
         return diagnose(&context->diagnostic, "invalid-model", "the graph of '%s' has no outputs", model_name(options));
+    onnx_replace_initializers(context->arena, importer.model.graph, options);
     TRY(onnx_expand_functions(context, &importer.model));
     TRY(onnx_sort(context, importer.model.graph));
     TRY(onnx_bind_operators(&importer, &options->operators));

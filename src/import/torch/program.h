@@ -38,7 +38,9 @@ int64_t program_example_size(json_t *size);
 /* Whether a tensor so described was dense and in row-major order for the example inputs. */
 bool program_is_contiguous(const json_t *description);
 
-/* The stored tensor `name`, as a constant. Of a complex one it is the real part, and `imaginary` is set. */
-Value *program_weight(Builder *builder, const Program *program, const char *name, Value **imaginary);
+/* The stored tensor `name`, as a constant, with the elements `replacement` unless that is NULL. Of a complex one it is
+ * the real part, and `imaginary` is set. */
+Value *program_weight(Builder *builder, const Program *program, const char *name, const void *replacement,
+                      Value **imaginary);
 
 #endif

@@ -12,7 +12,8 @@ TorchWalk torch_walk_start(TorchImporter *importer, json_t *graph) {
 static void load_weight(TorchImporter *importer, Tensor *tensor) {
     Builder *builder = &importer->builder;
     Value *imaginary = NULL;
-    tensor->value = program_weight(builder, &importer->program, tensor->stored_as, &imaginary);
+    const void *replacement = map_get_string(&importer->options->replacements, tensor->stored_as);
+    tensor->value = program_weight(builder, &importer->program, tensor->stored_as, replacement, &imaginary);
     for (int i = 0; i < 2 && imaginary && !builder->failed; i++) {
         tensor->parts[i] = tensor_create(builder, i ? imaginary : tensor->value);
         tensor->parts[i]->stored_as = tensor->stored_as;

@@ -1,8 +1,10 @@
-/* Makes constants of stored tensors. A member of the archive is a whole storage, of which a tensor is a strided view.
- */
+/* Reads stored tensors, as constants or as named weights. A member of the archive is a whole storage, of which a tensor
+ * is a strided view. */
+#include "import/weights.h"
 #include "import/checks.h"
 #include "import/torch/program.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 typedef struct Strided {
@@ -62,6 +64,11 @@ static const void *copy_elements(Arena *arena, const Strided *view, const uint8_
     return copy;
 }
 
+/* Whether a copy would take far more memory than the file does. */
+static bool is_vastly_repeated(const Strided *view) {
+    return view->count > view->reach && view->count > MAX_IMPLIED_ELEMENTS;
+}
+
 /* A transposed or expanded weight stays in the file. Only one with gaps or overlaps is copied. */
 static Value *build_view(Builder *builder, DType dtype, const Strided *view, const uint8_t *storage) {
     Shape shape = shape_from_ints(builder->pool, view->sizes.at, view->sizes.count), stored = shape;
@@ -73,7 +80,7 @@ static Value *build_view(Builder *builder, DType dtype, const Strided *view, con
         order.at[axis] = axis;
     if (!is_dense(view, &order))
         order = storage_order(view);
-    if (!is_dense(view, &order) && view->count > view->reach && view->count > MAX_IMPLIED_ELEMENTS)
+    if (!is_dense(view, &order) && is_vastly_repeated(view))
         return refuse(builder, "too-large", "a weight that overlaps itself may have at most %d elements",
                       MAX_IMPLIED_ELEMENTS);
     if (!is_dense(view, &order))
@@ -96,44 +103,136 @@ static Value *build_parts(Builder *builder, DType dtype, Strided view, const uin
     return build_view(builder, dtype, &view, storage);
 }
 
-static Value *refuse_pickled(Builder *builder, const char *name) {
-    refuse(builder, "pickled-payload", "'%s' is stored as a pickle, which could run code, so it is not read", name);
-    diagnose_help(&builder->context->diagnostic,
-                  "it is a tensor subclass or a custom object; make it a plain tensor and export the model again");
-    return NULL;
+static Status refuse_pickled(Builder *builder, const char *name) {
+    builder_fail(builder, "pickled-payload", "'%s' is stored as a pickle, which could run code, so it is not read",
+                 name);
+    return diagnose_help(
+        &builder->context->diagnostic,
+        "it is a tensor subclass or a custom object; make it a plain tensor and export the model again");
 }
 
-Value *program_weight(Builder *builder, const Program *program, const char *name, Value **imaginary) {
-    bool is_weight = json_object_get(program->weights, name);
-    json_t *entry = json_object_get(is_weight ? program->weights : program->constants, name);
-    json_t *description = json_object_get(entry, "tensor_meta");
-    if (builder->failed)
-        return NULL;
+typedef struct StoredTensor {
+    DType dtype;
+    bool is_complex;
+    Strided view;
+    const uint8_t *storage;
+} StoredTensor;
+
+static json_t *find_entry(const Program *program, const char *name) {
+    json_t *entry = json_object_get(program->weights, name);
+    return entry ? entry : json_object_get(program->constants, name);
+}
+
+static bool is_pickled(const json_t *entry) {
+    return json_is_true(json_object_get(entry, "use_pickle"));
+}
+
+static Status read_stored(Builder *builder, const Program *program, const char *name, StoredTensor *tensor) {
+    json_t *entry = find_entry(program, name), *description = json_object_get(entry, "tensor_meta");
+    TRY(builder_status(builder));
     if (!entry)
-        return refuse(builder, "invalid-model", "the archive does not hold '%s'", name);
-    if (json_is_true(json_object_get(entry, "use_pickle")))
+        return builder_fail(builder, "invalid-model", "the archive does not hold '%s'", name);
+    if (is_pickled(entry))
         return refuse_pickled(builder, name);
     Arena *arena = builder->context->arena;
-    DType dtype = program_dtype(builder, description, arena_format(arena, "'%s'", name));
-    Strided view;
+    tensor->dtype = program_dtype(builder, description, arena_format(arena, "'%s'", name));
+    tensor->is_complex = program_is_complex(description);
     if (!ensure_rank_fits(builder, (int64_t)json_array_size(json_object_get(description, "sizes"))))
-        return NULL;
-    if (!read_layout(description, &view))
-        return refuse(builder, "invalid-model", "the sizes or strides of '%s' are damaged", name);
-    const char *member =
-        arena_format(arena, "data/%s/%s", is_weight ? "weights" : "constants", program_text(entry, "path_name"));
+        return STATUS_FAILED;
+    if (!read_layout(description, &tensor->view))
+        return builder_fail(builder, "invalid-model", "the sizes or strides of '%s' are damaged", name);
+    const char *folder = json_object_get(program->weights, name) ? "weights" : "constants";
+    const char *member = arena_format(arena, "data/%s/%s", folder, program_text(entry, "path_name"));
     Span storage;
     if (archive_borrow(program->archive, member, &storage) != STATUS_OK) {
         builder->failed = true;
-        return NULL;
+        return STATUS_FAILED;
     }
-    int parts = program_is_complex(description) ? 2 : 1;
-    if (!view.count || (uint64_t)view.reach <= storage.size / (size_t)dtype_bytes(dtype, parts))
-        return parts == 1 ? build_view(builder, dtype, &view, storage.data)
-                          : build_parts(builder, dtype, view, storage.data, imaginary);
-    refuse(builder, "invalid-model", "'%s' reaches beyond the %zu bytes that are stored for it", name, storage.size);
-    diagnose_help(&builder->context->diagnostic, "%s",
-                  storage.size ? "download or export the model again"
-                               : "load real weights before exporting: fake and meta tensors have none");
-    return NULL;
+    tensor->storage = storage.data;
+    size_t width = (size_t)dtype_bytes(tensor->dtype, tensor->is_complex ? 2 : 1);
+    if (!tensor->view.count || (uint64_t)tensor->view.reach <= storage.size / width)
+        return STATUS_OK;
+    builder_fail(builder, "invalid-model", "'%s' reaches beyond the %zu bytes that are stored for it", name,
+                 storage.size);
+    return diagnose_help(&builder->context->diagnostic, "%s",
+                         storage.size ? "download or export the model again"
+                                      : "load real weights before exporting: fake and meta tensors have none");
+}
+
+static Strided row_major(const Strided *view) {
+    Strided dense = {view->sizes, view->sizes, .count = view->count, .reach = view->count};
+    int64_t stride = view->count ? 1 : 0;
+    for (int axis = dense.sizes.count - 1; axis >= 0; stride *= dense.sizes.at[axis--])
+        dense.strides.at[axis] = stride;
+    return dense;
+}
+
+Value *program_weight(Builder *builder, const Program *program, const char *name, const void *replacement,
+                      Value **imaginary) {
+    StoredTensor tensor = {0};
+    if (read_stored(builder, program, name, &tensor) != STATUS_OK)
+        return NULL;
+    Strided view = replacement ? row_major(&tensor.view) : tensor.view;
+    const uint8_t *storage = replacement ? replacement : tensor.storage;
+    return tensor.is_complex ? build_parts(builder, tensor.dtype, view, storage, imaginary)
+                             : build_view(builder, tensor.dtype, &view, storage);
+}
+
+static bool is_row_major(const Strided *view) {
+    Strided dense = row_major(view);
+    for (int axis = 0; axis < view->sizes.count; axis++)
+        if (view->sizes.at[axis] > 1 && view->strides.at[axis] != dense.strides.at[axis])
+            return false;
+    return true;
+}
+
+/* Names that are the same view of one storage are tied. `owners` has the first name of each view. */
+static const char *find_owner(Map *owners, const StoredTensor *tensor, const char *name) {
+    const Strided *view = &tensor->view;
+    Text key = {.arena = owners->arena};
+    text_format(&key, "%p %d %d %" PRId64, (const void *)tensor->storage, (int)tensor->dtype, tensor->is_complex,
+                view->offset);
+    for (int axis = 0; axis < view->sizes.count; axis++)
+        text_format(&key, " %" PRId64 ":%" PRId64, view->sizes.at[axis], view->strides.at[axis]);
+    if (!map_get_string(owners, text_string(&key)))
+        map_put_string(owners, text_string(&key), name);
+    return map_get_string(owners, text_string(&key));
+}
+
+static Status list_weight(Builder *builder, const Program *program, const char *name, Map *owners,
+                          NamedWeights *weights) {
+    Arena *arena = builder->context->arena;
+    builder->location = location_create(arena, name, "Weight");
+    StoredTensor tensor = {0};
+    TRY(read_stored(builder, program, name, &tensor));
+    const Strided *view = &tensor.view;
+    if (is_vastly_repeated(view))
+        return STATUS_OK;
+    Ints dims = view->sizes;
+    if (!ensure_rank_fits(builder, dims.count + tensor.is_complex))
+        return STATUS_FAILED;
+    if (tensor.is_complex)
+        dims.at[dims.count++] = 2;
+    size_t width = (size_t)dtype_bytes(tensor.dtype, tensor.is_complex ? 2 : 1);
+    const uint8_t *first = view->count ? tensor.storage + (size_t)view->offset * width : NULL;
+    named_weights_add(arena, weights, name, tensor.dtype, &dims,
+                      !first || is_row_major(view) ? first : copy_elements(arena, view, first, width));
+    weights->at[weights->count - 1].owner = find_owner(owners, &tensor, name);
+    return STATUS_OK;
+}
+
+/* Tensor constants are left out: tracing makes them, and they can depend on the example's sizes. */
+Status import_torch_weights(Context *context, Span file, const ImportOptions *options, NamedWeights *weights) {
+    Program program;
+    TRY(program_open(context, file, options->name, &program));
+    Builder builder = builder_create(context, NULL);
+    Map owners = {.arena = context->arena};
+    const json_t *specs = json_object_get(json_object_get(program.module, "signature"), "input_specs");
+    for (size_t i = 0; i < json_array_size(specs); i++) {
+        Tagged spec = program_union(json_array_get(specs, i));
+        const char *name = program_text(spec.body, strcmp(spec.tag, "buffer") ? "parameter_name" : "buffer_name");
+        if (*name && !is_pickled(find_entry(&program, name)))
+            TRY(list_weight(&builder, &program, name, &owners, weights));
+    }
+    return STATUS_OK;
 }
