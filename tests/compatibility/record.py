@@ -78,6 +78,24 @@ for name in tenon.__all__:
             print(describe(f"{name}.{member}", value))
 """
 
+# Run by the release's own package, in the folder. A model with an input of no rank is pickled as its source.
+WRITE_PYTHON_FILES = """
+import pickle, pathlib, onnx, tenon
+from tenon.tvm import relay
+
+def write(name, contents):
+    pathlib.Path(name).write_bytes(contents)
+
+model = onnx.load("model.onnx")
+graph, lib, params = relay.build(relay.frontend.from_onnx(model)[0], "llvm")
+lib.export_library("relay.tar")
+write("relay.json", graph.encode())
+write("relay.params", relay.save_param_dict(params))
+write("artifact.pickle", pickle.dumps(tenon.load("model.so", threads=2)))
+model.graph.input[2].type.tensor_type.ClearField("shape")
+write("source.pickle", pickle.dumps(tenon.compile(model, target="llvm", opt_level=0, threads=2)))
+"""
+
 
 def sample_model():
     model, generator = onnx.parser.parse_model(MODEL), np.random.default_rng(0)
@@ -120,6 +138,7 @@ def main():
     if not (folder / "model.onnx").exists():
         onnx.save(sample_model(), folder / "model.onnx")
     tenon("compile", "model.onnx", "--target", "llvm", "-o", "model.so")
+    output(sys.executable, "-c", WRITE_PYTHON_FILES)
     tenon("tune", "model.onnx", "--target", "llvm", "--threads", "1", "--budget", "5", "-o", "model.tuning")
     # Whichever candidate won, one record is given a choice that the cost model would not make.
     records = re.sub(r"(?m)(?<=^\w{16} )\S+ +\S+(?=.*# features)", "direct 3x1", (folder / "model.tuning").read_text())

@@ -5,6 +5,7 @@ Each folder here was recorded from one release by record.py, and is never change
 
 import inspect
 import json
+import pickle
 import platform
 import re
 import subprocess
@@ -17,6 +18,8 @@ import pytest
 import tenon
 from compatibility.record import options_by_verb
 from support import assert_close, build_c_program, random, reference, refusal
+from tenon import tvm
+from tenon.tvm.contrib import graph_executor
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/model.so"))
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the artifacts are for x86-64")
@@ -47,6 +50,25 @@ def assert_answers(model, release):
 @needs_x86
 def test_the_artifact(release):
     assert_answers(tenon.load(release / "model.so", threads=2), release)
+
+
+@pytest.mark.parametrize("name", [pytest.param("artifact.pickle", marks=needs_x86), "source.pickle"])
+def test_the_pickles(release, name):
+    model = pickle.loads((release / name).read_bytes())
+    assert model.threads == 2
+    assert_answers(model, release)
+
+
+@needs_x86
+def test_the_files_of_a_relay_script(release):
+    library = tvm.runtime.load_module(release / "relay.tar")
+    module = graph_executor.create((release / "relay.json").read_text(), library, tvm.cpu())
+    module.load_params((release / "relay.params").read_bytes())
+    feeds = {"x": random(5, 3, 8, 8), "total": random(1, 4), "row": np.array([3])}
+    module.run(**feeds)
+    expected = reference(release / "model.onnx", feeds)
+    for name in ("scores", "best", "powers", "running"):
+        assert_close(module.get_output(name).numpy(), expected[name], label=name)
 
 
 @pytest.mark.parametrize("name", ["imported.tir", "optimised.tir"])
