@@ -108,6 +108,11 @@ TENON_API tenon_status tenon_options_set_cc(tenon_options *options, const char *
 /* A folder in which to keep the generated C, or NULL. */
 TENON_API tenon_status tenon_options_set_keep_c(tenon_options *options, const char *folder, tenon_error **error);
 
+/* Names a file that the caller has read, such as one that a constant or an input came from. No call with these options
+ * replaces it, by any name, just as none replaces a file of its source or its tuning records: that is an error with the
+ * code "output-is-input". */
+TENON_API tenon_status tenon_options_protect_file(tenon_options *options, const char *path, tenon_error **error);
+
 /* Called on the compiling thread as the work goes on. `total` is 0 for a stage that cannot be counted. */
 typedef void (*tenon_progress)(void *user, const char *stage, int64_t done, int64_t total);
 TENON_API void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user);
@@ -134,7 +139,8 @@ TENON_API void tenon_signature_free(tenon_signature *signature);
 /* An ONNX or MXNet model, or Tenon's IR as text. Immutable. Its contents are first examined when it is used. */
 typedef struct tenon_source tenon_source;
 
-/* Maps the file, which must not be overwritten in place until the source is freed. External data is found beside it. */
+/* Maps the file, which must not be overwritten in place until the source is freed or has had its last use. External
+ * data is found beside it. */
 TENON_API tenon_status tenon_source_open(const char *path, tenon_source **source, tenon_error **error);
 /* Borrows `bytes` until the source is freed. `name` is for messages, and `folder` holds any external data; both may be
  * NULL. */
@@ -148,6 +154,10 @@ TENON_API void tenon_source_free(tenon_source *source);
 TENON_API tenon_status tenon_source_set_params(tenon_source *source, const char *path, tenon_error **error);
 TENON_API tenon_status tenon_source_set_params_from_memory(tenon_source *source, const void *bytes, size_t size,
                                                            tenon_error **error);
+/* Gives the external data that an ONNX model has at `location`, in place of that file. It too borrows `bytes`, and may
+ * be called only before the source is used. */
+TENON_API tenon_status tenon_source_add_external_data(tenon_source *source, const char *location, const void *bytes,
+                                                      size_t size, tenon_error **error);
 /* The file of weights that was found or given, or NULL. The source owns the string. */
 TENON_API const char *tenon_source_params_path(const tenon_source *source);
 /* Whether the source is such a graph. */
@@ -186,7 +196,7 @@ TENON_API tenon_status tenon_source_check(const tenon_source *source, const teno
  * set; with them, the text is itself a source model. Free it with tenon_text_free. */
 TENON_API tenon_status tenon_source_ir(const tenon_source *source, const tenon_options *options, const char *after,
                                        bool weights, char **text, tenon_error **error);
-/* Writes an artifact to `path`, which is replaced whole or not at all, and must not be the source's own file. */
+/* Writes an artifact to `path`, as tenon_write_file would. */
 TENON_API tenon_status tenon_source_compile_to_file(const tenon_source *source, const tenon_options *options,
                                                     const char *path, tenon_error **error);
 /* Writes the model, its weights and the runtime to `folder` as C source that builds without Tenon. Its files and
@@ -199,14 +209,32 @@ TENON_API tenon_status tenon_source_compile(const tenon_source *source, const te
 
 TENON_API void tenon_text_free(char *text);
 
+/* ---- Files ---- */
+
+/* Replaces `path` whole or not at all, keeping its permissions. It refuses a file that the source or the options have
+ * read; either may be NULL. */
+TENON_API tenon_status tenon_write_file(const char *path, const void *bytes, size_t size, const tenon_source *source,
+                                        const tenon_options *options, tenon_error **error);
+
+/* A private folder in $TMPDIR, such as each compilation makes. It goes when it is freed, or when SIGHUP, SIGINT,
+ * SIGQUIT or SIGTERM ends the process: while it exists, those that have their default action have a handler. After any
+ * other end, the next compilation removes it. */
+typedef struct tenon_scratch tenon_scratch;
+
+TENON_API tenon_status tenon_scratch_create(tenon_scratch **scratch, tenon_error **error);
+TENON_API const char *tenon_scratch_path(const tenon_scratch *scratch);
+TENON_API void tenon_scratch_free(tenon_scratch *scratch);
+
 /* ---- Running a source model on any inputs ---- */
 
-/* Compiles a source model as its inputs demand, and keeps the results. Most models need one compilation. One with an
- * input that lacks a declared rank gets another for each shape of that input, and one whose structure an input decides
- * gets another for each of its values. Any number of threads may use a specializer at once. */
+/* Compiles a source model as its inputs demand, and keeps the results. Most models need one compilation. An input
+ * that lacks a declared rank is compiled for its first shape, and then with each axis that has varied as a symbol. A
+ * model whose structure an input decides gets another for each of its values. Any number of threads may use a
+ * specializer at once. */
 typedef struct tenon_specializer tenon_specializer;
 
-/* Copies `options` and borrows `source`, which must outlive it. It compiles at once if that needs no input. */
+/* Copies `options`, and compiles at once if that needs no input. Otherwise it copies the source, its weights and the
+ * tuning records. Either way `source` may then be freed, and its files changed. */
 TENON_API tenon_status tenon_specializer_create(const tenon_source *source, const tenon_options *options,
                                                 tenon_specializer **specializer, tenon_error **error);
 /* Frees its models too, as tenon_model_free does. */
@@ -217,10 +245,19 @@ TENON_API const tenon_signature *tenon_specializer_inputs(const tenon_specialize
 /* The one model that serves all inputs, or NULL if the choice depends on them. The specializer owns it. */
 TENON_API const tenon_model *tenon_specializer_model(const tenon_specializer *specializer);
 /* Finds or compiles the model for `inputs`: a tensor for each port of tenon_specializer_inputs, in order. The
- * specializer owns the model. It lacks the inputs that became constants, so bind the others by name. For
- * a sequence or an optional give one of its tensors, whose rank is all that matters, or NULL if it has none. */
+ * caller frees the model, and the specializer keeps the eight that were used last. It lacks the inputs that became
+ * constants, so bind the others by name. For a sequence or an optional give one of its tensors, whose rank is all that
+ * matters, or NULL if it has none. */
+TENON_API tenon_status tenon_specializer_acquire(tenon_specializer *specializer, const tenon_tensor *const *inputs,
+                                                 tenon_model **model, tenon_error **error);
+/* The same, but the specializer owns the model, and so keeps it until it is freed itself. */
 TENON_API tenon_status tenon_specializer_select(tenon_specializer *specializer, const tenon_tensor *const *inputs,
                                                 const tenon_model **model, tenon_error **error);
+
+/* Its copies, from which another process can make the same source; NULL past the last. The first is the model, and
+ * has no location. Nor have an MXNet graph's weights. The rest are external data. */
+TENON_API const void *tenon_specializer_file(const tenon_specializer *specializer, int index, const char **location,
+                                             size_t *size);
 
 /* ---- Tuning ---- */
 
@@ -341,7 +378,7 @@ TENON_API tenon_status tenon_quantizer_set_max_error(tenon_quantizer *quantizer,
 /* Copies `inputs`, a tensor for each port of tenon_source_inputs. `name` is for messages. */
 TENON_API tenon_status tenon_quantizer_add_sample(tenon_quantizer *quantizer, const char *name,
                                                   const tenon_tensor *const *inputs, tenon_error **error);
-/* Does the work. `path` is replaced whole or not at all, and must not be the source's own file. */
+/* Does the work. `path` is written as tenon_write_file would. */
 TENON_API tenon_status tenon_quantizer_write(tenon_quantizer *quantizer, const char *path, tenon_error **error);
 
 /* Of what was written: the largest relative L2 error of any float32 output on the samples, or NaN if there are none. */

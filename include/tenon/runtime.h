@@ -100,9 +100,13 @@ TENON_API bool tenon_is_artifact(const char *path);
 TENON_API tenon_status tenon_model_load(const char *path, tenon_model **model, tenon_error **error);
 /* The same for the contents of such a file, which are copied. */
 TENON_API tenon_status tenon_model_load_bytes(const void *bytes, size_t size, tenon_model **model, tenon_error **error);
+/* Checks the file as tenon_model_load does, but loads none of its code, so it need not be trusted. The model can be
+ * asked for its ports, target and steps, but not for a context. */
+TENON_API tenon_status tenon_model_inspect(const char *path, tenon_model **model, tenon_error **error);
 /* The contents of the model's file, which the model owns. It stores their number in `*size`. */
 TENON_API const void *tenon_model_bytes(const tenon_model *model, size_t *size);
-/* Copies the artifact to `path`, which is replaced whole or not at all. */
+/* Copies the artifact to `path`, which is replaced whole or not at all, and must not be a file that this process
+ * compiled the model from. */
 TENON_API tenon_status tenon_model_save(const tenon_model *model, const char *path, tenon_error **error);
 /* The model's memory, and all that was borrowed from it, goes once its last context has been freed too. */
 TENON_API void tenon_model_free(tenon_model *model);

@@ -135,6 +135,22 @@ def _is_foreign(value: object) -> bool:
     return hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
 
 
+def _has_masked(value: Any, ma: Any) -> bool:
+    if isinstance(value, list | tuple):
+        may_hold = any(issubclass(kind, list | tuple | ma.MaskedArray) for kind in set(map(type, value)))
+        return may_hold and any(_has_masked(part, ma) for part in value)
+    return isinstance(value, ma.MaskedArray) and bool(ma.is_masked(value))
+
+
+def unmasked(value: Any, what: str) -> Any:
+    """`value`, unless it is or holds a masked array that hides anything: NumPy converts those to what they hide."""
+    ma = sys.modules.get("numpy.ma")
+    if ma and _has_masked(value, ma):
+        help = "say what they stand for, as array.filled(0) does, or pass array.data for the values under the mask"
+        raise TenonError("lossy-conversion", f"{what} has masked elements, and a model takes no mask", help)
+    return value
+
+
 def dense(value: ArrayLike, name: str) -> Array:
     """The value of the input `name` as an aligned row-major array in this machine's byte order."""
     if _is_foreign(value):
@@ -142,7 +158,7 @@ def dense(value: ArrayLike, name: str) -> Array:
     elif hasattr(value, "asnumpy"):  # MXNet's, which NumPy would take apart element by element
         value = value.asnumpy()
     try:
-        array = np.asarray(value)
+        array = np.asarray(unmasked(value, f"input {name!r}"))
     except ValueError as error:
         raise TenonError("bad-array", f"input {name!r} is not an array: {error}") from None
     if array.dtype.kind in "SUT":

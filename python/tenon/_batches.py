@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tenon._array import Array
+from tenon._array import Array, unmasked
 from tenon._error import TenonError
 from tenon._library import unknown_name
 from tenon._model import Model
@@ -37,6 +37,10 @@ def _group_by_shape(columns: Sequence[Array]) -> list[list[int]]:
     for number, row in enumerate(zip(*columns, strict=True)):
         groups.setdefault(tuple(map(np.shape, row)), []).append(number)
     return list(groups.values())
+
+
+def _take(column: Array, rows: list[int]) -> Array:
+    return np.stack(unmasked(list(column[rows]), "a row")) if _holds_arrays(column) else column[rows]
 
 
 def _join(parts: Sequence[Array]) -> Array:
@@ -110,12 +114,7 @@ class Layout:
 
     def _run_groups(self, model: Model, columns: Sequence[Array]) -> list[Array]:
         groups = _group_by_shape(columns)
-        parts = [
-            self._run_rows(
-                model, [np.stack(list(column[rows])) if _holds_arrays(column) else column[rows] for column in columns]
-            )
-            for rows in groups
-        ]
+        parts = [self._run_rows(model, [_take(column, rows) for column in columns]) for rows in groups]
         order = np.argsort(np.concatenate(groups))
         return [_join(output)[order] for output in zip(*parts, strict=True)]
 

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Mapping
 from ctypes import byref, c_void_p
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from tenon._error import TenonError
 from tenon._examples import Examples
+from tenon._files import write_file
 from tenon._frontends import ModelLike
 from tenon._job import Job
 from tenon._library import c, call, take_text
@@ -35,8 +34,6 @@ def explain(
         profile: Whether to time each kernel.
         inputs: For the profile, by name. Others are made up, if their shapes are fixed.
     """
-    if isinstance(model, str | os.PathLike) and Path(path).exists() and Path(path).samefile(model):
-        raise TenonError("output-is-input", f"writing {os.fspath(path)!r} would destroy the source model")
     job = Job(model, **options)
     page = c_void_p()
     try:
@@ -47,5 +44,5 @@ def explain(
             call(c.source_explain, job.source, job.options, byref(page))
     finally:
         if page:
-            Path(path).write_text(take_text(page), encoding="ascii")
+            write_file(path, take_text(page).encode("ascii"), job.source, job.options)
     job.warnings.issue(depth=1)

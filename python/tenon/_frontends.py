@@ -108,6 +108,8 @@ def convert(
     for module, recognises in _FRONTENDS:
         if recognises(model):
             source: Source = import_module(module).convert(model, Request(example_inputs, dynamic_shapes, shapes or {}))
+            if is_path(model):
+                source = replace(source, origins=(os.path.abspath(os.fsdecode(model)),))
             break
     else:
         source = _as_it_is(model)

@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from tenon._array import c_dims, dense, wrap
+from tenon._files import protect
 from tenon._frontends import ModelLike, ParamsLike, convert
 from tenon._library import Handle, c, c_integer, call, encode, encode_path
 from tenon._source import Shape, open_source
@@ -80,5 +81,6 @@ class Job:
         )
         self.settings = options
         self.options = make_options(self.converted.shapes, **options)
+        protect(self.options, self.converted.origins)
         self.warnings = Warnings(self.options)
         self.source = open_source(self.converted)

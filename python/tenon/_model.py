@@ -118,7 +118,7 @@ class Model:
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         code = self._code
         if isinstance(code, Specializer):
-            return _unpickle_source, (_PICKLE_VERSION, code.source, code.settings, code.threads)
+            return _unpickle_source, (_PICKLE_VERSION, code.source(), code.settings, code.threads)
         # From protocol 5, the artifact goes from where it is mapped to the pickle, or to a buffer beside it.
         artifact: Any = _artifact_of(code)
         contents = pickle.PickleBuffer(artifact) if int(protocol) >= 5 else artifact.tobytes()

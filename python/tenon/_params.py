@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tenon._array import Array
+from tenon._array import Array, unmasked
 from tenon._error import TenonError
 from tenon._library import encode
 
@@ -19,7 +19,7 @@ _DENSE, _CPU = 0, 1
 
 
 def to_numpy(array: Any) -> Array:
-    return np.asarray(array.asnumpy() if hasattr(array, "asnumpy") else array)
+    return np.asarray(array.asnumpy() if hasattr(array, "asnumpy") else unmasked(array, "a weight"))
 
 
 def dtype_number(dtype: np.dtype[Any], name: str) -> int:

@@ -26,6 +26,8 @@ class Source:
         folder: Where the bytes' external data is.
         weights: Arrays by name that take the place of the model's own.
         frozen: Weights that exporting has written into the graph, and that so cannot be replaced.
+        external_data: The bytes of external data by location, in place of those files.
+        origins: The files that the bytes were made from, which no call writes over.
     """
 
     __module__ = "tenon"
@@ -35,9 +37,11 @@ class Source:
     params: bytes | str | os.PathLike[str] | None = field(default=None, repr=False)
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     folder: str | os.PathLike[str] | None = None
-    # The pickles of 0.1 lack these two, and so read the class's defaults.
+    # The pickles of 0.1 lack these, and so read the class's defaults.
     weights: Mapping[str, Array] | None = field(default=None, repr=False)
     frozen: Mapping[str, Array] | None = field(default=None, repr=False)
+    external_data: Mapping[str, bytes] | None = field(default=None, repr=False)
+    origins: tuple[str, ...] = ()
 
 
 def with_weights(source: Source, arrays: Mapping[str, Any]) -> Source:
@@ -75,4 +79,6 @@ def open_source(source: Source) -> Handle:
         call(c.source_set_params_from_memory, handle, source.params, len(source.params))
     elif source.params is not None:
         call(c.source_set_params, handle, encode_path(source.params))
+    for location, contents in (source.external_data or {}).items():
+        call(c.source_add_external_data, handle, encode(location), contents, len(contents))
     return handle

@@ -1,10 +1,10 @@
 """Chooses, and compiles if need be, the program for a model whose inputs decide its structure."""
 
 import copy
+import itertools
 import os
 from collections.abc import Sequence
-from ctypes import byref, c_void_p
-from dataclasses import replace
+from ctypes import byref, c_char, c_char_p, c_size_t, c_void_p
 from typing import Any, NamedTuple
 
 from tenon._array import dense, wrap
@@ -12,9 +12,12 @@ from tenon._container import Value, arrays_in
 from tenon._error import TenonError
 from tenon._fork import fork_waits
 from tenon._job import Job
-from tenon._library import Handle, c, call
+from tenon._library import Handle, c, decode
 from tenon._port import read_ports
 from tenon._program import Placement, Program, is_plain_tensor
+from tenon._source import Source
+
+_MOST_KEPT = 8  # as many as the library keeps
 
 
 class _Choice(NamedTuple):
@@ -36,7 +39,7 @@ class Specializer:
 
     def __init__(self, job: Job, threads: int, reason: TenonError) -> None:
         self._warnings = job.warnings
-        self._handle = Handle(c.specializer_create, c.specializer_free, job.source, job.options, borrowed=job.source)
+        self._handle = Handle(c.specializer_create, c.specializer_free, job.source, job.options)
         self.threads = threads
         self.placement: Placement | None = None
         self.reason = reason.args
@@ -46,8 +49,26 @@ class Specializer:
         self._last: tuple[_Choice, object] | None = None
         # What another process needs to make one like it, whatever its folder and whatever the caller changes later.
         source, constants = job.converted, job.settings.get("constants") or {}
-        self.source = replace(source, contents=_absolute(source.contents), params=_absolute(source.params))
+        self._name, self._shapes = source.name, {name: tuple(shape) for name, shape in source.shapes.items()}
+        self._weights = source.weights
         self.settings = {**job.settings, "constants": {name: dense(constants[name], name).copy() for name in constants}}
+        self.settings["tuning"] = _absolute(job.settings.get("tuning"))
+
+    def source(self) -> Source:
+        """The model as it was when this was made, whatever has become of its files."""
+        unnamed, external_data = [], {}
+        location, size = c_char_p(), c_size_t()
+        for index in itertools.count():
+            address = c.specializer_file(self._handle, index, byref(location), byref(size))
+            if not address:
+                break
+            contents = bytes((c_char * size.value).from_address(address))
+            if location.value is None:
+                unnamed.append(contents)
+            else:
+                external_data[decode(location.value)] = contents
+        params = unnamed[1] if len(unnamed) > 1 else None
+        return Source(unnamed[0], self._name, params, self._shapes, weights=self._weights, external_data=external_data)
 
     def with_threads(self, threads: int) -> "Specializer":
         other = copy.copy(self)
@@ -72,13 +93,17 @@ class Specializer:
     def _choose(self, values: Sequence[Value]) -> _Choice:
         tensors = [wrap(arrays[0]) if (arrays := arrays_in(value)) else None for value in values]
         pointers = (c_void_p * len(tensors))(*(tensor._as_parameter_ if tensor else c_void_p() for tensor in tensors))
-        model = c_void_p()
         with fork_waits:
-            call(c.specializer_select, self._handle, pointers, byref(model))
+            model = Handle(c.specializer_acquire, c.model_free, self._handle, pointers)
         self._warnings.issue(depth=4)
-        if model.value not in self._choices:
+        # A choice holds its model, so no other can be loaded at that address meanwhile.
+        address = model._as_parameter_.value
+        choice = self._choices.get(address)
+        if choice is None:
             program, names = Program(model, self.threads, self.placement), [port.name for port in self.inputs]
             passed = [names.index(port.name) for port in program.inputs]
-            fixed = [index for index in range(len(names)) if index not in passed]
-            self._choices.setdefault(model.value, _Choice(program, passed, fixed))
-        return self._choices[model.value]
+            choice = _Choice(program, passed, [index for index in range(len(names)) if index not in passed])
+        # Replaced and never changed, since other threads read it. The last used goes last.
+        others = [(key, other) for key, other in self._choices.items() if key != address]
+        self._choices = dict([*others, (address, choice)][-_MOST_KEPT:])
+        return choice

@@ -15,6 +15,7 @@ def each_weight(job: Job, dtype_of: Callable[[int], np.dtype[Any] | None] = nump
     """Copies, made one at a time. A weight for whose type `dtype_of` gives None comes as a vector of its bytes."""
     frozen = job.converted.frozen or {}
     listing = Handle(c.source_weights, c.weights_free, job.source, job.options, borrowed=job.source)
+    job.warnings.issue(depth=2)
     for index in range(c.weights_count(listing)):
         tensor = c.weights_tensor(listing, index)
         name, code = decode(c.tensor_name(tensor)), c.tensor_dtype(tensor)

@@ -66,6 +66,8 @@ static const Option options[] = {
      "which GPU a GPU's model runs on (default 0)"},
     {"--profile", NULL, NULL, FOR_BENCH | FOR_EXPLAIN, FLAG, AT(profile), 0, 0, "time each step too"},
     {"--json", NULL, NULL, FOR_JSON | FOR_BENCH, FLAG, AT(json), 0, 0, "print JSON, for errors too"},
+    {"--library", NULL, NULL, FOR_CHECK | FOR_RUN | FOR_BENCH, FLAG, AT(library), 0, 0,
+     "MODEL is a compiled library that you trust, though not named *.so"},
     {"--shape", NULL, "NAME=SHAPE", FOR_SOURCE, WORDS, AT(shapes), 0, 0,
      "an input's shape: 1x3x224x224 or batch,3,h,w"},
     {"--const", NULL, "NAME=VALUE", FOR_SOURCE, WORDS, AT(constants), 0, 0,

@@ -36,7 +36,7 @@ typedef struct PictureOptions {
 /* An option that was not given is zero if it is a flag, text, list or choice, and -1 if it is a number. */
 typedef struct Arguments {
     Words operands;
-    bool help;
+    bool help, library;
     const char *output;
     /* Compiling. */
     const char *target, *cc, *keep_c, *tuning, *params;
@@ -77,6 +77,7 @@ enum {
     FOR_JSON = 1 << 20,
     FOR_DOCTOR = 1 << 21,
     FOR_QUANTIZE = 1 << 22,
+    FOR_CHECK = 1 << 23,
     FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD | FOR_RECORDS,
 };
 

@@ -79,7 +79,6 @@ static tenon_status bind_argument(Binder *binder, const char *argument) {
     int index = match_assignment(binder->ports, argument, &path);
     if (index < 0 && sign && access(argument, F_OK))
         return refuse_input_name(job, binder->ports, job_string(job, argument, (size_t)(sign - argument)));
-    TRY(refuse_overwriting(job, binder->arguments->output, path));
     Contents *file = JOB_ARRAY(job, Contents, 1);
     TRY(read_file(job, path, file));
     if (index >= 0)

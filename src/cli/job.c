@@ -77,6 +77,19 @@ void job_record(Job *job, const char *code, const char *message) {
     job->message = message;
 }
 
+static void release_options(void *options) {
+    tenon_options_free(options);
+}
+
+tenon_status job_options(Job *job, tenon_options **options) {
+    if (!job->options) {
+        TRY(tenon_options_create(&job->options, &job->error));
+        job_defer(job, release_options, job->options);
+    }
+    *options = job->options;
+    return TENON_OK;
+}
+
 static void release_text(void *text) {
     tenon_text_free(text);
 }

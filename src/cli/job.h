@@ -18,6 +18,8 @@ enum { MAX_AXES = 32 }; /* of an array in a file or on the command line */
 /* A zeroed Job is ready. */
 typedef struct Job {
     struct Cleanup *cleanups;
+    tenon_options *options;     /* see job_options */
+    const tenon_source *source; /* the model that it has opened, or NULL */
     tenon_error *error;         /* the failure, if it was the library's */
     const char *code, *message; /* the failure, if it was the command's */
     const char *subject, *help; /* added to either */
@@ -42,6 +44,10 @@ void job_record(Job *job, const char *code, const char *message);
 /* These add to the failure just recorded: the fix, and the file or input that it concerns. */
 #define job_help(job, ...) ((job)->help = job_format(job, __VA_ARGS__), TENON_FAILED)
 #define job_blame(job, ...) ((job)->subject = job_format(job, __VA_ARGS__), TENON_FAILED)
+
+/* The options that it compiles with, made on first use. They know each file that it has read, and refuse to write it.
+ */
+tenon_status job_options(Job *job, tenon_options **options);
 
 /* Frees a text from the library in job_end. */
 void job_own_text(Job *job, char *text);

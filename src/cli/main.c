@@ -9,8 +9,8 @@
 #include <string.h>
 
 static const Verb verbs[] = {
-    {"check", "MODEL", "Type-check a model and print its inputs and outputs", false, FOR_JSON | FOR_COMPILING,
-     verb_check,
+    {"check", "MODEL", "Type-check a model and print its inputs and outputs", false,
+     FOR_CHECK | FOR_JSON | FOR_COMPILING, verb_check,
      "tenon check model.onnx\n"
      "tenon check model.onnx --shape input=batch,3,224,224\n"
      "tenon check model.onnx --json"},

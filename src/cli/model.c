@@ -18,7 +18,6 @@ static void release_context(void *context) {
 static void release_model(void *data) {
     Model *model = data;
     tenon_specializer_free(model->specializer);
-    tenon_options_free(model->options);
     tenon_source_free(model->source);
     tenon_model_free(model->artifact);
 }
@@ -44,7 +43,7 @@ static tenon_status list_inputs(Job *job, const Model *model, Ports *ports) {
 }
 
 static tenon_status create_options(Job *job, const Arguments *arguments, Model *model) {
-    TRY(tenon_options_create(&model->options, &job->error));
+    TRY(job_options(job, &model->options));
     if (arguments->target && tenon_options_set_target(model->options, arguments->target, &job->error) != TENON_OK) {
         job->misused = true;
         return TENON_FAILED;
@@ -53,8 +52,6 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
         TRY(tenon_options_set_opt_level(model->options, arguments->level, &job->error));
     static const char *const precisions[] = {"float32", "float32", "bfloat16", "float16", "tf32"};
     TRY(tenon_options_set_precision(model->options, precisions[arguments->precision], &job->error));
-    if (arguments->tuning)
-        TRY(refuse_overwriting(job, arguments->output, arguments->tuning));
     TRY(tenon_options_set_tuning(model->options, arguments->tuning, &job->error));
     for (int i = 0; i < arguments->output_values.count; i++)
         TRY(tenon_options_add_output_value(model->options, arguments->output_values.at[i], &job->error));
@@ -90,8 +87,7 @@ static tenon_status open_source(Job *job, const Arguments *arguments, const char
     TRY(tenon_source_open(path, &model->source, &job->error));
     if (arguments->params)
         TRY(tenon_source_set_params(model->source, arguments->params, &job->error));
-    if (tenon_source_params_path(model->source))
-        TRY(refuse_overwriting(job, arguments->output, tenon_source_params_path(model->source)));
+    job->source = model->source;
     TRY(list_inputs(job, model, &model->declared));
     for (int i = 0; i < arguments->shapes.count; i++) {
         ShapeAssignment shape;
@@ -140,7 +136,9 @@ static tenon_status open_artifact(Job *job, const Arguments *arguments, const ch
         (void)job_misuse(job, "%s cannot change '%s', which is compiled already", option, path);
         return job_help(job, "leave it out, or give the source model");
     }
-    TRY(tenon_model_load(path, &model->artifact, &job->error));
+    TRY(protect_file(job, path));
+    TRY((accept == ACCEPT_ARTIFACT_UNLOADED ? tenon_model_inspect : tenon_model_load)(path, &model->artifact,
+                                                                                      &job->error));
     int count = tenon_model_input_count(model->artifact);
     model->inputs = (Ports){JOB_ARRAY(job, const tenon_port *, count), count};
     for (int i = 0; i < count; i++)
@@ -149,21 +147,25 @@ static tenon_status open_artifact(Job *job, const Arguments *arguments, const ch
     return TENON_OK;
 }
 
-/* Loading an artifact runs its code, which nobody expects of a file that is named as a source model. */
-static bool is_named_as_source(const char *path) {
-    static const char *const extensions[] = {".onnx", ".pt2", ".json", ".params", ".tir", ".pb"};
-    for (int i = 0; i < COUNT_OF(extensions); i++)
-        if (has_extension(path, extensions[i]))
-            return true;
-    return false;
+/* As model.so and model.so.1.2 are. */
+static bool is_named_as_library(Job *job, const char *path) {
+    size_t length = strlen(path);
+    while (length && strchr(".0123456789", path[length - 1]))
+        length--;
+    return (!path[length] || path[length] == '.') && has_extension(job_string(job, path, length), ".so");
 }
 
 tenon_status model_open(Job *job, const Arguments *arguments, const char *path, Accept accept, Model **model) {
     *model = JOB_ARRAY(job, Model, 1);
     job_defer(job, release_model, *model);
-    if (accept != ACCEPT_SOURCE && !is_named_as_source(path) && tenon_is_artifact(path))
+    if (accept == ACCEPT_SOURCE || !(arguments->library || tenon_is_artifact(path)))
+        return open_source(job, arguments, path, *model);
+    if (arguments->library || is_named_as_library(job, path))
         return open_artifact(job, arguments, path, accept, *model);
-    return open_source(job, arguments, path, *model);
+    /* Loading an artifact runs its code, which nobody expects of a file called pytorch_model.bin. */
+    (void)job_fail(job, "not-a-source-model",
+                   "'%s' is compiled code, not a source model, and is not named as a library", path);
+    return job_help(job, "if you trust it as you would a program, name it *.so or add --library");
 }
 
 tenon_status fit_input(Job *job, const tenon_port *port, Datum given, Datum *fitted) {
@@ -176,6 +178,10 @@ tenon_status fit_input(Job *job, const tenon_port *port, Datum given, Datum *fit
     return TENON_OK;
 }
 
+static void release_selected(void *model) {
+    tenon_model_free(model);
+}
+
 static tenon_status select_model(Job *job, Model *model, const tenon_tensor *const *tensors,
                                  const tenon_model **selected) {
     *selected = model->artifact;
@@ -183,7 +189,10 @@ static tenon_status select_model(Job *job, Model *model, const tenon_tensor *con
         return TENON_OK;
     if (!model->specializer)
         TRY(tenon_specializer_create(model->source, model->options, &model->specializer, &job->error));
-    TRY(tenon_specializer_select(model->specializer, tensors, selected, &job->error));
+    tenon_model *acquired;
+    TRY(tenon_specializer_acquire(model->specializer, tensors, &acquired, &job->error));
+    job_defer(job, release_selected, acquired);
+    *selected = acquired;
     progress_erase();
     return TENON_OK;
 }

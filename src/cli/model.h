@@ -20,7 +20,7 @@ typedef struct Model {
     Ports inputs;                   /* those that a run must supply */
 } Model;
 
-typedef enum { ACCEPT_SOURCE, ACCEPT_ARTIFACT, ACCEPT_ARTIFACT_WITH_SHAPES } Accept;
+typedef enum { ACCEPT_SOURCE, ACCEPT_ARTIFACT, ACCEPT_ARTIFACT_WITH_SHAPES, ACCEPT_ARTIFACT_UNLOADED } Accept;
 
 tenon_status model_open(Job *job, const Arguments *arguments, const char *path, Accept accept, Model **model);
 

@@ -35,14 +35,7 @@ typedef struct Build {
 } Build;
 
 Status check_write(Context *context, const char *path, int problem) {
-    if (!problem)
-        return STATUS_OK;
-    diagnose(&context->diagnostic, "unwritable-file", "cannot write '%s': %s", path, file_problem_text(problem));
-    if (problem == ENOSPC || problem == EDQUOT)
-        diagnose_help(&context->diagnostic, "make room on that disk, or write to another");
-    if (problem == ENOENT)
-        diagnose_help(&context->diagnostic, "create its folder first");
-    return STATUS_FAILED;
+    return output_diagnose(&context->diagnostic, path, problem);
 }
 
 static Status check_output(const Build *build, int problem) {
@@ -54,17 +47,17 @@ static void report(const Build *build, const char *stage, int64_t done, int64_t 
         build->options->progress(build->options->progress_user, stage, done, total);
 }
 
-static Status write_sources(Context *context, const Program *program, const char *folder) {
+static Status write_sources(Context *context, const Program *program, const ReadFiles *read, const char *folder) {
     TRY(check_write(context, folder, make_folders(context->arena, folder, 0777)));
     for (int i = 0; i < program->units.count; i++) {
         const char *path = arena_format(context->arena, "%s/%s", folder, unit_file_name(context->arena, program, i));
         const char *text = program->units.at[i].text;
-        TRY(check_write(context, path, file_replace(path, text, strlen(text))));
+        TRY(output_write(&context->diagnostic, read, path, text, strlen(text)));
     }
     for (int i = 0; i < program->modules.count; i++) {
         const char *path = arena_format(context->arena, "%s/module_%d.%s", folder, i,
                                         program->target->gpu->architecture ? "cu" : "cl");
-        TRY(check_write(context, path, file_replace(path, program->modules.at[i], strlen(program->modules.at[i]))));
+        TRY(output_write(&context->diagnostic, read, path, program->modules.at[i], strlen(program->modules.at[i])));
     }
     return STATUS_OK;
 }
@@ -152,9 +145,11 @@ static void abandon_deferred(void *replacement) {
 
 Status artifact_build(Context *context, const Program *program, const BuildOptions *options, const char *path) {
     Arena *arena = context->arena;
+    const ReadFiles *read = &program->read;
+    TRY(output_check(&context->diagnostic, read, path));
     program = variants_join(arena, program);
     if (options->source_dir)
-        TRY(write_sources(context, program, options->source_dir));
+        TRY(write_sources(context, program, read, options->source_dir));
     if (program->target->gpu)
         TRY(gpu_units_complete(context, &program));
     Toolchain toolchain;

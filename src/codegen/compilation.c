@@ -1,18 +1,17 @@
 /* Compiling a program's units and linking them, a process for each core, behind the cache. */
 #include "codegen/compilation.h"
 
+#include "base/scratch.h"
 #include "codegen/cache.h"
 #include "codegen/process.h"
 #include "runtime/cpu.h"
 #include "runtime/file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum { LINES_SHOWN = 10, KERNEL_COST_PER_BYTE = 4 /* where host code costs 1 */ };
 
@@ -28,11 +27,12 @@ typedef struct Job {
 
 struct Compilation {
     Arena *arena;
+    Arena *files; /* holds the folder, and is freed after the jobs have been waited for */
     Diagnostic *diagnostic;
     const Program *program;
     const Toolchain *toolchain;
     Cache cache;
-    char *folder; /* temporary; NULL until a job needs it */
+    Scratch *folder; /* NULL until a job needs it */
     Job *units, link;
     Job **queue; /* the units, longest first, so that the cores finish together */
     int started, done;
@@ -84,6 +84,7 @@ Compilation *compilation_create(Context *context, const Program *program, const 
     int count = program->units.count, slots = cpu_usable_cores();
     Compilation *compilation = ARENA_NEW(arena, Compilation);
     *compilation = (Compilation){.arena = arena,
+                                 .files = arena_create_scratch(arena),
                                  .diagnostic = &context->diagnostic,
                                  .program = program,
                                  .toolchain = toolchain,
@@ -94,6 +95,7 @@ Compilation *compilation_create(Context *context, const Program *program, const 
                                  .watched = ARENA_ARRAY(arena, struct pollfd, slots),
                                  .slots = slots};
     arena_defer(arena, close_deferred, compilation);
+    scratch_sweep();
     plan_jobs(compilation);
     qsort(compilation->queue, (size_t)count, sizeof(Job *), by_falling_cost);
     if (cache_get(&compilation->cache, &compilation->link.key, &compilation->link.result))
@@ -110,10 +112,8 @@ static Status fail_to_write(const Compilation *compilation, int problem) {
 /* The path of one of a job's temporary files. */
 static Status temporary_path(Compilation *compilation, const Job *job, const char *suffix, const char **path) {
     if (!compilation->folder)
-        compilation->folder = mkdtemp(arena_format(compilation->arena, "%s/tenon-XXXXXX", file_temporary_folder()));
-    if (!compilation->folder)
-        return fail_to_write(compilation, errno);
-    *path = arena_format(compilation->arena, "%s/%s%s", compilation->folder, job->name, suffix);
+        TRY(scratch_create(compilation->files, compilation->diagnostic, &compilation->folder));
+    *path = arena_format(compilation->arena, "%s/%s%s", scratch_path(compilation->folder), job->name, suffix);
     return STATUS_OK;
 }
 
@@ -242,21 +242,10 @@ const Span *compilation_library(const Compilation *compilation) {
     return compilation->done > compilation->program->units.count ? &compilation->link.result : NULL;
 }
 
-static void remove_folder(const char *path) {
-    DIR *folder = opendir(path);
-    if (folder) {
-        for (const struct dirent *entry; (entry = readdir(folder));)
-            unlinkat(dirfd(folder), entry->d_name, 0);
-        closedir(folder);
-    }
-    rmdir(path);
-}
-
 /* Jobs are not killed: a compiler's own children would outlive it, and write into the folder as it is removed. */
 void compilation_close(Compilation *compilation) {
     while (compilation->running_count)
         process_finish(&compilation->running[--compilation->running_count]->process);
-    if (compilation->folder)
-        remove_folder(compilation->folder);
+    scratch_remove(compilation->folder);
     compilation->folder = NULL;
 }

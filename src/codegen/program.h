@@ -2,6 +2,7 @@
 #ifndef TENON_CODEGEN_PROGRAM_H
 #define TENON_CODEGEN_PROGRAM_H
 
+#include "base/output.h"
 #include "loop/evaluate.h"
 #include "ops/custom.h"
 #include "schedule/cpu/target.h"
@@ -47,6 +48,7 @@ typedef struct Program {
     int64_t weight_bytes;
     LIST(Step) steps;
     LIST(const char *) declarations; /* of the custom operators that it calls */
+    ReadFiles read;                  /* what it was made from, which nothing may be written over */
     int task_count;
     int64_t frame_bytes; /* the host program's own state */
     /* The variant that a CPU runs in preference to this one, or NULL. Its weights are the start of this one's. */

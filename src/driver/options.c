@@ -66,6 +66,7 @@ ImportOptions given_fork(Arena *arena, const ImportOptions *given) {
     ImportOptions fork = {.name = given->name,
                           .folder = given->folder,
                           .is_file = given->is_file,
+                          .external = given->external,
                           .params = given->params,
                           .weights = given->weights};
     for (int i = 0; i < given->shapes.count; i++)
@@ -88,6 +89,7 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
     Arena *arena = &copy->arena;
     copy->target = copy_string(arena, options->target);
     copy->tuning = copy_string(arena, options->tuning);
+    read_files_add_all(arena, &copy->read, &options->read);
     copy->level = options->level;
     copy->precision = options->precision;
     copy->warning = options->warning;
@@ -247,6 +249,19 @@ tenon_status tenon_options_add_output_value(tenon_options *options, const char *
     if (!options || !name)
         return error_null_argument(error, __func__);
     return call_guarded(add_output_value, &(Change){.options = options, .text = name}, &options->arena, error);
+}
+
+static Status protect_file(Context *context, void *data) {
+    (void)context;
+    const Change *change = data;
+    read_files_add(&change->options->arena, &change->options->read, change->text);
+    return STATUS_OK;
+}
+
+tenon_status tenon_options_protect_file(tenon_options *options, const char *path, tenon_error **error) {
+    if (!options || !path)
+        return error_null_argument(error, __func__);
+    return call_guarded(protect_file, &(Change){.options = options, .text = path}, &options->arena, error);
 }
 
 static Status disable_pass(Context *context, void *data) {

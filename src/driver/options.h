@@ -11,6 +11,8 @@
 struct tenon_options {
     Arena arena; /* holds what the rest points to */
     const char *target, *tuning;
+    Span tuning_text; /* a copy of that file, which is used in its place; or empty, with no data */
+    ReadFiles read;   /* the files that the caller has read */
     int level;
     Precision precision;
     ImportOptions given; /* its shapes and constants, at most one of each for an input */

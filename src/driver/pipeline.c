@@ -1,23 +1,23 @@
 /* The pipeline (import, passes, code generation, artifact), and the entry points that run all of it or a part. */
 #include "driver/pipeline.h"
 
+#include "base/scratch.h"
 #include "driver/call.h"
+#include "driver/files.h"
 #include "driver/tuning/records.h"
 #include "ir/outline.h"
 #include "ir/text.h"
 #include "passes/passes.h"
-#include "runtime/file.h"
+#include "runtime/model.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 Status pipeline_import(Context *context, const tenon_source *source, const tenon_options *options, ImportNeeds *needs,
                        Graph **graph) {
     options_announce(options, "importing");
     context->outline.count = 0;
     TRY(source_import(context, source, &options->given, graph, needs));
+    TRY(files_check_external(context, source, options));
     if (source->params_choices > 1)
         options_warn(options, "params-assumed",
                      arena_format(context->arena,
@@ -62,6 +62,7 @@ Status pipeline_generate(Context *context, const tenon_source *source, const ten
     options_announce(options, "generating code");
     int level = stages_have_schedules(options_stages(options)) ? options->level : 0;
     TRY(program_generate(context, graph, target, level, tuning, program));
+    program->read = files_read(context, source, options);
     return program_add_operators(context, program, &options->given.operators);
 }
 
@@ -85,40 +86,23 @@ Status pipeline_make_program(Context *context, const tenon_source *source, const
     return STATUS_OK;
 }
 
-typedef struct Temporary {
-    char *folder, *path;
-} Temporary;
-
-static void remove_temporary(void *data) {
-    const Temporary *temporary = data;
-    if (!temporary->path)
-        return;
-    unlink(temporary->path);
-    rmdir(temporary->folder);
-}
-
-/* A path in a private folder; both go when the context does. */
-static Status make_temporary(Context *context, const char **path) {
-    Temporary *temporary = ARENA_NEW(context->arena, Temporary);
-    temporary->folder = arena_format(context->arena, "%s/tenon-XXXXXX", file_temporary_folder());
-    char *file = arena_format(context->arena, "%s/model.so", temporary->folder);
-    arena_defer(context->arena, remove_temporary, temporary);
-    if (!mkdtemp(temporary->folder)) {
-        diagnose(&context->diagnostic, "unwritable-file", "cannot create a folder in '%s': %s", file_temporary_folder(),
-                 strerror(errno));
-        return diagnose_help(&context->diagnostic, "set TMPDIR to a folder that can be written");
-    }
-    *path = temporary->path = memcpy(file, temporary->folder, strlen(temporary->folder));
-    return STATUS_OK;
-}
-
 Status pipeline_load_program(Context *context, const tenon_options *options, const Program *program,
                              tenon_model **model) {
-    const char *path = NULL;
-    TRY(make_temporary(context, &path));
+    Scratch *folder;
+    TRY(scratch_create(context->arena, &context->diagnostic, &folder));
+    const char *path = arena_format(context->arena, "%s/model.so", scratch_path(folder));
     TRY(artifact_build(context, program, &options->build, path));
     tenon_error *error;
-    return tenon_model_load(path, model, &error) == TENON_OK ? STATUS_OK : diagnose_error(context, error);
+    tenon_status status = tenon_model_load(path, model, &error);
+    scratch_remove(folder);
+    if (status != TENON_OK)
+        return diagnose_error(context, error);
+    (*model)->read = read_files_copy(&program->read);
+    if ((*model)->read)
+        return STATUS_OK;
+    tenon_model_free(*model);
+    *model = NULL;
+    arena_give_up(context->arena);
 }
 
 Status pipeline_load(Context *context, const tenon_source *source, const tenon_options *options, ImportNeeds *needs,
@@ -165,10 +149,6 @@ static Status print_ir(Context *context, void *data) {
 
 static Status compile_to_file(Context *context, void *data) {
     Request *request = data;
-    if (source_owns_file(request->source, request->path)) {
-        diagnose(&context->diagnostic, "output-is-input", "writing '%s' would destroy the source model", request->path);
-        return diagnose_help(&context->diagnostic, "write to another path, such as model.so");
-    }
     Program program = {0};
     TRY(pipeline_make_variants(context, request->source, request->options, &request->needs, &program));
     return artifact_build(context, &program, &request->options->build, request->path);

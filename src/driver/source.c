@@ -26,7 +26,8 @@ static Status map_params(Context *context, tenon_source *source, const char *pat
     GivenParams params = {.path = copy_string(&source->arena, path)};
     TRY(file_map(&source->arena, &context->diagnostic, path, &params.contents));
     source->params = params;
-    source->has_params_file = !stat(path, &source->params_identity);
+    source->has_params_file = true;
+    read_files_add(&source->arena, &source->read, path);
     return STATUS_OK;
 }
 
@@ -44,7 +45,7 @@ static Status fill_source(Context *context, void *data) {
     source->name = copy_string(&source->arena, source->name);
     if (source->is_file) {
         TRY(file_map(&source->arena, &context->diagnostic, source->name, &source->contents));
-        source->is_file = !stat(source->name, &source->identity);
+        read_files_add(&source->arena, &source->read, source->name);
         const char *slash = strrchr(source->name, '/');
         source->folder = slash ? arena_string(context->arena, source->name, (size_t)(slash - source->name) + 1) : ".";
         find_params(context, source);
@@ -132,14 +133,26 @@ bool tenon_source_takes_params(const tenon_source *source) {
     return format_of(source->contents)->find_params;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+typedef struct ExternalRequest {
+    tenon_source *source;
+    ExternalFile file;
+} ExternalRequest;
+
+static Status add_external(Context *context, void *data) {
+    (void)context;
+    ExternalRequest *request = data;
+    Arena *arena = &request->source->arena;
+    request->file.name = request->file.location = copy_string(arena, request->file.location);
+    LIST_PUSH(arena, request->source->external, request->file);
+    return STATUS_OK;
 }
 
-bool source_owns_file(const tenon_source *source, const char *path) {
-    struct stat status;
-    return !stat(path, &status) && ((source->is_file && is_same_file(&status, &source->identity)) ||
-                                    (source->has_params_file && is_same_file(&status, &source->params_identity)));
+tenon_status tenon_source_add_external_data(tenon_source *source, const char *location, const void *bytes, size_t size,
+                                            tenon_error **error) {
+    if (!source || !location || (!bytes && size))
+        return error_null_argument(error, __func__);
+    ExternalFile file = {.location = location, .contents = {bytes ? bytes : "", size}};
+    return call_guarded(add_external, &(ExternalRequest){source, file}, &source->arena, error);
 }
 
 void tenon_source_free(tenon_source *source) {
@@ -168,6 +181,7 @@ static ImportOptions import_options(const tenon_source *source, const ImportOpti
     options.name = source->name;
     options.folder = source->folder;
     options.is_file = source->is_file;
+    options.external = source->external;
     options.params = source->params;
     options.weights = source->weights;
     return options;

@@ -2,26 +2,22 @@
 #ifndef TENON_DRIVER_SOURCE_H
 #define TENON_DRIVER_SOURCE_H
 
+#include "base/output.h"
 #include "driver/signature.h"
 #include "import/import.h"
-
-#include <sys/stat.h>
 
 struct tenon_source {
     Arena arena;
     Span contents;
     const char *name, *folder;
     bool is_file;
-    struct stat identity; /* of the file */
+    ReadFiles read; /* the model's file and that of its weights; see files_read for the rest */
+    ExternalFiles external;
     GivenParams params;
     bool has_params_file;
-    struct stat params_identity;
     int params_choices;     /* the files beside the model that the weights were chosen from */
     GivenConstants weights; /* replacements, whose elements are borrowed */
 };
-
-/* Whether `path` is the model's file, or that of its weights. */
-bool source_owns_file(const tenon_source *source, const char *path);
 
 /* Of `given`, these use the shapes and constants. */
 MUST_CHECK Status source_list_inputs(Context *context, const tenon_source *source, const ImportOptions *given,

@@ -1,7 +1,11 @@
 /* Compiles a source model for the inputs at hand. Only what the importer asks for is ever fixed: it is tried with
  * nothing, given what it says it needs, and tried again. What it needs may depend on what it was given, so each
- * compiled model remembers its own conditions. */
+ * compiled model remembers its own conditions.
+ *
+ * An input with no declared rank is first compiled for its whole shape, which gives the fastest code. Once an axis has
+ * been seen with another size, it is compiled as a symbol. */
 #include "driver/call.h"
+#include "driver/files.h"
 #include "driver/pipeline.h"
 #include "driver/tensor.h"
 
@@ -9,70 +13,131 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_KEPT = 8 }; /* each holds the weights and a descriptor */
+enum { VARIED = -1 };
+
 typedef enum { FIXED_NOTHING, FIXED_RANK, FIXED_SHAPE, FIXED_VALUE } Fixed;
 
 /* What a compiled model assumes of one input. */
 typedef struct Condition {
     Fixed fixed;
-    GivenConstant tensor; /* it has data only if the value is fixed */
+    GivenConstant tensor; /* it has data only if the value is fixed, and a fixed shape may have VARIED sizes */
 } Condition;
 
 typedef struct Specialization {
+    Arena arena;
     Condition *conditions; /* one for each input */
     tenon_model *model;
+    bool is_lent; /* the caller holds the model with no reference of its own, so it must stay */
     struct Specialization *next;
 } Specialization;
 
 struct tenon_specializer {
-    const tenon_source *source;
-    tenon_options options; /* its arena also holds the specializations */
+    const tenon_source *source; /* a private copy; NULL if there is a general model */
+    tenon_options options;      /* its arena also holds that copy */
     tenon_signature inputs;
-    const tenon_model *general;
-    _Atomic(Specialization *) compiled; /* only grows, at its head, so it is searched without the lock */
+    tenon_model *general;
+    Specialization *compiled; /* the last used first */
+    pthread_mutex_t listing;  /* guards that list */
     pthread_mutex_t compiling;
 };
 
 typedef struct Selection {
     tenon_specializer *specializer;
-    const tenon_tensor *const *inputs; /* NULL to compile only if nothing is needed */
-    const tenon_model *model;
+    const tenon_tensor *const *inputs;
+    bool lends;
+    Specialization *entry; /* while it is being made */
+    tenon_model *model;    /* a reference of the caller's */
 } Selection;
+
+/* Sizes of 0 and 1 always get code of their own, since operators such as Squeeze treat them apart. */
+static bool can_vary(int64_t size) {
+    return size > 1;
+}
 
 /* `input` is NULL for a sequence or an optional that holds no tensor. */
 static bool satisfies(const tenon_tensor *input, const Condition *condition) {
     if (condition->fixed == FIXED_NOTHING || !input)
         return true;
     const GivenConstant *fixed = &condition->tensor, *tensor = &input->value;
-    if (condition->fixed == FIXED_RANK)
+    if (tensor->rank != fixed->rank || condition->fixed == FIXED_RANK)
         return tensor->rank == fixed->rank;
-    if (tensor->rank != fixed->rank || memcmp(tensor->dims, fixed->dims, (size_t)fixed->rank * sizeof(int64_t)) != 0)
-        return false;
+    for (int axis = 0; axis < fixed->rank; axis++)
+        if (fixed->dims[axis] == VARIED ? !can_vary(tensor->dims[axis]) : fixed->dims[axis] != tensor->dims[axis])
+            return false;
     return condition->fixed == FIXED_SHAPE ||
            (tensor->dtype == fixed->dtype &&
             !memcmp(tensor->data, fixed->data, (size_t)dtype_bytes(fixed->dtype, fixed->count)));
 }
 
-static const tenon_model *find_compiled(tenon_specializer *specializer, const tenon_tensor *const *inputs) {
-    int count = specializer->inputs.inputs.count;
-    for (const Specialization *entry = atomic_load(&specializer->compiled); entry; entry = entry->next) {
-        int met = 0;
-        while (met < count && satisfies(inputs[met], &entry->conditions[met]))
-            met++;
-        if (met == count)
-            return entry->model;
+static void free_specializations(Specialization *entry) {
+    for (Specialization *next; entry; entry = next) {
+        next = entry->next;
+        tenon_model_free(entry->model);
+        arena_free(&entry->arena);
+        free(entry);
     }
-    return NULL;
+}
+
+/* Puts an entry that is not in the list at its head, and selects it. The list is locked. */
+static void use_entry(Selection *selection, Specialization *entry) {
+    entry->next = selection->specializer->compiled;
+    selection->specializer->compiled = entry;
+    entry->is_lent |= selection->lends;
+    selection->model = model_retain(entry->model);
+}
+
+static bool find_compiled(Selection *selection) {
+    tenon_specializer *specializer = selection->specializer;
+    int count = specializer->inputs.inputs.count;
+    pthread_mutex_lock(&specializer->listing);
+    for (Specialization **link = &specializer->compiled, *entry; (entry = *link); link = &entry->next) {
+        int met = 0;
+        while (met < count && satisfies(selection->inputs[met], &entry->conditions[met]))
+            met++;
+        if (met == count) {
+            *link = entry->next;
+            use_entry(selection, entry);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&specializer->listing);
+    return selection->model;
+}
+
+static void remember(Selection *selection) {
+    tenon_specializer *specializer = selection->specializer;
+    Specialization *dropped = NULL;
+    pthread_mutex_lock(&specializer->listing);
+    use_entry(selection, selection->entry);
+    selection->entry = NULL;
+    int kept = 0;
+    for (Specialization **link = &specializer->compiled, *entry; (entry = *link); link = &entry->next) {
+        if (!entry->is_lent && ++kept > MOST_KEPT) {
+            *link = entry->next;
+            entry->next = NULL;
+            dropped = entry;
+            break;
+        }
+    }
+    pthread_mutex_unlock(&specializer->listing);
+    free_specializations(dropped);
 }
 
 /* Raises what is fixed of the named inputs to `wanted`, and says whether that changed anything. */
-static bool fix_inputs(const Selection *selection, const char *const *names, int count, Fixed wanted, Fixed *fixed) {
+static bool fix_inputs(const Selection *selection, const char *const *names, int count, Fixed wanted) {
     const tenon_signature *signature = &selection->specializer->inputs;
     bool changed = false;
     for (int i = 0; i < signature->inputs.count; i++) {
+        Condition *condition = &selection->entry->conditions[i];
         Fixed level = signature->inputs.at[i].kind == TENON_KIND_TENSOR ? wanted : FIXED_RANK;
         for (int j = 0; j < count && selection->inputs[i]; j++) {
-            if (fixed[i] < level && !strcmp(names[j], signature->inputs.at[i].name)) {
-                fixed[i] = level;
+            if (condition->fixed < level && !strcmp(names[j], signature->inputs.at[i].name)) {
+                GivenConstant tensor = selection->inputs[i]->value;
+                size_t bytes = level == FIXED_VALUE ? (size_t)dtype_bytes(tensor.dtype, tensor.count) : 0;
+                tensor.input = signature->inputs.at[i].name;
+                tensor.data = arena_copy(&selection->entry->arena, tensor.data, bytes);
+                *condition = (Condition){level, tensor};
                 changed = true;
             }
         }
@@ -80,72 +145,102 @@ static bool fix_inputs(const Selection *selection, const char *const *names, int
     return changed;
 }
 
-static tenon_options fixed_options(Arena *arena, const Selection *selection, const Fixed *fixed) {
+static tenon_options fixed_options(Arena *arena, const Selection *selection) {
     const tenon_specializer *specializer = selection->specializer;
     tenon_options options = specializer->options;
     options.given = given_fork(arena, &options.given);
-    for (int i = 0; selection->inputs && i < specializer->inputs.inputs.count; i++) {
-        if (fixed[i] == FIXED_NOTHING)
+    for (int i = 0; i < specializer->inputs.inputs.count; i++) {
+        const Condition *condition = &selection->entry->conditions[i];
+        if (condition->fixed == FIXED_NOTHING)
             continue;
-        GivenConstant tensor = selection->inputs[i]->value;
-        tensor.input = specializer->inputs.inputs.at[i].name;
-        GivenShape shape = shape_of_sizes(tensor.input, tensor.rank, tensor.dims);
-        for (int axis = 0; fixed[i] == FIXED_RANK && axis < shape.rank; axis++)
+        GivenShape shape = shape_of_sizes(condition->tensor.input, condition->tensor.rank, condition->tensor.dims);
+        for (int axis = 0; condition->fixed == FIXED_RANK && axis < shape.rank; axis++)
             shape.dims[axis].size = -1;
-        if (fixed[i] != FIXED_VALUE)
+        if (condition->fixed != FIXED_VALUE)
             give_shape(arena, &options.given, &shape);
         else
-            give_constant(arena, &options.given, &tensor);
+            give_constant(arena, &options.given, &condition->tensor);
     }
     return options;
 }
 
-static void release_model(void *model) {
-    tenon_model_free(*(tenon_model **)model);
-}
-
-static void remember(Selection *selection, const Fixed *fixed, tenon_model **model) {
-    tenon_specializer *specializer = selection->specializer;
-    Arena *arena = &specializer->options.arena;
-    Specialization *entry = ARENA_NEW(arena, Specialization);
-    entry->conditions = ARENA_ARRAY(arena, Condition, specializer->inputs.inputs.count);
-    for (int i = 0; selection->inputs && i < specializer->inputs.inputs.count; i++) {
-        if (fixed[i] == FIXED_NOTHING)
-            continue;
-        GivenConstant tensor = selection->inputs[i]->value;
-        size_t bytes = fixed[i] == FIXED_VALUE ? (size_t)dtype_bytes(tensor.dtype, tensor.count) : 0;
-        tensor.data = arena_copy(arena, tensor.data, bytes);
-        entry->conditions[i] = (Condition){fixed[i], tensor};
-    }
-    selection->model = entry->model = *model;
-    *model = NULL;
-    entry->next = atomic_load(&specializer->compiled);
-    atomic_store(&specializer->compiled, entry);
-}
-
-static Status specialize(Context *context, void *data) {
-    Selection *selection = data;
-    const tenon_signature *signature = &selection->specializer->inputs;
-    Fixed *fixed = ARENA_ARRAY(context->arena, Fixed, signature->inputs.count);
-    /* The context owns the model until it is remembered, in case memory runs out before. */
-    tenon_model **model = ARENA_NEW(context->arena, tenon_model *);
-    arena_defer(context->arena, release_model, (void *)model);
+/* Imports with exact shapes, so that a wrong one gets the best error and makes no axis a symbol. */
+static Status find_conditions(Context *context, const Selection *selection) {
     for (;;) {
         Context *attempt = attempt_begin(context);
-        tenon_options options = fixed_options(attempt->arena, selection, fixed);
+        tenon_options options = fixed_options(attempt->arena, selection);
         ImportNeeds needs = {0};
-        if (pipeline_load(attempt, selection->specializer->source, &options, &needs, model) == STATUS_OK) {
-            remember(selection, fixed, model);
+        Graph *graph;
+        if (source_import(attempt, selection->specializer->source, &options.given, &graph, &needs) == STATUS_OK) {
+            attempt_end(attempt);
             return STATUS_OK;
         }
         context->diagnostic = attempt->diagnostic;
         if (!import_is_in_need(&attempt->diagnostic))
             return STATUS_FAILED;
-        if (!selection->inputs)
-            return STATUS_OK;
-        bool more_shapes = fix_inputs(selection, needs.shapes.at, needs.shapes.count, FIXED_SHAPE, fixed);
-        bool more_values = fix_inputs(selection, needs.constants.at, needs.constants.count, FIXED_VALUE, fixed);
+        bool more_shapes = fix_inputs(selection, needs.shapes.at, needs.shapes.count, FIXED_SHAPE);
+        bool more_values = fix_inputs(selection, needs.constants.at, needs.constants.count, FIXED_VALUE);
         if (!more_shapes && !more_values)
+            return STATUS_FAILED;
+        attempt_end(attempt);
+    }
+}
+
+/* Marks the axes of inputs with no declared rank that had another size in a model that is kept. */
+static void mark_varied(const Selection *selection) {
+    tenon_specializer *specializer = selection->specializer;
+    pthread_mutex_lock(&specializer->listing);
+    for (const Specialization *other = specializer->compiled; other; other = other->next) {
+        for (int i = 0; i < specializer->inputs.inputs.count; i++) {
+            Condition *now = &selection->entry->conditions[i];
+            const Condition *before = &other->conditions[i];
+            if (specializer->inputs.inputs.at[i].rank >= 0 || now->fixed != FIXED_SHAPE ||
+                before->fixed != FIXED_SHAPE || before->tensor.rank != now->tensor.rank)
+                continue;
+            for (int axis = 0; axis < now->tensor.rank; axis++)
+                if (now->tensor.dims[axis] != before->tensor.dims[axis] && can_vary(now->tensor.dims[axis]))
+                    now->tensor.dims[axis] = VARIED;
+        }
+    }
+    pthread_mutex_unlock(&specializer->listing);
+}
+
+/* Gives the input with this name, or with NULL every input, its exact shape back. Says whether that changed anything.
+ */
+static bool unmark_varied(const Selection *selection, const char *name) {
+    bool changed = false;
+    for (int i = 0; i < selection->specializer->inputs.inputs.count; i++) {
+        GivenConstant *tensor = &selection->entry->conditions[i].tensor;
+        for (int axis = 0; axis < tensor->rank; axis++) {
+            if (tensor->dims[axis] == VARIED && (!name || !strcmp(name, tensor->input))) {
+                tensor->dims[axis] = selection->inputs[i]->value.dims[axis];
+                changed = true;
+            }
+        }
+    }
+    return changed;
+}
+
+static Status specialize(Context *context, void *data) {
+    Selection *selection = data;
+    const tenon_specializer *specializer = selection->specializer;
+    Specialization *entry = selection->entry;
+    entry->conditions = ARENA_ARRAY(&entry->arena, Condition, specializer->inputs.inputs.count);
+    TRY(find_conditions(context, selection));
+    if (!specializer->options.tuning) /* records are for exact shapes */
+        mark_varied(selection);
+    for (;;) {
+        Context *attempt = attempt_begin(context);
+        tenon_options options = fixed_options(attempt->arena, selection);
+        ImportNeeds needs = {0};
+        if (pipeline_load(attempt, specializer->source, &options, &needs, &entry->model) == STATUS_OK)
+            return STATUS_OK;
+        context->diagnostic = attempt->diagnostic;
+        bool is_more_exact = false;
+        for (int i = 0; i < needs.shapes.count; i++)
+            is_more_exact |= unmark_varied(selection, needs.shapes.at[i]);
+        /* A C compiler that was interrupted is not started again. */
+        if (!strcmp(attempt->diagnostic.code, "compiler-failed") || (!is_more_exact && !unmark_varied(selection, NULL)))
             return STATUS_FAILED;
         attempt_end(attempt);
     }
@@ -153,18 +248,23 @@ static Status specialize(Context *context, void *data) {
 
 typedef struct Start {
     tenon_specializer *specializer;
+    const tenon_source *source;
     const tenon_options *options;
 } Start;
 
 static Status start(Context *context, void *data) {
-    tenon_specializer *specializer = ((const Start *)data)->specializer;
-    options_copy(&specializer->options, ((const Start *)data)->options);
+    const Start *given = data;
+    tenon_specializer *specializer = given->specializer;
+    options_copy(&specializer->options, given->options);
     specializer->inputs.arena.exhausted = context->arena->exhausted;
-    TRY(source_list_inputs(context, specializer->source, &specializer->options.given, &specializer->inputs));
-    Selection selection = {.specializer = specializer};
-    TRY(specialize(context, &selection));
-    specializer->general = selection.model;
-    return STATUS_OK;
+    TRY(source_list_inputs(context, given->source, &specializer->options.given, &specializer->inputs));
+    if (pipeline_load(context, given->source, &specializer->options, &(ImportNeeds){0}, &specializer->general) ==
+        STATUS_OK)
+        return STATUS_OK;
+    if (!import_is_in_need(&context->diagnostic))
+        return STATUS_FAILED;
+    specializer->source = given->source;
+    return files_detach(context, &specializer->source, &specializer->options);
 }
 
 tenon_status tenon_specializer_create(const tenon_source *source, const tenon_options *options,
@@ -174,9 +274,10 @@ tenon_status tenon_specializer_create(const tenon_source *source, const tenon_op
     tenon_specializer *made = calloc(1, sizeof *made);
     if (!made)
         return error_out_of_memory(error);
-    made->source = source;
+    pthread_mutex_init(&made->listing, NULL);
     pthread_mutex_init(&made->compiling, NULL);
-    if (call_guarded(start, &(Start){made, options_or_default(options)}, &made->options.arena, error) != TENON_OK) {
+    if (call_guarded(start, &(Start){made, source, options_or_default(options)}, &made->options.arena, error) !=
+        TENON_OK) {
         tenon_specializer_free(made);
         return TENON_FAILED;
     }
@@ -187,10 +288,11 @@ tenon_status tenon_specializer_create(const tenon_source *source, const tenon_op
 void tenon_specializer_free(tenon_specializer *specializer) {
     if (!specializer)
         return;
-    for (const Specialization *entry = atomic_load(&specializer->compiled); entry; entry = entry->next)
-        tenon_model_free(entry->model);
+    free_specializations(specializer->compiled);
+    tenon_model_free(specializer->general);
     arena_free(&specializer->inputs.arena);
     arena_free(&specializer->options.arena);
+    pthread_mutex_destroy(&specializer->listing);
     pthread_mutex_destroy(&specializer->compiling);
     free(specializer);
 }
@@ -203,22 +305,36 @@ const tenon_model *tenon_specializer_model(const tenon_specializer *specializer)
     return specializer->general;
 }
 
-/* Another thread may have compiled it while this one waited for the lock. */
-static tenon_status compile_once(Selection *selection, tenon_error **error) {
-    tenon_specializer *specializer = selection->specializer;
-    pthread_mutex_lock(&specializer->compiling);
-    selection->model = find_compiled(specializer, selection->inputs);
-    tenon_status status =
-        selection->model ? TENON_OK : call_guarded(specialize, selection, &specializer->options.arena, error);
-    pthread_mutex_unlock(&specializer->compiling);
+const void *tenon_specializer_file(const tenon_specializer *specializer, int index, const char **location,
+                                   size_t *size) {
+    const tenon_source *source = specializer->source;
+    if (!source)
+        return NULL;
+    int first_external = source->params.contents.data ? 2 : 1;
+    if (!is_index(index, first_external + source->external.count))
+        return NULL;
+    ExternalFile file = index < first_external
+                            ? (ExternalFile){.contents = index ? source->params.contents : source->contents}
+                            : source->external.at[index - first_external];
+    *location = file.location;
+    *size = file.contents.size;
+    return file.contents.data;
+}
+
+static tenon_status compile_entry(Selection *selection, tenon_error **error) {
+    selection->entry = calloc(1, sizeof *selection->entry);
+    if (!selection->entry)
+        return error_out_of_memory(error);
+    tenon_status status = call_guarded(specialize, selection, &selection->entry->arena, error);
+    if (status == TENON_OK)
+        remember(selection);
+    free_specializations(selection->entry);
     return status;
 }
 
-tenon_status tenon_specializer_select(tenon_specializer *specializer, const tenon_tensor *const *inputs,
-                                      const tenon_model **model, tenon_error **error) {
-    static const tenon_tensor *const none[1];
-    if (!specializer || !model)
-        return error_null_argument(error, __func__);
+static tenon_status choose_model(Selection *selection, tenon_error **error) {
+    tenon_specializer *specializer = selection->specializer;
+    const tenon_tensor *const *inputs = selection->inputs;
     for (int i = 0; i < specializer->inputs.inputs.count; i++) {
         const tenon_port *port = &specializer->inputs.inputs.at[i];
         if (inputs && !inputs[i] && port->kind != TENON_KIND_TENSOR)
@@ -229,10 +345,34 @@ tenon_status tenon_specializer_select(tenon_specializer *specializer, const teno
         if (tenon_port_check_shape(port, inputs[i]->value.rank, inputs[i]->value.dims, error) != TENON_OK)
             return TENON_FAILED;
     }
-    Selection selection = {specializer, inputs ? inputs : none, NULL};
-    selection.model = find_compiled(specializer, selection.inputs);
-    if (!selection.model && compile_once(&selection, error) != TENON_OK)
-        return TENON_FAILED;
+    if (specializer->general)
+        selection->model = model_retain(specializer->general);
+    if (selection->model || find_compiled(selection))
+        return TENON_OK;
+    /* Another thread may compile it while this one waits for the lock. */
+    pthread_mutex_lock(&specializer->compiling);
+    tenon_status status = find_compiled(selection) ? TENON_OK : compile_entry(selection, error);
+    pthread_mutex_unlock(&specializer->compiling);
+    return status;
+}
+
+tenon_status tenon_specializer_acquire(tenon_specializer *specializer, const tenon_tensor *const *inputs,
+                                       tenon_model **model, tenon_error **error) {
+    if (!specializer || !model)
+        return error_null_argument(error, __func__);
+    Selection selection = {.specializer = specializer, .inputs = inputs};
+    tenon_status status = choose_model(&selection, error);
     *model = selection.model;
-    return TENON_OK;
+    return status;
+}
+
+tenon_status tenon_specializer_select(tenon_specializer *specializer, const tenon_tensor *const *inputs,
+                                      const tenon_model **model, tenon_error **error) {
+    if (!specializer || !model)
+        return error_null_argument(error, __func__);
+    Selection selection = {.specializer = specializer, .inputs = inputs, .lends = true};
+    tenon_status status = choose_model(&selection, error);
+    *model = selection.model;
+    tenon_model_free(selection.model);
+    return status;
 }

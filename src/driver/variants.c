@@ -1,6 +1,7 @@
 /* Generates a program for each CPU that a target names. */
 #include "codegen/variants.h"
 
+#include "driver/files.h"
 #include "driver/pipeline.h"
 
 /* Whether every CPU that has these features would take an earlier variant. So a model with no integer products gets
@@ -51,5 +52,6 @@ Status pipeline_make_variants(Context *context, const tenon_source *source, cons
             *program = *next;
         }
     }
+    program->read = files_read(context, source, options); /* with the records, whichever variant used them */
     return STATUS_OK;
 }

@@ -1,7 +1,6 @@
 /* Lists a source model's named weights, and replaces them. */
 #include "driver/call.h"
-#include "driver/options.h"
-#include "driver/source.h"
+#include "driver/files.h"
 #include "driver/tensor.h"
 
 #include <stdlib.h>
@@ -39,6 +38,7 @@ static Status list_weights(Context *context, void *data) {
         context->diagnostic = lasting->diagnostic;
         return STATUS_FAILED;
     }
+    TRY(files_check_external(context, listing->source, listing->options));
     for (int i = 0; i < named.count; i++)
         LIST_PUSH(arena, listing->weights->tensors, make_tensor(arena, &named.at[i].value));
     return STATUS_OK;
@@ -73,14 +73,14 @@ void tenon_weights_free(tenon_weights *weights) {
     free(weights);
 }
 
-typedef struct Replacement {
+typedef struct WeightRequest {
     tenon_source *source;
     GivenConstant weight;
-} Replacement;
+} WeightRequest;
 
 static Status add_replacement(Context *context, void *data) {
     (void)context;
-    Replacement *replacement = data;
+    WeightRequest *replacement = data;
     tenon_source *source = replacement->source;
     replacement->weight.input = copy_string(&source->arena, replacement->weight.input);
     LIST_PUSH(&source->arena, source->weights, replacement->weight);
@@ -91,7 +91,7 @@ tenon_status tenon_source_set_weight(tenon_source *source, const char *name, con
                                      tenon_error **error) {
     if (!source || !name || !value)
         return error_null_argument(error, __func__);
-    Replacement replacement = {source, value->value};
+    WeightRequest replacement = {source, value->value};
     replacement.weight.input = name;
     return call_guarded(add_replacement, &replacement, &source->arena, error);
 }

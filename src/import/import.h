@@ -51,10 +51,20 @@ typedef struct GivenParams {
     Span contents;
 } GivenParams;
 
+/* A file of an ONNX model's external data. */
+typedef struct ExternalFile {
+    const char *location; /* as the model gives it */
+    const char *name;     /* of the file that this leads to, without its folder */
+    Span contents;
+    bool ends_with_tensor; /* of those read so far */
+} ExternalFile;
+typedef LIST(ExternalFile) ExternalFiles;
+
 typedef struct ImportOptions {
-    const char *name;   /* of the model, for messages */
-    const char *folder; /* where external data is; NULL for a model that came from memory */
-    bool is_file;       /* `name` is a path, which ends with the name of a file in `folder` */
+    const char *name;       /* of the model, for messages */
+    const char *folder;     /* where external data is; NULL for a model that came from memory */
+    bool is_file;           /* `name` is a path, which ends with the name of a file in `folder` */
+    ExternalFiles external; /* external data that is in memory, and so is not looked for in the folder */
     GivenParams params;
     LIST(GivenShape) shapes;
     GivenConstants constants;

@@ -53,6 +53,9 @@ tenon_status tenon_context_create(const tenon_model *model, int threads, tenon_c
     if (!model || !context)
         return error_null_argument(error, __func__);
     *context = NULL;
+    if (!model->entry)
+        return error_format(error, "invalid-argument", "load it with tenon_model_load",
+                            "a model from tenon_model_inspect has no code to run");
     if (threads < 0 || threads > MAX_THREADS)
         return error_format(error, "invalid-argument", "0 means one for each usable core",
                             "the number of threads must be from 0 to %d, not %d", MAX_THREADS, threads);

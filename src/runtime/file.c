@@ -7,9 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-enum { NOT_REGULAR = ESPIPE, FILE_MODE = 0666 };
+#define ACCESS_LIST "system.posix_acl_access"
+
+enum { NOT_REGULAR = ESPIPE, FILE_MODE = 0666, ACCESS_LIST_BYTES = 4096 };
 
 int file_write_at(int descriptor, const void *data, size_t bytes, int64_t offset) {
     for (size_t done = 0; done < bytes;) {
@@ -38,11 +41,31 @@ const char *file_temporary_folder(void) {
     return folder && !access(folder, W_OK | X_OK) ? folder : "/tmp";
 }
 
-static int resolve_target(Replacement *replacement, const char *path) {
-    struct stat status;
-    if (!stat(path, &status)) {
-        if (!S_ISREG(status.st_mode))
-            return S_ISDIR(status.st_mode) ? EISDIR : NOT_REGULAR;
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+const char *read_files_find(const ReadFiles *files, const char *path) {
+    struct stat target, now;
+    if (!files || stat(path, &target))
+        return NULL;
+    for (int i = 0; i < files->count; i++) {
+        const struct stat *then = &files->at[i].status;
+        /* It may have been renamed since. But it may have been removed too, and its number given to a new file. */
+        bool is_moved = is_same_file(&target, then) && target.st_size == then->st_size &&
+                        target.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+                        target.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+        if (is_moved || (!stat(files->at[i].path, &now) && is_same_file(&target, &now)))
+            return files->at[i].path;
+    }
+    return NULL;
+}
+
+/* Leaves `status` alone if there is no file yet. */
+static int resolve_target(Replacement *replacement, const char *path, struct stat *status) {
+    if (!stat(path, status)) {
+        if (!S_ISREG(status->st_mode))
+            return S_ISDIR(status->st_mode) ? EISDIR : NOT_REGULAR;
         return realpath(path, replacement->path) ? 0 : errno;
     }
     if (errno != ENOENT || !*path)
@@ -71,7 +94,7 @@ static bool open_unnamed(Replacement *replacement) {
     char folder[PATH_MAX];
     if (path_beside(replacement, ".", folder))
         return false;
-    replacement->descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, FILE_MODE);
+    replacement->descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, replacement->mode);
     if (replacement->descriptor < 0)
         return false;
     if (!access(descriptor_path(replacement->descriptor).text, F_OK))
@@ -86,7 +109,7 @@ static int claim_name(Replacement *replacement, const char *path) {
         DescriptorPath source = descriptor_path(replacement->descriptor);
         return linkat(AT_FDCWD, source.text, AT_FDCWD, path, AT_SYMLINK_FOLLOW) ? errno : 0;
     }
-    replacement->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    replacement->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, replacement->mode);
     return replacement->descriptor < 0 ? errno : 0;
 }
 
@@ -104,11 +127,33 @@ static int take_temporary_name(Replacement *replacement) {
     return problem;
 }
 
+/* Where a step is not allowed, the file stays more private than the old one was, and never less. */
+static void take_permissions(const Replacement *replacement, const struct stat *old) {
+    int descriptor = replacement->descriptor;
+    mode_t mode = old->st_mode & (S_IRWXU | S_IRWXG | S_IRWXO);
+    char list[ACCESS_LIST_BYTES];
+    ssize_t bytes = getxattr(replacement->path, ACCESS_LIST, list, sizeof list);
+    bool has_list = bytes >= 0 || errno == ERANGE;
+    bool has_group = !fchown(descriptor, old->st_uid, old->st_gid) || !fchown(descriptor, (uid_t)-1, old->st_gid);
+    fremovexattr(descriptor, ACCESS_LIST); /* one that its folder gave it */
+    if (has_list && (!has_group || bytes < 0 || fsetxattr(descriptor, ACCESS_LIST, list, (size_t)bytes, 0)))
+        mode &= S_IRWXU;
+    if (!has_group) { /* another group gets what both the old group and everyone else had */
+        mode_t shared = mode >> 3 & mode & S_IRWXO;
+        mode = (mode & S_IRWXU) | shared << 3 | shared;
+    }
+    fchmod(descriptor, mode);
+}
+
 int replacement_begin(Replacement *replacement, const char *path) {
     *replacement = (Replacement){0};
-    int problem = resolve_target(replacement, path);
+    struct stat old = {0};
+    int problem = resolve_target(replacement, path, &old);
+    replacement->mode = old.st_mode ? S_IRUSR | S_IWUSR : FILE_MODE;
     if (!problem && !open_unnamed(replacement))
         problem = take_temporary_name(replacement);
+    if (!problem && old.st_mode)
+        take_permissions(replacement, &old);
     replacement->is_open = !problem;
     return problem;
 }

@@ -17,6 +17,7 @@ typedef struct Loader {
     const char *path;  /* for messages, and the file to map unless there are bytes */
     const void *bytes; /* or NULL */
     size_t size;
+    bool is_inspecting; /* so no code is loaded */
     tenon_error **error;
     tenon_model *model;
     Image image;
@@ -193,6 +194,8 @@ static tenon_status load(Loader loader, tenon_model **model) {
         return error_out_of_memory(loader.error);
     atomic_init(&loader.model->references, 1);
     for (size_t i = 0; i < sizeof stages / sizeof stages[0]; i++) {
+        if (loader.is_inspecting && stages[i] == load_code)
+            break;
         if (stages[i](&loader) != TENON_OK) {
             tenon_model_free(loader.model);
             return TENON_FAILED;
@@ -206,6 +209,12 @@ tenon_status tenon_model_load(const char *path, tenon_model **model, tenon_error
     if (!path || !model)
         return error_null_argument(error, __func__);
     return load((Loader){.path = path, .error = error}, model);
+}
+
+tenon_status tenon_model_inspect(const char *path, tenon_model **model, tenon_error **error) {
+    if (!path || !model)
+        return error_null_argument(error, __func__);
+    return load((Loader){.path = path, .is_inspecting = true, .error = error}, model);
 }
 
 tenon_status tenon_model_load_bytes(const void *bytes, size_t size, tenon_model **model, tenon_error **error) {
@@ -233,6 +242,10 @@ bool tenon_is_artifact(const char *path) {
 tenon_status tenon_model_save(const tenon_model *model, const char *path, tenon_error **error) {
     if (!model || !path)
         return error_null_argument(error, __func__);
+    const char *lost = read_files_find(model->read, path);
+    if (lost)
+        return error_format(error, "output-is-input", "write to another path, such as model.so",
+                            "writing '%s' would destroy '%s', which the model was compiled from", path, lost);
     int problem = file_replace(path, model->file, model->file_bytes);
     if (problem)
         return error_format(error, "unwritable-file", NULL, "cannot write '%s': %s", path, file_problem_text(problem));
@@ -249,5 +262,6 @@ void tenon_model_free(tenon_model *model) {
     manifest_free(&model->manifest);
     if (model->file)
         munmap(model->file, model->file_bytes);
+    free(model->read);
     free(model);
 }

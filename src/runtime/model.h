@@ -68,6 +68,7 @@ struct tenon_model {
     atomic_int references; /* the user's, and one for each context */
     char *file;            /* mapped */
     size_t file_bytes;
+    struct ReadFiles *read; /* what this process compiled it from, or NULL */
     Manifest manifest;
     const ModelVariant *variant;
     Library library;

@@ -147,6 +147,46 @@ def test_external_data_stays_inside_the_folder(tmp_path):
         assert "outside the model's folder" in refusal(tenon.compile, save_with_external_data(folder, location)).message
 
 
+KEY = b"-----BEGIN OPENSSH PRIVATE KEY-----\n" + b"b3BlbnNzaC1rZXktdjEA\n" * W.size
+
+
+@pytest.mark.parametrize(
+    ("location", "contents", "cause"),
+    [
+        (".env", W.tobytes(), "hidden"),
+        (".cache/weights", W.tobytes(), "hidden"),
+        ("id_rsa", KEY, "text"),
+        ("model.onnx.data", KEY, "text"),
+        ("wallet.db", W.tobytes() + b"\0", "only a part"),
+    ],
+    ids=range(5),
+)
+def test_external_data_is_not_an_unrelated_file(tmp_path, location, contents, cause):
+    (tmp_path / location).parent.mkdir(exist_ok=True)
+    (tmp_path / location).write_bytes(contents)
+    (tmp_path / "weights").symlink_to(location)
+    for name in [location] if "/" in location else [location, "weights"]:
+        for read in (tenon.compile, tenon.weights):
+            error = refusal(read, save_with_external_data(tmp_path, name))
+            assert (error.code, cause in error.message) == ("unrelated-data", True)
+
+
+@pytest.mark.parametrize(("location", "rest"), [("wallet.db", b""), ("shared.onnx.data", b"\0")])
+def test_external_data_that_may_be_unrelated_is_named(tmp_path, location, rest):
+    (tmp_path / location).write_bytes(W.tobytes() + rest)
+    with pytest.warns(tenon.TenonWarning, match=location):
+        assert_close(tenon.compile(save_with_external_data(tmp_path, location))(X), X + W)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "name", ["model.onnx.data", "model.onnx_data_1", "model.bin", "fc.weight", "onnx__Add_7", "5e.data"]
+)
+def test_external_data_as_exporters_name_it(tmp_path, name):
+    (tmp_path / name).write_bytes(bytes(4096) + W.tobytes())
+    assert tenon.check(save_with_external_data(tmp_path, name, offset=4096)).outputs
+
+
 @pytest.mark.parametrize("store", ["models--a--b/blobs", "blobs/5e"])
 def test_a_hugging_face_cache_of_links(tmp_path, store):
     blobs = save_with_external_data(tmp_path / store, "model.onnx_data").parent

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from tenon._compiler import compile
 from tenon._error import TenonError
+from tenon._files import scratch_folder
 from tenon._frontends import is_instance
 from tenon._keras.call import Call, Input, all_layers
 from tenon._keras.files import first_line
@@ -56,7 +56,7 @@ def _by_keras(call: Call) -> Any:
     specs = [
         keras.InputSpec(dtype=each.dtype, shape=each.shape, name=f"input_{i}") for i, each in enumerate(call.inputs)
     ]
-    with tempfile.TemporaryDirectory(prefix="tenon-") as folder:
+    with scratch_folder() as folder:
         path = os.path.join(folder, "model.onnx")
         Flat().export(path, format="onnx", verbose=False, input_signature=[specs])
         return require("onnx", _PURPOSE).load(path)

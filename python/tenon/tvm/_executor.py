@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tenon import Model, Port, TenonError
+from tenon._array import unmasked
 from tenon.tvm import nd
 from tenon.tvm._absent import NotOfferedError, not_offered
 from tenon.tvm._device import Device, cpu
@@ -232,7 +233,7 @@ class GraphModule:
                 raise TenonError("unknown-input", f"the model has no input {name!r}", help)
             index = _index(name, ports, "input")
             if borrows:
-                state.inputs[index] = np.asarray(array)
+                state.inputs[index] = np.asanyarray(unmasked(array, f"input {name!r}"))
                 state.borrowed.add(index)
                 state.input_buffers.pop(index, None)
             else:

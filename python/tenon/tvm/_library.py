@@ -1,5 +1,6 @@
 """A compiled library, and the factory that relay.build wraps it in."""
 
+import io
 import os
 import re
 import shutil
@@ -7,14 +8,16 @@ import tarfile
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import IO, Any, NoReturn
 
 import tenon
+from tenon._files import scratch_folder, write_file
+from tenon._job import Job
 from tenon.tvm import _graph
 from tenon.tvm._absent import NotOfferedError, not_offered, warn_unused
 from tenon.tvm._device import Device, check_target, cpu, device, placement
 from tenon.tvm._executor import GraphModule, State
-from tenon.tvm._files import replacing
 from tenon.tvm._module import IRModule, Params
 
 _MEMBER = "model.so"
@@ -32,7 +35,7 @@ class Library:
 
     @staticmethod
     def build(mod: IRModule, options: Mapping[str, Any]) -> "Library":
-        with tempfile.TemporaryDirectory(prefix="tenon-") as folder:
+        with scratch_folder() as folder:
             path = os.path.join(folder, _MEMBER)
             tenon.compile_to_file(mod.source, path, constants=mod.constants, **options)
             return Library(open(path, "rb"), (mod, options))
@@ -77,14 +80,22 @@ class Library:
         if unused := [name for name, value in kwargs.items() if value]:
             warn_unused(", ".join(unused), "the C compiler takes its flags from $TENON_CFLAGS")
         library = self if cc is None else self._built_with(cc)
-        with open(library.path, "rb") as artifact, replacing(file_name) as file:
-            if not os.fsdecode(file_name).endswith(".tar"):
-                shutil.copyfileobj(artifact, file)
-                return
-            member = tarfile.TarInfo(_MEMBER)
-            member.size = os.fstat(artifact.fileno()).st_size
-            with tarfile.open(fileobj=file, mode="w") as archive:
-                archive.addfile(member, artifact)
+        contents = io.BytesIO()
+        with open(library.path, "rb") as artifact:
+            if os.fsdecode(file_name).endswith(".tar"):
+                member = tarfile.TarInfo(_MEMBER)
+                member.size = os.fstat(artifact.fileno()).st_size
+                with tarfile.open(fileobj=contents, mode="w") as archive:
+                    archive.addfile(member, artifact)
+            else:
+                shutil.copyfileobj(artifact, contents)
+        # A source that has been removed since the build has nothing left to lose.
+        source = options = None
+        with suppress(tenon.TenonError):
+            if self._built_from:
+                job = Job(self._built_from[0].source)
+                source, options = job.source, job.options
+        write_file(file_name, contents.getbuffer(), source, options)
 
     def _built_with(self, cc: str) -> "Library":
         if not self._built_from:

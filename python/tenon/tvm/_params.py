@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from tenon import TenonError
+from tenon._array import unmasked
+from tenon._files import write_file
 from tenon._optional import require
 from tenon.tvm import nd
-from tenon.tvm._files import replacing
 
 _LIST_MAGIC = 0xF7E58D4F05049CB7
 _TENSOR_MAGIC = 0xDD5E40F096B4A13F
@@ -39,7 +40,7 @@ def save_param_dict(params: Mapping[str, Any]) -> bytearray:
         parts += [struct.pack("<Q", len(name.encode())), name.encode()]
     parts.append(struct.pack("<Q", len(params)))
     for name, value in params.items():
-        parts += _write_tensor(name, np.asarray(value))
+        parts += _write_tensor(name, np.asarray(unmasked(value, repr(name))))
     return bytearray().join(parts)
 
 
@@ -106,9 +107,7 @@ def load_param_dict(param_bytes: bytes | bytearray) -> dict[str, nd.NDArray]:
 
 
 def save_param_dict_to_file(params: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
-    contents = save_param_dict(params)
-    with replacing(path) as file:
-        file.write(contents)
+    write_file(path, save_param_dict(params))
 
 
 def load_param_dict_from_file(path: str | os.PathLike[str]) -> dict[str, nd.NDArray]:

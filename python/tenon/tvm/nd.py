@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from numpy.typing import NDArray as Array
 
 from tenon import TenonError, to_dlpack
+from tenon._array import unmasked
 from tenon.tvm._absent import absent_members
 from tenon.tvm._device import Device, cl, cpu, cuda, device, gpu, opencl
 
@@ -35,7 +36,7 @@ class NDArray:
     asnumpy = numpy
 
     def copyfrom(self, source_array: ArrayLike) -> "NDArray":
-        source = np.asarray(source_array)
+        source = np.asarray(unmasked(source_array, "the array"))
         if source.shape != self.shape:
             raise TenonError("shape-mismatch", f"an array of shape {source.shape} is copied into one of {self.shape}")
         self._values[...] = source
@@ -45,7 +46,7 @@ class NDArray:
         return array(self, target) if isinstance(target, Device) else target.copyfrom(self)
 
     def __setitem__(self, index: Any, source_array: ArrayLike) -> None:
-        self._values[index] = source_array
+        self._values[index] = unmasked(source_array, "the array")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array[Any]:
         return np.array(self._values, dtype) if copy else np.asarray(self._values, dtype)
@@ -65,7 +66,8 @@ class NDArray:
 
 def array(arr: ArrayLike, device: Device | None = None, *, ctx: Device | None = None) -> NDArray:
     """A copy of `arr`, which may be MXNet's too."""
-    return NDArray(np.array(arr.asnumpy() if hasattr(arr, "asnumpy") else np.asarray(arr), order="C"), device or ctx)
+    values = arr.asnumpy() if hasattr(arr, "asnumpy") else np.asarray(unmasked(arr, "the array"))
+    return NDArray(np.array(values, order="C"), device or ctx)
 
 
 def empty(

@@ -49,7 +49,6 @@ tenon_status decode_array(Job *job, const Contents *file, const char *name, cons
 }
 
 tenon_status write_arrays(Job *job, const char *path, NamedArrays arrays) {
-    TRY(check_replaceable(job, path));
     if (!has_extension(path, ".npy"))
         return write_npz(job, path, arrays);
     if (arrays.count != 1) {

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* Returns 0, or an errno. */
 static int read_stream(Job *job, FILE *stream, Contents *contents) {
@@ -28,13 +27,20 @@ static int read_stream(Job *job, FILE *stream, Contents *contents) {
     }
 }
 
+tenon_status protect_file(Job *job, const char *path) {
+    tenon_options *options;
+    TRY(job_options(job, &options));
+    return tenon_options_protect_file(options, path, &job->error);
+}
+
 tenon_status read_file(Job *job, const char *path, Contents *contents) {
     *contents = (Contents){path, (const uint8_t *)"", 0};
     FILE *stream = fopen(path, "rb");
     int problem = stream ? read_stream(job, stream, contents) : errno;
     if (stream)
         fclose(stream);
-    return problem ? job_fail(job, "unreadable-file", "cannot read '%s': %s", path, strerror(problem)) : TENON_OK;
+    return problem ? job_fail(job, "unreadable-file", "cannot read '%s': %s", path, strerror(problem))
+                   : protect_file(job, path);
 }
 
 bool contents_start_with(const Contents *contents, const char *magic) {
@@ -46,38 +52,15 @@ bool has_extension(const char *path, const char *extension) {
     return dot && !strcasecmp(dot, extension);
 }
 
-/* Returns 0, or an errno. */
-static int write_parts(FILE *stream, const Contents *parts, int count) {
-    int problem = 0;
-    for (int i = 0; i < count && !problem; i++)
-        if (parts[i].size && fwrite(parts[i].data, 1, parts[i].size, stream) != parts[i].size)
-            problem = errno;
-    return fclose(stream) ? errno : problem;
-}
-
 tenon_status write_file(Job *job, const char *path, const Contents *parts, int count) {
-    const char *temporary = job_format(job, "%s.%d.part", path, (int)getpid());
-    FILE *stream = fopen(temporary, "wbx");
-    int problem = stream ? write_parts(stream, parts, count) : errno;
-    if (!problem && rename(temporary, path))
-        problem = errno;
-    if (problem && stream)
-        unlink(temporary);
-    return problem ? job_fail(job, "unwritable-file", "cannot write '%s': %s", path, strerror(problem)) : TENON_OK;
-}
-
-tenon_status refuse_overwriting(Job *job, const char *output, const char *input) {
-    struct stat a, b;
-    if (!output || stat(output, &a) || stat(input, &b) || a.st_dev != b.st_dev || a.st_ino != b.st_ino)
-        return TENON_OK;
-    (void)job_fail(job, "output-is-input", "writing '%s' would destroy '%s', which is being read", output, input);
-    return job_help(job, "give -o another path");
-}
-
-tenon_status check_replaceable(Job *job, const char *path) {
-    struct stat status;
-    if (stat(path, &status) || S_ISREG(status.st_mode))
-        return TENON_OK;
-    return job_fail(job, "unwritable-file", "cannot write '%s': it is %s", path,
-                    S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+    Contents whole = parts[0];
+    if (count > 1) {
+        for (int i = 1; i < count; i++)
+            whole.size += parts[i].size;
+        uint8_t *end = job_alloc(job, whole.size, 1);
+        whole.data = end;
+        for (int i = 0; i < count; i++)
+            end = parts[i].size ? mempcpy(end, parts[i].data, parts[i].size) : end;
+    }
+    return tenon_write_file(path, whole.data, whole.size, job->source, job->options, &job->error);
 }

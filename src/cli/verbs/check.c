@@ -20,7 +20,7 @@ static Ports list_outputs(Job *job, const tenon_model *artifact, const tenon_sig
 
 tenon_status verb_check(Job *job, const Arguments *arguments) {
     Model *model;
-    TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_ARTIFACT, &model));
+    TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_ARTIFACT_UNLOADED, &model));
     tenon_signature *signature = NULL;
     if (!model->artifact) {
         TRY(tenon_source_check(model->source, model->options, &signature, &job->error));

@@ -30,12 +30,14 @@ static tenon_status read_references(Job *job, const char *argument, NamedArrays 
 
 static tenon_status create_comparison(Job *job, const Arguments *arguments, const Model *model,
                                       tenon_comparison **comparison) {
+    NamedArrays *references = JOB_ARRAY(job, NamedArrays, arguments->references.count);
+    for (int i = 0; i < arguments->references.count; i++)
+        TRY(read_references(job, arguments->references.at[i], &references[i]));
     TRY(tenon_comparison_create(model->source, model->options, comparison, &job->error));
     job_defer(job, release_comparison, *comparison);
     tenon_comparison_set_tolerance(*comparison, arguments->rtol, arguments->atol, arguments->integer_tolerance);
     for (int i = 0; i < arguments->references.count; i++) {
-        NamedArrays arrays;
-        TRY(read_references(job, arguments->references.at[i], &arrays));
+        NamedArrays arrays = references[i];
         for (int j = 0; j < arrays.count; j++)
             TRY(tenon_comparison_add_reference(*comparison, arrays.at[j].name, arrays.at[j].tensor, &job->error));
     }

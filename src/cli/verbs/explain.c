@@ -24,7 +24,6 @@ tenon_status verb_explain(Job *job, const Arguments *arguments) {
         return job_misuse(job, "--input is only for --profile, which runs the model");
     Model *model;
     char *page = NULL;
-    TRY(refuse_overwriting(job, arguments->output, arguments->operands.at[0]));
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_SOURCE, &model));
     tenon_status status = make_page(job, arguments, model, &page);
     progress_erase();

@@ -73,18 +73,25 @@ static bool is_sample(const char *path) {
     return is_npy(&file) || is_npz(&file) || is_picture(&file);
 }
 
-static tenon_status add_data(Job *job, Quantizing *work, const char *path) {
+typedef tenon_status (*SampleVisitor)(Job *job, Quantizing *work, const char *path);
+
+static tenon_status protect_sample(Job *job, Quantizing *work, const char *path) {
+    (void)work;
+    return protect_file(job, path);
+}
+
+static tenon_status visit_data(Job *job, Quantizing *work, const char *path, SampleVisitor visit) {
     struct dirent **entries;
     int count = scandir(path, &entries, is_visible, alphasort), added = 0;
     if (count < 0)
-        return add_sample(job, work, path);
+        return visit(job, work, path);
     job_defer(job, free, (void *)entries);
     for (int i = 0; i < count; i++)
         job_defer(job, free, entries[i]);
     for (int i = 0; i < count; i++) {
         const char *file = job_format(job, "%s/%s", path, entries[i]->d_name);
         if (is_sample(file)) {
-            TRY(add_sample(job, work, file));
+            TRY(visit(job, work, file));
             added++;
         }
     }
@@ -118,13 +125,16 @@ tenon_status verb_quantize(Job *job, const Arguments *arguments) {
     Quantizing *work = JOB_ARRAY(job, Quantizing, 1);
     *work = (Quantizing){.arguments = arguments, .model = model};
     job_defer(job, release_quantizer, work);
+    /* The quantizer copies the options, before any sample is read. */
+    for (int i = 0; i < arguments->data.count; i++)
+        TRY(visit_data(job, work, arguments->data.at[i], protect_sample));
     TRY(tenon_quantizer_create(model->source, model->options, modes[arguments->mode], &work->quantizer, &job->error));
     if (arguments->calibration)
         TRY(tenon_quantizer_set_calibration(work->quantizer, calibrations[arguments->calibration], &job->error));
     if (arguments->max_error >= 0)
         TRY(tenon_quantizer_set_max_error(work->quantizer, arguments->max_error, &job->error));
     for (int i = 0; i < arguments->data.count; i++)
-        TRY(add_data(job, work, arguments->data.at[i]));
+        TRY(visit_data(job, work, arguments->data.at[i], add_sample));
     TRY(tenon_quantizer_write(work->quantizer, arguments->output, &job->error));
     progress_erase();
     print_report(job, work);

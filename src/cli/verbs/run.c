@@ -41,10 +41,8 @@ static tenon_status compute_outputs(Job *job, const Arguments *arguments, NamedA
 }
 
 tenon_status verb_run(Job *job, const Arguments *arguments) {
-    TRY(refuse_overwriting(job, arguments->output, arguments->operands.at[0]));
     Words labels = {0};
     if (arguments->labels) {
-        TRY(refuse_overwriting(job, arguments->output, arguments->labels));
         TRY(read_labels(job, arguments->labels, arguments->labels_encoding, &labels));
     } else if (arguments->labels_encoding) {
         return job_misuse(job, "--labels-encoding is only for --labels");

@@ -1,6 +1,5 @@
 /* tenon tune: measures other ways to compute a model's kernels, and records those that are faster. */
 #include "cli/console.h"
-#include "cli/formats/file.h"
 #include "cli/random.h"
 #include "cli/verbs/verbs.h"
 
@@ -43,7 +42,6 @@ tenon_status verb_tune(Job *job, const Arguments *arguments) {
     }
     Model *model;
     const tenon_tensor **inputs;
-    TRY(refuse_overwriting(job, arguments->output, arguments->operands.at[0]));
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_SOURCE, &model));
     TRY(example_inputs(job, arguments, model, &inputs));
     tenon_tuner **tuner = JOB_ARRAY(job, tenon_tuner *, 1);

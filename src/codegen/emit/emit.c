@@ -144,6 +144,7 @@ static bool has_banner(const char *path) {
 static Status check_files_are_ours(const Emitter *emitter) {
     for (int i = 0; i < emitter->files.count; i++) {
         const char *path = emitter->files.at[i]->path;
+        TRY(output_check(&emitter->context->diagnostic, &emitter->interface.program->read, path));
         if (access(path, F_OK) || has_banner(path))
             continue;
         diagnose(&emitter->context->diagnostic, "unwritable-file", "'%s' exists, and Tenon did not write it", path);
@@ -168,7 +169,7 @@ static void remove_stale_files(const Emitter *emitter, const char *folder, const
         const char *extension = strrchr(entry->d_name, '.');
         bool is_source = extension && (!strcmp(extension, ".c") || !strcmp(extension, ".h"));
         if (is_source && !strncmp(entry->d_name, prefix, strlen(prefix)) && !map_get_string(&emitter->by_path, path) &&
-            has_banner(path))
+            has_banner(path) && !read_files_find(&emitter->interface.program->read, path))
             unlink(path);
     }
 }
@@ -184,6 +185,7 @@ static Status write_weights(const Emitter *emitter, const Text *header) {
     char *chunk = arena_alloc(context->arena, CHUNK_BYTES);
     Replacement *output = ARENA_NEW(context->arena, Replacement);
     arena_defer(context->arena, abandon_deferred, output);
+    TRY(output_check(&context->diagnostic, &program->read, path));
     TRY(check_write(context, path, replacement_begin(output, path)));
     WeightReader reader = {.program = program, .diagnostic = &context->diagnostic};
     for (int64_t begin = 0; begin < program->weight_bytes; begin += CHUNK_BYTES) {

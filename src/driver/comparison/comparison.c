@@ -1,6 +1,7 @@
 /* The public comparison: it holds the question, and keeps what the search finds. */
 #include "driver/call.h"
 #include "driver/comparison/search.h"
+#include "driver/files.h"
 #include "driver/tensor.h"
 #include "ir/text.h"
 
@@ -38,10 +39,10 @@ static tenon_status serve(Work work, Request request, tenon_error **error) {
 }
 
 static Status copy_options(Context *context, void *data) {
-    (void)context;
     const Request *request = data;
     options_copy(&request->comparison->options, request->options);
-    return STATUS_OK;
+    /* A reproducer may be asked for long after the run. */
+    return files_detach(context, &request->comparison->source, &request->comparison->options);
 }
 
 tenon_status tenon_comparison_create(const tenon_source *source, const tenon_options *options,

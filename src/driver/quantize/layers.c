@@ -98,7 +98,7 @@ static Status find_layers(Context *context, QuantModel *model) {
     Arena *arena = context->arena;
     const OnnxGraph *graph = model->onnx.graph;
     Map stored = {.arena = arena}, activations = {.arena = arena};
-    ExternalData external = {model->source->folder, {.arena = arena}};
+    ExternalData external = external_data_create(arena, model->source->folder, &model->source->external);
     for (int i = 0; i < graph->initializers.count; i++)
         map_put_string(&stored, graph->initializers.at[i]->name, graph->initializers.at[i]);
     for (int i = 0; i < graph->nodes.count; i++) {

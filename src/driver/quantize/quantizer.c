@@ -1,5 +1,6 @@
 /* The public quantizer: its settings, its samples, and the search for the layers to leave in float. */
 #include "driver/call.h"
+#include "driver/files.h"
 #include "driver/quantize/samples.h"
 #include "runtime/file.h"
 
@@ -198,10 +199,8 @@ static Status meet_budget(Context *context, tenon_quantizer *quantizer, QuantMod
 
 static Status check_request(Context *context, const tenon_quantizer *quantizer, const char *path) {
     const tenon_source *source = quantizer->source;
-    struct stat existing;
-    if (source->is_file && !stat(path, &existing) && existing.st_dev == source->identity.st_dev &&
-        existing.st_ino == source->identity.st_ino)
-        return diagnose(&context->diagnostic, "output-is-input", "'%s' is the source model, which would be lost", path);
+    ReadFiles read = files_read(context, source, &quantizer->options);
+    TRY(output_check(&context->diagnostic, &read, path));
     if (!quantizer->samples.all.count && (quantizer->mode == MODE_STATIC || isfinite(quantizer->max_error))) {
         diagnose(&context->diagnostic, "missing-input", "%s needs samples, and there are none",
                  quantizer->mode == MODE_STATIC ? "calibration" : "an error budget");
@@ -229,10 +228,7 @@ static Status write_model(Context *context, void *data) {
         TRY(meet_budget(context, quantizer, &model));
     Span file;
     TRY(quant_write(context, &model, &file));
-    int problem = file_replace(request->text, file.data, file.size);
-    if (problem)
-        return diagnose(&context->diagnostic, "unwritable-file", "cannot write '%s': %s", request->text,
-                        file_problem_text(problem));
+    TRY(output_diagnose(&context->diagnostic, request->text, file_replace(request->text, file.data, file.size)));
     quantizer->layers.count = 0;
     for (int i = 0; i < model.layers.count; i++) {
         const QuantLayer *layer = &model.layers.at[i];

@@ -172,7 +172,8 @@ static Status write_initializer(Writer *writer, ExternalData *external, Span mes
 
 static Status write_graph(Writer *writer, ProtoReader fields) {
     const OnnxGraph *graph = writer->model->onnx.graph;
-    ExternalData external = {writer->model->source->folder, {.arena = writer->arena}};
+    ExternalData external =
+        external_data_create(writer->arena, writer->model->source->folder, &writer->model->source->external);
     int nodes = 0, inputs = 0;
     for (const uint8_t *start = fields.rest.data; proto_next(&fields); start = fields.rest.data) {
         if (fields.number == GRAPH_NODE)

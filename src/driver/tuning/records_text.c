@@ -147,8 +147,9 @@ static void read_body(Reader *reader, const tenon_options *options, Records *rec
 }
 
 Status records_read(Context *context, const tenon_options *options, Records *records, const char **objection) {
-    Span file;
-    TRY(file_map(context->arena, &context->diagnostic, records->path, &file));
+    Span file = options->tuning_text;
+    if (!file.data)
+        TRY(file_map(context->arena, &context->diagnostic, records->path, &file));
     Reader reader = {.arena = context->arena, .rest = plain_text(context->arena, file)};
     *objection = read_head(&reader, &records->conditions);
     if (!*objection)
@@ -188,9 +189,5 @@ Status records_write(Context *context, const Records *records) {
     text_format(&text, "%-16s %-10s %4s %11s %11s %5s\n", "# key", "method", "tile", "ms", "untuned ms", "tried");
     for (int i = 0; i < records->all.count; i++)
         put_record(&text, records->all.at[i]);
-    int problem = file_replace(records->path, text.data, text.length);
-    if (problem)
-        return diagnose(&context->diagnostic, "unwritable-file", "cannot write '%s': %s", records->path,
-                        file_problem_text(problem));
-    return STATUS_OK;
+    return output_diagnose(&context->diagnostic, records->path, file_replace(records->path, text.data, text.length));
 }

@@ -1,5 +1,6 @@
 /* The public tuner: its arguments, the records that it resumes from, and its figures. */
 #include "driver/call.h"
+#include "driver/files.h"
 #include "driver/pipeline.h"
 #include "driver/tuning/search.h"
 #include "runtime/clock.h"
@@ -65,6 +66,9 @@ static Status start(Context *context, void *data) {
     tenon_tuner *tuner = given->tuner;
     Arena *arena = &tuner->options.arena;
     options_copy(&tuner->options, given->options);
+    tuner->options.tuning = NULL; /* it is not read, so it may be the file to update */
+    ReadFiles read = files_read(context, tuner->source, &tuner->options);
+    TRY(output_check(&context->diagnostic, &read, given->path));
     TRY(copy_inputs(context, tuner, given->inputs));
     Target target;
     TRY(pipeline_target(context, &tuner->options, &target));

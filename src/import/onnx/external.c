@@ -45,8 +45,27 @@ static Status refuse_outside(Builder *builder, const OnnxTensor *tensor) {
     return diagnose_help(&builder->context->diagnostic, "keep external data in files, not links, beside the model");
 }
 
-static Status map_file(Builder *builder, const char *folder, const OnnxTensor *tensor, Span *contents) {
+/* Whether any part of the path is hidden, as .env and .ssh are. */
+static bool is_hidden(const char *path) {
+    for (const char *part = path; *part; part += strspn(part, "/")) {
+        size_t length = strcspn(part, "/");
+        if (part[0] == '.' && length > strspn(part, "."))
+            return true;
+        part += length;
+    }
+    return false;
+}
+
+Status onnx_refuse_unrelated(Diagnostic *diagnostic, const char *location, const char *why) {
+    diagnose(diagnostic, "unrelated-data", "the model would copy '%s' as its weights, but %s", location, why);
+    return diagnose_help(
+        diagnostic, "if that file came with the model, save the two again in Python: "
+                    "onnx.save(onnx.load(MODEL), 'new.onnx', save_as_external_data=True, location='new.onnx.data')");
+}
+
+static Status map_file(Builder *builder, const char *folder, const OnnxTensor *tensor, ExternalFile *file) {
     Context *context = builder->context;
+    Span *contents = &file->contents;
     if (climbs_out(tensor->location))
         return refuse_outside(builder, tensor);
     folder = folder[0] ? folder : ".";
@@ -58,9 +77,16 @@ static Status map_file(Builder *builder, const char *folder, const OnnxTensor *t
         return diagnose_help(&context->diagnostic, "copy or download that file along with the model");
     }
     size_t length = strcmp(real_folder, "/") ? strlen(real_folder) : 0;
-    if (!is_inside(real_path, real_folder, length, "/") && !is_cached_blob(real_path, real_folder))
+    bool is_blob = is_cached_blob(real_path, real_folder);
+    if (!is_inside(real_path, real_folder, length, "/") && !is_blob)
         return refuse_outside(builder, tensor);
+    file->name = arena_format(context->arena, "%s", strrchr(is_blob ? path : real_path, '/') + 1);
     Diagnostic problem;
+    if (is_hidden(tensor->location) || is_hidden(file->name)) {
+        onnx_refuse_unrelated(&problem, tensor->location, "it is a hidden file");
+        builder_fail(builder, problem.code, "%s", problem.message);
+        return diagnose_help(&context->diagnostic, "%s", problem.help);
+    }
     if (file_map(context->arena, &problem, real_path, contents) != STATUS_OK)
         return builder_fail(builder, problem.code, "%s", problem.message);
     const ForeignFormat *download = failed_download(contents->data, contents->size);
@@ -80,29 +106,48 @@ static bool parse_size(const char *text, size_t *number) {
     return digits > 0 && digits < 19 && !text[digits];
 }
 
-Status onnx_external_bytes(Builder *builder, ExternalData *external, const OnnxTensor *tensor, size_t size,
-                           Span *bytes) {
-    size_t offset = 0, length = size;
-    if (!tensor->location || !parse_size(tensor->offset, &offset) || !parse_size(tensor->length, &length))
-        return builder_fail(builder, "invalid-model",
-                            "tensor '%s' has external data, but no valid location, offset and length", tensor->name);
+static void add_file(ExternalData *external, ExternalFile file) {
+    Arena *arena = external->files.arena;
+    LIST_PUSH(arena, external->opened, arena_copy(arena, &file, sizeof file));
+    map_put_string(&external->files, file.location, external->opened.at[external->opened.count - 1]);
+}
+
+ExternalData external_data_create(Arena *arena, const char *folder, const ExternalFiles *given) {
+    ExternalData external = {.folder = folder, .files.arena = arena};
+    for (int i = 0; given && i < given->count; i++)
+        add_file(&external, given->at[i]);
+    return external;
+}
+
+static Status open_file(Builder *builder, ExternalData *external, const OnnxTensor *tensor) {
     if (!external->folder) {
         builder_fail(builder, "unreadable-file",
                      "the data of tensor '%s' is in the file '%s', but the model came from memory", tensor->name,
                      tensor->location);
         return diagnose_help(&builder->context->diagnostic, "pass the model's path, or load its external data first");
     }
-    Span *file = map_get_string(&external->files, tensor->location);
-    if (!file) {
-        file = ARENA_NEW(builder->context->arena, Span);
-        TRY(map_file(builder, external->folder, tensor, file));
-        map_put_string(&external->files, tensor->location, file);
-    }
+    ExternalFile file = {.location = tensor->location};
+    TRY(map_file(builder, external->folder, tensor, &file));
+    add_file(external, file);
+    return STATUS_OK;
+}
+
+Status onnx_external_bytes(Builder *builder, ExternalData *external, const OnnxTensor *tensor, size_t size,
+                           Span *bytes) {
+    size_t offset = 0, length = size;
+    if (!tensor->location || !parse_size(tensor->offset, &offset) || !parse_size(tensor->length, &length))
+        return builder_fail(builder, "invalid-model",
+                            "tensor '%s' has external data, but no valid location, offset and length", tensor->name);
+    if (!map_get_string(&external->files, tensor->location))
+        TRY(open_file(builder, external, tensor));
+    ExternalFile *entry = map_get_string(&external->files, tensor->location);
+    const Span *file = &entry->contents;
     length = length ? length : size; /* some writers give 0 for "as long as the tensor" */
     if (offset > file->size || length > file->size - offset)
         return builder_fail(builder, "truncated-file",
                             "'%s' is truncated: it has %zu bytes, and tensor '%s' ends at byte %zu", tensor->location,
                             file->size, tensor->name, offset + length);
+    entry->ends_with_tensor |= length == size && offset + length == file->size;
     *bytes = (Span){file->data + offset, length};
     return STATUS_OK;
 }

@@ -96,7 +96,7 @@ Status import_onnx(Context *context, Span file, const ImportOptions *options, Gr
     Graph *result = graph_create(context);
     ImportNeeds unwanted = {0};
     Importer importer = {.builder = builder_create(context, result->body),
-                         .external = {options->folder, {.arena = context->arena}},
+                         .external = external_data_create(context->arena, options->folder, &options->external),
                          .edit = options->edit,
                          .needs = needs ? needs : &unwanted};
     *importer.needs = (ImportNeeds){0};

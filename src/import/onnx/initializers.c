@@ -42,7 +42,7 @@ Status import_onnx_weights(Context *context, Span file, const ImportOptions *opt
     Finder finder = {.taken.arena = arena};
     find_initializers(&finder, model.graph);
     Builder builder = builder_create(context, NULL);
-    ExternalData external = {options->folder, {.arena = arena}};
+    ExternalData external = external_data_create(arena, options->folder, &options->external);
     for (int i = 0; i < finder.found.count; i++) {
         const char *name = finder.found.at[i].name;
         const OnnxTensor *tensor = *finder.found.at[i].slot;

@@ -7,9 +7,15 @@
 
 /* The files beside a model that hold its weights. */
 typedef struct ExternalData {
-    const char *folder; /* NULL for a model that came from memory */
-    Map files;          /* location -> Span */
+    const char *folder;          /* NULL for a model that came from memory */
+    Map files;                   /* location -> ExternalFile */
+    LIST(ExternalFile *) opened; /* the same files, in order */
 } ExternalData;
+
+/* `given` is used in place of the folder's files, and may be NULL. */
+ExternalData external_data_create(Arena *arena, const char *folder, const ExternalFiles *given);
+/* Says that the file at `location` is not the model's, and `why`. Returns STATUS_FAILED. */
+Status onnx_refuse_unrelated(Diagnostic *diagnostic, const char *location, const char *why);
 
 /* The bytes of an external tensor, which must be `size` long. */
 MUST_CHECK Status onnx_external_bytes(Builder *builder, ExternalData *external, const OnnxTensor *tensor, size_t size,
