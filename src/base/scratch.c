@@ -41,7 +41,7 @@ struct Scratch {
     int lock;
     pid_t owner; /* 0 once it is removed */
     Slot *slot;  /* NULL if there was none to spare, which leaves an interrupted folder to the sweep */
-    const char *path;
+    char path[PATH_MAX];
 };
 
 /* A signal handler can reach nothing but globals. */
@@ -113,10 +113,12 @@ static void choose_name(Scratch *scratch) {
 }
 
 /* Returns 0 or an errno value, which is ENOENT or EWOULDBLOCK if a sweep found the folder before it was locked. */
-static int make_locked(Scratch *scratch) {
+static int make_locked(Scratch *scratch, const char *parent) {
     const Place *place = &scratch->place;
     choose_name(scratch);
-    if (mkdirat(place->parent, place->name, S_IRWXU))
+    if (snprintf(scratch->path, PATH_MAX, "%s/%s", parent, place->name) >= PATH_MAX)
+        return ENAMETOOLONG;
+    if (mkdir(scratch->path, S_IRWXU))
         return errno;
     if (scratch->lock >= 0)
         close(scratch->lock);
@@ -141,7 +143,7 @@ static int open_scratch(Scratch *scratch, const char *parent) {
         swap_handlers(SIG_DFL, on_ending_signal);
     int problem = ENOENT;
     for (int tries = 0; tries < MOST_TRIES && (problem == ENOENT || problem == EWOULDBLOCK); tries++)
-        problem = make_locked(scratch);
+        problem = make_locked(scratch, parent);
     return problem;
 }
 
@@ -158,7 +160,6 @@ Status scratch_create(Arena *arena, Diagnostic *diagnostic, Scratch **scratch) {
         diagnose(diagnostic, "unwritable-file", "cannot write temporary files in '%s': %s", parent, strerror(problem));
         return diagnose_help(diagnostic, "make room there, or name another folder in $TMPDIR");
     }
-    made->path = arena_format(arena, "%s/%s", parent, made->place.name);
     *scratch = made;
     return STATUS_OK;
 }

@@ -105,7 +105,7 @@ static const Option options[] = {
      "pictures: then divide by this"},
     {"--bgr", NULL, NULL, FOR_INPUTS | FOR_QUANTIZE, FLAG, AT(picture.bgr), 0, 0,
      "pictures: the model takes blue first"},
-    {"--8-bit", NULL, NULL, FOR_INPUTS | FOR_QUANTIZE, FLAG, AT(picture.eight_bits), 0, 0,
+    {"--eight-bit", NULL, NULL, FOR_INPUTS | FOR_QUANTIZE, FLAG, AT(picture.eight_bits), 0, 0,
      "pictures: keep only the high 8 bits of a 16-bit PNG"},
     {"--layout", NULL, "nchw|nhwc", FOR_INPUTS | FOR_QUANTIZE, CHOICE, AT(picture.layout), 0, 0,
      "pictures: where channels go (default: from the input's shape)"},

@@ -56,6 +56,12 @@ Cache cache_open(Arena *arena) {
     return (Cache){arena, root ? arena_format(arena, "%s/" FORMAT_FOLDER, root) : NULL, limit};
 }
 
+bool cache_is_exposed(const Cache *cache) {
+    struct stat status;
+    return !stat(cache->folder, &status) &&
+           ((status.st_uid != geteuid() && status.st_uid != 0) || (status.st_mode & (S_IWGRP | S_IWOTH)));
+}
+
 int make_folders(Arena *arena, const char *path, unsigned mode) {
     if (!mkdir(path, mode) || errno == EEXIST)
         return 0;
@@ -96,7 +102,8 @@ bool cache_get(const Cache *cache, const Digest *key, Span *contents) {
     Place place = place_of(cache, key);
     Diagnostic ignored;
     Span entry;
-    if (file_map(cache->arena, &ignored, place.path, &entry) != STATUS_OK || entry.size < sizeof(Digest))
+    if (file_map(cache->arena, &ignored, place.path, &entry) != STATUS_OK || entry.size < sizeof(Digest) ||
+        cache_is_exposed(cache))
         return false;
     entry.size -= sizeof(Digest);
     Digest seal = seal_of(key, entry);
@@ -168,7 +175,7 @@ static bool is_time_to_trim(const Cache *cache, const Digest *seal, int64_t byte
 
 void cache_put(const Cache *cache, const Digest *key, Span contents) {
     int64_t bytes = (int64_t)(contents.size + sizeof(Digest));
-    if (!cache->folder || bytes > kept_bytes(cache))
+    if (!cache->folder || bytes > kept_bytes(cache) || cache_is_exposed(cache))
         return;
     Place place = place_of(cache, key);
     Digest seal = seal_of(key, contents);

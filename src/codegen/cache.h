@@ -17,6 +17,8 @@ const char *cache_root(Arena *arena);
 /* $TENON_CACHE_LIMIT, such as 500M. Gives the default if that is not set, or is not a size; false says the latter. */
 bool cache_limit(int64_t *bytes);
 Cache cache_open(Arena *arena);
+/* Whether another user could have put code there. Such a cache is not used. */
+bool cache_is_exposed(const Cache *cache);
 /* The contents last as long as the arena. */
 bool cache_get(const Cache *cache, const Digest *key, Span *contents);
 void cache_put(const Cache *cache, const Digest *key, Span contents);

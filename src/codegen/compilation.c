@@ -20,6 +20,7 @@ typedef struct Job {
     const char *name;
     size_t cost;
     Digest key;
+    bool is_cached; /* a custom operator is not, since its key does not cover the headers that it includes */
     const char *output_path;
     Process process;
     Span result;
@@ -55,6 +56,7 @@ static void plan_jobs(Compilation *compilation) {
     const Program *program = compilation->program;
     Command link = toolchain_link_command(compilation->toolchain, NULL, 0);
     Sha256 link_hash = toolchain_hash(compilation->toolchain, &link);
+    bool all_cached = true;
     for (int i = 0; i < program->units.count; i++) {
         const SourceUnit *unit = &program->units.at[i];
         Command command = compile_command(compilation, unit);
@@ -64,10 +66,12 @@ static void plan_jobs(Compilation *compilation) {
         *job = (Job){.unit = unit,
                      .name = unit_file_name(compilation->arena, program, i),
                      .cost = strlen(unit->text) * (unit->is_host ? 1 : KERNEL_COST_PER_BYTE),
-                     .key = sha256_end(&hash)};
+                     .key = sha256_end(&hash),
+                     .is_cached = !unit->is_custom};
+        all_cached &= job->is_cached;
         sha256_add(&link_hash, &job->key, sizeof job->key);
     }
-    compilation->link = (Job){.name = "library", .key = sha256_end(&link_hash)};
+    compilation->link = (Job){.name = "library", .key = sha256_end(&link_hash), .is_cached = all_cached};
 }
 
 static int by_falling_cost(const void *left, const void *right) {
@@ -98,7 +102,8 @@ Compilation *compilation_create(Context *context, const Program *program, const 
     scratch_sweep();
     plan_jobs(compilation);
     qsort(compilation->queue, (size_t)count, sizeof(Job *), by_falling_cost);
-    if (cache_get(&compilation->cache, &compilation->link.key, &compilation->link.result))
+    if (compilation->link.is_cached &&
+        cache_get(&compilation->cache, &compilation->link.key, &compilation->link.result))
         compilation->started = compilation->done = count + 1;
     return compilation;
 }
@@ -138,7 +143,7 @@ static Status spawn(Compilation *compilation, Job *job, Command command, const c
 }
 
 static Status start_unit(Compilation *compilation, Job *job) {
-    if (cache_get(&compilation->cache, &job->key, &job->result)) {
+    if (job->is_cached && cache_get(&compilation->cache, &job->key, &job->result)) {
         compilation->done++;
         return write_temporary(compilation, job, ".o", job->result, &job->output_path);
     }
@@ -211,7 +216,8 @@ static Status collect(Compilation *compilation, Job *job) {
         file_map(compilation->arena, compilation->diagnostic, job->output_path, &job->result) != STATUS_OK ||
         !job->result.size)
         return fail_job(compilation, job);
-    cache_put(&compilation->cache, &job->key, job->result);
+    if (job->is_cached)
+        cache_put(&compilation->cache, &job->key, job->result);
     compilation->done++;
     return STATUS_OK;
 }

@@ -74,10 +74,17 @@ static void examine_threads(Context *context, const Examination *exam) {
 }
 
 static void examine_cache(Context *context, const Examination *exam) {
-    const char *folder = cache_open(context->arena).folder;
+    Cache cache = cache_open(context->arena);
+    const char *folder = cache.folder;
     int problem = folder ? make_folders(context->arena, folder, 0700) : 0;
     if (folder && !problem && access(arena_format(context->arena, "%s/.", folder), W_OK))
         problem = errno;
+    if (folder && !problem && cache_is_exposed(&cache)) {
+        exam->report(exam->user, "cache", TENON_HEALTH_LACKING,
+                     arena_format(context->arena, "%s is not used, since another user can write code to it", folder),
+                     "remove that folder, or set TENON_CACHE_DIR to one of your own");
+        return;
+    }
     if (folder && !problem && !cache_limit(&(int64_t){0})) {
         exam->report(exam->user, "cache", TENON_HEALTH_LACKING, "$TENON_CACHE_LIMIT is not a size, so 1G is used",
                      "write it as a whole number of bytes, or as 500M or 4G");

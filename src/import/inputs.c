@@ -6,6 +6,7 @@
 #include "import/checks.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 const GivenShape *inputs_given_shape(const ImportOptions *options, const char *input) {
@@ -156,11 +157,12 @@ static Status add_constant(Builder *builder, const DeclaredInput *input, const G
     for (int64_t i = 0; i < count; i++) {
         Scalar element = scalar_load(given->dtype, given->data, i);
         Scalar converted = scalar_cast(element, given->dtype, input->dtype);
-        if (!dtype_is_float(input->dtype) &&
-            scalar_cast(converted, input->dtype, DTYPE_F64).f != scalar_cast(element, given->dtype, DTYPE_F64).f)
+        double before = scalar_cast(element, given->dtype, DTYPE_F64).f;
+        double after = scalar_cast(converted, input->dtype, DTYPE_F64).f;
+        if (dtype_is_float(input->dtype) ? isfinite(before) && !isfinite(after) : before != after)
             return diagnose(&context->diagnostic, "type-mismatch",
                             "input '%s' is %s, which cannot hold the given value %g", given->input,
-                            dtype_name(input->dtype), scalar_cast(element, given->dtype, DTYPE_F64).f);
+                            dtype_name(input->dtype), before);
         scalar_store(input->dtype, data, i, converted);
     }
     builder->location = location_create(context->arena, input->shape.input, "Input");

@@ -110,6 +110,32 @@ def test_code_is_loaded_only_from_a_library_and_never_to_check_it(cli, dense):
     assert "not-an-artifact" in cli.refuses("check", cli.model(dense), "--library")
 
 
+def test_a_changed_header_of_an_operator_is_seen(cli):
+    model = cli.model(make_model([node("Relu", ["x"], ["y"])], {"x": (np.float32, [1])}, ["y"]))
+    body = "*(float *)call->outputs[0].data = VALUE; return 0;"
+    (cli.folder / "op.c").write_text(
+        '#include "value.h"\n' + OPERATOR.replace("Same", "Relu").replace("return 0;", body)
+    )
+    for value in (1, 2):
+        (cli.folder / "value.h").write_text(f"#define VALUE {value}\n")
+        assert cli.run(model, "--operator", "Relu(T[n]) -> T[n]=op.c", "-i", cli.array(np.float32([0])))["y"] == value
+
+
+def test_a_cache_that_others_can_write_is_not_used(cli, dense):
+    settings = {"TENON_CACHE_DIR": str(cli.folder / "cache")}
+    cli("compile", cli.model(dense), "-O0", "-o", "m.so", env=settings)
+    (folder,) = (cli.folder / "cache").iterdir()
+    assert folder.stat().st_mode & 0o777 == 0o700
+    entries = list(folder.glob("*/*"))
+    for mode, is_used in [(0o777, False), (0o755, True)]:
+        folder.chmod(mode)
+        for entry in entries:
+            os.utime(entry, (0, 0))
+        cli("compile", "model.onnx", "-O0", "-o", "m.so", env=settings)
+        assert any(entry.stat().st_mtime for entry in entries) == is_used
+        assert ("another user" in cli("doctor", env=settings)) != is_used
+
+
 @pytest.fixture
 def stalled(cli, dense):
     """Starts a command whose C compiler waits, once it has been started, for the file `go`."""

@@ -41,7 +41,8 @@ def test_extensions_may_be_upper_case_or_missing(cli, name):
         ("library.SO", "d.PNG"),
     ]:
         model, file = (name.format(*each.split(".")) for each in (model, file))
-        np.testing.assert_array_equal(cli.run(model, "--input", file)["y"], x, strict=True)
+        flags = ["--library"] if model == "library" else []
+        np.testing.assert_array_equal(cli.run(model, "--input", file, *flags)["y"], x, strict=True)
 
 
 def test_a_sequence_needs_no_extension(cli):

@@ -62,8 +62,8 @@ def test_sixteen_bits_of_colour(cli):
 
 
 def test_sixteen_bits_become_eight_only_on_request(cli):
-    np.testing.assert_array_equal(prepared(cli, Image.fromarray(DEPTH), ["h", "w"], "--8-bit"), DEPTH >> 8)
-    assert "add --8-bit" in cli.refuses("run", "model.onnx", "--input", "picture.png")
+    np.testing.assert_array_equal(prepared(cli, Image.fromarray(DEPTH), ["h", "w"], "--eight-bit"), DEPTH >> 8)
+    assert "add --eight-bit" in cli.refuses("run", "model.onnx", "--input", "picture.png")
 
 
 @pytest.mark.parametrize(

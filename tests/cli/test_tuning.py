@@ -125,6 +125,15 @@ def test_records_survive_an_editor(cli, records, newline, mark, encoding):
     assert (algorithms["conv1"], warnings) == ("conv 3x3, tile 3x4", "")
 
 
+def test_tuning_again_keeps_the_users_comments(cli, records):
+    remark = "naïve " * 20 + "end"
+    line = f"{'0' * 16} direct 3x1 # {remark}"
+    (cli.folder / "records").write_text("# für uns\n" + records.text + f"{line}\n# below\n", "utf-16")
+    cli("tune", "model.onnx", "-o", "records", "--budget", 0, "--threads", 1, *OPTIONS)
+    text = (cli.folder / "records").read_text("utf-8")
+    assert [text.count(f"# {part}") for part in ("für uns\n", "below\n", f"{remark}\n", "key ")] == [1] * 4
+
+
 def test_damaged_records_are_ignored_one_by_one(cli, records):
     key = records.keys["conv1"]
     endings = ["", "direct", "direct 3", "direct 3x", "direct -3x1", "direct 3x1 0.5", "direct 3x1 nan 1 1", "\0"]

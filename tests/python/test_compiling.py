@@ -153,3 +153,9 @@ def test_an_option_of_the_wrong_python_type(options):
 def test_a_source_of_the_wrong_python_type():
     with pytest.raises(TypeError, match="ModelProto"):
         tenon.compile(42)
+
+
+def test_a_constant_does_not_overflow_to_infinity():
+    model = make_model([node("Add", ["x", "c"], ["y"])], dict.fromkeys("xc", (np.float16, [1])), ["y"])
+    assert "cannot hold the given value 70000" in refusal(tenon.check, model, constants={"c": [70000.0]}).message
+    assert len(tenon.check(model, constants={"c": [np.inf]}).inputs) == 1

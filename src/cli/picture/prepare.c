@@ -195,5 +195,5 @@ tenon_status picture_to_tensor(Job *job, Picture picture, const PictureOptions *
         return TENON_OK;
     (void)job_fail(job, "lossy-conversion", "input '%s' is %s, which cannot hold the values of a 16-bit image",
                    tenon_port_name(port), tenon_port_type_text(port));
-    return job_help(job, "add --8-bit to keep only the high 8 bits of each sample");
+    return job_help(job, "add --eight-bit to keep only the high 8 bits of each sample");
 }

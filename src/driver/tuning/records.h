@@ -22,6 +22,7 @@ typedef struct Record {
 typedef struct Records {
     const char *path;
     Conditions conditions;
+    const char *notes; /* the user's own lines of comment, or NULL */
     LIST(Record *) all;
     Map by_key;
 } Records;
@@ -34,6 +35,9 @@ MUST_CHECK Status records_read(Context *context, const tenon_options *options, R
                                const char **objection);
 /* Replaces the file whole or not at all. */
 MUST_CHECK Status records_write(Context *context, const Records *records);
+
+/* A layer's name, which may hold anything, as a record's comment. */
+const char *records_comment(Arena *arena, const char *layer);
 
 Record *records_find(const Records *records, uint64_t key);
 /* Adds an untuned record if there is none. */

@@ -4,6 +4,7 @@
 #include "driver/tuning/records.h"
 #include "runtime/file.h"
 
+#include <iconv.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 #define MAGIC "tenon-tuning"
 #define VERSION "1"
 #define UNTUNED "untuned"
+#define COLUMNS "key            method     tile          ms  untuned ms tried"
 #define DIGITS "0123456789"
 
 enum { KEY_DIGITS = 16, MOST_DIGITS = 9, MOST_WARNINGS = 5, MOST_COMMENT_BYTES = 80 };
@@ -24,26 +26,42 @@ typedef struct Reader {
     int number;         /* of the last line read */
     LIST(char *) words; /* of that line */
     const char *comment;
+    Text notes; /* the comments that belong to no record */
 } Reader;
 
-/* Turns UTF-8 or UTF-16, with any line ends, into lines of printable ASCII. */
+/* Converts as much as is valid. */
+static Span from_utf16(Arena *arena, Span file) {
+    size_t left = file.size, room = 2 * file.size;
+    char *from = (char *)file.data, *text = arena_alloc(arena, room), *to = text;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter != -1) {
+        iconv(converter, &from, &left, &to, &room);
+        iconv_close(converter);
+    }
+    return (Span){(const uint8_t *)text, (size_t)(to - text)};
+}
+
+/* Gives lines with no control character. Only comments can hold anything but ASCII, and they keep their bytes. */
 static char *plain_text(Arena *arena, Span file) {
-    bool is_little = file.size >= 2 && !memcmp(file.data, "\xff\xfe", 2);
-    bool is_wide = is_little || (file.size >= 2 && !memcmp(file.data, "\xfe\xff", 2));
-    size_t width = is_wide ? 2 : 1, at = is_wide ? 2 : 0;
-    if (file.size >= 3 && !memcmp(file.data, "\xef\xbb\xbf", 3))
-        at = 3;
+    if (file.size >= 2 && (!memcmp(file.data, "\xff\xfe", 2) || !memcmp(file.data, "\xfe\xff", 2)))
+        file = from_utf16(arena, file);
+    size_t at = file.size >= 3 && !memcmp(file.data, "\xef\xbb\xbf", 3) ? 3 : 0;
     char *text = arena_alloc(arena, file.size + 1), *end = text;
-    for (int previous = 0, code; at + width <= file.size; at += width, previous = code) {
-        code = is_wide ? file.data[at + !is_little] | file.data[at + is_little] << 8 : file.data[at];
+    for (int previous = 0, code; at < file.size; at++, previous = code) {
+        code = file.data[at];
         if (code == '\r' || (code == '\n' && previous != '\r'))
             *end++ = '\n';
         else if (code == '\t')
             *end++ = ' ';
         else if (code != '\n')
-            *end++ = (char)(code >= ' ' && code <= '~' ? code : '?');
+            *end++ = (char)(code >= ' ' && code != 0x7f ? code : '?');
     }
     return text;
+}
+
+static void keep_note(Reader *reader) {
+    if (reader->comment && strncmp(reader->comment, COLUMNS, strlen(COLUMNS)) != 0)
+        text_format(&reader->notes, "#%s%s\n", *reader->comment ? " " : "", reader->comment);
 }
 
 /* Moves to the next line that has any words. */
@@ -56,6 +74,8 @@ static bool read_line(Reader *reader) {
         for (char *word; (word = strsep(&line, " "));)
             if (*word)
                 LIST_PUSH(reader->arena, reader->words, word);
+        if (!reader->words.count)
+            keep_note(reader);
     }
     return reader->words.count;
 }
@@ -64,6 +84,7 @@ static bool read_line(Reader *reader) {
 static const char *read_heading(Reader *reader, const char *name) {
     if (!read_line(reader) || strcmp(reader->words.at[0], name) != 0)
         return NULL;
+    keep_note(reader);
     Text value = {.arena = reader->arena};
     for (int i = 1; i < reader->words.count; i++)
         text_format(&value, "%s%s", i > 1 ? " " : "", reader->words.at[i]);
@@ -150,10 +171,12 @@ Status records_read(Context *context, const tenon_options *options, Records *rec
     Span file = options->tuning_text;
     if (!file.data)
         TRY(file_map(context->arena, &context->diagnostic, records->path, &file));
-    Reader reader = {.arena = context->arena, .rest = plain_text(context->arena, file)};
+    Reader reader = {.arena = context->arena, .rest = plain_text(context->arena, file), .notes.arena = context->arena};
     *objection = read_head(&reader, &records->conditions);
-    if (!*objection)
-        read_body(&reader, options, records);
+    if (*objection)
+        return STATUS_OK;
+    read_body(&reader, options, records);
+    records->notes = copy_string(records->by_key.arena, text_string(&reader.notes));
     return STATUS_OK;
 }
 
@@ -162,11 +185,12 @@ static void put_ms(Text *text, double ms) {
     text_format(text, " %4lld.%06lld", nanoseconds / NANOSECONDS_PER_MS, nanoseconds % NANOSECONDS_PER_MS);
 }
 
-/* It is usually a layer's name, which may hold anything. */
-static void put_comment(Text *text, const char *comment) {
-    text_put(text, "  # ");
-    for (int i = 0; comment[i] && i < MOST_COMMENT_BYTES; i++)
-        text_append(text, comment[i] >= ' ' && comment[i] <= '~' ? &comment[i] : "?", 1);
+const char *records_comment(Arena *arena, const char *layer) {
+    char *comment = arena_format(arena, "%.*s", MOST_COMMENT_BYTES, layer);
+    for (char *at = comment; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    return comment;
 }
 
 static void put_record(Text *text, const Record *record) {
@@ -177,7 +201,7 @@ static void put_record(Text *text, const Record *record) {
     put_ms(text, record->untuned_ms);
     text_format(text, " %5d", record->tried);
     if (record->comment && *record->comment)
-        put_comment(text, record->comment);
+        text_format(text, "  # %s", record->comment);
     text_put(text, "\n");
 }
 
@@ -186,7 +210,7 @@ Status records_write(Context *context, const Records *records) {
     const Conditions *conditions = &records->conditions;
     text_format(&text, MAGIC " " VERSION "\ncpu %s\ntarget %s\nthreads %s\n\n", conditions->cpu, conditions->target,
                 conditions->threads);
-    text_format(&text, "%-16s %-10s %4s %11s %11s %5s\n", "# key", "method", "tile", "ms", "untuned ms", "tried");
+    text_format(&text, "%s# " COLUMNS "\n", records->notes ? records->notes : "");
     for (int i = 0; i < records->all.count; i++)
         put_record(&text, records->all.at[i]);
     return output_diagnose(&context->diagnostic, records->path, file_replace(records->path, text.data, text.length));

@@ -56,7 +56,7 @@ static Status survey(Context *context, tenon_tuner *tuner) {
         const Site *site = &tuning->sites.at[i];
         Record *record = records_entry(tuner->records, site->key);
         if (!record->comment)
-            record->comment = copy_string(arena, site->layer);
+            record->comment = site->layer ? records_comment(arena, site->layer) : NULL;
         LIST_PUSH(arena, tuner->subjects, (Subject){record, choices_rivals(arena, &site->choices, MOST_RIVALS), false});
     }
     tuner->phase = search_rounds_left(tuner) ? PHASE_ROUNDS : PHASE_CHECK;
