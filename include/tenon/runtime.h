@@ -178,7 +178,7 @@ TENON_API tenon_status tenon_context_set_output(tenon_context *context, int inde
  * memory. tenon_context_output_data says where it went. */
 TENON_API tenon_status tenon_context_offer_output(tenon_context *context, int index, void *data, size_t bytes,
                                                   tenon_error **error);
-/* Runs the model on the bound inputs. Subnormal floats count as zero; the caller's floating-point mode is restored.
+/* Runs the model on the bound inputs. Floats round to nearest; the caller's floating-point mode is restored.
  * The context stays usable after a failure. */
 TENON_API tenon_status tenon_context_run(tenon_context *context, tenon_error **error);
 

@@ -171,9 +171,9 @@ static Status collect(Context *context, const Batch *batch, const Job *job, Comp
 Status cuda_compile(Context *context, int architecture, CompiledModule *modules, int count, int *toolkit) {
     Arena *arena = context->arena;
     Batch *batch = ARENA_NEW(arena, Batch);
-    /* As on the CPU: generated code asks for each FMA itself, and subnormal floats count as zero. */
+    /* As on the CPU: generated code asks for each FMA itself, and subnormal floats are kept. */
     *batch = (Batch){.options = {arena_format(arena, "-arch=sm_%d", architecture), "-std=c++17", "-fmad=false",
-                                 "-ftz=true", "-w", "-no-cache"},
+                                 "-ftz=false", "-w", "-no-cache"},
                      .jobs = ARENA_ARRAY(arena, Job, count),
                      .count = count};
     TRY(open_nvrtc(context, &batch->nvrtc, toolkit));

@@ -4,6 +4,7 @@
 #include "loop/draft.h"
 #include "ops/constant.h"
 #include "ops/containers.h"
+#include "passes/subnormals.h"
 #include "schedule/cpu/schedule.h"
 #include "schedule/gpu/schedule.h"
 
@@ -134,6 +135,16 @@ static Launch keep_stage(const Plan *plan, Draft *draft, const Stage *stage, Pri
     return launch;
 }
 
+/* The stages that count their flops are the ones that multiply. A GPU takes no longer over subnormals. */
+static void choose_flushing(const Plan *plan, const Kernel *kernel) {
+    bool flushes =
+        !kernel->target->gpu && kernel->contraction && dtype_is_float(kernel->contraction->results[0]->dtype);
+    for (int i = 0; i < kernel->nodes.count && flushes; i++)
+        flushes = subnormals_may_flush(plan->subnormals, kernel->nodes.at[i]);
+    for (int i = 0; i < kernel->stages.count; i++)
+        kernel->stages.at[i].function->flushes_subnormals = flushes && kernel->stages.at[i].flops;
+}
+
 static Action *schedule_node(const Plan *plan, const Node *node) {
     Arena *arena = plan->context->arena;
     Draft draft = draft_open(plan->context->pool, plan->scratch);
@@ -141,6 +152,7 @@ static Action *schedule_node(const Plan *plan, const Node *node) {
         kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
     kernel->tuning = plan->program->tuning;
     schedule_kernel(kernel, kernel->target->gpu ? &gpu_schedules : &cpu_schedules);
+    choose_flushing(plan, kernel);
     plan->program->features |= kernel->features;
     PrintedFunction *printed = ARENA_ARRAY(plan->scratch, PrintedFunction, kernel->stages.count);
     for (int i = 0; i < kernel->stages.count; i++) {
@@ -288,7 +300,8 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
         direct_result(plan, graph->body, i, storage);
     }
     plan_placements(plan);
-    plan_halving(plan);
+    plan_storage_types(plan);
+    plan->subnormals = subnormals_analyze(context, graph);
     plan_region(plan, graph->body);
     plan_memory(plan);
     return plan;

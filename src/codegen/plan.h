@@ -56,8 +56,9 @@ typedef struct Plan {
     Storage **storage;     /* by value id; a reshape shares its operand's */
     Storage **destination; /* by value id: where a region's result has to end up, so that it can be made there */
     Placement *placements; /* by value id */
-    Map actions;           /* by node */
-    StorageList *looped;   /* what the innermost loop being planned has used, or NULL */
+    const struct Subnormals *subnormals;
+    Map actions;         /* by node */
+    StorageList *looped; /* what the innermost loop being planned has used, or NULL */
     SymSet input_symbols;
     StorageList transient; /* all that is fixed, elastic or pooled, by rising `first` */
     int time;
@@ -68,7 +69,7 @@ typedef struct Plan {
 /* Schedules and prints every kernel, lays out the program's weights and plans its memory. */
 Plan *plan_create(Context *context, const Graph *graph, int level, Program *program, Tasks *tasks);
 void plan_placements(Plan *plan);
-void plan_halving(Plan *plan);
+void plan_storage_types(Plan *plan);
 /* Gives transient storage its offsets and numbers. Two tensors share memory only if they are never live together. */
 void plan_memory(Plan *plan);
 bool plan_knows_at_start(const Plan *plan, Sym value);

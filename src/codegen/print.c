@@ -494,7 +494,9 @@ PrintedFunction print_function(Arena *arena, const Function *function) {
         map_put_pointer(&printer.names, function->thread, "thread");
         printer.printed.threads = (int)function->thread->extent->value;
     }
+    put(&printer, function->flushes_subnormals ? "  tn_flush_subnormals(true);\n" : "");
     put_block(&printer, &function->body);
+    put(&printer, function->flushes_subnormals ? "  tn_flush_subnormals(false);\n" : "");
 
     Text text = {.arena = arena};
     (printer.is_gpu ? gpu_put_opening : put_opening)(&text, &printer);

@@ -148,7 +148,7 @@ static bool report_build(const Driver *driver, void *program, AbiProblem *proble
 
 static bool build_programs(Driver *driver, AbiProblem *problem) {
     char options[160];
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -cl-denorms-are-zero%s%s",
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s",
              device_number(driver, DEVICE_SINGLE_CONFIG) & ROUNDS_DIVISION ? " -cl-fp32-correctly-rounded-divide-sqrt"
                                                                            : "",
              device_number(driver, DEVICE_TYPE) & TYPE_CPU ? " -DTN_ON_CPU" : "");

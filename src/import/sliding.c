@@ -159,5 +159,5 @@ Value *sliding_average(Builder *builder, Value *x, const Sliding *sliding, bool 
         count = numpy_mul(builder, count, count_taps(builder, &sum->shape, &window, axis, begin, end));
     }
     count = build_cast(builder, numpy_with_number(builder, &op_max, count, 1), x->dtype);
-    return sliding_finish(builder, numpy_mul(builder, sum, numpy_reciprocal(builder, count)), NULL);
+    return sliding_finish(builder, numpy_div(builder, sum, count), NULL);
 }

@@ -1,6 +1,8 @@
 /* Reductions and the normalisations that are made of them. */
 #include "import/statistics.h"
 
+#include "ops/constant.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -19,10 +21,7 @@ Value *statistics_mean(Builder *builder, Value *x, const Ints *axes) {
     for (int i = 0; i < axes->count; i++)
         count = sym_mul(count, x->shape.dims[axes->at[i]]);
     Value *sum = statistics_reduce(builder, x, REDUCE_SUM, axes);
-    Value *divisor = numpy_size(builder, count, x->dtype);
-    if (!dtype_is_float(x->dtype))
-        return numpy_div(builder, sum, divisor);
-    return numpy_mul(builder, sum, numpy_reciprocal(builder, divisor));
+    return numpy_div(builder, sum, numpy_size(builder, count, x->dtype));
 }
 
 Value *statistics_power(Builder *builder, Value *x, double p) {
@@ -122,6 +121,15 @@ Value *statistics_affine(Builder *builder, Value *x, Value *scale, Value *bias, 
     return x;
 }
 
+/* x * scale - mean * scale loses as many digits as the mean has more than the deviation. */
+static bool is_known_small(Builder *builder, Value *mean, Value *spread) {
+    enum { MAX_DEVIATIONS = 64 };
+    Value *is_small = numpy_binary(builder, &op_le, build_unary(builder, &op_abs, mean),
+                                   numpy_with_number(builder, &op_mul, spread, MAX_DEVIATIONS));
+    Scalar all;
+    return is_small && constant_is_uniform(is_small, &all) && all.i;
+}
+
 Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) {
     if (builder->failed)
         return NULL;
@@ -133,7 +141,10 @@ Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) 
             return NULL;
     for (int i = 0; i < COUNT_OF(parameters); i++)
         parameters[i] = numpy_fit_to(builder, build_cast(builder, parameters[i], x->dtype), x, norm->axis, names[i]);
-    Value *scale = numpy_div(builder, parameters[0], deviation(builder, parameters[3], norm->epsilon));
+    Value *spread = deviation(builder, parameters[3], norm->epsilon),
+          *scale = numpy_div(builder, parameters[0], spread);
+    if (!is_known_small(builder, parameters[2], spread))
+        return statistics_affine(builder, build_binary(builder, &op_sub, x, parameters[2]), scale, parameters[1], 0);
     Value *shift = numpy_sub(builder, parameters[1], numpy_mul(builder, parameters[2], scale));
     return statistics_affine(builder, x, scale, shift, 0);
 }

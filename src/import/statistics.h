@@ -38,7 +38,7 @@ typedef struct BatchNorm {
     int axis; /* of the channels */
 } BatchNorm;
 
-/* One product and one sum, by factors that fold when the parameters are constants. */
+/* A scale and a shift, which fold when the parameters are constants. A mean that may be large is subtracted first. */
 Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm);
 
 typedef struct ResponseNorm {

@@ -69,6 +69,10 @@ bool dtype_is_bytes(DType dtype) {
     return dtype == DTYPE_U8 || dtype == DTYPE_I8;
 }
 
+bool dtype_is_half(DType dtype) {
+    return dtype == DTYPE_F16 || dtype == DTYPE_BF16;
+}
+
 bool dtype_is_signed(DType dtype) {
     return facts[dtype].class == CLASS_SIGNED;
 }

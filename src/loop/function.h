@@ -55,6 +55,7 @@ typedef struct Function {
     Statements *current;
     Buffer scratch; /* float32, each thread's own */
     Sym scratch_count;
+    bool flushes_subnormals; /* on a CPU */
 } Function;
 
 Function *function_create(Sym tasks);

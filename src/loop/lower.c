@@ -2,6 +2,7 @@
 #include "loop/lower.h"
 
 #include "loop/analysis.h"
+#include "loop/sum.h"
 
 enum {
     MAX_UNROLLED_TERMS = 3, /* a window this small is unrolled */
@@ -192,7 +193,7 @@ static void accumulate(Scope *scope, Expr reduction, Expr total, Sym active) {
 
 typedef struct Reduction {
     Scope *scope;
-    Expr meaning;
+    Expr meaning, identity;
     int step; /* terms in each accumulation: the vector's width if the lanes run along the reduced axis, else 1 */
 } Reduction;
 
@@ -213,19 +214,23 @@ static void accumulate_run(const Reduction *reduction, const Expr *totals, int c
     loop_end(reduction->scope->function);
 }
 
-/* The same in blocks. A total that has grown far beyond its terms would round each of them, often in one direction. */
-static void accumulate_blocks(const Reduction *reduction, const Expr *totals, int count, Sym begin, Sym groups) {
+/* Adds the first `groups` groups to `total` in blocks, each of which is summed apart and joins it with compensation. */
+static void accumulate_blocks(const Reduction *reduction, Expr total, int count, Sym groups) {
     Function *function = reduction->scope->function;
-    Sym blocks = sym_over(sym_plus(groups, BLOCK_TERMS - 1), BLOCK_TERMS);
-    Sym before = sym_times(loop_for(function, "block", blocks), BLOCK_TERMS);
-    Expr zero = expr_splat(expr_identity(function->pool, EXPR_ADD, DTYPE_F32), totals[0]->lanes);
     Expr sums[PARTIAL_SUMS] = {0};
     for (int i = 0; i < count; i++)
-        sums[i] = loop_define(function, zero);
-    accumulate_run(reduction, sums, count, sym_add(begin, sym_times(before, count)),
+        sums[i] = loop_define(function, reduction->identity);
+    Sym blocks = sym_over(sym_plus(groups, BLOCK_TERMS - 1), BLOCK_TERMS);
+    Sym before = sym_times(loop_for(function, "block", blocks), BLOCK_TERMS);
+    accumulate_run(reduction, sums, count, sym_times(before, count),
                    sym_min(sym_sub(groups, before), sym_const(function->pool, BLOCK_TERMS)));
-    for (int i = 0; i < count; i++)
-        loop_assign(function, totals[i], expr_binary(EXPR_ADD, totals[i], sums[i]));
+    for (int i = 1; i < count; i++) {
+        loop_assign(function, sums[0], expr_add(sums[0], sums[i]));
+        loop_assign(function, sums[i], reduction->identity);
+    }
+    Sum sum = sum_add(loop_define(function, total), sums[0], DTYPE_F32);
+    loop_assign(function, total, sum.total);
+    loop_assign(function, sums[0], sum.rest);
     loop_end(function);
 }
 
@@ -234,13 +239,15 @@ static Sym accumulate_groups(const Reduction *reduction, const Expr *totals, int
     Sym groups = sym_over(sym_sub(steps, done), count);
     if (sym_is(groups, 0))
         return done;
-    bool is_long_sum = reduction->meaning->combine == EXPR_ADD && reduction->meaning->dtype == DTYPE_F32 &&
-                       reduction->scope->width > 1 && sym_is(done, 0) && groups->high > INT64_C(2) * BLOCK_TERMS;
-    (is_long_sum ? accumulate_blocks : accumulate_run)(reduction, totals, count, done, groups);
+    if (reduction->meaning->combine == EXPR_ADD && reduction->meaning->dtype == DTYPE_F32 && sym_is(done, 0) &&
+        groups->high > INT64_C(2) * BLOCK_TERMS)
+        accumulate_blocks(reduction, totals[0], count, groups);
+    else
+        accumulate_run(reduction, totals, count, done, groups);
     return sym_add(done, sym_times(groups, count));
 }
 
-static void accumulate_all(const Reduction *reduction, Expr total, Expr identity) {
+static void accumulate_all(const Reduction *reduction, Expr total) {
     Function *function = reduction->scope->function;
     Expr meaning = reduction->meaning;
     Sym extent = sym_max(meaning->sym->extent, sym_const(meaning->pool, 0));
@@ -251,7 +258,7 @@ static void accumulate_all(const Reduction *reduction, Expr total, Expr identity
         done = accumulate_groups(reduction, totals, (int)steps->value, done, steps);
     } else if (is_light && total->lanes > 1 && steps->high >= INT64_C(2) * PARTIAL_SUMS) {
         for (int i = 1; i < PARTIAL_SUMS; i++)
-            totals[i] = loop_define(function, identity);
+            totals[i] = loop_define(function, reduction->identity);
         done = accumulate_groups(reduction, totals, PARTIAL_SUMS, done, steps);
         for (int i = 1; i < PARTIAL_SUMS; i++)
             loop_assign(function, total, expr_binary(meaning->combine, total, totals[i]));
@@ -271,11 +278,11 @@ static Expr lower_reduce(Scope *scope, Expr meaning) {
     bool across = varies(scope, meaning);
     bool along = !across && meaning->dtype == DTYPE_F32 && meaning->sym->extent->high > MAX_UNROLLED_TERMS &&
                  expr_gains_from_vectors(term, meaning->sym);
-    Reduction reduction = {scope, meaning, along ? scope->width : 1};
     Expr identity = expr_identity(meaning->pool, meaning->combine, meaning->dtype);
-    identity = expr_splat(identity, across || along ? scope->width : 1);
-    Expr total = loop_define(scope->function, identity);
-    accumulate_all(&reduction, total, identity);
+    Reduction reduction = {scope, meaning, expr_splat(identity, across || along ? scope->width : 1),
+                           along ? scope->width : 1};
+    Expr total = loop_define(scope->function, reduction.identity);
+    accumulate_all(&reduction, total);
     return along ? loop_define(scope->function, expr_fold(meaning->combine, total)) : total;
 }
 

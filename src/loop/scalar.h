@@ -105,7 +105,6 @@ TN_SIGNED(i64, int64_t, uint64_t)
     TN_UNARY(tn_neg_##t, T, -a) \
     TN_UNARY(tn_abs_##t, T, TN_MATH(fabs, f)(a)) \
     TN_UNARY(tn_round_##t, T, TN_MATH(rint, f)(a)) \
-    TN_UNARY(tn_sigmoid_##t, T, 1 / (1 + TN_MATH(exp, f)(-a))) \
     TN_BINARY(tn_add_##t, T, a + b) \
     TN_BINARY(tn_sub_##t, T, a - b) \
     TN_BINARY(tn_mul_##t, T, a * b) \
@@ -116,6 +115,10 @@ TN_SIGNED(i64, int64_t, uint64_t)
     TN_BINARY(tn_max_##t, T, a > b || __builtin_isnan(a) ? a : b) \
     TN_TERNARY(tn_fma_##t, T, TN_FMA(f)) \
     TN_COMPARISONS(t, T) \
+    TN_INLINE T tn_sigmoid_##t(T a) { \
+        T decay = tn_exp_##t(-tn_abs_##t(a)); \
+        return (a < 0 ? decay : 1) / (1 + decay); \
+    } \
     TN_INLINE T tn_mod_##t(T a, T b) { \
         T rest = tn_rem_##t(a, b); \
         return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest; \

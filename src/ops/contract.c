@@ -58,7 +58,7 @@ static Expr matmul_meaning(Meaning *meaning, const Node *node, const Index *inde
     Sym term = reduction_variable("k", depth);
     Expr left = read_factor(meaning, a, index, rank - 1, term);
     Expr product = multiply(node, left, read_factor(meaning, b, index, rank - 2, term));
-    return expr_cast(reduction_over(EXPR_ADD, term, depth, product), node->results[0]->dtype);
+    return round_unless_half(reduction_over(EXPR_ADD, term, depth, product), node->results[0]->dtype);
 }
 
 const OpDef op_matmul = {
@@ -123,7 +123,7 @@ static Expr conv_meaning(Meaning *meaning, const Node *node, const Index *index)
         place.at[axis + 2] = taps.taps[axis];
     Expr left = meaning_read(meaning, input, &taps.input);
     Expr term = reduction_over(EXPR_ADD, channel, depth, multiply(node, left, meaning_read(meaning, weights, &place)));
-    return expr_cast(window_reduce(&conv->window, &taps, input, EXPR_ADD, term), node->results[0]->dtype);
+    return round_unless_half(window_reduce(&conv->window, &taps, input, EXPR_ADD, term), node->results[0]->dtype);
 }
 
 const OpDef op_conv = {

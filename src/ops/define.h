@@ -46,6 +46,8 @@ MUST_CHECK Status check_window(Builder *builder, const Value *input, const Windo
 
 /* Meanings. */
 
+/* The result of arithmetic in `dtype`. That in float16 or bfloat16 stays in float32 until it is stored or cast. */
+Expr round_unless_half(Expr value, DType dtype);
 Expr meaning_zero(const Meaning *meaning, const Value *like);
 /* The operand of an element-wise node, at the result's `index`. */
 Expr meaning_operand(Meaning *meaning, const Node *node, int operand, const Index *index);

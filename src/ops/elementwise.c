@@ -1,4 +1,4 @@
-/* The element-wise ops: one for each scalar operator, and fma, select, cast, quantize and dequantize. */
+/* The element-wise ops: one for each scalar operator, and fma, select, cast, demote, quantize and dequantize. */
 #include "ops/define.h"
 
 typedef enum { FLOATS = 1, INTEGERS = 2, BOOLS = 4, STRINGS = 8 } TypeClasses;
@@ -69,15 +69,25 @@ bool node_can_fail(const Node *node) {
     return divides_integers(node) || node->op == &op_gather || node->op == &op_gather_elements;
 }
 
-/* A narrow float is rounded after each op, so that fusing changes no result. */
+Expr round_unless_half(Expr value, DType dtype) {
+    return dtype_is_half(dtype) ? value : expr_cast(value, dtype);
+}
+
+/* A comparison sees what would be stored, so that a value equals its stored copy. */
+static Expr operator_operand(Meaning *meaning, const Node *node, int operand, const Index *index) {
+    Expr value = meaning_operand(meaning, node, operand, index);
+    DType dtype = node->operands[operand]->dtype;
+    return dtype_is_half(dtype) && expr_op_compares((ExprOp)node->op->detail) ? expr_cast(value, dtype) : value;
+}
+
 static Expr operator_meaning(Meaning *meaning, const Node *node, const Index *index) {
     ExprOp op = (ExprOp)node->op->detail;
     DType dtype = node->results[0]->dtype;
-    Expr a = meaning_operand(meaning, node, 0, index);
+    Expr a = operator_operand(meaning, node, 0, index);
     if (node->operand_count == 1)
-        return expr_cast(expr_unary(op, a), dtype);
-    Expr b = meaning_operand(meaning, node, 1, index);
-    Expr result = expr_cast(expr_binary(op, a, b), dtype);
+        return round_unless_half(expr_unary(op, a), dtype);
+    Expr b = operator_operand(meaning, node, 1, index);
+    Expr result = round_unless_half(expr_binary(op, a, b), dtype);
     if (!divides_integers(node))
         return result;
     Expr nonzero = expr_unary(EXPR_NOT, expr_binary(EXPR_EQ, b, meaning_zero(meaning, node->operands[1])));
@@ -111,7 +121,7 @@ static Status infer_fma(Builder *builder, Node *node) {
 
 static Expr fma_meaning(Meaning *meaning, const Node *node, const Index *index) {
     Expr a = meaning_operand(meaning, node, 0, index), b = meaning_operand(meaning, node, 1, index);
-    return expr_cast(expr_fma(a, b, meaning_operand(meaning, node, 2, index)), node->results[0]->dtype);
+    return round_unless_half(expr_fma(a, b, meaning_operand(meaning, node, 2, index)), node->results[0]->dtype);
 }
 
 const OpDef op_fma = {
@@ -150,8 +160,11 @@ static Status infer_cast(Builder *builder, Node *node) {
     return add_broadcast_result(builder, node, cast->dtype);
 }
 
+/* Like a comparison, a cast to an integer or a bool sees what would be stored. */
 static Expr cast_meaning(Meaning *meaning, const Node *node, const Index *index) {
-    return expr_cast(meaning_operand(meaning, node, 0, index), node->results[0]->dtype);
+    DType from = node->operands[0]->dtype, to = node->results[0]->dtype;
+    Expr value = meaning_operand(meaning, node, 0, index);
+    return expr_cast(dtype_is_half(from) && !dtype_is_float(to) ? expr_cast(value, from) : value, to);
 }
 
 const OpDef op_cast = {
@@ -161,6 +174,26 @@ const OpDef op_cast = {
     ATTRIBUTES(CastAttributes, ATTRIBUTE(CastAttributes, dtype, DTYPE)),
     .infer = infer_cast,
     .meaning = cast_meaning,
+};
+
+static Status infer_demote(Builder *builder, Node *node) {
+    DType dtype = ((const CastAttributes *)node->attributes)->dtype;
+    if (node->operands[0]->dtype != DTYPE_F32 || !dtype_is_half(dtype))
+        return builder_fail(builder, BAD_TYPE, "can only turn float32 into float16 or bfloat16");
+    return add_broadcast_result(builder, node, dtype);
+}
+
+static Expr demote_meaning(Meaning *meaning, const Node *node, const Index *index) {
+    return meaning_operand(meaning, node, 0, index);
+}
+
+const OpDef op_demote = {
+    .name = "demote",
+    .kind = OP_ELEMENTWISE,
+    .operand_count = 1,
+    ATTRIBUTES(CastAttributes, ATTRIBUTE(CastAttributes, dtype, DTYPE)),
+    .infer = infer_demote,
+    .meaning = demote_meaning,
 };
 
 static Status check_quantization(Builder *builder, const Value *scale, const Value *zero) {
@@ -240,4 +273,9 @@ Value *build_ternary(Builder *builder, const OpDef *op, Value *a, Value *b, Valu
 
 Value *build_cast(Builder *builder, Value *a, DType dtype) {
     return a ? build_value(builder, &op_cast, &a, 1, &(CastAttributes){dtype}) : NULL;
+}
+
+Value *build_demote(Builder *builder, Value *a, DType dtype) {
+    bool demotes = a && a->dtype == DTYPE_F32 && dtype_is_half(dtype);
+    return demotes ? build_value(builder, &op_demote, &a, 1, &(CastAttributes){dtype}) : build_cast(builder, a, dtype);
 }

@@ -6,7 +6,7 @@
 #define TENON_OPS_OPS_H
 
 #include "ir/builder.h"
-#include "loop/expr.h"
+#include "loop/sum.h"
 
 extern const OpTable op_table;
 
@@ -55,9 +55,11 @@ typedef struct CastAttributes {
 } CastAttributes;
 
 /* fma(a, b, c) is a * b + c in floats, rounded once or twice.
+ * demote(x) gives a float32 the type float16 or bfloat16. Like the result of any arithmetic in those types, and unlike
+ *     that of a cast, it need not be rounded until it is stored.
  * quantize(x, scale, zero) is saturate(round(x / scale) + zero), of zero's type.
  * dequantize(x, scale, zero) is (x - zero) * scale, of scale's type. */
-extern const OpDef op_fma, op_select, op_cast, op_quantize, op_dequantize;
+extern const OpDef op_fma, op_select, op_cast, op_demote, op_quantize, op_dequantize;
 
 /* Whether running `node` can end the run. */
 bool node_can_fail(const Node *node);
@@ -68,6 +70,8 @@ Value *build_unary(Builder *builder, const OpDef *op, Value *a);
 Value *build_binary(Builder *builder, const OpDef *op, Value *a, Value *b);
 Value *build_ternary(Builder *builder, const OpDef *op, Value *a, Value *b, Value *c);
 Value *build_cast(Builder *builder, Value *a, DType dtype);
+/* For the result of an operator that was computed in a wider type. It is a cast where there is no such demote. */
+Value *build_demote(Builder *builder, Value *a, DType dtype);
 
 /* Data movement. */
 
@@ -186,8 +190,9 @@ Value *build_scatter(Builder *builder, Value *a, Value *indices, Value *updates,
 Value *build_scan(Builder *builder, Value *a, const ScanAttributes *scan);
 /* Their arithmetic, for schedules. */
 ExprOp scatter_combiner(ScatterKind kind, DType dtype); /* of any kind but SCATTER_REPLACE */
-Expr scan_start(Pool *pool, ScanKind kind, DType dtype);
-Expr scan_step(ScanKind kind, Expr total, Expr term);
+/* The total may be of a wider type than the terms. The rest is NULL, unless the scan is a long float32 sum. */
+Sum scan_start(Pool *pool, const Node *node);
+Sum scan_step(ScanKind kind, Sum sum, Expr term);
 
 /* Ops of the host program. Those that call routines are in ops/routines.h.
  *

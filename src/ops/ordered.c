@@ -20,6 +20,11 @@ static size_t bytes_of(const Value *value) {
     return (size_t)dtype_bytes(value->dtype, shape_static_count(&value->shape));
 }
 
+/* The type in which folding combines elements, so that rounding does not pile up. */
+static DType total_type(DType dtype) {
+    return dtype_is_float(dtype) ? DTYPE_F64 : dtype;
+}
+
 static Status infer_scatter(Builder *builder, Node *node) {
     const ScatterAttributes *scatter = node->attributes;
     const Value *input = node->operands[0], *indices = node->operands[1], *updates = node->operands[2];
@@ -28,8 +33,6 @@ static Status infer_scatter(Builder *builder, Node *node) {
     if (input->dtype == DTYPE_STRING && scatter->kind != SCATTER_REPLACE)
         return builder_fail(builder, BAD_TYPE, "cannot take the %s of strings", scatter_kinds[scatter->kind]);
     TRY(check_same_dtype(builder, input, updates));
-    if (input->dtype == DTYPE_STRING && scatter->kind != SCATTER_REPLACE)
-        return builder_fail(builder, BAD_TYPE, "cannot take the %s of strings", scatter_kinds[scatter->kind]);
     Shape shape;
     TRY(check_gathered_shape(builder, input, indices, scatter->axis, &shape));
     Sym fits = sym_const(builder->pool, shape.rank == updates->shape.rank);
@@ -48,11 +51,24 @@ ExprOp scatter_combiner(ScatterKind kind, DType dtype) {
     return kind == SCATTER_MIN ? EXPR_MIN : EXPR_MAX;
 }
 
+/* The types are equal, or both floats. */
+static void *copy_as(Arena *arena, DType to, DType from, const void *data, int64_t count) {
+    size_t bytes = (size_t)dtype_bytes(to, count);
+    if (to == from)
+        return arena_copy(arena, data, bytes);
+    void *copy = arena_alloc(arena, bytes);
+    for (int64_t i = 0; i < count; i++)
+        scalar_store(to, copy, i, scalar_load(from, data, i));
+    return copy;
+}
+
 static const void *evaluate_scatter(Pool *pool, const Node *node) {
     const ScatterAttributes *scatter = node->attributes;
     const Value *input = node->operands[0], *indices = node->operands[1];
     DType dtype = input->dtype;
-    void *data = arena_copy(pool->arena, constant_data(pool, input), bytes_of(input));
+    DType wide = scatter->kind == SCATTER_SUM ? total_type(dtype) : dtype;
+    int64_t elements = shape_static_count(&input->shape);
+    void *data = copy_as(pool->arena, wide, dtype, constant_data(pool, input), elements);
     const void *places = constant_data(pool, indices), *updates = constant_data(pool, node->operands[2]);
     Extents whole = extents_around(pool, &input->shape, (int)scatter->axis);
     int64_t count = shape_static_count(&indices->shape);
@@ -64,12 +80,12 @@ static const void *evaluate_scatter(Pool *pool, const Node *node) {
         for (int64_t column = 0; column < whole.width; column++) {
             Scalar value = scalar_load(dtype, updates, i * whole.width + column);
             if (scatter->kind != SCATTER_REPLACE)
-                value = scalar_apply(scatter_combiner(scatter->kind, dtype), dtype,
-                                     scalar_load(dtype, data, start + column), value);
-            scalar_store(dtype, data, start + column, value);
+                value = scalar_apply(scatter_combiner(scatter->kind, dtype), wide,
+                                     scalar_load(wide, data, start + column), value);
+            scalar_store(wide, data, start + column, value);
         }
     }
-    return data;
+    return wide == dtype ? data : copy_as(pool->arena, dtype, wide, data, elements);
 }
 
 const OpDef op_scatter = {
@@ -94,19 +110,31 @@ static Status infer_scan(Builder *builder, Node *node) {
     return add_result(builder, node, input->dtype, &input->shape);
 }
 
-Expr scan_start(Pool *pool, ScanKind kind, DType dtype) {
+Sum scan_start(Pool *pool, const Node *node) {
     static const ExprOp alike[] = {[SCAN_SUM] = EXPR_ADD, [SCAN_PRODUCT] = EXPR_MUL, [SCAN_LOG_SUM_EXP] = EXPR_MAX};
-    return expr_identity(pool, alike[kind], dtype_compute(dtype));
+    const ScanAttributes *scan = node->attributes;
+    const Value *input = node->operands[0];
+    DType dtype = dtype_compute(input->dtype);
+    bool is_long = dtype == DTYPE_F32 && input->shape.dims[scan->axis]->high > MAX_PLAIN_TERMS;
+    Expr total = expr_identity(pool, alike[scan->kind], is_long && scan->kind == SCAN_LOG_SUM_EXP ? DTYPE_F64 : dtype);
+    return (Sum){total, is_long && scan->kind == SCAN_SUM ? total : NULL};
 }
 
-Expr scan_step(ScanKind kind, Expr total, Expr term) {
-    if (kind != SCAN_LOG_SUM_EXP)
-        return kind == SCAN_SUM ? expr_add(total, term) : expr_mul(total, term);
+static Expr add_logarithms(Expr total, Expr term) {
     Expr zero = expr_number(term->pool, term->dtype, 0), one = expr_number(term->pool, term->dtype, 1);
     Expr high = expr_binary(EXPR_MAX, total, term), low = expr_binary(EXPR_MIN, total, term);
     /* Equal infinities have no difference. */
     Expr gap = expr_select(expr_binary(EXPR_EQ, low, high), zero, expr_sub(low, high));
     return expr_add(high, expr_unary(EXPR_LOG, expr_add(one, expr_unary(EXPR_EXP, gap))));
+}
+
+Sum scan_step(ScanKind kind, Sum sum, Expr term) {
+    term = expr_cast(term, sum.total->dtype);
+    if (sum.rest)
+        return sum_add(sum.total, expr_add(sum.rest, term), DTYPE_F32);
+    if (kind == SCAN_LOG_SUM_EXP)
+        return (Sum){add_logarithms(sum.total, term), NULL};
+    return (Sum){expr_binary(kind == SCAN_SUM ? EXPR_ADD : EXPR_MUL, sum.total, term), NULL};
 }
 
 static const void *evaluate_scan(Pool *pool, const Node *node) {
@@ -117,13 +145,13 @@ static const void *evaluate_scan(Pool *pool, const Node *node) {
     const void *terms = constant_data(pool, input);
     void *data = arena_alloc(pool->arena, bytes_of(input));
     Extents whole = extents_around(pool, &input->shape, (int)scan->axis);
-    Scalar start = scan_start(pool, scan->kind, input->dtype)->value;
+    Scalar start = scan_start(pool, node).total->value;
     for (int64_t line = 0; line < whole.rows * whole.width; line++) {
         Scalar total = start;
         for (int64_t i = 0; i < whole.length; i++) {
             int64_t place = scan->reverse ? whole.length - 1 - i : i;
             int64_t at = (line / whole.width * whole.length + place) * whole.width + line % whole.width;
-            Scalar next = scalar_apply(scan->kind == SCAN_SUM ? EXPR_ADD : EXPR_MUL, input->dtype, total,
+            Scalar next = scalar_apply(scan->kind == SCAN_SUM ? EXPR_ADD : EXPR_MUL, total_type(input->dtype), total,
                                        scalar_load(input->dtype, terms, at));
             scalar_store(input->dtype, data, at, scan->exclusive ? total : next);
             total = next;

@@ -62,7 +62,7 @@ static Expr reduce_axes(Meaning *meaning, const Node *node, int next, Index *pla
 static Expr reduce_meaning(Meaning *meaning, const Node *node, const Index *index) {
     Index place = *index;
     place.flat = NULL;
-    return expr_cast(reduce_axes(meaning, node, 0, &place), node->results[0]->dtype);
+    return round_unless_half(reduce_axes(meaning, node, 0, &place), node->results[0]->dtype);
 }
 
 const OpDef op_reduce = {
@@ -89,8 +89,8 @@ static Expr pool_meaning(Meaning *meaning, const Node *node, const Index *index)
     const Value *input = node->operands[0];
     WindowTaps taps = window_taps(&pool->window, index);
     Expr term = meaning_read(meaning, input, &taps.input);
-    return expr_cast(window_reduce(&pool->window, &taps, input, combiner(pool->kind, input->dtype), term),
-                     input->dtype);
+    return round_unless_half(window_reduce(&pool->window, &taps, input, combiner(pool->kind, input->dtype), term),
+                             input->dtype);
 }
 
 const OpDef op_pool = {

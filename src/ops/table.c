@@ -9,7 +9,7 @@
 static const OpDef *const all_ops[] = {
     &op_constant, &op_symbols, &op_iota,
     EXPR_UNARY_LIST(X) EXPR_BINARY_LIST(X) EXPR_COMPARE_LIST(X)
-    &op_fma, &op_select, &op_cast, &op_quantize, &op_dequantize,
+    &op_fma, &op_select, &op_cast, &op_demote, &op_quantize, &op_dequantize,
     &op_reshape, &op_transpose, &op_broadcast, &op_slice, &op_concat, &op_pad, &op_gather, &op_gather_elements,
     &op_custom,
     &op_reduce, &op_pool, &op_matmul, &op_conv,

@@ -9,34 +9,52 @@
 
 enum { MAX_COEFFICIENTS = 1 << 18 };
 
+#define FINEST_EXACT_WEIGHT 0x1p-8 /* that of a 5x5 binomial filter */
+
 /* How far a shift may exceed its sum with the next. Beyond that, (x + a) - a is a way to round x. */
 enum { MAX_CANCELLATION = 256 };
 
-/* The least and the greatest magnitude in a constant. The greatest is NaN if any is. */
-typedef struct Magnitudes {
-    double least, greatest;
-} Magnitudes;
-
-static Magnitudes find_magnitudes(Pool *pool, const Value *value) {
+bool find_magnitudes(Pool *pool, const Value *value, Magnitudes *found) {
+    if (!value->constant_depth || !dtype_is_float(value->dtype) || shape_static_count(&value->shape) > MAX_COEFFICIENTS)
+        return false;
     const void *data = constant_data(pool, value);
-    Magnitudes found = {INFINITY, 0};
-    for (int64_t i = shape_static_count(&value->shape) - 1; i >= 0 && !isnan(found.greatest); i--) {
+    *found = (Magnitudes){INFINITY, INFINITY, 0};
+    for (int64_t i = shape_static_count(&value->shape) - 1; i >= 0; i--) {
         double magnitude = fabs(scalar_load(value->dtype, data, i).f);
-        found.least = fmin(found.least, magnitude);
-        found.greatest = magnitude <= found.greatest ? found.greatest : magnitude;
+        found->least = fmin(found->least, magnitude);
+        found->least_nonzero = magnitude > 0 ? fmin(found->least_nonzero, magnitude) : found->least_nonzero;
+        found->greatest = magnitude <= found->greatest || isnan(found->greatest) ? found->greatest : magnitude;
     }
-    return found;
+    return true;
 }
 
 bool is_coefficient(const Builder *builder, const Value *value) {
-    return value && value->constant_depth && (value->dtype == DTYPE_F32 || value->dtype == DTYPE_F64) &&
-           shape_static_count(&value->shape) <= MAX_COEFFICIENTS &&
-           isfinite(find_magnitudes(builder->pool, value).greatest);
+    Magnitudes found;
+    return value && (value->dtype == DTYPE_F32 || value->dtype == DTYPE_F64) &&
+           find_magnitudes(builder->pool, value, &found) && isfinite(found.greatest);
+}
+
+/* Goes a piece at a time, since the first piece nearly always says yes. */
+bool has_inexact_weights(Pool *pool, const Node *node) {
+    const Value *weights = node->operands[1];
+    if (!weights->constant_depth || weights->dtype != DTYPE_F32)
+        return false;
+    float piece[256];
+    Tabulation table = constant_tabulation(pool, weights);
+    for (int64_t begin = 0, count = shape_static_count(&weights->shape); begin < count; begin += COUNT_OF(piece)) {
+        int64_t end = int_min(begin + COUNT_OF(piece), count);
+        tabulate(&table, begin, end, piece);
+        for (int64_t i = 0; i < end - begin; i++)
+            if (fmod(piece[i], FINEST_EXACT_WEIGHT) != 0)
+                return true;
+    }
+    return false;
 }
 
 static bool is_normal(const Builder *builder, const Value *value) {
-    return is_coefficient(builder, value) &&
-           find_magnitudes(builder->pool, value).least >= (value->dtype == DTYPE_F32 ? FLT_MIN : DBL_MIN);
+    Magnitudes found;
+    return is_coefficient(builder, value) && find_magnitudes(builder->pool, value, &found) &&
+           found.least >= (value->dtype == DTYPE_F32 ? FLT_MIN : DBL_MIN);
 }
 
 Value *build_reciprocal(Builder *builder, Value *divisor) {
@@ -47,7 +65,9 @@ Value *build_reciprocal(Builder *builder, Value *divisor) {
 }
 
 static bool cancels_little(Pool *pool, const Value *first, const Value *sum) {
-    return find_magnitudes(pool, first).greatest <= MAX_CANCELLATION * fmax(1, find_magnitudes(pool, sum).least);
+    Magnitudes before, after;
+    return find_magnitudes(pool, first, &before) && find_magnitudes(pool, sum, &after) &&
+           before.greatest <= MAX_CANCELLATION * fmax(1, after.least);
 }
 
 Value *merge_coefficients(Builder *builder, const Node *node) {

@@ -4,12 +4,25 @@
 
 #include "passes/rewrite.h"
 
-/* Whether `value` is a float32 or float64 constant that is finite, and small enough to be read to find that out. */
+/* A scale between this and its reciprocal takes no ordinary number out of float32's normal range. */
+#define MODERATE_SCALE 0x1p24
+
+/* Of the elements of a constant. The greatest is NaN if any is. */
+typedef struct Magnitudes {
+    double least, least_nonzero, greatest;
+} Magnitudes;
+
+/* Returns false unless `value` is a float constant that is small enough to be read. */
+bool find_magnitudes(Pool *pool, const Value *value, Magnitudes *found);
+/* Whether `value` is such a constant of float32 or float64, and is finite. */
 bool is_coefficient(const Builder *builder, const Value *value);
+/* Whether the sums of `node`, a matmul or a convolution, are rounded on any ordinary input, as those of trained weights
+ * are. A filter of ones, or of other short binary fractions, may be counting. */
+bool has_inexact_weights(Pool *pool, const Node *node);
 /* 1 / `divisor`, or NULL unless all of that is normal. */
 Value *build_reciprocal(Builder *builder, Value *divisor);
 /* For `node` = op(op(x, a), b), where op is add or mul and a and b are coefficients: op(x, op(a, b)). NULL for any
- * other node, or if that could change the result by much more than its rounding. */
+ * other node, or if that could change the result by much more than the rounding of x. */
 Value *merge_coefficients(Builder *builder, const Node *node);
 
 #endif

@@ -1,13 +1,26 @@
 /* Folds a constant scale and shift for each channel, such as a batch norm's, into the weights and the bias of the
- * convolution or matrix product beside it. The new weights are lazy constants, so none is copied. */
-#include "ops/constant.h"
+ * convolution or matmul before it, and a scale into the convolution after it. The new weights are lazy constants, so
+ * none is copied.
+ *
+ * A shift before a layer stays. (x - mean) W is small where x W and mean W are not, so their difference would be mostly
+ * rounding error. */
 #include "passes/coefficients.h"
 #include "passes/pipeline.h"
+#include "passes/subnormals.h"
 
-/* Weights that other layers share are left alone, since the artifact would have to hold them twice. */
-static bool owns_weights(const Node *node) {
-    const Value *weights = node->operands[1];
-    return weights->constant_depth && weights->uses == 1 && node->results[0]->dtype == DTYPE_F32;
+/* Weights that other layers share are left alone, since the artifact would have to hold them twice. So are those whose
+ * sums may be exact: nine ones times 1/9 make 1, but nine ninths do not. */
+static bool can_take_scale(const Builder *builder, const Node *node) {
+    return node->operands[1]->uses == 1 && has_inexact_weights(builder->pool, node);
+}
+
+/* Whether weights times the scale that `mul` applies stay in range. Those of a dead channel may vanish, unless that
+ * would show in `result`. */
+static bool keeps_range(const Builder *builder, const Node *mul, const Value *result) {
+    Magnitudes scale;
+    return find_magnitudes(builder->pool, mul->operands[1], &scale) && scale.greatest <= MODERATE_SCALE &&
+           scale.greatest >= 1 / MODERATE_SCALE &&
+           (scale.least_nonzero >= 1 / MODERATE_SCALE || !subnormals_matter_in(rewrite_state(builder), result));
 }
 
 /* A convolution or matrix product, and the add of a constant that may follow it. Nothing else uses either. */
@@ -16,12 +29,12 @@ typedef struct Layer {
     Value *bias;
 } Layer;
 
-static bool match_layer(const Value *value, Layer *layer) {
+static bool match_layer(const Builder *builder, const Value *value, Layer *layer) {
     const Node *add = sole_producer(value, &op_add);
     layer->bias = add && add->operands[1]->constant_depth ? add->operands[1] : NULL;
     value = layer->bias ? add->operands[0] : value;
     layer->product = value_producer(value, &op_conv) ? value->node : value_producer(value, &op_matmul);
-    return layer->product && value->uses == 1 && owns_weights(layer->product);
+    return layer->product && value->uses == 1 && can_take_scale(builder, layer->product);
 }
 
 /* Whether `coefficient` has one element, or one for each channel of `value`. */
@@ -50,7 +63,8 @@ static Value *build_with_weights(Builder *builder, const Node *product, Value *i
 static Value *fold_output_scale(Builder *builder, const Node *node) {
     Layer layer;
     Value *scale = node->operands[1];
-    if (!match_layer(node->operands[0], &layer) || !is_per_channel(builder, scale, layer.product->results[0]))
+    if (!match_layer(builder, node->operands[0], &layer) ||
+        !is_per_channel(builder, scale, layer.product->results[0]) || !keeps_range(builder, node, node->results[0]))
         return NULL;
     Value *weights = layer.product->operands[1];
     Value *factors = layer.product->op == &op_conv ? build_column(builder, scale, weights->shape.rank) : scale;
@@ -67,7 +81,7 @@ static Value *scale_before_reshape(Builder *builder, const Node *node) {
     const Node *reshape = sole_producer(node->operands[0], &op_reshape);
     Value *scale = node->operands[1];
     Layer layer;
-    if (!reshape || !match_layer(reshape->operands[0], &layer) || shape_static_count(&scale->shape) != 1 ||
+    if (!reshape || !match_layer(builder, reshape->operands[0], &layer) || shape_static_count(&scale->shape) != 1 ||
         !is_coefficient(builder, scale))
         return NULL;
     Value *source = reshape->operands[0];
@@ -77,18 +91,10 @@ static Value *scale_before_reshape(Builder *builder, const Node *node) {
 
 static Value *merge_biases(Builder *builder, const Node *node) {
     Layer layer;
-    return match_layer(node->operands[0], &layer) ? merge_coefficients(builder, node) : NULL;
+    return match_layer(builder, node->operands[0], &layer) ? merge_coefficients(builder, node) : NULL;
 }
 
 /* Before a convolution. */
-
-/* The op `op` that applies a coefficient to each channel of the convolution's input, or NULL. */
-static const Node *match_input_coefficient(const Builder *builder, const Node *conv, const OpDef *op) {
-    const Node *node = sole_producer(conv->operands[0], op);
-    bool matches = node && owns_weights(conv) && shape_equal(&node->operands[0]->shape, &node->results[0]->shape) &&
-                   is_per_channel(builder, node->operands[1], node->operands[0]);
-    return matches ? node : NULL;
-}
 
 /* Each weight times the coefficient of the input channel that it reads. */
 static Value *build_weighted(Builder *builder, const Node *conv, Value *coefficient) {
@@ -107,54 +113,21 @@ static Value *build_weighted(Builder *builder, const Node *conv, Value *coeffici
 
 /* (x s) W = x (s W) */
 static Value *fold_input_scale(Builder *builder, const Node *node) {
-    const Node *mul = match_input_coefficient(builder, node, &op_mul);
-    if (!mul)
+    const Node *mul = sole_producer(node->operands[0], &op_mul);
+    if (!mul || !shape_equal(&mul->operands[0]->shape, &mul->results[0]->shape) ||
+        !is_per_channel(builder, mul->operands[1], mul->operands[0]) || !can_take_scale(builder, node) ||
+        !keeps_range(builder, mul, node->results[0]))
         return NULL;
     return build_with_weights(builder, node, mul->operands[0], build_weighted(builder, node, mul->operands[1]));
 }
 
-/* The sum of each filter in `weights`, as a bias. It reads one filter at a time. */
-static Value *build_filter_sums(Builder *builder, const Value *weights) {
-    Arena *arena = builder->context->arena;
-    Shape shape = weights->shape;
-    int64_t outputs = shape.dims[0]->value, size = shape_product(builder->pool, &shape, 1, shape.rank)->value;
-    float *filter = ARENA_ARRAY(arena, float, size), *sums = ARENA_ARRAY(arena, float, outputs);
-    Tabulation table = constant_tabulation(builder->pool, weights);
-    for (int64_t output = 0; output < outputs; output++) {
-        double sum = 0;
-        tabulate(&table, output * size, (output + 1) * size, filter);
-        for (int64_t i = 0; i < size; i++)
-            sum += filter[i];
-        sums[output] = (float)sum;
-    }
-    for (int axis = 0; axis < shape.rank; axis++)
-        shape.dims[axis] = sym_const(builder->pool, axis == shape.rank - 1 ? outputs : 1);
-    return build_constant(builder, DTYPE_F32, &shape, sums);
-}
-
-static bool is_padded(const Window *window) {
-    for (int axis = 0; axis < window->kernel.count; axis++)
-        if (!sym_is(window->before.dims[axis], 0) || !sym_is(window->after.dims[axis], 0))
-            return true;
-    return false;
-}
-
-/* (x + t) W = x W + t W, but for the padding, which is not shifted. */
-static Value *fold_input_shift(Builder *builder, const Node *node) {
-    const Node *add = match_input_coefficient(builder, node, &op_add);
-    if (!add || is_padded(&((const ConvAttributes *)node->attributes)->window))
-        return NULL;
-    const Value *weighted = build_weighted(builder, node, add->operands[1]);
-    Value *bias = weighted && weighted->constant_depth ? build_filter_sums(builder, weighted) : NULL;
-    if (!is_coefficient(builder, bias))
-        return NULL;
-    return build_binary(builder, &op_add, build_with_weights(builder, node, add->operands[0], node->operands[1]), bias);
-}
-
 Status pass_fold_scales(Context *context, Graph *graph) {
     static const Rule rules[] = {
-        {&op_mul, fold_output_scale}, {&op_mul, scale_before_reshape}, {&op_add, merge_biases},
-        {&op_conv, fold_input_scale}, {&op_conv, fold_input_shift},    {0},
+        {&op_mul, fold_output_scale},
+        {&op_mul, scale_before_reshape},
+        {&op_add, merge_biases},
+        {&op_conv, fold_input_scale},
+        {0},
     };
-    return rewrite_graph(context, graph, (const Rule *[]){rules, NULL}, NULL);
+    return rewrite_graph(context, graph, (const Rule *[]){rules, NULL}, subnormals_analyze(context, graph));
 }

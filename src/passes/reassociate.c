@@ -1,63 +1,80 @@
-/* Rewrites of arithmetic with constants that change the last bits of a result.
- *
- * They leave alone any value that goes on to be rounded or compared, where a last bit can be the whole answer:
- * floor(x / 41) is 1 at x = 41, but floor(x * (1 / 41)) is 0. */
+/* Rewrites of arithmetic with constants. Those that change the last bits of a result leave alone any value in which a
+ * last bit can be the whole answer: floor(x / 41) is 1 at x = 41, but floor(x * (1 / 41)) is 0. */
 #include "passes/coefficients.h"
 #include "passes/pipeline.h"
 
-typedef struct Delicacy {
-    bool *of; /* by Value.id, for the values that the pass found */
-    int count;
-} Delicacy;
+/* Where a value has to be exact, if a plain loop gets it exactly. */
+typedef enum { EXACT_NOWHERE, EXACT_AT_ZERO, EXACT_EVERYWHERE } Exactness;
 
-static bool is_discontinuous(const Node *node) {
+typedef struct Needs {
+    Exactness *of; /* by Value.id, for the values that the pass found */
+    int count;
+} Needs;
+
+static bool only_scales(const Node *node, int operand) {
     const OpDef *op = node->op;
-    return op == &op_floor || op == &op_ceil || op == &op_round || op == &op_rem || op == &op_mod ||
-           (op->kind == OP_ELEMENTWISE && !dtype_is_float(node->results[0]->dtype));
+    return op->kind == OP_MOVEMENT || op == &op_mul || op == &op_neg || op == &op_abs || op == &op_select ||
+           (op == &op_div && operand == 0);
 }
 
-/* A sum of products is rounded as its schedule sees fit, so nothing before one can count on a last bit. */
-static void find_delicate(bool *delicate, const Region *region) {
+/* What an operand of `node` needs, given what its result does. */
+static Exactness need_of_operand(Pool *pool, const Node *node, int operand, Exactness result) {
+    const OpDef *op = node->op;
+    if (op == &op_exp || op == &op_sigmoid)
+        return EXACT_NOWHERE;
+    if (op == &op_erf || op == &op_tanh || (op->kind == OP_CONTRACTION && has_inexact_weights(pool, node)))
+        return result == EXACT_NOWHERE ? EXACT_NOWHERE : EXACT_AT_ZERO;
+    if (only_scales(node, operand))
+        return result;
+    /* These have no steps, but terms that are not zero can make a zero. */
+    if (op == &op_add || op == &op_sub || op == &op_fma || op == &op_min || op == &op_max || op->kind == OP_REDUCTION ||
+        op->kind == OP_CONTRACTION)
+        return result == EXACT_NOWHERE ? EXACT_NOWHERE : EXACT_EVERYWHERE;
+    return EXACT_EVERYWHERE;
+}
+
+static void find_needs(Pool *pool, Exactness *needs, const Region *region) {
+    for (int i = 0; i < region->results.count; i++)
+        needs[region->results.at[i]->id] = EXACT_EVERYWHERE;
     FOR_EACH_NODE_REVERSED (node, region) {
-        for (int i = 0; i < node->region_count; i++) {
-            for (int j = 0; j < node->result_count; j++)
-                delicate[node->regions[i]->results.at[j]->id] |= delicate[node->results[j]->id];
-            find_delicate(delicate, node->regions[i]);
+        for (int i = 0; i < node->region_count; i++)
+            find_needs(pool, needs, node->regions[i]);
+        for (int i = 0; i < node->operand_count; i++) {
+            Exactness *need = &needs[node->operands[i]->id];
+            Exactness more = node->op->kind == OP_HOST ? EXACT_EVERYWHERE
+                                                       : need_of_operand(pool, node, i, needs[node->results[0]->id]);
+            *need = more > *need ? more : *need;
         }
-        if (node->op->kind == OP_HOST || node->op->kind == OP_CONTRACTION)
-            continue;
-        for (int i = 0; i < node->operand_count; i++)
-            delicate[node->operands[i]->id] |= is_discontinuous(node) || delicate[node->results[0]->id];
     }
 }
 
-/* A node built by this pass stands for one that was not delicate. */
-static bool may_change(const Builder *builder, const Node *node) {
-    const Delicacy *delicacy = rewrite_state(builder);
+/* Another scale keeps zeros. A multiplication built by this pass stands for a node that could change. */
+static bool may_rescale(const Builder *builder, const Node *node) {
+    const Needs *needs = rewrite_state(builder);
     const Value *result = node->results[0];
-    return !result->constant_depth && (result->id >= delicacy->count || !delicacy->of[result->id]);
+    return !result->constant_depth && (result->id >= needs->count || needs->of[result->id] != EXACT_EVERYWHERE);
 }
 
 static Value *multiply_by_reciprocal(Builder *builder, const Node *node) {
-    Value *reciprocal = may_change(builder, node) ? build_reciprocal(builder, node->operands[1]) : NULL;
+    Value *reciprocal = may_rescale(builder, node) ? build_reciprocal(builder, node->operands[1]) : NULL;
     return reciprocal ? build_binary(builder, &op_mul, node->operands[0], reciprocal) : NULL;
 }
 
+static Value *merge_scales(Builder *builder, const Node *node) {
+    return may_rescale(builder, node) ? merge_coefficients(builder, node) : NULL;
+}
+
+/* It is exact, and lets fold-scales look for adds alone. */
 static Value *add_negation(Builder *builder, const Node *node) {
-    if (!may_change(builder, node) || !is_coefficient(builder, node->operands[1]))
+    if (node->results[0]->constant_depth || !is_coefficient(builder, node->operands[1]))
         return NULL;
     return build_binary(builder, &op_add, node->operands[0], build_unary(builder, &op_neg, node->operands[1]));
 }
 
-static Value *merge_chain(Builder *builder, const Node *node) {
-    return may_change(builder, node) ? merge_coefficients(builder, node) : NULL;
-}
-
 Status pass_reassociate(Context *context, Graph *graph) {
     static const Rule rules[] = {
-        {&op_div, multiply_by_reciprocal}, {&op_sub, add_negation}, {&op_add, merge_chain}, {&op_mul, merge_chain}, {0},
-    };
-    Delicacy delicacy = {ARENA_ARRAY(context->arena, bool, context->value_count), context->value_count};
-    find_delicate(delicacy.of, graph->body);
-    return rewrite_graph(context, graph, (const Rule *[]){rules, NULL}, &delicacy);
+        {&op_div, multiply_by_reciprocal}, {&op_mul, merge_scales}, {&op_sub, add_negation}, {0}};
+    Needs needs = {ARENA_ARRAY(context->arena, Exactness, context->value_count), context->value_count};
+    find_needs(context->pool, needs.of, graph->body);
+    return rewrite_graph(context, graph, (const Rule *[]){rules, NULL}, &needs);
 }

@@ -48,8 +48,7 @@ static Value *expand_power(Builder *builder, const Node *node) {
         return NULL;
     if (value_is_number(exponent, 0.5))
         return stretch(builder, node, build_half_power(builder, base));
-    /* A narrow float would lose too much by being rounded between the two products. */
-    bool cubes = value_is_number(exponent, 3) && dtype_compute(base->dtype) == base->dtype;
+    bool cubes = value_is_number(exponent, 3);
     if (!cubes && !value_is_number(exponent, 2))
         return NULL;
     Value *square = build_binary(builder, &op_mul, base, base);
@@ -87,6 +86,12 @@ static Value *skip_lossless_cast(Builder *builder, const Node *node) {
     return same_conversion && holds_every_value(via, from) ? build_cast(builder, inner->operands[0], to) : NULL;
 }
 
+static Value *skip_round_trip(Builder *builder, const Node *node) {
+    (void)builder;
+    const Node *inner = value_producer(node->operands[0], &op_cast);
+    return inner && inner->operands[0]->dtype == node->results[0]->dtype ? inner->operands[0] : NULL;
+}
+
 /* What `value` is a broadcast of, if an element-wise op would stretch that in the same way; else `value`. */
 static Value *unbroadcast(Value *value) {
     const Node *broadcast = value_producer(value, &op_broadcast);
@@ -118,8 +123,17 @@ static Value *broadcast_after_computing(Builder *builder, const Node *node) {
 }
 
 const Rule arithmetic_rules[] = {
-    {NULL, broadcast_after_computing}, {&op_add, move_constant_right}, {&op_mul, move_constant_right},
-    {&op_add, drop_right_identity},    {&op_sub, drop_right_identity}, {&op_mul, drop_right_identity},
-    {&op_div, drop_right_identity},    {&op_pow, drop_right_identity}, {&op_pow, expand_power},
-    {&op_select, select_known_side},   {&op_cast, skip_lossless_cast}, {0},
+    {NULL, broadcast_after_computing},
+    {&op_add, move_constant_right},
+    {&op_mul, move_constant_right},
+    {&op_add, drop_right_identity},
+    {&op_sub, drop_right_identity},
+    {&op_mul, drop_right_identity},
+    {&op_div, drop_right_identity},
+    {&op_pow, drop_right_identity},
+    {&op_pow, expand_power},
+    {&op_select, select_known_side},
+    {&op_cast, skip_lossless_cast},
+    {&op_demote, skip_round_trip},
+    {0},
 };

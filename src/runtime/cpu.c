@@ -42,7 +42,7 @@ typedef struct Leaf {
 
 /* The bits of XCR0 that say which registers the operating system saves. */
 enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6 };
-enum { MXCSR_SUBNORMALS_ARE_ZERO = 0x40, MXCSR_NO_TRAPS = 0x1f80, MXCSR_FLUSH_TO_ZERO = 0x8000 };
+enum { MXCSR_NO_TRAPS = 0x1f80 };
 enum { LEAF_7_1_AVX_VNNI = 1 << 4, LEAF_7_1_AVX512_BF16 = 1 << 5 };
 
 /* All zero if the CPU lacks the leaf. */
@@ -79,7 +79,7 @@ uint64_t cpu_features(void) {
 
 uint64_t cpu_enter_kernel_mode(void) {
     unsigned mode = _mm_getcsr();
-    cpu_restore_mode(MXCSR_NO_TRAPS | MXCSR_FLUSH_TO_ZERO | MXCSR_SUBNORMALS_ARE_ZERO);
+    cpu_restore_mode(MXCSR_NO_TRAPS);
     return mode;
 }
 
@@ -91,7 +91,6 @@ void cpu_restore_mode(uint64_t mode) {
 
 #include <sys/auxv.h>
 
-enum { FPCR_FLUSH_TO_ZERO = 1 << 24 };
 /* Linux's bits, which older C libraries do not name. */
 enum { FIRST_WORD_DOTPROD = 1 << 20, SECOND_WORD_I8MM = 1 << 13 };
 
@@ -103,7 +102,7 @@ uint64_t cpu_features(void) {
 uint64_t cpu_enter_kernel_mode(void) {
     uint64_t mode;
     __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    cpu_restore_mode(FPCR_FLUSH_TO_ZERO);
+    cpu_restore_mode(0);
     return mode;
 }
 

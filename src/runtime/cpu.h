@@ -34,8 +34,8 @@ const char *cpu_feature_name(uint64_t feature);
 /* The cores that this process may use, given its affinity and cgroup limits; at least 1. */
 int cpu_usable_cores(void);
 
-/* Puts this thread in the floating-point mode that kernels assume: round to nearest, no traps, and subnormals taken
- * as zero, since they are many times slower. Returns the mode that it was in. */
+/* Puts this thread in the floating-point mode that kernels assume: round to nearest, no traps, and subnormals kept.
+ * Returns the mode that it was in. */
 uint64_t cpu_enter_kernel_mode(void);
 void cpu_restore_mode(uint64_t mode);
 

@@ -41,11 +41,13 @@ typedef struct Placement {
     const Value *whole; /* NULL for any other value */
     int axis;
     Sym start;
-    bool is_halved; /* it is float32, and stored as float16 */
+    bool is_halved;  /* it is float32, and stored as float16 */
+    bool is_widened; /* it is float16 or bfloat16, and stored as float32 */
 } Placement;
 
 static inline DType stored_dtype(const Placement *placements, const Value *value) {
-    return placements[value->id].is_halved ? DTYPE_F16 : value->dtype;
+    const Placement *placement = &placements[value->id];
+    return placement->is_halved ? DTYPE_F16 : placement->is_widened ? DTYPE_F32 : value->dtype;
 }
 
 typedef struct Tuning Tuning;

@@ -12,6 +12,19 @@ bool scatter_copy(Kernel *kernel, const Schedules *schedules) {
     return !sym_is(shape_count(kernel->pool, &node->operands[2]->shape), 0);
 }
 
+const Buffer *scatter_clear_rests(Kernel *kernel, const Schedules *schedules) {
+    const Node *node = kernel->result->node;
+    DType dtype = kernel->output->dtype;
+    bool is_long = dtype == DTYPE_F32 && shape_count(kernel->pool, &node->operands[1]->shape)->high > MAX_PLAIN_TERMS;
+    if (((const ScatterAttributes *)node->attributes)->kind != SCATTER_SUM || !(is_long || dtype_is_half(dtype)))
+        return NULL;
+    const Shape *shape = &kernel->result->shape;
+    Tabulation zeros = {DTYPE_F32, *shape, index_variables(shape), expr_number(kernel->pool, DTYPE_F32, 0)};
+    const Buffer *rests = kernel_temporary(kernel, DTYPE_F32, shape);
+    schedules->map(kernel, &zeros, rests, index_flatten(kernel->pool, &zeros.index, shape), "scatter: clear");
+    return rests;
+}
+
 Sym scatter_open_place(Kernel *kernel, Function *function, const Scope *outer, Sym step) {
     const Node *node = kernel->result->node;
     const Value *indices = node->operands[1];
@@ -28,13 +41,19 @@ Sym scatter_open_place(Kernel *kernel, Function *function, const Scope *outer, S
     return place;
 }
 
-Expr scatter_update(Kernel *kernel, const Index *from, Sym to) {
+void scatter_update(Kernel *kernel, Scope *scope, const Buffer *rests, const Index *from, Sym to) {
     const Node *node = kernel->result->node;
     ScatterKind kind = ((const ScatterAttributes *)node->attributes)->kind;
-    Expr update = kernel_read(kernel, node->operands[2], from);
-    if (kind == SCATTER_REPLACE)
-        return update;
-    return expr_binary(scatter_combiner(kind, kernel->result->dtype), expr_load(kernel->output, to), update);
+    Expr update = kernel_read(kernel, node->operands[2], from), old = expr_load(kernel->output, to);
+    if (rests) {
+        Sum sum = sum_add(old, expr_add(expr_load(rests, to), update), kernel->output->dtype);
+        lower(scope, sum.total); /* so that all is loaded before anything is stored */
+        lower_store(scope, rests, to, sum.rest);
+        update = sum.total;
+    } else if (kind != SCATTER_REPLACE) {
+        update = expr_binary(scatter_combiner(kind, kernel->result->dtype), old, update);
+    }
+    lower_store(scope, kernel->output, to, update);
 }
 
 void scatter_close_place(Kernel *kernel, Function *function) {

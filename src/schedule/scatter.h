@@ -7,10 +7,13 @@
 
 /* Adds the stage that copies the input, and returns whether any updates may follow. */
 bool scatter_copy(Kernel *kernel, const Schedules *schedules);
+/* If the updates are added, and their rounding could pile up, adds a stage that clears a tensor for what it leaves out
+ * of each element. Otherwise returns NULL. */
+const Buffer *scatter_clear_rests(Kernel *kernel, const Schedules *schedules);
 /* Opens a branch that is taken if index number `step` is in range, and returns the place that it names. */
 Sym scatter_open_place(Kernel *kernel, Function *function, const Scope *outer, Sym step);
-/* What the output's element `to` becomes, given the update at `from`. */
-Expr scatter_update(Kernel *kernel, const Index *from, Sym to);
+/* Applies the update at `from` to the output at `to`. */
+void scatter_update(Kernel *kernel, Scope *scope, const Buffer *rests, const Index *from, Sym to);
 /* Ends that branch. The other fails the run. */
 void scatter_close_place(Kernel *kernel, Function *function);
 

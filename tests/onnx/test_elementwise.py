@@ -124,3 +124,23 @@ def test_log1p_and_expm1_keep_small_results():
     model.opset_import[0].version = 29
     for result in tenon.compile(model)(x):
         np.testing.assert_allclose(result, x, rtol=1e-5)
+
+
+def test_clip_at_opset_6_bounds_infinities():
+    cases = Cases(opset=6)
+    x = cases.input(np.float32([-np.inf, -1, 1, np.inf]))
+    cases.add("Clip", x, min=0.0)
+    cases.add("Clip", x, max=0.0)
+    largest = np.finfo(np.float32).max
+    cases.expect(np.float32([0, 0, 1, largest]), np.float32([-largest, -1, 0, 0]))
+
+
+def test_powers_keep_the_digits_of_a_wide_exponent():
+    cases = Cases()
+    odd = 2**24 + 1
+    base, exponents = np.float32([-1, -1, -2, -0.0, -2]), np.int64([odd, odd + 1, odd, -odd, 3])
+    x = cases.input(base)
+    for exponent in (exponents, cases.input(exponents), cases.input(np.float64(exponents))):
+        cases.add("Pow", x, exponent)
+    cases.add("Pow", cases.input(np.int32([0, -1])), cases.input(np.int64([2**32, 2**32 + 1])))
+    cases.expect(*[np.float32([-1, 1, -np.inf, -np.inf, -8])] * 3, np.int32([0, -1]))

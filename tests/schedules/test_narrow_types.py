@@ -26,7 +26,7 @@ def test_every_float16(machine):
         suite.add("Cast", suite.input(singles), to=TensorProto.FLOAT16)
         suite.add("Add", suite.step("Mul", x, x), x)
         suite.add("Transpose", suite.step("Reshape", x, ints(256, 256)))
-        expected = wide, singles.astype(np.float16), halves * halves + halves, halves.reshape(256, 256).T
+        expected = wide, singles.astype(np.float16), (wide * wide + wide).astype(np.float16), halves.reshape(256, 256).T
     assert_outputs(machine, suite, *expected)
 
 

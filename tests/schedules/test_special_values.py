@@ -66,11 +66,14 @@ def test_fast_algorithms_keep_samples_apart(machine):
         np.testing.assert_array_equal(after[::2], before[::2])
 
 
-def test_subnormals_count_as_zero_only_during_a_run(machine):
+def test_subnormals_count_as_zero_only_inside_a_matmul(machine):
+    """A bias and a leaky ReLU cannot tell, so they leave the kernel its speed."""
     suite = Suite()
     tiny = np.full((300, 700), 1e-40, np.float32)
+    product = suite.step("MatMul", suite.input(np.full((3, 300), 1e30, np.float32)), tiny)
+    suite.add("LeakyRelu", suite.step("Add", product, np.zeros(700, np.float32)))
     suite.add("Mul", suite.input(tiny), np.float32(1e30))
-    suite.add("MatMul", suite.input(np.full((3, 300), 1e30, np.float32)), tiny)
-    for output in tenon.load(machine.compile(suite), threads=2).run(suite.feeds()[0]).values():
-        assert not output.any()
-    assert (tiny * np.float32(1e30)).all()
+    flushed, kept = tenon.load(machine.compile(suite), threads=2).run(suite.feeds()[0]).values()
+    assert not flushed.any()
+    np.testing.assert_array_equal(kept, tiny * np.float32(1e30))
+    assert kept.all()

@@ -163,14 +163,14 @@ static void profile_counts_only_while_on(void **state) {
     tenon_context_free(context);
 }
 
-/* Taken at its value, the subnormal would add about 1 to each element. */
-static void subnormals_are_zero_and_the_mode_is_restored(void **state) {
+/* The subnormal adds 1 to each element. */
+static void subnormals_count_and_the_mode_is_restored(void **state) {
     Sample *sample;
     tenon_context *context = sample_context(*state, &sample, 3);
     float x[MAX_ROWS * COLUMNS], y[MAX_ROWS];
     for (int i = 0; i < MAX_ROWS * COLUMNS; i++) {
-        x[i] = FLT_MIN / 4;
-        y[i / COLUMNS] = FLT_MAX;
+        x[i] = 0x1p-127F;
+        y[i / COLUMNS] = 0x1p127F;
     }
     assert_true(sample_bind(context, MAX_ROWS, x, y));
     fesetround(FE_UPWARD);
@@ -181,7 +181,7 @@ static void subnormals_are_zero_and_the_mode_is_restored(void **state) {
     assert_true(sum > 1);
     const float *out = tenon_context_output_data(context, 0);
     for (int i = 0; i < MAX_ROWS * COLUMNS; i++)
-        assert_true(out[i] == (float)(i % COLUMNS + COLUMNS - 1));
+        assert_true(out[i] == (float)(i % COLUMNS + COLUMNS));
     tenon_context_free(context);
 }
 
@@ -257,7 +257,7 @@ int main(void) {
         SCRATCH_TEST(offered_buffer_is_used_if_the_output_fits),
         SCRATCH_TEST(memory_grows_only_to_the_largest_run),
         SCRATCH_TEST(profile_counts_only_while_on),
-        SCRATCH_TEST(subnormals_are_zero_and_the_mode_is_restored),
+        SCRATCH_TEST(subnormals_count_and_the_mode_is_restored),
         SCRATCH_TEST(contexts_run_at_once),
         SCRATCH_TEST(slots_keep_contents_and_refuse_absurd_sizes),
     };

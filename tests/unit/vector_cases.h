@@ -117,7 +117,7 @@ static void check_error(int function, float x, float got) {
     double want = reference(function, x);
     if (!isfinite((float)want))
         assert_same(got, (float)want);
-    else if (!(fabs(got - want) <= (fabs(want) < 2e-38 ? 2e-38 : 4e-7 * fabs(want))))
+    else if (!(fabs(got - want) <= FLT_TRUE_MIN + 4e-7 * fabs(want)))
         fail_msg("function %d of %.9g is %.9g, not %.9g", function, x, got, want);
 }
 
@@ -129,8 +129,7 @@ static void functions_keep_their_error_bound(void **state) {
             tn_vf32 x = (tn_vf32)((tn_vu32){TN_EACH_LANE(TN_PLUS, 0)} * step + (uint32_t)first);
             tn_vf32 y = approximate(function, x);
             for (int lane = 0; lane < TN_LANES; lane++)
-                if (fpclassify(x[lane]) != FP_SUBNORMAL)
-                    check_error(function, x[lane], y[lane]);
+                check_error(function, x[lane], y[lane]);
         }
     }
 }

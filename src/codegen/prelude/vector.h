@@ -114,6 +114,20 @@ TN_INLINE void tn_spill(void) {
 #endif
 }
 
+/* Starts or stops taking subnormals as zero, in the mode that the runtime has set. No load or store crosses it, and so
+ * no arithmetic between them does. */
+TN_INLINE void tn_flush_subnormals(bool flushes) {
+#if defined(__x86_64__)
+    /* No traps, and every exception flag raised already; then FTZ and DAZ. */
+    uint32_t mode = 0x1fbfU | (flushes ? 0x8040U : 0);
+    __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory");
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)flushes << 24) : "memory");
+#else
+    (void)flushes;
+#endif
+}
+
 /* Into the second level of cache. Any address is safe. */
 TN_INLINE void tn_prefetch(const void *address) {
     __builtin_prefetch(address, 0, 2);

@@ -1,8 +1,7 @@
 /* exp, log, erf, tanh and sigmoid on vectors, without branches. This text is pasted after vector.h.
  *
- * Each has a relative error below 4e-7, passes on a NaN, and gives its exact limits at the infinities. Kernels flush
- * subnormals to zero, and a result below 2e-38 may be 0 too. The coefficients are minimax fits of the relative error.
- */
+ * Each has a relative error below 4e-7, passes on a NaN, and gives its exact limits at the infinities. A subnormal
+ * result is rounded like any other. The coefficients are minimax fits of the relative error. */
 #ifndef TENON_CODEGEN_PRELUDE_VECTOR_MATH_H
 #define TENON_CODEGEN_PRELUDE_VECTOR_MATH_H
 
@@ -23,13 +22,10 @@ TN_INLINE tn_vf32 tn_clamp_vf32(tn_vf32 x, float low, float high) {
 
 /* exp(x) = 2^n exp(r), where n is whole and |r| <= ln(2) / 2. */
 TN_INLINE tn_vf32 tn_exp_vf32(tn_vf32 x) {
-    /* Adding this rounds to a whole number, and leaves the exponent field of 2^(n - 1) in the low bits. */
-    const float shifter = 0x1.8p23F + 126;
-#if defined(TN_AVX512)
-    x = tn_clamp_vf32(x, -105, 89);
-#else
-    x = tn_clamp_vf32(x, -87.5F, 89);
-#endif
+    /* Adding this rounds to a whole number, and leaves the sum of two exponent fields for 2^n in the low bits. */
+    const float shifter = 0x1.8p23F + 2 * 127;
+    tn_vbool vanishes = x < -104;
+    x = tn_clamp_vf32(x, -104, 89);
     tn_vf32 shifted = tn_horner(x, tn_splat_vf32(1.44269504F), shifter);
     tn_vf32 n = shifted - shifter;
     tn_vf32 r = tn_fma_vf32(n, tn_splat_vf32(-TN_LN2_LOW), tn_fma_vf32(n, tn_splat_vf32(-TN_LN2_HIGH), x));
@@ -38,19 +34,24 @@ TN_INLINE tn_vf32 tn_exp_vf32(tn_vf32 x) {
     sum = tn_horner(sum, r, 0.499991477F);
     sum = tn_horner(sum, r, 0.999999702F);
     sum = tn_horner(sum, r, 1);
+    /* An underflow is slow on x86, and masks make many. */
+    sum = (tn_vf32)((tn_vi32)sum & ~vanishes);
 #if defined(TN_AVX512)
     return tn_scale_vf32(n, sum);
 #else
-    /* n runs from -126 to 128, so 2^(n - 1) runs from the field of 0 to that of the largest power. */
-    return (sum + sum) * (tn_vf32)((tn_vu32)shifted << 23);
+    /* n runs from -150 to 128, which takes two factors. */
+    tn_vu32 half = (tn_vu32)shifted >> 1 << 23;
+    return sum * (tn_vf32)half * (tn_vf32)(((tn_vu32)shifted << 23) - half);
 #endif
 }
 
 /* log(x) = n ln(2) + log(1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2). */
 TN_INLINE tn_vf32 tn_log_vf32(tn_vf32 x) {
-    tn_vu32 exponent = ((tn_vu32)x - (tn_vu32)tn_splat_vf32(0.707106781F)) & 0xff800000U;
-    tn_vf32 n = __builtin_convertvector((tn_vi32)exponent >> 23, tn_vf32);
-    tn_vf32 f = (tn_vf32)((tn_vu32)x - exponent) - 1;
+    tn_vbool is_subnormal = x < 0x1p-126F;
+    tn_vf32 normal = x * tn_select_vf32(is_subnormal, tn_splat_vf32(0x1p23F), tn_splat_vf32(1));
+    tn_vu32 exponent = ((tn_vu32)normal - (tn_vu32)tn_splat_vf32(0.707106781F)) & 0xff800000U;
+    tn_vf32 n = __builtin_convertvector(((tn_vi32)exponent >> 23) - (is_subnormal & 23), tn_vf32);
+    tn_vf32 f = (tn_vf32)((tn_vu32)normal - exponent) - 1;
     tn_vf32 sum = tn_horner(tn_splat_vf32(0.0873484313F), f, -0.143075213F);
     sum = tn_horner(sum, f, 0.149179742F);
     sum = tn_horner(sum, f, -0.165705085F);
@@ -61,7 +62,7 @@ TN_INLINE tn_vf32 tn_log_vf32(tn_vf32 x) {
     sum = tn_fma_vf32(n, tn_splat_vf32(TN_LN2_LOW), tn_fma_vf32(sum, f * f, f));
     sum = tn_fma_vf32(n, tn_splat_vf32(TN_LN2_HIGH), sum);
     sum = tn_select_vf32(x < __builtin_inff(), sum, x);
-    sum = tn_select_vf32(x < 0x1p-126F, tn_splat_vf32(-__builtin_inff()), sum);
+    sum = tn_select_vf32(x == 0, tn_splat_vf32(-__builtin_inff()), sum);
     return (tn_vf32)((tn_vi32)sum | (x < 0));
 }
 
@@ -97,8 +98,10 @@ TN_INLINE tn_vf32 tn_tanh_vf32(tn_vf32 x) {
     return tn_clamp_vf32(x * p / q, -1, 1);
 }
 
+/* exp(-x) would overflow where the result is still above 0. */
 TN_INLINE tn_vf32 tn_sigmoid_vf32(tn_vf32 x) {
-    return 1 / (1 + tn_exp_vf32(-x));
+    tn_vf32 decay = tn_exp_vf32(-tn_abs_vf32(x));
+    return tn_select_vf32(x < 0, decay, tn_splat_vf32(1)) / (1 + decay);
 }
 
 #endif

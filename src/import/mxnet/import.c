@@ -74,7 +74,7 @@ static Value *translate_widened(MxnetLayer *layer) {
     for (int i = 0; i < layer->input_count; i++)
         layer->inputs[i] = numpy_widen(layer->builder, layer->inputs[i]);
     Value *result = layer->builder->failed ? NULL : layer->node->row->translate(layer);
-    return result && result->dtype == dtype_compute(dtype) ? build_cast(layer->builder, result, dtype) : result;
+    return result && result->dtype == dtype_compute(dtype) ? build_demote(layer->builder, result, dtype) : result;
 }
 
 /* An attribute that nothing has read might have changed the result. */

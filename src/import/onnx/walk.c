@@ -132,7 +132,7 @@ static Value *translate_widened(Layer *layer, const Operator *row) {
         if (layer->inputs[i])
             layer->inputs[i] = numpy_widen(layer->builder, layer->inputs[i]);
     Value *result = layer->builder->failed ? NULL : row->translate(layer);
-    return result && result->dtype == dtype_compute(dtype) ? build_cast(layer->builder, result, dtype) : result;
+    return result && result->dtype == dtype_compute(dtype) ? build_demote(layer->builder, result, dtype) : result;
 }
 
 static Status check_attributes(Layer *layer) {

@@ -172,7 +172,9 @@ static void define_results(Call *call, NamedValues *listed) {
             continue;
         Value *value = tensor_read(builder, tensor);
         DType dtype = description ? program_dtype(builder, description, "its result") : DTYPE_NONE;
-        if (value && dtype && (value->dtype != dtype || tensor->is_number))
+        if (value && dtype_is_half(dtype) && value->dtype != dtype && call->real_row->operands == AS_WIDE)
+            tensor = tensor_create(builder, build_demote(builder, value, dtype));
+        else if (value && dtype && (value->dtype != dtype || tensor->is_number))
             tensor = tensor_copy(builder, tensor, dtype);
         else if (!dtype && !tensor->is_number)
             tensor = tensor_create(builder, value);

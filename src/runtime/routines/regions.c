@@ -4,7 +4,8 @@
 #include <math.h>
 
 enum { IMAGES, REGIONS, OWNERS, RESULT };
-enum { SAMPLES = 2, LARGEST }; /* the parameters that follow the result's height and width */
+enum { MAX_PLAIN_SAMPLES = 1024 }; /* in a bin; the rounding of more would pile up in float32 */
+enum { SAMPLES = 2, LARGEST };     /* the parameters that follow the result's height and width */
 
 /* Arithmetic on the `count` channels of pixels of one type. */
 typedef struct PixelMath {
@@ -12,6 +13,8 @@ typedef struct PixelMath {
     void (*fill)(void *out, int64_t count, double value);
     void (*add_four)(void *out, int64_t count, const void *const pixels[4], const double weights[4]);
     void (*raise)(void *out, int64_t count, const void *pixel, double weight);
+    /* Adds a pixel to totals, and leaves in it what they then come to, or else 0. */
+    void (*drain)(void *out, int64_t count, double *totals, bool is_last);
 } PixelMath;
 
 /* clang-format off */
@@ -37,7 +40,13 @@ typedef struct PixelMath {
             ((T *)out)[i] = term > old ? term : old; \
         } \
     } \
-    static const PixelMath math_##T = {sizeof(T), fill_##T, add_four_##T, raise_##T};
+    static void drain_##T(void *out, int64_t count, double *totals, bool is_last) { \
+        for (int64_t i = 0; i < count; i++) { \
+            totals[i] += ((T *)out)[i]; \
+            ((T *)out)[i] = is_last ? (T)totals[i] : 0; \
+        } \
+    } \
+    static const PixelMath math_##T = {sizeof(T), fill_##T, add_four_##T, raise_##T, drain_##T};
 DEFINE_PIXEL_MATH(float)
 DEFINE_PIXEL_MATH(double)
 /* clang-format on */
@@ -51,6 +60,7 @@ typedef struct Bin {
     int64_t place[2];           /* of the bin in it */
     const int64_t *parameters;
     void *out;
+    double *totals; /* scratch, for each channel */
 } Bin;
 
 static const void *pixel_at(const Bin *bin, int64_t y, int64_t x) {
@@ -121,13 +131,21 @@ static void align_bin(const Bin *bin) {
                       locate(&rows, rows.count - 1, bin->sizes[0], &y) &&
                       locate(&columns, columns.count - 1, bin->sizes[1], &x);
     bin->math->fill(bin->out, bin->sizes[2], bin->parameters[LARGEST] && all_inside ? -INFINITY : 0);
-    for (int64_t i = rows.begin; i < rows.end; i++) {
+    bool is_long = !bin->parameters[LARGEST] && count > MAX_PLAIN_SAMPLES;
+    if (is_long)
+        fill_double(bin->totals, bin->sizes[2], 0);
+    for (int64_t i = rows.begin, taken = 0; i < rows.end; i++) {
         if (!locate(&rows, i, bin->sizes[0], &y))
             continue;
-        for (int64_t j = columns.begin; j < columns.end; j++)
+        for (int64_t j = columns.begin; j < columns.end; j++) {
             if (locate(&columns, j, bin->sizes[1], &x))
                 add_sample(bin, &y, &x, 1 / count);
+            if (is_long && ++taken % MAX_PLAIN_SAMPLES == 0)
+                bin->math->drain(bin->out, bin->sizes[2], bin->totals, false);
+        }
     }
+    if (is_long)
+        bin->math->drain(bin->out, bin->sizes[2], bin->totals, true);
 }
 
 static void max_bin(const Bin *bin) {
@@ -144,7 +162,7 @@ static void max_bin(const Bin *bin) {
             bin->math->raise(bin->out, bin->sizes[2], pixel_at(bin, y, x), 1);
 }
 
-static void pool_region(RoutineJob *job, int64_t region, void (*pool_bin)(const Bin *bin)) {
+static void pool_region(RoutineJob *job, int64_t region, double *totals, void (*pool_bin)(const Bin *bin)) {
     const AbiOperand *images = &job->tensors[IMAGES];
     int64_t owner = ((const int64_t *)job->tensors[OWNERS].data)[region];
     if (owner < 0 || owner >= images->dims[0]) {
@@ -154,7 +172,8 @@ static void pool_region(RoutineJob *job, int64_t region, void (*pool_bin)(const 
     Bin bin = {.math = images->dtype == TENON_FLOAT32 ? &math_float : &math_double,
                .image = images->data,
                .sizes = images->dims + 1,
-               .parameters = job->parameters};
+               .parameters = job->parameters,
+               .totals = totals};
     bin.image = pixel_at(&bin, owner * bin.sizes[0], 0);
     for (int axis = 0; axis < 2; axis++) {
         bin.start[axis] = real_load(&job->tensors[REGIONS], 4 * region + 1 - axis);
@@ -173,19 +192,17 @@ static void pool_region(RoutineJob *job, int64_t region, void (*pool_bin)(const 
 static RoutinePlan plan(const AbiOperand *tensors, const int64_t *parameters) {
     int64_t channels = tensors[IMAGES].dims[3], regions = channels ? tensors[REGIONS].dims[0] : 0;
     return (RoutinePlan){regions, regions ? routine_grain(parameters[0] * parameters[1] * (16 * channels + 256)) : 1,
-                         0};
+                         regions ? channels * (int64_t)sizeof(double) : 0};
 }
 
 static void run_align(RoutineJob *job, int64_t begin, int64_t end, void *scratch) {
-    (void)scratch;
     for (int64_t region = begin; region < end; region++)
-        pool_region(job, region, align_bin);
+        pool_region(job, region, scratch, align_bin);
 }
 
 static void run_max(RoutineJob *job, int64_t begin, int64_t end, void *scratch) {
-    (void)scratch;
     for (int64_t region = begin; region < end; region++)
-        pool_region(job, region, max_bin);
+        pool_region(job, region, scratch, max_bin);
 }
 
 const Routine routine_region_align = {plan, run_align};

@@ -43,7 +43,7 @@ static inline void admit(Selection *selection, Ranked item) {
     }
 }
 
-/* Whether all of a block are surely worse than `bar`. A tie is not, since it may be one of subnormals. */
+/* Whether all of a block are surely worse than `bar`. A tie is left to the sort. */
 static inline bool block_loses(const float *block, float bar, bool largest) {
     const Floats *parts = (const Floats *)block;
     __typeof__(parts[0] < bar) lost = largest

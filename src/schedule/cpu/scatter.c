@@ -12,13 +12,13 @@ void schedule_scatter(Kernel *kernel) {
     int axis = (int)((const ScatterAttributes *)node->attributes)->axis;
     if (!scatter_copy(kernel, &cpu_schedules))
         return;
+    const Buffer *rests = scatter_clear_rests(kernel, &cpu_schedules);
     Sweep sweep = sweep_open(kernel, &updates->shape, axis, indices->shape.rank, "scatter: update");
     Function *function = sweep.function;
     Sym step = loop_for(function, "step", shape_count(kernel->pool, &indices->shape));
     Sym to = sweep_index(&sweep, &input->shape, axis, 1, scatter_open_place(kernel, function, sweep.scope, step)).flat;
     Index from = sweep_index(&sweep, &updates->shape, axis, indices->shape.rank, step);
-    Expr value = scatter_update(kernel, &from, to);
-    lower_store(sweep_open_columns(&sweep), kernel->output, to, value);
+    scatter_update(kernel, sweep_open_columns(&sweep), rests, &from, to);
     loop_end(function);
     scatter_close_place(kernel, function);
     loop_end(function);

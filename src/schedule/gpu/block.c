@@ -13,6 +13,7 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
+#include "schedule/gpu/thread_sums.h"
 
 #include <math.h>
 
@@ -199,6 +200,8 @@ static void accumulate(const Block *block, const Work *work, const Scope *scope)
                expr_number(pool, block->arithmetic.sum, 0), NULL);
     loop_end(function);
     Loader loaders[] = {loader_create(block, work, LEFT), loader_create(block, work, RIGHT)};
+    ThreadSums sum = {function, block->sums, sums_per_thread(block), block_depth(block), NULL};
+    thread_sums_start(&sum, EXPR_ADD, work->steps);
     Sym turn = loop_for(function, "turn", sym_plus(work->steps, 1));
     Expr has_step = expr_condition(sym_lt(turn, work->steps));
 
@@ -218,8 +221,10 @@ static void accumulate(const Block *block, const Work *work, const Scope *scope)
     for (Side side = LEFT; side < SIDES; side++)
         commit(&loaders[side], scope, half_of(block, side, turn));
     loop_end(function);
+    thread_sums_settle(&sum, turn);
     loop_barrier(function);
     loop_end(function);
+    thread_sums_finish(&sum);
 }
 
 static void finish(const Block *block, const Work *work, const Scope *scope, const Outlet *outlet) {

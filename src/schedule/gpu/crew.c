@@ -3,6 +3,7 @@
 #include "schedule/gpu/crew.h"
 
 #include "schedule/gpu/target.h"
+#include "schedule/gpu/thread_sums.h"
 
 enum { STRIP_WIDTH = 4, FAN_IN = 16 };
 
@@ -61,21 +62,19 @@ ExprList crew_find_reductions(Expr meaning, int64_t least) {
     return search.found;
 }
 
-/* Opens a loop and a branch, in which worker `worker` of `workers` stands at each of its strips in turn. */
-static Strip open_share(const Crew *crew, const Axes *axes, int width, Sym worker, int64_t workers) {
+static Sym count_turns(const Crew *crew, const Axes *axes, int width, int64_t workers) {
+    Pool *pool = crew->function->pool;
+    return sym_ceil_div(axes_strip_count(axes, pool, width), sym_const(pool, workers));
+}
+
+/* Opens a branch, in which the thread stands at strip `number`. */
+static Strip open_strip(const Crew *crew, const Axes *axes, int width, Sym number) {
     Function *function = crew->function;
     Sym strips = axes_strip_count(axes, function->pool, width);
-    Sym turn = loop_for(function, "turn", sym_ceil_div(strips, sym_const(function->pool, workers)));
-    Sym number = sym_add(sym_times(turn, workers), worker);
     loop_if(function, expr_condition(sym_lt(number, strips)));
     Strip strip = strip_create(function, crew->scope, width);
     axes_bind(axes, &strip, number);
     return strip;
-}
-
-static void close_share(const Crew *crew) {
-    loop_end(crew->function);
-    loop_end(crew->function);
 }
 
 static int crew_width(const Crew *crew, const Axes *axes) {
@@ -121,10 +120,17 @@ Expr crew_reduce(Crew *crew, Expr reduction, Sym part, int64_t parts) {
     loop_store(function, totals, loop_unroll(function, "lane", width),
                expr_identity(function->pool, reduction->combine, reduction->dtype), NULL);
     loop_end(function);
-    Strip strip =
-        open_share(crew, &axes, width, sym_add(sym_times(part, crew->size), crew->member), parts * crew->size);
+    int64_t workers = parts * crew->size;
+    Sym turns = count_turns(crew, &axes, width, workers), worker = sym_add(sym_times(part, crew->size), crew->member);
+    ThreadSums sum = {function, totals, width, 1, NULL};
+    thread_sums_start(&sum, reduction->combine, turns);
+    Sym turn = loop_for(function, "turn", turns);
+    Strip strip = open_strip(crew, &axes, width, sym_add(sym_times(turn, workers), worker));
     strip_accumulate(&strip, totals, reduction->combine, term);
-    close_share(crew);
+    loop_end(function);
+    thread_sums_settle(&sum, turn);
+    loop_end(function);
+    thread_sums_finish(&sum);
     Expr own = combine_elements(function, reduction->combine, totals, sym_const(function->pool, 0), width, 1);
     return combine_members(crew, reduction->combine, own);
 }
@@ -136,7 +142,10 @@ Expr crew_reduce_all(Crew *crew, Expr meaning, int64_t least) {
 }
 
 void crew_store(const Crew *crew, const Axes *axes, const Buffer *destination, Sym offset, Expr meaning) {
-    Strip strip = open_share(crew, axes, crew_width(crew, axes), crew->member, crew->size);
+    int width = crew_width(crew, axes);
+    Sym turn = loop_for(crew->function, "turn", count_turns(crew, axes, width, crew->size));
+    Strip strip = open_strip(crew, axes, width, sym_add(sym_times(turn, crew->size), crew->member));
     strip_store(&strip, destination, offset, meaning);
-    close_share(crew);
+    loop_end(crew->function);
+    loop_end(crew->function);
 }

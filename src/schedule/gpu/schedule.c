@@ -31,12 +31,18 @@ static void schedule_scan(Kernel *kernel) {
     int axis = (int)scan->axis;
     Line line = open_lines(kernel, &input->shape, axis, 1, "scan");
     Function *function = line.function;
-    Expr total = loop_define(function, scan_start(kernel->pool, scan->kind, input->dtype));
+    Sum start = scan_start(kernel->pool, node), sum = {loop_define(function, start.total), NULL};
+    sum.rest = start.rest ? loop_define(function, start.rest) : NULL;
     Sym length = input->shape.dims[axis], step = loop_for(function, "step", length);
     Index index = line_index(&line, &input->shape, axis, 1, scan->reverse ? sym_sub(sym_plus(length, -1), step) : step);
-    Expr next = lower(scope_create(function, 1), scan_step(scan->kind, total, kernel_read(kernel, input, &index)));
-    loop_store(function, kernel->output, index.flat, scan->exclusive ? total : next, NULL);
-    loop_assign(function, total, next);
+    Sum next = scan_step(scan->kind, sum, kernel_read(kernel, input, &index));
+    Scope *scope = scope_create(function, 1);
+    Expr total = lower(scope, next.total);
+    lower_store(scope, kernel->output, index.flat,
+                expr_cast(scan->exclusive ? sum.total : total, dtype_compute(input->dtype)));
+    if (sum.rest)
+        loop_assign(function, sum.rest, lower(scope, next.rest));
+    loop_assign(function, sum.total, total);
     loop_end(function);
     loop_end(function);
 }
@@ -47,13 +53,14 @@ static void schedule_scatter(Kernel *kernel) {
     int axis = (int)((const ScatterAttributes *)node->attributes)->axis;
     if (!scatter_copy(kernel, &gpu_schedules))
         return;
+    const Buffer *rests = scatter_clear_rests(kernel, &gpu_schedules);
     Line line = open_lines(kernel, &updates->shape, axis, indices->shape.rank, "scatter: update");
     Function *function = line.function;
     Sym step = loop_for(function, "step", shape_count(kernel->pool, &indices->shape));
     Scope *scope = scope_create(function, 1);
     Sym to = line_index(&line, &input->shape, axis, 1, scatter_open_place(kernel, function, scope, step)).flat;
     Index from = line_index(&line, &updates->shape, axis, indices->shape.rank, step);
-    lower_store(scope, kernel->output, to, scatter_update(kernel, &from, to));
+    scatter_update(kernel, scope, rests, &from, to);
     scatter_close_place(kernel, function);
     loop_end(function);
     loop_end(function);

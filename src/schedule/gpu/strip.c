@@ -2,6 +2,7 @@
 #include "schedule/gpu/strip.h"
 
 #include "base/integer.h"
+#include "schedule/gpu/thread_sums.h"
 
 enum { MAX_UNROLLED_TERMS = 4 };
 
@@ -79,11 +80,15 @@ static void reduce_into(const Strip *strip, const Buffer *totals, Expr reduction
     strip_store(strip, totals, strip->lane, expr_identity(function->pool, reduction->combine, reduction->dtype));
     Sym extent = scope_resolve(strip->scope, reduction->sym->extent);
     bool is_short = sym_is_const(extent) && extent->value <= MAX_UNROLLED_TERMS;
+    ThreadSums sum = {function, totals, strip->width, 1, NULL};
+    thread_sums_start(&sum, reduction->combine, extent);
     Strip inner = nest(strip);
-    scope_bind(inner.scope, reduction->sym,
-               is_short ? loop_unroll(function, "r", extent->value) : loop_for(function, "r", extent));
+    Sym turn = is_short ? loop_unroll(function, "r", extent->value) : loop_for(function, "r", extent);
+    scope_bind(inner.scope, reduction->sym, turn);
     strip_accumulate(&inner, totals, reduction->combine, reduction->args[0]);
+    thread_sums_settle(&sum, turn);
     loop_end(function);
+    thread_sums_finish(&sum);
 }
 
 /* A part of a meaning, and the load from a local array that now has its value. */

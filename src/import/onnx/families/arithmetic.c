@@ -1,7 +1,9 @@
 /* ONNX's element-wise arithmetic, logic, comparisons and casts. */
 #include "import/activation.h"
 #include "import/onnx/layer.h"
+#include "ops/constant.h"
 
+#include <float.h>
 #include <math.h>
 
 static Value *unary(Layer *layer) {
@@ -40,13 +42,38 @@ static Value *mean(Layer *layer) {
     return numpy_with_number(layer->builder, &op_div, variadic(layer), layer->input_count);
 }
 
+static bool survives_cast(Builder *builder, Value *x, DType dtype) {
+    Value *is_same = build_binary(builder, &op_eq, x, build_cast(builder, build_cast(builder, x, dtype), x->dtype));
+    Scalar all;
+    return is_same && constant_is_uniform(is_same, &all) && all.i;
+}
+
+/* A float rounds a large integer to an even one, so the sign comes from the integer itself. */
+static Value *whole_power(Builder *builder, Value *base, Value *exponent) {
+    Value *magnitude =
+        numpy_binary(builder, &op_pow, build_unary(builder, &op_abs, base), build_cast(builder, exponent, base->dtype));
+    Value *is_even = numpy_with_number(builder, &op_eq, numpy_with_number(builder, &op_and, exponent, 1), 0);
+    return numpy_where(builder, is_even, magnitude, activation_copy_sign(builder, magnitude, base));
+}
+
 /* The exponent may have any numeric type; the result has the base's. */
 static Value *power(Layer *layer) {
     Builder *builder = layer->builder;
-    Value *base = layer->inputs[0];
-    DType dtype = dtype_is_float(layer->inputs[1]->dtype) && !dtype_is_float(base->dtype) ? DTYPE_F64 : base->dtype;
-    Value *exponent = build_cast(builder, second_operand(layer), dtype);
-    return build_cast(builder, numpy_binary(builder, &op_pow, build_cast(builder, base, dtype), exponent), base->dtype);
+    Value *base = layer->inputs[0], *exponent = second_operand(layer);
+    if (builder->failed)
+        return NULL;
+    DType dtype = base->dtype;
+    bool is_whole = !dtype_is_float(exponent->dtype);
+    if (!is_whole && !dtype_is_float(dtype)) {
+        dtype = DTYPE_F64;
+    } else if (exponent->dtype != dtype && !survives_cast(builder, exponent, dtype)) {
+        if (is_whole && dtype_is_float(dtype))
+            return whole_power(builder, base, exponent);
+        dtype = is_whole ? DTYPE_I64 : DTYPE_F64;
+    }
+    Value *result =
+        numpy_binary(builder, &op_pow, build_cast(builder, base, dtype), build_cast(builder, exponent, dtype));
+    return build_cast(builder, result, base->dtype);
 }
 
 static Value *modulo(Layer *layer) {
@@ -93,8 +120,10 @@ static Value *is_inf(Layer *layer) {
 
 static Value *apply_limit(Layer *layer, Value *x, const OpDef *op, const char *name, int index) {
     Builder *builder = layer->builder;
+    if (layer->opset < 6 && !layer_has(layer, name))
+        return x;
     if (layer->opset < 11)
-        return layer_has(layer, name) ? numpy_with_number(builder, op, x, layer_float(layer, name, 0)) : x;
+        return numpy_with_number(builder, op, x, layer_float(layer, name, op == &op_max ? -FLT_MAX : FLT_MAX));
     Value *limit = layer_input(layer, index);
     return limit ? numpy_binary(builder, op, x, numpy_single(builder, limit, 0, name)) : x;
 }

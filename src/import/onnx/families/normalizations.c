@@ -49,7 +49,7 @@ static Value *batch_norm(Layer *layer) {
     bool is_test = layer->opset < 7 && layer_flag(layer, "is_test", false);
     if (layer->opset >= 14 ? layer_flag(layer, "training_mode", false) : !is_test && layer_wants_output(layer, 1))
         use_batch_statistics(layer, x, &norm, momentum);
-    return build_cast(layer->builder, statistics_batch_norm(layer->builder, x, &norm), in[0]->dtype);
+    return build_demote(layer->builder, statistics_batch_norm(layer->builder, x, &norm), in[0]->dtype);
 }
 
 static Value *instance_norm(Layer *layer) {
@@ -110,7 +110,7 @@ static Value *rms_norm(Layer *layer) {
     Value *mean_square = statistics_mean(builder, statistics_power(builder, x, 2), &axes);
     Value *y = numpy_mul(builder, x, statistics_inverse_deviation(builder, mean_square, read_epsilon(layer)));
     Value *scale = numpy_fit(builder, layer->inputs[1], &layer->inputs[0]->shape, "the scale");
-    return numpy_mul(builder, build_cast(builder, y, dtype), scale);
+    return numpy_mul(builder, build_demote(builder, y, dtype), scale);
 }
 
 static Value *mean_variance_norm(Layer *layer) {

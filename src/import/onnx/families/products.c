@@ -41,7 +41,7 @@ static Value *gemm(Layer *layer) {
         result = numpy_add(
             builder, result,
             scaled(builder, numpy_fit_to(builder, c, product, product->shape.rank - c->shape.rank, "C"), dtype, beta));
-    return build_cast(builder, result, a->dtype);
+    return build_demote(builder, result, a->dtype);
 }
 
 static Value *summation(Layer *layer) {

@@ -1,0 +1,39 @@
+/* Keeps rounding from piling up in a thread's sums. */
+#include "schedule/gpu/thread_sums.h"
+
+#include "base/integer.h"
+#include "loop/sum.h"
+
+enum { SETTLING_TERMS = 256 };
+
+void thread_sums_start(ThreadSums *sum, ExprOp combine, Sym turns) {
+    Function *function = sum->function;
+    if (combine != EXPR_ADD || sum->sums->dtype != DTYPE_F32 || turns->high <= MAX_PLAIN_TERMS / sum->terms_per_turn)
+        return;
+    sum->totals = loop_local(function, DTYPE_F32, sum->count);
+    loop_store(function, sum->totals, loop_unroll(function, "i", sum->count), expr_number(function->pool, DTYPE_F32, 0),
+               NULL);
+    loop_end(function);
+}
+
+void thread_sums_settle(const ThreadSums *sum, Sym turn) {
+    if (!sum->totals)
+        return;
+    Function *function = sum->function;
+    Sym period = sym_const(function->pool, int_ceil_div(SETTLING_TERMS, sum->terms_per_turn));
+    loop_if(function, expr_condition(sym_eq(sym_mod(turn, period), sym_plus(period, -1))));
+    Sym i = loop_unroll(function, "i", sum->count);
+    Sum next = sum_add(loop_define(function, expr_load(sum->totals, i)), expr_load(sum->sums, i), DTYPE_F32);
+    loop_store(function, sum->totals, i, next.total, NULL);
+    loop_store(function, sum->sums, i, next.rest, NULL);
+    loop_end(function);
+    loop_end(function);
+}
+
+void thread_sums_finish(const ThreadSums *sum) {
+    if (!sum->totals)
+        return;
+    Sym i = loop_unroll(sum->function, "i", sum->count);
+    loop_store(sum->function, sum->sums, i, expr_add(expr_load(sum->totals, i), expr_load(sum->sums, i)), NULL);
+    loop_end(sum->function);
+}
