@@ -144,6 +144,10 @@ def given(values):
     return Bounds(values, values, values)
 
 
+def joined(join, parts):
+    return Bounds(*(join([getattr(x, name) for x in parts]) for name in ("low", "high", "exact")))
+
+
 def finite_part(values):
     return np.where(np.isfinite(values), values, 0)
 

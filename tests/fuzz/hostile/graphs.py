@@ -12,7 +12,7 @@ from onnx import defs, helper, shape_inference
 
 from fuzz.graphs import F32, REFUSALS, RUNS, Graph, Step, Tensor, UnfitError, require
 from fuzz.hostile import elementwise, layers, reductions, values
-from fuzz.hostile.bounds import given
+from fuzz.hostile.bounds import given, joined
 
 OPERATORS = elementwise.OPERATORS | reductions.OPERATORS | layers.OPERATORS
 # The operators that only move elements, and the operands that those come from.
@@ -83,6 +83,7 @@ class HostileGraph(Graph):
         if op in BLIND or (is_exact and op not in ("MatMulInteger", "ConvInteger")):
             return super().add(op, *operands, by_specification=by_specification, results=results, **attributes)
         require(op in OPERATORS or op in MOVERS)
+        require(op != "ScatterElements" or self.opset >= 18)  # for its reductions
         step = self.link(op, *operands, results=results, **attributes)
         dtypes = self._result_types(step)
         if op in MOVERS and (op != "Resize" or attributes["mode"] == "nearest"):
@@ -136,7 +137,7 @@ class HostileGraph(Graph):
             for run in range(RUNS):
                 feeds = {x.name: x.values[run] for x in operands}
                 parts = [given([0]), *(bounds_of(x, run).reshape(-1) for x in sources)]
-                pool = layers.joined(np.concatenate, parts)
+                pool = joined(np.concatenate, parts)
                 runs.append([pool[numbers.astype(int)] for numbers in session.run(None, feeds)])
         except REFUSALS as error:
             raise UnfitError from error

@@ -16,15 +16,12 @@ from fuzz.hostile.bounds import (
     extreme,
     finite_part,
     given,
+    joined,
     select,
     total,
 )
 from fuzz.hostile.elementwise import dequantize, quantize, sigmoid, tanh
 from fuzz.hostile.reductions import softmax
-
-
-def joined(join, parts):
-    return Bounds(*(join([getattr(x, name) for x in parts]) for name in ("low", "high", "exact")))
 
 
 def gemm(a, b, c=None, alpha=1.0, beta=1.0, transA=0, transB=0):

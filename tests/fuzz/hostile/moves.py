@@ -1,5 +1,6 @@
 """How a hostile graph starts and grows. Each opening has the shapes and data that some schedule or rewrite needs."""
 
+import ml_dtypes
 import numpy as np
 from onnx import TensorProto
 
@@ -109,11 +110,13 @@ def masked_attention(g):
 
 def quantized_weights(g):
     g.max_elements, depth, columns = 20_000, g.pick(32, 64, 128), g.pick(16, 40, 64)
-    x, dtype = g.input([_dim(g, 1, 1, 2, 5), fixed(depth)], F32), np.dtype(g.pick(np.int8, np.uint8))
+    x = g.input([_dim(g, 1, 1, 2, 5), fixed(depth)], F32)
+    dtype = g.pick(np.int8, np.uint8, *[ml_dtypes.int4, ml_dtypes.uint4] * (g.opset >= 21))
     blocks = {"axis": 0, "block_size": 32} if g.opset >= 21 and g.chance(0.6) else {}
     shape = [depth // 32, columns] if blocks else [columns]
-    parameters = np.float32(g.numbers.uniform(0.001, 0.1, shape)), g.array(shape, dtype)
-    return g.add("MatMul", x, g.add("DequantizeLinear", g.array([depth, columns], dtype), *parameters, **blocks))
+    limits, scales = ml_dtypes.iinfo(dtype), np.float32(g.numbers.uniform(0.001, 0.1, shape))
+    stored, zeros = (g.numbers.integers(limits.min, limits.max + 1, each) for each in ([depth, columns], shape))
+    return g.add("MatMul", x, g.add("DequantizeLinear", stored.astype(dtype), scales, zeros.astype(dtype), **blocks))
 
 
 def quantized_image(g):
@@ -216,6 +219,7 @@ MOVES = (
     *[moves.unary, moves.binary, arithmetic.affine, arithmetic.function, sensitive] * 3,
     *[moves.transpose, moves.reduction, moves.softmax, moves.norm, moves.conversion, scaled_layer] * 2,
     *map(floats, [moves.matmul, moves.convolution, moves.pooling, moves.attention, moves.running_sum] * 2),
+    floats(moves.scatter),
     *[moves.reshape, moves.slice_, moves.concat, moves.pad, moves.gather, moves.expand, moves.tile, moves.triangle],
     *[moves.quotient, moves.choice, moves.arg_extreme, moves.resize, moves.integer_product, moves.narrow_weights],
     *[arithmetic.partial_function, arithmetic.clip, arithmetic.jump, arithmetic.variadic, arithmetic.logic, power],

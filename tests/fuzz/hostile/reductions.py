@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fuzz.hostile.bounds import STEP_ERROR, Bounds, extreme, given, sum_error, total
+from fuzz.hostile.bounds import STEP_ERROR, Bounds, extreme, given, joined, sum_error, total
 from fuzz.hostile.elementwise import exp, log, power, sqrt
 
 
@@ -63,6 +63,21 @@ def running_sum(x, axis, exclusive=0, reverse=0):
         return np.moveaxis(np.cumsum(values, 0)[:: -1 if reverse else 1], 0, axis)
 
     return total(add, x, x.shape[axis])
+
+
+def scatter(x, indices, updates, axis, reduction):
+    places = list(np.indices(indices.shape))
+    places[axis] = indices.low.astype(int)
+
+    def combine(function, both):
+        result = both[: x.low.size].reshape(x.shape).copy()
+        function.at(result, tuple(places), both[x.low.size :].reshape(updates.shape))
+        return result
+
+    both = joined(np.concatenate, [x.reshape(-1), updates.reshape(-1)])
+    if reduction == "add":
+        return total(partial(combine, np.add), both, updates.shape[axis] + 1)
+    return extreme(partial(combine, np.maximum), both)
 
 
 def index_of_largest(x, axis, keepdims, select_last_index):
@@ -179,6 +194,7 @@ OPERATORS = {
     "ReduceMin": _reduction(least),
     "ReduceSum": _reduction(add_up),
     "ReduceSumSquare": _reduction(lambda x, axes: add_up(x * x, axes)),
+    "ScatterElements": scatter,
     "Softmax": softmax,
     "SoftmaxCrossEntropyLoss": lambda x, labels, reduction: likelihood_loss(log_softmax(x, 1), labels, reduction),
 }
