@@ -88,6 +88,9 @@ def assert_close(actual, expected, tolerance=TOLERANCE, label=""):
     np.testing.assert_array_equal(actual[~finite], expected[~finite], err_msg=label)
     error, scale = np.linalg.norm(actual[finite] - expected[finite]), np.linalg.norm(expected[finite])
     assert error <= tolerance * scale, f"{label}: L2 error {error:.3g} against a norm of {scale:.3g}"
+    # One wrong element among a million hardly moves the norm.
+    slack, typical = 100 * tolerance, scale / max(finite.sum(), 1) ** 0.5
+    np.testing.assert_allclose(actual[finite], expected[finite], rtol=slack, atol=slack * typical, err_msg=label)
 
 
 def check_model(model, feeds, opt_levels=(0, 3), targets=("native",), tolerance=TOLERANCE, **options):

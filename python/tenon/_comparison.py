@@ -28,10 +28,10 @@ class Finding:
     """Where the answers go wrong. It reads as `tenon compare` prints it.
 
     Attributes:
-        code: "wrong-number" or "not-a-number".
+        code: "wrong-number", "not-a-number" or, for an infinity, "not-finite".
         layer: The first layer that shows it, and `op` its operator.
         value: The name of the value that is wrong.
-        stage: A pass, "schedules", "codegen", "import" or "rounding"; empty for NaN.
+        stage: A pass, "schedules", "codegen", "import" or "rounding"; empty for NaN and infinities.
         expected: What the value should be, or None.
     """
 
@@ -86,7 +86,7 @@ def compare(
     threads: int | None = None,
     **options: Any,
 ) -> Finding | None:
-    """Finds the first layer, and the pass, at which a model's answers go wrong or NaN starts. None if they do not.
+    """Finds the first layer, and the pass, at which a model's answers go wrong or stop being finite. Else None.
 
     Args:
         model: As for `compile`, whose other arguments are taken too.

@@ -41,7 +41,7 @@ static const Verb verbs[] = {
      FOR_EXPLAIN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_explain,
      "tenon explain model.onnx -o report.html\n"
      "tenon explain model.onnx -o report.html --profile --threads 1"},
-    {"compare", "MODEL", "Find the layer and the pass where a model's answers go wrong, or where NaN starts", false,
+    {"compare", "MODEL", "Find the layer and the pass where a model's answers go wrong or stop being finite", false,
      FOR_COMPARE | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_compare,
      "tenon compare model.onnx --input x.npy\n"
      "tenon compare model.onnx --input x.npy --reference values.npz --reproducer fault"},

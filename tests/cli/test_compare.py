@@ -45,7 +45,7 @@ X = random(1, 3, 6, 6)
 
 
 def test_a_sound_compiler_agrees(cli):
-    assert cli("compare", cli.model(network())) == "the answers agree with -O0, and hold no NaN\n"
+    assert cli("compare", cli.model(network())) == "the answers agree with -O0, and hold no NaN or infinity\n"
 
 
 @pytest.mark.parametrize("batch", [1, "n"])
@@ -115,6 +115,25 @@ def test_nan_is_followed_back_from_the_output(cli):
     assert np.isnan(cli.run("cut/model.tir", "--input", "cut/inputs.npz")["root"]).tolist() == [True, False, False]
     x = cli.array(np.float32([np.nan, 2, 3]))
     assert "Input 'x'" in cli.call("compare", model, "--input", x, status=1).stdout
+
+
+def test_an_infinity_is_followed_back_too(cli):
+    nodes = [node("Exp", ["x"], ["grown"], name="growth"), node("Neg", ["grown"], ["y"])]
+    model, x = cli.model(make_model(nodes, {"x": random(3)}, ["y"])), cli.array(np.float32([1, 100, 3]))
+    y = cli.array(-np.float32([np.e, np.inf, np.e**3]), "y.npy")
+    for options in ([], ["--reference", y]):
+        report = cli.call("compare", model, "--input", x, *options, status=1).stdout
+        assert "error[not-finite]: Exp 'growth': infinity starts here, at -O0 too: 1 of the 3 elements" in report
+
+
+@pytest.mark.parametrize(("large", "wrong"), [(0, 0.1), (1, 0.1), (900_000, 0.1), (0, np.inf), (0, np.nan)])
+def test_one_wrong_element_in_a_million_is_seen_beside_outliers_and_masks(cli, large, wrong):
+    x = random(1_000_000)
+    x[:large] = -1e12
+    y = x.copy()
+    y[-2] += wrong
+    arguments = cli.identity(x.shape), "--input", cli.array(x), "--reference", cli.array(y, "y.npy")
+    assert "1 of 1000000 elements differ; the worst, at [999998]" in cli.call("compare", *arguments, status=1).stdout
 
 
 def test_an_input_that_decides_structure_is_fixed(cli, summing):

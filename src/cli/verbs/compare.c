@@ -88,7 +88,8 @@ tenon_status verb_compare(Job *job, const Arguments *arguments) {
     progress_erase();
     const tenon_error *finding = tenon_comparison_finding(comparison);
     if (!finding) {
-        printf("the answers agree with %s, and hold no NaN\n", arguments->references.count ? "the reference" : "-O0");
+        printf("the answers agree with %s, and hold no NaN or infinity\n",
+               arguments->references.count ? "the reference" : "-O0");
         return TENON_OK;
     }
     puts(tenon_error_text(finding));

@@ -21,13 +21,29 @@ static const char *string_at(const Array *array, int64_t index) {
     return string_text(((const char *const *)array->data)[index]);
 }
 
+/* The mean magnitude, without outliers and masks, which would let every other element be wrong. Those lie above a gap:
+ * a run of powers of two that no element has, with more than a stray few below it. */
 static double typical_magnitude(const Array *array) {
-    double sum = 0;
+    enum { LOWEST = -150, POWERS = 256, GAP = 8, STRAYS_ONE_IN = 100 };
+    double sums[POWERS] = {0};
+    int64_t counts[POWERS] = {0}, counted = 0;
     for (int64_t i = 0; i < array->count; i++) {
         double magnitude = fabs(number_at(array, i));
-        sum += magnitude < LARGEST_TYPICAL ? magnitude : 0;
+        if (magnitude > 0 && magnitude < LARGEST_TYPICAL) {
+            int power = ilogb(magnitude) < LOWEST ? 0 : ilogb(magnitude) - LOWEST;
+            sums[power] += magnitude;
+            counts[power]++;
+            counted++;
+        }
     }
-    return array->count ? sum / (double)array->count : 0;
+    double sum = 0;
+    int64_t below = 0;
+    for (int power = 0, empty = 0; power < POWERS && !(empty >= GAP && below * STRAYS_ONE_IN > counted); power++) {
+        sum += sums[power];
+        below += counts[power];
+        empty = counts[power] ? 0 : empty + 1;
+    }
+    return below ? sum / (double)(array->count - counted + below) : 0;
 }
 
 /* Two arrays, and what their elements may be apart: floor + slope * |expected|. */

@@ -208,24 +208,33 @@ static const char *input_with(const Search *search, const OutlineLayer *layer, i
     return NULL;
 }
 
-/* Follows NaN back from an output. One that a later layer discards is no fault, so the first of all would not do. */
-static Finding blame_nan(const Search *search, const char *name) {
+/* What an output should not hold, even where all agree on it. */
+typedef struct Anomaly {
+    const char *code, *name;
+    int64_t (*count)(const Array *);
+} Anomaly;
+
+static const Anomaly anomalies[] = {{"not-a-number", "NaN", array_count_nan},
+                                    {"not-finite", "infinity", array_count_infinite}};
+
+/* Follows it back from an output. One that a later layer discards is no fault, so the first of all would not do. */
+static Finding blame_anomaly(const Search *search, const Anomaly *anomaly, const char *name) {
     Arena *arena = search->context->arena;
     const OutlineLayer *layer = NULL;
     int index = 0;
-    for (const char *earlier = name; earlier; earlier = layer ? input_with(search, layer, array_count_nan) : NULL) {
+    for (const char *earlier = name; earlier; earlier = layer ? input_with(search, layer, anomaly->count) : NULL) {
         name = earlier;
         layer = outline_find(search->context, name, &index) ? search->context->outline.at[index] : NULL;
     }
     const Array *array = plain_value(search, name);
     const char *infinite = layer ? input_with(search, layer, array_count_infinite) : NULL;
     return (Finding){
-        .code = "not-a-number",
+        .code = anomaly->code,
         .location = layer ? layer->location : location_create(arena, name, "Input"),
         .value = name,
-        .message = arena_format(arena, "NaN starts here, at -O0 too: %" PRId64 " of the %" PRId64 " elements of '%s'",
-                                array_count_nan(array), array->count, name),
-        .help = !layer     ? "the input itself holds NaN"
+        .message = arena_format(arena, "%s starts here, at -O0 too: %" PRId64 " of the %" PRId64 " elements of '%s'",
+                                anomaly->name, anomaly->count(array), array->count, name),
+        .help = !layer     ? arena_format(arena, "the input itself holds %s", anomaly->name)
                 : infinite ? arena_format(arena, "its input '%s' holds an infinity", infinite)
                            : "its inputs are finite; check their range, and the layer's weights",
         .cut = {.first = index, .last = index},
@@ -273,10 +282,10 @@ static bool has_all_references(const Search *search) {
     return true;
 }
 
-static const char *output_with_nan(const Search *search) {
+static const char *output_with(const Search *search, const Anomaly *anomaly) {
     for (int i = 0; i < search->graph->output_names.count; i++) {
         const Array *array = plain_value(search, search->graph->output_names.at[i]);
-        if (array && array_count_nan(array))
+        if (array && anomaly->count(array))
             return array->input;
     }
     return NULL;
@@ -310,8 +319,10 @@ Status search_fault(Context *context, Question *question, Finding *finding) {
     TRY(index_references(&search));
     *finding = (Finding){0};
     TRY(find_difference(&search, plain, whole, finding));
-    const char *output = finding->code ? NULL : output_with_nan(&search);
-    if (output)
-        *finding = blame_nan(&search, output);
+    for (int i = 0; i < COUNT_OF(anomalies) && !finding->code; i++) {
+        const char *output = output_with(&search, &anomalies[i]);
+        if (output)
+            *finding = blame_anomaly(&search, &anomalies[i], output);
+    }
     return STATUS_OK;
 }

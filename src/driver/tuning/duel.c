@@ -72,7 +72,9 @@ static Status read_output(Context *context, const Side *side, int index, tenon_t
     return STATUS_OK;
 }
 
+/* As a whole, and also in each element, since one that is wrong among a million hardly moves the norm. */
 static bool are_close(const tenon_tensor *expected, const tenon_tensor *actual, double tolerance) {
+    enum { ELEMENT_SLACK = 100 };
     if (tenon_tensor_count(expected) != tenon_tensor_count(actual))
         return false;
     const double *a = tenon_tensor_data(expected), *b = tenon_tensor_data(actual);
@@ -81,10 +83,14 @@ static bool are_close(const tenon_tensor *expected, const tenon_tensor *actual, 
         if (isfinite(a[i])) {
             error += (a[i] - b[i]) * (a[i] - b[i]);
             norm += a[i] * a[i];
-        } else if (isfinite(b[i])) {
+        } else if (a[i] != b[i] && !(isnan(a[i]) && isnan(b[i]))) {
             return false;
         }
     }
+    double typical = norm > 0 ? sqrt(norm / (double)tenon_tensor_count(expected)) : 0;
+    for (int64_t i = 0; i < tenon_tensor_count(expected); i++)
+        if (fabs(a[i] - b[i]) > ELEMENT_SLACK * tolerance * (fabs(a[i]) + typical))
+            return false;
     return error <= tolerance * tolerance * norm;
 }
 
