@@ -83,7 +83,7 @@ def quantized(source: Path, folder: Path, tool: str, mode: str) -> Path:
         return path
     partial, samples = path.with_suffix(".partial.onnx"), [example_feeds(source)] if mode == "static" else None
     if tool == "tenon":
-        tenon.quantize(source, partial, samples or (), mode=mode)
+        tenon.quantize(source, partial, samples or (), mode=mode, max_error=np.inf)
     elif mode == "weights4":
         four_bit_decoder(source, partial)
     else:
@@ -158,7 +158,7 @@ def accuracy_rows(models: Path, folder: Path) -> Iterator[list[str]]:
     ]
     for name, source, samples, judging in trials:
         mode = "static" if samples else "dynamic"
-        tenon.quantize(source, folder / "ours.onnx", samples or (), mode=mode)
+        tenon.quantize(source, folder / "ours.onnx", samples or (), mode=mode, max_error=np.inf)
         theirs = quantize_by_peer(source, folder / "theirs.onnx", samples)
         opened = [("onnxruntime", source), ("tenon", folder / "ours.onnx"), ("onnxruntime", theirs)]
         runs = [ENGINES[engine](path, Settings(2)) for engine, path in opened]

@@ -330,7 +330,7 @@ TENON_API void tenon_comparison_set_tolerance(tenon_comparison *comparison, doub
 TENON_API tenon_status tenon_comparison_run(tenon_comparison *comparison, const tenon_tensor *const *inputs,
                                             int threads, tenon_error **error);
 
-/* NULL if all is well. Otherwise it names the layer, with the code "wrong-number" or "not-a-number". */
+/* NULL if all is well. Otherwise it names the layer, with the code "wrong-number", "not-a-number" or "not-finite". */
 TENON_API const tenon_error *tenon_comparison_finding(const tenon_comparison *comparison);
 /* The name of the value that is wrong, and the stage to blame: a pass, "schedules", "codegen", "import" or "rounding".
  * Each is empty where there is none. */
@@ -373,7 +373,8 @@ TENON_API void tenon_quantizer_free(tenon_quantizer *quantizer);
 /* How static ranges are chosen: "minmax", "percentile", or the default, "least-error". */
 TENON_API tenon_status tenon_quantizer_set_calibration(tenon_quantizer *quantizer, const char *method,
                                                        tenon_error **error);
-/* Leaves the noisiest layers in float until the error on the samples is no more than this. */
+/* Leaves the noisiest layers in float until the error on every sample is no more than this, which may be infinite.
+ * Without it, a model whose error is over 0.5 is refused with the code "inaccurate-quantization". */
 TENON_API tenon_status tenon_quantizer_set_max_error(tenon_quantizer *quantizer, double max_error, tenon_error **error);
 /* Copies `inputs`, a tensor for each port of tenon_source_inputs. `name` is for messages. */
 TENON_API tenon_status tenon_quantizer_add_sample(tenon_quantizer *quantizer, const char *name,
@@ -381,8 +382,10 @@ TENON_API tenon_status tenon_quantizer_add_sample(tenon_quantizer *quantizer, co
 /* Does the work. `path` is written as tenon_write_file would. */
 TENON_API tenon_status tenon_quantizer_write(tenon_quantizer *quantizer, const char *path, tenon_error **error);
 
-/* Of what was written: the largest relative L2 error of any float32 output on the samples, or NaN if there are none. */
+/* Of what was written: the largest relative L2 error of any output on any one sample, or NaN if there are none. */
 TENON_API double tenon_quantizer_error(const tenon_quantizer *quantizer);
+/* The name of that sample, or NULL if there is no error. */
+TENON_API const char *tenon_quantizer_worst_sample(const tenon_quantizer *quantizer);
 TENON_API int tenon_quantizer_layer_count(const tenon_quantizer *quantizer);
 /* The name of a layer, noisiest first, or NULL if `index` is out of range. Its noise is the relative error that
  * rounding adds to its products. Either pointer may be NULL. */

@@ -21,7 +21,7 @@ class Quantization:
     """What `tenon.quantize` did.
 
     Attributes:
-        error: The largest relative L2 error of any output on the samples, or None if there were none.
+        error: The largest relative L2 error of any output on any one sample, or None if there were none.
         noise: For each layer, the relative error that rounding adds to its products, largest first.
         left_in_float: The layers that the error budget kept from being quantized.
     """
@@ -70,7 +70,8 @@ def quantize(
         samples: Typical inputs, each a dict by input name, or an array for a model with one input.
         mode: "static", which needs samples, "dynamic", "weights8" or "weights4".
         calibration: How static ranges are chosen: "minmax", "percentile" or "least-error".
-        max_error: Leave the noisiest layers in float until the outputs' relative error is no more than this.
+        max_error: Leave the noisiest layers in float until that error is no more than this. Without it, a model whose
+            error is over 0.5 is refused; `math.inf` accepts any.
         shapes: As for `compile`. They apply while the samples run, and are not written to the model.
     """
     job = Job(model, shapes=shapes)

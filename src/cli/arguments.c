@@ -36,8 +36,8 @@ static const Option options[] = {
      "what is rounded, and when (default static, which needs --data)"},
     {"--calibration", NULL, "minmax|percentile|least-error", FOR_QUANTIZE, CHOICE, AT(calibration), 0, 0,
      "how static ranges are chosen (default least-error)"},
-    {"--max-error", NULL, "X", FOR_QUANTIZE, REAL, AT(max_error), 0, 0,
-     "leave layers in float until the outputs' relative error is this small"},
+    {"--max-error", NULL, "X", FOR_QUANTIZE, LIMIT, AT(max_error), 0, 0,
+     "leave layers in float until the worst sample's relative error is this small"},
     {"--budget", NULL, "SECONDS", FOR_TUNE, REAL, AT(budget), 0, 0, "how long to go on for (default 60)"},
     {"--after", NULL, "PASS", FOR_IR, TEXT, AT(after), 0, 0, "stop after this pass; 'import' runs none"},
     {"--weights", NULL, NULL, FOR_IR, FLAG, AT(weights), 0, 0,
@@ -202,6 +202,11 @@ static const char *store_value(Job *job, const Option *option, const char *text,
         if (option->high == INT_MAX)
             return job_format(job, "a whole number from %d up", option->low);
         return job_format(job, "a whole number from %d to %d", option->low, option->high);
+    case LIMIT:
+        *(double *)field = INFINITY;
+        return !strcmp(text, "inf") || (parse_real(text, field) && *(double *)field >= 0)
+                   ? NULL
+                   : "a number that is not negative, or inf";
     case REAL:
         return parse_real(text, field) && *(double *)field >= 0 ? NULL : "a number that is not negative";
     case NUMBERS:
@@ -264,7 +269,7 @@ static void clear_arguments(Job *job, int capacity, Arguments *arguments) {
             ((Words *)field)->at = JOB_ARRAY(job, const char *, capacity);
         else if (options[i].kind == INTEGER)
             *(int *)field = -1;
-        else if (options[i].kind == REAL)
+        else if (options[i].kind == REAL || options[i].kind == LIMIT)
             *(double *)field = -1;
     }
 }

@@ -4,7 +4,8 @@
 
 #include "cli/arguments.h"
 
-typedef enum { FLAG, TEXT, WORDS, INTEGER, REAL, NUMBERS, EXTENT, CHOICE } OptionKind;
+/* A LIMIT is a REAL that may be "inf". */
+typedef enum { FLAG, TEXT, WORDS, INTEGER, REAL, LIMIT, NUMBERS, EXTENT, CHOICE } OptionKind;
 
 typedef struct Option {
     const char *name, *letter;

@@ -38,9 +38,10 @@ def network(opset=17, outlier=1):
     return model
 
 
-def error_of(path, model):
+def error_of(path, model, axis=-1):
+    """That of the worst sample, or with no axis that of them all together."""
     actual, expected = (np.array([reference(m, {"x": x})["y"] for x in SAMPLES], np.float64) for m in (path, model))
-    return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+    return np.max(np.linalg.norm(actual - expected, axis=axis) / np.linalg.norm(expected, axis=axis))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_other_engines_run_the_result_with_the_reported_error(mode, opset, layer
     report = tenon.quantize(model, path, SAMPLES, mode=mode)
     onnx.checker.check_model(path, full_check=True)
     assert set(report.noise) == layers
-    assert 0 < error_of(path, model) < most
+    assert 0 < error_of(path, model, axis=None) < most
     assert report.error == pytest.approx(error_of(path, model), rel=0.05)
     assert path.stat().st_size < model.ByteSize() / 2
 
@@ -91,6 +92,59 @@ def test_a_budget_leaves_the_noisiest_layer_in_float(tmp_path):
     assert report.left_in_float == ("wide",)
     assert error_of(path, model) <= 0.6 * free.error
     assert len(tenon.quantize(model, path, SAMPLES, max_error=1e-9).left_in_float) == 3
+
+
+def two_layers(*tail, output="y"):
+    """Only the first layer meets an outlier in the input."""
+    nodes = [node("MatMul", ["x", "w"], ["a"], "first"), node("Tanh", ["a"], ["b"])]
+    nodes += [node("MatMul", ["b", "v"], ["y"], "second"), *tail]
+    return make_model(
+        nodes, {"x": (np.float32, ["batch", 64])}, [output], {"w": random(64, 64) / 8, "v": random(64, 32)}
+    )
+
+
+def with_outlier(count, rows):
+    samples = random(count, rows, 64)
+    samples[count // 2, 0, 0] = 1e6
+    return list(samples)
+
+
+def test_an_outlier_does_not_hide_the_samples_that_it_ruins(tmp_path):
+    model, path, samples = two_layers(), tmp_path / "q.onnx", with_outlier(8, 1)
+    error = refusal(tenon.quantize, model, path, samples)
+    assert (error.code, error.layer, path.exists()) == ("inaccurate-quantization", "first", False)
+    assert "'x' reaches 1e+06 on the sample 'number 4'" in error.message and "max_error=0.05" in error.help
+    report = tenon.quantize(model, path, samples, max_error=0.05)
+    assert report.left_in_float == ("first",)
+    pairs = [[reference(m, {"x": x})["y"] for m in (path, model)] for x in samples]
+    worst = max(np.linalg.norm(actual - expected) / np.linalg.norm(expected) for actual, expected in pairs)
+    assert worst < 0.05 and report.error == pytest.approx(worst, rel=0.05)
+
+
+@pytest.mark.parametrize(("mode", "count", "rows"), [("static", 8, 1), ("static", 1, 8), ("dynamic", 1, 8)])
+def test_the_error_is_that_of_the_worst_sample_or_row_of_a_batch(tmp_path, mode, count, rows):
+    """All rows but the outlier's become zeros, and yet the error of them all together is under 1%."""
+    model, samples = two_layers(output="a"), with_outlier(count, rows)
+    assert tenon.quantize(model, tmp_path / "q.onnx", samples, mode=mode, max_error=np.inf).error == pytest.approx(1)
+
+
+@pytest.mark.parametrize("last", [node("ArgMax", ["y"], ["z"], axis=1), node("Cast", ["y"], ["z"], to=10)])
+def test_labels_and_half_floats_are_judged_too(tmp_path, last):
+    error = refusal(tenon.quantize, two_layers(last, output="z"), tmp_path / "q.onnx", with_outlier(8, 2))
+    assert error.code == "inaccurate-quantization"
+
+
+def test_a_score_that_happens_to_be_near_zero_is_no_reason_to_refuse(tmp_path):
+    w, samples = random(64, 1), random(8, 1, 64)
+    samples[0] -= (samples[0] @ w) * w.T / (w.T @ w)
+    model = make_model([node("MatMul", ["x", "w"], ["y"])], {"x": samples[0]}, ["y"], {"w": w})
+    assert tenon.quantize(model, tmp_path / "q.onnx", samples).error < 0.1
+
+
+def test_no_error_is_measured_against_nan(tmp_path):
+    model = two_layers(node("Sqrt", ["y"], ["z"]), output="z")
+    error = refusal(tenon.quantize, model, tmp_path / "q.onnx", [random(1, 64)], mode="weights8")
+    assert error.code == "not-finite" and "'number 0', 'z'" in error.message
 
 
 def test_external_data_and_shared_weights_come_along(tmp_path):
@@ -152,6 +206,15 @@ def test_bad_samples_are_named(quantize, tmp_path, name, contents, words):
     assert (name or "data") in done.stderr
     assert words in done.stderr
     assert not (tmp_path / "q.onnx").exists()
+
+
+def test_the_command_writes_a_broken_model_only_on_request(quantize, tmp_path):
+    np.save(tmp_path / "data/loud.npy", SAMPLES[0] * 1e6)
+    np.save(tmp_path / "data/usual.npy", SAMPLES[1])
+    assert "--max-error inf" in quantize("--data", "data", "-o", "q.onnx").stderr
+    assert not (tmp_path / "q.onnx").exists()
+    printed = quantize("--data", "data", "-o", "q.onnx", "--max-error", "inf").stdout
+    assert "output error 1 (relative L2, the worst on 2 samples: data/usual.npy)" in printed
 
 
 def test_the_source_is_never_overwritten(quantize, tmp_path):

@@ -104,9 +104,13 @@ static void print_report(Job *job, const Quantizing *work) {
     while (tenon_quantizer_layer(work->quantizer, in_float, NULL, &stays_float) && stays_float)
         in_float++;
     printf("%s: %d of %d layers quantized\n", printable(job, work->arguments->output), count - in_float, count);
+    const char *worst = tenon_quantizer_worst_sample(work->quantizer);
     if (work->samples)
-        printf("output error %.3g (relative L2, on %d sample%s)\n", tenon_quantizer_error(work->quantizer),
-               work->samples, work->samples == 1 ? "" : "s");
+        printf("output error %.3g (relative L2, the worst on %d sample%s%s%s)\n",
+               tenon_quantizer_error(work->quantizer), work->samples, work->samples == 1 ? "" : "s", worst ? ": " : "",
+               worst ? printable(job, worst) : "");
+    else
+        puts("output error not measured: --data gives samples for that");
     puts("the layers that rounding disturbs most:");
     for (int i = 0; i < count && i < in_float + SHOWN_LAYERS; i++) {
         double noise = NAN;

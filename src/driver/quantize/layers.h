@@ -13,6 +13,7 @@ typedef struct Activation {
     const char *name;
     bool feeds_conv;
     Distribution distribution;
+    const char *largest_sample; /* the name of that on which it reaches its largest magnitude */
     Levels levels;
 } Activation;
 

@@ -82,14 +82,37 @@ WeightLevels round_to_nibbles(Arena *arena, const Weights *weights, int64_t bloc
         {levels, (size_t)(channels * blocks * block / 2)}, scales, channels * blocks, relative(noise)};
 }
 
-bool distribution_widen(Distribution *distribution, const float *values, int64_t count) {
+static double power_without_zeros(const float *values, int64_t count) {
+    double sum = 0, counted = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += (double)values[i] * values[i];
+        counted += values[i] != 0;
+    }
+    return counted > 0 ? sum / counted : 0;
+}
+
+bool distribution_widen(Distribution *distribution, const float *values, int64_t count, int64_t rows) {
+    float low = 0, high = 0;
     for (int64_t i = 0; i < count; i++) {
         if (!isfinite(values[i]))
             return false;
-        distribution->low = values[i] < distribution->low ? values[i] : distribution->low;
-        distribution->high = values[i] > distribution->high ? values[i] : distribution->high;
+        low = values[i] < low ? values[i] : low;
+        high = values[i] > high ? values[i] : high;
+    }
+    distribution->low = fminf(distribution->low, low);
+    distribution->high = fmaxf(distribution->high, high);
+    for (int64_t row = 0, length = count / rows; row < rows && length; row++) {
+        double power = power_without_zeros(values + row * length, length), range = (double)high - low;
+        if (power == 0)
+            continue;
+        distribution->least_power = distribution->least_power > 0 ? fmin(distribution->least_power, power) : power;
+        distribution->widest_spread = fmax(distribution->widest_spread, range * range / power);
     }
     return true;
+}
+
+float distribution_largest(const Distribution *distribution) {
+    return fmaxf(-distribution->low, distribution->high);
 }
 
 static double bin_width(const Distribution *distribution) {
@@ -149,4 +172,13 @@ Levels distribution_levels(const Distribution *distribution, Calibration calibra
     if (calibration == CALIBRATE_MIN_MAX)
         return levels_over(distribution, distribution->low, distribution->high);
     return calibration == CALIBRATE_PERCENTILE ? by_percentile(distribution) : by_least_error(distribution);
+}
+
+/* Rounding adds a twelfth of a step's square, and at worst turns everything to 0. */
+double distribution_worst_noise(const Distribution *distribution, const Levels *levels) {
+    if (distribution->least_power == 0)
+        return 0;
+    if (!levels)
+        return fmin(distribution->widest_spread / (UINT8_MAX * UINT8_MAX) / 12, 1);
+    return fmax(levels->noise, fmin((double)levels->scale * levels->scale / 12 / distribution->least_power, 1));
 }

@@ -29,6 +29,10 @@ enum { BINS = 2048 };
 typedef struct Distribution {
     float low, high;
     double bins[BINS];
+    /* An outlier outweighs everything else in the bins, so these keep sight of the rows of a batch that it would drown.
+     * Both are of a row's mean square, with its zeros left out. */
+    double least_power;   /* or 0 before any */
+    double widest_spread; /* the largest square of a sample's own range, over that of one of its rows */
 } Distribution;
 
 typedef enum { CALIBRATE_MIN_MAX, CALIBRATE_PERCENTILE, CALIBRATE_LEAST_ERROR } Calibration;
@@ -40,9 +44,12 @@ typedef struct Levels {
     double noise;
 } Levels;
 
-/* Returns false if a value is not finite. */
-bool distribution_widen(Distribution *distribution, const float *values, int64_t count);
+/* Takes in one sample, whose batch has `rows`. Returns false if a value is not finite. */
+bool distribution_widen(Distribution *distribution, const float *values, int64_t count, int64_t rows);
+float distribution_largest(const Distribution *distribution);
 void distribution_count(Distribution *distribution, const float *values, int64_t count);
 Levels distribution_levels(const Distribution *distribution, Calibration calibration);
+/* The noise in the row that suffers most: from `levels`, or if that is NULL, from levels chosen for each sample. */
+double distribution_worst_noise(const Distribution *distribution, const Levels *levels);
 
 #endif

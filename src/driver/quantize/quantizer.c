@@ -5,6 +5,7 @@
 #include "runtime/file.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,10 +22,11 @@ struct tenon_quantizer {
     tenon_signature *ports;
     Mode mode;
     Calibration calibration;
-    double max_error; /* infinite for none */
+    double max_error; /* NaN if none was set */
     Samples samples;
     LIST(LayerReport) layers;
     double error;
+    const char *worst_sample;
 };
 
 /* The arguments of a call. */
@@ -64,11 +66,8 @@ tenon_status tenon_quantizer_create(const tenon_source *source, const tenon_opti
     tenon_quantizer *quantizer = calloc(1, sizeof *quantizer);
     if (!quantizer)
         return error_out_of_memory(error);
-    *quantizer = (tenon_quantizer){.source = source,
-                                   .mode = (Mode)number,
-                                   .calibration = CALIBRATE_LEAST_ERROR,
-                                   .max_error = INFINITY,
-                                   .error = NAN};
+    *quantizer = (tenon_quantizer){
+        .source = source, .mode = (Mode)number, .calibration = CALIBRATE_LEAST_ERROR, .max_error = NAN, .error = NAN};
     if (call_guarded(copy_options, &(Request){quantizer, .options = options}, NULL, error) != TENON_OK ||
         tenon_source_inputs(source, options, &quantizer->ports, error) != TENON_OK) {
         tenon_quantizer_free(quantizer);
@@ -121,10 +120,10 @@ static Status take_input(Context *context, const tenon_port *port, const tenon_t
         tenon_tensor_convert(given, tenon_port_dtype(port), kept, &error) != TENON_OK)
         return diagnose_error(context, error);
     Weights values = {.data = tenon_tensor_data(*kept), .count = tenon_tensor_count(*kept)};
-    if (tenon_port_dtype(port) == TENON_FLOAT32 && !weights_are_finite(&values))
-        return diagnose(&context->diagnostic, "not-finite", "input '%s' holds a NaN or an infinity",
-                        tenon_port_name(port));
-    return STATUS_OK;
+    if (tenon_port_dtype(port) != TENON_FLOAT32 || weights_are_finite(&values))
+        return STATUS_OK;
+    diagnose(&context->diagnostic, "not-finite", "input '%s' holds a NaN or an infinity", tenon_port_name(port));
+    return diagnose_help(&context->diagnostic, "leave that sample out, or replace those values");
 }
 
 static Status add_sample(Context *context, void *data) {
@@ -132,7 +131,7 @@ static Status add_sample(Context *context, void *data) {
     tenon_quantizer *quantizer = request->quantizer;
     Arena *arena = &quantizer->arena;
     int count = tenon_signature_input_count(quantizer->ports);
-    Sample sample = {copy_string(arena, request->text), ARENA_ARRAY(arena, tenon_tensor *, count), NULL};
+    Sample sample = {copy_string(arena, request->text), ARENA_ARRAY(arena, tenon_tensor *, count)};
     for (int i = 0; i < count; i++) {
         arena_defer(arena, free_tensor, (void *)&sample.inputs[i]);
         if (take_input(context, tenon_signature_input(quantizer->ports, i), request->inputs[i], &sample.inputs[i]) !=
@@ -168,7 +167,8 @@ static void rank_layers(const tenon_quantizer *quantizer, QuantModel *model) {
     }
     for (int i = 0; i < model->layers.count; i++) {
         QuantLayer *layer = &model->layers.at[i];
-        layer->noise = sqrt(layer->weights.noise + layer->input->levels.noise);
+        const Levels *fixed = model->mode == MODE_STATIC ? &layer->input->levels : NULL;
+        layer->noise = sqrt(layer->weights.noise + distribution_worst_noise(&layer->input->distribution, fixed));
     }
     qsort(model->layers.at, (size_t)model->layers.count, sizeof(QuantLayer), by_falling_noise);
 }
@@ -179,22 +179,43 @@ static void leave_float(QuantModel *model, int count) {
 }
 
 /* Bisects for how many of the noisiest layers must stay float. With all of them, nothing is rounded. */
-static Status meet_budget(Context *context, tenon_quantizer *quantizer, QuantModel *model) {
+static Status meet_budget(Context *context, const tenon_quantizer *quantizer, QuantModel *model, Verdict *verdict) {
     int too_few = -1, enough = model->layers.count;
-    quantizer->error = 0;
+    *verdict = (Verdict){0};
     for (int count = 0; count < enough && count > too_few; count = (too_few + enough) / 2) {
-        double error;
+        Verdict tried;
         leave_float(model, count);
-        TRY(samples_error(context, &quantizer->samples, model, &error));
-        if (error > quantizer->max_error) {
+        TRY(samples_judge(context, &quantizer->samples, model, &tried));
+        if (tried.error > quantizer->max_error) {
             too_few = count;
         } else {
             enough = count;
-            quantizer->error = error;
+            *verdict = tried;
         }
     }
     leave_float(model, enough);
     return STATUS_OK;
+}
+
+static Status refuse_broken(Context *context, const QuantModel *model, const Verdict *verdict) {
+    Diagnostic *diagnostic = &context->diagnostic;
+    const QuantLayer *layer = model->layers.at;
+    const Activation *input = layer->input;
+    const char *how = isinf(verdict->error) ? "changes its shape or is wholly wrong"
+                                            : arena_format(context->arena, "is off by %.0f%%", 100 * verdict->error);
+    const char *cause =
+        input->largest_sample
+            ? arena_format(context->arena, ", whose input '%s' reaches %.3g on the sample '%s'", input->name,
+                           distribution_largest(&input->distribution), input->largest_sample)
+            : "";
+    diagnose(diagnostic, "inaccurate-quantization",
+             "once quantized, output '%s' %s on the sample '%s'; rounding disturbs this layer most%s", verdict->output,
+             how, verdict->sample, cause);
+    snprintf(diagnostic->layer, sizeof diagnostic->layer, "%s", onnx_node_label(layer->node));
+    snprintf(diagnostic->op, sizeof diagnostic->op, "%s", layer->node->op);
+    return diagnose_help(diagnostic,
+                         "--max-error 0.05 (in Python, max_error=0.05) leaves such layers in float, and "
+                         "--max-error inf writes the model as it is; or leave out a sample that is not typical");
 }
 
 static Status check_request(Context *context, const tenon_quantizer *quantizer, const char *path) {
@@ -224,11 +245,16 @@ static Status write_model(Context *context, void *data) {
         TRY(samples_survey(context, &quantizer->samples, &model,
                            model.mode == MODE_STATIC || model.mode == MODE_DYNAMIC));
     rank_layers(quantizer, &model);
+    Verdict verdict = {.error = NAN};
     if (quantizer->samples.all.count)
-        TRY(meet_budget(context, quantizer, &model));
+        TRY(meet_budget(context, quantizer, &model, &verdict));
+    if (isnan(quantizer->max_error) && verdict.error > BROKEN_ERROR)
+        return refuse_broken(context, &model, &verdict);
     Span file;
     TRY(quant_write(context, &model, &file));
     TRY(output_diagnose(&context->diagnostic, request->text, file_replace(request->text, file.data, file.size)));
+    quantizer->error = verdict.error;
+    quantizer->worst_sample = verdict.sample;
     quantizer->layers.count = 0;
     for (int i = 0; i < model.layers.count; i++) {
         const QuantLayer *layer = &model.layers.at[i];
@@ -247,6 +273,10 @@ tenon_status tenon_quantizer_write(tenon_quantizer *quantizer, const char *path,
 
 double tenon_quantizer_error(const tenon_quantizer *quantizer) {
     return quantizer->error;
+}
+
+const char *tenon_quantizer_worst_sample(const tenon_quantizer *quantizer) {
+    return quantizer->worst_sample;
 }
 
 int tenon_quantizer_layer_count(const tenon_quantizer *quantizer) {

@@ -50,20 +50,33 @@ static Status run_sample(Context *context, const Session *session, int number, c
     return diagnose_help(&context->diagnostic, "this happened on the sample '%s'", sample->name);
 }
 
-static Span float_output(const Session *session, int index) {
-    const tenon_port *port = tenon_model_output(session->model, index);
-    if (tenon_port_kind(port) != TENON_KIND_TENSOR || tenon_port_dtype(port) != TENON_FLOAT32)
-        return (Span){0};
-    return (Span){tenon_context_output_data(session->context, index),
-                  tenon_context_output_bytes(session->context, index)};
+static Answer describe(const Samples *samples, const Sample *sample, tenon_dtype dtype, int rank, const int64_t *dims,
+                       const void *data) {
+    Answer answer = {(DType)dtype, data, 1, 1};
+    for (int axis = 0; axis < rank; axis++)
+        answer.count *= dims[axis];
+    const tenon_tensor *first = tenon_signature_input_count(samples->ports) ? sample->inputs[0] : NULL;
+    if (first && answer.count && rank && tenon_tensor_rank(first) > 1 && tenon_tensor_dims(first)[0] == dims[0])
+        answer.rows = dims[0];
+    return answer;
 }
 
-static Span find_activation(const Session *session, const Sample *sample, const char *name) {
+static Answer read_output(const Session *session, const Sample *sample, int index) {
+    const tenon_port *port = tenon_model_output(session->model, index);
+    if (tenon_port_kind(port) != TENON_KIND_TENSOR || tenon_port_dtype(port) == TENON_STRING)
+        return (Answer){DTYPE_STRING, .rows = 1};
+    return describe(session->samples, sample, tenon_port_dtype(port), tenon_port_rank(port),
+                    tenon_context_output_dims(session->context, index),
+                    tenon_context_output_data(session->context, index));
+}
+
+static Answer find_activation(const Session *session, const Sample *sample, const char *name) {
     int input = tenon_model_find_input(session->model, name);
     if (input < 0)
-        return float_output(session, tenon_model_find_output(session->model, name));
+        return read_output(session, sample, tenon_model_find_output(session->model, name));
     const tenon_tensor *given = sample->inputs[input];
-    return (Span){tenon_tensor_data(given), (size_t)tenon_tensor_count(given) * sizeof(float)};
+    return describe(session->samples, sample, tenon_tensor_dtype(given), tenon_tensor_rank(given),
+                    tenon_tensor_dims(given), tenon_tensor_data(given));
 }
 
 static bool is_input(const Samples *samples, const char *name) {
@@ -73,18 +86,42 @@ static bool is_input(const Samples *samples, const char *name) {
     return false;
 }
 
+static Status refuse_not_finite(Context *context, const Sample *sample, const char *value) {
+    diagnose(&context->diagnostic, "not-finite", "on the sample '%s', '%s' holds a NaN or an infinity", sample->name,
+             value);
+    return diagnose_help(&context->diagnostic,
+                         "leave that sample out; `tenon compare` finds the layer where it starts");
+}
+
 /* The first sweep finds the ranges, and the second fills the bins. */
 static Status watch(Context *context, const Session *session, QuantModel *model, const Sample *sample, int sweep) {
     for (int i = 0; i < model->activations.count; i++) {
         Activation *activation = model->activations.at[i];
-        Span output = find_activation(session, sample, activation->name);
-        const float *values = (const float *)output.data;
-        int64_t count = (int64_t)(output.size / sizeof(float));
+        Distribution *distribution = &activation->distribution;
+        Answer seen = find_activation(session, sample, activation->name);
+        int64_t count = seen.dtype == DTYPE_F32 ? seen.count : 0;
+        float largest = distribution_largest(distribution);
         if (sweep)
-            distribution_count(&activation->distribution, values, count);
-        else if (!distribution_widen(&activation->distribution, values, count))
-            return diagnose(&context->diagnostic, "not-finite", "on the sample '%s', '%s' holds a NaN or an infinity",
-                            sample->name, activation->name);
+            distribution_count(distribution, seen.data, count);
+        else if (!distribution_widen(distribution, seen.data, count, seen.rows))
+            return refuse_not_finite(context, sample, activation->name);
+        if (distribution_largest(distribution) > largest)
+            activation->largest_sample = sample->name;
+    }
+    return STATUS_OK;
+}
+
+/* No error could be measured against a NaN. */
+static Status keep_answers(Context *context, const Session *session, const QuantModel *model, int number) {
+    const Samples *samples = session->samples;
+    const Sample *sample = &samples->all.at[number];
+    for (int i = 0; i < samples->output_count; i++) {
+        Answer answer = read_output(session, sample, i);
+        if (answer_has_nan(answer))
+            return refuse_not_finite(context, sample, model->onnx.graph->outputs.at[i]);
+        if (answer.count)
+            answer.data = arena_copy(context->arena, answer.data, tenon_context_output_bytes(session->context, i));
+        samples->answers[i][number] = answer;
     }
     return STATUS_OK;
 }
@@ -99,57 +136,57 @@ Status samples_survey(Context *context, Samples *samples, QuantModel *model, boo
     Session *session;
     TRY(open_session(context, samples, model->source, options, &session));
     samples->output_count = model->onnx.graph->outputs.count;
+    samples->answers = ARENA_ARRAY(arena, Answer *, samples->output_count);
+    for (int i = 0; i < samples->output_count; i++)
+        samples->answers[i] = ARENA_ARRAY(arena, Answer, samples->all.count);
     for (int sweep = 0; sweep <= watches; sweep++) {
         for (int number = 0; number < samples->all.count; number++) {
-            Sample *sample = &samples->all.at[number];
             TRY(run_sample(context, session, number, sweep ? "calibrating" : "running the float model"));
             if (watches)
-                TRY(watch(context, session, model, sample, sweep));
+                TRY(watch(context, session, model, &samples->all.at[number], sweep));
             if (!sweep)
-                sample->outputs = ARENA_ARRAY(arena, Span, samples->output_count);
-            for (int i = 0; i < samples->output_count && !sweep; i++) {
-                Span output = float_output(session, i);
-                sample->outputs[i] = (Span){arena_copy(arena, output.data, output.size), output.size};
-            }
+                TRY(keep_answers(context, session, model, number));
         }
     }
     return STATUS_OK;
 }
 
-typedef struct Squares {
-    double error, expected;
-} Squares;
-
-static void add_squares(Squares *squares, Span actual, Span expected) {
-    const float *a = (const float *)actual.data, *b = (const float *)expected.data;
-    squares->error += actual.size == expected.size ? 0 : INFINITY;
-    for (size_t i = 0; i < expected.size / sizeof(float) && actual.size == expected.size; i++) {
-        double difference = !isfinite(b[i]) ? 0 : isfinite(a[i]) ? (double)a[i] - b[i] : INFINITY;
-        squares->error += difference * difference;
-        squares->expected += isfinite(b[i]) ? (double)b[i] * b[i] : 0;
-    }
+static bool has_float_output(const Samples *samples) {
+    for (int i = 0; i < samples->output_count; i++)
+        if (dtype_is_float(samples->answers[i]->dtype))
+            return true;
+    return false;
 }
 
-static Status measure(Context *context, const Samples *samples, const QuantModel *model, double *error) {
+static Status measure(Context *context, const Samples *samples, const QuantModel *model, Verdict *verdict) {
     tenon_source source = {.name = model->source->name};
     Session *session;
     TRY(quant_write(context, model, &source.contents));
     TRY(open_session(context, samples, &source, samples->options, &session));
-    Squares *squares = ARENA_ARRAY(context->arena, Squares, samples->output_count);
-    for (int number = 0; number < samples->all.count; number++) {
-        TRY(run_sample(context, session, number, "measuring the error"));
-        for (int i = 0; i < samples->output_count; i++)
-            add_squares(&squares[i], float_output(session, i), samples->all.at[number].outputs[i]);
-    }
-    *error = 0;
+    double *typical = ARENA_ARRAY(context->arena, double, samples->output_count);
+    double *mean = ARENA_ARRAY(context->arena, double, samples->output_count);
     for (int i = 0; i < samples->output_count; i++)
-        *error = squares[i].error > 0 ? fmax(*error, sqrt(squares[i].error / squares[i].expected)) : *error;
+        typical[i] = typical_power(context->arena, samples->answers[i], samples->all.count);
+    bool has_floats = has_float_output(samples);
+    *verdict = (Verdict){0};
+    for (int number = 0; number < samples->all.count; number++) {
+        const Sample *sample = &samples->all.at[number];
+        TRY(run_sample(context, session, number, "measuring the error"));
+        for (int i = 0; i < samples->output_count; i++) {
+            Answer actual = read_output(session, sample, i), expected = samples->answers[i][number];
+            if (!has_floats)
+                mean[i] += discrete_error(actual, expected) / samples->all.count;
+            double error = dtype_is_float(expected.dtype) ? float_error(actual, expected, typical[i]) : mean[i];
+            if (error > verdict->error)
+                *verdict = (Verdict){error, sample->name, model->onnx.graph->outputs.at[i]};
+        }
+    }
     return STATUS_OK;
 }
 
-Status samples_error(Context *context, const Samples *samples, const QuantModel *model, double *error) {
+Status samples_judge(Context *context, const Samples *samples, const QuantModel *model, Verdict *verdict) {
     Context *attempt = attempt_begin(context);
-    if (measure(attempt, samples, model, error) != STATUS_OK) {
+    if (measure(attempt, samples, model, verdict) != STATUS_OK) {
         context->diagnostic = attempt->diagnostic;
         return STATUS_FAILED;
     }

@@ -3,12 +3,12 @@
 #define TENON_DRIVER_QUANTIZE_SAMPLES_H
 
 #include "driver/options.h"
+#include "driver/quantize/error.h"
 #include "driver/quantize/layers.h"
 
 typedef struct Sample {
     const char *name;
     tenon_tensor **inputs; /* one for each port, in its type */
-    Span *outputs;         /* of the float model; empty where they are not float32 */
 } Sample;
 
 typedef struct Samples {
@@ -16,12 +16,20 @@ typedef struct Samples {
     const tenon_signature *ports;
     const tenon_options *options;
     int output_count;
+    Answer **answers; /* of the float model, by output and then by sample */
 } Samples;
+
+/* The worst output on the worst sample. The names are NULL if nothing differs. */
+typedef struct Verdict {
+    double error;
+    const char *sample, *output;
+} Verdict;
 
 /* Runs the float model, keeping its outputs in the context's arena. With `watches`, it also fills the distribution of
  * each activation. */
 MUST_CHECK Status samples_survey(Context *context, Samples *samples, QuantModel *model, bool watches);
-/* The largest relative L2 error of any output of the model as it would now be written, over all samples together. */
-MUST_CHECK Status samples_error(Context *context, const Samples *samples, const QuantModel *model, double *error);
+/* Runs the model as it would now be written. Outputs that are not floats are judged only if there are no others, since
+ * a label flips at the least error; and over all samples together. */
+MUST_CHECK Status samples_judge(Context *context, const Samples *samples, const QuantModel *model, Verdict *verdict);
 
 #endif
