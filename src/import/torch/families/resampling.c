@@ -34,6 +34,23 @@ static Value *nearest_along(Builder *builder, Value *x, const ResizeAxis *axis, 
     return build_gather(builder, &op_gather, x, places, axis->axis);
 }
 
+/* Where PyTorch aligns corners and antialiases, it keeps the half-pixel centres, and only takes its step from the
+ * corners. With one element at either end that step is 0, and so the scale is infinite. */
+static Value *corner_scale(Builder *builder, Sym source, Sym result) {
+    Sym one = sym_const(builder->pool, 1), gaps = sym_plus(result, -1);
+    Value *span = numpy_size(builder, sym_mul(sym_plus(source, -1), sym_le(one, gaps)), DTYPE_F64);
+    return numpy_div(builder, numpy_size(builder, sym_max(gaps, one), DTYPE_F64), span);
+}
+
+/* PyTorch copies an axis that keeps its size, whatever its scale. */
+static Value *unless_kept(Builder *builder, Value *scale, Sym source, Sym result) {
+    Sym is_kept = sym_eq(source, result);
+    if (!scale || sym_is_const(is_kept))
+        return sym_is(is_kept, 1) ? NULL : scale;
+    Value *keeps = build_cast(builder, numpy_size(builder, is_kept, DTYPE_I64), DTYPE_BOOL);
+    return numpy_where(builder, keeps, build_number(builder, scale, 1), scale);
+}
+
 static Value *upsample(Call *call) {
     Builder *builder = call->builder;
     Resize resize = *(const Resize *)call->detail;
@@ -42,22 +59,31 @@ static Value *upsample(Call *call) {
     int spatial = x->shape.rank - 2;
     if (spatial < 1 || spatial > 3 || (sizes.rank && sizes.rank != spatial))
         return refuse(builder, "rank-mismatch", "it cannot resize %s", describe_type(builder, x));
-    if (call_flag(call, "align_corners", false))
+    bool aligns = call_flag(call, "align_corners", false);
+    if (aligns && !resize.antialias)
         resize.transform = RESIZE_ALIGN_CORNERS;
     ResizeAxis axes[3];
     for (int axis = 0; axis < spatial; axis++) {
         Value *scale = read_scale(call, axis, spatial);
         if (!scale && !sizes.rank)
             return refuse(builder, "invalid-attribute", "it has neither sizes nor scales");
-        Sym size = sizes.rank ? sizes.dims[axis] : resize_scaled_size(builder, x->shape.dims[2 + axis], scale);
-        bool is_idle = resize.transform == RESIZE_ALIGN_CORNERS ||
-                       (size == x->shape.dims[2 + axis] && resize.filter != RESIZE_CUBIC);
-        axes[axis] = (ResizeAxis){2 + axis, size, .scale = is_idle ? NULL : scale};
+        Sym source = x->shape.dims[2 + axis];
+        Sym size = sizes.rank ? sizes.dims[axis] : resize_scaled_size(builder, source, scale);
+        if (builder->failed)
+            return NULL;
+        if (aligns)
+            scale = resize.antialias ? corner_scale(builder, source, size) : NULL;
+        if (resize.filter != RESIZE_CUBIC || resize.antialias || x->dtype == DTYPE_U8)
+            scale = unless_kept(builder, scale, source, size);
+        axes[axis] = (ResizeAxis){2 + axis, size, .scale = scale};
     }
-    if (resize.filter != RESIZE_NEAREST)
+    if (resize.filter != RESIZE_NEAREST && dtype_is_float(x->dtype))
         return resize_axes(builder, x, &resize, axes, spatial);
+    /* Bytes are rounded and saturated after each axis, from the last. */
     for (int axis = spatial - 1; axis >= 0 && !builder->failed; axis--)
-        x = nearest_along(builder, x, &axes[axis], resize.transform == RESIZE_ASYMMETRIC ? 0 : 0.5);
+        x = resize.filter == RESIZE_NEAREST
+                ? nearest_along(builder, x, &axes[axis], resize.transform == RESIZE_ASYMMETRIC ? 0 : 0.5)
+                : resize_axes(builder, x, &resize, &axes[axis], 1);
     return x;
 }
 
