@@ -17,7 +17,7 @@ import zoo
 
 DYNAMIC_BERT = "bert_dynamic"
 # The first is exported, and all are run.
-DYNAMIC_SIZES = ((2, 64), (1, 128), (3, 17), (1, 1))
+DYNAMIC_SIZES = ((2, 64), (1, 128), (3, 17), (1, 2))
 
 MODELS: dict[str, zoo.Maker] = {
     **zoo.MODELS,

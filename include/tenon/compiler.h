@@ -132,6 +132,10 @@ TENON_API int tenon_signature_output_count(const tenon_signature *signature);
 /* NULL if `index` is out of range. */
 TENON_API const tenon_port *tenon_signature_input(const tenon_signature *signature, int index);
 TENON_API const tenon_port *tenon_signature_output(const tenon_signature *signature, int index);
+/* What a PyTorch model's export assumed of sizes, such as "x.shape[1] >= 2". The compiled model refuses inputs that
+ * fail one. The text belongs to the signature, and is NULL if `index` is out of range. */
+TENON_API int tenon_signature_requirement_count(const tenon_signature *signature);
+TENON_API const char *tenon_signature_requirement(const tenon_signature *signature, int index);
 TENON_API void tenon_signature_free(tenon_signature *signature);
 
 /* ---- Source models ---- */

@@ -8,14 +8,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from tenon._error import TenonError
-from tenon._frontends import ModelLike, ParamsLike
+from tenon._frontends import ModelLike, ParamsLike, Request, convert_keeping
 from tenon._job import Job
-from tenon._library import Handle, c, call, encode, encode_path, take_text
+from tenon._library import Handle, c, call, decode, encode, encode_path, take_text
 from tenon._model import Model, placed, thread_count
 from tenon._port import Port, Signature, read_ports
 from tenon._program import Program
 from tenon._source import Shape
 from tenon._specializer import Specializer
+from tenon._variants import Variants
 
 
 def compile(
@@ -41,7 +42,8 @@ def compile(
     """Compiles a model and loads it.
 
     Where an input decides the model's structure (axes, a rank) and is not fixed here, compiling waits for the first
-    run, and happens again for each new value.
+    run, and happens again for each new value. A PyTorch module is compiled again for sizes at which it takes
+    another path.
 
     Args:
         model: The path of a model's file, the bytes of one, an onnx.ModelProto, a framework's model, or a Source.
@@ -65,11 +67,9 @@ def compile(
         stream: The same.
     """
     threads = thread_count(threads)
+    source, retrace = convert_keeping(model, Request(example_inputs, dynamic_shapes, shapes or {}))
     job = Job(
-        model,
-        example_inputs=example_inputs,
-        dynamic_shapes=dynamic_shapes,
-        shapes=shapes,
+        source,
         params=params,
         constants=constants,
         operators=operators,
@@ -90,7 +90,9 @@ def compile(
             raise
         return placed(Model(Specializer(job, threads, error)), device, stream)
     job.warnings.issue(depth=1)
-    return placed(Model(Program(compiled, threads)), device, stream)
+    return placed(
+        Model(Program(compiled, threads), Variants(retrace, job.settings) if retrace else None), device, stream
+    )
 
 
 def compile_to_file(model: ModelLike, path: str | os.PathLike[str], **options: Any) -> None:
@@ -118,10 +120,13 @@ def check(model: ModelLike, **options: Any) -> Signature:
     job = Job(model, **options)
     signature = Handle(c.source_check, c.signature_free, job.source, job.options)
     job.warnings.issue(depth=1)
-    return Signature(
+    found = Signature(
         read_ports(signature, c.signature_input_count, c.signature_input),
         read_ports(signature, c.signature_output_count, c.signature_output),
     )
+    count = c.signature_requirement_count(signature)
+    found.requirements = tuple(decode(c.signature_requirement(signature, index)) for index in range(count))
+    return found
 
 
 def declared_inputs(model: ModelLike, **options: Any) -> tuple[Port, ...]:

@@ -20,6 +20,8 @@ from tenon._source import Shape, Source, takes_params, with_weights
 ModelLike = Any
 # Weights by name, or the path or the bytes of an MXNet .params file.
 ParamsLike = str | os.PathLike[str] | bytes | bytearray | memoryview | Mapping[str, Any]
+# Exports a model again for inputs of these shapes, by name. None if they are not among those declared.
+Retrace = Callable[[Mapping[str, tuple[int, ...]]], Source | None]
 
 
 @dataclass(frozen=True)
@@ -122,3 +124,13 @@ def convert(
         params = bytes(params) if isinstance(params, bytearray | memoryview) else params
         source = replace(source, params=encode_params(params) if isinstance(params, Mapping) else params, weights=None)
     return replace(source, shapes={**source.shapes, **shapes}) if shapes else source
+
+
+def convert_keeping(model: ModelLike, request: Request) -> tuple[Source, Retrace | None]:
+    """`convert`, with the means to export a PyTorch module again."""
+    if _is_keras(model) or not _is_torch(model):
+        return convert(model, **vars(request)), None
+    from tenon import _torch
+
+    source, retrace = _torch.convert_keeping(model, request)
+    return convert(source, shapes=request.shapes), retrace

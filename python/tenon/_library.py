@@ -98,6 +98,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "signature_input": (c_void_p, c_void_p, c_int),
     "signature_output_count": (c_int, c_void_p),
     "signature_output": (c_void_p, c_void_p, c_int),
+    "signature_requirement_count": (c_int, c_void_p),
+    "signature_requirement": (c_char_p, c_void_p, c_int),
     "signature_free": (None, c_void_p),
     "source_open": (c_int, c_char_p, c_void_p, c_void_p),
     "source_from_memory": (c_int, c_void_p, c_size_t, c_char_p, c_char_p, c_void_p, c_void_p),

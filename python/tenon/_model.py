@@ -18,6 +18,7 @@ from tenon._port import Port
 from tenon._program import Program
 from tenon._session import Session
 from tenon._specializer import Specializer
+from tenon._variants import Variants
 
 # Pickles name the functions at the end of this file, and give them this first.
 _PICKLE_VERSION = 1
@@ -29,8 +30,9 @@ class Model:
 
     __module__ = "tenon"
 
-    def __init__(self, code: Program | Specializer) -> None:
+    def __init__(self, code: Program | Specializer, variants: Variants | None = None) -> None:
         self._code = code
+        self._variants = variants
         self._names = [port.name for port in code.inputs]
         self._takes_device_tensors = isinstance(code, Program) and code.device_kind != CPU
         self._name_set = set(self._names)
@@ -52,7 +54,7 @@ class Model:
 
     def with_threads(self, threads: int | None) -> "Model":
         """The same code and weights, run on another number of threads. None is one for each usable core."""
-        return Model(self._code.with_threads(thread_count(threads)))
+        return Model(self._code.with_threads(thread_count(threads)), self._variants)
 
     def on_device(self, number: int = 0, stream: Any = None) -> "Model":
         """The same code and weights, loaded on a GPU now and not at the first run.
@@ -65,7 +67,7 @@ class Model:
         address = (
             stream if stream is None else c_integer(getattr(stream, "cuda_stream", stream), "stream", bits=65) or 1
         )
-        return Model(self._code.with_placement((c_integer(number, "device"), address)))
+        return Model(self._code.with_placement((c_integer(number, "device"), address)), self._variants)
 
     @property
     def device_name(self) -> str | None:
@@ -110,7 +112,7 @@ class Model:
         return f"<tenon.Model ({', '.join(map(str, self.inputs))}) -> ({outputs})>"
 
     def __copy__(self) -> "Model":
-        return Model(self._code.with_threads(self._code.threads))
+        return Model(self._code.with_threads(self._code.threads), self._variants)
 
     def __deepcopy__(self, _memo: object) -> "Model":
         return self.__copy__()
@@ -151,13 +153,20 @@ class Model:
         return [*leading, *(named.get(name) for name in rest)]
 
     def _run(self, values: Sequence[Value]) -> tuple[Program, list[Value]]:
-        code = self._code
+        code, action = self._code, None
         if self._takes_device_tensors and any(map(is_on_device, values)):
-            return self._only_program(), self._only_program().run(values, run_on_device)
-        arrays = list(map(convert_value, values, code.inputs))
+            action = run_on_device
+        else:
+            values = list(map(convert_value, values, code.inputs))
         if isinstance(code, Specializer):
-            code, arrays = code.select(arrays)
-        return code, code.run(arrays)
+            code, values = code.select(values)
+        try:
+            return code, code.run(values, action)
+        except TenonError as error:
+            if self._variants is None:
+                raise
+            refusal = error
+        return self._variants.run(code, values, lambda variant: variant.run(values, action), refusal)
 
 
 def _artifact_of(program: Program) -> Array:

@@ -37,11 +37,25 @@ class Port:
         return f"{self.name}: {'' if self.kind == 'tensor' else self.kind + ' '}{self.dtype}[{sizes}]"
 
 
-class Signature(NamedTuple):
-    """What `tenon.check` finds."""
-
+class _Ports(NamedTuple):
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+
+
+class Signature(_Ports):
+    """What `tenon.check` finds. It unpacks as `inputs, outputs`.
+
+    Attributes:
+        requirements: What a PyTorch model's export assumed of sizes, such as "x.shape[1] >= 2". Its artifact refuses
+            inputs that fail one.
+    """
+
+    requirements: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return (
+            f"{super().__repr__()[:-1]}, requirements={self.requirements})" if self.requirements else super().__repr__()
+        )
 
 
 def _read_dim(port: int, axis: int) -> int | str:

@@ -82,6 +82,10 @@ class Program:
         self._seeds = itertools.count(seed)
         self._idle = []
 
+    def share_seeds(self, other: "Program") -> None:
+        if self._seeds is not other._seeds:
+            self._seeds, self._idle = other._seeds, []
+
     def run(
         self, values: Sequence[Value], action: Callable[["Program", c_void_p, Sequence[Value]], Any] | None = None
     ) -> Any:

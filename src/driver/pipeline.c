@@ -135,6 +135,7 @@ static Status check(Context *context, void *data) {
     TRY(make_graph(context, request->source, request->options, "import", &request->needs, &graph));
     signature_add_inputs(request->signature, graph);
     signature_add_outputs(request->signature, graph);
+    signature_add_requirements(request->signature, graph);
     return STATUS_OK;
 }
 

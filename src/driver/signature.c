@@ -2,6 +2,7 @@
 #include "driver/signature.h"
 
 #include "driver/call.h"
+#include "import/requirement.h"
 
 #include <stdlib.h>
 
@@ -41,6 +42,14 @@ void signature_add_outputs(tenon_signature *signature, const Graph *graph) {
     }
 }
 
+void signature_add_requirements(tenon_signature *signature, const Graph *graph) {
+    for (const Node *node = graph->body->first; node; node = node->next) {
+        const char *condition = requirement_condition(&signature->arena, node);
+        if (condition)
+            LIST_PUSH(&signature->arena, signature->requirements, condition);
+    }
+}
+
 int tenon_signature_input_count(const tenon_signature *signature) {
     return signature->inputs.count;
 }
@@ -55,6 +64,14 @@ const tenon_port *tenon_signature_input(const tenon_signature *signature, int in
 
 const tenon_port *tenon_signature_output(const tenon_signature *signature, int index) {
     return is_index(index, signature->outputs.count) ? &signature->outputs.at[index] : NULL;
+}
+
+int tenon_signature_requirement_count(const tenon_signature *signature) {
+    return signature->requirements.count;
+}
+
+const char *tenon_signature_requirement(const tenon_signature *signature, int index) {
+    return is_index(index, signature->requirements.count) ? signature->requirements.at[index] : NULL;
 }
 
 void tenon_signature_free(tenon_signature *signature) {

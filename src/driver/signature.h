@@ -10,11 +10,13 @@
 struct tenon_signature {
     Arena arena;
     LIST(tenon_port) inputs, outputs;
+    LIST(const char *) requirements;
 };
 
 /* Here a tensor too may have ANY_RANK. */
 void signature_add_input(tenon_signature *signature, const char *name, const Value *type);
 void signature_add_inputs(tenon_signature *signature, const Graph *graph);
 void signature_add_outputs(tenon_signature *signature, const Graph *graph);
+void signature_add_requirements(tenon_signature *signature, const Graph *graph);
 
 #endif

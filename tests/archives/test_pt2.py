@@ -63,8 +63,8 @@ def members():
         "data/constants/model_constants_config.json": {"config": {}},
         "models/model.json": {
             "graph_module": {"graph": {"nodes": nodes, "tensor_values": values}, "signature": signature},
-            "range_constraints": {"s7": {"min_val": 2, "max_val": 8}},
-            "guards_code": ["(L['x'].size()[0] % 4) != 0", "L['x'].size()[0] != 1", "L['x'].stride()[0] == 9"],
+            "range_constraints": {"s7": {"min_val": 0, "max_val": 8}},
+            "guards_code": ["(L['x'].size()[0] % 4) != 0", "L['x'].stride()[0] == 9"],
             "schema_version": {"major": 8, "minor": 20},
             "torch_version": "2.13.0",
         },
@@ -103,8 +103,53 @@ def test_a_compressed_archive_and_the_sizes_that_it_was_exported_for(either_code
     model = tenon.compile(packed(members(), "réseau", zipfile.ZIP_DEFLATED))
     assert model.inputs[0].shape == ("x_dim0", 4)
     assert_close(model(x := random(1, 4)), expected(x))
-    assert "exported for at most 8 along axis 0" in refusal(model, random(9, 4)).message
+    assert "x.shape[0] <= 8, but x is" in refusal(model, random(9, 4)).message
     assert "% 4) != 0" in refusal(model, random(4, 4)).message
+
+
+def takes(archive, rows):
+    try:
+        tenon.check(archive, shapes={"x": (rows, 4)})
+    except tenon.TenonError as error:
+        assert error.code == "shape-mismatch"
+        return False
+    return True
+
+
+def guarded(*tests):
+    contents = members()
+    contents["models/model.json"]["guards_code"] = [test.replace("N", "L['x'].size()[0]") for test in tests]
+    return packed(contents)
+
+
+@pytest.mark.parametrize(
+    ("test", "sizes"),
+    [
+        ("N != 1", [2, 3, 4, 5, 6, 7, 8]),
+        ("N > 1 and not (N >= 3) or N == 7", [2, 7]),
+        ("math.trunc(N / 2) == 2", [4, 5]),
+        ("math.trunc((-1)*N / 2) == (-2)", [4, 5]),
+        ("math.ceil(0.29999999999999999*torch.sym_float(N)) == 2", [4, 5, 6]),
+        ("math.floor(torch._sym_sqrt(torch.sym_float(N))) == 1", [1, 2, 3]),
+        ("round(N / 2) == 2", [3, 4, 5]),
+        ("(N / 5) <= 1.2000000000000000e+0", [1, 2, 3, 4, 5, 6]),
+        ("abs((-5) + N) ** 2 == max(1, min(4, N))", [7]),
+        ("(3 if N < 3 else N // 2) == 3", [1, 2, 6, 7]),
+        ("math.log2(N) < 3", [2]),
+        ("L['y'].size()[0] > 1", [2]),
+    ],
+)
+def test_every_guard_is_checked_and_one_that_cannot_be_read_leaves_the_examples_sizes(test, sizes):
+    assert [rows for rows in range(9) if takes(guarded(test), rows)] == sizes
+
+
+def test_a_guard_on_floats_is_checked_at_run_time_and_shown(tenon_command, tmp_path):
+    (tmp_path / "net.pt2").write_bytes(archive := guarded("N / 4 > 1.25"))
+    model = tenon.compile(archive)
+    assert_close(model(x := random(6, 4)), expected(x))
+    assert "x.shape[0] / 4 > 1.25, but x is" in refusal(model, random(5, 4)).message
+    report = json.loads(subprocess.check_output([tenon_command, "check", "--json", tmp_path / "net.pt2"]))
+    assert report["requirements"] == ["x.shape[0] >= 1", "x.shape[0] <= 8", "x.shape[0] / 4 > 1.25"]
 
 
 def test_a_wrong_shape_points_at_the_users_line():

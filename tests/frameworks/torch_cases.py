@@ -27,6 +27,20 @@ class Cases(torch.nn.Module):
         return results
 
 
+class Function(torch.nn.Module):
+    """Makes a module of `function(self, x)` and its attributes."""
+
+    def __init__(self, function, **attributes):
+        super().__init__()
+        self.function = function
+        for name, value in attributes.items():
+            setattr(self, name, value)
+        self.eval()
+
+    def forward(self, x):
+        return self.function(self, x)
+
+
 def as_array(value):
     if isinstance(value, torch.Tensor) and value.dtype == torch.bfloat16:
         value = value.float()

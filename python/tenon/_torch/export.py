@@ -10,17 +10,22 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch._dynamo.exc import UserError, UserErrorType
+from torch.export.exported_program import _convert_guards_to_code
 from torch.utils import _pytree as pytree
 
 from tenon._compiler import check, declared_inputs
 from tenon._error import TenonError, with_notes
 from tenon._frontends import Request, is_path
 from tenon._source import Shape, Source
+from tenon._torch import aliasing, guards
+from tenon._torch.equivalence import widen_to_size_one
 from tenon._torch.examples import Examples, prepare
 from tenon._torch.script import Replay, restore_origins, traced_inputs
+from tenon._torch.state import export_stateless
 
 _LIBRARY_FOLDERS = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parent.parent}{os.sep}")
 _LACKS = ("unsupported-operator", "unsupported-attribute")
@@ -75,20 +80,38 @@ def _inference_mode(model: Any) -> Iterator[None]:
 
 def export(module: Any, examples: Examples) -> Any:
     """Open axes are given by tensor, which spares matching the form of `forward`'s parameters."""
-    arguments = tuple(examples.positional)
-    values = [*arguments, *examples.keywords.values()]
     shapes = torch.export.ShapesCollection()
-    for value, axes in zip(values, examples.open_axes, strict=True):
-        if axes is not None:
-            structure = pytree.tree_structure(value)
-            for leaf, dims in zip(pytree.tree_leaves(value), structure.flatten_up_to(axes), strict=True):
-                if dims is not None:
-                    shapes[leaf] = dims
-    is_dynamic = any(axes is not None for axes in examples.open_axes)
+    dynamic = [(leaf, dims) for leaf, dims in examples.leaves() if dims is not None]
+    for leaf, dims in dynamic:
+        shapes[leaf] = dims
     with _inference_mode(module), torch.no_grad():
+        arguments = tuple(examples.positional)
         return torch.export.export(
-            module, arguments, examples.keywords, dynamic_shapes=shapes if is_dynamic else None, strict=False
+            module, arguments, examples.keywords, dynamic_shapes=shapes if dynamic else None, strict=False
         )
+
+
+def _export_leniently(module: Any, examples: Examples) -> Any:
+    """A named Dim promises that no test of sizes falls within its range. Tenon checks such tests, so it need not."""
+    try:
+        return export(module, examples)
+    except UserError as error:
+        is_named = any(isinstance(dim, torch.export.Dim) for _, dims in examples.tensors() for dim in dims.values())
+        if error.error_type is not UserErrorType.CONSTRAINT_VIOLATION or not is_named:
+            raise
+    return export(module, examples.loosened())
+
+
+def _export_with_guards(module: Any, examples: Examples) -> Any:
+    """Where size 1 cannot be traced along with the others, PyTorch's usual trace serves, and the model refuses it."""
+    if not examples.is_dynamic:
+        return export(module, examples)
+    with contextlib.suppress(Exception), guards.covering_size_one(module):
+        program = _export_leniently(module, examples)
+        if not aliasing.writes_beside_an_uncertain_copy(program):
+            widen_to_size_one(program, examples, lambda ones: export(module, ones))
+            return program
+    return guards.excluding_size_one(_export_leniently(module, examples))
 
 
 def _parameters(function: Any) -> list[str]:
@@ -102,25 +125,27 @@ def _is_quantized(model: Any) -> bool:
     return any(origin.startswith("torch.ao.nn.") and ".quantized." in origin for origin in origins)
 
 
-def _export_script(script: Any, examples: Examples) -> Any:
-    program = export(Replay(script), examples)
+def _is_script(model: Any) -> bool:
+    return isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction)
+
+
+def _prepare(model: Any, request: Request) -> Examples:
+    if _is_script(model):
+        inputs = traced_inputs(model)
+        return prepare(request, list(inputs), list(inputs.values()))
+    return prepare(request, _parameters(model.forward), traced=[] if _is_quantized(model) else None)
+
+
+def export_any(model: Any, examples: Examples) -> Any:
+    if not _is_script(model) and not _is_quantized(model):
+        return export_stateless(model, examples, lambda: _export_with_guards(model, examples))
+    if not _is_script(model):
+        with _inference_mode(model), torch.no_grad():
+            model = torch.jit.trace(model, tuple(examples.positional), check_trace=False, strict=False)
+    program = _export_with_guards(Replay(model), examples)
     program.module_call_graph[0].signature.forward_arg_names = examples.names
     restore_origins(program)
     return program
-
-
-def _export_any(model: Any, request: Request) -> tuple[Any, Examples]:
-    if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
-        inputs = traced_inputs(model)
-        examples = prepare(request, list(inputs), list(inputs.values()))
-        return _export_script(model, examples), examples
-    if not _is_quantized(model):
-        examples = prepare(request, _parameters(model.forward))
-        return export(model, examples), examples
-    examples = prepare(request, _parameters(model.forward), traced=[])
-    with _inference_mode(model), torch.no_grad():
-        script = torch.jit.trace(model, tuple(examples.positional), check_trace=False, strict=False)
-    return _export_script(script, examples), examples
 
 
 def _with_plain_outputs(program: Any) -> Any:
@@ -140,7 +165,7 @@ def _save(program: Any, name: str) -> Source:
     program = _with_plain_outputs(copy.copy(program))
     program._example_inputs = None
     archive = io.BytesIO()
-    torch.export.save(program, archive)
+    torch.export.save(program, archive, extra_files=guards.ARCHIVE_MARK if guards.covers_size_one(program) else None)
     return Source(archive.getvalue(), name)
 
 
@@ -150,6 +175,14 @@ def _lacking_operators(source: Source) -> set[str]:
     except TenonError as error:
         return {fault.op for fault in (error, *error.others) if fault.code in _LACKS}
     return set()
+
+
+def _decompose(program: Any, table: dict[Any, Any]) -> Any:
+    """PyTorch lists the guards afresh from the trace, which lacks those of a program that was loaded or widened."""
+    traced = _convert_guards_to_code(program.graph_module)
+    result = program.run_decompositions(table)
+    result._guards_code = [*program._guards_code, *(test for test in result._guards_code if test not in traced)]
+    return result
 
 
 def archive(program: Any, name: str) -> Source:
@@ -165,9 +198,9 @@ def archive(program: Any, name: str) -> Source:
         decomposed |= lacking
         rules = {**torch._decomp.decomposition_table, **torch.export.default_decompositions().materialize()}
         table = {op: rule for op, rule in rules.items() if str(getattr(op, "overloadpacket", "")) in lacking}
-        if not table:
+        if not table or aliasing.writes_to_repeated_elements(program):
             break
-        program = program.run_decompositions(table)
+        program = _decompose(program, table)
         earlier, source = source, _save(program, name)
     return source
 
@@ -185,15 +218,55 @@ def _named_shapes(source: Source, examples: Examples) -> dict[str, Shape]:
     return {port.name: [names.get(size, size) for size in port.shape or ()] for port in declared_inputs(source)}
 
 
-def to_source(model: Any, request: Request) -> Source:
-    if isinstance(model, torch.export.ExportedProgram):
-        if request.example_inputs is not None or request.dynamic_shapes is not None:
-            message = "example_inputs and dynamic_shapes say how to export a model, but this one is exported"
-            raise TenonError("invalid-argument", message, "give them to torch.export.export")
-        with exporting("the program"):
-            return archive(model, "the exported program")
+def _takes(source: Source, examples: Examples) -> bool:
+    """Whether the examples' sizes pass the export's guards. Any other error is for the compiler to report."""
+    try:
+        check(source, shapes=dict(zip(tensor_names(source, examples), examples.shapes, strict=True)))
+    except TenonError as error:
+        return error.code != "shape-mismatch"
+    return True
+
+
+def tensor_names(source: Source, examples: Examples) -> list[str]:
+    """The model's names for `examples.tensors()`. A number is an input too if it was declared dynamic."""
+    leaves = [leaf for leaf, dims in examples.leaves() if torch.is_tensor(leaf) or dims is not None]
+    ports = zip(leaves, declared_inputs(source), strict=False)
+    return [port.name for leaf, port in ports if torch.is_tensor(leaf)]
+
+
+class Conversion(NamedTuple):
+    source: Source
+    model: Any  # a file has been loaded
+    examples: Examples
+
+
+def convert_module(model: Any, request: Request) -> Conversion:
+    """An open axis whose example has size 1 is traced at 2. If the model takes another path at 1, or none at 2, the
+    caller's own example decides, and that axis is fixed."""
     name = os.fsdecode(model) if is_path(model) else getattr(model, "original_name", type(model).__name__)
+
+    def attempt(traced: Examples) -> Conversion:
+        with exporting(name):
+            source = archive(export_any(model, traced), name)
+        return Conversion(replace(source, shapes=_named_shapes(source, examples)), model, examples)
+
     with exporting(name):
-        program, examples = _export_any(torch.jit.load(name, map_location="cpu") if is_path(model) else model, request)
-        source = archive(program, name)
-    return replace(source, shapes=_named_shapes(source, examples))
+        model = torch.jit.load(name, map_location="cpu") if is_path(model) else model
+        examples = _prepare(model, request)
+    if not examples.enlarged:
+        return attempt(examples)
+    with contextlib.suppress(TenonError):
+        general = attempt(examples)
+        if _takes(general.source, examples.as_given()) or not examples.allows(examples.as_given().shapes):
+            return general
+    return attempt(examples.as_given().loosened())
+
+
+def to_source(model: Any, request: Request) -> Source:
+    if not isinstance(model, torch.export.ExportedProgram):
+        return convert_module(model, request).source
+    if request.example_inputs is not None or request.dynamic_shapes is not None:
+        message = "example_inputs and dynamic_shapes say how to export a model, but this one is exported"
+        raise TenonError("invalid-argument", message, "give them to torch.export.export")
+    with exporting("the program"):
+        return archive(model, "the exported program")

@@ -17,6 +17,8 @@ from torch.utils import _pytree as pytree
 
 from tenon._error import TenonError, with_notes
 from tenon._torch import fused, quantized
+from tenon._torch.attributes import is_same
+from tenon._torch.state import refuse_state
 
 # TorchScript's numbers for PyTorch's enumerations.
 _ENUMERATIONS = {
@@ -58,6 +60,24 @@ def _raise(message: str, *_: Any) -> None:
     raise RuntimeError(message)
 
 
+# What changes a list or a dict. PyTorch's versions would change a copy.
+_CONTAINER_CHANGES: dict[str, Callable[..., Any]] = {
+    "aten::Delete": operator.delitem,
+    "aten::_set_item": lambda container, key, value: container.__setitem__(key, value) or container,
+    "aten::add_": operator.iadd,
+    "aten::append": lambda items, item: items.append(item) or items,
+    "aten::clear": lambda container: container.clear(),
+    "aten::extend": list.extend,
+    "aten::insert": list.insert,
+    "aten::mul_": operator.imul,
+    "aten::pop": lambda container, *key: container.pop(*key),
+    "aten::popitem": dict.popitem,
+    "aten::remove": list.remove,
+    "aten::reverse": list.reverse,
+    "aten::setdefault": dict.setdefault,
+    "aten::sort": lambda items, reverse=False: items.sort(reverse=reverse),
+    "aten::update": dict.update,
+}
 # What operators mean for Python's own values. PyTorch's versions would copy lists, and fix symbolic sizes.
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in ("mul", "neg", "pow", "eq", "ne", "lt", "le", "gt", "ge")},
@@ -93,19 +113,14 @@ _BUILT_INS: dict[str, Callable[..., Any]] = {
     "aten::__isnot__": operator.is_not,
     "aten::__not__": torch.sym_not,
     "aten::__range_length": lambda start, stop, step: len(range(start, stop, step)),
-    "aten::_set_item": lambda container, key, value: container.__setitem__(key, value) or container,
-    "aten::append": lambda items, item: items.append(item) or items,
     "aten::dict": dict,
     "aten::dim": lambda x: len(x.shape),
-    "aten::extend": list.extend,
     "aten::format": str.format,
-    "aten::insert": list.insert,
     "aten::items": lambda table: list(table.items()),
     "aten::keys": list,
     "aten::len": lambda x: x.shape[0] if hasattr(x, "shape") else len(x),
     "aten::list": list,
     "aten::numel": lambda x: math.prod(x.shape),
-    "aten::pop": lambda container, *key: container.pop(*key),
     "aten::size": lambda x, axis=None: list(x.shape) if axis is None else x.shape[axis],
     "aten::values": lambda table: list(table.values()),
     "aten::warn": lambda *_: None,
@@ -185,6 +200,12 @@ def _has_effects(node: Any) -> bool:
     return node.kind() == "prim::RaiseException" or "!" in node.schema()  # as in Tensor(a!), which is written
 
 
+def _changes_a_container(node: Any) -> bool:
+    """Its schema starts as `t[](a!) self` does. In `Tensor(a!)[] self` it is the tensors that change."""
+    first = node.schema().partition(" self")[0]
+    return first.endswith("!)") and next(node.inputs()).type().kind() in ("ListType", "DictType")
+
+
 def _refuse(node: Any, detail: str = "") -> TenonError:
     message = f"TorchScript's {node.kind()}{detail} is not supported"
     help = "compile the Python module that it was made from, or export that with torch.export"
@@ -208,6 +229,7 @@ class _Interpreter:
         self.known: dict[int, Any] = {}
         self.holder = holder
         self.weights: dict[str, _Weight] = {}
+        self.attributes: dict[int, str] = {}
         paths: dict[int, str] = {}
         is_module = isinstance(script, torch.jit.ScriptModule)
         self.defaults = [
@@ -217,7 +239,7 @@ class _Interpreter:
         for node in _walk(self.graph):
             if node.kind() == "prim::GetAttr" and node.input().unique() in objects:
                 key, owner, name = node.output().unique(), node.input().unique(), node.s("name")
-                paths[key] = f"{paths[owner]}.{name}" if owner in paths else name
+                paths[key] = self.attributes[key] = f"{paths[owner]}.{name}" if owner in paths else name
                 value = objects[key] = False if name == "training" else getattr(objects[owner], name)
             elif node.kind() == "prim::Constant":
                 key, value = node.output().unique(), node.output().toIValue()
@@ -250,7 +272,12 @@ class _Interpreter:
         self.numbers = {id(tensors[path]): weight.number for path, weight in self.weights.items()}
         self.values = pytree.tree_map_only(_Weight, lambda weight: tensors[weight.path], self.known)
         left_out = self.defaults[len(self.defaults) - len(self.inputs) + len(inputs) :]
-        outputs = self._run_block(self.graph, self.inputs, [*inputs, *left_out])
+        kept = {key: pytree.tree_flatten(self.values[key]) for key in self.attributes}
+        outputs = self._run_block(self.graph, self.inputs, [*inputs, *pytree.tree_map(lambda leaf: leaf, left_out)])
+        for key, (old_leaves, old_structure) in kept.items():
+            leaves, structure = pytree.tree_flatten(self.values[key])
+            if structure != old_structure or not is_same(tuple(leaves), tuple(old_leaves)):
+                raise refuse_state([f"self.{self.attributes[key]}"])
         return pytree.tree_map(_plain, outputs[0] if len(outputs) == 1 else tuple(outputs), is_leaf=quantized.is_one)
 
     def _run_block(self, block: Any, parameters: Sequence[Any], arguments: Sequence[Any]) -> list[Any]:
@@ -290,6 +317,10 @@ class _Interpreter:
             return any(_is_of_type(arguments[0], choice) for choice in node.tys("types"))
         if kind in _CONVERSIONS:
             return _CONVERSIONS[kind](self._number(arguments[0]))
+        if _changes_a_container(node):
+            if kind not in _CONTAINER_CHANGES:
+                raise _refuse(node)
+            return _CONTAINER_CHANGES[kind](*arguments)
         if kind in _BUILT_INS:
             return _BUILT_INS[kind](*arguments)
         if node.schema() == "(no schema)":

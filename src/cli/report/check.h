@@ -4,8 +4,8 @@
 
 #include "cli/model.h"
 
-/* That there are no errors; and the ports, unless they are NULL. */
-tenon_status print_success_json(Job *job, const Ports *inputs, const Ports *outputs);
+/* That there are no errors; and the ports and the requirements, unless they are NULL. */
+tenon_status print_success_json(Job *job, const Ports *inputs, const Ports *outputs, const tenon_signature *signature);
 /* The job's failure. Returns false if it could not be printed. */
 bool print_failure_json(Job *job);
 

@@ -36,12 +36,22 @@ static void add_ports(Report *report, const char *key, const Ports *ports) {
     report_end(report);
 }
 
-tenon_status print_success_json(Job *job, const Ports *inputs, const Ports *outputs) {
+static void add_requirements(Report *report, const tenon_signature *signature) {
+    if (!signature || !tenon_signature_requirement_count(signature))
+        return;
+    report_array(report, "requirements");
+    for (int i = 0; i < tenon_signature_requirement_count(signature); i++)
+        report_string(report, NULL, tenon_signature_requirement(signature, i));
+    report_end(report);
+}
+
+tenon_status print_success_json(Job *job, const Ports *inputs, const Ports *outputs, const tenon_signature *signature) {
     Report report = report_begin(job, FORMAT_VERSION);
     report_array(&report, "errors");
     report_end(&report);
     add_ports(&report, "inputs", inputs);
     add_ports(&report, "outputs", outputs);
+    add_requirements(&report, signature);
     return report_print(&report);
 }
 

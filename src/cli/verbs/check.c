@@ -9,6 +9,11 @@ static void print_ports(Job *job, const char *role, Ports ports) {
                printable(job, tenon_port_type_text(ports.at[i])));
 }
 
+void print_requirements(Job *job, const tenon_signature *signature) {
+    for (int i = 0; i < tenon_signature_requirement_count(signature); i++)
+        printf("requires %s\n", printable(job, tenon_signature_requirement(signature, i)));
+}
+
 /* Of whichever is not NULL. */
 static Ports list_outputs(Job *job, const tenon_model *artifact, const tenon_signature *signature) {
     int count = artifact ? tenon_model_output_count(artifact) : tenon_signature_output_count(signature);
@@ -30,9 +35,11 @@ tenon_status verb_check(Job *job, const Arguments *arguments) {
     Ports inputs = model->artifact ? model->inputs : signature_inputs(job, signature);
     Ports outputs = list_outputs(job, model->artifact, signature);
     if (arguments->json)
-        return print_success_json(job, &inputs, &outputs);
+        return print_success_json(job, &inputs, &outputs, signature);
     print_ports(job, "input", inputs);
     print_ports(job, "output", outputs);
+    if (signature)
+        print_requirements(job, signature);
     if (model->artifact)
         printf("target %s\n", printable(job, tenon_model_target(model->artifact)));
     return TENON_OK;

@@ -18,6 +18,13 @@ tenon_status verb_compile(Job *job, const Arguments *arguments) {
         TRY(tenon_source_emit_c(model->source, model->options, arguments->output, arguments->name, &job->error));
     else
         TRY(tenon_source_compile_to_file(model->source, model->options, arguments->output, &job->error));
+    tenon_signature *signature;
+    tenon_options_set_warning(model->options, NULL, NULL); /* compiling has given them all */
+    TRY(tenon_source_check(model->source, model->options, &signature, &job->error));
+    job_own_signature(job, signature);
     progress_erase();
-    return arguments->json ? print_success_json(job, NULL, NULL) : TENON_OK;
+    if (arguments->json)
+        return print_success_json(job, NULL, NULL, signature);
+    print_requirements(job, signature);
+    return TENON_OK;
 }

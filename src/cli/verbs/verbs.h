@@ -16,4 +16,7 @@ tenon_status verb_compare(Job *job, const Arguments *arguments);
 tenon_status verb_quantize(Job *job, const Arguments *arguments);
 tenon_status verb_doctor(Job *job, const Arguments *arguments);
 
+/* Prints a line for each condition on sizes that the compiled model checks. */
+void print_requirements(Job *job, const tenon_signature *signature);
+
 #endif

@@ -3,6 +3,7 @@
 #define TENON_IMPORT_TORCH_IMPORTER_H
 
 #include "import/import.h"
+#include "import/requirement.h"
 #include "import/torch/program.h"
 #include "import/torch/tensor.h"
 
@@ -47,7 +48,13 @@ MUST_CHECK Status torch_add_outputs(TorchImporter *importer, TorchWalk *walk, Gr
 /* The formula of a size, or NULL if it is a number. */
 const char *torch_size_formula(const json_t *size);
 /* Learns the program's symbols from an input, and guards what the program assumes of them. */
-void torch_bind_sizes(TorchImporter *importer, const json_t *description, const Value *input, const char *name);
+void torch_bind_sizes(TorchImporter *importer, const json_t *description, const Tensor *input);
+/* Requires the sizes that the export fixed, which the graph may hold as plain numbers, if the user has given others. */
+void torch_require_fixed_sizes(Builder *builder, const json_t *description, const Tensor *input);
+/* Requires that an input's size along `axis` is `limit`. `relation` is "==", ">=" or "<=". */
+void torch_require_size(Builder *builder, const Tensor *input, int axis, const char *relation, int64_t limit);
+/* The remedy for sizes that fail a requirement. */
+#define TORCH_EXPORT_AGAIN "export it with an example of these sizes, or run the module through tenon.compile"
 /* A size that the program gives as a simple formula in the symbols of its inputs, or else NULL. */
 Sym torch_declared_size(const TorchImporter *importer, const json_t *size);
 

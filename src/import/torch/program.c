@@ -156,3 +156,24 @@ bool program_is_contiguous(const json_t *description) {
     }
     return true;
 }
+
+static int64_t example_extent(const json_t *sizes, size_t axis) {
+    json_t *size = json_array_get(sizes, axis);
+    int64_t example = program_example_size(size);
+    return json_object_get(size, "as_expr") && example < 2 ? 2 : example;
+}
+
+/* No two elements meet if each axis steps over all that the axes with shorter strides reach. */
+bool program_may_overlap(const json_t *description) {
+    const json_t *sizes = json_object_get(description, "sizes"), *strides = json_object_get(description, "strides");
+    for (size_t axis = 0; axis < json_array_size(sizes); axis++) {
+        double stride = (double)program_example_size(json_array_get(strides, axis)), reach = 0;
+        for (size_t other = 0; other < json_array_size(sizes); other++) {
+            double step = (double)program_example_size(json_array_get(strides, other));
+            reach += other != axis && step <= stride ? step * (double)(example_extent(sizes, other) - 1) : 0;
+        }
+        if (example_extent(sizes, axis) > 1 && stride <= reach)
+            return true;
+    }
+    return false;
+}

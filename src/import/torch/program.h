@@ -37,6 +37,8 @@ DType program_dtype(Builder *builder, const json_t *description, const char *wha
 int64_t program_example_size(json_t *size);
 /* Whether a tensor so described was dense and in row-major order for the example inputs. */
 bool program_is_contiguous(const json_t *description);
+/* Whether two of its elements may be one in memory. A dynamic size counts as 2 at least. */
+bool program_may_overlap(const json_t *description);
 
 /* The stored tensor `name`, as a constant, with the elements `replacement` unless that is NULL. Of a complex one it is
  * the real part, and `imaginary` is set. */

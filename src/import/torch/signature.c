@@ -75,6 +75,7 @@ typedef struct UserInput {
     const char *name, *placeholder;
     json_t *description; /* NULL for a number */
     const char *tag;     /* of its argument */
+    int leaf;            /* its place among the arguments, constants included */
 } UserInput;
 typedef LIST(UserInput) UserInputs;
 
@@ -93,7 +94,7 @@ static UserInputs user_inputs(TorchImporter *importer) {
         if (placeholder)
             LIST_PUSH(arena, inputs,
                       (UserInput){unique_name(&taken, &names, leaf, placeholder), placeholder,
-                                  json_object_get(descriptions, placeholder), program_union(argument).tag});
+                                  json_object_get(descriptions, placeholder), program_union(argument).tag, leaf});
         leaf += !strcmp(spec.tag, "user_input") || !strcmp(spec.tag, "constant_input");
     }
     return inputs;
@@ -163,7 +164,11 @@ Status torch_bind_inputs(TorchImporter *importer, TorchWalk *walk, Value *const 
         tensor->is_number = !inputs.at[i].description;
         tensor->input_name = inputs.at[i].name;
         map_put_string(&walk->tensors, inputs.at[i].placeholder, tensor);
-        torch_bind_sizes(importer, inputs.at[i].description, values[i], inputs.at[i].name);
+        /* The guards of a strict export know its inputs by number. */
+        const char *numbered = arena_format(builder->context->arena, "flat_args_%d", inputs.at[i].leaf);
+        if (!map_get_string(&walk->tensors, numbered))
+            map_put_string(&walk->tensors, numbered, tensor);
+        torch_bind_sizes(importer, inputs.at[i].description, tensor);
     }
     torch_guard_assumptions(importer, walk);
     return builder_status(builder);
@@ -180,10 +185,21 @@ static void check_mutation(TorchImporter *importer, TorchWalk *walk, Tagged spec
         tensor_refuse_state(builder, name);
 }
 
+/* This comes after the layers, since one that cannot take a size explains more. */
+static void require_fixed_sizes(TorchImporter *importer, const TorchWalk *walk) {
+    UserInputs inputs = user_inputs(importer);
+    for (int i = 0; i < inputs.count; i++) {
+        const Tensor *input = map_get_string(&walk->tensors, inputs.at[i].placeholder);
+        if (input && input->input_name)
+            torch_require_fixed_sizes(&importer->builder, inputs.at[i].description, input);
+    }
+}
+
 Status torch_add_outputs(TorchImporter *importer, TorchWalk *walk, Graph *graph) {
     Builder *builder = &importer->builder;
     Context *context = builder->context;
     const json_t *list = specs(importer, "output_specs");
+    require_fixed_sizes(importer, walk);
     Names names = {0};
     name_leaves(context, read_tree(importer, "out_spec"), "", "output", &names);
     Map taken = {.arena = context->arena};

@@ -64,52 +64,82 @@ Sym torch_declared_size(const TorchImporter *importer, const json_t *size) {
     return symbol ? evaluate(&linear, symbol) : NULL;
 }
 
-/* The graph may have lost branches that lie outside a symbol's range. A least size of 2 is only how PyTorch avoids
- * special cases while tracing, and its own programs do not check it either. */
-static void guard_range(TorchImporter *importer, const Linear *linear, Sym size, const char *what) {
-    enum { TRACING_MINIMUM = 2 };
-    Builder *builder = &importer->builder;
-    const json_t *range = json_object_get(json_object_get(importer->program.root, "range_constraints"), linear->symbol);
-    const json_t *most = json_object_get(range, "max_val");
-    int64_t low = json_integer_value(json_object_get(range, "min_val")), high = json_integer_value(most);
-    if (low > TRACING_MINIMUM && is_modest(low)) {
-        Sym limit = evaluate(linear, sym_const(builder->pool, low));
-        (void)ENSURE(builder, sym_le(limit, size), "shape-mismatch",
-                     "the model was exported for at least %" PRId64 " along %s, not %s", limit->value, what,
-                     sym_text(size));
-    }
-    if (json_is_integer(most) && is_modest(high)) {
-        Sym limit = evaluate(linear, sym_const(builder->pool, high));
-        (void)ENSURE(builder, sym_le(size, limit), "shape-mismatch",
-                     "the model was exported for at most %" PRId64 " along %s, not %s", limit->value, what,
-                     sym_text(size));
+static void require(Builder *builder, const Tensor *input, Sym holds, const char *condition) {
+    const char *found = arena_format(builder->context->arena, "%s is %s", input->input_name,
+                                     describe_shape(builder, &input->value->shape));
+    requirement_add(builder, &(Requirement){holds, condition, found, TORCH_EXPORT_AGAIN});
+}
+
+void torch_require_size(Builder *builder, const Tensor *input, int axis, const char *relation, int64_t limit) {
+    Sym size = input->value->shape.dims[axis], bound = sym_const(builder->pool, limit);
+    Sym holds = *relation == '=' ? sym_eq(size, bound) : *relation == '<' ? sym_le(size, bound) : sym_le(bound, size);
+    require(
+        builder, input, holds,
+        arena_format(builder->context->arena, "%s.shape[%d] %s %" PRId64, input->input_name, axis, relation, limit));
+}
+
+void torch_require_fixed_sizes(Builder *builder, const json_t *description, const Tensor *input) {
+    const json_t *sizes = json_object_get(description, "sizes");
+    int rank = input->value->shape.rank;
+    builder->location = location_create(builder->context->arena, input->input_name, "Input");
+    require(builder, input, sym_const(builder->pool, json_array_size(sizes) == (size_t)rank),
+            arena_format(builder->context->arena, "%s.dim() == %zu", input->input_name, json_array_size(sizes)));
+    for (int axis = 0; axis < rank && !builder->failed; axis++) {
+        json_t *size = json_array_get(sizes, (size_t)axis);
+        if (!torch_size_formula(size))
+            torch_require_size(builder, input, axis, "==", program_example_size(size));
     }
 }
 
-void torch_bind_sizes(TorchImporter *importer, const json_t *description, const Value *input, const char *name) {
+/* Tracing takes every symbol to be 2 or more, so `if length > 1` leaves no guard behind, whatever range was declared.
+ * Tenon's own exports assume only that it is positive, and so does any whose example had 1 there. A leading axis that
+ * was declared to reach 1 is a batch, which runs at 1 as it does in PyTorch's own runtime. */
+static int64_t least_traced(const TorchImporter *importer, json_t *size, int axis) {
+    bool reaches_one = archive_has(importer->program.archive, "extra/tenon_guards_cover_size_one") ||
+                       program_example_size(size) == 1 || axis == 0;
+    return reaches_one ? 1 : 2;
+}
+
+/* The graph may have lost branches that lie outside a symbol's range. */
+static void guard_range(TorchImporter *importer, const Linear *linear, const Tensor *input, int axis, int64_t least) {
+    Builder *builder = &importer->builder;
+    const json_t *ranges = json_object_get(importer->program.root, "range_constraints");
+    if (!json_object_size(ranges)) /* a graph from torch.compile, whose sizes Dynamo checks */
+        return;
+    const json_t *range = json_object_get(ranges, linear->symbol);
+    const json_t *most = json_object_get(range, "max_val");
+    int64_t low = json_integer_value(json_object_get(range, "min_val")), high = json_integer_value(most);
+    low = low > least && is_modest(low) ? low : least;
+    torch_require_size(builder, input, axis, ">=", linear->factor * low + linear->offset);
+    if (json_is_integer(most) && is_modest(high))
+        torch_require_size(builder, input, axis, "<=", linear->factor * high + linear->offset);
+}
+
+void torch_bind_sizes(TorchImporter *importer, const json_t *description, const Tensor *input) {
     Builder *builder = &importer->builder;
     Arena *arena = builder->context->arena;
+    const Shape *shape = &input->value->shape;
     const json_t *sizes = json_object_get(description, "sizes");
-    if (json_array_size(sizes) != (size_t)input->shape.rank)
+    if (json_array_size(sizes) != (size_t)shape->rank)
         return;
-    builder->location = location_create(arena, name, "Input");
-    for (int axis = 0; axis < input->shape.rank; axis++) {
+    builder->location = location_create(arena, input->input_name, "Input");
+    for (int axis = 0; axis < shape->rank; axis++) {
+        json_t *declared = json_array_get(sizes, (size_t)axis);
         Linear linear;
-        if (!read_linear(arena, json_array_get(sizes, (size_t)axis), &linear))
+        if (!read_linear(arena, declared, &linear))
             continue;
-        const char *what = arena_format(arena, "axis %d", axis);
-        Sym size = input->shape.dims[axis], symbol = map_get_string(&importer->symbols, linear.symbol);
+        Sym size = shape->dims[axis], symbol = map_get_string(&importer->symbols, linear.symbol);
+        const char *what = arena_format(arena, "%s.shape[%d]", input->input_name, axis);
         if (symbol) {
             (void)ENSURE(builder, sym_eq(size, evaluate(&linear, symbol)), "shape-mismatch",
-                         "the other sizes call for %s along %s, not %s", sym_text(evaluate(&linear, symbol)), what,
+                         "the other sizes call for %s along axis %d, not %s", sym_text(evaluate(&linear, symbol)), axis,
                          sym_text(size));
-            continue;
+        } else {
+            symbol = sym_over(sym_plus(size, -linear.offset), linear.factor);
+            map_put_string(&importer->symbols, linear.symbol, symbol);
+            require(builder, input, sym_eq(size, evaluate(&linear, symbol)),
+                    arena_format(arena, "%s == %" PRId64 " * n + %" PRId64, what, linear.factor, linear.offset));
         }
-        symbol = sym_over(sym_plus(size, -linear.offset), linear.factor);
-        map_put_string(&importer->symbols, linear.symbol, symbol);
-        (void)ENSURE(builder, sym_eq(size, evaluate(&linear, symbol)), "shape-mismatch",
-                     "the model was exported for %" PRId64 " * n + %" PRId64 " along %s, not %s", linear.factor,
-                     linear.offset, what, sym_text(size));
-        guard_range(importer, &linear, size, what);
+        guard_range(importer, &linear, input, axis, least_traced(importer, declared, axis));
     }
 }

@@ -101,7 +101,7 @@ static Value *put_slice(Builder *builder, Value *whole, const SliceAttributes *s
     return build_reshape(builder, build_concat(builder, parts.at, parts.count, axis), &whole->shape);
 }
 
-/* The value of a base once its view has become `part`. */
+/* The value of a base once its view, which repeats no element, has become `part`. */
 static Value *put_back(Builder *builder, const View *view, Value *whole, Value *part) {
     switch (view->kind) {
     case VIEW_RESHAPE:
@@ -112,10 +112,6 @@ static Value *put_back(Builder *builder, const View *view, Value *whole, Value *
     }
     case VIEW_SLICE:
         return put_slice(builder, whole, &view->slice, part, 0);
-    case VIEW_BROADCAST: { /* PyTorch allows only writes that give every repetition the same value */
-        SliceAttributes first = rearrange_whole(builder->pool, &whole->shape);
-        return build_slice(builder, part, &first);
-    }
     default:
         return build_scatter(builder, whole, view->gather.indices, part, SCATTER_REPLACE, view->gather.axis);
     }
@@ -127,14 +123,50 @@ void tensor_refuse_state(Builder *builder, const char *name) {
                   "call model.eval() before exporting; make any real state an input and an output of forward");
 }
 
+bool tensor_may_repeat(const Tensor *tensor) {
+    for (; tensor->base; tensor = tensor->base)
+        if (tensor->view->kind == VIEW_BROADCAST ||
+            (tensor->view->kind == VIEW_GATHER && tensor->view->gather.may_repeat))
+            return true;
+    return false;
+}
+
+/* For each element, its place among those of the tensor that owns the memory. */
+static Value *addresses(Builder *builder, const Tensor *tensor) {
+    const Shape *shape = &tensor->value->shape;
+    if (!tensor->base)
+        return build_reshape(builder, numpy_arange(builder, shape_count(builder->pool, shape), 0, 1), shape);
+    Value *of_base = addresses(builder, tensor->base);
+    return of_base ? apply(builder, tensor->view, of_base) : NULL;
+}
+
+/* Putting a whole view back would let an element's unwritten repetitions undo the write. */
+static void write_by_address(Builder *builder, Tensor *tensor, Value *value) {
+    Tensor *owner = tensor;
+    while (owner->base)
+        owner = owner->base;
+    const Shape *shape = &owner->value->shape;
+    Value *flat = build_reshape(builder, owner->value, &(Shape){1, {shape_count(builder->pool, shape)}});
+    flat = build_scatter(builder, flat, addresses(builder, tensor), value, SCATTER_REPLACE, 0);
+    tensor_write(builder, owner, build_reshape(builder, flat, shape));
+}
+
 void tensor_write(Builder *builder, Tensor *tensor, Value *value) {
     Value *old = tensor_read(builder, tensor);
     if (!old || value == old)
         return;
     if (tensor->stored_as)
         tensor_refuse_state(builder, tensor->stored_as);
+    if (tensor->is_reinterpreted && !builder->failed) {
+        refuse(builder, "unsupported-operator", "it writes to memory that view(dtype) shows as another type");
+        diagnose_help(&builder->context->diagnostic, "write to a clone() of the tensor");
+    }
     value = numpy_fit(builder, build_cast(builder, value, old->dtype), &old->shape, "what is written");
     value = build_broadcast(builder, value, &old->shape);
+    if (value && tensor_may_repeat(tensor)) {
+        write_by_address(builder, tensor, value);
+        return;
+    }
     if (value && tensor->base)
         tensor_write(builder, tensor->base, put_back(builder, tensor->view, tensor->base->value, value));
     if (builder->failed)

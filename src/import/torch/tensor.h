@@ -18,6 +18,7 @@ typedef struct View {
         struct {
             Value *indices;
             int axis;
+            bool may_repeat; /* an index may occur twice */
         } gather;
     };
 } View;
@@ -31,6 +32,7 @@ typedef struct Tensor {
     int depth;              /* how many bases it has */
     const char *stored_as;  /* the qualified name of a weight */
     const char *input_name; /* the user's, if it is an input */
+    bool is_reinterpreted;  /* its memory is also seen as another type, which a write would not reach */
     bool is_number;         /* it is one of Python's, and so has less say in a result's type */
 } Tensor;
 
@@ -43,6 +45,8 @@ Tensor *tensor_view(Builder *builder, Tensor *base, const View *view);
 Tensor *tensor_reshape(Builder *builder, Tensor *base, const Shape *shape);
 Tensor *tensor_transpose(Builder *builder, Tensor *base, const Ints *permutation);
 Value *tensor_read(Builder *builder, Tensor *tensor);
+/* Whether it, or a view that it was made from, may show one element of memory in several places. */
+bool tensor_may_repeat(const Tensor *tensor);
 /* `value` is converted to the tensor's type, and broadcast to its shape. */
 void tensor_write(Builder *builder, Tensor *tensor, Value *value);
 /* Fails because the program changes the weight `name`. */

@@ -149,10 +149,23 @@ static bool overwrite(Builder *builder, Tensor *target, Tensor *result) {
     return true;
 }
 
+/* What PyTorch leaves in an element that is written twice depends on its kernel's order, unless both writes agree. */
+static void check_overlap(Call *call) {
+    const char *name = call->real_row->name;
+    if (!tensor_may_repeat(call_self(call)) || !program_may_overlap(call_self_description(call)) ||
+        !strcmp(name, "fill") || !strcmp(name, "zero"))
+        return;
+    refuse(call->builder, "unsupported-operator", "it writes in place to a view whose elements share memory");
+    diagnose_help(&call->builder->context->diagnostic, "write to a clone() of the view");
+}
+
 static void apply_form(Call *call, OperatorForm form) {
     Builder *builder = call->builder;
     Tensor **first = call->results.at;
-    if (form == FORM_IN_PLACE && call->self && call->results.count == 1 && overwrite(builder, call_self(call), *first))
+    bool is_in_place = form == FORM_IN_PLACE && call->self && call->results.count == 1;
+    if (is_in_place && !(*first)->base)
+        check_overlap(call);
+    if (is_in_place && overwrite(builder, call_self(call), *first))
         *first = call_self(call);
     for (int i = 0; form == FORM_COPYING && i < call->results.count && !builder->failed; i++)
         first[i] = tensor_copy(builder, first[i], first[i]->value->dtype);

@@ -17,6 +17,7 @@ import torch
 from tenon._compiler import compile
 from tenon._error import TenonError
 from tenon._model import Model
+from tenon._torch import require_torch
 from tenon._torch.backend import gradients, memory
 from tenon._torch.backend.plan import Plan, View, make_plan
 from tenon._torch.backend.program import Groups, to_source
@@ -113,6 +114,7 @@ class _Graph:
 def backend(module: Any, example_inputs: Sequence[Any], options: Mapping[str, Any] | None = None) -> Callable[..., Any]:
     """`options` are `freezing`, and arguments of `tenon.compile` such as `threads`."""
     try:
+        require_torch()
         return _Graph(make_plan(module, example_inputs), options or {})
     except TenonError as error:
         refusal = error

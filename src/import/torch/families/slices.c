@@ -157,8 +157,8 @@ static Value *unbind(Call *call) {
     return NULL;
 }
 
-static Tensor *gathered(Builder *builder, Tensor *whole, Value *indices, int axis) {
-    return tensor_view(builder, whole, &(View){VIEW_GATHER, .gather = {indices, axis}});
+static Tensor *gathered(Builder *builder, Tensor *whole, Value *indices, int axis, bool may_repeat) {
+    return tensor_view(builder, whole, &(View){VIEW_GATHER, .gather = {indices, axis, may_repeat}});
 }
 
 /* 0, step, 2 * step and so on, along `axis` of `rank`. */
@@ -188,7 +188,7 @@ static Value *unfold(Call *call) {
         return NULL;
     Sym count = sym_plus(sym_div(call_natural(call, sym_sub(call->self->shape.dims[axis], size)), step), 1);
     Value *indices = numpy_add(builder, multiples(builder, count, step, 0, 2), numpy_arange(builder, size, 1, 2));
-    Tensor *windows = gathered(builder, call_self(call), indices, axis);
+    Tensor *windows = gathered(builder, call_self(call), indices, axis, !sym_is(sym_le(size, step), 1));
     return call_yield(call, with_axes_last(builder, windows, &(Ints){1, {axis + 1}}));
 }
 
@@ -206,7 +206,7 @@ static Tensor *diagonal_of(Builder *builder, Tensor *matrices, int64_t offset, c
     Sym first = offset < 0 ? sym_times(columns, -offset) : sym_const(builder->pool, offset);
     Value *indices = multiples(builder, sym_max(count, sym_const(builder->pool, 0)), sym_plus(columns, 1), 0, 1);
     indices = numpy_add(builder, indices, numpy_size(builder, first, DTYPE_I64));
-    return gathered(builder, tensor_reshape(builder, matrices, &flat), indices, flat.rank - 1);
+    return gathered(builder, tensor_reshape(builder, matrices, &flat), indices, flat.rank - 1, false);
 }
 
 static Tensor *chosen_diagonal(Call *call, Tensor *whole) {
@@ -260,7 +260,7 @@ static Value *strided(Call *call) {
         offsets =
             numpy_add(builder, offsets, multiples(builder, sizes.dims[axis], strides.dims[axis], axis, sizes.rank));
     Shape flat = {1, {shape_count(builder->pool, &call->self->shape)}};
-    return call_yield(call, gathered(builder, tensor_reshape(builder, call_self(call), &flat), offsets, 0));
+    return call_yield(call, gathered(builder, tensor_reshape(builder, call_self(call), &flat), offsets, 0, true));
 }
 
 static Value *replace_slice(Call *call) {

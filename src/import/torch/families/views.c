@@ -18,8 +18,18 @@ static bool makes_copy(const Call *call) {
            program_is_contiguous(call_result_description(call, 0));
 }
 
+/* An operator that changes only the memory format returns its input, unless it changes the strides. */
+static bool changes_strides(const Call *call) {
+    const json_t *from = call_self_description(call), *to = call_result_description(call, 0);
+    const json_t *before = json_object_get(from, "strides"), *after = json_object_get(to, "strides");
+    for (size_t axis = 0; axis < json_array_size(before); axis++)
+        if (program_example_size(json_array_get(before, axis)) != program_example_size(json_array_get(after, axis)))
+            return true;
+    return false;
+}
+
 static Value *contiguous(Call *call) {
-    return makes_copy(call) ? call->self : alias(call);
+    return changes_strides(call) ? call->self : alias(call);
 }
 
 static Value *convert(Call *call) {
@@ -55,8 +65,13 @@ static Value *reinterpret(Call *call) {
     Value *x = call->self, *flat = build_reshape(builder, x, &(Shape){1, {shape_count(builder->pool, &x->shape)}});
     if (x->dtype == call->result_type)
         return alias(call);
-    return build_reshape(
-        builder, build_routine(builder, &op_bitcast, &flat, &(CastAttributes){call->result_type}).at[0], &x->shape);
+    Value *bits = build_routine(builder, &op_bitcast, &flat, &(CastAttributes){call->result_type}).at[0];
+    Tensor *result = tensor_create(builder, build_reshape(builder, bits, &x->shape)), *owner = call_self(call);
+    while (owner->base)
+        owner = owner->base;
+    if (result)
+        result->is_reinterpreted = owner->is_reinterpreted = true;
+    return call_yield(call, result);
 }
 
 static Value *reshape(Call *call) {
@@ -93,20 +108,32 @@ static Value *unflatten(Call *call) {
     return yield_reshaped(call, rearrange_reshape(call->builder, call->self, &shape, false));
 }
 
-/* An axis stays unless its size is 1. A symbolic one stays, as it did when PyTorch traced the program. */
+static void require_axis_stays(Builder *builder, const Shape *shape, int axis) {
+    const char *condition = arena_format(builder->context->arena, "a size other than 1 along axis %d of %s", axis,
+                                         describe_shape(builder, shape));
+    requirement_add(builder, &(Requirement){sym_not(sym_eq(shape->dims[axis], sym_const(builder->pool, 1))), condition,
+                                            "squeeze would remove that axis",
+                                            "name only the axes to remove, as in squeeze(-1), or export it with an "
+                                            "example of these sizes"});
+}
+
+/* An axis stays unless its size is 1. The ranks that follow are the program's, so one that stayed then must stay. */
 static Value *squeeze(Call *call) {
+    Builder *builder = call->builder;
     const Shape *from = &call->self->shape;
     Ints named = call_has(call, "dim") ? call_axes(call, "dim", from->rank) : numpy_axes(0, from->rank), axes = {0};
     const json_t *exported = json_object_get(call_self_description(call), "sizes");
     bool is_as_exported = json_array_size(exported) == (size_t)from->rank;
     for (int i = 0; i < named.count; i++) {
-        json_t *size = json_array_get(exported, (size_t)named.at[i]);
-        if (is_as_exported
-                ? !torch_size_formula(size) && program_example_size(size) == 1 && from->dims[named.at[i]]->low <= 1
-                : sym_is(from->dims[named.at[i]], 1))
+        json_t *traced = json_array_get(exported, (size_t)named.at[i]);
+        Sym size = from->dims[named.at[i]];
+        if (is_as_exported ? !torch_size_formula(traced) && program_example_size(traced) == 1 && size->low <= 1
+                           : sym_is(size, 1))
             axes.at[axes.count++] = named.at[i];
+        else
+            require_axis_stays(builder, from, (int)named.at[i]);
     }
-    return yield_reshaped(call, rearrange_squeeze(call->builder, call->self, &axes));
+    return yield_reshaped(call, rearrange_squeeze(builder, call->self, &axes));
 }
 
 static Value *unsqueeze(Call *call) {
@@ -201,9 +228,11 @@ static Value *mesh_grid(Call *call) {
     Shape shape = {.rank = lists.count};
     for (int i = 0; i < lists.count; i++)
         shape.dims[swaps && i < 2 ? 1 - i : i] = shape_count(builder->pool, &lists.at[i]->shape);
-    for (int i = 0; i < lists.count; i++) {
+    Tensors tensors = call_tensors(call, "tensors");
+    for (int i = 0; i < lists.count && !builder->failed; i++) {
         Value *placed = numpy_place(builder, lists.at[i], swaps && i < 2 ? 1 - i : i, shape.rank);
-        call_yield_value(call, build_broadcast(builder, placed, &shape));
+        if (placed)
+            call_yield(call, expanded(builder, tensor_reshape(builder, tensors.at[i], &placed->shape), &shape));
     }
     return NULL;
 }
