@@ -26,7 +26,6 @@ def small_products():
     add("direct", "MatMul", (31, 9), (9, 70))
     add("direct", "MatMul", ((1, 44, 135), 6), (6, 67))
     add("direct", "Conv", (2, 5, 4, 9), (35, 5, 3, 2), pads=[1, 0, 1, 1])
-    add("strassen", "MatMul", (1, 57, 64), (64, 131))
     add("winograd-2", "Conv", (1, 9, 7, 10), (66, 9, 3, 3), pads=[1, 1, 0, 2])
     add("winograd-4", "Conv", (2, 17, (9, 3, 14), 13), (19, 17, 3, 3))
     return suite, methods

@@ -62,11 +62,11 @@ def test_symbolic_sizes(machine):
     machine.check(suite)
 
 
-def test_strassen(machine):
+def test_large_weights(machine):
     suite = Suite()
-    suite.add("Add", dense(suite, suite.random(1, 512, 1024), 1024, 768, "strassen"), random(768))
-    suite.keep(suite.heavy(dense(suite, suite.random(1, 3, 131, 1056), 1056, 761, "strassen")))
-    suite.keep(dense(suite, suite.step("Expand", suite.random(1, 512, 1), ints(512, 1024)), 1024, 768, "strassen"))
+    suite.add("Add", dense(suite, suite.random(1, 64, 1024), 1024, 768, DIRECT), random(768))
+    suite.keep(suite.heavy(dense(suite, suite.random(1, 3, 131, 1056), 1056, 761, DIRECT)))
+    suite.keep(dense(suite, suite.step("Expand", suite.random(1, 64, 1), ints(64, 1024)), 1024, 768, DIRECT))
     machine.check(suite)
 
 

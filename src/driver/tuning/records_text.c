@@ -14,6 +14,7 @@
 #define VERSION "1"
 #define UNTUNED "untuned"
 #define COLUMNS "key            method     tile          ms  untuned ms tried"
+#define WITHDRAWN_METHOD "strassen" /* which 0.1.0 wrote; its layers take the cost model's choice */
 #define DIGITS "0123456789"
 
 enum { KEY_DIGITS = 16, MOST_DIGITS = 9, MOST_WARNINGS = 5, MOST_COMMENT_BYTES = 80 };
@@ -131,6 +132,8 @@ static bool parse_ms(char *word, double *ms) {
 
 static bool parse_choice(const char *method, char *tile, Record *record) {
     Choice *choice = &record->choice;
+    if (!strcmp(method, WITHDRAWN_METHOD))
+        return true;
     record->is_tuned = strcmp(method, UNTUNED) != 0;
     if (!record->is_tuned)
         return !strcmp(tile, "-");

@@ -3,7 +3,6 @@
 
 #include "schedule/cpu/direct.h"
 #include "schedule/cpu/narrow.h"
-#include "schedule/cpu/strassen.h"
 #include "schedule/cpu/winograd.h"
 
 #include <math.h>
@@ -29,8 +28,6 @@ static double estimate(const Kernel *kernel, const Product *product, Method meth
         return direct_cycles(kernel->target, &product->sizes, tile, packings[method]);
     if (kernel->level < FAST_ALGORITHM_LEVEL)
         return INFINITY;
-    if (method == METHOD_STRASSEN)
-        return strassen_cycles(kernel->target, &product->sizes, tile);
     return product->node->op == &op_conv ? winograd_plan(kernel, patch_of(method), tile).cycles : INFINITY;
 }
 
@@ -61,8 +58,6 @@ void schedule_choice(Kernel *kernel, Product *product, const Choice *choice) {
         product->narrow.bits = 0;
     if (packings[choice->method])
         schedule_direct(kernel, product, choice->tile, packings[choice->method]);
-    else if (choice->method == METHOD_STRASSEN)
-        schedule_strassen(kernel, product, choice->tile);
     else
         schedule_winograd(kernel, patch_of(choice->method), choice->tile);
 }

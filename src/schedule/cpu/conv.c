@@ -152,7 +152,6 @@ static int first_row_axis(const Conv *conv) {
 
 static ProductSizes describe_sizes(Pool *pool, const Conv *conv) {
     int last = conv->shape->rank - 1, first = first_row_axis(conv);
-    Sym pixels = shape_product(pool, conv->shape, 1, last);
     ProductSizes sizes = {
         .batches = sym_times(shape_product(pool, conv->shape, 0, first), conv->groups),
         .rows = shape_product(pool, conv->shape, first, last),
@@ -160,7 +159,6 @@ static ProductSizes describe_sizes(Pool *pool, const Conv *conv) {
         .taps = conv->taps,
         .channels = sym_const(pool, conv->group_inputs),
         .row_floats = conv->group_inputs,
-        .mixes_samples = !sym_is(conv->shape->dims[0], 1) && !sym_is(sym_mod(pixels, sym_const(pool, 2)), 0),
         .has_weights = conv->weights->constant_depth > 0,
     };
     for (int axis = 0; axis < conv->window->kernel.count; axis++) {

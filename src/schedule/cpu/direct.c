@@ -146,16 +146,16 @@ static void emit_tile(const Direct *d, Rows rows) {
         prefetch_results(d, rows, panel, &operands);
     else if (d->product->sizes.has_weights)
         prefetch_weights(d, &tile, rows, &operands);
-    Sym partial_offset = sym_times(rows.slot, d->width);
-    if (d->partial) {
-        loop_if(function, expr_condition(sym_lt(sym_const(pool, 0), d->chunk)));
-        tile_load(&tile, d->partial, partial_offset);
-        loop_end(function);
-    }
     if (d->product->narrow.bits)
         narrow_accumulate(&tile, d->product, &operands, panel);
     else
         tile_accumulate(&tile, &operands);
+    Sym partial_offset = sym_times(rows.slot, d->width);
+    if (d->partial) {
+        loop_if(function, expr_condition(sym_lt(sym_const(pool, 0), d->chunk)));
+        tile_add(&tile, d->partial, partial_offset);
+        loop_end(function);
+    }
     loop_if(function, expr_condition(sym_eq(d->chunk, sym_const(pool, d->plan.chunks - 1))));
     finish_tile(&d->finish, d->scope, &tile, rows.first, sym_times(panel, d->width));
     loop_else(function);

@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
+#include "schedule/cpu/long_sum.h"
 
 #include <math.h>
 
@@ -10,7 +11,6 @@ enum {
     MIN_TASK_CYCLES = 8000,
     TASKS_PER_CORE = 4,
     MAX_BLOCK_TILES = 64,
-    MAX_DIVISORS_TRIED = 4096,
     SYMBOLIC_BLOCK_ROWS = 128,
     ROUNDING_CYCLES = 3, /* for each vector of the left matrix that becomes bfloat16 */
 };
@@ -52,7 +52,7 @@ static int64_t choose_chunks(const Target *target, const Depth *depth, int64_t p
     if (!depth->count || !sym_is_const(depth->extents[0]))
         return 1;
     int64_t extent = depth->extents[0]->value, wanted = int_ceil_div(panel_bytes, target->l2_bytes / 4);
-    int64_t fewest = int_min(wanted, extent), most = int_min(2 * wanted, fewest + MAX_DIVISORS_TRIED);
+    int64_t fewest = int_min(int_min(wanted, extent), MAX_PLAIN_PARTS / 2), most = int_min(2 * wanted, MAX_PLAIN_PARTS);
     for (int64_t chunks = fewest; chunks <= most; chunks++)
         if (extent % chunks == 0)
             return chunks;

@@ -48,7 +48,6 @@ Product product_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
         .taps = 1,
         .channels = right->shape.dims[last - 1],
         .row_floats = sym_typical(right->shape.dims[last - 1]),
-        .mixes_samples = last < 2 || !sym_is(shape->dims[0], 1),
         .has_weights = right->constant_depth > 0,
     };
     Product product = {

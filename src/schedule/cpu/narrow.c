@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "loop/analysis.h"
 #include "ops/constant.h"
+#include "schedule/cpu/long_sum.h"
 
 #include <math.h>
 
@@ -130,7 +131,13 @@ void narrow_accumulate(const Tile *tile, const Product *product, const TileOpera
     Pool *pool = function->pool;
     NarrowWeights narrow = product->narrow;
     int per_word = WORD_BITS / narrow.bits;
+    LongSum sum = long_sum_begin(tile, product->sizes.channels);
     Sym blocks = sym_over(product->sizes.channels, narrow.block), number = loop_for(function, "block", blocks);
+    if (sum.totals) {
+        loop_if(function, expr_condition(sym_eq(sym_mod(number, sym_const(pool, MAX_RUN_STEPS / narrow.block)), sym_const(pool, 0))));
+        long_sum_carry(&sum, number);
+        loop_end(function);
+    }
     int64_t block_floats = block_rows(narrow) * tile->shape.vectors * tile->lanes;
     const Buffer *block =
         loop_view(function, operands->panel, sym_times(sym_add(sym_mul(panel, blocks), number), block_floats));
@@ -157,4 +164,5 @@ void narrow_accumulate(const Tile *tile, const Product *product, const TileOpera
     }
     loop_end(function);
     loop_end(function);
+    long_sum_end(&sum);
 }

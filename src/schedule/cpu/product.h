@@ -13,7 +13,6 @@ typedef struct ProductSizes {
     Sym channels;
     int64_t row_floats; /* the memory that one more row of the left matrix takes */
     int64_t run;        /* rows come in runs of this many that are evenly spaced in memory; 0 if all are */
-    bool mixes_samples; /* a row and the next may belong to different samples of a batch */
     bool has_weights;   /* the right matrix is constant */
 } ProductSizes;
 

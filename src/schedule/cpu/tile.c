@@ -2,6 +2,7 @@
 #include "schedule/cpu/tile.h"
 
 #include "base/integer.h"
+#include "schedule/cpu/long_sum.h"
 
 #include <math.h>
 
@@ -106,21 +107,55 @@ void tile_prefetch_panel(const Tile *tile, TileOperands *operands, Sym sharers, 
         (Stream){operands->panel, sym_add(operands->panel_offset, start), stride};
 }
 
+/* Where a long sum is cut into runs: after every `positions` of one axis of the depth. */
+typedef struct Runs {
+    int axis; /* -1 if it is one run */
+    int64_t positions;
+} Runs;
+
+static Runs plan_runs(const Depth *depth) {
+    int64_t inner = 1;
+    for (int axis = depth->count - 1; axis >= 0; axis--) {
+        Sym extent = depth->extents[axis];
+        int64_t most = MAX_RUN_STEPS / inner;
+        if (extent->high <= most) {
+            inner *= int_max(extent->high, 1);
+            continue;
+        }
+        /* Equal runs give their loops a constant count. */
+        for (int64_t positions = most; sym_is_const(extent) && 2 * positions > most; positions--)
+            if (extent->value % positions == 0)
+                return (Runs){axis, positions};
+        return (Runs){axis, most};
+    }
+    return (Runs){-1, 0};
+}
+
 void tile_accumulate(const Tile *tile, const TileOperands *operands) {
     Function *function = tile->function;
     Cursors cursors = place_cursors(tile, operands);
     const Depth *depth = &operands->depth;
     Sym step = sym_const(function->pool, 0), left_offset = step, stride = step;
     Sym last_step = step, last_offset = step; /* of the innermost axis */
+    LongSum sum = long_sum_begin(tile, depth_steps(function->pool, depth));
+    Runs runs = sum.totals ? plan_runs(depth) : (Runs){-1, 0};
     int unroll = 1;
     for (int axis = 0; axis < depth->count; axis++) {
-        bool is_innermost = axis == depth->count - 1;
+        bool is_innermost = axis == depth->count - 1, is_partial = !axis && operands->begin;
         Sym extent = sym_plus(depth->extents[axis], is_innermost && depth->overlap ? -1 : 0);
-        unroll = is_innermost ? choose_unroll(tile->shape, extent) : 1;
-        Sym position = !axis && operands->begin ? loop_range(function, "k", operands->begin, operands->end)
-                                                : sym_times(loop_for(function, "k", sym_over(extent, unroll)), unroll);
-        stride = depth->strides[axis];
+        Sym begin = is_partial ? operands->begin : sym_const(function->pool, 0);
+        Sym count = is_partial ? sym_sub(operands->end, begin) : extent;
         step = sym_mul(step, depth->extents[axis]);
+        if (axis == runs.axis) {
+            Sym length = sym_const(function->pool, runs.positions);
+            Sym done = sym_mul(loop_for(function, "run", sym_ceil_div(count, length)), length);
+            begin = sym_add(begin, done);
+            count = sym_is(sym_mod(count, length), 0) ? length : sym_min(sym_sub(count, done), length);
+            long_sum_carry(&sum, sym_add(step, begin));
+        }
+        unroll = is_innermost ? choose_unroll(tile->shape, count) : 1;
+        Sym position = sym_add(begin, sym_times(loop_for(function, "k", sym_over(count, unroll)), unroll));
+        stride = depth->strides[axis];
         last_step = sym_add(step, extent);
         last_offset = sym_add(left_offset, sym_mul(extent, stride));
         step = sym_add(step, position);
@@ -137,6 +172,9 @@ void tile_accumulate(const Tile *tile, const TileOperands *operands) {
         if (!axis && depth->overlap)
             emit_step(tile, &cursors, last_step, sym_plus(last_offset, -depth->overlap));
     }
+    if (runs.axis >= 0)
+        loop_end(function);
+    long_sum_end(&sum);
 }
 
 static Sym place_in_block(const Tile *tile, int row, int vector) {
@@ -158,26 +196,11 @@ void tile_store(const Tile *tile, const Buffer *buffer, Sym offset) {
             loop_store(tile->function, block, place_in_block(tile, row, vector), tile->sums[row][vector], NULL);
 }
 
-void tile_multiply_points(Function *function, int lanes, const PointProducts *products) {
-    Pool *pool = function->pool;
-    int64_t width = (int64_t)products->tile.vectors * lanes;
-    Sym point = loop_for(function, "point", sym_const(pool, products->points));
-    Sym number = loop_for(function, "tile", products->tiles);
-    Sym first_row = sym_times(number, products->tile.rows);
-    if (products->left_last_row)
-        first_row =
-            loop_bind(function, "row", sym_min(first_row, sym_plus(products->left_last_row, 1 - products->tile.rows)));
-    Tile tile = tile_create(function, products->tile, PACKING_FLOAT, lanes);
-    TileOperands operands = {
-        .left = products->left, .panel = products->panels, .panel_offset = sym_times(point, products->depth * width)};
-    for (int row = 0; row < products->tile.rows; row++)
-        operands.row_offsets[row] = sym_add(sym_times(point, products->left_point_stride),
-                                            sym_times(sym_plus(first_row, row), products->left_row_stride));
-    depth_add(&operands.depth, sym_const(pool, products->depth), sym_const(pool, 1));
-    tile_prefetch_panel(&tile, &operands, sym_const(pool, products->sharers), number);
-    tile_accumulate(&tile, &operands);
-    tile_store(&tile, products->results,
-               sym_add(sym_times(point, products->result_point_stride), sym_times(first_row, width)));
-    loop_end(function);
-    loop_end(function);
+void tile_add(const Tile *tile, const Buffer *buffer, Sym offset) {
+    const Buffer *block = loop_view(tile->function, buffer, offset);
+    for (int row = 0; row < tile->shape.rows; row++)
+        for (int vector = 0; vector < tile->shape.vectors; vector++)
+            loop_assign(tile->function, tile->sums[row][vector],
+                        expr_add(tile->sums[row][vector],
+                                 expr_load_vector(block, place_in_block(tile, row, vector), tile->lanes, NULL)));
 }

@@ -70,21 +70,7 @@ void tile_accumulate(const Tile *tile, const TileOperands *operands);
 /* These move the sums from and to a dense rows x vectors block at `offset`. */
 void tile_load(const Tile *tile, const Buffer *buffer, Sym offset);
 void tile_store(const Tile *tile, const Buffer *buffer, Sym offset);
-
-/* Products of many pairs of small matrices, between the transforms of a fast algorithm. */
-typedef struct PointProducts {
-    TileShape tile;
-    int64_t points, depth;
-    Sym tiles;          /* down the rows */
-    int64_t sharers;    /* the usual number of those */
-    const Buffer *left; /* [point, row, depth], with these strides */
-    int64_t left_point_stride, left_row_stride;
-    Sym left_last_row;     /* if set, a tile that would pass this row moves back, and its results with it */
-    const Buffer *panels;  /* [point, depth, column] */
-    const Buffer *results; /* [point, row, column] */
-    int64_t result_point_stride;
-} PointProducts;
-
-void tile_multiply_points(Function *function, int lanes, const PointProducts *products);
+/* Adds such a block to the sums. */
+void tile_add(const Tile *tile, const Buffer *buffer, Sym offset);
 
 #endif

@@ -177,21 +177,24 @@ static void transform_input(const Winograd *w) {
 
 /* The last tile's spare rows multiply whatever the scratch holds, and are never read. */
 static void multiply(const Winograd *w, Sym panel) {
-    int64_t points = (int64_t)w->matrices.points * w->matrices.points;
-    PointProducts products = {
-        .tile = w->plan.tile,
-        .points = points,
-        .depth = w->conv.group_inputs,
-        .tiles = sym_ceil_div(w->patch_count, constant(w, w->plan.tile.rows)),
-        .sharers = w->plan.block_tiles,
-        .left = w->transformed,
-        .left_point_stride = w->transformed_stride,
-        .left_row_stride = w->row_stride,
-        .panels = loop_view(w->function, w->weights, sym_times(panel, points * w->conv.group_inputs * w->width)),
-        .results = w->products,
-        .result_point_stride = w->products_stride,
-    };
-    tile_multiply_points(w->function, w->lanes, &products);
+    Function *function = w->function;
+    int64_t points = (int64_t)w->matrices.points * w->matrices.points, inputs = w->conv.group_inputs;
+    TileShape shape = w->plan.tile;
+    const Buffer *weights = loop_view(function, w->weights, sym_times(panel, points * inputs * w->width));
+    Sym point = loop_for(function, "point", constant(w, points));
+    Sym number = loop_for(function, "tile", sym_ceil_div(w->patch_count, constant(w, shape.rows)));
+    Sym first_row = sym_times(number, shape.rows);
+    Tile tile = tile_create(function, shape, PACKING_FLOAT, w->lanes);
+    TileOperands operands = {.left = w->transformed, .panel = weights, .panel_offset = sym_times(point, inputs * w->width)};
+    for (int row = 0; row < shape.rows; row++)
+        operands.row_offsets[row] =
+            sym_add(sym_times(point, w->transformed_stride), sym_times(sym_plus(first_row, row), w->row_stride));
+    depth_add(&operands.depth, constant(w, inputs), constant(w, 1));
+    tile_prefetch_panel(&tile, &operands, constant(w, w->plan.block_tiles), number);
+    tile_accumulate(&tile, &operands);
+    tile_store(&tile, w->products, sym_add(sym_times(point, w->products_stride), sym_times(first_row, w->width)));
+    loop_end(function);
+    loop_end(function);
 }
 
 static void store_result_row(const Winograd *w, Corner start, Sym channel, const Expr *values) {

@@ -5,7 +5,6 @@ const METHODS = new Map([
   ["bfloat16", "Direct, bfloat16"],
   ["int8", "Direct, 8-bit integers"],
   ["narrow", "Direct, narrow weights"],
-  ["strassen", "Strassen"],
   ["winograd-2", "Winograd F(2,3)"],
   ["winograd-4", "Winograd F(4,3)"],
   ["threads", "No tiles"],
