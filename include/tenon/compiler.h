@@ -81,6 +81,9 @@ TENON_API tenon_status tenon_options_set_opt_level(tenon_options *options, int l
  * A GPU also takes "float16" and "tf32". A target without such instructions, or level 0, stays float32, with the
  * warning "precision-unused". */
 TENON_API tenon_status tenon_options_set_precision(tenon_options *options, const char *precision, tenon_error **error);
+/* Stores all weights as the kernels read them, so that loading packs nothing. The file may be several times as large.
+ * Emitted C is always stored so, and takes Winograd only with this set. */
+TENON_API void tenon_options_set_prepack(tenon_options *options, bool prepack);
 /* Replaces the shape that the model declares for an input. Axis i is the symbol `symbols[i]` if `symbols` and that
  * entry are not NULL, and otherwise has the size `dims[i]`, where -1 is a symbol of its own. Axes with the same symbol
  * have the same size. A later call for the same input wins, here and for constants. */

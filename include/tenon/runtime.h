@@ -95,15 +95,19 @@ typedef struct tenon_model tenon_model;
 
 /* Whether `path` is an ELF file, and so for tenon_model_load and not for the compiler. It may still be damaged. */
 TENON_API bool tenon_is_artifact(const char *path);
-/* Checks the file and maps it. The file may then be removed or replaced, but not overwritten in place. An artifact is
- * native code: load only those that you would trust as a library. */
+/* Reads the file, checks it and packs its weights. Nothing that then happens to the file changes the model. An artifact
+ * is native code: load only those that you would trust as a library. */
 TENON_API tenon_status tenon_model_load(const char *path, tenon_model **model, tenon_error **error);
 /* The same for the contents of such a file, which are copied. */
 TENON_API tenon_status tenon_model_load_bytes(const void *bytes, size_t size, tenon_model **model, tenon_error **error);
 /* Checks the file as tenon_model_load does, but loads none of its code, so it need not be trusted. The model can be
  * asked for its ports, target and steps, but not for a context. */
 TENON_API tenon_status tenon_model_inspect(const char *path, tenon_model **model, tenon_error **error);
-/* The contents of the model's file, which the model owns. It stores their number in `*size`. */
+/* Maps the file in place of reading it, so that processes share its weights, and does not check those. The file may be
+ * removed or replaced, but overwriting it in place changes the model or crashes it. */
+TENON_API tenon_status tenon_model_load_mapped(const char *path, tenon_model **model, tenon_error **error);
+/* The contents of the model's file, which the model owns. It stores their number in `*size`. Large weights that were
+ * only needed for packing are read from the file again; it returns NULL if they have been overwritten. */
 TENON_API const void *tenon_model_bytes(const tenon_model *model, size_t *size);
 /* Copies the artifact to `path`, which is replaced whole or not at all, and must not be a file that this process
  * compiled the model from. */

@@ -31,6 +31,7 @@ def compile(
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
+    prepack: bool = False,
     tuning: str | os.PathLike[str] | None = None,
     output_values: Sequence[str] = (),
     disabled_passes: Sequence[str] = (),
@@ -58,6 +59,7 @@ def compile(
         target: "native", "llvm", "llvm -mcpu=NAME", "cuda", "cuda -arch=sm_90" or "opencl".
         opt_level: From 0 to 3.
         precision: "bfloat16", or on a GPU also "float16" or "tf32", lets products round their operands to it.
+        prepack: Whether to store all weights as the kernels read them, for `load(..., mapped=True)`.
         tuning: A file of records from `tune`.
         output_values: Names of values, or of layers, to add to the outputs.
         disabled_passes: Names of passes to switch off; "schedules" is the fast kernels.
@@ -76,6 +78,7 @@ def compile(
         target=target,
         opt_level=opt_level,
         precision=precision,
+        prepack=prepack,
         tuning=tuning,
         output_values=output_values,
         disabled_passes=disabled_passes,

@@ -37,6 +37,7 @@ def make_options(
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
+    prepack: bool = False,
     tuning: str | os.PathLike[str] | None = None,
     output_values: Sequence[str] = (),
     disabled_passes: Sequence[str] = (),
@@ -46,6 +47,7 @@ def make_options(
     call(c.options_set_target, options, encode(target))
     call(c.options_set_opt_level, options, c_integer(opt_level, "opt_level"))
     call(c.options_set_precision, options, encode(precision))
+    c.options_set_prepack(options, prepack)
     for name, shape in (shapes or {}).items():
         _set_shape(options, name, shape)
     for name, value in (constants or {}).items():

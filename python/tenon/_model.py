@@ -121,7 +121,7 @@ class Model:
         code = self._code
         if isinstance(code, Specializer):
             return _unpickle_source, (_PICKLE_VERSION, code.source(), code.settings, code.threads)
-        # From protocol 5, the artifact goes from where it is mapped to the pickle, or to a buffer beside it.
+        # From protocol 5, the artifact goes from the model's memory to the pickle, or to a buffer beside it.
         artifact: Any = _artifact_of(code)
         contents = pickle.PickleBuffer(artifact) if int(protocol) >= 5 else artifact.tobytes()
         return _unpickle_artifact, (_PICKLE_VERSION, contents, code.threads)
@@ -173,6 +173,9 @@ def _artifact_of(program: Program) -> Array:
     """Its bytes in place, in an array that keeps the model loaded."""
     size = ctypes.c_size_t()
     address = c.model_bytes(program.model, ctypes.byref(size))
+    if not address:
+        message = "the model cannot be pickled, because the file that it was loaded from has been overwritten"
+        raise TenonError("damaged-artifact", message, "compile it again; the loaded model still runs")
     return Buffer(program.model, address, HOST, "uint8", (size.value,), is_read_only=True).bits()
 
 
@@ -191,7 +194,12 @@ def placed(model: Model, device: int | None, stream: Any) -> Model:
 
 
 def load(
-    path: str | os.PathLike[str], *, threads: int | None = None, device: int | None = None, stream: Any = None
+    path: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    device: int | None = None,
+    stream: Any = None,
+    mapped: bool = False,
 ) -> Model:
     """Loads an artifact. It is native code: load only those that you would trust as a library.
 
@@ -200,8 +208,12 @@ def load(
         threads: How many threads each run uses. By default, one for each core that this process may use.
         device: For a GPU's model, as for `Model.on_device`.
         stream: The same.
+        mapped: Whether to map the file and not read it. Processes then share its weights, which go unchecked, and
+            overwriting the file changes the model or crashes it.
     """
-    program = Program(Handle(c.model_load, c.model_free, encode_path(path)), thread_count(threads))
+    program = Program(
+        Handle(c.model_load_mapped if mapped else c.model_load, c.model_free, encode_path(path)), thread_count(threads)
+    )
     return placed(Model(program), device, stream)
 
 

@@ -85,6 +85,8 @@ static const Option options[] = {
      "native (default), \"llvm -mcpu=NAME\", cuda or opencl"},
     {"--precision", NULL, "float32|bfloat16|float16|tf32", FOR_TARGET, CHOICE, AT(precision), 0, 0,
      "what products may round their operands to (default float32)"},
+    {"--prepack", NULL, NULL, FOR_BUILD, FLAG, AT(prepack), 0, 0,
+     "store weights as the kernels read them: a larger file that loads sooner"},
     {"--tuning", NULL, "FILE", FOR_RECORDS, TEXT, AT(tuning), 0, 0, "follow these records from 'tenon tune'"},
     {"--cc", NULL, "PROGRAM", FOR_BUILD | FOR_DOCTOR, TEXT, AT(cc), 0, 0,
      "the C compiler (default $TENON_CC, cc, gcc or clang)"},

@@ -41,6 +41,7 @@ typedef struct Arguments {
     /* Compiling. */
     const char *target, *cc, *keep_c, *tuning, *params;
     int level, precision;
+    bool prepack;
     Words output_values, disabled_passes;
     Words shapes, constants, operators;
     /* Running. */

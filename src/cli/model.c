@@ -52,6 +52,7 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
         TRY(tenon_options_set_opt_level(model->options, arguments->level, &job->error));
     static const char *const precisions[] = {"float32", "float32", "bfloat16", "float16", "tf32"};
     TRY(tenon_options_set_precision(model->options, precisions[arguments->precision], &job->error));
+    tenon_options_set_prepack(model->options, arguments->prepack);
     TRY(tenon_options_set_tuning(model->options, arguments->tuning, &job->error));
     for (int i = 0; i < arguments->output_values.count; i++)
         TRY(tenon_options_add_output_value(model->options, arguments->output_values.at[i], &job->error));
@@ -118,6 +119,7 @@ static const char *compiling_option(const Arguments *arguments, Accept accept) {
         {"-O", arguments->level >= 0},
         {"--target", arguments->target},
         {"--precision", arguments->precision},
+        {"--prepack", arguments->prepack},
         {"--tuning", arguments->tuning},
         {"--output-value", arguments->output_values.count},
         {"--disable-pass", arguments->disabled_passes.count},

@@ -14,7 +14,7 @@
 #include "codegen/weights.h"
 #include "runtime/block.h"
 #include "runtime/file.h"
-#include "runtime/header.h"
+#include "runtime/image.h"
 
 #include <errno.h>
 #include <string.h>
@@ -31,6 +31,7 @@ typedef struct Build {
     Compilation *compilation;
     Replacement *output;
     int64_t weights_alignment; /* also the offset where they are first written */
+    WeightExtents extents;
     char *chunk;
 } Build;
 
@@ -65,10 +66,15 @@ static Status write_sources(Context *context, const Program *program, const Read
 static Status write_weights(Build *build) {
     int64_t total = build->program->weight_bytes;
     WeightReader reader = {.program = build->program, .diagnostic = &build->context->diagnostic};
-    for (int64_t begin = 0; begin < total; begin += CHUNK_BYTES) {
-        int64_t end = int_min(begin + CHUNK_BYTES, total);
+    build->extents = weights_cut(build->context->arena, build->program, CHUNK_BYTES);
+    int64_t end = 0;
+    for (int i = 0; i < build->extents.count; i++) {
+        HeaderExtent *extent = &build->extents.at[i];
+        int64_t begin = end;
+        end += (int64_t)extent->bytes;
         TRY(compilation_advance(build->compilation, false));
         TRY(weights_fill(&reader, begin, end, build->chunk));
+        extent->checksum = weights_checksum(build->chunk, extent->bytes);
         TRY(check_output(build, file_write_at(build->output->descriptor, build->chunk, (size_t)(end - begin),
                                               build->weights_alignment + begin)));
         report(build, "packing weights", end, total);
@@ -113,7 +119,7 @@ static Status check_architecture(const Build *build, const ElfFront *front) {
 
 static Status write_front(Build *build) {
     Arena *arena = build->context->arena;
-    Text header = header_write(arena, build->program);
+    Text header = header_write(arena, build->program, build->extents);
     ElfFront front;
     if (!elf_make_front(arena, *compilation_library(build->compilation), &header, build->program->weight_bytes,
                         build->weights_alignment, &front))

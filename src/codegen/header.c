@@ -75,10 +75,12 @@ static void add_variant(Writer *writer, const Program *program) {
     if (program->better)
         add_variant(writer, program->better);
     HeaderString name = add_string(writer, program->target->name);
+    HeaderString packings =
+        add_string(writer, program->packings.count ? variant_packings(writer->arena, program) : NULL);
     add_item(writer, TAG_VARIANTS,
              &(HeaderVariant){name, add_string(writer, variant_entry(writer->arena, program)),
                               variant_features(program), sizeof(AbiServices), item_count(writer, TAG_STEPS),
-                              (uint32_t)program->steps.count});
+                              (uint32_t)program->steps.count, packings, (uint64_t)program->packed_bytes});
     for (int i = 0; i < program->steps.count; i++)
         add_step(writer, &program->steps.at[i]);
 }
@@ -91,7 +93,7 @@ static void put_record(Text *header, const Writer *writer, HeaderTag tag) {
     text_append(header, padding, -header->length % HEADER_ALIGNMENT);
 }
 
-Text header_write(Arena *arena, const Program *program) {
+Text header_write(Arena *arena, const Program *program, WeightExtents extents) {
     Writer writer = {.arena = arena, .symbols = {.arena = arena}};
     for (int tag = 0; tag < TAG_END; tag++)
         writer.tables[tag].arena = arena;
@@ -99,6 +101,8 @@ Text header_write(Arena *arena, const Program *program) {
              &(HeaderSummary){(uint64_t)program->weight_bytes, add_string(&writer, "tenon " TENON_VERSION)});
     add_variant(&writer, program);
     add_signature(&writer, program->graph);
+    for (int i = 0; i < extents.count; i++)
+        add_item(&writer, TAG_EXTENTS, &extents.at[i]);
     const Gpu *gpu = program->target->gpu;
     if (gpu)
         add_item(&writer, TAG_DEVICE,

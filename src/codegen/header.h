@@ -2,9 +2,9 @@
 #ifndef TENON_CODEGEN_HEADER_H
 #define TENON_CODEGEN_HEADER_H
 
-#include "codegen/program.h"
+#include "codegen/weights.h"
 
-/* Its checksum is left zero. */
-Text header_write(Arena *arena, const Program *program);
+/* Its checksum is left zero. Weights that are linked into a program have no extents. */
+Text header_write(Arena *arena, const Program *program, WeightExtents extents);
 
 #endif

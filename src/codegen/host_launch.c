@@ -27,15 +27,19 @@ int host_pointer_count(const Host *host) {
     return host_first_elastic(host) + host->plan->elastic_count;
 }
 
+/* The frame's field that the offset of a weight, or of a tensor of static size, counts from. */
+static const char *base_of(const Storage *storage) {
+    return storage->kind == STORAGE_FIXED ? "workspace" : storage->is_packed ? "packed" : "weights";
+}
+
 const char *host_pointer(const Host *host, const Storage *storage) {
     int place = storage->number;
     switch (storage->kind) {
     case STORAGE_INPUT:
         return arena_format(host->arena, "(void *)f->run->inputs[%d].data", place);
     case STORAGE_WEIGHT:
-        return arena_format(host->arena, "f->weights + %" PRId64, storage->offset);
     case STORAGE_FIXED:
-        return arena_format(host->arena, "f->workspace + %" PRId64, storage->offset);
+        return arena_format(host->arena, "f->%s + %" PRId64, base_of(storage), storage->offset);
     case STORAGE_POOLED:
         return arena_format(host->arena, "f->pooled[%d].data", place);
     case STORAGE_ELASTIC:
@@ -155,7 +159,7 @@ static void put_buffer(const Host *host, Launcher *launcher, const Storage *stor
     if (host_is_gpu(host))
         text_put(&launcher->body, host_place(host, storage, arena_format(host->arena, "at%d", index)));
     else
-        text_format(&launcher->body, "f->%s + at%d", storage->kind == STORAGE_WEIGHT ? "weights" : "workspace", index);
+        text_format(&launcher->body, "f->%s + at%d", base_of(storage), index);
 }
 
 /* Returns the name of the function, which is written unless an equal one has been. */

@@ -1,6 +1,7 @@
 /* Walks the graph in the order in which it runs: schedules its kernels, and finds how long each tensor lives. */
 #include "codegen/plan.h"
 
+#include "codegen/packing.h"
 #include "loop/draft.h"
 #include "ops/constant.h"
 #include "ops/containers.h"
@@ -21,11 +22,11 @@ static Storage *add_storage(const Plan *plan, StorageKind kind, DType dtype, con
     return storage;
 }
 
-static Storage *add_weight(const Plan *plan, const Tabulation *table) {
-    const Shape *shape = arena_copy(plan->context->arena, &table->shape, sizeof table->shape);
-    Storage *storage = add_storage(plan, STORAGE_WEIGHT, table->dtype, shape);
-    storage->offset = weights_add(plan->weights, table);
-    return storage;
+static Storage *add_weight(Plan *plan, PlannedWeight weight) {
+    const Shape *shape = arena_copy(plan->context->arena, &weight.table.shape, sizeof weight.table.shape);
+    weight.storage = add_storage(plan, STORAGE_WEIGHT, weight.table.dtype, shape);
+    LIST_PUSH(plan->context->arena, plan->planned_weights, weight);
+    return weight.storage;
 }
 
 static Storage *add_shared(Plan *plan, StorageKind kind, DType dtype, const Shape *shape) {
@@ -48,16 +49,16 @@ static Storage *use_storage(const Plan *plan, Storage *storage) {
     return storage;
 }
 
-static Storage *use_value(const Plan *plan, const Value *value) {
+static Storage *use_value(Plan *plan, const Value *value) {
     Storage **storage = &plan->storage[value->id];
     if (!*storage) {
         Tabulation table = constant_tabulation(plan->context->pool, value);
-        *storage = add_weight(plan, &table);
+        *storage = add_weight(plan, (PlannedWeight){.table = table, .plain = value->data});
     }
     return use_storage(plan, *storage);
 }
 
-static Storage *use_on_device(const Plan *plan, const Value *value) {
+static Storage *use_on_device(Plan *plan, const Value *value) {
     Storage *storage = use_value(plan, value);
     storage->is_read_on_device = true;
     return storage;
@@ -181,7 +182,7 @@ static void plan_kernel(Plan *plan, const Node *node) {
         if (tensor->kind == TENSOR_VALUE)
             action->tensors[i] = use_on_device(plan, tensor->value);
         else if (tensor->kind == TENSOR_PACKED)
-            action->tensors[i] = add_weight(plan, &tensor->table);
+            action->tensors[i] = add_weight(plan, (PlannedWeight){.table = tensor->table, .buffer = &tensor->buffer});
         else
             action->tensors[i] = add_transient(plan, node->parent, tensor->table.dtype, &tensor->table.shape);
     }
@@ -303,6 +304,7 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
     plan_storage_types(plan);
     plan->subnormals = subnormals_analyze(context, graph);
     plan_region(plan, graph->body);
+    packing_place_weights(plan);
     plan_memory(plan);
     return plan;
 }

@@ -10,7 +10,7 @@
 typedef enum {
     STORAGE_INPUT,   /* the caller's input `number` */
     STORAGE_OUTPUT,  /* the caller's output `number` */
-    STORAGE_WEIGHT,  /* at `offset` in the weights */
+    STORAGE_WEIGHT,  /* at `offset` in the stored weights, or in the packed ones */
     STORAGE_FIXED,   /* of static size: at `offset` in the workspace */
     STORAGE_ELASTIC, /* sized by the inputs: the workspace's part `number`, placed as a run starts */
     STORAGE_POOLED,  /* sized by data, or inside a region: the context's buffer `number`, grown when it is defined */
@@ -24,7 +24,16 @@ typedef struct Storage {
     int64_t offset;
     int first, last;        /* the times at which it is defined and last used */
     bool is_read_on_device; /* by a kernel or a copy, if the target is a GPU */
+    bool is_packed;         /* a weight that is packed at load */
 } Storage;
+
+/* A weight, before it has a place. */
+typedef struct PlannedWeight {
+    Storage *storage;
+    Tabulation table;
+    const void *plain;    /* the elements, if it is a constant as the model has it; else NULL */
+    const Buffer *buffer; /* by which its kernel's later weights can read it, or NULL */
+} PlannedWeight;
 
 /* A stage of a kernel, once its loops have been printed and dropped. */
 typedef struct Launch {
@@ -51,6 +60,7 @@ typedef struct Plan {
     Program *program;
     Tasks *tasks;
     WeightLayout *weights;
+    LIST(PlannedWeight) planned_weights;
     Arena *scratch; /* for the draft of one kernel */
     int level;
     Storage **storage;     /* by value id; a reshape shares its operand's */

@@ -227,8 +227,10 @@ static void put_cast(Printer *printer, Expr cast) {
 /* Against a bound that is a number, one instruction passes a NaN on. */
 static bool is_bounded(Expr expr) {
     Expr bound = expr->args[1];
-    return (expr->op == EXPR_MIN || expr->op == EXPR_MAX) && bound->op == EXPR_SPLAT &&
-           bound->args[0]->op == EXPR_CONSTANT && (expr->dtype != DTYPE_F32 || !isnan(bound->args[0]->value.f));
+    if (expr->op != EXPR_MIN && expr->op != EXPR_MAX)
+        return false;
+    return expr->value.i || (bound->op == EXPR_SPLAT && bound->args[0]->op == EXPR_CONSTANT &&
+                             (expr->dtype != DTYPE_F32 || !isnan(bound->args[0]->value.f)));
 }
 
 static void put_operator(Printer *printer, Expr expr) {

@@ -2,6 +2,7 @@
 #include "codegen/program.h"
 
 #include "codegen/host.h"
+#include "codegen/packing.h"
 
 Status program_generate(Context *context, Graph *graph, const Target *target, int level, Tuning *tuning,
                         Program *program) {
@@ -11,6 +12,6 @@ Status program_generate(Context *context, Graph *graph, const Target *target, in
     tasks->numbers.arena = context->arena;
     program->plan = plan_create(context, graph, level, program, tasks);
     const char *host = host_generate(program->plan);
-    units_create(program, tasks, host);
+    units_create(program, tasks, arena_format(context->arena, "%s%s", host, packing_table(context->arena, program)));
     return STATUS_OK;
 }

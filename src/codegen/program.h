@@ -7,7 +7,8 @@
 #include "ops/custom.h"
 #include "schedule/cpu/target.h"
 
-#define PROGRAM_ENTRY "tenon_entry_0" /* an AbiEntry; the only symbol with default visibility */
+#define PROGRAM_ENTRY "tenon_entry_0"       /* an AbiEntry */
+#define PROGRAM_PACKINGS "tenon_packings_0" /* an array of AbiPacking, if it has any */
 
 typedef struct Tuning Tuning;
 
@@ -23,7 +24,21 @@ typedef struct SourceUnit {
 typedef struct Weight {
     int64_t offset;
     Tabulation table;
+    bool is_source; /* only packing reads it */
 } Weight;
+
+/* A range of the stored weights, or of those that are packed at load. */
+typedef struct PackingOperand {
+    int64_t offset, bytes;
+    bool is_packed;
+} PackingOperand;
+
+/* A parallel loop that the loader runs, to make one weight from others. */
+typedef struct PackingStep {
+    int task;
+    int64_t count;
+    LIST(PackingOperand) operands;
+} PackingStep;
 
 /* A parallel loop of the host program, as a profile shows it. Figures are 0 where sizes are symbolic. */
 typedef struct Step {
@@ -46,6 +61,8 @@ typedef struct Program {
     const char *float64_layer;  /* the first whose kernel computes in float64, or NULL */
     LIST(Weight) weights;       /* by rising offset */
     int64_t weight_bytes;
+    LIST(PackingStep) packings;
+    int64_t packed_bytes; /* of the weights that those make */
     LIST(Step) steps;
     LIST(const char *) declarations; /* of the custom operators that it calls */
     ReadFiles read;                  /* what it was made from, which nothing may be written over */

@@ -16,6 +16,10 @@ const char *variant_entry(Arena *arena, const Program *program) {
     return program->better ? arena_format(arena, "tenon_entry_%d", variant_number(program)) : PROGRAM_ENTRY;
 }
 
+const char *variant_packings(Arena *arena, const Program *program) {
+    return program->better ? arena_format(arena, "tenon_packings_%d", variant_number(program)) : PROGRAM_PACKINGS;
+}
+
 void variant_rename(Text *text, const Program *program, const char *prefix, const char *entry) {
     text_format(text, "#define " PROGRAM_ENTRY " %s\n", entry);
     for (int i = 0; i < program->task_count; i++)
@@ -32,6 +36,7 @@ const Program *variants_join(Arena *arena, const Program *last) {
         Text names = {.arena = arena};
         variant_rename(&names, program, arena_format(arena, "variant_%d", variant_number(program)),
                        variant_entry(arena, program));
+        text_format(&names, "#define " PROGRAM_PACKINGS " %s\n", variant_packings(arena, program));
         for (int i = 0; i < program->units.count; i++) {
             SourceUnit unit = program->units.at[i];
             unit.target = program->target;

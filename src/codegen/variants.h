@@ -11,6 +11,8 @@ int variant_number(const Program *program);
 uint64_t variant_features(const Program *program);
 /* The name of its entry point in an artifact. */
 const char *variant_entry(Arena *arena, const Program *program);
+/* The same for its table of packings. */
+const char *variant_packings(Arena *arena, const Program *program);
 /* Writes the definitions that, before one of its units, start the names of its tasks with `prefix`, and call its entry
  * point `entry`. Every program uses the same names otherwise. */
 void variant_rename(Text *text, const Program *program, const char *prefix, const char *entry);

@@ -3,13 +3,22 @@
 #define TENON_CODEGEN_WEIGHTS_H
 
 #include "codegen/program.h"
+#include "runtime/header.h"
 
 typedef struct WeightLayout WeightLayout;
 
 /* Gives a program that has no weights yet those of its better variants. */
 WeightLayout *weights_begin(Arena *arena, Program *program);
+int64_t weight_bytes(const Tabulation *table);
 /* Returns the tensor's offset. It is stored once if a better variant has the same bytes. */
-int64_t weights_add(WeightLayout *layout, const Tabulation *table);
+int64_t weights_add(WeightLayout *layout, const Tabulation *table, bool is_source);
+/* Returns its offset among the weights that are packed at load. */
+int64_t weights_add_packed(Program *program, const Tabulation *table);
+
+typedef LIST(HeaderExtent) WeightExtents;
+
+/* Cuts the section at each multiple of `most` bytes, and around each source. The checksums are left zero. */
+WeightExtents weights_cut(Arena *arena, const Program *program, int64_t most);
 
 typedef struct WeightReader {
     const Program *program;

@@ -14,7 +14,9 @@ static Status emit(Context *context, void *data) {
     const Request *request = data;
     Program program = {0};
     TRY(emit_check_name(&context->diagnostic, request->name));
-    TRY(pipeline_make_variants(context, request->source, request->options, &(ImportNeeds){0}, &program));
+    tenon_options options = *request->options;
+    options.weight_form = options.weight_form == WEIGHTS_PREPACKED ? WEIGHTS_PREPACKED : WEIGHTS_LINKED;
+    TRY(pipeline_make_variants(context, request->source, &options, &(ImportNeeds){0}, &program));
     return emit_folder(context, &program, request->folder, request->name);
 }
 

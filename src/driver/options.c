@@ -92,6 +92,7 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
     read_files_add_all(arena, &copy->read, &options->read);
     copy->level = options->level;
     copy->precision = options->precision;
+    copy->weight_form = options->weight_form;
     copy->warning = options->warning;
     copy->warning_user = options->warning_user;
     copy->disabled = options->disabled;
@@ -188,6 +189,10 @@ tenon_status tenon_options_set_opt_level(tenon_options *options, int level, teno
                             level);
     options->level = level;
     return TENON_OK;
+}
+
+void tenon_options_set_prepack(tenon_options *options, bool prepack) {
+    options->weight_form = prepack ? WEIGHTS_PREPACKED : WEIGHTS_COMPACT;
 }
 
 tenon_status tenon_options_set_precision(tenon_options *options, const char *precision, tenon_error **error) {

@@ -37,6 +37,7 @@ static Status make_graph(Context *context, const tenon_source *source, const ten
 
 Status pipeline_target(Context *context, const tenon_options *options, Target *target) {
     TRY(target_parse(&context->diagnostic, options->target, target));
+    target->weight_form = options->weight_form;
     if (options->level)
         target_allow_precision(target, options->precision);
     return STATUS_OK;

@@ -31,6 +31,7 @@ Status pipeline_make_variants(Context *context, const tenon_source *source, cons
     for (int i = 0; i < texts.count; i++) {
         tenon_options single = *options;
         single.target = texts.at[i];
+        single.weight_form = single.weight_form == WEIGHTS_COMPACT ? WEIGHTS_SHARED : single.weight_form;
         TRY(pipeline_target(context, &single, &target));
         if (is_shadowed(last, target.features | target.dot_features))
             continue;

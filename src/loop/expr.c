@@ -222,6 +222,12 @@ Expr expr_binary(ExprOp op, Expr a, Expr b) {
     return intern(&fields);
 }
 
+Expr expr_bound(ExprOp op, Expr a, Expr bound) {
+    ExprNode fields = fields_like(op, a, a, bound, NULL);
+    fields.value.i = 1;
+    return intern(&fields);
+}
+
 Expr expr_fma(Expr a, Expr b, Expr c) {
     ExprNode fields = fields_like(EXPR_FMA, a, a, b, c);
     return intern(&fields);

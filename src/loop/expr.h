@@ -64,6 +64,7 @@ typedef enum { SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL } Space;
 typedef struct Buffer {
     DType dtype;
     const void *data; /* its contents, if they are known while compiling; perhaps not aligned */
+    int64_t count;    /* the elements of those */
     Space space;
 } Buffer;
 
@@ -99,6 +100,8 @@ Sym expr_as_sym(Expr expr);
 Expr expr_load(const Buffer *buffer, Sym offset);
 Expr expr_unary(ExprOp op, Expr a);
 Expr expr_binary(ExprOp op, Expr a, Expr b); /* comparisons too */
+/* MIN or MAX of float32 vectors in one instruction, which may drop a NaN in `bound`. Its `value` is 1. */
+Expr expr_bound(ExprOp op, Expr a, Expr bound);
 Expr expr_fma(Expr a, Expr b, Expr c);
 Expr expr_cast(Expr a, DType format);
 /* The same, of a float that is NaN or a whole number which the integer type holds. Vectors need less work for that. */

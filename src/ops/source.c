@@ -47,7 +47,7 @@ static Expr constant_meaning(Meaning *meaning, const Node *node, const Index *in
     Buffer *buffer = map_get_pointer(&meaning->memo, node);
     if (!buffer) {
         buffer = ARENA_NEW(meaning->pool->arena, Buffer);
-        *buffer = (Buffer){.dtype = value->dtype, .data = value->data};
+        *buffer = (Buffer){.dtype = value->dtype, .data = value->data, .count = count};
         map_put_pointer(&meaning->memo, node, buffer);
     }
     return expr_load(buffer, offset);

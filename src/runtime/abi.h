@@ -139,7 +139,22 @@ struct AbiRun {
     const char *weights;     /* page-aligned */
     const AbiTensor *inputs; /* the runtime has checked them against the signature */
     AbiDeviceRun *device;    /* only for a GPU's model */
+    const char *packed;      /* the weights that were packed at load; aligned to 64 */
 };
+
+/* A range of a run's `weights`, or of its `packed` ones. */
+typedef struct AbiWeight {
+    int64_t offset, bytes;
+    int32_t is_packed, is_last_use;
+} AbiWeight;
+
+/* A parallel loop that makes one packed weight. It needs no sizes and no scratch. The loader runs an array of them in
+ * order, up to one that has no task. */
+typedef struct AbiPacking {
+    AbiTask task;
+    int64_t count, buffer_count;
+    const AbiWeight *buffers;
+} AbiPacking;
 
 /* The host program of a code variant: 0 on success. */
 typedef int32_t (*AbiEntry)(AbiRun *run);

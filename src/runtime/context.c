@@ -72,7 +72,8 @@ tenon_status tenon_context_create(const tenon_model *model, int threads, tenon_c
     link_ports(made);
     if (getrandom(&made->seed, sizeof made->seed, GRND_NONBLOCK) != sizeof made->seed)
         made->seed = (uint64_t)clock_nanoseconds() ^ (uintptr_t)made;
-    made->run = (AbiRun){.services = &context_services, .weights = model->weights, .inputs = made->inputs};
+    made->run = (AbiRun){
+        .services = &context_services, .weights = model->weights, .inputs = made->inputs, .packed = model->packed.data};
     *context = made;
     return TENON_OK;
 }

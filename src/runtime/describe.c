@@ -55,7 +55,10 @@ const char *tenon_model_target(const tenon_model *model) {
 }
 
 int64_t tenon_model_weight_bytes(const tenon_model *model) {
-    return (int64_t)model->manifest.weight_bytes;
+    uint64_t bytes = model->manifest.weight_bytes + model->variant->packed_bytes;
+    for (int i = 0; i < model->manifest.extent_count; i++)
+        bytes -= model->manifest.extents[i].is_source ? model->manifest.extents[i].bytes : 0;
+    return (int64_t)bytes;
 }
 
 int tenon_model_input_count(const tenon_model *model) {

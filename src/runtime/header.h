@@ -11,7 +11,7 @@
 #define WEIGHTS_SECTION ".tenon.weights"
 #define HEADER_MAGIC "\x89TENON\r\n"
 
-enum { HEADER_VERSION = 1, HEADER_ALIGNMENT = 8, WEIGHTS_ALIGNMENT = 4096 };
+enum { HEADER_VERSION = 2, HEADER_ALIGNMENT = 8, WEIGHTS_ALIGNMENT = 4096 };
 
 typedef struct HeaderStart {
     char magic[8];
@@ -38,7 +38,8 @@ typedef struct HeaderRecord {
     X(INPUTS, 6, HeaderPort)      \
     X(OUTPUTS, 7, HeaderPort)     \
     X(STEPS, 8, HeaderStep)       \
-    X(DEVICE, 9, HeaderDevice)
+    X(DEVICE, 9, HeaderDevice)    \
+    X(EXTENTS, 10, HeaderExtent)
 
 typedef enum {
     TAG_NONE,
@@ -68,6 +69,8 @@ typedef struct HeaderVariant {
     uint64_t features;               /* the CpuFeatures that it needs */
     uint64_t service_bytes;          /* the size of the AbiServices that it was compiled against */
     uint32_t first_step, step_count; /* a range of the STEPS table. A variant that ends before these has all of it. */
+    HeaderString packings;           /* the symbol of its array of AbiPacking, if `packed_bytes` is not 0 */
+    uint64_t packed_bytes;
 } HeaderVariant;
 
 /* A size that the inputs bind. Names need not be unique. */
@@ -100,5 +103,12 @@ typedef struct HeaderDevice {
     uint64_t kind;      /* a tenon_device */
     HeaderString table; /* the symbol of its AbiDevice */
 } HeaderDevice;
+
+/* From version 2 on, these cover the weights' section, in order. */
+typedef struct HeaderExtent {
+    uint64_t bytes;
+    uint64_t checksum;  /* see weights_checksum */
+    uint64_t is_source; /* 1 if only packing reads it */
+} HeaderExtent;
 
 #endif

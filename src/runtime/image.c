@@ -116,3 +116,17 @@ uint64_t image_checksum(const Image *image, const char *header, size_t header_by
     }
     return state;
 }
+
+/* Each of the states takes every eighth word, so that no multiplication waits for the one before. */
+uint64_t weights_checksum(const char *bytes, size_t size) {
+    uint64_t states[8] = {1, 2, 3, 4, 5, 6, 7, 8}, word;
+    size_t rest = size % sizeof states;
+    for (const char *end = bytes + (size - rest); bytes < end; bytes += sizeof states) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < sizeof states / sizeof word; i++) {
+            memcpy(&word, bytes + i * sizeof word, sizeof word);
+            states[i] = mix(states[i], word);
+        }
+    }
+    return mix_bytes(mix_bytes(size, (const char *)states, sizeof states), bytes, rest);
+}

@@ -23,5 +23,7 @@ bool image_find_section(const Image *image, const char *name, Elf64_Shdr *sectio
 /* A hash of the artifact's `header` after its HeaderStart, and of all that the dynamic loader uses of the image. It
  * leaves out what `strip` changes: file offsets, padding and sections that are not loaded. */
 uint64_t image_checksum(const Image *image, const char *header, size_t header_bytes);
+/* A hash of an extent of the weights, which keeps up with memory. */
+uint64_t weights_checksum(const char *bytes, size_t size);
 
 #endif

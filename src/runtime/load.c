@@ -9,15 +9,15 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct Loader {
-    const char *path;  /* for messages, and the file to map unless there are bytes */
+    const char *path;  /* for messages, and the file to read unless there are bytes */
     const void *bytes; /* or NULL */
     size_t size;
     bool is_inspecting; /* so no code is loaded */
+    bool maps;
     tenon_error **error;
     tenon_model *model;
     Image image;
@@ -38,52 +38,47 @@ static int open_for_reading(const char *path) {
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-/* Returns why the file could not be mapped, or NULL. */
-static const char *map_descriptor(tenon_model *model, int descriptor) {
+static tenon_status refuse_unreadable(const Loader *loader, const char *why) {
+    return error_format(loader->error, "unreadable-file", NULL, "cannot read '%s': %s", loader->path, why);
+}
+
+/* `problem` is from one of the functions on a snapshot. */
+static tenon_status check_reading(const Loader *loader, int problem) {
+    if (problem == EBADMSG)
+        return refuse_damaged(loader, "damaged: the checksum of its weights is wrong");
+    if (problem == ENOMEM)
+        return error_out_of_memory(loader->error);
+    return problem ? refuse_unreadable(loader, strerror(problem)) : TENON_OK;
+}
+
+/* Returns why the file is none that could be an artifact, or NULL. */
+static const char *measure_file(int descriptor, size_t *size) {
     struct stat status;
     if (fstat(descriptor, &status))
         return strerror(errno);
     if (!S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file";
-    if (!status.st_size)
-        return "it is empty";
-    void *file = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (file == MAP_FAILED)
-        return strerror(errno);
-    model->file = file;
-    model->file_bytes = (size_t)status.st_size;
-    return NULL;
-}
-
-static tenon_status map_file(Loader *loader) {
-    int descriptor = open_for_reading(loader->path);
-    const char *problem = descriptor < 0 ? strerror(errno) : map_descriptor(loader->model, descriptor);
-    if (descriptor >= 0)
-        close(descriptor);
-    if (problem)
-        return error_format(loader->error, "unreadable-file", NULL, "cannot read '%s': %s", loader->path, problem);
-    return TENON_OK;
-}
-
-static tenon_status copy_bytes(Loader *loader) {
-    tenon_model *model = loader->model;
-    size_t room = loader->size ? loader->size : 1;
-    void *file = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (file == MAP_FAILED)
-        return error_out_of_memory(loader->error);
-    madvise(file, room, MADV_HUGEPAGE);
-    model->file = memcpy(file, loader->bytes, loader->size);
-    model->file_bytes = room;
-    mprotect(file, room, PROT_READ);
-    return TENON_OK;
+    *size = (size_t)status.st_size;
+    return *size ? NULL : "it is empty";
 }
 
 static tenon_status take_contents(Loader *loader) {
-    return loader->bytes ? copy_bytes(loader) : map_file(loader);
+    Snapshot *snapshot = &loader->model->snapshot;
+    if (loader->bytes)
+        return check_reading(loader, snapshot_copy(snapshot, loader->bytes, loader->size));
+    int descriptor = open_for_reading(loader->path);
+    if (descriptor < 0)
+        return refuse_unreadable(loader, strerror(errno));
+    const char *why = measure_file(descriptor, &loader->size);
+    if (why) {
+        close(descriptor);
+        return refuse_unreadable(loader, why);
+    }
+    return check_reading(loader, (loader->maps ? snapshot_map : snapshot_read)(snapshot, descriptor, loader->size));
 }
 
 static tenon_status refuse_foreign(const Loader *loader) {
-    const ForeignFormat *download = failed_download(loader->model->file, loader->model->file_bytes);
+    const ForeignFormat *download = failed_download(loader->model->snapshot.data, loader->model->snapshot.size);
     if (download)
         return error_format(loader->error, "not-an-artifact", download->help, "'%s' is not a compiled model: it is %s",
                             loader->path, download->name);
@@ -92,7 +87,7 @@ static tenon_status refuse_foreign(const Loader *loader) {
 }
 
 static tenon_status find_sections(Loader *loader) {
-    switch (image_open(&loader->image, loader->model->file, loader->model->file_bytes)) {
+    switch (image_open(&loader->image, loader->model->snapshot.data, loader->model->snapshot.size)) {
     case IMAGE_FOREIGN:
         return refuse_foreign(loader);
     case IMAGE_TRUNCATED:
@@ -119,7 +114,7 @@ static tenon_status check_integrity(Loader *loader) {
     memcpy(&start, header, sizeof start);
     if (start.version > HEADER_VERSION)
         return refuse_too_new(loader);
-    if (start.version != HEADER_VERSION || start.reserved ||
+    if (!start.version || start.reserved ||
         start.checksum != image_checksum(&loader->image, header, loader->header.sh_size))
         return refuse_damaged(loader, "damaged: its checksum is wrong");
     return TENON_OK;
@@ -155,16 +150,21 @@ static tenon_status choose_variant(Loader *loader) {
                         feature);
 }
 
+static tenon_status take_weights(Loader *loader) {
+    tenon_model *model = loader->model;
+    int problem = snapshot_take_weights(&model->snapshot, loader->weights.sh_offset, loader->weights.sh_size,
+                                        model->manifest.extents, model->manifest.extent_count);
+    if (!problem && loader->is_inspecting) /* no packing will check the rest */
+        problem = snapshot_make_whole(&model->snapshot);
+    return check_reading(loader, problem);
+}
+
 static tenon_status place_weights(Loader *loader) {
     tenon_model *model = loader->model;
     size_t offset = loader->weights.sh_offset, bytes = loader->weights.sh_size;
-    model->weights = model->file + offset;
-    if (offset % WEIGHTS_ALIGNMENT == 0) {
-        /* Where the file system can, this maps them on huge pages. */
-        if (offset % HUGE_PAGE_BYTES == 0)
-            madvise(model->file, model->file_bytes, MADV_HUGEPAGE);
+    model->weights = model->snapshot.data + offset;
+    if (offset % WEIGHTS_ALIGNMENT == 0)
         return TENON_OK;
-    }
     if (!block_reserve(&model->weights_copy, (int64_t)bytes + WEIGHTS_ALIGNMENT, false))
         return error_out_of_memory(loader->error);
     char *copy = model->weights_copy.data + -(uintptr_t)model->weights_copy.data % WEIGHTS_ALIGNMENT;
@@ -185,14 +185,48 @@ static tenon_status load_code(Loader *loader) {
                                                      : refuse_damaged(loader, "damaged: its entry point is missing");
 }
 
+/* Only the sources of one packing need be in memory at a time. */
+static int run_packing(tenon_model *model, const AbiPacking *packing) {
+    void **buffers = (void **)calloc((size_t)packing->buffer_count, sizeof *buffers);
+    int problem = buffers ? 0 : ENOMEM;
+    for (int64_t i = 0; i < packing->buffer_count && !problem; i++) {
+        const AbiWeight *weight = &packing->buffers[i];
+        buffers[i] = (weight->is_packed ? model->packed.data : (char *)model->weights) + weight->offset;
+        if (!weight->is_packed)
+            problem = snapshot_fetch(&model->snapshot, (uint64_t)weight->offset, (uint64_t)weight->bytes);
+    }
+    for (int64_t task = 0; task < packing->count && !problem; task++)
+        packing->task(&(AbiLaunch){.buffers = buffers}, task, NULL);
+    for (const AbiWeight *weight = packing->buffers; weight < packing->buffers + packing->buffer_count; weight++)
+        if (weight->is_last_use)
+            snapshot_release(&model->snapshot, (uint64_t)weight->offset, (uint64_t)weight->bytes);
+    free((void *)buffers);
+    return problem;
+}
+
+static tenon_status pack_weights(Loader *loader) {
+    tenon_model *model = loader->model;
+    if (!model->variant->packed_bytes)
+        return TENON_OK;
+    const AbiPacking *packing = library_symbol(&model->library, model->variant->packings);
+    if (!packing)
+        return refuse_damaged(loader, "damaged: the code that packs its weights is missing");
+    int problem = block_reserve(&model->packed, (int64_t)model->variant->packed_bytes, false) ? 0 : ENOMEM;
+    for (; packing->task && !problem; packing++)
+        problem = run_packing(model, packing);
+    return check_reading(loader, problem);
+}
+
 static tenon_status load(Loader loader, tenon_model **model) {
-    static tenon_status (*const stages[])(Loader *) = {take_contents,  find_sections, check_integrity, read_manifest,
-                                                       choose_variant, place_weights, load_code};
+    static tenon_status (*const stages[])(Loader *) = {take_contents, find_sections,  check_integrity,
+                                                       read_manifest, choose_variant, take_weights,
+                                                       place_weights, load_code,      pack_weights};
     *model = NULL;
     loader.model = calloc(1, sizeof(tenon_model));
     if (!loader.model)
         return error_out_of_memory(loader.error);
     atomic_init(&loader.model->references, 1);
+    snapshot_init(&loader.model->snapshot);
     for (size_t i = 0; i < sizeof stages / sizeof stages[0]; i++) {
         if (loader.is_inspecting && stages[i] == load_code)
             break;
@@ -217,6 +251,12 @@ tenon_status tenon_model_inspect(const char *path, tenon_model **model, tenon_er
     return load((Loader){.path = path, .is_inspecting = true, .error = error}, model);
 }
 
+tenon_status tenon_model_load_mapped(const char *path, tenon_model **model, tenon_error **error) {
+    if (!path || !model)
+        return error_null_argument(error, __func__);
+    return load((Loader){.path = path, .maps = true, .error = error}, model);
+}
+
 tenon_status tenon_model_load_bytes(const void *bytes, size_t size, tenon_model **model, tenon_error **error) {
     if (!bytes || !model)
         return error_null_argument(error, __func__);
@@ -224,8 +264,9 @@ tenon_status tenon_model_load_bytes(const void *bytes, size_t size, tenon_model 
 }
 
 const void *tenon_model_bytes(const tenon_model *model, size_t *size) {
-    *size = model->file_bytes;
-    return model->file;
+    bool is_whole = !snapshot_make_whole((Snapshot *)&model->snapshot);
+    *size = is_whole ? model->snapshot.size : 0;
+    return is_whole ? model->snapshot.data : NULL;
 }
 
 bool tenon_is_artifact(const char *path) {
@@ -246,7 +287,12 @@ tenon_status tenon_model_save(const tenon_model *model, const char *path, tenon_
     if (lost)
         return error_format(error, "output-is-input", "write to another path, such as model.so",
                             "writing '%s' would destroy '%s', which the model was compiled from", path, lost);
-    int problem = file_replace(path, model->file, model->file_bytes);
+    size_t size;
+    const void *bytes = tenon_model_bytes(model, &size);
+    if (!bytes)
+        return error_format(error, "damaged-artifact", "compile it again; the loaded model still runs",
+                            "the model cannot be saved, because the file that it was loaded from has been overwritten");
+    int problem = file_replace(path, bytes, size);
     if (problem)
         return error_format(error, "unwritable-file", NULL, "cannot write '%s': %s", path, file_problem_text(problem));
     return TENON_OK;
@@ -259,9 +305,9 @@ void tenon_model_free(tenon_model *model) {
         model->device->unload();
     library_close(&model->library);
     block_free(&model->weights_copy);
+    block_free(&model->packed);
     manifest_free(&model->manifest);
-    if (model->file)
-        munmap(model->file, model->file_bytes);
     free(model->read);
+    snapshot_free(&model->snapshot);
     free(model);
 }

@@ -104,8 +104,25 @@ static void read_variants(Reader *reader, Manifest *manifest) {
                                                item.features,
                                                item.service_bytes,
                                                (int)item.first_step,
-                                               (int)item.step_count};
+                                               (int)item.step_count,
+                                               NULL,
+                                               item.packed_bytes};
+        manifest->variants[i].packings = read_string(reader, item.packings);
     }
+}
+
+static void read_extents(Reader *reader, Manifest *manifest) {
+    manifest->extents = allocate(reader, TAG_EXTENTS, sizeof(ModelExtent), &manifest->extent_count);
+    uint64_t offset = 0;
+    for (int i = 0; i < manifest->extent_count; i++) {
+        HeaderExtent item;
+        read_item(reader, TAG_EXTENTS, i, &item);
+        if (!expect(reader, item.bytes <= manifest->weight_bytes - offset, MANIFEST_DAMAGED))
+            return;
+        manifest->extents[i] = (ModelExtent){offset, item.bytes, item.checksum, item.is_source, false};
+        offset += item.bytes;
+    }
+    expect(reader, !manifest->extent_count || offset == manifest->weight_bytes, MANIFEST_DAMAGED);
 }
 
 static void read_symbols(Reader *reader, Manifest *manifest) {
@@ -189,6 +206,7 @@ ManifestStatus manifest_read(Manifest *manifest, const char *header, size_t head
     manifest->inputs = read_ports(&reader, manifest, TAG_INPUTS, &manifest->input_count);
     manifest->outputs = read_ports(&reader, manifest, TAG_OUTPUTS, &manifest->output_count);
     read_steps(&reader, manifest);
+    read_extents(&reader, manifest);
     return reader.status;
 }
 
@@ -221,4 +239,5 @@ void manifest_free(Manifest *manifest) {
     free_ports(manifest->inputs, manifest->input_count);
     free_ports(manifest->outputs, manifest->output_count);
     free(manifest->steps);
+    free(manifest->extents);
 }

@@ -6,6 +6,7 @@
 #include "runtime/device_abi.h"
 #include "runtime/header.h"
 #include "runtime/library.h"
+#include "runtime/snapshot.h"
 #include "tenon/runtime.h"
 
 #include <stdatomic.h>
@@ -39,6 +40,8 @@ typedef struct ModelVariant {
     const char *name, *entry;
     uint64_t features, service_bytes;
     int first_step, step_count;
+    const char *packings;
+    uint64_t packed_bytes;
 } ModelVariant;
 
 /* What the header says. Its strings point into the header. */
@@ -52,7 +55,8 @@ typedef struct Manifest {
     ModelDim *dims;
     tenon_port *inputs, *outputs;
     tenon_step *steps;
-    int variant_count, symbol_count, dim_count, input_count, output_count, step_count;
+    ModelExtent *extents;
+    int variant_count, symbol_count, dim_count, input_count, output_count, step_count, extent_count;
 } Manifest;
 
 typedef enum { MANIFEST_OK, MANIFEST_DAMAGED, MANIFEST_TOO_NEW, MANIFEST_OUT_OF_MEMORY } ManifestStatus;
@@ -66,9 +70,8 @@ void manifest_free(Manifest *manifest);
 
 struct tenon_model {
     atomic_int references; /* the user's, and one for each context */
-    char *file;            /* mapped */
-    size_t file_bytes;
     struct ReadFiles *read; /* what this process compiled it from, or NULL */
+    Snapshot snapshot;
     Manifest manifest;
     const ModelVariant *variant;
     Library library;
@@ -76,6 +79,7 @@ struct tenon_model {
     const AbiDevice *device; /* NULL for the CPU */
     const char *weights;
     Block weights_copy; /* only if a tool has moved the weights off their alignment */
+    Block packed;
 };
 
 /* Adds a reference, which tenon_model_free drops. */

@@ -110,6 +110,12 @@ def test_a_record_written_by_hand_decides_the_algorithm(cli, records, choice, al
     assert_right(cli, "model.so")
 
 
+def test_a_record_of_strassen_leaves_the_choice_to_the_cost_model(cli, records):
+    key = records.keys["conv1"]
+    algorithms, warnings = compile_with(cli, records.edited(f"{key} strassen 6x4 0.25 0.3 4"))
+    assert (algorithms, warnings) == (compile_with(cli, records.edited(f"{key} untuned -"))[0], "")
+
+
 @pytest.mark.parametrize(
     ("newline", "mark", "encoding"),
     [

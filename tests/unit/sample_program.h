@@ -59,7 +59,7 @@ static inline Weight counting_weight(Pool *pool, int64_t offset, int64_t count) 
     Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(pool, &count, 1)};
     table.index = index_variables(&table.shape);
     table.element = expr_cast(expr_index(table.index.at[0]), DTYPE_F32);
-    return (Weight){offset, table};
+    return (Weight){.offset = offset, .table = table};
 }
 
 static inline Sample *sample_create(Scratch *scratch, int bias, int table_count) {

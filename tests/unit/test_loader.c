@@ -154,7 +154,7 @@ static void newer_version_is_refused(void **state) {
 /* The table of steps, which a model can do without, is given a tag from the future. */
 static void unknown_record_is_skipped_unless_required(void **state) {
     Artifact artifact = build_artifact(*state);
-    size_t end = artifact.header.sh_offset + artifact.header.sh_size;
+    size_t end = artifact.header.sh_offset + artifact.header.sh_size - sizeof(HeaderExtent) - sizeof(HeaderRecord);
     HeaderRecord *record = (HeaderRecord *)(artifact.bytes + end - sizeof(HeaderStep) - sizeof(HeaderRecord));
     assert_int_equal(record->tag, TAG_STEPS);
     record->tag = 1000;

@@ -210,7 +210,7 @@ Status emit_folder(Context *context, const Program *program, const char *folder,
                  program->weight_bytes);
         return diagnose_help(&context->diagnostic, "compile it to a library, which has no such limit, or quantize it");
     }
-    Text header = header_write(arena, program);
+    Text header = header_write(arena, program, (WeightExtents){0});
     Emitter emitter = {.context = context,
                        .folder = folder,
                        .interface = interface_plan(arena, name, program, (int64_t)header.length),

@@ -25,7 +25,7 @@ typedef struct TnHeap {
 
 typedef struct Frame {
     AbiRun *run;
-    char *weights, *workspace;
+    char *weights, *packed, *workspace;
     int64_t *sizes;  /* the values of symbols */
     void **pointers; /* to the tensors that are placed at run time */
     TnPooled *pooled;
@@ -53,6 +53,7 @@ static inline int32_t tn_start(Frame *frame, AbiRun *run, int64_t size_count, in
     void **pointers = (void **)(sizes + size_count);
     *frame = (Frame){run,
                      (char *)run->weights,
+                     (char *)run->packed,
                      0,
                      sizes,
                      pointers,

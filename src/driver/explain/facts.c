@@ -217,7 +217,7 @@ void facts_of_program(Text *json, const Program *program) {
     const Plan *plan = program->plan;
     Writer writer = {json, plan, {.arena = json->arena}, 0};
     json_put_string(json, "target", program->target->name);
-    json_put_number(json, "weightBytes", (double)program->weight_bytes);
+    json_put_number(json, "weightBytes", (double)(program->weight_bytes + program->packed_bytes));
     json_put_number(json, "fixedBytes", (double)plan->fixed_bytes);
     json_open(json, "kernels", '[');
     put_region(&writer, program->graph->body, 0);

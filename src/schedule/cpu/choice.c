@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-enum { FAST_ALGORITHM_LEVEL = 3 }; /* from which weights may grow, and rounding with them */
-
 static int patch_of(Method method) {
     return method == METHOD_WINOGRAD_2 ? 2 : 4;
 }
@@ -26,9 +24,7 @@ static double estimate(const Kernel *kernel, const Product *product, Method meth
         return narrow_cycles(kernel->target, product, tile);
     if (packings[method])
         return direct_cycles(kernel->target, &product->sizes, tile, packings[method]);
-    if (kernel->level < FAST_ALGORITHM_LEVEL)
-        return INFINITY;
-    return product->node->op == &op_conv ? winograd_plan(kernel, patch_of(method), tile).cycles : INFINITY;
+    return product->channel_weights ? winograd_plan(kernel, patch_of(method), tile).cycles : INFINITY;
 }
 
 void choices_insert(Arena *arena, Choices *choices, Choice choice) {
@@ -59,5 +55,5 @@ void schedule_choice(Kernel *kernel, Product *product, const Choice *choice) {
     if (packings[choice->method])
         schedule_direct(kernel, product, choice->tile, packings[choice->method]);
     else
-        schedule_winograd(kernel, patch_of(choice->method), choice->tile);
+        schedule_winograd(kernel, product->channel_weights, patch_of(choice->method), choice->tile);
 }

@@ -16,6 +16,7 @@
 #include "loop/lower.h"
 #include "ops/constant.h"
 #include "schedule/cpu/conv.h"
+#include "schedule/cpu/long_sum.h"
 #include "schedule/cpu/schedule.h"
 
 enum { TASK_FMAS = 16384 };
@@ -206,7 +207,7 @@ bool schedule_depthwise(Kernel *kernel) {
                    .down = describe_slide(&conv, rank - 4),
                    .across = describe_slide(&conv, rank - 3)};
     if (d.across.kernel > MAX_WINDOW_WIDTH || d.across.stride > TASK_FMAS || d.across.dilation > TASK_FMAS ||
-        (d.is_integer && !depthwise_suits_bytes(&d)))
+        (d.is_integer ? !depthwise_suits_bytes(&d) : conv.taps * group > MAX_RUN_STEPS))
         return false;
     d.strip = choose_strip(&d);
     d.input = operand_locate(kernel, conv.input, NULL, d.is_integer ? OPERAND_BYTES : OPERAND_DENSE);

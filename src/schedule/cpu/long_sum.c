@@ -44,7 +44,8 @@ void long_sum_carry(const LongSum *sum, Sym step) {
     loop_store(function, sum->totals, at, after, NULL);
     /* The remainder of an infinite total would be a NaN. */
     Expr is_finite = expr_binary(EXPR_LE, expr_unary(EXPR_ABS, after), splat(tile, FLT_MAX));
-    loop_store(function, runs, at, expr_select(is_finite, expr_sub(run, expr_sub(after, before)), splat(tile, 0)), NULL);
+    loop_store(function, runs, at, expr_select(is_finite, expr_sub(run, expr_sub(after, before)), splat(tile, 0)),
+               NULL);
     loop_end(function);
     tile_load(tile, runs, origin);
     loop_end(function);

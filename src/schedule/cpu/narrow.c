@@ -134,7 +134,8 @@ void narrow_accumulate(const Tile *tile, const Product *product, const TileOpera
     LongSum sum = long_sum_begin(tile, product->sizes.channels);
     Sym blocks = sym_over(product->sizes.channels, narrow.block), number = loop_for(function, "block", blocks);
     if (sum.totals) {
-        loop_if(function, expr_condition(sym_eq(sym_mod(number, sym_const(pool, MAX_RUN_STEPS / narrow.block)), sym_const(pool, 0))));
+        loop_if(function, expr_condition(sym_eq(sym_mod(number, sym_const(pool, MAX_RUN_STEPS / narrow.block)),
+                                                sym_const(pool, 0))));
         long_sum_carry(&sum, number);
         loop_end(function);
     }

@@ -31,7 +31,8 @@ typedef struct Product {
     /* The right matrices, which are packed into panels. */
     Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
     Index (*right_index)(const Node *node, Sym batch, Sym tap, Sym channel, Sym column);
-    NarrowWeights narrow; /* how they can stay, if `bits` is set */
+    NarrowWeights narrow;         /* how they can stay, if `bits` is set */
+    const float *channel_weights; /* for Winograd's guard; NULL if Winograd cannot be used */
     /* Sets the fields below, adding a stage if the left matrix cannot be read where it lies. */
     void (*locate_left)(Kernel *kernel, struct Product *product, OperandForm form);
     const Buffer *left;

@@ -6,6 +6,7 @@
 #include "schedule/cpu/map.h"
 #include "schedule/cpu/narrow.h"
 #include "schedule/cpu/tuning.h"
+#include "schedule/cpu/winograd.h"
 
 static bool suits_tiles(const Node *contraction) {
     bool is_bytes = contraction->operands[0]->dtype == DTYPE_U8 && contraction->operands[1]->dtype == DTYPE_I8;
@@ -21,6 +22,7 @@ static void schedule_contraction(Kernel *kernel, const Node *node) {
     Product product =
         node->op == &op_conv ? product_of_conv(kernel->pool, node) : product_of_matmul(kernel->pool, node, false);
     product.narrow = narrow_find(kernel, &product);
+    product.channel_weights = winograd_find(kernel);
     Choices choices = choices_rank(kernel, &product);
     kernel->choices = choices.at;
     kernel->choice_count = choices.count;

@@ -9,6 +9,14 @@
 /* What the operands of a float32 product may be rounded to. */
 typedef enum { PRECISION_FLOAT32, PRECISION_BFLOAT16, PRECISION_FLOAT16, PRECISION_TF32 } Precision;
 
+/* How a model's weights are stored. */
+typedef enum {
+    WEIGHTS_COMPACT,   /* about as large as in the source; what would be larger is packed at load */
+    WEIGHTS_SHARED,    /* the same, for one of several variants */
+    WEIGHTS_PREPACKED, /* all as the kernels read them */
+    WEIGHTS_LINKED,    /* the same, but without Winograd, which would make them several times as large */
+} WeightForm;
+
 typedef struct Target {
     const char *name;         /* of the instruction set: "avx512", "avx2", "portable" or "neon" */
     uint64_t features;        /* the CpuFeatures that its code needs */
@@ -25,7 +33,12 @@ typedef struct Target {
     int cores;             /* that work is split for; any number of threads can run the result */
     const Gpu *gpu;        /* NULL for a CPU. With one, the rest describes the host. */
     Precision precision;   /* that is used */
+    WeightForm weight_form;
 } Target;
+
+static inline bool target_packs_at_load(const Target *target) {
+    return !target->gpu && (target->weight_form == WEIGHTS_COMPACT || target->weight_form == WEIGHTS_SHARED);
+}
 
 /* Reads "native", or "llvm" with any of -mtriple, -mcpu and -mattr; either takes -num-cores=N. Or it reads "cuda", with
  * -arch, or "opencl". NULL means "native". Of a text that names several CPUs, it gives the one whose code this machine

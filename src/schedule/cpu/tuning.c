@@ -6,11 +6,10 @@
 #include <string.h>
 
 static const char *const method_names[] = {
-    [METHOD_DIRECT] = "direct",         [METHOD_BFLOAT16] = "bfloat16",     
-    [METHOD_WINOGRAD_2] = "winograd-2", [METHOD_WINOGRAD_4] = "winograd-4", [METHOD_INT8] = "int8",
-    [METHOD_NARROW] = "narrow",         [METHOD_THREADS] = "threads",       [METHOD_BLOCKS] = "blocks",
-    [METHOD_BLOCKS_2] = "blocks-2",     [METHOD_BLOCKS_4] = "blocks-4",     [METHOD_BLOCKS_8] = "blocks-8",
-    [METHOD_BLOCKS_16] = "blocks-16",
+    [METHOD_DIRECT] = "direct",         [METHOD_BFLOAT16] = "bfloat16", [METHOD_WINOGRAD_2] = "winograd-2",
+    [METHOD_WINOGRAD_4] = "winograd-4", [METHOD_INT8] = "int8",         [METHOD_NARROW] = "narrow",
+    [METHOD_THREADS] = "threads",       [METHOD_BLOCKS] = "blocks",     [METHOD_BLOCKS_2] = "blocks-2",
+    [METHOD_BLOCKS_4] = "blocks-4",     [METHOD_BLOCKS_8] = "blocks-8", [METHOD_BLOCKS_16] = "blocks-16",
 };
 _Static_assert(COUNT_OF(method_names) == METHOD_COUNT, "tuning records need a name for each method");
 

@@ -1,10 +1,10 @@
 /* Winograd convolution, with everything between its input and its result in one thread's cache:
  *
  *     in parallel, for each block of patches and each group of panels:
- *         transform the block's input
+ *         transform the block's input, and note the patches that fail the guard
  *         for each panel:
- *             for each point, multiply by the weights, which were transformed while compiling
- *             transform the products, apply the epilogue and store
+ *             for each point, multiply by the transformed weights
+ *             transform the products, or sum a failed patch directly; apply the epilogue and store
  */
 #include "schedule/cpu/winograd.h"
 
@@ -12,10 +12,8 @@
 #include "loop/analysis.h"
 #include "loop/lower.h"
 #include "ops/constant.h"
-
 #include "schedule/cpu/operand.h"
-
-#include "schedule/cpu/winograd_matrices.h"
+#include "schedule/cpu/winograd_guard.h"
 
 enum {
     PIXEL_RANK = 4,
@@ -39,9 +37,12 @@ typedef struct Winograd {
     int64_t width, panels;
     Shape patches;
     Pixels input, result;
-    const Buffer *weights;
+    const Buffer *filters, *weights; /* as they are, and transformed */
+    const Buffer *channel_weights;
     /* Scratch: [point, patch, input channel] and [point, patch, column of the panel]. */
     const Buffer *transformed, *products;
+    const Buffer *window; /* scratch for a patch that is summed directly: [row, column, input channel] */
+    const Buffer *passes; /* for each patch of the block, whether it passed the guard */
     int64_t row_stride, transformed_stride, products_stride;
     Sym first_patch, patch_count; /* of the block */
 } Winograd;
@@ -57,31 +58,66 @@ static Index make_variables(const Shape *shape) {
     return index;
 }
 
-/* [panel, point, input channel, column] */
-static const Buffer *transform_weights(const Winograd *w) {
+/* [panel, position, input channel, column], where a position is a tap or a point. It has no element yet. */
+static Tabulation panel_table(const Winograd *w, int side) {
+    const int64_t dims[] = {w->panels, (int64_t)side * side, w->conv.group_inputs, w->width};
+    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(w->kernel->pool, dims, COUNT_OF(dims))};
+    table.index = index_variables(&table.shape);
+    return table;
+}
+
+/* The weight of `tap`, for the panel, channel and column of `at`. */
+static Expr read_filter(const Winograd *w, const Sym *at, Sym tap) {
     Pool *pool = w->kernel->pool;
-    int points = w->matrices.points, taps = w->matrices.taps;
-    float *factors = ARENA_ARRAY(pool->arena, float, points *points *taps *taps);
+    Sym output = sym_add(sym_times(at[0], w->width), at[3]), taps = constant(w, w->matrices.taps);
+    Index source = {{output, at[2], sym_div(tap, taps), sym_mod(tap, taps)}, NULL};
+    return expr_if(sym_lt(output, constant(w, w->conv.group_outputs)), constant_read(pool, w->conv.weights, &source),
+                   expr_number(pool, DTYPE_F32, 0));
+}
+
+static const Buffer *pack_filters(const Winograd *w) {
+    Tabulation table = panel_table(w, w->matrices.taps);
+    table.element = read_filter(w, table.index.at, table.index.at[1]);
+    return kernel_packed(w->kernel, &table);
+}
+
+static const Buffer *buffer_of_floats(const Winograd *w, const float *data, int64_t count) {
+    return arena_copy(w->kernel->pool->arena, &(Buffer){.dtype = DTYPE_F32, .data = data, .count = count},
+                      sizeof(Buffer));
+}
+
+/* A loader makes them from the packed filters, a vector at a time. */
+static const Buffer *transform_weights(const Winograd *w) {
+    int points = w->matrices.points, taps = w->matrices.taps, count = points * points * taps * taps;
+    float *factors = ARENA_ARRAY(w->kernel->pool->arena, float, count);
     for (int point = 0; point < points * points; point++)
         for (int tap = 0; tap < taps * taps; tap++)
             factors[point * taps * taps + tap] = (float)(w->matrices.weights[point / points][tap / taps] *
                                                          w->matrices.weights[point % points][tap % taps]);
-    const Buffer *table_of_factors =
-        arena_copy(pool->arena, &(Buffer){.dtype = DTYPE_F32, .data = factors}, sizeof(Buffer));
-
-    const int64_t dims[] = {w->panels, (int64_t)points * points, w->conv.group_inputs, w->width};
-    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(pool, dims, 4)};
-    table.index = index_variables(&table.shape);
+    const Buffer *table_of_factors = buffer_of_floats(w, factors, count);
+    Tabulation table = panel_table(w, points);
+    Shape filters = panel_table(w, taps).shape;
     const Sym *at = table.index.at;
-    Sym output = sym_add(sym_times(at[0], w->width), at[3]);
-    Expr zero = expr_number(pool, DTYPE_F32, 0), sum = NULL;
     for (int tap = 0; tap < taps * taps; tap++) {
-        Index source = {{output, at[2], constant(w, tap / taps), constant(w, tap % taps)}, NULL};
+        Index packed = {{at[0], constant(w, tap), at[2], at[3]}, NULL};
+        Expr weight = target_packs_at_load(w->kernel->target)
+                          ? expr_load(w->filters, index_flatten(w->kernel->pool, &packed, &filters))
+                          : read_filter(w, at, packed.at[1]);
         Expr factor = expr_load(table_of_factors, sym_plus(sym_times(at[1], (int64_t)taps * taps), tap));
-        Expr term = expr_mul(factor, constant_read(pool, w->conv.weights, &source));
-        sum = sum ? expr_add(sum, term) : term;
+        table.element = tap ? expr_add(table.element, expr_mul(factor, weight)) : expr_mul(factor, weight);
     }
-    table.element = expr_if(sym_lt(output, constant(w, w->conv.group_outputs)), sum, zero);
+    return kernel_packed(w->kernel, &table);
+}
+
+/* Padded to whole vectors. */
+static const Buffer *pack_channel_weights(const Winograd *w, const float *weights) {
+    Pool *pool = w->kernel->pool;
+    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(pool, &w->row_stride, 1)};
+    table.index = index_variables(&table.shape);
+    Sym channel = table.index.at[0];
+    table.element = expr_if(sym_lt(channel, constant(w, w->conv.group_inputs)),
+                            expr_load(buffer_of_floats(w, weights, w->conv.group_inputs), channel),
+                            expr_number(pool, DTYPE_F32, 0));
     return kernel_packed(w->kernel, &table);
 }
 
@@ -131,16 +167,37 @@ static void store_line(const Winograd *w, const Buffer *buffer, Sym first, int64
         loop_store(w->function, buffer, sym_plus(first, i * stride), values[i], NULL);
 }
 
-static void load_input_row(const Winograd *w, Corner start, Sym channel, Expr *values) {
+/* The first pixel that a row of the patch reads, which may lie in the padding. */
+static Corner locate_input_row(const Winograd *w, Corner corner, Sym row) {
+    const Shape *before = &w->conv.window->before;
+    return (Corner){corner.image, sym_sub(sym_add(corner.y, row), before->dims[0]), sym_sub(corner.x, before->dims[1])};
+}
+
+/* How many of the patch's outputs along an axis of the result exist. */
+static Sym count_outputs(const Winograd *w, int axis, Sym first) {
+    return sym_min(constant(w, w->plan.patch), sym_sub(w->conv.shape->dims[axis], first));
+}
+
+static Sym for_each_channel_vector(const Winograd *w) {
+    return sym_times(loop_for(w->function, "channel", constant(w, w->row_stride / w->lanes)), w->lanes);
+}
+
+static void load_input_row(const Winograd *w, Corner start, Sym channel, Expr *values, int count) {
     Function *function = w->function;
     const Shape *shape = &w->conv.input->shape;
-    for (int i = 0; i < w->matrices.points; i++)
+    for (int i = 0; i < count; i++)
         values[i] = loop_define(function, expr_splat(expr_number(function->pool, DTYPE_F32, 0), w->lanes));
     loop_if(function, expr_condition(sym_within(start.y, shape->dims[1])));
-    for (int i = 0; i < w->matrices.points; i++) {
+    for (int i = 0; i < count; i++) {
         Corner place = {start.image, start.y, sym_plus(start.x, i)};
         loop_if(function, expr_condition(sym_within(place.x, shape->dims[2])));
-        loop_assign(function, values[i], lower(scope_at(w, &w->input, place, channel), w->input.element));
+        Scope *scope = scope_at(w, &w->input, place, channel);
+        Expr value = expr_splat(lower(scope, w->input.element), w->lanes);
+        /* A computed input need not be 0 beyond the last channel, where the guard would see it. */
+        if (w->row_stride > w->conv.group_inputs && w->input.element->op != EXPR_LOAD)
+            value =
+                expr_select(expr_prefix(lanes_below(channel, shape->dims[3], w->lanes), w->lanes), value, values[i]);
+        loop_assign(function, values[i], value);
         loop_end(function);
     }
     loop_end(function);
@@ -149,17 +206,17 @@ static void load_input_row(const Winograd *w, Corner start, Sym channel, Expr *v
 static void transform_input(const Winograd *w) {
     Function *function = w->function;
     int64_t points = w->matrices.points;
-    const Window *window = w->conv.window;
     Sym slot = loop_for(function, "slot", w->patch_count);
     Corner corner = locate_patch(w, slot);
-    Sym channel = sym_times(loop_for(function, "channel", constant(w, w->row_stride / w->lanes)), w->lanes);
+    PatchGuard guard = patch_guard_create(function, &w->matrices, w->lanes);
+    Sym channel = for_each_channel_vector(w);
+    patch_guard_begin_channels(&guard, expr_load_vector(w->channel_weights, channel, w->lanes, NULL));
     const Buffer *half = loop_local(function, DTYPE_F32, points * points * w->lanes);
     Expr values[MAX_POINTS];
 
     Sym row = loop_for(function, "row", constant(w, points));
-    Corner start = {corner.image, sym_sub(sym_add(corner.y, row), window->before.dims[0]),
-                    sym_sub(corner.x, window->before.dims[1])};
-    load_input_row(w, start, channel, values);
+    load_input_row(w, locate_input_row(w, corner, row), channel, values, w->matrices.points);
+    patch_guard_note_row(&guard, row, values);
     winograd_transform_input(function, &w->matrices, values);
     store_line(w, half, sym_times(row, points * w->lanes), w->lanes, values, w->matrices.points);
     loop_end(function);
@@ -171,7 +228,10 @@ static void transform_input(const Winograd *w) {
     store_line(w, w->transformed, first, points * w->transformed_stride, values, w->matrices.points);
     loop_end(function);
 
+    patch_guard_end_channels(&guard);
     loop_end(function);
+    loop_store(function, w->passes, slot,
+               patch_guard_passes(&guard, count_outputs(w, 1, corner.y), count_outputs(w, 2, corner.x)), NULL);
     loop_end(function);
 }
 
@@ -185,7 +245,8 @@ static void multiply(const Winograd *w, Sym panel) {
     Sym number = loop_for(function, "tile", sym_ceil_div(w->patch_count, constant(w, shape.rows)));
     Sym first_row = sym_times(number, shape.rows);
     Tile tile = tile_create(function, shape, PACKING_FLOAT, w->lanes);
-    TileOperands operands = {.left = w->transformed, .panel = weights, .panel_offset = sym_times(point, inputs * w->width)};
+    TileOperands operands = {
+        .left = w->transformed, .panel = weights, .panel_offset = sym_times(point, inputs * w->width)};
     for (int row = 0; row < shape.rows; row++)
         operands.row_offsets[row] =
             sym_add(sym_times(point, w->transformed_stride), sym_times(sym_plus(first_row, row), w->row_stride));
@@ -208,11 +269,50 @@ static void store_result_row(const Winograd *w, Corner start, Sym channel, const
     }
 }
 
+static void gather_window(const Winograd *w, Corner corner) {
+    Sym side = constant(w, w->matrices.points);
+    Sym row = loop_for(w->function, "row", side), column = loop_for(w->function, "column", side);
+    Corner place = locate_input_row(w, corner, row);
+    place.x = sym_add(place.x, column);
+    Sym channel = for_each_channel_vector(w);
+    Expr value;
+    load_input_row(w, place, channel, &value, 1);
+    loop_store(w->function, w->window, sym_add(sym_times(sym_add(sym_mul(row, side), column), w->row_stride), channel),
+               value, NULL);
+    loop_end(w->function);
+    loop_end(w->function);
+    loop_end(w->function);
+}
+
+/* Fills `sums`, which is [row, column, column of the panel], with a tile for each row. */
+static void sum_directly(const Winograd *w, Corner corner, Sym panel, const Buffer *sums) {
+    Function *function = w->function;
+    int64_t line = w->matrices.points * w->row_stride, taps = w->matrices.taps, inputs = w->conv.group_inputs;
+    gather_window(w, corner);
+    Sym row = loop_for(function, "row", count_outputs(w, 1, corner.y));
+    Tile tile = tile_create(function, (TileShape){w->plan.patch, w->plan.tile.vectors}, PACKING_FLOAT, w->lanes);
+    TileOperands operands = {
+        .left = w->window, .panel = w->filters, .panel_offset = sym_times(panel, taps * taps * inputs * w->width)};
+    for (int column = 0; column < w->plan.patch; column++)
+        operands.row_offsets[column] = sym_plus(sym_times(row, line), column * w->row_stride);
+    depth_add(&operands.depth, constant(w, taps), constant(w, line));
+    depth_add(&operands.depth, constant(w, taps), constant(w, w->row_stride));
+    depth_add(&operands.depth, constant(w, inputs), constant(w, 1));
+    tile_accumulate(&tile, &operands);
+    tile_store(&tile, sums, sym_times(row, w->plan.patch * w->width));
+    loop_end(function);
+}
+
 static void transform_output(const Winograd *w, Sym panel) {
     Function *function = w->function;
     int64_t points = w->matrices.points;
     Sym slot = loop_for(function, "slot", w->patch_count);
     Corner corner = locate_patch(w, slot);
+    Expr fails = loop_define(function, expr_unary(EXPR_NOT, expr_load(w->passes, slot)));
+    const Buffer *sums = loop_local(function, DTYPE_F32, w->width * w->plan.patch * w->plan.patch);
+    loop_if(function, fails);
+    sum_directly(w, corner, panel, sums);
+    loop_end(function);
     Sym lane = sym_times(loop_for(function, "vector", constant(w, w->plan.tile.vectors)), w->lanes);
     const Buffer *half = loop_local(function, DTYPE_F32, w->plan.patch * points * w->lanes);
     Expr values[MAX_POINTS];
@@ -224,9 +324,15 @@ static void transform_output(const Winograd *w, Sym panel) {
     store_line(w, half, sym_times(column, w->lanes), points * w->lanes, values, w->plan.patch);
     loop_end(function);
 
-    Sym row = loop_for(function, "row", sym_min(constant(w, w->plan.patch), sym_sub(w->conv.shape->dims[1], corner.y)));
+    Sym row = loop_for(function, "row", count_outputs(w, 1, corner.y));
     load_line(w, half, sym_times(row, points * w->lanes), w->lanes, values);
     winograd_transform_output(function, &w->matrices, values);
+    loop_if(function, fails);
+    for (int i = 0; i < w->plan.patch; i++) {
+        Sym offset = sym_add(sym_times(sym_plus(sym_times(row, w->plan.patch), i), w->width), lane);
+        loop_assign(function, values[i], expr_load_vector(sums, offset, w->lanes, NULL));
+    }
+    loop_end(function);
     Corner start = {corner.image, sym_add(corner.y, row), corner.x};
     store_result_row(w, start, sym_add(sym_times(panel, w->width), lane), values);
     loop_end(function);
@@ -245,11 +351,12 @@ static void emit_task(Winograd *w) {
                                          w->matrices.taps, w->plan.tile.rows, (int)w->width);
     Function *function = w->function =
         kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), conv_flops(&w->conv), algorithm);
-    w->row_stride = int_round_up(w->conv.group_inputs, w->lanes);
     w->transformed_stride = block_rows * w->row_stride + SKEW;
     w->products_stride = block_rows * w->width + SKEW;
     w->transformed = function_scratch(function, constant(w, points * w->transformed_stride));
     w->products = function_scratch(function, constant(w, points * w->products_stride));
+    w->window = function_scratch(function, constant(w, points * w->row_stride));
+    w->passes = loop_local(function, DTYPE_BOOL, block_rows);
 
     Index task = index_unflatten(function->task, &tasks);
     w->first_patch = loop_bind(function, "first", sym_times(task.at[1], block_rows));
@@ -264,14 +371,17 @@ static void emit_task(Winograd *w) {
     loop_end(function);
 }
 
-void schedule_winograd(Kernel *kernel, int patch, TileShape tile) {
+void schedule_winograd(Kernel *kernel, const float *channel_weights, int patch, TileShape tile) {
     Winograd w = {.kernel = kernel, .conv = conv_describe(kernel->contraction), .lanes = kernel->target->lanes};
     w.plan = winograd_plan(kernel, patch, tile);
     w.matrices = winograd_matrices(w.plan.patch, (int)w.conv.window->kernel.at[0]);
     w.width = (int64_t)w.plan.tile.vectors * w.lanes;
     w.panels = int_ceil_div(w.conv.group_outputs, w.width);
     w.patches = winograd_patches(&w.conv, w.plan.patch);
+    w.row_stride = int_round_up(w.conv.group_inputs, w.lanes);
+    w.filters = pack_filters(&w);
     w.weights = transform_weights(&w);
+    w.channel_weights = pack_channel_weights(&w, channel_weights);
     w.input = read_input(kernel, w.conv.input);
     w.result.index = make_variables(w.conv.shape);
     w.result.index.flat = index_flatten(kernel->pool, &w.result.index, w.conv.shape);

@@ -14,9 +14,11 @@ typedef struct WinogradPlan {
     double cycles;
 } WinogradPlan;
 
-/* Its cycles are infinite if Winograd does not apply. */
+/* The weights of the input's channels for the guard, or NULL if the kernel cannot take Winograd. */
+const float *winograd_find(const Kernel *kernel);
+/* Its cycles are infinite if the patch is too large for the window. */
 WinogradPlan winograd_plan(const Kernel *kernel, int patch, TileShape tile);
-void schedule_winograd(Kernel *kernel, int patch, TileShape tile);
+void schedule_winograd(Kernel *kernel, const float *channel_weights, int patch, TileShape tile);
 Shape winograd_patches(const Conv *conv, int patch); /* [images, down, across] */
 
 #endif

@@ -4,15 +4,14 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
-#include "schedule/cpu/winograd_matrices.h"
+#include "schedule/cpu/winograd_guard.h"
 
 #include <math.h>
 
 enum {
+    MIN_OPT_LEVEL = 3,
     MIN_CHANNELS = 8,
-
     TRANSFORM_CYCLES = 4, /* for each point of a vector, in either transform */
-
     ARRIVING_BYTES_PER_CYCLE = 22,
     MAX_BLOCK_TILES = 16,
 };
@@ -36,6 +35,15 @@ static bool applies(const Conv *conv) {
             return false;
     int64_t taps = window->kernel.at[0];
     return (taps == 3 || taps == 5) && window->kernel.at[1] == taps && conv->group_inputs >= MIN_CHANNELS;
+}
+
+const float *winograd_find(const Kernel *kernel) {
+    const Node *node = kernel->contraction;
+    if (node->op != &op_conv || !dtype_is_float(node->results[0]->dtype) || kernel->level < MIN_OPT_LEVEL ||
+        kernel->target->weight_form == WEIGHTS_LINKED)
+        return NULL;
+    Conv conv = conv_describe(node);
+    return applies(&conv) ? winograd_weigh_channels(kernel->pool, &conv) : NULL;
 }
 
 /* The mean of the times on one core and on all, as cycles of all the cores together. */
@@ -71,7 +79,7 @@ WinogradPlan winograd_plan(const Kernel *kernel, int patch, TileShape tile) {
     const Target *target = kernel->target;
     Conv conv = conv_describe(kernel->contraction);
     WinogradPlan best = {.patch = patch, .tile = tile, .cycles = INFINITY}, plan = best;
-    if (!applies(&conv) || patch + conv.window->kernel.at[0] - 1 > MAX_POINTS)
+    if (patch + conv.window->kernel.at[0] - 1 > MAX_POINTS)
         return best;
     Shape patches = winograd_patches(&conv, patch);
     int64_t side = patch + conv.window->kernel.at[0] - 1;
