@@ -1,5 +1,6 @@
 """Live modules, exported programs and torch.compile: signatures, symbolic sizes, control flow and errors."""
 
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -139,6 +140,17 @@ def test_symbolic_sizes_and_control_flow():
     batch = Dim("batch")
     axes = {"x": {0: batch, 1: Dim.DYNAMIC}, "longer": {0: batch, 1: Dim.DYNAMIC}}
     check_cases(SYMBOLIC, inputs(2, 6, 1), inputs(1, 9, -1), inputs(3, 7, 1), dynamic_shapes=axes)
+
+
+def test_a_size_may_be_rounded():
+    class Thirds(nn.Module):
+        def forward(self, x):
+            third = x.shape[0] / 3
+            return x * math.ceil(third) + math.floor(third) - round(third * 1.5)
+
+    model = tenon.compile(Thirds(), example_inputs=torch.ones(4), dynamic_shapes=({0: "n"},))
+    for x in map(torch.randn, (5, 6, 7)):
+        assert_close(model(x.numpy()), Thirds()(x).numpy())
 
 
 def test_what_the_export_assumed_of_sizes_is_checked():

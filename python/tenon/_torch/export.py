@@ -4,16 +4,19 @@ import contextlib
 import copy
 import inspect
 import io
+import math
 import os
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+from unittest import mock
 
 import torch
 from torch._dynamo.exc import UserError, UserErrorType
+from torch._export.serde import serialize
 from torch.export.exported_program import _convert_guards_to_code
 from torch.utils import _pytree as pytree
 
@@ -31,6 +34,9 @@ _LIBRARY_FOLDERS = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).
 _LACKS = ("unsupported-operator", "unsupported-attribute")
 # Decomposing an operator can bring in another that Tenon lacks.
 _MOST_DECOMPOSITIONS = 3
+# PyTorch traces these on sizes, and Tenon reads them, but PyTorch's writer leaves them off its list.
+_ROUNDINGS = {math.ceil, math.floor, round}
+_Traced = TypeVar("_Traced")
 
 
 def _explain(error: Exception, name: str) -> TenonError:
@@ -160,12 +166,14 @@ def _with_plain_outputs(program: Any) -> Any:
     return program
 
 
-def _save(program: Any, name: str) -> Source:
+def save(program: Any, name: str) -> Source:
     """The examples would be pickled into the archive, where nothing reads them."""
     program = _with_plain_outputs(copy.copy(program))
     program._example_inputs = None
     archive = io.BytesIO()
-    torch.export.save(program, archive, extra_files=guards.ARCHIVE_MARK if guards.covers_size_one(program) else None)
+    mark = guards.ARCHIVE_MARK if guards.covers_size_one(program) else None
+    with mock.patch.object(serialize, "_SYM_OPS", serialize._SYM_OPS | _ROUNDINGS):
+        torch.export.save(program, archive, extra_files=mark)
     return Source(archive.getvalue(), name)
 
 
@@ -185,24 +193,37 @@ def _decompose(program: Any, table: dict[Any, Any]) -> Any:
     return result
 
 
-def archive(program: Any, name: str) -> Source:
-    """Where Tenon lacks an operator that PyTorch can write in simpler ones, PyTorch does so."""
-    source = earlier = _save(program, name)
+def decomposition_table(operators: Collection[str]) -> dict[Any, Any]:
+    rules = {**torch._decomp.decomposition_table, **torch.export.default_decompositions().materialize()}
+    return {op: rule for op, rule in rules.items() if str(getattr(op, "overloadpacket", "")) in operators}
+
+
+def until_supported(
+    first: tuple[_Traced, Source], decompose: Callable[[_Traced, set[str]], tuple[_Traced, Source] | None]
+) -> tuple[_Traced, Source]:
+    """Where Tenon lacks operators that PyTorch can write in simpler ones, `decompose` has PyTorch do so."""
+    latest = earlier = first
     decomposed: set[str] = set()
     for _ in range(_MOST_DECOMPOSITIONS):
-        lacking = {op.removesuffix("_") for op in _lacking_operators(source)} - decomposed
+        lacking = {op.removesuffix("_") for op in _lacking_operators(latest[1])} - decomposed
         if any(op.startswith("prims.") for op in lacking):  # no help, and they would mean nothing to the user
             return earlier
-        if not lacking:
-            break
         decomposed |= lacking
-        rules = {**torch._decomp.decomposition_table, **torch.export.default_decompositions().materialize()}
-        table = {op: rule for op, rule in rules.items() if str(getattr(op, "overloadpacket", "")) in lacking}
-        if not table or aliasing.writes_to_repeated_elements(program):
+        if not lacking or not (simpler := decompose(latest[0], decomposed)):
             break
+        earlier, latest = latest, simpler
+    return latest
+
+
+def archive(program: Any, name: str) -> Source:
+    def decompose(program: Any, operators: set[str]) -> tuple[Any, Source] | None:
+        table = decomposition_table(operators)
+        if not table or aliasing.writes_to_repeated_elements(program):
+            return None
         program = _decompose(program, table)
-        earlier, source = source, _save(program, name)
-    return source
+        return program, save(program, name)
+
+    return until_supported((program, save(program, name)), decompose)[1]
 
 
 def _named_shapes(source: Source, examples: Examples) -> dict[str, Shape]:

@@ -11,7 +11,11 @@ from frameworks.programs.grow import GRAPH_BREAK
 # The portable target needs no immintrin.h, which takes longer to read than these programs take to compile.
 OPTIONS = {"threads": 1, "target": "llvm"}
 # The first keeps Dynamo from running a program itself. The others save time on graphs as small as these.
-DYNAMO_SETTINGS = {"fail_on_recompile_limit_hit": True, "run_gc_after_compile": False, "fake_tensor_cache_enabled": False}
+DYNAMO_SETTINGS = {
+    "fail_on_recompile_limit_hit": True,
+    "run_gc_after_compile": False,
+    "fake_tensor_cache_enabled": False,
+}
 FRONTS = ("tenon.compile", "torch.compile")
 
 

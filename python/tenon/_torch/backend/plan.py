@@ -13,7 +13,7 @@ from tenon._torch.backend.draws import Draw, hoist_draws
 from tenon._torch.backend.program import add_call, add_input, aten, to_source
 from tenon._torch.backend.symbols import NUMBERS, evaluate, formulas, free_symbols, is_known
 from tenon._torch.backend.trace import Trace, attributes, layout_of, place_of, refusal, require_plain, storage_of, trace
-from tenon._torch.export import _MOST_DECOMPOSITIONS, _lacking_operators, exporting
+from tenon._torch.export import decomposition_table, exporting, until_supported
 
 # Makes an output from a call's views, the model's results and the values of the symbols.
 Output = Callable[[Sequence[Any], Sequence[Any], Mapping[Any, int]], Any]
@@ -245,19 +245,10 @@ def _plan_with(module: Any, example_inputs: Sequence[Any], decompositions: Mappi
 
 
 def make_plan(module: Any, example_inputs: Sequence[Any]) -> Plan:
-    """Where Tenon lacks an operator that PyTorch can write in simpler ones, PyTorch does so."""
+    def decompose(_plan: Plan, operators: set[str]) -> tuple[Plan, Source] | None:
+        plan = _plan_with(module, example_inputs, decomposition_table({*operators, *(f"{op}_" for op in operators)}))
+        return (plan, plan.source) if plan.source else None
+
     with exporting("the graph"):
-        plan = earlier = _plan_with(module, example_inputs, {})
-        decomposed: set[str] = set()
-        for _ in range(_MOST_DECOMPOSITIONS):
-            lacking = {op.removesuffix("_") for op in _lacking_operators(plan.source)} if plan.source else set()
-            if any(op.startswith("prims.") for op in lacking):
-                return earlier
-            if lacking <= decomposed:
-                break
-            decomposed |= lacking
-            rules = {**torch._decomp.decomposition_table, **torch.export.default_decompositions().materialize()}
-            names = {op: str(getattr(op, "overloadpacket", "")).removesuffix("_") for op in rules}
-            table = {op: rule for op, rule in rules.items() if names[op] in decomposed}
-            earlier, plan = plan, _plan_with(module, example_inputs, table)
-        return plan
+        plan = _plan_with(module, example_inputs, {})
+        return until_supported((plan, plan.source), decompose)[0] if plan.source else plan

@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import DimDynamic
 from torch.utils import _pytree as pytree
 
 from tenon._source import Source
-from tenon._torch.export import _save, exporting
+from tenon._torch.export import exporting, save
 
 # The names of inputs that overlap in memory, for each such place.
 Groups = tuple[tuple[str, ...], ...]
@@ -88,4 +88,4 @@ def to_source(module: Any, groups: Groups = ()) -> Source:
         calls = [torch.export.ModuleCallEntry("", call)]
         program = torch.export.ExportedProgram(module, graph, signature, {}, {}, calls, verifiers=[TrainingIRVerifier])
         program._guards_code = []  # Dynamo checks them, and traces again when one fails
-        return _save(program, "the graph")
+        return save(program, "the graph")
