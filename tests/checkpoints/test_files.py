@@ -1,8 +1,10 @@
 """Reading MXNet's two files in every form that they have had, finding one from the other, and refusing wrong ones."""
 
 import json
+import pickle
 import struct
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -210,3 +212,14 @@ def test_a_channels_last_shape_gets_the_fix(net):
     error = refused(net.path, shapes={"data": (1, 13, 12, 3)})
     assert error.layer == "conv1"
     assert "--shape data=1x3x13x12" in error.help
+
+
+def test_a_checkpoint_that_waits_for_its_shapes_outlives_its_files(net):
+    images = [random(*shape) for shape in [(2, 3, 13, 12), (3, 3, 16, 9), (5, 3, 4, 21)]]
+    expected = [tenon.compile(net.path, shapes={"data": x.shape}, opt_level=0)(x) for x in images]
+    model = tenon.compile(net.path)
+    for path in (net.path, net.params):
+        Path(path).write_bytes(b"")
+    for x, y in zip(images, expected, strict=True):
+        assert_close(model(x), y)
+    assert_close(pickle.loads(pickle.dumps(model))(images[0]), expected[0])

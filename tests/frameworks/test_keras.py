@@ -67,7 +67,9 @@ def test_a_live_model_takes_any_batch_under_its_own_names(keras, cnn):
 def test_a_file_is_compiled_in_python_and_explained_by_the_command(keras, tiny, tmp_path, tenon_command, name):
     tiny.save(tmp_path / name)
     x = random(2, 6, 5, 3)
-    assert_close(tenon.compile(tmp_path / name, example_inputs=x)(x), predict(keras, tiny, x))
+    model = tenon.compile(tmp_path / name, example_inputs=x)
+    assert_close(model(x), predict(keras, tiny, x))
+    assert refusal(model.save, tmp_path / name).code == "output-is-input"
     result = subprocess.run([tenon_command, "check", tmp_path / name], capture_output=True, text=True)
     assert result.returncode == 1
     assert "Keras" in result.stderr and "tenon.compile(" in result.stderr
