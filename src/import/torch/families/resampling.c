@@ -1,6 +1,9 @@
 /* ATen's interpolation and sampling. */
 #include "import/grids.h"
 #include "import/torch/call.h"
+#include "ops/constant.h"
+
+#include <math.h>
 
 static const Resize nearest = {RESIZE_NEAREST, RESIZE_ASYMMETRIC, .rounding = RESIZE_FLOOR};
 static const Resize nearest_exact = {RESIZE_NEAREST, RESIZE_TF_HALF_PIXEL, .rounding = RESIZE_FLOOR};
@@ -22,7 +25,8 @@ static Value *read_scale(Call *call, int axis, int spatial) {
 /* PyTorch finds the nearest element as floor(position * step), in float32, which is not always the exact answer. */
 static Value *nearest_along(Builder *builder, Value *x, const ResizeAxis *axis, double shift) {
     Sym size = x->shape.dims[axis->axis];
-    if (size == axis->size)
+    Scalar scale = {.f = 1};
+    if (size == axis->size && (!axis->scale || constant_is_uniform(axis->scale, &scale)) && scale.f == 1)
         return x;
     Value *step = axis->scale ? build_cast(builder, numpy_reciprocal(builder, axis->scale), DTYPE_F32)
                               : numpy_div(builder, numpy_size(builder, size, DTYPE_F32),
@@ -42,13 +46,41 @@ static Value *corner_scale(Builder *builder, Sym source, Sym result) {
     return numpy_div(builder, numpy_size(builder, sym_max(gaps, one), DTYPE_F64), span);
 }
 
-/* PyTorch copies an axis that keeps its size, whatever its scale. */
-static Value *unless_kept(Builder *builder, Value *scale, Sym source, Sym result) {
-    Sym is_kept = sym_eq(source, result);
-    if (!scale || sym_is_const(is_kept))
-        return sym_is(is_kept, 1) ? NULL : scale;
-    Value *keeps = build_cast(builder, numpy_size(builder, is_kept, DTYPE_I64), DTYPE_BOOL);
-    return numpy_where(builder, keeps, build_number(builder, scale, 1), scale);
+/* `scale`, or `factor` where the condition holds. */
+static Value *unless(Builder *builder, Value *scale, Sym condition, double factor) {
+    if (!scale || sym_is(condition, 0))
+        return scale;
+    Value *holds = build_cast(builder, numpy_size(builder, condition, DTYPE_I64), DTYPE_BOOL);
+    return numpy_where(builder, holds, build_number(builder, scale, factor), scale);
+}
+
+/* Whether PyTorch's CPU takes its kernel for small or channels-last images. */
+static Sym takes_channels_last_kernel(const Call *call, const ResizeAxis *axes, int spatial) {
+    enum { FEWEST_CHANNELS = 4, SMALL_IMAGE = 128 };
+    Pool *pool = call->builder->pool;
+    json_t *channel_stride = json_array_get(json_object_get(call_self_description(call), "strides"), 1);
+    Sym takes = sym_and(sym_const(pool, spatial > 1 && program_example_size(channel_stride) == 1),
+                        sym_le(sym_const(pool, FEWEST_CHANNELS), call->self->shape.dims[1]));
+    return spatial == 2 ? sym_or(takes, sym_le(sym_add(axes[0].size, axes[1].size), sym_const(pool, SMALL_IMAGE)))
+                        : takes;
+}
+
+/* A scale such as 1.1 may leave a size as it is, or 2.1 double it. Some kernels then follow the sizes instead. */
+static Value *effective_scale(Call *call, const Resize *resize, const ResizeAxis *axes, int spatial, int axis) {
+    Builder *builder = call->builder;
+    Sym source = call->self->shape.dims[2 + axis], size = axes[axis].size, is_kept = sym_eq(source, size);
+    Value *scale = axes[axis].scale;
+    Scalar known;
+    if (!scale || (constant_is_uniform(scale, &known) && known.f == floor(known.f)))
+        return scale;
+    if (resize->filter == RESIZE_LINEAR || resize->antialias ||
+        (resize->filter == RESIZE_CUBIC && call->self->dtype == DTYPE_U8))
+        return unless(builder, scale, is_kept, 1);
+    if (resize->transform != RESIZE_ASYMMETRIC)
+        return scale;
+    Sym follows_sizes = takes_channels_last_kernel(call, axes, spatial);
+    scale = unless(builder, scale, sym_and(follows_sizes, is_kept), 1);
+    return unless(builder, scale, sym_and(follows_sizes, sym_eq(sym_times(source, 2), size)), 2);
 }
 
 static Value *upsample(Call *call) {
@@ -73,10 +105,10 @@ static Value *upsample(Call *call) {
             return NULL;
         if (aligns)
             scale = resize.antialias ? corner_scale(builder, source, size) : NULL;
-        if (resize.filter != RESIZE_CUBIC || resize.antialias || x->dtype == DTYPE_U8)
-            scale = unless_kept(builder, scale, source, size);
         axes[axis] = (ResizeAxis){2 + axis, size, .scale = scale};
     }
+    for (int axis = 0; axis < spatial; axis++)
+        axes[axis].scale = effective_scale(call, &resize, axes, spatial, axis);
     if (resize.filter != RESIZE_NEAREST && dtype_is_float(x->dtype))
         return resize_axes(builder, x, &resize, axes, spatial);
     /* Bytes are rounded and saturated after each axis, from the last. */
