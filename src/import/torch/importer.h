@@ -54,7 +54,8 @@ void torch_require_fixed_sizes(Builder *builder, const json_t *description, cons
 /* Requires that an input's size along `axis` is `limit`. `relation` is "==", ">=" or "<=". */
 void torch_require_size(Builder *builder, const Tensor *input, int axis, const char *relation, int64_t limit);
 /* The remedy for sizes that fail a requirement. */
-#define TORCH_EXPORT_AGAIN "export it with an example of these sizes, or run the module through tenon.compile"
+#define TORCH_EXPORT_AGAIN \
+    "export it for these sizes alone, or give tenon.compile the module with dynamic_shapes that allow them"
 /* A size that the program gives as a simple formula in the symbols of its inputs, or else NULL. */
 Sym torch_declared_size(const TorchImporter *importer, const json_t *size);
 
