@@ -69,6 +69,7 @@ def exact_results():
     suite.gives(suite.step("ReduceMean", suite.dynamic(ones[0, 0]), ints(0)), 1)
     suite.gives(suite.step("AveragePool", x, kernel_shape=[41, 1], pads=[20, 0, 20, 0]), 1)
     suite.gives(suite.step("Div", suite.step("ReduceSum", x, ints(2)), count), 1)
+    suite.gives(suite.step("ReduceMean", suite.input(np.full(5, 2**30, np.int32))), 2**30)
     counts = suite.step("Conv", x, np.ones((16, 1, 41, 1), np.float32), group=16)
     suite.gives(suite.step("Log", suite.step("Div", counts, count)), 0)
     box = suite.step("Conv", x, np.ones((2, 16, 3, 3), np.float32), strides=[2, 2])
@@ -117,6 +118,8 @@ def float16_norms():
     rounded = suite.step("Cast", suite.step("Cast", square, to=TensorProto.FLOAT), to=TensorProto.BFLOAT16)
     suite.gives(suite.step("Cast", rounded, to=TensorProto.FLOAT), 90112)
     suite.gives(suite.step("Div", suite.step("MatMul", x, large.T.copy()), np.float16(4800)), 300)
+    joined = suite.step("Concat", square, suite.step("Add", square, square), axis=0)
+    suite.gives(suite.step("Sqrt", suite.step("ReduceMean", joined)), np.sqrt(135_000), 1e-3)
 
     # The largest value is stored as float16, and must still be found among the unrounded ones.
     values = np.float16(np.arange(48).reshape(3, 16))
@@ -173,7 +176,7 @@ def long_matmuls(length=100_000):
     return suite
 
 
-def transposed_convolutions():
+def windows_beside_a_nan():
     """A NaN reaches only the outputs that its own window covers."""
     suite = Contract()
     x = random(1, 4, 5, 6)
@@ -181,6 +184,10 @@ def transposed_convolutions():
     forms = [((3, 3), (2, 2), (1, 1)), ((1, 5), (2, 3), (1, 1)), ((3, 4), (1, 4), (2, 6))]
     for kernel, strides, dilations in forms:
         suite.add("ConvTranspose", suite.input(x), random(4, 3, *kernel), strides=strides, dilations=dilations, group=2)
+    line = random(1, 1, 1, 40)
+    line[..., 17] = np.nan
+    for mode in ("linear", "cubic"):
+        suite.add("Resize", suite.input(line), None, None, ints(1, 1, 1, 17), mode=mode, antialias=1)
     suite.wanted = {name: (y, 0, 1e-5) for name, y in reference(suite.model(), suite.feeds()[0]).items()}
     return suite
 
@@ -191,5 +198,5 @@ SUITES = [
     large_means_and_scales,
     float16_norms,
     long_sums,
-    transposed_convolutions,
+    windows_beside_a_nan,
 ]

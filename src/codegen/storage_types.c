@@ -48,11 +48,9 @@ static void survey(const Plan *plan, const Region *region, Usage *usage) {
         for (int i = 0; i < node->region_count; i++)
             survey(plan, node->regions[i], usage);
         for (int i = 0; i < node->operand_count; i++) {
-            const Value *operand = node->operands[i], *whole = plan->placements[operand->id].whole;
-            usage[root_of(operand)->id].is_kept |= node->op->kind == OP_HOST || whole;
+            const Value *operand = node->operands[i];
+            usage[root_of(operand)->id].is_kept |= node->op->kind == OP_HOST || plan->placements[operand->id].whole;
             usage[root_of(behind_views(operand))->id].is_factor |= node->op->kind == OP_CONTRACTION;
-            if (whole)
-                usage[whole->id].is_kept = true;
         }
         if (node->op->kind != OP_HOST)
             usage[node->results[0]->id].is_unrounded = is_unrounded(usage, node);

@@ -2,6 +2,7 @@
 #include "driver/call.h"
 
 #include "ops/ops.h"
+#include "runtime/cpu.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -34,7 +35,10 @@ tenon_status call_guarded(Work work, void *data, Arena *kept, tenon_error **erro
     Arena scratch = {0};
     if (!kept)
         kept = &scratch;
+    /* Constants are folded as kernels would compute them, even if the caller flushes subnormals. */
+    uint64_t mode = cpu_enter_kernel_mode();
     tenon_status status = run_work(work, data, &scratch, kept, error);
+    cpu_restore_mode(mode);
     kept->exhausted = NULL;
     arena_free(&scratch);
     return status;

@@ -155,6 +155,7 @@ static Value *filter_weights(Builder *builder, const Resize *resize, Value *dist
 /* Two tables of [result size, taps]. */
 typedef struct Taps {
     Value *indices, *weights;
+    bool has_spares; /* taps of weight 0 fill up the rows, and must not pass on a NaN or an infinity */
 } Taps;
 
 static Taps filter_taps(Builder *builder, const Geometry *geometry, const Resize *resize, Value *position) {
@@ -179,14 +180,22 @@ static Taps filter_taps(Builder *builder, const Geometry *geometry, const Resize
     if (resize->exclude_outside)
         weights =
             numpy_mul(builder, weights, build_cast(builder, is_in_source(builder, geometry, taps), position->dtype));
-    if (resize->exclude_outside || resize->antialias)
+    bool has_spares = resize->exclude_outside || resize->antialias;
+    if (has_spares)
         weights = numpy_div(builder, weights, build_reduce(builder, weights, REDUCE_SUM, &(Ints){1, {1}}));
-    return (Taps){build_cast(builder, clamp_to_source(builder, geometry, taps), DTYPE_I64), weights};
+    return (Taps){build_cast(builder, clamp_to_source(builder, geometry, taps), DTYPE_I64), weights, has_spares};
 }
 
 static Value *column(Builder *builder, Value *table, int64_t index) {
     Value *slice = build_slice_axis(builder, table, 1, sym_const(builder->pool, index), sym_const(builder->pool, 1));
     return rearrange_squeeze(builder, slice, &(Ints){1, {1}});
+}
+
+static Value *weigh(Builder *builder, const Taps *taps, Value *samples, Value *weights) {
+    if (taps->has_spares)
+        samples = numpy_where(builder, numpy_with_number(builder, &op_eq, weights, 0),
+                              build_number(builder, samples, 0), samples);
+    return numpy_mul(builder, samples, weights);
 }
 
 static Value *apply_taps(Builder *builder, Value *x, int axis, Taps taps) {
@@ -200,13 +209,13 @@ static Value *apply_taps(Builder *builder, Value *x, int axis, Taps taps) {
             return NULL;
         Ints tap_axis = {1, {axis + 1}};
         Value *samples = build_gather(builder, &op_gather, x, taps.indices, axis);
-        samples = numpy_mul(builder, samples, numpy_place(builder, weights, axis, x->shape.rank + 1));
+        samples = weigh(builder, &taps, samples, numpy_place(builder, weights, axis, x->shape.rank + 1));
         return rearrange_squeeze(builder, build_reduce(builder, samples, REDUCE_SUM, &tap_axis), &tap_axis);
     }
     Value *sum = NULL;
     for (int64_t tap = 0; tap < count->value; tap++) {
         Value *term = build_gather(builder, &op_gather, x, column(builder, taps.indices, tap), axis);
-        term = numpy_mul(builder, term, numpy_place(builder, column(builder, weights, tap), axis, x->shape.rank));
+        term = weigh(builder, &taps, term, numpy_place(builder, column(builder, weights, tap), axis, x->shape.rank));
         sum = sum ? numpy_add(builder, sum, term) : term;
     }
     return sum;

@@ -20,8 +20,10 @@ Value *statistics_mean(Builder *builder, Value *x, const Ints *axes) {
     Sym count = sym_const(builder->pool, 1);
     for (int i = 0; i < axes->count; i++)
         count = sym_mul(count, x->shape.dims[axes->at[i]]);
-    Value *sum = statistics_reduce(builder, x, REDUCE_SUM, axes);
-    return numpy_div(builder, sum, numpy_size(builder, count, x->dtype));
+    /* The mean of small integers fits their type, where their sum and their count may not. */
+    DType wide = dtype_is_integer(x->dtype) && dtype_bits(x->dtype) < 64 ? DTYPE_I64 : x->dtype;
+    Value *sum = statistics_reduce(builder, build_cast(builder, x, wide), REDUCE_SUM, axes);
+    return build_cast(builder, numpy_div(builder, sum, numpy_size(builder, count, wide)), x->dtype);
 }
 
 Value *statistics_power(Builder *builder, Value *x, double p) {

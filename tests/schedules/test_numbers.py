@@ -1,9 +1,22 @@
 """The CPU's kernels keep the contract for numbers."""
 
+import ctypes
+import subprocess
+
 import pytest
 
 import tenon
 from number_cases import SUITES, float16_norms, subnormals
+
+FLUSHING = """
+void flush(unsigned long on) {
+#ifdef __x86_64__
+    __builtin_ia32_ldmxcsr(0x1f80 | on * 0x8040);
+#else
+    __asm__ volatile("msr fpcr, %0" : : "r"(on << 24));
+#endif
+}
+"""
 
 
 def check(suite, **options):
@@ -24,6 +37,21 @@ def test_contract_without_fusion(make):
 
 def test_subnormals_in_portable_vectors():
     check(subnormals(), target="llvm")
+
+
+def test_subnormals_survive_a_caller_that_flushes_them(tmp_path):
+    """As PyTorch's does after set_flush_denormal, and any does that has loaded a library built with -ffast-math."""
+    source = tmp_path / "mode.c"
+    source.write_text(FLUSHING)
+    subprocess.run(["cc", "-shared", "-o", tmp_path / "mode.so", source], check=True)
+    flush, suite = ctypes.CDLL(str(tmp_path / "mode.so")).flush, subnormals()
+    model = suite.model()
+    flush(1)
+    try:
+        outputs = tenon.compile(model).run(suite.feeds()[0])
+    finally:
+        flush(0)
+    suite.judge(outputs)
 
 
 @pytest.mark.slow
