@@ -41,9 +41,10 @@ def tangent(x):
 
 
 def power(x, exponent):
+    # np.power would take a square root for 0.5, which differs at -inf.
     # A negative base has a power only at whole exponents, and the sign of a zero base decides that of a pole.
     doubt = ((x.low <= 0) & (exponent.low < exponent.high)) | ((x.low <= 0) & (x.high >= 0) & (exponent.low < 0))
-    return apply(np.power, x, exponent, turns=(0,)).inexact().unless(doubt).rounded(quantum=4 * QUANTUM)
+    return apply(np.float_power, x, exponent, turns=(0,)).inexact().unless(doubt).rounded(quantum=4 * QUANTUM)
 
 
 def clip(x, low=None, high=None):
