@@ -1,6 +1,15 @@
 cmake_minimum_required(VERSION 3.18)
 project(tenon VERSION 0.1.0 LANGUAGES C)
 
+# Tenon asks of its own compiler what it asks of the one that compiles models.
+separate_arguments(given_flags UNIX_COMMAND "${CMAKE_C_COMPILER_ARG1} ${CMAKE_C_FLAGS}")
+execute_process(COMMAND ${CMAKE_C_COMPILER} ${given_flags} -E ${PROJECT_SOURCE_DIR}/src/codegen/prelude/compilers.h
+  OUTPUT_QUIET ERROR_VARIABLE complaint)
+if(complaint MATCHES "Tenon needs [^\"]*")
+  message(FATAL_ERROR "${CMAKE_C_COMPILER} is too old.\n  ${CMAKE_MATCH_0}\n"
+    "Install a newer one, name it in the environment variable CC, and build in a new folder.")
+endif()
+
 option(TENON_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(TENON_FUZZ "Build for libFuzzer, with clang" OFF)
 option(TENON_WERROR "Treat warnings as errors" OFF)
@@ -44,7 +53,7 @@ file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
   src/base/*.c src/codecs/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/import/*.c src/passes/*.c src/schedule/*.c
   src/codegen/*.c src/driver/*.c)
-set(scalar_prelude src/runtime/abi.h src/ir/narrow.h src/loop/scalar.h src/codegen/prelude/task.h)
+set(scalar_prelude src/codegen/prelude/compilers.h src/runtime/abi.h src/ir/narrow.h src/loop/scalar.h src/codegen/prelude/task.h)
 set(kernel_prelude ${scalar_prelude} src/ir/small.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h
   src/codegen/prelude/vector_narrow.h src/codegen/prelude/vector_integer.h src/codegen/prelude/vector_levels.h)
 set(operator_prelude include/tenon/operator.h)

@@ -1,7 +1,7 @@
 """Write the benchmark models as ONNX files: real architectures, seeded weights.
 
 usage: zoo.py OUTDIR [NAME...]
-Needs torch, torchvision, transformers and onnx.
+Needs torch, torchvision and onnx, and for some models transformers.
 """
 
 import sys
@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 import torchvision.models as tv
-import transformers as hf
 from torch import Tensor, nn
 
 Maker = Callable[[], tuple[nn.Module, Tensor]]
@@ -99,7 +98,15 @@ def tokens(n: int = 128) -> Tensor:
 
 
 def bert(**config: Any) -> nn.Module:
-    return Masked(hf.BertModel(hf.BertConfig(attn_implementation="eager", **config), add_pooling_layer=False))
+    from transformers import BertConfig, BertModel
+
+    return Masked(BertModel(BertConfig(attn_implementation="eager", **config), add_pooling_layer=False))
+
+
+def vit() -> nn.Module:
+    from transformers import ViTConfig, ViTModel
+
+    return First(ViTModel(ViTConfig(attn_implementation="eager"), add_pooling_layer=False))
 
 
 MODELS: dict[str, Maker] = {
@@ -111,10 +118,7 @@ MODELS: dict[str, Maker] = {
     "pnet": lambda: (PNet(), image()),
     "minilm": lambda: (bert(hidden_size=384, num_hidden_layers=6, intermediate_size=1536), tokens()),
     "bert_base": lambda: (bert(), tokens()),
-    "vit_b16": lambda: (
-        First(hf.ViTModel(hf.ViTConfig(attn_implementation="eager"), add_pooling_layer=False)),
-        image(),
-    ),
+    "vit_b16": lambda: (vit(), image()),
 }
 
 

@@ -10,7 +10,7 @@ add_library(tenon_command MODULE)
 target_link_libraries(tenon_command PRIVATE cli_objects tenon_shared)
 if(SKBUILD)
   set_target_properties(tenon_command PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS tenon_command)
+  install(TARGETS tenon_command DESTINATION ${CMAKE_INSTALL_LIBDIR})
   return()
 endif()
 

@@ -41,6 +41,12 @@ need_build_packages() {
         libzip-dev
 }
 
+# Build folders that are configured from here on compile through ccache, where there is one.
+use_ccache() {
+    need_packages ccache
+    ! command -v ccache >/dev/null || export CMAKE_C_COMPILER_LAUNCHER=$root/scripts/cached-cc
+}
+
 need_gpu_packages() {
     need_packages binutils ocl-icd-opencl-dev oclgrind pocl-opencl-icd
 }

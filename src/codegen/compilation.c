@@ -186,6 +186,8 @@ static int first_lines_length(const char *text) {
 static const char *failure_help(const Compilation *compilation, const Process *process) {
     if (strstr(process->output, strerror(ENOSPC)))
         return "make room for temporary files, or name another folder in $TMPDIR";
+    if (strstr(process->output, "this C compiler is too old")) /* from prelude/compilers.h */
+        return "install a newer gcc or clang, and name it in $TENON_CC";
     if (compilation->program->target->architecture != THIS_ARCHITECTURE && !compilation->program->declarations.count)
         return arena_format(compilation->arena, "check that it compiles and links for %s, or name another in $TENON_CC",
                             target_triple(compilation->program->target));

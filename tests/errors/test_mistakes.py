@@ -108,6 +108,14 @@ def test_any_name_stays_text(run, tmp_path, name, shown, in_json):
     assert json.loads(done.stdout)["errors"][0]["layer"] == in_json + "2"
 
 
+def test_a_c_compiler_that_is_too_old(run, tmp_path):
+    compiler = tmp_path / "cc"
+    compiler.write_text('#!/bin/sh\nexec gcc -w -U__GNUC__ -D__GNUC__=8 "$@"\n')
+    compiler.chmod(0o755)
+    text = run(*command(tmp_path, lenet(), "compile -o model.so --cc ./cc")).stderr
+    assert "Tenon needs gcc 9, clang 12 or later" in text and "help: install a newer gcc or clang" in text
+
+
 def test_a_failing_c_compiler_keeps_its_lines(run, tmp_path):
     compiler = tmp_path / "cc"
     compiler.write_text("#!/bin/sh\nprintf 'first\\nsecond \\033[2J\\n' >&2\nexit 1\n")
