@@ -106,6 +106,9 @@ TENON_API tenon_status tenon_options_add_output_value(tenon_options *options, co
 /* Switches off a pass, such as "layout", or with "schedules" the fast kernels. The passes may change with the version.
  */
 TENON_API tenon_status tenon_options_disable_pass(tenon_options *options, const char *name, tenon_error **error);
+/* Stores text of the caller's in the artifact, for tenon_model_metadata. A later call for the same key wins. */
+TENON_API tenon_status tenon_options_set_metadata(tenon_options *options, const char *key, const char *value,
+                                                  tenon_error **error);
 /* The C compiler: one program, by name or path. NULL means $TENON_CC, or else the first of cc, gcc and clang. */
 TENON_API tenon_status tenon_options_set_cc(tenon_options *options, const char *program, tenon_error **error);
 /* A folder in which to keep the generated C, or NULL. */

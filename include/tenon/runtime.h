@@ -118,6 +118,8 @@ TENON_API void tenon_model_free(tenon_model *model);
 /* The instruction set of the code that was loaded, such as "avx512", "cuda sm_90" or "opencl". */
 TENON_API const char *tenon_model_target(const tenon_model *model);
 TENON_API int64_t tenon_model_weight_bytes(const tenon_model *model);
+/* The text that was stored under `key` when the model was compiled, or NULL. The model owns it. */
+TENON_API const char *tenon_model_metadata(const tenon_model *model, const char *key);
 
 /* An input or output of a model, which owns it and its strings. */
 typedef struct tenon_port tenon_port;

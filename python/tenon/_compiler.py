@@ -36,6 +36,7 @@ def compile(
     output_values: Sequence[str] = (),
     disabled_passes: Sequence[str] = (),
     cc: str | os.PathLike[str] | None = None,
+    metadata: Mapping[str, str] | None = None,
     threads: int | None = None,
     device: int | None = None,
     stream: Any = None,
@@ -64,6 +65,7 @@ def compile(
         output_values: Names of values, or of layers, to add to the outputs.
         disabled_passes: Names of passes to switch off; "schedules" is the fast kernels.
         cc: The C compiler. By default $TENON_CC, or else the first of cc, gcc and clang.
+        metadata: Text by key to store in the artifact, for `Model.metadata`.
         threads: How many threads each run uses. By default, one for each core that this process may use.
         device: For a GPU target, as for `Model.on_device`. Without it, no GPU is needed until the first run.
         stream: The same.
@@ -83,6 +85,7 @@ def compile(
         output_values=output_values,
         disabled_passes=disabled_passes,
         cc=cc,
+        metadata=metadata,
     )
 
     # A specializer could serve every model, but it would keep the source in memory for good.
@@ -93,9 +96,8 @@ def compile(
             raise
         return placed(Model(Specializer(job, threads, error)), device, stream)
     job.warnings.issue(depth=1)
-    return placed(
-        Model(Program(compiled, threads), Variants(retrace, job.settings) if retrace else None), device, stream
-    )
+    variants = Variants(retrace, {**job.settings, "params": job.converted.weights}) if retrace else None
+    return placed(Model(Program(compiled, threads), variants), device, stream)
 
 
 def compile_to_file(model: ModelLike, path: str | os.PathLike[str], **options: Any) -> None:

@@ -42,6 +42,7 @@ def make_options(
     output_values: Sequence[str] = (),
     disabled_passes: Sequence[str] = (),
     cc: str | os.PathLike[str] | None = None,
+    metadata: Mapping[str, str] | None = None,
 ) -> Handle:
     options = Handle(c.options_create, c.options_free)
     call(c.options_set_target, options, encode(target))
@@ -60,6 +61,8 @@ def make_options(
         call(c.options_add_output_value, options, encode(name))
     for name in _names(disabled_passes, "disabled_passes"):
         call(c.options_disable_pass, options, encode(name))
+    for key, text in (metadata or {}).items():
+        call(c.options_set_metadata, options, encode(key), encode(text))
     if cc is not None:
         call(c.options_set_cc, options, encode_path(cc))
     return options

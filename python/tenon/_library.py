@@ -39,6 +39,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "model_load_bytes": (c_int, c_void_p, c_size_t, c_void_p, c_void_p),
     "model_bytes": (c_void_p, c_void_p, c_void_p),
     "model_save": (c_int, c_void_p, c_char_p, c_void_p),
+    "model_metadata": (c_char_p, c_void_p, c_char_p),
     "model_free": (None, c_void_p),
     "model_input_count": (c_int, c_void_p),
     "model_output_count": (c_int, c_void_p),
@@ -93,6 +94,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "options_add_operator": (c_int, c_void_p, c_char_p, c_char_p, c_void_p),
     "options_add_output_value": (c_int, c_void_p, c_char_p, c_void_p),
     "options_disable_pass": (c_int, c_void_p, c_char_p, c_void_p),
+    "options_set_metadata": (c_int, c_void_p, c_char_p, c_char_p, c_void_p),
     "options_set_cc": (c_int, c_void_p, c_char_p, c_void_p),
     "options_protect_file": (c_int, c_void_p, c_char_p, c_void_p),
     "options_free": (None, c_void_p),
@@ -286,12 +288,17 @@ def take_error(error: c_void_p) -> TenonError:
     return exception
 
 
-def unknown_name(role: str, name: str, names: Sequence[str]) -> TenonError:
-    """The error for an input or output that the model does not have."""
+def nearest_name(name: str, names: Sequence[str]) -> str | None:
     encoded = (c_char_p * len(names))(*map(encode, names))
     nearest = c.nearest_name(str(name).encode(errors="replace"), encoded, len(names))
+    return decode(nearest) if nearest else None
+
+
+def unknown_name(role: str, name: str, names: Sequence[str]) -> TenonError:
+    """The error for an input or output that the model does not have."""
+    nearest = nearest_name(name, names)
     known = f"its {role}s are {', '.join(map(repr, names))}" if names else f"it has no {role}s"
-    help = f"did you mean {decode(nearest)!r}?" if nearest else ""
+    help = f"did you mean {nearest!r}?" if nearest else ""
     return TenonError(f"unknown-{role}", f"the model has no {role} {name!r}; {known}", help)
 
 

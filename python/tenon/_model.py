@@ -13,7 +13,7 @@ from tenon._container import Value, convert_value, is_optional
 from tenon._device import is_on_device, run_on_device
 from tenon._dlpack import CPU, HOST, Buffer
 from tenon._error import TenonError
-from tenon._library import Handle, c, c_integer, call, decode, encode_path, unknown_name
+from tenon._library import Handle, c, c_integer, call, decode, encode, encode_path, unknown_name
 from tenon._port import Port
 from tenon._program import Program
 from tenon._session import Session
@@ -51,6 +51,13 @@ class Model:
     def threads(self) -> int:
         """How many threads each run uses."""
         return self._code.threads or c.default_threads()
+
+    def metadata(self, key: str) -> str | None:
+        """The text that `compile` was given under this key."""
+        if isinstance(self._code, Specializer):
+            return (self._code.settings.get("metadata") or {}).get(key)
+        text = c.model_metadata(self._code.model, encode(key))
+        return None if text is None else decode(text)
 
     def with_threads(self, threads: int | None) -> "Model":
         """The same code and weights, run on another number of threads. None is one for each usable core."""

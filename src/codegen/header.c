@@ -85,9 +85,14 @@ static void add_variant(Writer *writer, const Program *program) {
         add_step(writer, &program->steps.at[i]);
 }
 
+static bool has_record(const Writer *writer, HeaderTag tag) {
+    bool is_optional = tag == TAG_DEVICE || tag == TAG_METADATA;
+    return item_bytes[tag] && (!is_optional || item_count(writer, tag));
+}
+
 static void put_record(Text *header, const Writer *writer, HeaderTag tag) {
     static const char padding[HEADER_ALIGNMENT] = {0};
-    HeaderRecord record = {tag, true, item_count(writer, tag), item_bytes[tag]};
+    HeaderRecord record = {tag, tag != TAG_METADATA, item_count(writer, tag), item_bytes[tag]};
     text_append(header, (const char *)&record, sizeof record);
     text_append(header, text_string(&writer->tables[tag]), writer->tables[tag].length);
     text_append(header, padding, -header->length % HEADER_ALIGNMENT);
@@ -103,6 +108,10 @@ Text header_write(Arena *arena, const Program *program, WeightExtents extents) {
     add_signature(&writer, program->graph);
     for (int i = 0; i < extents.count; i++)
         add_item(&writer, TAG_EXTENTS, &extents.at[i]);
+    for (int i = 0; i < program->metadata.count; i++) {
+        HeaderString key = add_string(&writer, program->metadata.at[i].key);
+        add_item(&writer, TAG_METADATA, &(HeaderMetadata){key, add_string(&writer, program->metadata.at[i].value)});
+    }
     const Gpu *gpu = program->target->gpu;
     if (gpu)
         add_item(&writer, TAG_DEVICE,
@@ -114,7 +123,7 @@ Text header_write(Arena *arena, const Program *program, WeightExtents extents) {
     memcpy(start.magic, HEADER_MAGIC, sizeof start.magic);
     text_append(&header, (const char *)&start, sizeof start);
     for (HeaderTag tag = TAG_NONE + 1; tag < TAG_END; tag++)
-        if (tag != TAG_DEVICE || gpu)
+        if (has_record(&writer, tag))
             put_record(&header, &writer, tag);
     return header;
 }

@@ -50,6 +50,12 @@ typedef struct Step {
     const char *source; /* of its task, or NULL */
 } Step;
 
+/* The user's own text, for the header. */
+typedef struct MetadataEntry {
+    const char *key, *value;
+} MetadataEntry;
+typedef LIST(MetadataEntry) Metadata;
+
 typedef struct Program {
     const Graph *graph; /* for the signature */
     const Target *target;
@@ -66,6 +72,7 @@ typedef struct Program {
     LIST(Step) steps;
     LIST(const char *) declarations; /* of the custom operators that it calls */
     ReadFiles read;                  /* what it was made from, which nothing may be written over */
+    Metadata metadata;
     int task_count;
     int64_t frame_bytes; /* the host program's own state */
     /* The variant that a CPU runs in preference to this one, or NULL. Its weights are the start of this one's. */

@@ -85,6 +85,17 @@ GivenShape shape_of_sizes(const char *input, int rank, const int64_t *dims) {
     return shape;
 }
 
+static void give_metadata(tenon_options *options, const MetadataEntry *entry) {
+    MetadataEntry copy = {copy_string(&options->arena, entry->key), copy_string(&options->arena, entry->value)};
+    for (int i = 0; i < options->metadata.count; i++) {
+        if (!strcmp(options->metadata.at[i].key, copy.key)) {
+            options->metadata.at[i] = copy;
+            return;
+        }
+    }
+    LIST_PUSH(&options->arena, options->metadata, copy);
+}
+
 void options_copy(tenon_options *copy, const tenon_options *options) {
     Arena *arena = &copy->arena;
     copy->target = copy_string(arena, options->target);
@@ -98,6 +109,8 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
     copy->disabled = options->disabled;
     for (int i = 0; i < options->output_values.count; i++)
         LIST_PUSH(arena, copy->output_values, copy_string(arena, options->output_values.at[i]));
+    for (int i = 0; i < options->metadata.count; i++)
+        give_metadata(copy, &options->metadata.at[i]);
     copy->build = options->build;
     copy->build.cc = copy_string(arena, options->build.cc);
     copy->build.source_dir = copy_string(arena, options->build.source_dir);
@@ -125,13 +138,14 @@ void tenon_options_free(tenon_options *options) {
     free(options);
 }
 
-/* One change to the options: a string for `field`, a shape, a constant or an operator. */
+/* One change to the options: a string for `field`, a shape, a constant, an operator or metadata. */
 typedef struct Change {
     tenon_options *options;
     const char **field, *text;
     const GivenShape *shape;
     const GivenConstant *constant;
     const GivenOperator *custom;
+    const MetadataEntry *metadata;
 } Change;
 
 static Status apply(Context *context, void *data) {
@@ -146,6 +160,8 @@ static Status apply(Context *context, void *data) {
         give_shape(&options->arena, &options->given, change->shape);
     if (change->constant)
         give_constant(&options->arena, &options->given, change->constant);
+    if (change->metadata)
+        give_metadata(options, change->metadata);
     if (change->custom) {
         TRY(declaration_parse(context, change->custom->declaration, &(Declaration){0}));
         give_operator(&options->arena, &options->given, change->custom);
@@ -240,6 +256,13 @@ tenon_status tenon_options_add_operator(tenon_options *options, const char *decl
     if (!options || !declaration || !source)
         return error_null_argument(error, __func__);
     return make_change((Change){.options = options, .custom = &(GivenOperator){declaration, source}}, error);
+}
+
+tenon_status tenon_options_set_metadata(tenon_options *options, const char *key, const char *value,
+                                        tenon_error **error) {
+    if (!options || !key || !value)
+        return error_null_argument(error, __func__);
+    return make_change((Change){.options = options, .metadata = &(MetadataEntry){key, value}}, error);
 }
 
 static Status add_output_value(Context *context, void *data) {

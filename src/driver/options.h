@@ -20,6 +20,7 @@ struct tenon_options {
     BuildOptions build;
     StageSet disabled;
     LIST(const char *) output_values;
+    Metadata metadata;
     const Cut *cut; /* NULL but in a comparison's own variants, which are never copied */
     tenon_warning warning;
     void *warning_user;

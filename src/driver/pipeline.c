@@ -64,6 +64,7 @@ Status pipeline_generate(Context *context, const tenon_source *source, const ten
     int level = stages_have_schedules(options_stages(options)) ? options->level : 0;
     TRY(program_generate(context, graph, target, level, tuning, program));
     program->read = files_read(context, source, options);
+    program->metadata = options->metadata;
     return program_add_operators(context, program, &options->given.operators);
 }
 

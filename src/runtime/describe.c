@@ -54,6 +54,13 @@ const char *tenon_model_target(const tenon_model *model) {
     return model->variant->name;
 }
 
+const char *tenon_model_metadata(const tenon_model *model, const char *key) {
+    for (int i = 0; key && i < model->manifest.metadata_count; i++)
+        if (!strcmp(model->manifest.metadata[i].key, key))
+            return model->manifest.metadata[i].value;
+    return NULL;
+}
+
 int64_t tenon_model_weight_bytes(const tenon_model *model) {
     uint64_t bytes = model->manifest.weight_bytes + model->variant->packed_bytes;
     for (int i = 0; i < model->manifest.extent_count; i++)

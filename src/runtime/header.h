@@ -39,7 +39,8 @@ typedef struct HeaderRecord {
     X(OUTPUTS, 7, HeaderPort)     \
     X(STEPS, 8, HeaderStep)       \
     X(DEVICE, 9, HeaderDevice)    \
-    X(EXTENTS, 10, HeaderExtent)
+    X(EXTENTS, 10, HeaderExtent)  \
+    X(METADATA, 12, HeaderMetadata)
 
 typedef enum {
     TAG_NONE,
@@ -49,7 +50,7 @@ typedef enum {
         TAG_END
 } HeaderTag;
 
-/* Initializes an array of item sizes, indexed by tag. */
+/* Initializes an array of item sizes, indexed by tag. A tag that is not in use has 0. */
 #define HEADER_ITEM_BYTES_OF(NAME, tag, Item) [TAG_##NAME] = sizeof(Item),
 #define HEADER_ITEM_BYTES \
     { HEADER_TAG_LIST(HEADER_ITEM_BYTES_OF) }
@@ -110,5 +111,10 @@ typedef struct HeaderExtent {
     uint64_t checksum;  /* see weights_checksum */
     uint64_t is_source; /* 1 if only packing reads it */
 } HeaderExtent;
+
+/* The user's own text. The record is never required, and its keys are unique. */
+typedef struct HeaderMetadata {
+    HeaderString key, value;
+} HeaderMetadata;
 
 #endif

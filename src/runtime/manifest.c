@@ -42,7 +42,7 @@ static void find_tables(Reader *reader, const char *header, size_t size) {
         uint64_t bytes = (uint64_t)record.count * record.item_bytes;
         if (!expect(reader, bytes <= size - at && record.count <= INT_MAX, MANIFEST_DAMAGED))
             return;
-        if (record.tag == TAG_NONE || record.tag >= TAG_END)
+        if (record.tag >= TAG_END || !item_bytes[record.tag])
             expect(reader, !record.is_required, MANIFEST_TOO_NEW);
         else if (expect(reader, record.item_bytes >= least_item_bytes((HeaderTag)record.tag), MANIFEST_DAMAGED))
             reader->tables[record.tag] = (Table){header + at, (int)record.count, record.item_bytes};
@@ -108,6 +108,15 @@ static void read_variants(Reader *reader, Manifest *manifest) {
                                                NULL,
                                                item.packed_bytes};
         manifest->variants[i].packings = read_string(reader, item.packings);
+    }
+}
+
+static void read_metadata(Reader *reader, Manifest *manifest) {
+    manifest->metadata = allocate(reader, TAG_METADATA, sizeof(ModelMetadata), &manifest->metadata_count);
+    for (int i = 0; i < manifest->metadata_count; i++) {
+        HeaderMetadata item;
+        read_item(reader, TAG_METADATA, i, &item);
+        manifest->metadata[i] = (ModelMetadata){read_string(reader, item.key), read_string(reader, item.value)};
     }
 }
 
@@ -207,6 +216,7 @@ ManifestStatus manifest_read(Manifest *manifest, const char *header, size_t head
     manifest->outputs = read_ports(&reader, manifest, TAG_OUTPUTS, &manifest->output_count);
     read_steps(&reader, manifest);
     read_extents(&reader, manifest);
+    read_metadata(&reader, manifest);
     return reader.status;
 }
 
@@ -240,4 +250,5 @@ void manifest_free(Manifest *manifest) {
     free_ports(manifest->outputs, manifest->output_count);
     free(manifest->steps);
     free(manifest->extents);
+    free(manifest->metadata);
 }

@@ -44,6 +44,10 @@ typedef struct ModelVariant {
     uint64_t packed_bytes;
 } ModelVariant;
 
+typedef struct ModelMetadata {
+    const char *key, *value;
+} ModelMetadata;
+
 /* What the header says. Its strings point into the header. */
 typedef struct Manifest {
     uint64_t weight_bytes;
@@ -56,7 +60,8 @@ typedef struct Manifest {
     tenon_port *inputs, *outputs;
     tenon_step *steps;
     ModelExtent *extents;
-    int variant_count, symbol_count, dim_count, input_count, output_count, step_count, extent_count;
+    ModelMetadata *metadata;
+    int variant_count, symbol_count, dim_count, input_count, output_count, step_count, extent_count, metadata_count;
 } Manifest;
 
 typedef enum { MANIFEST_OK, MANIFEST_DAMAGED, MANIFEST_TOO_NEW, MANIFEST_OUT_OF_MEMORY } ManifestStatus;
@@ -69,7 +74,7 @@ const ModelVariant *manifest_choose_variant(Manifest *manifest, uint64_t *missin
 void manifest_free(Manifest *manifest);
 
 struct tenon_model {
-    atomic_int references; /* the user's, and one for each context */
+    atomic_int references;  /* the user's, and one for each context */
     struct ReadFiles *read; /* what this process compiled it from, or NULL */
     Snapshot snapshot;
     Manifest manifest;
