@@ -200,6 +200,22 @@ def test_relay_orders_tensors_of_three_and_five_axes_as_their_layers_did(keras):
         assert_close(result.numpy(), np.moveaxis(y, -1, 1) if first else y)
 
 
+def test_relay_swaps_the_weights_of_a_new_model_for_trained_ones(keras):
+    """The new model's biases are all equal, which exporters take for one weight."""
+
+    def make():
+        layers = keras.layers
+        stack = [layers.Conv2D(4, 3), layers.BatchNormalization(), layers.ReLU(6), layers.Flatten()]
+        return keras.Sequential([keras.Input((4, 4, 3)), *stack, layers.Dense(5), layers.Dense(5)])
+
+    new, trained, x = make(), make(), random(1, 4, 4, 3)
+    trained.set_weights([abs(random(*w.shape, seed=seed)) for seed, w in enumerate(trained.get_weights())])
+    mod, own = relay.frontend.from_keras(new, {"x": x.shape}, layout="NHWC")
+    _, params = relay.frontend.from_keras(trained, {"x": x.shape}, layout="NHWC")
+    assert list(own) == list(params) and all(array.dtype == "float32" and array.shape for array in params.values())
+    assert_close(relay.create_executor("graph", mod, params=params).evaluate()(x).numpy(), predict(keras, trained, x))
+
+
 def test_relay_does_not_guess_the_channels_of_a_square_sequence(keras):
     model, x = keras.Sequential([keras.Input((4, 4)), keras.layers.Conv1D(2, 3)]), random(1, 4, 4)
     assert 'layout="NWC"' in refusal(relay.frontend.from_keras, model, {"x": x.shape}).help

@@ -128,7 +128,7 @@ def test_mistakes_with_the_executor(module, lib):
     module.run(x=X)
     assert "'bias' was not given" in refusal(module.get_output(0).numpy).message
     assert refusal(module.run, x=X.T).code == "shape-mismatch"
-    assert "keeps the weights" in refusal(module.load_params, relay.save_param_dict({"p0": X})).help
+    assert "build by TVM" in refusal(module.load_params, relay.save_param_dict({"p0": X})).help
     assert "tvm.cpu()" in refusal(lib["default"], tvm.cuda(1)).help
 
 
@@ -193,11 +193,9 @@ def test_params_fix_inputs(mod):
     module = graph_runtime.create(graph, lib, tvm.cpu())
     assert module.get_num_inputs() == 1
     check_runs(module, x=X, **params)
-    assert refusal(module.set_input, bias=BIAS + 1).code == "unknown-input"
     assert_close(function(tvm.nd.array(X), **params)[1].numpy(), SUM)
-    assert "keeps the weights" in refusal(relay.build, mod, "llvm", params={"w": X}).help
-    with pytest.raises(KeyError, match="keeps the weights"):
-        relay.frontend.from_onnx(MODEL, freeze_params=False)[1]["w"]
+    module.run(bias=BIAS + 1)
+    assert_close(module.get_output("sum").numpy(), SUM + 1)
 
 
 def test_the_virtual_machine_takes_any_batch():

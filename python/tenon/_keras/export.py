@@ -139,16 +139,16 @@ def _ways(call: Call) -> list[tuple[Callable[[Call], Any], bool]]:
     return [(_by_torch_export, False), (_by_keras, True)]
 
 
-def _graphs(graph: Any) -> Iterator[Any]:
+def all_graphs(graph: Any) -> Iterator[Any]:
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("g"):
-                yield from _graphs(attribute.g)
+                yield from all_graphs(attribute.g)
 
 
 def rename_values(graph: Any, new_name: Callable[[str], str]) -> None:
-    for inner in _graphs(graph):
+    for inner in all_graphs(graph):
         for value in (*inner.input, *inner.output, *inner.initializer, *inner.value_info):
             value.name = new_name(value.name)
         for node in inner.node:

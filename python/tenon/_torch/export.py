@@ -31,6 +31,7 @@ from tenon._torch.script import Replay, restore_origins, traced_inputs
 from tenon._torch.state import export_stateless
 
 _LIBRARY_FOLDERS = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parent.parent}{os.sep}")
+_FROZEN = "tenon_frozen_weights"  # the key in a graph module's `meta` for Source.frozen
 _LACKS = ("unsupported-operator", "unsupported-attribute")
 # Decomposing an operator can bring in another that Tenon lacks.
 _MOST_DECOMPOSITIONS = 3
@@ -148,7 +149,9 @@ def export_any(model: Any, examples: Examples) -> Any:
     if not _is_script(model):
         with _inference_mode(model), torch.no_grad():
             model = torch.jit.trace(model, tuple(examples.positional), check_trace=False, strict=False)
-    program = _export_with_guards(Replay(model), examples)
+    replay = Replay(model)
+    program = _export_with_guards(replay, examples)
+    program.graph_module.meta[_FROZEN] = replay.frozen_weights()
     program.module_call_graph[0].signature.forward_arg_names = examples.names
     restore_origins(program)
     return program
@@ -223,7 +226,8 @@ def archive(program: Any, name: str) -> Source:
         program = _decompose(program, table)
         return program, save(program, name)
 
-    return until_supported((program, save(program, name)), decompose)[1]
+    _, source = until_supported((program, save(program, name)), decompose)
+    return replace(source, frozen=program.graph_module.meta.get(_FROZEN))
 
 
 def _named_shapes(source: Source, examples: Examples) -> dict[str, Shape]:

@@ -15,6 +15,7 @@ from torch.fx import traceback as fx_traceback
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 from torch.utils import _pytree as pytree
 
+from tenon._array import dense
 from tenon._error import TenonError, with_notes
 from tenon._torch import fused, quantized
 from tenon._torch.attributes import is_same
@@ -230,6 +231,7 @@ class _Interpreter:
         self.holder = holder
         self.weights: dict[str, _Weight] = {}
         self.attributes: dict[int, str] = {}
+        self.read_as_numbers: set[str] = set()
         paths: dict[int, str] = {}
         is_module = isinstance(script, torch.jit.ScriptModule)
         self.defaults = [
@@ -269,7 +271,7 @@ class _Interpreter:
 
     def run(self, holder: Any, inputs: Sequence[Any]) -> Any:
         tensors = {path: holder.get_buffer(path) for path in self.weights}
-        self.numbers = {id(tensors[path]): weight.number for path, weight in self.weights.items()}
+        self.by_tensor = {id(tensors[path]): weight for path, weight in self.weights.items()}
         self.values = pytree.tree_map_only(_Weight, lambda weight: tensors[weight.path], self.known)
         left_out = self.defaults[len(self.defaults) - len(self.inputs) + len(inputs) :]
         kept = {key: pytree.tree_flatten(self.values[key]) for key in self.attributes}
@@ -352,8 +354,19 @@ class _Interpreter:
     def _number(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value.value if isinstance(value, _Number) else value
-        known = self.numbers.get(id(value))
-        return value.item() if known is None else known
+        weight = self.by_tensor.get(id(value))
+        if weight is None or weight.number is None:
+            return value.item()
+        self.read_as_numbers.add(weight.path)
+        return weight.number
+
+    def frozen_weights(self) -> dict[str, Any]:
+        """What another checkpoint may have otherwise, but tracing has made part of the graph."""
+        tensors = {path: self.holder.get_buffer(path) for path in sorted(self.read_as_numbers)}
+        if any("quantize" in node.kind() for node in _walk(self.graph)):
+            scales = [leaf for leaf in pytree.tree_leaves(self.known) if isinstance(leaf, float)]
+            tensors["quantization_constants"] = torch.tensor(scales, dtype=torch.float64)
+        return {path: dense(tensor, path).copy() for path, tensor in tensors.items()}
 
 
 def _is_of_type(value: Any, script_type: Any) -> bool:
@@ -404,7 +417,8 @@ class Replay(torch.nn.Module):
 
     def __init__(self, script: Any) -> None:
         super().__init__()
-        self._run = _Interpreter(script, self).run
+        interpreter = _Interpreter(script, self)
+        self._run, self.frozen_weights = interpreter.run, interpreter.frozen_weights
 
     def forward(self, *inputs: Any) -> Any:
         with fx_traceback.preserve_node_meta():

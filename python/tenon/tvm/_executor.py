@@ -12,8 +12,9 @@ from tenon._array import unmasked
 from tenon.tvm import nd
 from tenon.tvm._absent import NotOfferedError, not_offered
 from tenon.tvm._device import Device, cpu
-from tenon.tvm._module import WEIGHTS_STAY, is_repeated
+from tenon.tvm._digest import unknown_parameter
 from tenon.tvm._params import load_param_dict
+from tenon.tvm._replacing import Parameters
 from tenon.tvm._timing import BenchmarkResult, measure
 
 _DEBUGGING = "`tenon bench --profile` times each layer, and tenon.compile(output_values=[...]) returns any value"
@@ -21,15 +22,15 @@ _DEBUGGING = "`tenon bench --profile` times each layer, and tenon.compile(output
 
 @dataclass
 class State:
-    """Inputs, destinations and buffers are kept by index. `constants` is the inputs that were fixed by building.
+    """Inputs, destinations and buffers are kept by index. `model` has the ports, and `parameters` what is run.
 
     As in TVM, an array that `get_input` or `get_output` has handed out stays the executor's: later values are copied
     into it, so that a script can fetch it once. `input_buffers` and `output_buffers` hold those arrays.
     """
 
     model: Model
+    parameters: Parameters
     device: Device = field(default_factory=cpu)
-    constants: Mapping[str, Any] = field(default_factory=dict)
     inputs: dict[int, Any] = field(default_factory=dict)
     destinations: dict[int, nd.NDArray] = field(default_factory=dict)
     outputs: list[Any] | None = None
@@ -105,7 +106,7 @@ class GraphModule:
         if not isinstance(module, GraphModule | Model | State):
             raise TypeError(f'expected lib["default"](device), not {type(module).__name__}')
         state = module._state if isinstance(module, GraphModule) else module
-        self._state: State = State(state) if isinstance(state, Model) else state
+        self._state: State = State(state, Parameters(state)) if isinstance(state, Model) else state
         self._model = self._state.model
 
     @property
@@ -129,7 +130,7 @@ class GraphModule:
         state, ports = self._state, self._model.inputs
         state.outputs = None
         state.unset_in_last_run = [port.name for index, port in enumerate(ports) if index not in state.inputs]
-        outputs = list(self._model.run(self._arguments()).values())
+        outputs = list(state.parameters.model().run(self._arguments()).values())
         for index, destination in state.destinations.items():
             destination.copyfrom(outputs[index])
         state.outputs = [_refill(state.output_buffers, index, output) for index, output in enumerate(outputs)]
@@ -162,10 +163,18 @@ class GraphModule:
         self._set_inputs(None, None, load_param_dict(params_bytes))
 
     def share_params(self, other: "GraphModule", params_bytes: bytes | bytearray) -> None:
-        """The weights are shared already, since they are mapped from the library."""
-        for name in load_param_dict(params_bytes):
-            if self.get_input_index(name) >= 0:
-                self.set_input_zero_copy(name, other.get_input(name))
+        """As in TVM, only the names in `params_bytes` matter: the values are `other`'s, now and later."""
+        names, own, theirs = load_param_dict(params_bytes).keys(), self._state.parameters, other._state.parameters
+        inputs = [port.name for port in self._model.inputs]
+        for name in sorted(names - own.digests.keys() - set(inputs)):
+            raise unknown_parameter(name, inputs, own.digests)
+        if names & own.digests.keys():
+            if own.digests.keys() - names or (own.digests, own.placement) != (theirs.digests, theirs.placement):
+                way = "call load_params, or share all the parameters between executors of one library on one device"
+                raise not_offered("sharing some parameters, or those of another library or device", way)
+            self._state.parameters = theirs
+        for name in names & set(inputs):
+            self.set_input_zero_copy(name, other.get_input(name))
 
     def time_evaluator(
         self,
@@ -187,7 +196,7 @@ class GraphModule:
         counts = number, repeat, min_repeat_ms, cooldown_interval_ms, repeats_to_cooldown
 
         def evaluate() -> BenchmarkResult:
-            result = measure(partial(self._model.run, self._arguments()), *counts)
+            result = measure(partial(self._state.parameters.model().run, self._arguments()), *counts)
             self.run()
             return result
 
@@ -224,13 +233,14 @@ class GraphModule:
         return [inputs[index] if index in inputs else _zeros(port) for index, port in enumerate(self._model.inputs)]
 
     def _set_inputs(self, key: str | int | None, value: Any, named: Mapping[str, Any], borrows: bool = False) -> None:
-        state, ports, constants = self._state, self._model.inputs, self._state.constants
-        for name, array in [*([] if key is None else [(key, value)]), *named.items()]:
-            if is_repeated(constants, name, array):
-                continue
-            if name in named and self.get_input_index(str(name)) < 0:
-                help = f"its inputs are {[port.name for port in ports]}. {WEIGHTS_STAY}"
-                raise TenonError("unknown-input", f"the model has no input {name!r}", help)
+        state, ports, known = self._state, self._model.inputs, self._state.parameters.digests
+        given: dict[Any, Any] = {**named} if key is None else {key: value, **named}
+        for name in given:
+            if isinstance(name, str) and name not in known and self.get_input_index(name) < 0:
+                raise unknown_parameter(name, [port.name for port in ports], known)
+        if parameters := {name: given.pop(name) for name in list(given) if name in known}:
+            state.parameters.update(parameters, borrows)
+        for name, array in given.items():
             index = _index(name, ports, "input")
             if borrows:
                 state.inputs[index] = np.asanyarray(unmasked(array, f"input {name!r}"))

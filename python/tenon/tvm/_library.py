@@ -9,6 +9,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import IO, Any, NoReturn
 
 import tenon
@@ -17,8 +18,10 @@ from tenon._job import Job
 from tenon.tvm import _graph
 from tenon.tvm._absent import NotOfferedError, not_offered, warn_unused
 from tenon.tvm._device import Device, check_target, cpu, device, placement
+from tenon.tvm._digest import as_metadata
 from tenon.tvm._executor import GraphModule, State
 from tenon.tvm._module import IRModule, Params
+from tenon.tvm._replacing import Parameters, Recipe
 
 _MEMBER = "model.so"
 _BUILD_AGAIN = "what TVM compiled cannot be loaded: import the original model and build it again"
@@ -27,18 +30,21 @@ _BUILD_AGAIN = "what TVM compiled cannot be loaded: import the original model an
 class Library:
     """An artifact in an open file. It is loaded only for a device, so it may be for another machine."""
 
-    def __init__(self, file: IO[bytes], built_from: tuple[IRModule, Mapping[str, Any]] | None = None) -> None:
+    def __init__(self, file: IO[bytes], recipe: Recipe | None = None) -> None:
         self._file = file
         weakref.finalize(self, file.close)
-        self._built_from = built_from
+        self._recipe = recipe
         self._models: dict[tuple[tuple[str, int], ...], tenon.Model] = {}
 
     @staticmethod
-    def build(mod: IRModule, options: Mapping[str, Any]) -> "Library":
+    def build(recipe: Recipe, **options: Any) -> "Library":
+        mod, options = recipe.module(), {**recipe.options, **options}
         with scratch_folder() as folder:
             path = os.path.join(folder, _MEMBER)
-            tenon.compile_to_file(mod.source, path, constants=mod.constants, **options)
-            return Library(open(path, "rb"), (mod, options))
+            tenon.compile_to_file(
+                mod.source, path, constants=mod.constants, metadata=as_metadata(recipe.digests), **options
+            )
+            return Library(open(path, "rb"), recipe)
 
     @property
     def path(self) -> str:
@@ -54,10 +60,10 @@ class Library:
 
     def executor(self, *devices: Device) -> GraphModule:
         where = device(devices[0]) if devices else cpu()
-        if self._built_from:
-            check_target(self._built_from[1]["target"], where)
-        constants = self._built_from[0].constants if self._built_from else {}
-        return GraphModule(State(self.load(where), where, constants))
+        if self._recipe:
+            check_target(self._recipe.options["target"], where)
+        model = self.load(where)
+        return GraphModule(State(model, Parameters(model, self._recipe, placement(where)), where))
 
     def __getitem__(self, mod_name: str) -> Callable[..., GraphModule]:
         """A library has one model, which answers to any name."""
@@ -92,19 +98,18 @@ class Library:
         # A source that has been removed since the build has nothing left to lose.
         source = options = None
         with suppress(tenon.TenonError):
-            if self._built_from:
-                job = Job(self._built_from[0].source)
+            if self._recipe:
+                job = Job(self._recipe.source)
                 source, options = job.source, job.options
         write_file(file_name, contents.getbuffer(), source, options)
 
     def _built_with(self, cc: str) -> "Library":
-        if not self._built_from:
+        if not self._recipe:
             raise not_offered("linking a loaded library again", "pass cc when exporting the result of relay.build")
-        mod, options = self._built_from
         # TVM linked with a C++ compiler, whose C compiler lies beside it.
         siblings = {"clang++": "clang", "g++": "gcc", "c++": "cc"}
         return Library.build(
-            mod, {**options, "cc": re.sub(r"(clang|g|c)\+\+(?=[^/]*$)", lambda found: siblings[found[0]], cc)}
+            self._recipe, cc=re.sub(r"(clang|g|c)\+\+(?=[^/]*$)", lambda found: siblings[found[0]], cc)
         )
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -148,11 +153,16 @@ class Factory:
     """The result of relay.build. It unpacks as `graph, lib, params`."""
 
     def __init__(self, mod: IRModule, options: Mapping[str, Any], mod_name: str = "default") -> None:
-        self.lib = self.module = Library.build(mod, options)
+        self._recipe = Recipe(mod, options)
+        self.lib = self.module = Library.build(self._recipe)
         self.graph_json = _graph.write(*tenon.check(mod.source, constants=mod.constants))
-        self.params = Params()
         self.libmod_name = mod_name
         self.export_library = self.lib.export_library
+
+    @cached_property
+    def params(self) -> Params:
+        """Copies of what the library holds, under the frontend's names."""
+        return self._recipe.module().read_params()
 
     def get_graph_json(self) -> str:
         return self.graph_json

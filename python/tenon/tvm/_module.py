@@ -1,26 +1,37 @@
-"""What a frontend returns: the model, which keeps its weights, and an empty dict in place of them."""
+"""What a frontend returns: the module, which keeps its imported weights, and copies of them by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-import numpy as np
-
 import tenon
+from tenon._array import Array, convert, copy_from, dense, numpy_dtype
+from tenon._job import Job
+from tenon._source import with_weights
+from tenon._weights import Weight, replaceable_weights
 from tenon.tvm import nd
 from tenon.tvm._absent import NotOfferedError, not_offered
-
-WEIGHTS_STAY = "Tenon keeps the weights in the model: change them in its framework, and import and build it again"
+from tenon.tvm._digest import digest, if_different, unknown_parameter
+from tenon.tvm._params import can_save
 
 
 class Params(dict[str, Any]):
     def __missing__(self, name: str) -> NoReturn:
-        raise KeyError(f"{name!r}: {WEIGHTS_STAY}")
+        why = "" if self else ": there are no parameters, and from_onnx returns them only with freeze_params=False"
+        raise KeyError(f"{name!r}{why}")
 
 
-def is_repeated(constants: Mapping[str, Any], name: object, value: Any) -> bool:
-    """Whether a script passes once more a parameter that it has built with."""
-    return isinstance(name, str) and name in constants and np.array_equal(constants[name], value)
+def _goes_as_bytes(weight: Weight) -> bool:
+    """Whether a parameter file cannot hold its type, or NumPy cannot without a package that is absent."""
+    with suppress(tenon.TenonError):
+        return not can_save(numpy_dtype(weight.code))
+    return True
+
+
+def _check_main(name: str) -> None:
+    if name != "main":
+        raise KeyError(f'{name!r}: the only function is "main"')
 
 
 def _tensor_type(port: tenon.Port) -> SimpleNamespace:
@@ -36,24 +47,66 @@ class IRModule:
     """
 
     def __init__(
-        self, source: tenon.Source, constants: Mapping[str, Any] | None = None, printed: Mapping[str, Any] | None = None
+        self,
+        source: tenon.Source,
+        constants: Mapping[str, Any] | None = None,
+        printed: Mapping[str, Any] | None = None,
+        bound: frozenset[str] = frozenset(),
     ) -> None:
         if not isinstance(source, tenon.Source):
             raise not_offered("modules of Relay expressions", "take the module from a function of relay.frontend")
         self.source = source
         self.constants = dict(constants or {})
         self._printed = {"after": "import"} if printed is None else printed
+        self._bound = bound  # the names that `bind` has been given
+
+    @property
+    def reads_files(self) -> bool:
+        source = self.source
+        return bool(source.folder) or not all(
+            isinstance(part, bytes | None) for part in (source.contents, source.params)
+        )
+
+    def each_parameter(self) -> Iterator[tuple[str, Array]]:
+        """Copies of the weights and of the constants, which Relay does not tell apart."""
+        for weight in replaceable_weights(Job(self.source)):
+            yield weight.name, weight.read_bytes() if _goes_as_bytes(weight) else weight.read()
+        for name, array in {**(self.source.frozen or {}), **self.constants}.items():
+            if can_save(array.dtype):
+                yield name, array.copy()
+
+    def read_params(self) -> Params:
+        return Params({name: nd.NDArray(array) for name, array in self.each_parameter()})
+
+    def with_values(self, arrays: Mapping[str, Array]) -> "IRModule":
+        """Takes arrays for some of `each_parameter`, in their types and shapes."""
+        weights = {name: array for name, array in arrays.items() if name not in self.constants}
+        for weight in replaceable_weights(Job(self.source)) if weights else ():
+            if weight.name in weights and _goes_as_bytes(weight):
+                weights[weight.name] = copy_from(
+                    arrays[weight.name].ctypes.data, weight.shape, numpy_dtype(weight.code)
+                )
+        constants = {name: arrays.get(name, array) for name, array in self.constants.items()}
+        return IRModule(with_weights(self.source, weights), constants, self._printed, self._bound)
 
     def bind(self, params: Mapping[str, Any] | None, printed: Mapping[str, Any] | None = None) -> "IRModule":
-        """With these inputs fixed. `printed` is the arguments of tenon.ir by which the result is shown."""
-        values = {name: nd.array(value).numpy() for name, value in (params or {}).items()}
-        inputs = [port.name for port in tenon.declared_inputs(self.source)] if values else []
-        for name in values:
-            if name not in inputs:
-                raise tenon.TenonError(
-                    "unknown-input", f"params has {name!r}, but the inputs are {inputs}", WEIGHTS_STAY
-                )
-        return IRModule(self.source, {**self.constants, **values}, printed)
+        """With these weights replaced and these inputs fixed. `printed` is the arguments of tenon.ir that show it."""
+        given = dict(params or {})
+        names, changes = [], {}
+        for name, array in self.each_parameter() if given else ():
+            names.append(name)
+            if name in given and (changed := if_different(name, given.pop(name), digest(array))) is not None:
+                changes[name] = changed
+        for name in self._bound & changes.keys():
+            message = f"parameter {name!r} is bound to other values already, so Relay would ignore these"
+            raise tenon.TenonError("cannot-replace", message, "leave it out, or start from the imported module")
+        mod = self.with_values(changes)
+        ports = {port.name: port for port in tenon.declared_inputs(self.source)} if given else {}
+        for name, value in given.items():
+            if name not in ports:
+                raise unknown_parameter(name, ports, names)
+            mod.constants[name] = convert(dense(value, name), ports[name].dtype, name).copy()
+        return IRModule(mod.source, mod.constants, printed, self._bound | set(params or ()))
 
     @staticmethod
     def from_expr(expr: "IRModule") -> "IRModule":
@@ -83,9 +136,12 @@ class IRModule:
         return self.astext(show_meta_data=False)
 
     def __getitem__(self, name: str) -> "IRModule":
-        if name != "main":
-            raise KeyError(f'{name!r}: the only function is "main"')
-        return self
+        _check_main(name)
+        return IRModule(self.source, self.constants, self._printed, self._bound)
+
+    def __setitem__(self, name: str, function: "IRModule") -> None:
+        _check_main(name)
+        vars(self).update(vars(as_module(function)))
 
     def __getattr__(self, name: str) -> NoReturn:
         way = "edit the model in its framework; print(mod) shows it, and tenon.explain(mod.source) what becomes of it"

@@ -20,14 +20,19 @@ _LIST_MAGIC = 0xF7E58D4F05049CB7
 _TENSOR_MAGIC = 0xDD5E40F096B4A13F
 _MXNET_MAGIC = 0x112
 _TYPE_CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4}
+_NUMBER_TYPE = re.compile(r"(u?int|b?float)(8|16|32|64)")
 # Magic, a reserved word, the device's type and number, the rank, and the element type's code, bits and lanes.
 _TENSOR_HEADER = "<QQiiiBBH"
 
 
+def can_save(dtype: np.dtype[Any]) -> bool:
+    return dtype.name == "bool" or bool(_NUMBER_TYPE.fullmatch(dtype.name))
+
+
 def _write_tensor(name: str, array: Any) -> list[bytes]:
-    match = re.fullmatch(r"(u?int|b?float)(8|16|32|64)", array.dtype.name)
-    if not match and array.dtype != bool:
+    if not can_save(array.dtype):
         raise TenonError("unsupported-type", f"{name!r} holds {array.dtype}, which TVM's parameter files cannot")
+    match = _NUMBER_TYPE.fullmatch(array.dtype.name)
     code, bits = (_TYPE_CODES[match[1]], int(match[2])) if match else (_TYPE_CODES["uint"], 1)
     header = struct.pack(_TENSOR_HEADER, _TENSOR_MAGIC, 0, 1, 0, array.ndim, code, bits, 1)
     sizes = struct.pack(f"<{array.ndim + 1}q", *array.shape, array.nbytes)

@@ -8,6 +8,7 @@ from tenon._keras.call import Input, all_layers, declared_inputs, fits
 from tenon._keras.export import rename_values
 from tenon._optional import require
 from tenon.tvm.relay._keras_layout import channels_first, to_channels_first, to_channels_last
+from tenon.tvm.relay._keras_params import name_parameters
 
 
 def _put_channels_first(onnx: Any, graph: Any, signature: tenon.Signature, names: set[str]) -> None:
@@ -63,4 +64,5 @@ def convert(model: Any, shapes: Mapping[str, Sequence[Any]], layout: str) -> ten
         names |= {port.name for ports in signature for port in ports if len(port.shape or ()) == 4}
         _put_channels_first(onnx, exported.graph, signature, names)
     rename_values(exported.graph, lambda name: swapped.get(name, name))
+    name_parameters(onnx, exported.graph, has_scalars=any(not len(weight.shape) for weight in model.weights))
     return tenon.Source(exported.SerializeToString(), source.name)

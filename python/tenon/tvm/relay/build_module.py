@@ -1,5 +1,6 @@
 """`tvm.relay.build_module`: from a module to a library, or straight to a function."""
 
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -8,7 +9,8 @@ from tenon.tvm import _device
 from tenon.tvm._absent import absent_members, not_offered
 from tenon.tvm._device import Device
 from tenon.tvm._library import Factory
-from tenon.tvm._module import IRModule, Params, as_module, is_repeated
+from tenon.tvm._module import IRModule, Params, as_module
+from tenon.tvm._replacing import Parameters, Recipe
 from tenon.tvm.nd import NDArray
 from tenon.tvm.target import Target
 from tenon.tvm.transform import PassContext
@@ -41,7 +43,7 @@ def build(
     *,
     mod: IRModule | None = None,
 ) -> Factory:
-    """`params` fixes inputs. Until TVM 0.8 it came fourth, and `ir_mod` was called `mod`."""
+    """`params` replaces weights and fixes inputs. Until TVM 0.8 it came fourth, and `ir_mod` was called `mod`."""
     if isinstance(executor, Mapping) and params is None:
         executor, params = None, executor
     if executor or runtime or workspace_memory_pools or constant_memory_pools:
@@ -52,6 +54,10 @@ def build(
 def optimize(mod: IRModule, target: Any = None, params: Mapping[str, Any] | None = None) -> tuple[IRModule, Params]:
     """The same model with `params` fixed, which prints as it is after all passes."""
     return as_module(mod).bind(params, printed=_options(target)), Params()
+
+
+def bind_params_by_name(func: IRModule, params: Mapping[str, Any]) -> IRModule:
+    return as_module(func).bind(params)
 
 
 def build_config(
@@ -77,16 +83,21 @@ class Executor:
         self._context = PassContext.entered()
 
     def evaluate(self, expr: IRModule | None = None, binds: Mapping[str, Any] | None = None) -> Callable[..., Any]:
-        """The function takes inputs in order or by name, and returns an NDArray or a list of them."""
+        """The function takes inputs, and by name parameters for that call. It returns an NDArray or a list of them."""
         mod = as_module(expr or self.mod).bind({**(self._params or {}), **(binds or {})})
         options = _options(self.target, context=PassContext.entered() or self._context)
         where = self.device or _device.device(options["target"])
         _device.check_target(options["target"], where)
-        model = tenon.compile(mod.source, constants=mod.constants, **options, **_device.placement(where))
+        recipe, placement = Recipe(mod, options), _device.placement(where)
+        model = recipe.compile({}, placement)
+        parameters, lock = Parameters(model, recipe, placement), threading.Lock()
 
         def function(*args: Any, **kwargs: Any) -> NDArray | list[NDArray]:
-            named = {name: value for name, value in kwargs.items() if not is_repeated(mod.constants, name, value)}
-            outputs = model(*args, **named)
+            with lock:
+                parameters.reset()
+                parameters.update({name: kwargs.pop(name) for name in list(kwargs) if name in recipe.digests})
+                current = parameters.model()
+            outputs = current(*args, **kwargs)
             return [NDArray(each, where) for each in outputs] if isinstance(outputs, tuple) else NDArray(outputs, where)
 
         return function

@@ -1,4 +1,4 @@
-"""`tvm.relay.frontend`. Each function returns the module and its parameters, which are empty: it keeps its weights."""
+"""`tvm.relay.frontend`. Each function returns the module and copies of its weights, as the parameters."""
 
 import os
 import re
@@ -37,7 +37,9 @@ def _reworded(error: tenon.TenonError) -> tenon.TenonError:
     return reworded
 
 
-def _checked(source: tenon.Source, dtype: str | Mapping[str, str] = "") -> tuple[IRModule, Params]:
+def _checked(
+    source: tenon.Source, dtype: str | Mapping[str, str] = "", is_frozen: bool = False
+) -> tuple[IRModule, Params]:
     """A wrong model is refused now, as Relay refused it. What is merely unknown may yet be given to the build."""
     try:
         ports = tenon.check(source).inputs
@@ -50,7 +52,8 @@ def _checked(source: tenon.Source, dtype: str | Mapping[str, str] = "") -> tuple
         if str(types.get(port.name, port.dtype)) != port.dtype.name:
             message = f"input {port.name!r} is given the type {types[port.name]}, but the model takes {port.dtype}"
             raise tenon.TenonError("type-mismatch", message, "leave dtype out, or export the model with that type")
-    return IRModule(source), Params()
+    mod = IRModule(source)
+    return mod, Params() if is_frozen else mod.read_params()
 
 
 def from_onnx(
@@ -70,7 +73,7 @@ def from_onnx(
         warn_unused(f"opset={opset}", f"the model is read at the opset that it declares, {declared[0]}")
     if convert_config:
         warn_unused("convert_config", "it chose among Relay's operators")
-    return _checked(tenon.convert(model, shapes=_shapes(shape)), dtype)
+    return _checked(tenon.convert(model, shapes=_shapes(shape)), dtype, freeze_params)
 
 
 def from_pytorch(
