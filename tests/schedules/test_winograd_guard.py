@@ -77,6 +77,7 @@ def without(index):
         pytest.param(without(np.s_[:, 7]), True, id="dead channel"),
         pytest.param(np.ones((32, 32, 3, 3), np.float32), False, id="counting"),
         pytest.param(np.round(random(32, 32, 3, 3) * 100) / 256, False, id="dyadic"),
+        pytest.param(np.full((32, 32, 3, 3), 1 / 9, np.float32), False, id="equal"),
         pytest.param(without(np.s_[3, 7]), False, id="a filter skips a channel"),
         pytest.param(without(np.s_[3, :, 1, 1]), False, id="a filter skips a tap"),
         pytest.param(without(np.random.default_rng(0).random((32, 32, 3, 3)) < 0.3), False, id="pruned"),

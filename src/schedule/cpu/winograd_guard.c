@@ -11,7 +11,10 @@
 #define MOST_SMALL_SHARE 0.25 /* of one filter's weights */
 #define LEAST_TAP 0x1p-5      /* the mean over a filter's channels, at one tap */
 #define LEAST_KERNEL 0x1p-10  /* the mean over a filter's taps, in one channel */
-#define EXACT_RANGE 0x1p24    /* float32 holds every whole number up to this */
+#define ALIKE 0x1p-10         /* two weights this close round alike */
+#define MOST_ALIKE_SHARE 0.25
+#define MOST_DRIFT 16.0    /* see rounds_one_way */
+#define EXACT_RANGE 0x1p24 /* float32 holds every whole number up to this */
 
 /* With these bounds no transform overflows: an input is below 2^116, and a term below 2^96. */
 #define LEAST_CHANNEL 0x1p-60
@@ -26,17 +29,17 @@
 typedef struct Filters {
     Tabulation table;
     int64_t channels, taps;
-    float *sizes; /* the magnitudes of one filter's weights, [channel, tap] */
+    float *weights, *sizes; /* of one filter, and their magnitudes: [channel, tap] */
     double *by_tap;
 } Filters;
 
 /* Returns their mean. */
 static double read_filter(const Filters *filters, int64_t number) {
     int64_t count = filters->channels * filters->taps;
-    tabulate(&filters->table, number * count, (number + 1) * count, filters->sizes);
+    tabulate(&filters->table, number * count, (number + 1) * count, filters->weights);
     double sum = 0;
     for (int64_t i = 0; i < count; i++)
-        sum += filters->sizes[i] = fabsf(filters->sizes[i]);
+        sum += filters->sizes[i] = fabsf(filters->weights[i]);
     return sum / (double)count;
 }
 
@@ -50,6 +53,23 @@ static bool sums_exactly(const Filters *filters, double mean) {
         if (filters->sizes[i] * units != floor(filters->sizes[i] * units))
             return false;
     return true;
+}
+
+/* Whether rounding piles up over the channels, for the output's transform to magnify. With terms of one sign it grows
+ * as the root of their number, and with equal terms as their number. */
+static bool rounds_one_way(const Filters *filters, double mean) {
+    int64_t count = filters->channels * filters->taps, alike = 0;
+    for (int64_t i = filters->taps; i < count; i++)
+        alike += fabsf(filters->weights[i] - filters->weights[i - filters->taps]) < ALIKE * filters->sizes[i];
+    double uncancelled = 0;
+    for (int64_t tap = 0; tap < filters->taps; tap++) {
+        double sum = 0;
+        for (int64_t i = tap; i < count; i += filters->taps)
+            sum += filters->weights[i];
+        uncancelled += fabs(sum) / (mean * (double)count);
+    }
+    return (double)alike > MOST_ALIKE_SHARE * (double)count ||
+           uncancelled * sqrt((double)filters->channels) > MOST_DRIFT;
 }
 
 /* `scales` has the reciprocal of each channel's usual share, or 0 if no filter reads the channel. */
@@ -83,7 +103,8 @@ static bool measure_channels(const Filters *filters, int64_t count, double *shar
         double mean = read_filter(filters, number);
         if (mean == 0)
             continue;
-        if (!(mean * (double)filters->channels <= LARGEST_WEIGHT) || sums_exactly(filters, mean))
+        if (!(mean * (double)filters->channels <= LARGEST_WEIGHT) || sums_exactly(filters, mean) ||
+            rounds_one_way(filters, mean))
             return false;
         live++;
         for (int64_t channel = 0; channel < filters->channels; channel++) {
@@ -99,9 +120,12 @@ static bool measure_channels(const Filters *filters, int64_t count, double *shar
 }
 
 const float *winograd_weigh_channels(Pool *pool, const Conv *conv) {
-    int64_t channels = conv->group_inputs;
-    Filters filters = {constant_tabulation(pool, conv->weights), channels, conv->taps,
-                       ARENA_ARRAY(pool->nodes, float, conv->taps *channels),
+    int64_t channels = conv->group_inputs, count = channels * conv->taps;
+    Filters filters = {constant_tabulation(pool, conv->weights),
+                       channels,
+                       conv->taps,
+                       ARENA_ARRAY(pool->nodes, float, count),
+                       ARENA_ARRAY(pool->nodes, float, count),
                        ARENA_ARRAY(pool->nodes, double, conv->taps)};
     filters.table.dtype = DTYPE_F32;
     double *shares = ARENA_ARRAY(pool->nodes, double, channels), *scales = ARENA_ARRAY(pool->nodes, double, channels);
