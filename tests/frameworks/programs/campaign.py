@@ -67,6 +67,7 @@ def main():
     parser.add_argument("--folder", type=Path, required=True, help="for the journal")
     parser.add_argument("--again", action="store_true", help="run even what the journal says was right")
     parser.add_argument("--shrink", action="store_true", help="cut each failing program down, which takes seconds")
+    parser.add_argument("--front", choices=FRONTS, help="run only through this one")
     arguments = parser.parse_args()
     seeds = range(*map(int, arguments.seeds.split(":")))
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -76,9 +77,10 @@ def main():
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     gc.freeze()  # PyTorch's own objects would be most of each collection's work
+    chosen = [arguments.front] if arguments.front else FRONTS
     try:
         for seed in seeds:
-            if fronts := [f for f in FRONTS if arguments.again or journal.verdicts.get((seed, f)) != "right"]:
+            if fronts := [f for f in chosen if arguments.again or journal.verdicts.get((seed, f)) != "right"]:
                 run_seed(seed, fronts, journal, arguments.shrink)
     except KeyboardInterrupt:
         print("interrupted; the same command goes on from here")

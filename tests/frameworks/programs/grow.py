@@ -66,11 +66,11 @@ def fits(other, tensor):
 
 
 def draw_calls(rng, dynamic):
-    """An example and other sizes. Most programs get a size of 1 too, and some have it in the example."""
+    """An example and other sizes. Over half of the programs get a size of 1 too, and some have it in the example."""
     example = {axis: rng.randint(2, 7) for axis in "nw"}
     other = example | {axis: rng.choice([size for size in range(2, 10) if size != example[axis]]) for axis in dynamic}
     least = other | dict.fromkeys(rng.choice([*dynamic, dynamic]), 1)
-    [sizes] = rng.choices([[example, other], [example, other, least], [least, example, other]], [4, 5, 1])
+    [sizes] = rng.choices([[example, other], [example, other, least], [least, example, other]], [9, 9, 2])
     layout, values = rng.choice(list(LAYOUTS)) if rng.random() < 0.5 else "dense", rng.choice(list(HOSTILE))
     return tuple(Call(**size, layout=layout if rng.random() < 0.85 else "dense", values=values) for size in sizes)
 
@@ -78,10 +78,11 @@ def draw_calls(rng, dynamic):
 class Grower:
     def __init__(self, seed):
         rng = self.rng = random.Random(seed)
-        dynamic = rng.choice(["n", "w", "nw"])
+        dynamic = rng.choice(["n", "n", "w", "w", "nw"])
         self.program = Program(seed, rng.choice("ww3"), draw_calls(rng, dynamic), dynamic, is_marked=rng.random() < 0.9)
         self.names = ["x", "y"]
-        self.extend(*(["s = self.state"] if rng.random() < 0.15 else []))
+        # tenon.compile must refuse a program that writes to its buffer, so few get the chance.
+        self.extend(*(["s = self.state"] if rng.random() < 0.04 else []))
 
     def extend(self, *statements):
         """Adds the statements if the program then still has an answer."""
@@ -139,10 +140,11 @@ class Grower:
 def grow(seed):
     grower = Grower(seed)
     rng = grower.rng
-    kinds = [rng.choice(["view", "value"]), "view", "write", *rng.choices(["view", "value", "value", "write"], k=2)]
-    for kind, chance in (("branch", 0.55), ("break", 0.25), ("write", 0.3)):
-        if rng.random() < chance:
-            kinds.insert(rng.randint(1, len(kinds) - 1), kind)
+    # Tracing takes most of the time, by the operator, so most programs are short.
+    kinds = rng.choice([["value", "view", "write"], ["view", "write", "value"]])
+    further = rng.choices(["view", "value", "write"], k=rng.choice([0, 0, 0, 0, 0, 1, 1, 3]))
+    for kind in further + [kind for kind, chance in (("branch", 0.5), ("break", 0.2)) if rng.random() < chance]:
+        kinds.insert(rng.randint(1, len(kinds) - 1), kind)
     for kind in kinds:
         grower.add(kind)
     return grower.finish()
