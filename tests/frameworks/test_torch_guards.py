@@ -158,3 +158,11 @@ def test_an_old_pytorch_is_refused(monkeypatch):
     monkeypatch.setattr(torch, "__version__", "2.8.0+cpu")
     error = refusal(tenon.check, nn.ReLU(), example_inputs=torch.ones(2))
     assert error.code == "missing-library" and "2.8.0" in error.message
+
+
+@pytest.mark.parametrize("function", [lambda _, x: x[-x.shape[0] // 2 :], lambda _, x: x.unbind()[-1]])
+def test_sizes_that_one_trace_cannot_cover_get_variants(function):
+    module = Function(function)
+    model = compiled(module, (5, 2), {0: "n"})
+    for size in (5, 4, 1):
+        agrees(model, module, size, 2)

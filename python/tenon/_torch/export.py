@@ -104,6 +104,7 @@ def _export_leniently(module: Any, examples: Examples) -> Any:
         return export(module, examples)
     except UserError as error:
         is_named = any(isinstance(dim, torch.export.Dim) for _, dims in examples.tensors() for dim in dims.values())
+        is_named |= any(examples.symbols.values())  # a string stands for a Dim
         if error.error_type is not UserErrorType.CONSTRAINT_VIOLATION or not is_named:
             raise
     return export(module, examples.loosened())
@@ -115,7 +116,7 @@ def _export_with_guards(module: Any, examples: Examples) -> Any:
         return export(module, examples)
     with contextlib.suppress(Exception), guards.covering_size_one(module):
         program = _export_leniently(module, examples)
-        if not aliasing.writes_beside_an_uncertain_copy(program):
+        if not aliasing.writes_beside_an_uncertain_copy(program) and not guards.has_unplaced_views(program):
             widen_to_size_one(program, examples, lambda ones: export(module, ones))
             return program
     return guards.excluding_size_one(_export_leniently(module, examples))

@@ -88,6 +88,11 @@ def covering_size_one(module: Any) -> Iterator[None]:
         yield
 
 
+def has_unplaced_views(program: Any) -> bool:
+    """Where such a trace cannot tell the sign of a slice's start, it takes the slice's offset to depend on data."""
+    return bool(program.graph.find_nodes(op="call_function", target=torch.ops.aten.sym_storage_offset.default))
+
+
 def excluding_size_one(program: Any) -> Any:
     """Has a program from the usual trace state the range that was traced, in place of the one that was declared."""
     for size, declared in program.range_constraints.items():
