@@ -67,6 +67,17 @@ def test_variants_are_bounded(monkeypatch):
     assert len(model._variants._recent) == 2
 
 
+def test_modules_and_scripts_made_under_inference_mode_have_variants():
+    class Step(nn.Linear):
+        def forward(self, x):
+            return F.linear(x, self.weight) if x.size(0) > 1 else x + self.bias
+
+    for prepare in (lambda module: module, torch.jit.script):
+        with torch.inference_mode():
+            model = compiled(module := prepare(Step(2, 2)), (3, 2), {0: "n"})
+        agrees(model, module, 1, 2)
+
+
 def test_a_variant_is_refused_once_a_tensor_outside_the_module_has_changed():
     outside = torch.ones(())
     model = compiled(Function(lambda _, x: x * outside if x.shape[0] > 1 else x + outside), (3,), {0: "n"})

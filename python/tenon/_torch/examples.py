@@ -99,8 +99,7 @@ class Examples:
 
 
 def _by_axis(dims: Any) -> dict[int, Any]:
-    """An input that is a number has no axes, and `dims` is then its own Dim."""
-    return dict(enumerate(dims)) if isinstance(dims, tuple | list) else dict(dims) if isinstance(dims, Mapping) else {}
+    return dict(enumerate(dims) if isinstance(dims, tuple | list) else dims or {})
 
 
 def _is_open(dim: Any) -> bool:

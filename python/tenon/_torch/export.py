@@ -246,18 +246,12 @@ def _named_shapes(source: Source, examples: Examples) -> dict[str, Shape]:
 
 def _takes(source: Source, examples: Examples) -> bool:
     """Whether the examples' sizes pass the export's guards. Any other error is for the compiler to report."""
+    names = [port.name for port in declared_inputs(source)]
     try:
-        check(source, shapes=dict(zip(tensor_names(source, examples), examples.shapes, strict=True)))
+        check(source, shapes=dict(zip(names, examples.shapes, strict=True)))
     except TenonError as error:
         return error.code != "shape-mismatch"
     return True
-
-
-def tensor_names(source: Source, examples: Examples) -> list[str]:
-    """The model's names for `examples.tensors()`. A number is an input too if it was declared dynamic."""
-    leaves = [leaf for leaf, dims in examples.leaves() if torch.is_tensor(leaf) or dims is not None]
-    ports = zip(leaves, declared_inputs(source), strict=False)
-    return [port.name for leaf, port in ports if torch.is_tensor(leaf)]
 
 
 class Conversion(NamedTuple):

@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 
+from tenon._compiler import declared_inputs
 from tenon._error import TenonError
 from tenon._source import Source
 from tenon._torch.attributes import Snapshot, is_equal, is_plain_tensor
-from tenon._torch.export import Conversion, archive, export_any, exporting, tensor_names
+from tenon._torch.export import Conversion, archive, export_any, exporting
 from tenon._torch.state import copy_of
 
 # torch.export changes global settings while it runs.
@@ -23,8 +24,9 @@ class Retracer:
         source, model, self._examples = conversion
         copies: dict[int, Any] = {}
         self._name = source.name
-        self._inputs = tensor_names(source, self._examples)
-        self._model = copy_of(model, copies) if isinstance(model, torch.nn.Module) else model
+        self._inputs = [port.name for port in declared_inputs(source)]
+        with torch.inference_mode(False):  # so that the copy can be exported in either mode
+            self._model = copy_of(model, copies) if isinstance(model, torch.nn.Module) else model
         self._snapshot = Snapshot(self._model)
         own = {id(value) for value in copies.values()}
         shared = [value for key, value in self._snapshot.values.items() if is_plain_tensor(value) and key not in own]

@@ -111,10 +111,12 @@ static Value *unflatten(Call *call) {
 static void require_axis_stays(Builder *builder, const Shape *shape, int axis) {
     const char *condition = arena_format(builder->context->arena, "a size other than 1 along axis %d of %s", axis,
                                          describe_shape(builder, shape));
-    requirement_add(builder, &(Requirement){sym_not(sym_eq(shape->dims[axis], sym_const(builder->pool, 1))), condition,
-                                            "squeeze would remove that axis",
-                                            "name only the axes to remove, as in squeeze(-1), or export it with an "
-                                            "example of these sizes"});
+    requirement_add(
+        builder,
+        &(Requirement){
+            sym_not(sym_eq(shape->dims[axis], sym_const(builder->pool, 1))), condition,
+            "squeeze would remove that axis",
+            "name only axes of a fixed size, as in squeeze(-1); or, if this size is an input's, " TORCH_EXPORT_AGAIN});
 }
 
 /* An axis stays unless its size is 1. The ranks that follow are the program's, so one that stayed then must stay. */
