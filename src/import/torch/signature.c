@@ -17,7 +17,7 @@ static json_t *call_signature(const TorchImporter *importer) {
 static json_t *parse_embedded(Context *context, const json_t *string) {
     json_t *root = NULL;
     Span text = {(const uint8_t *)json_string_value(string), json_string_length(string)};
-    if (!text.size || text.data[0] != '[' || import_json(context, text, "", &root) != STATUS_OK)
+    if (!text.data || text.data[0] != '[' || import_json(context, text, "", &root) != STATUS_OK)
         return NULL;
     return root;
 }
