@@ -72,7 +72,7 @@ def exact_results():
     suite.gives(suite.step("ReduceMean", suite.input(np.full(5, 2**30, np.int32))), 2**30)
     counts = suite.step("Conv", x, np.ones((16, 1, 41, 1), np.float32), group=16)
     suite.gives(suite.step("Log", suite.step("Div", counts, count)), 0)
-    box = suite.step("Conv", x, np.ones((2, 16, 3, 3), np.float32), strides=[2, 2])
+    box = suite.step("Conv", x, np.ones((2, 16, 3, 3), np.float32))
     suite.gives(suite.step("Mul", box, np.float32(1 / 144)), np.float32(144) * np.float32(1 / 144))
     centered = suite.step("Sub", suite.step("Div", suite.input(ones * count), count), np.float32(1))
     suite.gives(suite.step("Conv", centered, random(4, 16, 1, 1)), 0)
@@ -198,5 +198,6 @@ SUITES = [
     large_means_and_scales,
     float16_norms,
     long_sums,
+    long_matmuls,
     windows_beside_a_nan,
 ]

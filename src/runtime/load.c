@@ -212,8 +212,10 @@ static tenon_status pack_weights(Loader *loader) {
     if (!packing)
         return refuse_damaged(loader, "damaged: the code that packs its weights is missing");
     int problem = block_reserve(&model->packed, (int64_t)model->variant->packed_bytes, false) ? 0 : ENOMEM;
+    uint64_t mode = cpu_enter_kernel_mode();
     for (; packing->task && !problem; packing++)
         problem = run_packing(model, packing);
+    cpu_restore_mode(mode);
     return check_reading(loader, problem);
 }
 

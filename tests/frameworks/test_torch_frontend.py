@@ -194,3 +194,13 @@ def test_torch_compile_follows_sizes_weights_and_in_place_changes():
     check(first, 5)
     error = refusal(check, first.train(), 2)
     assert error.code == "not-inference" and line_of(Block.forward, 2) in error.notes[0]
+
+
+def test_a_float16_norm_of_separate_operators_does_not_overflow():
+    class Norm(torch.nn.Module):
+        def forward(self, x):
+            return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True))
+
+    x = torch.linspace(-900, 900, 96).reshape(3, 32).half()
+    actual = tenon.compile(Norm(), example_inputs=[x])(x)
+    np.testing.assert_allclose(np.asarray(actual), Norm()(x.double()), rtol=1e-3)

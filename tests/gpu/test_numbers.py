@@ -2,12 +2,12 @@
 
 import pytest
 
-from number_cases import SUITES, long_matmuls
+from number_cases import SUITES
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 
 
-@pytest.mark.parametrize("make", [*SUITES, long_matmuls])
+@pytest.mark.parametrize("make", SUITES)
 def test_contract(gpu, make):
     suite = make()
     gpu.build_suite(suite)
