@@ -60,6 +60,18 @@ def test_weights_of_branches_have_names_of_their_own():
     assert [compiled(np.array(c), np.zeros(2)).tolist() for c in (True, False)] == [[1, 2], [5, 6]]
 
 
+def test_constant_nodes_are_the_weights_of_a_model_without_initializers():
+    model = parse_model("""
+        g (float[2] x) => (float[1, 2] y) {
+            w = Constant <value = float[2] {1, 2}> ()
+            shape = Constant <value = int64[2] {1, 2}> ()
+            sum = Add (x, w)
+            y = Reshape (sum, shape)
+        }""")
+    assert_same(tenon.weights(model), {"w": np.float32([1, 2])})
+    assert tenon.compile(model, params={"w": np.float32([5, 6])}, target="llvm")(np.ones(2)).tolist() == [[6, 7]]
+
+
 def test_packed_weights():
     int4 = pytest.importorskip("ml_dtypes").int4
     stored, other = np.array([-8, 7, 1], int4), np.array([3, -2, 5], int4)

@@ -6,6 +6,8 @@
 #include "import/onnx/tensor.h"
 #include "import/weights.h"
 
+#include <string.h>
+
 typedef struct Initializer {
     const char *name; /* two branches may use one name, so a repeated one gets a number: "w#2" */
     const OnnxTensor **slot;
@@ -13,26 +15,47 @@ typedef struct Initializer {
 
 typedef struct Finder {
     Map taken;
+    bool takes_constants;
     LIST(Initializer) found;
 } Finder;
 
-/* The decoder has bounded the depth. */
-static void find_initializers(Finder *finder, const OnnxGraph *graph) {
+static void add_initializer(Finder *finder, const char *stem, const OnnxTensor **slot) {
     Arena *arena = finder->taken.arena;
-    for (int i = 0; i < graph->initializers.count; i++) {
-        const OnnxTensor *tensor = graph->initializers.at[i];
-        if (!dtype_is_valid(tensor->type) || tensor->type == DTYPE_STRING)
-            continue;
-        const char *name = tensor->name;
-        for (int number = 2; map_get_string(&finder->taken, name); number++)
-            name = arena_format(arena, "%s#%d", tensor->name, number);
-        map_put_string(&finder->taken, name, name);
-        LIST_PUSH(arena, finder->found, (Initializer){name, &graph->initializers.at[i]});
+    if (!dtype_is_valid((*slot)->type) || (*slot)->type == DTYPE_STRING)
+        return;
+    const char *name = stem;
+    for (int number = 2; map_get_string(&finder->taken, name); number++)
+        name = arena_format(arena, "%s#%d", stem, number);
+    map_put_string(&finder->taken, name, name);
+    LIST_PUSH(arena, finder->found, (Initializer){name, slot});
+}
+
+/* Scalars and int64 vectors are settings, such as bounds, shapes and axes. */
+static bool holds_weight(const OnnxNode *node, const OnnxTensor *tensor) {
+    return !strcmp(node->op, "Constant") && !*node->domain && node->outputs.count == 1 && tensor &&
+           tensor->dims.count && (tensor->dims.count > 1 || tensor->type != DTYPE_I64);
+}
+
+/* The decoder has bounded the depth. */
+static void search_graph(Finder *finder, const OnnxGraph *graph) {
+    for (int i = 0; i < graph->initializers.count; i++)
+        add_initializer(finder, graph->initializers.at[i]->name, &graph->initializers.at[i]);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const OnnxNode *node = &graph->nodes.at[i];
+        for (int j = 0; j < node->attributes.count; j++) {
+            OnnxAttribute *attribute = &node->attributes.at[j];
+            if (attribute->graph)
+                search_graph(finder, attribute->graph);
+            else if (finder->takes_constants && holds_weight(node, attribute->tensor))
+                add_initializer(finder, node->outputs.at[0], &attribute->tensor);
+        }
     }
-    for (int i = 0; i < graph->nodes.count; i++)
-        for (int j = 0; j < graph->nodes.at[i].attributes.count; j++)
-            if (graph->nodes.at[i].attributes.at[j].graph)
-                find_initializers(finder, graph->nodes.at[i].attributes.at[j].graph);
+}
+
+/* Some exporters write no initializers, and put every weight in a Constant node. */
+static void find_initializers(Finder *finder, const OnnxGraph *graph) {
+    finder->takes_constants = !graph->initializers.count;
+    search_graph(finder, graph);
 }
 
 Status import_onnx_weights(Context *context, Span file, const ImportOptions *options, NamedWeights *weights) {
