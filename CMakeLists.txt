@@ -50,28 +50,29 @@ include(cmake/Libraries.cmake)
 
 # Each source is compiled once, into one of two sets of objects.
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
+list(FILTER runtime_sources EXCLUDE REGEX "/src/runtime/device/")
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
-  src/base/*.c src/codecs/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/import/*.c src/passes/*.c src/schedule/*.c
-  src/codegen/*.c src/driver/*.c)
-set(scalar_prelude src/codegen/prelude/compilers.h src/runtime/abi.h src/ir/narrow.h src/loop/scalar.h src/codegen/prelude/task.h)
-set(kernel_prelude ${scalar_prelude} src/ir/small.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h
-  src/codegen/prelude/vector_narrow.h src/codegen/prelude/vector_integer.h src/codegen/prelude/vector_levels.h)
+  src/base/*.c src/codecs/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/layers/*.c src/import/*.c src/passes/*.c
+  src/target/*.c src/schedule/*.c src/codegen/*.c src/artifact/*.c src/driver/*.c src/tools/*.c)
+set(scalar_prelude src/codegen/prelude/compilers.h src/runtime/abi.h src/ir/conversions.h src/loop/scalar.h src/codegen/prelude/task.h)
+set(kernel_prelude ${scalar_prelude} src/ir/low_precision.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h
+  src/codegen/prelude/vector_low_precision.h src/codegen/prelude/vector_integer.h src/codegen/prelude/vector_quantized.h)
 set(operator_prelude include/tenon/operator.h)
 set(host_prelude ${scalar_prelude} ${operator_prelude} src/codegen/prelude/host.h src/codegen/prelude/tables.h)
-set(gpu_prelude src/codegen/prelude/gpu.h src/ir/narrow.h src/loop/scalar.h src/ir/small.h)
+set(gpu_prelude src/codegen/prelude/gpu.h src/ir/conversions.h src/loop/scalar.h src/ir/low_precision.h)
 set(cuda_prelude src/codegen/prelude/cuda.h ${gpu_prelude})
 set(opencl_prelude src/codegen/prelude/opencl.h ${gpu_prelude})
-set(device_interface src/runtime/device_abi.h src/device/device.h)
-set(device_headers src/runtime/abi.h ${device_interface} src/device/driver.h src/device/session.h)
-set(device_common src/device/support.c src/device/session.c src/device/run.c)
-set(device_cuda src/device/cuda.c)
-set(device_opencl src/device/opencl.c)
+set(device_interface src/runtime/device_abi.h src/runtime/device/device.h)
+set(device_headers src/runtime/abi.h ${device_interface} src/runtime/device/driver.h src/runtime/device/session.h)
+set(device_common src/runtime/device/support.c src/runtime/device/session.c src/runtime/device/run.c)
+set(device_cuda src/runtime/device/cuda.c)
+set(device_opencl src/runtime/device/opencl.c)
 # A GPU's artifact carries these. They are compiled here only so that they are checked.
 add_library(device_objects OBJECT ${device_common} ${device_cuda} ${device_opencl})
-set(page_frame src/driver/explain/page/frame.html)
-set(page_style src/driver/explain/page/style.css)
+set(page_frame src/tools/explain/page/frame.html)
+set(page_style src/tools/explain/page/style.css)
 set(page_script dom.js facts.js graph.js details.js failure.js memory.js profile.js main.js)
-list(TRANSFORM page_script PREPEND src/driver/explain/page/)
+list(TRANSFORM page_script PREPEND src/tools/explain/page/)
 foreach(text operator_prelude kernel_prelude host_prelude cuda_prelude opencl_prelude device_interface
     device_headers device_common device_cuda device_opencl page_frame page_style page_script)
   list(TRANSFORM ${text} PREPEND ${PROJECT_SOURCE_DIR}/)
@@ -83,7 +84,7 @@ add_library(runtime_objects OBJECT ${runtime_sources})
 # The runtime has to be small. Nothing unwinds through it, and what loads a model or reports an error need not be fast.
 if(NOT TENON_SANITIZE)
   set(cold_sources ${runtime_sources})
-  list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/(routines/|(team|pool|services|context|bind|strings|image)\\.c)")
+  list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/(routines/|strings\\.c|load/elf_image\\.c|context/(team|pool|services|context|bind)\\.c)")
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
   target_compile_options(runtime_objects PRIVATE
     "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt>")
@@ -132,7 +133,7 @@ if(TENON_TESTS)
   target_link_libraries(run_model tenon_runtime)
 
   # The command with a fault planted in one pass, for the tests of `tenon compare`.
-  add_executable(tenon_faulty tests/cli/faulty_pass.c)
+  add_executable(tenon_faulty tests/tools/faulty_pass.c)
   target_link_libraries(tenon_faulty cli_objects tenon_internal)
   target_link_options(tenon_faulty PRIVATE LINKER:--wrap=pass_reassociate)
 
@@ -141,10 +142,11 @@ if(TENON_TESTS)
   find_library(CMOCKA_LIBRARY cmocka)
   if(CMOCKA_LIBRARY)
     enable_testing()
-    file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+    file(GLOB unit_tests CONFIGURE_DEPENDS tests/*/test_*.c)
     foreach(source ${unit_tests})
       get_filename_component(name ${source} NAME_WE)
       add_executable(${name} ${source})
+      target_include_directories(${name} PRIVATE tests)
       target_link_libraries(${name} tenon_internal ${CMOCKA_LIBRARY})
       target_compile_definitions(${name} PRIVATE
         TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENON_BINARY_DIR="${PROJECT_BINARY_DIR}")

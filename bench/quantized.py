@@ -33,8 +33,8 @@ TOOLS = ("onnxruntime", "tenon")
 FORMS = tuple(f"{tool} {mode}" for mode in ("static", "dynamic") for tool in TOOLS)
 KINDS = ("speed", "zoo", "accuracy")
 ACCURACY = ("model", "mode", "tenon's error", "onnxruntime's error")
-CALIBRATION_PICTURES = ("astronaut.png", "brick.png", "camera.png", "ihc.png", "motorcycle_left.png", "retina.jpg")
-JUDGING_PICTURES = ("chelsea.png", "coffee.png", "rocket.jpg", "coins.png", "hubble_deep_field.jpg", "page.png")
+CALIBRATION_IMAGES = ("astronaut.png", "brick.png", "camera.png", "ihc.png", "motorcycle_left.png", "retina.jpg")
+JUDGING_IMAGES = ("chelsea.png", "coffee.png", "rocket.jpg", "coins.png", "hubble_deep_field.jpg", "page.png")
 
 
 class Reader:
@@ -125,8 +125,8 @@ def zoo_rows(models: Path, folder: Path, rounds: int, names: list[str]) -> Itera
             yield [name, str(threads), f"{ms['']:.2f}", *gains]
 
 
-def pictures(names: tuple[str, ...], input_name: str) -> list[Feeds]:
-    """Four crops of each of scikit-image's pictures, normalised for ImageNet."""
+def images(names: tuple[str, ...], input_name: str) -> list[Feeds]:
+    """Four crops of each of scikit-image's images, normalised for ImageNet."""
     from PIL import Image
 
     folder = Path(importlib.import_module("skimage").data_dir)
@@ -152,7 +152,7 @@ def accuracy_rows(models: Path, folder: Path) -> Iterator[list[str]]:
     rows = [np.array([tokenizer.encode(text).ids]) for _, text in sorted(topics.items())]
     texts = [{"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids} for ids in rows]
     trials = [
-        ("resnet-50", resnet, pictures(CALIBRATION_PICTURES, input_name), pictures(JUDGING_PICTURES, input_name)),
+        ("resnet-50", resnet, images(CALIBRATION_IMAGES, input_name), images(JUDGING_IMAGES, input_name)),
         ("all-MiniLM-L6-v2", minilm, texts[0:48:2], texts[1:48:2]),
         ("all-MiniLM-L6-v2", minilm, None, texts[1:48:2]),
     ]

@@ -1,9 +1,9 @@
 # The `tenon` command: a program, and a library from which the Python package runs it.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/cli/*.c)
 add_library(cli_objects OBJECT)
-set(askers src/cli/picture/decode.c src/cli/verbs/doctor.c)
-tenon_optional_library(cli_objects cli_sources "${askers}" PNG src/cli/picture/png.c)
-tenon_optional_library(cli_objects cli_sources "${askers}" JPEG src/cli/picture/jpeg.c)
+set(askers src/cli/image/decode.c src/cli/subcommands/doctor.c)
+tenon_optional_library(cli_objects cli_sources "${askers}" PNG src/cli/image/png.c)
+tenon_optional_library(cli_objects cli_sources "${askers}" JPEG src/cli/image/jpeg.c)
 target_sources(cli_objects PRIVATE ${cli_sources})
 
 add_library(tenon_command MODULE)

@@ -21,12 +21,12 @@ tenon_wrap(tenon_planted pass_cse pass_simplify pass_layout pass_integers pass_r
 
 # The targets of scripts/fuzz. Any build compiles them, so that they keep up with the parsers.
 if(TENON_HAVE_ZIP)
-  file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/parsers/*.c)
+  file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/parsers/*.c)
   add_library(fuzz_objects OBJECT ${fuzz_sources})
   if(TENON_FUZZ)
     add_executable(fuzz_parsers $<FILTER:$<TARGET_OBJECTS:cli_objects>,EXCLUDE,/main\\.c>)
     target_link_libraries(fuzz_parsers fuzz_objects tenon_internal $<TARGET_PROPERTY:cli_objects,LINK_LIBRARIES>
       -fsanitize=fuzzer)
-    tenon_wrap(fuzz_parsers picture_create)
+    tenon_wrap(fuzz_parsers image_create)
   endif()
 endif()

@@ -40,7 +40,7 @@ add_library(standalone_objects OBJECT ${standalone_sources})
 list(REMOVE_ITEM runtime_sources ${standalone_sources})
 
 file(GLOB_RECURSE emitted_files CONFIGURE_DEPENDS src/runtime/*.[ch])
-list(FILTER emitted_files EXCLUDE REGEX "/src/runtime/((load|library|image|file|snapshot)\\.c|file\\.h)$")
+list(FILTER emitted_files EXCLUDE REGEX "/src/runtime/(device/.*|load/(load|library|elf_image|snapshot)\\.c|file\\.[ch])$")
 list(APPEND emitted_files ${PROJECT_SOURCE_DIR}/include/tenon/runtime.h)
 add_custom_command(OUTPUT runtime_files.c VERBATIM
   DEPENDS ${emitted_files} ${CMAKE_CURRENT_LIST_FILE} runtime_objects $<TARGET_OBJECTS:runtime_objects>

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TENON_BUILD_DIR", ROOT / "build")).resolve()
-SOURCES = [str(ROOT / "python"), str(ROOT / "tests"), str(ROOT / "bench")]
+SOURCES = [str(ROOT / "python"), str(ROOT / "tests"), str(ROOT / "tests" / "helpers"), str(ROOT / "bench")]
 
 # Set in the environment as well, so that the processes a test starts see the same package, build and cache.
 sys.path[:0] = SOURCES
@@ -18,6 +18,7 @@ os.environ["TENON_CACHE_DIR"] = str(BUILD / "test-cache")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 pytest.register_assert_rewrite("support")
+pytest_plugins = ["command_fixtures"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,7 +35,7 @@ def python_command():
 @pytest.fixture(params=["python", "c"])
 def either_codecs(request):
     """Runs a test with zip and JSON read by Python's libraries, as in the package, and by C's, as in the command."""
-    from tenon._library import CODECS, c
+    from tenon._binding.library import CODECS, c
 
     c.set_codecs(CODECS if request.param == "python" else None)
     yield

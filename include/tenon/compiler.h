@@ -361,7 +361,7 @@ typedef enum tenon_health {
     TENON_HEALTH_BROKEN = 2,  /* no model can be compiled */
 } tenon_health;
 
-/* `help` says how to mend it, or is empty. The strings last until it returns. */
+/* `help` says how to fix it, or is empty. The strings last until it returns. */
 typedef void (*tenon_finding)(void *user, const char *topic, tenon_health health, const char *finding,
                               const char *help);
 /* Reports on the C compiler (that of `options`, which it tries on a tiny model), the CPU, threads, the cache and GPU

@@ -30,7 +30,7 @@ TENON_API const char *tenon_error_code(const tenon_error *error);  /* stable, su
 TENON_API const char *tenon_error_layer(const tenon_error *error); /* the node's name in the source model */
 TENON_API const char *tenon_error_op(const tenon_error *error);    /* its operator there */
 TENON_API const char *tenon_error_message(const tenon_error *error);
-TENON_API const char *tenon_error_help(const tenon_error *error); /* how to mend it */
+TENON_API const char *tenon_error_help(const tenon_error *error); /* how to fix it */
 /* Sentences that say where the conflicting sizes or types came from. NULL if `index` is out of range. */
 TENON_API int tenon_error_note_count(const tenon_error *error);
 TENON_API const char *tenon_error_note(const tenon_error *error, int index);

@@ -8,22 +8,22 @@
 from importlib import import_module
 from types import ModuleType
 
-from tenon._comparison import Finding, compare
-from tenon._compiler import check, compile, compile_to_file, declared_inputs, emit_c, ir
-from tenon._device import DeviceTensor
-from tenon._dlpack import to_dlpack
-from tenon._error import TenonError
-from tenon._explain import explain
-from tenon._frontends import convert
-from tenon._library import c
+from tenon._binding.dlpack import to_dlpack
+from tenon._binding.error import TenonError
+from tenon._binding.library import c
+from tenon._binding.port import Port, Signature
+from tenon._binding.warning import TenonWarning
+from tenon._compiler.api import check, compile, compile_to_file, declared_inputs, emit_c, ir
+from tenon._compiler.weights import weights
+from tenon._frontends.dispatch import convert
+from tenon._frontends.source import Source
 from tenon._model import Model, load
-from tenon._port import Port, Signature
-from tenon._quantizer import Quantization, quantize
-from tenon._session import Session
-from tenon._source import Source
-from tenon._tuner import TuningResult, tune
-from tenon._warning import TenonWarning
-from tenon._weights import weights
+from tenon._runtime.device import DeviceTensor
+from tenon._runtime.session import Session
+from tenon._tools.comparison import Finding, compare
+from tenon._tools.explain import explain
+from tenon._tools.quantizer import Quantization, quantize
+from tenon._tools.tuner import TuningResult, tune
 
 __all__ = [
     "DeviceTensor",

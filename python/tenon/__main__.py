@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from tenon._library import find_library
+from tenon._binding.library import find_library
 
 
 def main() -> int:

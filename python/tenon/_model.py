@@ -8,17 +8,17 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from tenon._array import Array
-from tenon._container import Value, convert_value, is_optional
-from tenon._device import is_on_device, run_on_device
-from tenon._dlpack import CPU, HOST, Buffer
-from tenon._error import TenonError
-from tenon._library import Handle, c, c_integer, call, decode, encode, encode_path, unknown_name
-from tenon._port import Port
-from tenon._program import Program
-from tenon._session import Session
-from tenon._specializer import Specializer
-from tenon._variants import Variants
+from tenon._binding.array import Array
+from tenon._binding.container import Value, convert_value, is_optional
+from tenon._binding.dlpack import CPU, HOST, Buffer
+from tenon._binding.error import TenonError
+from tenon._binding.library import Handle, c, c_integer, call, decode, encode, encode_path, unknown_name
+from tenon._binding.port import Port
+from tenon._compiler.specializer import Specializer
+from tenon._compiler.variants import Variants
+from tenon._runtime.device import is_on_device, run_on_device
+from tenon._runtime.program import Program
+from tenon._runtime.session import Session
 
 # Pickles name the functions at the end of this file, and give them this first.
 _PICKLE_VERSION = 1
@@ -237,7 +237,7 @@ def _unpickle_artifact(version: int, *fields: Any) -> Model:
 
 
 def _unpickle_source(version: int, *fields: Any) -> Model:
-    from tenon._compiler import compile  # which imports this file
+    from tenon._compiler.api import compile  # which imports this file
 
     _check_pickle_version(version)
     source, settings, threads = fields

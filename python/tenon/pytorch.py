@@ -3,11 +3,11 @@
 An installed Tenon needs no import, since PyTorch finds the back end among its entry points.
 """
 
-from tenon._optional import require
+from tenon._binding.optional import require
 
 _dynamo = require("torch._dynamo", "tenon.pytorch")
 
-from tenon._torch.backend import backend  # noqa: E402
+from tenon._frontends.torch.backend import backend  # noqa: E402
 
 __all__ = ["backend"]
 

@@ -7,10 +7,10 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tenon._array import Array
-from tenon._batches import Columns, Layout
+from tenon._binding.array import Array
+from tenon._binding.optional import require
 from tenon._model import Model
-from tenon._optional import require
+from tenon._tools.batches import Columns, Layout
 
 if TYPE_CHECKING:
     from ray.data import Dataset

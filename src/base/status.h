@@ -23,7 +23,7 @@ typedef struct Diagnostic {
     char message[2048];
     char help[512];
     /* These live in the arena of the work that failed, and may be NULL. */
-    const struct ErrorTrail *trail;
+    const struct ErrorTrace *trace;
     struct Diagnostic *next; /* another fault, independent of this one */
 } Diagnostic;
 

@@ -91,32 +91,29 @@ static const Option options[] = {
     {"--cc", NULL, "PROGRAM", FOR_BUILD | FOR_DOCTOR, TEXT, AT(cc), 0, 0,
      "the C compiler (default $TENON_CC, cc, gcc or clang)"},
     {"--keep-c", NULL, "FOLDER", FOR_BUILD, TEXT, AT(keep_c), 0, 0, "keep the generated C there"},
-    {"--preset", NULL, "imagenet", FOR_INPUTS | FOR_QUANTIZE, CHOICE, AT(picture.preset), 0, 0,
-     "pictures: resize, crop and normalise as ImageNet models expect"},
-    {"--resize", NULL, "N|HxW", FOR_INPUTS | FOR_QUANTIZE, EXTENT, AT(picture.resize), 0, 0,
-     "pictures: resize the shorter side to N, or to HxW"},
-    {"--crop", NULL, "N|HxW", FOR_INPUTS | FOR_QUANTIZE, EXTENT, AT(picture.crop), 0, 0,
-     "pictures: then keep the centre (default: the input's size)"},
-    {"--filter", NULL, "bilinear|bicubic", FOR_INPUTS | FOR_QUANTIZE, CHOICE, AT(picture.filter), 0, 0,
-     "pictures: how to resize (default bilinear)"},
-    {"--scale", NULL, "X", FOR_INPUTS | FOR_QUANTIZE, NUMBERS, AT(picture.scale), 0, 0,
-     "pictures: multiply by X (default 1/255 or 1/65535; integer inputs 1)"},
-    {"--mean", NULL, "X[,X,X]", FOR_INPUTS | FOR_QUANTIZE, NUMBERS, AT(picture.mean), 0, 0,
-     "pictures: then subtract this"},
-    {"--std", NULL, "X[,X,X]", FOR_INPUTS | FOR_QUANTIZE, NUMBERS, AT(picture.std), 0, 0,
-     "pictures: then divide by this"},
-    {"--bgr", NULL, NULL, FOR_INPUTS | FOR_QUANTIZE, FLAG, AT(picture.bgr), 0, 0,
-     "pictures: the model takes blue first"},
-    {"--eight-bit", NULL, NULL, FOR_INPUTS | FOR_QUANTIZE, FLAG, AT(picture.eight_bits), 0, 0,
-     "pictures: keep only the high 8 bits of a 16-bit PNG"},
-    {"--layout", NULL, "nchw|nhwc", FOR_INPUTS | FOR_QUANTIZE, CHOICE, AT(picture.layout), 0, 0,
-     "pictures: where channels go (default: from the input's shape)"},
+    {"--preset", NULL, "imagenet", FOR_INPUTS | FOR_QUANTIZE, CHOICE, AT(image.preset), 0, 0,
+     "images: resize, crop and normalise as ImageNet models expect"},
+    {"--resize", NULL, "N|HxW", FOR_INPUTS | FOR_QUANTIZE, EXTENT, AT(image.resize), 0, 0,
+     "images: resize the shorter side to N, or to HxW"},
+    {"--crop", NULL, "N|HxW", FOR_INPUTS | FOR_QUANTIZE, EXTENT, AT(image.crop), 0, 0,
+     "images: then keep the centre (default: the input's size)"},
+    {"--filter", NULL, "bilinear|bicubic", FOR_INPUTS | FOR_QUANTIZE, CHOICE, AT(image.filter), 0, 0,
+     "images: how to resize (default bilinear)"},
+    {"--scale", NULL, "X", FOR_INPUTS | FOR_QUANTIZE, NUMBERS, AT(image.scale), 0, 0,
+     "images: multiply by X (default 1/255 or 1/65535; integer inputs 1)"},
+    {"--mean", NULL, "X[,X,X]", FOR_INPUTS | FOR_QUANTIZE, NUMBERS, AT(image.mean), 0, 0, "images: then subtract this"},
+    {"--std", NULL, "X[,X,X]", FOR_INPUTS | FOR_QUANTIZE, NUMBERS, AT(image.std), 0, 0, "images: then divide by this"},
+    {"--bgr", NULL, NULL, FOR_INPUTS | FOR_QUANTIZE, FLAG, AT(image.bgr), 0, 0, "images: the model takes blue first"},
+    {"--eight-bit", NULL, NULL, FOR_INPUTS | FOR_QUANTIZE, FLAG, AT(image.eight_bits), 0, 0,
+     "images: keep only the high 8 bits of a 16-bit PNG"},
+    {"--layout", NULL, "nchw|nhwc", FOR_INPUTS | FOR_QUANTIZE, CHOICE, AT(image.layout), 0, 0,
+     "images: where channels go (default: from the input's shape)"},
     {"--help", "-h", NULL, ~0u, FLAG, AT(help), 0, 0, "print this help"},
 };
 
-const Option *next_option(const Verb *verb, const Option *previous) {
+const Option *next_option(const Subcommand *subcommand, const Option *previous) {
     for (const Option *option = previous ? previous + 1 : options; option < options + COUNT_OF(options); option++)
-        if (option->set & verb->options)
+        if (option->set & subcommand->options)
             return option;
     return NULL;
 }
@@ -228,30 +225,31 @@ static const Option *find_option(unsigned sets, const char *name) {
     return NULL;
 }
 
-static tenon_status refuse_option(Job *job, const Verb *verb, const char *name) {
+static tenon_status refuse_option(Job *job, const Subcommand *subcommand, const char *name) {
     Guess guess = {.word = name[1] == '-' ? name : job_format(job, "-%s", name)};
     for (int i = 0; i < COUNT_OF(options); i++)
-        if (options[i].set & verb->options)
+        if (options[i].set & subcommand->options)
             guess_consider(&guess, options[i].name);
-    (void)job_misuse(job, "'tenon %s' has no option '%s'", verb->name, name);
+    (void)job_misuse(job, "'tenon %s' has no option '%s'", subcommand->name, name);
     if (guess.best && !find_option(~0u, name))
         return job_help(job, "did you mean '%s'?", guess.best);
-    return job_help(job, "'tenon %s --help' lists the options", verb->name);
+    return job_help(job, "'tenon %s --help' lists the options", subcommand->name);
 }
 
 /* Parses the option at words[*index], and moves past it and its value. */
-static tenon_status parse_option(Job *job, const Verb *verb, Words words, int *index, Arguments *arguments) {
+static tenon_status parse_option(Job *job, const Subcommand *subcommand, Words words, int *index,
+                                 Arguments *arguments) {
     const char *word = words.at[(*index)++];
     const char *name = job_string(job, word, strcspn(word, "="));
     const char *value = word[strlen(name)] ? word + strlen(name) + 1 : NULL;
-    const Option *option = find_option(verb->options, name);
+    const Option *option = find_option(subcommand->options, name);
     if (!option && word[1] == 'O') { /* only a level may touch its letter, or -output would be a file "utput" */
-        option = find_option(verb->options, "-O");
+        option = find_option(subcommand->options, "-O");
         name = "-O";
         value = word + 2;
     }
     if (!option)
-        return refuse_option(job, verb, name);
+        return refuse_option(job, subcommand, name);
     if (option->kind == FLAG && value)
         return job_misuse(job, "%s takes no value", name);
     if (option->kind != FLAG && !value) {
@@ -276,22 +274,24 @@ static void clear_arguments(Job *job, int capacity, Arguments *arguments) {
     }
 }
 
-static tenon_status check_operands(Job *job, const Verb *verb, const Words *operands) {
-    if (!verb->operand)
-        return operands->count ? job_misuse(job, "'tenon %s' takes no '%s'", verb->name, operands->at[0]) : TENON_OK;
+static tenon_status check_operands(Job *job, const Subcommand *subcommand, const Words *operands) {
+    if (!subcommand->operand)
+        return operands->count ? job_misuse(job, "'tenon %s' takes no '%s'", subcommand->name, operands->at[0])
+                               : TENON_OK;
     if (!operands->count) {
-        (void)job_misuse(job, "'tenon %s' needs %s", verb->name, verb->operand);
-        return job_help(job, "see 'tenon %s --help'", verb->name);
+        (void)job_misuse(job, "'tenon %s' needs %s", subcommand->name, subcommand->operand);
+        return job_help(job, "see 'tenon %s --help'", subcommand->name);
     }
-    if (operands->count == 1 || verb->many_operands)
+    if (operands->count == 1 || subcommand->many_operands)
         return TENON_OK;
-    (void)job_misuse(job, "'tenon %s' takes one %s, but '%s' follows it", verb->name, verb->operand, operands->at[1]);
-    if (verb->options & FOR_INPUTS)
+    (void)job_misuse(job, "'tenon %s' takes one %s, but '%s' follows it", subcommand->name, subcommand->operand,
+                     operands->at[1]);
+    if (subcommand->options & FOR_INPUTS)
         return job_help(job, "put --input before each input file");
     return TENON_FAILED;
 }
 
-tenon_status arguments_parse(Job *job, const Verb *verb, int count, char **words, Arguments *arguments) {
+tenon_status arguments_parse(Job *job, const Subcommand *subcommand, int count, char **words, Arguments *arguments) {
     clear_arguments(job, count, arguments);
     bool options_ended = false;
     for (int index = 0; index < count;) {
@@ -302,8 +302,8 @@ tenon_status arguments_parse(Job *job, const Verb *verb, int count, char **words
             options_ended = true;
             index++;
         } else {
-            TRY(parse_option(job, verb, (Words){(const char **)words, count}, &index, arguments));
+            TRY(parse_option(job, subcommand, (Words){(const char **)words, count}, &index, arguments));
         }
     }
-    return arguments->help ? TENON_OK : check_operands(job, verb, &arguments->operands);
+    return arguments->help ? TENON_OK : check_operands(job, subcommand, &arguments->operands);
 }

@@ -1,4 +1,4 @@
-/* The command line: the verbs, their options, and how they are parsed. */
+/* The command line: the subcommands, their options, and how they are parsed. */
 #ifndef TENON_CLI_ARGUMENTS_H
 #define TENON_CLI_ARGUMENTS_H
 
@@ -26,12 +26,12 @@ enum { LAYOUT_NCHW = 1, LAYOUT_NHWC };
 enum { EMIT_LIBRARY = 1, EMIT_C };
 enum { PRESET_IMAGENET = 1 };
 
-typedef struct PictureOptions {
+typedef struct ImageOptions {
     Extent resize, crop;
     int filter, layout, preset;
     Numbers scale, mean, std;
     bool bgr, eight_bits;
-} PictureOptions;
+} ImageOptions;
 
 /* An option that was not given is zero if it is a flag, text, list or choice, and -1 if it is a number. */
 typedef struct Arguments {
@@ -47,8 +47,8 @@ typedef struct Arguments {
     /* Running. */
     Words inputs, data;
     int threads, device;
-    PictureOptions picture;
-    /* Of one verb each. */
+    ImageOptions image;
+    /* Of one subcommand each. */
     const char *after, *labels, *labels_encoding, *reproducer;
     const char *name;
     int emit;
@@ -82,22 +82,22 @@ enum {
     FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD | FOR_RECORDS,
 };
 
-typedef struct Verb {
+typedef struct Subcommand {
     const char *name, *operand, *summary; /* `operand` is NULL if it takes none */
     bool many_operands;
     unsigned options;
-    /* A verb that has printed its own failures returns TENON_FAILED with none recorded. */
+    /* A subcommand that has printed its own failures returns TENON_FAILED with none recorded. */
     tenon_status (*perform)(Job *job, const Arguments *arguments);
     const char *examples; /* commands, one a line */
-} Verb;
+} Subcommand;
 
-typedef struct Verbs {
-    const Verb *at;
+typedef struct Subcommands {
+    const Subcommand *at;
     int count;
-} Verbs;
+} Subcommands;
 
-/* `words` follow the verb. */
-tenon_status arguments_parse(Job *job, const Verb *verb, int count, char **words, Arguments *arguments);
+/* `words` follow the subcommand. */
+tenon_status arguments_parse(Job *job, const Subcommand *subcommand, int count, char **words, Arguments *arguments);
 
 /* Whether all of `text` is a decimal integer that fits. */
 bool parse_integer(const char *text, int64_t *value);

@@ -3,7 +3,7 @@
 
 #include "cli/assignment.h"
 #include "cli/formats/arrays.h"
-#include "cli/picture/picture.h"
+#include "cli/image/image.h"
 
 #include <string.h>
 #include <strings.h>
@@ -23,7 +23,7 @@ typedef struct Binder {
     Ports ports;
     Datum *inputs;
     Unnamed *unnamed, **end;
-    bool saw_picture;
+    bool saw_image;
 } Binder;
 
 static tenon_status bind_file(Binder *binder, int index, const Contents *file, const tenon_tensor *member) {
@@ -32,13 +32,13 @@ static tenon_status bind_file(Binder *binder, int index, const Contents *file, c
     Datum *input = &binder->inputs[index];
     if (input->at)
         return job_fail(job, "duplicate-input", "input '%s' is given twice", tenon_port_name(port));
-    if (!member && !is_picture(file))
+    if (!member && !is_image(file))
         return decode_datum(job, file, port, input);
     if (!member) {
-        binder->saw_picture = true;
-        Picture picture;
-        TRY(decode_picture(job, file, &picture));
-        TRY(picture_to_tensor(job, picture, &binder->arguments->picture, port, &member));
+        binder->saw_image = true;
+        Image image;
+        TRY(decode_image(job, file, &image));
+        TRY(image_to_tensor(job, image, &binder->arguments->image, port, &member));
     }
     *input = datum_of_tensor(job, member);
     return TENON_OK;
@@ -119,7 +119,7 @@ static tenon_status refuse_swapped(const Binder *binder) {
     return TENON_OK;
 }
 
-static bool has_picture_option(const PictureOptions *options) {
+static bool has_image_option(const ImageOptions *options) {
     return options->resize.height || options->crop.height || options->filter || options->layout || options->preset ||
            options->scale.count || options->mean.count || options->std.count || options->bgr || options->eight_bits;
 }
@@ -144,7 +144,7 @@ tenon_status read_inputs(Job *job, const Arguments *arguments, Ports ports, Datu
     for (int i = 0; i < ports.count; i++)
         if (!binder.inputs[i].at && port_is_optional(ports.at[i]))
             binder.inputs[i] = datum_create(job, TENON_ABSENT);
-    if (has_picture_option(&arguments->picture) && !binder.saw_picture)
-        return job_misuse(job, "an option for pictures was given, but no input is a PNG or JPEG file");
+    if (has_image_option(&arguments->image) && !binder.saw_image)
+        return job_misuse(job, "an option for images was given, but no input is a PNG or JPEG file");
     return TENON_OK;
 }

@@ -1,79 +1,79 @@
-/* The `tenon` command: picks the verb, and turns its result into an exit status. */
+/* The `tenon` command: picks the subcommand, and turns its result into an exit status. */
 #include "cli/console.h"
 #include "cli/report/check.h"
 #include "cli/spelling.h"
+#include "cli/subcommands/subcommands.h"
 #include "cli/usage/usage.h"
-#include "cli/verbs/verbs.h"
 
 #include <errno.h>
 #include <string.h>
 
-static const Verb verbs[] = {
+static const Subcommand subcommands[] = {
     {"check", "MODEL", "Type-check a model and print its inputs and outputs", false,
-     FOR_CHECK | FOR_JSON | FOR_COMPILING, verb_check,
+     FOR_CHECK | FOR_JSON | FOR_COMPILING, subcommand_check,
      "tenon check model.onnx\n"
      "tenon check model.onnx --shape input=batch,3,224,224\n"
      "tenon check model.onnx --json"},
-    {"ir", "MODEL", "Print a model's IR as text", false, FOR_IR | FOR_COMPILING, verb_ir,
+    {"ir", "MODEL", "Print a model's IR as text", false, FOR_IR | FOR_COMPILING, subcommand_ir,
      "tenon ir model.onnx --after layout\n"
      "tenon ir model.onnx --after import --weights > model.tir"},
     {"compile", "MODEL", "Compile a model to one native library", false, FOR_COMPILE | FOR_JSON | FOR_COMPILING,
-     verb_compile,
+     subcommand_compile,
      "tenon compile model.onnx -o model.so\n"
      "tenon compile model.onnx -o model.so --shape input=1x3x224x224 --target \"llvm -mcpu=core-avx2\""},
-    {"run", "MODEL", "Run a model on arrays or pictures", false, FOR_RUN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING,
-     verb_run,
+    {"run", "MODEL", "Run a model on arrays or images", false, FOR_RUN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING,
+     subcommand_run,
      "tenon run model.onnx --input x.npy -o out.npz\n"
      "tenon run resnet50.so --input cat.jpg --preset imagenet --top 5"},
     {"test", "DIR", "Run folders in the ONNX backend-test layout, or all those under a folder", true,
-     FOR_TEST | FOR_THREADS | FOR_COMPILING, verb_test,
+     FOR_TEST | FOR_THREADS | FOR_COMPILING, subcommand_test,
      "tenon test my_case\n"
      "tenon test cases --rtol 1e-2"},
     {"bench", "MODEL", "Time a model on given or random inputs", false,
-     FOR_BENCH | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_bench,
+     FOR_BENCH | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, subcommand_bench,
      "tenon bench model.onnx --threads 1\n"
      "tenon bench model.so --profile"},
     {"tune", "MODEL", "Measure other ways to compute a model, and record those that are faster", false,
-     FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_COMPILING & ~FOR_RECORDS), verb_tune,
+     FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_COMPILING & ~FOR_RECORDS), subcommand_tune,
      "tenon tune model.onnx -o model.tuning --budget 120\n"
      "tenon compile model.onnx --tuning model.tuning -o model.so"},
     {"explain", "MODEL", "Write a page that shows what the compiler does with a model, or where it fails", false,
-     FOR_EXPLAIN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_explain,
+     FOR_EXPLAIN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, subcommand_explain,
      "tenon explain model.onnx -o report.html\n"
      "tenon explain model.onnx -o report.html --profile --threads 1"},
     {"compare", "MODEL", "Find the layer and the pass where a model's answers go wrong or stop being finite", false,
-     FOR_COMPARE | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, verb_compare,
+     FOR_COMPARE | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, subcommand_compare,
      "tenon compare model.onnx --input x.npy\n"
      "tenon compare model.onnx --input x.npy --reference values.npz --reproducer fault"},
     {"quantize", "MODEL", "Write an ONNX model with 8-bit products, or with narrow weights", false,
-     FOR_QUANTIZE | FOR_COMPILING, verb_quantize,
+     FOR_QUANTIZE | FOR_COMPILING, subcommand_quantize,
      "tenon quantize resnet50.onnx --data photos --preset imagenet -o int8.onnx\n"
      "tenon quantize encoder.onnx --mode dynamic -o int8.onnx\n"
      "tenon quantize decoder.onnx --mode weights4 -o int4.onnx"},
-    {"doctor", NULL, "Check that this machine has what Tenon needs, and say how to mend it", false, FOR_DOCTOR,
-     verb_doctor,
+    {"doctor", NULL, "Check that this machine has what Tenon needs, and say how to fix it", false, FOR_DOCTOR,
+     subcommand_doctor,
      "tenon doctor\n"
      "tenon doctor --cc clang"},
 };
-static const Verbs all_verbs = {verbs, COUNT_OF(verbs)};
+static const Subcommands all_subcommands = {subcommands, COUNT_OF(subcommands)};
 
-static tenon_status find_verb(Job *job, const char *name, const Verb **verb) {
+static tenon_status find_subcommand(Job *job, const char *name, const Subcommand **subcommand) {
     Guess guess = {.word = name};
-    for (*verb = verbs; *verb < verbs + COUNT_OF(verbs); ++*verb) {
-        if (!strcmp(name, (*verb)->name))
+    for (*subcommand = subcommands; *subcommand < subcommands + COUNT_OF(subcommands); ++*subcommand) {
+        if (!strcmp(name, (*subcommand)->name))
             return TENON_OK;
-        guess_consider(&guess, (*verb)->name);
+        guess_consider(&guess, (*subcommand)->name);
     }
     guess_consider(&guess, "--help");
     guess_consider(&guess, "--version");
     guess_consider(&guess, "--completion");
-    (void)job_misuse(job, "'%s' is not a verb", name);
+    (void)job_misuse(job, "'%s' is not a subcommand", name);
     return guess.best ? job_help(job, "did you mean '%s'?", guess.best) : job_help(job, "'tenon --help' lists them");
 }
 
 static tenon_status perform(Job *job, int count, char **words) {
     if (count < 1) {
-        print_overview(job, all_verbs, stderr);
+        print_overview(job, all_subcommands, stderr);
         job->misused = true;
         return TENON_FAILED;
     }
@@ -82,24 +82,24 @@ static tenon_status perform(Job *job, int count, char **words) {
         return TENON_OK;
     }
     if (!strcmp(words[0], "--man")) {
-        print_man_page(all_verbs);
+        print_man_page(all_subcommands);
         return TENON_OK;
     }
     if (!strcmp(words[0], "--completion"))
-        return print_completion(job, all_verbs, count == 2 ? words[1] : "");
+        return print_completion(job, all_subcommands, count == 2 ? words[1] : "");
     bool wants_help = !strcmp(words[0], "--help") || !strcmp(words[0], "-h") || !strcmp(words[0], "help");
     if (wants_help && count == 1) {
-        print_overview(job, all_verbs, stdout);
+        print_overview(job, all_subcommands, stdout);
         return TENON_OK;
     }
-    const Verb *verb;
-    TRY(find_verb(job, words[wants_help], &verb));
+    const Subcommand *subcommand;
+    TRY(find_subcommand(job, words[wants_help], &subcommand));
     Arguments arguments = {.help = true};
     if (!wants_help)
-        TRY(arguments_parse(job, verb, count - 1, words + 1, &arguments));
+        TRY(arguments_parse(job, subcommand, count - 1, words + 1, &arguments));
     if (!arguments.help)
-        return verb->perform(job, &arguments);
-    print_verb_help(job, verb);
+        return subcommand->perform(job, &arguments);
+    print_subcommand_help(job, subcommand);
     return TENON_OK;
 }
 

@@ -17,9 +17,10 @@ typedef struct Option {
     const char *help;
 } Option;
 
-/* The verb's option after `previous`, or its first for NULL. NULL after the last. */
-const Option *next_option(const Verb *verb, const Option *previous);
+/* The subcommand's option after `previous`, or its first for NULL. NULL after the last. */
+const Option *next_option(const Subcommand *subcommand, const Option *previous);
 
-#define FOR_EACH_OPTION(option, verb) for (const Option *option = NULL; (option = next_option(verb, option));)
+#define FOR_EACH_OPTION(option, subcommand) \
+    for (const Option *option = NULL; (option = next_option(subcommand, option));)
 
 #endif

@@ -1,10 +1,10 @@
 /* The units of a GPU artifact: its kernels, which it holds as data, and the code that drives its device. */
 #include "codegen/gpu_units.h"
 
+#include "artifact/cuda_compiler.h"
 #include "base/integer.h"
-#include "codegen/cuda_compiler.h"
-#include "codegen/plan.h"
-#include "device/device.h"
+#include "codegen/plan/plan.h"
+#include "runtime/device/device.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Code generation from end to end. */
 #include "codegen/program.h"
 
-#include "codegen/host.h"
-#include "codegen/packing.h"
+#include "codegen/host/host.h"
+#include "codegen/plan/packing.h"
 
 Status program_generate(Context *context, Graph *graph, const Target *target, int level, Tuning *tuning,
                         Program *program) {

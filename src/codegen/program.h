@@ -4,8 +4,8 @@
 
 #include "base/output.h"
 #include "loop/evaluate.h"
-#include "ops/custom.h"
-#include "schedule/cpu/target.h"
+#include "ops/custom/custom.h"
+#include "target/target.h"
 
 #define PROGRAM_ENTRY "tenon_entry_0"       /* an AbiEntry */
 #define PROGRAM_PACKINGS "tenon_packings_0" /* an array of AbiPacking, if it has any */

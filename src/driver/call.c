@@ -14,8 +14,8 @@ static const ErrorParts *error_parts(Arena *arena, const Diagnostic *why) {
                         .message = why->message,
                         .help = why->help,
                         .next = why->next ? error_parts(arena, why->next) : NULL};
-    if (why->trail)
-        parts.trail = *why->trail;
+    if (why->trace)
+        parts.trace = *why->trace;
     return arena_copy(arena, &parts, sizeof parts);
 }
 

@@ -1,5 +1,5 @@
 /* The entry point that writes a model as C source. */
-#include "codegen/emit/emit.h"
+#include "artifact/emit/emit.h"
 
 #include "driver/call.h"
 #include "driver/pipeline.h"

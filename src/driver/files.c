@@ -5,7 +5,7 @@
 #include "driver/call.h"
 #include "import/formats.h"
 #include "import/onnx/external_files.h"
-#include "ir/text.h"
+#include "ir/text/text.h"
 
 #include <stdlib.h>
 

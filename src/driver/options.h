@@ -2,7 +2,7 @@
 #ifndef TENON_DRIVER_OPTIONS_H
 #define TENON_DRIVER_OPTIONS_H
 
-#include "codegen/artifact.h"
+#include "artifact/artifact.h"
 #include "import/import.h"
 #include "passes/cut.h"
 #include "passes/passes.h"

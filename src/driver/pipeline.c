@@ -4,9 +4,9 @@
 #include "base/scratch.h"
 #include "driver/call.h"
 #include "driver/files.h"
-#include "driver/tuning/records.h"
+#include "driver/tuning_records.h"
 #include "ir/outline.h"
-#include "ir/text.h"
+#include "ir/text/text.h"
 #include "passes/passes.h"
 #include "runtime/model.h"
 

@@ -2,7 +2,7 @@
 #include "driver/signature.h"
 
 #include "driver/call.h"
-#include "import/requirement.h"
+#include "layers/requirement.h"
 
 #include <stdlib.h>
 

@@ -8,7 +8,7 @@
 #include "import/inputs.h"
 #include "import/weights.h"
 #include "ir/outline.h"
-#include "ir/text.h"
+#include "ir/text/text.h"
 #include "runtime/download.h"
 
 #include <elf.h>
@@ -263,7 +263,7 @@ static Status import_source(Context *context, const tenon_source *source, const 
     ImportOptions options = import_options(source, given);
     if (import_model(context, source->contents, &options, graph, needs) == STATUS_OK)
         return STATUS_OK;
-    suggest_mend(context, source->contents, &options, needs);
+    suggest_fix(context, source->contents, &options, needs);
     return STATUS_FAILED;
 }
 

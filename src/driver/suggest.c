@@ -2,8 +2,8 @@
 #include "driver/suggest.h"
 
 #include "driver/call.h"
-#include "driver/mend.h"
 #include "driver/options.h"
+#include "driver/shape_fixes.h"
 #include "import/formats.h"
 #include "import/inputs.h"
 #include "ir/op.h"
@@ -52,9 +52,9 @@ static bool offer_shape(Trials *trials, const GivenShape *shape, const char *rea
 }
 
 static bool offer_layout(Trials *trials, const GivenShape *given) {
-    GivenShape mended;
-    for (const Mend *mend = mends; mend < mends + MEND_COUNT; mend++)
-        if (mend_shape(mend, given, &mended) && offer_shape(trials, &mended, mend->reason))
+    GivenShape fixed;
+    for (const ShapeFix *fix = fixes; fix < fixes + SHAPE_FIX_COUNT; fix++)
+        if (fix_shape(fix, given, &fixed) && offer_shape(trials, &fixed, fix->reason))
             return true;
     return false;
 }
@@ -187,9 +187,9 @@ static bool offer_edit(Trials *trials, const TrialEdit *edit) {
     return true;
 }
 
-void suggest_mend(Context *context, Span file, const ImportOptions *options, const ImportNeeds *needs) {
+void suggest_fix(Context *context, Span file, const ImportOptions *options, const ImportNeeds *needs) {
     Trials trials = {context, file, options, 0};
-    if (!context->diagnostic.trail ||
+    if (!context->diagnostic.trace ||
         (strcmp(context->diagnostic.code, "type-mismatch") != 0 && offer_any_shape(&trials)))
         return;
     trials.count = 0;

@@ -3,7 +3,7 @@
 #define TENON_DRIVER_TENSOR_H
 
 #include "import/import.h"
-#include "runtime/context.h"
+#include "runtime/context/context.h"
 #include "tenon/compiler.h"
 
 struct tenon_tensor {

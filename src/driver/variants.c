@@ -1,5 +1,5 @@
 /* Generates a program for each CPU that a target names. */
-#include "codegen/variants.h"
+#include "artifact/variants.h"
 
 #include "driver/files.h"
 #include "driver/pipeline.h"

@@ -3,7 +3,7 @@
 #define TENON_IMPORT_IMPORT_H
 
 #include "base/file.h"
-#include "ops/custom.h"
+#include "ops/custom/custom.h"
 
 /* A dimension given by the user: the symbol `name`, or else `size`. */
 typedef struct GivenDim {
@@ -79,7 +79,7 @@ typedef struct ImportOptions {
  * holds the inputs can supply it and try again. */
 typedef struct ImportNeeds {
     LIST(const char *) shapes, constants; /* names of inputs */
-    LIST(TrialEdit) edits;                /* after any other failure: those that might mend it, the likeliest first */
+    LIST(TrialEdit) edits;                /* after any other failure: those that might fix it, the likeliest first */
 } ImportNeeds;
 
 /* Whether an import failed only for want of what its ImportNeeds list. */

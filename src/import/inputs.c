@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 #include "base/spelling.h"
-#include "import/checks.h"
+#include "layers/checks.h"
 
 #include <inttypes.h>
 #include <math.h>

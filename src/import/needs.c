@@ -1,6 +1,6 @@
 /* Traces a value that must be known to compile back to the inputs that it comes from. */
-#include "import/checks.h"
 #include "import/inputs.h"
+#include "layers/checks.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "ir/small.h"
+#include "ir/low_precision.h"
 
 typedef enum { CLASS_NONE, CLASS_FLOAT, CLASS_SIGNED, CLASS_UNSIGNED, CLASS_BOOL, CLASS_STRING } Class;
 

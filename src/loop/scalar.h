@@ -3,7 +3,7 @@
 #ifndef TENON_LOOP_SCALAR_H
 #define TENON_LOOP_SCALAR_H
 
-#include "ir/narrow.h"
+#include "ir/conversions.h"
 
 #define TN_UNARY(name, T, result) \
     TN_INLINE T name(T a) {       \

@@ -194,7 +194,7 @@ ExprOp scatter_combiner(ScatterKind kind, DType dtype); /* of any kind but SCATT
 Sum scan_start(Pool *pool, const Node *node);
 Sum scan_step(ScanKind kind, Sum sum, Expr term);
 
-/* Ops of the host program. Those that call routines are in ops/routines.h.
+/* Ops of the host program. Those that call routines are in ops/routines/routines.h.
  *
  * guard has GuardAttributes and no result.
  * bind(x) has no result. It binds a new symbol to each element of an integer or bool tensor of static shape; those of

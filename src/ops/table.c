@@ -1,8 +1,8 @@
 /* The table of all ops. */
-#include "ops/containers.h"
-#include "ops/custom.h"
+#include "ops/core/containers.h"
+#include "ops/custom/custom.h"
 #include "ops/define.h"
-#include "ops/strings.h"
+#include "ops/routines/strings.h"
 
 #define X(NAME, text) &op_##text,
 /* clang-format off */
@@ -14,7 +14,7 @@ static const OpDef *const all_ops[] = {
     &op_custom,
     &op_reduce, &op_pool, &op_matmul, &op_conv,
     &op_scatter, &op_scan,
-    &op_top_k, &op_nonzero, &op_unique, &op_suppress, &op_determinant, &op_fourier, &op_random, &op_region_align,
+    &op_top_k, &op_nonzero, &op_unique, &op_nms, &op_determinant, &op_fft, &op_random, &op_region_align,
     &op_region_max, &op_bitcast, &op_forest,
     &op_strings, &op_join, &op_count_parts, &op_split, &op_change_case, &op_format, &op_parse, &op_match, &op_look_up,
     &op_guard, &op_bind, &op_if, &op_loop,

@@ -4,9 +4,9 @@
  *
  * A shift before a layer stays. (x - mean) W is small where x W and mean W are not, so their difference would be mostly
  * rounding error. */
+#include "passes/analysis/subnormals.h"
 #include "passes/coefficients.h"
 #include "passes/pipeline.h"
-#include "passes/subnormals.h"
 
 /* Weights that other layers share are left alone, since the artifact would have to hold them twice. So are those whose
  * sums may be exact: nine ones times 1/9 make 1, but nine ninths do not. */

@@ -11,7 +11,7 @@ enum {
     MAX_KERNEL_NODES = 96, /* keeps the C compiler quick */
     MAX_EPILOGUE_NODES = 24,
     MAX_SWEEPS = 3,
-    PICTURE_CHANNELS = 4,
+    IMAGE_CHANNELS = 4,
 };
 
 /* How a value would be read if it were fused. */
@@ -162,11 +162,11 @@ static int affordable_sweeps(const Node *node) {
 }
 
 /* A convolution reads a few channels where they lie, at any stride. */
-static bool is_picture_for_conv(const Fuser *fuser, const Value *value) {
+static bool is_image_for_conv(const Fuser *fuser, const Value *value) {
     const Facts *facts = facts_of(fuser, value);
     return facts->users.count == 1 && facts->users.at[0]->op == &op_conv &&
            (value->dtype == DTYPE_F32 || value->dtype == DTYPE_U8) &&
-           value->shape.dims[value->shape.rank - 1]->high <= PICTURE_CHANNELS;
+           value->shape.dims[value->shape.rank - 1]->high <= IMAGE_CHANNELS;
 }
 
 static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *demand) {
@@ -178,7 +178,7 @@ static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *dema
     if (demand->depth > MAX_DEPTH || kernel->kernel_nodes > MAX_KERNEL_NODES)
         return false;
     if (is_view(node))
-        return !demand->repeated || !scatters_rows(node) || is_picture_for_conv(fuser, node->results[0]);
+        return !demand->repeated || !scatters_rows(node) || is_image_for_conv(fuser, node->results[0]);
     if (widens_levels(node) && !is_read_in_place(fuser, node->results[0]))
         return true;
     if (node->op->kind == OP_REDUCTION && kernel->in_epilogue)

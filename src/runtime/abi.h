@@ -54,11 +54,11 @@ enum {
     /* (boxes[batch, n, 4], scores[batch, classes, n], overlap limit, score limit; most) -> int32[batch, classes, most]:
      * the boxes that are kept, best first, and then -1. Operands are float32. A box is its low corner and then its high
      * one. A score limit that is NaN admits every box. */
-    ABI_SUPPRESS = 4,
+    ABI_NMS = 4,
     /* (real[count, n, n]) -> real[count] */
     ABI_DETERMINANT = 5,
     /* (real[rows, n, 1 or 2]; length, inverse, one-sided) -> real[rows, bins, 1 or 2], as ONNX's DFT */
-    ABI_FOURIER = 6,
+    ABI_FFT = 6,
     /* (; normal, stream, seeded) -> real[n], standard normal or uniform in [0, 1). The numbers follow from the stream,
      * from how often the step has run and, unless `seeded` is set, from the context's seed. */
     ABI_RANDOM = 7,

@@ -82,9 +82,9 @@ static void render(Writer *writer, const ErrorParts *parts, const tenon_error *n
         put(writer, ": ");
     /* A C compiler's output keeps its lines. In any other message, a line break is part of a name. */
     put_escaped(writer, parts->message, strcmp(parts->code, "compiler-failed") ? NULL : "\n    ");
-    for (int i = 0; i < parts->trail.note_count; i++) {
+    for (int i = 0; i < parts->trace.note_count; i++) {
         put(writer, "\n  note: ");
-        put_escaped(writer, parts->trail.notes[i], NULL);
+        put_escaped(writer, parts->trace.notes[i], NULL);
     }
     if (*parts->help) {
         put(writer, "\n  help: ");
@@ -103,29 +103,29 @@ static const char *keep(Writer *writer, const char *string) {
     return copy;
 }
 
-static ErrorTrail keep_trail(Writer *writer, const ErrorTrail *trail) {
+static ErrorTrace keep_trace(Writer *writer, const ErrorTrace *trace) {
     const char **notes = (const char **)writer->data;
-    writer->length += (size_t)trail->note_count * sizeof *notes;
-    PathStep *path = notes ? (PathStep *)(notes + trail->note_count) : NULL;
-    writer->length += (size_t)trail->path_count * sizeof *path;
-    for (int i = 0; i < trail->note_count; i++) {
-        const char *note = keep(writer, trail->notes[i]);
+    writer->length += (size_t)trace->note_count * sizeof *notes;
+    PathStep *path = notes ? (PathStep *)(notes + trace->note_count) : NULL;
+    writer->length += (size_t)trace->path_count * sizeof *path;
+    for (int i = 0; i < trace->note_count; i++) {
+        const char *note = keep(writer, trace->notes[i]);
         if (notes)
             notes[i] = note;
     }
-    for (int i = 0; i < trail->path_count; i++) {
-        PathStep step = trail->path[i];
+    for (int i = 0; i < trace->path_count; i++) {
+        PathStep step = trace->path[i];
         step.layer = keep(writer, step.layer);
         step.op = keep(writer, step.op);
         step.type = keep(writer, step.type);
         if (path)
             path[i] = step;
     }
-    return (ErrorTrail){notes, path, trail->note_count, trail->path_count};
+    return (ErrorTrace){notes, path, trace->note_count, trace->path_count};
 }
 
 static tenon_error lay_out(Writer *writer, const ErrorParts *parts, tenon_error *next) {
-    tenon_error error = {.parts.trail = keep_trail(writer, &parts->trail), .next = next};
+    tenon_error error = {.parts.trace = keep_trace(writer, &parts->trace), .next = next};
     error.text = writer->data ? writer->data + writer->length : NULL;
     render(writer, parts, next);
     error.parts.code = keep(writer, parts->code);
@@ -148,7 +148,7 @@ static tenon_error *create_error(const ErrorParts *parts) {
                         .op = or_empty(parts->op),
                         .message = or_empty(parts->message),
                         .help = or_empty(parts->help),
-                        .trail = parts->trail};
+                        .trace = parts->trace};
     Writer measure = {0};
     lay_out(&measure, &whole, next);
     tenon_error *made = malloc(sizeof *made + measure.length);
@@ -210,19 +210,19 @@ const char *tenon_error_help(const tenon_error *error) {
 }
 
 int tenon_error_note_count(const tenon_error *error) {
-    return error->parts.trail.note_count;
+    return error->parts.trace.note_count;
 }
 
 const char *tenon_error_note(const tenon_error *error, int index) {
-    return index >= 0 && index < error->parts.trail.note_count ? error->parts.trail.notes[index] : NULL;
+    return index >= 0 && index < error->parts.trace.note_count ? error->parts.trace.notes[index] : NULL;
 }
 
 int tenon_error_path_count(const tenon_error *error) {
-    return error->parts.trail.path_count;
+    return error->parts.trace.path_count;
 }
 
 static PathStep path_step(const tenon_error *error, int index) {
-    return index >= 0 && index < error->parts.trail.path_count ? error->parts.trail.path[index] : (PathStep){0};
+    return index >= 0 && index < error->parts.trace.path_count ? error->parts.trace.path[index] : (PathStep){0};
 }
 
 const char *tenon_error_path_layer(const tenon_error *error, int index) {

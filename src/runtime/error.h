@@ -9,16 +9,16 @@ typedef struct PathStep {
 } PathStep;
 
 /* How a model came to fail at a layer. */
-typedef struct ErrorTrail {
+typedef struct ErrorTrace {
     const char *const *notes;
     const PathStep *path;
     int note_count, path_count;
-} ErrorTrail;
+} ErrorTrace;
 
 /* NULL stands for an empty string. */
 typedef struct ErrorParts {
     const char *code, *layer, *op, *message, *help;
-    ErrorTrail trail;
+    ErrorTrace trace;
     const struct ErrorParts *next;
 } ErrorParts;
 

@@ -2,11 +2,11 @@
 #ifndef TENON_RUNTIME_MODEL_H
 #define TENON_RUNTIME_MODEL_H
 
-#include "runtime/block.h"
+#include "runtime/context/block.h"
 #include "runtime/device_abi.h"
 #include "runtime/header.h"
-#include "runtime/library.h"
-#include "runtime/snapshot.h"
+#include "runtime/load/library.h"
+#include "runtime/load/snapshot.h"
 #include "tenon/runtime.h"
 
 #include <stdatomic.h>

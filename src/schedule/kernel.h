@@ -4,7 +4,7 @@
 
 #include "loop/function.h"
 #include "ops/meaning.h"
-#include "schedule/cpu/target.h"
+#include "target/target.h"
 
 typedef enum {
     TENSOR_VALUE,     /* a value of the graph, perhaps a constant */

@@ -5,20 +5,20 @@ import pytest
 
 from support import make_model, node, random
 
-VERBS = [["check"], ["ir"], ["compile", "-o", "model.so"], ["run"], ["bench"]]
+SUBCOMMANDS = [["check"], ["ir"], ["compile", "-o", "model.so"], ["run"], ["bench"]]
 
 
-@pytest.mark.parametrize("verb", VERBS)
-def test_a_missing_model(cli, verb):
-    assert "'absent.onnx': No such file" in cli.refuses(*verb, "absent.onnx")
-    assert "folder" in cli.refuses(*verb, ".")
+@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
+def test_a_missing_model(cli, subcommand):
+    assert "'absent.onnx': No such file" in cli.refuses(*subcommand, "absent.onnx")
+    assert "folder" in cli.refuses(*subcommand, ".")
 
 
-@pytest.mark.parametrize("verb", VERBS)
-def test_a_truncated_model(cli, dense, verb):
+@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
+def test_a_truncated_model(cli, dense, subcommand):
     whole = dense.SerializeToString()
     (cli.folder / "cut.onnx").write_bytes(whole[: len(whole) // 2])
-    assert "truncated" in cli.refuses(*verb, "cut.onnx")
+    assert "truncated" in cli.refuses(*subcommand, "cut.onnx")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Files as people really name and save them give the same result as clean ones, or an error that names the cause.
 
-The layouts of arrays and the modes of pictures are in test_arrays.py and test_pictures.py.
+The layouts of arrays and the modes of images are in test_arrays.py and test_images.py.
 """
 
 import numpy as np
@@ -122,8 +122,8 @@ def test_a_pointer_in_place_of_an_input(cli, dense):
 def test_an_artifact_is_not_loaded_under_the_name_of_a_source(cli, dense):
     cli("compile", cli.model(dense), "-o", "model.so")
     (cli.folder / "model.so").rename(cli.folder / "disguised.ONNX")
-    for verb in ("check", "run", "bench"):
-        assert "is compiled code" in cli.refuses(verb, "disguised.ONNX")
+    for subcommand in ("check", "run", "bench"):
+        assert "is compiled code" in cli.refuses(subcommand, "disguised.ONNX")
 
 
 @pytest.mark.parametrize(

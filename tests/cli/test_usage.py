@@ -10,44 +10,44 @@ from pathlib import Path
 
 import pytest
 
-VERBS = ["check", "ir", "compile", "run", "test", "bench", "tune", "explain", "compare", "quantize", "doctor"]
+SUBCOMMANDS = ["check", "ir", "compile", "run", "test", "bench", "tune", "explain", "compare", "quantize", "doctor"]
 
 
 def test_version(cli):
     assert re.fullmatch(r"tenon \d+\.\d+\.\d+\n", cli("--version"))
 
 
-def test_overview_lists_every_verb(cli):
-    assert re.findall(r"^  (\w+) ", cli("--help"), re.MULTILINE) == VERBS
+def test_overview_lists_every_subcommand(cli):
+    assert re.findall(r"^  (\w+) ", cli("--help"), re.MULTILINE) == SUBCOMMANDS
     assert cli.call(status=2).stderr == cli("--help")
 
 
-@pytest.mark.parametrize("verb", VERBS)
-def test_every_option_in_the_help_is_in_the_manual(cli, verb):
-    text = cli(verb, "--help")
-    assert text.startswith(f"usage: tenon {verb} ")
-    assert text == cli("help", verb)
+@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
+def test_every_option_in_the_help_is_in_the_manual(cli, subcommand):
+    text = cli(subcommand, "--help")
+    assert text.startswith(f"usage: tenon {subcommand} ")
+    assert text == cli("help", subcommand)
     manual = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("cli.md", "debugging.md"))
     assert [option for option in re.findall(r"--[a-z-]+", text) if option not in manual] == []
 
 
-def options_of(cli, verb):
-    return re.findall(r"^  (?:-\w,)? +(--[a-z-]+)", cli(verb, "--help"), re.MULTILINE)
+def options_of(cli, subcommand):
+    return re.findall(r"^  (?:-\w,)? +(--[a-z-]+)", cli(subcommand, "--help"), re.MULTILINE)
 
 
-@pytest.mark.parametrize("verb", VERBS)
-def test_the_examples_parse(cli, verb):
-    examples = cli(verb, "--help").split("examples:\n")[1].splitlines()
-    assert any(example.startswith(f"  tenon {verb}") for example in examples)
+@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
+def test_the_examples_parse(cli, subcommand):
+    examples = cli(subcommand, "--help").split("examples:\n")[1].splitlines()
+    assert any(example.startswith(f"  tenon {subcommand}") for example in examples)
     for example in examples:
         assert cli(*shlex.split(example.split(">")[0])[1:], "--help").startswith("usage:")
 
 
 def test_the_man_page_has_every_option(cli):
     sections = cli("--man").replace("\\-", "-").split('.SS "tenon ')[1:]
-    for verb, section in zip(VERBS, sections, strict=True):
-        assert section.startswith(verb)
-        assert re.findall(r"^\\fB\\&(--[a-z-]+)", section, re.MULTILINE) == options_of(cli, verb)
+    for subcommand, section in zip(SUBCOMMANDS, sections, strict=True):
+        assert section.startswith(subcommand)
+        assert re.findall(r"^\\fB\\&(--[a-z-]+)", section, re.MULTILINE) == options_of(cli, subcommand)
 
 
 def test_bash_completion(cli):
@@ -63,11 +63,11 @@ def test_bash_completion(cli):
 
 
 @pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh")
-@pytest.mark.parametrize("verb", VERBS)
-def test_zsh_completion(cli, verb):
-    start = f"_arguments() {{ print -rl -- $@ }}; words=(tenon {verb} -); CURRENT=3\n"
+@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
+def test_zsh_completion(cli, subcommand):
+    start = f"_arguments() {{ print -rl -- $@ }}; words=(tenon {subcommand} -); CURRENT=3\n"
     specs = subprocess.check_output(["zsh", "-fc", start + cli("--completion", "zsh")], text=True)
-    assert re.findall(r"^\*?(--[a-z-]+)\[", specs, re.MULTILINE) == options_of(cli, verb)
+    assert re.findall(r"^\*?(--[a-z-]+)\[", specs, re.MULTILINE) == options_of(cli, subcommand)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ import pytest
 
 import tenon
 from compatibility.record import options_by_verb
-from support import assert_close, build_c_program, random, reference, refusal
+from support import assert_close, build_c_program, parse_model, random, reference, refusal
 from tenon import tvm
 from tenon.tvm.contrib import graph_executor
 
@@ -74,6 +74,24 @@ def test_the_files_of_a_relay_script(release):
 @pytest.mark.parametrize("name", ["imported.tir", "optimised.tir"])
 def test_the_ir_text(release, name):
     assert_answers(tenon.compile(release / name, target="llvm", opt_level=0), release)
+
+
+def test_the_op_names_of_ir_text_version_1():
+    model = parse_model("""
+        g (float[1, 5, 4] boxes, float[1, 1, 5] scores, float[1, 8, 1] signal)
+            => (int64[n, 3] kept, float[1, 8, 2] bins)
+        <int64 most = {3}> {
+            kept = NonMaxSuppression (boxes, scores, most)
+            bins = DFT (signal)
+        }""")
+    text = tenon.ir(model, weights=True)
+    for new, old in (("tenon-ir 2", "tenon-ir 1"), ("= nms", "= suppress"), ("= fft", "= fourier")):
+        assert new in text
+        text = text.replace(new, old)
+    feeds = {"boxes": random(1, 5, 4), "scores": random(1, 1, 5), "signal": random(1, 8, 1)}
+    actual = tenon.compile(text.encode(), target="llvm", opt_level=0).run(feeds)
+    for name, value in reference(model, feeds).items():
+        assert_close(actual[name], value)
 
 
 @needs_x86
@@ -141,7 +159,7 @@ def test_each_python_name_keeps_its_parameters(release):
             assert new[key].default is not new[key].empty or new[key].kind == new[key].VAR_KEYWORD, f"{name}: {key}"
 
 
-def test_each_verb_keeps_its_options(release, tenon_command):
+def test_each_subcommand_keeps_its_options(release, tenon_command):
     current = options_by_verb(lambda *words: output_of(tenon_command, *words))
-    for verb, *options in map(str.split, (release / "verbs.txt").read_text().splitlines()):
-        assert set(options) <= set(current[verb]), verb
+    for subcommand, *options in map(str.split, (release / "verbs.txt").read_text().splitlines()):
+        assert set(options) <= set(current[subcommand]), subcommand

@@ -15,11 +15,11 @@ import onnx
 import pytest
 
 import tenon
-from schedules.harness import read_steps
+from schedule.harness import read_steps
 from support import TOLERANCE, assert_close, reference
-from tenon._examples import Examples
-from tenon._job import Job
-from tenon._library import Handle, c, call
+from tenon._binding.library import Handle, c, call
+from tenon._compiler.job import Job
+from tenon._tools.examples import Examples
 
 HERE = Path(__file__).parent
 BUILD = Path(os.environ["TENON_BUILD_DIR"])

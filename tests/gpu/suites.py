@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 from onnx_cases import integers, ints
-from schedules.harness import Suite
+from schedule.harness import Suite
 from support import random
 
 TILES = [(128, 128), (128, 64), (64, 64), (128, 32), (32, 64), (128, 16), (32, 32), (16, 64)]

@@ -13,10 +13,10 @@ import pytest
 import tenon
 from gpu.devices import HERE
 from gpu.suites import GpuSuite
-from schedules.harness import read_steps
+from schedule.harness import read_steps
 from support import assert_close, build_c_program, parse_model, random, reference, refusal
-from tenon._device import run_on_device
-from tenon._dlpack import Device
+from tenon._binding.dlpack import Device
+from tenon._runtime.device import run_on_device
 
 pytestmark = pytest.mark.gpu
 

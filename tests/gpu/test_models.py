@@ -6,7 +6,7 @@ import tenon
 from common import FAMILIES, ZOO, exported
 from gpu.binaries import kernels_of, spills_of
 from gpu.devices import has_real_cuda, need_toolkit
-from schedules.harness import read_steps
+from schedule.harness import read_steps
 from support import check_model
 from workload import example_feeds
 

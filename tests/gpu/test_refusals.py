@@ -76,7 +76,7 @@ def test_no_opencl_platform(opencl, tenon_command, tmp_path):
 
 def test_a_device_without_float64(opencl, tenon_command):
     source = (HERE / "opencl_without_float64.c").read_text()
-    wanted = set(re.findall(r"\bcl[A-Z]\w+", (HERE.parents[1] / "src/device/opencl.c").read_text()))
+    wanted = set(re.findall(r"\bcl[A-Z]\w+", (HERE.parents[1] / "src/runtime/device/opencl.c").read_text()))
     never_called = "".join(
         f"void {name}(void) {{ __builtin_trap(); }}" for name in sorted(wanted) if name not in source
     )

@@ -16,7 +16,7 @@ import onnx
 import pytest
 from PIL import Image
 
-from archives import test_pt2 as pt2
+import pt2_files as pt2
 from mxnet_files import Graph
 from support import assert_close, make_model, node, random, reference
 

@@ -19,14 +19,14 @@ pytestmark = pytest.mark.slow
 SENTENCES = [
     "Cat.",
     "A mortise and tenon joins two pieces of wood at a right angle.",
-    "The compiler names the layer that is wrong, and says how to mend it.",
+    "The compiler names the layer that is wrong, and says how to fix it.",
     "It rained all day, so the match was put off until the following week. " * 12,
     "Wie spät ist es?",
 ]
 
 
 def photos():
-    """The pictures in $TENON_PHOTOS_DIR, or else three that come with scikit-image."""
+    """The images in $TENON_PHOTOS_DIR, or else three that come with scikit-image."""
     if "TENON_PHOTOS_DIR" in os.environ:
         folder = Path(os.environ["TENON_PHOTOS_DIR"])
         return sorted(path for path in folder.iterdir() if path.suffix.lower() in (".png", ".jpg", ".jpeg"))

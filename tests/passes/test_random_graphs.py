@@ -32,7 +32,7 @@ class Graph:
         self.rng = np.random.default_rng(seed)
         self.input = self.normal(self.rng.choice([1, 2, 3, 4], 4, p=[0.2, 0.3, 0.2, 0.3]))
         self.arrays = [self.input.astype(np.float64)]
-        self.lines = ["tenon-ir 1", f"input %x: float32{ints(self.input.shape)}", "%0 = cast(%x) dtype=float32"]
+        self.lines = ["tenon-ir 2", f"input %x: float32{ints(self.input.shape)}", "%0 = cast(%x) dtype=float32"]
         self.ends = [0]
 
     def normal(self, shape):

@@ -1,4 +1,4 @@
-"""How `tenon.ray` runs a model over columns, and what it refuses. The test that starts Ray is in tests/frameworks."""
+"""How `tenon.ray` runs a model over columns, and what it refuses. The test that starts Ray is in frontends/."""
 
 import sys
 
@@ -7,7 +7,7 @@ import pytest
 
 import tenon
 from support import make_model, node, random, refusal
-from tenon._batches import Layout
+from tenon._tools.batches import Layout
 
 X = random(11, 3)
 

@@ -10,7 +10,7 @@ import pytest
 
 import tenon
 from support import make_model, node, random, refusal
-from tenon._dlpack import CUDA, CUDA_HOST, HOST, OPENCL, Buffer, Device, borrow, device_of
+from tenon._binding.dlpack import CUDA, CUDA_HOST, HOST, OPENCL, Buffer, Device, borrow, device_of
 
 X = random(4, 3)
 

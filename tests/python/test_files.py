@@ -13,7 +13,7 @@ import pytest
 import tenon
 from support import assert_close, make_model, node, random, refusal
 from tenon import tvm
-from tenon._batches import Layout
+from tenon._tools.batches import Layout
 from tenon.tvm.contrib import graph_executor
 
 W, X = random(64, 8), random(2, 64)

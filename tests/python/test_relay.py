@@ -1,4 +1,4 @@
-"""tenon.tvm: Relay's calls in all their spellings, on an ONNX model. The founding scripts are in tests/frameworks."""
+"""tenon.tvm: Relay's calls in all their spellings, on an ONNX model. The founding scripts are in frontends/."""
 
 import json
 import struct

@@ -165,7 +165,7 @@ def test_outputs_sized_at_run_time_are_right_whether_or_not_their_size_was_fores
 
 
 def test_outputs_of_a_foreseen_size_are_not_copied(negate, monkeypatch):
-    monkeypatch.delattr(tenon._program, "copy_from")
+    monkeypatch.delattr(tenon._runtime.program, "copy_from")
     for count in (7, 2, 9):
         np.testing.assert_array_equal(negate(random(count, 3)), -random(count, 3))
 

@@ -8,8 +8,8 @@ import pytest
 
 import tenon
 from support import assert_close, make_model, node, random, refusal
-from tenon import _frontends
-from tenon._optional import require
+from tenon._binding.optional import require
+from tenon._frontends import dispatch
 
 X, W = random(2, 8), random(8, 4)
 DENSE = make_model([node("MatMul", ["x", "w"], ["y"], name="dense")], {"x": X}, ["y"], {"w": W})
@@ -41,12 +41,12 @@ def test_a_frontend_is_given_the_request_and_its_shapes_are_defaults(monkeypatch
         return tenon.Source(DENSE.SerializeToString(), "a fraction", shapes={"x": (5, 8)})
 
     monkeypatch.setitem(sys.modules, "frontend", SimpleNamespace(convert=convert))
-    row = ("frontend", lambda model: _frontends.is_instance(model, "absent.Model", "fractions.Fraction"))
-    monkeypatch.setattr(_frontends, "_FRONTENDS", [row])
+    row = ("frontend", lambda model: dispatch.is_instance(model, "absent.Model", "fractions.Fraction"))
+    monkeypatch.setattr(dispatch, "_FRONTENDS", [row])
     source = tenon.convert(Fraction(1), example_inputs=(X,), dynamic_shapes={})
     assert tenon.check(source).outputs[0].shape == (5, 4)
     assert tenon.check(Fraction(1), shapes={"x": (7, 8)}).outputs[0].shape == (7, 4)
-    assert requests == [_frontends.Request((X,), {}, {}), _frontends.Request(None, None, {"x": (7, 8)})]
+    assert requests == [dispatch.Request((X,), {}, {}), dispatch.Request(None, None, {"x": (7, 8)})]
 
 
 @pytest.mark.parametrize("keyword", ["example_inputs", "dynamic_shapes"])

@@ -1,4 +1,4 @@
-"""A source model's named weights: listing them, and compiling with others. PyTorch's are in tests/frameworks."""
+"""A source model's named weights: listing them, and compiling with others. PyTorch's are in tests/python/frontends."""
 
 import json
 import pickle

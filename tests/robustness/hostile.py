@@ -10,7 +10,7 @@ HUGE = 1 << 40
 SIDE = 1 << 20
 LARGEST = (1 << 63) - 1
 VECTOR = (np.float32, [4])
-PICTURE = (np.float32, [1, 1, 4, 4])
+IMAGE = (np.float32, [1, 1, 4, 4])
 ONE = np.float32([1])
 
 
@@ -145,7 +145,7 @@ def cycle_through_a_branch():
 
 
 def text(*lines):
-    return "\n".join(["tenon-ir 1", "input %x: float32[n]", "input %flag: bool[]", *lines, "output y = %y\n"]).encode()
+    return "\n".join(["tenon-ir 2", "input %x: float32[n]", "input %flag: bool[]", *lines, "output y = %y\n"]).encode()
 
 
 CONSTANTS = {
@@ -182,12 +182,12 @@ SIZES = {
     "pad": lambda: layer("Pad", VECTOR, ints(LARGEST, LARGEST)),
     "negative pad": lambda: layer("Pad", VECTOR, ints(-LARGEST - 1, LARGEST), mode="reflect"),
     "slice": lambda: layer("Slice", VECTOR, ints(LARGEST), ints(-LARGEST - 1), ints(0), ints(-LARGEST - 1)),
-    "dilation": lambda: layer("Conv", PICTURE, np.ones((1, 1, 3, 3), np.float32), dilations=[LARGEST] * 2),
-    "padding": lambda: layer("Conv", PICTURE, np.ones((1, 1, 3, 3), np.float32), pads=[1 << 62] * 4),
-    "stride": lambda: layer("ConvTranspose", PICTURE, np.ones((1, 1, 3, 3), np.float32), strides=[SIDE] * 2),
-    "kernel": lambda: layer("AveragePool", PICTURE, kernel_shape=[SIDE] * 2, pads=[SIDE // 2] * 4),
-    "scale": lambda: layer("Resize", PICTURE, None, np.float32([1, 1, 1e30, np.inf])),
-    "block": lambda: layer("DepthToSpace", PICTURE, blocksize=1 << 32),
+    "dilation": lambda: layer("Conv", IMAGE, np.ones((1, 1, 3, 3), np.float32), dilations=[LARGEST] * 2),
+    "padding": lambda: layer("Conv", IMAGE, np.ones((1, 1, 3, 3), np.float32), pads=[1 << 62] * 4),
+    "stride": lambda: layer("ConvTranspose", IMAGE, np.ones((1, 1, 3, 3), np.float32), strides=[SIDE] * 2),
+    "kernel": lambda: layer("AveragePool", IMAGE, kernel_shape=[SIDE] * 2, pads=[SIDE // 2] * 4),
+    "scale": lambda: layer("Resize", IMAGE, None, np.float32([1, 1, 1e30, np.inf])),
+    "block": lambda: layer("DepthToSpace", IMAGE, blocksize=1 << 32),
     "range": lambda: layer("Range", np.int64(-LARGEST - 1), np.int64(LARGEST), np.int64(1)),
     "parts": lambda: layer("SplitToSequence", (np.float32, [1 << 30])),
     "product": lambda: on_sizes(

@@ -5,7 +5,7 @@ import numpy as np
 import tenon
 from support import assert_close, make_model, node, random, refusal
 
-NEVER_ANY = """tenon-ir 1
+NEVER_ANY = """tenon-ir 2
 symbol none in [0, 0]
 input %empty: float32[none, 8]
 input %full: float32[8, 8]

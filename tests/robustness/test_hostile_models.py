@@ -38,11 +38,11 @@ def impose_limits():
 
 @pytest.fixture
 def attempt(tenon_command, tmp_path):
-    """Gives a model to a verb under the limits. Returns the message, which is empty if the model was taken."""
+    """Gives a model to a subcommand under the limits. Returns the message, which is empty if the model was taken."""
 
-    def run(contents, verb="compile", output=("-o", "model.so")):
+    def run(contents, subcommand="compile", output=("-o", "model.so")):
         (tmp_path / "model").write_bytes(hostile.as_bytes(contents))
-        words = [tenon_command, verb, "model", *(output if verb == "compile" else [])]
+        words = [tenon_command, subcommand, "model", *(output if subcommand == "compile" else [])]
         done = subprocess.run(words, cwd=tmp_path, capture_output=True, preexec_fn=impose_limits, check=False)
         message = done.stderr.decode()
         assert (done.returncode, message[:6]) in [(0, ""), (1, "error[")], message
@@ -81,9 +81,9 @@ def damaged(whole, count):
 
 
 @pytest.mark.parametrize("sample", ["model.onnx", "imported.tir"])
-@pytest.mark.parametrize(("verb", "count"), [("ir", 16), pytest.param("compile", 300, marks=pytest.mark.slow)])
-def test_damaged_models(attempt, sample, verb, count):
-    messages = [attempt(contents, verb) for contents in damaged((SAMPLES / sample).read_bytes(), count)]
+@pytest.mark.parametrize(("subcommand", "count"), [("ir", 16), pytest.param("compile", 300, marks=pytest.mark.slow)])
+def test_damaged_models(attempt, sample, subcommand, count):
+    messages = [attempt(contents, subcommand) for contents in damaged((SAMPLES / sample).read_bytes(), count)]
     assert any(messages)
 
 

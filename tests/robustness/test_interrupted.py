@@ -142,7 +142,7 @@ def flip_a_bit(path):
 
 
 @pytest.mark.parametrize("damage", [flip_a_bit, lambda path: os.truncate(path, path.stat().st_size // 2)])
-def test_a_damaged_cache_is_mended(shop, damage):
+def test_a_damaged_cache_is_fixed(shop, damage):
     assert len(shop.entries()) >= 2
     for path in shop.entries():
         damage(path)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tenon import Model, TenonError
-from tenon._array import Array, convert, dense
-from tenon._library import nearest_name
-from tenon._optional import require
+from tenon._binding.array import Array, convert, dense
+from tenon._binding.library import nearest_name
+from tenon._binding.optional import require
 
 _METADATA_KEY = "tenon.tvm.params"
 _VERSION = 1

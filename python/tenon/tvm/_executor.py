@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tenon import Model, Port, TenonError
-from tenon._array import unmasked
+from tenon._binding.array import unmasked
 from tenon.tvm import nd
 from tenon.tvm._absent import NotOfferedError, not_offered
 from tenon.tvm._device import Device, cpu

@@ -13,8 +13,8 @@ from functools import cached_property
 from typing import IO, Any, NoReturn
 
 import tenon
-from tenon._files import scratch_folder, write_file
-from tenon._job import Job
+from tenon._binding.files import scratch_folder, write_file
+from tenon._compiler.job import Job
 from tenon.tvm import _graph
 from tenon.tvm._absent import NotOfferedError, not_offered, warn_unused
 from tenon.tvm._device import Device, check_target, cpu, device, placement

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import tenon
-from tenon._array import Array, convert, copy_from, dense, numpy_dtype
-from tenon._job import Job
-from tenon._source import with_weights
-from tenon._weights import Weight, replaceable_weights
+from tenon._binding.array import Array, convert, copy_from, dense, numpy_dtype
+from tenon._compiler.job import Job
+from tenon._compiler.weights import Weight, replaceable_weights
+from tenon._frontends.source import with_weights
 from tenon.tvm import nd
 from tenon.tvm._absent import NotOfferedError, not_offered
 from tenon.tvm._digest import digest, if_different, unknown_parameter

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from tenon import TenonError
-from tenon._array import unmasked
-from tenon._files import write_file
-from tenon._optional import require
+from tenon._binding.array import unmasked
+from tenon._binding.files import write_file
+from tenon._binding.optional import require
 from tenon.tvm import nd
 
 _LIST_MAGIC = 0xF7E58D4F05049CB7

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import tenon
-from tenon._array import Array
+from tenon._binding.array import Array
 from tenon.tvm._digest import Digest, digest, if_different, stored_digests
 from tenon.tvm._module import IRModule
 

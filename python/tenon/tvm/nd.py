@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from numpy.typing import NDArray as Array
 
 from tenon import TenonError, to_dlpack
-from tenon._array import unmasked
+from tenon._binding.array import unmasked
 from tenon.tvm._absent import absent_members
 from tenon.tvm._device import Device, cl, cpu, cuda, device, gpu, opencl
 

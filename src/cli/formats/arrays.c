@@ -45,7 +45,7 @@ tenon_status decode_array(Job *job, const Contents *file, const char *name, cons
     tenon_error_free(job->error);
     job->error = NULL;
     (void)job_fail(job, "unknown-format", "'%s' is not in a format that can be read here", file->path);
-    return job_help(job, "arrays are .npy, .npz or ONNX .pb files; --input also takes PNG and JPEG pictures");
+    return job_help(job, "arrays are .npy, .npz or ONNX .pb files; --input also takes PNG and JPEG images");
 }
 
 tenon_status write_arrays(Job *job, const char *path, NamedArrays arrays) {

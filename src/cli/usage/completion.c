@@ -11,30 +11,30 @@ static const char *choices_of(Job *job, const Option *option) {
     return choices;
 }
 
-static void put_bash_verb(Job *job, const Verb *verb) {
-    printf("    %s)\n        options='", verb->name);
-    FOR_EACH_OPTION (option, verb)
+static void put_bash_subcommand(Job *job, const Subcommand *subcommand) {
+    printf("    %s)\n        options='", subcommand->name);
+    FOR_EACH_OPTION (option, subcommand)
         printf(" %s", option->name);
     puts("'");
-    FOR_EACH_OPTION (option, verb)
+    FOR_EACH_OPTION (option, subcommand)
         if (option->kind == CHOICE)
             printf("        [[ $previous == %s ]] && words='%s'\n", option->name, choices_of(job, option));
     puts("        ;;");
 }
 
 /* Where it offers nothing, bash falls back on file names. */
-static void print_bash(Job *job, Verbs verbs) {
+static void print_bash(Job *job, Subcommands subcommands) {
     puts("_tenon() {\n"
          "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} options= words=\n"
          "    case ${COMP_WORDS[1]} in");
-    for (int i = 0; i < verbs.count; i++)
-        put_bash_verb(job, &verbs.at[i]);
+    for (int i = 0; i < subcommands.count; i++)
+        put_bash_subcommand(job, &subcommands.at[i]);
     fputs("    esac\n"
           "    [[ $current == -* ]] && words=$options\n"
           "    ((COMP_CWORD == 1)) && words='--help --version --man --completion",
           stdout);
-    for (int i = 0; i < verbs.count; i++)
-        printf(" %s", verbs.at[i].name);
+    for (int i = 0; i < subcommands.count; i++)
+        printf(" %s", subcommands.at[i].name);
     puts("'\n"
          "    COMPREPLY=($(compgen -W \"$words\" -- \"$current\"))\n"
          "}\n"
@@ -54,9 +54,9 @@ static const char *zsh_text(Job *job, const char *text) {
     return result;
 }
 
-static void put_zsh_verb(Job *job, const Verb *verb) {
-    printf("%s) _arguments", verb->name);
-    FOR_EACH_OPTION (option, verb) {
+static void put_zsh_subcommand(Job *job, const Subcommand *subcommand) {
+    printf("%s) _arguments", subcommand->name);
+    FOR_EACH_OPTION (option, subcommand) {
         const char *action = option->kind == CHOICE ? job_format(job, "(%s)", choices_of(job, option))
                              : option->kind == TEXT || option->kind == WORDS ? "_files"
                                                                              : " ";
@@ -66,26 +66,26 @@ static void put_zsh_verb(Job *job, const Verb *verb) {
             printf(" \\\n    '%s%s[%s]%s'", option->kind == WORDS ? "*" : "", names[i], zsh_text(job, option->help),
                    value);
     }
-    if (verb->operand)
-        printf(" \\\n    '%s:%s:_files'", verb->many_operands ? "*" : "", verb->operand);
+    if (subcommand->operand)
+        printf(" \\\n    '%s:%s:_files'", subcommand->many_operands ? "*" : "", subcommand->operand);
     puts(" ;;");
 }
 
-static void print_zsh(Job *job, Verbs verbs) {
-    puts("#compdef tenon\nif ((CURRENT == 2)); then\n    local -a verbs=(");
-    for (int i = 0; i < verbs.count; i++)
-        printf("        '%s:%s'\n", verbs.at[i].name, zsh_text(job, verbs.at[i].summary));
-    puts("    )\n    _describe verb verbs\n    return\nfi\nshift words\n((CURRENT--))\ncase $words[1] in");
-    for (int i = 0; i < verbs.count; i++)
-        put_zsh_verb(job, &verbs.at[i]);
+static void print_zsh(Job *job, Subcommands subcommands) {
+    puts("#compdef tenon\nif ((CURRENT == 2)); then\n    local -a subcommands=(");
+    for (int i = 0; i < subcommands.count; i++)
+        printf("        '%s:%s'\n", subcommands.at[i].name, zsh_text(job, subcommands.at[i].summary));
+    puts("    )\n    _describe subcommand subcommands\n    return\nfi\nshift words\n((CURRENT--))\ncase $words[1] in");
+    for (int i = 0; i < subcommands.count; i++)
+        put_zsh_subcommand(job, &subcommands.at[i]);
     puts("esac");
 }
 
-tenon_status print_completion(Job *job, Verbs verbs, const char *shell) {
+tenon_status print_completion(Job *job, Subcommands subcommands, const char *shell) {
     if (!strcmp(shell, "bash"))
-        print_bash(job, verbs);
+        print_bash(job, subcommands);
     else if (!strcmp(shell, "zsh"))
-        print_zsh(job, verbs);
+        print_zsh(job, subcommands);
     else
         return job_misuse(job, "--completion takes bash or zsh");
     return TENON_OK;

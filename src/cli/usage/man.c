@@ -28,15 +28,16 @@ static void put_option(const Option *option) {
     put_line("", option->help, "");
 }
 
-static void put_verb(const Verb *verb) {
-    printf(".SS \"tenon %s %s%s\"\n", verb->name, verb->operand ? verb->operand : "", verb->many_operands ? "..." : "");
-    put_line("", verb->summary, ".");
-    FOR_EACH_OPTION (option, verb)
+static void put_subcommand(const Subcommand *subcommand) {
+    printf(".SS \"tenon %s %s%s\"\n", subcommand->name, subcommand->operand ? subcommand->operand : "",
+           subcommand->many_operands ? "..." : "");
+    put_line("", subcommand->summary, ".");
+    FOR_EACH_OPTION (option, subcommand)
         put_option(option);
-    put_line(".PP\nExamples:\n.RS\n.nf\n", verb->examples, "\n.fi\n.RE");
+    put_line(".PP\nExamples:\n.RS\n.nf\n", subcommand->examples, "\n.fi\n.RE");
 }
 
-void print_man_page(Verbs verbs) {
+void print_man_page(Subcommands subcommands) {
     static const struct {
         const char *section, *term, *meaning;
     } entries[] = {
@@ -50,10 +51,10 @@ void print_man_page(Verbs verbs) {
         {NULL, "2", "Wrong usage."},
     };
     printf(".TH TENON 1 \"\" \"Tenon %s\"\n.SH NAME\ntenon \\- " SUMMARY "\n", tenon_version());
-    puts(".SH SYNOPSIS\n.B tenon\n.I VERB\n[\\fIMODEL\\fR] [\\fIOPTION\\fR]...\n.SH DESCRIPTION\n" ABOUT_MODELS
-         "\n.SH VERBS");
-    for (int i = 0; i < verbs.count; i++)
-        put_verb(&verbs.at[i]);
+    puts(".SH SYNOPSIS\n.B tenon\n.I SUBCOMMAND\n[\\fIMODEL\\fR] [\\fIOPTION\\fR]...\n.SH DESCRIPTION\n" ABOUT_MODELS
+         "\n.SH SUBCOMMANDS");
+    for (int i = 0; i < subcommands.count; i++)
+        put_subcommand(&subcommands.at[i]);
     for (int i = 0; i < COUNT_OF(entries); i++) {
         if (entries[i].section)
             printf(".SH \"%s\"\n", entries[i].section);

@@ -1,4 +1,4 @@
-/* What describes the command, all made from its tables of verbs and options. */
+/* What describes the command, all made from its tables of subcommands and options. */
 #ifndef TENON_CLI_USAGE_USAGE_H
 #define TENON_CLI_USAGE_USAGE_H
 
@@ -9,10 +9,10 @@
 #define SUMMARY "compiles a trained neural network into one native library"
 #define ABOUT_MODELS "MODEL is an ONNX file or IR text; check, run and bench also take a compiled library."
 
-void print_overview(Job *job, Verbs verbs, FILE *stream);
-void print_verb_help(Job *job, const Verb *verb);
-void print_man_page(Verbs verbs);
+void print_overview(Job *job, Subcommands subcommands, FILE *stream);
+void print_subcommand_help(Job *job, const Subcommand *subcommand);
+void print_man_page(Subcommands subcommands);
 /* `shell` is "bash" or "zsh". */
-tenon_status print_completion(Job *job, Verbs verbs, const char *shell);
+tenon_status print_completion(Job *job, Subcommands subcommands, const char *shell);
 
 #endif

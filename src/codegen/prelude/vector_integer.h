@@ -2,7 +2,7 @@
 #ifndef TENON_CODEGEN_PRELUDE_VECTOR_INTEGER_H
 #define TENON_CODEGEN_PRELUDE_VECTOR_INTEGER_H
 
-#include "codegen/prelude/vector_narrow.h"
+#include "codegen/prelude/vector_low_precision.h"
 
 #define tn_splat_vi32(a) ((tn_vi32){0} + (a))
 #define tn_add_vi32(a, b) (tn_vi32)((tn_vu32)(a) + (tn_vu32)(b))

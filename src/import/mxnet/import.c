@@ -1,6 +1,6 @@
 /* The MXNet importer's entry points, and its walk over the nodes. */
-#include "import/edits.h"
-#include "import/faults.h"
+#include "import/explain/edits.h"
+#include "import/explain/failure.h"
 #include "import/inputs.h"
 #include "import/mxnet/layer.h"
 #include "import/mxnet/mxnet.h"
@@ -227,7 +227,7 @@ Status import_mxnet(Context *context, Span file, const ImportOptions *options, G
     TRY(read_model(context, file, options, &walk.symbol, &declared));
     TRY(build_inputs(&walk, &declared));
     if (walk_nodes(&walk) != STATUS_OK) {
-        faults_report((FailedWalk){&walk.builder, resume_walk, &walk}, options, needs);
+        failure_report((FailedWalk){&walk.builder, resume_walk, &walk}, options, needs);
         return STATUS_FAILED;
     }
     TRY(add_outputs(&walk, result));

@@ -2,8 +2,8 @@
 #include "import/mxnet/layer.h"
 
 #include "import/inputs.h"
-#include "import/rearrange.h"
-#include "ir/element_text.h"
+#include "ir/text/element_text.h"
+#include "layers/rearrange.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

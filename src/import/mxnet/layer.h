@@ -5,7 +5,7 @@
 #define TENON_IMPORT_MXNET_LAYER_H
 
 #include "import/mxnet/operators.h"
-#include "import/numpy.h"
+#include "layers/broadcasting.h"
 
 struct MxnetLayer {
     Builder *builder;

@@ -1,5 +1,5 @@
 /* Translates the nodes of operators that the user supplies. Their attributes become constant operands. */
-#include "ops/custom.h"
+#include "ops/custom/custom.h"
 
 #include "import/onnx/layer.h"
 

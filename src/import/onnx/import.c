@@ -1,5 +1,5 @@
 /* The ONNX importer's entry points: from a file's bytes to a graph with its inputs and outputs. */
-#include "import/faults.h"
+#include "import/explain/failure.h"
 #include "import/inputs.h"
 #include "import/onnx/initializers.h"
 #include "import/onnx/operators.h"
@@ -83,7 +83,7 @@ static Status translate_graph(Importer *importer, const ImportOptions *options, 
     for (int i = 0; i < declared.count; i++)
         map_put_string(&walk.at.scope->values, declared.at[i].shape.input, inputs[i]);
     if (onnx_walk(importer, &walk) != STATUS_OK) {
-        faults_report((FailedWalk){builder, resume_walk, &(Stopped){importer, &walk}}, options, importer->needs);
+        failure_report((FailedWalk){builder, resume_walk, &(Stopped){importer, &walk}}, options, importer->needs);
         inputs_explain_failure(context, &declared, options);
         return STATUS_FAILED;
     }

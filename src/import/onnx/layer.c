@@ -2,7 +2,7 @@
 #include "import/onnx/layer.h"
 
 #include "import/inputs.h"
-#include "import/rearrange.h"
+#include "layers/rearrange.h"
 #include "ops/constant.h"
 
 #include <inttypes.h>

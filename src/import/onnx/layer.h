@@ -5,8 +5,8 @@
 #ifndef TENON_IMPORT_ONNX_LAYER_H
 #define TENON_IMPORT_ONNX_LAYER_H
 
-#include "import/numpy.h"
 #include "import/onnx/operators.h"
+#include "layers/broadcasting.h"
 
 struct Layer {
     Importer *importer;

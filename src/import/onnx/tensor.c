@@ -2,7 +2,7 @@
 #include "import/onnx/tensor.h"
 
 #include "import/onnx/protobuf.h"
-#include "import/strings.h"
+#include "layers/strings.h"
 #include "ops/bools.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #ifndef TENON_IMPORT_ONNX_TENSOR_H
 #define TENON_IMPORT_ONNX_TENSOR_H
 
-#include "import/checks.h"
 #include "import/onnx/model.h"
+#include "layers/checks.h"
 
 /* The files beside a model that hold its weights. */
 typedef struct ExternalData {

@@ -1,6 +1,6 @@
 /* Walks a graph: resolves names, and checks each node against its operator's row before and after translating it. */
 #include "import/budget.h"
-#include "import/edits.h"
+#include "import/explain/edits.h"
 #include "import/onnx/layer.h"
 #include "ir/outline.h"
 

@@ -3,7 +3,7 @@
  * known to hold for the example, so the model then takes only the example's sizes. */
 #include "import/torch/importer.h"
 
-#include "ir/element_text.h"
+#include "ir/text/element_text.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 #include "import/inputs.h"
-#include "import/rearrange.h"
+#include "layers/rearrange.h"
 
 #include <inttypes.h>
 #include <math.h>

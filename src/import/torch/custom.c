@@ -1,6 +1,6 @@
 /* Translates the nodes of operators that the user supplies. Their first arguments are the declaration's inputs, and the
  * others, which go by name, become constant operands. */
-#include "ops/custom.h"
+#include "ops/custom/custom.h"
 
 #include "import/torch/call.h"
 

@@ -1,5 +1,5 @@
 /* The PyTorch importer's entry points: from a .pt2 archive to a graph with its inputs and outputs. */
-#include "import/faults.h"
+#include "import/explain/failure.h"
 #include "import/inputs.h"
 #include "import/torch/operators.h"
 
@@ -52,8 +52,8 @@ static Status translate(TorchImporter *importer, Graph *graph) {
     TRY(torch_bind_inputs(importer, &walk, inputs));
     if (torch_walk(importer, &walk) == STATUS_OK)
         return torch_add_outputs(importer, &walk, graph);
-    faults_report((FailedWalk){builder, resume_walk, &(Stopped){importer, &walk, graph->body}}, options,
-                  importer->needs);
+    failure_report((FailedWalk){builder, resume_walk, &(Stopped){importer, &walk, graph->body}}, options,
+                   importer->needs);
     inputs_explain_failure(context, &declared, options);
     return STATUS_FAILED;
 }

@@ -3,9 +3,9 @@
 #define TENON_IMPORT_TORCH_IMPORTER_H
 
 #include "import/import.h"
-#include "import/requirement.h"
 #include "import/torch/program.h"
 #include "import/torch/tensor.h"
+#include "layers/requirement.h"
 
 typedef struct TorchImporter {
     Builder builder;

@@ -1,7 +1,7 @@
 /* Finds the exported program in an archive. Nothing here, or anywhere in this folder, reads a pickle. */
 #include "import/torch/program.h"
 
-#include "import/checks.h"
+#include "layers/checks.h"
 
 #include <string.h>
 

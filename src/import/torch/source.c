@@ -77,13 +77,13 @@ void torch_locate_faults(TorchImporter *importer) {
         Frame frame = user_frame(context->arena, map_get_string(&importer->sources, fault->layer));
         if (!frame.place)
             continue;
-        ErrorTrail trail = fault->trail ? *fault->trail : (ErrorTrail){0};
-        const char **notes = ARENA_ARRAY(context->arena, const char *, trail.note_count + 1);
+        ErrorTrace trace = fault->trace ? *fault->trace : (ErrorTrace){0};
+        const char **notes = ARENA_ARRAY(context->arena, const char *, trace.note_count + 1);
         notes[0] = arena_format(context->arena, "at %s%s%s", frame.place, *frame.code ? ": " : "", frame.code);
-        for (int i = 0; i < trail.note_count; i++)
-            notes[i + 1] = trail.notes[i];
-        trail.notes = notes;
-        trail.note_count++;
-        fault->trail = arena_copy(context->arena, &trail, sizeof trail);
+        for (int i = 0; i < trace.note_count; i++)
+            notes[i + 1] = trace.notes[i];
+        trace.notes = notes;
+        trace.note_count++;
+        fault->trace = arena_copy(context->arena, &trace, sizeof trace);
     }
 }

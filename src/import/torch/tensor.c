@@ -1,7 +1,7 @@
 /* Reads and writes tensors through their views. */
 #include "import/torch/tensor.h"
 
-#include "import/rearrange.h"
+#include "layers/rearrange.h"
 
 /* Reading and writing recurse through the bases. */
 enum { DEEPEST_VIEW = 256 };

@@ -5,7 +5,7 @@
 #ifndef TENON_IMPORT_TORCH_TENSOR_H
 #define TENON_IMPORT_TORCH_TENSOR_H
 
-#include "import/numpy.h"
+#include "layers/broadcasting.h"
 
 typedef enum { VIEW_RESHAPE, VIEW_TRANSPOSE, VIEW_SLICE, VIEW_BROADCAST, VIEW_GATHER } ViewKind;
 

@@ -1,5 +1,5 @@
 /* Walks a graph: resolves names, calls each node's function, and defines its results. */
-#include "import/edits.h"
+#include "import/explain/edits.h"
 #include "import/torch/call.h"
 #include "ir/outline.h"
 

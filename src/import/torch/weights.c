@@ -1,8 +1,8 @@
 /* Reads stored tensors, as constants or as named weights. A member of the archive is a whole storage, of which a tensor
  * is a strided view. */
 #include "import/weights.h"
-#include "import/checks.h"
 #include "import/torch/program.h"
+#include "layers/checks.h"
 
 #include <inttypes.h>
 #include <string.h>

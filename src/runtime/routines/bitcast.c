@@ -1,5 +1,5 @@
 /* The bytes of a tensor, as another type. A kernel could not keep them: it widens narrow floats as it loads them. */
-#include "runtime/context.h"
+#include "runtime/context/context.h"
 #include "runtime/routines/routine.h"
 
 #include <string.h>

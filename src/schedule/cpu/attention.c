@@ -21,7 +21,7 @@ enum { TASK_TILES = 4, SKEW = 16 };
 
 /* One of the two products. */
 typedef struct Half {
-    Product product;
+    Gemm product;
     int vectors;
     const Buffer *panels;
     Finish finish;
@@ -37,7 +37,7 @@ typedef struct Attention {
     LIST(Row) passes;
 } Attention;
 
-static double choose_vectors(const Target *target, const ProductSizes *sizes, int rows, int *vectors) {
+static double choose_vectors(const Target *target, const GemmSizes *sizes, int rows, int *vectors) {
     double best = INFINITY;
     for (TileShape tile = {rows, 1}; tile.vectors <= MAX_TILE_VECTORS && tile_fits(target, tile); tile.vectors++) {
         double cycles = direct_cycles(target, sizes, tile, PACKING_FLOAT);
@@ -81,7 +81,7 @@ static void add_pass(Attention *a, const Value *value) {
 /* The earliest value that is reduced is the scores; the other floats, and the weights, each get a pass. */
 static void plan_rows(Attention *a) {
     Kernel *kernel = a->kernel;
-    Product *scores = &a->scores.product, *mixing = &a->mixing.product;
+    Gemm *scores = &a->scores.product, *mixing = &a->mixing.product;
     const Value *weights = mixing->node->operands[0];
     for (int i = 0; i < kernel->nodes.count; i++) {
         const Value *value = kernel->nodes.at[i]->results[0];
@@ -100,14 +100,14 @@ static void plan_rows(Attention *a) {
     depth_add(&mixing->depth, mixing->sizes.channels, sym_const(kernel->pool, 1));
 }
 
-static Scope *scope_of_batch(const Attention *a, const Product *product, Sym batch) {
+static Scope *scope_of_batch(const Attention *a, const Gemm *product, Sym batch) {
     Scope *scope = scope_create(a->function, a->lanes);
     scope_bind(scope, product->batch, batch);
     return scope;
 }
 
 static Scope *scope_of_row(const Attention *a, const Scope *outer, Sym first_row, Sym slot) {
-    const Product *product = &a->scores.product;
+    const Gemm *product = &a->scores.product;
     Sym row = sym_add(first_row, slot);
     Scope *scope = scope_nest(outer);
     scope_bind(scope, product->row, a->scores.finish.overhangs ? sym_min(row, sym_plus(product->sizes.rows, -1)) : row);
@@ -117,7 +117,7 @@ static Scope *scope_of_row(const Attention *a, const Scope *outer, Sym first_row
 
 static void multiply(const Attention *a, const Half *half, Sym batch, Sym first_row) {
     Function *function = a->function;
-    const Product *product = &half->product;
+    const Gemm *product = &half->product;
     Sym width = sym_const(function->pool, (int64_t)half->vectors * a->lanes),
         panels = sym_ceil_div(product->sizes.columns, width);
     Scope *scope = scope_of_batch(a, product, batch);
@@ -160,20 +160,20 @@ bool schedule_attention(Kernel *kernel) {
     if (!first || !may_have_elements(first->operands[0]))
         return false;
     Attention a = {.kernel = kernel, .lanes = kernel->target->lanes};
-    Product *scores = &a.scores.product, *mixing = &a.mixing.product;
-    *scores = product_of_matmul(pool, first, true);
-    *mixing = product_of_matmul(pool, kernel->contraction, true);
+    Gemm *scores = &a.scores.product, *mixing = &a.mixing.product;
+    *scores = gemm_of_matmul(pool, first, true);
+    *mixing = gemm_of_matmul(pool, kernel->contraction, true);
     choose_tiles(&a);
     scores->locate_left(kernel, scores, OPERAND_STRIDED);
-    a.scores.panels = product_pack_right(kernel, scores, (int64_t)a.scores.vectors * a.lanes, PACKING_FLOAT);
-    a.mixing.panels = product_pack_right(kernel, mixing, (int64_t)a.mixing.vectors * a.lanes, PACKING_FLOAT);
+    a.scores.panels = gemm_pack_right(kernel, scores, (int64_t)a.scores.vectors * a.lanes, PACKING_FLOAT);
+    a.mixing.panels = gemm_pack_right(kernel, mixing, (int64_t)a.mixing.vectors * a.lanes, PACKING_FLOAT);
 
     Sym height = sym_const(pool, a.rows), tiles = sym_ceil_div(scores->sizes.rows, height);
     Shape tasks = {2, {scores->sizes.batches, sym_ceil_div(tiles, sym_const(pool, TASK_TILES))}};
     const char *algorithm = arena_format(pool->arena, "attention, tiles %dx%d and %dx%d", a.rows,
                                          a.scores.vectors * a.lanes, a.rows, a.mixing.vectors * a.lanes);
-    a.function = kernel_add_stage(kernel, shape_count(pool, &tasks),
-                                  sym_add(product_flops(scores), product_flops(mixing)), algorithm);
+    a.function =
+        kernel_add_stage(kernel, shape_count(pool, &tasks), sym_add(gemm_flops(scores), gemm_flops(mixing)), algorithm);
     a.slot = sym_variable("slot", height);
     a.stride = sym_plus(sym_times(sym_ceil_div(scores->sizes.columns, sym_const(pool, SKEW)), SKEW), SKEW);
     mixing->left_offset = sym_mul(a.slot, a.stride);

@@ -2,8 +2,8 @@
 #include "schedule/cpu/choice.h"
 
 #include "schedule/cpu/direct.h"
-#include "schedule/cpu/narrow.h"
-#include "schedule/cpu/winograd.h"
+#include "schedule/cpu/weight_only.h"
+#include "schedule/cpu/winograd/winograd.h"
 
 #include <math.h>
 
@@ -15,13 +15,13 @@ static int patch_of(Method method) {
 static const Packing packings[METHOD_COUNT] = {[METHOD_DIRECT] = PACKING_FLOAT,
                                                [METHOD_BFLOAT16] = PACKING_BFLOAT16,
                                                [METHOD_INT8] = PACKING_BYTES,
-                                               [METHOD_NARROW] = PACKING_FLOAT};
+                                               [METHOD_WEIGHT_ONLY] = PACKING_FLOAT};
 
-static double estimate(const Kernel *kernel, const Product *product, Method method, TileShape tile) {
+static double estimate(const Kernel *kernel, const Gemm *product, Method method, TileShape tile) {
     if ((method == METHOD_INT8) != (product->node->operands[0]->dtype == DTYPE_U8))
         return INFINITY;
-    if (method == METHOD_NARROW)
-        return narrow_cycles(kernel->target, product, tile);
+    if (method == METHOD_WEIGHT_ONLY)
+        return weight_only_cycles(kernel->target, product, tile);
     if (packings[method])
         return direct_cycles(kernel->target, &product->sizes, tile, packings[method]);
     return product->channel_weights ? winograd_plan(kernel, patch_of(method), tile).cycles : INFINITY;
@@ -35,7 +35,7 @@ void choices_insert(Arena *arena, Choices *choices, Choice choice) {
     choices->at[at] = choice;
 }
 
-Choices choices_rank(const Kernel *kernel, const Product *product) {
+Choices choices_rank(const Kernel *kernel, const Gemm *product) {
     Choices choices = {0};
     for (Method method = 0; method < METHOD_THREADS; method++) {
         for (TileShape tile = {1, 1}; tile.vectors <= MAX_TILE_VECTORS; tile.vectors++) {
@@ -49,8 +49,8 @@ Choices choices_rank(const Kernel *kernel, const Product *product) {
     return choices;
 }
 
-void schedule_choice(Kernel *kernel, Product *product, const Choice *choice) {
-    if (choice->method != METHOD_NARROW)
+void schedule_choice(Kernel *kernel, Gemm *product, const Choice *choice) {
+    if (choice->method != METHOD_WEIGHT_ONLY)
         product->narrow.bits = 0;
     if (packings[choice->method])
         schedule_direct(kernel, product, choice->tile, packings[choice->method]);

@@ -2,7 +2,7 @@
 #ifndef TENON_SCHEDULE_CPU_CHOICE_H
 #define TENON_SCHEDULE_CPU_CHOICE_H
 
-#include "schedule/cpu/product.h"
+#include "schedule/cpu/gemm.h"
 
 typedef enum {
     METHOD_DIRECT,
@@ -10,7 +10,7 @@ typedef enum {
     METHOD_WINOGRAD_2,
     METHOD_WINOGRAD_4,
     METHOD_INT8,
-    METHOD_NARROW,
+    METHOD_WEIGHT_ONLY,
     /* Those of a GPU, whose tile is rows by columns. After the second, each cuts the terms into twice as many parts. */
     METHOD_THREADS,
     METHOD_BLOCKS,
@@ -32,7 +32,7 @@ typedef LIST(Choice) Choices;
 /* Keeps them in order. */
 void choices_insert(Arena *arena, Choices *choices, Choice choice);
 /* All that apply at the kernel's level, best first. There is always one. */
-Choices choices_rank(const Kernel *kernel, const Product *product);
-void schedule_choice(Kernel *kernel, Product *product, const Choice *choice);
+Choices choices_rank(const Kernel *kernel, const Gemm *product);
+void schedule_choice(Kernel *kernel, Gemm *product, const Choice *choice);
 
 #endif

@@ -1,10 +1,10 @@
-/* Convolution as a Product for each group, whose rows are output pixels and whose depth runs over the window of the
+/* Convolution as a Gemm for each group, whose rows are output pixels and whose depth runs over the window of the
  * input in place. Only padding makes a copy. */
 #include "schedule/cpu/conv.h"
 
 #include "base/integer.h"
 #include "loop/analysis.h"
-#include "schedule/cpu/product.h"
+#include "schedule/cpu/gemm.h"
 
 enum { MAX_LINE_WEIGHTS = 4096, MIN_LINE_PIXELS = 96 };
 
@@ -86,7 +86,7 @@ static Index right_index(const Node *node, Sym group, Sym tap, Sym channel, Sym 
 }
 
 /* Where an eighth or more of the window's rows are padding, tiles skip those. */
-static void skip_padded_rows(Product *product, const Conv *conv) {
+static void skip_padded_rows(Gemm *product, const Conv *conv) {
     const Window *window = conv->window;
     Pool *pool = product->row->pool;
     Sym height = conv->input->shape.dims[1], before = window->before.dims[0];
@@ -108,7 +108,7 @@ static bool has_runs_of_bytes(Kernel *kernel, const Conv *conv) {
            (pixels * conv->group_inputs >= PACKING_BYTES && !operand_is_planar(kernel, conv->input));
 }
 
-static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
+static void locate_left(Kernel *kernel, Gemm *product, OperandForm form) {
     Conv conv = conv_describe(product->node);
     const Window *window = conv.window;
     Padding padding = conv_padding(kernel, &conv);
@@ -128,7 +128,7 @@ static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
         depth_add(&product->depth, sym_const(kernel->pool, window->kernel.at[axis]),
                   sym_times(operand_stride(&operand, axis + 1), window->dilations.at[axis]));
     }
-    product_add_channels(product, &operand, form);
+    gemm_add_channels(product, &operand, form);
     product->left = operand.buffer;
     product->left_offset = operand_offset(&operand, &corner);
     if (window->kernel.at[0] > 1 && !conv.fill)
@@ -150,9 +150,9 @@ static int first_row_axis(const Conv *conv) {
     return conv->taps > 1 && is_light && is_ragged ? across : 0;
 }
 
-static ProductSizes describe_sizes(Pool *pool, const Conv *conv) {
+static GemmSizes describe_sizes(Pool *pool, const Conv *conv) {
     int last = conv->shape->rank - 1, first = first_row_axis(conv);
-    ProductSizes sizes = {
+    GemmSizes sizes = {
         .batches = sym_times(shape_product(pool, conv->shape, 0, first), conv->groups),
         .rows = shape_product(pool, conv->shape, first, last),
         .columns = sym_const(pool, conv->group_outputs),
@@ -178,10 +178,10 @@ static const char *name_conv(Arena *arena, const Conv *conv) {
     return text_string(&text);
 }
 
-Product product_of_conv(Pool *pool, const Node *node) {
+Gemm gemm_of_conv(Pool *pool, const Node *node) {
     Conv conv = conv_describe(node);
-    ProductSizes sizes = describe_sizes(pool, &conv);
-    Product product = {
+    GemmSizes sizes = describe_sizes(pool, &conv);
+    Gemm product = {
         .node = node,
         .sizes = sizes,
         .batch = sym_variable("batch", sizes.batches),

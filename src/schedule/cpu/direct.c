@@ -11,7 +11,7 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
-#include "schedule/cpu/narrow.h"
+#include "schedule/cpu/weight_only.h"
 
 enum { MIN_PREFETCHING_STEPS = 16, MAX_PREFETCHING_STEPS = 128 };
 
@@ -19,7 +19,7 @@ static const char *const packing_names[] = {
     [PACKING_FLOAT] = "", [PACKING_BFLOAT16] = " in bfloat16", [PACKING_BYTES] = " in int8"};
 
 typedef struct Direct {
-    const Product *product;
+    const Gemm *product;
     DirectPlan plan;
     Finish finish;
     Function *function;
@@ -62,7 +62,7 @@ static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileO
 /* A shallow product waits for its result's memory, and for its epilogue's. Those of the next tile are contiguous, and
  * each panel prefetches its part of them. */
 static void prefetch_results(const Direct *d, Rows rows, Sym panel, TileOperands *operands) {
-    const Product *product = d->product;
+    const Gemm *product = d->product;
     Sym steps = depth_steps(panel->pool, &operands->depth);
     DType stored = d->finish.destination->dtype;
     if (!sym_is(product->sizes.batches, 1) || (stored != DTYPE_F32 && stored != DTYPE_U8) ||
@@ -100,7 +100,7 @@ static Index next_place(Function *function, Index place, const Shape *grid) {
 }
 
 static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
-    const Product *product = d->product;
+    const Gemm *product = d->product;
     Pool *pool = d->function->pool;
     TileOperands operands = {.left = product->left, .depth = product->depth, .panel = d->panels};
     Sym skipped = sym_const(pool, 0), skipped_offset = skipped; /* by earlier chunks */
@@ -147,7 +147,7 @@ static void emit_tile(const Direct *d, Rows rows) {
     else if (d->product->sizes.has_weights)
         prefetch_weights(d, &tile, rows, &operands);
     if (d->product->narrow.bits)
-        narrow_accumulate(&tile, d->product, &operands, panel);
+        weight_only_accumulate(&tile, d->product, &operands, panel);
     else
         tile_accumulate(&tile, &operands);
     Sym partial_offset = sym_times(rows.slot, d->width);
@@ -200,7 +200,7 @@ static void emit_symbolic_block(Direct *d) {
     }
 }
 
-void schedule_direct(Kernel *kernel, Product *product, TileShape tile, Packing packing) {
+void schedule_direct(Kernel *kernel, Gemm *product, TileShape tile, Packing packing) {
     Pool *pool = kernel->pool;
     Direct d = {.product = product, .packing = packing, .lanes = kernel->target->lanes};
     product->locate_left(kernel, product,
@@ -212,8 +212,8 @@ void schedule_direct(Kernel *kernel, Product *product, TileShape tile, Packing p
     d.cached_floats = kernel->target->l2_bytes / 4;
     d.width = (int64_t)tile.vectors * d.lanes;
     d.panel_count = sym_ceil_div(product->sizes.columns, sym_const(pool, d.width));
-    d.panels = product->narrow.bits ? narrow_pack(kernel, product, d.width)
-                                    : product_pack_right(kernel, product, d.width, packing);
+    d.panels = product->narrow.bits ? weight_only_pack(kernel, product, d.width)
+                                    : gemm_pack_right(kernel, product, d.width, packing);
     d.finish = finish_result(kernel, product);
 
     Sym rows = product->sizes.rows, panels = d.plan.order == BY_ROW ? sym_const(pool, 1) : d.panel_count;
@@ -225,7 +225,7 @@ void schedule_direct(Kernel *kernel, Product *product, TileShape tile, Packing p
                                             : packing_names[packing];
     const char *algorithm = arena_format(pool->arena, "%s%s, tile %dx%d", product->name, form, tile.rows, (int)d.width);
     Function *function = d.function =
-        kernel_add_stage(kernel, shape_count(pool, &tasks), product_flops(product), algorithm);
+        kernel_add_stage(kernel, shape_count(pool, &tasks), gemm_flops(product), algorithm);
 
     Index task = index_unflatten(function->task, &tasks);
     d.scope = scope_create(function, d.lanes);

@@ -2,7 +2,7 @@
 #ifndef TENON_SCHEDULE_CPU_DIRECT_H
 #define TENON_SCHEDULE_CPU_DIRECT_H
 
-#include "schedule/cpu/product.h"
+#include "schedule/cpu/gemm.h"
 
 /* How a product is cut into tasks. */
 typedef struct DirectPlan {
@@ -17,8 +17,8 @@ typedef struct DirectPlan {
 } DirectPlan;
 
 /* Cycles on one core; infinite if the tile cannot be used.  */
-double direct_cycles(const Target *target, const ProductSizes *sizes, TileShape tile, Packing packing);
-DirectPlan direct_plan(const Target *target, const Product *product, TileShape tile, Packing packing);
-void schedule_direct(Kernel *kernel, Product *product, TileShape tile, Packing packing);
+double direct_cycles(const Target *target, const GemmSizes *sizes, TileShape tile, Packing packing);
+DirectPlan direct_plan(const Target *target, const Gemm *product, TileShape tile, Packing packing);
+void schedule_direct(Kernel *kernel, Gemm *product, TileShape tile, Packing packing);
 
 #endif

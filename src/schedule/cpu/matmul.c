@@ -1,6 +1,6 @@
-/* Matmul as a Product, whose rows take in the batch axes that the right operand does not have. */
+/* Matmul as a Gemm, whose rows take in the batch axes that the right operand does not have. */
 #include "loop/analysis.h"
-#include "schedule/cpu/product.h"
+#include "schedule/cpu/gemm.h"
 
 static Shape sub_shape(const Shape *shape, int begin, int end) {
     Shape part = {.rank = end - begin};
@@ -20,7 +20,7 @@ static Index right_index(const Node *node, Sym batch, Sym tap, Sym channel, Sym 
     return index;
 }
 
-static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
+static void locate_left(Kernel *kernel, Gemm *product, OperandForm form) {
     Sym terms = product->sizes.channels;
     if (form == OPERAND_BYTES && (!sym_is_const(terms) || terms->value < PACKING_BYTES))
         form = OPERAND_WORDS;
@@ -30,10 +30,10 @@ static void locate_left(Kernel *kernel, Product *product, OperandForm form) {
     start.at[last] = sym_const(kernel->pool, 0);
     product->left = operand.buffer;
     product->left_offset = operand_offset(&operand, &start);
-    product_add_channels(product, &operand, form);
+    gemm_add_channels(product, &operand, form);
 }
 
-Product product_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
+Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
     const Value *right = node->operands[1];
     const Shape *shape = &node->results[0]->shape;
     int last = shape->rank - 1, first_row_axis = last - 1;
@@ -41,7 +41,7 @@ Product product_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
         first_row_axis--;
     Shape batches = sub_shape(shape, 0, first_row_axis), rows = sub_shape(shape, first_row_axis, last);
     Shape right_batches = sub_shape(&right->shape, 0, first_row_axis);
-    ProductSizes sizes = {
+    GemmSizes sizes = {
         .batches = shape_count(pool, &batches),
         .rows = shape_count(pool, &rows),
         .columns = shape->dims[last],
@@ -50,7 +50,7 @@ Product product_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
         .row_floats = sym_typical(right->shape.dims[last - 1]),
         .has_weights = right->constant_depth > 0,
     };
-    Product product = {
+    Gemm product = {
         .node = node,
         .sizes = sizes,
         .batch = sym_variable("batch", sizes.batches),

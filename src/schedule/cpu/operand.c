@@ -137,7 +137,7 @@ Operand operand_locate(Kernel *kernel, const Value *value, const Padding *paddin
     if (is_strided(table.element, &table) && (is_dense || may_stride) &&
         (form != OPERAND_BYTES || has_long_runs(&table)))
         return (Operand){table.element->buffer, table.shape, table.index, table.element->sym};
-    /* A channels-first picture is padded as it lies, in whole vectors. */
+    /* A channels-first image is padded as it lies, in whole vectors. */
     Tabulation layout = may_stride && !is_dense ? channels_first(table) : table;
     const Buffer *copy = schedule_temporary(kernel, &layout,
                                             padding                  ? "pad"

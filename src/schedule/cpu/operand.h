@@ -15,7 +15,7 @@ typedef struct Operand {
 
 typedef enum {
     OPERAND_DENSE,   /* the last axis has stride 1 */
-    OPERAND_STRIDED, /* it may have any if it is short, as a picture's channels are */
+    OPERAND_STRIDED, /* it may have any if it is short, as an image's channels are */
     OPERAND_PAIRED,  /* it is dense and half as long: element i holds elements i and i + length as bfloat16s */
     OPERAND_BYTES,   /* dense uint8s; if the last axis is shorter than a word, the one before it is dense too */
     OPERAND_WORDS,   /* int32s that hold four uint8s each; each group of channels starts a new one */
@@ -29,7 +29,7 @@ typedef struct Padding {
 /* `value`, padded unless `padding` is NULL. It is used where it lies if it is a strided view of
  * memory in the right form. Otherwise a stage computes it into a temporary. */
 Operand operand_locate(Kernel *kernel, const Value *value, const Padding *padding, OperandForm form);
-/* Whether the channels of `value` lie apart, as in a channels-first picture. */
+/* Whether the channels of `value` lie apart, as in a channels-first image. */
 bool operand_is_planar(Kernel *kernel, const Value *value);
 Sym operand_stride(const Operand *operand, int axis);
 /* The offset at `position`, with quotients and remainders of one number put together again where strides allow. */

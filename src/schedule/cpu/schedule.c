@@ -4,9 +4,9 @@
 #include "ops/ops.h"
 #include "schedule/cpu/conv.h"
 #include "schedule/cpu/map.h"
-#include "schedule/cpu/narrow.h"
-#include "schedule/cpu/tuning.h"
-#include "schedule/cpu/winograd.h"
+#include "schedule/cpu/weight_only.h"
+#include "schedule/cpu/winograd/winograd.h"
+#include "schedule/tuning.h"
 
 static bool suits_tiles(const Node *contraction) {
     bool is_bytes = contraction->operands[0]->dtype == DTYPE_U8 && contraction->operands[1]->dtype == DTYPE_I8;
@@ -19,9 +19,8 @@ static void schedule_contraction(Kernel *kernel, const Node *node) {
     if (node->op == &op_conv ? schedule_depthwise(kernel)
                              : dtype_is_float(node->results[0]->dtype) && schedule_attention(kernel))
         return;
-    Product product =
-        node->op == &op_conv ? product_of_conv(kernel->pool, node) : product_of_matmul(kernel->pool, node, false);
-    product.narrow = narrow_find(kernel, &product);
+    Gemm product = node->op == &op_conv ? gemm_of_conv(kernel->pool, node) : gemm_of_matmul(kernel->pool, node, false);
+    product.narrow = weight_only_find(kernel, &product);
     product.channel_weights = winograd_find(kernel);
     Choices choices = choices_rank(kernel, &product);
     kernel->choices = choices.at;

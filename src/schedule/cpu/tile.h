@@ -6,7 +6,7 @@
 #define TENON_SCHEDULE_CPU_TILE_H
 
 #include "loop/function.h"
-#include "schedule/cpu/target.h"
+#include "target/target.h"
 
 enum { MAX_TILE_ROWS = 14, MAX_TILE_VECTORS = 8, MAX_SCATTERED_ROWS = 8, MAX_STREAMS = 3 };
 

@@ -9,8 +9,8 @@
  * softmax: masks, scales and soft caps are whatever was fused. */
 #include "base/integer.h"
 #include "schedule/gpu/block.h"
-#include "schedule/gpu/crew.h"
 #include "schedule/gpu/schedule.h"
+#include "schedule/gpu/thread_group.h"
 
 #include <math.h>
 
@@ -79,12 +79,12 @@ static Sym row_start(const Attention *a, const Buffer *rows, const Factors *fact
                                   : sym_add(sym_mul(factors->batch, factors->sizes[LEFT]), row));
 }
 
-static void multiply(Attention *a, Factors *factors, const Outlet *outlet) {
+static void multiply(Attention *a, Factors *factors, const Destination *destination) {
     for (Side side = LEFT; side < SIDES; side++)
         factors_read(a->kernel, factors, side, &a->block.arithmetic);
     Sym panel = loop_for(a->function, "panel", block_tiles(&a->block, factors, RIGHT));
     Work work = {factors, a->batch, {a->tile, panel}, sym_const(panel->pool, 0), block_steps(&a->block, factors)};
-    block_compute(&a->block, &work, outlet);
+    block_compute(&a->block, &work, destination);
     loop_end(a->function);
 }
 
@@ -97,8 +97,9 @@ static const Buffer *compute_scores(Attention *a) {
         node++;
     Held scores = {.value = (*node)->results[0], .buffer = add_rows(a)};
     scores.row = row_start(a, scores.buffer, factors);
-    multiply(a, factors,
-             &(Outlet){kernel_epilogue(kernel, factors->node, scores.value, &factors->result, factors->outer[RIGHT]),
+    multiply(
+        a, factors,
+        &(Destination){kernel_epilogue(kernel, factors->node, scores.value, &factors->result, factors->outer[RIGHT]),
                        scores.buffer, sym_add(scores.row, factors->outer[RIGHT])});
     kernel_hold(kernel, &scores);
     return scores.buffer;
@@ -154,6 +155,6 @@ void gpu_schedule_attention(Kernel *kernel, const Node *first) {
     compute_weights(&a, scores);
     loop_barrier(a.function);
     multiply(&a, &a.mixing,
-             &(Outlet){kernel_epilogue(kernel, second, kernel->result, &a.mixing.result, a.mixing.outer[RIGHT]),
-                       kernel->output, kernel_output_offset(kernel, a.mixing.result.flat)});
+             &(Destination){kernel_epilogue(kernel, second, kernel->result, &a.mixing.result, a.mixing.outer[RIGHT]),
+                            kernel->output, kernel_output_offset(kernel, a.mixing.result.flat)});
 }

@@ -2,7 +2,7 @@
 #include "schedule/gpu/axes.h"
 
 #include "loop/analysis.h"
-#include "schedule/gpu/target.h"
+#include "target/gpu.h"
 
 Axes axes_select(const Shape *variables, SymSet chosen, bool are_in, Expr meaning, Sym offset) {
     Axes axes = {0};

@@ -227,7 +227,7 @@ static void accumulate(const Block *block, const Work *work, const Scope *scope)
     thread_sums_finish(&sum);
 }
 
-static void finish(const Block *block, const Work *work, const Scope *scope, const Outlet *outlet) {
+static void finish(const Block *block, const Work *work, const Scope *scope, const Destination *destination) {
     Function *function = block->function;
     const Factors *factors = work->factors;
     int length = block->core->run_length(block->shape), width = strip_width(factors->sizes[RIGHT], length);
@@ -244,15 +244,15 @@ static void finish(const Block *block, const Work *work, const Scope *scope, con
     scope_bind(strip.scope, factors->outer[LEFT], row);
     scope_bind(strip.scope, factors->outer[RIGHT], strip_place(&strip, column));
     Expr sum = expr_load(block->sums, strip_place(&strip, number));
-    strip_store(&strip, outlet->destination, outlet->offset,
-                expr_replace(outlet->epilogue.element, outlet->epilogue.sum, sum));
+    strip_store(&strip, destination->destination, destination->offset,
+                expr_replace(destination->epilogue.element, destination->epilogue.sum, sum));
     loop_end(function);
     loop_end(function);
 }
 
-void block_compute(const Block *block, const Work *work, const Outlet *outlet) {
+void block_compute(const Block *block, const Work *work, const Destination *destination) {
     Scope *scope = scope_create(block->function, 1);
     scope_bind(scope, work->factors->batch, work->batch);
     accumulate(block, work, scope);
-    finish(block, work, scope, outlet);
+    finish(block, work, scope, destination);
 }

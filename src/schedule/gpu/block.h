@@ -40,11 +40,11 @@ struct Block {
 };
 
 /* What becomes of the sums: destination[offset] = the epilogue's element. */
-typedef struct Outlet {
+typedef struct Destination {
     Epilogue epilogue;
     const Buffer *destination;
     Sym offset;
-} Outlet;
+} Destination;
 
 /* Some steps of one tile. */
 typedef struct Work {
@@ -70,6 +70,6 @@ Sym block_offset(const Block *block, Side side, Sym outer, Sym term);
 
 void block_start(Block *block, Function *function);
 /* All threads of the block must do this. Other work may follow it. */
-void block_compute(const Block *block, const Work *work, const Outlet *outlet);
+void block_compute(const Block *block, const Work *work, const Destination *destination);
 
 #endif

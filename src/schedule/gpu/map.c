@@ -4,8 +4,8 @@
  * the reduction depends on: that covers sums over rows and columns, softmax and norms. A reduction that would be
  * repeated, or would leave most of the device idle, is first computed in a stage of its own. */
 #include "base/integer.h"
-#include "schedule/gpu/crew.h"
 #include "schedule/gpu/schedule.h"
+#include "schedule/gpu/thread_group.h"
 
 enum {
     STRIP_WIDTH = 4,

@@ -9,7 +9,7 @@ extern const Schedules gpu_schedules;
 /* Its members. */
 void gpu_schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destination, Sym offset,
                       const char *purpose);
-bool gpu_schedule_product(Kernel *kernel);
+bool gpu_schedule_gemm(Kernel *kernel);
 
 /* Computes the table into a new temporary, and returns the load of its element. */
 Expr gpu_schedule_temporary(Kernel *kernel, const Tabulation *table, const char *purpose);

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tenon
-from tenon._keras.call import Input, all_layers, declared_inputs, fits
-from tenon._keras.export import rename_values
-from tenon._optional import require
+from tenon._binding.optional import require
+from tenon._frontends.keras.call import Input, all_layers, declared_inputs, fits
+from tenon._frontends.keras.export import rename_values
 from tenon.tvm.relay._keras_layout import channels_first, to_channels_first, to_channels_last
 from tenon.tvm.relay._keras_params import name_parameters
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tenon import TenonError
-from tenon._keras.call import Input, declared_inputs, declared_structure, fits, leaves
+from tenon._frontends.keras.call import Input, declared_inputs, declared_structure, fits, leaves
 
 # Relay's translations of these took axis 1 for the channels.
 _CHANNELS_FIRST = {"BatchNormalization", "Concatenate", "Dot", "PReLU", "Softmax"}

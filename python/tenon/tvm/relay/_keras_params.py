@@ -6,7 +6,7 @@ Exporters name initializers as they please, merge those that happen to be equal,
 import math
 from typing import Any
 
-from tenon._keras.export import all_graphs
+from tenon._frontends.keras.export import all_graphs
 
 _TAKE_SETTINGS = ("Resize", "Upsample", "Range")
 

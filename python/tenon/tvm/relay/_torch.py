@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 import tenon
-from tenon._torch.script import traced_inputs
+from tenon._frontends.torch.script import traced_inputs
 
 # The example's size along an open axis: enough for a network that halves it five times.
 _OPEN_SIZE = 64

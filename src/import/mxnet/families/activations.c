@@ -1,8 +1,8 @@
 /* MXNet's activations, and the output layers that are no more than that outside training. */
-#include "import/activation.h"
 #include "import/mxnet/layer.h"
-#include "import/rearrange.h"
-#include "import/statistics.h"
+#include "layers/activation.h"
+#include "layers/rearrange.h"
+#include "layers/statistics.h"
 
 enum { RELU, SIGMOID, TANH, SOFTRELU, SOFTSIGN };
 

@@ -1,7 +1,7 @@
 /* MXNet's element-wise operators. Most binary ones come in three forms: on equal shapes, with broadcasting, and with a
  * number in an attribute. */
-#include "import/activation.h"
 #include "import/mxnet/layer.h"
+#include "layers/activation.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* MXNet's operators that change a shape, or join, split, pad and pick elements. */
 #include "import/mxnet/layer.h"
-#include "import/rearrange.h"
+#include "layers/rearrange.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* MXNet's normalisations. */
-#include "import/activation.h"
 #include "import/mxnet/layer.h"
-#include "import/statistics.h"
+#include "layers/activation.h"
+#include "layers/statistics.h"
 
 #include <inttypes.h>
 

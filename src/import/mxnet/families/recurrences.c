@@ -1,8 +1,8 @@
 /* MXNet's fused recurrent operator, which Gluon's RNN, GRU and LSTM layers export as. */
-#include "import/activation.h"
 #include "import/mxnet/layer.h"
-#include "import/rearrange.h"
-#include "import/recurrent.h"
+#include "layers/activation.h"
+#include "layers/rearrange.h"
+#include "layers/sequence/recurrent.h"
 
 enum { MOST_LAYERS = 1024 };
 

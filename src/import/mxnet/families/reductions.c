@@ -1,7 +1,7 @@
 /* MXNet's reductions. MXNet 1 has no scalars: where one would result, it has the shape (1,). */
 #include "import/mxnet/layer.h"
-#include "import/rearrange.h"
-#include "import/statistics.h"
+#include "layers/rearrange.h"
+#include "layers/statistics.h"
 
 /* With none given, all of them, even under "exclude". */
 static Ints reduced_axes(MxnetLayer *layer) {

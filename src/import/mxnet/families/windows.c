@@ -1,8 +1,8 @@
 /* MXNet's convolutions, pools and resampling. */
 #include "import/mxnet/layer.h"
-#include "import/rearrange.h"
-#include "import/sampling.h"
-#include "import/statistics.h"
+#include "layers/rearrange.h"
+#include "layers/spatial/sampling.h"
+#include "layers/statistics.h"
 
 #include <string.h>
 

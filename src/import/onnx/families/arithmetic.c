@@ -1,6 +1,6 @@
 /* ONNX's element-wise arithmetic, logic, comparisons and casts. */
-#include "import/activation.h"
 #include "import/onnx/layer.h"
+#include "layers/activation.h"
 #include "ops/constant.h"
 
 #include <float.h>

@@ -1,9 +1,9 @@
 /* ONNX's conversions between element types. */
-#include "import/narrowing.h"
 #include "import/onnx/layer.h"
 #include "import/onnx/tensor.h"
-#include "import/strings.h"
-#include "ops/routines.h"
+#include "layers/low_precision.h"
+#include "layers/strings.h"
+#include "ops/routines/routines.h"
 
 static Value *cast_to(Layer *layer, DType dtype) {
     Builder *builder = layer->builder;
@@ -17,11 +17,11 @@ static Value *cast_to(Layer *layer, DType dtype) {
     if (x->dtype == DTYPE_STRING && !(x = strings_to_numbers(builder, x, dtype)))
         return NULL;
     if (dtype == DTYPE_F8E8M0)
-        return narrowing_to_power_of_two(builder, x, rounding, saturates);
+        return low_precision_power_of_two(builder, x, rounding, saturates);
     /* ONNX truncates to the wider integers, but rounds to these. */
     if (dtype_is_float(x->dtype) && dtype_is_integer(dtype) && dtype_is_packed(dtype))
         x = build_unary(builder, &op_round, numpy_widen(builder, x));
-    return narrowing_cast(builder, x, dtype, saturates);
+    return low_precision_cast(builder, x, dtype, saturates);
 }
 
 static Value *cast_by_name(Layer *layer) {

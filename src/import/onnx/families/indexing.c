@@ -1,7 +1,7 @@
 /* ONNX's operators that choose elements by index. */
-#include "import/addressing.h"
 #include "import/onnx/layer.h"
-#include "import/rearrange.h"
+#include "layers/addressing.h"
+#include "layers/rearrange.h"
 
 #include <inttypes.h>
 

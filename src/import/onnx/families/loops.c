@@ -1,7 +1,7 @@
 /* ONNX's Loop and Scan. The types that a body declares are hints, like those of any other inner value. */
 #include "import/onnx/layer.h"
-#include "import/rearrange.h"
-#include "import/repeat.h"
+#include "layers/rearrange.h"
+#include "layers/repeat.h"
 
 static void add_values(Builder *builder, ValueList *list, Value *const *values, int count) {
     for (int i = 0; i < count; i++)

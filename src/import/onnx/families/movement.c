@@ -1,6 +1,6 @@
 /* ONNX's operators that rearrange elements without looking at them. */
 #include "import/onnx/layer.h"
-#include "import/rearrange.h"
+#include "layers/rearrange.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* ONNX's quantized operators. Each becomes dequantize, a float op and quantize, from which a pass can recover integer
  * arithmetic. ConvInteger and MatMulInteger stay in int32, since float32 cannot hold their sums. */
-#include "import/narrowing.h"
-#include "import/onnx/families/windows.h"
-#include "import/statistics.h"
+#include "import/onnx/families/nn/windows.h"
+#include "layers/low_precision.h"
+#include "layers/statistics.h"
 
 #include <inttypes.h>
 
@@ -131,7 +131,8 @@ static Value *quantize_linear(Layer *layer) {
     Value *x = build_cast(builder, layer->inputs[0], precision);
     scale = build_cast(builder, scale, precision);
     Value *operands[] = {x, scale, zero ? zero : zero_of(builder, dtype)};
-    return narrowing_cast(builder, convert(layer, &op_quantize, operands, read_granularity(layer)), dtype, saturates);
+    return low_precision_cast(builder, convert(layer, &op_quantize, operands, read_granularity(layer)), dtype,
+                              saturates);
 }
 
 static Value *dequantize_linear(Layer *layer) {
@@ -172,7 +173,7 @@ static Value *dequantized_input(Layer *layer, int index, int64_t axis) {
 static Value *quantized_output(Layer *layer, Value *result, int index, int64_t axis) {
     Value *operands[] = {result, numpy_widen(layer->builder, layer->inputs[index]), layer->inputs[index + 1]};
     result = convert(layer, &op_quantize, operands, (Granularity){axis, 0});
-    return narrowing_cast(layer->builder, result, operands[2]->dtype, true);
+    return low_precision_cast(layer->builder, result, operands[2]->dtype, true);
 }
 
 /* Input `index` less its zero point, as float32. */

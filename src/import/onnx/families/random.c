@@ -1,10 +1,10 @@
 /* ONNX's operators that draw random numbers. */
-#include "import/addressing.h"
 #include "import/onnx/layer.h"
-#include "import/statistics.h"
-#include "ir/narrow.h"
+#include "ir/conversions.h"
+#include "layers/addressing.h"
+#include "layers/statistics.h"
 #include "ops/constant.h"
-#include "ops/routines.h"
+#include "ops/routines/routines.h"
 
 static const bool uniform = false, normal = true;
 

@@ -1,7 +1,7 @@
 /* ONNX's reductions: Reduce*, ArgMax and ArgMin. */
 #include "import/onnx/layer.h"
-#include "import/rearrange.h"
-#include "import/statistics.h"
+#include "layers/rearrange.h"
+#include "layers/statistics.h"
 
 typedef struct Reduction {
     Value *(*compute)(Builder *builder, Value *x, const Ints *axes);

@@ -1,8 +1,8 @@
 /* ONNX's operators that choose elements by their values. */
-#include "import/addressing.h"
 #include "import/onnx/layer.h"
-#include "import/rearrange.h"
-#include "import/selection.h"
+#include "layers/addressing.h"
+#include "layers/rearrange.h"
+#include "layers/selection.h"
 
 static Value *top_k(Layer *layer) {
     Builder *builder = layer->builder;
@@ -69,7 +69,7 @@ static Value *overlap_limit(Layer *layer) {
     return ENSURE(builder, valid[0], "invalid-value", "the IoU threshold must be from 0 to 1") ? limit : NULL;
 }
 
-static Value *suppress(Layer *layer) {
+static Value *nms(Layer *layer) {
     Builder *builder = layer->builder;
     Suppression suppression = {layer_flag(layer, "center_point_box", false), sym_const(builder->pool, 0),
                                overlap_limit(layer), NULL};
@@ -77,11 +77,11 @@ static Value *suppress(Layer *layer) {
         suppression.most = layer_size(layer, "max_output_boxes_per_class", 2);
     if (layer_input(layer, 4))
         suppression.score_limit = numpy_single(builder, layer->inputs[4], 0, "the score threshold");
-    return selection_suppress(builder, layer->inputs[0], layer->inputs[1], &suppression);
+    return selection_nms(builder, layer->inputs[0], layer->inputs[1], &suppression);
 }
 
 static const Operator rows[] = {
-    {"Compress", 9, 2, 2, 1, 0, compress, NULL}, {"NonMaxSuppression", 10, 2, 5, 1, FLOATS | WIDENED, suppress, NULL},
+    {"Compress", 9, 2, 2, 1, 0, compress, NULL}, {"NonMaxSuppression", 10, 2, 5, 1, FLOATS | WIDENED, nms, NULL},
     {"NonZero", 9, 1, 1, 1, 0, nonzero, NULL},   {"TopK", 1, 1, 1, 2, NUMBERS, top_k, NULL},
     {"TopK", 10, 2, 2, 2, NUMBERS, top_k, NULL}, {"Unique", 11, 1, 1, 4, 0, unique, NULL},
 };

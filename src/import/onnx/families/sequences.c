@@ -1,8 +1,8 @@
 /* ONNX's operators on sequences and optionals. */
-#include "import/containers.h"
 #include "import/inputs.h"
 #include "import/onnx/layer.h"
-#include "import/repeat.h"
+#include "layers/containers.h"
+#include "layers/repeat.h"
 
 /* Beyond this length, a map over a known sequence is a loop and not a copy of its body for each tensor. */
 enum { MAX_UNROLLED_MAP = 64 };

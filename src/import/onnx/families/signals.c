@@ -1,7 +1,7 @@
 /* ONNX's operators on signals: Fourier transforms, their windows and mel filters. */
-#include "import/fourier.h"
 #include "import/onnx/layer.h"
-#include "import/rearrange.h"
+#include "layers/fft.h"
+#include "layers/rearrange.h"
 
 #include <math.h>
 
@@ -21,13 +21,13 @@ static Value *dft(Layer *layer) {
     if (!ensure_rank_at_least(builder, x, 2, "the input"))
         return NULL;
     int rank = x->shape.rank, axis = signal_axis(layer, rank);
-    FourierAttributes fourier = {x->shape.dims[axis], layer_flag(layer, "inverse", false),
-                                 layer_flag(layer, "onesided", false)};
+    FftAttributes fft = {x->shape.dims[axis], layer_flag(layer, "inverse", false),
+                         layer_flag(layer, "onesided", false)};
     if (layer_input(layer, 1))
-        fourier.length = layer_size(layer, "dft_length", 1);
-    else if (fourier.inverse && fourier.one_sided)
-        fourier.length = sym_times(sym_plus(fourier.length, -1), 2);
-    Value *spectra = fourier_transform(builder, rearrange_move_axis(builder, x, axis, rank - 2), &fourier);
+        fft.length = layer_size(layer, "dft_length", 1);
+    else if (fft.inverse && fft.one_sided)
+        fft.length = sym_times(sym_plus(fft.length, -1), 2);
+    Value *spectra = fft_transform(builder, rearrange_move_axis(builder, x, axis, rank - 2), &fft);
     return rearrange_move_axis(builder, spectra, rank - 2, axis);
 }
 
@@ -42,8 +42,8 @@ static Value *stft(Layer *layer) {
     Sym length = layer_input(layer, 3) ? layer_size(layer, "frame_length", 3)
                  : window              ? window->shape.dims[0]
                                        : samples;
-    Value *frames = fourier_frames(builder, x, length, step, window);
-    return fourier_transform(builder, frames, &(FourierAttributes){length, false, layer_flag(layer, "onesided", true)});
+    Value *frames = fft_frames(builder, x, length, step, window);
+    return fft_transform(builder, frames, &(FftAttributes){length, false, layer_flag(layer, "onesided", true)});
 }
 
 /* A window is the sum of terms[k] * cos(k * phase). */

@@ -1,8 +1,8 @@
 /* ONNX's operators that make a tensor from attributes or from sizes. */
 #include "base/integer.h"
 #include "import/onnx/layer.h"
-#include "import/rearrange.h"
-#include "import/strings.h"
+#include "layers/rearrange.h"
+#include "layers/strings.h"
 #include "ops/constant.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* ONNX's operators on strings. */
-#include "ops/strings.h"
+#include "ops/routines/strings.h"
 #include "import/onnx/layer.h"
-#include "import/rearrange.h"
-#include "import/regex.h"
-#include "import/strings.h"
+#include "layers/rearrange.h"
+#include "layers/regex.h"
+#include "layers/strings.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* ATen's element-wise arithmetic. */
-#include "import/activation.h"
 #include "import/torch/call.h"
+#include "layers/activation.h"
 #include "ops/constant.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* ATen's comparisons, and the operators that choose by a condition. */
-#include "import/addressing.h"
-#include "import/rearrange.h"
-#include "import/selection.h"
-#include "import/statistics.h"
 #include "import/torch/call.h"
+#include "layers/addressing.h"
+#include "layers/rearrange.h"
+#include "layers/selection.h"
+#include "layers/statistics.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* ATen's operators on complex tensors. A node that reads or makes one is translated by a row here, or not at all. */
 #include "import/torch/families/complex.h"
 
-#include "import/activation.h"
-#include "import/rearrange.h"
+#include "layers/activation.h"
+#include "layers/rearrange.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* PyTorch's operators that hold graphs. Their arguments have no names. */
-#include "import/repeat.h"
 #include "import/torch/call.h"
+#include "layers/repeat.h"
 
 static json_t *graph_at(Call *call, int index) {
     if (index >= call->argument_count)

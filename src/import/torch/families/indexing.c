@@ -1,9 +1,9 @@
 /* ATen's operators that read elements by index. */
-#include "import/addressing.h"
-#include "import/rearrange.h"
-#include "import/selection.h"
-#include "import/statistics.h"
 #include "import/torch/families/advanced.h"
+#include "layers/addressing.h"
+#include "layers/rearrange.h"
+#include "layers/selection.h"
+#include "layers/statistics.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* ATen's operators that join, pad, repeat and reorder tensors. */
-#include "import/addressing.h"
-#include "import/rearrange.h"
 #include "import/torch/call.h"
+#include "layers/addressing.h"
+#include "layers/rearrange.h"
 
 static bool is_empty_list(const Value *value) {
     return value->shape.rank == 1 && sym_is(value->shape.dims[0], 0);

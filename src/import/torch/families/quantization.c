@@ -1,6 +1,6 @@
 /* PyTorch's quantize and dequantize operators, from which a pass recovers integer arithmetic. */
-#include "import/statistics.h"
 #include "import/torch/call.h"
+#include "layers/statistics.h"
 
 /* A scale or a zero point: one for the tensor, or a list along the argument "axis". */
 static Value *read_parameter(Call *call, const char *one, const char *list, DType dtype) {

@@ -1,8 +1,8 @@
 /* ATen's reductions, running totals and distances. */
-#include "import/addressing.h"
-#include "import/rearrange.h"
-#include "import/statistics.h"
 #include "import/torch/call.h"
+#include "layers/addressing.h"
+#include "layers/rearrange.h"
+#include "layers/statistics.h"
 
 #include <math.h>
 

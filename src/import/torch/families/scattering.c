@@ -1,8 +1,8 @@
 /* ATen's operators that write elements by index. */
-#include "import/addressing.h"
-#include "import/rearrange.h"
-#include "import/selection.h"
 #include "import/torch/families/advanced.h"
+#include "layers/addressing.h"
+#include "layers/rearrange.h"
+#include "layers/selection.h"
 
 /* Stretches the updates to what a gather by the same indices would read. */
 static Value *scatter_broadcast(Builder *builder, Value *x, Value *indices, Value *updates, ScatterKind kind,

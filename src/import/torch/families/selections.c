@@ -1,9 +1,9 @@
 /* ATen's operators that sort, search and choose elements by their values. */
-#include "import/addressing.h"
-#include "import/rearrange.h"
-#include "import/repeat.h"
-#include "import/selection.h"
 #include "import/torch/call.h"
+#include "layers/addressing.h"
+#include "layers/rearrange.h"
+#include "layers/repeat.h"
+#include "layers/selection.h"
 
 /* The indices of the first `k` in order, or of all if it is NULL. The values come first if the operator has them. */
 static Value *in_order(Call *call, Sym k, bool largest) {

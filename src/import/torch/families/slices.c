@@ -1,6 +1,6 @@
 /* ATen's views of a part of a tensor, and the operators that replace such a part. */
-#include "import/rearrange.h"
 #include "import/torch/call.h"
+#include "layers/rearrange.h"
 
 #include <inttypes.h>
 

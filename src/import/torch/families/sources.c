@@ -1,7 +1,7 @@
 /* ATen's operators that make a tensor from sizes and numbers. */
-#include "import/resize.h"
 #include "import/torch/call.h"
-#include "ops/routines.h"
+#include "layers/spatial/resize.h"
+#include "ops/routines/routines.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* ATen's Fourier transforms. */
-#include "import/fourier.h"
-#include "import/rearrange.h"
 #include "import/torch/families/complex.h"
+#include "layers/fft.h"
+#include "layers/rearrange.h"
 
 typedef struct Transform {
     bool inverse, one_sided; /* the latter is of the last axis */
@@ -12,13 +12,13 @@ typedef struct Transform {
 typedef enum { BY_ONE, BY_ROOT, BY_LENGTH } Scaling;
 
 /* The routine divides an inverse by its length already. */
-static Value *scaled(Call *call, Value *y, const FourierAttributes *fourier, Scaling scaling) {
+static Value *scaled(Call *call, Value *y, const FftAttributes *fft, Scaling scaling) {
     Builder *builder = call->builder;
-    if (scaling == (fourier->inverse ? BY_LENGTH : BY_ONE))
+    if (scaling == (fft->inverse ? BY_LENGTH : BY_ONE))
         return y;
-    Value *factor = numpy_size(builder, fourier->length, call->operand_type);
+    Value *factor = numpy_size(builder, fft->length, call->operand_type);
     factor = scaling == BY_ROOT ? build_unary(builder, &op_sqrt, factor) : factor;
-    return numpy_binary(builder, fourier->inverse ? &op_mul : &op_div, y, factor);
+    return numpy_binary(builder, fft->inverse ? &op_mul : &op_div, y, factor);
 }
 
 /* A length that is NULL or -1 follows from the input. */
@@ -29,13 +29,13 @@ static Value *transform_axes(Call *call, const Transform *how, const Ints *axes,
     /* The one-sided axis goes while the signal is real: first, or in an inverse last. */
     for (int step = 0; step < axes->count && !builder->failed; step++) {
         int i = how->inverse ? step : axes->count - 1 - step, axis = (int)axes->at[i];
-        FourierAttributes fourier = {x->shape.dims[axis], how->inverse, how->one_sided && i == axes->count - 1};
+        FftAttributes fft = {x->shape.dims[axis], how->inverse, how->one_sided && i == axes->count - 1};
         if (lengths[i] && !sym_is(lengths[i], -1))
-            fourier.length = call_natural(call, lengths[i]);
-        else if (fourier.inverse && fourier.one_sided)
-            fourier.length = call_natural(call, sym_times(sym_plus(fourier.length, -1), 2));
-        x = fourier_transform(builder, rearrange_move_axis(builder, x, axis, last), &fourier);
-        x = scaled(call, rearrange_move_axis(builder, x, last, axis), &fourier, scaling);
+            fft.length = call_natural(call, lengths[i]);
+        else if (fft.inverse && fft.one_sided)
+            fft.length = call_natural(call, sym_times(sym_plus(fft.length, -1), 2));
+        x = fft_transform(builder, rearrange_move_axis(builder, x, axis, last), &fft);
+        x = scaled(call, rearrange_move_axis(builder, x, last, axis), &fft, scaling);
     }
     Complex z = complex_unpack(builder, x);
     return how->inverse && how->one_sided ? z.real : complex_yield(call, z);
@@ -85,13 +85,13 @@ static Value *short_time(Call *call) {
     Complex signal = complex_read(call, call_self(call));
     Sym length = call_natural(call, call_size(call, "n_fft", 1));
     Sym hop = call_has(call, "hop_length") ? call_size(call, "hop_length", 1) : sym_over(length, 4);
-    FourierAttributes fourier = {length, false, call_flag(call, "onesided", !signal.imaginary)};
+    FftAttributes fft = {length, false, call_flag(call, "onesided", !signal.imaginary)};
     const Argument *window = call_argument(call, "window");
     if (window && window->items.count && window->items.at[0].tensor && window->items.at[0].tensor->parts[0])
         return refuse(builder, "unsupported-type", "its window is complex");
     call_ignore(call, "return_complex");
     Value *x = numpy_with_rank(builder, complex_pack(builder, signal), 3);
-    x = fourier_transform(builder, fourier_frames(builder, x, length, hop, read_window(call, length)), &fourier);
+    x = fft_transform(builder, fft_frames(builder, x, length, hop, read_window(call, length)), &fft);
     if (call_flag(call, "normalized", false))
         x = numpy_div(builder, x, build_unary(builder, &op_sqrt, numpy_size(builder, length, call->operand_type)));
     x = rearrange_move_axis(builder, x, 1, 2);

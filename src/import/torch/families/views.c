@@ -1,7 +1,7 @@
 /* ATen's operators that see all of a tensor in another shape, order or type, and those that copy it. */
-#include "import/rearrange.h"
 #include "import/torch/call.h"
-#include "ops/routines.h"
+#include "layers/rearrange.h"
+#include "ops/routines/routines.h"
 
 static Value *alias(Call *call) {
     return call_yield(call, call_self(call));

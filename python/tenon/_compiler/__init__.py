@@ -1,0 +1,1 @@
+"""Compiles source models, at once or as their inputs arrive."""

@@ -1,0 +1,82 @@
+"""Compiles a PyTorch module again for sizes that fail the guards of its export, and keeps the latest such variants."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tenon._binding.array import dense
+from tenon._binding.error import TenonError
+from tenon._binding.fork import fork_waits
+from tenon._binding.library import Handle, c
+from tenon._compiler.job import Job
+from tenon._frontends.dispatch import Retrace
+from tenon._runtime.program import Program
+
+# Each holds the weights again.
+MOST_VARIANTS = 8
+
+Shapes = tuple[tuple[int, ...], ...]
+Run = Callable[[Program], Any]
+
+
+class _Variant:
+    def __init__(self, model: Handle, shapes: Shapes) -> None:
+        self.model = model
+        self.shapes = shapes  # those that it was compiled for
+        self._programs: dict[Any, Program] = {}
+
+    def like(self, main: Program) -> Program:
+        """With the threads, the device and the series of seeds of the first program."""
+        key = main.threads, main.placement
+        if key not in self._programs:
+            self._programs[key] = Program(self.model, *key)
+        self._programs[key].share_seeds(main)
+        return self._programs[key]
+
+
+class Variants:
+    """Models that differ only in their threads or device share one."""
+
+    def __init__(self, retrace: Retrace, settings: Mapping[str, Any]) -> None:
+        constants = {name: dense(value, name).copy() for name, value in (settings.get("constants") or {}).items()}
+        self._retrace = retrace
+        self._settings = {**settings, "constants": constants}
+        self._lock = threading.Lock()
+        self._recent: list[_Variant] = []  # the last used first. It is replaced, never changed.
+
+    def run(self, main: Program, values: Sequence[Any], run: Run, refusal: TenonError) -> tuple[Program, Any]:
+        """For inputs that `main` has refused. `run` gives them to a program."""
+        if refusal.code != "shape-mismatch":
+            raise refusal
+        shapes = tuple(tuple(value.shape) for value in values)
+        for variant in self._recent:
+            try:
+                return self._use(variant, main, run)
+            except TenonError as error:
+                if error.code != "shape-mismatch" or variant.shapes == shapes:
+                    raise
+        return self._use(self._compile(main, shapes, refusal), main, run)
+
+    def _use(self, variant: _Variant, main: Program, run: Run) -> tuple[Program, Any]:
+        program = variant.like(main)
+        outputs = run(program)
+        self._remember(variant)
+        return program, outputs
+
+    def _remember(self, variant: _Variant) -> None:
+        self._recent = [variant, *(other for other in self._recent if other is not variant)][:MOST_VARIANTS]
+
+    def _compile(self, main: Program, shapes: Shapes, refusal: TenonError) -> _Variant:
+        named = {name: array.shape for name, array in self._settings["constants"].items()}
+        named |= {port.name: shape for port, shape in zip(main.inputs, shapes, strict=True)}
+        with fork_waits, self._lock:
+            for variant in self._recent:
+                if variant.shapes == shapes:  # another thread was first
+                    return variant
+            source = self._retrace(named)
+            if source is None:
+                raise refusal
+            job = Job(source, **self._settings)
+            variant = _Variant(Handle(c.source_compile, c.model_free, job.source, job.options), shapes)
+            self._remember(variant)
+        return variant

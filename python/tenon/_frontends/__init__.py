@@ -1,0 +1,1 @@
+"""Turns whatever is given as a model into a format that the library reads."""

@@ -1,0 +1,87 @@
+"""Quantizes an ONNX model."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from ctypes import byref, c_bool, c_double, c_void_p
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from tenon._binding.array import dense, wrap
+from tenon._binding.library import Handle, c, call, decode, encode, encode_path, unknown_name
+from tenon._binding.port import read_ports
+from tenon._compiler.job import Job
+from tenon._frontends.dispatch import ModelLike
+from tenon._frontends.source import Shape
+
+
+@dataclass(frozen=True)
+class Quantization:
+    """What `tenon.quantize` did.
+
+    Attributes:
+        error: The largest relative L2 error of any output on any one sample, or None if there were none.
+        noise: For each layer, the relative error that rounding adds to its products, largest first.
+        left_in_float: The layers that the error budget kept from being quantized.
+    """
+
+    __module__ = "tenon"
+
+    error: float | None
+    noise: dict[str, float]
+    left_in_float: tuple[str, ...]
+
+
+def _add_sample(quantizer: Handle, names: list[str], number: int, sample: Mapping[str, ArrayLike] | ArrayLike) -> None:
+    given = sample if isinstance(sample, Mapping) else dict(zip(names, [sample], strict=False))
+    for name in given.keys() - names:
+        raise unknown_name("input", name, names)
+    tensors = [wrap(dense(given[name], name)) if name in given else None for name in names]
+    pointers = (c_void_p * len(names))(*(tensor._as_parameter_ if tensor else None for tensor in tensors))
+    call(c.quantizer_add_sample, quantizer, encode(f"number {number}"), pointers)
+
+
+def _report(quantizer: Handle) -> Quantization:
+    noises, left = {}, []
+    for index in range(c.quantizer_layer_count(quantizer)):
+        noise, stays_float = c_double(), c_bool()
+        name = decode(c.quantizer_layer(quantizer, index, byref(noise), byref(stays_float)))
+        noises[name] = noise.value
+        if stays_float:
+            left.append(name)
+    error = c.quantizer_error(quantizer)
+    return Quantization(None if math.isnan(error) else error, noises, tuple(left))
+
+
+def quantize(
+    model: ModelLike,
+    output: str | os.PathLike[str],
+    samples: Iterable[Mapping[str, ArrayLike] | ArrayLike] = (),
+    *,
+    mode: str = "static",
+    calibration: str = "least-error",
+    max_error: float | None = None,
+    shapes: Mapping[str, Shape] | None = None,
+) -> Quantization:
+    """Writes a quantized ONNX model to `output`.
+
+    Args:
+        samples: Typical inputs, each a dict by input name, or an array for a model with one input.
+        mode: "static", which needs samples, "dynamic", "weights8" or "weights4".
+        calibration: How static ranges are chosen: "minmax", "percentile" or "least-error".
+        max_error: Leave the noisiest layers in float until that error is no more than this. Without it, a model whose
+            error is over 0.5 is refused; `math.inf` accepts any.
+        shapes: As for `compile`. They apply while the samples run, and are not written to the model.
+    """
+    job = Job(model, shapes=shapes)
+    quantizer = Handle(c.quantizer_create, c.quantizer_free, job.source, job.options, encode(mode), borrowed=job)
+    call(c.quantizer_set_calibration, quantizer, encode(calibration))
+    if max_error is not None:
+        call(c.quantizer_set_max_error, quantizer, float(max_error))
+    signature = Handle(c.source_inputs, c.signature_free, job.source, job.options)
+    names = [port.name for port in read_ports(signature, c.signature_input_count, c.signature_input)]
+    for number, sample in enumerate(samples):
+        _add_sample(quantizer, names, number, sample)
+    call(c.quantizer_write, quantizer, encode_path(output))
+    return _report(quantizer)

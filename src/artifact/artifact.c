@@ -1,0 +1,178 @@
+/* Turns a generated program into the one file that the runtime loads.
+ *
+ * The weights are written while the C compilers run, before the size of the code in front of them is known. Large
+ * weights start on a huge page, which nearly always leaves the code room; weights that are in its way are moved. */
+#include "artifact/artifact.h"
+
+#include "artifact/cache.h"
+#include "artifact/compilation.h"
+#include "artifact/elf.h"
+#include "artifact/header.h"
+#include "artifact/variants.h"
+#include "base/integer.h"
+#include "codegen/gpu_units.h"
+#include "codegen/plan/weights.h"
+#include "runtime/context/block.h"
+#include "runtime/file.h"
+#include "runtime/load/elf_image.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Whole huge pages are written at once, so that a file system that can will cache, and later map, them as such. */
+enum { CHUNK_BYTES = HUGE_PAGE_BYTES, LARGE_WEIGHT_BYTES = 4 * HUGE_PAGE_BYTES };
+
+typedef struct Build {
+    Context *context;
+    const Program *program;
+    const BuildOptions *options;
+    const char *path;
+    Compilation *compilation;
+    Replacement *output;
+    int64_t weights_alignment; /* also the offset where they are first written */
+    WeightExtents extents;
+    char *chunk;
+} Build;
+
+Status check_write(Context *context, const char *path, int problem) {
+    return output_diagnose(&context->diagnostic, path, problem);
+}
+
+static Status check_output(const Build *build, int problem) {
+    return check_write(build->context, build->path, problem);
+}
+
+static void report(const Build *build, const char *stage, int64_t done, int64_t total) {
+    if (build->options->progress)
+        build->options->progress(build->options->progress_user, stage, done, total);
+}
+
+static Status write_sources(Context *context, const Program *program, const ReadFiles *read, const char *folder) {
+    TRY(check_write(context, folder, make_folders(context->arena, folder, 0777)));
+    for (int i = 0; i < program->units.count; i++) {
+        const char *path = arena_format(context->arena, "%s/%s", folder, unit_file_name(context->arena, program, i));
+        const char *text = program->units.at[i].text;
+        TRY(output_write(&context->diagnostic, read, path, text, strlen(text)));
+    }
+    for (int i = 0; i < program->modules.count; i++) {
+        const char *path = arena_format(context->arena, "%s/module_%d.%s", folder, i,
+                                        program->target->gpu->architecture ? "cu" : "cl");
+        TRY(output_write(&context->diagnostic, read, path, program->modules.at[i], strlen(program->modules.at[i])));
+    }
+    return STATUS_OK;
+}
+
+static Status write_weights(Build *build) {
+    int64_t total = build->program->weight_bytes;
+    WeightReader reader = {.program = build->program, .diagnostic = &build->context->diagnostic};
+    build->extents = weights_cut(build->context->arena, build->program, CHUNK_BYTES);
+    int64_t end = 0;
+    for (int i = 0; i < build->extents.count; i++) {
+        HeaderExtent *extent = &build->extents.at[i];
+        int64_t begin = end;
+        end += (int64_t)extent->bytes;
+        TRY(compilation_advance(build->compilation, false));
+        TRY(weights_fill(&reader, begin, end, build->chunk));
+        extent->checksum = weights_checksum(build->chunk, extent->bytes);
+        TRY(check_output(build, file_write_at(build->output->descriptor, build->chunk, (size_t)(end - begin),
+                                              build->weights_alignment + begin)));
+        report(build, "packing weights", end, total);
+    }
+    return STATUS_OK;
+}
+
+static Status await_library(Build *build) {
+    for (int reported = -1;;) {
+        int done = compilation_jobs_done(build->compilation);
+        if (done != reported)
+            report(build, "compiling", done, build->program->units.count + 1);
+        reported = done;
+        if (compilation_library(build->compilation))
+            return STATUS_OK;
+        TRY(compilation_advance(build->compilation, true));
+    }
+}
+
+/* Last chunk first, because the two places may overlap. */
+static Status move_weights(Build *build, int64_t offset) {
+    int descriptor = build->output->descriptor;
+    for (int64_t end = build->program->weight_bytes; end > 0;) {
+        int64_t begin = (end - 1) / CHUNK_BYTES * CHUNK_BYTES;
+        size_t bytes = (size_t)(end - begin);
+        TRY(check_output(build, file_read_at(descriptor, build->chunk, bytes, build->weights_alignment + begin)));
+        TRY(check_output(build, file_write_at(descriptor, build->chunk, bytes, offset + begin)));
+        end = begin;
+    }
+    return STATUS_OK;
+}
+
+static Status check_architecture(const Build *build, const ElfFront *front) {
+    const Target *target = build->program->target;
+    if (front->machine == (int)target->architecture)
+        return STATUS_OK;
+    diagnose(&build->context->diagnostic, "compiler-failed", "the C compiler made code for %s, and the target is %s",
+             architecture_name(front->machine), architecture_name((int)target->architecture));
+    return diagnose_help(&build->context->diagnostic, "name %s-gcc or clang with --cc or $TENON_CC, or name none",
+                         target_triple(target));
+}
+
+static Status write_front(Build *build) {
+    Arena *arena = build->context->arena;
+    Text header = header_write(arena, build->program, build->extents);
+    ElfFront front;
+    if (!elf_make_front(arena, *compilation_library(build->compilation), &header, build->program->weight_bytes,
+                        build->weights_alignment, &front))
+        return diagnose(&build->context->diagnostic, "compiler-failed",
+                        "the C compiler did not make a 64-bit little-endian ELF library");
+    TRY(check_architecture(build, &front));
+    int descriptor = build->output->descriptor;
+    if (front.weights_offset != build->weights_alignment) {
+        TRY(move_weights(build, front.weights_offset));
+        size_t gap = (size_t)front.weights_offset - front.bytes.length; /* holds what was moved */
+        text_append(&front.bytes, arena_alloc(arena, gap), gap);
+    }
+    return check_output(build, file_write_at(descriptor, front.bytes.data, front.bytes.length, 0));
+}
+
+static Status write_artifact(Build *build) {
+    TRY(check_output(build, replacement_begin(build->output, build->path)));
+    /* An empty section of weights must lie within the file too. */
+    TRY(check_output(build, ftruncate(build->output->descriptor, build->weights_alignment) ? errno : 0));
+    TRY(write_weights(build));
+    TRY(await_library(build));
+    TRY(write_front(build));
+    return check_output(build, replacement_commit(build->output));
+}
+
+static void abandon_deferred(void *replacement) {
+    replacement_abandon(replacement);
+}
+
+Status artifact_build(Context *context, const Program *program, const BuildOptions *options, const char *path) {
+    Arena *arena = context->arena;
+    const ReadFiles *read = &program->read;
+    TRY(output_check(&context->diagnostic, read, path));
+    program = variants_join(arena, program);
+    if (options->source_dir)
+        TRY(write_sources(context, program, read, options->source_dir));
+    if (program->target->gpu)
+        TRY(gpu_units_complete(context, &program));
+    Toolchain toolchain;
+    TRY(toolchain_find(arena, &context->diagnostic, options->cc, program->target, &toolchain));
+    Build build = {.context = context,
+                   .program = program,
+                   .options = options,
+                   .path = path,
+                   .compilation = compilation_create(context, program, &toolchain),
+                   .output = ARENA_NEW(arena, Replacement),
+                   .weights_alignment =
+                       program->weight_bytes >= LARGE_WEIGHT_BYTES ? HUGE_PAGE_BYTES : WEIGHTS_ALIGNMENT,
+                   .chunk = arena_alloc(arena, (size_t)int_min(CHUNK_BYTES, program->weight_bytes))};
+    /* Running out of memory jumps past the end of this function. */
+    arena_defer(arena, abandon_deferred, build.output);
+    Status status = write_artifact(&build);
+    replacement_abandon(build.output);
+    compilation_close(build.compilation);
+    return status;
+}

@@ -1,0 +1,29 @@
+/* The cache of what the C compiler made, addressed by a digest of all that went in. Any number of processes may share
+ * it. It never fails: what cannot be read or is damaged is a miss, and what cannot be written is not kept. */
+#ifndef TENON_ARTIFACT_CACHE_H
+#define TENON_ARTIFACT_CACHE_H
+
+#include "base/file.h"
+#include "base/sha256.h"
+
+typedef struct Cache {
+    Arena *arena;
+    const char *folder; /* NULL if there is nowhere to put it */
+    int64_t limit;      /* in bytes; past it, the entries that were used longest ago go */
+} Cache;
+
+/* $TENON_CACHE_DIR, or else tenon under $XDG_CACHE_HOME or ~/.cache. NULL if the environment names none of them. */
+const char *cache_root(Arena *arena);
+/* $TENON_CACHE_LIMIT, such as 500M. Gives the default if that is not set, or is not a size; false says the latter. */
+bool cache_limit(int64_t *bytes);
+Cache cache_open(Arena *arena);
+/* Whether another user could have put code there. Such a cache is not used. */
+bool cache_is_exposed(const Cache *cache);
+/* The contents last as long as the arena. */
+bool cache_get(const Cache *cache, const Digest *key, Span *contents);
+void cache_put(const Cache *cache, const Digest *key, Span contents);
+
+/* Creates a folder and those above it. Returns 0 or an errno value. */
+int make_folders(Arena *arena, const char *path, unsigned mode);
+
+#endif

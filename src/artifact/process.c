@@ -1,0 +1,63 @@
+/* Child processes. Only their own ids are waited for, because the program that embeds the compiler has children too. */
+#include "artifact/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static int spawn(pid_t *id, const char *const *arguments, const char *input, int output) {
+    posix_spawn_file_actions_t actions;
+    int problem = posix_spawn_file_actions_init(&actions);
+    if (problem)
+        return problem;
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO && !problem; stream++)
+        problem = posix_spawn_file_actions_adddup2(&actions, output, stream);
+    if (!problem)
+        problem = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input, O_RDONLY, 0);
+    if (!problem)
+        problem = posix_spawn(id, arguments[0], &actions, NULL, (char *const *)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return problem;
+}
+
+int process_start(Process *process, const char *const *arguments, const char *input) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC))
+        return errno;
+    pid_t id = 0;
+    int problem = spawn(&id, arguments, input, ends[1]);
+    close(ends[1]);
+    if (problem)
+        close(ends[0]);
+    else
+        *process = (Process){.id = id, .pipe = ends[0]};
+    return problem;
+}
+
+bool process_advance(Process *process) {
+    char bytes[4096];
+    ssize_t count = read(process->pipe, bytes, sizeof bytes);
+    if (count < 0 && errno == EINTR)
+        return false;
+    if (count > 0) {
+        size_t room = sizeof process->output - 1 - process->output_length;
+        size_t kept = (size_t)count < room ? (size_t)count : room;
+        memcpy(process->output + process->output_length, bytes, kept);
+        process->output_length += kept;
+        return false;
+    }
+    close(process->pipe);
+    /* If the program ignores SIGCHLD the status is lost and stays 0; a failure then shows as a missing result. */
+    while (waitpid(process->id, &process->status, 0) < 0 && errno == EINTR)
+        continue;
+    process->id = 0;
+    return true;
+}
+
+void process_finish(Process *process) {
+    while (process->id)
+        process_advance(process);
+}

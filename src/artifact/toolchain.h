@@ -1,0 +1,31 @@
+/* The system's C compiler: finding it, and the commands that compile and link generated code. */
+#ifndef TENON_ARTIFACT_TOOLCHAIN_H
+#define TENON_ARTIFACT_TOOLCHAIN_H
+
+#include "base/sha256.h"
+#include "target/target.h"
+
+typedef LIST(const char *) Command;
+
+typedef struct Toolchain {
+    Arena *arena;
+    const char *path;
+    const char *identity;   /* changes when the compiler does */
+    Command extra_flags;    /* from $TENON_CFLAGS */
+    const char *cross_flag; /* for a compiler that has many targets, or NULL */
+} Toolchain;
+
+/* The path of a program on $PATH, or NULL. */
+const char *toolchain_find_program(Arena *arena, const char *name);
+/* `name` is a path or a program on $PATH; NULL means $TENON_CC, or else the first of cc, gcc and clang, or for another
+ * architecture than this machine's, of its gcc and clang. With no `target`, it is for this machine. */
+MUST_CHECK Status toolchain_find(Arena *arena, Diagnostic *diagnostic, const char *name, const Target *target,
+                                 Toolchain *toolchain);
+/* Each command lacks only "-o OUTPUT". This one reads C from standard input, so no file name reaches the object. With
+ * no target, it compiles host code. */
+Command toolchain_compile_command(const Toolchain *toolchain, const Target *target);
+Command toolchain_link_command(const Toolchain *toolchain, const char *const *objects, int count);
+/* Starts a cache key with the compiler's identity and a command. */
+Sha256 toolchain_hash(const Toolchain *toolchain, const Command *command);
+
+#endif

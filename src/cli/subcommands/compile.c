@@ -1,0 +1,30 @@
+/* tenon compile: writes a model's artifact, or its C source. */
+#include "cli/console.h"
+#include "cli/report/check.h"
+#include "cli/subcommands/subcommands.h"
+
+tenon_status subcommand_compile(Job *job, const Arguments *arguments) {
+    if (!arguments->output) {
+        (void)job_misuse(job, "'tenon compile' needs to know what to write");
+        return job_help(job, arguments->emit == EMIT_C ? "add -o FOLDER" : "add -o model.so");
+    }
+    if (arguments->name && arguments->emit != EMIT_C) {
+        (void)job_misuse(job, "--name names the files and functions of C source");
+        return job_help(job, "add --emit c");
+    }
+    Model *model;
+    TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_SOURCE, &model));
+    if (arguments->emit == EMIT_C)
+        TRY(tenon_source_emit_c(model->source, model->options, arguments->output, arguments->name, &job->error));
+    else
+        TRY(tenon_source_compile_to_file(model->source, model->options, arguments->output, &job->error));
+    tenon_signature *signature;
+    tenon_options_set_warning(model->options, NULL, NULL); /* compiling has given them all */
+    TRY(tenon_source_check(model->source, model->options, &signature, &job->error));
+    job_own_signature(job, signature);
+    progress_erase();
+    if (arguments->json)
+        return print_success_json(job, NULL, NULL, signature);
+    print_requirements(job, signature);
+    return TENON_OK;
+}

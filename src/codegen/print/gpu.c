@@ -1,0 +1,128 @@
+/* What the printer writes differently for a GPU: 32-bit indices, a block's statements, and a kernel's parameters. */
+#include "codegen/print/printer.h"
+
+#include "base/integer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static int64_t magnitude(Sym value) {
+    return value->low <= INT32_MIN || value->high > INT32_MAX ? INT64_C(1) << 31 : int_max(-value->low, value->high);
+}
+
+/* Whether every step of computing `value` stays within 32 bits, in whatever order its terms are added. */
+static bool is_small(Sym value) {
+    if (!value)
+        return true;
+    double bound = value->kind == SYM_SUM ? fabs((double)value->value) : (double)magnitude(value);
+    for (int i = 0; i < value->term_count; i++) {
+        if (!is_small(value->terms[i].factor))
+            return false;
+        bound += fabs((double)value->terms[i].coefficient) * (double)int_max(magnitude(value->terms[i].factor), 1);
+    }
+    return bound <= INT32_MAX && is_small(value->left) && is_small(value->right);
+}
+
+const char *gpu_index_type(Sym symbol) {
+    return is_small(symbol) ? "int32_t" : "int64_t";
+}
+
+/* In a 64-bit expression, each small atom is computed in 32 bits and then widened. */
+static bool is_operand(void *user, Sym atom) {
+    return is_small(atom) || printer_sym_style(user).has_name(user, atom);
+}
+
+static void put_operand(void *user, Text *text, Sym atom) {
+    if (!is_small(atom)) {
+        printer_sym_style(user).put_symbol(user, text, atom);
+        return;
+    }
+    text_put(text, "(int64_t)");
+    gpu_put_sym(user, atom);
+}
+
+void gpu_put_sym(Printer *printer, Sym value) {
+    SymStyle style = printer_sym_style(printer);
+    if (is_small(value)) {
+        style.prefix = "tn_small_";
+    } else {
+        style.has_name = is_operand;
+        style.put_symbol = put_operand;
+    }
+    sym_print(&printer->text, value, &style);
+}
+
+static void put_array(Printer *printer, const Statement *array) {
+    bool is_shared = array->buffer->space == SPACE_SHARED;
+    text_format(is_shared ? &printer->shared : &printer->text,
+                is_shared ? "  TN_SHARED(%s, %s, %" PRId64 ");\n" : "TN_LOCAL(%s, %s, %" PRId64 ");",
+                print_storage_type(array->buffer->dtype),
+                printer_declare(printer, array->buffer, is_shared ? "shared" : "local"), array->count);
+}
+
+/* Ends a call whose last arguments are the statement's places. */
+static void put_places(Printer *printer, const Statement *statement) {
+    Expr places[] = {statement->target, statement->value, statement->other};
+    for (int i = 0; i < COUNT_OF(places) && places[i]; i++) {
+        text_put(&printer->text, i ? ", " : "");
+        printer_put_address(printer, places[i]);
+    }
+    text_put(&printer->text, ");");
+}
+
+bool gpu_put_statement(Printer *printer, const Statement *statement) {
+    Text *text = &printer->text;
+    if (statement->kind == STATEMENT_STORE || statement->kind == STATEMENT_MOVE)
+        map_put_pointer(&printer->written, statement->target->buffer, statement);
+    switch (statement->kind) {
+    case STATEMENT_LOCAL:
+        put_array(printer, statement);
+        return true;
+    case STATEMENT_BARRIER:
+        text_put(text, "tn_barrier();");
+        return true;
+    case STATEMENT_MOVE:
+        text_format(text, "tn_move(%" PRId64 ", %" PRId64 ", ", statement->count,
+                    dtype_bytes(statement->target->buffer->dtype, statement->count));
+        break;
+    case STATEMENT_MATRICES:
+        text_put(text, "tn_load_matrices(");
+        break;
+    case STATEMENT_MMA:
+        text_format(text, "tn_mma_%s(", dtype_name(statement->format));
+        break;
+    default:
+        return false;
+    }
+    put_places(printer, statement);
+    return true;
+}
+
+/* The parameters are the buffers and the sizes. One that can fail has the word that records a failure after the
+ * buffers, and the number before its first failure's after the sizes. */
+void gpu_put_opening(Text *text, const Printer *printer) {
+    const PrintedFunction *printed = &printer->printed;
+    Text head = {.arena = printer->arena};
+    text_put(text, "(");
+    for (int i = 0; i < printed->buffers.count; i++) {
+        const Buffer *buffer = printed->buffers.at[i];
+        /* What is written is not restricted, or a compiler could move its accesses across a barrier. */
+        const char *declaration = arena_format(
+            printer->arena, map_get_pointer(&printer->written, buffer) ? "%s, %s, " : "const %s, %s, TN_RESTRICT",
+            print_storage_type(buffer->dtype), (const char *)map_get_pointer(&printer->names, buffer));
+        text_format(text, "%sTN_BUFFER(%s)", i ? ", " : "", declaration);
+        text_format(&head, "  TN_OPEN(%s);\n", declaration);
+    }
+    if (printed->failures.count) {
+        text_format(text, "%sTN_BUFFER(int32_t, failure, )", printed->buffers.count ? ", " : "");
+        text_put(&head, "  TN_OPEN(int32_t, failure, );\n");
+    }
+    for (int i = 0; i < printed->sizes.count; i++) {
+        const char *name = map_get_pointer(&printer->names, printed->sizes.at[i]);
+        text_format(text, ", int64_t given_%s", name);
+        text_format(&head, "  %s %s = given_%s;\n", gpu_index_type(printed->sizes.at[i]), name, name);
+    }
+    text_format(text, "%s) {\n%s%s", printed->failures.count ? ", int64_t failures_before" : "",
+                text_string(&printer->shared), text_string(&head));
+    text_format(text, "  int32_t task = TN_BLOCK, thread = TN_THREAD; /* of %d */\n", printed->threads);
+}

@@ -1,0 +1,508 @@
+/* Prints a function of the loop IR as C. The functions that it calls are in the prelude. */
+#include "codegen/print/printer.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct TypeNames {
+    const char *suffix, *storage;
+} TypeNames;
+
+static const TypeNames types[] = {
+    [DTYPE_F32] = {"f32", "float"},
+    [DTYPE_F64] = {"f64", "double"},
+    [DTYPE_BOOL] = {"bool", "uint8_t"},
+    [DTYPE_I8] = {"i8", "int8_t"},
+    [DTYPE_U8] = {"u8", "uint8_t"},
+    [DTYPE_I16] = {"i16", "int16_t"},
+    [DTYPE_U16] = {"u16", "uint16_t"},
+    [DTYPE_I32] = {"i32", "int32_t"},
+    [DTYPE_U32] = {"u32", "uint32_t"},
+    [DTYPE_I64] = {"i64", "int64_t"},
+    [DTYPE_U64] = {"u64", "uint64_t"},
+    [DTYPE_F16] = {"f16", "uint16_t"},
+    [DTYPE_STRING] = {"string", "uint64_t"},
+    [DTYPE_BF16] = {"bf16", "uint16_t"},
+    [DTYPE_I4] = {"i4", "uint8_t"},
+    [DTYPE_U4] = {"u4", "uint8_t"},
+    [DTYPE_I2] = {"i2", "uint8_t"},
+    [DTYPE_U2] = {"u2", "uint8_t"},
+    [DTYPE_F4E2M1] = {"f4e2m1", "uint8_t"},
+    [DTYPE_F8E8M0] = {"f8e8m0", "uint8_t"},
+    [DTYPE_F8E4M3FN] = {"f8e4m3fn", "uint8_t"},
+    [DTYPE_F8E4M3FNUZ] = {"f8e4m3fnuz", "uint8_t"},
+    [DTYPE_F8E5M2] = {"f8e5m2", "uint8_t"},
+    [DTYPE_F8E5M2FNUZ] = {"f8e5m2fnuz", "uint8_t"},
+};
+
+const char *print_storage_type(DType dtype) {
+    return types[dtype].storage;
+}
+
+static const char *vector_suffix(Expr expr) {
+    return expr->dtype == DTYPE_BOOL ? "vbool" : expr->dtype == DTYPE_I32 ? "vi32" : "vf32";
+}
+
+static const char *value_type(Expr expr) {
+    if (expr->lanes > 1)
+        return arena_format(expr->pool->arena, "tn_%s", vector_suffix(expr));
+    return expr->dtype == DTYPE_BOOL ? "bool" : types[expr->dtype].storage;
+}
+
+static void put(Printer *printer, const char *string) {
+    text_put(&printer->text, string);
+}
+
+/* Names. One that is used before it is declared is an argument of the launch. */
+
+const char *printer_declare(Printer *printer, const void *thing, const char *stem) {
+    const char *name = arena_format(printer->arena, "%s%d", stem, printer->name_count++);
+    map_put_pointer(&printer->names, thing, name);
+    return name;
+}
+
+static void put_symbol(void *user, Text *text, Sym symbol) {
+    Printer *printer = user;
+    if (!map_get_pointer(&printer->names, symbol)) {
+        map_put_pointer(&printer->sizes, symbol, printer_declare(printer, symbol, "size"));
+        LIST_PUSH(printer->arena, printer->printed.sizes, symbol);
+    }
+    text_put(text, map_get_pointer(&printer->names, symbol));
+}
+
+/* The host computes what is the same throughout a launch. Layers that differ only in such sizes then share code. */
+static bool is_launch_size(void *user, Sym atom) {
+    const Printer *printer = user;
+    for (int i = 0; i < atom->symbols.count; i++)
+        if (map_get_pointer(&printer->names, atom->symbols.at[i]) &&
+            !map_get_pointer(&printer->sizes, atom->symbols.at[i]))
+            return false;
+    return true;
+}
+
+SymStyle printer_sym_style(Printer *printer) {
+    return (SymStyle){"tn_", put_symbol, printer, "natural_", is_launch_size};
+}
+
+static void put_sym(Printer *printer, Sym value) {
+    SymStyle style = printer_sym_style(printer);
+    if (printer->is_gpu)
+        gpu_put_sym(printer, value);
+    else
+        sym_print(&printer->text, value, &style);
+}
+
+static const char *index_type(const Printer *printer, Sym symbol) {
+    return printer->is_gpu ? gpu_index_type(symbol) : "int64_t";
+}
+
+static void put_buffer(Printer *printer, const Buffer *buffer) {
+    if (!map_get_pointer(&printer->names, buffer)) {
+        printer_declare(printer, buffer, "tensor");
+        LIST_PUSH(printer->arena, printer->printed.buffers, buffer);
+    }
+    put(printer, map_get_pointer(&printer->names, buffer));
+}
+
+void printer_put_address(Printer *printer, Expr load) {
+    put_buffer(printer, load->buffer);
+    if (sym_is(load->sym, 0))
+        return;
+    put(printer, " + (");
+    put_sym(printer, load->sym);
+    put(printer, ")");
+}
+
+/* `function`(buffer, offset, bits, with the parenthesis left open. */
+static void put_packed(Printer *printer, const char *function, Expr load) {
+    text_format(&printer->text, "%s(", function);
+    put_buffer(printer, load->buffer);
+    put(printer, ", ");
+    put_sym(printer, load->sym);
+    text_format(&printer->text, ", %d", dtype_bits(load->buffer->dtype));
+}
+
+static void put_element(Printer *printer, Expr load) {
+    if (dtype_is_packed(load->buffer->dtype)) {
+        put_packed(printer, "tn_unpack", load);
+        put(printer, ")");
+        return;
+    }
+    put_buffer(printer, load->buffer);
+    put(printer, "[");
+    put_sym(printer, load->sym);
+    put(printer, "]");
+}
+
+/* Expressions. */
+
+static void put_expr(Printer *printer, Expr expr);
+
+static void put_constant(Printer *printer, Expr expr) {
+    Text *text = &printer->text;
+    const char *single = expr->dtype == DTYPE_F32 ? "f" : "";
+    double real = expr->value.f;
+    if (!dtype_is_float(expr->dtype)) {
+        if (expr->value.i > INT32_MIN && expr->value.i <= INT32_MAX)
+            text_format(text, "(%s)%" PRId64, value_type(expr), expr->value.i);
+        else
+            text_format(text, "(%s)0x%" PRIx64 "u", value_type(expr), expr->value.u);
+    } else if (isnan(real)) {
+        text_format(text, "__builtin_nan%s(\"\")", single);
+    } else if (isinf(real)) {
+        text_format(text, "%s__builtin_inf%s()", real < 0 ? "-" : "", single);
+    } else {
+        /* Written out by hand, since %a would use the locale's decimal point. */
+        int exponent, digits = *single ? 24 : 53;
+        double mantissa = ldexp(frexp(fabs(real), &exponent), digits);
+        text_format(text, "%s0x%" PRIx64 "p%d%s", signbit(real) ? "-" : "", (uint64_t)mantissa, exponent - digits,
+                    single);
+    }
+}
+
+/* tn_NAME_TYPE(arguments), for the type of `typed`. */
+static void put_call(Printer *printer, const char *name, Expr typed, Expr expr) {
+
+    text_format(&printer->text, "tn_%s_%s(", name,
+                typed->lanes > 1 ? vector_suffix(typed) : types[typed->dtype].suffix);
+    for (int i = 0; i < expr->arg_count; i++) {
+        put(printer, i ? ", " : "");
+        put_expr(printer, expr->args[i]);
+    }
+    put(printer, ")");
+}
+
+static void put_wrapped(Printer *printer, const char *before, Expr expr, const char *after) {
+    put(printer, before);
+    put_expr(printer, expr);
+    put(printer, after);
+}
+
+static void put_vector_access(Printer *printer, const char *action, Expr place, Expr value) {
+    bool is_counted = place->active || place->buffer->dtype != DTYPE_F32;
+    text_format(&printer->text, "tn_%s_%sv%s(", action, is_counted ? "part_" : "", types[place->buffer->dtype].suffix);
+    printer_put_address(printer, place);
+    if (value)
+        put_wrapped(printer, ", ", value, "");
+    if (is_counted) {
+        put(printer, ", ");
+        put_sym(printer, place->active ? place->active : sym_const(place->pool, place->lanes));
+    }
+    put(printer, ")");
+}
+
+static void put_load(Printer *printer, Expr load) {
+    DType stored = load->buffer->dtype;
+    if (load->lanes == 1) {
+        bool widens = stored != load->dtype;
+        if (widens)
+            text_format(&printer->text, "tn_widen_%s(", types[stored].suffix);
+        put(printer, stored == DTYPE_BOOL ? "(bool)" : "");
+        put_element(printer, load);
+        put(printer, widens ? ")" : "");
+        return;
+    }
+    put_vector_access(printer, "load", load, NULL);
+}
+
+static void put_cast(Printer *printer, Expr cast) {
+    Expr source = cast->args[0];
+    const char *format = types[cast->format].suffix;
+    if (cast->lanes > 1) {
+        bool is_float = source->dtype != DTYPE_BOOL && source->dtype != DTYPE_I32;
+        text_format(&printer->text, "tn_%s_v%s(%s%s(", cast->value.i ? "whole" : "cast", format,
+                    is_float ? "" : "tn_vf32_from_", is_float ? "" : vector_suffix(source));
+        put_wrapped(printer, "", source, "))");
+        return;
+    }
+    if (cast->format != cast->dtype)
+        text_format(&printer->text, "tn_widen_%s(tn_narrow_%s(", format, format);
+    if (dtype_is_float(source->dtype) && dtype_is_integer(cast->dtype))
+        put_call(printer, arena_format(printer->arena, "%s_from", types[cast->dtype].suffix), source, cast);
+    else
+        put_wrapped(printer, arena_format(printer->arena, "(%s)(", value_type(cast)), source, ")");
+    put(printer, cast->format != cast->dtype ? "))" : "");
+}
+
+/* Against a bound that is a number, one instruction passes a NaN on. */
+static bool is_bounded(Expr expr) {
+    Expr bound = expr->args[1];
+    if (expr->op != EXPR_MIN && expr->op != EXPR_MAX)
+        return false;
+    return expr->value.i || (bound->op == EXPR_SPLAT && bound->args[0]->op == EXPR_CONSTANT &&
+                             (expr->dtype != DTYPE_F32 || !isnan(bound->args[0]->value.f)));
+}
+
+static void put_operator(Printer *printer, Expr expr) {
+    const char *name = expr_op_name(expr->op);
+    put_call(printer, is_bounded(expr) ? arena_format(printer->arena, "%s_bound", name) : name, expr->args[0], expr);
+}
+
+static void put_select(Printer *printer, Expr select) {
+    if (select->lanes > 1) {
+        put_call(printer, "select", select, select);
+        return;
+    }
+    put_wrapped(printer, "(", select->args[0], " ? ");
+    put_wrapped(printer, "", select->args[1], " : ");
+    put_wrapped(printer, "", select->args[2], ")");
+}
+
+static void put_look_up(Printer *printer, Expr look_up) {
+    text_format(&printer->text, "tn_look_up_v%s(", types[look_up->dtype].suffix);
+    put_buffer(printer, look_up->buffer);
+    put_wrapped(printer, ", ", look_up->args[0], ")");
+}
+
+static void put_insert(Printer *printer, Expr insert) {
+    Expr pixel = insert->args[1];
+    put_wrapped(printer, "tn_insert_vi32(", insert->args[0], ", ");
+    printer_put_address(printer, pixel);
+    put(printer, ", ");
+    put_sym(printer, pixel->active ? pixel->active : sym_const(pixel->pool, pixel->lanes));
+    put_wrapped(printer, ", ", insert->args[2], "");
+    text_format(&printer->text, ", %d, %d)", (int)(insert->value.i & 255), (int)(insert->value.i >> 8));
+}
+
+static void put_expr(Printer *printer, Expr expr) {
+    printer->printed.uses_float64 |= expr->dtype == DTYPE_F64;
+    switch (expr->op) {
+    case EXPR_CONSTANT:
+        put_constant(printer, expr);
+        break;
+    case EXPR_INDEX:
+        put_sym(printer, expr->sym);
+        break;
+    case EXPR_VARIABLE:
+        put(printer, map_get_pointer(&printer->names, expr));
+        break;
+    case EXPR_LOAD:
+        put_load(printer, expr);
+        break;
+    case EXPR_CAST:
+        put_cast(printer, expr);
+        break;
+    case EXPR_BITCAST:
+        put_call(printer, arena_format(printer->arena, "bitcast_%s", types[expr->dtype].suffix), expr->args[0], expr);
+        break;
+    case EXPR_FMA:
+        put_call(printer, "fma", expr, expr);
+        break;
+    case EXPR_PAIR:
+    case EXPR_DOT:
+        put_call(printer, expr->op == EXPR_PAIR ? "pair" : "dot", expr, expr);
+        break;
+    case EXPR_FIELD:
+        put_wrapped(printer, "tn_field_vf32(", expr->args[0],
+                    arena_format(printer->arena, ", %d, %d)", (int)expr->value.i, dtype_bits(expr->format)));
+        break;
+    case EXPR_QUAD:
+        put(printer, "tn_quad_vi32(");
+        printer_put_address(printer, expr);
+        put(printer, ")");
+        break;
+    case EXPR_SATURATE:
+        text_format(&printer->text, "tn_saturate_%s(", vector_suffix(expr));
+        put_wrapped(printer, "", expr->args[0], arena_format(printer->arena, ", %d)", (int)expr->value.i));
+        break;
+    case EXPR_LOOK_UP:
+        put_look_up(printer, expr);
+        break;
+    case EXPR_INSERT:
+        put_insert(printer, expr);
+        break;
+    case EXPR_SWAP:
+        put_wrapped(printer, "tn_swap_vf32(", expr->args[0], arena_format(printer->arena, ", %d)", (int)expr->value.i));
+        break;
+    case EXPR_SELECT:
+        put_select(printer, expr);
+        break;
+    case EXPR_SPLAT:
+        put_call(printer, "splat", expr, expr);
+        break;
+    case EXPR_FOLD:
+        put_call(printer, arena_format(printer->arena, "fold_%s", expr_op_name(expr->combine)), expr->args[0], expr);
+        break;
+    case EXPR_LANE:
+        put_wrapped(printer, "", expr->args[0], "[");
+        put_sym(printer, expr->sym);
+        put(printer, "]");
+        break;
+    case EXPR_PREFIX:
+        put(printer, "tn_prefix_vbool(");
+        put_sym(printer, expr->sym);
+        put(printer, ")");
+        break;
+    default:
+        put_operator(printer, expr);
+    }
+}
+
+/* Statements. */
+
+static void put_block(Printer *printer, const Statements *block);
+
+static void start_line(Printer *printer) {
+    text_format(&printer->text, "%*s", 2 * printer->indent, "");
+}
+
+static void put_braced(Printer *printer, const Statements *block) {
+    put(printer, "{\n");
+    printer->indent++;
+    put_block(printer, block);
+    printer->indent--;
+    start_line(printer);
+    put(printer, "}");
+}
+
+static void put_for(Printer *printer, const Statement *loop) {
+    const char *name = printer_declare(printer, loop->symbol, loop->symbol->name);
+    text_format(&printer->text, "%sfor (%s %s = 0; %s < ", loop->is_unrolled ? "TN_UNROLL " : "",
+                index_type(printer, sym_plus(loop->symbol, 1)), name, name);
+    put_sym(printer, loop->symbol->extent);
+    text_format(&printer->text, "; %s++) ", name);
+    put_braced(printer, &loop->body);
+}
+
+static void put_if(Printer *printer, const Statement *branch) {
+    put_wrapped(printer, "if (", branch->value, ") ");
+    put_braced(printer, &branch->body);
+    if (branch->otherwise.first) {
+        put(printer, " else ");
+        put_braced(printer, &branch->otherwise);
+    }
+}
+
+static void put_store(Printer *printer, Expr target, Expr value) {
+    DType stored = target->buffer->dtype;
+    if (dtype_is_packed(stored)) {
+        put_packed(printer, "tn_pack", target);
+        put_wrapped(printer, arena_format(printer->arena, ", tn_narrow_%s(", types[stored].suffix), value, "));");
+        return;
+    }
+    if (target->lanes == 1) {
+        put_element(printer, target);
+        if (stored == target->dtype)
+            put_wrapped(printer, " = ", value, ";");
+        else
+            put_wrapped(printer, arena_format(printer->arena, " = tn_narrow_%s(", types[stored].suffix), value, ");");
+        return;
+    }
+    put_vector_access(printer, dtype_is_bytes(stored) && value->dtype == DTYPE_I32 ? "store_low" : "store", target,
+                      value);
+    put(printer, ";");
+}
+
+static void put_statement(Printer *printer, const Statement *statement) {
+    Text *text = &printer->text;
+    Expr target = statement->target;
+    if (printer->is_gpu && gpu_put_statement(printer, statement))
+        return;
+    switch (statement->kind) {
+    case STATEMENT_FOR:
+        put_for(printer, statement);
+        break;
+    case STATEMENT_IF:
+        put_if(printer, statement);
+        break;
+    case STATEMENT_BIND:
+        text_format(text, "%s %s", index_type(printer, statement->symbol),
+                    printer_declare(printer, statement->symbol, statement->symbol->name));
+        put_wrapped(printer, " = ", statement->value, ";");
+        break;
+    case STATEMENT_DEFINE:
+        text_format(text, "%s %s", value_type(target), printer_declare(printer, target, "v"));
+        put_wrapped(printer, " = ", statement->value, ";");
+        break;
+    case STATEMENT_ASSIGN: /* true is -1 in a lane of a mask */
+        put_wrapped(printer, "", target,
+                    target->op == EXPR_LANE && target->dtype == DTYPE_BOOL ? " = -(bool)(" : " = (");
+        put_wrapped(printer, "", statement->value, ");");
+        break;
+    case STATEMENT_STORE:
+        put_store(printer, target, statement->value);
+        break;
+    case STATEMENT_PREFETCH:
+        put(printer, "tn_prefetch(");
+        printer_put_address(printer, target);
+        put(printer, ");");
+        break;
+    case STATEMENT_VIEW:
+        text_format(text, "%s *%s = ", types[statement->buffer->dtype].storage,
+                    printer_declare(printer, statement->buffer, "p"));
+        printer_put_address(printer, target);
+        put(printer, ";");
+        break;
+    case STATEMENT_LOCAL:
+        text_format(text, "_Alignas(64) %s %s[%" PRId64 "];", types[statement->buffer->dtype].storage,
+                    printer_declare(printer, statement->buffer, "local"), statement->count);
+        break;
+    case STATEMENT_TRANSPOSE:
+        put(printer, "tn_transpose_vf32((tn_vf32 *)");
+        put_buffer(printer, statement->buffer);
+        put(printer, ");");
+        break;
+    case STATEMENT_SPILL:
+        put(printer, "tn_spill();");
+        break;
+    case STATEMENT_FAIL:
+        LIST_PUSH(printer->arena, printer->printed.failures, statement->failure);
+        text_format(text, "tn_fail(launch, %d);", printer->printed.failures.count);
+        break;
+    default: /* only a GPU has the others */
+        break;
+    }
+}
+
+/* The block that runs exactly once in place of `statement`, or NULL if that is not known. */
+static const Statements *sure_block(const Statement *statement) {
+    if (statement->kind == STATEMENT_IF && statement->value->op == EXPR_CONSTANT)
+        return statement->value->value.i ? &statement->body : &statement->otherwise;
+    return statement->kind == STATEMENT_FOR && sym_is(statement->symbol->extent, 1) ? &statement->body : NULL;
+}
+
+static void put_block(Printer *printer, const Statements *block) {
+    for (const Statement *statement = block->first; statement; statement = statement->next) {
+        if (sure_block(statement)) {
+            put_block(printer, sure_block(statement));
+            continue;
+        }
+        start_line(printer);
+        put_statement(printer, statement);
+        put(printer, "\n");
+    }
+}
+
+static void put_opening(Text *text, const Printer *printer) {
+    const PrintedFunction *printed = &printer->printed;
+    text_put(text, " {\n");
+    for (int i = 0; i < printed->buffers.count; i++) {
+        const Buffer *buffer = printed->buffers.at[i];
+        text_format(text, "  %s *%s = launch->buffers[%d];\n", types[buffer->dtype].storage,
+                    (const char *)map_get_pointer(&printer->names, buffer), i);
+    }
+    for (int i = 0; i < printed->sizes.count; i++)
+        text_format(text, "  int64_t %s = launch->sizes[%d];\n",
+                    (const char *)map_get_pointer(&printer->names, printed->sizes.at[i]), i);
+}
+
+PrintedFunction print_function(Arena *arena, const Function *function) {
+    Printer printer = {.arena = arena, .indent = 1, .is_gpu = function->thread};
+    printer.text.arena = printer.shared.arena = printer.names.arena = printer.sizes.arena = printer.written.arena =
+        arena;
+    map_put_pointer(&printer.names, function->task, "task");
+    map_put_pointer(&printer.names, &function->scratch, "(float *)scratch");
+    if (printer.is_gpu) {
+        map_put_pointer(&printer.names, function->thread, "thread");
+        printer.printed.threads = (int)function->thread->extent->value;
+    }
+    put(&printer, function->flushes_subnormals ? "  tn_flush_subnormals(true);\n" : "");
+    put_block(&printer, &function->body);
+    put(&printer, function->flushes_subnormals ? "  tn_flush_subnormals(false);\n" : "");
+
+    Text text = {.arena = arena};
+    (printer.is_gpu ? gpu_put_opening : put_opening)(&text, &printer);
+    text_format(&text, "%s}\n", text_string(&printer.text));
+    printer.printed.text = text_string(&text);
+    return printer.printed;
+}

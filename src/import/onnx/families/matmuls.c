@@ -1,0 +1,74 @@
+/* ONNX's matrix products. */
+#include "import/onnx/layer.h"
+#include "layers/einsum.h"
+#include "layers/rearrange.h"
+#include "ops/routines/routines.h"
+
+static Value *matmul(Layer *layer) {
+    return numpy_matmul(layer->builder, layer->inputs[0], layer->inputs[1]);
+}
+
+static Value *gemm_operand(Layer *layer, int index, const char *flag, const char *what) {
+    Value *matrix = layer->inputs[index];
+    int rank = matrix->shape.rank;
+    bool any_rank = index == 0 && layer->opset >= 29;
+    if (!any_rank && !ensure_rank(layer->builder, matrix, 2, what))
+        return NULL;
+    return layer_flag(layer, flag, false) && rank > 1 ? rearrange_move_axis(layer->builder, matrix, rank - 1, rank - 2)
+                                                      : matrix;
+}
+
+static Value *scaled(Builder *builder, Value *x, DType dtype, double factor) {
+    x = build_cast(builder, x, dtype);
+    return factor == 1 ? x : numpy_with_number(builder, &op_mul, x, factor);
+}
+
+static Value *gemm(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *a = gemm_operand(layer, 0, "transA", "A"), *b = gemm_operand(layer, 1, "transB", "B");
+    Value *product = numpy_matmul(builder, a, b), *c = layer_input(layer, 2);
+    double alpha = layer_float(layer, "alpha", 1), beta = layer_float(layer, "beta", 1);
+    if (layer->opset < 7)
+        layer_flag(layer, "broadcast", false);
+    if (builder->failed)
+        return NULL;
+    if (c && c->dtype != a->dtype)
+        return refuse(builder, "type-mismatch", "A is %s, but C is %s", dtype_name(a->dtype), dtype_name(c->dtype));
+    bool scales_integers = !dtype_is_float(a->dtype) && (alpha != 1 || beta != 1);
+    DType dtype = scales_integers ? DTYPE_F64 : dtype_compute(a->dtype);
+    Value *result = scaled(builder, product, dtype, alpha);
+    if (c && beta != 0)
+        result = numpy_add(
+            builder, result,
+            scaled(builder, numpy_fit_to(builder, c, product, product->shape.rank - c->shape.rank, "C"), dtype, beta));
+    return build_demote(builder, result, a->dtype);
+}
+
+static Value *summation(Layer *layer) {
+    layer_require(layer, "equation");
+    const OnnxAttribute *equation = layer_attribute(layer, "equation", ONNX_STRING);
+    return equation ? einsum(layer->builder, equation->string, layer->inputs, layer->input_count) : NULL;
+}
+
+static Value *determinant(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0];
+    if (!ensure_rank_at_least(builder, x, 2, "the input"))
+        return NULL;
+    Shape batch = x->shape;
+    batch.rank -= 2;
+    x = build_reshape(
+        builder, x,
+        &(Shape){3, {shape_count(builder->pool, &batch), batch.dims[batch.rank], batch.dims[batch.rank + 1]}});
+    return build_reshape(builder, build_routine(builder, &op_determinant, &x, NULL).at[0], &batch);
+}
+
+static const Operator rows[] = {
+    {"Det", 11, 1, 1, 1, FLOATS | WIDENED, determinant, NULL},
+    {"Einsum", 12, 1, MANY, 1, NUMBERS | WIDENED, summation, NULL},
+    {"Gemm", 1, 3, 3, 1, NUMBERS, gemm, NULL},
+    {"Gemm", 11, 2, 3, 1, NUMBERS, gemm, NULL},
+    {"MatMul", 1, 2, 2, 1, NUMBERS, matmul, NULL},
+};
+
+const OperatorFamily onnx_products = {"", rows, COUNT_OF(rows)};

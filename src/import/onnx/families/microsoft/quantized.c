@@ -1,0 +1,244 @@
+/* The operators that ONNX Runtime's quantizers write. Like ONNX's own, each becomes dequantize, a float op and
+ * quantize.
+ */
+#include "import/onnx/families/microsoft/quantized.h"
+
+#include "layers/rearrange.h"
+#include "layers/statistics.h"
+
+#include <inttypes.h>
+
+static Value *fit_parameter(Builder *builder, Value *parameter, const Value *x, int axis, const char *what) {
+    if (builder->failed)
+        return NULL;
+    if (shape_static_count(&parameter->shape) == 1)
+        return numpy_single(builder, parameter, x->shape.rank, what);
+    if (parameter->shape.rank == 1)
+        return numpy_fit_at(builder, parameter, &x->shape, x->shape.rank + axis, what);
+    return numpy_fit(builder, parameter, &x->shape, what);
+}
+
+/* `op` on x, with the parameters of `place`. A zero point that is left out is a 0 of `dtype`. */
+static Value *convert(Layer *layer, const OpDef *op, Value *x, QuantizedInput place, DType dtype) {
+    Builder *builder = layer->builder;
+    Value *scale = layer_input(layer, place.scale), *zero = layer_input(layer, place.zero);
+    if (!scale)
+        return refuse(builder, "invalid-model", "input %d cannot be left out", place.scale);
+    zero = zero ? zero : build_scalar(builder, dtype, 0, (Scalar){0});
+    scale = fit_parameter(builder, numpy_widen(builder, scale), x, place.axis, "the scale");
+    return build_ternary(builder, op, x, scale, fit_parameter(builder, zero, x, place.axis, "the zero point"));
+}
+
+Value *onnx_dequantize_input(Layer *layer, QuantizedInput input) {
+    Value *x = layer_input(layer, input.values);
+    if (!x)
+        return refuse(layer->builder, "invalid-model", "input %d cannot be left out", input.values);
+    return convert(layer, &op_dequantize, x, input, x->dtype);
+}
+
+/* An input that is followed by its scale and its zero point. */
+static Value *dequantized(Layer *layer, int index) {
+    return onnx_dequantize_input(layer, (QuantizedInput){index, index + 1, index + 2, -1});
+}
+
+/* By the scale at `index` and the zero point after it; without that one, to the type of the first input. */
+static Value *quantized(Layer *layer, Value *y, int index) {
+    return convert(layer, &op_quantize, y, (QuantizedInput){0, index, index + 1, -1}, layer->inputs[0]->dtype);
+}
+
+/* The detail of these names the float operator. */
+static Value *standard(Layer *layer) {
+    return layer_apply(layer, layer->detail, layer->inputs, layer->input_count)[0];
+}
+
+static Value *qlinear_unary(Layer *layer) {
+    Value *x = dequantized(layer, 0);
+    return quantized(layer, layer_apply(layer, layer->detail, &x, 1)[0], 3);
+}
+
+static Value *qlinear_binary(Layer *layer) {
+    Value *a = dequantized(layer, 0), *b = dequantized(layer, 3);
+    return quantized(layer, layer_apply(layer, layer->detail, (Value *[]){a, b}, 2)[0], 6);
+}
+
+static Value *qlinear_pool(Layer *layer) {
+    Builder *builder = layer->builder;
+    int last = layer->inputs[0]->shape.rank - 1;
+    bool moves = layer_flag(layer, "channels_last", false) && last > 1;
+    Value *x = dequantized(layer, 0);
+    x = moves ? rearrange_move_axis(builder, x, last, 1) : x;
+    Value *y = layer_apply(layer, layer->detail, &x, 1)[0];
+    return quantized(layer, moves ? rearrange_move_axis(builder, y, 1, last) : y, 3);
+}
+
+static Value *qlinear_concat(Layer *layer) {
+    int count = (layer->input_count - 2) / 3;
+    if (layer->input_count != 2 + 3 * count)
+        return refuse(layer->builder, "invalid-model", "each of its parts needs a scale and a zero point");
+    Value **parts = ARENA_ARRAY(layer->builder->context->arena, Value *, count);
+    for (int i = 0; i < count; i++)
+        parts[i] = dequantized(layer, 2 + 3 * i);
+    return quantized(layer, layer_apply(layer, "Concat", parts, count)[0], 0);
+}
+
+static Value *qlinear_where(Layer *layer) {
+    Value *then = dequantized(layer, 1), *otherwise = dequantized(layer, 4);
+    return quantized(layer, numpy_where(layer->builder, layer->inputs[0], then, otherwise), 7);
+}
+
+/* Before opset 13, a softmax spans all axes from its own on. */
+static Value *qlinear_softmax(Layer *layer) {
+    Builder *builder = layer->builder;
+    const Shape *shape = &layer->inputs[0]->shape;
+    int axis = layer_axis(layer, -1, shape->rank);
+    bool flattens = layer_count(layer, "opset") < 13;
+    Value *x = dequantized(layer, 0);
+    Value *y = statistics_softmax(builder, flattens ? rearrange_flatten(builder, x, axis) : x, flattens ? 1 : axis);
+    return quantized(layer, build_reshape(builder, y, shape), 3);
+}
+
+static Value *qgemm(Layer *layer) {
+    enum { A_SCALE = 1, B = 3, B_SCALE, B_ZERO, C, Y_SCALE };
+    Builder *builder = layer->builder;
+    Value *a = dequantized(layer, 0), *c = layer_input(layer, C);
+    Value *b = onnx_dequantize_input(
+        layer, (QuantizedInput){B, B_SCALE, B_ZERO, layer_flag(layer, "transB", false) ? -2 : -1});
+    /* The bias is on the scale of the integer product, and so is multiplied by alpha too. */
+    if (c && ensure_integer(builder, c, "C")) {
+        Value *scale = numpy_mul(builder, layer->inputs[A_SCALE], layer->inputs[B_SCALE]);
+        scale = numpy_with_number(builder, &op_mul, scale, layer_float(layer, "alpha", 1));
+        c = numpy_mul(builder, build_cast(builder, c, DTYPE_F32), scale);
+    }
+    Value *y = layer_apply(layer, "Gemm", (Value *[]){a, b, c}, 3)[0];
+    return layer_input(layer, Y_SCALE) ? quantized(layer, y, Y_SCALE) : y;
+}
+
+/* a * b, plus the bias at input `index`, as `dtype`. */
+static Value *linear(Layer *layer, Value *a, Value *b, int index, DType dtype) {
+    Builder *builder = layer->builder;
+    Value *y = numpy_matmul(builder, a, b), *bias = layer_input(layer, index);
+    if (y && bias)
+        y = numpy_add(builder, y, numpy_fit(builder, numpy_widen(builder, bias), &y->shape, "the bias"));
+    return build_cast(builder, y, dtype);
+}
+
+static Value *matmul_integer_to_float(Layer *layer) {
+    Value *a = onnx_dequantize_input(layer, (QuantizedInput){0, 2, 4, -2});
+    Value *b = onnx_dequantize_input(layer, (QuantizedInput){1, 3, 5, -1});
+    return linear(layer, a, b, 6, layer->inputs[2]->dtype);
+}
+
+static Value *dynamic_quantize_matmul(Layer *layer) {
+    Value **rounded = layer_apply(layer, "DynamicQuantizeLinear", layer->inputs, 1);
+    Value *a = layer_apply(layer, "DequantizeLinear", rounded, 3)[0];
+    return linear(layer, a, dequantized(layer, 1), 4, DTYPE_F32);
+}
+
+/* The first `count` numbers of `bits` bits along the last axis of a matrix of bytes, low bits first. */
+static Value *unpack(Builder *builder, Value *bytes, int64_t bits, Sym count) {
+    if (builder->failed)
+        return NULL;
+    if (bytes->dtype != DTYPE_U8)
+        return refuse(builder, "type-mismatch", "packed numbers must be uint8, not %s", dtype_name(bytes->dtype));
+    Shape shape = {2, {bytes->shape.dims[0], sym_times(bytes->shape.dims[1], 8 / bits)}};
+    if (bits < 8 && bytes->data) { /* which is how the small types are packed */
+        bytes = build_cast(builder, build_constant(builder, bits == 4 ? DTYPE_U4 : DTYPE_U2, &shape, bytes->data),
+                           DTYPE_U8);
+    } else if (bits < 8) {
+        Value *places = build_cast(builder, numpy_arange(builder, sym_const(builder->pool, 8 / bits), 2, 3), DTYPE_U8);
+        Value *shifts = numpy_with_number(builder, &op_mul, places, (double)bits);
+        Value *shifted = numpy_binary(builder, &op_shr, numpy_place(builder, bytes, 0, 3), shifts);
+        bytes = build_reshape(builder, numpy_with_number(builder, &op_and, shifted, (1 << bits) - 1), &shape);
+    }
+    return build_slice_axis(builder, bytes, 1, sym_const(builder->pool, 0), count);
+}
+
+/* Input `index` as a matrix, whichever way the file splits its axes. */
+static Value *matrix_input(Layer *layer, int index, Sym rows, Sym columns, const char *what) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[index];
+    if (!ENSURE(builder, sym_eq(shape_count(builder->pool, &x->shape), sym_mul(rows, columns)), "shape-mismatch",
+                "%s must have %s by %s elements, but is %s", what, sym_text(rows), sym_text(columns),
+                describe_type(builder, x)))
+        return NULL;
+    return build_reshape(builder, x, &(Shape){2, {rows, columns}});
+}
+
+enum { NBITS_WEIGHTS = 1, NBITS_SCALES, NBITS_ZEROS, NBITS_GROUPS, NBITS_BIAS };
+
+static Value *nbits_zero_points(Layer *layer, Sym outputs, Sym blocks, int64_t bits) {
+    Builder *builder = layer->builder;
+    Value *zeros = layer_input(layer, NBITS_ZEROS);
+    if (!zeros)
+        return build_scalar(builder, DTYPE_U8, 2, (Scalar){.u = 1U << (bits - 1)});
+    if (dtype_is_float(zeros->dtype))
+        return matrix_input(layer, NBITS_ZEROS, outputs, blocks, "the zero points");
+    Sym bytes = sym_ceil_div(blocks, sym_const(builder->pool, 8 / bits));
+    return unpack(builder, matrix_input(layer, NBITS_ZEROS, outputs, bytes, "the zero points"), bits, blocks);
+}
+
+/* A parameter of each block as a float32, to broadcast over weights of shape [outputs, blocks, block]. Only where
+ * weights name their groups is it made as large as they are. */
+static Value *spread(Layer *layer, Value *parameter, const Shape *weights) {
+    Builder *builder = layer->builder;
+    Value *groups = layer_input(layer, NBITS_GROUPS);
+    parameter = build_cast(builder, parameter, DTYPE_F32);
+    if (!parameter || !groups || shape_static_count(&parameter->shape) == 1)
+        return numpy_place(builder, parameter, 0, weights->rank);
+    Sym none = sym_const(builder->pool, 0), depth = shape_product(builder->pool, weights, 1, weights->rank);
+    parameter = build_gather(builder, &op_gather, parameter, groups, 1);
+    if (!parameter || !ensure_rank(builder, groups, 1, "the group indices"))
+        return NULL;
+    PadAttributes pad = {
+        {2, {none, none}}, {2, {none, sym_max(sym_sub(depth, groups->shape.dims[0]), none)}}, PAD_CONSTANT};
+    parameter = build_pad(builder, parameter, build_number(builder, parameter, 0), &pad);
+    return build_reshape(builder, build_slice_axis(builder, parameter, 1, none, depth), weights);
+}
+
+static Value *matmul_nbits(Layer *layer) {
+    Builder *builder = layer->builder;
+    Sym depth = sym_const(builder->pool, layer_count(layer, "K")),
+        outputs = sym_const(builder->pool, layer_count(layer, "N"));
+    Sym block = sym_const(builder->pool, layer_count(layer, "block_size")), blocks = sym_ceil_div(depth, block);
+    int64_t bits = layer_int(layer, "bits", 4);
+    layer_int(layer, "accuracy_level", 0); /* the least precision that is allowed; float32 is the most */
+    layer_refuse_setting(layer, "weight_prepacked", 0);
+    if ((bits != 2 && bits != 4 && bits != 8) || block->value * bits % 8)
+        return refuse(builder, "invalid-attribute", "blocks cannot hold %" PRId64 " numbers of %" PRId64 " bits",
+                      block->value, bits);
+    Value *packed = matrix_input(layer, NBITS_WEIGHTS, outputs, sym_times(blocks, block->value * bits / 8), "B");
+    const Value *groups = layer_input(layer, NBITS_GROUPS);
+    if (groups && !ENSURE(builder, sym_le(depth, shape_count(builder->pool, &groups->shape)), "shape-mismatch",
+                          "the group indices are %s, but K is %s", describe_type(builder, groups), sym_text(depth)))
+        return NULL;
+    Shape blocked = {3, {outputs, blocks, block}}, padded = {2, {outputs, sym_mul(blocks, block)}};
+    Value *weights =
+        build_cast(builder, build_reshape(builder, unpack(builder, packed, bits, padded.dims[1]), &blocked), DTYPE_F32);
+    weights = numpy_sub(builder, weights, spread(layer, nbits_zero_points(layer, outputs, blocks, bits), &blocked));
+    weights = numpy_mul(builder, weights,
+                        spread(layer, matrix_input(layer, NBITS_SCALES, outputs, blocks, "the scales"), &blocked));
+    weights =
+        build_slice_axis(builder, build_reshape(builder, weights, &padded), 1, sym_const(builder->pool, 0), depth);
+    weights = rearrange_move_axis(builder, weights, 0, 1);
+    return linear(layer, numpy_widen(builder, layer->inputs[0]), weights, NBITS_BIAS, layer->inputs[0]->dtype);
+}
+
+static const Operator rows[] = {
+    {"DequantizeLinear", 1, 2, 3, 1, INTEGERS | SMALL, standard, "DequantizeLinear"},
+    {"DynamicQuantizeMatMul", 1, 3, 5, 1, FLOATS, dynamic_quantize_matmul, NULL},
+    {"MatMulIntegerToFloat", 1, 4, 7, 1, INTEGERS, matmul_integer_to_float, NULL},
+    {"MatMulNBits", 1, 3, 6, 1, FLOATS, matmul_nbits, NULL},
+    {"QGemm", 1, 6, 9, 1, INTEGERS, qgemm, NULL},
+    {"QLinearAdd", 1, 2, 8, 1, INTEGERS, qlinear_binary, "Add"},
+    {"QLinearAveragePool", 1, 2, 5, 1, INTEGERS, qlinear_pool, "AveragePool"},
+    {"QLinearConcat", 1, 5, MANY, 1, FLOATS, qlinear_concat, NULL},
+    {"QLinearGlobalAveragePool", 1, 5, 5, 1, INTEGERS, qlinear_pool, "GlobalAveragePool"},
+    {"QLinearLeakyRelu", 1, 2, 5, 1, INTEGERS, qlinear_unary, "LeakyRelu"},
+    {"QLinearMul", 1, 2, 8, 1, INTEGERS, qlinear_binary, "Mul"},
+    {"QLinearSigmoid", 1, 2, 5, 1, INTEGERS, qlinear_unary, "Sigmoid"},
+    {"QLinearSoftmax", 1, 2, 5, 1, INTEGERS, qlinear_softmax, NULL},
+    {"QLinearWhere", 1, 9, 9, 1, BOOLS, qlinear_where, NULL},
+    {"QuantizeLinear", 1, 2, 3, 1, FLOATS, standard, "QuantizeLinear"},
+};
+
+const OperatorFamily onnx_microsoft_quantized = {"com.microsoft", rows, COUNT_OF(rows)};

@@ -1,0 +1,182 @@
+/* ATen's matrix products, and attention. */
+#include "import/torch/call.h"
+#include "layers/addressing.h"
+#include "layers/einsum.h"
+#include "layers/rearrange.h"
+#include "layers/sequence/attention.h"
+
+#include <math.h>
+
+/* The products disagree on what their operands are called. */
+static Value *operand_at(Call *call, int index) {
+    return call_operand(call, index < call->argument_count ? call->arguments[index].name : "other");
+}
+
+static Value *matmul(Call *call) {
+    return numpy_matmul(call->builder, call->self, operand_at(call, 1));
+}
+
+static Value *plus_bias(Call *call, Value *product) {
+    Builder *builder = call->builder;
+    Value *bias = call_optional(call, "bias");
+    if (!product || !bias)
+        return product;
+    return numpy_add(builder, product,
+                     numpy_fit_to(builder, bias, product, product->shape.rank - bias->shape.rank, "the bias"));
+}
+
+static Value *linear(Call *call) {
+    Value *weights = call_operand(call, "weight");
+    if (weights && weights->shape.rank == 2)
+        weights = rearrange_move_axis(call->builder, weights, 0, 1);
+    return plus_bias(call, numpy_matmul(call->builder, call->self, weights));
+}
+
+/* With a beta of 0 the first argument counts for nothing, even if it is NaN. */
+static Value *add_product(Call *call) {
+    Value *left = operand_at(call, 1);
+    Value *product = call_scaled(call, numpy_matmul(call->builder, left, operand_at(call, 2)), "alpha");
+    if (call_float(call, "beta", 1) == 0)
+        return product;
+    return numpy_add(call->builder, product, call_scaled(call, call->self, "beta"));
+}
+
+static Value *outer(Call *call) {
+    Value *column = numpy_place(call->builder, call->self, 0, 2);
+    return numpy_mul(call->builder, column, operand_at(call, 1));
+}
+
+static Value *bilinear(Call *call) {
+    Value *operands[] = {call->self, call_operand(call, "weight"), NULL};
+    operands[2] = call_operand(call, "input2");
+    return call->builder->failed ? NULL : plus_bias(call, einsum(call->builder, "...i,oij,...j->...o", operands, 3));
+}
+
+/* What bilinear decomposes into. Each operand is told the axes that it lacks. */
+static Value *trilinear(Call *call) {
+    Arena *arena = call->builder->context->arena;
+    Value *operands[3];
+    Text equation = {.arena = arena};
+    int rank = call->self->shape.rank + call_ints(call, "expand1").count;
+    call_ignore(call, "unroll_dim");
+    for (int i = 0; i <= 3 && ensure_rank_fits(call->builder, rank); i++) {
+        Ints absent = call_axes(call, i < 3 ? arena_format(arena, "expand%d", i + 1) : "sumdim", rank);
+        text_put(&equation, !i ? "" : i < 3 ? "," : "->");
+        for (int axis = 0; axis < rank; axis++)
+            if (!ints_contain(&absent, axis))
+                text_format(&equation, "%c", 'a' + axis);
+        if (i < 3)
+            operands[i] = operand_at(call, i);
+    }
+    return call->builder->failed ? NULL : einsum(call->builder, text_string(&equation), operands, 3);
+}
+
+static Value *summation(Call *call) {
+    const Argument *equation = call_argument(call, "equation");
+    ValueList operands = call_operands(call, "tensors");
+    call_ignore(call, "path");
+    if (!equation || !json_is_string(equation->json.body))
+        return refuse(call->builder, "invalid-model", "it has no equation");
+    return operands.count ? einsum(call->builder, json_string_value(equation->json.body), operands.at, operands.count)
+                          : NULL;
+}
+
+static Value *tensor_dot(Call *call) {
+    Value *operands[] = {call->self, call_operand(call, "other")};
+    if (!operands[1])
+        return NULL;
+    Ints left = call_axes(call, "dims_self", operands[0]->shape.rank);
+    Ints right = call_axes(call, "dims_other", operands[1]->shape.rank);
+    if (left.count != right.count)
+        return refuse(call->builder, "invalid-axis", "it pairs %d axes with %d", left.count, right.count);
+    char letters[2][MAX_RANK + 1] = {{0}}, kept[2 * MAX_RANK + 1] = {0};
+    for (int side = 0, count = 0; side < 2; side++)
+        for (int axis = 0; axis < operands[side]->shape.rank; axis++) {
+            letters[side][axis] = (char)('a' + side * MAX_RANK + axis);
+            if (!ints_contain(side ? &right : &left, axis))
+                kept[count++] = letters[side][axis];
+        }
+    for (int i = 0; i < left.count; i++)
+        letters[1][right.at[i]] = letters[0][left.at[i]];
+    const char *equation = arena_format(call->builder->context->arena, "%s,%s->%s", letters[0], letters[1], kept);
+    return call->builder->failed ? NULL : einsum(call->builder, equation, operands, 2);
+}
+
+/* [batch, heads, rows, columns], with the axes before the last three stretched to those of `like` and merged. */
+static Value *with_four_axes(Builder *builder, Value *x, const Shape *like) {
+    int rank = like->rank;
+    x = numpy_with_rank(builder, x, rank);
+    if (!x)
+        return NULL;
+    Shape shape = x->shape;
+    for (int axis = 0; axis < rank - 3; axis++)
+        shape.dims[axis] = like->dims[axis];
+    return address_merge_leading(builder, numpy_expand(builder, x, &shape), rank - 3);
+}
+
+static void add_masks(Call *call, Attention *attention, const Shape *like) {
+    Builder *builder = call->builder;
+    Value *mask = call_has(call, "attn_mask") ? call_value(call, "attn_mask") : NULL;
+    if (mask && like->rank > 4)
+        mask = with_four_axes(builder, mask, like);
+    if (mask && mask->dtype == DTYPE_BOOL)
+        attention_add_mask(builder, attention, mask, -INFINITY);
+    else if (mask)
+        attention_add_bias(builder, attention, mask, "the mask");
+    attention->zeroes_blind_queries = mask;
+    if (call_flag(call, "is_causal", false))
+        attention_add_band(builder, attention, numpy_size(builder, sym_const(builder->pool, 0), DTYPE_I32), -1, 0);
+}
+
+static Value *attend(Call *call) {
+    Builder *builder = call->builder;
+    Value *query = call->self, *key = call_operand(call, "key"), *value = call_operand(call, "value");
+    if (call_float(call, "dropout_p", 0) > 0)
+        call_refuse_training(call);
+    bool shares_heads = call_flag(call, "enable_gqa", false);
+    if (!ensure_rank_at_least(builder, query, 2, "the query") || !ensure_rank_at_least(builder, key, 2, "the key"))
+        return NULL;
+    /* The axes before the heads broadcast both ways. */
+    int rank = query->shape.rank > key->shape.rank ? query->shape.rank : key->shape.rank;
+    Value *ranked = numpy_with_rank(builder, key, rank < 4 ? 4 : rank);
+    Shape batch = ranked ? ranked->shape : key->shape;
+    for (int axis = batch.rank - 2 - shares_heads; ranked && axis < batch.rank; axis++)
+        batch.dims[axis] = sym_const(builder->pool, 1);
+    query = numpy_expand(builder, query, &batch);
+    if (!query)
+        return NULL;
+    Shape like = query->shape;
+    Attention attention = {with_four_axes(builder, query, &like), .scale = call_float(call, "scale", 0)};
+    attention.key = with_four_axes(builder, key, &like);
+    attention.value = with_four_axes(builder, value, &like);
+    if (!attention_check_operands(builder, &attention))
+        return NULL;
+    add_masks(call, &attention, &like);
+    Shape shape = {.rank = rank};
+    for (int axis = 0; axis < rank; axis++)
+        shape.dims[axis] = axis < rank - 1 ? like.dims[like.rank - rank + axis] : attention.value->shape.dims[3];
+    return build_reshape(builder, attention_apply(builder, &attention, NULL), &shape);
+}
+
+static const TorchOperator rows[] = {
+    {"_scaled_dot_product_flash_attention_for_cpu", AS_RESULT, attend, NULL},
+    {"_trilinear", AS_WIDE, trilinear, NULL},
+    {"addmm", AS_RESULT, add_product, NULL},
+    {"addmv", AS_RESULT, add_product, NULL},
+    {"baddbmm", AS_RESULT, add_product, NULL},
+    {"bilinear", AS_WIDE, bilinear, NULL},
+    {"bmm", AS_RESULT, matmul, NULL},
+    {"dot", AS_RESULT, matmul, NULL},
+    {"einsum", NO_SELF, summation, NULL},
+    {"ger", AS_RESULT, outer, NULL},
+    {"linalg_matmul", AS_RESULT, matmul, NULL},
+    {"linear", AS_RESULT, linear, NULL},
+    {"matmul", AS_RESULT, matmul, NULL},
+    {"mm", AS_RESULT, matmul, NULL},
+    {"mv", AS_RESULT, matmul, NULL},
+    {"outer", AS_RESULT, outer, NULL},
+    {"scaled_dot_product_attention", AS_RESULT, attend, NULL},
+    {"tensordot", AS_WIDE, tensor_dot, NULL},
+};
+
+const TorchFamily torch_products = {"aten.", rows, COUNT_OF(rows)};

@@ -1,0 +1,14 @@
+/* Casts to the small floats, with the saturation and rounding that the core's cast leaves out. */
+#ifndef TENON_LAYERS_LOW_PRECISION_H
+#define TENON_LAYERS_LOW_PRECISION_H
+
+#include "ops/ops.h"
+
+typedef enum { ROUND_UP, ROUND_DOWN, ROUND_NEAREST } Rounding;
+
+/* A cast to any type. With `saturates`, an 8-bit float takes its largest value for any that is larger. */
+Value *low_precision_cast(Builder *builder, Value *x, DType dtype, bool saturates);
+/* A cast to float8e8m0. Without `saturates`, what is out of range on either side becomes a NaN. */
+Value *low_precision_power_of_two(Builder *builder, Value *x, Rounding rounding, bool saturates);
+
+#endif

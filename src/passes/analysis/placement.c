@@ -1,0 +1,126 @@
+/* Finds the concatenations that need no copy: their parts are made where they belong in the whole. */
+#include "codegen/plan/plan.h"
+
+#include "ops/ops.h"
+
+enum { PLACING_LEVEL = 2 };
+
+typedef struct Placer {
+    Plan *plan;
+    bool *dense; /* by value id: the host reads it, and so needs it in memory of its own */
+} Placer;
+
+static void find_dense(const Placer *placer, const Region *region) {
+    FOR_EACH_NODE (node, region) {
+        for (int i = 0; i < node->operand_count; i++)
+            placer->dense[node->operands[i]->id] |= node->op->kind == OP_HOST;
+        for (int i = 0; i < node->region_count; i++)
+            find_dense(placer, node->regions[i]);
+    }
+    for (int i = 0; i < region->results.count; i++) {
+        const Value *result = region->results.at[i];
+        placer->dense[result->id] = true;
+        for (; value_producer(result, &op_reshape); result = result->node->operands[0])
+            placer->dense[result->node->operands[0]->id] = true;
+    }
+}
+
+static bool can_be_placed(const Placer *placer, const Value *value, const Region *region) {
+    const Node *node = value->node;
+    return node && node->parent == region && !node->fused && !value->constant_depth && !placer->dense[value->id] &&
+           node->op->kind != OP_HOST && node->op->kind != OP_ORDERED && node->op->kind != OP_SOURCE &&
+           node->op != &op_reshape && !placer->plan->placements[value->id].whole;
+}
+
+static bool is_sized_at_start(const Plan *plan, const Node *node, Sym size) {
+    return sym_is_const(size) || (node->parent == plan->graph->body && plan_knows_at_start(plan, size));
+}
+
+/* A part is made before the guards that follow it have run, so its place must hold it whatever they find. */
+static bool parts_fit(const Plan *plan, const Node *concat, int axis) {
+    const Shape *whole = &concat->results[0]->shape;
+    for (int i = 0; i < concat->operand_count; i++) {
+        const Shape *part = &concat->operands[i]->shape;
+        for (int other = 0; other < whole->rank; other++)
+            if (other != axis && part->dims[other] != whole->dims[other])
+                return false;
+        if (!is_sized_at_start(plan, concat, part->dims[axis]))
+            return false;
+    }
+    return true;
+}
+
+/* The whole needs its memory before its first part is made, and its parts' offsets must stay simple. */
+static bool can_hold_parts(const Placer *placer, const Node *concat, int axis) {
+    const Plan *plan = placer->plan;
+    const Value *whole = concat->results[0];
+    const Shape *shape = &whole->shape;
+    for (int i = 0; i < shape->rank; i++)
+        if (!is_sized_at_start(plan, concat, shape->dims[i]))
+            return false;
+    bool is_rows = axis == shape->rank - 1 && sym_is_const(shape->dims[axis]);
+    return !placer->dense[whole->id] && !dtype_is_packed(whole->dtype) &&
+           (is_rows || sym_is(shape_product(plan->context->pool, shape, 0, axis), 1));
+}
+
+/* Whether the parts already lie side by side, as those of a growing concatenation do in its last form. */
+static bool lie_together(const Placement *placements, const Node *concat, int axis) {
+    const Placement *first = &placements[concat->operands[0]->id];
+    Sym start = first->start;
+    for (int i = 0; i < concat->operand_count; i++) {
+        const Placement *part = &placements[concat->operands[i]->id];
+        if (!part->whole || part->whole != first->whole || part->axis != axis || part->start != start)
+            return false;
+        start = sym_add(start, concat->operands[i]->shape.dims[axis]);
+    }
+    return true;
+}
+
+/* A part is made before the guard that compares its other sizes with those of the whole. */
+static bool surely_fits(const Value *part, const Value *whole, int axis) {
+    Shape shape = part->shape;
+    shape.dims[axis] = whole->shape.dims[axis];
+    return shape_equal(&shape, &whole->shape);
+}
+
+static void place_parts(const Placer *placer, const Node *concat) {
+    Placement *placements = placer->plan->placements;
+    const Value *result = concat->results[0];
+    int axis = (int)((const AxisAttributes *)concat->attributes)->axis;
+    if (!parts_fit(placer->plan, concat, axis))
+        return;
+    if (lie_together(placements, concat, axis) && can_be_placed(placer, result, concat->parent)) {
+        placements[result->id] = placements[concat->operands[0]->id];
+        return;
+    }
+    Placement place = placements[result->id];
+    if (place.whole ? place.axis != axis : !can_hold_parts(placer, concat, axis))
+        return;
+    if (!place.whole)
+        place = (Placement){.whole = result, .axis = axis, .start = sym_const(placer->plan->context->pool, 0)};
+    for (int i = 0; i < concat->operand_count; i++) {
+        const Value *part = concat->operands[i];
+        if (can_be_placed(placer, part, concat->parent) && surely_fits(part, result, axis))
+            placements[part->id] = place;
+        place.start = sym_add(place.start, part->shape.dims[axis]);
+    }
+}
+
+static void place_region(const Placer *placer, const Region *region) {
+    FOR_EACH_NODE_REVERSED (node, region) {
+        for (int i = 0; i < node->region_count; i++)
+            place_region(placer, node->regions[i]);
+        if (node->op == &op_concat && !node->results[0]->constant_depth)
+            place_parts(placer, node);
+    }
+}
+
+void plan_placements(Plan *plan) {
+    Context *context = plan->context;
+    plan->placements = ARENA_ARRAY(context->arena, Placement, context->value_count);
+    if (plan->level < PLACING_LEVEL)
+        return;
+    Placer placer = {plan, ARENA_ARRAY(context->arena, bool, context->value_count)};
+    find_dense(&placer, plan->graph->body);
+    place_region(&placer, plan->graph->body);
+}

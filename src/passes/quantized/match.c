@@ -1,0 +1,105 @@
+/* Recognises a tensor that is 8-bit integers in disguise. */
+#include "passes/quantized/match.h"
+
+#include "base/integer.h"
+#include "passes/layout/permutation.h"
+
+static Value *zero_like(Builder *builder, const Value *levels) {
+    return levels ? build_number(builder, levels, 0) : NULL;
+}
+
+/* `value`, an int32 tensor, as `dtype`, if it is known to fit. A small constant has lost its cast to folding. */
+static Value *narrowed(Builder *builder, Value *value, DType dtype) {
+    if (value_producer(value, &op_cast))
+        return value->node->operands[0]->dtype == dtype ? value->node->operands[0] : NULL;
+    if (!value->data)
+        return NULL;
+    for (int64_t i = 0; i < shape_static_count(&value->shape); i++) {
+        int64_t element = scalar_load(DTYPE_I32, value->data, i).i;
+        if (element < dtype_lowest(dtype).i || element > dtype_highest(dtype).i)
+            return NULL;
+    }
+    return build_cast(builder, value, dtype);
+}
+
+/* A small constant has lost its zero point to folding too. Any will do that brings its elements into range. */
+static Quantized constant_parts(Builder *builder, Value *value) {
+    int64_t least = 0;
+    for (int64_t i = 0; i < shape_static_count(&value->shape); i++)
+        least = int_min(least, scalar_load(DTYPE_I32, value->data, i).i);
+    if (least < -UINT8_MAX)
+        return (Quantized){0};
+    Value *zero = build_number(builder, value, (double)-least), *shifted = build_binary(builder, &op_add, value, zero);
+    Value *levels = shifted ? narrowed(builder, shifted, DTYPE_U8) : NULL;
+    return levels ? (Quantized){levels, build_cast(builder, zero, DTYPE_U8), NULL} : (Quantized){0};
+}
+
+static Quantized integer_parts(Builder *builder, Value *value) {
+    static const DType types[] = {DTYPE_I8, DTYPE_U8};
+    const Node *difference = value_producer(value, &op_sub);
+    Value *levels = difference ? difference->operands[0] : value;
+    for (int i = 0; i < COUNT_OF(types) && shape_equal(&levels->shape, &value->shape); i++) {
+        Quantized parts = {.levels = narrowed(builder, levels, types[i])};
+        parts.zero =
+            difference ? narrowed(builder, difference->operands[1], types[i]) : zero_like(builder, parts.levels);
+        if (parts.levels && parts.zero)
+            return parts;
+    }
+    return value->data ? constant_parts(builder, value) : (Quantized){0};
+}
+
+/* A parameter of the operand of `reshape`, for its result: NULL unless it varies only along axes that stay whole. */
+static Value *reshape_parameter(Builder *builder, const Node *reshape, Value *parameter) {
+    const Shape *from = &reshape->operands[0]->shape, *to = &reshape->results[0]->shape;
+    Shape shape = *to;
+    for (int axis = 0; axis < to->rank; axis++) {
+        shape.dims[axis] = sym_const(builder->pool, 1);
+        Sym before = shape_product(builder->pool, to, 0, axis);
+        for (int old = 0; old < from->rank; old++)
+            if (from->dims[old] == to->dims[axis] && shape_product(builder->pool, from, 0, old) == before)
+                shape.dims[axis] = parameter->shape.dims[old];
+    }
+    return shape_count(builder->pool, &shape) == shape_count(builder->pool, &parameter->shape)
+               ? build_reshape(builder, parameter, &shape)
+               : NULL;
+}
+
+static Value *move_parameter(Builder *builder, const Node *view, Value *parameter) {
+    return view->op == &op_reshape ? reshape_parameter(builder, view, parameter)
+                                   : build_transpose(builder, parameter, value_permutation(view->results[0]));
+}
+
+Quantized quantized_parts(Builder *builder, Value *value) {
+    const Node *node = value->node;
+    if (!node)
+        return (Quantized){0};
+    if (node->op == &op_dequantize && dtype_is_bytes(node->operands[0]->dtype) &&
+        shape_equal(&node->operands[0]->shape, &value->shape))
+        return (Quantized){node->operands[0], node->operands[2], node->operands[1]};
+    if (node->op != &op_reshape && node->op != &op_transpose)
+        return value->dtype == DTYPE_I32 ? integer_parts(builder, value) : (Quantized){0};
+    Quantized inner = quantized_parts(builder, node->operands[0]);
+    if (!inner.levels)
+        return inner;
+    Quantized parts = {build_value(builder, node->op, &inner.levels, 1, node->attributes),
+                       move_parameter(builder, node, inner.zero),
+                       inner.scale ? move_parameter(builder, node, inner.scale) : NULL};
+    return parts.zero && !parts.scale == !inner.scale ? parts : (Quantized){0};
+}
+
+/* Through float32, which has vectors. */
+Value *shift_levels(Builder *builder, Value *levels, DType dtype) {
+    Value *wide = build_cast(builder, levels, DTYPE_F32);
+    if (!wide)
+        return NULL;
+    return build_cast(builder,
+                      build_binary(builder, &op_add, wide, build_number(builder, wide, dtype == DTYPE_U8 ? 128 : -128)),
+                      dtype);
+}
+
+Quantized quantized_as(Builder *builder, Quantized parts, DType dtype) {
+    if (parts.levels->dtype == dtype)
+        return parts;
+    return (Quantized){shift_levels(builder, parts.levels, dtype), shift_levels(builder, parts.zero, dtype),
+                       parts.scale};
+}

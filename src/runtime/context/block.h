@@ -1,0 +1,22 @@
+/* Working memory that only grows. */
+#ifndef TENON_RUNTIME_CONTEXT_BLOCK_H
+#define TENON_RUNTIME_CONTEXT_BLOCK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { BLOCK_ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20 };
+
+/* A zeroed Block is empty and ready. */
+typedef struct Block {
+    char *data;
+    size_t capacity;
+} Block;
+
+/* Makes `data` point to at least `bytes`, even if that is 0. Growing loses the contents, unless `keep` is set. Returns
+ * false if memory has run out. */
+bool block_reserve(Block *block, int64_t bytes, bool keep);
+void block_free(Block *block);
+
+#endif

@@ -1,0 +1,111 @@
+/* A context, as the runtime's own files see it. */
+#ifndef TENON_RUNTIME_CONTEXT_CONTEXT_H
+#define TENON_RUNTIME_CONTEXT_CONTEXT_H
+
+#include "runtime/context/team.h"
+#include "runtime/model.h"
+#include "runtime/strings.h"
+
+typedef struct Output {
+    int64_t *dims;
+    bool has_dims;
+    char *data; /* where the last run put it */
+    size_t bytes;
+    char *given; /* the caller's buffer, or NULL */
+    size_t given_bytes;
+    bool is_offered; /* `own` is used if `given` is too small */
+    Block own;
+    bool is_state, is_on_device;
+    int64_t count; /* of a sequence or an optional, whose data is an array of tenon_element */
+} Output;
+
+/* What an input has if an output is tied to it. */
+typedef struct State {
+    Output *source; /* NULL for a plain input */
+    Block held;     /* its value; after each run it changes places with the output's own block */
+    bool is_blank;  /* the next run starts from zeros */
+} State;
+
+/* The first axis that has a symbol, and so decides its size. */
+typedef struct SymbolSource {
+    int input, axis;
+} SymbolSource;
+
+typedef AbiStepTotal StepTotal;
+
+/* What a context has if its model is for a GPU. */
+typedef struct ContextDevice {
+    AbiDeviceRun run;
+    AbiBuffer *inputs, *outputs;
+    Block *mirrors; /* an input is on the device if it is bound to its own of these */
+} ContextDevice;
+
+struct tenon_context {
+    AbiRun run; /* first, so that a service finds the context from it */
+    tenon_model *model;
+    const Manifest *manifest;
+    int threads;
+    int64_t *dims;     /* of every port, placed as in the manifest */
+    AbiTensor *inputs; /* one with no data is unbound */
+    Output *outputs;
+    State *states; /* one for each input */
+    Block *tables; /* the same; the AbiTable of one that is not a tensor */
+    SymbolSource *sources;
+    Block *slots;
+    int slot_count;
+    Block scratch;
+    size_t scratch_stride;
+    StringTable strings;
+    ContextDevice *device; /* NULL until it is needed */
+    StepTotal *totals;
+    bool is_profiling;
+    uint64_t seed;
+    uint64_t *turns; /* how often each step has called its routine since the seed was set */
+    /* Only during a run. */
+    Team *team;
+    tenon_error **error;
+    bool has_failed;
+};
+
+extern const AbiServices context_services;
+
+/* Checks what no one binding shows: that every input is bound, that symbols agree, and that no buffers overlap. */
+tenon_status context_check_bindings(const tenon_context *context, tenon_error **error);
+
+/* Before a run, moves the inputs' strings into the context's table. After one, gives the empty ones a text. */
+tenon_status context_admit_strings(tenon_context *context, tenon_error **error);
+tenon_status context_release_strings(tenon_context *context, tenon_error **error);
+/* Fails unless a tensor of this type and shape can be bound to input `index`. */
+tenon_status context_check_input(const tenon_context *context, int index, tenon_dtype dtype, int rank,
+                                 const int64_t *dims, tenon_error **error);
+
+/* Before a run: opens the device, if the model needs one, and tells it where the ports are. */
+tenon_status context_start_device(tenon_context *context, tenon_error **error);
+/* After a run that failed: raises the device's reason, and returns whether it had one. */
+bool context_report_device(const tenon_context *context, tenon_error **error);
+void context_free_device(tenon_context *context);
+
+/* Before a run: fills the states that are blank. */
+tenon_status context_prepare_states(tenon_context *context, tenon_error **error);
+/* After one: makes the outputs that are states the next inputs, all or none. */
+tenon_status context_advance_states(tenon_context *context, tenon_error **error);
+
+/* Checks a tensor for input `index`. `*data` is not NULL afterwards, even if there are no elements. */
+tenon_status context_check_tensor(const tenon_context *context, int index, tenon_dtype dtype, int rank,
+                                  const int64_t *dims, const void **data, const char *caller, tenon_error **error);
+/* Unbinds input `index`, and fails unless it exists and is a tensor, or with `is_table` is not. */
+tenon_status context_unbind(tenon_context *context, int index, bool is_table, tenon_error **error);
+/* Copies a sequence or an optional into the output's own memory. Returns false if memory has run out. */
+bool output_take_table(Output *output, tenon_dtype dtype, const AbiTable *table);
+
+/* The size of a dense tensor, or -1 if a dimension is negative or the size overflows. */
+int64_t tensor_bytes(tenon_dtype dtype, int rank, const int64_t *dims);
+
+typedef struct TypeText {
+    char text[320];
+} TypeText;
+
+/* Such as "float32[1, 3]", cut short if it is very long. */
+TypeText tensor_type_text(tenon_dtype dtype, int rank, const int64_t *dims);
+
+#endif

@@ -1,0 +1,12 @@
+/* The process's threads, which all models share, lent a team at a time. */
+#ifndef TENON_RUNTIME_CONTEXT_POOL_H
+#define TENON_RUNTIME_CONTEXT_POOL_H
+
+#include "runtime/context/team.h"
+
+/* Lends a team of `size` threads, counting the caller. Returns NULL, and the caller should work alone, if other teams
+ * are at work and the cores would not hold this one too. */
+Team *pool_borrow(int size);
+void pool_return(Team *team);
+
+#endif

@@ -1,0 +1,206 @@
+/* The services that a model's code calls while it runs. runtime/abi.h states what each one promises. */
+#include "runtime/clock.h"
+#include "runtime/context/context.h"
+#include "runtime/context/pool.h"
+#include "runtime/error.h"
+#include "runtime/routines/routine.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Prefetchers stop at page boundaries, so threads whose scratch is whole pages apart do not take each other's lines. */
+enum { SCRATCH_UNIT = 4096 };
+
+static tenon_context *context_of(AbiRun *run) {
+    return (tenon_context *)run;
+}
+
+/* Marks the run as failed, and returns where the reason goes. Only a run's first reason is kept. */
+static tenon_error **begin_failure(tenon_context *context) {
+    tenon_error **error = context->has_failed ? NULL : context->error;
+    context->has_failed = true;
+    return error;
+}
+
+static void *fail_to_allocate(tenon_context *context, int64_t bytes) {
+    const char *help = "use smaller inputs, and check those that decide sizes";
+    if (bytes < 0 || bytes == INT64_MAX)
+        error_format(begin_failure(context), "out-of-memory", help, "the size of a tensor is out of range");
+    else
+        error_format(begin_failure(context), "out-of-memory", help, "cannot allocate %" PRId64 " bytes", bytes);
+    return NULL;
+}
+
+static bool add_slots(tenon_context *context, int needed) {
+    int count = 2 * needed;
+    Block *slots = realloc(context->slots, (size_t)count * sizeof *slots);
+    if (!slots)
+        return false;
+    memset(slots + context->slot_count, 0, (size_t)(count - context->slot_count) * sizeof *slots);
+    context->slots = slots;
+    context->slot_count = count;
+    return true;
+}
+
+static void *reserve(AbiRun *run, int32_t slot, int64_t bytes, int32_t keep) {
+    tenon_context *context = context_of(run);
+    if ((slot >= context->slot_count && !add_slots(context, slot + 1)) ||
+        !block_reserve(&context->slots[slot], bytes, keep))
+        return fail_to_allocate(context, bytes);
+    return context->slots[slot].data;
+}
+
+static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
+    tenon_context *context = context_of(run);
+    const tenon_port *port = &context->manifest->outputs[index];
+    Output *output = &context->outputs[index];
+    int64_t bytes = tensor_bytes(port->dtype, port->rank, dims);
+    if (bytes < 0)
+        return fail_to_allocate(context, bytes);
+    for (int axis = 0; axis < port->rank; axis++)
+        output->dims[axis] = dims[axis];
+    output->has_dims = true;
+    output->bytes = (size_t)bytes;
+    bool fits = output->given && output->bytes <= output->given_bytes;
+    if (output->given && !fits && !output->is_offered) {
+        error_format(begin_failure(context), "output-too-small", "give it a larger buffer, or none",
+                     "output '%s' is %s and needs %zu bytes, but its buffer has %zu", port->name,
+                     tensor_type_text(port->dtype, port->rank, dims).text, output->bytes, output->given_bytes);
+        return NULL;
+    }
+    /* A state may grow a little in every run, and a block that is kept grows by a factor. */
+    if (!fits && !block_reserve(&output->own, bytes, output->is_state))
+        return fail_to_allocate(context, bytes);
+    output->data = fits ? output->given : output->own.data;
+    return output->data;
+}
+
+static int32_t output_table(AbiRun *run, int32_t index, const AbiTable *table) {
+    tenon_context *context = context_of(run);
+    if (output_take_table(&context->outputs[index], context->manifest->outputs[index].dtype, table))
+        return 0;
+    return error_out_of_memory(begin_failure(context));
+}
+
+/* The stride only grows, so each thread keeps the same scratch, in its own cache, from one launch to the next. */
+static bool reserve_scratch(tenon_context *context, int64_t bytes, int64_t tasks) {
+    if (tasks <= 1) /* a sort's may be large, and only this thread needs it */
+        return block_reserve(&context->scratch, tasks == 1 ? bytes : 0, false);
+    if (bytes >= 0 && (uint64_t)bytes < context->scratch_stride)
+        bytes = (int64_t)context->scratch_stride;
+    int64_t units = bytes / SCRATCH_UNIT + (bytes % SCRATCH_UNIT != 0), total;
+    if (bytes < 0 || __builtin_mul_overflow(units, (int64_t)SCRATCH_UNIT * context->threads, &total) ||
+        !block_reserve(&context->scratch, total, false))
+        return false;
+    context->scratch_stride = (size_t)units * SCRATCH_UNIT;
+    return true;
+}
+
+/* The team is borrowed at the first launch that can use it, and kept to the end of the run. */
+static void run_tasks(tenon_context *context, const Job *job, int64_t count) {
+    bool is_parallel = count > 1 && context->threads > 1;
+    if (is_parallel && !context->team)
+        context->team = pool_borrow(context->threads);
+    if (is_parallel && context->team) {
+        team_launch(context->team, job, count);
+        return;
+    }
+    for (int64_t task = 0; task < count; task++)
+        job->task(job->launch, task, job->scratch);
+}
+
+static int32_t launch_tasks(AbiRun *run, int32_t step, AbiTask task, AbiLaunch *launch, int64_t count,
+                            int64_t scratch_bytes) {
+    tenon_context *context = context_of(run);
+    if (!reserve_scratch(context, scratch_bytes, count)) {
+        fail_to_allocate(context, scratch_bytes);
+        return 1;
+    }
+    bool is_timed = context->is_profiling && is_index(step, context->manifest->step_count);
+    int64_t start = is_timed ? clock_nanoseconds() : 0;
+    run_tasks(context, &(Job){task, launch, context->scratch.data, context->scratch_stride}, count);
+    if (is_timed) {
+        context->totals[step].nanoseconds += clock_nanoseconds() - start;
+        context->totals[step].calls++;
+    }
+    return 0;
+}
+
+static bool is_expression(const char *name) {
+    return strpbrk(name, "*+(-") && (strchr(name, ' ') || *name == '-');
+}
+
+/* Writes the message with the value of each named expression in its place, and then the values of the symbols. */
+static void put_values(FILE *stream, const char *message, int32_t count, const char *const *names,
+                       const int64_t *values) {
+    while (*message) {
+        size_t longest = 0;
+        int64_t value = 0;
+        for (int i = 0; i < count; i++) {
+            size_t length = strlen(names[i]);
+            if (is_expression(names[i]) && length > longest && !strncmp(message, names[i], length)) {
+                longest = length;
+                value = values[i];
+            }
+        }
+        if (longest)
+            fprintf(stream, "%" PRId64, value);
+        else
+            fputc(*message, stream);
+        message += longest ? longest : 1;
+    }
+    int listed = 0;
+    for (int i = 0; i < count; i++)
+        if (!is_expression(names[i]))
+            fprintf(stream, "%s%s = %" PRId64, listed++ ? ", " : " (here ", names[i], values[i]);
+    fputs(listed ? ")" : "", stream);
+}
+
+static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const char *const *names,
+                    const int64_t *values) {
+    tenon_error **error = begin_failure(context_of(run));
+    char *message = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&message, &length);
+    if (!stream)
+        return error_out_of_memory(error);
+    put_values(stream, failure->message, count, names, values);
+    const char *help = count && !strcmp(failure->code, "shape-mismatch")
+                           ? "give inputs of other sizes; 'tenon check' with these as --shape looks for some that fit"
+                           : NULL;
+    if (fclose(stream))
+        error_out_of_memory(error);
+    else
+        error_raise(
+            error,
+            &(ErrorParts){
+                .code = failure->code, .layer = failure->layer, .op = failure->op, .message = message, .help = help});
+    free(message);
+    return 1;
+}
+
+static int32_t call_routine(AbiRun *run, int32_t step, const AbiCall *call) {
+    tenon_context *context = context_of(run);
+    RoutineJob job;
+    if (!routine_prepare(&job, call))
+        return error_format(begin_failure(context), "newer-artifact", "use a newer runtime",
+                            "the model calls routine %d, which this runtime lacks", (int)call->routine);
+    job.seed = context->seed;
+    job.strings = &context->strings;
+    job.turn = is_index(step, context->manifest->step_count) ? context->turns[step]++ : 0;
+    if (launch_tasks(run, step, routine_task, &job.launch, job.tasks, job.plan.scratch_bytes))
+        return 1;
+    if (call->count)
+        *call->count = job.count;
+    return job.launch.failure ? fail(run, call->failure, 0, NULL, NULL) : 0;
+}
+
+const AbiServices context_services = {.size = sizeof(AbiServices),
+                                      .reserve = reserve,
+                                      .output = place_output,
+                                      .launch = launch_tasks,
+                                      .fail = fail,
+                                      .output_table = output_table,
+                                      .call = call_routine};

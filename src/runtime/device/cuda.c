@@ -1,0 +1,342 @@
+/* NVIDIA GPUs, through the driver's API alone. Tenon works in a device's primary context, as PyTorch and the CUDA
+ * runtime do, so their memory and streams are valid here. */
+#include "runtime/device/driver.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* CUDA_KERNEL_NODE_PARAMS_v1 */
+typedef struct KernelNode {
+    void *function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters, **extra;
+} KernelNode;
+
+/* X(name, parameters). Each returns a CUresult. Handles are pointers, and device pointers 64-bit integers. */
+#define CUDA_FUNCTIONS(X)                                                                                       \
+    X(cuInit, (unsigned))                                                                                       \
+    X(cuGetErrorString, (int, const char **))                                                                   \
+    X(cuDriverGetVersion, (int *))                                                                              \
+    X(cuDeviceGetCount, (int *))                                                                                \
+    X(cuDeviceGet, (int *, int))                                                                                \
+    X(cuDeviceGetName, (char *, int, int))                                                                      \
+    X(cuDeviceGetAttribute, (int *, int, int))                                                                  \
+    X(cuDevicePrimaryCtxRetain, (void **, int))                                                                 \
+    X(cuCtxPushCurrent_v2, (void *))                                                                            \
+    X(cuCtxPopCurrent_v2, (void **))                                                                            \
+    X(cuCtxSynchronize, (void))                                                                                 \
+    X(cuModuleLoadData, (void **, const void *))                                                                \
+    X(cuModuleGetFunction, (void **, void *, const char *))                                                     \
+    X(cuModuleUnload, (void *))                                                                                 \
+    X(cuMemAlloc_v2, (uint64_t *, size_t))                                                                      \
+    X(cuMemFree_v2, (uint64_t))                                                                                 \
+    X(cuMemcpyHtoDAsync_v2, (uint64_t, const void *, size_t, void *))                                           \
+    X(cuMemcpyDtoHAsync_v2, (void *, uint64_t, size_t, void *))                                                 \
+    X(cuMemcpyDtoDAsync_v2, (uint64_t, uint64_t, size_t, void *))                                               \
+    X(cuStreamCreate, (void **, unsigned))                                                                      \
+    X(cuStreamSynchronize, (void *))                                                                            \
+    X(cuStreamDestroy_v2, (void *))                                                                             \
+    X(cuLaunchKernel,                                                                                           \
+      (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **)) \
+    X(cuEventCreate, (void **, unsigned))                                                                       \
+    X(cuEventRecord, (void *, void *))                                                                          \
+    X(cuEventElapsedTime, (float *, void *, void *))                                                            \
+    X(cuEventDestroy_v2, (void *))                                                                              \
+    X(cuGraphCreate, (void **, unsigned))                                                                       \
+    X(cuGraphAddKernelNode, (void **, void *, void *const *, size_t, const KernelNode *))                       \
+    X(cuGraphInstantiateWithFlags, (void **, void *, unsigned long long))                                       \
+    X(cuGraphDestroy, (void *))                                                                                 \
+    X(cuGraphLaunch, (void *, void *))                                                                          \
+    X(cuGraphExecDestroy, (void *))
+
+#define AS_FIELD(name, parameters) int(*name) parameters;
+#define AS_NAME(name, parameters) #name "\0"
+
+typedef struct Cuda {
+    CUDA_FUNCTIONS(AS_FIELD)
+} Cuda;
+
+enum { OUT_OF_MEMORY = 2, STUB_LIBRARY = 34, NO_DEVICE = 100, UNSUPPORTED_PTX_VERSION = 222 };
+enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+enum { PARAMETER_BUFFER = 1, PARAMETER_BUFFER_SIZE = 2 };
+enum { MOST_PARAMETERS = 512 }; /* of 8 bytes */
+
+static const char install_driver[] = "install NVIDIA's driver, or compile the model with --target native for the CPU";
+
+struct Driver {
+    Cuda cuda;
+    int number;
+    char name[128];
+    void *context;
+    void **modules, **kernels;
+};
+
+struct Queue {
+    Driver *driver;
+    void *stream, *own_stream;
+    void *events[2];
+};
+
+static bool check(const Driver *driver, int result, const char *doing, AbiProblem *problem) {
+    const char *reason = NULL;
+    if (!result)
+        return true;
+    driver->cuda.cuGetErrorString(result, &reason);
+    return problem_set(problem, result == OUT_OF_MEMORY ? "out-of-device-memory" : "device-failed",
+                       result == OUT_OF_MEMORY ? "stop other programs on the device"
+                                               : "check the device with nvidia-smi; CUDA does not survive a fork",
+                       "CUDA failed while %s: %s (error %d)", doing, reason ? reason : "no reason given", result);
+}
+
+static bool find_device(Driver *driver, int *device, AbiProblem *problem) {
+    const Cuda *cuda = &driver->cuda;
+    int count = 0, major = 0, minor = 0, started = cuda->cuInit(0), wanted = device_program.architecture;
+    if (started == STUB_LIBRARY)
+        return problem_set(problem, "no-driver", install_driver, "libcuda.so.1 is the toolkit's stub, not a driver");
+    if (started != NO_DEVICE && !check(driver, started ? started : cuda->cuDeviceGetCount(&count), "starting", problem))
+        return false;
+    if (driver->number >= count)
+        return problem_no_such_device(problem, "CUDA", driver->number, count);
+    int result = cuda->cuDeviceGet(device, driver->number);
+    result = result ? result : cuda->cuDeviceGetName(driver->name, sizeof driver->name, *device);
+    result = result ? result : cuda->cuDeviceGetAttribute(&major, CAPABILITY_MAJOR, *device);
+    result = result ? result : cuda->cuDeviceGetAttribute(&minor, CAPABILITY_MINOR, *device);
+    if (!check(driver, result, "examining the device", problem))
+        return false;
+    return 10 * major + minor >= wanted ||
+           problem_set(problem, "unsupported-device", "compile it on this machine with --target cuda, or name -arch",
+                       "the model was compiled for sm_%d or newer, and %s is sm_%d%d", wanted, driver->name, major,
+                       minor);
+}
+
+/* The driver refuses machine code for another generation, and then compiles the PTX. */
+static bool load_module(Driver *driver, int index, AbiProblem *problem) {
+    const Cuda *cuda = &driver->cuda;
+    const DeviceModule *module = &device_program.modules[index];
+    if (!cuda->cuModuleLoadData(&driver->modules[index], module->binary))
+        return true;
+    driver->modules[index] = NULL;
+    int result = cuda->cuModuleLoadData(&driver->modules[index], module->text), version = 0;
+    cuda->cuDriverGetVersion(&version);
+    if (result != UNSUPPORTED_PTX_VERSION)
+        return check(driver, result, "loading the kernels", problem);
+    return problem_set(problem, "old-driver", "update NVIDIA's driver, or compile the model with an older CUDA toolkit",
+                       "the model was compiled with CUDA %d.%d, and the driver supports %d.%d at most",
+                       device_program.toolkit / 1000, device_program.toolkit % 1000 / 10, version / 1000,
+                       version % 1000 / 10);
+}
+
+static bool load_kernels(Driver *driver, AbiProblem *problem) {
+    driver->modules = host_allocate((size_t)device_program.module_count * sizeof(void *), problem);
+    driver->kernels = host_allocate((size_t)device_program.kernel_count * sizeof(void *), problem);
+    bool is_sound = driver->modules && driver->kernels;
+    for (int i = 0; is_sound && i < device_program.module_count; i++)
+        is_sound = load_module(driver, i, problem);
+    for (int i = 0; is_sound && i < device_program.kernel_count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, KERNEL_NAME, i);
+        void *module = driver->modules[device_program.kernels[i].module];
+        is_sound = check(driver, driver->cuda.cuModuleGetFunction(&driver->kernels[i], module, name),
+                         "loading the kernels", problem);
+    }
+    return is_sound;
+}
+
+/* The primary context is never released: making it again for the next model would take a large part of a second. */
+Driver *driver_open(int number, void *stream, AbiProblem *problem) {
+    (void)stream;
+    Driver *driver = host_allocate(sizeof *driver, problem);
+    if (!driver)
+        return NULL;
+    driver->number = number;
+    int device = 0;
+    bool is_open =
+        library_bind("libcuda.so.1", CUDA_FUNCTIONS(AS_NAME), &driver->cuda, install_driver, problem) &&
+        find_device(driver, &device, problem) &&
+        check(driver, driver->cuda.cuDevicePrimaryCtxRetain(&driver->context, device), "starting", problem) &&
+        driver_enter(driver, problem);
+    if (is_open) {
+        is_open = load_kernels(driver, problem);
+        driver_leave(driver);
+    }
+    if (is_open)
+        return driver;
+    driver_close(driver);
+    return NULL;
+}
+
+bool driver_serves(const Driver *driver, int number, void *stream) {
+    (void)stream;
+    return driver->number == number;
+}
+
+const char *driver_name(const Driver *driver) {
+    return driver->name;
+}
+
+void driver_close(Driver *driver) {
+    if (!driver)
+        return;
+    if (driver->modules && driver_enter(driver, &(AbiProblem){0})) {
+        for (int i = 0; i < device_program.module_count && driver->modules[i]; i++)
+            driver->cuda.cuModuleUnload(driver->modules[i]);
+        driver_leave(driver);
+    }
+    free((void *)driver->modules);
+    free((void *)driver->kernels);
+    free(driver);
+}
+
+bool driver_enter(Driver *driver, AbiProblem *problem) {
+    return check(driver, driver->cuda.cuCtxPushCurrent_v2(driver->context), "selecting the device", problem);
+}
+
+void driver_leave(Driver *driver) {
+    driver->cuda.cuCtxPopCurrent_v2(&(void *){NULL});
+}
+
+static uint64_t pointer_to(Address address) {
+    return (uintptr_t)address.memory + (uint64_t)address.offset;
+}
+
+void *driver_allocate(Driver *driver, int64_t bytes, AbiProblem *problem) {
+    union {
+        uint64_t number;
+        void *pointer;
+    } memory = {0};
+    int result = driver->cuda.cuMemAlloc_v2(&memory.number, (size_t)bytes);
+    if (result == OUT_OF_MEMORY)
+        problem_no_device_memory(problem, driver->name, bytes);
+    return result != OUT_OF_MEMORY && check(driver, result, "allocating memory", problem) ? memory.pointer : NULL;
+}
+
+void driver_release(Driver *driver, void *memory) {
+    if (!memory)
+        return;
+    driver->cuda.cuCtxSynchronize();
+    driver->cuda.cuMemFree_v2((uintptr_t)memory);
+}
+
+/* Tenon's own stream waits for the default one, where other libraries most often make its inputs. */
+Queue *queue_open(Driver *driver, void *stream, AbiProblem *problem) {
+    const Cuda *cuda = &driver->cuda;
+    Queue *queue = host_allocate(sizeof *queue, problem);
+    if (!queue)
+        return NULL;
+    queue->driver = driver;
+    int result = stream ? 0 : cuda->cuStreamCreate(&queue->own_stream, 0);
+    queue->stream = stream ? stream : queue->own_stream;
+    for (int i = 0; i < 2; i++)
+        result = result ? result : cuda->cuEventCreate(&queue->events[i], 0);
+    if (check(driver, result, "making a stream", problem))
+        return queue;
+    queue_close(queue);
+    return NULL;
+}
+
+void *queue_stream(const Queue *queue) {
+    return queue->stream;
+}
+
+void queue_close(Queue *queue) {
+    if (!queue)
+        return;
+    const Cuda *cuda = &queue->driver->cuda;
+    for (int i = 0; i < 2 && queue->events[i]; i++)
+        cuda->cuEventDestroy_v2(queue->events[i]);
+    if (queue->own_stream)
+        cuda->cuStreamDestroy_v2(queue->own_stream);
+    free(queue);
+}
+
+bool queue_wait(Queue *queue, AbiProblem *problem) {
+    return check(queue->driver, queue->driver->cuda.cuStreamSynchronize(queue->stream), "running the kernels", problem);
+}
+
+bool queue_upload(Queue *queue, Address to, const void *from, int64_t bytes, AbiProblem *problem) {
+    int result = queue->driver->cuda.cuMemcpyHtoDAsync_v2(pointer_to(to), from, (size_t)bytes, queue->stream);
+    return check(queue->driver, result, "copying to the device", problem);
+}
+
+bool queue_download(Queue *queue, void *to, Address from, int64_t bytes, AbiProblem *problem) {
+    int result = queue->driver->cuda.cuMemcpyDtoHAsync_v2(to, pointer_to(from), (size_t)bytes, queue->stream);
+    return check(queue->driver, result, "copying to the host", problem) && queue_wait(queue, problem);
+}
+
+bool queue_copy(Queue *queue, Address to, Address from, int64_t bytes, AbiProblem *problem) {
+    int result =
+        queue->driver->cuda.cuMemcpyDtoDAsync_v2(pointer_to(to), pointer_to(from), (size_t)bytes, queue->stream);
+    return check(queue->driver, result, "copying on the device", problem);
+}
+
+/* A command as the driver takes it. It points into itself. */
+typedef struct Launch {
+    KernelNode node;
+    uint64_t parameters[MOST_PARAMETERS];
+    size_t bytes;
+    void *extra[5];
+} Launch;
+
+static const KernelNode *describe(const Driver *driver, const Command *command, Launch *launch) {
+    int64_t count = 0;
+    for (; count < command->address_count && count < MOST_PARAMETERS; count++)
+        launch->parameters[count] = pointer_to(command_addresses(command)[count]);
+    for (int64_t i = 0; i < command->size_count && count < MOST_PARAMETERS; i++)
+        launch->parameters[count++] = (uint64_t)command_sizes(command)[i];
+    launch->bytes = (size_t)count * sizeof *launch->parameters;
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's tags are small numbers */
+    void *extra[] = {(void *)PARAMETER_BUFFER, launch->parameters, (void *)PARAMETER_BUFFER_SIZE, &launch->bytes, NULL};
+    launch->node = (KernelNode){.function = driver->kernels[command->kernel],
+                                .grid = {(unsigned)command->blocks, 1, 1},
+                                .block = {(unsigned)device_program.kernels[command->kernel].threads, 1, 1},
+                                .extra = memcpy((void *)launch->extra, (const void *)extra, sizeof extra)};
+    return &launch->node;
+}
+
+bool queue_launch(Queue *queue, const Command *command, int64_t *nanoseconds, AbiProblem *problem) {
+    const Cuda *cuda = &queue->driver->cuda;
+    Launch launch;
+    const KernelNode *node = describe(queue->driver, command, &launch);
+    int result = nanoseconds ? cuda->cuEventRecord(queue->events[0], queue->stream) : 0;
+    result = result ? result
+                    : cuda->cuLaunchKernel(node->function, node->grid[0], 1, 1, node->block[0], 1, 1, 0, queue->stream,
+                                           NULL, node->extra);
+    if (nanoseconds) {
+        float milliseconds = 0;
+        result = result ? result : cuda->cuEventRecord(queue->events[1], queue->stream);
+        result = result ? result : cuda->cuStreamSynchronize(queue->stream);
+        result = result ? result : cuda->cuEventElapsedTime(&milliseconds, queue->events[0], queue->events[1]);
+        *nanoseconds = (int64_t)(1e6 * milliseconds);
+    }
+    return check(queue->driver, result, "launching a kernel", problem);
+}
+
+/* Node by node. A stream's capture would be spoilt if any other thread waited for the device meanwhile. */
+static int record(const Driver *driver, const Command *first, const Command *end, void **recording) {
+    const Cuda *cuda = &driver->cuda;
+    void *graph = NULL, *node = NULL;
+    int result = cuda->cuGraphCreate(&graph, 0);
+    for (; first < end && !result; first = command_next(first)) {
+        Launch launch;
+        void *previous = node;
+        result = cuda->cuGraphAddKernelNode(&node, graph, previous ? &previous : NULL, previous != NULL,
+                                            describe(driver, first, &launch));
+    }
+    result = result ? result : cuda->cuGraphInstantiateWithFlags(recording, graph, 0);
+    if (graph)
+        cuda->cuGraphDestroy(graph);
+    return result;
+}
+
+bool queue_repeat(Queue *queue, const Command *first, const Command *end, void **recording, AbiProblem *problem) {
+    if (command_next(first) == end)
+        return queue_launch(queue, first, NULL, problem);
+    int result = *recording ? 0 : record(queue->driver, first, end, recording);
+    return check(queue->driver, result ? result : queue->driver->cuda.cuGraphLaunch(*recording, queue->stream),
+                 "launching a graph", problem);
+}
+
+void queue_forget(Queue *queue, void *recording) {
+    queue->driver->cuda.cuGraphExecDestroy(recording);
+}

@@ -1,0 +1,66 @@
+/* What a GPU's host program calls. The files of this folder are compiled into each GPU artifact, not into Tenon.
+ *
+ * Each tensor has a place in device memory and an address in host memory. Kernels use the first, and the host the
+ * second; only device_send and device_fetch carry elements between them. Host pages that are never touched cost
+ * nothing. Each function returns non-zero if it fails, and has then recorded why. */
+#ifndef TENON_RUNTIME_DEVICE_DEVICE_H
+#define TENON_RUNTIME_DEVICE_DEVICE_H
+
+#include "runtime/device_abi.h"
+
+/* Inputs, outputs and slots are numbered. */
+typedef enum { AREA_INPUT, AREA_OUTPUT, AREA_SLOT, AREA_WEIGHTS } Area;
+
+typedef struct Place {
+    Area area;
+    int64_t number, offset;
+} Place;
+
+typedef struct DeviceLaunch {
+    int32_t step, kernel;
+    int64_t blocks;
+    int32_t place_count, size_count;
+    const Place *places;
+    const int64_t *sizes;
+    int32_t failures_before; /* in device_failures; -1 if it cannot fail */
+} DeviceLaunch;
+
+/* Runs the host program, and then all that it has launched. */
+int32_t device_run(AbiRun *run, AbiEntry program);
+/* Gives an output or a slot at least `bytes`. Growing loses the contents, unless `keep` is set. */
+int32_t device_reserve(AbiRun *run, Place place, int64_t bytes, int32_t keep);
+int32_t device_launch(AbiRun *run, const DeviceLaunch *launch);
+int32_t device_copy(AbiRun *run, Place to, Place from, int64_t bytes);
+/* For an input, these two do nothing if the caller has it there already. */
+int32_t device_send(AbiRun *run, int32_t step, Place to, const void *from, int64_t bytes);
+int32_t device_fetch(AbiRun *run, int32_t step, void *to, Place from, int64_t bytes);
+/* Brings a finished output to where the caller wants it. */
+int32_t device_deliver(AbiRun *run, int32_t step, void *to, Place output, int64_t bytes);
+
+/* Kernels that were compiled together. */
+typedef struct DeviceModule {
+    const char *text;   /* PTX or OpenCL C */
+    const char *binary; /* a cubin, or NULL */
+} DeviceModule;
+
+/* By number. No name is the start of another, since Oclgrind finds a kernel's shared memory by that. */
+#define KERNEL_NAME "task_%d_kernel"
+
+typedef struct DeviceKernel {
+    int32_t module, threads;
+} DeviceKernel;
+
+typedef struct DeviceProgram {
+    const DeviceModule *modules;
+    const DeviceKernel *kernels;
+    int32_t module_count, kernel_count;
+    int32_t architecture, toolkit; /* such as 90, and 13000 for CUDA 13.0 */
+    const char *float64_layer;     /* the first that computes in float64, or NULL */
+    int64_t weight_bytes;
+} DeviceProgram;
+
+/* Generated code defines these. */
+extern const DeviceProgram device_program;
+extern const AbiFailure device_failures[];
+
+#endif

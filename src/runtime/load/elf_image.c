@@ -1,0 +1,132 @@
+/* A 64-bit little-endian ELF library in memory, read with every offset checked. */
+#include "runtime/load/elf_image.h"
+
+#include "runtime/header.h"
+
+#include <string.h>
+
+static bool within(uint64_t offset, uint64_t bytes, uint64_t size) {
+    return offset <= size && bytes <= size - offset;
+}
+
+Elf64_Phdr elf_image_segment(const ElfImage *image, int index) {
+    Elf64_Phdr segment;
+    memcpy(&segment, image->data + image->header.e_phoff + (size_t)index * sizeof segment, sizeof segment);
+    return segment;
+}
+
+Elf64_Shdr elf_image_section(const ElfImage *image, int index) {
+    Elf64_Shdr section;
+    memcpy(&section, image->data + image->header.e_shoff + (size_t)index * sizeof section, sizeof section);
+    return section;
+}
+
+static bool is_loaded(const Elf64_Shdr *section) {
+    return (section->sh_flags & SHF_ALLOC) && section->sh_type != SHT_NOBITS && section->sh_size;
+}
+
+/* Whether the dynamic loader will see at the section's address the bytes that the checksum covers. */
+static bool is_mapped_in_place(const ElfImage *image, const Elf64_Shdr *section) {
+    for (int i = 0; i < image->header.e_phnum; i++) {
+        Elf64_Phdr segment = elf_image_segment(image, i);
+        uint64_t offset = section->sh_addr - segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && within(offset, section->sh_size, segment.p_filesz))
+            return segment.p_offset + offset == section->sh_offset;
+    }
+    return false;
+}
+
+static ElfImageStatus check_contents(const ElfImage *image) {
+    for (int i = 0; i < image->header.e_phnum; i++) {
+        Elf64_Phdr segment = elf_image_segment(image, i);
+        if (segment.p_type == PT_LOAD && !within(segment.p_offset, segment.p_filesz, image->size))
+            return ELF_IMAGE_TRUNCATED;
+    }
+    for (int i = 0; i < image->header.e_shnum; i++) {
+        Elf64_Shdr section = elf_image_section(image, i);
+        if (section.sh_type != SHT_NOBITS && !within(section.sh_offset, section.sh_size, image->size))
+            return ELF_IMAGE_TRUNCATED;
+        if (is_loaded(&section) && !is_mapped_in_place(image, &section))
+            return ELF_IMAGE_DAMAGED;
+    }
+    return elf_image_section(image, image->header.e_shstrndx).sh_type == SHT_STRTAB ? ELF_IMAGE_OK : ELF_IMAGE_DAMAGED;
+}
+
+ElfImageStatus elf_image_open(ElfImage *image, const void *data, size_t size) {
+    *image = (ElfImage){.data = data, .size = size};
+    if (size < SELFMAG || memcmp(data, ELFMAG, SELFMAG))
+        return ELF_IMAGE_FOREIGN;
+    if (size < sizeof image->header)
+        return ELF_IMAGE_TRUNCATED;
+    memcpy(&image->header, data, sizeof image->header);
+    const Elf64_Ehdr *header = &image->header;
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
+        header->e_type != ET_DYN || !header->e_shnum)
+        return ELF_IMAGE_FOREIGN;
+    if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_shentsize != sizeof(Elf64_Shdr) ||
+        header->e_shstrndx >= header->e_shnum)
+        return ELF_IMAGE_DAMAGED;
+    if (!within(header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr), size) ||
+        !within(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), size))
+        return ELF_IMAGE_TRUNCATED;
+    return check_contents(image);
+}
+
+bool elf_image_find_section(const ElfImage *image, const char *name, Elf64_Shdr *section) {
+    Elf64_Shdr names = elf_image_section(image, image->header.e_shstrndx);
+    size_t bytes = strlen(name) + 1;
+    for (int i = 0; i < image->header.e_shnum; i++) {
+        *section = elf_image_section(image, i);
+        if (section->sh_type == SHT_PROGBITS && within(section->sh_name, bytes, names.sh_size) &&
+            !memcmp(image->data + names.sh_offset + section->sh_name, name, bytes))
+            return true;
+    }
+    return false;
+}
+
+/* One-to-one in each argument, so a change to any one word always changes the checksum. */
+static uint64_t mix(uint64_t state, uint64_t word) {
+    state = (state ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return state ^ (state >> 32);
+}
+
+static uint64_t mix_bytes(uint64_t state, const char *bytes, size_t size) {
+    uint64_t word;
+    state = mix(state, size);
+    for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        state = mix(state, word);
+    }
+    word = 0;
+    memcpy(&word, bytes, size);
+    return mix(state, word);
+}
+
+uint64_t elf_image_checksum(const ElfImage *image, const char *header, size_t header_bytes) {
+    uint64_t state = mix_bytes(0, header + sizeof(HeaderStart), header_bytes - sizeof(HeaderStart));
+    for (int i = 0; i < image->header.e_phnum; i++) {
+        Elf64_Phdr segment = elf_image_segment(image, i);
+        const uint64_t fields[] = {segment.p_type, segment.p_flags, segment.p_vaddr, segment.p_filesz, segment.p_memsz};
+        state = mix_bytes(state, (const char *)fields, sizeof fields);
+    }
+    for (int i = 0; i < image->header.e_shnum; i++) {
+        Elf64_Shdr section = elf_image_section(image, i);
+        if (is_loaded(&section))
+            state = mix_bytes(mix(state, section.sh_addr), image->data + section.sh_offset, section.sh_size);
+    }
+    return state;
+}
+
+/* Each of the states takes every eighth word, so that no multiplication waits for the one before. */
+uint64_t weights_checksum(const char *bytes, size_t size) {
+    uint64_t states[8] = {1, 2, 3, 4, 5, 6, 7, 8}, word;
+    size_t rest = size % sizeof states;
+    for (const char *end = bytes + (size - rest); bytes < end; bytes += sizeof states) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < sizeof states / sizeof word; i++) {
+            memcpy(&word, bytes + i * sizeof word, sizeof word);
+            states[i] = mix(states[i], word);
+        }
+    }
+    return mix_bytes(mix_bytes(size, (const char *)states, sizeof states), bytes, rest);
+}

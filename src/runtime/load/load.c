@@ -1,0 +1,315 @@
+/* Loading, saving and freeing models. A file passes every check before the dynamic loader sees it. */
+#include "runtime/cpu.h"
+#include "runtime/download.h"
+#include "runtime/error.h"
+#include "runtime/file.h"
+#include "runtime/model.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct Loader {
+    const char *path;  /* for messages, and the file to read unless there are bytes */
+    const void *bytes; /* or NULL */
+    size_t size;
+    bool is_inspecting; /* so no code is loaded */
+    bool maps;
+    tenon_error **error;
+    tenon_model *model;
+    ElfImage image;
+    Elf64_Shdr header, weights;
+} Loader;
+
+static tenon_status refuse_damaged(const Loader *loader, const char *how) {
+    return error_format(loader->error, "damaged-artifact", "copy or compile it again", "'%s' is %s", loader->path, how);
+}
+
+static tenon_status refuse_too_new(const Loader *loader) {
+    return error_format(loader->error, "newer-artifact", "update Tenon, or compile the model again with this version",
+                        "'%s' was compiled by a newer version of Tenon than this one, %s", loader->path, TENON_VERSION);
+}
+
+/* O_NONBLOCK keeps a named pipe from hanging the caller. */
+static int open_for_reading(const char *path) {
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static tenon_status refuse_unreadable(const Loader *loader, const char *why) {
+    return error_format(loader->error, "unreadable-file", NULL, "cannot read '%s': %s", loader->path, why);
+}
+
+/* `problem` is from one of the functions on a snapshot. */
+static tenon_status check_reading(const Loader *loader, int problem) {
+    if (problem == EBADMSG)
+        return refuse_damaged(loader, "damaged: the checksum of its weights is wrong");
+    if (problem == ENOMEM)
+        return error_out_of_memory(loader->error);
+    return problem ? refuse_unreadable(loader, strerror(problem)) : TENON_OK;
+}
+
+/* Returns why the file is none that could be an artifact, or NULL. */
+static const char *measure_file(int descriptor, size_t *size) {
+    struct stat status;
+    if (fstat(descriptor, &status))
+        return strerror(errno);
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file";
+    *size = (size_t)status.st_size;
+    return *size ? NULL : "it is empty";
+}
+
+static tenon_status take_contents(Loader *loader) {
+    Snapshot *snapshot = &loader->model->snapshot;
+    if (loader->bytes)
+        return check_reading(loader, snapshot_copy(snapshot, loader->bytes, loader->size));
+    int descriptor = open_for_reading(loader->path);
+    if (descriptor < 0)
+        return refuse_unreadable(loader, strerror(errno));
+    const char *why = measure_file(descriptor, &loader->size);
+    if (why) {
+        close(descriptor);
+        return refuse_unreadable(loader, why);
+    }
+    return check_reading(loader, (loader->maps ? snapshot_map : snapshot_read)(snapshot, descriptor, loader->size));
+}
+
+static tenon_status refuse_foreign(const Loader *loader) {
+    const ForeignFormat *download = failed_download(loader->model->snapshot.data, loader->model->snapshot.size);
+    if (download)
+        return error_format(loader->error, "not-an-artifact", download->help, "'%s' is not a compiled model: it is %s",
+                            loader->path, download->name);
+    return error_format(loader->error, "not-an-artifact", "compile it first: tenon compile MODEL -o model.so",
+                        "'%s' is not a compiled model", loader->path);
+}
+
+static tenon_status find_sections(Loader *loader) {
+    switch (elf_image_open(&loader->image, loader->model->snapshot.data, loader->model->snapshot.size)) {
+    case ELF_IMAGE_FOREIGN:
+        return refuse_foreign(loader);
+    case ELF_IMAGE_TRUNCATED:
+        return refuse_damaged(loader, "truncated");
+    case ELF_IMAGE_DAMAGED:
+        return refuse_damaged(loader, "damaged: its ELF tables are inconsistent");
+    case ELF_IMAGE_OK:
+        break;
+    }
+    if (!elf_image_find_section(&loader->image, HEADER_SECTION, &loader->header))
+        return error_format(loader->error, "not-an-artifact",
+                            "if llvm-strip removed the section, run it with --strip-all-gnu",
+                            "'%s' is not a compiled model: it has no " HEADER_SECTION " section", loader->path);
+    if (!elf_image_find_section(&loader->image, WEIGHTS_SECTION, &loader->weights))
+        return refuse_damaged(loader, "damaged: it has no " WEIGHTS_SECTION " section");
+    return TENON_OK;
+}
+
+static tenon_status check_integrity(Loader *loader) {
+    const char *header = loader->image.data + loader->header.sh_offset;
+    HeaderStart start;
+    if (loader->header.sh_size < sizeof start || memcmp(header, HEADER_MAGIC, sizeof start.magic))
+        return refuse_damaged(loader, "damaged: its header is not Tenon's");
+    memcpy(&start, header, sizeof start);
+    if (start.version > HEADER_VERSION)
+        return refuse_too_new(loader);
+    if (!start.version || start.reserved ||
+        start.checksum != elf_image_checksum(&loader->image, header, loader->header.sh_size))
+        return refuse_damaged(loader, "damaged: its checksum is wrong");
+    return TENON_OK;
+}
+
+static tenon_status read_manifest(Loader *loader) {
+    Manifest *manifest = &loader->model->manifest;
+    ManifestStatus status =
+        manifest_read(manifest, loader->image.data + loader->header.sh_offset, loader->header.sh_size);
+    if (status == MANIFEST_OUT_OF_MEMORY)
+        return error_out_of_memory(loader->error);
+    if (status == MANIFEST_TOO_NEW)
+        return refuse_too_new(loader);
+    if (status == MANIFEST_DAMAGED || manifest->weight_bytes != loader->weights.sh_size)
+        return refuse_damaged(loader, "damaged: its header is inconsistent");
+    return TENON_OK;
+}
+
+static tenon_status choose_variant(Loader *loader) {
+    const char *help = "compile it again on this machine, or with a --target that this CPU supports";
+    int machine = loader->image.header.e_machine;
+    if (machine != THIS_ARCHITECTURE)
+        return error_format(loader->error, "unsupported-cpu", help, "'%s' was compiled for %s, and this CPU is %s",
+                            loader->path, architecture_name(machine), architecture_name(THIS_ARCHITECTURE));
+    uint64_t missing;
+    loader->model->variant = manifest_choose_variant(&loader->model->manifest, &missing);
+    if (loader->model->variant)
+        return TENON_OK;
+    const char *feature = cpu_feature_name(missing & -missing);
+    if (!feature)
+        return refuse_too_new(loader);
+    return error_format(loader->error, "unsupported-cpu", help, "'%s' needs %s, which this CPU lacks", loader->path,
+                        feature);
+}
+
+static tenon_status take_weights(Loader *loader) {
+    tenon_model *model = loader->model;
+    int problem = snapshot_take_weights(&model->snapshot, loader->weights.sh_offset, loader->weights.sh_size,
+                                        model->manifest.extents, model->manifest.extent_count);
+    if (!problem && loader->is_inspecting) /* no packing will check the rest */
+        problem = snapshot_make_whole(&model->snapshot);
+    return check_reading(loader, problem);
+}
+
+static tenon_status place_weights(Loader *loader) {
+    tenon_model *model = loader->model;
+    size_t offset = loader->weights.sh_offset, bytes = loader->weights.sh_size;
+    model->weights = model->snapshot.data + offset;
+    if (offset % WEIGHTS_ALIGNMENT == 0)
+        return TENON_OK;
+    if (!block_reserve(&model->weights_copy, (int64_t)bytes + WEIGHTS_ALIGNMENT, false))
+        return error_out_of_memory(loader->error);
+    char *copy = model->weights_copy.data + -(uintptr_t)model->weights_copy.data % WEIGHTS_ALIGNMENT;
+    model->weights = memcpy(copy, model->weights, bytes);
+    return TENON_OK;
+}
+
+static tenon_status load_code(Loader *loader) {
+    tenon_model *model = loader->model;
+    const char *problem = library_open(&model->library, &loader->image, &loader->weights);
+    if (problem)
+        return error_format(loader->error, "unloadable-artifact", NULL, "cannot load the code of '%s': %s",
+                            loader->path, problem);
+    model->entry = library_entry(&model->library, model->variant->entry);
+    const char *table = model->manifest.device_table;
+    model->device = table ? library_symbol(&model->library, table) : NULL;
+    return model->entry && (model->device || !table) ? TENON_OK
+                                                     : refuse_damaged(loader, "damaged: its entry point is missing");
+}
+
+/* Only the sources of one packing need be in memory at a time. */
+static int run_packing(tenon_model *model, const AbiPacking *packing) {
+    void **buffers = (void **)calloc((size_t)packing->buffer_count, sizeof *buffers);
+    int problem = buffers ? 0 : ENOMEM;
+    for (int64_t i = 0; i < packing->buffer_count && !problem; i++) {
+        const AbiWeight *weight = &packing->buffers[i];
+        buffers[i] = (weight->is_packed ? model->packed.data : (char *)model->weights) + weight->offset;
+        if (!weight->is_packed)
+            problem = snapshot_fetch(&model->snapshot, (uint64_t)weight->offset, (uint64_t)weight->bytes);
+    }
+    for (int64_t task = 0; task < packing->count && !problem; task++)
+        packing->task(&(AbiLaunch){.buffers = buffers}, task, NULL);
+    for (const AbiWeight *weight = packing->buffers; weight < packing->buffers + packing->buffer_count; weight++)
+        if (weight->is_last_use)
+            snapshot_release(&model->snapshot, (uint64_t)weight->offset, (uint64_t)weight->bytes);
+    free((void *)buffers);
+    return problem;
+}
+
+static tenon_status pack_weights(Loader *loader) {
+    tenon_model *model = loader->model;
+    if (!model->variant->packed_bytes)
+        return TENON_OK;
+    const AbiPacking *packing = library_symbol(&model->library, model->variant->packings);
+    if (!packing)
+        return refuse_damaged(loader, "damaged: the code that packs its weights is missing");
+    int problem = block_reserve(&model->packed, (int64_t)model->variant->packed_bytes, false) ? 0 : ENOMEM;
+    uint64_t mode = cpu_enter_kernel_mode();
+    for (; packing->task && !problem; packing++)
+        problem = run_packing(model, packing);
+    cpu_restore_mode(mode);
+    return check_reading(loader, problem);
+}
+
+static tenon_status load(Loader loader, tenon_model **model) {
+    static tenon_status (*const stages[])(Loader *) = {take_contents, find_sections,  check_integrity,
+                                                       read_manifest, choose_variant, take_weights,
+                                                       place_weights, load_code,      pack_weights};
+    *model = NULL;
+    loader.model = calloc(1, sizeof(tenon_model));
+    if (!loader.model)
+        return error_out_of_memory(loader.error);
+    atomic_init(&loader.model->references, 1);
+    snapshot_init(&loader.model->snapshot);
+    for (size_t i = 0; i < sizeof stages / sizeof stages[0]; i++) {
+        if (loader.is_inspecting && stages[i] == load_code)
+            break;
+        if (stages[i](&loader) != TENON_OK) {
+            tenon_model_free(loader.model);
+            return TENON_FAILED;
+        }
+    }
+    *model = loader.model;
+    return TENON_OK;
+}
+
+tenon_status tenon_model_load(const char *path, tenon_model **model, tenon_error **error) {
+    if (!path || !model)
+        return error_null_argument(error, __func__);
+    return load((Loader){.path = path, .error = error}, model);
+}
+
+tenon_status tenon_model_inspect(const char *path, tenon_model **model, tenon_error **error) {
+    if (!path || !model)
+        return error_null_argument(error, __func__);
+    return load((Loader){.path = path, .is_inspecting = true, .error = error}, model);
+}
+
+tenon_status tenon_model_load_mapped(const char *path, tenon_model **model, tenon_error **error) {
+    if (!path || !model)
+        return error_null_argument(error, __func__);
+    return load((Loader){.path = path, .maps = true, .error = error}, model);
+}
+
+tenon_status tenon_model_load_bytes(const void *bytes, size_t size, tenon_model **model, tenon_error **error) {
+    if (!bytes || !model)
+        return error_null_argument(error, __func__);
+    return load((Loader){.path = "<memory>", .bytes = bytes, .size = size, .error = error}, model);
+}
+
+const void *tenon_model_bytes(const tenon_model *model, size_t *size) {
+    bool is_whole = !snapshot_make_whole((Snapshot *)&model->snapshot);
+    *size = is_whole ? model->snapshot.size : 0;
+    return is_whole ? model->snapshot.data : NULL;
+}
+
+bool tenon_is_artifact(const char *path) {
+    struct stat status;
+    int descriptor = path && !stat(path, &status) && S_ISREG(status.st_mode) ? open_for_reading(path) : -1;
+    if (descriptor < 0)
+        return false;
+    char magic[SELFMAG];
+    bool is_elf = !file_read_at(descriptor, magic, sizeof magic, 0) && !memcmp(magic, ELFMAG, sizeof magic);
+    close(descriptor);
+    return is_elf;
+}
+
+tenon_status tenon_model_save(const tenon_model *model, const char *path, tenon_error **error) {
+    if (!model || !path)
+        return error_null_argument(error, __func__);
+    const char *lost = read_files_find(model->read, path);
+    if (lost)
+        return error_format(error, "output-is-input", "write to another path, such as model.so",
+                            "writing '%s' would destroy '%s', which the model was compiled from", path, lost);
+    size_t size;
+    const void *bytes = tenon_model_bytes(model, &size);
+    if (!bytes)
+        return error_format(error, "damaged-artifact", "compile it again; the loaded model still runs",
+                            "the model cannot be saved, because the file that it was loaded from has been overwritten");
+    int problem = file_replace(path, bytes, size);
+    if (problem)
+        return error_format(error, "unwritable-file", NULL, "cannot write '%s': %s", path, file_problem_text(problem));
+    return TENON_OK;
+}
+
+void tenon_model_free(tenon_model *model) {
+    if (!model || atomic_fetch_sub(&model->references, 1) > 1)
+        return;
+    if (model->device)
+        model->device->unload();
+    library_close(&model->library);
+    block_free(&model->weights_copy);
+    block_free(&model->packed);
+    manifest_free(&model->manifest);
+    free(model->read);
+    snapshot_free(&model->snapshot);
+    free(model);
+}

@@ -1,0 +1,176 @@
+/* A model's own copy of its file. */
+#include "runtime/load/snapshot.h"
+
+#include "runtime/file.h"
+#include "runtime/header.h"
+#include "runtime/load/elf_image.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    FIRST_BYTES = 4096, /* enough to tell what a foreign file is */
+    /* Releasing sources saves memory, but saving the model then needs its file. That is not worth it for less. */
+    MIN_RELEASED_BYTES = 8 << 20,
+};
+
+void snapshot_init(Snapshot *snapshot) {
+    *snapshot = (Snapshot){.descriptor = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static void close_file(Snapshot *snapshot) {
+    if (snapshot->descriptor >= 0)
+        close(snapshot->descriptor);
+    snapshot->descriptor = -1;
+}
+
+void snapshot_free(Snapshot *snapshot) {
+    close_file(snapshot);
+    if (snapshot->data)
+        munmap(snapshot->data, snapshot->size);
+    pthread_mutex_destroy(&snapshot->lock);
+}
+
+static int map(Snapshot *snapshot, size_t size, int descriptor) {
+    void *data = descriptor < 0 ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                : mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (data == MAP_FAILED)
+        return errno;
+    snapshot->data = data;
+    snapshot->size = size;
+    return 0;
+}
+
+static int read_range(const Snapshot *snapshot, size_t begin, size_t end) {
+    return file_read_at(snapshot->descriptor, snapshot->data + begin, end - begin, (int64_t)begin);
+}
+
+/* Nothing has been checked yet, so this is a guess, and a wrong one costs only time. */
+static int find_weights(Snapshot *snapshot, const Elf64_Ehdr *header) {
+    size_t table_bytes = header->e_shnum * sizeof(Elf64_Shdr), size = snapshot->size;
+    if (header->e_shoff > size || table_bytes > size - header->e_shoff)
+        return 0;
+    int problem = read_range(snapshot, header->e_shoff, header->e_shoff + table_bytes);
+    for (int i = 0; i < header->e_shnum && !problem; i++) {
+        Elf64_Shdr section = elf_image_section(&(ElfImage){snapshot->data, size, *header}, i);
+        if (section.sh_type != SHT_PROGBITS || section.sh_flags || section.sh_addralign != WEIGHTS_ALIGNMENT ||
+            section.sh_offset % WEIGHTS_ALIGNMENT || section.sh_offset > size ||
+            section.sh_size > size - section.sh_offset)
+            continue;
+        snapshot->unread = section.sh_offset;
+        snapshot->unread_end = section.sh_offset + section.sh_size;
+    }
+    return problem;
+}
+
+int snapshot_read(Snapshot *snapshot, int descriptor, size_t size) {
+    snapshot->descriptor = descriptor;
+    int problem = map(snapshot, size, -1);
+    problem = problem ? problem : read_range(snapshot, 0, size < FIRST_BYTES ? size : FIRST_BYTES);
+    Elf64_Ehdr header;
+    if (problem || size < sizeof header || memcmp(snapshot->data, ELFMAG, SELFMAG))
+        return problem;
+    memcpy(&header, snapshot->data, sizeof header);
+    problem = find_weights(snapshot, &header);
+    problem = problem ? problem : read_range(snapshot, 0, snapshot->unread);
+    return problem ? problem : read_range(snapshot, snapshot->unread_end, size);
+}
+
+int snapshot_map(Snapshot *snapshot, int descriptor, size_t size) {
+    int problem = map(snapshot, size, descriptor);
+    close(descriptor);
+    snapshot->is_mapped = true;
+    return problem;
+}
+
+int snapshot_copy(Snapshot *snapshot, const void *bytes, size_t size) {
+    int problem = map(snapshot, size ? size : 1, -1);
+    if (problem)
+        return problem;
+    madvise(snapshot->data, snapshot->size, MADV_HUGEPAGE);
+    memcpy(snapshot->data, bytes, size);
+    return 0;
+}
+
+static int fetch(const Snapshot *snapshot, ModelExtent *extent) {
+    if (extent->is_present)
+        return 0;
+    size_t begin = snapshot->weights + extent->offset;
+    int problem = snapshot->descriptor < 0 ? 0 : read_range(snapshot, begin, begin + extent->bytes);
+    if (problem)
+        return problem;
+    extent->is_present = weights_checksum(snapshot->data + begin, extent->bytes) == extent->checksum;
+    return extent->is_present ? 0 : EBADMSG;
+}
+
+int snapshot_take_weights(Snapshot *snapshot, size_t offset, size_t bytes, ModelExtent *extents, int count) {
+    snapshot->weights = offset;
+    snapshot->extents = extents;
+    snapshot->extent_count = snapshot->is_mapped ? 0 : count;
+    uint64_t source_bytes = 0;
+    for (int i = 0; i < snapshot->extent_count; i++)
+        source_bytes += extents[i].is_source ? extents[i].bytes : 0;
+    bool is_unread = count && snapshot->unread == offset && snapshot->unread_end == offset + bytes;
+    bool releases = is_unread && source_bytes >= MIN_RELEASED_BYTES;
+    /* A huge page could not be released in part. */
+    if (!releases)
+        madvise(snapshot->data, snapshot->size, MADV_HUGEPAGE);
+    int problem = 0;
+    if (!is_unread) {
+        problem = read_range(snapshot, snapshot->unread, snapshot->unread_end);
+        close_file(snapshot);
+    }
+    for (int i = 0; i < snapshot->extent_count && !problem; i++)
+        problem = releases && extents[i].is_source ? 0 : fetch(snapshot, &extents[i]);
+    if (!releases)
+        close_file(snapshot);
+    return problem;
+}
+
+/* The first extent that ends after `offset`. */
+static int find_extent(const Snapshot *snapshot, uint64_t offset) {
+    int low = 0;
+    for (int high = snapshot->extent_count; low < high;) {
+        int middle = low + (high - low) / 2;
+        if (snapshot->extents[middle].offset + snapshot->extents[middle].bytes <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool starts_before(const Snapshot *snapshot, int index, uint64_t end) {
+    return index < snapshot->extent_count && snapshot->extents[index].offset < end;
+}
+
+int snapshot_fetch(Snapshot *snapshot, uint64_t offset, uint64_t bytes) {
+    int problem = 0;
+    for (int i = find_extent(snapshot, offset); starts_before(snapshot, i, offset + bytes) && !problem; i++)
+        problem = fetch(snapshot, &snapshot->extents[i]);
+    return problem;
+}
+
+void snapshot_release(Snapshot *snapshot, uint64_t offset, uint64_t bytes) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (int i = find_extent(snapshot, offset); starts_before(snapshot, i, offset + bytes); i++) {
+        ModelExtent *extent = &snapshot->extents[i];
+        size_t begin = snapshot->weights + extent->offset;
+        size_t first = (begin + page - 1) / page * page, end = (begin + extent->bytes) / page * page;
+        if (snapshot->descriptor < 0 || !extent->is_source || first >= end)
+            continue;
+        madvise(snapshot->data + first, end - first, MADV_DONTNEED);
+        extent->is_present = false;
+    }
+}
+
+int snapshot_make_whole(Snapshot *snapshot) {
+    pthread_mutex_lock(&snapshot->lock);
+    int problem = snapshot_fetch(snapshot, 0, snapshot->size);
+    if (!problem)
+        close_file(snapshot);
+    pthread_mutex_unlock(&snapshot->lock);
+    return problem;
+}

@@ -1,0 +1,48 @@
+/* A model's own copy of its file. Nothing that happens to the file afterwards can change the model. */
+#ifndef TENON_RUNTIME_LOAD_SNAPSHOT_H
+#define TENON_RUNTIME_LOAD_SNAPSHOT_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A part of the weights' section. Together they cover it, in order. */
+typedef struct ModelExtent {
+    uint64_t offset, bytes, checksum;
+    bool is_source;  /* only packing reads it */
+    bool is_present; /* it is in memory, and has been checked */
+} ModelExtent;
+
+typedef struct Snapshot {
+    char *data; /* a mapping as long as the file */
+    size_t size;
+    int descriptor;            /* the file, while part of it is unread; otherwise -1 */
+    size_t unread, unread_end; /* that part, until the extents are known */
+    bool is_mapped;            /* `data` is the file itself, not a copy */
+    size_t weights;            /* the offset of their section */
+    ModelExtent *extents;      /* borrowed */
+    int extent_count;
+    pthread_mutex_t lock; /* over the extents, once the model is shared */
+} Snapshot;
+
+/* The functions that can fail return 0 or an errno value. EBADMSG is a wrong checksum. */
+
+void snapshot_init(Snapshot *snapshot);
+void snapshot_free(Snapshot *snapshot);
+
+/* These take over the descriptor of a regular file. Reading leaves the weights for later. */
+int snapshot_read(Snapshot *snapshot, int descriptor, size_t size);
+int snapshot_map(Snapshot *snapshot, int descriptor, size_t size);
+int snapshot_copy(Snapshot *snapshot, const void *bytes, size_t size);
+
+/* Reads and checks the weights, but for large sources, which come and go as they are packed. A version 1 artifact has
+ * no extents, and its weights are only read. Mapped weights are left alone. */
+int snapshot_take_weights(Snapshot *snapshot, size_t offset, size_t bytes, ModelExtent *extents, int count);
+/* These take a range of the weights' section. Only sources are ever released. */
+int snapshot_fetch(Snapshot *snapshot, uint64_t offset, uint64_t bytes);
+void snapshot_release(Snapshot *snapshot, uint64_t offset, uint64_t bytes);
+/* Fetches all that is missing, for good. Any thread may call it. */
+int snapshot_make_whole(Snapshot *snapshot);
+
+#endif

@@ -1,0 +1,88 @@
+/* A batch of matrix products with a fused epilogue. Matmul and convolution both come down to it. */
+#ifndef TENON_SCHEDULE_CPU_GEMM_H
+#define TENON_SCHEDULE_CPU_GEMM_H
+
+#include "loop/lower.h"
+#include "schedule/cpu/operand.h"
+#include "schedule/cpu/tile.h"
+
+/* What the cost model needs to know of a product. It plans for a symbolic size as for a typical one. */
+typedef struct GemmSizes {
+    Sym batches, rows, columns;
+    int64_t taps; /* a row is this many runs of `channels` elements */
+    Sym channels;
+    int64_t row_floats; /* the memory that one more row of the left matrix takes */
+    int64_t run;        /* rows come in runs of this many that are evenly spaced in memory; 0 if all are */
+    bool has_weights;   /* the right matrix is constant */
+} GemmSizes;
+
+/* See narrow.h. */
+typedef struct WeightOnly {
+    int bits;
+    int64_t block; /* steps that share a scale */
+} WeightOnly;
+
+typedef struct Gemm {
+    const Node *node;
+    GemmSizes sizes;
+    Sym batch, row, column; /* variables over the sizes */
+    Index result;           /* of the node, in terms of those variables, with its flat offset */
+    const char *name;
+    /* The right matrices, which are packed into panels. */
+    Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
+    Index (*right_index)(const Node *node, Sym batch, Sym tap, Sym channel, Sym column);
+    WeightOnly narrow;            /* how they can stay, if `bits` is set */
+    const float *channel_weights; /* for Winograd's guard; NULL if Winograd cannot be used */
+    /* Sets the fields below, adding a stage if the left matrix cannot be read where it lies. */
+    void (*locate_left)(Kernel *kernel, struct Gemm *product, OperandForm form);
+    const Buffer *left;
+    Sym left_offset; /* of a row, in terms of batch and row */
+    /* Where dividing each row into coordinates would be slow, left_offset is in terms of `place`, the row's position in
+     * `grid`, instead. */
+    Shape grid;
+    Index place;
+    Depth depth;
+    int64_t run;    /* in a left matrix of bytes, how many lie together along the innermost axis of the depth */
+    Sym begin, end; /* if set, a row is 0 outside this part of the depth's outermost axis */
+} Gemm;
+
+/* With `keeps_batches`, batch axes never join the rows. */
+Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches);
+Gemm gemm_of_conv(Pool *pool, const Node *node);
+Sym gemm_flops(const Gemm *product);
+
+/* Adds the channels of a row, which lie along the operand's last axis, to the depth. */
+void gemm_add_channels(Gemm *product, const Operand *operand, OperandForm form);
+
+/* An element of a right matrix; 0 past its last column. */
+Expr gemm_read_right(Kernel *kernel, const Gemm *product, Sym batch, Sym tap, Sym channel, Sym column);
+/* Packs the right matrices as [right batch, panel, step, column of the panel]: while compiling if they are constant,
+ * and otherwise in a stage of their own. In bfloat16, step i holds channels i and i + channels / 2; in bytes, 4i to 4i
+ * + 3. */
+const Buffer *gemm_pack_right(Kernel *kernel, const Gemm *product, int64_t width, Packing packing);
+
+/* What becomes of the sums: destination[offset] = the epilogue's element. */
+typedef struct Finish {
+    const Gemm *product;
+    Epilogue epilogue;
+    const Buffer *destination;
+    Sym offset;
+    Sym slot;       /* if set, a variable for the row within the tile, which `offset` may use */
+    bool overhangs; /* a tile's rows may pass the last one; those are dropped */
+} Finish;
+
+/* The finish that stores the kernel's result. */
+Finish finish_result(Kernel *kernel, const Gemm *product);
+/* In these, `scope` binds the batch. */
+void finish_vector(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum);
+void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym first_row, Sym first_column);
+
+/* A size that is a symbol may still have no value but 0, and a tile needs a row. */
+static inline bool may_have_elements(const Value *value) {
+    for (int axis = 0; axis < value->shape.rank; axis++)
+        if (value->shape.dims[axis]->high <= 0)
+            return false;
+    return true;
+}
+
+#endif

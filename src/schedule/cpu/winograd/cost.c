@@ -1,0 +1,97 @@
+/* The cost model of Winograd convolution. Larger patches save more multiplications, but their weights are larger, and
+ * must stream from memory while few patches use them. */
+#include "schedule/cpu/winograd/winograd.h"
+
+#include "base/integer.h"
+#include "loop/analysis.h"
+#include "schedule/cpu/winograd/guard.h"
+
+#include <math.h>
+
+enum {
+    MIN_OPT_LEVEL = 3,
+    MIN_CHANNELS = 8,
+    TRANSFORM_CYCLES = 4, /* for each point of a vector, in either transform */
+    ARRIVING_BYTES_PER_CYCLE = 22,
+    MAX_BLOCK_TILES = 16,
+};
+
+typedef struct Sizes {
+    int64_t patches, points, inputs, outputs;
+} Sizes;
+
+Shape winograd_patches(const Conv *conv, int patch) {
+    const Sym *dims = conv->shape->dims;
+    Sym side = sym_const(dims[0]->pool, patch);
+    return (Shape){3, {dims[0], sym_ceil_div(dims[1], side), sym_ceil_div(dims[2], side)}};
+}
+
+static bool applies(const Conv *conv) {
+    const Window *window = conv->window;
+    if (window->kernel.count != 2 || conv->groups != 1 || !conv->weights->constant_depth)
+        return false;
+    for (int axis = 0; axis < 2; axis++)
+        if (window->strides.at[axis] != 1 || window->dilations.at[axis] != 1)
+            return false;
+    int64_t taps = window->kernel.at[0];
+    return (taps == 3 || taps == 5) && window->kernel.at[1] == taps && conv->group_inputs >= MIN_CHANNELS;
+}
+
+const float *winograd_find(const Kernel *kernel) {
+    const Node *node = kernel->contraction;
+    if (node->op != &op_conv || !dtype_is_float(node->results[0]->dtype) || kernel->level < MIN_OPT_LEVEL ||
+        kernel->target->weight_form == WEIGHTS_LINKED)
+        return NULL;
+    Conv conv = conv_describe(node);
+    return applies(&conv) ? winograd_weigh_channels(kernel->pool, &conv) : NULL;
+}
+
+/* The mean of the times on one core and on all, as cycles of all the cores together. */
+static double estimate(const Target *target, const Sizes *sizes, const WinogradPlan *plan) {
+    int64_t width = (int64_t)plan->tile.vectors * target->lanes, panels = int_ceil_div(sizes->outputs, width);
+    int64_t tiles = int_ceil_div(sizes->patches, plan->tile.rows), blocks = int_ceil_div(tiles, plan->block_tiles);
+    double points = (double)sizes->points, inputs = (double)sizes->inputs;
+    double block_rows = (double)(plan->block_tiles * plan->tile.rows);
+    /* Few tiles share each panel, so it is still arriving while they read it. */
+    double tile = fmax(tile_cycles(plan->tile, sizes->inputs), inputs * (double)width * 4 / ARRIVING_BYTES_PER_CYCLE);
+    double products = points * (double)(tiles * panels) * tile;
+    double vectors = (double)(int_ceil_div(sizes->inputs, target->lanes) * plan->groups + panels * plan->tile.vectors);
+    double transforms = points * (double)sizes->patches * vectors * TRANSFORM_CYCLES;
+
+    double weight_bytes = 4 * points * inputs * (double)(panels * width);
+    double scratch_bytes = 4 * points * block_rows * (inputs + (double)width);
+    double cache = 0.75 * (double)target->l2_bytes;
+    /* The first block waits for memory; later ones find the weights in some cache. */
+    double block_products = products / (double)blocks, from_cache = weight_bytes / CACHE_BYTES_PER_CYCLE;
+    double later =
+        scratch_bytes + weight_bytes < cache ? block_products : fmax(block_products, from_cache) + 0.2 * from_cache;
+    double total =
+        fmax(block_products, weight_bytes / MEMORY_BYTES_PER_CYCLE) + (double)(blocks - 1) * later + transforms;
+    if (scratch_bytes > 0.6 * cache)
+        total += (double)(blocks * panels) * scratch_bytes / CACHE_BYTES_PER_CYCLE * fmin(scratch_bytes / cache, 1) / 2;
+
+    double task_share = (double)(plan->block_tiles * int_ceil_div(panels, plan->groups)) / (double)(tiles * panels);
+    double busiest = (double)int_ceil_div(blocks * plan->groups, target->cores) * task_share;
+    return total * (1 + fmin(busiest, 1) * target->cores) / 2;
+}
+
+WinogradPlan winograd_plan(const Kernel *kernel, int patch, TileShape tile) {
+    const Target *target = kernel->target;
+    Conv conv = conv_describe(kernel->contraction);
+    WinogradPlan best = {.patch = patch, .tile = tile, .cycles = INFINITY}, plan = best;
+    if (patch + conv.window->kernel.at[0] - 1 > MAX_POINTS)
+        return best;
+    Shape patches = winograd_patches(&conv, patch);
+    int64_t side = patch + conv.window->kernel.at[0] - 1;
+    Sizes sizes = {sym_typical(shape_count(kernel->pool, &patches)), side * side, conv.group_inputs,
+                   conv.group_outputs};
+    int64_t panels = int_ceil_div(sizes.outputs, (int64_t)tile.vectors * target->lanes);
+    int64_t tiles = int_ceil_div(sizes.patches, tile.rows);
+    for (plan.block_tiles = 1; plan.block_tiles <= int_min(tiles, MAX_BLOCK_TILES); plan.block_tiles++) {
+        for (plan.groups = 1; plan.groups <= int_min(panels, target->cores); plan.groups++) {
+            plan.cycles = estimate(target, &sizes, &plan);
+            best = plan.cycles < best.cycles ? plan : best;
+        }
+    }
+    return best;
+}

@@ -1,0 +1,391 @@
+/* Winograd convolution, with everything between its input and its result in one thread's cache:
+ *
+ *     in parallel, for each block of patches and each group of panels:
+ *         transform the block's input, and note the patches that fail the guard
+ *         for each panel:
+ *             for each point, multiply by the transformed weights
+ *             transform the products, or sum a failed patch directly; apply the epilogue and store
+ */
+#include "schedule/cpu/winograd/winograd.h"
+
+#include "base/integer.h"
+#include "loop/analysis.h"
+#include "loop/lower.h"
+#include "ops/constant.h"
+#include "schedule/cpu/operand.h"
+#include "schedule/cpu/winograd/guard.h"
+
+enum {
+    PIXEL_RANK = 4,
+    MAX_FUSED_INPUT_COST = 6, /* patches overlap, so a costlier input is computed once, beforehand */
+    SKEW = 16,                /* floats between the points' matrices, lest they all fall into the same cache sets */
+};
+
+/* A meaning, in terms of variables for an image, a pixel and a channel. */
+typedef struct Pixels {
+    Index index;
+    Expr element;
+} Pixels;
+
+typedef struct Winograd {
+    Kernel *kernel;
+    Function *function;
+    Conv conv;
+    WinogradPlan plan;
+    WinogradMatrices matrices;
+    int lanes;
+    int64_t width, panels;
+    Shape patches;
+    Pixels input, result;
+    const Buffer *filters, *weights; /* as they are, and transformed */
+    const Buffer *channel_weights;
+    /* Scratch: [point, patch, input channel] and [point, patch, column of the panel]. */
+    const Buffer *transformed, *products;
+    const Buffer *window; /* scratch for a patch that is summed directly: [row, column, input channel] */
+    const Buffer *passes; /* for each patch of the block, whether it passed the guard */
+    int64_t row_stride, transformed_stride, products_stride;
+    Sym first_patch, patch_count; /* of the block */
+} Winograd;
+
+static Sym constant(const Winograd *w, int64_t value) {
+    return sym_const(w->kernel->pool, value);
+}
+
+static Index make_variables(const Shape *shape) {
+    Index index = {0};
+    for (int axis = 0; axis < PIXEL_RANK; axis++)
+        index.at[axis] = sym_variable("i", shape->dims[axis]);
+    return index;
+}
+
+/* [panel, position, input channel, column], where a position is a tap or a point. It has no element yet. */
+static Tabulation panel_table(const Winograd *w, int side) {
+    const int64_t dims[] = {w->panels, (int64_t)side * side, w->conv.group_inputs, w->width};
+    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(w->kernel->pool, dims, COUNT_OF(dims))};
+    table.index = index_variables(&table.shape);
+    return table;
+}
+
+/* The weight of `tap`, for the panel, channel and column of `at`. */
+static Expr read_filter(const Winograd *w, const Sym *at, Sym tap) {
+    Pool *pool = w->kernel->pool;
+    Sym output = sym_add(sym_times(at[0], w->width), at[3]), taps = constant(w, w->matrices.taps);
+    Index source = {{output, at[2], sym_div(tap, taps), sym_mod(tap, taps)}, NULL};
+    return expr_if(sym_lt(output, constant(w, w->conv.group_outputs)), constant_read(pool, w->conv.weights, &source),
+                   expr_number(pool, DTYPE_F32, 0));
+}
+
+static const Buffer *pack_filters(const Winograd *w) {
+    Tabulation table = panel_table(w, w->matrices.taps);
+    table.element = read_filter(w, table.index.at, table.index.at[1]);
+    return kernel_packed(w->kernel, &table);
+}
+
+static const Buffer *buffer_of_floats(const Winograd *w, const float *data, int64_t count) {
+    return arena_copy(w->kernel->pool->arena, &(Buffer){.dtype = DTYPE_F32, .data = data, .count = count},
+                      sizeof(Buffer));
+}
+
+/* A loader makes them from the packed filters, a vector at a time. */
+static const Buffer *transform_weights(const Winograd *w) {
+    int points = w->matrices.points, taps = w->matrices.taps, count = points * points * taps * taps;
+    float *factors = ARENA_ARRAY(w->kernel->pool->arena, float, count);
+    for (int point = 0; point < points * points; point++)
+        for (int tap = 0; tap < taps * taps; tap++)
+            factors[point * taps * taps + tap] = (float)(w->matrices.weights[point / points][tap / taps] *
+                                                         w->matrices.weights[point % points][tap % taps]);
+    const Buffer *table_of_factors = buffer_of_floats(w, factors, count);
+    Tabulation table = panel_table(w, points);
+    Shape filters = panel_table(w, taps).shape;
+    const Sym *at = table.index.at;
+    for (int tap = 0; tap < taps * taps; tap++) {
+        Index packed = {{at[0], constant(w, tap), at[2], at[3]}, NULL};
+        Expr weight = target_packs_at_load(w->kernel->target)
+                          ? expr_load(w->filters, index_flatten(w->kernel->pool, &packed, &filters))
+                          : read_filter(w, at, packed.at[1]);
+        Expr factor = expr_load(table_of_factors, sym_plus(sym_times(at[1], (int64_t)taps * taps), tap));
+        table.element = tap ? expr_add(table.element, expr_mul(factor, weight)) : expr_mul(factor, weight);
+    }
+    return kernel_packed(w->kernel, &table);
+}
+
+/* Padded to whole vectors. */
+static const Buffer *pack_channel_weights(const Winograd *w, const float *weights) {
+    Pool *pool = w->kernel->pool;
+    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(pool, &w->row_stride, 1)};
+    table.index = index_variables(&table.shape);
+    Sym channel = table.index.at[0];
+    table.element = expr_if(sym_lt(channel, constant(w, w->conv.group_inputs)),
+                            expr_load(buffer_of_floats(w, weights, w->conv.group_inputs), channel),
+                            expr_number(pool, DTYPE_F32, 0));
+    return kernel_packed(w->kernel, &table);
+}
+
+static Pixels read_input(Kernel *kernel, const Value *input) {
+    Pixels pixels = {make_variables(&input->shape), NULL};
+    pixels.element = kernel_read(kernel, input, &pixels.index);
+    if (expr_cost(pixels.element, NULL) > MAX_FUSED_INPUT_COST ||
+        !expr_is_all_vectors(pixels.element, pixels.index.at[3])) {
+        Operand operand = operand_locate(kernel, input, NULL, OPERAND_DENSE);
+        pixels.element = expr_load(operand.buffer, operand_offset(&operand, &pixels.index));
+    }
+    return pixels;
+}
+
+/* The top left corner of a patch in the result. */
+typedef struct Corner {
+    Sym image, y, x;
+} Corner;
+
+static Corner locate_patch(const Winograd *w, Sym slot) {
+    Sym number = sym_variable("patch", shape_count(w->kernel->pool, &w->patches));
+    loop_bind_symbol(w->function, number, expr_index(sym_add(w->first_patch, slot)));
+    Index patch = index_unflatten(number, &w->patches);
+    return (Corner){loop_bind(w->function, "image", patch.at[0]),
+                    sym_times(loop_bind(w->function, "y", patch.at[1]), w->plan.patch),
+                    sym_times(loop_bind(w->function, "x", patch.at[2]), w->plan.patch)};
+}
+
+static Scope *scope_at(const Winograd *w, const Pixels *pixels, Corner place, Sym channel) {
+    Scope *scope = scope_create(w->function, w->lanes);
+    const Sym *at = pixels->index.at;
+    scope_bind(scope, at[0], place.image);
+    scope_bind(scope, at[1], place.y);
+    scope_bind(scope, at[2], place.x);
+    scope_bind_lanes(scope, at[3], channel, lanes_below(channel, at[3]->extent, w->lanes));
+    return scope;
+}
+
+static void load_line(const Winograd *w, const Buffer *buffer, Sym first, int64_t stride, Expr *values) {
+    for (int i = 0; i < w->matrices.points; i++)
+        values[i] = loop_define(w->function, expr_load_vector(buffer, sym_plus(first, i * stride), w->lanes, NULL));
+}
+
+static void store_line(const Winograd *w, const Buffer *buffer, Sym first, int64_t stride, const Expr *values,
+                       int count) {
+    for (int i = 0; i < count; i++)
+        loop_store(w->function, buffer, sym_plus(first, i * stride), values[i], NULL);
+}
+
+/* The first pixel that a row of the patch reads, which may lie in the padding. */
+static Corner locate_input_row(const Winograd *w, Corner corner, Sym row) {
+    const Shape *before = &w->conv.window->before;
+    return (Corner){corner.image, sym_sub(sym_add(corner.y, row), before->dims[0]), sym_sub(corner.x, before->dims[1])};
+}
+
+/* How many of the patch's outputs along an axis of the result exist. */
+static Sym count_outputs(const Winograd *w, int axis, Sym first) {
+    return sym_min(constant(w, w->plan.patch), sym_sub(w->conv.shape->dims[axis], first));
+}
+
+static Sym for_each_channel_vector(const Winograd *w) {
+    return sym_times(loop_for(w->function, "channel", constant(w, w->row_stride / w->lanes)), w->lanes);
+}
+
+static void load_input_row(const Winograd *w, Corner start, Sym channel, Expr *values, int count) {
+    Function *function = w->function;
+    const Shape *shape = &w->conv.input->shape;
+    for (int i = 0; i < count; i++)
+        values[i] = loop_define(function, expr_splat(expr_number(function->pool, DTYPE_F32, 0), w->lanes));
+    loop_if(function, expr_condition(sym_within(start.y, shape->dims[1])));
+    for (int i = 0; i < count; i++) {
+        Corner place = {start.image, start.y, sym_plus(start.x, i)};
+        loop_if(function, expr_condition(sym_within(place.x, shape->dims[2])));
+        Scope *scope = scope_at(w, &w->input, place, channel);
+        Expr value = expr_splat(lower(scope, w->input.element), w->lanes);
+        /* A computed input need not be 0 beyond the last channel, where the guard would see it. */
+        if (w->row_stride > w->conv.group_inputs && w->input.element->op != EXPR_LOAD)
+            value =
+                expr_select(expr_prefix(lanes_below(channel, shape->dims[3], w->lanes), w->lanes), value, values[i]);
+        loop_assign(function, values[i], value);
+        loop_end(function);
+    }
+    loop_end(function);
+}
+
+static void transform_input(const Winograd *w) {
+    Function *function = w->function;
+    int64_t points = w->matrices.points;
+    Sym slot = loop_for(function, "slot", w->patch_count);
+    Corner corner = locate_patch(w, slot);
+    PatchGuard guard = patch_guard_create(function, &w->matrices, w->lanes);
+    Sym channel = for_each_channel_vector(w);
+    patch_guard_begin_channels(&guard, expr_load_vector(w->channel_weights, channel, w->lanes, NULL));
+    const Buffer *half = loop_local(function, DTYPE_F32, points * points * w->lanes);
+    Expr values[MAX_POINTS];
+
+    Sym row = loop_for(function, "row", constant(w, points));
+    load_input_row(w, locate_input_row(w, corner, row), channel, values, w->matrices.points);
+    patch_guard_note_row(&guard, row, values);
+    winograd_transform_input(function, &w->matrices, values);
+    store_line(w, half, sym_times(row, points * w->lanes), w->lanes, values, w->matrices.points);
+    loop_end(function);
+
+    Sym column = loop_for(function, "column", constant(w, points));
+    load_line(w, half, sym_times(column, w->lanes), points * w->lanes, values);
+    winograd_transform_input(function, &w->matrices, values);
+    Sym first = sym_add(sym_times(column, w->transformed_stride), sym_add(sym_times(slot, w->row_stride), channel));
+    store_line(w, w->transformed, first, points * w->transformed_stride, values, w->matrices.points);
+    loop_end(function);
+
+    patch_guard_end_channels(&guard);
+    loop_end(function);
+    loop_store(function, w->passes, slot,
+               patch_guard_passes(&guard, count_outputs(w, 1, corner.y), count_outputs(w, 2, corner.x)), NULL);
+    loop_end(function);
+}
+
+/* The last tile's spare rows multiply whatever the scratch holds, and are never read. */
+static void multiply(const Winograd *w, Sym panel) {
+    Function *function = w->function;
+    int64_t points = (int64_t)w->matrices.points * w->matrices.points, inputs = w->conv.group_inputs;
+    TileShape shape = w->plan.tile;
+    const Buffer *weights = loop_view(function, w->weights, sym_times(panel, points * inputs * w->width));
+    Sym point = loop_for(function, "point", constant(w, points));
+    Sym number = loop_for(function, "tile", sym_ceil_div(w->patch_count, constant(w, shape.rows)));
+    Sym first_row = sym_times(number, shape.rows);
+    Tile tile = tile_create(function, shape, PACKING_FLOAT, w->lanes);
+    TileOperands operands = {
+        .left = w->transformed, .panel = weights, .panel_offset = sym_times(point, inputs * w->width)};
+    for (int row = 0; row < shape.rows; row++)
+        operands.row_offsets[row] =
+            sym_add(sym_times(point, w->transformed_stride), sym_times(sym_plus(first_row, row), w->row_stride));
+    depth_add(&operands.depth, constant(w, inputs), constant(w, 1));
+    tile_prefetch_panel(&tile, &operands, constant(w, w->plan.block_tiles), number);
+    tile_accumulate(&tile, &operands);
+    tile_store(&tile, w->products, sym_add(sym_times(point, w->products_stride), sym_times(first_row, w->width)));
+    loop_end(function);
+    loop_end(function);
+}
+
+static void store_result_row(const Winograd *w, Corner start, Sym channel, const Expr *values) {
+    for (int i = 0; i < w->plan.patch; i++) {
+        Corner place = {start.image, start.y, sym_plus(start.x, i)};
+        loop_if(w->function, expr_condition(sym_lt(place.x, w->conv.shape->dims[2])));
+        Scope *scope = scope_at(w, &w->result, place, channel);
+        scope_provide(scope, w->kernel->sum, values[i]);
+        lower_store(scope, w->kernel->output, kernel_output_offset(w->kernel, w->result.index.flat), w->result.element);
+        loop_end(w->function);
+    }
+}
+
+static void gather_window(const Winograd *w, Corner corner) {
+    Sym side = constant(w, w->matrices.points);
+    Sym row = loop_for(w->function, "row", side), column = loop_for(w->function, "column", side);
+    Corner place = locate_input_row(w, corner, row);
+    place.x = sym_add(place.x, column);
+    Sym channel = for_each_channel_vector(w);
+    Expr value;
+    load_input_row(w, place, channel, &value, 1);
+    loop_store(w->function, w->window, sym_add(sym_times(sym_add(sym_mul(row, side), column), w->row_stride), channel),
+               value, NULL);
+    loop_end(w->function);
+    loop_end(w->function);
+    loop_end(w->function);
+}
+
+/* Fills `sums`, which is [row, column, column of the panel], with a tile for each row. */
+static void sum_directly(const Winograd *w, Corner corner, Sym panel, const Buffer *sums) {
+    Function *function = w->function;
+    int64_t line = w->matrices.points * w->row_stride, taps = w->matrices.taps, inputs = w->conv.group_inputs;
+    gather_window(w, corner);
+    Sym row = loop_for(function, "row", count_outputs(w, 1, corner.y));
+    Tile tile = tile_create(function, (TileShape){w->plan.patch, w->plan.tile.vectors}, PACKING_FLOAT, w->lanes);
+    TileOperands operands = {
+        .left = w->window, .panel = w->filters, .panel_offset = sym_times(panel, taps * taps * inputs * w->width)};
+    for (int column = 0; column < w->plan.patch; column++)
+        operands.row_offsets[column] = sym_plus(sym_times(row, line), column * w->row_stride);
+    depth_add(&operands.depth, constant(w, taps), constant(w, line));
+    depth_add(&operands.depth, constant(w, taps), constant(w, w->row_stride));
+    depth_add(&operands.depth, constant(w, inputs), constant(w, 1));
+    tile_accumulate(&tile, &operands);
+    tile_store(&tile, sums, sym_times(row, w->plan.patch * w->width));
+    loop_end(function);
+}
+
+static void transform_output(const Winograd *w, Sym panel) {
+    Function *function = w->function;
+    int64_t points = w->matrices.points;
+    Sym slot = loop_for(function, "slot", w->patch_count);
+    Corner corner = locate_patch(w, slot);
+    Expr fails = loop_define(function, expr_unary(EXPR_NOT, expr_load(w->passes, slot)));
+    const Buffer *sums = loop_local(function, DTYPE_F32, w->width * w->plan.patch * w->plan.patch);
+    loop_if(function, fails);
+    sum_directly(w, corner, panel, sums);
+    loop_end(function);
+    Sym lane = sym_times(loop_for(function, "vector", constant(w, w->plan.tile.vectors)), w->lanes);
+    const Buffer *half = loop_local(function, DTYPE_F32, w->plan.patch * points * w->lanes);
+    Expr values[MAX_POINTS];
+
+    Sym column = loop_for(function, "column", constant(w, points));
+    Sym first = sym_add(sym_times(column, w->products_stride), sym_add(sym_times(slot, w->width), lane));
+    load_line(w, w->products, first, points * w->products_stride, values);
+    winograd_transform_output(function, &w->matrices, values);
+    store_line(w, half, sym_times(column, w->lanes), points * w->lanes, values, w->plan.patch);
+    loop_end(function);
+
+    Sym row = loop_for(function, "row", count_outputs(w, 1, corner.y));
+    load_line(w, half, sym_times(row, points * w->lanes), w->lanes, values);
+    winograd_transform_output(function, &w->matrices, values);
+    loop_if(function, fails);
+    for (int i = 0; i < w->plan.patch; i++) {
+        Sym offset = sym_add(sym_times(sym_plus(sym_times(row, w->plan.patch), i), w->width), lane);
+        loop_assign(function, values[i], expr_load_vector(sums, offset, w->lanes, NULL));
+    }
+    loop_end(function);
+    Corner start = {corner.image, sym_add(corner.y, row), corner.x};
+    store_result_row(w, start, sym_add(sym_times(panel, w->width), lane), values);
+    loop_end(function);
+
+    loop_end(function);
+    loop_end(function);
+}
+
+static void emit_task(Winograd *w) {
+    Kernel *kernel = w->kernel;
+    int64_t block_rows = w->plan.block_tiles * w->plan.tile.rows,
+            points = (int64_t)w->matrices.points * w->matrices.points;
+    Sym patches = shape_count(kernel->pool, &w->patches);
+    Shape tasks = {2, {constant(w, w->plan.groups), sym_ceil_div(patches, constant(w, block_rows))}};
+    const char *algorithm = arena_format(kernel->pool->arena, "winograd F(%d,%d), tile %dx%d", w->plan.patch,
+                                         w->matrices.taps, w->plan.tile.rows, (int)w->width);
+    Function *function = w->function =
+        kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), conv_flops(&w->conv), algorithm);
+    w->transformed_stride = block_rows * w->row_stride + SKEW;
+    w->products_stride = block_rows * w->width + SKEW;
+    w->transformed = function_scratch(function, constant(w, points * w->transformed_stride));
+    w->products = function_scratch(function, constant(w, points * w->products_stride));
+    w->window = function_scratch(function, constant(w, points * w->row_stride));
+    w->passes = loop_local(function, DTYPE_BOOL, block_rows);
+
+    Index task = index_unflatten(function->task, &tasks);
+    w->first_patch = loop_bind(function, "first", sym_times(task.at[1], block_rows));
+    w->patch_count = loop_bind(function, "count", sym_min(sym_sub(patches, w->first_patch), constant(w, block_rows)));
+    transform_input(w);
+    Sym panel = sym_variable("panel", constant(w, w->panels));
+    Sym begin = sym_over(sym_times(task.at[0], w->panels), w->plan.groups);
+    Sym end = sym_over(sym_times(sym_plus(task.at[0], 1), w->panels), w->plan.groups);
+    loop_bind_symbol(function, panel, expr_index(loop_range(function, "panel", begin, end)));
+    multiply(w, panel);
+    transform_output(w, panel);
+    loop_end(function);
+}
+
+void schedule_winograd(Kernel *kernel, const float *channel_weights, int patch, TileShape tile) {
+    Winograd w = {.kernel = kernel, .conv = conv_describe(kernel->contraction), .lanes = kernel->target->lanes};
+    w.plan = winograd_plan(kernel, patch, tile);
+    w.matrices = winograd_matrices(w.plan.patch, (int)w.conv.window->kernel.at[0]);
+    w.width = (int64_t)w.plan.tile.vectors * w.lanes;
+    w.panels = int_ceil_div(w.conv.group_outputs, w.width);
+    w.patches = winograd_patches(&w.conv, w.plan.patch);
+    w.row_stride = int_round_up(w.conv.group_inputs, w.lanes);
+    w.filters = pack_filters(&w);
+    w.weights = transform_weights(&w);
+    w.channel_weights = pack_channel_weights(&w, channel_weights);
+    w.input = read_input(kernel, w.conv.input);
+    w.result.index = make_variables(w.conv.shape);
+    w.result.index.flat = index_flatten(kernel->pool, &w.result.index, w.conv.shape);
+    w.result.element =
+        kernel_epilogue(kernel, kernel->contraction, kernel->result, &w.result.index, w.result.index.at[3]).element;
+    emit_task(&w);
+}

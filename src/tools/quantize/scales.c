@@ -1,0 +1,184 @@
+/* The arithmetic of quantizing. */
+#include "tools/quantize/scales.h"
+
+#include "base/integer.h"
+#include "ir/dtype.h"
+
+#include <float.h>
+#include <math.h>
+
+#define KEPT_SHARE 0.9999 /* of the values, by the percentile method */
+enum { CLIPPINGS = 40 };  /* that the least-error method tries at each end */
+
+static double weight_at(const Weights *weights, int64_t index) {
+    return scalar_load(DTYPE_F32, weights->data, index).f;
+}
+
+static float usable_scale(double scale) {
+    return fabs(scale) < FLT_MIN ? 1 : (float)scale;
+}
+
+typedef struct Noise {
+    double error, power;
+} Noise;
+
+static int round_weight(double weight, float scale, int low, int high, Noise *noise) {
+    double level = fmin(fmax(nearbyint(weight / scale), low), high), error = level * scale - weight;
+    noise->error += error * error;
+    noise->power += weight * weight;
+    return (int)level;
+}
+
+static double relative(Noise noise) {
+    return noise.power > 0 ? noise.error / noise.power : 0;
+}
+
+bool weights_are_finite(const Weights *weights) {
+    for (int64_t i = 0; i < weights->count; i++)
+        if (!isfinite(weight_at(weights, i)))
+            return false;
+    return true;
+}
+
+WeightLevels round_to_bytes(Arena *arena, const Weights *weights) {
+    float *scales = ARENA_ARRAY(arena, float, weights->channels);
+    for (int64_t i = 0; i < weights->count; i++) {
+        float *largest = &scales[i / weights->run % weights->channels];
+        *largest = fmaxf(*largest, (float)fabs(weight_at(weights, i)));
+    }
+    for (int64_t channel = 0; channel < weights->channels; channel++)
+        scales[channel] = usable_scale((double)scales[channel] / INT8_MAX);
+    uint8_t *levels = ARENA_ARRAY(arena, uint8_t, weights->count);
+    Noise noise = {0};
+    for (int64_t i = 0; i < weights->count; i++)
+        levels[i] = (uint8_t)round_weight(weight_at(weights, i), scales[i / weights->run % weights->channels],
+                                          -INT8_MAX, INT8_MAX, &noise);
+    return (WeightLevels){{levels, (size_t)weights->count}, scales, weights->channels, relative(noise)};
+}
+
+/* A block's weight of the largest magnitude becomes level -8, so its scale may be negative. */
+WeightLevels round_to_nibbles(Arena *arena, const Weights *weights, int64_t block) {
+    int64_t channels = weights->channels, depth = channels ? weights->count / channels : 0,
+            blocks = int_ceil_div(depth, block);
+    float *scales = ARENA_ARRAY(arena, float, channels *blocks);
+    uint8_t *levels = ARENA_ARRAY(arena, uint8_t, channels * blocks * block / 2);
+    Noise noise = {0};
+    for (int64_t number = 0; number < blocks; number++) {
+        int64_t begin = number * block, end = int_min(begin + block, depth);
+        for (int64_t channel = 0; channel < channels; channel++) {
+            double extreme = 0;
+            for (int64_t step = begin; step < end; step++) {
+                double weight = weight_at(weights, step * channels + channel);
+                extreme = fabs(weight) > fabs(extreme) ? weight : extreme;
+            }
+            float scale = scales[channel * blocks + number] = usable_scale(extreme / -8);
+            for (int64_t step = begin; step < end; step++) {
+                int level = round_weight(weight_at(weights, step * channels + channel), scale, -8, 7, &noise) + 8;
+                levels[(channel * blocks * block + step) / 2] |= (uint8_t)(level << step % 2 * 4);
+            }
+        }
+    }
+    return (WeightLevels){
+        {levels, (size_t)(channels * blocks * block / 2)}, scales, channels * blocks, relative(noise)};
+}
+
+static double power_without_zeros(const float *values, int64_t count) {
+    double sum = 0, counted = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += (double)values[i] * values[i];
+        counted += values[i] != 0;
+    }
+    return counted > 0 ? sum / counted : 0;
+}
+
+bool distribution_widen(Distribution *distribution, const float *values, int64_t count, int64_t rows) {
+    float low = 0, high = 0;
+    for (int64_t i = 0; i < count; i++) {
+        if (!isfinite(values[i]))
+            return false;
+        low = values[i] < low ? values[i] : low;
+        high = values[i] > high ? values[i] : high;
+    }
+    distribution->low = fminf(distribution->low, low);
+    distribution->high = fmaxf(distribution->high, high);
+    for (int64_t row = 0, length = count / rows; row < rows && length; row++) {
+        double power = power_without_zeros(values + row * length, length), range = (double)high - low;
+        if (power == 0)
+            continue;
+        distribution->least_power = distribution->least_power > 0 ? fmin(distribution->least_power, power) : power;
+        distribution->widest_spread = fmax(distribution->widest_spread, range * range / power);
+    }
+    return true;
+}
+
+float distribution_largest(const Distribution *distribution) {
+    return fmaxf(-distribution->low, distribution->high);
+}
+
+static double bin_width(const Distribution *distribution) {
+    return ((double)distribution->high - distribution->low) / BINS;
+}
+
+/* Zeros are left out: they are always exact. */
+void distribution_count(Distribution *distribution, const float *values, int64_t count) {
+    double width = bin_width(distribution);
+    for (int64_t i = 0; i < count && width > 0; i++)
+        distribution->bins[(int)fmin(fmax(((double)values[i] - distribution->low) / width, 0), BINS - 1)] +=
+            values[i] != 0;
+}
+
+static Levels levels_over(const Distribution *distribution, double low, double high) {
+    Levels levels = {.scale = usable_scale((high - low) / UINT8_MAX)};
+    levels.zero = (uint8_t)fmin(nearbyint(-low / levels.scale), UINT8_MAX);
+    double scale = levels.scale, least = -levels.zero * scale, most = (UINT8_MAX - levels.zero) * scale;
+    Noise noise = {0};
+    for (int bin = 0; bin < BINS; bin++) {
+        double value = distribution->low + (bin + 0.5) * bin_width(distribution);
+        double beyond = fmax(least - value, value - most);
+        noise.error += distribution->bins[bin] * (beyond > 0 ? beyond * beyond : scale * scale / 12);
+        noise.power += distribution->bins[bin] * value * value;
+    }
+    levels.noise = relative(noise);
+    return levels;
+}
+
+static Levels by_percentile(const Distribution *distribution) {
+    double spare = 0;
+    for (int bin = 0; bin < BINS; bin++)
+        spare += distribution->bins[bin] * (1 - KEPT_SHARE) / 2;
+    int first = 0, last = BINS - 1;
+    for (double below = 0; first < last && below + distribution->bins[first] <= spare; first++)
+        below += distribution->bins[first];
+    for (double above = 0; last > first && above + distribution->bins[last] <= spare; last--)
+        above += distribution->bins[last];
+    double width = bin_width(distribution);
+    return levels_over(distribution, fmin(distribution->low + first * width, 0),
+                       fmax(distribution->low + (last + 1) * width, 0));
+}
+
+static Levels by_least_error(const Distribution *distribution) {
+    Levels best = levels_over(distribution, distribution->low, distribution->high);
+    for (int below = CLIPPINGS; below > (distribution->low < 0 ? 0 : CLIPPINGS - 1); below--) {
+        for (int above = CLIPPINGS; above > 0; above--) {
+            Levels levels = levels_over(distribution, (double)distribution->low * below / CLIPPINGS,
+                                        (double)distribution->high * above / CLIPPINGS);
+            best = levels.noise < best.noise ? levels : best;
+        }
+    }
+    return best;
+}
+
+Levels distribution_levels(const Distribution *distribution, Calibration calibration) {
+    if (calibration == CALIBRATE_MIN_MAX)
+        return levels_over(distribution, distribution->low, distribution->high);
+    return calibration == CALIBRATE_PERCENTILE ? by_percentile(distribution) : by_least_error(distribution);
+}
+
+/* Rounding adds a twelfth of a step's square, and at worst turns everything to 0. */
+double distribution_worst_noise(const Distribution *distribution, const Levels *levels) {
+    if (distribution->least_power == 0)
+        return 0;
+    if (!levels)
+        return fmin(distribution->widest_spread / (UINT8_MAX * UINT8_MAX) / 12, 1);
+    return fmax(levels->noise, fmin((double)levels->scale * levels->scale / 12 / distribution->least_power, 1));
+}

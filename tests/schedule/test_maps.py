@@ -1,0 +1,87 @@
+"""Kernels with no product: element-wise ops, movement, pooling, reductions and norms."""
+
+import numpy as np
+
+from onnx_cases import integers, ints
+from schedule.harness import Suite
+from support import random
+
+LENGTHS = (1, 3, 4, 7, 8, 15, 16, 17, 63, 64, 65, 129, 20001)
+ROWS = (2, 0, 1, 17, 16, 3, 5, 33, 1, 70, 4, 2, 3)
+
+
+def test_element_wise(machine):
+    suite = Suite()
+    for shape in [(), (3,), (16,), (5, 7, 1), (20001,), (ROWS, LENGTHS)]:
+        suite.keep(suite.takes("element-wise", suite.heavy(suite.random(*shape))))
+    suite.add("Exp", suite.random(0, 3))
+    suite.add("Add", suite.random(ROWS, 1, LENGTHS), suite.random(3, 1))
+    suite.add("Mul", suite.random(ROWS, LENGTHS), suite.random(ROWS, tuple(size % 2 or size for size in LENGTHS)))
+    suite.add("Where", suite.input(random(5, 19) > 0), suite.random(19), suite.random(5, 1))
+    suite.add("Add", suite.random(3, 19, dtype=np.float16), suite.random(19, dtype=np.float16))
+    machine.check(suite)
+
+
+def test_transposes(machine):
+    suite = Suite()
+    for shape in [(16, 16), (15, 17), (300, 70), (ROWS, LENGTHS)]:
+        suite.keep(suite.takes("element-wise, transposing", suite.step("Transpose", suite.random(*shape))))
+    suite.add("Transpose", suite.step("Exp", suite.random(2, 19, 3, 9)), perm=[0, 3, 2, 1])
+    suite.add("Transpose", suite.random(2, 5, 3, 17), perm=[2, 0, 1, 3])
+    suite.add("Add", suite.step("Transpose", suite.random(18, 20)), suite.random(20, 18))
+    suite.add("Transpose", suite.input(integers(0, 99, 17, 9, dtype=np.uint8)))
+    machine.check(suite)
+
+
+def test_joining_and_padding(machine):
+    suite = Suite()
+    x = suite.random(ROWS, LENGTHS)
+    parts = [suite.step("Relu", x), suite.random(ROWS, 0), suite.random(ROWS, 5), x]
+    suite.keep(suite.takes("concat", suite.step("Concat", *parts, axis=1)))
+    suite.add("Concat", suite.step("Transpose", suite.random(20, 17)), random(2, 20), axis=0)
+    suite.add("Pad", x, ints(1, 18, 0, 3), np.float32(2))
+    for mode in ("constant", "edge", "reflect", "wrap"):
+        suite.add("Pad", suite.random(4, 37), ints(1, 16, 2, 5), mode=mode)
+    suite.add("Slice", x, ints(-1), ints(-99), ints(1), ints(-1))
+    suite.add("Gather", suite.random(6, LENGTHS), suite.input(ints(5, -6, 2)))
+    machine.check(suite)
+
+
+def test_reductions(machine):
+    suite = Suite()
+    x = suite.random(ROWS, LENGTHS)
+    suite.keep(suite.takes("reduction", suite.step("ReduceSum", x, ints(1))))
+    suite.add("ReduceSum", x, ints(0))
+    suite.add("ReduceMax", suite.step("Sub", x, np.float32(9)), ints(1))
+    for length in (2, 16, 17, 131):
+        suite.add("ReduceMin", suite.step("Exp", suite.random(3, length)), ints(1))
+    suite.add("ReduceProd", suite.random(5, 19), ints(1))
+    suite.add("ReduceMean", suite.random(3, 5, 7, 18), ints(0, 2))
+    suite.add("ReduceL2", suite.random(9, 2, 21))
+    suite.add("ArgMax", suite.random(3, LENGTHS), axis=1)
+    machine.check(suite)
+
+
+def test_softmax_and_norms(machine):
+    suite = Suite()
+    x = suite.random(ROWS, LENGTHS)
+    suite.add("Softmax", x)
+    suite.add("Softmax", suite.random(2, 7, 19), axis=1)
+    suite.add("LogSoftmax", suite.random(5, 33))
+    suite.add("LayerNormalization", x, suite.random(LENGTHS), suite.random(LENGTHS))
+    suite.add("LayerNormalization", suite.step("Add", suite.random(3, 768), np.float32(30)), random(768))
+    suite.add("InstanceNormalization", suite.random(2, 5, 7, 9), random(5), random(5, seed=1))
+    machine.check(suite)
+
+
+def test_pooling(machine):
+    suite = Suite()
+    symbolic = suite.random((1, 0, 2, 1), 17, (3, 4, 9, 20), (3, 18, 4, 37))
+    last = suite.step("Transpose", suite.random(2, 9, 8, 19), perm=[0, 3, 1, 2])
+    for x in (symbolic, last):
+        suite.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1, 0, 1, 1], ceil_mode=1)
+        suite.add("AveragePool", x, kernel_shape=[2, 3], pads=[1, 1, 0, 2])
+        suite.add("GlobalAveragePool", x)
+    suite.add("MaxPool", suite.random(1, 3, 40), kernel_shape=[4], dilations=[3], pads=[2, 3])
+    suite.add("AveragePool", suite.random(1, 2, 4, 5, 6), kernel_shape=[2, 2, 2], strides=[2, 2, 2])
+    machine.check(suite)
