@@ -1,4 +1,5 @@
-/* Tuning records: the file that says which choice was fastest for each kernel. docs/tuning.md gives its format. */
+/* Tuning records: the file that says which choice was fastest for each kernel. docs/reference/tuning.md gives its
+ * format. */
 #ifndef TENON_DRIVER_TUNING_RECORDS_H
 #define TENON_DRIVER_TUNING_RECORDS_H
 

@@ -1,4 +1,4 @@
-/* The stated limits on a model, which docs/limits.md explains. Each is well above what real models need. */
+/* The stated limits on a model, which docs/reference/limits.md explains. Each is well above what real models need. */
 #ifndef TENON_IR_BOUNDS_H
 #define TENON_IR_BOUNDS_H
 

@@ -27,7 +27,9 @@ def test_every_option_in_the_help_is_in_the_manual(cli, subcommand):
     text = cli(subcommand, "--help")
     assert text.startswith(f"usage: tenon {subcommand} ")
     assert text == cli("help", subcommand)
-    manual = "".join((Path(__file__).parents[2] / "docs" / page).read_text() for page in ("cli.md", "debugging.md"))
+    manual = "".join(
+        (Path(__file__).parents[2] / "docs/reference" / page).read_text() for page in ("command.md", "compare.md")
+    )
     assert [option for option in re.findall(r"--[a-z-]+", text) if option not in manual] == []
 
 

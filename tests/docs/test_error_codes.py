@@ -1,4 +1,4 @@
-"""docs/errors.md has an entry for each code in the source, and no others."""
+"""docs/reference/errors.md has an entry for each code in the source, and no others."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,9 @@ CODE = r'"([a-z]+(?:-[a-z]+)+|usage|internal)"'
 USES = [rf'[(,]\s*{CODE},\s*(?:f?"|NULL|help|message|\w+\()', rf"(?:#define \w+|code =) {CODE}"]
 
 SOURCE = "".join(path.read_text() for glob in ("src/**/*.[ch]", "python/**/*.py") for path in ROOT.glob(glob))
-ENTRIES = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/errors.md").read_text().split("## Codes")[1], re.MULTILINE)
+ENTRIES = re.findall(
+    r"^\| `([a-z-]+)` \|", (ROOT / "docs/reference/errors.md").read_text().split("## Codes")[1], re.MULTILINE
+)
 
 
 def test_every_code_has_an_entry():

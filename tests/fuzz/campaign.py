@@ -21,7 +21,7 @@ SHARES = {"judged": "judged", "close": "judged to within 1% of their value", "sp
 
 def supported_operators():
     """Those in the manual's tables, which are made from the importer's."""
-    _, *parts = re.split(r"## Domain `(.*)`", (ROOT / "docs/operators.md").read_text())
+    _, *parts = re.split(r"## Domain `(.*)`", (ROOT / "docs/reference/operators.md").read_text())
     return {
         name if domain == "ai.onnx" else f"{domain}.{name}"
         for domain, table in zip(parts[::2], parts[1::2], strict=True)

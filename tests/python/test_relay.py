@@ -268,7 +268,7 @@ def test_what_is_not_offered_can_be_imported_and_names_tenons_way(mod, lib):
         "from_pytorch": [tenon.tvm.relay.testing.resnet.get_workload],
         "--profile": [debug_executor.create],
         "tvmc": [tvmc.load],
-        "docs/relay.md": [lambda: tvm.anything, lambda: __import__("tenon.tvm.contrib.anything")],
+        "docs/reference/relay.md": [lambda: tvm.anything, lambda: __import__("tenon.tvm.contrib.anything")],
         "print(mod)": [lambda: mod["main"].body],
         "--keep-c": [lambda: lib.lib.get_source],
         '"opencl"': [lambda: tvm.device("metal"), tvm.vulkan],

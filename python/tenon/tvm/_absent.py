@@ -20,7 +20,7 @@ _PASSES = "Tenon runs its own passes, layout included: see tenon.ir(model, after
 _REMOTE = "compile for the device's target, copy the library there, and run `tenon bench` or tenon.load on it"
 _EXPORT = "export the model to ONNX, for example with tf2onnx or paddle2onnx, and call relay.frontend.from_onnx"
 _DEVICES = 'the targets are "native", "llvm", "cuda" and "opencl"'
-_ELSE = "docs/relay.md lists what tenon.tvm has, and Tenon's way for the rest"
+_ELSE = "docs/reference/relay.md lists what tenon.tvm has, and Tenon's way for the rest"
 
 # A name that is not listed takes the way of the nearest package above it.
 _WAYS = {
@@ -35,7 +35,7 @@ _WAYS = {
     "relay.frontend": _EXPORT,
     "relay.testing": "take the model from its framework, such as torchvision, and call relay.frontend.from_pytorch",
     "relax": "call tenon.compile(model), which takes ONNX, PyTorch and Keras models with symbolic sizes",
-    "driver": "the `tenon` command and tenon.compile take the place of tvmc; docs/relay.md maps its flags",
+    "driver": "the `tenon` command and tenon.compile take the place of tvmc; docs/reference/relay.md maps its flags",
     "micro": "`tenon compile --emit c` writes C that needs no Tenon",
     "testing": "compare with numpy.testing; tenon.compare finds the layer behind a wrong number",
     "target.arm_cpu": 'name the target in full, as in "llvm -mtriple=aarch64-linux-gnu"',

@@ -1,4 +1,5 @@
-/* Writes a program as a folder of C that builds with no Tenon installed. docs/deployment.md describes the folder. */
+/* Writes a program as a folder of C that builds with no Tenon installed. docs/reference/deployment.md describes the
+ * folder. */
 #include "artifact/emit/emit.h"
 
 #include "artifact/artifact.h"

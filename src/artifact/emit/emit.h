@@ -1,4 +1,5 @@
-/* Writes a program as a folder of C that builds with no Tenon installed. docs/deployment.md describes the folder. */
+/* Writes a program as a folder of C that builds with no Tenon installed. docs/reference/deployment.md describes the
+ * folder. */
 #ifndef TENON_ARTIFACT_EMIT_EMIT_H
 #define TENON_ARTIFACT_EMIT_EMIT_H
 

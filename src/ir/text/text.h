@@ -1,4 +1,4 @@
-/* The text form of the graph IR. docs/ir.md describes it. */
+/* The text form of the graph IR. docs/reference/ir.md describes it. */
 #ifndef TENON_IR_TEXT_TEXT_H
 #define TENON_IR_TEXT_TEXT_H
 

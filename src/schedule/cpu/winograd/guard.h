@@ -1,4 +1,4 @@
-/* Keeps Winograd convolution within the contract for numbers (docs/numbers.md).
+/* Keeps Winograd convolution within the contract for numbers (docs/reference/numbers.md).
  *
  * Winograd computes each output from its whole patch, so its rounding follows the largest inputs there, and not those
  * in the output's own window. The guard compares the two while the input is transformed. A patch that fails is summed
