@@ -7,10 +7,10 @@
 #include "artifact/cache.h"
 #include "artifact/compilation.h"
 #include "artifact/elf.h"
+#include "artifact/gpu_modules.h"
 #include "artifact/header.h"
 #include "artifact/variants.h"
 #include "base/integer.h"
-#include "codegen/gpu_units.h"
 #include "codegen/plan/weights.h"
 #include "runtime/context/block.h"
 #include "runtime/file.h"
@@ -157,7 +157,7 @@ Status artifact_build(Context *context, const Program *program, const BuildOptio
     if (options->source_dir)
         TRY(write_sources(context, program, read, options->source_dir));
     if (program->target->gpu)
-        TRY(gpu_units_complete(context, &program));
+        TRY(gpu_modules_embed(context, &program));
     Toolchain toolchain;
     TRY(toolchain_find(arena, &context->diagnostic, options->cc, program->target, &toolchain));
     Build build = {.context = context,

@@ -2,13 +2,14 @@
 #ifndef TENON_CODEGEN_GPU_UNITS_H
 #define TENON_CODEGEN_GPU_UNITS_H
 
-#include "codegen/units.h"
+#include "codegen/program.h"
+#include "codegen/tasks.h"
 
 #define PROGRAM_DEVICE_TABLE "tenon_device_table" /* an AbiDevice */
 
 /* Adds the kernels as the program's modules, and the code that drives the device as its units. */
 void gpu_units_create(Program *program, const Tasks *tasks);
-/* Compiles the modules, and returns the program with one more unit, which holds them. */
-MUST_CHECK Status gpu_units_complete(Context *context, const Program **program);
+/* Adds a unit that has the declarations of the device code before `source`. */
+void gpu_units_add(Arena *arena, Program *program, const char *source);
 
 #endif

@@ -79,10 +79,4 @@ typedef struct Program {
     const struct Program *better;
 } Program;
 
-/* `program` is zeroed, but for `better`. */
-MUST_CHECK Status program_generate(Context *context, Graph *graph, const Target *target, int level, Tuning *tuning,
-                                   Program *program);
-/* Adds the units that define the custom operators which a generated program calls. */
-MUST_CHECK Status program_add_operators(Context *context, Program *program, const GivenOperators *given);
-
 #endif

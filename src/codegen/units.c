@@ -2,6 +2,7 @@
 #include "codegen/units.h"
 
 #include "base/integer.h"
+#include "codegen/embedded.h"
 #include "codegen/gpu_units.h"
 
 #include <string.h>
@@ -11,29 +12,6 @@ enum { UNIT_BYTES = 96 << 10, MIN_UNIT_BYTES = 8 << 10, MAX_UNITS = 32 };
 
 /* Embedded by the build. */
 extern const char kernel_prelude[], host_prelude[], device_interface[];
-
-int tasks_add(Tasks *tasks, const char *body, int threads) {
-    Arena *arena = tasks->numbers.arena;
-    const int *known = map_get_string(&tasks->numbers, body);
-    if (known)
-        return *known;
-    map_put_string(&tasks->numbers, body, arena_copy(arena, &tasks->bodies.count, sizeof(int)));
-    LIST_PUSH(arena, tasks->bodies, arena_string(arena, body, strlen(body)));
-    LIST_PUSH(arena, tasks->threads, threads);
-    return tasks->bodies.count - 1;
-}
-
-/* A prelude is several headers joined, so they must not include each other again. */
-void units_put_prelude(Text *text, const char *prelude) {
-    static const char include[] = "#include \"";
-    while (*prelude) {
-        size_t length = strcspn(prelude, "\n");
-        length += prelude[length] == '\n';
-        if (strncmp(prelude, include, sizeof include - 1) != 0)
-            text_append(text, prelude, length);
-        prelude += length;
-    }
-}
 
 static int count_units(const Tasks *tasks) {
     int64_t bytes = 0;
@@ -59,7 +37,7 @@ static void add_kernel_units(Program *program, const Tasks *tasks) {
         texts[unit].arena = arena;
         text_format(&texts[unit], "#define TN_LANES %d\n", program->target->lanes);
         text_put(&texts[unit], dot_definition(program->target));
-        units_put_prelude(&texts[unit], kernel_prelude);
+        embedded_put(&texts[unit], kernel_prelude);
     }
     for (int i = 0; i < tasks->bodies.count; i++) {
         Text *shortest = texts;
@@ -76,8 +54,8 @@ void units_create(Program *program, const Tasks *tasks, const char *host) {
     bool is_gpu = program->target->gpu;
     (is_gpu ? gpu_units_create : add_kernel_units)(program, tasks);
     Text text = {.arena = tasks->numbers.arena};
-    units_put_prelude(&text, host_prelude);
-    units_put_prelude(&text, is_gpu ? device_interface : "\n");
+    embedded_put(&text, host_prelude);
+    embedded_put(&text, is_gpu ? device_interface : "\n");
     for (int i = 0; !is_gpu && i < tasks->bodies.count; i++)
         text_format(&text, "TN_TASK(task_%d);\n", i);
     text_put(&text, host);

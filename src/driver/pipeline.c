@@ -2,6 +2,8 @@
 #include "driver/pipeline.h"
 
 #include "base/scratch.h"
+#include "codegen/custom_units.h"
+#include "codegen/generate.h"
 #include "driver/call.h"
 #include "driver/files.h"
 #include "driver/tuning_records.h"

@@ -4,6 +4,8 @@
 
 #include "loop/function.h"
 #include "ops/meaning.h"
+#include "passes/analysis/placement.h"
+#include "schedule/choice.h"
 #include "target/target.h"
 
 typedef enum {
@@ -36,20 +38,6 @@ typedef struct Held {
     Ints order;
 } Held;
 
-/* How a value is stored. One that has no memory of its own lies in `whole`, from `start` on along `axis`. */
-typedef struct Placement {
-    const Value *whole; /* NULL for any other value */
-    int axis;
-    Sym start;
-    bool is_halved;  /* it is float32, and stored as float16 */
-    bool is_widened; /* it is float16 or bfloat16, and stored as float32 */
-} Placement;
-
-static inline DType stored_dtype(const Placement *placements, const Value *value) {
-    const Placement *placement = &placements[value->id];
-    return placement->is_halved ? DTYPE_F16 : placement->is_widened ? DTYPE_F32 : value->dtype;
-}
-
 typedef struct Tuning Tuning;
 
 typedef struct Kernel {
@@ -60,7 +48,7 @@ typedef struct Kernel {
     Tuning *tuning;              /* or NULL */
     uint64_t key;                /* under which it was tuned, or 0 */
     /* The ways that were ranked, best first, and the one that was taken; NULL if there was only one way. */
-    const struct Choice *choices, *chosen;
+    const Choice *choices, *chosen;
     int choice_count;
     const Value *result;
     const Value *stored;      /* the result, or the whole that it lies in */

@@ -2,7 +2,7 @@
 #ifndef TENON_SCHEDULE_TUNING_H
 #define TENON_SCHEDULE_TUNING_H
 
-#include "schedule/cpu/choice.h"
+#include "schedule/kernel.h"
 
 /* All the kernels of a program that have one fingerprint. */
 typedef struct Site {

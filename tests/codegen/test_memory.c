@@ -2,7 +2,7 @@
 #include "helpers/ops_fixture.h"
 
 #include "base/integer.h"
-#include "codegen/plan/plan.h"
+#include "codegen/plan/memory.h"
 
 enum { TENSORS = 200, ROUNDS = 50, ALIGNMENT = 64 };
 

@@ -1,4 +1,4 @@
-"""Models that hold a compiler to docs/reference/numbers.md, on any processor. Each element is judged against float64."""
+"""Models that hold a compiler to docs/reference/numbers.md, on any processor. The oracle is float64."""
 
 import numpy as np
 from onnx import TensorProto

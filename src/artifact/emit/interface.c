@@ -4,7 +4,7 @@
 
 #include "artifact/variants.h"
 #include "base/integer.h"
-#include "codegen/print/print.h"
+#include "codegen/print/types.h"
 #include "runtime/header.h"
 
 #include <inttypes.h>

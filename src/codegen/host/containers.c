@@ -1,6 +1,8 @@
 /* The ops on sequences and optionals in the host program, written in terms of prelude/tables.h. */
-#include "codegen/host/host.h"
+#include "codegen/host/containers.h"
 
+#include "codegen/host/expression.h"
+#include "codegen/host/statement.h"
 #include "ops/core/containers.h"
 
 static const char *table_of(const Host *host, const Value *container) {

@@ -1,6 +1,9 @@
 /* The branches and loops of the host program. */
-#include "codegen/host/host.h"
+#include "codegen/host/control.h"
 
+#include "codegen/host/device.h"
+#include "codegen/host/expression.h"
+#include "codegen/host/statement.h"
 #include "ops/ops.h"
 
 /* Gives those sizes of `to` that are among `symbols` the values that they have in `from`. */
@@ -10,8 +13,8 @@ static void take_sizes(Host *host, SymSet symbols, const Value *to, const Value 
             host_assign(host, to->shape.dims[axis], from->shape.dims[axis]);
 }
 
-static void put_branch(Host *host, const Node *node, const Region *region) {
-    host_region(host, region);
+static void put_branch(Host *host, const Node *node, const Region *region, RegionWriter *put_region) {
+    put_region(host, region);
     for (int i = 0; i < node->result_count; i++) {
         take_sizes(host, node->binds, node->results[i], region->results.at[i]);
         host_copy(host, host_storage(host, node->results[i]), region->results.at[i]);
@@ -24,11 +27,11 @@ static const char *read_condition(Host *host, const Value *condition) {
     return host_element(host, condition, 0);
 }
 
-void host_if(Host *host, const Node *node) {
+void host_if(Host *host, const Node *node, RegionWriter *put_region) {
     text_format(host->out, "  if (%s) {\n", read_condition(host, node->operands[0]));
-    put_branch(host, node, node->regions[0]);
+    put_branch(host, node, node->regions[0], put_region);
     text_put(host->out, "  } else {\n");
-    put_branch(host, node, node->regions[1]);
+    put_branch(host, node, node->regions[1], put_region);
     text_put(host->out, "  }\n");
 }
 
@@ -100,7 +103,7 @@ static void advance_carried(Host *host, const Region *body, Storage *const *spar
     advance_sizes(host, body);
 }
 
-void host_loop(Host *host, const Node *node) {
+void host_loop(Host *host, const Node *node, RegionWriter *put_region) {
     const Region *body = node->regions[0];
     const Action *action = map_get_pointer(&host->plan->actions, node);
     for (int i = 0; i < node->operand_count; i++) {
@@ -114,7 +117,7 @@ void host_loop(Host *host, const Node *node) {
     text_format(host->out, "  for (%s = 0; %s < %s; %s++) {\n", counter, counter, trips, counter);
     if (conditional)
         text_format(host->out, "  if (!%s)\n    break;\n", read_condition(host, body->parameters.at[0]));
-    host_region(host, body);
+    put_region(host, body);
     for (int i = node->operand_count; i < node->result_count; i++)
         push_on_stack(host, node, node->results[i], body->results.at[i]);
     advance_carried(host, body, action->tensors);

@@ -1,7 +1,8 @@
 /* The part of the host program that drives a GPU, through runtime/device/device.h. On a CPU, the transfers write
  * nothing. */
-#include "codegen/host/host.h"
+#include "codegen/host/device.h"
 
+#include "codegen/host/expression.h"
 #include "ops/ops.h"
 
 #include <inttypes.h>

@@ -1,118 +1,11 @@
-/* The part of the host program that names sizes and tensors, and launches kernels on them. */
-#include "codegen/host/host.h"
+/* Kernel launches in the host program. */
+#include "codegen/host/launch.h"
 
-#include "codegen/print/print.h"
+#include "codegen/host/device.h"
+#include "codegen/host/expression.h"
+#include "codegen/host/statement.h"
 
 #include <inttypes.h>
-
-const char *host_bytes(Host *host, DType dtype, const Shape *shape) {
-    Shape fixed = {0};
-    const char *count = "1";
-    for (int axis = 0; axis < shape->rank; axis++) {
-        if (sym_is_const(shape->dims[axis]))
-            fixed.dims[fixed.rank++] = shape->dims[axis];
-        else
-            count = arena_format(host->arena, "tn_size(%s, %s)", count, host_sym(host, shape->dims[axis]));
-    }
-    return arena_format(host->arena, "tn_bytes(tn_size(%s, %" PRId64 "), %d)", count, shape_static_count(&fixed),
-                        dtype_bits(dtype));
-}
-
-/* frame->pointers holds the outputs, and then the elastic parts of the workspace. */
-int host_first_elastic(const Host *host) {
-    return host->plan->graph->body->results.count;
-}
-
-int host_pointer_count(const Host *host) {
-    return host_first_elastic(host) + host->plan->elastic_count;
-}
-
-/* The frame's field that the offset of a weight, or of a tensor of static size, counts from. */
-static const char *base_of(const Storage *storage) {
-    return storage->kind == STORAGE_FIXED ? "workspace" : storage->is_packed ? "packed" : "weights";
-}
-
-const char *host_pointer(const Host *host, const Storage *storage) {
-    int place = storage->number;
-    switch (storage->kind) {
-    case STORAGE_INPUT:
-        return arena_format(host->arena, "(void *)f->run->inputs[%d].data", place);
-    case STORAGE_WEIGHT:
-    case STORAGE_FIXED:
-        return arena_format(host->arena, "f->%s + %" PRId64, base_of(storage), storage->offset);
-    case STORAGE_POOLED:
-        return arena_format(host->arena, "f->pooled[%d].data", place);
-    case STORAGE_ELASTIC:
-        place += host_first_elastic(host);
-        break;
-    case STORAGE_OUTPUT:
-        break;
-    }
-    return arena_format(host->arena, "f->pointers[%d]", place);
-}
-
-const char *host_data(const Host *host, const Value *value) {
-    return host_pointer(host, host_storage(host, value));
-}
-
-const char *host_element(Host *host, const Value *value, int index) {
-    if (value->elements)
-        return arena_format(host->arena, "(%s)", host_sym(host, value->elements[index]));
-    return arena_format(host->arena, "%s((%s *)(%s))[%d]", value->dtype == DTYPE_BOOL ? "!!" : "",
-                        print_storage_type(value->dtype), host_data(host, value), index);
-}
-
-const char *host_failure(const Host *host, const Failure *failure) {
-    const char *fields[] = {failure->code, failure->location->layer, failure->location->op, failure->message};
-    Text text = {.arena = host->arena};
-    for (int i = 0; i < COUNT_OF(fields); i++) {
-        text_put(&text, i ? ", " : "{");
-        text_quote(&text, fields[i]);
-    }
-    text_put(&text, "}");
-    return text_string(&text);
-}
-
-const char *host_syms(Host *host, const Sym *values, int count) {
-    Text text = {.arena = host->arena};
-    for (int i = 0; i < count; i++)
-        text_format(&text, "%s%s", i ? ", " : "(int64_t[]){", host_sym(host, values[i]));
-    text_put(&text, count ? "}" : "0");
-    return text_string(&text);
-}
-
-static void define_storage(Host *host, const Storage *storage, DType dtype, const Shape *shape) {
-    if (storage->kind != STORAGE_OUTPUT && storage->kind != STORAGE_POOLED)
-        return;
-    const char *bytes = host_bytes(host, dtype, shape);
-    if (storage->kind == STORAGE_OUTPUT)
-        text_format(host->out, "  TN_TRY(!(%s = tn_output(f, %d, %s)));\n", host_pointer(host, storage),
-                    storage->number, host_syms(host, shape->dims, shape->rank));
-    else
-        text_format(host->out, "  TN_TRY(tn_reserve(f, %d, %s, 0));\n", storage->number, bytes);
-    host_reserve_on_device(host, storage, bytes, false);
-}
-
-void host_define(Host *host, const Storage *storage, const Value *value) {
-    define_storage(host, storage, value->dtype, &value->shape);
-}
-
-void host_copy(Host *host, const Storage *to, const Value *from) {
-    if (to == host_storage(host, from))
-        return;
-    if (from->kind != KIND_TENSOR) {
-        text_format(host->out, "  TN_TRY(tn_%s_table(f, %d, %s));\n", to->kind == STORAGE_OUTPUT ? "output" : "copy",
-                    to->number, host_data(host, from));
-        return;
-    }
-    host_define(host, to, from);
-    host_copy_bytes(host, to, "0", from, host_bytes(host, from->dtype, &from->shape));
-}
-
-void host_assign(Host *host, Sym symbol, Sym value) {
-    const char *target = host_sym(host, symbol);
-    text_format(host->out, "  %s = %s;\n", target, host_sym(host, value));
-}
 
 static const Storage *storage_of(const Action *action, const Buffer *buffer) {
     int i = 0;
@@ -159,7 +52,7 @@ static void put_buffer(const Host *host, Launcher *launcher, const Storage *stor
     if (host_is_gpu(host))
         text_put(&launcher->body, host_place(host, storage, arena_format(host->arena, "at%d", index)));
     else
-        text_format(&launcher->body, "f->%s + at%d", base_of(storage), index);
+        text_format(&launcher->body, "f->%s + at%d", host_base(storage), index);
 }
 
 /* Returns the name of the function, which is written unless an equal one has been. */
@@ -215,7 +108,7 @@ void host_launch(Host *host, const Action *action) {
     for (int i = 0; i < kernel->tensors.count; i++) {
         const Tensor *tensor = kernel->tensors.at[i];
         if (tensor->kind == TENSOR_TEMPORARY)
-            define_storage(host, action->tensors[i], tensor->table.dtype, &tensor->table.shape);
+            host_allocate(host, action->tensors[i], tensor->table.dtype, &tensor->table.shape);
         else if (tensor->value == kernel->result)
             host_define(host, action->tensors[i], kernel->result);
     }

@@ -1,5 +1,8 @@
 /* The part of the host program that calls the runtime's routines. */
-#include "codegen/host/host.h"
+#include "codegen/host/routine.h"
+
+#include "codegen/host/expression.h"
+#include "codegen/host/statement.h"
 #include "ops/routines/routines.h"
 
 static void put_syms(Host *host, const Sym *values, int count) {

@@ -1,5 +1,5 @@
 /* Writes symbolic integers in the host program. */
-#include "codegen/host/host.h"
+#include "codegen/host/sym.h"
 
 /* A product of sums repeats each atom in many of its terms. Beyond this weight, each is computed once. */
 enum { MAX_PLAIN_WEIGHT = 64 };

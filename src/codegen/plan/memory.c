@@ -1,5 +1,5 @@
 /* Shares memory among tensors that are never live together, by best fit in the order in which they are defined. */
-#include "codegen/plan/plan.h"
+#include "codegen/plan/memory.h"
 
 #include "base/integer.h"
 #include "loop/analysis.h"

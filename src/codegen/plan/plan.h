@@ -4,7 +4,7 @@
 
 #include "codegen/plan/weights.h"
 #include "codegen/print/print.h"
-#include "codegen/units.h"
+#include "codegen/tasks.h"
 #include "schedule/kernel.h"
 
 typedef enum {
@@ -76,12 +76,6 @@ typedef struct Plan {
     int elastic_count, pooled_count;
 } Plan;
 
-/* Schedules and prints every kernel, lays out the program's weights and plans its memory. */
-Plan *plan_create(Context *context, const Graph *graph, int level, Program *program, Tasks *tasks);
-void plan_placements(Plan *plan);
-void plan_storage_types(Plan *plan);
-/* Gives transient storage its offsets and numbers. Two tensors share memory only if they are never live together. */
-void plan_memory(Plan *plan);
 bool plan_knows_at_start(const Plan *plan, Sym value);
 /* Whether the size of a loop's stacked result is known only as the loop goes on. */
 bool plan_stack_grows(const Node *loop, const Value *stack);

@@ -1,56 +1,10 @@
-/* What the printer writes differently for a GPU: 32-bit indices, a block's statements, and a kernel's parameters. */
-#include "codegen/print/printer.h"
+/* What the printer writes differently for a GPU: a block's statements and a kernel's parameters. */
+#include "codegen/print/gpu.h"
 
-#include "base/integer.h"
+#include "codegen/print/index.h"
+#include "codegen/print/types.h"
 
 #include <inttypes.h>
-#include <math.h>
-
-static int64_t magnitude(Sym value) {
-    return value->low <= INT32_MIN || value->high > INT32_MAX ? INT64_C(1) << 31 : int_max(-value->low, value->high);
-}
-
-/* Whether every step of computing `value` stays within 32 bits, in whatever order its terms are added. */
-static bool is_small(Sym value) {
-    if (!value)
-        return true;
-    double bound = value->kind == SYM_SUM ? fabs((double)value->value) : (double)magnitude(value);
-    for (int i = 0; i < value->term_count; i++) {
-        if (!is_small(value->terms[i].factor))
-            return false;
-        bound += fabs((double)value->terms[i].coefficient) * (double)int_max(magnitude(value->terms[i].factor), 1);
-    }
-    return bound <= INT32_MAX && is_small(value->left) && is_small(value->right);
-}
-
-const char *gpu_index_type(Sym symbol) {
-    return is_small(symbol) ? "int32_t" : "int64_t";
-}
-
-/* In a 64-bit expression, each small atom is computed in 32 bits and then widened. */
-static bool is_operand(void *user, Sym atom) {
-    return is_small(atom) || printer_sym_style(user).has_name(user, atom);
-}
-
-static void put_operand(void *user, Text *text, Sym atom) {
-    if (!is_small(atom)) {
-        printer_sym_style(user).put_symbol(user, text, atom);
-        return;
-    }
-    text_put(text, "(int64_t)");
-    gpu_put_sym(user, atom);
-}
-
-void gpu_put_sym(Printer *printer, Sym value) {
-    SymStyle style = printer_sym_style(printer);
-    if (is_small(value)) {
-        style.prefix = "tn_small_";
-    } else {
-        style.has_name = is_operand;
-        style.put_symbol = put_operand;
-    }
-    sym_print(&printer->text, value, &style);
-}
 
 static void put_array(Printer *printer, const Statement *array) {
     bool is_shared = array->buffer->space == SPACE_SHARED;
@@ -120,7 +74,7 @@ void gpu_put_opening(Text *text, const Printer *printer) {
     for (int i = 0; i < printed->sizes.count; i++) {
         const char *name = map_get_pointer(&printer->names, printed->sizes.at[i]);
         text_format(text, ", int64_t given_%s", name);
-        text_format(&head, "  %s %s = given_%s;\n", gpu_index_type(printed->sizes.at[i]), name, name);
+        text_format(&head, "  %s %s = given_%s;\n", printer_index_type(printer, printed->sizes.at[i]), name, name);
     }
     text_format(text, "%s) {\n%s%s", printed->failures.count ? ", int64_t failures_before" : "",
                 text_string(&printer->shared), text_string(&head));

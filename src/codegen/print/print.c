@@ -1,43 +1,11 @@
 /* Prints a function of the loop IR as C. The functions that it calls are in the prelude. */
-#include "codegen/print/printer.h"
+#include "codegen/print/print.h"
+
+#include "codegen/print/gpu.h"
+#include "codegen/print/index.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-typedef struct TypeNames {
-    const char *suffix, *storage;
-} TypeNames;
-
-static const TypeNames types[] = {
-    [DTYPE_F32] = {"f32", "float"},
-    [DTYPE_F64] = {"f64", "double"},
-    [DTYPE_BOOL] = {"bool", "uint8_t"},
-    [DTYPE_I8] = {"i8", "int8_t"},
-    [DTYPE_U8] = {"u8", "uint8_t"},
-    [DTYPE_I16] = {"i16", "int16_t"},
-    [DTYPE_U16] = {"u16", "uint16_t"},
-    [DTYPE_I32] = {"i32", "int32_t"},
-    [DTYPE_U32] = {"u32", "uint32_t"},
-    [DTYPE_I64] = {"i64", "int64_t"},
-    [DTYPE_U64] = {"u64", "uint64_t"},
-    [DTYPE_F16] = {"f16", "uint16_t"},
-    [DTYPE_STRING] = {"string", "uint64_t"},
-    [DTYPE_BF16] = {"bf16", "uint16_t"},
-    [DTYPE_I4] = {"i4", "uint8_t"},
-    [DTYPE_U4] = {"u4", "uint8_t"},
-    [DTYPE_I2] = {"i2", "uint8_t"},
-    [DTYPE_U2] = {"u2", "uint8_t"},
-    [DTYPE_F4E2M1] = {"f4e2m1", "uint8_t"},
-    [DTYPE_F8E8M0] = {"f8e8m0", "uint8_t"},
-    [DTYPE_F8E4M3FN] = {"f8e4m3fn", "uint8_t"},
-    [DTYPE_F8E4M3FNUZ] = {"f8e4m3fnuz", "uint8_t"},
-    [DTYPE_F8E5M2] = {"f8e5m2", "uint8_t"},
-    [DTYPE_F8E5M2FNUZ] = {"f8e5m2fnuz", "uint8_t"},
-};
-
-const char *print_storage_type(DType dtype) {
-    return types[dtype].storage;
-}
 
 static const char *vector_suffix(Expr expr) {
     return expr->dtype == DTYPE_BOOL ? "vbool" : expr->dtype == DTYPE_I32 ? "vi32" : "vf32";
@@ -46,79 +14,19 @@ static const char *vector_suffix(Expr expr) {
 static const char *value_type(Expr expr) {
     if (expr->lanes > 1)
         return arena_format(expr->pool->arena, "tn_%s", vector_suffix(expr));
-    return expr->dtype == DTYPE_BOOL ? "bool" : types[expr->dtype].storage;
+    return expr->dtype == DTYPE_BOOL ? "bool" : print_storage_type(expr->dtype);
 }
 
 static void put(Printer *printer, const char *string) {
     text_put(&printer->text, string);
 }
 
-/* Names. One that is used before it is declared is an argument of the launch. */
-
-const char *printer_declare(Printer *printer, const void *thing, const char *stem) {
-    const char *name = arena_format(printer->arena, "%s%d", stem, printer->name_count++);
-    map_put_pointer(&printer->names, thing, name);
-    return name;
-}
-
-static void put_symbol(void *user, Text *text, Sym symbol) {
-    Printer *printer = user;
-    if (!map_get_pointer(&printer->names, symbol)) {
-        map_put_pointer(&printer->sizes, symbol, printer_declare(printer, symbol, "size"));
-        LIST_PUSH(printer->arena, printer->printed.sizes, symbol);
-    }
-    text_put(text, map_get_pointer(&printer->names, symbol));
-}
-
-/* The host computes what is the same throughout a launch. Layers that differ only in such sizes then share code. */
-static bool is_launch_size(void *user, Sym atom) {
-    const Printer *printer = user;
-    for (int i = 0; i < atom->symbols.count; i++)
-        if (map_get_pointer(&printer->names, atom->symbols.at[i]) &&
-            !map_get_pointer(&printer->sizes, atom->symbols.at[i]))
-            return false;
-    return true;
-}
-
-SymStyle printer_sym_style(Printer *printer) {
-    return (SymStyle){"tn_", put_symbol, printer, "natural_", is_launch_size};
-}
-
-static void put_sym(Printer *printer, Sym value) {
-    SymStyle style = printer_sym_style(printer);
-    if (printer->is_gpu)
-        gpu_put_sym(printer, value);
-    else
-        sym_print(&printer->text, value, &style);
-}
-
-static const char *index_type(const Printer *printer, Sym symbol) {
-    return printer->is_gpu ? gpu_index_type(symbol) : "int64_t";
-}
-
-static void put_buffer(Printer *printer, const Buffer *buffer) {
-    if (!map_get_pointer(&printer->names, buffer)) {
-        printer_declare(printer, buffer, "tensor");
-        LIST_PUSH(printer->arena, printer->printed.buffers, buffer);
-    }
-    put(printer, map_get_pointer(&printer->names, buffer));
-}
-
-void printer_put_address(Printer *printer, Expr load) {
-    put_buffer(printer, load->buffer);
-    if (sym_is(load->sym, 0))
-        return;
-    put(printer, " + (");
-    put_sym(printer, load->sym);
-    put(printer, ")");
-}
-
 /* `function`(buffer, offset, bits, with the parenthesis left open. */
 static void put_packed(Printer *printer, const char *function, Expr load) {
     text_format(&printer->text, "%s(", function);
-    put_buffer(printer, load->buffer);
+    printer_put_buffer(printer, load->buffer);
     put(printer, ", ");
-    put_sym(printer, load->sym);
+    printer_put_sym(printer, load->sym);
     text_format(&printer->text, ", %d", dtype_bits(load->buffer->dtype));
 }
 
@@ -128,9 +36,9 @@ static void put_element(Printer *printer, Expr load) {
         put(printer, ")");
         return;
     }
-    put_buffer(printer, load->buffer);
+    printer_put_buffer(printer, load->buffer);
     put(printer, "[");
-    put_sym(printer, load->sym);
+    printer_put_sym(printer, load->sym);
     put(printer, "]");
 }
 
@@ -164,7 +72,7 @@ static void put_constant(Printer *printer, Expr expr) {
 static void put_call(Printer *printer, const char *name, Expr typed, Expr expr) {
 
     text_format(&printer->text, "tn_%s_%s(", name,
-                typed->lanes > 1 ? vector_suffix(typed) : types[typed->dtype].suffix);
+                typed->lanes > 1 ? vector_suffix(typed) : print_type_suffix(typed->dtype));
     for (int i = 0; i < expr->arg_count; i++) {
         put(printer, i ? ", " : "");
         put_expr(printer, expr->args[i]);
@@ -180,13 +88,14 @@ static void put_wrapped(Printer *printer, const char *before, Expr expr, const c
 
 static void put_vector_access(Printer *printer, const char *action, Expr place, Expr value) {
     bool is_counted = place->active || place->buffer->dtype != DTYPE_F32;
-    text_format(&printer->text, "tn_%s_%sv%s(", action, is_counted ? "part_" : "", types[place->buffer->dtype].suffix);
+    text_format(&printer->text, "tn_%s_%sv%s(", action, is_counted ? "part_" : "",
+                print_type_suffix(place->buffer->dtype));
     printer_put_address(printer, place);
     if (value)
         put_wrapped(printer, ", ", value, "");
     if (is_counted) {
         put(printer, ", ");
-        put_sym(printer, place->active ? place->active : sym_const(place->pool, place->lanes));
+        printer_put_sym(printer, place->active ? place->active : sym_const(place->pool, place->lanes));
     }
     put(printer, ")");
 }
@@ -196,7 +105,7 @@ static void put_load(Printer *printer, Expr load) {
     if (load->lanes == 1) {
         bool widens = stored != load->dtype;
         if (widens)
-            text_format(&printer->text, "tn_widen_%s(", types[stored].suffix);
+            text_format(&printer->text, "tn_widen_%s(", print_type_suffix(stored));
         put(printer, stored == DTYPE_BOOL ? "(bool)" : "");
         put_element(printer, load);
         put(printer, widens ? ")" : "");
@@ -207,7 +116,7 @@ static void put_load(Printer *printer, Expr load) {
 
 static void put_cast(Printer *printer, Expr cast) {
     Expr source = cast->args[0];
-    const char *format = types[cast->format].suffix;
+    const char *format = print_type_suffix(cast->format);
     if (cast->lanes > 1) {
         bool is_float = source->dtype != DTYPE_BOOL && source->dtype != DTYPE_I32;
         text_format(&printer->text, "tn_%s_v%s(%s%s(", cast->value.i ? "whole" : "cast", format,
@@ -218,7 +127,7 @@ static void put_cast(Printer *printer, Expr cast) {
     if (cast->format != cast->dtype)
         text_format(&printer->text, "tn_widen_%s(tn_narrow_%s(", format, format);
     if (dtype_is_float(source->dtype) && dtype_is_integer(cast->dtype))
-        put_call(printer, arena_format(printer->arena, "%s_from", types[cast->dtype].suffix), source, cast);
+        put_call(printer, arena_format(printer->arena, "%s_from", print_type_suffix(cast->dtype)), source, cast);
     else
         put_wrapped(printer, arena_format(printer->arena, "(%s)(", value_type(cast)), source, ")");
     put(printer, cast->format != cast->dtype ? "))" : "");
@@ -249,8 +158,8 @@ static void put_select(Printer *printer, Expr select) {
 }
 
 static void put_look_up(Printer *printer, Expr look_up) {
-    text_format(&printer->text, "tn_look_up_v%s(", types[look_up->dtype].suffix);
-    put_buffer(printer, look_up->buffer);
+    text_format(&printer->text, "tn_look_up_v%s(", print_type_suffix(look_up->dtype));
+    printer_put_buffer(printer, look_up->buffer);
     put_wrapped(printer, ", ", look_up->args[0], ")");
 }
 
@@ -259,7 +168,7 @@ static void put_insert(Printer *printer, Expr insert) {
     put_wrapped(printer, "tn_insert_vi32(", insert->args[0], ", ");
     printer_put_address(printer, pixel);
     put(printer, ", ");
-    put_sym(printer, pixel->active ? pixel->active : sym_const(pixel->pool, pixel->lanes));
+    printer_put_sym(printer, pixel->active ? pixel->active : sym_const(pixel->pool, pixel->lanes));
     put_wrapped(printer, ", ", insert->args[2], "");
     text_format(&printer->text, ", %d, %d)", (int)(insert->value.i & 255), (int)(insert->value.i >> 8));
 }
@@ -271,7 +180,7 @@ static void put_expr(Printer *printer, Expr expr) {
         put_constant(printer, expr);
         break;
     case EXPR_INDEX:
-        put_sym(printer, expr->sym);
+        printer_put_sym(printer, expr->sym);
         break;
     case EXPR_VARIABLE:
         put(printer, map_get_pointer(&printer->names, expr));
@@ -283,7 +192,8 @@ static void put_expr(Printer *printer, Expr expr) {
         put_cast(printer, expr);
         break;
     case EXPR_BITCAST:
-        put_call(printer, arena_format(printer->arena, "bitcast_%s", types[expr->dtype].suffix), expr->args[0], expr);
+        put_call(printer, arena_format(printer->arena, "bitcast_%s", print_type_suffix(expr->dtype)), expr->args[0],
+                 expr);
         break;
     case EXPR_FMA:
         put_call(printer, "fma", expr, expr);
@@ -325,12 +235,12 @@ static void put_expr(Printer *printer, Expr expr) {
         break;
     case EXPR_LANE:
         put_wrapped(printer, "", expr->args[0], "[");
-        put_sym(printer, expr->sym);
+        printer_put_sym(printer, expr->sym);
         put(printer, "]");
         break;
     case EXPR_PREFIX:
         put(printer, "tn_prefix_vbool(");
-        put_sym(printer, expr->sym);
+        printer_put_sym(printer, expr->sym);
         put(printer, ")");
         break;
     default:
@@ -358,8 +268,8 @@ static void put_braced(Printer *printer, const Statements *block) {
 static void put_for(Printer *printer, const Statement *loop) {
     const char *name = printer_declare(printer, loop->symbol, loop->symbol->name);
     text_format(&printer->text, "%sfor (%s %s = 0; %s < ", loop->is_unrolled ? "TN_UNROLL " : "",
-                index_type(printer, sym_plus(loop->symbol, 1)), name, name);
-    put_sym(printer, loop->symbol->extent);
+                printer_index_type(printer, sym_plus(loop->symbol, 1)), name, name);
+    printer_put_sym(printer, loop->symbol->extent);
     text_format(&printer->text, "; %s++) ", name);
     put_braced(printer, &loop->body);
 }
@@ -377,7 +287,7 @@ static void put_store(Printer *printer, Expr target, Expr value) {
     DType stored = target->buffer->dtype;
     if (dtype_is_packed(stored)) {
         put_packed(printer, "tn_pack", target);
-        put_wrapped(printer, arena_format(printer->arena, ", tn_narrow_%s(", types[stored].suffix), value, "));");
+        put_wrapped(printer, arena_format(printer->arena, ", tn_narrow_%s(", print_type_suffix(stored)), value, "));");
         return;
     }
     if (target->lanes == 1) {
@@ -385,7 +295,8 @@ static void put_store(Printer *printer, Expr target, Expr value) {
         if (stored == target->dtype)
             put_wrapped(printer, " = ", value, ";");
         else
-            put_wrapped(printer, arena_format(printer->arena, " = tn_narrow_%s(", types[stored].suffix), value, ");");
+            put_wrapped(printer, arena_format(printer->arena, " = tn_narrow_%s(", print_type_suffix(stored)), value,
+                        ");");
         return;
     }
     put_vector_access(printer, dtype_is_bytes(stored) && value->dtype == DTYPE_I32 ? "store_low" : "store", target,
@@ -406,7 +317,7 @@ static void put_statement(Printer *printer, const Statement *statement) {
         put_if(printer, statement);
         break;
     case STATEMENT_BIND:
-        text_format(text, "%s %s", index_type(printer, statement->symbol),
+        text_format(text, "%s %s", printer_index_type(printer, statement->symbol),
                     printer_declare(printer, statement->symbol, statement->symbol->name));
         put_wrapped(printer, " = ", statement->value, ";");
         break;
@@ -428,18 +339,18 @@ static void put_statement(Printer *printer, const Statement *statement) {
         put(printer, ");");
         break;
     case STATEMENT_VIEW:
-        text_format(text, "%s *%s = ", types[statement->buffer->dtype].storage,
+        text_format(text, "%s *%s = ", print_storage_type(statement->buffer->dtype),
                     printer_declare(printer, statement->buffer, "p"));
         printer_put_address(printer, target);
         put(printer, ";");
         break;
     case STATEMENT_LOCAL:
-        text_format(text, "_Alignas(64) %s %s[%" PRId64 "];", types[statement->buffer->dtype].storage,
+        text_format(text, "_Alignas(64) %s %s[%" PRId64 "];", print_storage_type(statement->buffer->dtype),
                     printer_declare(printer, statement->buffer, "local"), statement->count);
         break;
     case STATEMENT_TRANSPOSE:
         put(printer, "tn_transpose_vf32((tn_vf32 *)");
-        put_buffer(printer, statement->buffer);
+        printer_put_buffer(printer, statement->buffer);
         put(printer, ");");
         break;
     case STATEMENT_SPILL:
@@ -478,7 +389,7 @@ static void put_opening(Text *text, const Printer *printer) {
     text_put(text, " {\n");
     for (int i = 0; i < printed->buffers.count; i++) {
         const Buffer *buffer = printed->buffers.at[i];
-        text_format(text, "  %s *%s = launch->buffers[%d];\n", types[buffer->dtype].storage,
+        text_format(text, "  %s *%s = launch->buffers[%d];\n", print_storage_type(buffer->dtype),
                     (const char *)map_get_pointer(&printer->names, buffer), i);
     }
     for (int i = 0; i < printed->sizes.count; i++)

@@ -1,8 +1,19 @@
-/* The state of the printer, for the files that share its work. */
+/* The state of the printer, and the names that it gives. */
 #ifndef TENON_CODEGEN_PRINT_PRINTER_H
 #define TENON_CODEGEN_PRINT_PRINTER_H
 
-#include "codegen/print/print.h"
+#include "loop/function.h"
+
+/* Names in the text follow the order of first use, so functions that do the same work have the same text. */
+typedef struct PrintedFunction {
+    const char *text; /* its body, in braces; TN_TASK(name) goes before it */
+    /* What the launch must supply, in order. Failure number n is failures.at[n - 1]. */
+    LIST(const Buffer *) buffers;
+    LIST(Sym) sizes;
+    LIST(const Failure *) failures;
+    int threads; /* in a block, on a GPU */
+    bool uses_float64;
+} PrintedFunction;
 
 typedef struct Printer {
     Arena *arena;
@@ -18,17 +29,7 @@ typedef struct Printer {
 } Printer;
 
 const char *printer_declare(Printer *printer, const void *thing, const char *stem);
-/* The pointer to what `load` would read. */
-void printer_put_address(Printer *printer, Expr load);
 /* How a Sym is written if all its arithmetic is in 64 bits. */
 SymStyle printer_sym_style(Printer *printer);
-
-/* What differs on a GPU. One text serves CUDA and OpenCL, whose preludes define its macros. */
-void gpu_put_sym(Printer *printer, Sym value);
-const char *gpu_index_type(Sym symbol);
-/* Returns false for a statement that is written as on the CPU. */
-bool gpu_put_statement(Printer *printer, const Statement *statement);
-/* The parameters, and the body up to its first statement. */
-void gpu_put_opening(Text *text, const Printer *printer);
 
 #endif

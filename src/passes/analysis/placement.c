@@ -1,12 +1,16 @@
 /* Finds the concatenations that need no copy: their parts are made where they belong in the whole. */
-#include "codegen/plan/plan.h"
+#include "passes/analysis/placement.h"
 
 #include "ops/ops.h"
+#include "passes/analysis/input_sizes.h"
 
 enum { PLACING_LEVEL = 2 };
 
 typedef struct Placer {
-    Plan *plan;
+    Pool *pool;
+    const Graph *graph;
+    SymSet input_symbols;
+    Placement *placements;
     bool *dense; /* by value id: the host reads it, and so needs it in memory of its own */
 } Placer;
 
@@ -29,22 +33,23 @@ static bool can_be_placed(const Placer *placer, const Value *value, const Region
     const Node *node = value->node;
     return node && node->parent == region && !node->fused && !value->constant_depth && !placer->dense[value->id] &&
            node->op->kind != OP_HOST && node->op->kind != OP_ORDERED && node->op->kind != OP_SOURCE &&
-           node->op != &op_reshape && !placer->plan->placements[value->id].whole;
+           node->op != &op_reshape && !placer->placements[value->id].whole;
 }
 
-static bool is_sized_at_start(const Plan *plan, const Node *node, Sym size) {
-    return sym_is_const(size) || (node->parent == plan->graph->body && plan_knows_at_start(plan, size));
+static bool is_sized_at_start(const Placer *placer, const Node *node, Sym size) {
+    return sym_is_const(size) ||
+           (node->parent == placer->graph->body && is_known_at_start(placer->input_symbols, size));
 }
 
 /* A part is made before the guards that follow it have run, so its place must hold it whatever they find. */
-static bool parts_fit(const Plan *plan, const Node *concat, int axis) {
+static bool parts_fit(const Placer *placer, const Node *concat, int axis) {
     const Shape *whole = &concat->results[0]->shape;
     for (int i = 0; i < concat->operand_count; i++) {
         const Shape *part = &concat->operands[i]->shape;
         for (int other = 0; other < whole->rank; other++)
             if (other != axis && part->dims[other] != whole->dims[other])
                 return false;
-        if (!is_sized_at_start(plan, concat, part->dims[axis]))
+        if (!is_sized_at_start(placer, concat, part->dims[axis]))
             return false;
     }
     return true;
@@ -52,15 +57,14 @@ static bool parts_fit(const Plan *plan, const Node *concat, int axis) {
 
 /* The whole needs its memory before its first part is made, and its parts' offsets must stay simple. */
 static bool can_hold_parts(const Placer *placer, const Node *concat, int axis) {
-    const Plan *plan = placer->plan;
     const Value *whole = concat->results[0];
     const Shape *shape = &whole->shape;
     for (int i = 0; i < shape->rank; i++)
-        if (!is_sized_at_start(plan, concat, shape->dims[i]))
+        if (!is_sized_at_start(placer, concat, shape->dims[i]))
             return false;
     bool is_rows = axis == shape->rank - 1 && sym_is_const(shape->dims[axis]);
     return !placer->dense[whole->id] && !dtype_is_packed(whole->dtype) &&
-           (is_rows || sym_is(shape_product(plan->context->pool, shape, 0, axis), 1));
+           (is_rows || sym_is(shape_product(placer->pool, shape, 0, axis), 1));
 }
 
 /* Whether the parts already lie side by side, as those of a growing concatenation do in its last form. */
@@ -84,10 +88,10 @@ static bool surely_fits(const Value *part, const Value *whole, int axis) {
 }
 
 static void place_parts(const Placer *placer, const Node *concat) {
-    Placement *placements = placer->plan->placements;
+    Placement *placements = placer->placements;
     const Value *result = concat->results[0];
     int axis = (int)((const AxisAttributes *)concat->attributes)->axis;
-    if (!parts_fit(placer->plan, concat, axis))
+    if (!parts_fit(placer, concat, axis))
         return;
     if (lie_together(placements, concat, axis) && can_be_placed(placer, result, concat->parent)) {
         placements[result->id] = placements[concat->operands[0]->id];
@@ -97,7 +101,7 @@ static void place_parts(const Placer *placer, const Node *concat) {
     if (place.whole ? place.axis != axis : !can_hold_parts(placer, concat, axis))
         return;
     if (!place.whole)
-        place = (Placement){.whole = result, .axis = axis, .start = sym_const(placer->plan->context->pool, 0)};
+        place = (Placement){.whole = result, .axis = axis, .start = sym_const(placer->pool, 0)};
     for (int i = 0; i < concat->operand_count; i++) {
         const Value *part = concat->operands[i];
         if (can_be_placed(placer, part, concat->parent) && surely_fits(part, result, axis))
@@ -115,12 +119,14 @@ static void place_region(const Placer *placer, const Region *region) {
     }
 }
 
-void plan_placements(Plan *plan) {
-    Context *context = plan->context;
-    plan->placements = ARENA_ARRAY(context->arena, Placement, context->value_count);
-    if (plan->level < PLACING_LEVEL)
-        return;
-    Placer placer = {plan, ARENA_ARRAY(context->arena, bool, context->value_count)};
-    find_dense(&placer, plan->graph->body);
-    place_region(&placer, plan->graph->body);
+Placement *placements_find(Context *context, const Graph *graph, int level) {
+    Arena *arena = context->arena;
+    Placement *placements = ARENA_ARRAY(arena, Placement, context->value_count);
+    if (level < PLACING_LEVEL)
+        return placements;
+    Placer placer = {context->pool, graph, input_symbols(arena, graph), placements,
+                     ARENA_ARRAY(arena, bool, context->value_count)};
+    find_dense(&placer, graph->body);
+    place_region(&placer, graph->body);
+    return placements;
 }

@@ -3,8 +3,8 @@
 #define TENON_SCHEDULE_CPU_GEMM_H
 
 #include "loop/lower.h"
+#include "schedule/cpu/micro_kernel.h"
 #include "schedule/cpu/operand.h"
-#include "schedule/cpu/tile.h"
 
 /* What the cost model needs to know of a product. It plans for a symbolic size as for a typical one. */
 typedef struct GemmSizes {

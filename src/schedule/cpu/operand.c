@@ -3,7 +3,7 @@
 
 #include "loop/analysis.h"
 #include "schedule/cpu/map.h"
-#include "schedule/cpu/tile.h"
+#include "schedule/cpu/micro_kernel.h"
 
 enum { MAX_STRIDED_LENGTH = 4 };
 

@@ -4,6 +4,7 @@
 #include "ops/ops.h"
 #include "schedule/cpu/conv.h"
 #include "schedule/cpu/map.h"
+#include "schedule/cpu/methods.h"
 #include "schedule/cpu/weight_only.h"
 #include "schedule/cpu/winograd/winograd.h"
 #include "schedule/tuning.h"

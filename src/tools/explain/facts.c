@@ -3,7 +3,7 @@
 #include "tools/explain/facts.h"
 
 #include "codegen/plan/plan.h"
-#include "codegen/units.h"
+#include "codegen/tasks.h"
 #include "ir/outline.h"
 #include "loop/analysis.h"
 #include "passes/passes.h"

@@ -7,7 +7,7 @@
 #include "loop/lower.h"
 #include "ops/constant.h"
 #include "schedule/cpu/depthwise/depthwise.h"
-#include "schedule/cpu/tile.h"
+#include "schedule/cpu/micro_kernel.h"
 
 enum { MAX_WORDS = 6 }; /* for a column; they are unrolled */
 

@@ -3,7 +3,7 @@
 #define TENON_SCHEDULE_CPU_WINOGRAD_WINOGRAD_H
 
 #include "schedule/cpu/conv.h"
-#include "schedule/cpu/tile.h"
+#include "schedule/cpu/micro_kernel.h"
 
 /* The result is cut into square patches, which are the rows of the products. */
 typedef struct WinogradPlan {

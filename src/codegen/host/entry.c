@@ -1,53 +1,23 @@
 /* The outline of the host program: its entry, regions and guards. */
-#include "codegen/host/host.h"
+#include "codegen/host/entry.h"
 
 #include "base/integer.h"
-#include "codegen/print/print.h"
+#include "codegen/host/containers.h"
+#include "codegen/host/control.h"
+#include "codegen/host/custom.h"
+#include "codegen/host/device.h"
+#include "codegen/host/expression.h"
+#include "codegen/host/launch.h"
+#include "codegen/host/routine.h"
+#include "codegen/host/statement.h"
 #include "ops/ops.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 /* C compilers take more than linear time over one long function, so a region is cut into several. */
 enum { FUNCTION_BYTES = 16 << 10 };
 /* Bound values are clamped to this, so that sums of a few of them do not overflow. */
 #define MAX_BOUND (INT64_C(1) << 60)
-
-typedef LIST(Sym) SymList;
-
-/* The condition's symbols, then the expressions in the message, for the runtime to put their values in. A short one
- * may be part of a longer one, so it is all of them or none. */
-static SymList shown_values(const Host *host, Sym condition, const char *message) {
-    const Pool *pool = condition->pool;
-    SymList shown = {0};
-    for (int i = 0; i < condition->symbols.count; i++)
-        LIST_PUSH(host->arena, shown, condition->symbols.at[i]);
-    for (int i = 0; i < pool->quoted.count; i++) {
-        Sym quoted = pool->quoted.at[i];
-        if (!strstr(message, sym_text(quoted)))
-            continue;
-        for (int j = 0; j < quoted->symbols.count; j++)
-            if (!symset_has(condition->symbols, quoted->symbols.at[j]) &&
-                !plan_knows_at_start(host->plan, quoted->symbols.at[j]))
-                return (SymList){shown.at, condition->symbols.count, shown.capacity};
-        LIST_PUSH(host->arena, shown, quoted);
-    }
-    return shown;
-}
-
-void host_check(Host *host, Sym condition, const Failure *failure) {
-    SymList shown = shown_values(host, condition, failure->message);
-    text_format(host->out, "  if (!(%s))\n    return tn_stop(f, &(AbiFailure)%s, %d, (const char *[]){",
-                host_sym(host, condition), host_failure(host, failure), shown.count);
-    for (int i = 0; i < shown.count; i++) {
-        text_quote(host->out, sym_text(shown.at[i]));
-        text_put(host->out, ", ");
-    }
-    text_put(host->out, "0}, (int64_t[]){");
-    for (int i = 0; i < shown.count; i++)
-        text_format(host->out, "%s, ", host_sym(host, shown.at[i]));
-    text_put(host->out, "0});\n");
-}
 
 static void put_guard(Host *host, const Node *node) {
     const GuardAttributes *guard = node->attributes;
@@ -89,6 +59,8 @@ static void put_call(Host *host, const Node *node) {
         host_send(host, node->results[i]);
 }
 
+static RegionWriter put_region;
+
 static void put_node(Host *host, const Node *node) {
     const Action *action = map_get_pointer(&host->plan->actions, node);
     if (action && action->kernel)
@@ -100,15 +72,15 @@ static void put_node(Host *host, const Node *node) {
     else if (node->op == &op_bind)
         put_bind(host, node);
     else if (node->op == &op_if)
-        host_if(host, node);
+        host_if(host, node, put_region);
     else if (node->op == &op_loop)
-        host_loop(host, node);
+        host_loop(host, node, put_region);
     else if (node->op->routine || node->op == &op_custom || node->op->on_containers)
         put_call(host, node);
 }
 
 /* Writes the nodes as functions, and the calls to them. */
-void host_region(Host *host, const Region *region) {
+static void put_region(Host *host, const Region *region) {
     Text *caller = host->out;
     Text body = {.arena = host->arena};
     host->out = &body;
@@ -199,7 +171,7 @@ const char *host_generate(const Plan *plan) {
             put_guard(&host, node);
     }
     put_workspace(&host);
-    host_region(&host, plan->graph->body);
+    put_region(&host, plan->graph->body);
     put_outputs(&host);
     put_entry(&host, text_string(&entry));
     /* As tn_start lays it out. */

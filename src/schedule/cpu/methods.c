@@ -1,5 +1,5 @@
-/* The ways to compute a product, ranked by the cost model. */
-#include "schedule/cpu/choice.h"
+/* The ways to compute a GEMM on a CPU, ranked by the cost model. */
+#include "schedule/cpu/methods.h"
 
 #include "schedule/cpu/direct.h"
 #include "schedule/cpu/weight_only.h"
@@ -25,14 +25,6 @@ static double estimate(const Kernel *kernel, const Gemm *product, Method method,
     if (packings[method])
         return direct_cycles(kernel->target, &product->sizes, tile, packings[method]);
     return product->channel_weights ? winograd_plan(kernel, patch_of(method), tile).cycles : INFINITY;
-}
-
-void choices_insert(Arena *arena, Choices *choices, Choice choice) {
-    LIST_PUSH(arena, *choices, choice);
-    int at = choices->count - 1;
-    for (; at && choices->at[at - 1].cycles > choice.cycles; at--)
-        choices->at[at] = choices->at[at - 1];
-    choices->at[at] = choice;
 }
 
 Choices choices_rank(const Kernel *kernel, const Gemm *product) {

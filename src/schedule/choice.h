@@ -1,8 +1,12 @@
-/* The ways to compute a product, ranked by the cost model. */
-#ifndef TENON_SCHEDULE_CPU_CHOICE_H
-#define TENON_SCHEDULE_CPU_CHOICE_H
+/* A choice is one way to compute a matmul or a convolution: an algorithm and a tile, with its estimated cost. */
+#ifndef TENON_SCHEDULE_CHOICE_H
+#define TENON_SCHEDULE_CHOICE_H
 
-#include "schedule/cpu/gemm.h"
+#include "base/arena.h"
+
+typedef struct TileShape {
+    int rows, vectors;
+} TileShape;
 
 typedef enum {
     METHOD_DIRECT,
@@ -31,8 +35,5 @@ typedef LIST(Choice) Choices;
 
 /* Keeps them in order. */
 void choices_insert(Arena *arena, Choices *choices, Choice choice);
-/* All that apply at the kernel's level, best first. There is always one. */
-Choices choices_rank(const Kernel *kernel, const Gemm *product);
-void schedule_choice(Kernel *kernel, Gemm *product, const Choice *choice);
 
 #endif

@@ -1,8 +1,10 @@
 /* Code generation from end to end. */
-#include "codegen/program.h"
+#include "codegen/generate.h"
 
-#include "codegen/host/host.h"
+#include "codegen/host/entry.h"
 #include "codegen/plan/packing.h"
+#include "codegen/plan/planner.h"
+#include "codegen/units.h"
 
 Status program_generate(Context *context, Graph *graph, const Target *target, int level, Tuning *tuning,
                         Program *program) {

@@ -1,0 +1,12 @@
+/* Which sizes follow from the shapes of the inputs, and so are known as soon as a run starts. */
+#ifndef TENON_PASSES_ANALYSIS_INPUT_SIZES_H
+#define TENON_PASSES_ANALYSIS_INPUT_SIZES_H
+
+#include "ir/graph.h"
+
+/* The symbols in the shapes of the graph's inputs. */
+SymSet input_symbols(Arena *arena, const Graph *graph);
+/* Whether `value` has no symbols but those. */
+bool is_known_at_start(SymSet inputs, Sym value);
+
+#endif

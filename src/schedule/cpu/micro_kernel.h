@@ -1,0 +1,45 @@
+/* The GEMM micro-kernel: the loop that accumulates into a register tile.
+ *
+ * A step broadcasts one element of each row of the left matrix against one row of a packed panel of the right one. A
+ * panel is `vectors` wide, and its rows lie one after another in the order of the steps. */
+#ifndef TENON_SCHEDULE_CPU_MICRO_KERNEL_H
+#define TENON_SCHEDULE_CPU_MICRO_KERNEL_H
+
+#include "schedule/cpu/tile.h"
+
+/* The axes that a product sums over, outermost first, with their strides in the left matrix. */
+typedef struct Depth {
+    int count;
+    Sym extents[MAX_RANK], strides[MAX_RANK];
+    /* Where a run of bytes is no whole number of words, its last step moves back by this many, so as not to pass the
+     * end. The bytes that it reads again meet weights of 0. */
+    int overlap;
+} Depth;
+
+/* Memory that will be needed soon. It is prefetched while a tile accumulates, `stride` elements with each step. */
+typedef struct Stream {
+    const Buffer *buffer;
+    Sym offset, stride;
+} Stream;
+
+typedef struct TileOperands {
+    const Buffer *left;
+    Sym row_offsets[MAX_TILE_ROWS];
+    Depth depth;
+    Sym begin, end; /* if set, only this part of the outermost of several axes can add anything but 0 */
+
+    const Buffer *panel;
+    Sym panel_offset;
+    Stream streams[MAX_STREAMS];
+    int stream_count;
+} TileOperands;
+
+/* Adds an axis, merging it with the one before if they are contiguous. */
+void depth_add(Depth *depth, Sym extent, Sym stride);
+Sym depth_steps(Pool *pool, const Depth *depth);
+
+/* While `sharers` tiles use one panel, they prefetch the next, which follows it. This one takes part `share`. */
+void tile_prefetch_panel(const Tile *tile, TileOperands *operands, Sym sharers, Sym share);
+void tile_accumulate(const Tile *tile, const TileOperands *operands);
+
+#endif
