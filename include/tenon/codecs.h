@@ -77,8 +77,6 @@ typedef struct tenon_image {
 typedef struct tenon_codecs {
     /* Replies with tokens. */
     void (*parse_json)(const void *text, size_t size, tenon_reply *reply);
-    /* Replies with the bytes of indented ASCII text. */
-    void (*print_json)(const tenon_json_token *tokens, size_t count, tenon_reply *reply);
     /* Replies with members. It borrows `file` until the reply is released. */
     void (*open_zip)(const void *file, size_t size, tenon_reply *reply);
     /* Extracts a member to `to`, and verifies its checksum. `archive` is the owner in the reply of open_zip. A stored
@@ -94,6 +92,15 @@ typedef struct tenon_codecs {
 TENON_API const tenon_codecs *tenon_get_codecs(void);
 /* For the whole process. `codecs` is borrowed until it ends. NULL stands for those of the build. */
 TENON_API void tenon_set_codecs(const tenon_codecs *codecs);
+
+/* The next two need no codec. Free their `text` with tenon_text_free. */
+
+/* Writes a document as indented ASCII. NaN and infinities become null, and a byte that is not UTF-8 a visible \xNN. */
+TENON_API tenon_status tenon_json_write(const tenon_json_token *tokens, size_t count, char **text, tenon_error **error);
+/* Converts a text file to UTF-8 with no byte order mark. A NULL `encoding` is UTF-8, or UTF-16 after its mark. An
+ * unknown encoding has the code "invalid-argument"; an invalid sequence or a NUL has "unreadable-file". */
+TENON_API tenon_status tenon_text_decode(const void *bytes, size_t size, const char *encoding, char **text,
+                                         tenon_error **error);
 
 #ifdef __cplusplus
 }

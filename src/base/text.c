@@ -48,11 +48,6 @@ void text_quote(Text *text, const char *string) {
     text_put(text, "\"");
 }
 
-const char *skip_byte_order_mark(const char *text, size_t length) {
-    static const char mark[] = "\xef\xbb\xbf";
-    return length >= strlen(mark) && !memcmp(text, mark, strlen(mark)) ? text + strlen(mark) : text;
-}
-
 const char *text_string(const Text *text) {
     return text->data ? text->data : "";
 }

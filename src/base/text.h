@@ -18,7 +18,4 @@ void text_format(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_quote(Text *text, const char *string);
 const char *text_string(const Text *text);
 
-/* Where `text` starts, past the mark that some editors put in front of UTF-8. */
-const char *skip_byte_order_mark(const char *text, size_t length);
-
 #endif

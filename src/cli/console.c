@@ -27,15 +27,6 @@ static int decode_utf8(const unsigned char *text, uint32_t *point) {
     return *point >= least[length] && *point <= 0x10ffff && !is_surrogate ? length : 0;
 }
 
-bool is_utf8(const char *text) {
-    int length = 1;
-    while (*text && length) {
-        length = decode_utf8((const unsigned char *)text, &(uint32_t){0});
-        text += length;
-    }
-    return !*text;
-}
-
 const char *printable(Job *job, const char *text) {
     char *result = job_alloc(job, strlen(text) + 1, 4), *next = result;
     while (*text) {

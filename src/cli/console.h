@@ -8,7 +8,6 @@
 
 typedef enum { STYLE_BOLD, STYLE_RED, STYLE_GREEN, STYLE_YELLOW, STYLE_CYAN } Style;
 
-bool is_utf8(const char *text);
 /* `text` with control characters and bytes that are not UTF-8 written as \xNN. */
 const char *printable(Job *job, const char *text);
 /* `text` in a style if `stream` is a terminal that wants colour, and otherwise as it is. */

@@ -6,7 +6,6 @@
 static const tenon_codecs native = {
 #ifdef TENON_HAVE_JANSSON
     .parse_json = jansson_parse,
-    .print_json = jansson_print,
 #endif
 #ifdef TENON_HAVE_ZIP
     .open_zip = libzip_open,

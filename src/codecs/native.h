@@ -5,7 +5,6 @@
 #include "tenon/codecs.h"
 
 void jansson_parse(const void *text, size_t size, tenon_reply *reply);
-void jansson_print(const tenon_json_token *tokens, size_t count, tenon_reply *reply);
 
 void libzip_open(const void *file, size_t size, tenon_reply *reply);
 void libzip_read(void *owner, size_t index, void *to, tenon_reply *reply);

@@ -1,5 +1,6 @@
 /* Custom operators' sources as units. A function is reached through a numbered pointer, so it may be static. */
 #include "codegen/custom_units.h"
+#include "base/encoding.h"
 
 #include <string.h>
 

@@ -1,10 +1,9 @@
 /* Reads and writes the text of tuning records. Users may have opened it in an editor and saved it again. */
-#include "base/file.h"
+#include "base/encoding.h"
 #include "driver/call.h"
 #include "driver/tuning_records.h"
 #include "runtime/file.h"
 
-#include <iconv.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -30,23 +29,11 @@ typedef struct Reader {
     Text notes; /* the comments that belong to no record */
 } Reader;
 
-/* Converts as much as is valid. */
-static Span from_utf16(Arena *arena, Span file) {
-    size_t left = file.size, room = 2 * file.size;
-    char *from = (char *)file.data, *text = arena_alloc(arena, room), *to = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter != -1) {
-        iconv(converter, &from, &left, &to, &room);
-        iconv_close(converter);
-    }
-    return (Span){(const uint8_t *)text, (size_t)(to - text)};
-}
-
 /* Gives lines with no control character. Only comments can hold anything but ASCII, and they keep their bytes. */
 static char *plain_text(Arena *arena, Span file) {
-    if (file.size >= 2 && (!memcmp(file.data, "\xff\xfe", 2) || !memcmp(file.data, "\xfe\xff", 2)))
-        file = from_utf16(arena, file);
-    size_t at = file.size >= 3 && !memcmp(file.data, "\xef\xbb\xbf", 3) ? 3 : 0;
+    if (strcmp(encoding_of(file), "UTF-8") != 0)
+        decode_text(arena, file, encoding_of(file), &file); /* as much as is valid */
+    size_t at = (size_t)((const uint8_t *)skip_byte_order_mark((const char *)file.data, file.size) - file.data);
     char *text = arena_alloc(arena, file.size + 1), *end = text;
     for (int previous = 0, code; at < file.size; at++, previous = code) {
         code = file.data[at];

@@ -1,6 +1,7 @@
 /* The table of source formats. */
 #include "import/formats.h"
 
+#include "base/encoding.h"
 #include "import/mxnet/mxnet.h"
 #include "import/weights.h"
 #include "tenon/codecs.h"
@@ -29,7 +30,7 @@ static bool has_text(Span file, size_t within, const char *text) {
 /* The graph, whose keys may have been sorted, or else the weights, which are often given in its place. */
 static bool is_mxnet(Span file) {
     enum { OPENING = 64 };
-    size_t start = has_text(file, 1, "\xef\xbb\xbf") ? 3 : 0;
+    size_t start = (size_t)((const uint8_t *)skip_byte_order_mark((const char *)file.data, file.size) - file.data);
     while (start < file.size && file.data[start] && strchr(" \t\r\n", file.data[start]))
         start++;
     if (start < file.size && file.data[start] == '{')

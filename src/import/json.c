@@ -1,6 +1,7 @@
 /* Parses JSON into the lifetime of a compilation. */
 #include "import/json.h"
 
+#include "base/encoding.h"
 #include "base/text.h"
 
 enum { MOST_DEPTH = 2048, MOST_KEYS_TO_SCAN = 16 };

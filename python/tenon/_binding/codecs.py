@@ -6,8 +6,8 @@ import json
 import struct
 import threading
 import zipfile
-from collections.abc import Callable, Iterator
-from ctypes import CFUNCTYPE, POINTER, addressof, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from collections.abc import Callable
+from ctypes import CFUNCTYPE, POINTER, addressof, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 _FAILED, _OK, _TRUNCATED, _OUT_OF_MEMORY, _MISSING_LIBRARY = range(5)
@@ -28,10 +28,6 @@ class _Reply(ctypes.Structure):
         ("release", _Release),
         ("reason", c_char * 256),
     )
-
-
-class _Token(ctypes.Structure):
-    _fields_ = (("kind", c_int), ("key", c_char_p), ("string", c_char_p), ("integer", c_int64), ("real", c_double))
 
 
 class _Member(ctypes.Structure):
@@ -152,24 +148,6 @@ def _parse_json(text: int, size: int, reply: _Reply) -> None:
     _lend(reply, _address(packed), len(tokens), packed, strings)
 
 
-def _take_value(token: _Token, rest: Iterator[_Token]) -> Any:
-    if token.kind == _STRING:
-        return token.string.decode()
-    if token.kind not in (_ARRAY, _OBJECT):
-        return {_NULL: None, _BOOLEAN: bool(token.integer), _INTEGER: token.integer, _REAL: token.real}[token.kind]
-    parts = []
-    while (part := next(rest)).kind != _END:
-        parts.append((part.key, _take_value(part, rest)))
-    return [value for _, value in parts] if token.kind == _ARRAY else {key.decode(): value for key, value in parts}
-
-
-@_codec(POINTER(_Token), c_size_t)
-def _print_json(tokens: Any, count: int, reply: _Reply) -> None:
-    rest = iter(tokens[:count])
-    text = json.dumps(_take_value(next(rest), rest), indent=2).encode()
-    _lend(reply, _address(text), len(text), text)
-
-
 class _MemoryFile(io.RawIOBase):
     """C's memory as a file, without a copy. zipfile does not tell where a member lies, so this notes where it reads."""
 
@@ -251,7 +229,7 @@ def _decode_image(address: int, size: int, reply: _Reply) -> None:
     _lend(reply, addressof(image), 1, image, pixels)
 
 
-_FUNCTIONS = _parse_json, _print_json, _open_zip, _read_zip, _write_zip, _decode_image
+_FUNCTIONS = _parse_json, _open_zip, _read_zip, _write_zip, _decode_image
 CODECS = (c_void_p * len(_FUNCTIONS))(*(ctypes.cast(function, c_void_p) for function in _FUNCTIONS))
 # C keeps these addresses until the process ends, even if this module is reloaded or dropped.
 ctypes.pythonapi.Py_IncRef(ctypes.py_object((CODECS, _FUNCTIONS, _release)))

@@ -1,9 +1,8 @@
-/* Lists a report's tokens, for the JSON codec to print. */
+/* Lists a report's tokens, for the library to write as JSON. */
 #include "cli/report/json.h"
 
 #include "cli/console.h"
 
-#include <math.h>
 #include <string.h>
 
 static void add(Report *report, tenon_json_token token) {
@@ -23,17 +22,14 @@ Report report_begin(Job *job, int version) {
 }
 
 tenon_status report_print(Report *report) {
-    static const char problem[] = "cannot write the JSON report";
     Job *job = report->job;
-    if (!tenon_get_codecs()->print_json)
-        return refuse_absent(job, "--json", "Jansson", "libjansson-dev");
     report_end(report);
-    tenon_reply text = {0};
-    tenon_get_codecs()->print_json(report->tokens, report->count, &text);
-    TRY(take_reply(job, &text, "unwritable-file", problem));
+    char *text;
+    TRY(tenon_json_write(report->tokens, report->count, &text, &job->error));
+    job_own_text(job, text);
     progress_erase();
-    if (fwrite(text.items, 1, text.count, stdout) != text.count || putchar('\n') == EOF || fflush(stdout))
-        return job_fail(job, "unwritable-file", "%s", problem);
+    if (puts(text) == EOF || fflush(stdout))
+        return job_fail(job, "unwritable-file", "cannot write the JSON report");
     return TENON_OK;
 }
 
@@ -54,14 +50,10 @@ void report_integer(Report *report, const char *key, int64_t integer) {
 }
 
 void report_real(Report *report, const char *key, double real) {
-    add(report,
-        (tenon_json_token){.kind = isfinite(real) ? TENON_JSON_REAL : TENON_JSON_NULL, .key = key, .real = real});
+    add(report, (tenon_json_token){.kind = TENON_JSON_REAL, .key = key, .real = real});
 }
 
-/* JSON can only hold Unicode, and names may be any bytes. */
 void report_string(Report *report, const char *key, const char *string) {
-    if (string && !is_utf8(string))
-        string = printable(report->job, string);
     add(report, (tenon_json_token){.kind = string ? TENON_JSON_STRING : TENON_JSON_NULL, .key = key, .string = string});
 }
 

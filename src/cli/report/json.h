@@ -2,7 +2,8 @@
 #ifndef TENON_CLI_REPORT_JSON_H
 #define TENON_CLI_REPORT_JSON_H
 
-#include "cli/formats/codec.h"
+#include "cli/job.h"
+#include "tenon/codecs.h"
 
 typedef struct Report {
     Job *job;

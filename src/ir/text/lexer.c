@@ -1,6 +1,7 @@
 /* The tokens of IR text. */
 #include "ir/text/lexer.h"
 
+#include "base/encoding.h"
 #include "ir/text/element_text.h"
 
 #include <stdio.h>

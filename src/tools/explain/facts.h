@@ -2,8 +2,8 @@
 #ifndef TENON_TOOLS_EXPLAIN_FACTS_H
 #define TENON_TOOLS_EXPLAIN_FACTS_H
 
+#include "base/json_writer.h"
 #include "codegen/program.h"
-#include "tools/explain/json.h"
 
 /* "layers": the context's outline. */
 void facts_of_layers(Text *json, const Context *context);
