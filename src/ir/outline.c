@@ -2,8 +2,11 @@
 #include "ir/outline.h"
 
 #include "base/spelling.h"
+#include "base/text.h"
 #include "ir/op.h"
 
+#include <float.h>
+#include <stdlib.h>
 #include <string.h>
 
 OutlineLayer *outline_add_layer(Context *context, const Region *body, const Location *location) {
@@ -11,6 +14,27 @@ OutlineLayer *outline_add_layer(Context *context, const Region *body, const Loca
     *layer = (OutlineLayer){.location = location, .last = body->last};
     LIST_PUSH(context->arena, context->outline, layer);
     return layer;
+}
+
+const char *outline_list_text(Arena *arena, const void *list, int count,
+                              const char *(*item)(Arena *arena, const void *list, int index)) {
+    enum { MAX_SHOWN = 10 };
+    Text text = {.arena = arena};
+    text_put(&text, "[");
+    for (int i = 0; i < count && i < MAX_SHOWN; i++)
+        text_format(&text, "%s%s", i ? ", " : "", item(arena, list, i));
+    if (count > MAX_SHOWN)
+        text_format(&text, ", ... %d more", count - MAX_SHOWN);
+    text_put(&text, "]");
+    return text_string(&text);
+}
+
+const char *outline_float_text(Arena *arena, double number, DType dtype) {
+    for (int digits = FLT_DIG;; digits++) {
+        const char *text = arena_format(arena, "%.*g", digits, number);
+        if (digits == DBL_DECIMAL_DIG || (dtype == DTYPE_F32 ? strtof(text, NULL) : strtod(text, NULL)) == number)
+            return text;
+    }
 }
 
 typedef struct Namer {

@@ -11,12 +11,29 @@ typedef struct NamedValue {
 
 typedef LIST(NamedValue) NamedValues;
 
+/* An attribute as the model file states it, in words for the user. */
+typedef struct SourceAttribute {
+    const char *name, *text;
+} SourceAttribute;
+
+typedef LIST(SourceAttribute) SourceAttributes;
+
 /* A layer outside any region. One that failed to import has no outputs. */
 struct OutlineLayer {
     const Location *location;
     NamedValues inputs, outputs;
     Node *last; /* of the graph's body, once the layer was built; NULL if that was still empty */
+    /* The importer's own node, and a function that lists its attributes. Only a report calls it, so other imports
+     * format nothing. Both are NULL if the format has no attributes of its own. */
+    const void *source;
+    SourceAttributes (*list_attributes)(Arena *arena, const void *source);
 };
+
+/* For list_attributes: "[1, 2, 3]", or the start of a long list and its length. `item` formats one element. */
+const char *outline_list_text(Arena *arena, const void *list, int count,
+                              const char *(*item)(Arena *arena, const void *list, int index));
+/* For list_attributes: with no more digits than it takes to identify the float32 or float64. */
+const char *outline_float_text(Arena *arena, double number, DType dtype);
 
 /* Adds a layer, with no inputs or outputs yet, that ends where `body` does now. */
 OutlineLayer *outline_add_layer(Context *context, const Region *body, const Location *location);

@@ -118,9 +118,19 @@ static Status translate_node(Walk *walk, MxnetNode *node) {
     return STATUS_OK;
 }
 
+static SourceAttributes list_attributes(Arena *arena, const void *source) {
+    const MxnetNode *node = source;
+    SourceAttributes listed = {0};
+    for (int i = 0; i < node->attributes.count; i++)
+        LIST_PUSH(arena, listed, (SourceAttribute){node->attributes.at[i].name, node->attributes.at[i].text});
+    return listed;
+}
+
 static void outline_node(const Builder *builder, const Location *location, MxnetNode *node) {
     Arena *arena = builder->context->arena;
     OutlineLayer *layer = outline_add_layer(builder->context, builder->region, location);
+    layer->source = node;
+    layer->list_attributes = list_attributes;
     for (int i = 0; i < node->inputs.count; i++)
         LIST_PUSH(arena, layer->inputs,
                   (NamedValue){entry_name(arena, node->inputs.at[i]), built_value(node->inputs.at[i])});

@@ -1,6 +1,7 @@
 /* Walks a graph: resolves names, and checks each node against its operator's row before and after translating it. */
 #include "import/budget.h"
 #include "import/explain/edits.h"
+#include "import/onnx/attribute_text.h"
 #include "import/onnx/layer.h"
 #include "ir/outline.h"
 
@@ -55,6 +56,8 @@ static void outline_node(Context *context, const Scope *scope, const OnnxNode *n
         return;
     const Location *location = location_create(context->arena, onnx_node_label(node), node->op);
     OutlineLayer *layer = outline_add_layer(context, scope->region, location);
+    layer->source = node;
+    layer->list_attributes = onnx_list_attributes;
     add_named_values(context->arena, scope, &node->inputs, &layer->inputs);
     if (succeeded)
         add_named_values(context->arena, scope, &node->outputs, &layer->outputs);

@@ -118,14 +118,22 @@ bool program_is_complex(const json_t *description) {
     return code == COMPLEX64 || code == COMPLEX128;
 }
 
+/* By the schema's number for each. */
+static const DType types[] = {
+    [1] = DTYPE_U8,          [2] = DTYPE_I8,           [3] = DTYPE_I16,     [4] = DTYPE_I32,
+    [5] = DTYPE_I64,         [6] = DTYPE_F16,          [7] = DTYPE_F32,     [8] = DTYPE_F64,
+    [COMPLEX64] = DTYPE_F32, [COMPLEX128] = DTYPE_F64, [12] = DTYPE_BOOL,   [13] = DTYPE_BF16,
+    [28] = DTYPE_U16,        [29] = DTYPE_F8E4M3FN,    [30] = DTYPE_F8E5M2, [31] = DTYPE_F8E4M3FNUZ,
+    [32] = DTYPE_F8E5M2FNUZ, [33] = DTYPE_F8E8M0,      [34] = DTYPE_U32,    [35] = DTYPE_U64};
+
+const char *program_type_name(int64_t code) {
+    if (code == COMPLEX64 || code == COMPLEX128)
+        return code == COMPLEX64 ? "complex64" : "complex128";
+    return code > 0 && code < COUNT_OF(types) && types[code] ? dtype_name(types[code]) : NULL;
+}
+
 DType program_dtype(Builder *builder, const json_t *description, const char *what) {
     enum { STRIDED = 7 };
-    static const DType types[] = {
-        [1] = DTYPE_U8,          [2] = DTYPE_I8,           [3] = DTYPE_I16,     [4] = DTYPE_I32,
-        [5] = DTYPE_I64,         [6] = DTYPE_F16,          [7] = DTYPE_F32,     [8] = DTYPE_F64,
-        [COMPLEX64] = DTYPE_F32, [COMPLEX128] = DTYPE_F64, [12] = DTYPE_BOOL,   [13] = DTYPE_BF16,
-        [28] = DTYPE_U16,        [29] = DTYPE_F8E4M3FN,    [30] = DTYPE_F8E5M2, [31] = DTYPE_F8E4M3FNUZ,
-        [32] = DTYPE_F8E5M2FNUZ, [33] = DTYPE_F8E8M0,      [34] = DTYPE_U32,    [35] = DTYPE_U64};
     int64_t code = json_integer_value(json_object_get(description, "dtype"));
     const json_t *layout = json_object_get(description, "layout");
     if (code < 1 || code >= COUNT_OF(types) || !types[code])

@@ -30,6 +30,8 @@ const char *program_text(const json_t *object, const char *key);
 /* The name of the tensor or the number that an argument refers to, or NULL for any other argument. */
 const char *program_reference(json_t *argument);
 bool program_is_complex(const json_t *description);
+/* The name of the element type that the schema numbers `code`, or NULL for one that Tenon lacks. */
+const char *program_type_name(int64_t code);
 /* The element type in a tensor's description, or that of a complex one's parts. It fails for one that Tenon lacks;
  * `what` names the tensor. */
 DType program_dtype(Builder *builder, const json_t *description, const char *what);

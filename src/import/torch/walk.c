@@ -1,5 +1,6 @@
 /* Walks a graph: resolves names, calls each node's function, and defines its results. */
 #include "import/explain/edits.h"
+#include "import/torch/argument_text.h"
 #include "import/torch/call.h"
 #include "ir/outline.h"
 
@@ -230,6 +231,8 @@ static Status translate_node(TorchImporter *importer, TorchWalk *walk, const jso
     torch_locate_guards(builder, node, last);
     if (!builder->region->parent && (builder->failed || outputs.count)) {
         OutlineLayer *layer = outline_add_layer(context, builder->region, location);
+        layer->source = node;
+        layer->list_attributes = torch_list_arguments;
         layer->inputs = inputs;
         layer->outputs = builder->failed ? (NamedValues){0} : outputs;
     }

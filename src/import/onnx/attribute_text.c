@@ -1,0 +1,63 @@
+/* Formats a node's attributes for the outline. The node may be one that failed to import, so nothing is trusted. */
+#include "import/onnx/attribute_text.h"
+
+#include "import/onnx/model.h"
+
+#include <inttypes.h>
+
+static const char *float_text(Arena *arena, const void *list, int index) {
+    return outline_float_text(arena, ((const float *)list)[index], DTYPE_F32);
+}
+
+static const char *int_text(Arena *arena, const void *list, int index) {
+    return arena_format(arena, "%" PRId64, ((const int64_t *)list)[index]);
+}
+
+static const char *string_text(Arena *arena, const void *list, int index) {
+    return arena_format(arena, "\"%s\"", ((const char *const *)list)[index]);
+}
+
+static const char *tensor_text(Arena *arena, const OnnxTensor *tensor) {
+    return arena_format(arena, "a %s tensor of shape %s",
+                        dtype_is_valid(tensor->type) ? dtype_name((DType)tensor->type)
+                        : tensor->sparse             ? "sparse"
+                                                     : "non-standard",
+                        outline_list_text(arena, tensor->dims.at, tensor->dims.count, int_text));
+}
+
+static const char *attribute_text(Arena *arena, const OnnxAttribute *attribute) {
+    switch (attribute->type) {
+    case ONNX_FLOAT:
+        return float_text(arena, &attribute->number, 0);
+    case ONNX_INT:
+        return int_text(arena, &attribute->integer, 0);
+    case ONNX_STRING:
+        return string_text(arena, &attribute->string, 0);
+    case ONNX_FLOATS:
+        return outline_list_text(arena, attribute->numbers.at, attribute->numbers.count, float_text);
+    case ONNX_INTS:
+        return outline_list_text(arena, attribute->integers.at, attribute->integers.count, int_text);
+    case ONNX_STRINGS:
+        return outline_list_text(arena, attribute->strings.at, attribute->strings.count, string_text);
+    case ONNX_TENSOR:
+        return attribute->tensor ? tensor_text(arena, attribute->tensor) : "a tensor";
+    case ONNX_GRAPH: {
+        int count = attribute->graph ? attribute->graph->nodes.count : 0;
+        return arena_format(arena, "a graph of %d node%s", count, count == 1 ? "" : "s");
+    }
+    case ONNX_TYPE:
+        return "a type";
+    default:
+        return "a value that Tenon does not read";
+    }
+}
+
+SourceAttributes onnx_list_attributes(Arena *arena, const void *source) {
+    const OnnxNode *node = source;
+    SourceAttributes listed = {0};
+    for (int i = 0; i < node->attributes.count; i++) {
+        const OnnxAttribute *attribute = &node->attributes.at[i];
+        LIST_PUSH(arena, listed, (SourceAttribute){attribute->name, attribute_text(arena, attribute)});
+    }
+    return listed;
+}
