@@ -55,8 +55,14 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
   src/base/*.c src/codecs/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/layers/*.c src/import/*.c src/passes/*.c
   src/target/*.c src/schedule/*.c src/codegen/*.c src/artifact/*.c src/driver/*.c src/tools/*.c)
 set(scalar_prelude src/codegen/prelude/compilers.h src/runtime/abi.h src/ir/conversions.h src/loop/scalar.h src/codegen/prelude/task.h)
-set(kernel_prelude ${scalar_prelude} src/ir/low_precision.h src/codegen/prelude/vector.h src/codegen/prelude/vector_math.h
-  src/codegen/prelude/vector_low_precision.h src/codegen/prelude/vector_integer.h src/codegen/prelude/vector_quantized.h)
+set(vector src/codegen/prelude/vector)
+set(isa src/codegen/prelude/isa)
+set(kernel_prelude_start ${scalar_prelude} src/ir/low_precision.h ${vector}/base.h ${vector}/generic.h)
+set(avx512_prelude ${isa}/x86.h ${isa}/avx512.h)
+set(avx2_prelude ${isa}/x86.h ${isa}/avx2.h)
+set(neon_prelude ${isa}/neon.h)
+set(kernel_prelude_end ${isa}/portable.h ${vector}/lanes.h ${vector}/math.h ${vector}/low_precision.h ${vector}/integer.h
+  ${vector}/quantized.h)
 set(operator_prelude include/tenon/operator.h)
 set(host_prelude ${scalar_prelude} ${operator_prelude} src/codegen/prelude/host.h src/codegen/prelude/tables.h)
 set(gpu_prelude src/codegen/prelude/gpu.h src/ir/conversions.h src/loop/scalar.h src/ir/low_precision.h)
@@ -73,7 +79,8 @@ set(page_frame src/tools/explain/page/frame.html)
 set(page_style src/tools/explain/page/style.css)
 set(page_script dom.js facts.js graph.js details.js failure.js memory.js profile.js main.js)
 list(TRANSFORM page_script PREPEND src/tools/explain/page/)
-foreach(text operator_prelude kernel_prelude host_prelude cuda_prelude opencl_prelude device_interface
+foreach(text kernel_prelude_start avx512_prelude avx2_prelude neon_prelude kernel_prelude_end
+    operator_prelude host_prelude cuda_prelude opencl_prelude device_interface
     device_headers device_common device_cuda device_opencl page_frame page_style page_script)
   list(TRANSFORM ${text} PREPEND ${PROJECT_SOURCE_DIR}/)
   tenon_embed(${PROJECT_BINARY_DIR}/${text}.c ${text} ${${text}})

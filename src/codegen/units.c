@@ -11,7 +11,8 @@
 enum { UNIT_BYTES = 96 << 10, MIN_UNIT_BYTES = 8 << 10, MAX_UNITS = 32 };
 
 /* Embedded by the build. */
-extern const char kernel_prelude[], host_prelude[], device_interface[];
+extern const char kernel_prelude_start[], avx512_prelude[], avx2_prelude[], neon_prelude[], kernel_prelude_end[];
+extern const char host_prelude[], device_interface[];
 
 static int count_units(const Tasks *tasks) {
     int64_t bytes = 0;
@@ -29,6 +30,12 @@ static const char *dot_definition(const Target *target) {
                                                     : "";
 }
 
+/* The portable primitives always follow, in case the C compiler lacks these. With four lanes it is NEON's even for the
+ * portable target, whose emitted C may be built for AArch64. */
+static const char *instruction_set_prelude(const Target *target) {
+    return target->lanes == 16 ? avx512_prelude : target->lanes == 8 ? avx2_prelude : neon_prelude;
+}
+
 static void add_kernel_units(Program *program, const Tasks *tasks) {
     Arena *arena = tasks->numbers.arena;
     int count = count_units(tasks);
@@ -37,7 +44,9 @@ static void add_kernel_units(Program *program, const Tasks *tasks) {
         texts[unit].arena = arena;
         text_format(&texts[unit], "#define TN_LANES %d\n", program->target->lanes);
         text_put(&texts[unit], dot_definition(program->target));
-        embedded_put(&texts[unit], kernel_prelude);
+        embedded_put(&texts[unit], kernel_prelude_start);
+        embedded_put(&texts[unit], instruction_set_prelude(program->target));
+        embedded_put(&texts[unit], kernel_prelude_end);
     }
     for (int i = 0; i < tasks->bodies.count; i++) {
         Text *shortest = texts;

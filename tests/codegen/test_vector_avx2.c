@@ -2,7 +2,7 @@
 #ifdef __x86_64__
 
 #define TN_LANES 8
-#define TN_AVX2 1
+#define TN_TARGETED
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)

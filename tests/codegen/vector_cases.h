@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "codegen/prelude/vector_math.h"
+#include "codegen/prelude/vector/math.h"
 
 static const float special[] = {0,     -0.0F, 0.3F,  -0.3F,      0.5F,    -0.5F,    1,        -1,        1.5F,    2.5F,
                                 -2.5F, 7,     -1e9F, 8388607.5F, FLT_MAX, -FLT_MAX, INFINITY, -INFINITY, FLT_MIN, NAN};

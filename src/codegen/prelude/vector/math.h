@@ -1,11 +1,11 @@
-/* exp, log, erf, tanh and sigmoid on vectors, without branches. This text is pasted after vector.h.
+/* exp, log, erf, tanh and sigmoid on vectors, without branches.
  *
- * Each has a relative error below 4e-7, passes on a NaN, and gives its exact limits at the infinities. A subnormal
+ * Each has a relative error below 4e-7, propagates a NaN, and gives its exact limits at the infinities. A subnormal
  * result is rounded like any other. The coefficients are minimax fits of the relative error. */
 #ifndef TENON_CODEGEN_PRELUDE_VECTOR_MATH_H
 #define TENON_CODEGEN_PRELUDE_VECTOR_MATH_H
 
-#include "codegen/prelude/vector.h"
+#include "codegen/prelude/vector/lanes.h"
 
 /* ln 2 in two parts; the first is short, so that its product with any exponent is exact. */
 #define TN_LN2_HIGH 0x1.62e4p-1F
@@ -20,9 +20,9 @@ TN_INLINE tn_vf32 tn_clamp_vf32(tn_vf32 x, float low, float high) {
     return tn_min_bound_vf32(tn_max_bound_vf32(x, tn_splat_vf32(low)), tn_splat_vf32(high));
 }
 
-/* exp(x) = 2^n exp(r), where n is whole and |r| <= ln(2) / 2. */
+/* exp(x) = 2^n exp(r), where n is an integer and |r| <= ln(2) / 2. */
 TN_INLINE tn_vf32 tn_exp_vf32(tn_vf32 x) {
-    /* Adding this rounds to a whole number, and leaves the sum of two exponent fields for 2^n in the low bits. */
+    /* Adding this rounds to an integer, and leaves the sum of two exponent fields for 2^n in the low bits. */
     const float shifter = 0x1.8p23F + 2 * 127;
     tn_vbool vanishes = x < -104;
     x = tn_clamp_vf32(x, -104, 89);
@@ -34,15 +34,9 @@ TN_INLINE tn_vf32 tn_exp_vf32(tn_vf32 x) {
     sum = tn_horner(sum, r, 0.499991477F);
     sum = tn_horner(sum, r, 0.999999702F);
     sum = tn_horner(sum, r, 1);
-    /* An underflow is slow on x86, and masks make many. */
+    /* An underflow is slow on x86, and attention masks cause many. */
     sum = (tn_vf32)((tn_vi32)sum & ~vanishes);
-#if defined(TN_AVX512)
-    return tn_scale_vf32(n, sum);
-#else
-    /* n runs from -150 to 128, which takes two factors. */
-    tn_vu32 half = (tn_vu32)shifted >> 1 << 23;
-    return sum * (tn_vf32)half * (tn_vf32)(((tn_vu32)shifted << 23) - half);
-#endif
+    return tn_scale_exp(sum, n, shifted);
 }
 
 /* log(x) = n ln(2) + log(1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2). */
@@ -67,7 +61,7 @@ TN_INLINE tn_vf32 tn_log_vf32(tn_vf32 x) {
 }
 
 /* erf and tanh are x P(x^2) / Q(x^2). Each fit rises past 1 just before the end of its range, so that clamping gives
- * exactly 1 from there on. The division runs beside the multiplications, in a unit of its own. */
+ * exactly 1 from there on. The division has its own execution unit, so it overlaps the multiplications. */
 TN_INLINE tn_vf32 tn_erf_vf32(tn_vf32 x) {
     x = tn_clamp_vf32(x, -4.1F, 4.1F);
     tn_vf32 square = x * x;

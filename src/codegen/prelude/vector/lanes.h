@@ -1,0 +1,72 @@
+/* Minimum and maximum, and the operations across lanes: horizontal reductions, swaps and transposes. */
+#ifndef TENON_CODEGEN_PRELUDE_VECTOR_LANES_H
+#define TENON_CODEGEN_PRELUDE_VECTOR_LANES_H
+
+#include "codegen/prelude/isa/avx2.h"
+#include "codegen/prelude/isa/avx512.h"
+#include "codegen/prelude/isa/neon.h"
+#include "codegen/prelude/isa/portable.h"
+
+/* These propagate a NaN from either side: the primitive does for `b`, and one in `a` sets every bit, which is a NaN. */
+TN_INLINE tn_vf32 tn_min_vf32(tn_vf32 a, tn_vf32 b) {
+    return (tn_vf32)((tn_vi32)tn_min_bound_vf32(b, a) | tn_is_nan_vf32(a));
+}
+
+TN_INLINE tn_vf32 tn_max_vf32(tn_vf32 a, tn_vf32 b) {
+    return (tn_vf32)((tn_vi32)tn_max_bound_vf32(b, a) | tn_is_nan_vf32(a));
+}
+
+#define TN_PARTNER(lane, distance) (((lane) ^ (distance)) % TN_LANES)
+#define TN_FOLD_STEP(op, distance) \
+    a = (distance) < TN_LANES ? tn_##op##_vf32(a, TN_SHUFFLE(a, a, TN_PARTNER, distance)) : a
+#define TN_FOLD(op)                                  \
+    TN_INLINE float tn_fold_##op##_vf32(tn_vf32 a) { \
+        TN_FOLD_STEP(op, 8);                         \
+        TN_FOLD_STEP(op, 4);                         \
+        TN_FOLD_STEP(op, 2);                         \
+        TN_FOLD_STEP(op, 1);                         \
+        return a[0];                                 \
+    }
+TN_FOLD(add)
+TN_FOLD(mul)
+TN_FOLD(min)
+TN_FOLD(max)
+
+/* A transpose swaps each bit of the row index with the same bit of the lane index. tn_exchange_D swaps the bit of value
+ * D. */
+#define TN_LOW_HALVES(lane, bit) ((lane) & (bit) ? TN_LANES + (lane) - (bit) : (lane))
+#define TN_HIGH_HALVES(lane, bit) ((lane) & (bit) ? TN_LANES + (lane) : (lane) + (bit))
+#define TN_EXCHANGE(bit)                                           \
+    TN_INLINE void tn_exchange_##bit(tn_vf32 *rows, int row) {     \
+        if (row & (bit))                                           \
+            return;                                                \
+        tn_vf32 a = rows[row];                                     \
+        tn_vf32 b = rows[row + (bit)];                             \
+        rows[row] = TN_SHUFFLE(a, b, TN_LOW_HALVES, bit);          \
+        rows[row + (bit)] = TN_SHUFFLE(a, b, TN_HIGH_HALVES, bit); \
+    }
+#define TN_EXCHANGE_ROW(row, bit) tn_exchange_##bit(rows, row)
+TN_EXCHANGE(1)
+TN_EXCHANGE(2)
+#if TN_LANES > 4
+TN_EXCHANGE(4)
+#endif
+#if TN_LANES > 8
+TN_EXCHANGE(8)
+#endif
+
+#define TN_SWAPPED(lane, distance) ((lane) ^ (distance))
+#define tn_swap_vf32(a, distance) TN_SHUFFLE(a, a, TN_SWAPPED, distance)
+
+TN_INLINE void tn_transpose_vf32(tn_vf32 rows[TN_LANES]) {
+    TN_EACH_LANE(TN_EXCHANGE_ROW, 1);
+    TN_EACH_LANE(TN_EXCHANGE_ROW, 2);
+#if TN_LANES > 4
+    TN_EACH_LANE(TN_EXCHANGE_ROW, 4);
+#endif
+#if TN_LANES > 8
+    TN_EACH_LANE(TN_EXCHANGE_ROW, 8);
+#endif
+}
+
+#endif
