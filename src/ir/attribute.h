@@ -12,7 +12,7 @@ static inline const void *attribute_field(const Node *node, const AttributeDef *
     return (const char *)node->attributes + def->offset;
 }
 
-/* The Syms that an attribute holds: none, unless it is a SYM, a SHAPE or a SYMS. */
+/* The Syms in an attribute. Only the kinds SYM, SHAPE and SYMS have any. */
 static inline const Sym *attribute_syms(const Node *node, const AttributeDef *def, int64_t *count) {
     const void *field = attribute_field(node, def);
     if (def->kind == ATTRIBUTE_SHAPE) {

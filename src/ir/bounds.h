@@ -7,9 +7,9 @@
 enum {
     MAX_RANK = 12,
     MAX_GRAPH_NESTING = 64,         /* of branches and loops in a source model */
-    MAX_EXPANDED_NODES = 1000000,   /* that a model's functions stand for */
-    MAX_IMPORTED_VALUES = 2000000,  /* of core ops, those that are folded or built again included */
-    MAX_IMPLIED_ELEMENTS = 1 << 28, /* of a constant that its file does not spell out, such as a sparse one */
+    MAX_EXPANDED_NODES = 1000000,   /* after a model's functions are inlined */
+    MAX_IMPORTED_VALUES = 2000000,  /* of core ops, including those that are folded or rebuilt */
+    MAX_IMPLIED_ELEMENTS = 1 << 28, /* of a constant whose file does not list every element, such as a sparse one */
 };
 
 #define MAX_CONSTANT_ELEMENTS (INT64_C(1) << 36)

@@ -1,4 +1,4 @@
-/* Adds nodes to a region, typing each as it comes. */
+/* Adds nodes to a region, inferring the type of each. */
 #include "ir/builder.h"
 
 #include <stdio.h>

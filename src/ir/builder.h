@@ -1,4 +1,4 @@
-/* Adds nodes to a region, typing each as it comes.
+/* Adds nodes to a region, inferring the type of each.
  *
  * Failure is sticky, so that calls can nest: after the first error every call returns NULL and the diagnostic stays.
  * The caller checks builder_status once it has built a layer, and before it looks inside a value. */
@@ -9,7 +9,7 @@
 
 enum { WHOLE_TENSOR = -1 };
 
-/* One of a value's sizes, or with WHOLE_TENSOR all of them. */
+/* One dimension of a value, or its whole shape if `axis` is WHOLE_TENSOR. */
 typedef struct ValueAxis {
     const Value *value;
     int axis;
@@ -22,7 +22,7 @@ struct Builder {
     const Location *location; /* of the nodes and errors that follow */
     bool failed;
     bool trusted;        /* the graph's guards exist already, as when a pass rebuilds it: add no more */
-    ValueAxis blamed[2]; /* the sizes whose conflict is the failure, where they are known */
+    ValueAxis blamed[2]; /* the dimensions whose mismatch caused the failure, if they are known */
 };
 
 typedef struct NodeSpec {
@@ -36,7 +36,7 @@ typedef struct NodeSpec {
 Builder builder_create(Context *context, Region *region);
 MUST_CHECK Status builder_status(const Builder *builder);
 
-/* Types a node and appends it, as it is. */
+/* Infers a node's types and appends it, without folding. */
 Node *build_node(Builder *builder, const NodeSpec *spec);
 /* The same for an op with one result and no regions, but folded where its value is known. */
 Value *build_value(Builder *builder, const OpDef *op, Value *const *operands, int operand_count,

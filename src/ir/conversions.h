@@ -1,9 +1,10 @@
 /* Conversions that a C cast lacks or leaves undefined: to and from 16-bit floats, and from floats to integers.
- * This text is also pasted into generated code, so it stands alone. */
+ * This text is also pasted into generated code, so it includes no header of the project. To widen is to convert from a
+ * storage type to the type that it is computed in, and to narrow is the reverse. */
 #ifndef TENON_IR_CONVERSIONS_H
 #define TENON_IR_CONVERSIONS_H
 
-#ifndef TN_ON_GPU /* whose dialects have their own */
+#ifndef TN_ON_GPU /* the GPU dialects define these themselves */
 #include <stdbool.h>
 #include <stdint.h>
 

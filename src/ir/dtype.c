@@ -104,8 +104,8 @@ double dtype_largest(DType dtype) {
     return largest[dtype];
 }
 
-/* The types that are stored as codes. X(NAME, the suffix of its conversions, its field of a Scalar, the C types of a
- * code and of a value) */
+/* The types that have no C equivalent, and are stored as bit patterns ("codes"). X(NAME, the suffix of its conversions,
+ * its field of a Scalar, the C types of a code and of a value) */
 #define CODED_LIST(X)                            \
     X(F16, f16, f, uint16_t, float)              \
     X(BF16, bf16, f, uint16_t, float)            \

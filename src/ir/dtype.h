@@ -62,7 +62,7 @@ bool dtype_is_whole(DType dtype);   /* an integer or a bool */
 bool dtype_is_bytes(DType dtype);   /* uint8 or int8 */
 bool dtype_is_half(DType dtype);    /* float16 or bfloat16 */
 bool dtype_is_signed(DType dtype);  /* of integers only */
-/* The type that arithmetic on `dtype` happens in: float32 for narrow floats, and a byte for packed integers. */
+/* The type that arithmetic on `dtype` happens in: float32 for low-precision floats, and a byte for packed integers. */
 DType dtype_compute(DType dtype);
 /* The extremes of the type; infinite for floats. */
 Scalar dtype_lowest(DType dtype);

@@ -105,7 +105,7 @@ void region_append(Region *region, Node *node) {
     region->last = node;
 }
 
-/* The node keeps its own links, so a walk may remove the node that it is at. */
+/* The node keeps its own links, so a traversal may remove its current node. */
 void region_remove(Region *region, Node *node) {
     *(node->previous ? &node->previous->next : &region->first) = node->next;
     *(node->next ? &node->next->previous : &region->last) = node->previous;
@@ -133,7 +133,7 @@ const Location *location_create(Arena *arena, const char *layer, const char *op)
     return location;
 }
 
-/* Adds to `places` those of `chain` that it lacks, and returns how many it then has. */
+/* Appends the locations of `chain` that are not in `places` yet, and returns the new count. */
 static int collect_places(const Location **places, int count, const Location *chain) {
     for (; chain && count < MAX_MERGED_LOCATIONS; chain = chain->also) {
         bool known = false;

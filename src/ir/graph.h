@@ -12,7 +12,7 @@ typedef struct Region Region;
 /* No loop gets this far, so it stands for no limit. */
 #define MAX_TRIPS (INT64_C(1) << 48)
 
-/* Where a node came from in the user's model. Rewrites chain the places of the nodes that they merge. */
+/* Where a node came from in the user's model. Rewrites chain the locations of the nodes that they merge. */
 typedef struct Location {
     const char *layer; /* never NULL */
     const char *op;    /* never NULL */
@@ -26,7 +26,7 @@ typedef struct Value {
     Shape shape;
     Node *node;              /* its producer; NULL for a region's parameter */
     const char *name;        /* of a graph input */
-    const Node *folded_from; /* the node that the builder made it in place of, for tracing errors; or NULL */
+    const Node *folded_from; /* the node that was folded into this value, for tracing errors; or NULL */
     int uses;                /* as of the last graph_count_uses; a region's results count */
     /* 0 for a run-time value and 1 for a `constant`. A large value computed from constants by cheap ops is a lazy
      * constant, one deeper than its operands: it is evaluated only as the artifact is written, so weights are
@@ -98,7 +98,7 @@ void region_add_counter(Context *context, Region *region, Sym trips);
 Sym region_bind_size(Context *context, Region *region);
 /* Whether `size` uses a symbol that has a value only inside the region. */
 bool region_binds_any(const Region *region, Sym size);
-/* What can be said outside the region of a pattern that holds inside it. */
+/* The pattern as seen from outside the region: sizes that the region binds become ANY_SIZE. */
 Shape region_export_pattern(const Region *region, const Shape *pattern);
 void region_append(Region *region, Node *node);
 void region_remove(Region *region, Node *node);
@@ -110,7 +110,7 @@ Node *value_producer(const Value *value, const OpDef *op);
 const char *value_type_text(Arena *arena, const Value *value);
 
 const Location *location_create(Arena *arena, const char *layer, const char *op);
-/* The places of `first`, then those of `second` that are new. Long chains are cut short. */
+/* The locations of `first`, then those of `second` that are new. Long chains are cut short. */
 const Location *location_merge(Arena *arena, const Location *first, const Location *second);
 
 #endif

@@ -1,4 +1,4 @@
-/* The kinds of value. Any but a tensor is a container, which holds tensors of one element type.
+/* The kinds of value. Sequences and optionals are containers, which hold tensors of one element type.
  *
  * A container's Shape is a pattern: what is known of every tensor that it may hold. A size in which they may differ is
  * the constant ANY_SIZE, and the rank may be one of the two below. */
@@ -8,7 +8,7 @@
 #include "ir/dtype.h"
 #include "ir/shape.h"
 
-/* Two flags. Each kind is one less than its number in the public API. */
+/* A bit for sequence and a bit for optional. Each kind is one less than its number in the public API. */
 typedef enum { KIND_TENSOR, KIND_SEQUENCE, KIND_OPTIONAL, KIND_OPTIONAL_SEQUENCE } Kind;
 
 enum {
@@ -17,7 +17,7 @@ enum {
     NO_RANK = -2,  /* it never holds a tensor */
 };
 
-/* The narrowest pattern that takes in both. */
+/* The most specific pattern that matches both. */
 Shape pattern_unite(const Shape *a, const Shape *b);
 bool pattern_covers(const Shape *pattern, const Shape *shape);
 

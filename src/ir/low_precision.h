@@ -43,7 +43,7 @@ TN_INLINE float tn_small_value(bool negative, uint32_t magnitude, int digits, in
     return negative ? -value : value;
 }
 
-/* The code nearest to |a|, with halves to even, as if the exponent had no upper limit. */
+/* The code nearest to |a|, with ties to even, as if the exponent had no upper limit. */
 TN_INLINE uint32_t tn_small_code(float a, int digits, int bias) {
     uint32_t magnitude = tn_bitcast_u32_f32(a) & 0x7fffffff;
     if (magnitude < tn_bitcast_u32_f32(tn_power_of_two(1 - bias))) {
@@ -93,7 +93,7 @@ TN_INLINE uint8_t tn_narrow_f8e5m2(float a) {
 TN_UNSIGNED_ZERO_FLOAT(f8e4m3fnuz, 3, 8)
 TN_UNSIGNED_ZERO_FLOAT(f8e5m2fnuz, 2, 16)
 
-/* Powers of two, from the subnormal 2^-127 up, and a NaN. Narrowing ignores the sign, and takes halves up. */
+/* Powers of two, from the subnormal 2^-127 up, and a NaN. Narrowing ignores the sign, and rounds ties up. */
 TN_INLINE float tn_widen_f8e8m0(uint8_t a) {
     return tn_bitcast_f32_u32((uint32_t)a << 23 | (a == 0 || a == 0xff ? 0x400000 : 0));
 }
@@ -103,7 +103,8 @@ TN_INLINE uint8_t tn_narrow_f8e8m0(float a) {
     return (uint8_t)(magnitude < 0x600000 ? 0 : magnitude >= 0x7f800000 ? 0xff : (magnitude + 0x400000) >> 23);
 }
 
-/* With no infinity and no NaN, this one saturates, and takes a NaN to a zero of the other sign as ml_dtypes does. */
+/* With no infinity and no NaN, this one saturates, and turns a NaN into a zero of the opposite sign, as ml_dtypes
+ * does. */
 TN_INLINE float tn_widen_f4e2m1(uint8_t a) {
     return tn_small_value(a >> 3, a & 7, 1, 1);
 }

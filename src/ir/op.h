@@ -10,13 +10,13 @@ typedef const struct ExprNode *Expr;
 
 /* How an op fuses. */
 typedef enum {
-    OP_SOURCE,      /* has no operands; its elements follow from their index */
+    OP_SOURCE,      /* has no operands; each element is a function of its index */
     OP_ELEMENTWISE, /* reads each operand at its own index, or at 0 along an axis of size 1 */
     OP_MOVEMENT,    /* copies elements, or fills */
     OP_REDUCTION,   /* combines many elements of its operand into each of its own */
-    OP_CONTRACTION, /* a sum of products */
+    OP_CONTRACTION, /* a matmul or a convolution */
     OP_ORDERED,     /* computes its elements in order, in a kernel of its own; it has no meaning as an expression */
-    OP_HOST,        /* the host program does it; it has no meaning as an expression */
+    OP_HOST,        /* the host program runs it; it has no meaning as an expression */
 } OpKind;
 
 /* The C type of a field in an op's attribute struct. */
@@ -56,9 +56,9 @@ struct OpDef {
     const AttributeDef *attributes; /* ends with a NULL name; NULL if there are none */
     /* The type rule: checks operands and attributes, which may be anything, and adds the results. */
     Status (*infer)(Builder *builder, Node *node);
-    /* The result's element at `index`, in terms of meaning_read on the operands. */
+    /* The op's meaning: an expression for the result's element at `index`, which reads operands with meaning_read. */
     Expr (*meaning)(Meaning *meaning, const Node *node, const Index *index);
-    /* Of an OP_ORDERED on constants: the result's elements, or NULL to leave them to the run. */
+    /* Folds an OP_ORDERED on constants. Returns the result's elements, or NULL to compute them at run time. */
     const void *(*evaluate)(Pool *pool, const Node *node);
 };
 

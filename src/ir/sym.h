@@ -1,22 +1,23 @@
 /* Symbolic integers. They are the dimensions of the graph IR and the indices of the loop IR.
  *
  * A Sym is interned and kept as a polynomial over atoms, so equal pointers mean equal values, and most equal values
- * have equal pointers. Every Sym knows a range that holds it. A condition is a Sym that is 0 or 1. */
+ * have equal pointers. Every Sym knows a range that holds it. A condition is a Sym that is 0 or 1. The implementation
+ * is in ir/sym/. */
 #ifndef TENON_IR_SYM_H
 #define TENON_IR_SYM_H
 
 #include "base/map.h"
 #include "base/text.h"
 
-/* The largest size of a symbolic axis. */
+/* The largest size of a dynamic axis. */
 #define SYM_MAX_SIZE INT64_C(0x7fffffff)
 
 /* Owns interned Syms and Exprs. Start one with pool_init. */
 typedef struct Pool {
     Arena *arena;
-    Arena *nodes; /* for Syms, Exprs and statements: `arena`, unless a draft is open (loop/draft.h) */
+    Arena *nodes; /* for Syms, Exprs and statements: `arena`, unless a ScratchPool is open */
     Map syms, exprs;
-    Map lasting_syms; /* those from before the draft */
+    Map lasting_syms; /* while a ScratchPool is open: the Syms from before it */
     int next_id;
     bool overflowed; /* constant arithmetic left 64 bits and saturated; the graph builder reports and clears it */
     /* The expressions that messages have quoted, so that a failure at run time can show their values instead. */
@@ -30,8 +31,8 @@ typedef enum {
     SYM_PRODUCT, /* left * right, where right is an atom and left an atom or a product */
     /* The atoms. */
     SYM_SYMBOL,
-    SYM_DIV, /* rounds down; dividing by 0 does not trap, but its result means nothing */
-    SYM_MOD, /* has the sign of right; the same */
+    SYM_DIV, /* rounds down; dividing by 0 does not trap, but its result is unspecified */
+    SYM_MOD, /* has the sign of right; a divisor of 0 is as for SYM_DIV */
     SYM_MIN,
     SYM_MAX,
     SYM_BROADCAST,   /* left == 1 ? right : left */
@@ -61,10 +62,10 @@ typedef struct SymNode {
     Sym left, right;
     const SymTerm *terms;
     int term_count;
-    int weight;       /* its operators and symbols when written out, counted up to a limit; walks take that long */
+    int weight;       /* the number of operators and symbols in its tree, up to a limit: the cost of a traversal */
     SymSet symbols;   /* all that occur in it */
     const char *name; /* of a symbol; need not be unique */
-    Sym extent;       /* of a loop variable, which is below it */
+    Sym extent;       /* of a loop variable: its exclusive upper bound */
 } SymNode;
 
 void pool_init(Pool *pool, Arena *arena);

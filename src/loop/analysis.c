@@ -85,11 +85,11 @@ Expr expr_saturated(Expr expr, int *zero) {
     if (expr->op != EXPR_CAST || expr->format != DTYPE_U8 || !expr->value.i ||
         !applies_number(expr->args[0], EXPR_MIN, UINT8_MAX) || !applies_number(expr->args[0]->args[0], EXPR_MAX, 0))
         return NULL;
-    Expr level = expr->args[0]->args[0]->args[0];
-    bool is_shifted = level->op == EXPR_ADD && level->args[1]->op == EXPR_CONSTANT;
-    *zero = is_shifted ? (int)level->args[1]->value.f : 0;
-    level = is_shifted ? level->args[0] : level;
-    return level->op == EXPR_ROUND ? level->args[0] : NULL;
+    Expr rounded = expr->args[0]->args[0]->args[0];
+    bool is_shifted = rounded->op == EXPR_ADD && rounded->args[1]->op == EXPR_CONSTANT;
+    *zero = is_shifted ? (int)rounded->args[1]->value.f : 0;
+    rounded = is_shifted ? rounded->args[0] : rounded;
+    return rounded->op == EXPR_ROUND ? rounded->args[0] : NULL;
 }
 
 const Buffer *expr_table(Expr expr) {

@@ -8,14 +8,14 @@ typedef LIST(Expr) ExprList;
 
 /* Each node of `root` once, arguments first. */
 ExprList expr_nodes(Expr root);
-/* Whether vectors of the type can be loaded and stored. In registers all but int32s are float32s; bools are masks,
- * which are neither loaded nor stored. */
+/* Whether vectors of the type can be loaded and stored. In registers, every type but int32 is held as float32. Bool
+ * vectors are masks, which are never loaded or stored. */
 bool dtype_has_vectors(DType dtype);
 /* Whether the operator has a vector form for its types. */
 bool expr_has_vector_form(Expr expr);
-/* If `expr` rounds a float32, adds a constant zero point and saturates to uint8: that float; else NULL. */
+/* Matches a quantization: round a float32, add a constant zero point, saturate to uint8. Returns the float, or NULL. */
 Expr expr_saturated(Expr expr, int *zero);
-/* If `expr` is an element of a table of bytes, chosen by a uint8: that table; else NULL. */
+/* Matches a lookup in a table of bytes by a uint8. Returns the table, or NULL. */
 const Buffer *expr_table(Expr expr);
 /* Roughly how many instructions one evaluation takes. Reductions that do not depend on `variable` count as hoisted out
  * of its loop; NULL counts them all. */
@@ -26,7 +26,7 @@ bool expr_gains_from_vectors(Expr root, Sym variable);
 bool expr_is_all_vectors(Expr root, Sym variable);
 /* Whether `outer` and `inner` occur only as outer * inner's extent + inner, so that their loops can be one. */
 bool expr_merges_loops(Expr root, Sym outer, Sym inner);
-/* A size to plan with: `size` itself, or its value when the symbols in it are moderate. */
+/* The size that cost models plan for: a static size itself, or a dynamic one with its symbols at a typical value. */
 int64_t sym_typical(Sym size);
 
 #endif

@@ -1,5 +1,5 @@
-/* Applies an operator, chosen while compiling, to scalars: the dispatch onto loop/scalar.h. */
-#include "loop/evaluate.h"
+/* Dispatches an operator and a type to its function in loop/scalar.h. */
+#include "loop/apply.h"
 #include "loop/scalar.h"
 
 /* clang-format off */
@@ -28,7 +28,7 @@
     UNARY(SINH, sinh, __VA_ARGS__) UNARY(COSH, cosh, __VA_ARGS__) UNARY(ASINH, asinh, __VA_ARGS__) \
     UNARY(ACOSH, acosh, __VA_ARGS__) UNARY(ATANH, atanh, __VA_ARGS__)
 
-/* The type rules let no operator meet a type that lacks it. */
+/* The type rules guarantee that the type has the operator. */
 #define DEFINE_APPLY(t, T, field, OWN_CASES) \
     static Scalar apply_##t(ExprOp op, Scalar a, Scalar b) { \
         switch (op) { \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "loop/apply.h"
 #include "loop/rows.h"
 #include "loop/scalar.h"
 
@@ -436,7 +437,7 @@ static const Failure *run_program(const RowProgram *program, const Range *range)
         run_block(&machine, program->prologue);
 
     Box box = enter_box(program, range);
-    /* The blocks of the loops from `stale` inward have yet to run for their present counters. */
+    /* The loops from `stale` inward have not yet run their blocks for their current counters. */
     for (int stale = 0; stale >= 0 && !machine.failure; stale = (int)int_min(stale, next_row(program, &box))) {
         int64_t start = 0;
         for (int i = 0; i < program->loop_count; i++)
@@ -453,7 +454,7 @@ static const Failure *run_program(const RowProgram *program, const Range *range)
 const Failure *tabulate(const Tabulation *table, int64_t begin, int64_t end, void *out) {
     if (begin >= end)
         return NULL;
-    if (dtype_is_packed(table->dtype)) /* for the sake of the last byte's spare bits */
+    if (dtype_is_packed(table->dtype)) /* so that the last byte's unused bits are 0 */
         memset(out, 0, (size_t)dtype_bytes(table->dtype, end - begin));
     Arena *arena = arena_create_scratch(table->element->pool->arena);
     RowProgram program = rows_compile(arena, table);

@@ -2,18 +2,7 @@
 #ifndef TENON_LOOP_EVALUATE_H
 #define TENON_LOOP_EVALUATE_H
 
-#include "loop/expr.h"
-
-/* A unary, binary or comparing operator on scalars of type `dtype`; `b` is ignored by unary ones. */
-Scalar scalar_apply(ExprOp op, DType dtype, Scalar a, Scalar b);
-
-/* A tensor defined element by element. */
-typedef struct Tabulation {
-    DType dtype;
-    Shape shape;
-    Index index; /* from index_variables(&shape) */
-    Expr element;
-} Tabulation;
+#include "loop/tabulation.h"
 
 /* Writes elements [begin, end) of the row-major tensor to `out`. The shape and the extents of reductions are static,
  * `element` has no free symbol but the index, and each buffer that it loads has data. Returns the failure of a check

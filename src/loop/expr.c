@@ -1,7 +1,7 @@
 /* Builds expressions: interning, constant folding, and the step from index arithmetic to Syms. */
 #include "loop/expr.h"
 
-#include "loop/evaluate.h"
+#include "loop/apply.h"
 
 #include <math.h>
 #include <stddef.h>
@@ -167,13 +167,13 @@ static Sym apply_to_syms(ExprOp op, DType dtype, Sym a, Sym b) {
     }
 }
 
-/* Tensors wrap where Syms may not, so arithmetic near the ends of int64 stays an expression. */
+/* Tensor arithmetic wraps and Sym arithmetic does not, so a constant near the limits of int64 must stay an Expr. */
 static bool is_moderate(Sym a) {
     const int64_t limit = INT64_C(1) << 61;
     return !sym_is_const(a) || (a->value > -limit && a->value < limit);
 }
 
-/* Nor may an element's position be scaled out of range, as a hash does, or a formula grow without bound. */
+/* So must a loop index that is scaled out of range, as in a hash, and a formula that has grown too large. */
 static bool suits_index(Sym a) {
     for (int i = 0; i < a->symbols.count; i++)
         if (a->symbols.at[i]->extent && (a->low == INT64_MIN || a->high == INT64_MAX))
@@ -371,15 +371,15 @@ Expr expr_field(Expr word, int shift, int bits) {
     return intern(&fields);
 }
 
-Expr expr_saturate(Expr steps, int zero, DType dtype) {
-    ExprNode fields = fields_like(EXPR_SATURATE, steps, steps, NULL, NULL);
+Expr expr_saturate(Expr scaled, int zero, DType dtype) {
+    ExprNode fields = fields_like(EXPR_SATURATE, scaled, scaled, NULL, NULL);
     fields.dtype = dtype;
     fields.value.i = zero;
     return intern(&fields);
 }
 
-Expr expr_look_up(const Buffer *table, Expr levels, DType dtype) {
-    ExprNode fields = fields_like(EXPR_LOOK_UP, levels, levels, NULL, NULL);
+Expr expr_look_up(const Buffer *table, Expr indices, DType dtype) {
+    ExprNode fields = fields_like(EXPR_LOOK_UP, indices, indices, NULL, NULL);
     fields.dtype = dtype;
     fields.buffer = table;
     return intern(&fields);

@@ -21,7 +21,7 @@ typedef enum {
     STATEMENT_TRANSPOSE, /* of `buffer`, a local square of vectors, in place */
     STATEMENT_SPILL,     /* what follows needs every vector register */
     STATEMENT_FAIL,      /* records `failure`, and goes on */
-    /* These appear only on a GPU. Their `target`, `value` and `other` are loads, which stand for places. */
+    /* These appear only on a GPU. Their `target`, `value` and `other` are loads, which stand for addresses. */
     STATEMENT_BARRIER,  /* waits for all threads of the block, and sees what they stored */
     STATEMENT_MOVE,     /* copies `count` elements from `value` to `target` in one access */
     STATEMENT_MATRICES, /* see loop_load_matrices */
@@ -92,10 +92,10 @@ Sym loop_unroll(Function *function, const char *name, int64_t extent);
 const Buffer *loop_shared(Function *function, DType dtype, int64_t count);
 /* Every thread of the block must reach it. */
 void loop_barrier(Function *function);
-/* Both places are aligned to the size of the `count` elements, which is 2 to 16 bytes and a power of two. */
+/* Both addresses are aligned to the size of the `count` elements, which is 2 to 16 bytes and a power of two. */
 void loop_move(Function *function, Expr to, Expr from, int count);
-/* PTX's ldmatrix.x4, by a whole warp. Thread 8m + r names row r of matrix m: 16 aligned bytes of shared memory. Thread
- * 4r + w gets word w of row r of each matrix, in four words from `to` on. */
+/* PTX's ldmatrix.x4, by a whole warp. Thread 8m + r gives the address of row r of matrix m: 16 aligned bytes of shared
+ * memory. Thread 4r + w gets word w of row r of each matrix, in four words from `to` on. */
 void loop_load_matrices(Function *function, Expr to, Expr row);
 /* PTX's mma, by a whole warp: adds the product of 16 rows and 8 columns, each of 32 bytes in `format`, to four sums in
  * each thread. `left` is four words and `right` two. Float32 stands for TF32, and uint8 for uint8 by int8. */

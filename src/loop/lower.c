@@ -7,8 +7,8 @@
 enum {
     MAX_UNROLLED_TERMS = 3, /* a window this small is unrolled */
     MAX_UNROLLED_COST = 24,
-    PARTIAL_SUMS = 4,  /* that hide the latency of a long reduction */
-    BLOCK_TERMS = 128, /* that a long sum adds apart, before they join its total */
+    PARTIAL_SUMS = 4,  /* independent accumulators, to hide the latency of a long reduction */
+    BLOCK_TERMS = 128, /* a long sum adds this many terms separately, and then adds that to its total */
 };
 
 struct Scope {
@@ -18,7 +18,7 @@ struct Scope {
     LIST(Sym) from, to; /* its own bindings and those of its ancestors */
     Sym lane;           /* the variable that counts lanes; NULL in scalar code */
     Sym active;         /* NULL if all lanes are */
-    Sym picked;         /* in a loop over the lanes of an outer scope: the lane that it is at */
+    Sym picked;         /* in a loop over the lanes of an outer scope: the current lane */
     Map lowered;
 };
 
@@ -178,7 +178,7 @@ static Expr lower_check(Scope *scope, Expr meaning) {
 
 /* Reductions. */
 
-/* Combines the term that `scope` stands at into `total`. Lanes beyond `active`, unless that is NULL, keep theirs. */
+/* Adds the scope's current term to `total`. If `active` is set, the lanes beyond it keep their totals. */
 static void accumulate(Scope *scope, Expr reduction, Expr total, Sym active) {
     Expr term = reduction->args[0], next;
     int lanes = total->lanes;
@@ -214,7 +214,7 @@ static void accumulate_run(const Reduction *reduction, const Expr *totals, int c
     loop_end(reduction->scope->function);
 }
 
-/* Adds the first `groups` groups to `total` in blocks, each of which is summed apart and joins it with compensation. */
+/* Adds the first `groups` groups to `total` in blocks, each summed separately and then added with compensation. */
 static void accumulate_blocks(const Reduction *reduction, Expr total, int count, Sym groups) {
     Function *function = reduction->scope->function;
     Expr sums[PARTIAL_SUMS] = {0};
@@ -234,7 +234,7 @@ static void accumulate_blocks(const Reduction *reduction, Expr total, int count,
     loop_end(function);
 }
 
-/* Accumulates steps [done, steps) in groups of `count`, one into each total, and returns how many that leaves done. */
+/* Accumulates steps [done, steps) in groups of `count`, one into each total, and returns the new `done`. */
 static Sym accumulate_groups(const Reduction *reduction, const Expr *totals, int count, Sym done, Sym steps) {
     Sym groups = sym_over(sym_sub(steps, done), count);
     if (sym_is(groups, 0))
@@ -321,10 +321,11 @@ static Expr lower_operator(Scope *scope, Expr meaning) {
     return value->op == EXPR_CONSTANT ? value : loop_define(scope->function, value);
 }
 
-/* 8-bit levels. Vectors hold them as floats, but rounding gives integers, and stores and tables take integers. */
+/* 8-bit quantized values. Vectors hold them as floats, but rounding gives integers, and stores and tables take
+ * those. */
 
-/* What `meaning` rounds or looks up, if a vector does that in one step; else NULL. */
-static Expr source_of_levels(const Scope *scope, Expr meaning) {
+/* If `meaning` is a quantization or a table lookup that has a vector form, returns its input; else NULL. */
+static Expr source_of_quantized(const Scope *scope, Expr meaning) {
     int zero;
     Expr source = expr_table(meaning) ? meaning->args[0] : expr_saturated(meaning, &zero);
     return source && varies(scope, source) ? source : NULL;
@@ -332,12 +333,12 @@ static Expr source_of_levels(const Scope *scope, Expr meaning) {
 
 static Expr lower_low_bytes(Scope *scope, Expr meaning);
 
-static Expr lower_levels(Scope *scope, Expr meaning, DType dtype) {
+static Expr lower_quantized(Scope *scope, Expr meaning, DType dtype) {
     int zero;
-    Expr steps = expr_saturated(meaning, &zero);
+    Expr scaled = expr_saturated(meaning, &zero);
     return loop_define(scope->function,
-                       steps ? expr_saturate(expr_splat(lower(scope, steps), scope->width), zero, dtype)
-                             : expr_look_up(expr_table(meaning), lower_low_bytes(scope, meaning->args[0]), dtype));
+                       scaled ? expr_saturate(expr_splat(lower(scope, scaled), scope->width), zero, dtype)
+                              : expr_look_up(expr_table(meaning), lower_low_bytes(scope, meaning->args[0]), dtype));
 }
 
 /* A vector of int32s whose low bytes are `meaning`. */
@@ -345,8 +346,8 @@ static Expr lower_low_bytes(Scope *scope, Expr meaning) {
     Expr key = expr_bitcast(meaning, DTYPE_I32), value = find_lowered(scope, key);
     if (value)
         return value;
-    value = source_of_levels(scope, meaning)
-                ? lower_levels(scope, meaning, DTYPE_I32)
+    value = source_of_quantized(scope, meaning)
+                ? lower_quantized(scope, meaning, DTYPE_I32)
                 : loop_define(scope->function, expr_cast(expr_splat(lower(scope, meaning), scope->width), DTYPE_I32));
     scope_provide(scope, key, value);
     return value;
@@ -355,8 +356,8 @@ static Expr lower_low_bytes(Scope *scope, Expr meaning) {
 static Expr lower_anew(Scope *scope, Expr meaning) {
     if (meaning->op == EXPR_CONSTANT || meaning->op == EXPR_VARIABLE)
         return meaning;
-    if (source_of_levels(scope, meaning))
-        return lower_levels(scope, meaning, meaning->dtype);
+    if (source_of_quantized(scope, meaning))
+        return lower_quantized(scope, meaning, meaning->dtype);
     if (varies(scope, meaning) && !expr_has_vector_form(meaning))
         return lower_by_lanes(scope, meaning);
     switch (meaning->op) {
@@ -393,20 +394,20 @@ static bool is_operator(Expr meaning) {
            meaning->op != EXPR_REDUCE && expr_has_vector_form(meaning);
 }
 
-static void lower_in_turns(Scope *const *scopes, int count, Expr meaning, bool as_low_bytes) {
-    Expr source = source_of_levels(scopes[0], meaning);
+static void lower_interleaved(Scope *const *scopes, int count, Expr meaning, bool as_low_bytes) {
+    Expr source = source_of_quantized(scopes[0], meaning);
     if (find_lowered(scopes[0], meaning) && !as_low_bytes)
         return;
     if (source)
-        lower_in_turns(scopes, count, source, expr_table(meaning) != NULL);
+        lower_interleaved(scopes, count, source, expr_table(meaning) != NULL);
     for (int i = 0; !source && i < meaning->arg_count && is_operator(meaning); i++)
-        lower_in_turns(scopes, count, meaning->args[i], false);
+        lower_interleaved(scopes, count, meaning->args[i], false);
     for (int i = 0; i < count; i++)
         (as_low_bytes ? lower_low_bytes : lower)(scopes[i], meaning);
 }
 
 static bool stores_low_bytes(const Scope *scope, const Buffer *buffer, Expr meaning) {
-    return dtype_is_bytes(buffer->dtype) && source_of_levels(scope, meaning);
+    return dtype_is_bytes(buffer->dtype) && source_of_quantized(scope, meaning);
 }
 
 static void store_vector(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning) {
@@ -425,7 +426,7 @@ static void store_vector(Scope *scope, const Buffer *buffer, Sym offset, Expr me
 
 void lower_stores(Scope *const *scopes, int count, const Buffer *buffer, Sym offset, Expr meaning) {
     Function *function = scopes[0]->function;
-    /* A vector with no active lane may stand past the end, where even its scalar loads would be out of range. */
+    /* A vector with no active lane may lie past the end, where even its scalar loads would be out of range. */
     Sym active = scopes[0]->active;
     loop_if(function,
             expr_condition(active ? sym_lt(sym_const(function->pool, 0), active) : sym_const(function->pool, 1)));
@@ -433,7 +434,7 @@ void lower_stores(Scope *const *scopes, int count, const Buffer *buffer, Sym off
     for (int i = 0; i < count; i++)
         inner[i] = scope_nest(scopes[i]);
     if (count > 1 && dtype_has_vectors(buffer->dtype))
-        lower_in_turns(inner, count, meaning, stores_low_bytes(inner[0], buffer, meaning));
+        lower_interleaved(inner, count, meaning, stores_low_bytes(inner[0], buffer, meaning));
     for (int i = 0; i < count; i++)
         store_vector(inner[i], buffer, offset, meaning);
     loop_end(function);

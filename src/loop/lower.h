@@ -29,8 +29,8 @@ Expr lower(Scope *scope, Expr meaning);
 /* Emits now the reductions in `meaning` that use none of `pending`, the variables of loops still to be opened. */
 void lower_invariants(Scope *scope, Expr meaning, SymSet pending);
 void lower_store(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning);
-/* The same in several scopes that have the same lanes. Their operators take turns, so that the CPU has independent
- * work at hand while each waits for the last. */
+/* The same in several scopes that have the same lanes. Their operators are interleaved, so that independent
+ * instructions hide each other's latency. */
 void lower_stores(Scope *const *scopes, int count, const Buffer *buffer, Sym offset, Expr meaning);
 
 /* How many of the `lanes` elements from `first` on lie below `end`. */

@@ -5,7 +5,7 @@
 typedef struct Branch {
     const RowRegister *mask; /* the lanes that take it */
     RowBlock *block;         /* skipped if no lane does */
-    RowBlock *host;          /* the nearest block around it that is no branch */
+    RowBlock *host;          /* the nearest enclosing block that is not a branch */
 } Branch;
 
 typedef struct Compiler {
@@ -139,7 +139,7 @@ static RowRegister *compile_load(Compiler *compiler, Expr expr) {
     } else {
         load.args[0] = compile_sym(compiler, expr->sym);
     }
-    /* Its mask makes a load safe anywhere, so it leaves its branch if it then runs less often. */
+    /* A masked load is safe anywhere, so it is hoisted out of its branch if it then runs less often. */
     RowBlock *block = load.mask ? inner(load.mask->block, load.args[0]->block) : load.args[0]->block;
     if (block->order >= compiler->branch.host->order)
         block = inner(block, compiler->branch.block);

@@ -5,7 +5,7 @@
 #ifndef TENON_LOOP_ROWS_H
 #define TENON_LOOP_ROWS_H
 
-#include "loop/evaluate.h"
+#include "loop/tabulation.h"
 
 enum { ROW_LENGTH = 256 }; /* a longer axis is cut into several rows */
 
@@ -19,7 +19,7 @@ typedef struct RowRegister {
     bool any, all;   /* of a mask */
     int first, end;  /* of a mask that has any lane: they all lie in [first, end) */
     RowBlock *block; /* that sets it */
-    RowBlock *scope; /* in which it may be reused: `block`, or a branch whose lanes alone it is right for */
+    RowBlock *scope; /* where it may be reused: `block`, or a branch if only that branch's lanes are valid */
 } RowRegister;
 
 typedef enum {

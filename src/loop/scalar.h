@@ -1,4 +1,4 @@
-/* What each operator of loop/expr.h does to scalars: tn_<operator>_<type>. None has undefined behaviour.
+/* What each operator of loop/operators.h does to scalars: tn_<operator>_<type>. None has undefined behaviour.
  * The evaluator calls these, and this text is pasted into generated code, so folding agrees with running. */
 #ifndef TENON_LOOP_SCALAR_H
 #define TENON_LOOP_SCALAR_H

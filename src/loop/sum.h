@@ -1,5 +1,5 @@
-/* Compensated summation. A float32 total that has grown far beyond its terms rounds each of them, often in one
- * direction, so a long sum keeps what its total has lost, and adds that in with the next terms. */
+/* Compensated summation. Once a float32 total is far larger than its terms, each addition rounds, often in the same
+ * direction. So a long sum keeps its rounding error in `rest`, and adds that back with later terms. */
 #ifndef TENON_LOOP_SUM_H
 #define TENON_LOOP_SUM_H
 
@@ -12,7 +12,7 @@ typedef struct Sum {
     Expr total, rest;
 } Sum;
 
-/* total + more, rounded to `format`, and what that rounding leaves out, or 0 if the sum is not finite. The operands
+/* total + more, rounded to `format`, and the rounding error, which is 0 if the sum is not finite. The operands
  * are meanings, or plain expressions with equal lanes. */
 Sum sum_add(Expr total, Expr more, DType format);
 

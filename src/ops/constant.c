@@ -33,7 +33,7 @@ static bool all_equal(DType dtype, const void *data, int64_t count, Scalar eleme
     return true;
 }
 
-/* Goes a piece at a time, since the first piece nearly always says no. */
+/* Evaluates a piece at a time, since the first piece nearly always settles it. */
 static bool lazy_is_uniform(const Value *value, int64_t count, Scalar *element) {
     Scalar piece[1024] = {{0}};
     Tabulation table = constant_tabulation(value->shape.dims[0]->pool, value);

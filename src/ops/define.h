@@ -46,16 +46,8 @@ MUST_CHECK Status check_window(Builder *builder, const Value *input, const Windo
 
 /* Meanings. */
 
-/* The result of arithmetic in `dtype`. That in float16 or bfloat16 stays in float32 until it is stored or cast. */
+/* The result of arithmetic in `dtype`. A float16 or bfloat16 result stays in float32 until it is stored or cast. */
 Expr round_unless_half(Expr value, DType dtype);
-Expr meaning_zero(const Meaning *meaning, const Value *like);
-/* The operand of an element-wise node, at the result's `index`. */
-Expr meaning_operand(Meaning *meaning, const Node *node, int operand, const Index *index);
-/* `value`, which ends the run at `node` unless `condition` holds. */
-Expr meaning_check(const Node *node, Expr condition, Expr value, const char *code, const char *message);
-/* The variable of a reduction, and the reduction over it. There is none over an extent of 1 or 0. */
-Sym reduction_variable(const char *name, Sym extent);
-Expr reduction_over(ExprOp combine, Sym variable, Sym extent, Expr body);
 
 /* The place of a window in its input. */
 typedef struct WindowTaps {

@@ -61,7 +61,7 @@ static const Value *main_source(const Value *value) {
     return value;
 }
 
-/* Joining a constant to copies of itself, again and again, would fill a disk from a small file. */
+/* Repeatedly concatenating a constant with itself would let a small model file fill a disk. */
 static bool repeats_its_sources(Arena *arena, const Node *node, int64_t count) {
     if (node->op != &op_concat || count <= MAX_REPEATING)
         return false;
@@ -105,7 +105,8 @@ static Value *fold_ordered(Builder *builder, const Node *node) {
     return data ? build_constant(builder, result->dtype, &result->shape, data) : NULL;
 }
 
-/* However small it is, it stays lazy, so that a product can still find its levels and scales. */
+/* A quantized weight stays lazy however small it is, so that a matmul or convolution can find its integers and
+ * scales. */
 static bool is_quantized_weight(const Node *node, int depth) {
     if (node->op == &op_dequantize)
         return dtype_bits(node->operands[0]->dtype) == 8 && node->results[0]->shape.rank >= 2 &&
@@ -123,7 +124,7 @@ static Value *fold_constants(Builder *builder, Node *node, int64_t count, int de
     bool cheap = node->op->kind != OP_REDUCTION && node->op->kind != OP_CONTRACTION && !node_can_fail(node);
     if ((count <= SMALL_CONSTANT && !is_quantized_weight(node, depth)) || !cheap)
         return work_of(node, count) <= MAX_WORK ? evaluate_now(builder, result, count) : NULL;
-    /* What is far larger than its operands is cheaper to compute in the kernel that reads it than to store. */
+    /* A result that is far larger than its operands is cheaper to compute in the kernel that reads it than to store. */
     if (count / 2 > operand_elements(node) || repeats_its_sources(builder->context->arena, node, count))
         return NULL;
     if (depth >= MAX_LAZY_DEPTH)
@@ -140,7 +141,7 @@ static Value *widened(Arena *arena, const Value *value) {
     return copy;
 }
 
-/* `user` is a bool that says whether an element was wanted at a place that is not known. */
+/* `user` points to a bool, which is set if an element is read at a position that is not constant. */
 static Expr symbolic_leaf(Meaning *meaning, const Value *value, const Index *index) {
     Sym offset = index_flatten(meaning->pool, index, &value->shape);
     if (!sym_is_const(offset) || offset->value < 0 || offset->value >= shape_static_count(&value->shape)) {

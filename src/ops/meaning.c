@@ -1,5 +1,5 @@
 /* Reads values through their producers' meanings, and holds the pieces that several meanings use. */
-#include "ops/define.h"
+#include "ops/meaning.h"
 
 enum { MAX_COORDINATE_WEIGHT = 128 };
 

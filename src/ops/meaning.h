@@ -16,4 +16,15 @@ struct Meaning {
 Meaning meaning_create(Pool *pool, Expr (*leaf)(Meaning *, const Value *, const Index *), void *user);
 Expr meaning_read(Meaning *meaning, const Value *value, const Index *index);
 
+/* For the definitions of ops. */
+
+Expr meaning_zero(const Meaning *meaning, const Value *like);
+/* The operand of an element-wise node, at the result's `index`. */
+Expr meaning_operand(Meaning *meaning, const Node *node, int operand, const Index *index);
+/* `value`, which fails the run at `node` unless `condition` holds. */
+Expr meaning_check(const Node *node, Expr condition, Expr value, const char *code, const char *message);
+/* The variable of a reduction, and the reduction over it. An extent of 0 or 1 needs neither. */
+Sym reduction_variable(const char *name, Sym extent);
+Expr reduction_over(ExprOp combine, Sym variable, Sym extent, Expr body);
+
 #endif

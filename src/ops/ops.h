@@ -41,8 +41,8 @@ Value *build_number(Builder *builder, const Value *like, double value); /* a sca
 Value *build_symbols(Builder *builder, DType dtype, const Shape *shape, const Sym *elements); /* copies `elements` */
 Value *build_iota(Builder *builder, const Shape *shape, int axis);
 
-/* Element-wise ops. One for each operator of loop/expr.h, which is its `detail`: op_add, op_exp, op_lt and so on. An
- * integer division by zero ends the run. */
+/* Element-wise ops. One for each operator of loop/operators.h, which is its `detail`: op_add, op_exp, op_lt and so on.
+ * An integer division by zero fails the run. */
 
 #define X(NAME, text) extern const OpDef op_##text;
 EXPR_UNARY_LIST(X)
@@ -61,7 +61,7 @@ typedef struct CastAttributes {
  * dequantize(x, scale, zero) is (x - zero) * scale, of scale's type. */
 extern const OpDef op_fma, op_select, op_cast, op_demote, op_quantize, op_dequantize;
 
-/* Whether running `node` can end the run. */
+/* Whether running `node` can fail the run. */
 bool node_can_fail(const Node *node);
 /* Whether `node` is a power or a transcendental function, other than the exponential. */
 bool is_costly(const Node *node);
@@ -70,7 +70,7 @@ Value *build_unary(Builder *builder, const OpDef *op, Value *a);
 Value *build_binary(Builder *builder, const OpDef *op, Value *a, Value *b);
 Value *build_ternary(Builder *builder, const OpDef *op, Value *a, Value *b, Value *c);
 Value *build_cast(Builder *builder, Value *a, DType dtype);
-/* For the result of an operator that was computed in a wider type. It is a cast where there is no such demote. */
+/* Converts the result of an operator that was computed in a wider type: by demote if that applies, else by a cast. */
 Value *build_demote(Builder *builder, Value *a, DType dtype);
 
 /* Data movement. */
@@ -106,7 +106,7 @@ typedef struct PadAttributes {
 } PadAttributes;
 
 /* concat, gather(x, indices) and gather_elements(x, indices) have AxisAttributes and ONNX's meanings. Negative indices
- * count from the end, and one out of range ends the run. */
+ * count from the end, and one out of range fails the run. */
 extern const OpDef op_reshape, op_transpose, op_broadcast, op_slice, op_concat, op_pad, op_gather, op_gather_elements;
 
 Value *build_reshape(Builder *builder, Value *a, const Shape *shape);
@@ -137,7 +137,7 @@ typedef struct Window {
     Shape before, after;
 } Window;
 
-/* Padding takes no part: an average divides a REDUCE_SUM by a count of its own. */
+/* Padding is ignored. An average pool divides a REDUCE_SUM by a count that it computes itself. */
 typedef struct PoolAttributes {
     ReduceKind kind;
     Window window;
@@ -148,7 +148,7 @@ extern const OpDef op_reduce, op_pool;
 Value *build_reduce(Builder *builder, Value *a, ReduceKind kind, const Ints *axes);
 Value *build_pool(Builder *builder, Value *a, ReduceKind kind, const Window *window);
 
-/* Contractions. They have no bias: an add follows, and is fused. The factors have one type, or else are
+/* Contractions. They have no bias: an add follows, and is fused. The operands have one type, or else are
  * uint8 and int8, and the result int32.
  *
  * matmul([batch..., m, k], [batch..., k, n]): equal ranks of at least 2; batch axes broadcast as element-wise ones do.
@@ -164,12 +164,12 @@ extern const OpDef op_matmul, op_conv;
 Value *build_matmul(Builder *builder, Value *a, Value *b);
 Value *build_conv(Builder *builder, Value *a, Value *weights, const ConvAttributes *conv);
 
-/* Ops that go in order. */
+/* Ops that compute their elements sequentially. */
 
 typedef enum { SCATTER_REPLACE, SCATTER_SUM, SCATTER_PRODUCT, SCATTER_MIN, SCATTER_MAX } ScatterKind;
 
-/* scatter(x, indices, updates) is x, with each update replacing or joining the element that gather(x, indices) would
- * read in its place. They apply in row-major order. Indices are as in gather. */
+/* scatter(x, indices, updates) is x, with each update replacing, or being combined with, the element that gather(x,
+ * indices) would read in its place. They apply in row-major order. Indices are as in gather. */
 typedef struct ScatterAttributes {
     ScatterKind kind;
     int64_t axis;
@@ -205,7 +205,7 @@ Sum scan_step(ScanKind kind, Sum sum, Expr term);
  * loop(initial...) runs its body for each value of the body's counter. The body's parameters are the carried values.
  *     It yields their next values, and then any number of tensors to stack. The results are the last carried values,
  *     and the stacks, whose first axis counts the iterations. A carried size either stays as it is, or is a symbol that
- *     the body binds. A stacked tensor that changes its shape ends the run. */
+ *     the body binds. A stacked tensor that changes its shape fails the run. */
 extern const OpDef op_guard, op_bind, op_if, op_loop;
 
 typedef struct LoopAttributes {

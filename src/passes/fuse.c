@@ -2,7 +2,7 @@
  *
  * First each contraction takes as its epilogue the element-wise ops that follow it. Then a walk against the flow
  * learns, for each value, how the kernels that use it would read it, and fuses it if that repeats little or no work. */
-#include "passes/passes.h"
+#include "passes/pipeline.h"
 
 #include "ops/ops.h"
 

@@ -1,7 +1,8 @@
 /* The pipeline: which passes run, and in what order. */
-#include "passes/pipeline.h"
+#include "passes/passes.h"
 
 #include "ir/verify.h"
+#include "passes/pipeline.h"
 
 #include <string.h>
 

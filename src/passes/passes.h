@@ -19,10 +19,7 @@ bool stages_have_schedules(StageSet stages);
  * unknown name is an error that lists the known ones. Debug builds verify the graph after each pass. */
 MUST_CHECK Status passes_run(Context *context, Graph *graph, StageSet stages, const char *stop_after);
 
-/* Why a product that has a quantized operand is not one of integers; NULL if it has none. */
-const char *integers_obstacle(const Node *product);
-
-/* Decides which values are stored, by setting Node.fused. It runs last, from level 1 on. */
-MUST_CHECK Status pass_fuse(Context *context, Graph *graph);
+/* Why a matmul or convolution with a quantized operand does not run in integers; NULL if it has no such operand. */
+const char *integers_obstacle(const Node *contraction);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef TENON_PASSES_PIPELINE_H
 #define TENON_PASSES_PIPELINE_H
 
-#include "passes/passes.h"
+#include "ir/graph.h"
 
 MUST_CHECK Status pass_dead_code(Context *context, Graph *graph);
 MUST_CHECK Status pass_hoist(Context *context, Graph *graph);
@@ -13,5 +13,7 @@ MUST_CHECK Status pass_integers(Context *context, Graph *graph);
 MUST_CHECK Status pass_reassociate(Context *context, Graph *graph);
 MUST_CHECK Status pass_fold_scales(Context *context, Graph *graph);
 MUST_CHECK Status pass_clean_up(Context *context, Graph *graph);
+/* Decides which values are stored, by setting Node.fused. It runs last, from level 1 on. */
+MUST_CHECK Status pass_fuse(Context *context, Graph *graph);
 
 #endif

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "helpers/ops_fixture.h"
+#include "loop/apply.h"
 
 enum { DATA_LENGTH = 700, MAX_BOUND = 32 };
 

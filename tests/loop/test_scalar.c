@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "helpers/ops_fixture.h"
+#include "loop/apply.h"
 #include "loop/scalar.h"
 
 static void float16_widens_exactly(void **state) {

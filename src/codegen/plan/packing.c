@@ -5,7 +5,7 @@
 #include "codegen/plan/packing.h"
 
 #include "loop/analysis.h"
-#include "loop/draft.h"
+#include "loop/scratch_pool.h"
 #include "schedule/cpu/map.h"
 
 #include <inttypes.h>
@@ -116,12 +116,12 @@ static void pack_at_load(Packer *packer, const PlannedWeight *weight) {
     Buffer *destination = arena_copy(packer->arena, &(Buffer){.dtype = table->dtype}, sizeof(Buffer));
     map_put_pointer(&packer->placed, destination, weight->storage);
 
-    Draft draft = draft_open(pool, plan->scratch);
+    ScratchPool scratch = scratch_pool_open(pool, plan->scratch);
     Kernel kernel = {.pool = pool, .target = program->target, .level = plan->level};
     schedule_map(&kernel, table, destination, index_flatten(pool, &table->index, &table->shape), "pack");
     const Function *function = kernel.stages.at[0].function;
     PrintedFunction printed = print_function(plan->scratch, function);
-    draft_close(&draft);
+    scratch_pool_close(&scratch);
     PackingStep packing = {.task = tasks_add(plan->tasks, printed.text, 0), .count = function->task->extent->value};
     for (int i = 0; i < printed.buffers.count; i++)
         LIST_PUSH(packer->arena, packing.operands, locate_operand(packer, printed.buffers.at[i]));

@@ -3,7 +3,7 @@
 
 #include "codegen/plan/memory.h"
 #include "codegen/plan/packing.h"
-#include "loop/draft.h"
+#include "loop/scratch_pool.h"
 #include "ops/constant.h"
 #include "ops/core/containers.h"
 #include "passes/analysis/input_sizes.h"
@@ -115,18 +115,18 @@ static void direct_result(const Plan *plan, const Region *region, int number, St
         plan->destination[value->id] = destination;
 }
 
-static Launch keep_stage(const Plan *plan, Draft *draft, const Stage *stage, PrintedFunction printed) {
+static Launch keep_stage(const Plan *plan, ScratchPool *scratch, const Stage *stage, PrintedFunction printed) {
     Arena *arena = plan->context->arena;
     Launch launch = {.task = tasks_add(plan->tasks, printed.text, printed.threads),
-                     .count = draft_keep_sym(draft, stage->function->task->extent),
-                     .scratch_bytes = sym_times(draft_keep_sym(draft, stage->function->scratch_count), 4),
+                     .count = scratch_pool_keep_sym(scratch, stage->function->task->extent),
+                     .scratch_bytes = sym_times(scratch_pool_keep_sym(scratch, stage->function->scratch_count), 4),
                      .flops = stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0,
                      .algorithm = stage->algorithm,
                      .reach = stage->reach};
     for (int i = 0; i < printed.buffers.count; i++)
         LIST_PUSH(arena, launch.printed.buffers, printed.buffers.at[i]);
     for (int i = 0; i < printed.sizes.count; i++)
-        LIST_PUSH(arena, launch.printed.sizes, draft_keep_sym(draft, printed.sizes.at[i]));
+        LIST_PUSH(arena, launch.printed.sizes, scratch_pool_keep_sym(scratch, printed.sizes.at[i]));
     for (int i = 0; i < printed.failures.count; i++)
         LIST_PUSH(arena, launch.printed.failures, printed.failures.at[i]);
     return launch;
@@ -144,7 +144,7 @@ static void choose_flushing(const Plan *plan, const Kernel *kernel) {
 
 static Action *schedule_node(const Plan *plan, const Node *node) {
     Arena *arena = plan->context->arena;
-    Draft draft = draft_open(plan->context->pool, plan->scratch);
+    ScratchPool scratch = scratch_pool_open(plan->context->pool, plan->scratch);
     Kernel *kernel =
         kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
     kernel->tuning = plan->program->tuning;
@@ -157,13 +157,13 @@ static Action *schedule_node(const Plan *plan, const Node *node) {
         if (printed[i].uses_float64 && !plan->program->float64_layer)
             plan->program->float64_layer = node->location->layer;
     }
-    draft_close(&draft);
+    scratch_pool_close(&scratch);
     Action action = {kernel, ARENA_ARRAY(arena, Storage *, kernel->tensors.count),
                      ARENA_ARRAY(arena, Launch, kernel->stages.count)};
     for (int i = 0; i < kernel->stages.count; i++)
-        action.launches[i] = keep_stage(plan, &draft, &kernel->stages.at[i], printed[i]);
+        action.launches[i] = keep_stage(plan, &scratch, &kernel->stages.at[i], printed[i]);
     for (int i = 0; i < kernel->tensors.count; i++)
-        draft_keep_table(&draft, &kernel->tensors.at[i]->table);
+        scratch_pool_keep_table(&scratch, &kernel->tensors.at[i]->table);
     arena_free(plan->scratch);
     return arena_copy(arena, &action, sizeof action);
 }

@@ -50,7 +50,8 @@ const char *token_text(const Lexer *lexer, Token token);
 /* Whether all of `text` would be read as one word. */
 bool text_is_word(const char *text);
 
-/* These put the line and column before the message, and return STATUS_FAILED. The last keeps the diagnostic made. */
+/* These put the line and column before the message, and return STATUS_FAILED. The last adds them to an existing
+ * diagnostic. */
 Status lexer_fail(Lexer *lexer, Token at, const char *format, ...) PRINTF_LIKE(3, 4);
 Status lexer_fail_expecting(Lexer *lexer, const char *what);
 Status lexer_place_failure(Lexer *lexer, Token at);

@@ -225,7 +225,7 @@ static Status parse_statement(Parser *parser, Region *region, Statement *stateme
     return lexer_end_line(lexer);
 }
 
-/* Only the type rule can vouch for the range of a bound symbol, so its symbols replace those that were declared. */
+/* Only the type rule knows the true range of a bound symbol, so its symbols replace the declared ones. */
 static Status adopt_bound_symbols(Parser *parser, Statement *statement, SymSet bound) {
     if (statement->binds.count != bound.count)
         return lexer_fail(&parser->lexer, statement->op_name, "this %s binds %d symbols, but 'binds' names %d",

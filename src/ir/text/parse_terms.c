@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 
-/* One element may stand for this many. */
 typedef LIST(Sym) SymList;
 
 /* Symbolic integers. */

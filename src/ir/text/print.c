@@ -36,7 +36,7 @@ static void start_line(Printer *printer) {
     text_format(printer->text, "%*s", printer->depth * INDENT, "");
 }
 
-/* A symbol goes by its name if that is a word that no other has. */
+/* A symbol is labelled with its name, if that is a plain word and is not taken. */
 static const char *symbol_label(Printer *printer, Sym symbol) {
     const char *label = map_get_pointer(&printer->labels, symbol);
     if (label)
@@ -66,7 +66,7 @@ static void put_sym_list(Printer *printer, const Sym *syms, int64_t count) {
     put(printer, "]");
 }
 
-/* An input goes by its name on the same terms. Other values are numbered. */
+/* So is an input. Other values are numbered. */
 static const char *value_label(Printer *printer, const Value *value) {
     const char *label = map_get_pointer(&printer->labels, value);
     if (label)

@@ -10,7 +10,7 @@
 enum { IR_TEXT_VERSION = 2 };
 
 typedef enum {
-    PRINT_BRIEF,    /* leaves out the elements of large constants; such text can be read, but not parsed */
+    PRINT_BRIEF,    /* leaves out the elements of large constants; such text is for people, and cannot be parsed */
     PRINT_COMPLETE, /* parses back to the same graph */
 } PrintDetail;
 

@@ -1,5 +1,5 @@
-/* The ops on sequences and optionals, all of which the host program does. A position counts from the end if it is
- * negative. One out of range ends the run, and so does taking what an absent optional holds. */
+/* The ops on sequences and optionals, which the host program runs. A position counts from the end if it is
+ * negative. A position out of range is a run-time error, and so is reading an absent optional. */
 #ifndef TENON_OPS_CORE_CONTAINERS_H
 #define TENON_OPS_CORE_CONTAINERS_H
 
@@ -28,8 +28,8 @@ typedef struct AbsentAttributes {
  * sequence_insert(sequence, tensor), sequence_erase(sequence) and sequence_at(sequence) have PositionAttributes.
  * sequence_append(sequence, tensor) inserts at the end.
  * sequence_length(sequence) has no result, and binds a symbol.
- * sequence_join(sequence) has JoinAttributes. It ends the run if there is no tensor, or if they do not fit together.
- * An op that takes a tensor out binds a symbol to each of its sizes that the pattern leaves open. */
+ * sequence_join(sequence) has JoinAttributes. The run fails if the sequence is empty, or if the shapes do not match.
+ * An op that takes a tensor out binds a symbol to each of its sizes that is ANY_SIZE in the pattern. */
 extern const OpDef op_sequence, op_sequence_insert, op_sequence_append, op_sequence_erase, op_sequence_at,
     op_sequence_length, op_sequence_join;
 

@@ -1,9 +1,9 @@
-/* The sums of products: matmul and conv. */
+/* The contractions: matmul and conv. */
 #include <inttypes.h>
 
 #include "ops/define.h"
 
-static DType product_type(const Value *a, const Value *b) {
+static DType result_type(const Value *a, const Value *b) {
     return a->dtype == DTYPE_U8 && b->dtype == DTYPE_I8 ? DTYPE_I32 : a->dtype;
 }
 
@@ -12,8 +12,8 @@ static Expr multiply(const Node *node, Expr left, Expr right) {
     return expr_mul(expr_cast(left, dtype), expr_cast(right, dtype));
 }
 
-static Status check_factors(Builder *builder, const Value *a, const Value *b) {
-    if (product_type(a, b) != a->dtype)
+static Status check_operand_types(Builder *builder, const Value *a, const Value *b) {
+    if (result_type(a, b) != a->dtype)
         return STATUS_OK;
     TRY(check_same_dtype(builder, a, b));
     if (a->dtype == DTYPE_BOOL || a->dtype == DTYPE_STRING)
@@ -25,7 +25,7 @@ static Status infer_matmul(Builder *builder, Node *node) {
     const Value *a = node->operands[0];
     const Value *b = node->operands[1];
     int rank = a->shape.rank;
-    TRY(check_factors(builder, a, b));
+    TRY(check_operand_types(builder, a, b));
     TRY(check_same_rank(builder, a, b));
     if (rank < 2)
         return builder_fail(builder, BAD_SHAPE, "needs matrices but gets shapes %s and %s", shape_of(builder, a),
@@ -39,15 +39,15 @@ static Status infer_matmul(Builder *builder, Node *node) {
     TRY(check_broadcast(builder, node, rank - 2, &shape));
     shape.dims[shape.rank++] = a->shape.dims[rank - 2];
     shape.dims[shape.rank++] = b->shape.dims[rank - 1];
-    return add_result(builder, node, product_type(a, b), &shape);
+    return add_result(builder, node, result_type(a, b), &shape);
 }
 
-/* A factor at the result's `index`, but at `term` along `axis`. */
-static Expr read_factor(Meaning *meaning, const Value *factor, const Index *index, int axis, Sym term) {
+/* Reads an operand at the result's `index`, with `term` as its coordinate along `axis`. */
+static Expr read_operand(Meaning *meaning, const Value *operand, const Index *index, int axis, Sym term) {
     Index place = {.flat = NULL};
-    for (int i = 0; i < factor->shape.rank; i++)
-        place.at[i] = i == axis ? term : sym_is(factor->shape.dims[i], 1) ? sym_const(meaning->pool, 0) : index->at[i];
-    return meaning_read(meaning, factor, &place);
+    for (int i = 0; i < operand->shape.rank; i++)
+        place.at[i] = i == axis ? term : sym_is(operand->shape.dims[i], 1) ? sym_const(meaning->pool, 0) : index->at[i];
+    return meaning_read(meaning, operand, &place);
 }
 
 static Expr matmul_meaning(Meaning *meaning, const Node *node, const Index *index) {
@@ -56,8 +56,8 @@ static Expr matmul_meaning(Meaning *meaning, const Node *node, const Index *inde
     int rank = a->shape.rank;
     Sym depth = sym_is_const(b->shape.dims[rank - 2]) ? b->shape.dims[rank - 2] : a->shape.dims[rank - 1];
     Sym term = reduction_variable("k", depth);
-    Expr left = read_factor(meaning, a, index, rank - 1, term);
-    Expr product = multiply(node, left, read_factor(meaning, b, index, rank - 2, term));
+    Expr left = read_operand(meaning, a, index, rank - 1, term);
+    Expr product = multiply(node, left, read_operand(meaning, b, index, rank - 2, term));
     return round_unless_half(reduction_over(EXPR_ADD, term, depth, product), node->results[0]->dtype);
 }
 
@@ -94,7 +94,7 @@ static Status infer_conv(Builder *builder, Node *node) {
     const ConvAttributes *conv = node->attributes;
     const Value *input = node->operands[0];
     const Value *weights = node->operands[1];
-    TRY(check_factors(builder, input, weights));
+    TRY(check_operand_types(builder, input, weights));
     TRY(check_weights(builder, conv, input, weights));
     Sym needs = sym_times(weights->shape.dims[1], conv->groups);
     Sym gets = input->shape.dims[input->shape.rank - 1];
@@ -103,7 +103,7 @@ static Status infer_conv(Builder *builder, Node *node) {
     Shape shape;
     TRY(check_window(builder, input, &conv->window, &shape));
     shape.dims[shape.rank - 1] = weights->shape.dims[0];
-    return add_result(builder, node, product_type(input, weights), &shape);
+    return add_result(builder, node, result_type(input, weights), &shape);
 }
 
 static Expr conv_meaning(Meaning *meaning, const Node *node, const Index *index) {

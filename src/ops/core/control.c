@@ -60,7 +60,7 @@ Node *build_if(Builder *builder, Value *condition, Region *then, Region *otherwi
                       &(NodeSpec){.op = &op_if, .operands = &condition, .operand_count = 1, .regions = regions});
 }
 
-/* Whether `size` is one of the body's own, met for the first time. */
+/* Whether the body binds `size`, and it is not in `taken` yet. If so, adds it. */
 static bool takes_own_size(const Region *body, Sym size, SymSet *taken, Arena *arena) {
     if (!symset_has(body->binds, size) || symset_has(*taken, size))
         return false;

@@ -73,7 +73,7 @@ Expr round_unless_half(Expr value, DType dtype) {
     return dtype_is_half(dtype) ? value : expr_cast(value, dtype);
 }
 
-/* A comparison sees what would be stored, so that a value equals its stored copy. */
+/* A comparison rounds its operands to their storage type, so that a value equals its stored copy. */
 static Expr operator_operand(Meaning *meaning, const Node *node, int operand, const Index *index) {
     Expr value = meaning_operand(meaning, node, operand, index);
     DType dtype = node->operands[operand]->dtype;
@@ -160,7 +160,7 @@ static Status infer_cast(Builder *builder, Node *node) {
     return add_broadcast_result(builder, node, cast->dtype);
 }
 
-/* Like a comparison, a cast to an integer or a bool sees what would be stored. */
+/* Like a comparison, a cast to an integer or a bool first rounds to the operand's storage type. */
 static Expr cast_meaning(Meaning *meaning, const Node *node, const Index *index) {
     DType from = node->operands[0]->dtype, to = node->results[0]->dtype;
     Expr value = meaning_operand(meaning, node, 0, index);
@@ -221,12 +221,12 @@ static Expr quantize_meaning(Meaning *meaning, const Node *node, const Index *in
     DType exact = exact_float(dtype);
     Expr scale = meaning_operand(meaning, node, 1, index);
     Expr input = expr_cast(meaning_operand(meaning, node, 0, index), scale->dtype);
-    Expr steps = expr_cast(expr_unary(EXPR_ROUND, expr_binary(EXPR_DIV, input, scale)), exact);
+    Expr scaled = expr_cast(expr_unary(EXPR_ROUND, expr_binary(EXPR_DIV, input, scale)), exact);
     Expr zero = expr_cast(meaning_operand(meaning, node, 2, index), exact);
-    Expr level = zero == expr_number(meaning->pool, exact, 0) ? steps : expr_add(steps, zero);
-    level = expr_binary(EXPR_MAX, level, expr_number(meaning->pool, exact, (double)dtype_lowest(dtype).i));
-    level = expr_binary(EXPR_MIN, level, expr_number(meaning->pool, exact, (double)dtype_highest(dtype).i));
-    return expr_cast_whole(level, dtype);
+    Expr quantized = zero == expr_number(meaning->pool, exact, 0) ? scaled : expr_add(scaled, zero);
+    quantized = expr_binary(EXPR_MAX, quantized, expr_number(meaning->pool, exact, (double)dtype_lowest(dtype).i));
+    quantized = expr_binary(EXPR_MIN, quantized, expr_number(meaning->pool, exact, (double)dtype_highest(dtype).i));
+    return expr_cast_whole(quantized, dtype);
 }
 
 const OpDef op_quantize = {
@@ -245,10 +245,10 @@ static Status infer_dequantize(Builder *builder, Node *node) {
 
 static Expr dequantize_meaning(Meaning *meaning, const Node *node, const Index *index) {
     DType exact = exact_float(node->operands[0]->dtype);
-    Expr level = expr_cast(meaning_operand(meaning, node, 0, index), exact);
+    Expr quantized = expr_cast(meaning_operand(meaning, node, 0, index), exact);
     Expr scale = meaning_operand(meaning, node, 1, index);
-    Expr steps = expr_sub(level, expr_cast(meaning_operand(meaning, node, 2, index), exact));
-    return expr_cast(expr_mul(expr_cast(steps, scale->dtype), scale), node->results[0]->dtype);
+    Expr scaled = expr_sub(quantized, expr_cast(meaning_operand(meaning, node, 2, index), exact));
+    return expr_cast(expr_mul(expr_cast(scaled, scale->dtype), scale), node->results[0]->dtype);
 }
 
 const OpDef op_dequantize = {

@@ -1,4 +1,4 @@
-/* The ops that read where their indices say: gather and gather_elements. */
+/* The ops that read at run-time indices: gather and gather_elements. */
 #include "base/integer.h"
 #include "ops/define.h"
 
@@ -14,8 +14,8 @@ static Status check_gather(Builder *builder, const Value *input, const Value *in
     return check_axis(builder, input, axis);
 }
 
-/* The first operand at `place`, with `chosen` as its coordinate along the gathered axis. A bad index fails the run
- * only later, so it is clamped too. */
+/* The first operand at `place`, with `chosen` as its coordinate along the gathered axis. A bad index is reported only
+ * after the kernel, so it is also clamped. */
 static Expr read_chosen(Meaning *meaning, const Node *node, Index place, Expr chosen) {
     Pool *pool = meaning->pool;
     const Value *input = node->operands[0];
@@ -74,9 +74,9 @@ bool is_look_up(const Node *node) {
 static Expr gather_meaning(Meaning *meaning, const Node *node, const Index *index) {
     const Value *indices = node->operands[1];
     if (is_look_up(node)) {
-        Index level = {{sym_symbol(meaning->pool, "level", 0, UINT8_MAX)}, NULL};
+        Index entry = {{sym_symbol(meaning->pool, "entry", 0, UINT8_MAX)}, NULL};
         Expr chosen = meaning_read(meaning, indices, index);
-        return expr_let(level.at[0], chosen, meaning_read(meaning, node->operands[0], &level));
+        return expr_let(entry.at[0], chosen, meaning_read(meaning, node->operands[0], &entry));
     }
     int gathered = gathered_axis(node);
     Index inner = {.flat = NULL};

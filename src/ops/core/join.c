@@ -33,7 +33,7 @@ static Status infer_concat(Builder *builder, Node *node) {
     return add_result(builder, node, first->dtype, &shape);
 }
 
-/* Chooses among `count` parts by halves, so that the expression stays shallow. `index` is within the first of them. */
+/* Chooses among `count` parts by binary search, to keep the expression shallow. `index` is relative to the first. */
 static Expr read_parts(Meaning *meaning, Value *const *parts, int count, int64_t axis, const Index *index) {
     if (count == 1)
         return meaning_read(meaning, parts[0], index);
@@ -109,7 +109,7 @@ static bool is_padded(const PadAttributes *pad, int axis) {
     return !sym_is(pad->before.dims[axis], 0) || !sym_is(pad->after.dims[axis], 0);
 }
 
-/* The element that stands at `at`, which may lie outside [0, size). */
+/* The source coordinate for `at`, which may lie outside [0, size). */
 static Sym padded_coordinate(const PadAttributes *pad, int axis, Sym at, Sym size) {
     Sym last = sym_plus(size, -1);
     if (pad->mode == PAD_EDGE)

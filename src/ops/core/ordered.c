@@ -1,5 +1,6 @@
 /* The ops whose elements are computed in order: scatter and scan. They have no meaning as an expression, so each has a
  * schedule of its own, and a loop here that folds it. */
+#include "loop/apply.h"
 #include "ops/constant.h"
 #include "ops/define.h"
 

@@ -18,7 +18,7 @@ typedef struct Side {
     Sym before[MAX_RANK + 1], after[MAX_RANK + 1];
 } Side;
 
-/* The axes of the operand and of the result that a group starts or ends at. */
+/* A boundary between groups of axes: the axis of the operand and the axis of the result. */
 typedef struct Cut {
     int from, to;
 } Cut;

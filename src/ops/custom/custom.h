@@ -15,7 +15,7 @@ typedef LIST(GivenOperator) GivenOperators;
 
 typedef struct TypePattern {
     DType dtype;          /* or DTYPE_NONE */
-    const char *variable; /* then: stands for the same type wherever it occurs */
+    const char *variable; /* if there is no dtype: a type variable, which is the same type wherever it occurs */
     bool has_leading;     /* "...": any axes before `dims`, which are the same wherever it occurs */
     Shape dims;           /* in the declaration's own symbols */
 } TypePattern;
@@ -42,7 +42,7 @@ MUST_CHECK Status declaration_parse(Context *context, const char *text, Declarat
 /* The operands are the declaration's inputs, and then its attributes as constants. */
 typedef struct CustomAttributes {
     const char *declaration;
-    int64_t inputs; /* how many of the operands are */
+    int64_t inputs; /* how many of the operands are inputs */
 } CustomAttributes;
 
 extern const OpDef op_custom;

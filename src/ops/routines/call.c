@@ -1,4 +1,4 @@
-/* Builds calls of routines. One on small constants is made at once, by the runtime's own code. */
+/* Builds calls of routines. A call on small constants is folded, by running the runtime's own code. */
 #include "ir/attribute.h"
 #include "ops/constant.h"
 #include "ops/define.h"

@@ -97,8 +97,8 @@ static Status infer_fft(Builder *builder, Node *node) {
     TRY(check_range(builder, "the last size (1 for real, 2 for complex)", input->shape.dims[2], 1,
                     sym_const(builder->pool, 2)));
     TRY(check_size(builder, "the length of the transform", fft->length, 1));
-    bool halves = fft->one_sided && !fft->inverse, is_real = fft->one_sided && fft->inverse;
-    Sym bins = halves ? sym_plus(sym_over(fft->length, 2), 1) : fft->length;
+    bool drops_mirrored_bins = fft->one_sided && !fft->inverse, is_real = fft->one_sided && fft->inverse;
+    Sym bins = drops_mirrored_bins ? sym_plus(sym_over(fft->length, 2), 1) : fft->length;
     return add_result(builder, node, input->dtype,
                       &(Shape){3, {input->shape.dims[0], bins, sym_const(builder->pool, is_real ? 1 : 2)}});
 }

@@ -23,7 +23,7 @@ typedef struct FftAttributes {
     bool inverse, one_sided;
 } FftAttributes;
 
-/* A type or a shape is no parameter: the routine sees it in its result. */
+/* A type or a shape is not passed as a parameter: the routine reads it from its result. */
 typedef struct RandomAttributes {
     bool normal;
     int64_t stream;
@@ -49,7 +49,7 @@ typedef struct RoutineResults {
     Sym count;                      /* of a routine that counts; 0 after a failure */
 } RoutineResults;
 
-/* Adds the call, or makes it now if its operands are small constants. */
+/* Adds the call, or folds it if its operands are small constants. */
 RoutineResults build_routine(Builder *builder, const OpDef *op, Value *const *operands, const void *attributes);
 /* Fills `parameters`, and returns how many there are. */
 int routine_parameters(Pool *pool, const Node *node, Sym parameters[MAX_ROUTINE_PARAMETERS]);

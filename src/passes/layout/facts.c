@@ -1,6 +1,6 @@
 /* The analysis that tells the layout pass where sinking a transpose will pay. */
 #include "passes/layout/layout.h"
-#include "passes/layout/permutation.h"
+#include "passes/permutation.h"
 
 int layout_operand_count(const Node *node) {
     const OpDef *op = node->op;

@@ -2,7 +2,7 @@
  * pass sinks transposes towards the outputs, op(transpose(x)) becoming transpose(op(x)), until they meet and cancel. */
 #include "passes/layout/layout.h"
 
-#include "passes/layout/permutation.h"
+#include "passes/permutation.h"
 #include "passes/pipeline.h"
 #include "passes/simplify/simplify.h"
 

@@ -1,6 +1,6 @@
 /* Layout: gets transposes past reshapes. */
 #include "passes/layout/layout.h"
-#include "passes/layout/permutation.h"
+#include "passes/permutation.h"
 
 /* A reshape that only splits and merges axes deals the same pieces out to other axes. Those of size 1 are left out. */
 typedef struct Piece {

@@ -4,6 +4,7 @@
  *
  * With constant weights and zero points, all but the first sum and the last fold away, and the last is only there for
  * weights whose zero point is not 0. */
+#include "passes/passes.h"
 #include "passes/pipeline.h"
 
 #include "passes/quantized/match.h"

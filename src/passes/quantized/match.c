@@ -2,7 +2,7 @@
 #include "passes/quantized/match.h"
 
 #include "base/integer.h"
-#include "passes/layout/permutation.h"
+#include "passes/permutation.h"
 
 static Value *zero_like(Builder *builder, const Value *levels) {
     return levels ? build_number(builder, levels, 0) : NULL;

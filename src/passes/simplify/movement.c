@@ -1,5 +1,5 @@
 /* Exact rewrites of data movement. A node that only copies its operand needs none: the builder folds it away. */
-#include "passes/layout/permutation.h"
+#include "passes/permutation.h"
 #include "passes/simplify/simplify.h"
 
 enum { MAX_INSPECTED_INDICES = 1 << 14 };

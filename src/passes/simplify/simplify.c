@@ -1,7 +1,7 @@
 /* The two passes of exact rewrites: one tidies what was imported, the other what the later passes leave. */
 #include "passes/simplify/simplify.h"
 
-#include "passes/layout/permutation.h"
+#include "passes/permutation.h"
 #include "passes/pipeline.h"
 
 Status pass_simplify(Context *context, Graph *graph) {

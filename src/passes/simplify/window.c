@@ -1,6 +1,6 @@
 /* Exact rewrites of convolution and pooling. */
 #include "base/integer.h"
-#include "passes/layout/permutation.h"
+#include "passes/permutation.h"
 #include "passes/simplify/simplify.h"
 
 static bool is_unpadded(const Shape *before, const Shape *after, int axis) {

@@ -1,6 +1,6 @@
 /* The normal form behind ir/sym.h, shared by the files that implement it. */
-#ifndef TENON_IR_POLYNOMIAL_H
-#define TENON_IR_POLYNOMIAL_H
+#ifndef TENON_IR_SYM_POLYNOMIAL_H
+#define TENON_IR_SYM_POLYNOMIAL_H
 
 #include "ir/sym.h"
 

@@ -1,5 +1,5 @@
 /* The operations on Syms that make atoms, and the rules that simplify them. */
-#include "ir/polynomial.h"
+#include "ir/sym/polynomial.h"
 
 #include "base/integer.h"
 
@@ -53,7 +53,7 @@ static Sym term_lower_bound(SymTerm term, int choice) {
     return bound ? sym_times(bound, term.coefficient) : NULL;
 }
 
-/* Replaces terms by lower bounds, hoping that what remains cancels. */
+/* Replaces terms by lower bounds, in the hope that the rest cancels. Returns true if that proves a >= 0. */
 static bool prove(Sym a, int depth) {
     if (a->low >= 0 || a->high < 0 || !depth)
         return a->low >= 0;
@@ -168,7 +168,7 @@ static Range quotient_range(Sym a, Sym b) {
     return b->low ? range : (Range){int_min(range.low, 0), int_max(range.high, 0)};
 }
 
-/* The rules below get what a Split leaves over. */
+/* The rules below are applied to the `rest` of a Split. */
 static Sym divide_rest(Sym a, Sym b) {
     if (sym_is(a, 0) || proves_within(a, b))
         return sym_const(a->pool, 0);
@@ -227,7 +227,7 @@ Sym sym_ceil_div(Sym a, Sym b) {
     return sym_div(sym_plus(sym_add(a, b), -1), b);
 }
 
-/* Extremes. */
+/* Minimum and maximum. */
 
 static Sym commutative_atom(SymKind kind, Sym a, Sym b, Range range) {
     return a->id < b->id ? sym_atom(kind, a, b, range) : sym_atom(kind, b, a, range);

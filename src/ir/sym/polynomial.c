@@ -1,5 +1,5 @@
 /* Interning Syms, and their sums and products. */
-#include "ir/polynomial.h"
+#include "ir/sym/polynomial.h"
 
 #include "base/integer.h"
 

@@ -1,5 +1,5 @@
 /* Permutations of axes. */
-#include "passes/layout/permutation.h"
+#include "passes/permutation.h"
 
 #include "ops/ops.h"
 

@@ -1,6 +1,6 @@
 /* Permutations of axes, as a transpose has them: axis i of the result is axis at[i] of the operand. */
-#ifndef TENON_PASSES_LAYOUT_PERMUTATION_H
-#define TENON_PASSES_LAYOUT_PERMUTATION_H
+#ifndef TENON_PASSES_PERMUTATION_H
+#define TENON_PASSES_PERMUTATION_H
 
 #include "ir/graph.h"
 
