@@ -40,7 +40,7 @@ typedef struct PackingStep {
     LIST(PackingOperand) operands;
 } PackingStep;
 
-/* A parallel loop of the host program, as a profile shows it. Figures are 0 where sizes are symbolic. */
+/* A parallel loop of the host program, as a profile shows it. Figures are 0 where shapes are dynamic. */
 typedef struct Step {
     const char *layers;    /* the user's names */
     const char *algorithm; /* such as "conv 3x3, tile 8x48" */

@@ -34,7 +34,7 @@ bool is_coefficient(const Builder *builder, const Value *value) {
            find_magnitudes(builder->pool, value, &found) && isfinite(found.greatest);
 }
 
-/* Goes a piece at a time, since the first piece nearly always says yes. */
+/* Evaluates a piece at a time, since the first piece nearly always settles it. */
 bool has_inexact_weights(Pool *pool, const Node *node) {
     const Value *weights = node->operands[1];
     if (!weights->constant_depth || weights->dtype != DTYPE_F32)

@@ -1,4 +1,5 @@
-/* The constant scales and shifts that passes of level 2 move about, and when it is safe to. */
+/* The constant scales and shifts ("coefficients") that -O2 passes move and merge, and the tests of when that is
+ * safe. */
 #ifndef TENON_PASSES_COEFFICIENTS_H
 #define TENON_PASSES_COEFFICIENTS_H
 
@@ -16,8 +17,8 @@ typedef struct Magnitudes {
 bool find_magnitudes(Pool *pool, const Value *value, Magnitudes *found);
 /* Whether `value` is such a constant of float32 or float64, and is finite. */
 bool is_coefficient(const Builder *builder, const Value *value);
-/* Whether the sums of `node`, a matmul or a convolution, are rounded on any ordinary input, as those of trained weights
- * are. A filter of ones, or of other short binary fractions, may be counting. */
+/* Whether `node`, a matmul or a convolution, has weights whose sums are rounded on any ordinary input, as trained
+ * weights are. A filter of ones, or of other short binary fractions, may be used for counting, and must stay exact. */
 bool has_inexact_weights(Pool *pool, const Node *node);
 /* 1 / `divisor`, or NULL unless all of that is normal. */
 Value *build_reciprocal(Builder *builder, Value *divisor);

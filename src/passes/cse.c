@@ -1,4 +1,4 @@
-/* Common subexpressions: a node with the op, operands and attributes of an earlier one gives way to it. */
+/* Common subexpression elimination: a node with the op, operands and attributes of an earlier one is replaced by it. */
 #include "ir/attribute.h"
 #include "ir/verify.h"
 #include "passes/pipeline.h"

@@ -33,7 +33,7 @@ static void expose_all(Context *context, Graph *graph) {
     }
 }
 
-/* A value is read after the cut if it loses uses by it. */
+/* Removes the later layers. A value whose use count then drops was read by them, and becomes an output. */
 static void cut_back(Context *context, Graph *graph, const Cut *cut) {
     Region *body = graph->body;
     NamedValues values = values_of_layers(context, cut->first, cut->last);
@@ -68,7 +68,7 @@ static bool can_be_input(const Region *body, const Value *value) {
     return value->node && !value->constant_depth && !value->elements;
 }
 
-/* The value keeps its readers, and its producer gets another result, which has none. */
+/* The value keeps its users, and its producer gets a new, unused result. */
 static void make_input(Context *context, Region *body, const NamedValue *named) {
     Value *value = named->value;
     Node *producer = value->node;

@@ -4,9 +4,9 @@
 
 #include "ir/outline.h"
 
-/* The layers `first` to `last` of the outline. What later layers would read of them becomes the outputs, so a cut that
- * holds every layer is the whole model. What they read of earlier layers becomes inputs, where it can be one; any other
- * value is still computed. */
+/* The layers `first` to `last` of the outline. Their values that later layers read become the outputs, so a cut that
+ * holds every layer is the whole model. The values that they read from earlier layers become inputs where possible, and
+ * are otherwise still computed. */
 typedef struct Cut {
     int first, last;
     bool exposes_all; /* instead of cutting, it makes an output of every named value but the weights */

@@ -31,7 +31,7 @@ static void release_operands(const Node *node) {
     }
 }
 
-/* Going backwards, a node is met after all that could use it. */
+/* Goes backwards, so that a node is visited after all of its users. */
 static void sweep(Region *region) {
     FOR_EACH_NODE_REVERSED (node, region) {
         if (is_needed(node)) {

@@ -2,8 +2,8 @@
  * convolution or matmul before it, and a scale into the convolution after it. The new weights are lazy constants, so
  * none is copied.
  *
- * A shift before a layer stays. (x - mean) W is small where x W and mean W are not, so their difference would be mostly
- * rounding error. */
+ * A shift before a layer is not folded: (x - mean) W can be small while x W and mean W are large, so their difference
+ * would be mostly rounding error. */
 #include "passes/analysis/subnormals.h"
 #include "passes/coefficients.h"
 #include "passes/pipeline.h"
@@ -14,8 +14,8 @@ static bool can_take_scale(const Builder *builder, const Node *node) {
     return node->operands[1]->uses == 1 && has_inexact_weights(builder->pool, node);
 }
 
-/* Whether weights times the scale that `mul` applies stay in range. Those of a dead channel may vanish, unless that
- * would show in `result`. */
+/* Whether weights times the scale that `mul` applies stay in range. A dead channel's weights may underflow, unless
+ * subnormals matter in `result`. */
 static bool keeps_range(const Builder *builder, const Node *mul, const Value *result) {
     Magnitudes scale;
     return find_magnitudes(builder->pool, mul->operands[1], &scale) && scale.greatest <= MODERATE_SCALE &&
@@ -23,9 +23,9 @@ static bool keeps_range(const Builder *builder, const Node *mul, const Value *re
            (scale.least_nonzero >= 1 / MODERATE_SCALE || !subnormals_matter_in(rewrite_state(builder), result));
 }
 
-/* A convolution or matrix product, and the add of a constant that may follow it. Nothing else uses either. */
+/* A convolution or matmul, and the add of a constant that may follow it. Nothing else uses either. */
 typedef struct Layer {
-    const Node *product;
+    const Node *contraction;
     Value *bias;
 } Layer;
 
@@ -33,8 +33,8 @@ static bool match_layer(const Builder *builder, const Value *value, Layer *layer
     const Node *add = sole_producer(value, &op_add);
     layer->bias = add && add->operands[1]->constant_depth ? add->operands[1] : NULL;
     value = layer->bias ? add->operands[0] : value;
-    layer->product = value_producer(value, &op_conv) ? value->node : value_producer(value, &op_matmul);
-    return layer->product && value->uses == 1 && can_take_scale(builder, layer->product);
+    layer->contraction = value_producer(value, &op_conv) ? value->node : value_producer(value, &op_matmul);
+    return layer->contraction && value->uses == 1 && can_take_scale(builder, layer->contraction);
 }
 
 /* Whether `coefficient` has one element, or one for each channel of `value`. */
@@ -53,8 +53,8 @@ static Value *build_column(Builder *builder, Value *value, int rank) {
     return build_reshape(builder, value, &shape);
 }
 
-static Value *build_with_weights(Builder *builder, const Node *product, Value *input, Value *weights) {
-    return weights && weights->constant_depth ? build_like(builder, product, (Value *[]){input, weights}) : NULL;
+static Value *build_with_weights(Builder *builder, const Node *contraction, Value *input, Value *weights) {
+    return weights && weights->constant_depth ? build_like(builder, contraction, (Value *[]){input, weights}) : NULL;
 }
 
 /* After a layer. */
@@ -64,16 +64,16 @@ static Value *fold_output_scale(Builder *builder, const Node *node) {
     Layer layer;
     Value *scale = node->operands[1];
     if (!match_layer(builder, node->operands[0], &layer) ||
-        !is_per_channel(builder, scale, layer.product->results[0]) || !keeps_range(builder, node, node->results[0]))
+        !is_per_channel(builder, scale, layer.contraction->results[0]) || !keeps_range(builder, node, node->results[0]))
         return NULL;
-    Value *weights = layer.product->operands[1];
-    Value *factors = layer.product->op == &op_conv ? build_column(builder, scale, weights->shape.rank) : scale;
+    Value *weights = layer.contraction->operands[1];
+    Value *factors = layer.contraction->op == &op_conv ? build_column(builder, scale, weights->shape.rank) : scale;
     Value *scaled = build_binary(builder, &op_mul, weights, factors);
-    Value *product = build_with_weights(builder, layer.product, layer.product->operands[0], scaled);
-    if (!product || !layer.bias)
-        return product;
+    Value *contraction = build_with_weights(builder, layer.contraction, layer.contraction->operands[0], scaled);
+    if (!contraction || !layer.bias)
+        return contraction;
     Value *bias = build_binary(builder, &op_mul, layer.bias, scale);
-    return is_coefficient(builder, bias) ? build_binary(builder, &op_add, product, bias) : NULL;
+    return is_coefficient(builder, bias) ? build_binary(builder, &op_add, contraction, bias) : NULL;
 }
 
 /* Attention scales its queries after splitting them into heads. */

@@ -1,7 +1,7 @@
 /* Decides which values are stored. All others are fused: each kernel that needs one computes it in place.
  *
- * First each contraction takes as its epilogue the element-wise ops that follow it. Then a walk against the flow
- * learns, for each value, how the kernels that use it would read it, and fuses it if that repeats little or no work. */
+ * First each contraction takes as its epilogue the element-wise ops that follow it. Then a backward pass finds, for
+ * each value, how the kernels that use it would read it, and fuses it if that repeats little or no work. */
 #include "passes/pipeline.h"
 
 #include "ops/ops.h"
@@ -22,20 +22,20 @@ typedef struct Demand {
     const Value *sweeps[MAX_SWEEPS];
     int sweep_count;
     int depth;
-    bool pinned;   /* something needs it in memory */
-    bool repeated; /* elements would be computed many times, or by several kernels */
-    bool moved;    /* it is read at another index than the kernel's own row */
-    bool turned;   /* it is read across its rows, where a reduction would lose its vectors */
+    bool pinned;     /* something needs it in memory */
+    bool repeated;   /* elements would be computed many times, or by several kernels */
+    bool moved;      /* it is read at an index outside the kernel's current row */
+    bool transposed; /* it is read column-wise, where a reduction would not vectorise */
 } Demand;
 
 typedef struct Facts {
     Demand demand;
     LIST(Node *) users;
     int order;
-    bool in_epilogue; /* a contraction, or part of the epilogue of one */
-    bool spans_rows;  /* of a stored value: a reduction over more than the last axis is fused into it */
-    bool attends;     /* the second product of an attention */
-    int kernel_nodes; /* of a stored value: how many nodes are fused into it */
+    bool in_epilogue;    /* a contraction, or part of the epilogue of one */
+    bool spans_rows;     /* of a stored value: a reduction over more than the last axis is fused into it */
+    bool ends_attention; /* it is the second matmul of an attention */
+    int kernel_nodes;    /* of a stored value: how many nodes are fused into it */
 } Facts;
 
 typedef struct Fuser {
@@ -101,7 +101,7 @@ static bool continues_epilogue(const Fuser *fuser, const Node *node, const Node 
            shape_count(pool, &node->results[0]->shape) == shape_count(pool, &contraction->results[0]->shape);
 }
 
-static bool widens_levels(const Node *node) {
+static bool widens_bytes(const Node *node) {
     return (node->op == &op_dequantize || node->op == &op_cast) && dtype_is_bytes(node->operands[0]->dtype) &&
            dtype_is_float(node->results[0]->dtype);
 }
@@ -115,17 +115,18 @@ static bool is_read_in_place(const Fuser *fuser, const Value *value) {
     return facts->demand.pinned;
 }
 
-/* Whether `node` only dequantizes. Levels take a quarter of the memory, so an epilogue leaves that to the users. */
+/* Whether `node` only dequantizes. 8-bit values take a quarter of the memory, so an epilogue stops before such a
+ * node. */
 static bool only_dequantizes(const Fuser *fuser, const Node *node) {
     const Node *inner = node->operands[0]->node;
     bool rescales =
-        (node->op == &op_fma || node->op == &op_mul) && inner && inner->op == &op_cast && widens_levels(inner);
+        (node->op == &op_fma || node->op == &op_mul) && inner && inner->op == &op_cast && widens_bytes(inner);
     for (int i = 1; i < node->operand_count; i++)
         rescales &= node->operands[i]->constant_depth > 0;
-    return (rescales || widens_levels(node)) && !is_read_in_place(fuser, node->results[0]);
+    return (rescales || widens_bytes(node)) && !is_read_in_place(fuser, node->results[0]);
 }
 
-/* The epilogue ends at the last op that leaves no other part of it in use. */
+/* The epilogue ends at the last op after which none of its earlier values is still needed. */
 static void grow_epilogue(const Fuser *fuser, Node *contraction) {
     Node *members[MAX_EPILOGUE_NODES] = {contraction};
     int taken = 1;
@@ -161,7 +162,7 @@ static int affordable_sweeps(const Node *node) {
     return node->op->kind == OP_REDUCTION || is_costly(node) ? 1 : MAX_SWEEPS;
 }
 
-/* A convolution reads a few channels where they lie, at any stride. */
+/* A convolution can read an input of few channels in place, at any stride. */
 static bool is_image_for_conv(const Fuser *fuser, const Value *value) {
     const Facts *facts = facts_of(fuser, value);
     return facts->users.count == 1 && facts->users.at[0]->op == &op_conv &&
@@ -179,11 +180,11 @@ static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *dema
         return false;
     if (is_view(node))
         return !demand->repeated || !scatters_rows(node) || is_image_for_conv(fuser, node->results[0]);
-    if (widens_levels(node) && !is_read_in_place(fuser, node->results[0]))
+    if (widens_bytes(node) && !is_read_in_place(fuser, node->results[0]))
         return true;
     if (node->op->kind == OP_REDUCTION && kernel->in_epilogue)
         return false;
-    if (node->op == &op_reduce && demand->turned)
+    if (node->op == &op_reduce && demand->transposed)
         return false;
     return !demand->repeated && demand->sweep_count <= affordable_sweeps(node);
 }
@@ -209,7 +210,7 @@ static bool contraction_has_tiles(const Node *node) {
     return dtype_compute(node->results[0]->dtype) == DTYPE_F32 || node->operands[0]->dtype != node->operands[1]->dtype;
 }
 
-/* Tiles read their operand in place unless it is padded or packed; what is copied anyway is computed on the way. */
+/* Whether the schedule copies this operand, to pad or pack it. Its producer can then be computed during the copy. */
 static bool contraction_copies(const Node *node, int operand) {
     if (operand == 1 || node->op != &op_conv)
         return operand == 1;
@@ -246,7 +247,7 @@ static Demand demand_on_operand(const Node *node, int index, Demand demand) {
         demand.repeated |= ((const ScatterAttributes *)node->attributes)->axis > 0;
     demand.moved |=
         node->op != &op_reduce || !shape_equal(&operand->shape, whole) || !is_row_shape(&result->shape, whole);
-    demand.turned |= scatters_rows(node);
+    demand.transposed |= scatters_rows(node);
     if (demand.sweep_count == 1)
         demand.sweeps[0] = result;
     return demand;
@@ -256,7 +257,7 @@ static void add_demand(Demand *total, const Demand *more) {
     total->repeated |= more->repeated || (total->kernel && total->kernel != more->kernel);
     total->kernel = more->kernel;
     total->moved |= more->moved;
-    total->turned |= more->turned;
+    total->transposed |= more->transposed;
     total->depth = more->depth > total->depth ? more->depth : total->depth;
     for (int i = 0; i < more->sweep_count; i++) {
         int at = 0;
@@ -272,18 +273,19 @@ static void add_demand(Demand *total, const Demand *more) {
 /* Attention. */
 
 /* The matmul of two run-time values whose epilogue ends in `value`, without a reshape; else NULL. */
-static const Node *product_behind(const Fuser *fuser, const Value *value) {
+static const Node *matmul_behind(const Fuser *fuser, const Value *value) {
     while (facts_of(fuser, value)->in_epilogue && value->node->op->kind == OP_ELEMENTWISE) {
         const Node *node = value->node;
         for (int i = 0; i < node->operand_count; i++)
             if (facts_of(fuser, node->operands[i])->in_epilogue && node->operands[i]->node->fused)
                 value = node->operands[i];
     }
-    const Node *product = value_producer(value, &op_matmul);
-    return product && !product->operands[1]->constant_depth ? product : NULL;
+    const Node *matmul = value_producer(value, &op_matmul);
+    return matmul && !matmul->operands[1]->constant_depth ? matmul : NULL;
 }
 
-/* The stored scores that are reduced, row by row, on the way to `value` in the kernel of `weights`; else NULL. */
+/* The attention scores: a stored matmul result that the kernel of `weights` reduces by rows to compute `value`; or
+ * NULL. */
 static Value *scores_behind(const Fuser *fuser, const Value *weights, const Value *value, Map *seen) {
     const Node *node = value->node;
     if (!node || (value != weights && !node->fused) || map_get_pointer(seen, value))
@@ -293,7 +295,7 @@ static Value *scores_behind(const Fuser *fuser, const Value *weights, const Valu
         Value *operand = node->operands[i];
         const Demand *demand = &facts_of(fuser, operand)->demand;
         if (node->op == &op_reduce && operand->node && !operand->node->fused && demand->kernel == weights &&
-            !demand->pinned && !demand->repeated && !demand->moved && product_behind(fuser, operand))
+            !demand->pinned && !demand->repeated && !demand->moved && matmul_behind(fuser, operand))
             return operand;
         Value *scores = scores_behind(fuser, weights, operand, seen);
         if (scores)
@@ -302,7 +304,7 @@ static Value *scores_behind(const Fuser *fuser, const Value *weights, const Valu
     return NULL;
 }
 
-/* A product, something done to each of its rows, and a product of the outcome become one kernel. */
+/* Fuses a matmul, a row-wise function such as softmax, and a second matmul into one kernel. */
 static void fuse_attention(const Fuser *fuser, const Node *node) {
     Value *weights = node->operands[0];
     const Facts *facts = facts_of(fuser, weights);
@@ -317,9 +319,9 @@ static void fuse_attention(const Fuser *fuser, const Node *node) {
     Value *scores = scores_behind(fuser, weights, weights, &seen);
     if (!scores || dtype_compute(scores->dtype) != DTYPE_F32)
         return;
-    const Value *product = product_behind(fuser, scores)->results[0];
-    if (dtype_compute(product->dtype) == DTYPE_F32 && !facts_of(fuser, product)->attends)
-        scores->node->fused = weights->node->fused = facts_of(fuser, node->results[0])->attends = true;
+    const Value *matmul = matmul_behind(fuser, scores)->results[0];
+    if (dtype_compute(matmul->dtype) == DTYPE_F32 && !facts_of(fuser, matmul)->ends_attention)
+        scores->node->fused = weights->node->fused = facts_of(fuser, node->results[0])->ends_attention = true;
 }
 
 static bool reduces_across_rows(const Node *node) {

@@ -1,4 +1,4 @@
-/* Moves what every iteration of a loop would compute alike to just before the loop. */
+/* Loop-invariant code motion: moves nodes that do not depend on the iteration to just before their loop. */
 #include "ir/attribute.h"
 #include "ops/define.h"
 #include "passes/pipeline.h"
@@ -37,7 +37,7 @@ static bool is_harmless(const Node *node) {
     return node->op->kind != OP_HOST && node->op->kind != OP_ORDERED && !node->op->has_effect && !node_can_fail(node);
 }
 
-/* The loop may not run at all, so nothing that can fail leaves it. Nor does what follows a guard on outer sizes, since
+/* The loop may not run at all, so nothing that can fail is hoisted. Nor is what follows a guard on outer sizes, since
  * it may rely on that guard. */
 static void find_varying(Hoister *hoister, const Region *body) {
     add_all(&hoister->varying, body->parameters.at, body->parameters.count);

@@ -83,8 +83,8 @@ static Status verify(Context *context, const Graph *graph) {
     return verifies ? graph_verify(context, graph) : STATUS_OK;
 }
 
-/* The model type-checked, so a graph that no longer does is the stage's doing. A constant that a pass evaluates may
- * still turn out to be wrong in the model, as an index out of range is. */
+/* The model type-checked, so a type error now is a bug in the stage. Other errors can still be the model's: a pass may
+ * fold a constant and find an index out of range. */
 static Status blame_stage(Context *context, const char *stage) {
     const char *code = context->diagnostic.code;
     if (strstr(code, "-mismatch") || !strcmp(code, "invalid-ir") || !strcmp(code, "invalid-attribute"))
@@ -92,7 +92,7 @@ static Status blame_stage(Context *context, const char *stage) {
     return STATUS_FAILED;
 }
 
-/* IR text may come with marks, but they hold only for the graph and the level that they were made for. */
+/* IR text may carry fusion marks, but they hold only for the graph and the -O level that they were made for. */
 static void clear_fusion(Region *region) {
     FOR_EACH_NODE (node, region) {
         node->fused = false;

@@ -13,7 +13,7 @@ MUST_CHECK Status pass_integers(Context *context, Graph *graph);
 MUST_CHECK Status pass_reassociate(Context *context, Graph *graph);
 MUST_CHECK Status pass_fold_scales(Context *context, Graph *graph);
 MUST_CHECK Status pass_clean_up(Context *context, Graph *graph);
-/* Decides which values are stored, by setting Node.fused. It runs last, from level 1 on. */
+/* Decides which values are stored, by setting Node.fused. It runs last, from -O1 on. */
 MUST_CHECK Status pass_fuse(Context *context, Graph *graph);
 
 #endif

@@ -3,7 +3,7 @@
 #include "passes/coefficients.h"
 #include "passes/pipeline.h"
 
-/* Where a value has to be exact, if a plain loop gets it exactly. */
+/* Where a value must stay exact, given that unoptimised code would compute it exactly. */
 typedef enum { EXACT_NOWHERE, EXACT_AT_ZERO, EXACT_EVERYWHERE } Exactness;
 
 typedef struct Needs {
@@ -26,7 +26,7 @@ static Exactness need_of_operand(Pool *pool, const Node *node, int operand, Exac
         return result == EXACT_NOWHERE ? EXACT_NOWHERE : EXACT_AT_ZERO;
     if (only_scales(node, operand))
         return result;
-    /* These have no steps, but terms that are not zero can make a zero. */
+    /* These are continuous, but nonzero terms can cancel to an exact zero. */
     if (op == &op_add || op == &op_sub || op == &op_fma || op == &op_min || op == &op_max || op->kind == OP_REDUCTION ||
         op->kind == OP_CONTRACTION)
         return result == EXACT_NOWHERE ? EXACT_NOWHERE : EXACT_EVERYWHERE;
@@ -48,7 +48,7 @@ static void find_needs(Pool *pool, Exactness *needs, const Region *region) {
     }
 }
 
-/* Another scale keeps zeros. A multiplication built by this pass stands for a node that could change. */
+/* Rescaling keeps zeros exact. A node that this pass built replaces one that was already allowed to change. */
 static bool may_rescale(const Builder *builder, const Node *node) {
     const Needs *needs = rewrite_state(builder);
     const Value *result = node->results[0];

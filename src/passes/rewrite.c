@@ -77,26 +77,26 @@ static void retire(Rewriter *rewriter, const Node *root) {
 /* Locations. Built nodes start with that of the root. */
 
 /* Of the built nodes with the op of `retired`, one that has its location already, or else the last. */
-static Node *find_heir(Node *last_built, const Node *retired) {
-    Node *heir = NULL;
+static Node *find_successor(Node *last_built, const Node *retired) {
+    Node *successor = NULL;
     for (Node *node = last_built; node; node = node->previous)
         if (node->op == retired->op && node->result_count && !node->results[0]->constant_depth &&
-            (!heir || node->location == retired->location))
-            heir = node;
-    return heir;
+            (!successor || node->location == retired->location))
+            successor = node;
+    return successor;
 }
 
-/* A retired node's location goes to the built node with the same op, or else to the last one. Data movement only
- * fills a vacancy, or a transpose would collect the name of every layer that it had been merged from. */
+/* A retired node's location goes to the built node with the same op, or else to the last one. That of a data movement
+ * op is kept only in the first case, or a transpose would collect the name of every layer that it was merged from. */
 static void hand_on_locations(Rewriter *rewriter, Node *last_built) {
     const Node *root = rewriter->retired.at[0];
     for (int i = rewriter->retired.count - 1; i >= 0; i--) {
         const Node *retired = rewriter->retired.at[i];
         if (retired->results[0]->constant_depth)
             continue;
-        Node *heir = find_heir(last_built, retired), *target = heir ? heir : last_built;
-        if (heir && heir->location == root->location)
-            heir->location = retired->location;
+        Node *successor = find_successor(last_built, retired), *target = successor ? successor : last_built;
+        if (successor && successor->location == root->location)
+            successor->location = retired->location;
         else if (retired == root ? retired->op != &op_transpose : retired->op->kind != OP_MOVEMENT)
             target->location = location_merge(rewriter->builder.context->arena, target->location, retired->location);
     }

@@ -1,8 +1,8 @@
 /* The driver of rewrite rules. It goes through the graph once, in order, and offers each node to the rules for its op.
  *
  * A rule sees operands that have been rewritten already, with Value.uses up to date. It returns a value to stand for
- * the node's one result, or NULL. The driver does the rest: it replaces uses, hands on locations, folds nodes whose
- * operands have become constant, inlines an `if` whose condition has, and offers the nodes that a rule built to the
+ * the node's one result, or NULL. The driver does the rest: it replaces uses, transfers locations, folds nodes whose
+ * operands have become constant, inlines an `if` on a constant, and offers the nodes that a rule built to the
  * rules in turn. It discards a replacement that could not be built, that has another type, or that turns a constant
  * into a run-time value. So a value's type never changes, and every guard stays as valid as it was. */
 #ifndef TENON_PASSES_REWRITE_H

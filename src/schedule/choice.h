@@ -15,7 +15,7 @@ typedef enum {
     METHOD_WINOGRAD_4,
     METHOD_INT8,
     METHOD_WEIGHT_ONLY,
-    /* Those of a GPU, whose tile is rows by columns. After the second, each cuts the terms into twice as many parts. */
+    /* The GPU's methods, whose tile is rows by columns. METHOD_BLOCKS_N is split-K: N blocks share each tile's sum. */
     METHOD_THREADS,
     METHOD_BLOCKS,
     METHOD_BLOCKS_2,
@@ -33,7 +33,7 @@ typedef struct Choice {
 
 typedef LIST(Choice) Choices;
 
-/* Keeps them in order. */
+/* Keeps them ordered by cost. */
 void choices_insert(Arena *arena, Choices *choices, Choice choice);
 
 #endif

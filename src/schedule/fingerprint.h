@@ -1,4 +1,5 @@
-/* What makes two kernels equally fast: their ops, attributes, types and shapes, and which operands are constant. */
+/* A hash of all that decides a kernel's speed: its ops, attributes, types and shapes, and which operands are
+ * constant. */
 #ifndef TENON_SCHEDULE_FINGERPRINT_H
 #define TENON_SCHEDULE_FINGERPRINT_H
 

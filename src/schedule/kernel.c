@@ -129,7 +129,7 @@ Tabulation kernel_tabulate(Kernel *kernel, const Value *value) {
     return table;
 }
 
-const Node *kernel_first_product(const Kernel *kernel) {
+const Node *kernel_first_matmul(const Kernel *kernel) {
     for (int i = 0; i < kernel->nodes.count && kernel->nodes.at[i] != kernel->contraction; i++)
         if (kernel->nodes.at[i]->op->kind == OP_CONTRACTION)
             return kernel->nodes.at[i];

@@ -10,7 +10,7 @@
 
 typedef enum {
     TENSOR_VALUE,     /* a value of the graph, perhaps a constant */
-    TENSOR_PACKED,    /* constants, as this kernel wants them */
+    TENSOR_PACKED,    /* constants, in this kernel's layout */
     TENSOR_TEMPORARY, /* passed from one of the kernel's stages to the next */
 } TensorKind;
 
@@ -26,7 +26,7 @@ typedef struct Stage {
     Function *function;
     const char *algorithm;
     Sym flops;     /* of the plain algorithm; NULL if they are too few to matter */
-    int64_t reach; /* if set, it touches no more elements of any one tensor, as when it gathers from a table */
+    int64_t reach; /* if set, the most elements that it touches in any one tensor, as when it gathers from a table */
 } Stage;
 
 /* A value that the schedule has put in memory itself. If `row` is set, its elements are buffer[row + position on the
@@ -47,12 +47,12 @@ typedef struct Kernel {
     const Placement *placements; /* by value id */
     Tuning *tuning;              /* or NULL */
     uint64_t key;                /* under which it was tuned, or 0 */
-    /* The ways that were ranked, best first, and the one that was taken; NULL if there was only one way. */
+    /* The ranked choices, best first, and the one that was taken; NULL if there was nothing to choose. */
     const Choice *choices, *chosen;
     int choice_count;
     const Value *result;
-    const Value *stored;      /* the result, or the whole that it lies in */
-    const Buffer *output;     /* the memory of that */
+    const Value *stored;      /* the result, or the concatenation that it is computed in */
+    const Buffer *output;     /* the memory of `stored` */
     LIST(const Node *) nodes; /* all that it computes, each after its operands */
     const Node *contraction;  /* the last, if any; only element-wise ops and reshapes lead from it to the result */
     const Location *location;
@@ -65,7 +65,7 @@ typedef struct Kernel {
     Expr sum;           /* what reading it gives */
 } Kernel;
 
-/* An element of a value, in terms of the element of a contraction that it follows from. */
+/* An element of a value, as a function of the contraction's element that it is computed from. */
 typedef struct Epilogue {
     Expr sum; /* a placeholder, for scope_provide */
     Expr element;
@@ -86,9 +86,9 @@ Sym held_offset(Pool *pool, const Held *held, const Index *index);
 void kernel_hold(Kernel *kernel, const Held *held);
 /* All of a value, as kernel_read gives it. */
 Tabulation kernel_tabulate(Kernel *kernel, const Value *value);
-/* Of an attention: its first product, or NULL for any other kernel. */
-const Node *kernel_first_product(const Kernel *kernel);
-/* Whether `value` follows from `source` within the kernel, and is reduced there. */
+/* The first matmul of an attention kernel, or NULL for any other kernel. */
+const Node *kernel_first_matmul(const Kernel *kernel);
+/* Whether `value` is computed from `source` within the kernel, and is reduced there. */
 bool kernel_reduces(const Kernel *kernel, const Value *value, const Node *source);
 const Buffer *kernel_constant(Kernel *kernel, const Tabulation *table);
 /* It is read as float32s, whatever 32-bit type the table has. */

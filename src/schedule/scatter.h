@@ -7,8 +7,8 @@
 
 /* Adds the stage that copies the input, and returns whether any updates may follow. */
 bool scatter_copy(Kernel *kernel, const Schedules *schedules);
-/* If the updates are added, and their rounding could pile up, adds a stage that clears a tensor for what it leaves out
- * of each element. Otherwise returns NULL. */
+/* For a sum whose rounding errors could accumulate, adds a stage that zeroes a tensor to hold each element's error, and
+ * returns it. Otherwise returns NULL. */
 const Buffer *scatter_clear_rests(Kernel *kernel, const Schedules *schedules);
 /* Opens a branch that is taken if index number `step` is in range, and returns the place that it names. */
 Sym scatter_open_place(Kernel *kernel, Function *function, const Scope *outer, Sym step);

@@ -38,8 +38,8 @@ static void schedule_result(Kernel *kernel, const Schedules *schedules) {
         (node->op == &op_scan ? schedules->scan : schedules->scatter)(kernel);
         return;
     }
-    /* Level 0 runs each op's plain meaning, which makes it a reference for the others. */
-    if (kernel->level && kernel->contraction && schedules->product(kernel))
+    /* -O0 runs each op's plain meaning, which makes it a reference for the others. */
+    if (kernel->level && kernel->contraction && schedules->contraction(kernel))
         return;
     Tabulation table = kernel_tabulate(kernel, kernel->result);
     schedules->map(kernel, &table, kernel->output, result_offset(kernel, &table.index), name_map(&table));

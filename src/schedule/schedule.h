@@ -9,7 +9,7 @@ typedef struct Schedules {
     /* destination[offset] = the table's element, for each of its indices */
     void (*map)(Kernel *kernel, const Tabulation *table, const Buffer *destination, Sym offset, const char *purpose);
     /* Returns false if the plain meaning of the kernel's contraction should be run instead. */
-    bool (*product)(Kernel *kernel);
+    bool (*contraction)(Kernel *kernel);
     void (*scan)(Kernel *kernel);
     void (*scatter)(Kernel *kernel);
     /* Copies the `count` whole elements of the kernel's output to `packed`, where several share a byte. */

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+/* Saved tuning records spell weight-only quantization "narrow". */
 static const char *const method_names[] = {
     [METHOD_DIRECT] = "direct",         [METHOD_BFLOAT16] = "bfloat16", [METHOD_WINOGRAD_2] = "winograd-2",
     [METHOD_WINOGRAD_4] = "winograd-4", [METHOD_INT8] = "int8",         [METHOD_WEIGHT_ONLY] = "narrow",
@@ -13,7 +14,8 @@ static const char *const method_names[] = {
 };
 _Static_assert(COUNT_OF(method_names) == METHOD_COUNT, "tuning records need a name for each method");
 
-/* How far behind the best a tile of a new width may be estimated, and still go before better ones of a tried width. */
+/* A tile of an untried width goes before better ones of a tried width if its estimate is within this ratio of the
+ * best. */
 static const double promising_ratio = 1.25;
 
 const char *method_name(Method method) {
@@ -69,17 +71,17 @@ const Choice *choices_find(const Choices *choices, const Choice *wanted) {
     return find_alike(choices, wanted, ALIKE_IN_ALL);
 }
 
-/* The cost model errs most between methods and least between neighbouring tiles, so the unlike come first. */
-Choices choices_rivals(Arena *arena, const Choices *choices, int count) {
-    Choices rivals = {0};
+/* The cost model errs most between methods and least between neighbouring tiles, so the most different come first. */
+Choices choices_candidates(Arena *arena, const Choices *choices, int count) {
+    Choices candidates = {0};
     const Choice *first = &choices->at[0];
     for (Likeness likeness = ALIKE_IN_METHOD; likeness <= ALIKE_IN_ALL; likeness++) {
-        for (const Choice *next = first + 1; next < first + choices->count && rivals.count < count; next++) {
+        for (const Choice *next = first + 1; next < first + choices->count && candidates.count < count; next++) {
             if (likeness == ALIKE_IN_WIDTH && next->cycles > promising_ratio * first->cycles)
                 break;
-            if (!are_alike(first, next, likeness) && !find_alike(&rivals, next, likeness))
-                LIST_PUSH(arena, rivals, *next);
+            if (!are_alike(first, next, likeness) && !find_alike(&candidates, next, likeness))
+                LIST_PUSH(arena, candidates, *next);
         }
     }
-    return rivals;
+    return candidates;
 }

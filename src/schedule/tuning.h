@@ -1,4 +1,4 @@
-/* Where measurement overrules the cost model: choices by kernel, and a list of the kernels that had one to make. */
+/* Tuning: measured choices that override the cost model, and a list of the kernels that have a choice to make. */
 #ifndef TENON_SCHEDULE_TUNING_H
 #define TENON_SCHEDULE_TUNING_H
 
@@ -25,7 +25,7 @@ const Choice *tuning_choose(Kernel *kernel, const Choices *choices);
 /* The one with the method and tile of `wanted`, or NULL. */
 const Choice *choices_find(const Choices *choices, const Choice *wanted);
 /* At most `count` that are worth measuring against the first, in the order in which to try them. */
-Choices choices_rivals(Arena *arena, const Choices *choices, int count);
+Choices choices_candidates(Arena *arena, const Choices *choices, int count);
 
 /* Names are stored in records, so they never change. */
 const char *method_name(Method method);

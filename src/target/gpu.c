@@ -9,7 +9,7 @@
 
 enum { KIB = 1024, DEFAULT_ARCHITECTURE = 80 };
 
-/* Oldest first. Each has the figures of the device that it is most often met in. */
+/* Oldest first. Each has the figures of the device that most commonly has it. */
 static const Gpu cuda_gpus[] = {
     {"cuda sm_75", 75, 40, 64, 0, 48 * KIB},        /* T4 */
     {"cuda sm_80", 80, 108, 64, 1024, 48 * KIB},    /* A100 */

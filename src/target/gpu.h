@@ -6,7 +6,7 @@
 
 enum { WARP_THREADS = 32, BLOCK_THREADS = 256 }; /* the latter is the most that any kernel asks for */
 
-/* Rates are those of one unit, in one cycle. */
+/* Rates are for one multiprocessor in one cycle. */
 typedef struct Gpu {
     const char *name;
     int architecture; /* 90 for sm_90; 0 for OpenCL */

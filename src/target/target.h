@@ -6,7 +6,7 @@
 #include "runtime/cpu.h"
 #include "target/gpu.h"
 
-/* What the operands of a float32 product may be rounded to. */
+/* What the operands of a float32 matmul or convolution may be rounded to. */
 typedef enum { PRECISION_FLOAT32, PRECISION_BFLOAT16, PRECISION_FLOAT16, PRECISION_TF32 } Precision;
 
 /* How a model's weights are stored. */
@@ -42,7 +42,7 @@ static inline bool target_packs_at_load(const Target *target) {
 
 /* Reads "native", or "llvm" with any of -mtriple, -mcpu and -mattr; either takes -num-cores=N. Or it reads "cuda", with
  * -arch, or "opencl". NULL means "native". Of a text that names several CPUs, it gives the one whose code this machine
- * would run, or else the least. */
+ * would run, or else the least capable. */
 MUST_CHECK Status target_parse(Diagnostic *diagnostic, const char *text, Target *target);
 
 typedef LIST(const char *) TargetTexts;
@@ -51,7 +51,7 @@ typedef LIST(const char *) TargetTexts;
 TargetTexts target_variants(Arena *arena, const char *text);
 /* The GNU name of its system, such as "aarch64-linux-gnu". */
 const char *target_triple(const Target *target);
-/* Lets products round their operands, if the processor gains from that. */
+/* Lets matmuls and convolutions round their operands, if the processor gains from that. */
 void target_allow_precision(Target *target, Precision precision);
 const char *precision_name(Precision precision);
 

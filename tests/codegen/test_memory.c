@@ -33,7 +33,7 @@ static void assert_sound(const Plan *plan) {
             assert_true(storage->offset >= 0 && end_of(storage) <= plan->fixed_bytes);
         } else {
             assert_true(storage->number <
-                        (storage->kind == STORAGE_ELASTIC ? plan->elastic_count : plan->pooled_count));
+                        (storage->kind == STORAGE_INPUT_SIZED ? plan->input_sized_count : plan->pooled_count));
         }
         for (int j = 0; j < i; j++)
             assert_false(plan->transient.at[j]->last >= storage->first && share_memory(plan->transient.at[j], storage));
@@ -53,7 +53,7 @@ static void test_live_tensors_never_overlap(void **state) {
     for (int round = 0; round < ROUNDS; round++) {
         Plan plan = {.context = b->context};
         for (int i = 0, time = 0; i < TENSORS; i++, time += draw(&seed, 2)) {
-            StorageKind kind = draw(&seed, 3) ? STORAGE_FIXED : draw(&seed, 2) ? STORAGE_ELASTIC : STORAGE_POOLED;
+            StorageKind kind = draw(&seed, 3) ? STORAGE_FIXED : draw(&seed, 2) ? STORAGE_INPUT_SIZED : STORAGE_POOLED;
             Shape shape = {2, {NUMBER(draw(&seed, 2 << draw(&seed, 12))), kind == STORAGE_FIXED ? NUMBER(1) : n}};
             Storage *storage = add(&plan, kind, arena_copy(b->context->arena, &shape, sizeof shape), time,
                                    time + draw(&seed, 2 + round));
@@ -70,12 +70,12 @@ static void test_a_chain_needs_two_tensors(void **state) {
     Plan plan = {.context = b->context};
     for (int time = 0; time < TENSORS; time++) {
         add(&plan, STORAGE_FIXED, SHAPE(1024), time, time + 1);
-        add(&plan, STORAGE_ELASTIC, symbolic, time, time + 1);
+        add(&plan, STORAGE_INPUT_SIZED, symbolic, time, time + 1);
     }
     plan_memory(&plan);
     assert_sound(&plan);
     assert_int_equal(plan.fixed_bytes, 2 * 4096);
-    assert_int_equal(plan.elastic_count, 2);
+    assert_int_equal(plan.input_sized_count, 2);
 }
 
 static void test_small_tensors_leave_the_large_gap(void **state) {

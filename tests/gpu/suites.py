@@ -16,13 +16,13 @@ class GpuSuite(Suite):
         self.choices = {}
 
     def tiled(self, tile, name, parts=1):
-        """Imposes a tile on the product `name`."""
+        """Imposes a tile on the layer `name`."""
         self.choices[name] = f"blocks{f'-{parts}' if parts > 1 else ''} {tile[0]}x{tile[1]}"
         return self.takes(f"tile {tile[0]}x{tile[1]}" + (f".* {parts} parts" if parts > 1 else ""), name)
 
 
 def tile_edges(tiles, depth, dtype=np.float32, edges=(-1, 0, 1, 4)):
-    """Products just below, at and above each edge of each tile, and a wide access above. `depth` is a whole step."""
+    """GEMMs just below, at and above each edge of each tile, and a wide access above. `depth` is a whole step."""
     suite = GpuSuite()
     for number, (rows, columns) in enumerate(tiles):
         for edge in edges:
@@ -33,7 +33,7 @@ def tile_edges(tiles, depth, dtype=np.float32, edges=(-1, 0, 1, 4)):
     return suite
 
 
-def product_forms(dtype=np.float32):
+def gemm_forms(dtype=np.float32):
     suite = GpuSuite()
 
     def x(*shape):

@@ -39,7 +39,7 @@ def test_compiles_without_spills(name, architecture, tmp_path):
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "bert_base", "vit_b16"])
-def test_float16_products_use_tensor_cores(name, architecture, tmp_path):
+def test_float16_matmuls_use_tensor_cores(name, architecture, tmp_path):
     path = tmp_path / "model.so"
     compile_without_spills(name, architecture, path, precision="float16")
     tiled = [algorithm for _, algorithm in read_steps(path) if "tile" in algorithm]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from gpu.suites import TILES, attention, maps, product_forms, reductions, tile_edges
+from gpu.suites import TILES, attention, gemm_forms, maps, reductions, tile_edges
 
 pytestmark = pytest.mark.gpu
-SUITES = [product_forms, attention, reductions, maps]
+SUITES = [gemm_forms, attention, reductions, maps]
 DEEPEST_STEP = 32
 
 

@@ -1,4 +1,4 @@
-"""Products on tensor cores. With no GPU, cuda_on_cpu.h stands in for them, with the PTX specification's layouts."""
+"""Tensor cores. With no GPU, cuda_on_cpu.h stands in for them, with the PTX specification's layouts."""
 
 import ml_dtypes
 import numpy as np
@@ -9,7 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 import tenon
 from gpu.binaries import kernels_of
-from gpu.suites import TILES, GpuSuite, attention, product_forms, tile_edges
+from gpu.suites import TILES, GpuSuite, attention, gemm_forms, tile_edges
 from onnx_cases import integers
 from support import random, reference
 
@@ -64,7 +64,7 @@ def test_other_formats(cuda, precision):
 
 
 def test_forms(cuda):
-    check_precision(cuda, only_tiled(product_forms()), "float16")
+    check_precision(cuda, only_tiled(gemm_forms()), "float16")
 
 
 def test_float16_without_tensor_cores(opencl):
@@ -115,7 +115,7 @@ def test_every_edge(cuda, precision):
     check_precision(cuda, tile_edges(TILES, DEEPEST_STEP), precision)
 
 
-def test_float16_halves_what_products_read(gpu):
+def test_float16_stores_matmul_operands_in_16_bits(gpu):
     """An output stays float32, and so do weights that a folded scale takes out of float16's range."""
     suite = GpuSuite()
     first = suite.add("MatMul", suite.random(64, 32), random(32, 32))

@@ -68,7 +68,7 @@ def test_keeps_the_answers(case, tmp_path):
 
 def test_powers_keep_special_values():
     x = np.array([-np.inf, -2, -0.0, 0, 2, np.inf, np.nan, 1e-30], np.float32)
-    outputs = tenon.compile(Path(__file__).parent / "simplify/powers.tir").run({"x": x, "narrow": x.astype(np.float16)})
+    outputs = tenon.compile(Path(__file__).parent / "simplify/powers.tir").run({"x": x, "f16": x.astype(np.float16)})
     root = np.array([np.inf, np.nan, 0, 0, np.sqrt(2), np.inf, np.nan, 1e-15], np.float32)
     np.testing.assert_allclose(outputs["root"], root, rtol=1e-6)
     assert not np.signbit(outputs["root"][2])

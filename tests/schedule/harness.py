@@ -46,7 +46,7 @@ class Suite(Cases):
         self.algorithms = {}
 
     def random(self, *shape, dtype=np.float32):
-        """An input. An axis given as a tuple is symbolic, and has those sizes in successive runs."""
+        """An input. An axis given as a tuple is dynamic, and has those sizes in successive runs."""
         runs = max((len(size) for size in shape if isinstance(size, tuple)), default=1)
         shapes = [[size[run] if isinstance(size, tuple) else size for size in shape] for run in range(runs)]
         declared = ["n" + "_".join(map(str, size)) if isinstance(size, tuple) else size for size in shape]

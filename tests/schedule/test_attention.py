@@ -1,4 +1,4 @@
-"""Two products with something done to each row between them, and graphs that only look like that."""
+"""Two matmuls with something done to each row between them, and graphs that only look like that."""
 
 import numpy as np
 from onnx import TensorProto

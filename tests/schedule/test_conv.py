@@ -46,8 +46,8 @@ def test_depthwise(machine):
         conv(suite, "depthwise 5x5", suite.random(1, 16, 9, 3), (16, 1, 5, 5), group=16, pads=[2] * 4, strides=[2, 2]),
         conv(suite, "depthwise", suite.random(1, 3, 6, 9), (3, 1, 2, 3), group=3, pads=[5, 9, 0, 1], dilations=[2, 3]),
         suite.heavy(conv(suite, "depthwise 1x4", channels_last(suite, 2, 7, 33), (33, 1, 4), group=33, pads=[3, 0])),
-        conv(suite, "narrow groups", channels_last(suite, 1, 4, 5, 22), (22, 2, 3, 3), group=11, pads=[1] * 4),
-        conv(suite, "narrow groups|grouped", suite.random(1, 24, 4, 5), (24, 8, 3, 1), group=3),
+        conv(suite, "small groups", channels_last(suite, 1, 4, 5, 22), (22, 2, 3, 3), group=11, pads=[1] * 4),
+        conv(suite, "small groups|grouped", suite.random(1, 24, 4, 5), (24, 8, 3, 1), group=3),
         conv(suite, "depthwise", repeated, (20, 1, 1, 3), group=20, pads=[0, 1, 0, 1]),
         conv(suite, "grouped conv 13", suite.random(1, 6, 30), (6, 1, 13), group=6),
     )

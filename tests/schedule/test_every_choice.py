@@ -9,12 +9,12 @@ import tenon
 from schedule.harness import Suite, read_steps
 from support import random
 
-MAX_SCATTERED_ROWS = 8  # a direct product may refuse a taller tile, with a warning
+MAX_SCATTERED_ROWS = 8  # a direct GEMM may refuse a taller tile, with a warning
 pytestmark = pytest.mark.filterwarnings("ignore::tenon.TenonWarning")
 RECORD = re.compile(r"^([0-9a-f]{16}) .*# (\S+)$", re.MULTILINE)
 
 
-def small_products():
+def small_layers():
     """A suite, and the method for each of its layers."""
     suite, methods = Suite(), {}
 
@@ -36,7 +36,7 @@ def with_choices(records, methods, tile):
 
 
 def check_tiles(machine, tiles):
-    suite, methods = small_products()
+    suite, methods = small_layers()
     records = machine.folder / "model.tuning"
     tenon.tune(suite.model(), records, budget=0, target=machine.target, inputs=suite.feeds()[0], threads=1)
     found = records.read_text()

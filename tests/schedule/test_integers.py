@@ -1,4 +1,4 @@
-"""Products of 8-bit integers, against NumPy's 64-bit ones: ONNX Runtime's sums saturate on some CPUs."""
+"""Int8 matmuls and convolutions, against NumPy in 64 bits: ONNX Runtime's sums saturate on some CPUs."""
 
 import itertools
 import os
@@ -21,7 +21,7 @@ VARIANTS = {
 }
 
 
-def levels(generator, dtype, *shape):
+def random_bytes(generator, dtype, *shape):
     """A third of them are extreme."""
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     values = generator.integers(low, high + 1, shape)
@@ -46,8 +46,8 @@ def random_convolution(generator, types):
         "pads": generator.integers(0, 3, 4).tolist(),
         "group": group,
     }
-    x = levels(generator, types[0], 2, group * channels, *generator.integers(5, 10, 2))
-    w = levels(generator, types[1], group * outputs, channels, *generator.integers(1, 4, 2))
+    x = random_bytes(generator, types[0], 2, group * channels, *generator.integers(5, 10, 2))
+    w = random_bytes(generator, types[1], group * outputs, channels, *generator.integers(1, 4, 2))
     return x, w, geometry
 
 
@@ -65,7 +65,7 @@ def test_integer_results_are_exact(any_machine):
     for types in TYPES:
         for _ in range(2):
             x, w, geometry = random_convolution(generator, types)
-            x_zero, w_zero = (levels(generator, dtype) for dtype in types)
+            x_zero, w_zero = (random_bytes(generator, dtype) for dtype in types)
             suite.keep(
                 suite.takes(INT8, suite.step("ConvInteger", suite.input(x), suite.input(w), x_zero, w_zero, **geometry))
             )
@@ -73,8 +73,8 @@ def test_integer_results_are_exact(any_machine):
     for types, (rows, depth, columns) in zip(
         TYPES, [(1, 1030, 65), (9, 33, 130), (29, 4, 1100), (7, 3, 17)], strict=True
     ):
-        a, b = levels(generator, types[0], rows, depth), levels(generator, types[1], depth, columns)
-        a_zero, b_zero = levels(generator, types[0]), levels(generator, types[1], columns)
+        a, b = random_bytes(generator, types[0], rows, depth), random_bytes(generator, types[1], depth, columns)
+        a_zero, b_zero = random_bytes(generator, types[0]), random_bytes(generator, types[1], columns)
         right = b if b.size > 4096 else suite.input(b)
         suite.keep(suite.takes(INT8, suite.step("MatMulInteger", suite.input(a), right, suite.input(a_zero), b_zero)))
         expected.append((a.astype(np.int64) - a_zero) @ (b.astype(np.int64) - b_zero))
@@ -82,10 +82,10 @@ def test_integer_results_are_exact(any_machine):
 
 
 def add_exact_convolution(suite, generator, algorithm, x, w, *, constant_zero=True, channels_last=False, **geometry):
-    """Adds a ConvInteger of constant weights, and returns its result. A tuple for `x` is a symbolic input's runs."""
+    """Adds a ConvInteger of constant weights, and returns its result. A tuple for `x` is a dynamic input's runs."""
     runs = x if isinstance(x, tuple) else (x,)
     geometry = {"strides": [1, 1], "dilations": [1, 1], "pads": [0] * 4, "group": 1} | geometry
-    x_zero, w_zero = levels(generator, runs[0].dtype), levels(generator, w.dtype) * (w.dtype == np.uint8)
+    x_zero, w_zero = random_bytes(generator, runs[0].dtype), random_bytes(generator, w.dtype) * (w.dtype == np.uint8)
     if channels_last:
         left = suite.step("Transpose", suite.input(x.transpose(0, 2, 3, 1).copy()), perm=[0, 3, 1, 2])
     else:
@@ -110,14 +110,14 @@ def test_depthwise_and_shallow_sums_are_exact(any_machine):
 
     def add(algorithm, x_shape, w_shape, **options):
         shapes = x_shape if isinstance(x_shape, list) else [x_shape]
-        runs = tuple(levels(generator, np.uint8, *shape) for shape in shapes)
-        x, w = runs if len(runs) > 1 else runs[0], levels(generator, np.int8, *w_shape)
+        runs = tuple(random_bytes(generator, np.uint8, *shape) for shape in shapes)
+        x, w = runs if len(runs) > 1 else runs[0], random_bytes(generator, np.int8, *w_shape)
         return add_exact_convolution(suite, generator, algorithm, x, w, **options)
 
     expected = [
         add("depthwise 3x3 in int8", (2, 19, 4, 5), (19, 1, 3, 3), group=19, pads=[1] * 4, constant_zero=False),
         add("depthwise 5x2 in int8", (1, 3, 7, 6), (3, 1, 5, 2), group=3, pads=[2, 0, 3, 1], strides=[2, 2]),
-        add("narrow groups 3x1 in int8", (1, 18, 5, 3), (18, 2, 3, 1), group=9, dilations=[2, 1], channels_last=True),
+        add("small groups 3x1 in int8", (1, 18, 5, 3), (18, 2, 3, 1), group=9, dilations=[2, 1], channels_last=True),
         add(INT8, (1, 3, 4, 21), (10, 3, 3, 3), pads=[1] * 4),  # planes of an image become words
         add(INT8, (1, 3, 4, 5), (5, 3, 2, 3), channels_last=True),  # a run of nine bytes crosses pixels
         add(INT8, (1, 10, 2, 4), (5, 10, 2, 2), dilations=[1, 2], channels_last=True),
@@ -136,9 +136,9 @@ def test_random_shallow_convolutions_are_exact(any_machine, monkeypatch, compile
         types, channels = TYPES[generator.integers(4)], int(generator.choice([1, 1, 1, 2, 3, 4, 5, 8]))
         group = int(generator.choice([1, 2, 3, 9, 17, 32] if number % 3 else [1]))
         outputs = channels * int(generator.choice([1, 1, 1, 2] if group > 1 else [1, 7]))
-        w = levels(generator, types[1], group * outputs, channels, *generator.choice([1, 2, 3, 3, 5], 2))
+        w = random_bytes(generator, types[1], group * outputs, channels, *generator.choice([1, 2, 3, 3, 5], 2))
         sizes = [(9, 22), (11, 9)] if number < 2 else [(generator.integers(9, 12), generator.choice([9, 14, 30, 103]))]
-        runs = tuple(levels(generator, types[0], 1 + seed % 2, group * channels, *size) for size in sizes)
+        runs = tuple(random_bytes(generator, types[0], 1 + seed % 2, group * channels, *size) for size in sizes)
         options = {
             "strides": generator.integers(1, 4, 2).tolist(),
             "dilations": generator.choice([1, 1, 2], 2).tolist(),
@@ -151,8 +151,8 @@ def test_random_shallow_convolutions_are_exact(any_machine, monkeypatch, compile
     check_sums(any_machine, suite, expected)
 
 
-def test_activations_stay_levels(any_machine):
-    """Against the specification's formulas in float32, on every level. Tables and maxima leave no room to differ."""
+def test_activations_stay_quantized(any_machine):
+    """Against the specification's formulas in float32, on every 8-bit value. Tables and maxima must be exact."""
     generator, suite, expected = np.random.default_rng(5), Suite(), []
     slopes = generator.uniform(0, 1, (19, 1, 1)).astype(np.float32)
 
@@ -170,11 +170,11 @@ def test_activations_stay_levels(any_machine):
         name, x = real(np.arange(259).astype(source), 0.031, source(77))
         keep(suite.step("Mul", name, suite.step("Tanh", name)), x * np.tanh(x), 0.023, target(5))
     for signs in (slopes, slopes - np.float32(0.5)):  # only the first keeps order
-        name, x = real(levels(generator, np.uint8, 1, 19, 4, 6), 0.25, np.uint8(130))
+        name, x = real(random_bytes(generator, np.uint8, 1, 19, 4, 6), 0.25, np.uint8(130))
         pooled = suite.step("MaxPool", suite.step("PRelu", name, signs), kernel_shape=[2, 2], strides=[2, 2])
         keep(pooled, np.where(x < 0, x * signs, x).reshape(1, 19, 2, 2, 3, 2).max((3, 5)), 0.3, np.uint8(9))
-    for zero in (np.uint8(0), np.uint8(101), np.uint8(254), np.int8(-3)):  # halves go to even before the zero point
-        (a, x), (b, y) = (real(levels(generator, np.uint8, 3, 37), scale, np.uint8(99)) for scale in (0.25, 0.5))
+    for zero in (np.uint8(0), np.uint8(101), np.uint8(254), np.int8(-3)):  # ties go to even before the zero point
+        (a, x), (b, y) = (real(random_bytes(generator, np.uint8, 3, 37), scale, np.uint8(99)) for scale in (0.25, 0.5))
         keep(suite.step("Add", a, b), x + y, 0.5, zero)
         keep(suite.step("Relu", suite.step("Add", b, a)), np.maximum(x + y, 0), 0.5, zero)
         keep(suite.step("Concat", a, b, axis=1), np.concatenate([x, y], 1), 0.5, zero)
@@ -192,8 +192,8 @@ def test_requantized_results_are_within_a_step(any_machine):
     generator, suite, expected = np.random.default_rng(2), Suite(), []
     for number, types in enumerate(TYPES * 2):
         x, w, geometry = random_convolution(generator, types)
-        x_zero, y_zero = levels(generator, types[0]), levels(generator, types[0])
-        w_zero = levels(generator, types[1], len(w)) * types[1](number % 2)
+        x_zero, y_zero = random_bytes(generator, types[0]), random_bytes(generator, types[0])
+        w_zero = random_bytes(generator, types[1], len(w)) * types[1](number % 2)
         x_scale, w_scale = np.float32(0.03), generator.uniform(0.001, 0.002, len(w)).astype(np.float32)
         bias = generator.standard_normal(len(w)).astype(np.float32)
         sums = convolve(x.astype(np.int64) - x_zero, w.astype(np.int64) - w_zero[:, None, None, None], **geometry)
@@ -211,7 +211,7 @@ def test_requantized_results_are_within_a_step(any_machine):
         assert np.mean(actual != wanted) < 0.01
 
 
-def test_narrow_weights_are_unpacked_in_registers(any_machine):
+def test_weight_only_quantized_weights_are_unpacked_in_registers(any_machine):
     generator, suite = np.random.default_rng(3), Suite()
     suite.opset = 21
     cases = [(ml_dtypes.int4, 16, (1, 3)), (ml_dtypes.uint4, 64, (1, 12)), (np.int8, 0, (2, 8)), (np.uint8, 32, (9, 4))]

@@ -1,4 +1,4 @@
-"""Kernels with no product: element-wise ops, movement, pooling, reductions and norms."""
+"""Kernels with no matmul or convolution: element-wise ops, movement, pooling, reductions and norms."""
 
 import numpy as np
 

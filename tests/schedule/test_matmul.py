@@ -1,4 +1,4 @@
-"""Matrix products, on both sides of the edges of vectors, tiles, panels and chunks of the depth."""
+"""Matmuls, on both sides of the edges of vectors, tiles, panels and chunks of the depth."""
 
 from pathlib import Path
 
@@ -70,7 +70,7 @@ def test_large_weights(machine):
     machine.check(suite)
 
 
-def test_narrow_and_wide_types(machine):
+def test_low_precision_and_wide_types(machine):
     suite = Suite()
     suite.add("MatMul", suite.random(9, 33, dtype=np.float16), random(33, 18, dtype=np.float16))
     suite.add("MatMul", suite.random(2, 5, 7, dtype=np.float64), suite.random(7, 9, dtype=np.float64))

@@ -1,4 +1,4 @@
-"""Concatenations whose parts are made where they belong in the whole."""
+"""Concatenations whose operands are computed in place in the result."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from schedule.harness import Suite, read_steps
 from support import random, refusal
 
 
-def product(suite, x, depth, columns):
+def matmul(suite, x, depth, columns):
     return suite.step("MatMul", x, random(depth, columns))
 
 
@@ -32,27 +32,27 @@ def test_a_growing_concatenation_is_never_copied(machine):
 def test_parts_that_are_used_again(machine):
     suite = Suite()
     x = suite.random(6, 8)
-    a, b, c = (product(suite, x, 8, columns) for columns in (5, 18, 4))
-    folded = suite.step("Relu", suite.step("Reshape", product(suite, suite.random(3, 8), 8, 14), ints(6, 7)))
+    a, b, c = (matmul(suite, x, 8, columns) for columns in (5, 18, 4))
+    folded = suite.step("Relu", suite.step("Reshape", matmul(suite, suite.random(3, 8), 8, 14), ints(6, 7)))
     suite.add("Neg", join(suite, a, join(suite, b, x, folded, axis=1), a, c, axis=1))
     suite.add("Abs", join(suite, c, a, axis=1))
-    suite.add("Exp", join(suite, b, product(suite, suite.random(2, 8), 8, 18), axis=0))
+    suite.add("Exp", join(suite, b, matmul(suite, suite.random(2, 8), 8, 18), axis=0))
     suite.add("CumSum", suite.step("Reshape", c, ints(3, 8)), np.int64(1))
     machine.check(suite)
 
 
 def test_sizes_that_only_a_guard_makes_equal(machine):
     suite = Suite()
-    parts = [product(suite, suite.random(batch, rows, 8), 8, 5) for batch, rows in [((1,), 3), (1, 2)]]
+    parts = [matmul(suite, suite.random(batch, rows, 8), 8, 5) for batch, rows in [((1,), 3), (1, 2)]]
     suite.add("Exp", join(suite, *reversed(parts), axis=1))
     machine.check(suite)
 
 
 def test_sizes_that_depend_on_data(machine):
     suite = Suite()
-    fixed = product(suite, suite.random(4, 8), 8, 5)
+    fixed = matmul(suite, suite.random(4, 8), 8, 5)
     rows = suite.step("Slice", suite.random(300_000, 8), ints(0), suite.input(ints(4)))
-    suite.add("Exp", join(suite, fixed, product(suite, rows, 8, 6), axis=1))
+    suite.add("Exp", join(suite, fixed, matmul(suite, rows, 8, 6), axis=1))
     machine.check(suite)
     too_many = {**suite.feeds()[0], "x2": ints(300_000)}
     assert refusal(tenon.load(machine.folder / "model.so").run, too_many).code == "shape-mismatch"

@@ -43,7 +43,7 @@ def test_rows_keep_what_is_in_them(machine):
     machine.check(suite, oracle=oracle)
 
 
-def test_products_below_level_3_spoil_only_what_they_must(machine):
+def test_contractions_below_level_3_spoil_only_what_they_must(machine):
     suite = Suite()
     suite.add("MatMul", suite.input(spoil(random(5, 37), np.nan, np.inf, -np.inf)), random(37, 19))
     image = suite.input(spoil(random(4, 18, 9, 10), np.nan, np.inf, -np.inf))

@@ -35,7 +35,7 @@ void host_if(Host *host, const Node *node, RegionWriter *put_region) {
     text_put(host->out, "  }\n");
 }
 
-/* Sizes that only an iteration would tell are 0 until one has run. */
+/* Sizes that are known only after an iteration are 0 until one has run. */
 static void start_stack(Host *host, const Node *loop, const Value *stack) {
     for (int axis = 0; axis < stack->shape.rank; axis++)
         if (symset_has(loop->binds, stack->shape.dims[axis]))
@@ -72,7 +72,7 @@ static void push_on_stack(Host *host, const Node *loop, const Value *stack, cons
     host_copy_bytes(host, host_storage(host, stack), skipped, part, bytes);
 }
 
-/* A next size may be written in terms of any present one, so all are computed before one is changed. */
+/* A next size may depend on any current one, so all are computed before one is changed. */
 static void advance_sizes(Host *host, const Region *body) {
     Text values = {.arena = host->arena}, stores = values;
     for (int i = 0, count = 0; i < body->parameters.count; i++) {
@@ -88,8 +88,7 @@ static void advance_sizes(Host *host, const Region *body) {
         text_format(host->out, "  int64_t next[] = {%s};\n%s", text_string(&values), text_string(&stores));
 }
 
-/* Every next value is in its spare buffer before any buffers change places, since one may be another's present value.
- */
+/* All next values are written to their spare buffers before any swap, since one may be another's current value. */
 static void advance_carried(Host *host, const Region *body, Storage *const *spares) {
     Text exchanges = {.arena = host->arena};
     for (int i = 0; i < body->parameters.count; i++) {

@@ -22,7 +22,7 @@ static const char *place_at(const Host *host, const Storage *storage, const char
 }
 
 static const char *offset_of(const Host *host, const Storage *storage) {
-    if (storage->kind == STORAGE_ELASTIC)
+    if (storage->kind == STORAGE_INPUT_SIZED)
         return arena_format(host->arena, "(char *)%s - f->workspace", host_pointer(host, storage));
     bool is_part = storage->kind == STORAGE_WEIGHT || storage->kind == STORAGE_FIXED;
     return arena_format(host->arena, "%" PRId64, is_part ? storage->offset : 0);

@@ -107,11 +107,11 @@ static void put_input_sizes(Host *host) {
 
 static void put_workspace(Host *host) {
     const Plan *plan = host->plan;
-    text_format(host->out, "  int64_t bytes[%d] = {0};\n", plan->elastic_count + 1);
+    text_format(host->out, "  int64_t bytes[%d] = {0};\n", plan->input_sized_count + 1);
     Map written = {.arena = host->arena};
     for (int i = 0; i < plan->transient.count; i++) {
         const Storage *storage = plan->transient.at[i];
-        if (storage->kind != STORAGE_ELASTIC)
+        if (storage->kind != STORAGE_INPUT_SIZED)
             continue;
         const char *line = arena_format(host->arena, "  bytes[%d] = tn_max(bytes[%d], %s);\n", storage->number,
                                         storage->number, host_bytes(host, storage->dtype, storage->shape));
@@ -120,7 +120,7 @@ static void put_workspace(Host *host) {
         map_put_string(&written, line, line);
     }
     text_format(host->out, "  TN_TRY(tn_place(f, %" PRId64 ", bytes, %d, f->pointers + %d));\n", plan->fixed_bytes,
-                plan->elastic_count, host_first_elastic(host));
+                plan->input_sized_count, host_first_input_sized(host));
     host_reserve_on_device(host, &(Storage){.kind = STORAGE_FIXED}, "f->workspace_bytes", false);
     for (int i = 0; i < plan->graph->body->parameters.count; i++)
         host_send(host, plan->graph->body->parameters.at[i]);

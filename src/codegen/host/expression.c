@@ -16,13 +16,13 @@ const char *host_bytes(Host *host, DType dtype, const Shape *shape) {
                         dtype_bits(dtype));
 }
 
-/* frame->pointers holds the outputs, and then the elastic parts of the workspace. */
-int host_first_elastic(const Host *host) {
+/* frame->pointers holds the outputs, and then the input-sized parts of the workspace. */
+int host_first_input_sized(const Host *host) {
     return host->plan->graph->body->results.count;
 }
 
 int host_pointer_count(const Host *host) {
-    return host_first_elastic(host) + host->plan->elastic_count;
+    return host_first_input_sized(host) + host->plan->input_sized_count;
 }
 
 const char *host_base(const Storage *storage) {
@@ -39,8 +39,8 @@ const char *host_pointer(const Host *host, const Storage *storage) {
         return arena_format(host->arena, "f->%s + %" PRId64, host_base(storage), storage->offset);
     case STORAGE_POOLED:
         return arena_format(host->arena, "f->pooled[%d].data", place);
-    case STORAGE_ELASTIC:
-        place += host_first_elastic(host);
+    case STORAGE_INPUT_SIZED:
+        place += host_first_input_sized(host);
         break;
     case STORAGE_OUTPUT:
         break;

@@ -7,7 +7,7 @@
 const char *host_bytes(Host *host, DType dtype, const Shape *shape); /* saturates */
 const char *host_pointer(const Host *host, const Storage *storage);
 const char *host_failure(const Host *host, const Failure *failure); /* an initialiser of an AbiFailure */
-int host_first_elastic(const Host *host);                           /* in frame->pointers */
+int host_first_input_sized(const Host *host);                       /* in frame->pointers */
 int host_pointer_count(const Host *host);
 /* An array of Syms, or a null pointer if there are none. */
 const char *host_syms(Host *host, const Sym *values, int count);

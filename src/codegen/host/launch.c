@@ -35,8 +35,8 @@ static void add_step(const Host *host, const Action *action, const Launch *launc
     LIST_PUSH(host->arena, host->plan->program->steps, step);
 }
 
-/* A launch, as a function whose parameters are what differs between like layers: the step and the tensors' offsets. A
- * long model has few such functions, and a call costs the C compiler far less than a launch does. */
+/* A launch, as a function whose parameters are what differs between similar layers: the step and the tensors' offsets.
+ * A long model has few such functions, and a call costs the C compiler far less than a launch does. */
 typedef struct Launcher {
     Text parameters, arguments, body;
 } Launcher;

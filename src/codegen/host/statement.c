@@ -41,8 +41,8 @@ void host_assign(Host *host, Sym symbol, Sym value) {
 
 typedef LIST(Sym) SymList;
 
-/* The condition's symbols, then the expressions in the message, for the runtime to put their values in. A short one
- * may be part of a longer one, so it is all of them or none. */
+/* The condition's symbols, then the expressions that the message quotes, whose values the runtime substitutes. One
+ * expression's text may occur within another's, so either all are substituted or none. */
 static SymList shown_values(const Host *host, Sym condition, const char *message) {
     const Pool *pool = condition->pool;
     SymList shown = {0};

@@ -69,14 +69,14 @@ static void place_in_slot(Pool *pool, SlotList *slots, Storage *storage) {
 
 void plan_memory(Plan *plan) {
     StorageList live = {0};
-    SlotList elastic = {0}, pooled = {0};
+    SlotList input_sized = {0}, pooled = {0};
     for (int i = 0; i < plan->transient.count; i++) {
         Storage *storage = plan->transient.at[i];
         if (storage->kind == STORAGE_FIXED)
             place_fixed(plan, &live, storage);
         else
-            place_in_slot(plan->context->pool, storage->kind == STORAGE_ELASTIC ? &elastic : &pooled, storage);
+            place_in_slot(plan->context->pool, storage->kind == STORAGE_INPUT_SIZED ? &input_sized : &pooled, storage);
     }
-    plan->elastic_count = elastic.count;
+    plan->input_sized_count = input_sized.count;
     plan->pooled_count = pooled.count;
 }

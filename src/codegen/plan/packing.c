@@ -1,7 +1,7 @@
-/* A weight is a table over the model's own tensors, its sources. Storing the table makes loading a plain read, so that
- * is done unless it would make the file much larger than the sources: for Winograd's transformed filters, for narrow
- * types that are widened, and for a source that several layers or several variants lay out in different ways. Such a
- * table becomes a map kernel, which the loader runs. */
+/* A packed weight is a Tabulation over the model's own tensors, its sources. Storing it makes loading a plain read, so
+ * that is done unless the file would be much larger than the sources: for Winograd's transformed filters, for
+ * low-precision types that are widened, and for a source that several layers or variants lay out differently. Such a
+ * weight is computed at load time, by a map kernel. */
 #include "codegen/plan/packing.h"
 
 #include "loop/analysis.h"
@@ -80,7 +80,7 @@ static bool is_packed_at_load(const Target *target, const PlannedWeight *weight,
     if (!target_packs_at_load(target) || weight->plain || reads->can_fail || dtype_is_packed(weight->table.dtype) ||
         weight_bytes(&weight->table) < MIN_PACKED_BYTES)
         return false;
-    double sources_per_byte = 0; /* readers divide a source among them by their sizes */
+    double sources_per_byte = 0; /* a shared source is charged to its readers in proportion to their sizes */
     for (int i = 0; i < reads->sources.count; i++)
         sources_per_byte += (double)source_bytes(reads->sources.at[i]) / (double)reads->sources.at[i]->reader_bytes;
     return (target->weight_form == WEIGHTS_SHARED ? SHARING_VARIANTS : 1) > MAX_GROWTH * sources_per_byte;

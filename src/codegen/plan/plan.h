@@ -8,12 +8,12 @@
 #include "schedule/kernel.h"
 
 typedef enum {
-    STORAGE_INPUT,   /* the caller's input `number` */
-    STORAGE_OUTPUT,  /* the caller's output `number` */
-    STORAGE_WEIGHT,  /* at `offset` in the stored weights, or in the packed ones */
-    STORAGE_FIXED,   /* of static size: at `offset` in the workspace */
-    STORAGE_ELASTIC, /* sized by the inputs: the workspace's part `number`, placed as a run starts */
-    STORAGE_POOLED,  /* sized by data, or inside a region: the context's buffer `number`, grown when it is defined */
+    STORAGE_INPUT,       /* the caller's input `number` */
+    STORAGE_OUTPUT,      /* the caller's output `number` */
+    STORAGE_WEIGHT,      /* at `offset` in the stored weights, or in the packed ones */
+    STORAGE_FIXED,       /* of static size: at `offset` in the workspace */
+    STORAGE_INPUT_SIZED, /* sized by the inputs: the workspace's part `number`, placed as a run starts */
+    STORAGE_POOLED, /* sized by data, or inside a region: the context's buffer `number`, grown when it is defined */
 } StorageKind;
 
 typedef struct Storage {
@@ -37,7 +37,7 @@ typedef struct PlannedWeight {
 
 /* A stage of a kernel, once its loops have been printed and dropped. */
 typedef struct Launch {
-    int task;                /* the number of its text */
+    int task;                /* the number of its task function */
     PrintedFunction printed; /* without that text */
     Sym count, scratch_bytes;
     int64_t flops; /* 0 if they are symbolic */
@@ -61,7 +61,7 @@ typedef struct Plan {
     Tasks *tasks;
     WeightLayout *weights;
     LIST(PlannedWeight) planned_weights;
-    Arena *scratch; /* for the draft of one kernel */
+    Arena *scratch; /* for the ScratchPool of one kernel */
     int level;
     Storage **storage;     /* by value id; a reshape shares its operand's */
     Storage **destination; /* by value id: where a region's result has to end up, so that it can be made there */
@@ -70,10 +70,10 @@ typedef struct Plan {
     Map actions;         /* by node */
     StorageList *looped; /* what the innermost loop being planned has used, or NULL */
     SymSet input_symbols;
-    StorageList transient; /* all that is fixed, elastic or pooled, by rising `first` */
+    StorageList transient; /* all that is fixed, input-sized or pooled, by rising `first` */
     int time;
     int64_t fixed_bytes;
-    int elastic_count, pooled_count;
+    int input_sized_count, pooled_count;
 } Plan;
 
 bool plan_knows_at_start(const Plan *plan, Sym value);

@@ -32,7 +32,7 @@ static Storage *add_shared(Plan *plan, StorageKind kind, DType dtype, const Shap
 }
 
 static Storage *add_transient(Plan *plan, const Region *region, DType dtype, const Shape *shape) {
-    StorageKind kind = region == plan->graph->body ? STORAGE_ELASTIC : STORAGE_POOLED;
+    StorageKind kind = region == plan->graph->body ? STORAGE_INPUT_SIZED : STORAGE_POOLED;
     for (int axis = 0; axis < shape->rank; axis++)
         kind = plan_knows_at_start(plan, shape->dims[axis]) ? kind : STORAGE_POOLED;
     return add_shared(plan, shape_static_count(shape) >= 0 ? STORAGE_FIXED : kind, dtype, shape);
@@ -105,8 +105,9 @@ static const Value *reshaped_from(const Value *value) {
     return value->node && value->node->fused ? NULL : value;
 }
 
-/* Lets result `number` of a region be made in `destination`. Where it is not, the host copies it there. What is
- * reshaped to it can be made there only if the memory is sized as it is made: the reshape's guard has yet to run. */
+/* Lets result `number` of a region be computed directly in `destination`; otherwise the host copies it there. The
+ * operand of a reshape can be computed there only if the memory is pooled, and so sized for it: the reshape's guard has
+ * not run yet. */
 static void direct_result(const Plan *plan, const Region *region, int number, Storage *destination) {
     const Value *value = region->results.at[number];
     while (destination->kind == STORAGE_POOLED && reshaped_from(value))
@@ -132,7 +133,7 @@ static Launch keep_stage(const Plan *plan, ScratchPool *scratch, const Stage *st
     return launch;
 }
 
-/* The stages that count their flops are the ones that multiply. A GPU takes no longer over subnormals. */
+/* Only the stages that have flops multiply, so only they flush. Subnormals cost a GPU nothing extra. */
 static void choose_flushing(const Plan *plan, const Kernel *kernel) {
     bool flushes =
         !kernel->target->gpu && kernel->contraction && dtype_is_float(kernel->contraction->results[0]->dtype);
@@ -214,7 +215,7 @@ static void plan_body(Plan *plan, const Region *body) {
             use_storage(plan, used.at[i]);
 }
 
-/* A carried value has two pooled buffers. An iteration reads one and fills the other, and then they change places. */
+/* A carried value has two pooled buffers. An iteration reads one and fills the other, and then they are swapped. */
 static void plan_loop(Plan *plan, const Node *node) {
     Arena *arena = plan->context->arena;
     const Region *body = node->regions[0];

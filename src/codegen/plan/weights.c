@@ -107,7 +107,7 @@ WeightExtents weights_cut(Arena *arena, const Program *program, int64_t most) {
     const Weight *weights = program->weights.at;
     int count = program->weights.count;
     int64_t done = 0;
-    /* Each weight takes the gap before it or after it along. */
+    /* The alignment gaps join the neighbouring extents. */
     for (int next = 0; done < program->weight_bytes;) {
         bool is_source = next < count && weights[next].is_source;
         for (next++; !is_source && next < count && !weights[next].is_source;)

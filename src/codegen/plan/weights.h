@@ -7,7 +7,7 @@
 
 typedef struct WeightLayout WeightLayout;
 
-/* Gives a program that has no weights yet those of its better variants. */
+/* Starts the layout. The program inherits the weights of its `better` variants. */
 WeightLayout *weights_begin(Arena *arena, Program *program);
 int64_t weight_bytes(const Tabulation *table);
 /* Returns the tensor's offset. It is stored once if a better variant has the same bytes. */

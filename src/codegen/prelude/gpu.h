@@ -9,7 +9,7 @@
 #define __builtin_nan(text) ((double)__builtin_nanf(text))
 #define __builtin_inf() ((double)__builtin_inff())
 
-/* The atoms of ir/sym.h, where they fit in 32 bits. "Natural" ones divide what is not negative by what is positive. */
+/* The atoms of ir/sym.h, where they fit in 32 bits. The "natural" ones need a >= 0 and b > 0. */
 #define tn_natural_div(a, b) ((int64_t)((uint64_t)(a) / (uint64_t)(b)))
 #define tn_natural_mod(a, b) ((int64_t)((uint64_t)(a) % (uint64_t)(b)))
 #define tn_small_natural_div(a, b) ((int32_t)((uint32_t)(a) / (uint32_t)(b)))

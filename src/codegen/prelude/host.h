@@ -1,4 +1,4 @@
-/* What the host program is written in. This text is embedded in generated code.
+/* The support functions of the host program. This text is embedded in generated code.
  *
  * The state of a run is in the context's buffer 0, its workspace is buffer 1, pooled tensors follow, and then the heap.
  */
@@ -39,7 +39,7 @@ typedef struct Frame {
             return 1;  \
     } while (0)
 
-/* A count that overflowed gives more bytes than can be had. */
+/* A count that overflowed gives more bytes than can be allocated. */
 static inline int64_t tn_bytes(int64_t count, int bits) {
     return bits >= 8 ? tn_size(count, bits / 8) : count / (8 / bits) + (count % (8 / bits) != 0);
 }
@@ -122,13 +122,13 @@ static inline int32_t tn_call(const Frame *frame, int32_t step, int32_t routine,
 typedef struct TnOperation {
     tenon_operator *function;
     const tenon_call *call;
-    const char *complaint;
+    const char *error;
 } TnOperation;
 
 static inline void tn_operation_task(AbiLaunch *launch, int64_t task, void *scratch) {
     (void)task, (void)scratch;
     TnOperation *operation = launch->buffers[0];
-    operation->complaint = operation->function(operation->call);
+    operation->error = operation->function(operation->call);
 }
 
 /* Calls a custom operator, as a launch of one task so that a profile times it. */
@@ -137,8 +137,8 @@ static inline int32_t tn_operate(const Frame *frame, int32_t step, tenon_operato
     TnOperation operation = {function, call, 0};
     AbiLaunch launch = {(void *[]){&operation}, 0, 0};
     TN_TRY(frame->run->services->launch(frame->run, step, tn_operation_task, &launch, 1, 0));
-    failure->message = operation.complaint;
-    return operation.complaint ? tn_stop(frame, failure, 0, 0, 0) : 0;
+    failure->message = operation.error;
+    return operation.error ? tn_stop(frame, failure, 0, 0, 0) : 0;
 }
 
 #endif

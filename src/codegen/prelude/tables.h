@@ -44,7 +44,7 @@ static inline int32_t tn_output_table(const Frame *frame, int32_t number, const 
     return frame->run->services->output_table(frame->run, number, table);
 }
 
-/* `past` is 1 where the position may be that of the end. */
+/* `past` is 1 if the position may be one past the last element. */
 static inline int32_t tn_check_position(const Frame *frame, const AbiTable *table, int64_t position, int64_t past,
                                         const AbiFailure *failure) {
     if (position >= -table->count && position < table->count + past)
@@ -56,7 +56,7 @@ static inline int64_t tn_position(const AbiTable *table, int64_t position) {
     return position < 0 ? position + table->count : position;
 }
 
-/* Keeps a copy of the tensor's sizes, and of its first `bytes`. With none of those, it lasts for the run as it is. */
+/* Copies the tensor's sizes and `bytes` of its data. If `bytes` is 0, its data lasts for the run, and is borrowed. */
 static inline int32_t tn_insert(Frame *frame, int32_t number, int64_t position, AbiElement tensor, int64_t bytes) {
     int64_t count = ((AbiTable *)frame->pooled[number].data)->count, padded = (bytes + 7) / 8 * 8;
     char *kept = tn_allocate(frame, padded + tensor.rank * 8);
@@ -77,7 +77,8 @@ static inline void tn_erase(AbiTable *table, int64_t position) {
     tn_copy(place, place + 1, (table->at + table->count - place) * (int64_t)sizeof *place);
 }
 
-/* The size of the joined axis, or -1 if the tensors do not fit together. They have one rank, and there is a first. */
+/* The size of the joined axis, or -1 if the tensors do not fit together. They have equal ranks, and there is at least
+ * one. */
 static inline int64_t tn_joined_size(const AbiTable *table, int64_t axis, int stacks) {
     int64_t size = 0;
     for (const AbiElement *tensor = table->at; tensor < table->at + table->count; tensor++) {
@@ -96,7 +97,8 @@ static inline int64_t tn_count(const AbiElement *tensor, int64_t begin, int64_t 
     return count;
 }
 
-/* Whether the axis is new or not, each tensor gives in turn all that it has from there on. */
+/* Serves both stacking and concatenation: for each index before `axis`, each tensor in turn gives its remaining
+ * axes. */
 static inline void tn_join(char *to, int64_t total_bytes, const AbiTable *table, int64_t axis, int64_t element_bytes) {
     int64_t rows = total_bytes ? tn_count(table->at, 0, axis) : 0;
     for (int64_t i = 0; rows && i < table->count; i++) {

@@ -6,7 +6,7 @@
 
 #define TN_TASK(name) void name(AbiLaunch *launch, int64_t task, void *scratch)
 
-/* Of a number that is not negative, by a positive one. */
+/* For a >= 0 and b > 0. */
 #define tn_natural_div(a, b) ((int64_t)((uint64_t)(a) / (uint64_t)(b)))
 #define tn_natural_mod(a, b) ((int64_t)((uint64_t)(a) % (uint64_t)(b)))
 

@@ -52,15 +52,15 @@ bool gpu_put_statement(Printer *printer, const Statement *statement) {
     return true;
 }
 
-/* The parameters are the buffers and the sizes. One that can fail has the word that records a failure after the
- * buffers, and the number before its first failure's after the sizes. */
+/* The parameters are the buffers and then the sizes. A kernel that can fail has two more: after the buffers, the word
+ * that records a failure, and after the sizes, the offset of its failure numbers. */
 void gpu_put_opening(Text *text, const Printer *printer) {
     const PrintedFunction *printed = &printer->printed;
     Text head = {.arena = printer->arena};
     text_put(text, "(");
     for (int i = 0; i < printed->buffers.count; i++) {
         const Buffer *buffer = printed->buffers.at[i];
-        /* What is written is not restricted, or a compiler could move its accesses across a barrier. */
+        /* A buffer that is written is not `restrict`, or a compiler could move its accesses across a barrier. */
         const char *declaration = arena_format(
             printer->arena, map_get_pointer(&printer->written, buffer) ? "%s, %s, " : "const %s, %s, TN_RESTRICT",
             print_storage_type(buffer->dtype), (const char *)map_get_pointer(&printer->names, buffer));

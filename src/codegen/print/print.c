@@ -133,7 +133,7 @@ static void put_cast(Printer *printer, Expr cast) {
     put(printer, cast->format != cast->dtype ? "))" : "");
 }
 
-/* Against a bound that is a number, one instruction passes a NaN on. */
+/* Whether a minimum or maximum has a bound that is not NaN. One instruction then propagates the other operand's NaN. */
 static bool is_bounded(Expr expr) {
     Expr bound = expr->args[1];
     if (expr->op != EXPR_MIN && expr->op != EXPR_MAX)

@@ -1,4 +1,4 @@
-/* Finds the concatenations that need no copy: their parts are made where they belong in the whole. */
+/* Finds the concatenations that need no copy: their operands are computed in place in the result. */
 #include "passes/analysis/placement.h"
 
 #include "ops/ops.h"
@@ -41,7 +41,7 @@ static bool is_sized_at_start(const Placer *placer, const Node *node, Sym size) 
            (node->parent == placer->graph->body && is_known_at_start(placer->input_symbols, size));
 }
 
-/* A part is made before the guards that follow it have run, so its place must hold it whatever they find. */
+/* A part is computed before the concatenation's guards run, so it must fit its slice even if they would fail. */
 static bool parts_fit(const Placer *placer, const Node *concat, int axis) {
     const Shape *whole = &concat->results[0]->shape;
     for (int i = 0; i < concat->operand_count; i++) {
@@ -55,7 +55,7 @@ static bool parts_fit(const Placer *placer, const Node *concat, int axis) {
     return true;
 }
 
-/* The whole needs its memory before its first part is made, and its parts' offsets must stay simple. */
+/* The result must be allocated before its first part is computed, and the parts' offsets must stay simple. */
 static bool can_hold_parts(const Placer *placer, const Node *concat, int axis) {
     const Value *whole = concat->results[0];
     const Shape *shape = &whole->shape;
@@ -67,7 +67,8 @@ static bool can_hold_parts(const Placer *placer, const Node *concat, int axis) {
            (is_rows || sym_is(shape_product(placer->pool, shape, 0, axis), 1));
 }
 
-/* Whether the parts already lie side by side, as those of a growing concatenation do in its last form. */
+/* Whether the parts are already adjacent in another concatenation, as in a DenseNet block, where each extends the
+ * last. */
 static bool lie_together(const Placement *placements, const Node *concat, int axis) {
     const Placement *first = &placements[concat->operands[0]->id];
     Sym start = first->start;
@@ -80,7 +81,7 @@ static bool lie_together(const Placement *placements, const Node *concat, int ax
     return true;
 }
 
-/* A part is made before the guard that compares its other sizes with those of the whole. */
+/* Whether its other sizes are known to be the result's. The guard that checks them runs only after it is computed. */
 static bool surely_fits(const Value *part, const Value *whole, int axis) {
     Shape shape = part->shape;
     shape.dims[axis] = whole->shape.dims[axis];

@@ -4,18 +4,18 @@
 
 #include "ir/graph.h"
 
-/* How a value is stored. One that has no memory of its own lies in `whole`, from `start` on along `axis`. */
+/* How a value is stored. One that has no memory of its own is a slice of `whole`, at `start` along `axis`. */
 typedef struct Placement {
     const Value *whole; /* NULL for any other value */
     int axis;
     Sym start;
-    bool is_halved;  /* it is float32, and stored as float16 */
-    bool is_widened; /* it is float16 or bfloat16, and stored as float32 */
+    bool stored_as_float16; /* though it is float32 */
+    bool stored_as_float32; /* though it is float16 or bfloat16 */
 } Placement;
 
 static inline DType stored_dtype(const Placement *placements, const Value *value) {
     const Placement *placement = &placements[value->id];
-    return placement->is_halved ? DTYPE_F16 : placement->is_widened ? DTYPE_F32 : value->dtype;
+    return placement->stored_as_float16 ? DTYPE_F16 : placement->stored_as_float32 ? DTYPE_F32 : value->dtype;
 }
 
 /* Returns a placement for each value, by id. Below -O2, every value has memory of its own. */

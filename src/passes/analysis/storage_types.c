@@ -1,13 +1,13 @@
-/* Finds the values that are stored in another float type than their own. */
+/* Finds the values that are stored in a different float type from their own. */
 #include "passes/analysis/storage_types.h"
 
 #include "ops/ops.h"
 
 /* By value id. */
 typedef struct Usage {
-    bool is_kept;      /* of a root: it must have its own type in memory */
-    bool is_factor;    /* of a root: a contraction reads it */
-    bool is_unrounded; /* it is computed with more digits than its type has */
+    bool is_kept;       /* of a root: it must have its own type in memory */
+    bool is_multiplied; /* of a root: a contraction reads it */
+    bool is_unrounded;  /* it is computed with more digits than its type has */
 } Usage;
 
 static const Value *root_of(const Value *value) {
@@ -40,7 +40,7 @@ static void survey(const Placement *placements, const Region *region, Usage *usa
         for (int i = 0; i < node->operand_count; i++) {
             const Value *operand = node->operands[i];
             usage[root_of(operand)->id].is_kept |= node->op->kind == OP_HOST || placements[operand->id].whole;
-            usage[root_of(behind_views(operand))->id].is_factor |= node->op->kind == OP_CONTRACTION;
+            usage[root_of(behind_views(operand))->id].is_multiplied |= node->op->kind == OP_CONTRACTION;
         }
         if (node->op->kind != OP_HOST)
             usage[node->results[0]->id].is_unrounded = is_unrounded(usage, node);
@@ -49,7 +49,7 @@ static void survey(const Placement *placements, const Region *region, Usage *usa
         usage[root_of(region->results.at[i])->id].is_kept = true;
 }
 
-static bool can_halve(const Value *root) {
+static bool can_store_as_float16(const Value *root) {
     const Node *node = root->node;
     return node && root->dtype == DTYPE_F32 && !root->constant_depth && node->op != &op_concat &&
            node->op->kind != OP_HOST && node->op->kind != OP_ORDERED;
@@ -63,8 +63,10 @@ static void apply(StorageRules rules, Placement *placements, const Region *regio
             const Value *root = root_of(node->results[i]);
             const Usage *used = &usage[root->id];
             Placement *placement = &placements[node->results[i]->id];
-            placement->is_halved = !used->is_kept && used->is_factor && rules.rounds_to_float16 && can_halve(root);
-            placement->is_widened = !used->is_kept && used->is_unrounded && !(used->is_factor && rules.is_gpu);
+            placement->stored_as_float16 =
+                !used->is_kept && used->is_multiplied && rules.rounds_to_float16 && can_store_as_float16(root);
+            placement->stored_as_float32 =
+                !used->is_kept && used->is_unrounded && !(used->is_multiplied && rules.is_gpu);
         }
     }
 }

@@ -1,11 +1,11 @@
-/* Finds the values that are stored in another float type than their own.
+/* Finds the values that are stored in a different float type from their own.
  *
  * A result of float16 or bfloat16 arithmetic that only kernels read is stored as float32, so that no answer depends on
  * how far fusion reached: the squares in a norm overflow float16 at 256. A GPU's matmuls and convolutions still read
  * 16 bits, which tensor cores need.
  *
  * Under --precision float16, the float32 values that such a contraction reads are stored as float16. It would round
- * them anyway, so none can overflow that would not otherwise.
+ * them anyway, so this causes no new overflow.
  *
  * What the host or the caller sees keeps its type. A reshape shares its operand's memory, so a chain of them is decided
  * as one, at its root. */

@@ -1,5 +1,5 @@
-/* Where taking subnormal floats as zero would show. A walk against the flow finds the values in which subnormals
- * matter, and one with it finds those that can hold any. */
+/* Finds where flushing subnormal floats to zero would change a result visibly. A backward pass finds the values in
+ * which subnormals matter, and a forward pass finds those that can hold any. */
 #include "passes/analysis/subnormals.h"
 
 #include "passes/coefficients.h"
@@ -38,7 +38,7 @@ static bool is_softmax_total(const Value *value) {
            ((const ReduceAttributes *)peak->attributes)->kind == REDUCE_MAX;
 }
 
-/* x < 0 ? x * slope : x has no step at 0, though it compares. */
+/* x < 0 ? x * slope : x has a comparison, but is continuous at 0. */
 static bool is_leaky_relu(const Node *node) {
     const Node *test = node->op == &op_select ? value_producer(node->operands[0], &op_lt) : NULL;
     const Node *scaled = test ? value_producer(node->operands[1], &op_mul) : NULL;
@@ -95,7 +95,7 @@ static bool occur_in(const Subnormals *subnormals, const Value *value) {
     return !value->node || value->node->op->kind == OP_HOST || subnormals->occur[value->id];
 }
 
-/* Whether `node` may make a subnormal out of numbers that are far from being so. */
+/* Whether `node` may underflow on operands that are far above the subnormal range. */
 static bool may_underflow(const Subnormals *subnormals, const Node *node) {
     static const OpDef *const keeping_scale[] = {&op_add, &op_sub,    &op_neg,    &op_abs, &op_min,
                                                  &op_max, &op_select, &op_demote, NULL};

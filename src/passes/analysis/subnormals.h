@@ -1,6 +1,6 @@
-/* Where taking subnormal floats as zero would show.
+/* Finds where flushing subnormal floats to zero would change a result visibly.
  *
- * A matmul or a convolution may flush them, since x86 takes about 150 cycles over each. But the mode belongs to the
+ * A matmul or a convolution may flush them, since each costs x86 about 150 cycles. But the mode belongs to the
  * thread, so it would also apply to every op that is fused into that kernel. */
 #ifndef TENON_PASSES_ANALYSIS_SUBNORMALS_H
 #define TENON_PASSES_ANALYSIS_SUBNORMALS_H

@@ -54,7 +54,8 @@ static void want(LayoutFact *fact, const Ints *permutation, bool for_window) {
     }
 }
 
-/* Passes what is wanted of a node's result on to its operands. Returns how many of them are free to change layout. */
+/* Propagates the transpose that is wanted of a node's result to its operands. Returns how many of them are free to
+ * change layout. */
 static int pass_wants_back(Arena *arena, LayoutFact *facts, const Node *node) {
     if (node->result_count != 1 || !node->operand_count)
         return 0;
@@ -71,7 +72,7 @@ static int pass_wants_back(Arena *arena, LayoutFact *facts, const Node *node) {
         want(first, arena_copy(arena, &both, sizeof both), result->for_window);
         return 1;
     }
-    /* Away from convolutions, a reduction is on the axis that suits it already: that of a softmax or a norm. */
+    /* Away from convolutions, a reduction is a softmax or a norm, and is already on its best axis. */
     if (node->op == &op_reduce && result->origin != ORIGIN_TRANSPOSED && !result->for_window)
         return 0;
     for (int i = 0; i < layout_operand_count(node); i++)

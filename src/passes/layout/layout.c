@@ -45,7 +45,8 @@ static bool follows_freely(const LayoutFact *fact, const Node *node, const Value
         Ints both = permutation_compose(own, inverse);
         return permutation_keeps_order(&both, &operand->node->operands[0]->shape);
     }
-    /* This is free anywhere, but with a batch of one it would turn a transformer's residual stream around. */
+    /* Such a transpose is always free, but with a batch of one it would transpose a transformer's whole residual
+     * stream. */
     return fact->origin == ORIGIN_TRANSPOSED && permutation_keeps_order(inverse, &operand->shape);
 }
 

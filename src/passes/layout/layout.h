@@ -11,7 +11,7 @@ typedef enum {
     ORIGIN_TRANSPOSED, /* with one */
 } Origin;
 
-/* What lies before and after a value in the graph as the pass found it. */
+/* A value's producers and users, in the graph as it was when the pass started. */
 typedef struct LayoutFact {
     Origin origin;
     const Ints *wanted; /* a transpose that will be applied to it further on, or NULL */

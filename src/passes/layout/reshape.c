@@ -1,8 +1,8 @@
-/* Layout: gets transposes past reshapes. */
+/* Layout: sinks transposes below reshapes. */
 #include "passes/layout/layout.h"
 #include "passes/permutation.h"
 
-/* A reshape that only splits and merges axes deals the same pieces out to other axes. Those of size 1 are left out. */
+/* A reshape that only splits and merges axes regroups the same factors, or "pieces". Those of size 1 are left out. */
 typedef struct Piece {
     Sym size;
     int64_t from, to; /* its axis in the tensor before the transpose, and in that after the reshape */
@@ -90,8 +90,9 @@ static Value *build_shuffle(Builder *builder, Value *source, const Pieces *piece
     return build_transpose(builder, build_reshape(builder, source, &shape), shuffle);
 }
 
-/* reshape(transpose(x)) is transpose(reshape(x)) if the axes that merge lie together in x. If they do not, as in a
- * channel shuffle or a pixel shuffle, some transpose must stay; it is then made to give what a convolution wants. */
+/* reshape(transpose(x)) is transpose(reshape(x)) if the axes that merge are adjacent in x. If they do not, as in a
+ * channel shuffle or a pixel shuffle, some transpose must stay; it is then chosen to give the layout that the next
+ * convolution needs. */
 static Value *sink_below_reshape(Builder *builder, const Node *node) {
     const LayoutFact *fact = layout_fact(builder, node);
     const Value *transposed = node->operands[0];

@@ -1,15 +1,15 @@
-/* Recognises a tensor that is 8-bit integers in disguise. */
+/* Recognises a tensor that is computed from 8-bit quantized values. */
 #include "passes/quantized/match.h"
 
 #include "base/integer.h"
 #include "passes/permutation.h"
 
-static Value *zero_like(Builder *builder, const Value *levels) {
-    return levels ? build_number(builder, levels, 0) : NULL;
+static Value *zero_like(Builder *builder, const Value *integers) {
+    return integers ? build_number(builder, integers, 0) : NULL;
 }
 
-/* `value`, an int32 tensor, as `dtype`, if it is known to fit. A small constant has lost its cast to folding. */
-static Value *narrowed(Builder *builder, Value *value, DType dtype) {
+/* `value`, an int32 tensor, as `dtype`, if it is known to fit. The cast of a small constant has been folded already. */
+static Value *as_bytes(Builder *builder, Value *value, DType dtype) {
     if (value_producer(value, &op_cast))
         return value->node->operands[0]->dtype == dtype ? value->node->operands[0] : NULL;
     if (!value->data)
@@ -22,7 +22,7 @@ static Value *narrowed(Builder *builder, Value *value, DType dtype) {
     return build_cast(builder, value, dtype);
 }
 
-/* A small constant has lost its zero point to folding too. Any will do that brings its elements into range. */
+/* The zero point of a small constant has been folded too. Any that brings its elements into range will do. */
 static Quantized constant_parts(Builder *builder, Value *value) {
     int64_t least = 0;
     for (int64_t i = 0; i < shape_static_count(&value->shape); i++)
@@ -30,19 +30,19 @@ static Quantized constant_parts(Builder *builder, Value *value) {
     if (least < -UINT8_MAX)
         return (Quantized){0};
     Value *zero = build_number(builder, value, (double)-least), *shifted = build_binary(builder, &op_add, value, zero);
-    Value *levels = shifted ? narrowed(builder, shifted, DTYPE_U8) : NULL;
-    return levels ? (Quantized){levels, build_cast(builder, zero, DTYPE_U8), NULL} : (Quantized){0};
+    Value *integers = shifted ? as_bytes(builder, shifted, DTYPE_U8) : NULL;
+    return integers ? (Quantized){integers, build_cast(builder, zero, DTYPE_U8), NULL} : (Quantized){0};
 }
 
 static Quantized integer_parts(Builder *builder, Value *value) {
     static const DType types[] = {DTYPE_I8, DTYPE_U8};
     const Node *difference = value_producer(value, &op_sub);
-    Value *levels = difference ? difference->operands[0] : value;
-    for (int i = 0; i < COUNT_OF(types) && shape_equal(&levels->shape, &value->shape); i++) {
-        Quantized parts = {.levels = narrowed(builder, levels, types[i])};
+    Value *integers = difference ? difference->operands[0] : value;
+    for (int i = 0; i < COUNT_OF(types) && shape_equal(&integers->shape, &value->shape); i++) {
+        Quantized parts = {.integers = as_bytes(builder, integers, types[i])};
         parts.zero =
-            difference ? narrowed(builder, difference->operands[1], types[i]) : zero_like(builder, parts.levels);
-        if (parts.levels && parts.zero)
+            difference ? as_bytes(builder, difference->operands[1], types[i]) : zero_like(builder, parts.integers);
+        if (parts.integers && parts.zero)
             return parts;
     }
     return value->data ? constant_parts(builder, value) : (Quantized){0};
@@ -79,17 +79,17 @@ Quantized quantized_parts(Builder *builder, Value *value) {
     if (node->op != &op_reshape && node->op != &op_transpose)
         return value->dtype == DTYPE_I32 ? integer_parts(builder, value) : (Quantized){0};
     Quantized inner = quantized_parts(builder, node->operands[0]);
-    if (!inner.levels)
+    if (!inner.integers)
         return inner;
-    Quantized parts = {build_value(builder, node->op, &inner.levels, 1, node->attributes),
+    Quantized parts = {build_value(builder, node->op, &inner.integers, 1, node->attributes),
                        move_parameter(builder, node, inner.zero),
                        inner.scale ? move_parameter(builder, node, inner.scale) : NULL};
     return parts.zero && !parts.scale == !inner.scale ? parts : (Quantized){0};
 }
 
 /* Through float32, which has vectors. */
-Value *shift_levels(Builder *builder, Value *levels, DType dtype) {
-    Value *wide = build_cast(builder, levels, DTYPE_F32);
+Value *shift_signedness(Builder *builder, Value *integers, DType dtype) {
+    Value *wide = build_cast(builder, integers, DTYPE_F32);
     if (!wide)
         return NULL;
     return build_cast(builder,
@@ -98,8 +98,8 @@ Value *shift_levels(Builder *builder, Value *levels, DType dtype) {
 }
 
 Quantized quantized_as(Builder *builder, Quantized parts, DType dtype) {
-    if (parts.levels->dtype == dtype)
+    if (parts.integers->dtype == dtype)
         return parts;
-    return (Quantized){shift_levels(builder, parts.levels, dtype), shift_levels(builder, parts.zero, dtype),
+    return (Quantized){shift_signedness(builder, parts.integers, dtype), shift_signedness(builder, parts.zero, dtype),
                        parts.scale};
 }

@@ -1,4 +1,4 @@
-/* Rewrites of `quantize` that shorten the way from one tensor of levels to the next. */
+/* Rewrites of `quantize` that simplify the arithmetic between one quantized tensor and the next. */
 #include "ops/constant.h"
 #include "passes/quantized/match.h"
 #include "passes/quantized/rules.h"
@@ -18,15 +18,15 @@ bool has_plain_scale(const Node *node, Scalar *scale, Scalar *zero) {
            scale->f < 1e30;
 }
 
-/* Tiles take unsigned activations, and levels that are only ever dequantized may as well be made so. */
+/* The int8 kernels take unsigned activations, so an int8 tensor that is only dequantized is made uint8. */
 static Value *make_unsigned(Builder *builder, const Node *node) {
     const Node *inner = value_producer(node->operands[0], &op_quantize);
     if (!inner || inner->results[0]->dtype != DTYPE_I8 || inner->results[0]->constant_depth)
         return NULL;
-    Value *levels = build_ternary(builder, &op_quantize, inner->operands[0], inner->operands[1],
-                                  shift_levels(builder, inner->operands[2], DTYPE_U8));
-    return build_ternary(builder, &op_dequantize, levels, node->operands[1],
-                         shift_levels(builder, node->operands[2], DTYPE_U8));
+    Value *integers = build_ternary(builder, &op_quantize, inner->operands[0], inner->operands[1],
+                                    shift_signedness(builder, inner->operands[2], DTYPE_U8));
+    return build_ternary(builder, &op_dequantize, integers, node->operands[1],
+                         shift_signedness(builder, node->operands[2], DTYPE_U8));
 }
 
 const Rule unsigned_rules[] = {{&op_dequantize, make_unsigned}, {0}};
@@ -41,7 +41,7 @@ static Value *cancel_requantizing(Builder *builder, const Node *node) {
     return cancels ? inner->operands[0] : NULL;
 }
 
-static Value *concatenate_levels(Builder *builder, const Node *node) {
+static Value *quantize_before_concat(Builder *builder, const Node *node) {
     const Node *concat = sole_producer(node->operands[0], &op_concat);
     if (!concat || !dtype_is_bytes(node->results[0]->dtype) || shape_static_count(&node->operands[1]->shape) != 1 ||
         shape_static_count(&node->operands[2]->shape) != 1)
@@ -52,10 +52,10 @@ static Value *concatenate_levels(Builder *builder, const Node *node) {
     return builder->failed ? NULL : build_like(builder, concat, parts);
 }
 
-/* Whether `value` follows from a sum, which has been rounded already in a way that no specification fixes. */
-static bool is_rescaled_sum(const Value *value, int patience) {
+/* Whether `value` derives from a sum, whose rounding no specification fixes. Its last bits are then free to change. */
+static bool is_rescaled_sum(const Value *value, int max_depth) {
     const Node *node = value->node;
-    if (!node || !patience || value->constant_depth)
+    if (!node || !max_depth || value->constant_depth)
         return false;
     const OpDef *op = node->op;
     if (op->kind == OP_CONTRACTION)
@@ -66,14 +66,14 @@ static bool is_rescaled_sum(const Value *value, int patience) {
     bool passes_on = op == &op_add || op == &op_sub || op == &op_mul || op == &op_fma || op == &op_cast ||
                      op == &op_min || op == &op_max || op == &op_select || op == &op_quantize || op == &op_dequantize ||
                      op == &op_pool;
-    return passes_on && is_rescaled_sum(node->operands[op == &op_select], patience - 1);
+    return passes_on && is_rescaled_sum(node->operands[op == &op_select], max_depth - 1);
 }
 
 /* The constant, if there is one, plus each term times its constant factor. */
 typedef struct Combination {
     Value *terms[MAX_TERMS], *factors[MAX_TERMS], *constant;
     int count;
-    int promised; /* terms that there will be at least */
+    int promised; /* the fewest terms that it will have when it is complete */
 } Combination;
 
 static void add_constant(Builder *builder, Combination *sum, Value *constant) {
@@ -81,10 +81,10 @@ static void add_constant(Builder *builder, Combination *sum, Value *constant) {
 }
 
 static void add_term(Builder *builder, Combination *sum, Value *value, Value *factor) {
-    const Node *product;
-    while ((product = sole_producer(value, &op_mul)) && product->operands[1]->constant_depth) {
-        factor = build_binary(builder, &op_mul, product->operands[1], factor);
-        value = product->operands[0];
+    const Node *mul;
+    while ((mul = sole_producer(value, &op_mul)) && mul->operands[1]->constant_depth) {
+        factor = build_binary(builder, &op_mul, mul->operands[1], factor);
+        value = mul->operands[0];
     }
     const Node *add = sole_producer(value, &op_add), *real = value_producer(value, &op_dequantize);
     Scalar scale, zero, ratio;
@@ -125,23 +125,23 @@ static Value *scale_sum(Builder *builder, Value *value, double factor) {
 
 typedef struct Rounding {
     double reciprocal;
-    double lowest, highest; /* the steps at which it saturates */
+    double lowest, highest; /* the values of x / scale at which it saturates */
 } Rounding;
 
-/* `value` in steps. A ReLU or a clip that saturation repeats is dropped. */
-static Value *count_steps(Builder *builder, Value *value, const Rounding *rounding, int patience) {
+/* value / scale. A ReLU or a clip that saturation makes redundant is dropped. */
+static Value *build_scaled(Builder *builder, Value *value, const Rounding *rounding, int max_depth) {
     const Node *bound = sole_producer(value, &op_max) ? value->node : sole_producer(value, &op_min);
     Scalar limit;
-    if (!patience || !bound || !constant_is_uniform(bound->operands[1], &limit))
+    if (!max_depth || !bound || !constant_is_uniform(bound->operands[1], &limit))
         return scale_sum(builder, value, rounding->reciprocal);
-    Value *steps = count_steps(builder, bound->operands[0], rounding, patience - 1);
+    Value *scaled = build_scaled(builder, bound->operands[0], rounding, max_depth - 1);
     double edge = limit.f * rounding->reciprocal;
     if (bound->op == &op_max ? edge < rounding->lowest + 0.5 : edge > rounding->highest - 0.5)
-        return steps;
-    return build_binary(builder, bound->op, steps, build_number(builder, value, edge));
+        return scaled;
+    return build_binary(builder, bound->op, scaled, build_number(builder, value, edge));
 }
 
-/* Requantizing multiplies, as it does in every integer engine. A division would take longer than a shallow product. */
+/* Multiplies by the reciprocal, as every integer engine does. A division would take longer than a short dot product. */
 static Value *requantize_by_reciprocal(Builder *builder, const Node *node) {
     Scalar scale, zero;
     Value *input = node->operands[0];
@@ -151,13 +151,13 @@ static Value *requantize_by_reciprocal(Builder *builder, const Node *node) {
     DType dtype = node->results[0]->dtype;
     Rounding rounding = {1 / scale.f, (double)(dtype_lowest(dtype).i - zero.i),
                          (double)(dtype_highest(dtype).i - zero.i)};
-    return build_ternary(builder, &op_quantize, count_steps(builder, input, &rounding, MAX_RESCALINGS),
+    return build_ternary(builder, &op_quantize, build_scaled(builder, input, &rounding, MAX_RESCALINGS),
                          build_number(builder, input, 1), node->operands[2]);
 }
 
 const Rule requantize_rules[] = {
     {&op_quantize, cancel_requantizing},
-    {&op_quantize, concatenate_levels},
+    {&op_quantize, quantize_before_concat},
     {&op_quantize, requantize_by_reciprocal},
     {0},
 };

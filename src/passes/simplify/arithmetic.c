@@ -15,13 +15,13 @@ bool value_is_number(const Value *value, double number) {
     return scalar_cast(element, value->dtype, DTYPE_F64).f == number;
 }
 
-/* `value` in place of the result of `node`, which may be larger. */
+/* Broadcasts `value` to the shape of the result of `node`. */
 static Value *stretch(Builder *builder, const Node *node, Value *value) {
     return build_broadcast(builder, value, &node->results[0]->shape);
 }
 
 static Value *drop_right_identity(Builder *builder, const Node *node) {
-    /* -0 + 0 is 0, so it is -0 that adds nothing. */
+    /* -0 + 0 is 0, so the identity of addition is -0. */
     double identity = node->op == &op_add ? -0.0 : node->op == &op_sub ? 0 : 1;
     return value_is_number(node->operands[1], identity) ? stretch(builder, node, node->operands[0]) : NULL;
 }
@@ -81,7 +81,7 @@ static Value *skip_lossless_cast(Builder *builder, const Node *node) {
     if (!inner)
         return NULL;
     DType from = inner->operands[0]->dtype, via = inner->results[0]->dtype, to = node->results[0]->dtype;
-    /* An integer that does not fit another wraps, which it need not do by way of a float. */
+    /* An integer cast wraps, but a cast by way of a float need not. */
     bool same_conversion = from == to || dtype_is_float(from) == dtype_is_float(via);
     return same_conversion && holds_every_value(via, from) ? build_cast(builder, inner->operands[0], to) : NULL;
 }

@@ -33,7 +33,7 @@ static Value *merge_slices(Builder *builder, const Node *node) {
     return build_slice(builder, producer->operands[0], &both);
 }
 
-/* Where an index points along an axis, or NULL unless that is known to be in range: only a gather checks. */
+/* Where an index points along an axis, or NULL unless that is known to be in range: a slice has no run-time check. */
 static Sym gathered_position(int64_t index, Sym size) {
     if (index < -size->low || index >= size->low)
         return NULL;

@@ -34,7 +34,7 @@ static Value *pad_within_conv(Builder *builder, const Node *node) {
     return input ? build_conv(builder, input, node->operands[1], &conv) : NULL;
 }
 
-/* Drops the taps along `axis` that only ever meet padding, and the padding that only they reach. Returns the first tap
+/* Drops the taps along `axis` that only ever read padding, and the padding that only they reach. Returns the first tap
  * that stays. */
 static int64_t trim_taps(Window *window, int axis, Sym input, Sym output) {
     Sym before = window->before.dims[axis], after = window->after.dims[axis];
@@ -53,7 +53,7 @@ static int64_t trim_taps(Window *window, int axis, Sym input, Sym output) {
     return first;
 }
 
-/* A widely dilated window on a small map. */
+/* For a widely dilated window on a small feature map. */
 static Value *conv_without_idle_taps(Builder *builder, const Node *node) {
     ConvAttributes conv = *(const ConvAttributes *)node->attributes;
     Value *input = node->operands[0], *weights = node->operands[1];
@@ -73,7 +73,7 @@ static Value *pad_within_sum_pool(Builder *builder, const Node *node) {
     return input ? build_pool(builder, input, pool.kind, &pool.window) : NULL;
 }
 
-/* A window that takes one element or a whole axis, along each axis, is a reduction of the whole ones, if any. */
+/* A pool whose window is one element or the whole axis, along every axis, is a reduction over the whole axes. */
 static Value *pool_as_reduce(Builder *builder, const Node *node) {
     const PoolAttributes *pool = node->attributes;
     const Window *window = &pool->window;

@@ -1,4 +1,4 @@
-/* Attention: a product, any row-wise function of its result, and a product of that with a third matrix.
+/* Attention: a matmul, any row-wise function of its result, and a second matmul, in one kernel.
  *
  *     in parallel, for each batch and each few tiles of rows:
  *         for each tile:
@@ -19,19 +19,19 @@
 
 enum { TASK_TILES = 4, SKEW = 16 };
 
-/* One of the two products. */
-typedef struct Half {
-    Gemm product;
+/* One of the two matmuls. */
+typedef struct Phase {
+    Gemm gemm;
     int vectors;
     const Buffer *panels;
     Finish finish;
-} Half;
+} Phase;
 
 typedef struct Attention {
     Kernel *kernel;
     Function *function;
     int lanes, rows;
-    Half scores, mixing;
+    Phase scores, mixing;
     Sym slot;   /* a variable for the row within the tile */
     Sym stride; /* between rows of scratch */
     LIST(Row) passes;
@@ -51,8 +51,8 @@ static void choose_tiles(Attention *a) {
     double best = INFINITY;
     for (int rows = 1; rows <= MAX_SCATTERED_ROWS; rows++) {
         int scores = 1, mixing = 1;
-        double cycles = choose_vectors(a->kernel->target, &a->scores.product.sizes, rows, &scores) +
-                        choose_vectors(a->kernel->target, &a->mixing.product.sizes, rows, &mixing);
+        double cycles = choose_vectors(a->kernel->target, &a->scores.gemm.sizes, rows, &scores) +
+                        choose_vectors(a->kernel->target, &a->mixing.gemm.sizes, rows, &mixing);
         if (cycles < best) {
             best = cycles;
             a->rows = rows;
@@ -70,18 +70,18 @@ static const Buffer *hold(Attention *a, const Value *value) {
 }
 
 static void add_pass(Attention *a, const Value *value) {
-    Index index = a->scores.product.result;
-    Sym column = index.at[value->shape.rank - 1] = sym_variable("column", a->scores.product.sizes.columns);
+    Index index = a->scores.gemm.result;
+    Sym column = index.at[value->shape.rank - 1] = sym_variable("column", a->scores.gemm.sizes.columns);
     index.flat = NULL;
     Row pass = {column, kernel_read(a->kernel, value, &index), NULL, sym_add(sym_mul(a->slot, a->stride), column)};
     pass.destination = hold(a, value);
     LIST_PUSH(a->kernel->pool->arena, a->passes, pass);
 }
 
-/* The earliest value that is reduced is the scores; the other floats, and the weights, each get a pass. */
+/* The first value that is reduced is the scores. Each other one gets a pass over the rows, and so do the weights. */
 static void plan_rows(Attention *a) {
     Kernel *kernel = a->kernel;
-    Gemm *scores = &a->scores.product, *mixing = &a->mixing.product;
+    Gemm *scores = &a->scores.gemm, *mixing = &a->mixing.gemm;
     const Value *weights = mixing->node->operands[0];
     for (int i = 0; i < kernel->nodes.count; i++) {
         const Value *value = kernel->nodes.at[i]->results[0];
@@ -100,37 +100,37 @@ static void plan_rows(Attention *a) {
     depth_add(&mixing->depth, mixing->sizes.channels, sym_const(kernel->pool, 1));
 }
 
-static Scope *scope_of_batch(const Attention *a, const Gemm *product, Sym batch) {
+static Scope *scope_of_batch(const Attention *a, const Gemm *gemm, Sym batch) {
     Scope *scope = scope_create(a->function, a->lanes);
-    scope_bind(scope, product->batch, batch);
+    scope_bind(scope, gemm->batch, batch);
     return scope;
 }
 
 static Scope *scope_of_row(const Attention *a, const Scope *outer, Sym first_row, Sym slot) {
-    const Gemm *product = &a->scores.product;
+    const Gemm *gemm = &a->scores.gemm;
     Sym row = sym_add(first_row, slot);
     Scope *scope = scope_nest(outer);
-    scope_bind(scope, product->row, a->scores.finish.overhangs ? sym_min(row, sym_plus(product->sizes.rows, -1)) : row);
+    scope_bind(scope, gemm->row, a->scores.finish.overhangs ? sym_min(row, sym_plus(gemm->sizes.rows, -1)) : row);
     scope_bind(scope, a->slot, slot);
     return scope;
 }
 
-static void multiply(const Attention *a, const Half *half, Sym batch, Sym first_row) {
+static void multiply(const Attention *a, const Phase *phase, Sym batch, Sym first_row) {
     Function *function = a->function;
-    const Gemm *product = &half->product;
-    Sym width = sym_const(function->pool, (int64_t)half->vectors * a->lanes),
-        panels = sym_ceil_div(product->sizes.columns, width);
-    Scope *scope = scope_of_batch(a, product, batch);
+    const Gemm *gemm = &phase->gemm;
+    Sym width = sym_const(function->pool, (int64_t)phase->vectors * a->lanes),
+        panels = sym_ceil_div(gemm->sizes.columns, width);
+    Scope *scope = scope_of_batch(a, gemm, batch);
     Sym panel = loop_for(function, "panel", panels);
-    Tile tile = tile_create(function, (TileShape){a->rows, half->vectors}, PACKING_FLOAT, a->lanes);
-    TileOperands operands = {.left = product->left, .depth = product->depth, .panel = half->panels};
-    operands.panel_offset = sym_mul(sym_add(sym_mul(scope_resolve(scope, product->right_batch), panels), panel),
-                                    sym_mul(product->sizes.channels, width));
+    Tile tile = tile_create(function, (TileShape){a->rows, phase->vectors}, PACKING_FLOAT, a->lanes);
+    TileOperands operands = {.left = gemm->left, .depth = gemm->depth, .panel = phase->panels};
+    operands.panel_offset = sym_mul(sym_add(sym_mul(scope_resolve(scope, gemm->right_batch), panels), panel),
+                                    sym_mul(gemm->sizes.channels, width));
     for (int row = 0; row < a->rows; row++)
         operands.row_offsets[row] =
-            scope_resolve(scope_of_row(a, scope, first_row, sym_const(function->pool, row)), product->left_offset);
+            scope_resolve(scope_of_row(a, scope, first_row, sym_const(function->pool, row)), gemm->left_offset);
     tile_accumulate(&tile, &operands);
-    finish_tile(&half->finish, scope, &tile, first_row, sym_mul(panel, width));
+    finish_tile(&phase->finish, scope, &tile, first_row, sym_mul(panel, width));
     loop_end(function);
 }
 
@@ -143,11 +143,11 @@ static void emit_task(const Attention *a, const Shape *tasks, Sym tiles) {
                      expr_index(loop_range(function, "tile", first, sym_min(sym_plus(first, TASK_TILES), tiles))));
     multiply(a, &a->scores, batch, first_row);
     /* Going through all rows in each pass lets one row's horizontal sums overlap with the next row's work. */
-    Sym rows = sym_min(sym_sub(a->scores.product.sizes.rows, first_row), sym_const(function->pool, a->rows));
+    Sym rows = sym_min(sym_sub(a->scores.gemm.sizes.rows, first_row), sym_const(function->pool, a->rows));
     for (int i = 0; i < a->passes.count; i++) {
         Sym slot = loop_for(function, "slot", rows);
-        map_row(function, scope_of_row(a, scope_of_batch(a, &a->scores.product, batch), first_row, slot),
-                &a->passes.at[i], a->lanes);
+        map_row(function, scope_of_row(a, scope_of_batch(a, &a->scores.gemm, batch), first_row, slot), &a->passes.at[i],
+                a->lanes);
         loop_end(function);
     }
     multiply(a, &a->mixing, batch, first_row);
@@ -156,11 +156,11 @@ static void emit_task(const Attention *a, const Shape *tasks, Sym tiles) {
 
 bool schedule_attention(Kernel *kernel) {
     Pool *pool = kernel->pool;
-    const Node *first = kernel_first_product(kernel);
+    const Node *first = kernel_first_matmul(kernel);
     if (!first || !may_have_elements(first->operands[0]))
         return false;
     Attention a = {.kernel = kernel, .lanes = kernel->target->lanes};
-    Gemm *scores = &a.scores.product, *mixing = &a.mixing.product;
+    Gemm *scores = &a.scores.gemm, *mixing = &a.mixing.gemm;
     *scores = gemm_of_matmul(pool, first, true);
     *mixing = gemm_of_matmul(pool, kernel->contraction, true);
     choose_tiles(&a);
@@ -177,7 +177,7 @@ bool schedule_attention(Kernel *kernel) {
     a.slot = sym_variable("slot", height);
     a.stride = sym_plus(sym_times(sym_ceil_div(scores->sizes.columns, sym_const(pool, SKEW)), SKEW), SKEW);
     mixing->left_offset = sym_mul(a.slot, a.stride);
-    a.scores.finish = (Finish){.product = scores,
+    a.scores.finish = (Finish){.gemm = scores,
                                .offset = sym_add(mixing->left_offset, scores->column),
                                .slot = a.slot,
                                .overhangs = !sym_is(sym_mod(scores->sizes.rows, height), 0)};

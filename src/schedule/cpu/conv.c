@@ -8,8 +8,8 @@
 
 enum { MAX_LINE_WEIGHTS = 4096, MIN_LINE_PIXELS = 96 };
 
-/* Levels are padded with their zero point, by a node of its own. Where that is fused, it joins the window. */
-static void take_in_pad(Conv *conv) {
+/* A quantized input is padded with its zero point, by a separate pad node. If that is fused, the window absorbs it. */
+static void absorb_pad(Conv *conv) {
     const Node *node = value_producer(conv->input, &op_pad);
     if (!node || !node->fused || conv->input->dtype != DTYPE_U8)
         return;
@@ -45,7 +45,7 @@ Conv conv_describe(const Node *node) {
         .group_outputs = weights->dims[0]->value / attributes->groups,
         .taps = shape_product(weights->dims[0]->pool, weights, 2, weights->rank)->value,
     };
-    take_in_pad(&conv);
+    absorb_pad(&conv);
     return conv;
 }
 
@@ -61,7 +61,7 @@ Sym conv_flops(const Conv *conv) {
     return sym_times(shape_count(conv->shape->dims[0]->pool, conv->shape), 2 * conv->taps * conv->group_inputs);
 }
 
-bool conv_pads_vastly(const Node *node) {
+bool conv_is_mostly_padding(const Node *node) {
     enum { MAX_WASTE = 1024 };
     Conv conv = conv_describe(node);
     double padded = 1, stored = 1, read = (double)conv.taps;
@@ -86,18 +86,17 @@ static Index right_index(const Node *node, Sym group, Sym tap, Sym channel, Sym 
 }
 
 /* Where an eighth or more of the window's rows are padding, tiles skip those. */
-static void skip_padded_rows(Gemm *product, const Conv *conv) {
+static void skip_padded_rows(Gemm *gemm, const Conv *conv) {
     const Window *window = conv->window;
-    Pool *pool = product->row->pool;
+    Pool *pool = gemm->row->pool;
     Sym height = conv->input->shape.dims[1], before = window->before.dims[0];
-    if (product->depth.count < 2 || !sym_is(product->depth.extents[0], window->kernel.at[0]) ||
-        window->kernel.count < 2 || !sym_is_const(height) || !sym_is_const(before) ||
-        16 * before->value < 3 * height->value)
+    if (gemm->depth.count < 2 || !sym_is(gemm->depth.extents[0], window->kernel.at[0]) || window->kernel.count < 2 ||
+        !sym_is_const(height) || !sym_is_const(before) || 16 * before->value < 3 * height->value)
         return;
-    Sym top = sym_sub(sym_times(product->result.at[1], window->strides.at[0]), before);
+    Sym top = sym_sub(sym_times(gemm->result.at[1], window->strides.at[0]), before);
     Sym dilation = sym_const(pool, window->dilations.at[0]);
-    product->begin = sym_ceil_div(sym_times(top, -1), dilation);
-    product->end = sym_ceil_div(sym_sub(height, top), dilation);
+    gemm->begin = sym_ceil_div(sym_times(top, -1), dilation);
+    gemm->end = sym_ceil_div(sym_sub(height, top), dilation);
 }
 
 /* Whether every term of a sum lies in a run of four bytes or more, which a tile can read without passing its end. */
@@ -108,37 +107,37 @@ static bool has_runs_of_bytes(Kernel *kernel, const Conv *conv) {
            (pixels * conv->group_inputs >= PACKING_BYTES && !operand_is_planar(kernel, conv->input));
 }
 
-static void locate_left(Kernel *kernel, Gemm *product, OperandForm form) {
-    Conv conv = conv_describe(product->node);
+static void locate_left(Kernel *kernel, Gemm *gemm, OperandForm form) {
+    Conv conv = conv_describe(gemm->node);
     const Window *window = conv.window;
     Padding padding = conv_padding(kernel, &conv);
     form = form == OPERAND_BYTES && !has_runs_of_bytes(kernel, &conv) ? OPERAND_WORDS : form;
     Operand operand = operand_locate(kernel, conv.input, &padding, form);
     int last = operand.shape.rank - 1;
     Sym channels = sym_over(operand.shape.dims[last], conv.groups);
-    Index corner = product->result;
-    if (product->sizes.run && !sym_is_const(shape_product(kernel->pool, conv.shape, 1, last))) {
-        product->grid = *conv.shape;
-        product->grid.rank = last;
-        corner = product->place = index_variables(&product->grid);
+    Index corner = gemm->result;
+    if (gemm->sizes.run && !sym_is_const(shape_product(kernel->pool, conv.shape, 1, last))) {
+        gemm->grid = *conv.shape;
+        gemm->grid.rank = last;
+        corner = gemm->place = index_variables(&gemm->grid);
     }
-    corner.at[last] = sym_mul(product->right_batch, channels);
+    corner.at[last] = sym_mul(gemm->right_batch, channels);
     for (int axis = 0; axis < window->kernel.count; axis++) {
         corner.at[axis + 1] = sym_times(corner.at[axis + 1], window->strides.at[axis]);
-        depth_add(&product->depth, sym_const(kernel->pool, window->kernel.at[axis]),
+        depth_add(&gemm->depth, sym_const(kernel->pool, window->kernel.at[axis]),
                   sym_times(operand_stride(&operand, axis + 1), window->dilations.at[axis]));
     }
-    gemm_add_channels(product, &operand, form);
-    product->left = operand.buffer;
-    product->left_offset = operand_offset(&operand, &corner);
+    gemm_add_channels(gemm, &operand, form);
+    gemm->left = operand.buffer;
+    gemm->left_offset = operand_offset(&operand, &corner);
     if (window->kernel.at[0] > 1 && !conv.fill)
-        skip_padded_rows(product, &conv);
+        skip_padded_rows(gemm, &conv);
 }
 
 /* The first axis of the result that the rows run over; the axes before it join the batch.
  *
- * A window over a map of unknown width needs an address for each row of a tile. With few weights that costs more than
- * the arithmetic, but such layers have wide maps, so each line of pixels can be a product of its own. Integer
+ * A window over a feature map of dynamic width needs an address for each row of a tile. With few weights that costs
+ * more than the arithmetic, but such layers have wide maps, so each line of pixels can be a GEMM of its own. Integer
  * arithmetic is so quick that the same holds for a known width which no tall tile divides. */
 static int first_row_axis(const Conv *conv) {
     int across = conv->shape->rank - 2;
@@ -181,7 +180,7 @@ static const char *name_conv(Arena *arena, const Conv *conv) {
 Gemm gemm_of_conv(Pool *pool, const Node *node) {
     Conv conv = conv_describe(node);
     GemmSizes sizes = describe_sizes(pool, &conv);
-    Gemm product = {
+    Gemm gemm = {
         .node = node,
         .sizes = sizes,
         .batch = sym_variable("batch", sizes.batches),
@@ -192,16 +191,16 @@ Gemm gemm_of_conv(Pool *pool, const Node *node) {
         .right_index = right_index,
         .locate_left = locate_left,
     };
-    product.right_batch = sym_mod(product.batch, product.right_batches);
+    gemm.right_batch = sym_mod(gemm.batch, gemm.right_batches);
     int last = conv.shape->rank - 1, first = first_row_axis(&conv);
     Shape lines = *conv.shape;
     lines.rank = first ? first : last;
-    Sym line = sym_div(product.batch, product.right_batches);
-    product.result = index_unflatten(first ? line : product.row, &lines);
+    Sym line = sym_div(gemm.batch, gemm.right_batches);
+    gemm.result = index_unflatten(first ? line : gemm.row, &lines);
     if (first)
-        product.result.at[first] = product.row;
-    product.result.at[last] = sym_add(sym_times(product.right_batch, conv.group_outputs), product.column);
-    Sym pixel = sym_add(sym_mul(line, sizes.rows), product.row);
-    product.result.flat = sym_add(sym_mul(pixel, conv.shape->dims[last]), product.result.at[last]);
-    return product;
+        gemm.result.at[first] = gemm.row;
+    gemm.result.at[last] = sym_add(sym_times(gemm.right_batch, conv.group_outputs), gemm.column);
+    Sym pixel = sym_add(sym_mul(line, sizes.rows), gemm.row);
+    gemm.result.flat = sym_add(sym_mul(pixel, conv.shape->dims[last]), gemm.result.at[last]);
+    return gemm;
 }

@@ -17,7 +17,7 @@ typedef struct Conv {
 Conv conv_describe(const Node *node);
 Padding conv_padding(Kernel *kernel, const Conv *conv);
 Sym conv_flops(const Conv *conv);
-/* Whether strides or dilations leap over so much padding that a padded copy of the input would dwarf the work. */
-bool conv_pads_vastly(const Node *node);
+/* Whether strides or dilations skip so much padding that making a padded copy of the input would dominate the work. */
+bool conv_is_mostly_padding(const Node *node);
 
 #endif

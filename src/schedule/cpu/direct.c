@@ -1,4 +1,4 @@
-/* The direct schedule of a product:
+/* The direct schedule of a GEMM:
  *
  *     in parallel, for each batch, block of rows and panel:
  *         for each chunk of the depth:
@@ -19,7 +19,7 @@ static const char *const packing_names[] = {
     [PACKING_FLOAT] = "", [PACKING_BFLOAT16] = " in bfloat16", [PACKING_BYTES] = " in int8"};
 
 typedef struct Direct {
-    const Gemm *product;
+    const Gemm *gemm;
     DirectPlan plan;
     Finish finish;
     Function *function;
@@ -41,7 +41,7 @@ typedef struct Rows {
 } Rows;
 
 /* A last tile that would overhang moves back and computes some rows again, so one tile's code serves all. It then
- * shares its block with the tile before it, lest two threads store the same element. */
+ * shares its block with the tile before it, so that two threads never store the same element. */
 static int64_t count_blocks(const DirectPlan *plan, int64_t rows) {
     int64_t tiles = int_ceil_div(rows, plan->tile.rows), blocks = int_ceil_div(tiles, plan->block_tiles);
     return rows % plan->tile.rows && blocks == tiles ? blocks - 1 : blocks;
@@ -49,7 +49,7 @@ static int64_t count_blocks(const DirectPlan *plan, int64_t rows) {
 
 static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileOperands *operands) {
     Pool *pool = tile->function->pool;
-    Sym all_rows = d->product->sizes.rows, share = sym_over(rows.slot, d->plan.tile.rows);
+    Sym all_rows = d->gemm->sizes.rows, share = sym_over(rows.slot, d->plan.tile.rows);
     int64_t tiles = int_ceil_div(sym_typical(all_rows), d->plan.tile.rows);
     if (!sym_is_const(all_rows))
         tile_prefetch_panel(tile, operands, sym_max(d->full_tiles, sym_const(pool, rows.count > 1 ? 2 : 1)), share);
@@ -59,19 +59,19 @@ static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileO
         tile_prefetch_panel(tile, operands, sym_const(pool, tiles / count_blocks(&d->plan, all_rows->value)), share);
 }
 
-/* A shallow product waits for its result's memory, and for its epilogue's. Those of the next tile are contiguous, and
- * each panel prefetches its part of them. */
+/* A GEMM with a short depth is bound by the memory of its result and of its epilogue's operands. The next tile's are
+ * contiguous, and each panel prefetches its part of them. */
 static void prefetch_results(const Direct *d, Rows rows, Sym panel, TileOperands *operands) {
-    const Gemm *product = d->product;
+    const Gemm *gemm = d->gemm;
     Sym steps = depth_steps(panel->pool, &operands->depth);
     DType stored = d->finish.destination->dtype;
-    if (!sym_is(product->sizes.batches, 1) || (stored != DTYPE_F32 && stored != DTYPE_U8) ||
-        d->finish.offset != product->result.flat || !sym_is_const(steps) || steps->value < MIN_PREFETCHING_STEPS ||
+    if (!sym_is(gemm->sizes.batches, 1) || (stored != DTYPE_F32 && stored != DTYPE_U8) ||
+        d->finish.offset != gemm->result.flat || !sym_is_const(steps) || steps->value < MIN_PREFETCHING_STEPS ||
         steps->value > MAX_PREFETCHING_STEPS ||
-        sym_typical(shape_count(panel->pool, &product->node->results[0]->shape)) < d->cached_floats)
+        sym_typical(shape_count(panel->pool, &gemm->node->results[0]->shape)) < d->cached_floats)
         return;
-    int64_t stride = int_ceil_div(rows.count * product->sizes.columns->value, d->panel_count->value * steps->value);
-    Sym offset = sym_add(sym_mul(sym_plus(rows.first, rows.count), product->sizes.columns),
+    int64_t stride = int_ceil_div(rows.count * gemm->sizes.columns->value, d->panel_count->value * steps->value);
+    Sym offset = sym_add(sym_mul(sym_plus(rows.first, rows.count), gemm->sizes.columns),
                          sym_times(panel, stride * steps->value));
     operands->streams[operands->stream_count++] =
         (Stream){d->finish.destination, offset, sym_const(panel->pool, stride)};
@@ -100,9 +100,9 @@ static Index next_place(Function *function, Index place, const Shape *grid) {
 }
 
 static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
-    const Gemm *product = d->product;
+    const Gemm *gemm = d->gemm;
     Pool *pool = d->function->pool;
-    TileOperands operands = {.left = product->left, .depth = product->depth, .panel = d->panels};
+    TileOperands operands = {.left = gemm->left, .depth = gemm->depth, .panel = d->panels};
     Sym skipped = sym_const(pool, 0), skipped_offset = skipped; /* by earlier chunks */
     if (d->plan.chunks > 1) {
         operands.depth.extents[0] = sym_over(operands.depth.extents[0], d->plan.chunks);
@@ -112,23 +112,22 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
     Index place = {0};
     for (int row = 0; row < rows.count; row++) {
         Scope *scope = scope_nest(d->scope);
-        place =
-            row ? next_place(d->function, place, &product->grid) : first_place(d->function, rows.first, &product->grid);
-        for (int axis = 0; axis < product->grid.rank; axis++)
-            scope_bind(scope, product->place.at[axis], place.at[axis]);
-        scope_bind(scope, product->row, sym_plus(rows.first, row));
-        operands.row_offsets[row] = sym_add(scope_resolve(scope, product->left_offset), skipped_offset);
-        if (!product->begin)
+        place = row ? next_place(d->function, place, &gemm->grid) : first_place(d->function, rows.first, &gemm->grid);
+        for (int axis = 0; axis < gemm->grid.rank; axis++)
+            scope_bind(scope, gemm->place.at[axis], place.at[axis]);
+        scope_bind(scope, gemm->row, sym_plus(rows.first, row));
+        operands.row_offsets[row] = sym_add(scope_resolve(scope, gemm->left_offset), skipped_offset);
+        if (!gemm->begin)
             continue;
-        Sym begin = scope_resolve(scope, product->begin), end = scope_resolve(scope, product->end);
+        Sym begin = scope_resolve(scope, gemm->begin), end = scope_resolve(scope, gemm->end);
         operands.begin = loop_bind(d->function, "begin", row ? sym_min(operands.begin, begin) : begin);
         operands.end = loop_bind(d->function, "end", row ? sym_max(operands.end, end) : end);
     }
-    if (product->begin) {
+    if (gemm->begin) {
         operands.begin = sym_max(sym_sub(operands.begin, skipped), sym_const(pool, 0));
         operands.end = sym_min(sym_sub(operands.end, skipped), operands.depth.extents[0]);
     }
-    panel = sym_add(sym_mul(scope_resolve(d->scope, product->right_batch), d->panel_count), panel);
+    panel = sym_add(sym_mul(scope_resolve(d->scope, gemm->right_batch), d->panel_count), panel);
     Sym chunk = sym_add(sym_times(panel, d->plan.chunks), d->chunk);
     operands.panel_offset = sym_mul(sym_times(chunk, d->width), depth_steps(pool, &operands.depth));
 
@@ -144,10 +143,10 @@ static void emit_tile(const Direct *d, Rows rows) {
     TileOperands operands = locate_operands(d, rows, panel);
     if (d->plan.order == BY_ROW)
         prefetch_results(d, rows, panel, &operands);
-    else if (d->product->sizes.has_weights)
+    else if (d->gemm->sizes.has_weights)
         prefetch_weights(d, &tile, rows, &operands);
-    if (d->product->narrow.bits)
-        weight_only_accumulate(&tile, d->product, &operands, panel);
+    if (d->gemm->weight_only.bits)
+        weight_only_accumulate(&tile, d->gemm, &operands, panel);
     else
         tile_accumulate(&tile, &operands);
     Sym partial_offset = sym_times(rows.slot, d->width);
@@ -182,12 +181,12 @@ static void emit_static_block(Direct *d, int64_t rows) {
     loop_end(function);
 }
 
-/* Rows that are left over go to ever lower tiles. */
+/* For a dynamic number of rows. The remainder goes to tiles of fewer and fewer rows. */
 static void emit_symbolic_block(Direct *d) {
     Function *function = d->function;
     Pool *pool = function->pool;
     Sym block_rows = sym_const(pool, d->plan.block_tiles * d->plan.tile.rows), start = sym_mul(d->block, block_rows);
-    Sym rows = sym_min(sym_sub(d->product->sizes.rows, start), block_rows);
+    Sym rows = sym_min(sym_sub(d->gemm->sizes.rows, start), block_rows);
     rows = loop_bind(function, "rows", sym_max(rows, sym_const(pool, 0)));
     Sym done = sym_const(pool, 0);
     for (int height = d->plan.tile.rows; height; height = height > 4 ? 3 : height > 1) {
@@ -200,36 +199,36 @@ static void emit_symbolic_block(Direct *d) {
     }
 }
 
-void schedule_direct(Kernel *kernel, Gemm *product, TileShape tile, Packing packing) {
+void schedule_direct(Kernel *kernel, Gemm *gemm, TileShape tile, Packing packing) {
     Pool *pool = kernel->pool;
-    Direct d = {.product = product, .packing = packing, .lanes = kernel->target->lanes};
-    product->locate_left(kernel, product,
-                         packing == PACKING_FLOAT   ? OPERAND_STRIDED
-                         : packing == PACKING_BYTES ? OPERAND_BYTES
-                                                    : OPERAND_PAIRED);
+    Direct d = {.gemm = gemm, .packing = packing, .lanes = kernel->target->lanes};
+    gemm->locate_left(kernel, gemm,
+                      packing == PACKING_FLOAT   ? OPERAND_STRIDED
+                      : packing == PACKING_BYTES ? OPERAND_BYTES
+                                                 : OPERAND_PAIRED);
     kernel->features |= packing == PACKING_BYTES ? kernel->target->dot_features : 0;
-    d.plan = direct_plan(kernel->target, product, tile, packing);
+    d.plan = direct_plan(kernel->target, gemm, tile, packing);
     d.cached_floats = kernel->target->l2_bytes / 4;
     d.width = (int64_t)tile.vectors * d.lanes;
-    d.panel_count = sym_ceil_div(product->sizes.columns, sym_const(pool, d.width));
-    d.panels = product->narrow.bits ? weight_only_pack(kernel, product, d.width)
-                                    : gemm_pack_right(kernel, product, d.width, packing);
-    d.finish = finish_result(kernel, product);
+    d.panel_count = sym_ceil_div(gemm->sizes.columns, sym_const(pool, d.width));
+    d.panels = gemm->weight_only.bits ? weight_only_pack(kernel, gemm, d.width)
+                                      : gemm_pack_right(kernel, gemm, d.width, packing);
+    d.finish = finish_result(kernel, gemm);
 
-    Sym rows = product->sizes.rows, panels = d.plan.order == BY_ROW ? sym_const(pool, 1) : d.panel_count;
+    Sym rows = gemm->sizes.rows, panels = d.plan.order == BY_ROW ? sym_const(pool, 1) : d.panel_count;
     Sym blocks = sym_is_const(rows) ? sym_const(pool, count_blocks(&d.plan, rows->value))
                                     : sym_ceil_div(rows, sym_const(pool, d.plan.block_tiles * tile.rows));
     bool by_panel = d.plan.order == BY_PANEL;
-    Shape tasks = {3, {product->sizes.batches, by_panel ? panels : blocks, by_panel ? blocks : panels}};
-    const char *form = product->narrow.bits ? arena_format(pool->arena, " with %d-bit weights", product->narrow.bits)
-                                            : packing_names[packing];
-    const char *algorithm = arena_format(pool->arena, "%s%s, tile %dx%d", product->name, form, tile.rows, (int)d.width);
-    Function *function = d.function =
-        kernel_add_stage(kernel, shape_count(pool, &tasks), gemm_flops(product), algorithm);
+    Shape tasks = {3, {gemm->sizes.batches, by_panel ? panels : blocks, by_panel ? blocks : panels}};
+    const char *form = gemm->weight_only.bits
+                           ? arena_format(pool->arena, " with %d-bit weights", gemm->weight_only.bits)
+                           : packing_names[packing];
+    const char *algorithm = arena_format(pool->arena, "%s%s, tile %dx%d", gemm->name, form, tile.rows, (int)d.width);
+    Function *function = d.function = kernel_add_stage(kernel, shape_count(pool, &tasks), gemm_flops(gemm), algorithm);
 
     Index task = index_unflatten(function->task, &tasks);
     d.scope = scope_create(function, d.lanes);
-    scope_bind(d.scope, product->batch, loop_bind(function, "batch", task.at[0]));
+    scope_bind(d.scope, gemm->batch, loop_bind(function, "batch", task.at[0]));
     d.panel = loop_bind(function, "panel", task.at[by_panel ? 1 : 2]);
     d.block = loop_bind(function, "block", task.at[by_panel ? 2 : 1]);
     if (d.plan.chunks > 1)

@@ -1,10 +1,10 @@
-/* The direct schedule of a product, and its cost model. */
+/* The direct schedule of a GEMM, and its cost model. */
 #ifndef TENON_SCHEDULE_CPU_DIRECT_H
 #define TENON_SCHEDULE_CPU_DIRECT_H
 
 #include "schedule/cpu/gemm.h"
 
-/* How a product is cut into tasks. */
+/* How a GEMM is cut into tasks. */
 typedef struct DirectPlan {
     TileShape tile;
     int64_t block_tiles; /* the most tiles, down the rows, in a task */
@@ -18,7 +18,7 @@ typedef struct DirectPlan {
 
 /* Cycles on one core; infinite if the tile cannot be used.  */
 double direct_cycles(const Target *target, const GemmSizes *sizes, TileShape tile, Packing packing);
-DirectPlan direct_plan(const Target *target, const Gemm *product, TileShape tile, Packing packing);
-void schedule_direct(Kernel *kernel, Gemm *product, TileShape tile, Packing packing);
+DirectPlan direct_plan(const Target *target, const Gemm *gemm, TileShape tile, Packing packing);
+void schedule_direct(Kernel *kernel, Gemm *gemm, TileShape tile, Packing packing);
 
 #endif

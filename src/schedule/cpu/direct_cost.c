@@ -1,4 +1,4 @@
-/* The cost model of direct products, and how they are cut into tasks that suit the caches. */
+/* The cost model of direct GEMMs, and how they are cut into tasks that suit the caches. */
 #include "schedule/cpu/direct.h"
 
 #include "base/integer.h"
@@ -31,7 +31,7 @@ static bool can_pair(const Target *target, const GemmSizes *sizes) {
 
 double direct_cycles(const Target *target, const GemmSizes *sizes, TileShape tile, Packing packing) {
     bool paired = packing == PACKING_BFLOAT16;
-    /* Without the instruction, each vector of the panel is widened into two, and each row too. */
+    /* Without VNNI, each vector of the panel is widened into two, and so is each row. */
     bool spills =
         packing == PACKING_BYTES && !target->has_vnni && (tile.rows + 2) * tile.vectors + 4 > target->registers;
     if (!is_usable(sizes, tile) || spills || (paired && !can_pair(target, sizes)))
@@ -47,7 +47,7 @@ double direct_cycles(const Target *target, const GemmSizes *sizes, TileShape til
            (computing + 0.9 * fmax(streaming - computing, 0) + rounding * ROUNDING_CYCLES);
 }
 
-/* The panel in use and the one being prefetched should together take under half of the second-level cache. */
+/* The panel in use and the one being prefetched should together take under half of L2. */
 static int64_t choose_chunks(const Target *target, const Depth *depth, int64_t panel_bytes) {
     if (!depth->count || !sym_is_const(depth->extents[0]))
         return 1;
@@ -59,15 +59,15 @@ static int64_t choose_chunks(const Target *target, const Depth *depth, int64_t p
     return 1;
 }
 
-DirectPlan direct_plan(const Target *target, const Gemm *product, TileShape tile, Packing packing) {
-    const GemmSizes *sizes = &product->sizes;
+DirectPlan direct_plan(const Target *target, const Gemm *gemm, TileShape tile, Packing packing) {
+    const GemmSizes *sizes = &gemm->sizes;
     int64_t width = (int64_t)tile.vectors * target->lanes, panels = int_ceil_div(sym_typical(sizes->columns), width);
     int64_t tiles = int_ceil_div(sym_typical(sizes->rows), tile.rows), batches = sym_typical(sizes->batches);
     int64_t tile_bytes = tile.rows * sizes->row_floats * (4 / packing),
             panel_bytes = count_steps(sizes, packing) * width * 4;
     DirectPlan plan = {.tile = tile,
-                       .chunks = tiles > 1 && packing != PACKING_BYTES && !product->narrow.bits
-                                     ? choose_chunks(target, &product->depth, panel_bytes)
+                       .chunks = tiles > 1 && packing != PACKING_BYTES && !gemm->weight_only.bits
+                                     ? choose_chunks(target, &gemm->depth, panel_bytes)
                                      : 1};
     /* Threads split the larger operand between them, and each reads all of the smaller one. */
     plan.order = sym_is_const(sizes->rows) && panels * panel_bytes > tiles * tile_bytes ? BY_PANEL : BY_BLOCK;

@@ -1,4 +1,4 @@
-/* What the schedules of a product share: packing its right matrices, and finishing its sums. */
+/* What the schedules of a GEMM share: packing its right matrices, and finishing its sums. */
 #include "schedule/cpu/gemm.h"
 
 #include "base/integer.h"
@@ -10,18 +10,18 @@
 enum { MAX_UNROLLED_EPILOGUE = 14, MAX_UNROLLED_REQUANTIZING = 16 };
 enum { MAX_INTERLEAVED = (MAX_TILE_ROWS + 1) / 2 };
 
-Sym gemm_flops(const Gemm *product) {
-    const GemmSizes *sizes = &product->sizes;
+Sym gemm_flops(const Gemm *gemm) {
+    const GemmSizes *sizes = &gemm->sizes;
     return sym_times(sym_mul(sym_mul(sizes->batches, sizes->rows), sym_mul(sizes->columns, sizes->channels)),
                      2 * sizes->taps);
 }
 
-Expr gemm_read_right(Kernel *kernel, const Gemm *product, Sym batch, Sym tap, Sym channel, Sym column) {
-    const Value *right = product->node->operands[1];
-    Index source = product->right_index(product->node, batch, tap, channel, column);
+Expr gemm_read_right(Kernel *kernel, const Gemm *gemm, Sym batch, Sym tap, Sym channel, Sym column) {
+    const Value *right = gemm->node->operands[1];
+    Index source = gemm->right_index(gemm->node, batch, tap, channel, column);
     Expr element =
         right->constant_depth ? constant_read(kernel->pool, right, &source) : kernel_read(kernel, right, &source);
-    return expr_if(sym_lt(column, product->sizes.columns), element, expr_number(kernel->pool, element->dtype, 0));
+    return expr_if(sym_lt(column, gemm->sizes.columns), element, expr_number(kernel->pool, element->dtype, 0));
 }
 
 /* EXPR_PAIR, in operators that the evaluator has. */
@@ -31,66 +31,66 @@ static Expr pair_bits(Expr low, Expr high) {
     return expr_binary(EXPR_OR, expr_binary(EXPR_SHR, low, expr_number(low->pool, DTYPE_U32, 16)), high);
 }
 
-/* A panel is [outer, step] deep. The outer axis is the taps of the window; but where words are read from dense bytes,
- * it is the runs of those, which may hold several taps. */
-static bool runs_span_taps(const Gemm *product) {
-    return product->run && sym_typical(product->sizes.channels) % PACKING_BYTES;
+/* A panel's depth is [outer, step]. The outer axis is normally the window's taps. Where the left matrix is dense bytes,
+ * it is their contiguous runs, each of which may hold several taps. */
+static bool runs_span_taps(const Gemm *gemm) {
+    return gemm->run && sym_typical(gemm->sizes.channels) % PACKING_BYTES;
 }
 
-static Expr read_weight(Kernel *kernel, const Gemm *product, const Sym *at, Sym column, int byte) {
+static Expr read_weight(Kernel *kernel, const Gemm *gemm, const Sym *at, Sym column, int byte) {
     Pool *pool = kernel->pool;
-    Sym channels = product->sizes.channels, fresh = sym_times(at[3], PACKING_BYTES);
+    Sym channels = gemm->sizes.channels, fresh = sym_times(at[3], PACKING_BYTES);
     Sym tap = at[2], channel = sym_plus(fresh, byte), counts = sym_lt(channel, channels);
-    if (runs_span_taps(product)) {
-        Sym place = sym_plus(sym_min(fresh, sym_const(pool, product->run - PACKING_BYTES)), byte);
-        Sym term = sym_add(sym_times(at[2], product->run), place);
+    if (runs_span_taps(gemm)) {
+        Sym place = sym_plus(sym_min(fresh, sym_const(pool, gemm->run - PACKING_BYTES)), byte);
+        Sym term = sym_add(sym_times(at[2], gemm->run), place);
         tap = sym_div(term, channels);
         channel = sym_mod(term, channels);
         counts = sym_le(fresh, place);
     }
-    Expr weight = gemm_read_right(kernel, product, at[0], tap, channel, column);
+    Expr weight = gemm_read_right(kernel, gemm, at[0], tap, channel, column);
     return expr_if(counts, weight, expr_number(pool, weight->dtype, 0));
 }
 
-static Expr read_step(Kernel *kernel, const Gemm *product, const Tabulation *table, Packing packing) {
+static Expr read_step(Kernel *kernel, const Gemm *gemm, const Tabulation *table, Packing packing) {
     const Sym *at = table->index.at, *dims = table->shape.dims;
     Sym column = sym_add(sym_mul(at[1], dims[4]), at[4]);
     if (packing != PACKING_BYTES) {
-        Expr low = gemm_read_right(kernel, product, at[0], at[2], at[3], column);
+        Expr low = gemm_read_right(kernel, gemm, at[0], at[2], at[3], column);
         return packing == PACKING_FLOAT
                    ? low
-                   : pair_bits(low, gemm_read_right(kernel, product, at[0], at[2], sym_add(at[3], dims[3]), column));
+                   : pair_bits(low, gemm_read_right(kernel, gemm, at[0], at[2], sym_add(at[3], dims[3]), column));
     }
     Expr bytes[PACKING_BYTES];
     for (int i = 0; i < PACKING_BYTES; i++)
-        bytes[i] = read_weight(kernel, product, at, column, i);
+        bytes[i] = read_weight(kernel, gemm, at, column, i);
     return word_of_bytes(bytes);
 }
 
-const Buffer *gemm_pack_right(Kernel *kernel, const Gemm *product, int64_t width, Packing packing) {
+const Buffer *gemm_pack_right(Kernel *kernel, const Gemm *gemm, int64_t width, Packing packing) {
     Pool *pool = kernel->pool;
-    const GemmSizes *sizes = &product->sizes;
-    Sym run = runs_span_taps(product) ? sym_const(pool, product->run) : sizes->channels;
-    int64_t runs = runs_span_taps(product) ? sizes->taps * sizes->channels->value / product->run : sizes->taps;
+    const GemmSizes *sizes = &gemm->sizes;
+    Sym run = runs_span_taps(gemm) ? sym_const(pool, gemm->run) : sizes->channels;
+    int64_t runs = runs_span_taps(gemm) ? sizes->taps * sizes->channels->value / gemm->run : sizes->taps;
     Tabulation table = {
         .shape = {5,
-                  {product->right_batches, sym_ceil_div(sizes->columns, sym_const(pool, width)), sym_const(pool, runs),
+                  {gemm->right_batches, sym_ceil_div(sizes->columns, sym_const(pool, width)), sym_const(pool, runs),
                    sym_ceil_div(run, sym_const(pool, packing)), sym_const(pool, width)}}};
     table.index = index_variables(&table.shape);
-    table.element = read_step(kernel, product, &table, packing);
+    table.element = read_step(kernel, gemm, &table, packing);
     table.dtype = packing == PACKING_FLOAT ? DTYPE_F32 : table.element->dtype;
     return sizes->has_weights ? kernel_packed(kernel, &table) : schedule_temporary(kernel, &table, "pack");
 }
 
-void gemm_add_channels(Gemm *product, const Operand *operand, OperandForm form) {
-    Depth *depth = &product->depth;
-    Sym channels = product->sizes.channels, word = sym_const(channels->pool, PACKING_BYTES);
+void gemm_add_channels(Gemm *gemm, const Operand *operand, OperandForm form) {
+    Depth *depth = &gemm->depth;
+    Sym channels = gemm->sizes.channels, word = sym_const(channels->pool, PACKING_BYTES);
     if (form == OPERAND_WORDS) {
         depth_add(depth, sym_ceil_div(channels, word), sym_const(word->pool, 1));
     } else if (form == OPERAND_BYTES) {
         depth_add(depth, channels, sym_const(word->pool, 1));
         Sym run = depth->extents[--depth->count];
-        product->run = run->value;
+        gemm->run = run->value;
         depth->overlap = (int)(int_round_up(run->value, PACKING_BYTES) - run->value);
         depth->extents[depth->count] = sym_ceil_div(run, word);
         depth->strides[depth->count++] = word;
@@ -100,19 +100,19 @@ void gemm_add_channels(Gemm *product, const Operand *operand, OperandForm form) 
     }
 }
 
-Finish finish_result(Kernel *kernel, const Gemm *product) {
-    Epilogue epilogue = kernel_epilogue(kernel, product->node, kernel->result, &product->result, product->column);
-    return (Finish){.product = product,
+Finish finish_result(Kernel *kernel, const Gemm *gemm) {
+    Epilogue epilogue = kernel_epilogue(kernel, gemm->node, kernel->result, &gemm->result, gemm->column);
+    return (Finish){.gemm = gemm,
                     .epilogue = epilogue,
                     .destination = kernel->output,
-                    .offset = kernel_output_offset(kernel, product->result.flat)};
+                    .offset = kernel_output_offset(kernel, gemm->result.flat)};
 }
 
 static Scope *scope_of_sum(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum) {
-    const Gemm *product = finish->product;
+    const Gemm *gemm = finish->gemm;
     Scope *inner = scope_nest(scope);
-    scope_bind(inner, product->row, row);
-    scope_bind_lanes(inner, product->column, column, lanes_below(column, product->sizes.columns, sum->lanes));
+    scope_bind(inner, gemm->row, row);
+    scope_bind_lanes(inner, gemm->column, column, lanes_below(column, gemm->sizes.columns, sum->lanes));
     scope_provide(inner, finish->epilogue.sum, sum);
     return inner;
 }
@@ -132,7 +132,7 @@ static void finish_row(const Finish *finish, const Scope *scope, const Tile *til
     Scope *inner = scope_nest(scope);
     if (finish->slot)
         scope_bind(inner, finish->slot, row.slot);
-    Sym exists = sym_lt(sym_add(row.first_row, row.slot), finish->product->sizes.rows);
+    Sym exists = sym_lt(sym_add(row.first_row, row.slot), finish->gemm->sizes.rows);
     loop_if(tile->function, expr_condition(finish->overhangs ? exists : sym_const(exists->pool, 1)));
     for (int vector = 0; vector < tile->shape.vectors; vector++)
         finish_vector(finish, inner, sym_add(row.first_row, row.slot),
@@ -154,8 +154,8 @@ static void finish_column(const Finish *finish, const Scope *scope, const TileCo
     lower_stores(scopes, part->count, finish->destination, finish->offset, finish->epilogue.element);
 }
 
-/* Requantizing is a long chain of short steps, and can take as long as the sums. Done a vector at a time, it fills the
- * CPU's queues with steps that wait, so several rows are interleaved. */
+/* Requantizing is a long dependency chain, and can take as long as the sums. One vector at a time, it fills the CPU's
+ * scheduler with waiting instructions, so several rows are interleaved. */
 static void finish_interleaved(const Finish *finish, const Scope *scope, const Tile *tile, Sym first_row,
                                Sym first_column) {
     Function *function = tile->function;
@@ -196,12 +196,12 @@ void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym
     Pool *pool = function->pool;
     Expr element = finish->epilogue.element;
     if (tile->packing == PACKING_BYTES && dtype_has_vectors(finish->destination->dtype) &&
-        expr_is_all_vectors(element, finish->product->column)) {
+        expr_is_all_vectors(element, finish->gemm->column)) {
         finish_interleaved(finish, scope, tile, first_row, first_column);
         return;
     }
     if (dtype_has_vectors(finish->destination->dtype) && expr_cost(element, NULL) <= MAX_UNROLLED_EPILOGUE &&
-        expr_is_all_vectors(element, finish->product->column)) {
+        expr_is_all_vectors(element, finish->gemm->column)) {
         for (int row = 0; row < tile->shape.rows; row++)
             finish_row(finish, scope, tile, (TileRow){first_row, sym_const(pool, row), first_column, tile->sums[row]});
         return;

@@ -1,4 +1,4 @@
-/* A batch of matrix products with a fused epilogue. Matmul and convolution both come down to it. */
+/* A batched GEMM with a fused epilogue. Matmul and convolution both come down to it. */
 #ifndef TENON_SCHEDULE_CPU_GEMM_H
 #define TENON_SCHEDULE_CPU_GEMM_H
 
@@ -6,7 +6,7 @@
 #include "schedule/cpu/micro_kernel.h"
 #include "schedule/cpu/operand.h"
 
-/* What the cost model needs to know of a product. It plans for a symbolic size as for a typical one. */
+/* What the cost model needs to know of a GEMM. A dynamic size is costed as a typical one. */
 typedef struct GemmSizes {
     Sym batches, rows, columns;
     int64_t taps; /* a row is this many runs of `channels` elements */
@@ -16,7 +16,7 @@ typedef struct GemmSizes {
     bool has_weights;   /* the right matrix is constant */
 } GemmSizes;
 
-/* See narrow.h. */
+/* Weight-only quantization; see weight_only.h. */
 typedef struct WeightOnly {
     int bits;
     int64_t block; /* steps that share a scale */
@@ -31,10 +31,10 @@ typedef struct Gemm {
     /* The right matrices, which are packed into panels. */
     Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
     Index (*right_index)(const Node *node, Sym batch, Sym tap, Sym channel, Sym column);
-    WeightOnly narrow;            /* how they can stay, if `bits` is set */
+    WeightOnly weight_only;       /* their quantized format, if `bits` is set */
     const float *channel_weights; /* for Winograd's guard; NULL if Winograd cannot be used */
-    /* Sets the fields below, adding a stage if the left matrix cannot be read where it lies. */
-    void (*locate_left)(Kernel *kernel, struct Gemm *product, OperandForm form);
+    /* Sets the fields below, adding a stage if the left matrix cannot be read in place. */
+    void (*locate_left)(Kernel *kernel, struct Gemm *gemm, OperandForm form);
     const Buffer *left;
     Sym left_offset; /* of a row, in terms of batch and row */
     /* Where dividing each row into coordinates would be slow, left_offset is in terms of `place`, the row's position in
@@ -42,28 +42,28 @@ typedef struct Gemm {
     Shape grid;
     Index place;
     Depth depth;
-    int64_t run;    /* in a left matrix of bytes, how many lie together along the innermost axis of the depth */
+    int64_t run;    /* in a left matrix of bytes, how many are contiguous along the innermost axis of the depth */
     Sym begin, end; /* if set, a row is 0 outside this part of the depth's outermost axis */
 } Gemm;
 
 /* With `keeps_batches`, batch axes never join the rows. */
 Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches);
 Gemm gemm_of_conv(Pool *pool, const Node *node);
-Sym gemm_flops(const Gemm *product);
+Sym gemm_flops(const Gemm *gemm);
 
 /* Adds the channels of a row, which lie along the operand's last axis, to the depth. */
-void gemm_add_channels(Gemm *product, const Operand *operand, OperandForm form);
+void gemm_add_channels(Gemm *gemm, const Operand *operand, OperandForm form);
 
 /* An element of a right matrix; 0 past its last column. */
-Expr gemm_read_right(Kernel *kernel, const Gemm *product, Sym batch, Sym tap, Sym channel, Sym column);
+Expr gemm_read_right(Kernel *kernel, const Gemm *gemm, Sym batch, Sym tap, Sym channel, Sym column);
 /* Packs the right matrices as [right batch, panel, step, column of the panel]: while compiling if they are constant,
- * and otherwise in a stage of their own. In bfloat16, step i holds channels i and i + channels / 2; in bytes, 4i to 4i
- * + 3. */
-const Buffer *gemm_pack_right(Kernel *kernel, const Gemm *product, int64_t width, Packing packing);
+ * and otherwise in a stage of their own. In bfloat16, step i holds channels i and i + channels / 2; in bytes, channels
+ * 4i to 4i + 3. */
+const Buffer *gemm_pack_right(Kernel *kernel, const Gemm *gemm, int64_t width, Packing packing);
 
-/* What becomes of the sums: destination[offset] = the epilogue's element. */
+/* How a tile's sums are finished: destination[offset] = the epilogue's element. */
 typedef struct Finish {
-    const Gemm *product;
+    const Gemm *gemm;
     Epilogue epilogue;
     const Buffer *destination;
     Sym offset;
@@ -72,12 +72,12 @@ typedef struct Finish {
 } Finish;
 
 /* The finish that stores the kernel's result. */
-Finish finish_result(Kernel *kernel, const Gemm *product);
+Finish finish_result(Kernel *kernel, const Gemm *gemm);
 /* In these, `scope` binds the batch. */
 void finish_vector(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum);
 void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym first_row, Sym first_column);
 
-/* A size that is a symbol may still have no value but 0, and a tile needs a row. */
+/* A dynamic size may still have 0 as its only value, and a tile needs at least one row. */
 static inline bool may_have_elements(const Value *value) {
     for (int axis = 0; axis < value->shape.rank; axis++)
         if (value->shape.dims[axis]->high <= 0)

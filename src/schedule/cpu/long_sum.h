@@ -1,7 +1,7 @@
 /* Sums of any length in a register tile.
  *
  * A float32 accumulator can lose 2^-24 of its total with each term, so a tile adds at most MAX_RUN_STEPS terms in a
- * run. Between runs its sums move to totals in memory, and what that addition rounds off starts the next run. */
+ * run. Between runs its sums move to totals in memory, and the rounding error of that addition starts the next run. */
 #ifndef TENON_SCHEDULE_CPU_LONG_SUM_H
 #define TENON_SCHEDULE_CPU_LONG_SUM_H
 

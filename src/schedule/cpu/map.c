@@ -6,7 +6,7 @@
 #include "loop/scalar.h"
 #include "schedule/cpu/nest.h"
 
-/* Instructions in a task: a few microseconds, against tens of nanoseconds to claim it. */
+/* The instructions in a task. It then runs for a few microseconds, and takes tens of nanoseconds to claim. */
 enum { TASK_COST = 16384 };
 
 static void choose_axes(Nest *nest, const Tabulation *table) {

@@ -1,4 +1,4 @@
-/* Matmul as a Gemm, whose rows take in the batch axes that the right operand does not have. */
+/* Matmul as a Gemm. The batch axes along which the right operand is broadcast are merged into its rows. */
 #include "loop/analysis.h"
 #include "schedule/cpu/gemm.h"
 
@@ -20,17 +20,17 @@ static Index right_index(const Node *node, Sym batch, Sym tap, Sym channel, Sym 
     return index;
 }
 
-static void locate_left(Kernel *kernel, Gemm *product, OperandForm form) {
-    Sym terms = product->sizes.channels;
+static void locate_left(Kernel *kernel, Gemm *gemm, OperandForm form) {
+    Sym terms = gemm->sizes.channels;
     if (form == OPERAND_BYTES && (!sym_is_const(terms) || terms->value < PACKING_BYTES))
         form = OPERAND_WORDS;
-    Operand operand = operand_locate(kernel, product->node->operands[0], NULL, form);
+    Operand operand = operand_locate(kernel, gemm->node->operands[0], NULL, form);
     int last = operand.shape.rank - 1;
-    Index start = product->result;
+    Index start = gemm->result;
     start.at[last] = sym_const(kernel->pool, 0);
-    product->left = operand.buffer;
-    product->left_offset = operand_offset(&operand, &start);
-    gemm_add_channels(product, &operand, form);
+    gemm->left = operand.buffer;
+    gemm->left_offset = operand_offset(&operand, &start);
+    gemm_add_channels(gemm, &operand, form);
 }
 
 Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
@@ -50,7 +50,7 @@ Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
         .row_floats = sym_typical(right->shape.dims[last - 1]),
         .has_weights = right->constant_depth > 0,
     };
-    Gemm product = {
+    Gemm gemm = {
         .node = node,
         .sizes = sizes,
         .batch = sym_variable("batch", sizes.batches),
@@ -61,13 +61,13 @@ Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
         .right_index = right_index,
         .locate_left = locate_left,
     };
-    Index batch = index_unflatten(product.batch, &batches), row = index_unflatten(product.row, &rows);
+    Index batch = index_unflatten(gemm.batch, &batches), row = index_unflatten(gemm.row, &rows);
     for (int axis = 0; axis < last; axis++)
-        product.result.at[axis] = axis < first_row_axis ? batch.at[axis] : row.at[axis - first_row_axis];
-    product.result.at[last] = product.column;
-    Sym flat_row = sym_add(sym_mul(product.batch, sizes.rows), product.row);
-    product.result.flat = sym_add(sym_mul(flat_row, sizes.columns), product.column);
+        gemm.result.at[axis] = axis < first_row_axis ? batch.at[axis] : row.at[axis - first_row_axis];
+    gemm.result.at[last] = gemm.column;
+    Sym flat_row = sym_add(sym_mul(gemm.batch, sizes.rows), gemm.row);
+    gemm.result.flat = sym_add(sym_mul(flat_row, sizes.columns), gemm.column);
     batch.flat = shape_equal(&batches, &right_batches) ? batch.flat : NULL;
-    product.right_batch = index_flatten(pool, &batch, &right_batches);
-    return product;
+    gemm.right_batch = index_flatten(pool, &batch, &right_batches);
+    return gemm;
 }

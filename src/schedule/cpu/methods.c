@@ -17,22 +17,22 @@ static const Packing packings[METHOD_COUNT] = {[METHOD_DIRECT] = PACKING_FLOAT,
                                                [METHOD_INT8] = PACKING_BYTES,
                                                [METHOD_WEIGHT_ONLY] = PACKING_FLOAT};
 
-static double estimate(const Kernel *kernel, const Gemm *product, Method method, TileShape tile) {
-    if ((method == METHOD_INT8) != (product->node->operands[0]->dtype == DTYPE_U8))
+static double estimate(const Kernel *kernel, const Gemm *gemm, Method method, TileShape tile) {
+    if ((method == METHOD_INT8) != (gemm->node->operands[0]->dtype == DTYPE_U8))
         return INFINITY;
     if (method == METHOD_WEIGHT_ONLY)
-        return weight_only_cycles(kernel->target, product, tile);
+        return weight_only_cycles(kernel->target, gemm, tile);
     if (packings[method])
-        return direct_cycles(kernel->target, &product->sizes, tile, packings[method]);
-    return product->channel_weights ? winograd_plan(kernel, patch_of(method), tile).cycles : INFINITY;
+        return direct_cycles(kernel->target, &gemm->sizes, tile, packings[method]);
+    return gemm->channel_weights ? winograd_plan(kernel, patch_of(method), tile).cycles : INFINITY;
 }
 
-Choices choices_rank(const Kernel *kernel, const Gemm *product) {
+Choices choices_rank(const Kernel *kernel, const Gemm *gemm) {
     Choices choices = {0};
     for (Method method = 0; method < METHOD_THREADS; method++) {
         for (TileShape tile = {1, 1}; tile.vectors <= MAX_TILE_VECTORS; tile.vectors++) {
             for (tile.rows = 1; tile.rows <= MAX_TILE_ROWS && tile_fits(kernel->target, tile); tile.rows++) {
-                double cycles = estimate(kernel, product, method, tile);
+                double cycles = estimate(kernel, gemm, method, tile);
                 if (isfinite(cycles))
                     choices_insert(kernel->pool->arena, &choices, (Choice){method, tile, cycles});
             }
@@ -41,11 +41,11 @@ Choices choices_rank(const Kernel *kernel, const Gemm *product) {
     return choices;
 }
 
-void schedule_choice(Kernel *kernel, Gemm *product, const Choice *choice) {
+void schedule_choice(Kernel *kernel, Gemm *gemm, const Choice *choice) {
     if (choice->method != METHOD_WEIGHT_ONLY)
-        product->narrow.bits = 0;
+        gemm->weight_only.bits = 0;
     if (packings[choice->method])
-        schedule_direct(kernel, product, choice->tile, packings[choice->method]);
+        schedule_direct(kernel, gemm, choice->tile, packings[choice->method]);
     else
-        schedule_winograd(kernel, product->channel_weights, patch_of(choice->method), choice->tile);
+        schedule_winograd(kernel, gemm->channel_weights, patch_of(choice->method), choice->tile);
 }

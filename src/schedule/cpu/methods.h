@@ -4,8 +4,8 @@
 
 #include "schedule/cpu/gemm.h"
 
-/* All that apply at the kernel's level, best first. There is always one. */
-Choices choices_rank(const Kernel *kernel, const Gemm *product);
-void schedule_choice(Kernel *kernel, Gemm *product, const Choice *choice);
+/* All that apply at the kernel's -O level, best first. There is always one. */
+Choices choices_rank(const Kernel *kernel, const Gemm *gemm);
+void schedule_choice(Kernel *kernel, Gemm *gemm, const Choice *choice);
 
 #endif

@@ -7,12 +7,12 @@
 
 #include "schedule/cpu/tile.h"
 
-/* The axes that a product sums over, outermost first, with their strides in the left matrix. */
+/* The axes that a GEMM sums over (its K), outermost first, with their strides in the left matrix. */
 typedef struct Depth {
     int count;
     Sym extents[MAX_RANK], strides[MAX_RANK];
-    /* Where a run of bytes is no whole number of words, its last step moves back by this many, so as not to pass the
-     * end. The bytes that it reads again meet weights of 0. */
+    /* If a run of bytes is not a whole number of words, its last step moves back by this many bytes to stay in bounds.
+     * The bytes that it reads twice are multiplied by weights of 0. */
     int overlap;
 } Depth;
 

@@ -1,4 +1,4 @@
-/* The left operand of a product. */
+/* The left operand of a GEMM. */
 #include "schedule/cpu/operand.h"
 
 #include "loop/analysis.h"
@@ -65,18 +65,18 @@ Expr word_of_bytes(const Expr *bytes) {
     return word;
 }
 
-static Sym channels_in_group(const Node *product) {
-    const Shape *right = &product->operands[1]->shape;
-    return right->dims[product->op == &op_conv ? 1 : right->rank - 2];
+static Sym channels_in_group(const Node *contraction) {
+    const Shape *right = &contraction->operands[1]->shape;
+    return right->dims[contraction->op == &op_conv ? 1 : right->rank - 2];
 }
 
-static Sym count_groups(const Node *product) {
-    int64_t groups = product->op == &op_conv ? ((const ConvAttributes *)product->attributes)->groups : 1;
-    return sym_const(channels_in_group(product)->pool, groups);
+static Sym count_groups(const Node *contraction) {
+    int64_t groups = contraction->op == &op_conv ? ((const ConvAttributes *)contraction->attributes)->groups : 1;
+    return sym_const(channels_in_group(contraction)->pool, groups);
 }
 
-static Sym words_in_group(const Node *product) {
-    Sym channels = channels_in_group(product);
+static Sym words_in_group(const Node *contraction) {
+    Sym channels = channels_in_group(contraction);
     return sym_ceil_div(channels, sym_const(channels->pool, PACKING_BYTES));
 }
 
@@ -137,7 +137,7 @@ Operand operand_locate(Kernel *kernel, const Value *value, const Padding *paddin
     if (is_strided(table.element, &table) && (is_dense || may_stride) &&
         (form != OPERAND_BYTES || has_long_runs(&table)))
         return (Operand){table.element->buffer, table.shape, table.index, table.element->sym};
-    /* A channels-first image is padded as it lies, in whole vectors. */
+    /* A channels-first image is padded in that layout, in whole vectors. */
     Tabulation layout = may_stride && !is_dense ? channels_first(table) : table;
     const Buffer *copy = schedule_temporary(kernel, &layout,
                                             padding                  ? "pad"

@@ -1,4 +1,4 @@
-/* The left operand of a product, which tiles read in place wherever they can. */
+/* The left operand of a GEMM, which tiles read in place wherever they can. */
 #ifndef TENON_SCHEDULE_CPU_OPERAND_H
 #define TENON_SCHEDULE_CPU_OPERAND_H
 
@@ -26,10 +26,10 @@ typedef struct Padding {
     Expr fill;
 } Padding;
 
-/* `value`, padded unless `padding` is NULL. It is used where it lies if it is a strided view of
+/* `value`, padded unless `padding` is NULL. It is read in place if it is a strided view of
  * memory in the right form. Otherwise a stage computes it into a temporary. */
 Operand operand_locate(Kernel *kernel, const Value *value, const Padding *padding, OperandForm form);
-/* Whether the channels of `value` lie apart, as in a channels-first image. */
+/* Whether the channels of `value` are not contiguous, as in a channels-first image. */
 bool operand_is_planar(Kernel *kernel, const Value *value);
 Sym operand_stride(const Operand *operand, int axis);
 /* The offset at `position`, with quotients and remainders of one number put together again where strides allow. */

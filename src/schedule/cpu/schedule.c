@@ -1,4 +1,4 @@
-/* The schedules of the CPU, and the choice among those of a product. */
+/* The schedules of the CPU, and the choice among those of a matmul or a convolution. */
 #include "schedule/cpu/schedule.h"
 
 #include "ops/ops.h"
@@ -13,24 +13,24 @@ static bool suits_tiles(const Node *contraction) {
     bool is_bytes = contraction->operands[0]->dtype == DTYPE_U8 && contraction->operands[1]->dtype == DTYPE_I8;
     return (is_bytes || dtype_compute(contraction->results[0]->dtype) == DTYPE_F32) &&
            may_have_elements(contraction->operands[0]) && may_have_elements(contraction->operands[1]) &&
-           !(contraction->op == &op_conv && conv_pads_vastly(contraction));
+           !(contraction->op == &op_conv && conv_is_mostly_padding(contraction));
 }
 
 static void schedule_contraction(Kernel *kernel, const Node *node) {
     if (node->op == &op_conv ? schedule_depthwise(kernel)
                              : dtype_is_float(node->results[0]->dtype) && schedule_attention(kernel))
         return;
-    Gemm product = node->op == &op_conv ? gemm_of_conv(kernel->pool, node) : gemm_of_matmul(kernel->pool, node, false);
-    product.narrow = weight_only_find(kernel, &product);
-    product.channel_weights = winograd_find(kernel);
-    Choices choices = choices_rank(kernel, &product);
+    Gemm gemm = node->op == &op_conv ? gemm_of_conv(kernel->pool, node) : gemm_of_matmul(kernel->pool, node, false);
+    gemm.weight_only = weight_only_find(kernel, &gemm);
+    gemm.channel_weights = winograd_find(kernel);
+    Choices choices = choices_rank(kernel, &gemm);
     kernel->choices = choices.at;
     kernel->choice_count = choices.count;
     kernel->chosen = tuning_choose(kernel, &choices);
-    schedule_choice(kernel, &product, kernel->chosen);
+    schedule_choice(kernel, &gemm, kernel->chosen);
 }
 
-static bool schedule_product(Kernel *kernel) {
+static bool try_contraction(Kernel *kernel) {
     if (!suits_tiles(kernel->contraction))
         return false;
     schedule_contraction(kernel, kernel->contraction);
@@ -47,4 +47,4 @@ static void schedule_packing(Kernel *kernel, const Buffer *packed, Sym count) {
     loop_end(function);
 }
 
-const Schedules cpu_schedules = {schedule_map, schedule_product, schedule_scan, schedule_scatter, schedule_packing};
+const Schedules cpu_schedules = {schedule_map, try_contraction, schedule_scan, schedule_scatter, schedule_packing};

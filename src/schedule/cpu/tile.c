@@ -12,8 +12,8 @@ bool tile_fits(const Target *target, TileShape shape) {
     return (shape.rows + 1) * shape.vectors + temporaries <= target->registers;
 }
 
-/* Two FMAs and two loads issue in a cycle, and a vector comes from the second-level cache in two. Loads are charged a
- * little even where they hide, since they never hide completely. */
+/* Two FMAs and two loads issue in a cycle, and a vector comes from L2 in two. Loads are charged a
+ * little even where they overlap the FMAs, since they never do so completely. */
 double tile_cycles(TileShape shape, int64_t steps) {
     double fmas = shape.rows * shape.vectors / 2.0, loads = (shape.rows + shape.vectors) / 2.0;
     double step =

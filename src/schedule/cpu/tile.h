@@ -23,7 +23,7 @@ typedef struct Tile {
 } Tile;
 
 bool tile_fits(const Target *target, TileShape shape);
-/* The cost model: cycles to accumulate and store a tile, with the panel in the second-level cache. */
+/* The cost model: cycles to accumulate and store a tile, with the panel in L2. */
 double tile_cycles(TileShape shape, int64_t steps);
 
 Tile tile_create(Function *function, TileShape shape, Packing packing, int lanes); /* its sums are 0 */

@@ -1,8 +1,8 @@
-/* Attention: a product, any row-wise function of its result, and a product of that with a third matrix.
+/* Attention: a matmul, any row-wise function of its result, and a second matmul, in one kernel.
  *
  *     each block, for one batch and one tile of rows:
  *         multiplies by every tile of keys, into its rows of scores
- *         turns each row into weights, with a crew of threads
+ *         turns each row into weights, with a group of threads
  *         multiplies by every tile of values, applies the epilogue and stores
  *
  * The rows stay in shared memory if they are known to fit there, and otherwise in the workspace. Nothing here knows of
@@ -19,7 +19,7 @@ static const double workspace_penalty = 1.25;
 
 typedef struct Attention {
     Kernel *kernel;
-    Factors scores, mixing;
+    Contraction scores, mixing;
     Block block;
     Function *function;
     Sym batch, tile;
@@ -46,10 +46,10 @@ static void choose_block(Attention *a, const Arithmetic *arithmetic) {
         if (block.shape->sizes[RIGHT] != TILE_COLUMNS || block.shape->sizes[LEFT] > TILE_COLUMNS)
             continue;
         Sym steps = sym_const(a->kernel->pool, 0);
-        for (const Factors *half = &a->scores; half; half = half == &a->scores ? &a->mixing : NULL)
-            steps = sym_add(steps, sym_mul(block_tiles(&block, half, RIGHT), sym_plus(block_steps(&block, half), 1)));
+        for (const Contraction *phase = &a->scores; phase; phase = phase == &a->scores ? &a->mixing : NULL)
+            steps = sym_add(steps, sym_mul(block_tiles(&block, phase, RIGHT), sym_plus(block_steps(&block, phase), 1)));
         Sym blocks = sym_mul(a->scores.batches, block_tiles(&block, &a->scores, LEFT));
-        /* Each reduction meets in an array with an element of up to 8 bytes for each thread. */
+        /* Each reduction needs a shared array with up to 8 bytes for each thread. */
         int64_t spare =
             gpu->shared_bytes - block_shared_bytes(&block) - 8 * block_threads(&block) * count_reductions(a->kernel);
         double cycles = block_cycles(&block, gpu, (double)sym_typical(blocks), (double)sym_typical(steps)) *
@@ -71,36 +71,37 @@ static const Buffer *add_rows(Attention *a) {
     return loop_shared(a->function, DTYPE_F32, bytes / 4);
 }
 
-/* Where a row starts in such a buffer, in terms of the variables of one product. */
-static Sym row_start(const Attention *a, const Buffer *rows, const Factors *factors) {
-    Sym row = factors->outer[LEFT];
+/* Where a row starts in such a buffer, in terms of the variables of one of the matmuls. */
+static Sym row_start(const Attention *a, const Buffer *rows, const Contraction *contraction) {
+    Sym row = contraction->outer[LEFT];
     return sym_mul(a->stride, rows->space == SPACE_SHARED
                                   ? sym_mod(row, sym_const(row->pool, a->block.shape->sizes[LEFT]))
-                                  : sym_add(sym_mul(factors->batch, factors->sizes[LEFT]), row));
+                                  : sym_add(sym_mul(contraction->batch, contraction->sizes[LEFT]), row));
 }
 
-static void multiply(Attention *a, Factors *factors, const Destination *destination) {
+static void multiply(Attention *a, Contraction *contraction, const Destination *destination) {
     for (Side side = LEFT; side < SIDES; side++)
-        factors_read(a->kernel, factors, side, &a->block.arithmetic);
-    Sym panel = loop_for(a->function, "panel", block_tiles(&a->block, factors, RIGHT));
-    Work work = {factors, a->batch, {a->tile, panel}, sym_const(panel->pool, 0), block_steps(&a->block, factors)};
+        contraction_read(a->kernel, contraction, side, &a->block.arithmetic);
+    Sym panel = loop_for(a->function, "panel", block_tiles(&a->block, contraction, RIGHT));
+    Work work = {
+        contraction, a->batch, {a->tile, panel}, sym_const(panel->pool, 0), block_steps(&a->block, contraction)};
     block_compute(&a->block, &work, destination);
     loop_end(a->function);
 }
 
 static const Buffer *compute_scores(Attention *a) {
     Kernel *kernel = a->kernel;
-    Factors *factors = &a->scores;
+    Contraction *contraction = &a->scores;
     const Node *const *node = kernel->nodes.at;
     while (dtype_compute((*node)->results[0]->dtype) != DTYPE_F32 ||
-           !kernel_reduces(kernel, (*node)->results[0], factors->node))
+           !kernel_reduces(kernel, (*node)->results[0], contraction->node))
         node++;
     Held scores = {.value = (*node)->results[0], .buffer = add_rows(a)};
-    scores.row = row_start(a, scores.buffer, factors);
-    multiply(
-        a, factors,
-        &(Destination){kernel_epilogue(kernel, factors->node, scores.value, &factors->result, factors->outer[RIGHT]),
-                       scores.buffer, sym_add(scores.row, factors->outer[RIGHT])});
+    scores.row = row_start(a, scores.buffer, contraction);
+    multiply(a, contraction,
+             &(Destination){kernel_epilogue(kernel, contraction->node, scores.value, &contraction->result,
+                                            contraction->outer[RIGHT]),
+                            scores.buffer, sym_add(scores.row, contraction->outer[RIGHT])});
     kernel_hold(kernel, &scores);
     return scores.buffer;
 }
@@ -108,22 +109,23 @@ static const Buffer *compute_scores(Attention *a) {
 /* The weights replace the scores, unless computing one would still read the rest of its row. */
 static void compute_weights(Attention *a, const Buffer *scores) {
     Function *function = a->function;
-    const Factors *factors = &a->scores;
+    const Contraction *contraction = &a->scores;
     const Value *weights = a->mixing.node->operands[LEFT];
     int height = a->block.shape->sizes[LEFT];
-    Crew crew = crew_create(function, scope_create(function, 1), block_threads(&a->block) / height, false);
-    Sym row = sym_add(sym_times(a->tile, height), crew.number), column = factors->outer[RIGHT];
-    scope_bind(crew.scope, factors->batch, a->batch);
-    scope_bind(crew.scope, factors->outer[LEFT],
-               loop_bind(function, "row", sym_min(row, sym_plus(factors->sizes[LEFT], -1))));
-    Expr element = crew_reduce_all(&crew, kernel_read(a->kernel, weights, &factors->result), 1);
+    ThreadGroup group =
+        thread_group_create(function, scope_create(function, 1), block_threads(&a->block) / height, false);
+    Sym row = sym_add(sym_times(a->tile, height), group.number), column = contraction->outer[RIGHT];
+    scope_bind(group.scope, contraction->batch, a->batch);
+    scope_bind(group.scope, contraction->outer[LEFT],
+               loop_bind(function, "row", sym_min(row, sym_plus(contraction->sizes[LEFT], -1))));
+    Expr element = thread_group_reduce_all(&group, kernel_read(a->kernel, weights, &contraction->result), 1);
 
     const Buffer *rows = element->reduces ? add_rows(a) : scores;
     Shape columns = {!sym_is_const(column), {column}};
-    Sym offset = sym_add(row_start(a, rows, factors), column);
+    Sym offset = sym_add(row_start(a, rows, contraction), column);
     Axes axes = axes_select(&columns, (SymSet){0}, false, element, offset);
-    loop_if(function, expr_condition(sym_lt(row, factors->sizes[LEFT])));
-    crew_store(&crew, &axes, rows, offset, element);
+    loop_if(function, expr_condition(sym_lt(row, contraction->sizes[LEFT])));
+    thread_group_store(&group, &axes, rows, offset, element);
     loop_end(function);
     kernel_hold(a->kernel, &(Held){.value = weights, .buffer = rows, .row = row_start(a, rows, &a->mixing)});
 }
@@ -131,10 +133,11 @@ static void compute_weights(Attention *a, const Buffer *scores) {
 void gpu_schedule_attention(Kernel *kernel, const Node *first) {
     Pool *pool = kernel->pool;
     const Node *second = kernel->contraction;
-    Attention a = {kernel, factors_describe(pool, first, true), factors_describe(pool, second, true), .function = NULL};
-    factors_prepare(kernel, first->operands[LEFT]);
-    factors_prepare(kernel, first->operands[RIGHT]);
-    factors_prepare(kernel, second->operands[RIGHT]);
+    Attention a = {kernel, contraction_describe(pool, first, true), contraction_describe(pool, second, true),
+                   .function = NULL};
+    contraction_prepare(kernel, first->operands[LEFT]);
+    contraction_prepare(kernel, first->operands[RIGHT]);
+    contraction_prepare(kernel, second->operands[RIGHT]);
     Arithmetic arithmetic = arithmetic_choose(kernel, first);
     if (arithmetic_choose(kernel, second).formats[LEFT] != arithmetic.formats[LEFT])
         arithmetic = (Arithmetic){{DTYPE_F32, DTYPE_F32}, DTYPE_F32, false};
@@ -143,7 +146,7 @@ void gpu_schedule_attention(Kernel *kernel, const Node *first) {
 
     Shape tasks = {2, {a.scores.batches, block_tiles(&a.block, &a.scores, LEFT)}};
     a.function = gpu_add_stage(kernel, shape_count(pool, &tasks), block_threads(&a.block),
-                               sym_add(factors_flops(&a.scores), factors_flops(&a.mixing)),
+                               sym_add(contraction_flops(&a.scores), contraction_flops(&a.mixing)),
                                arena_format(pool->arena, "attention, %s", block_describe(pool->arena, &a.block)));
     block_start(&a.block, a.function);
     Index task = index_unflatten(a.function->task, &tasks);

@@ -1,4 +1,4 @@
-/* Some axes of a tensor, numbered as one so that threads can share them out. */
+/* Some axes of a tensor, flattened into one index that is divided among threads. */
 #ifndef TENON_SCHEDULE_GPU_AXES_H
 #define TENON_SCHEDULE_GPU_AXES_H
 

@@ -83,10 +83,10 @@ static void reduce_into(const Strip *strip, const Buffer *totals, Expr reduction
     ThreadSums sum = {function, totals, strip->width, 1, NULL};
     thread_sums_start(&sum, reduction->combine, extent);
     Strip inner = nest(strip);
-    Sym turn = is_short ? loop_unroll(function, "r", extent->value) : loop_for(function, "r", extent);
-    scope_bind(inner.scope, reduction->sym, turn);
+    Sym iteration = is_short ? loop_unroll(function, "r", extent->value) : loop_for(function, "r", extent);
+    scope_bind(inner.scope, reduction->sym, iteration);
     strip_accumulate(&inner, totals, reduction->combine, reduction->args[0]);
-    thread_sums_settle(&sum, turn);
+    thread_sums_carry(&sum, iteration);
     loop_end(function);
     thread_sums_finish(&sum);
 }

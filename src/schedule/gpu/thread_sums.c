@@ -1,14 +1,15 @@
-/* Keeps rounding from piling up in a thread's sums. */
+/* Compensated summation for a thread's long sums. */
 #include "schedule/gpu/thread_sums.h"
 
 #include "base/integer.h"
 #include "loop/sum.h"
 
-enum { SETTLING_TERMS = 256 };
+enum { CARRY_TERMS = 256 };
 
-void thread_sums_start(ThreadSums *sum, ExprOp combine, Sym turns) {
+void thread_sums_start(ThreadSums *sum, ExprOp combine, Sym iterations) {
     Function *function = sum->function;
-    if (combine != EXPR_ADD || sum->sums->dtype != DTYPE_F32 || turns->high <= MAX_PLAIN_TERMS / sum->terms_per_turn)
+    if (combine != EXPR_ADD || sum->sums->dtype != DTYPE_F32 ||
+        iterations->high <= MAX_PLAIN_TERMS / sum->terms_per_iteration)
         return;
     sum->totals = loop_local(function, DTYPE_F32, sum->count);
     loop_store(function, sum->totals, loop_unroll(function, "i", sum->count), expr_number(function->pool, DTYPE_F32, 0),
@@ -16,12 +17,12 @@ void thread_sums_start(ThreadSums *sum, ExprOp combine, Sym turns) {
     loop_end(function);
 }
 
-void thread_sums_settle(const ThreadSums *sum, Sym turn) {
+void thread_sums_carry(const ThreadSums *sum, Sym iteration) {
     if (!sum->totals)
         return;
     Function *function = sum->function;
-    Sym period = sym_const(function->pool, int_ceil_div(SETTLING_TERMS, sum->terms_per_turn));
-    loop_if(function, expr_condition(sym_eq(sym_mod(turn, period), sym_plus(period, -1))));
+    Sym period = sym_const(function->pool, int_ceil_div(CARRY_TERMS, sum->terms_per_iteration));
+    loop_if(function, expr_condition(sym_eq(sym_mod(iteration, period), sym_plus(period, -1))));
     Sym i = loop_unroll(function, "i", sum->count);
     Sum next = sum_add(loop_define(function, expr_load(sum->totals, i)), expr_load(sum->sums, i), DTYPE_F32);
     loop_store(function, sum->totals, i, next.total, NULL);

@@ -1,5 +1,5 @@
-/* Keeps rounding from piling up in a thread's sums. Every so many turns of their loop, the sums are added to totals,
- * and go on from what that addition left out. */
+/* Compensated summation for a thread's long sums. Every so many iterations, the sums are added to totals, and restart
+ * from the rounding error of that addition. */
 #ifndef TENON_SCHEDULE_GPU_THREAD_SUMS_H
 #define TENON_SCHEDULE_GPU_THREAD_SUMS_H
 
@@ -9,14 +9,14 @@ typedef struct ThreadSums {
     Function *function;
     const Buffer *sums; /* local */
     int count;
-    int terms_per_turn;
+    int terms_per_iteration;
     const Buffer *totals; /* NULL if the sums need no help, and the functions below do nothing */
 } ThreadSums;
 
 /* Before the loop. The caller has set all but the totals. */
-void thread_sums_start(ThreadSums *sum, ExprOp combine, Sym turns);
-/* At the end of each turn. */
-void thread_sums_settle(const ThreadSums *sum, Sym turn);
+void thread_sums_start(ThreadSums *sum, ExprOp combine, Sym iterations);
+/* At the end of each iteration. */
+void thread_sums_carry(const ThreadSums *sum, Sym iteration);
 /* After the loop. It leaves the results in the sums. */
 void thread_sums_finish(const ThreadSums *sum);
 

@@ -207,7 +207,7 @@ static void put_storage(const Writer *writer, const Storage *storage) {
         json_put_number(json, "offset", (double)storage->offset);
     else
         json_put_number(json, "slot",
-                        storage->number + (storage->kind == STORAGE_POOLED ? writer->plan->elastic_count : 0));
+                        storage->number + (storage->kind == STORAGE_POOLED ? writer->plan->input_sized_count : 0));
     json_put_number(json, "first", storage->first);
     json_put_number(json, "last", storage->last);
     json_close(json, '}');

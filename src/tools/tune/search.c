@@ -57,7 +57,8 @@ static Status survey(Context *context, tenon_tuner *tuner) {
         Record *record = records_entry(tuner->records, site->key);
         if (!record->comment)
             record->comment = site->layer ? records_comment(arena, site->layer) : NULL;
-        LIST_PUSH(arena, tuner->subjects, (Subject){record, choices_rivals(arena, &site->choices, MOST_RIVALS), false});
+        LIST_PUSH(arena, tuner->subjects,
+                  (Subject){record, choices_candidates(arena, &site->choices, MOST_RIVALS), false});
     }
     tuner->phase = search_rounds_left(tuner) ? PHASE_ROUNDS : PHASE_CHECK;
     return STATUS_OK;

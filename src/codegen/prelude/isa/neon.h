@@ -38,9 +38,9 @@ TN_UNARY(tn_ceil_vf32, tn_vf32, vrndpq_f32(a))
     TN_INLINE To name(From a) {               \
         return (To)(result);                  \
     }
-TN_CONVERSION(tn_widen_vf16, tn_vf32, tn_halves, vcvt_f32_f16(vreinterpret_f16_u16(a)))
-TN_CONVERSION(tn_narrow_vf16, tn_halves, tn_vf32, vreinterpret_u16_f16(vcvt_f16_f32(a)))
-TN_CONVERSION(tn_extend_halves, tn_vu32, tn_halves, vmovl_u16(a))
+TN_CONVERSION(tn_widen_vf16, tn_vf32, tn_shorts, vcvt_f32_f16(vreinterpret_f16_u16(a)))
+TN_CONVERSION(tn_narrow_vf16, tn_shorts, tn_vf32, vreinterpret_u16_f16(vcvt_f16_f32(a)))
+TN_CONVERSION(tn_extend_u16, tn_vu32, tn_shorts, vmovl_u16(a))
 TN_CONVERSION(tn_extend_u8, tn_vi32, tn_byte_register,
               vmovl_u16(vget_low_u16(vmovl_u8((uint8x8_t)vdup_n_u32((uint32_t)a)))))
 TN_CONVERSION(tn_extend_i8, tn_vi32, tn_byte_register,
@@ -49,7 +49,7 @@ TN_CONVERSION(tn_extend_i8, tn_vi32, tn_byte_register,
 TN_CONVERSION(tn_truncate_vf32, tn_vi32, tn_vf32,
               tn_select_vbool(tn_abs_vf32(a) < 0x1p31F, vcvtq_s32_f32(a), (tn_vi32){0} + INT32_MIN))
 
-TN_INLINE tn_vi32 tn_multiply_halves(tn_vi16 a, tn_vi16 b) {
+TN_INLINE tn_vi32 tn_multiply_add_i16(tn_vi16 a, tn_vi16 b) {
     return vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
 }
 

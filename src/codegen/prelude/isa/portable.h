@@ -80,9 +80,9 @@ TN_INLINE tn_vf32 tn_ceil_vf32(tn_vf32 a) {
 #define TN_WIDEN_F16_LANE(lane, a) tn_widen_f16((a)[lane])
 #define TN_NARROW_F16_LANE(lane, a) tn_narrow_f16((a)[lane])
 #define TN_TRUNCATED_LANE(lane, a) tn_i32_from_f32((a)[lane])
-TN_CONVERSION(tn_widen_vf16, tn_vf32, tn_halves, TN_WIDEN_F16_LANE)
-TN_CONVERSION(tn_narrow_vf16, tn_halves, tn_vf32, TN_NARROW_F16_LANE)
-TN_CONVERSION(tn_extend_halves, tn_vu32, tn_halves, TN_LANE_OF)
+TN_CONVERSION(tn_widen_vf16, tn_vf32, tn_shorts, TN_WIDEN_F16_LANE)
+TN_CONVERSION(tn_narrow_vf16, tn_shorts, tn_vf32, TN_NARROW_F16_LANE)
+TN_CONVERSION(tn_extend_u16, tn_vu32, tn_shorts, TN_LANE_OF)
 TN_CONVERSION(tn_extend_u8, tn_vi32, tn_byte_register, TN_LANE_OF)
 TN_CONVERSION(tn_extend_i8, tn_vi32, tn_byte_register, TN_SIGNED_LANE)
 TN_CONVERSION(tn_truncate_vf32, tn_vi32, tn_vf32, TN_TRUNCATED_LANE)
@@ -97,7 +97,7 @@ TN_CONVERSION(tn_truncate_vf32, tn_vi32, tn_vf32, TN_TRUNCATED_LANE)
 #define tn_field_vf32 tn_generic_field_vf32
 
 /* Multiplies the int16s, and adds the two products in each lane. */
-TN_INLINE tn_vi32 tn_multiply_halves(tn_vi16 a, tn_vi16 b) {
+TN_INLINE tn_vi32 tn_multiply_add_i16(tn_vi16 a, tn_vi16 b) {
 #if defined(__SSE2__) && TN_LANES == 4
     return __builtin_ia32_pmaddwd128(a, b);
 #else
@@ -106,7 +106,7 @@ TN_INLINE tn_vi32 tn_multiply_halves(tn_vi16 a, tn_vi16 b) {
 #endif
 }
 
-/* tn_dot_bytes(left, right, sum) adds to each lane the dot product of its four uint8s in `left` and int8s in `right`.
+/* tn_dot_bytes(left, right, sum) adds, in each lane, the dot product of four uint8s and four int8s.
  */
 #define tn_dot_bytes tn_widening_dot_bytes
 
@@ -116,7 +116,7 @@ TN_INLINE tn_vi32 tn_multiply_halves(tn_vi16 a, tn_vi16 b) {
 
 /* tn_insert_vi32(words, from, count, present, group, term) gathers the operand of a grouped convolution's dot product.
  * `from` is `count` channels of a pixel, in groups of 1, 2, 4 or 8. Each lane takes up to four channels of its own
- * group, starting at channel `term % group`, into its bytes from byte `term % 4` on. It does nothing unless `present`.
+ * group, starting at channel `term % group`, into its bytes from byte `term % 4` on. A no-op unless `present`.
  */
 #define tn_insert_vi32 tn_generic_insert_vi32
 

@@ -48,9 +48,9 @@ TN_UNARY_INSTRUCTION(tn_sqrt_vf32, "vsqrtps")
         __asm__(instruction : "=v"(result) : "v"(a)); \
         return result;                                \
     }
-TN_CONVERSION(tn_widen_vf16, tn_vf32, tn_halves, "vcvtph2ps %1, %0")
-TN_CONVERSION(tn_narrow_vf16, tn_halves, tn_vf32, "vcvtps2ph $0, %1, %0")
-TN_CONVERSION(tn_extend_halves, tn_vu32, tn_halves, "vpmovzxwd %1, %0")
+TN_CONVERSION(tn_widen_vf16, tn_vf32, tn_shorts, "vcvtph2ps %1, %0")
+TN_CONVERSION(tn_narrow_vf16, tn_shorts, tn_vf32, "vcvtps2ph $0, %1, %0")
+TN_CONVERSION(tn_extend_u16, tn_vu32, tn_shorts, "vpmovzxwd %1, %0")
 TN_CONVERSION(tn_extend_u8, tn_vi32, tn_byte_register, "vpmovzxbd %1, %0")
 TN_CONVERSION(tn_extend_i8, tn_vi32, tn_byte_register, "vpmovsxbd %1, %0")
 TN_CONVERSION(tn_truncate_vf32, tn_vi32, tn_vf32, "vcvttps2dq %1, %0")
@@ -60,7 +60,7 @@ TN_INLINE tn_vf32 tn_whole_vu8(tn_vf32 a) {
     return a;
 }
 
-TN_INLINE tn_vi32 tn_multiply_halves(tn_vi16 a, tn_vi16 b) {
+TN_INLINE tn_vi32 tn_multiply_add_i16(tn_vi16 a, tn_vi16 b) {
     tn_vi32 sums;
     __asm__("vpmaddwd %1, %2, %0" : "=v"(sums) : "v"(a), "v"(b));
     return sums;

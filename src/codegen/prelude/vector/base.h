@@ -45,7 +45,7 @@ typedef uint16_t tn_vu16 __attribute__((vector_size(4 * TN_LANES)));
 typedef float tn_stored_vf32 __attribute__((vector_size(4 * TN_LANES), aligned(4), may_alias));
 
 /* One 16-bit or 8-bit element for each lane. */
-typedef uint16_t tn_halves __attribute__((vector_size(2 * TN_LANES)));
+typedef uint16_t tn_shorts __attribute__((vector_size(2 * TN_LANES)));
 typedef uint8_t tn_bytes __attribute__((vector_size(TN_LANES)));
 
 /* tn_bytes, padded where an instruction's operand must fill a register. */

@@ -19,7 +19,7 @@ TN_INLINE tn_vf32 tn_generic_field_vf32(tn_vf32 word, int shift, int bits) {
 }
 
 TN_INLINE tn_bytes tn_generic_low_bytes(tn_vi32 a) {
-    return __builtin_convertvector(__builtin_convertvector(a, tn_halves), tn_bytes);
+    return __builtin_convertvector(__builtin_convertvector(a, tn_shorts), tn_bytes);
 }
 
 TN_INLINE void tn_generic_read_bytes(void *vector, uint64_t size, const void *from, uint64_t bytes) {

@@ -24,8 +24,8 @@ TN_INLINE tn_vi32 tn_quad_vi32(const uint8_t *from) {
 /* tn_dot_bytes without a dot product instruction. Even and odd bytes are widened separately, because x86's vpmaddubsw,
  * which multiplies bytes directly, saturates. */
 TN_INLINE tn_vi32 tn_widening_dot_bytes(tn_vi32 left, tn_vf32 right, tn_vi32 sum) {
-    tn_vi32 even = tn_multiply_halves((tn_vi16)left & 255, (tn_vi16)((tn_vu16)right << 8) >> 8);
-    tn_vi32 odd = tn_multiply_halves((tn_vi16)((tn_vu16)left >> 8), (tn_vi16)right >> 8);
+    tn_vi32 even = tn_multiply_add_i16((tn_vi16)left & 255, (tn_vi16)((tn_vu16)right << 8) >> 8);
+    tn_vi32 odd = tn_multiply_add_i16((tn_vi16)((tn_vu16)left >> 8), (tn_vi16)right >> 8);
     return tn_add_vi32(sum, tn_add_vi32(even, odd));
 }
 

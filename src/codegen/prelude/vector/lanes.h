@@ -32,8 +32,7 @@ TN_FOLD(mul)
 TN_FOLD(min)
 TN_FOLD(max)
 
-/* A transpose swaps each bit of the row index with the same bit of the lane index. tn_exchange_D swaps the bit of value
- * D. */
+/* A transpose swaps each bit of the row index with the same bit of the lane index. tn_exchange_D swaps bit D. */
 #define TN_LOW_HALVES(lane, bit) ((lane) & (bit) ? TN_LANES + (lane) - (bit) : (lane))
 #define TN_HIGH_HALVES(lane, bit) ((lane) & (bit) ? TN_LANES + (lane) : (lane) + (bit))
 #define TN_EXCHANGE(bit)                                           \

@@ -5,14 +5,14 @@
 
 #include "codegen/prelude/vector/lanes.h"
 
-TN_INLINE tn_vf32 tn_widen_vbf16(tn_halves a) {
-    return (tn_vf32)(tn_extend_halves(a) << 16);
+TN_INLINE tn_vf32 tn_widen_vbf16(tn_shorts a) {
+    return (tn_vf32)(tn_extend_u16(a) << 16);
 }
 
-TN_INLINE tn_halves tn_narrow_vbf16(tn_vf32 a) {
+TN_INLINE tn_shorts tn_narrow_vbf16(tn_vf32 a) {
     tn_vu32 bits = (tn_vu32)a, rounded = bits + 0x7fff + (bits >> 16 & 1);
     tn_vbool chosen = tn_select_vbool(tn_eq_vf32(a, a), (tn_vi32)rounded, (tn_vi32)(bits | 0x400000));
-    return __builtin_convertvector((tn_vu32)chosen >> 16, tn_halves);
+    return __builtin_convertvector((tn_vu32)chosen >> 16, tn_shorts);
 }
 
 TN_INLINE tn_vf32 tn_widen_vu8(tn_byte_register a) {
@@ -67,8 +67,8 @@ TN_INLINE void tn_read_whole(void *vector, uint64_t size, const void *from, uint
         else                                                                              \
             tn_write_bytes(to, &elements, sizeof elements, (uint64_t)count * sizeof(T));  \
     }
-TN_LOAD_AND_STORE(f16, uint16_t, tn_halves, tn_halves)
-TN_LOAD_AND_STORE(bf16, uint16_t, tn_halves, tn_halves)
+TN_LOAD_AND_STORE(f16, uint16_t, tn_shorts, tn_shorts)
+TN_LOAD_AND_STORE(bf16, uint16_t, tn_shorts, tn_shorts)
 TN_LOAD_AND_STORE(u8, uint8_t, tn_byte_register, tn_bytes)
 TN_LOAD_AND_STORE(i8, int8_t, tn_byte_register, tn_bytes)
 

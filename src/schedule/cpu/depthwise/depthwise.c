@@ -5,9 +5,8 @@
  *             for each row of the window that is not padding:
  *                 load each input pixel once, and add it to every output that it reaches
  *
- * It also serves groups that are narrower than a vector. In a group of g channels, output c needs the inputs c ^ 0 to
- * c ^ (g - 1), so the sum runs over g swaps of each vector's lanes, and no lane idles. Integers
- * have sums of their own, in depthwise_bytes.c.
+ * It also serves groups that have fewer channels than a vector. In a group of g channels, output c needs the inputs c ^
+ * 0 to c ^ (g - 1), so the sum runs over g swaps of each vector's lanes, and no lane idles. The int8 form is in int8.c.
  */
 #include "schedule/cpu/depthwise/depthwise.h"
 
@@ -226,7 +225,7 @@ bool schedule_depthwise(Kernel *kernel) {
     int64_t row_fmas = sym_typical(d.across.output) * int_ceil_div(d.channels, d.lanes) * conv.taps * group;
     Sym rows = sym_const(pool, int_ceil_div(TASK_FMAS, row_fmas));
     Shape tasks = {2, {conv.shape->dims[0], sym_ceil_div(d.down.output, rows)}};
-    const char *algorithm = arena_format(pool->arena, "%s %dx%d%s", group > 1 ? "narrow groups" : "depthwise",
+    const char *algorithm = arena_format(pool->arena, "%s %dx%d%s", group > 1 ? "small groups" : "depthwise",
                                          (int)d.down.kernel, (int)d.across.kernel, d.is_integer ? " in int8" : "");
     Function *function = d.function = kernel_add_stage(kernel, shape_count(pool, &tasks), conv_flops(&conv), algorithm);
     Index task = index_unflatten(function->task, &tasks);

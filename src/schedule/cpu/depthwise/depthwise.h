@@ -28,12 +28,14 @@ typedef struct Depthwise {
     Sym result_offset;
 } Depthwise;
 
-/* A strip's place, and the input rows that its windows cover. */
+/* A strip is a few adjacent output pixels of one row. This has its position, and the input rows that its windows
+ * cover. */
 typedef struct Strip {
     Sym image, y, x;
     Sym top, first_tap, end_tap;
     Sym channel, active;
-    /* In integers: each row of the window, whether it is more than padding, and a vector of words of padding. */
+    /* For int8: each row of the window, whether it lies inside the input, and a vector filled with the padding
+     * value. */
     const Buffer *rows[MAX_WINDOW_WIDTH];
     Expr present[MAX_WINDOW_WIDTH], fill;
 } Strip;
@@ -46,7 +48,7 @@ int64_t depthwise_reach(const Depthwise *d);
 /* The column of the window in which an output of the strip meets that column of the input, or -1. */
 int depthwise_tap(const Depthwise *d, int64_t column, int output);
 
-/* In integers. A last vector of channels that would overhang moves back, so that no load needs a mask. */
+/* The int8 form. A last vector of channels that would overhang moves back, so that no load needs a mask. */
 bool depthwise_suits_bytes(const Depthwise *d);
 Sym depthwise_first_channel(const Depthwise *d, Sym vector);
 const Buffer *depthwise_pack_bytes(const Depthwise *d, const Value *weights);

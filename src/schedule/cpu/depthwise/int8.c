@@ -1,8 +1,8 @@
 /* The sums of a depthwise convolution of uint8 by int8.
  *
- * A dot product takes four terms in each lane, and one channel has no four that lie together. So each column of the
- * input under the window is gathered into words, a row to a byte, and a word then serves every output that its column
- * reaches. Term t of a column is channel t % group of the lane's group, in row t / group of the window. */
+ * A dot product takes four terms in each lane, but no four terms of one channel are adjacent in memory. So each column
+ * of the input under the window is gathered into words, a row to a byte, and a word then serves every output that its
+ * column reaches. Term t of a column is channel t % group of the lane's group, in row t / group of the window. */
 #include "base/integer.h"
 #include "loop/lower.h"
 #include "ops/constant.h"
@@ -59,9 +59,9 @@ void depthwise_locate_rows(const Depthwise *d, Strip *strip) {
         strip->rows[tap] = loop_view(function, d->input.buffer, operand_offset(&d->input, &start));
         strip->present[tap] = loop_define(function, expr_condition(sym_within(y, d->down.input)));
     }
-    Expr level = expr_cast(lower(scope_create(function, d->lanes), d->fill), DTYPE_I32);
-    strip->fill = loop_define(
-        function, expr_splat(expr_mul(level, expr_number(function->pool, DTYPE_I32, 0x01010101)), d->lanes));
+    Expr fill = expr_cast(lower(scope_create(function, d->lanes), d->fill), DTYPE_I32);
+    strip->fill =
+        loop_define(function, expr_splat(expr_mul(fill, expr_number(function->pool, DTYPE_I32, 0x01010101)), d->lanes));
 }
 
 static Expr gather_word(const Depthwise *d, const Strip *strip, int word, Sym x) {

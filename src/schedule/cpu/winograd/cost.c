@@ -54,7 +54,7 @@ static double estimate(const Target *target, const Sizes *sizes, const WinogradP
     double block_rows = (double)(plan->block_tiles * plan->tile.rows);
     /* Few tiles share each panel, so it is still arriving while they read it. */
     double tile = fmax(tile_cycles(plan->tile, sizes->inputs), inputs * (double)width * 4 / ARRIVING_BYTES_PER_CYCLE);
-    double products = points * (double)(tiles * panels) * tile;
+    double multiplying = points * (double)(tiles * panels) * tile;
     double vectors = (double)(int_ceil_div(sizes->inputs, target->lanes) * plan->groups + panels * plan->tile.vectors);
     double transforms = points * (double)sizes->patches * vectors * TRANSFORM_CYCLES;
 
@@ -62,11 +62,11 @@ static double estimate(const Target *target, const Sizes *sizes, const WinogradP
     double scratch_bytes = 4 * points * block_rows * (inputs + (double)width);
     double cache = 0.75 * (double)target->l2_bytes;
     /* The first block waits for memory; later ones find the weights in some cache. */
-    double block_products = products / (double)blocks, from_cache = weight_bytes / CACHE_BYTES_PER_CYCLE;
-    double later =
-        scratch_bytes + weight_bytes < cache ? block_products : fmax(block_products, from_cache) + 0.2 * from_cache;
+    double block_multiplying = multiplying / (double)blocks, from_cache = weight_bytes / CACHE_BYTES_PER_CYCLE;
+    double later = scratch_bytes + weight_bytes < cache ? block_multiplying
+                                                        : fmax(block_multiplying, from_cache) + 0.2 * from_cache;
     double total =
-        fmax(block_products, weight_bytes / MEMORY_BYTES_PER_CYCLE) + (double)(blocks - 1) * later + transforms;
+        fmax(block_multiplying, weight_bytes / MEMORY_BYTES_PER_CYCLE) + (double)(blocks - 1) * later + transforms;
     if (scratch_bytes > 0.6 * cache)
         total += (double)(blocks * panels) * scratch_bytes / CACHE_BYTES_PER_CYCLE * fmin(scratch_bytes / cache, 1) / 2;
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Filters. A weight is compared with what its filter and its channel would lead one to expect. */
+/* Limits on filters. A weight is measured relative to its filter's mean magnitude and its channel's usual share. */
 #define SMALL_WEIGHT 0x1p-6
 #define MOST_SMALL_SHARE 0.25 /* of one filter's weights */
 #define LEAST_TAP 0x1p-5      /* the mean over a filter's channels, at one tap */
@@ -21,8 +21,9 @@
 #define LARGEST_WEIGHT 0x1p40
 #define LARGEST_PEAK 0x1p56
 
-/* Patches. Each window must outweigh the patch's largest input by this factor, so that it has several terms that count:
- * one weight may be near zero by chance. It must also reach this share of the sum of the channels' peaks. */
+/* Limits on patches. Each window's sum must exceed the patch's largest input by LEAST_TERMS, so that several of its
+ * terms are significant: one weight may be near zero by chance. It must also reach LEAST_SHARE of the sum of the
+ * channels' peaks. */
 #define LEAST_TERMS 4.0
 #define LEAST_SHARE 0.25
 
@@ -43,7 +44,7 @@ static double read_filter(const Filters *filters, int64_t number) {
     return sum / (double)count;
 }
 
-/* Whether the weights are small multiples of one power of two. A plain loop then counts a mask exactly. */
+/* Whether the weights are small multiples of one power of two. Direct convolution of a 0/1 mask is then exact. */
 static bool sums_exactly(const Filters *filters, double mean) {
     int64_t count = filters->channels * filters->taps;
     int exponent;
@@ -55,8 +56,8 @@ static bool sums_exactly(const Filters *filters, double mean) {
     return true;
 }
 
-/* Whether rounding piles up over the channels, for the output's transform to magnify. With terms of one sign it grows
- * as the root of their number, and with equal terms as their number. */
+/* Whether rounding accumulates over the channels, for the output's transform to magnify. With terms of one sign it
+ * grows as the root of their number, and with equal terms as their number. */
 static bool rounds_one_way(const Filters *filters, double mean) {
     int64_t count = filters->channels * filters->taps, alike = 0;
     for (int64_t i = filters->taps; i < count; i++)
@@ -200,7 +201,8 @@ void patch_guard_end_channels(const PatchGuard *guard) {
     loop_assign(guard->function, guard->sum_of_peaks, expr_add(guard->sum_of_peaks, peak));
 }
 
-/* The sum of each lane's weakest window. It is at most the weakest window's sum, and takes one fold, not one each. */
+/* The sum of each lane's weakest window. It is at most the weakest window's sum, and takes one horizontal reduction
+ * instead of one for each window. */
 static Expr measure_weakest(const PatchGuard *guard, Sym rows, Sym columns) {
     Function *function = guard->function;
     const WinogradMatrices *matrices = guard->matrices;
@@ -229,7 +231,7 @@ Expr patch_guard_passes(const PatchGuard *guard, Sym rows, Sym columns) {
     Expr largest = loop_define(guard->function, expr_fold(EXPR_MAX, guard->largest_peak));
     Expr is_moderate = expr_binary(EXPR_LE, largest, number(guard, LARGEST_PEAK));
     Expr is_spread = expr_binary(EXPR_LE, expr_mul(largest, number(guard, LEAST_TERMS)), weakest);
-    Expr is_level =
+    Expr is_balanced =
         expr_binary(EXPR_LE, expr_mul(expr_fold(EXPR_ADD, guard->sum_of_peaks), number(guard, LEAST_SHARE)), weakest);
-    return expr_binary(EXPR_AND, is_moderate, expr_binary(EXPR_AND, is_spread, is_level));
+    return expr_binary(EXPR_AND, is_moderate, expr_binary(EXPR_AND, is_spread, is_balanced));
 }

@@ -4,8 +4,8 @@
  * in the output's own window. The guard compares the two while the input is transformed. A patch that fails is summed
  * directly.
  *
- * Inputs are measured as |x| times a weight for their channel. That stands for every filter and tap only if the filters
- * are dense and alike, so other convolutions never take Winograd. */
+ * Inputs are measured as |x| times a weight for their channel. That is a fair proxy for every filter and tap only if
+ * the filters are dense and alike, so other convolutions never take Winograd. */
 #ifndef TENON_SCHEDULE_CPU_WINOGRAD_GUARD_H
 #define TENON_SCHEDULE_CPU_WINOGRAD_GUARD_H
 

@@ -18,7 +18,7 @@
 enum {
     PIXEL_RANK = 4,
     MAX_FUSED_INPUT_COST = 6, /* patches overlap, so a costlier input is computed once, beforehand */
-    SKEW = 16,                /* floats between the points' matrices, lest they all fall into the same cache sets */
+    SKEW = 16, /* floats between the points' matrices, so that they do not all fall into the same cache sets */
 };
 
 /* A meaning, in terms of variables for an image, a pixel and a channel. */
@@ -86,7 +86,7 @@ static const Buffer *buffer_of_floats(const Winograd *w, const float *data, int6
                       sizeof(Buffer));
 }
 
-/* A loader makes them from the packed filters, a vector at a time. */
+/* When they are packed at load time, they are computed from the packed filters, a vector at a time. */
 static const Buffer *transform_weights(const Winograd *w) {
     int points = w->matrices.points, taps = w->matrices.taps, count = points * points * taps * taps;
     float *factors = ARENA_ARRAY(w->kernel->pool->arena, float, count);

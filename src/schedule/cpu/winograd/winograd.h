@@ -5,7 +5,7 @@
 #include "schedule/cpu/conv.h"
 #include "schedule/cpu/micro_kernel.h"
 
-/* The result is cut into square patches, which are the rows of the products. */
+/* The result is cut into square patches, which are the rows of the GEMMs. */
 typedef struct WinogradPlan {
     int patch; /* outputs along a side */
     TileShape tile;

@@ -4,7 +4,7 @@ const METHODS = new Map([
   ["direct", "Direct"],
   ["bfloat16", "Direct, bfloat16"],
   ["int8", "Direct, 8-bit integers"],
-  ["narrow", "Direct, narrow weights"],
+  ["narrow", "Direct, weight-only quantized"],
   ["winograd-2", "Winograd F(2,3)"],
   ["winograd-4", "Winograd F(4,3)"],
   ["threads", "No tiles"],

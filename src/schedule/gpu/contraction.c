@@ -1,6 +1,6 @@
 /* Describes matmul and convolution as sums of products, and reads their operands. A convolution's rows are its output
  * pixels, its terms run over the window and then the channels, and its batches are its groups. */
-#include "schedule/gpu/factors.h"
+#include "schedule/gpu/contraction.h"
 
 #include "base/integer.h"
 #include "loop/analysis.h"
@@ -19,39 +19,39 @@ static Shape sub_shape(const Shape *shape, int begin, int end) {
     return part;
 }
 
-static Factors with_sizes(const Node *node, const Shape *sizes) {
+static Contraction with_sizes(const Node *node, const Shape *sizes) {
     Index variables = index_variables(sizes);
-    return (Factors){.node = node,
-                     .batches = sizes->dims[0],
-                     .sizes = {sizes->dims[1], sizes->dims[2]},
-                     .terms = sizes->dims[3],
-                     .batch = variables.at[0],
-                     .outer = {variables.at[1], variables.at[2]},
-                     .term = variables.at[3],
-                     .inside = sym_const(sizes->dims[0]->pool, 1)};
+    return (Contraction){.node = node,
+                         .batches = sizes->dims[0],
+                         .sizes = {sizes->dims[1], sizes->dims[2]},
+                         .terms = sizes->dims[3],
+                         .batch = variables.at[0],
+                         .outer = {variables.at[1], variables.at[2]},
+                         .term = variables.at[3],
+                         .inside = sym_const(sizes->dims[0]->pool, 1)};
 }
 
-static Factors describe_matmul(Pool *pool, const Node *node, bool keeps_batches) {
+static Contraction describe_matmul(Pool *pool, const Node *node, bool keeps_batches) {
     const Shape *shape = &node->results[0]->shape, *right = &node->operands[RIGHT]->shape;
     int last = shape->rank - 1, first_row_axis = last - 1;
     while (!keeps_batches && first_row_axis > 0 && sym_is(right->dims[first_row_axis - 1], 1))
         first_row_axis--;
     Sym terms = sym_is_const(right->dims[last - 1]) ? right->dims[last - 1] : node->operands[LEFT]->shape.dims[last];
-    Factors factors =
+    Contraction contraction =
         with_sizes(node, &(Shape){4,
                                   {shape_product(pool, shape, 0, first_row_axis),
                                    shape_product(pool, shape, first_row_axis, last), shape->dims[last], terms}});
-    factors.name = "matmul";
-    factors.result = index_around(shape, first_row_axis, last - first_row_axis,
-                                  (Sym[]){factors.batch, factors.outer[LEFT], factors.outer[RIGHT]});
+    contraction.name = "matmul";
+    contraction.result = index_around(shape, first_row_axis, last - first_row_axis,
+                                      (Sym[]){contraction.batch, contraction.outer[LEFT], contraction.outer[RIGHT]});
     for (Side side = LEFT; side < SIDES; side++) {
-        Index *index = &factors.operands[side];
+        Index *index = &contraction.operands[side];
         for (int axis = 0; axis <= last; axis++)
             index->at[axis] =
-                sym_is(node->operands[side]->shape.dims[axis], 1) ? sym_const(pool, 0) : factors.result.at[axis];
-        index->at[side == LEFT ? last : last - 1] = factors.term;
+                sym_is(node->operands[side]->shape.dims[axis], 1) ? sym_const(pool, 0) : contraction.result.at[axis];
+        index->at[side == LEFT ? last : last - 1] = contraction.term;
     }
-    return factors;
+    return contraction;
 }
 
 static const char *name_conv(Arena *arena, const ConvAttributes *conv, const Shape *weights) {
@@ -60,7 +60,7 @@ static const char *name_conv(Arena *arena, const ConvAttributes *conv, const Sha
     return arena_format(arena, "%sconv %s", kind, shape_text(arena, &window));
 }
 
-static Factors describe_conv(Pool *pool, const Node *node) {
+static Contraction describe_conv(Pool *pool, const Node *node) {
     const ConvAttributes *conv = node->attributes;
     const Window *window = &conv->window;
     const Shape *shape = &node->results[0]->shape, *weights = &node->operands[RIGHT]->shape;
@@ -68,42 +68,43 @@ static Factors describe_conv(Pool *pool, const Node *node) {
     Shape pixels = sub_shape(shape, 0, last), depth = sub_shape(weights, 2, weights->rank);
     depth.dims[depth.rank++] = weights->dims[1];
     Sym outputs = sym_over(weights->dims[0], conv->groups);
-    Factors factors = with_sizes(
+    Contraction contraction = with_sizes(
         node,
         &(Shape){4, {sym_const(pool, conv->groups), shape_count(pool, &pixels), outputs, shape_count(pool, &depth)}});
-    factors.name = name_conv(pool->arena, conv, weights);
+    contraction.name = name_conv(pool->arena, conv, weights);
 
-    Index *input = &factors.operands[LEFT], *weight = &factors.operands[RIGHT];
-    Index tap = index_unflatten(factors.term, &depth);
-    *input = factors.result = index_unflatten(factors.outer[LEFT], &pixels);
-    weight->at[0] = factors.result.at[last] = sym_add(sym_mul(factors.batch, outputs), factors.outer[RIGHT]);
+    Index *input = &contraction.operands[LEFT], *weight = &contraction.operands[RIGHT];
+    Index tap = index_unflatten(contraction.term, &depth);
+    *input = contraction.result = index_unflatten(contraction.outer[LEFT], &pixels);
+    weight->at[0] = contraction.result.at[last] =
+        sym_add(sym_mul(contraction.batch, outputs), contraction.outer[RIGHT]);
     weight->at[1] = tap.at[depth.rank - 1];
-    factors.result.flat = sym_add(sym_mul(factors.outer[LEFT], shape->dims[last]), factors.result.at[last]);
-    input->at[last] = sym_add(sym_mul(factors.batch, weights->dims[1]), weight->at[1]);
+    contraction.result.flat = sym_add(sym_mul(contraction.outer[LEFT], shape->dims[last]), contraction.result.at[last]);
+    input->at[last] = sym_add(sym_mul(contraction.batch, weights->dims[1]), weight->at[1]);
     input->flat = NULL;
     for (int axis = 0; axis < window->kernel.count; axis++) {
         Sym origin = sym_sub(sym_times(input->at[axis + 1], window->strides.at[axis]), window->before.dims[axis]);
         input->at[axis + 1] = sym_add(origin, sym_times(tap.at[axis], window->dilations.at[axis]));
         weight->at[axis + 2] = tap.at[axis];
         if (!sym_is(window->before.dims[axis], 0) || !sym_is(window->after.dims[axis], 0))
-            factors.inside =
-                sym_and(factors.inside, sym_within(input->at[axis + 1], node->operands[LEFT]->shape.dims[axis + 1]));
+            contraction.inside = sym_and(contraction.inside,
+                                         sym_within(input->at[axis + 1], node->operands[LEFT]->shape.dims[axis + 1]));
     }
-    return factors;
+    return contraction;
 }
 
-Factors factors_describe(Pool *pool, const Node *node, bool keeps_batches) {
+Contraction contraction_describe(Pool *pool, const Node *node, bool keeps_batches) {
     return node->op == &op_conv ? describe_conv(pool, node) : describe_matmul(pool, node, keeps_batches);
 }
 
-Sym factors_flops(const Factors *factors) {
-    return sym_times(
-        shape_count(factors->terms->pool,
-                    &(Shape){4, {factors->batches, factors->sizes[LEFT], factors->sizes[RIGHT], factors->terms}}),
-        2);
+Sym contraction_flops(const Contraction *contraction) {
+    return sym_times(shape_count(contraction->terms->pool, &(Shape){4,
+                                                                    {contraction->batches, contraction->sizes[LEFT],
+                                                                     contraction->sizes[RIGHT], contraction->terms}}),
+                     2);
 }
 
-Ints factors_weight_order(const Node *node, bool along_terms) {
+Ints contraction_weight_order(const Node *node, bool along_terms) {
     int rank = node->operands[RIGHT]->shape.rank, columns = node->op == &op_conv ? 0 : rank - 1;
     Ints order = {0};
     for (int axis = 0; node->op == &op_matmul && axis < rank - 2; axis++)
@@ -148,7 +149,7 @@ Arithmetic arithmetic_choose(const Kernel *kernel, const Node *node) {
     return (Arithmetic){{left, right}, dtype_compute(node->results[0]->dtype), suits_mma && target->gpu->tensor_lanes};
 }
 
-/* Tensor cores ignore the low 13 bits, so half their worth is added. That would turn some NaNs into zeros. */
+/* Tensor cores truncate the low 13 bits, so adding half of 2^13 rounds. That would turn some NaNs into zeros. */
 static Expr round_to_tf32(Expr value) {
     Expr bits = expr_add(expr_bitcast(value, DTYPE_U32), expr_number(value->pool, DTYPE_U32, 0x1000));
     return expr_select(expr_binary(EXPR_EQ, value, value), expr_bitcast(bits, DTYPE_F32), value);
@@ -159,7 +160,7 @@ static Expr round_for_storing(Expr element, const Arithmetic *arithmetic) {
     return arithmetic->uses_mma && arithmetic->formats[LEFT] == DTYPE_F32 ? round_to_tf32(element) : element;
 }
 
-void factors_prepare(Kernel *kernel, const Value *operand) {
+void contraction_prepare(Kernel *kernel, const Value *operand) {
     if (operand->constant_depth || !operand->node || !operand->node->fused)
         return;
     Tabulation table = kernel_tabulate(kernel, operand);
@@ -169,7 +170,7 @@ void factors_prepare(Kernel *kernel, const Value *operand) {
     kernel_hold(kernel, &(Held){.value = operand, .buffer = gpu_schedule_temporary(kernel, &table, "operand")->buffer});
 }
 
-const Buffer *factors_pack(Kernel *kernel, const Value *weights, const Ints *order, const Arithmetic *arithmetic) {
+const Buffer *contraction_pack(Kernel *kernel, const Value *weights, const Ints *order, const Arithmetic *arithmetic) {
     Tabulation table = {.dtype = arithmetic->formats[RIGHT], .shape = {.rank = order->count}};
     for (int axis = 0; axis < order->count; axis++)
         table.shape.dims[axis] = weights->shape.dims[order->at[axis]];
@@ -181,20 +182,20 @@ const Buffer *factors_pack(Kernel *kernel, const Value *weights, const Ints *ord
     return kernel_constant(kernel, &table);
 }
 
-void factors_read(Kernel *kernel, Factors *factors, Side side, const Arithmetic *arithmetic) {
-    const Value *operand = factors->node->operands[side];
+void contraction_read(Kernel *kernel, Contraction *contraction, Side side, const Arithmetic *arithmetic) {
+    const Value *operand = contraction->node->operands[side];
     Expr element;
     if (side == RIGHT && operand->constant_depth) {
-        Held packed = {.value = operand, .order = factors_weight_order(factors->node, arithmetic->uses_mma)};
-        element = expr_load(factors_pack(kernel, operand, &packed.order, arithmetic),
-                            held_offset(kernel->pool, &packed, &factors->operands[side]));
+        Held packed = {.value = operand, .order = contraction_weight_order(contraction->node, arithmetic->uses_mma)};
+        element = expr_load(contraction_pack(kernel, operand, &packed.order, arithmetic),
+                            held_offset(kernel->pool, &packed, &contraction->operands[side]));
     } else {
-        element = round_for_storing(kernel_read(kernel, operand, &factors->operands[side]), arithmetic);
+        element = round_for_storing(kernel_read(kernel, operand, &contraction->operands[side]), arithmetic);
         if (!arithmetic->uses_mma && operand->dtype != arithmetic->formats[side])
             element = expr_cast(element, arithmetic->formats[side]);
     }
     if (!arithmetic->uses_mma)
         element = expr_cast(element, arithmetic->sum);
-    factors->elements[side] =
-        side == LEFT ? expr_if(factors->inside, element, expr_number(kernel->pool, element->dtype, 0)) : element;
+    contraction->elements[side] =
+        side == LEFT ? expr_if(contraction->inside, element, expr_number(kernel->pool, element->dtype, 0)) : element;
 }

@@ -1,4 +1,4 @@
-/* The core in which each thread multiplies on its own: for each term, a few rows by a few columns.
+/* The Multiplier without tensor cores. Each thread multiplies, for each term, a few rows by a few columns.
  *
  * Its rows and columns come in runs of up to four, which it reads from shared memory in one access. A warp is 4 threads
  * tall and 8 wide, so that it reads 32 consecutive words of each side at most, with no conflict between banks. */
@@ -77,4 +77,4 @@ static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
            gpu->lanes;
 }
 
-const Core core_of_threads = {shapes, 1, false, multiply, run_length, locate_run, step_cycles};
+const Multiplier thread_multiplier = {shapes, 1, false, multiply, run_length, locate_run, step_cycles};

@@ -1,4 +1,4 @@
-/* The core in which each warp multiplies on tensor cores, 16 rows by 8 columns by 8 words at a time.
+/* The Multiplier for tensor cores. Each warp multiplies 16 rows by 8 columns by 8 words at a time.
  *
  * Counted in 32-bit words, PTX lays out the fragments of float16, bfloat16, TF32 and int8 alike. Thread 4g + t holds:
  *
@@ -12,7 +12,7 @@
 #include <math.h>
 
 enum { FRAGMENT_ROWS = 16, FRAGMENT_COLUMNS = 8, FRAGMENT_WORDS = 8, MATRIX_ROWS = 8, MATRIX_WORDS = 4 };
-enum { SHARED_WORDS = 32 }; /* that a unit moves in a cycle */
+enum { SHARED_WORDS = 32 }; /* that a multiprocessor moves in a cycle */
 
 static const BlockShape shapes[] = {
     {{128, 128}, 16, {2, 4}}, {{128, 64}, 16, {4, 2}}, {{64, 64}, 16, {2, 2}},
@@ -98,4 +98,4 @@ static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
            fmax(2.0 * shape->sizes[LEFT] * shape->sizes[RIGHT] / gpu->tensor_lanes, lines / SHARED_WORDS);
 }
 
-const Core core_of_warps = {shapes, WARP_THREADS, true, multiply, run_length, locate_run, step_cycles};
+const Multiplier warp_multiplier = {shapes, WARP_THREADS, true, multiply, run_length, locate_run, step_cycles};

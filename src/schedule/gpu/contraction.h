@@ -1,41 +1,41 @@
-/* Matmul and convolution as one thing: for each batch, row and column, a sum of products over the terms. */
-#ifndef TENON_SCHEDULE_GPU_FACTORS_H
-#define TENON_SCHEDULE_GPU_FACTORS_H
+/* Matmul and convolution in one form: for each batch, row and column, a sum of products over the terms. */
+#ifndef TENON_SCHEDULE_GPU_CONTRACTION_H
+#define TENON_SCHEDULE_GPU_CONTRACTION_H
 
 #include "schedule/kernel.h"
 
 /* A side also names its own axis of the result: the left has the rows, and the right the columns. */
 typedef enum { LEFT, RIGHT, SIDES } Side;
 
-/* How a product is computed. */
+/* The types and instructions that a contraction is computed with. */
 typedef struct Arithmetic {
     DType formats[SIDES]; /* that the operands are rounded to */
     DType sum;
     bool uses_mma; /* with float32 operands, that is TF32 */
 } Arithmetic;
 
-typedef struct Factors {
+typedef struct Contraction {
     const Node *node;
     const char *name;
     Sym batches, sizes[SIDES], terms;
     Sym batch, outer[SIDES], term; /* variables over those, or the constant 0 */
     Index result, operands[SIDES]; /* in terms of the variables */
-    Sym inside;                    /* whether the left element is no padding */
-    Expr elements[SIDES];          /* set by factors_read */
-} Factors;
+    Sym inside;                    /* whether the left element is inside the input, not in its padding */
+    Expr elements[SIDES];          /* set by contraction_read */
+} Contraction;
 
 /* With `keeps_batches`, batch axes never join the rows. */
-Factors factors_describe(Pool *pool, const Node *node, bool keeps_batches);
-Sym factors_flops(const Factors *factors);
+Contraction contraction_describe(Pool *pool, const Node *node, bool keeps_batches);
+Sym contraction_flops(const Contraction *contraction);
 /* Where the right operand's axes should lie, for threads that read along its terms or along its columns. */
-Ints factors_weight_order(const Node *node, bool along_terms);
+Ints contraction_weight_order(const Node *node, bool along_terms);
 
 Arithmetic arithmetic_choose(const Kernel *kernel, const Node *node);
 /* Adds a stage that stores the operand, if it costs too much to compute each time that it is read. */
-void factors_prepare(Kernel *kernel, const Value *operand);
+void contraction_prepare(Kernel *kernel, const Value *operand);
 /* Packs a constant with its axes in `order`, rounded as the arithmetic wants its right operand. */
-const Buffer *factors_pack(Kernel *kernel, const Value *weights, const Ints *order, const Arithmetic *arithmetic);
+const Buffer *contraction_pack(Kernel *kernel, const Value *weights, const Ints *order, const Arithmetic *arithmetic);
 /* Sets the element of one side, rounded. */
-void factors_read(Kernel *kernel, Factors *factors, Side side, const Arithmetic *arithmetic);
+void contraction_read(Kernel *kernel, Contraction *contraction, Side side, const Arithmetic *arithmetic);
 
 #endif
