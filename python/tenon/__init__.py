@@ -8,16 +8,15 @@
 from importlib import import_module
 from types import ModuleType
 
+from tenon._api import check, compile, compile_to_file, declared_inputs, emit_c, ir, load, weights
 from tenon._binding.dlpack import to_dlpack
 from tenon._binding.error import TenonError
 from tenon._binding.library import c
 from tenon._binding.port import Port, Signature
 from tenon._binding.warning import TenonWarning
-from tenon._compiler.api import check, compile, compile_to_file, declared_inputs, emit_c, ir
-from tenon._compiler.weights import weights
+from tenon._compiler.source import Source
 from tenon._frontends.dispatch import convert
-from tenon._frontends.source import Source
-from tenon._model import Model, load
+from tenon._model import Model
 from tenon._runtime.device import DeviceTensor
 from tenon._runtime.session import Session
 from tenon._tools.comparison import Finding, compare

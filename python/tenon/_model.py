@@ -14,19 +14,26 @@ from tenon._binding.dlpack import CPU, HOST, Buffer
 from tenon._binding.error import TenonError
 from tenon._binding.library import Handle, c, c_integer, call, decode, encode, encode_path, unknown_name
 from tenon._binding.port import Port
+from tenon._compiler.job import Job
+from tenon._compiler.source import Source
 from tenon._compiler.specializer import Specializer
-from tenon._compiler.variants import Variants
+from tenon._compiler.variants import Retrace, Variants
 from tenon._runtime.device import is_on_device, run_on_device
 from tenon._runtime.program import Program
 from tenon._runtime.session import Session
 
-# Pickles name the functions at the end of this file, and give them this first.
+# Stored pickles refer to the two _unpickle functions below by name, and pass this version as their first argument.
 _PICKLE_VERSION = 1
 _MAPPINGS = (dict, Mapping)  # the first is far quicker to test for
 
 
 class Model:
-    """A compiled model, from `tenon.compile` or `tenon.load`. Any number of threads may run it at once."""
+    """A compiled model, made by `tenon.compile` or `tenon.load`.
+
+    Any number of threads may run it at once. Each concurrent run has working memory of its own, which is kept for later
+    runs until the model is dropped. A model can be pickled, and `copy.copy` and `copy.deepcopy` share its code and
+    weights.
+    """
 
     __module__ = "tenon"
 
@@ -40,35 +47,47 @@ class Model:
 
     @property
     def inputs(self) -> tuple[Port, ...]:
+        """The name, type and shape of each input, in order. A dynamic axis is a string, such as `"batch"`."""
         return self._code.inputs
 
     @property
     def outputs(self) -> tuple[Port, ...]:
-        """Raises TenonError for a model that is specialised on its inputs, since they decide its outputs."""
+        """The name, type and shape of each output, in order.
+
+        Raises:
+            TenonError: If the model is compiled at its first run, because its inputs then decide its outputs.
+        """
         return self._only_program().outputs
 
     @property
     def threads(self) -> int:
-        """How many threads each run uses."""
+        """The number of threads that each run uses, including the caller's."""
         return self._code.threads or c.default_threads()
 
     def metadata(self, key: str) -> str | None:
-        """The text that `compile` was given under this key."""
+        """Returns the text that `compile(metadata=...)` stored under `key`, or `None`."""
         if isinstance(self._code, Specializer):
             return (self._code.settings.get("metadata") or {}).get(key)
         text = c.model_metadata(self._code.model, encode(key))
         return None if text is None else decode(text)
 
     def with_threads(self, threads: int | None) -> "Model":
-        """The same code and weights, run on another number of threads. None is one for each usable core."""
+        """Returns a model that shares this one's code and weights, but runs on another number of threads.
+
+        Args:
+            threads: The number of threads, or `None` for one on each core that this process may use.
+        """
         return Model(self._code.with_threads(thread_count(threads)), self._variants)
 
     def on_device(self, number: int = 0, stream: Any = None) -> "Model":
-        """The same code and weights, loaded on a GPU now and not at the first run.
+        """Returns the same model on a given GPU, which is opened now instead of at the first run.
+
+        The model must have been compiled for a GPU, as with `target="cuda"`.
 
         Args:
-            number: Which of the machine's CUDA or OpenCL devices.
-            stream: A torch.cuda.Stream, or the address of a CUstream or cl_command_queue, that outlives the model.
+            number: The index of one of the machine's CUDA or OpenCL devices.
+            stream: A `torch.cuda.Stream`, or the address of a `CUstream` or a `cl_command_queue`. It must outlive the
+                model.
         """
         # To the driver, 1 is the default stream, which PyTorch numbers 0.
         address = (
@@ -78,7 +97,7 @@ class Model:
 
     @property
     def device_name(self) -> str | None:
-        """The name of the GPU that the model runs on, or None if it was compiled for the CPU."""
+        """The name of the GPU that the model runs on, or `None` if it was compiled for the CPU."""
         program = self._only_program()
         if program.device_kind == CPU:
             return None
@@ -88,7 +107,14 @@ class Model:
         return decode(c.context_device_name(context))
 
     def run(self, inputs: Mapping[str, Value] | Sequence[Value]) -> dict[str, Value]:
-        """Takes a dict by input name or a list in input order. Returns new arrays by name, in output order."""
+        """Runs the model, and returns its outputs by name.
+
+        Args:
+            inputs: A dict of arrays by input name, or a list of them in input order.
+
+        Returns:
+            A dict of new arrays by output name, in output order.
+        """
         if isinstance(inputs, _MAPPINGS):
             program, outputs = self._run(self._in_order((), inputs))
         elif isinstance(inputs, Sequence):
@@ -98,20 +124,43 @@ class Model:
         return dict(zip(program.output_names, outputs, strict=True))
 
     def __call__(self, /, *inputs: Value, **named_inputs: Value) -> Any:
-        """Takes inputs in order or by name. Returns the only output, or else a tuple of them."""
+        """Runs the model, as in `model(image)` or `model(input_ids=ids, attention_mask=mask)`.
+
+        Args:
+            *inputs: Arrays in input order.
+            **named_inputs: The remaining arrays, by input name.
+
+        Returns:
+            The output, or a tuple of the outputs if there are several.
+        """
         _, outputs = self._run(self._in_order(inputs, named_inputs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def session(self, state: Mapping[str, str]) -> Session:
-        """A series of runs that keeps some outputs as its next inputs. `state` maps each such input to its output."""
+        """Starts a series of runs in which some outputs become the next run's inputs, such as an LLM's KV cache.
+
+        Args:
+            state: For each such input's name, the name of the output that supplies it.
+        """
         return Session(self._only_program(), state)
 
     def seed(self, seed: int) -> None:
-        """Restarts the model's random numbers: the runs and new sessions that follow, taken in turn, repeat exactly."""
+        """Seeds the model's random layers, so that the runs and new sessions that follow, in order, repeat exactly.
+
+        Without a seed, each model draws different numbers.
+        """
         self._only_program().seed(c_integer(seed, "seed", bits=65))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the artifact, for `tenon.load`, the command or C. `path` is replaced whole or not at all."""
+        """Writes the artifact, which `tenon.load`, the `tenon` command and the C runtime can load.
+
+        Args:
+            path: The file to write. It is replaced atomically, and keeps its permissions.
+
+        Raises:
+            TenonError: With the code `output-is-input` if the model was compiled from that file. Also if the model is
+                compiled at its first run, since it then has no single artifact.
+        """
         call(c.model_save, self._only_program().model, encode_path(path))
 
     def __repr__(self) -> str:
@@ -177,7 +226,7 @@ class Model:
 
 
 def _artifact_of(program: Program) -> Array:
-    """Its bytes in place, in an array that keeps the model loaded."""
+    """A view of the artifact's bytes, which keeps the model loaded."""
     size = ctypes.c_size_t()
     address = c.model_bytes(program.model, ctypes.byref(size))
     if not address:
@@ -200,28 +249,29 @@ def placed(model: Model, device: int | None, stream: Any) -> Model:
     return model if device is None and stream is None else model.on_device(device or 0, stream)
 
 
-def load(
-    path: str | os.PathLike[str],
+def compile_source(
+    source: Source,
+    retrace: Retrace | None = None,
+    /,
     *,
     threads: int | None = None,
     device: int | None = None,
     stream: Any = None,
-    mapped: bool = False,
+    **options: Any,
 ) -> Model:
-    """Loads an artifact. It is native code: load only those that you would trust as a library.
-
-    Args:
-        path: A file from `Model.save` or `tenon compile`.
-        threads: How many threads each run uses. By default, one for each core that this process may use.
-        device: For a GPU's model, as for `Model.on_device`.
-        stream: The same.
-        mapped: Whether to map the file and not read it. Processes then share its weights, which go unchecked, and
-            overwriting the file changes the model or crashes it.
-    """
-    program = Program(
-        Handle(c.model_load_mapped if mapped else c.model_load, c.model_free, encode_path(path)), thread_count(threads)
-    )
-    return placed(Model(program), device, stream)
+    """`tenon.compile` for a model that is already exported. `retrace` exports it again for other input shapes."""
+    threads = thread_count(threads)
+    job = Job(source, **options)
+    # A specializer could serve every model, but it would keep the source in memory for good.
+    try:
+        compiled = job.compile()
+    except TenonError as error:
+        if error.code not in ("needs-shape", "needs-constant"):
+            raise
+        return placed(Model(Specializer(job, threads, error)), device, stream)
+    job.warnings.issue()
+    variants = Variants(retrace, {**job.settings, "params": job.converted.weights}) if retrace else None
+    return placed(Model(Program(compiled, threads), variants), device, stream)
 
 
 def _check_pickle_version(version: int) -> None:
@@ -237,8 +287,6 @@ def _unpickle_artifact(version: int, *fields: Any) -> Model:
 
 
 def _unpickle_source(version: int, *fields: Any) -> Model:
-    from tenon._compiler.api import compile  # which imports this file
-
     _check_pickle_version(version)
     source, settings, threads = fields
-    return compile(source, threads=threads or None, **settings)
+    return compile_source(source, threads=threads or None, **settings)

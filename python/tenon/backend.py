@@ -1,7 +1,12 @@
-"""Tenon behind the standard `onnx.backend` API. Importing this module needs the onnx package.
+"""Tenon behind the standard `onnx.backend` API. Importing this module needs the `onnx` package.
 
->>> import tenon.backend
->>> (logits,) = tenon.backend.prepare(model).run([image])
+It offers `prepare`, `run_model`, `run_node`, `is_compatible` and `supports_device`. Models go through `tenon.compile`,
+and `prepare` passes on its arguments `shapes`, `constants`, `target`, `opt_level` and `threads`.
+
+```python
+(logits,) = tenon.backend.prepare(model_proto, threads=2).run([image])
+tests = onnx.backend.test.BackendTest(tenon.backend)
+```
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +16,9 @@ import numpy as np
 import onnx
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-import tenon
+from tenon import _api
+from tenon._binding.error import TenonError
+from tenon._model import Model
 
 _OPTIONS = ("shapes", "constants", "target", "opt_level", "threads")
 
@@ -19,7 +26,7 @@ _OPTIONS = ("shapes", "constants", "target", "opt_level", "threads")
 class TenonRep(BackendRep):
     """A compiled model. `model` is the tenon.Model."""
 
-    def __init__(self, model: tenon.Model, output_names: Sequence[str]) -> None:
+    def __init__(self, model: Model, output_names: Sequence[str]) -> None:
         self.model = model
         self._output_names = list(output_names)
         self._outputs = namedtupledict("Outputs", self._output_names)
@@ -41,7 +48,7 @@ def _declare(name: str, value: Any) -> onnx.ValueInfoProto:
 
 
 class TenonBackend(Backend):
-    """Keyword arguments of `tenon.compile` are passed on. Test runners add others of their own, which are not."""
+    """Keyword arguments that are not in `_OPTIONS` are ignored, because test runners pass some of their own."""
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
@@ -50,8 +57,8 @@ class TenonBackend(Backend):
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> TenonRep:
         if not cls.supports_device(device):
-            raise tenon.TenonError("invalid-argument", f"the device {device!r} is not supported", "use 'CPU'")
-        compiled = tenon.compile(model, **{name: kwargs[name] for name in _OPTIONS if name in kwargs})
+            raise TenonError("invalid-argument", f"the device {device!r} is not supported", "use 'CPU'")
+        compiled = _api.compile(model, **{name: kwargs[name] for name in _OPTIONS if name in kwargs})
         return TenonRep(compiled, [output.name for output in model.graph.output])
 
     @classmethod

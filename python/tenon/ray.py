@@ -45,7 +45,7 @@ def map_batches(
     num_cpus: float = 1,
     **ray_options: Any,
 ) -> "Dataset":
-    """A data set with the model's outputs for each row. The first axis of each input and output is the batch.
+    """Runs a model on each row of a Ray data set. The first axis of each input and output is the batch.
 
     Args:
         dataset: Its rows hold one example each, with no batch axis.
@@ -55,7 +55,10 @@ def map_batches(
         keep: The columns to pass on. By default, those that are not inputs.
         batch_size: The rows that a worker takes at a time. It is rounded up to suit a model with a fixed batch.
         num_cpus: The cores that each worker asks Ray for, and runs on.
-        ray_options: Further arguments of `Dataset.map_batches`, such as `compute`.
+        **ray_options: Further arguments of `Dataset.map_batches`, such as `compute`.
+
+    Returns:
+        A data set with the kept columns and the outputs.
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a model from tenon.compile or tenon.load, not {type(model).__name__}")

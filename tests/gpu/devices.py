@@ -18,7 +18,7 @@ import tenon
 from schedule.harness import read_steps
 from support import TOLERANCE, assert_close, reference
 from tenon._binding.library import Handle, c, call
-from tenon._compiler.job import Job
+from tenon._frontends.dispatch import make_job
 from tenon._tools.examples import Examples
 
 HERE = Path(__file__).parent
@@ -59,7 +59,7 @@ def build_library(name, sources, *flags):
 
 def write_choices(model, feeds, path, choices, heading):
     """Tuning records that give each layer in `choices` a method and a tile, such as "blocks 64x64"."""
-    job = Job(model, target="opencl")
+    job = make_job(model, target="opencl")
     arguments = job.source, job.options, Examples(job.source, job.options, feeds), 1, 0.0, bytes(path)
     call(c.tuner_step, Handle(c.tuner_create, c.tuner_free, *arguments, borrowed=job))  # only lists the kernels
     text = RECORD.sub(lambda match: f"{match[1]} {choices.get(match[2], 'untuned -')}", path.read_text())

@@ -226,8 +226,8 @@ def test_targets_and_devices_reach_the_compiler_and_the_loader(mod, monkeypatch)
         seen.append(target)
         compile_to_file(*arguments, target="llvm", **options)
 
-    monkeypatch.setattr(tenon, "compile_to_file", compile_for_the_cpu)
-    monkeypatch.setattr(tenon, "load", lambda path, **options: seen.append(options) or load(path))
+    monkeypatch.setattr(tenon._api, "compile_to_file", compile_for_the_cpu)
+    monkeypatch.setattr(tenon._api, "load", lambda path, **options: seen.append(options) or load(path))
     monkeypatch.setenv("TVM_NUM_THREADS", "1")
     with pytest.warns(tenon.TenonWarning, match="-libs=cudnn"):
         relay.build(mod, tvm.target.cuda(arch="sm_90", options="-libs=cudnn"))["default"](tvm.gpu(1))

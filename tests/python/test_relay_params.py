@@ -46,7 +46,7 @@ def lib():
 def builds(monkeypatch):
     """Has an entry for each time that an executor compiles."""
     seen, compile = [], tenon.compile
-    monkeypatch.setattr(tenon, "compile", lambda *model, **options: seen.append(1) or compile(*model, **options))
+    monkeypatch.setattr(tenon._api, "compile", lambda *model, **options: seen.append(1) or compile(*model, **options))
     return seen
 
 

@@ -204,7 +204,24 @@ def borrow(value: Any, stream: int | None = None) -> Buffer:
 
 
 def to_dlpack(array: NDArray[Any]) -> Buffer:
-    """An array as any library's `from_dlpack` takes it, in place. NumPy alone will not lend bfloat16 or float8."""
+    """Wraps an array so that any library's `from_dlpack` takes it without a copy.
+
+    NumPy cannot export `ml_dtypes` arrays, such as bfloat16 and float8, through DLPack. Other arrays do not need this.
+
+    Args:
+        array: An array, such as a model's output.
+
+    Returns:
+        An object with `__dlpack__` that shares the array's memory.
+
+    Raises:
+        BufferError: If DLPack cannot describe the array.
+
+    Example:
+        ```python
+        halves = torch.from_dlpack(tenon.to_dlpack(bfloat16_output))
+        ```
+    """
     if not isinstance(array, np.ndarray):
         return borrow(array)
     if array.dtype.name not in _TYPES or not array.dtype.isnative or not array.flags.aligned:

@@ -31,6 +31,10 @@ def _unpack(file: bytes, raw_mode: str) -> NDArray[np.uint16]:
     return np.array(image, np.uint16)
 
 
+def _join_bytes(high: NDArray[np.uint16], low: NDArray[np.uint16]) -> NDArray[np.uint16]:
+    return np.asarray(high << 8 | low, np.uint16)
+
+
 def _opaque(colours: NDArray[Any], white: int) -> NDArray[np.uint16]:
     return np.dstack([colours, np.full(colours.shape[:2], white)]).astype(np.uint16)
 
@@ -41,11 +45,11 @@ def _decode_16_bits(file: bytes, image: Any) -> NDArray[np.uint16]:
     colour_type = file[_COLOUR_TYPE_AT]
     if colour_type == _GREY_ALPHA:
         halves = _unpack(file, "RGBA")
-        return (halves[..., 0::2] << 8 | halves[..., 1::2]).take([0, 0, 0, 1], axis=2)
+        return _join_bytes(halves[..., 0::2], halves[..., 1::2]).take([0, 0, 0, 1], axis=2)
     if colour_type == _GREY:
         samples = np.dstack([np.array(image, np.uint16)] * 3)
     else:
-        samples = np.array(image, np.uint16) << 8 | _unpack(file, f"{image.mode};16L")
+        samples = _join_bytes(np.array(image, np.uint16), _unpack(file, f"{image.mode};16L"))
     if colour_type not in (_GREY, _RGB):
         return samples
     pixels = _opaque(samples, 0xFFFF)

@@ -206,7 +206,7 @@ _SLOW = {
 
 
 def find_library() -> Path:
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     build = Path(os.environ.get("TENON_BUILD_DIR", package.parents[1] / "build"))
     for folder in (package / "lib", build):
         if (folder / "libtenon.so").exists():

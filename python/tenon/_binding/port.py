@@ -14,15 +14,15 @@ _KINDS = {1: "tensor", 2: "sequence", 3: "optional", 4: "optional sequence"}
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output.
+    """The description of a model's input or output.
 
     Attributes:
         name: Its name in the source model.
         dtype: The type of its elements.
-        shape: For each axis a size, or the symbol or expression ("batch", "2*n") that gives it at run time.
-            None for an input whose rank the model does not declare.
-        kind: "tensor", or what holds tensors of that type and shape: a "sequence", which is a list of arrays, an
-            "optional", which is an array or None, or an "optional sequence". A size in which they may differ is "?".
+        shape: For each axis its size, or for a dynamic axis its symbol or expression (`"batch"`, `"2*n"`).
+            `None` for an input whose rank the model does not declare.
+        kind: `"tensor"`, or a container of tensors of that type and shape: `"sequence"` (a list of arrays),
+            `"optional"` (an array or `None`) or `"optional sequence"`. An axis on which they may differ is `"?"`.
     """
 
     __module__ = "tenon"
@@ -43,11 +43,13 @@ class _Ports(NamedTuple):
 
 
 class Signature(_Ports):
-    """What `tenon.check` finds. It unpacks as `inputs, outputs`.
+    """The result of `tenon.check`. It unpacks as `inputs, outputs`.
 
     Attributes:
-        requirements: What a PyTorch model's export assumed of sizes, such as "x.shape[1] >= 2". Its artifact refuses
-            inputs that fail one.
+        inputs (tuple[Port, ...]): The model's inputs, in order.
+        outputs (tuple[Port, ...]): Its outputs, in order.
+        requirements: A PyTorch export's guards: what it assumed of sizes, such as `"x.shape[1] >= 2"`. The compiled
+            model rejects inputs that fail one.
     """
 
     requirements: tuple[str, ...] = ()

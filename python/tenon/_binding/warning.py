@@ -1,5 +1,6 @@
 """Passes the library's warnings to Python's."""
 
+import inspect
 import warnings
 from ctypes import CFUNCTYPE, c_char_p, c_void_p
 
@@ -9,7 +10,12 @@ _Callback = CFUNCTYPE(None, c_void_p, c_char_p, c_char_p)
 
 
 class TenonWarning(UserWarning):
-    """Something asked for was not done, and the model is right without it. `code` says what, and is stable."""
+    """An option had no effect, and the model is still correct.
+
+    Attributes:
+        code: The kind of warning, such as `"precision-unused"`. Codes are stable; messages are not.
+        message: What was not done, and why.
+    """
 
     __module__ = "tenon"
 
@@ -22,8 +28,16 @@ class TenonWarning(UserWarning):
         return self.message
 
 
+def _level_of_users_code() -> int:
+    """The `stacklevel` at which the caller's warning points to the nearest frame outside this package."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "tenon":
+        frame, level = frame.f_back, level + 1
+    return level
+
+
 class Warnings:
-    """Holds what is said under some options until the call returns: a filter may raise, and C cannot be unwound."""
+    """Collects the library's warnings until a call returns, since a warning filter may raise and C cannot unwind."""
 
     def __init__(self, options: Handle) -> None:
         held: list[TenonWarning] = []
@@ -31,7 +45,6 @@ class Warnings:
         self._callback = _Callback(lambda _, code, message: held.append(TenonWarning(decode(code), decode(message))))
         c.options_set_warning(options, self._callback, None)
 
-    def issue(self, depth: int) -> None:
-        """`depth` is the number of the package's own frames between the user's code and this one."""
+    def issue(self) -> None:
         while self._held:
-            warnings.warn(self._held.pop(0), stacklevel=depth + 2)
+            warnings.warn(self._held.pop(0), stacklevel=_level_of_users_code())

@@ -1,1 +1,1 @@
-"""Compiles source models, at once or as their inputs arrive."""
+"""Compiles a Source, at once or as its inputs arrive. It knows nothing of the frameworks."""

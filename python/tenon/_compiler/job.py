@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from tenon._binding.array import c_dims, dense, wrap
 from tenon._binding.files import protect
-from tenon._binding.library import Handle, c, c_integer, call, encode, encode_path
+from tenon._binding.library import Handle, c, c_integer, call, decode, encode, encode_path
+from tenon._binding.port import Port, Signature, read_ports
 from tenon._binding.warning import Warnings
-from tenon._frontends.dispatch import ModelLike, ParamsLike, convert
-from tenon._frontends.source import Shape, open_source
+from tenon._compiler.source import ParamsLike, Shape, Source, open_source, with_arguments
 
 
 def _set_shape(options: Handle, name: str, shape: Shape) -> None:
@@ -69,23 +69,37 @@ def make_options(
 
 
 class Job:
-    """Takes the arguments of `compile`, less `threads`. `source` and `options` are the library's objects."""
+    """A Source with its compile options. `source` and `options` are the library's objects for them."""
 
     def __init__(
         self,
-        model: ModelLike,
+        source: Source,
         *,
-        example_inputs: Any = None,
-        dynamic_shapes: Any = None,
         shapes: Mapping[str, Shape] | None = None,
         params: ParamsLike | None = None,
         **options: Any,
     ) -> None:
-        self.converted = convert(
-            model, example_inputs=example_inputs, dynamic_shapes=dynamic_shapes, shapes=shapes, params=params
-        )
+        self.converted = with_arguments(source, shapes, params)
         self.settings = options
         self.options = make_options(self.converted.shapes, **options)
         protect(self.options, self.converted.origins)
         self.warnings = Warnings(self.options)
         self.source = open_source(self.converted)
+
+    def declared_inputs(self) -> tuple[Port, ...]:
+        signature = Handle(c.source_inputs, c.signature_free, self.source, self.options)
+        return read_ports(signature, c.signature_input_count, c.signature_input)
+
+    def check(self) -> Signature:
+        signature = Handle(c.source_check, c.signature_free, self.source, self.options)
+        found = Signature(
+            read_ports(signature, c.signature_input_count, c.signature_input),
+            read_ports(signature, c.signature_output_count, c.signature_output),
+        )
+        count = c.signature_requirement_count(signature)
+        found.requirements = tuple(decode(c.signature_requirement(signature, index)) for index in range(count))
+        return found
+
+    def compile(self) -> Handle:
+        """Returns the loaded tenon_model."""
+        return Handle(c.source_compile, c.model_free, self.source, self.options)

@@ -14,7 +14,7 @@ from tenon._binding.fork import fork_waits
 from tenon._binding.library import Handle, c, decode
 from tenon._binding.port import read_ports
 from tenon._compiler.job import Job
-from tenon._frontends.source import Source
+from tenon._compiler.source import Source
 from tenon._runtime.program import Placement, Program, is_plain_tensor
 
 _MOST_KEPT = 8  # as many as the library keeps
@@ -95,7 +95,7 @@ class Specializer:
         pointers = (c_void_p * len(tensors))(*(tensor._as_parameter_ if tensor else c_void_p() for tensor in tensors))
         with fork_waits:
             model = Handle(c.specializer_acquire, c.model_free, self._handle, pointers)
-        self._warnings.issue(depth=4)
+        self._warnings.issue()
         # A choice holds its model, so no other can be loaded at that address meanwhile.
         address = model._as_parameter_.value
         choice = self._choices.get(address)

@@ -7,15 +7,17 @@ from typing import Any
 from tenon._binding.array import dense
 from tenon._binding.error import TenonError
 from tenon._binding.fork import fork_waits
-from tenon._binding.library import Handle, c
+from tenon._binding.library import Handle
 from tenon._compiler.job import Job
-from tenon._frontends.dispatch import Retrace
+from tenon._compiler.source import Source
 from tenon._runtime.program import Program
 
 # Each holds the weights again.
 MOST_VARIANTS = 8
 
 Shapes = tuple[tuple[int, ...], ...]
+# Exports a model again for inputs of these shapes, by name. Returns None if the declared shapes do not allow them.
+Retrace = Callable[[Mapping[str, tuple[int, ...]]], Source | None]
 Run = Callable[[Program], Any]
 
 
@@ -76,7 +78,6 @@ class Variants:
             source = self._retrace(named)
             if source is None:
                 raise refusal
-            job = Job(source, **self._settings)
-            variant = _Variant(Handle(c.source_compile, c.model_free, job.source, job.options), shapes)
+            variant = _Variant(Job(source, **self._settings).compile(), shapes)
             self._remember(variant)
         return variant

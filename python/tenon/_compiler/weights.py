@@ -1,14 +1,13 @@
 """Reads the named weights of a source model."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tenon._binding.array import Array, copy_from, numpy_dtype
 from tenon._binding.library import Handle, c, decode
 from tenon._compiler.job import Job
-from tenon._frontends.dispatch import ModelLike
 
 
 class Weight(NamedTuple):
@@ -30,18 +29,9 @@ class Weight(NamedTuple):
 
 def replaceable_weights(job: Job) -> Iterator[Weight]:
     listing = Handle(c.source_weights, c.weights_free, job.source, job.options, borrowed=job.source)
-    job.warnings.issue(depth=2)
+    job.warnings.issue()
     for index in range(c.weights_count(listing)):
         tensor = c.weights_tensor(listing, index)
         name, shape = decode(c.tensor_name(tensor)), tuple(c.tensor_dims(tensor)[: c.tensor_rank(tensor)])
         if name not in (job.converted.frozen or {}):
             yield Weight(name, c.tensor_dtype(tensor), shape, tensor, listing)
-
-
-def weights(model: ModelLike, **options: Any) -> dict[str, Array]:
-    """Copies of a model's weights, under the names that `params=` takes. It takes the arguments of `compile`."""
-    job = Job(model, **options)
-    frozen = {name: array.copy() for name, array in (job.converted.frozen or {}).items()}
-    stored = {weight.name: weight.read() for weight in replaceable_weights(job)}
-    job.warnings.issue(depth=1)
-    return stored | frozen

@@ -5,43 +5,20 @@ It is imported only once its row has recognised a model, and takes its framework
 """
 
 import os
-import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from tenon._binding.error import TenonError
-from tenon._frontends.params import encode_params
-from tenon._frontends.source import Shape, Source, takes_params, with_weights
+from tenon._compiler.job import Job
+from tenon._compiler.source import ParamsLike, Shape, Source, with_arguments
+from tenon._compiler.variants import Retrace
+from tenon._frontends.request import Request, is_instance, is_path
 
 # A path, bytes, a Source, an onnx.ModelProto or a framework's model. The last two cannot be named without importing.
 ModelLike = Any
-# Weights by name, or the path or the bytes of an MXNet .params file.
-ParamsLike = str | os.PathLike[str] | bytes | bytearray | memoryview | Mapping[str, Any]
-# Exports a model again for inputs of these shapes, by name. None if they are not among those declared.
-Retrace = Callable[[Mapping[str, tuple[int, ...]]], Source | None]
-
-
-@dataclass(frozen=True)
-class Request:
-    """The arguments of `convert` that tell a frontend how to export. The first two are None unless given."""
-
-    example_inputs: Any
-    dynamic_shapes: Any
-    shapes: Mapping[str, Shape]
-
-
-def is_instance(model: object, *classes: str) -> bool:
-    """Takes names such as "torch.nn.Module". It imports nothing: a module that is not loaded has made no objects."""
-    paths = (name.rpartition(".") for name in classes)
-    return any(isinstance(model, getattr(sys.modules.get(module), name, ())) for module, _, name in paths)
-
-
-def is_path(model: object, *suffixes: str) -> bool:
-    """Whether it is a path, with one of the suffixes if any are given."""
-    return isinstance(model, str | os.PathLike) and os.fsdecode(model).lower().endswith(suffixes or "")
 
 
 def _is_keras(model: Any) -> bool:
@@ -103,9 +80,26 @@ def convert(
     shapes: Mapping[str, Shape] | None = None,
     params: ParamsLike | None = None,
 ) -> Source:
-    """Exports a framework's model, without checking or compiling it. What Tenon reads by itself is left as it is.
+    """Exports a framework's model once, without checking or compiling it.
 
-    The arguments are those of `compile`. The result remembers `shapes` and `params`.
+    A model in a format that Tenon reads by itself is left as it is.
+
+    Args:
+        model: As for `compile`.
+        example_inputs: As for `compile`.
+        dynamic_shapes: As for `compile`.
+        shapes: As for `compile`. The result remembers them.
+        params: As for `compile`. The result remembers them.
+
+    Returns:
+        A `Source`, which needs no framework, can be pickled, and is accepted wherever a model is.
+
+    Example:
+        ```python
+        source = tenon.convert(module, example_inputs=(image,))
+        print(tenon.check(source).outputs)
+        tenon.compile_to_file(source, "model.so", target="llvm -mcpu=core-avx2")
+        ```
     """
     for module, recognises in _FRONTENDS:
         if recognises(model):
@@ -118,12 +112,13 @@ def convert(
         if example_inputs is not None or dynamic_shapes is not None:
             message = f"example_inputs and dynamic_shapes say how to export a model, but {source.name!r} is exported"
             raise TenonError("invalid-argument", message, 'give sizes and symbols as shapes={"x": ("batch", 3)}')
-    if isinstance(params, Mapping) and not takes_params(source):
-        source = with_weights(source, params)
-    elif params is not None:
-        params = bytes(params) if isinstance(params, bytearray | memoryview) else params
-        source = replace(source, params=encode_params(params) if isinstance(params, Mapping) else params, weights=None)
-    return replace(source, shapes={**source.shapes, **shapes}) if shapes else source
+    return with_arguments(source, shapes, params)
+
+
+def make_job(model: ModelLike, *, example_inputs: Any = None, dynamic_shapes: Any = None, **options: Any) -> Job:
+    """Takes any model, and the arguments of `tenon.compile` other than `threads`, `device` and `stream`."""
+    source = convert(model, example_inputs=example_inputs, dynamic_shapes=dynamic_shapes, shapes=options.get("shapes"))
+    return Job(source, **options)
 
 
 def convert_keeping(model: ModelLike, request: Request) -> tuple[Source, Retrace | None]:

@@ -10,9 +10,9 @@ from typing import Any
 
 from tenon._binding.array import Array
 from tenon._binding.error import TenonError
-from tenon._frontends.dispatch import Request
-from tenon._frontends.params import dtype_number, encode_params, to_numpy
-from tenon._frontends.source import Source
+from tenon._compiler.params import dtype_number, encode_params, to_numpy
+from tenon._compiler.source import Source
+from tenon._frontends.request import Request
 
 
 def _named_examples(request: Request) -> dict[str, Array]:

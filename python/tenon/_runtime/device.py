@@ -18,14 +18,21 @@ from tenon._runtime.program import Program, is_plain_tensor
 
 @dataclass(frozen=True, eq=False)
 class DeviceTensor(Buffer):
-    """An output on a GPU. Any library's `from_dlpack` takes it in place, and so does the model that made it."""
+    """An output that stays on the GPU, from a run that was given an input on the GPU.
+
+    Any library's `from_dlpack` takes it without a copy, and so does the model that made it.
+
+    Attributes:
+        shape (tuple[int, ...]): Its shape.
+        dtype (str): NumPy's name for the type of its elements.
+    """
 
     __module__ = "tenon"
 
     element_type: Any = None
 
     def numpy(self) -> Array:
-        """A copy in the host's memory. If the run was on a stream of yours, wait for that first."""
+        """Copies the tensor to the host. If you gave the model a stream, synchronise that stream first."""
         array = np.empty(self.shape, self.element_type)
         call(c.buffer_read, self.owner, memory_of(array))
         return array
@@ -64,7 +71,7 @@ def run_on_device(program: Program, context: c_void_p, values: Sequence[Value]) 
     device = Device(program.device_kind, number)
     if not c.context_stream(context):
         call(c.context_set_device, context, number, stream)
-    # The lender orders its own work before that of the stream. DLPack has no such thing for OpenCL.
+    # Given our stream, a DLPack producer makes it wait for the producer's own work. DLPack has no streams for OpenCL.
     consumer = c.context_stream(context) if device.type == CUDA else None
     borrowed: list[object] = []
     for index, (value, port) in enumerate(zip(values, program.inputs, strict=True)):

@@ -21,7 +21,11 @@ def _find(ports: Sequence[Port], name: str, role: str) -> int:
 
 
 class Session:
-    """From `Model.session`. Each has a state of its own, and its runs take turns."""
+    """A series of runs that keeps state, such as an LLM's KV cache, from one to the next. Made by `Model.session`.
+
+    Each session has its own state, and concurrent runs of one session take turns. A session cannot be pickled or
+    copied, but its `state` can.
+    """
 
     __module__ = "tenon"
 
@@ -39,7 +43,14 @@ class Session:
         self._given: dict[str, object] = {}
 
     def run(self, inputs: Mapping[str, Value]) -> dict[str, Value]:
-        """Takes the inputs that are not states, and any state that is to be replaced. Returns the other outputs."""
+        """Runs the model once, and keeps the new state.
+
+        Args:
+            inputs: By name, the inputs that are not state, and any state that is to be replaced.
+
+        Returns:
+            By name, the outputs that are not state.
+        """
         arrays = {name: self._prepare(name, value) for name, value in inputs.items()}
         for name, index in self._inputs.items():
             if is_optional(self._program.inputs[index]):
@@ -57,13 +68,13 @@ class Session:
             return {name: self._program.read_output(self._context, index) for name, index in self._outputs.items()}
 
     def reset(self) -> None:
-        """Makes every state start as zeros again."""
+        """Discards the state, so that the next run starts from zeros."""
         with fork_waits, self._lock:
             c.context_reset_state(self._context)
 
     @property
     def state(self) -> dict[str, Array]:
-        """Copies of the states by input name, which `run` takes back. Those that will start as zeros are left out."""
+        """Copies of the state tensors by input name, which `run` accepts. Any that will start as zeros are left out."""
         copies = {}
         with fork_waits, self._lock:
             for name, index in self._states.items():
@@ -75,7 +86,7 @@ class Session:
 
     @property
     def memory_bytes(self) -> int:
-        """The memory that the session holds: its states, outputs and workspace."""
+        """The bytes of memory that the session holds: its state, outputs and workspace."""
         with fork_waits, self._lock:
             held: int = c.context_memory_bytes(self._context)
         return held

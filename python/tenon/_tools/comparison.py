@@ -1,4 +1,4 @@
-"""Finds where a model's answers go wrong, against level 0, saved arrays or ONNX Runtime."""
+"""Finds where a model's outputs go wrong, by comparing with -O0, saved arrays or ONNX Runtime."""
 
 from collections.abc import Mapping
 from ctypes import byref, c_void_p
@@ -12,9 +12,8 @@ from tenon._binding.array import Array, copy_from, dense, numpy_dtype, wrap
 from tenon._binding.error import TenonError
 from tenon._binding.library import Handle, c, c_integer, call, decode, encode, take_text
 from tenon._binding.optional import require
-from tenon._compiler.job import Job
-from tenon._frontends.dispatch import ModelLike
-from tenon._frontends.source import Source
+from tenon._compiler.source import Source
+from tenon._frontends.dispatch import ModelLike, make_job
 from tenon._model import thread_count
 from tenon._tools.examples import Examples
 
@@ -25,14 +24,16 @@ def _read_tensor(tensor: int) -> tuple[str, Array]:
 
 
 class Finding:
-    """Where the answers go wrong. It reads as `tenon compare` prints it.
+    """The place where a model's outputs go wrong, from `tenon.compare`. It prints as `tenon compare` prints it.
 
     Attributes:
-        code: "wrong-number", "not-a-number" or, for an infinity, "not-finite".
-        layer: The first layer that shows it, and `op` its operator.
-        value: The name of the value that is wrong.
-        stage: A pass, "schedules", "codegen", "import" or "rounding"; empty for NaN and infinities.
-        expected: What the value should be, or None.
+        code (str): `"wrong-number"`, `"not-a-number"` or, for an infinity, `"not-finite"`.
+        layer (str): The first layer that shows the problem.
+        op (str): That layer's operator.
+        value (str): The name of the value that is wrong.
+        stage (str): The cause: the name of a pass, `"schedules"`, `"codegen"`, `"import"` or `"rounding"`. It is empty
+            for NaN and infinities.
+        expected (numpy.ndarray | None): What the value should be, if that is known.
     """
 
     __module__ = "tenon"
@@ -47,7 +48,11 @@ class Finding:
         self.expected = _read_tensor(expected)[1] if expected else None
 
     def reproducer(self) -> tuple[bytes, dict[str, Array]]:
-        """The fewest layers found that show it, as IR text that `compile` takes, and their inputs by name."""
+        """Cuts the model down to the fewest layers found that still show the problem.
+
+        Returns:
+            Those layers as IR text, which `compile` takes, and their inputs by name.
+        """
         text = c_void_p()
         call(c.comparison_reproducer, self._comparison, byref(text))
         tensors = takewhile(bool, (c.comparison_reproducer_input(self._comparison, index) for index in count()))
@@ -86,17 +91,24 @@ def compare(
     threads: int | None = None,
     **options: Any,
 ) -> Finding | None:
-    """Finds the first layer, and the pass, at which a model's answers go wrong or stop being finite. Else None.
+    """Finds the first layer, and the pass, at which a model's outputs go wrong or stop being finite.
+
+    The model is always compared with itself compiled at `opt_level=0`, and also with `reference` if one is given.
 
     Args:
-        model: As for `compile`, whose other arguments are taken too.
-        inputs: By name. Others are made up, if their shapes are fixed.
-        reference: What outputs or other values should be, by name, or "onnxruntime". Level 0 is always compared with.
-        rtol: A float may be off by atol + rtol * (its magnitude + its array's mean magnitude).
+        model: As for `compile`.
+        inputs: Arrays by input name. Inputs that are left out are filled with random values, if their shapes are fixed.
+        reference: The expected outputs or intermediate values by name, or `"onnxruntime"` to get them from that.
+        rtol: A float may be off by `atol + rtol * (its magnitude + its array's mean magnitude)`.
         atol: See `rtol`. Both have defaults that suit the element type.
         int_atol: How far an integer may be off.
+        threads: As for `compile`.
+        **options: The arguments of `compile`, other than `device` and `stream`.
+
+    Returns:
+        The first difference, or `None` if there is none.
     """
-    job = Job(model, **options)
+    job = make_job(model, **options)
     examples = Examples(job.source, job.options, inputs or {})
     if isinstance(reference, str):
         if reference != "onnxruntime":
@@ -110,5 +122,5 @@ def compare(
     tolerances = (-1.0 if tolerance is None else tolerance for tolerance in (rtol, atol))
     c.comparison_set_tolerance(comparison, *tolerances, c_integer(int_atol, "int_atol", bits=64))
     call(c.comparison_run, comparison, examples, thread_count(threads))
-    job.warnings.issue(depth=1)
+    job.warnings.issue()
     return Finding(comparison) if c.comparison_finding(comparison) else None

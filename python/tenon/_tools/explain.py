@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from tenon._binding.files import write_file
 from tenon._binding.library import c, call, take_text
-from tenon._compiler.job import Job
-from tenon._frontends.dispatch import ModelLike
+from tenon._frontends.dispatch import ModelLike, make_job
 from tenon._model import thread_count
 from tenon._tools.examples import Examples
 
@@ -26,15 +25,19 @@ def explain(
 ) -> None:
     """Writes one self-contained HTML page about a model: its layers, kernels, algorithms, code and memory.
 
-    If the model is refused, the page shows where and why, and then the TenonError is raised.
-
     Args:
-        model: As for `compile`, whose other arguments are taken too.
+        model: As for `compile`.
         path: The file to write.
         profile: Whether to time each kernel.
-        inputs: For the profile, by name. Others are made up, if their shapes are fixed.
+        inputs: Arrays by input name, for the profile. Inputs that are left out are filled with random values, if their
+            shapes are fixed.
+        threads: The number of threads for the profile, as for `compile`.
+        **options: The arguments of `compile`, other than `device` and `stream`.
+
+    Raises:
+        TenonError: If the model is rejected. The page is still written, and shows where and why.
     """
-    job = Job(model, **options)
+    job = make_job(model, **options)
     page = c_void_p()
     try:
         if profile:
@@ -45,4 +48,4 @@ def explain(
     finally:
         if page:
             write_file(path, take_text(page).encode("ascii"), job.source, job.options)
-    job.warnings.issue(depth=1)
+    job.warnings.issue()

@@ -10,20 +10,18 @@ from numpy.typing import ArrayLike
 
 from tenon._binding.array import dense, wrap
 from tenon._binding.library import Handle, c, call, decode, encode, encode_path, unknown_name
-from tenon._binding.port import read_ports
-from tenon._compiler.job import Job
-from tenon._frontends.dispatch import ModelLike
-from tenon._frontends.source import Shape
+from tenon._compiler.source import Shape
+from tenon._frontends.dispatch import ModelLike, make_job
 
 
 @dataclass(frozen=True)
 class Quantization:
-    """What `tenon.quantize` did.
+    """The result of `tenon.quantize`.
 
     Attributes:
-        error: The largest relative L2 error of any output on any one sample, or None if there were none.
-        noise: For each layer, the relative error that rounding adds to its products, largest first.
-        left_in_float: The layers that the error budget kept from being quantized.
+        error: The largest relative L2 error of any output on any one sample, or `None` without samples.
+        noise: For each layer, the relative error that rounding adds to its matmul or convolution, largest first.
+        left_in_float: The layers that were not quantized, in order to meet `max_error`.
     """
 
     __module__ = "tenon"
@@ -64,23 +62,28 @@ def quantize(
     max_error: float | None = None,
     shapes: Mapping[str, Shape] | None = None,
 ) -> Quantization:
-    """Writes a quantized ONNX model to `output`.
+    """Quantizes an ONNX model, and writes the result as another ONNX model.
 
     Args:
+        model: As for `compile`.
+        output: The file to write. It is replaced atomically.
         samples: Typical inputs, each a dict by input name, or an array for a model with one input.
-        mode: "static", which needs samples, "dynamic", "weights8" or "weights4".
-        calibration: How static ranges are chosen: "minmax", "percentile" or "least-error".
-        max_error: Leave the noisiest layers in float until that error is no more than this. Without it, a model whose
-            error is over 0.5 is refused; `math.inf` accepts any.
+        mode: `"static"` (8-bit weights and activations, which needs samples), `"dynamic"` (activation ranges found at
+            run time), or weight-only quantization: `"weights8"` or `"weights4"`.
+        calibration: How static ranges are chosen: `"minmax"`, `"percentile"` or `"mse"`.
+        max_error: Leave the noisiest layers in float until `Quantization.error` is no more than this. Without it, a
+            model whose error is over 0.5 is rejected; `math.inf` accepts any.
         shapes: As for `compile`. They apply while the samples run, and are not written to the model.
+
+    Returns:
+        The measured error, and each layer's share of it.
     """
-    job = Job(model, shapes=shapes)
+    job = make_job(model, shapes=shapes)
     quantizer = Handle(c.quantizer_create, c.quantizer_free, job.source, job.options, encode(mode), borrowed=job)
     call(c.quantizer_set_calibration, quantizer, encode(calibration))
     if max_error is not None:
         call(c.quantizer_set_max_error, quantizer, float(max_error))
-    signature = Handle(c.source_inputs, c.signature_free, job.source, job.options)
-    names = [port.name for port in read_ports(signature, c.signature_input_count, c.signature_input)]
+    names = [port.name for port in job.declared_inputs()]
     for number, sample in enumerate(samples):
         _add_sample(quantizer, names, number, sample)
     call(c.quantizer_write, quantizer, encode_path(output))

@@ -9,8 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from tenon._binding.library import Handle, c, call, encode_path
-from tenon._compiler.job import Job
-from tenon._frontends.dispatch import ModelLike
+from tenon._frontends.dispatch import ModelLike, make_job
 from tenon._model import thread_count
 from tenon._tools.examples import Examples
 
@@ -19,14 +18,14 @@ _BAR_WIDTH = 30
 
 @dataclass(frozen=True)
 class TuningResult:
-    """What `tenon.tune` achieved.
+    """The result of `tenon.tune`.
 
     Attributes:
-        kernels: How many distinct kernels have a choice to make.
+        kernels: The number of distinct kernels that have more than one candidate schedule.
         improved: How many of them the records make faster.
-        untried: The candidates that the budget left no time for. Tuning again goes on with them.
-        untuned_seconds: One run of the model without the records.
-        tuned_seconds: One run with them.
+        untried: The number of candidates that the budget left no time for. Tuning again resumes with them.
+        untuned_seconds: The time of one run of the model without the records.
+        tuned_seconds: The time of one run with them.
     """
 
     __module__ = "tenon"
@@ -56,16 +55,21 @@ def tune(
     threads: int | None = None,
     **options: Any,
 ) -> TuningResult:
-    """Measures other ways to compute a model's kernels, and records the faster ones for `compile(tuning=records)`.
-
-    The arguments not listed here are those of `compile`, which must be given the same ones.
+    """Times other schedules for a model's kernels, and records the faster ones for `compile(tuning=records)`.
 
     Args:
-        records: The file to write. If it exists, tuning goes on from where it stopped.
-        budget: Seconds to spend. One round is done however few they are.
-        inputs: Typical inputs by name. Others are made up, if their shapes are fixed.
+        model: As for `compile`.
+        records: The file to write. If it exists, tuning resumes from it. Ctrl-C keeps the rounds that have finished.
+        budget: The seconds to spend. At least one round is always done.
+        inputs: Typical arrays by input name. Inputs that are left out are filled with random values, if their shapes
+            are fixed.
+        threads: The number of threads to tune for, as for `compile`.
+        **options: The arguments of `compile`, other than `device` and `stream`. Compile with the same ones afterwards.
+
+    Returns:
+        What was tried, and the model's time with and without the records.
     """
-    job = Job(model, **options)
+    job = make_job(model, **options)
     examples = Examples(job.source, job.options, inputs or {})
     arguments = job.source, job.options, examples, thread_count(threads), float(budget), encode_path(records)
     tuner = Handle(c.tuner_create, c.tuner_free, *arguments, borrowed=job)
@@ -75,6 +79,6 @@ def tune(
             call(c.tuner_step, tuner)
         finally:
             _show_progress(None)
-        job.warnings.issue(depth=1)
+        job.warnings.issue()
     counts = c.tuner_kernel_count(tuner), c.tuner_improved_count(tuner), c.tuner_untried_count(tuner)
     return TuningResult(*counts, c.tuner_untuned_seconds(tuner), c.tuner_tuned_seconds(tuner))

@@ -7,7 +7,7 @@
 It is a thin layer on the package's public functions. What it does not offer raises an error that names Tenon's way.
 """
 
-from tenon import TenonError as TVMError
+from tenon._binding.error import TenonError as TVMError
 from tenon.tvm import contrib, error, nd, relay, runtime, target, transform
 from tenon.tvm import runtime as module  # its name until TVM 0.7
 from tenon.tvm._absent import absent_members

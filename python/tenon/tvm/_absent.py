@@ -10,7 +10,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from tenon import TenonError, TenonWarning
+from tenon._binding.error import TenonError
+from tenon._binding.warning import TenonWarning
 
 _PACKAGE = "tenon."
 _TUNING = "Tenon is fast untuned; tenon.tune(model, path) searches further, and tenon.compile(tuning=path) follows it"

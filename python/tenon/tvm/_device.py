@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import tenon
+from tenon import _api
+from tenon._binding.error import TenonError
 from tenon.tvm._absent import not_offered
 
 # By DLPack's numbers.
@@ -44,8 +45,8 @@ def placement(device: Device) -> dict[str, Any]:
 @cache
 def _can_run(device: Device) -> bool:
     try:
-        tenon.compile(_PROBE, target=device.kind, **placement(device))([1.0])
-    except tenon.TenonError:
+        _api.compile(_PROBE, target=device.kind, **placement(device))([1.0])
+    except TenonError:
         return False
     return True
 
@@ -66,7 +67,7 @@ def check_target(target: str, where: Device) -> None:
     kind = device(target).kind
     if kind != where.kind:
         message = f"the model is built for {target!r}, and cannot run on {where}"
-        raise tenon.TenonError("invalid-argument", message, f"use tvm.{kind}(), or build for the other target")
+        raise TenonError("invalid-argument", message, f"use tvm.{kind}(), or build for the other target")
 
 
 def cpu(dev_id: int = 0) -> Device:

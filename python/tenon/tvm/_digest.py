@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tenon import Model, TenonError
 from tenon._binding.array import Array, convert, dense
+from tenon._binding.error import TenonError
 from tenon._binding.library import nearest_name
 from tenon._binding.optional import require
+from tenon._model import Model
 
 _METADATA_KEY = "tenon.tvm.params"
 _VERSION = 1

@@ -7,8 +7,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tenon import Model, Port, TenonError
 from tenon._binding.array import unmasked
+from tenon._binding.error import TenonError
+from tenon._binding.port import Port
+from tenon._model import Model
 from tenon.tvm import nd
 from tenon.tvm._absent import NotOfferedError, not_offered
 from tenon.tvm._device import Device, cpu

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from tenon import Port, TenonError
+from tenon._binding.error import TenonError
+from tenon._binding.port import Port
 
 _VERSION = 1
 

@@ -12,9 +12,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import IO, Any, NoReturn
 
-import tenon
+from tenon import _api
+from tenon._binding.error import TenonError
 from tenon._binding.files import scratch_folder, write_file
 from tenon._compiler.job import Job
+from tenon._model import Model
 from tenon.tvm import _graph
 from tenon.tvm._absent import NotOfferedError, not_offered, warn_unused
 from tenon.tvm._device import Device, check_target, cpu, device, placement
@@ -34,14 +36,14 @@ class Library:
         self._file = file
         weakref.finalize(self, file.close)
         self._recipe = recipe
-        self._models: dict[tuple[tuple[str, int], ...], tenon.Model] = {}
+        self._models: dict[tuple[tuple[str, int], ...], Model] = {}
 
     @staticmethod
     def build(recipe: Recipe, **options: Any) -> "Library":
         mod, options = recipe.module(), {**recipe.options, **options}
         with scratch_folder() as folder:
             path = os.path.join(folder, _MEMBER)
-            tenon.compile_to_file(
+            _api.compile_to_file(
                 mod.source, path, constants=mod.constants, metadata=as_metadata(recipe.digests), **options
             )
             return Library(open(path, "rb"), recipe)
@@ -51,11 +53,11 @@ class Library:
         """A name that lasts, whatever becomes of the file's own."""
         return f"/proc/self/fd/{self._file.fileno()}"
 
-    def load(self, where: Device, path: str | os.PathLike[str] | None = None) -> tenon.Model:
+    def load(self, where: Device, path: str | os.PathLike[str] | None = None) -> Model:
         options = placement(where)
         key = tuple(options.items())
         if key not in self._models:
-            self._models[key] = tenon.load(path or self.path, **options)
+            self._models[key] = _api.load(path or self.path, **options)
         return self._models[key]
 
     def executor(self, *devices: Device) -> GraphModule:
@@ -97,7 +99,7 @@ class Library:
                 shutil.copyfileobj(artifact, contents)
         # A source that has been removed since the build has nothing left to lose.
         source = options = None
-        with suppress(tenon.TenonError):
+        with suppress(TenonError):
             if self._recipe:
                 job = Job(self._recipe.source)
                 source, options = job.source, job.options
@@ -129,7 +131,7 @@ def _unpack(path: str | os.PathLike[str]) -> IO[bytes]:
     except tarfile.TarError as error:
         file.close()
         message = f"{os.fsdecode(path)!r} is not an archive from Tenon's export_library: {str(error).splitlines()[0]}"
-        raise tenon.TenonError("not-an-artifact", message, _BUILD_AGAIN) from None
+        raise TenonError("not-an-artifact", message, _BUILD_AGAIN) from None
     file.flush()
     return file
 
@@ -137,15 +139,15 @@ def _unpack(path: str | os.PathLike[str]) -> IO[bytes]:
 def load_module(path: str | os.PathLike[str], fmt: str = "") -> Library:
     """Takes what export_library, Model.save or `tenon compile` wrote. That is native code, and must be trusted."""
     if not os.path.isfile(path):
-        raise tenon.TenonError("unreadable-file", f"there is no file {os.fsdecode(path)!r}")
+        raise TenonError("unreadable-file", f"there is no file {os.fsdecode(path)!r}")
     is_archive = fmt == "tar" or os.fsdecode(path).endswith(".tar")
     library = Library(_unpack(path) if is_archive else open(path, "rb"))  # noqa: SIM115 (the library keeps it open)
     try:
         library.load(cpu(), None if is_archive else path)
-    except tenon.TenonError as error:
+    except TenonError as error:
         if error.code != "not-an-artifact":
             raise
-        raise tenon.TenonError(error.code, error.message, _BUILD_AGAIN) from None
+        raise TenonError(error.code, error.message, _BUILD_AGAIN) from None
     return library
 
 
@@ -155,7 +157,7 @@ class Factory:
     def __init__(self, mod: IRModule, options: Mapping[str, Any], mod_name: str = "default") -> None:
         self._recipe = Recipe(mod, options)
         self.lib = self.module = Library.build(self._recipe)
-        self.graph_json = _graph.write(*tenon.check(mod.source, constants=mod.constants))
+        self.graph_json = _graph.write(*_api.check(mod.source, constants=mod.constants))
         self.libmod_name = mod_name
         self.export_library = self.lib.export_library
 

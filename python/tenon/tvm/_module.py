@@ -5,11 +5,13 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-import tenon
+from tenon import _api
 from tenon._binding.array import Array, convert, copy_from, dense, numpy_dtype
+from tenon._binding.error import TenonError
+from tenon._binding.port import Port
 from tenon._compiler.job import Job
+from tenon._compiler.source import Source, with_weights
 from tenon._compiler.weights import Weight, replaceable_weights
-from tenon._frontends.source import with_weights
 from tenon.tvm import nd
 from tenon.tvm._absent import NotOfferedError, not_offered
 from tenon.tvm._digest import digest, if_different, unknown_parameter
@@ -24,7 +26,7 @@ class Params(dict[str, Any]):
 
 def _goes_as_bytes(weight: Weight) -> bool:
     """Whether a parameter file cannot hold its type, or NumPy cannot without a package that is absent."""
-    with suppress(tenon.TenonError):
+    with suppress(TenonError):
         return not can_save(numpy_dtype(weight.code))
     return True
 
@@ -34,7 +36,7 @@ def _check_main(name: str) -> None:
         raise KeyError(f'{name!r}: the only function is "main"')
 
 
-def _tensor_type(port: tenon.Port) -> SimpleNamespace:
+def _tensor_type(port: Port) -> SimpleNamespace:
     return SimpleNamespace(shape=port.shape, concrete_shape=port.shape, dtype=port.dtype.name)
 
 
@@ -48,12 +50,12 @@ class IRModule:
 
     def __init__(
         self,
-        source: tenon.Source,
+        source: Source,
         constants: Mapping[str, Any] | None = None,
         printed: Mapping[str, Any] | None = None,
         bound: frozenset[str] = frozenset(),
     ) -> None:
-        if not isinstance(source, tenon.Source):
+        if not isinstance(source, Source):
             raise not_offered("modules of Relay expressions", "take the module from a function of relay.frontend")
         self.source = source
         self.constants = dict(constants or {})
@@ -99,9 +101,9 @@ class IRModule:
                 changes[name] = changed
         for name in self._bound & changes.keys():
             message = f"parameter {name!r} is bound to other values already, so Relay would ignore these"
-            raise tenon.TenonError("cannot-replace", message, "leave it out, or start from the imported module")
+            raise TenonError("cannot-replace", message, "leave it out, or start from the imported module")
         mod = self.with_values(changes)
-        ports = {port.name: port for port in tenon.declared_inputs(self.source)} if given else {}
+        ports = {port.name: port for port in _api.declared_inputs(self.source)} if given else {}
         for name, value in given.items():
             if name not in ports:
                 raise unknown_parameter(name, ports, names)
@@ -114,7 +116,7 @@ class IRModule:
 
     @property
     def params(self) -> list[SimpleNamespace]:
-        ports = tenon.declared_inputs(self.source, constants=self.constants)
+        ports = _api.declared_inputs(self.source, constants=self.constants)
         return [
             SimpleNamespace(name_hint=port.name, type_annotation=_tensor_type(port), checked_type=_tensor_type(port))
             for port in ports
@@ -122,12 +124,12 @@ class IRModule:
 
     @property
     def ret_type(self) -> SimpleNamespace:
-        types = [_tensor_type(port) for port in tenon.check(self.source, constants=self.constants).outputs]
+        types = [_tensor_type(port) for port in _api.check(self.source, constants=self.constants).outputs]
         return types[0] if len(types) == 1 else SimpleNamespace(fields=types)
 
     def astext(self, show_meta_data: bool = True) -> str:
         """Tenon's IR. With the meta data, which is the weights, the text is itself a model."""
-        return tenon.ir(self.source, weights=show_meta_data, constants=self.constants, **self._printed)
+        return _api.ir(self.source, weights=show_meta_data, constants=self.constants, **self._printed)
 
     def show(self) -> None:
         print(self)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tenon import TenonError
 from tenon._binding.array import unmasked
+from tenon._binding.error import TenonError
 from tenon._binding.files import write_file
 from tenon._binding.optional import require
 from tenon.tvm import nd

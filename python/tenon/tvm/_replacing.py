@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import tenon
+from tenon import _api
 from tenon._binding.array import Array
+from tenon._binding.error import TenonError
+from tenon._model import Model
 from tenon.tvm._digest import Digest, digest, if_different, stored_digests
 from tenon.tvm._module import IRModule
 
@@ -23,12 +25,12 @@ class Recipe:
         """One that was imported from a path reads its files again, and they may have been replaced."""
         if self._mod.reads_files and self._read_digests() != self.digests:
             message = f"the weights of {self.source.name!r} have changed since the library was built"
-            raise tenon.TenonError("params-mismatch", message, "import and build the model again")
+            raise TenonError("params-mismatch", message, "import and build the model again")
         return self._mod
 
-    def compile(self, changes: Mapping[str, Array], placement: Mapping[str, Any]) -> tenon.Model:
+    def compile(self, changes: Mapping[str, Array], placement: Mapping[str, Any]) -> Model:
         mod = self.module().with_values(changes)
-        return tenon.compile(mod.source, constants=mod.constants, **self.options, **placement)
+        return _api.compile(mod.source, constants=mod.constants, **self.options, **placement)
 
 
 class Parameters:
@@ -36,7 +38,7 @@ class Parameters:
 
     def __init__(
         self,
-        model: tenon.Model,
+        model: Model,
         recipe: Recipe | None = None,
         placement: Mapping[str, Any] | None = None,
     ) -> None:
@@ -46,7 +48,7 @@ class Parameters:
         self._changes: dict[str, Array] = {}
         self._borrowed: dict[str, Any] = {}
         self._changed_digests: dict[str, Digest] = {}
-        self._rebuilt: tuple[dict[str, Digest], tenon.Model] | None = None
+        self._rebuilt: tuple[dict[str, Digest], Model] | None = None
 
     def update(self, values: Mapping[str, Any], borrows: bool = False) -> None:
         """Takes all of `values` or none. With `borrows`, each run reads them as they then are."""
@@ -55,7 +57,7 @@ class Parameters:
         if changed and not self._recipe:
             message = f"parameter {next(iter(changed))!r} is not as it was built, and a loaded library cannot change it"
             help = "import the model, pass these parameters to relay.build, and export that library"
-            raise tenon.TenonError("cannot-replace", message, help)
+            raise TenonError("cannot-replace", message, help)
         for name in values:
             for table in (self._changes, self._changed_digests, self._borrowed):
                 table.pop(name, None)
@@ -66,7 +68,7 @@ class Parameters:
     def reset(self) -> None:
         self._changes, self._changed_digests, self._borrowed = {}, {}, {}
 
-    def model(self) -> tenon.Model:
+    def model(self) -> Model:
         """The last rebuilt model is kept, so giving the same changes again builds nothing."""
         if self._borrowed:
             self.update(dict(self._borrowed), borrows=True)

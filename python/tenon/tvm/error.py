@@ -1,6 +1,6 @@
 """`tvm.error`: every refusal is a TenonError."""
 
-from tenon import TenonError as TVMError
+from tenon._binding.error import TenonError as TVMError
 from tenon.tvm._absent import absent_members
 
 __all__ = ["TVMError"]

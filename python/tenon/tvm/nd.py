@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from numpy.typing import NDArray as Array
 
-from tenon import TenonError, to_dlpack
 from tenon._binding.array import unmasked
+from tenon._binding.dlpack import to_dlpack
+from tenon._binding.error import TenonError
 from tenon.tvm._absent import absent_members
 from tenon.tvm._device import Device, cl, cpu, cuda, device, gpu, opencl
 

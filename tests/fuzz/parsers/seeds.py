@@ -168,6 +168,7 @@ def take_command(words, cwd=None, **_):
 def _take_seeds(monkeypatch):
     for name in ("compile", "check", "ir", "compile_to_file"):
         monkeypatch.setattr(tenon, name, take_model)
+        monkeypatch.setattr(tenon._api, name, take_model)  # for tenon.backend and tenon.tvm
     monkeypatch.setattr(subprocess, "run", take_command)
 
 

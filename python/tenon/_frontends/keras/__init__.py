@@ -5,11 +5,11 @@ import warnings
 from typing import Any
 
 from tenon._binding.error import TenonError
-from tenon._frontends.dispatch import Request, is_path
+from tenon._compiler.source import Source
 from tenon._frontends.keras.call import Call
 from tenon._frontends.keras.export import export
 from tenon._frontends.keras.files import load
-from tenon._frontends.source import Source
+from tenon._frontends.request import Request, is_path
 
 
 def convert(model: Any, request: Request) -> Source:

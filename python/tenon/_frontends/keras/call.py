@@ -8,8 +8,8 @@ import numpy as np
 
 from tenon._binding.error import TenonError
 from tenon._binding.library import unknown_name
-from tenon._frontends.dispatch import Request
-from tenon._frontends.source import Shape
+from tenon._compiler.source import Shape
+from tenon._frontends.request import Request
 
 
 @dataclass(frozen=True)

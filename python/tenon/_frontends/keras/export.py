@@ -11,10 +11,11 @@ import numpy as np
 from tenon._binding.error import TenonError
 from tenon._binding.files import scratch_folder
 from tenon._binding.optional import require
-from tenon._compiler.api import compile
-from tenon._frontends.dispatch import is_instance
+from tenon._compiler.source import Source
 from tenon._frontends.keras.call import Call, Input, all_layers
 from tenon._frontends.keras.files import first_line
+from tenon._frontends.request import is_instance
+from tenon._model import compile_source
 
 _PURPOSE = "exporting a Keras model"
 _CONVERTERS = {"tensorflow": "tf2onnx", "torch": "onnxscript", "jax": "jax2onnx"}
@@ -104,7 +105,7 @@ def _has_open_size(call: Call, first_axis: int = 0) -> bool:
 
 def _confirm_other_sizes(call: Call, exported: bytes) -> None:
     """A trace keeps the branches that its own sizes took, as in "same" padding, so Keras is asked at others."""
-    keras, model = sys.modules["keras"], compile(exported)
+    keras, model = sys.modules["keras"], compile_source(Source(exported))
     for size in _TRIED_SIZES if _has_open_size(call, first_axis=1) else _TRIED_SIZES[:1]:
         arrays = [_example(each, 3, size) for each in call.inputs]
         try:

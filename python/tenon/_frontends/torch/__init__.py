@@ -4,8 +4,9 @@ from typing import Any
 
 from tenon._binding.error import TenonError
 from tenon._binding.optional import require
-from tenon._frontends.dispatch import Request, Retrace
-from tenon._frontends.source import Source
+from tenon._compiler.source import Source
+from tenon._compiler.variants import Retrace
+from tenon._frontends.request import Request
 
 # The frontend relies on how this version's export records guards, which is not a public interface.
 _OLDEST_VERSION = (2, 13)

@@ -10,8 +10,8 @@ from torch.utils import _pytree as pytree
 
 from tenon._binding.error import TenonError
 from tenon._binding.library import unknown_name
-from tenon._frontends.dispatch import Request
-from tenon._frontends.source import Shape
+from tenon._compiler.source import Shape
+from tenon._frontends.request import Request
 
 # PyTorch takes a size of 0 or 1 in an example for a constant.
 _SMALLEST_OPEN_SIZE = 2

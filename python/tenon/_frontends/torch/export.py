@@ -21,9 +21,9 @@ from torch.export.exported_program import _convert_guards_to_code
 from torch.utils import _pytree as pytree
 
 from tenon._binding.error import TenonError, with_notes
-from tenon._compiler.api import check, declared_inputs
-from tenon._frontends.dispatch import Request, is_path
-from tenon._frontends.source import Shape, Source
+from tenon._compiler.job import Job
+from tenon._compiler.source import Shape, Source
+from tenon._frontends.request import Request, is_path
 from tenon._frontends.torch import aliasing, guards
 from tenon._frontends.torch.equivalence import widen_to_size_one
 from tenon._frontends.torch.examples import Examples, prepare
@@ -183,7 +183,7 @@ def save(program: Any, name: str) -> Source:
 
 def _lacking_operators(source: Source) -> set[str]:
     try:
-        check(source)
+        Job(source).check()
     except TenonError as error:
         return {fault.op for fault in (error, *error.others) if fault.code in _LACKS}
     return set()
@@ -237,18 +237,18 @@ def _named_shapes(source: Source, examples: Examples) -> dict[str, Shape]:
         return {}
     names = {
         port.shape[axis]: symbol
-        for port in declared_inputs(source)
+        for port in Job(source).declared_inputs()
         for axis, symbol in examples.symbols.get(port.name, {}).items()
         if port.shape and isinstance(port.shape[axis], str)
     }
-    return {port.name: [names.get(size, size) for size in port.shape or ()] for port in declared_inputs(source)}
+    return {port.name: [names.get(size, size) for size in port.shape or ()] for port in Job(source).declared_inputs()}
 
 
 def _takes(source: Source, examples: Examples) -> bool:
     """Whether the examples' sizes pass the export's guards. Any other error is for the compiler to report."""
-    names = [port.name for port in declared_inputs(source)]
+    names = [port.name for port in Job(source).declared_inputs()]
     try:
-        check(source, shapes=dict(zip(names, examples.shapes, strict=True)))
+        Job(source, shapes=dict(zip(names, examples.shapes, strict=True))).check()
     except TenonError as error:
         return error.code != "shape-mismatch"
     return True

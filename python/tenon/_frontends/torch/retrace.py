@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from tenon._binding.error import TenonError
-from tenon._compiler.api import declared_inputs
-from tenon._frontends.source import Source
+from tenon._compiler.job import Job
+from tenon._compiler.source import Source
 from tenon._frontends.torch.attributes import Snapshot, is_equal, is_plain_tensor
 from tenon._frontends.torch.export import Conversion, archive, export_any, exporting
 from tenon._frontends.torch.state import copy_of
@@ -24,7 +24,7 @@ class Retracer:
         source, model, self._examples = conversion
         copies: dict[int, Any] = {}
         self._name = source.name
-        self._inputs = [port.name for port in declared_inputs(source)]
+        self._inputs = [port.name for port in Job(source).declared_inputs()]
         with torch.inference_mode(False):  # so that the copy can be exported in either mode
             self._model = copy_of(model, copies) if isinstance(model, torch.nn.Module) else model
         self._snapshot = Snapshot(self._model)

@@ -3,15 +3,19 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import tenon
+from tenon import _api
+from tenon._binding.error import TenonError
 from tenon._binding.optional import require
+from tenon._binding.port import Signature
+from tenon._compiler.source import Source
+from tenon._frontends import dispatch
 from tenon._frontends.keras.call import Input, all_layers, declared_inputs, fits
 from tenon._frontends.keras.export import rename_values
 from tenon.tvm.relay._keras_layout import channels_first, to_channels_first, to_channels_last
 from tenon.tvm.relay._keras_params import name_parameters
 
 
-def _put_channels_first(onnx: Any, graph: Any, signature: tenon.Signature, names: set[str]) -> None:
+def _put_channels_first(onnx: Any, graph: Any, signature: Signature, names: set[str]) -> None:
     """Transposes the inputs and outputs of these names."""
     inner = {name: f"{name}/channels_last" for name in names}
     rename_values(graph, lambda name: inner.get(name, name))
@@ -33,10 +37,10 @@ def _check_layout(declared: Input, shape: Sequence[Any]) -> None:
         first = to_channels_first(declared.shape)
         message = f'input {declared.name!r} is given the shape {shape}, but with layout="NCHW" the model takes {first}'
         help = 'this shape is channels-last: pass layout="NHWC"' if fits(shape, wanted) else "give a shape that fits"
-        raise tenon.TenonError("shape-mismatch", message, help)
+        raise TenonError("shape-mismatch", message, help)
 
 
-def convert(model: Any, shapes: Mapping[str, Sequence[Any]], layout: str) -> tenon.Source:
+def convert(model: Any, shapes: Mapping[str, Sequence[Any]], layout: str) -> Source:
     inputs = declared_inputs(model)
     # Scripts say "input_1", a default name that Keras 3 has changed, so the only input answers to any.
     swapped = {}
@@ -54,15 +58,15 @@ def convert(model: Any, shapes: Mapping[str, Sequence[Any]], layout: str) -> ten
             for name, shape in shapes.items()
         }
     batches = {each.name: (each.shape[0] or 1, *each.shape[1:]) for each in inputs if each.shape}
-    source = tenon.convert(model, shapes={**batches, **shapes})
+    source = dispatch.convert(model, shapes={**batches, **shapes})
 
     onnx = require("onnx", "exporting a Keras model")
     exported = onnx.load_from_string(source.contents)
     if transposes:
-        signature = tenon.check(source)
+        signature = _api.check(source)
         names |= {signature.outputs[position].name for position in positions}
         names |= {port.name for ports in signature for port in ports if len(port.shape or ()) == 4}
         _put_channels_first(onnx, exported.graph, signature, names)
     rename_values(exported.graph, lambda name: swapped.get(name, name))
     name_parameters(onnx, exported.graph, has_scalars=any(not len(weight.shape) for weight in model.weights))
-    return tenon.Source(exported.SerializeToString(), source.name)
+    return Source(exported.SerializeToString(), source.name)

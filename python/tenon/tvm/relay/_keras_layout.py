@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from tenon import TenonError
+from tenon._binding.error import TenonError
 from tenon._frontends.keras.call import Input, declared_inputs, declared_structure, fits, leaves
 
 # Relay's translations of these took axis 1 for the channels.

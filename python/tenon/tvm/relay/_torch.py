@@ -5,7 +5,9 @@ from typing import Any
 
 import torch
 
-import tenon
+from tenon._binding.error import TenonError
+from tenon._compiler.source import Source
+from tenon._frontends import dispatch
 from tenon._frontends.torch.script import traced_inputs
 
 # The example's size along an open axis: enough for a network that halves it five times.
@@ -30,11 +32,11 @@ def _parse(description: Sequence[Any], dtype: Any) -> tuple[Any, Any]:
 def _dtype(name: str) -> Any:
     dtype = getattr(torch, name, None)
     if not isinstance(dtype, torch.dtype):
-        raise tenon.TenonError("unsupported-type", f"PyTorch has no type {name!r}", 'write it as "float32" or "int64"')
+        raise TenonError("unsupported-type", f"PyTorch has no type {name!r}", 'write it as "float32" or "int64"')
     return dtype
 
 
-def convert(script: Any, input_infos: Sequence[tuple[str, Any]], default_dtype: str) -> tenon.Source:
+def convert(script: Any, input_infos: Sequence[tuple[str, Any]], default_dtype: str) -> Source:
     if not all(isinstance(info, Sequence) and len(info) == 2 and isinstance(info[0], str) for info in input_infos):
         raise TypeError(f'input_infos must be a list such as [("input0", (1, 3, 224, 224))], not {input_infos!r}')
     names, traced = [name for name, _ in input_infos], traced_inputs(script)
@@ -43,12 +45,10 @@ def convert(script: Any, input_infos: Sequence[tuple[str, Any]], default_dtype: 
     is_shuffled = names != parameters[: len(names)] and set(names) == set(parameters[: len(names)])
     if is_shuffled or len(set(names)) < len(names) or len(names) > len(parameters):
         message = f"input_infos names {names}, but the module takes {parameters}"
-        raise tenon.TenonError(
-            "invalid-argument", message, "list each input once, in the order of forward's parameters"
-        )
+        raise TenonError("invalid-argument", message, "list each input once, in the order of forward's parameters")
     examples, shapes = {}, {}
     for (name, description), like in zip(input_infos, traced.values(), strict=False):
         examples[name], shape = _parse(description, _dtype(default_dtype) if like is None else like.dtype)
         if shape is not None and None in shape:
             shapes[name] = shape
-    return tenon.convert(script, example_inputs=examples, shapes=shapes)
+    return dispatch.convert(script, example_inputs=examples, shapes=shapes)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import tenon
+from tenon._binding.error import TenonError
 from tenon.tvm import _device
 from tenon.tvm._absent import absent_members, not_offered
 from tenon.tvm._device import Device
@@ -114,5 +114,5 @@ def create_executor(
 ) -> Executor:
     """Every kind runs the same compiled code."""
     if kind not in _EXECUTOR_KINDS:
-        raise tenon.TenonError("invalid-argument", f"there is no executor {kind!r}", f"the kinds are {_EXECUTOR_KINDS}")
+        raise TenonError("invalid-argument", f"there is no executor {kind!r}", f"the kinds are {_EXECUTOR_KINDS}")
     return Executor(mod, device or ctx, target, params)

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-import tenon
+from tenon import _api
+from tenon._binding.error import TenonError
+from tenon._compiler.source import Source
+from tenon._frontends import dispatch
 from tenon.tvm._absent import absent_members, not_offered, warn_unused
 from tenon.tvm._module import IRModule, Params
 from tenon.tvm.relay import _keras
@@ -24,7 +27,7 @@ def _shapes(shape: Shapes | None) -> dict[str, tuple[Any, ...]]:
     return {name: tuple(None if size == -1 else size for size in sizes) for name, sizes in (shape or {}).items()}
 
 
-def _reworded(error: tenon.TenonError) -> tenon.TenonError:
+def _reworded(error: TenonError) -> TenonError:
     """A script has no command line, so a shape that the help gives as an option is written as the script would."""
 
     def as_python(found: re.Match[str]) -> str:
@@ -32,26 +35,24 @@ def _reworded(error: tenon.TenonError) -> tenon.TenonError:
 
     help = re.sub(r"--shape (\S+)=(\d+(?:x\d+)*)(?![\w,])", as_python, error.help)
     text = str(error).replace(error.help, help)
-    reworded = tenon.TenonError(error.code, error.message, help, error.layer, error.op, text)
+    reworded = TenonError(error.code, error.message, help, error.layer, error.op, text)
     reworded.notes, reworded.path, reworded.others = error.notes, error.path, error.others
     return reworded
 
 
-def _checked(
-    source: tenon.Source, dtype: str | Mapping[str, str] = "", is_frozen: bool = False
-) -> tuple[IRModule, Params]:
+def _checked(source: Source, dtype: str | Mapping[str, str] = "", is_frozen: bool = False) -> tuple[IRModule, Params]:
     """A wrong model is refused now, as Relay refused it. What is merely unknown may yet be given to the build."""
     try:
-        ports = tenon.check(source).inputs
-    except tenon.TenonError as error:
+        ports = _api.check(source).inputs
+    except TenonError as error:
         if error.code not in ("needs-shape", "needs-constant"):
             raise _reworded(error) from None
-        ports = tenon.declared_inputs(source)
+        ports = _api.declared_inputs(source)
     types = dtype if isinstance(dtype, Mapping) else {}
     for port in ports:
         if str(types.get(port.name, port.dtype)) != port.dtype.name:
             message = f"input {port.name!r} is given the type {types[port.name]}, but the model takes {port.dtype}"
-            raise tenon.TenonError("type-mismatch", message, "leave dtype out, or export the model with that type")
+            raise TenonError("type-mismatch", message, "leave dtype out, or export the model with that type")
     mod = IRModule(source)
     return mod, Params() if is_frozen else mod.read_params()
 
@@ -73,7 +74,7 @@ def from_onnx(
         warn_unused(f"opset={opset}", f"the model is read at the opset that it declares, {declared[0]}")
     if convert_config:
         warn_unused("convert_config", "it chose among Relay's operators")
-    return _checked(tenon.convert(model, shapes=_shapes(shape)), dtype, freeze_params)
+    return _checked(dispatch.convert(model, shapes=_shapes(shape)), dtype, freeze_params)
 
 
 def from_pytorch(
@@ -117,17 +118,17 @@ def from_mxnet(
     if isinstance(symbol, str | os.PathLike):
         if arg_params or aux_params:
             raise TypeError("a -symbol.json takes its weights from the .params file beside it")
-        return _checked(tenon.convert(symbol, shapes=shapes), dtype)
+        return _checked(dispatch.convert(symbol, shapes=shapes), dtype)
     types = dtype if isinstance(dtype, Mapping) else dict.fromkeys(shapes, dtype)
     examples = {name: _example(sizes, types.get(name, "float32")) for name, sizes in shapes.items()}
     model = symbol if hasattr(symbol, "collect_params") else (symbol, arg_params, aux_params)
-    return _checked(tenon.convert(model, example_inputs=examples or None, shapes=shapes))
+    return _checked(dispatch.convert(model, example_inputs=examples or None, shapes=shapes))
 
 
 def from_keras(model: Any, shape: Shapes | None = None, layout: str = "NCHW") -> tuple[IRModule, Params]:
     """With "NCHW", inputs and outputs are channels-first where they were in Relay. A batch that is not given is 1."""
     if layout not in ("NCHW", "NWC", "NHWC", "NDHWC"):
-        raise tenon.TenonError("invalid-argument", f"there is no layout {layout!r}", "give NCHW, NWC, NHWC or NDHWC")
+        raise TenonError("invalid-argument", f"there is no layout {layout!r}", "give NCHW, NWC, NHWC or NDHWC")
     if not hasattr(model, "layers"):
         raise TypeError(f"expected a Keras model, as from keras.models.load_model, not {type(model).__name__}")
     return _checked(_keras.convert(model, _shapes(shape), layout))

@@ -15,13 +15,12 @@ from typing import Any
 import torch
 
 from tenon._binding.error import TenonError
-from tenon._compiler.api import compile
 from tenon._frontends.torch import require_torch
 from tenon._frontends.torch.backend import gradients, memory
 from tenon._frontends.torch.backend.plan import Plan, View, make_plan
 from tenon._frontends.torch.backend.program import Groups, to_source
 from tenon._frontends.torch.backend.symbols import evaluate
-from tenon._model import Model
+from tenon._model import Model, compile_source
 
 
 def _is_weight(value: Any) -> bool:
@@ -76,7 +75,7 @@ class _Graph:
         if groups not in models:
             constants = {name: _plain(value) for name, value in (plan.literals | frozen).items()}
             source = to_source(plan.module, groups) if groups else plan.source
-            models[groups] = compile(source, constants=constants, **self.options)
+            models[groups] = compile_source(source, constants=constants, **self.options)
         feed = {name: _plain(value) for name, value in inputs.items() if name not in frozen}
         feed |= {name: evaluate(number, symbols) for name, number in plan.numbers.items()} | drawn
         for group in groups:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch._subclasses.fake_tensor import is_fake
 
-from tenon._frontends.source import Source
+from tenon._compiler.source import Source
 from tenon._frontends.torch.backend.draws import Draw, hoist_draws
 from tenon._frontends.torch.backend.program import add_call, add_input, aten, to_source
 from tenon._frontends.torch.backend.symbols import NUMBERS, evaluate, formulas, free_symbols, is_known

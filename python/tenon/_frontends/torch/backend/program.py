@@ -11,7 +11,7 @@ from torch.export import graph_signature as signatures
 from torch.fx.experimental.symbolic_shapes import DimDynamic
 from torch.utils import _pytree as pytree
 
-from tenon._frontends.source import Source
+from tenon._compiler.source import Source
 from tenon._frontends.torch.export import exporting, save
 
 # The names of inputs that overlap in memory, for each such place.

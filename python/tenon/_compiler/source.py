@@ -10,24 +10,27 @@ import numpy as np
 from tenon._binding.array import Array, dense, wrap
 from tenon._binding.error import TenonError
 from tenon._binding.library import Handle, c, call, encode, encode_path
+from tenon._compiler.params import encode_params
 
 Shape = Sequence[int | str | None]
+# Weights by name, or the path or the bytes of an MXNet .params file.
+ParamsLike = str | os.PathLike[str] | bytes | bytearray | memoryview | Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A model that needs no framework, from `tenon.convert`. Every function that takes a model takes one.
+    """A model that needs no framework, made by `tenon.convert`. It can be pickled, and is accepted wherever a model is.
 
     Attributes:
         contents: The bytes of a file that the `tenon` command reads, or the path of one.
-        name: What messages call the bytes.
+        name: The name that error messages use for the bytes.
         params: The bytes of the weights or their path, for a format that keeps them apart from the graph.
         shapes: Shapes by input name, for the inputs to which the caller of `compile` gives none.
-        folder: Where the bytes' external data is.
+        folder: The folder that holds the model's external data, when `contents` is bytes.
         weights: Arrays by name that take the place of the model's own.
-        frozen: Weights that exporting has written into the graph, and that so cannot be replaced.
+        frozen: Weights that exporting has written into the graph, and that therefore cannot be replaced.
         external_data: The bytes of external data by location, in place of those files.
-        origins: The files that the bytes were made from, which no call writes over.
+        origins: The files that a framework made the bytes from. No function overwrites them.
     """
 
     __module__ = "tenon"
@@ -65,9 +68,19 @@ def _open_graph(source: Source, borrowed: object) -> Handle:
     return Handle(c.source_from_memory, c.source_free, *arguments, borrowed=borrowed)
 
 
-def takes_params(source: Source) -> bool:
+def _takes_params(source: Source) -> bool:
     """Whether its format keeps the weights apart from the graph."""
     return bool(c.source_takes_params(_open_graph(source, source)))
+
+
+def with_arguments(source: Source, shapes: Mapping[str, Shape] | None, params: ParamsLike | None) -> Source:
+    """The same model with the `shapes` and `params` arguments of `tenon.compile` applied."""
+    if isinstance(params, Mapping) and not _takes_params(source):
+        source = with_weights(source, params)
+    elif params is not None:
+        params = bytes(params) if isinstance(params, bytearray | memoryview) else params
+        source = replace(source, params=encode_params(params) if isinstance(params, Mapping) else params, weights=None)
+    return replace(source, shapes={**source.shapes, **shapes}) if shapes else source
 
 
 def open_source(source: Source) -> Handle:
