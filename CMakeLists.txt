@@ -49,11 +49,14 @@ include(cmake/Embed.cmake)
 include(cmake/Libraries.cmake)
 
 # Each source is compiled once, into one of two sets of objects.
+include(cmake/Platform.cmake)
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
 list(FILTER runtime_sources EXCLUDE REGEX "/src/runtime/device/")
+list(APPEND runtime_sources ${platform_runtime_sources})
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
   src/base/*.c src/codecs/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/layers/*.c src/import/*.c src/passes/*.c
   src/target/*.c src/schedule/*.c src/codegen/*.c src/artifact/*.c src/driver/*.c src/tools/*.c)
+list(APPEND compiler_sources ${platform_compiler_sources})
 set(scalar_prelude src/codegen/prelude/compilers.h src/runtime/abi.h src/ir/conversions.h src/loop/scalar.h src/codegen/prelude/task.h)
 set(vector src/codegen/prelude/vector)
 set(isa src/codegen/prelude/isa)
@@ -91,7 +94,7 @@ add_library(runtime_objects OBJECT ${runtime_sources})
 # The runtime has to be small. Nothing unwinds through it, and what loads a model or reports an error need not be fast.
 if(NOT TENON_SANITIZE)
   set(cold_sources ${runtime_sources})
-  list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/(routines/|strings\\.c|load/elf_image\\.c|context/(team|pool|services|context|bind)\\.c)")
+  list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/(routines/|(strings|tensor_bytes)\\.c|load/elf_image\\.c|context/(team|pool|services|context|bind)\\.c)")
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
   target_compile_options(runtime_objects PRIVATE
     "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt>")

@@ -6,8 +6,10 @@ tenon_optional_library(cli_objects cli_sources "${askers}" PNG src/cli/image/png
 tenon_optional_library(cli_objects cli_sources "${askers}" JPEG src/cli/image/jpeg.c)
 target_sources(cli_objects PRIVATE ${cli_sources})
 
+# libtenon hides the platform layer, so the library takes its own copy of the parts that the command calls.
+add_library(tenon_platform STATIC ${platform_runtime_sources} ${platform_compiler_sources})
 add_library(tenon_command MODULE)
-target_link_libraries(tenon_command PRIVATE cli_objects tenon_shared)
+target_link_libraries(tenon_command PRIVATE cli_objects tenon_shared tenon_platform)
 if(SKBUILD)
   set_target_properties(tenon_command PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS tenon_command DESTINATION ${CMAKE_INSTALL_LIBDIR})

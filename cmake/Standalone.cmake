@@ -40,8 +40,9 @@ add_library(standalone_objects OBJECT ${standalone_sources})
 list(REMOVE_ITEM runtime_sources ${standalone_sources})
 
 file(GLOB_RECURSE emitted_files CONFIGURE_DEPENDS src/runtime/*.[ch])
-list(FILTER emitted_files EXCLUDE REGEX "/src/runtime/(device/.*|load/(load|library|elf_image|snapshot)\\.c|file\\.[ch])$")
-list(APPEND emitted_files ${PROJECT_SOURCE_DIR}/include/tenon/runtime.h)
+list(FILTER emitted_files EXCLUDE REGEX "/src/runtime/(device/.*|load/(load\\.c|code\\.[ch]|elf_image\\.c|snapshot\\.c)|read_files\\.[ch])$")
+list(APPEND emitted_files ${platform_emitted_sources} ${platform_emitted_headers}
+  ${PROJECT_SOURCE_DIR}/include/tenon/runtime.h)
 add_custom_command(OUTPUT runtime_files.c VERBATIM
   DEPENDS ${emitted_files} ${CMAKE_CURRENT_LIST_FILE} runtime_objects $<TARGET_OBJECTS:runtime_objects>
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${PROJECT_BINARY_DIR}/runtime_files.c -DVERSION=${PROJECT_VERSION} -DNM=${CMAKE_NM}

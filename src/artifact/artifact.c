@@ -12,13 +12,12 @@
 #include "artifact/variants.h"
 #include "base/integer.h"
 #include "codegen/plan/weights.h"
-#include "runtime/context/block.h"
-#include "runtime/file.h"
+#include "platform/folder.h"
+#include "platform/memory.h"
+#include "platform/replacement.h"
 #include "runtime/load/elf_image.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Whole huge pages are written at once, so that a file system that can will cache, and later map, them as such. */
 enum { CHUNK_BYTES = HUGE_PAGE_BYTES, LARGE_WEIGHT_BYTES = 4 * HUGE_PAGE_BYTES };
@@ -49,7 +48,7 @@ static void report(const Build *build, const char *stage, int64_t done, int64_t 
 }
 
 static Status write_sources(Context *context, const Program *program, const ReadFiles *read, const char *folder) {
-    TRY(check_write(context, folder, make_folders(context->arena, folder, 0777)));
+    TRY(check_write(context, folder, folder_create_all(folder, false)));
     for (int i = 0; i < program->units.count; i++) {
         const char *path = arena_format(context->arena, "%s/%s", folder, unit_file_name(context->arena, program, i));
         const char *text = program->units.at[i].text;
@@ -75,7 +74,7 @@ static Status write_weights(Build *build) {
         TRY(compilation_advance(build->compilation, false));
         TRY(weights_fill(&reader, begin, end, build->chunk));
         extent->checksum = weights_checksum(build->chunk, extent->bytes);
-        TRY(check_output(build, file_write_at(build->output->descriptor, build->chunk, (size_t)(end - begin),
+        TRY(check_output(build, file_write_at(build->output->file, build->chunk, (size_t)(end - begin),
                                               build->weights_alignment + begin)));
         report(build, "packing weights", end, total);
     }
@@ -96,12 +95,12 @@ static Status await_library(Build *build) {
 
 /* Last chunk first, because the two places may overlap. */
 static Status move_weights(Build *build, int64_t offset) {
-    int descriptor = build->output->descriptor;
+    FileHandle file = build->output->file;
     for (int64_t end = build->program->weight_bytes; end > 0;) {
         int64_t begin = (end - 1) / CHUNK_BYTES * CHUNK_BYTES;
         size_t bytes = (size_t)(end - begin);
-        TRY(check_output(build, file_read_at(descriptor, build->chunk, bytes, build->weights_alignment + begin)));
-        TRY(check_output(build, file_write_at(descriptor, build->chunk, bytes, offset + begin)));
+        TRY(check_output(build, file_read_at(file, build->chunk, bytes, build->weights_alignment + begin)));
+        TRY(check_output(build, file_write_at(file, build->chunk, bytes, offset + begin)));
         end = begin;
     }
     return STATUS_OK;
@@ -126,19 +125,19 @@ static Status write_front(Build *build) {
         return diagnose(&build->context->diagnostic, "compiler-failed",
                         "the C compiler did not make a 64-bit little-endian ELF library");
     TRY(check_architecture(build, &front));
-    int descriptor = build->output->descriptor;
+    FileHandle file = build->output->file;
     if (front.weights_offset != build->weights_alignment) {
         TRY(move_weights(build, front.weights_offset));
         size_t gap = (size_t)front.weights_offset - front.bytes.length; /* holds what was moved */
         text_append(&front.bytes, arena_alloc(arena, gap), gap);
     }
-    return check_output(build, file_write_at(descriptor, front.bytes.data, front.bytes.length, 0));
+    return check_output(build, file_write_at(file, front.bytes.data, front.bytes.length, 0));
 }
 
 static Status write_artifact(Build *build) {
     TRY(check_output(build, replacement_begin(build->output, build->path)));
     /* An empty section of weights must lie within the file too. */
-    TRY(check_output(build, ftruncate(build->output->descriptor, build->weights_alignment) ? errno : 0));
+    TRY(check_output(build, file_resize(build->output->file, build->weights_alignment)));
     TRY(write_weights(build));
     TRY(await_library(build));
     TRY(write_front(build));

@@ -8,17 +8,13 @@
  * limit for a while. */
 #include "artifact/cache.h"
 
-#include "runtime/file.h"
+#include "platform/folder.h"
+#include "platform/replacement.h"
 
 #include <ctype.h>
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define FORMAT_FOLDER "objects-1"
 enum { SHARDS = 256, NAME_LENGTH = 2 * sizeof(Digest) };
@@ -57,22 +53,8 @@ Cache cache_open(Arena *arena) {
 }
 
 bool cache_is_exposed(const Cache *cache) {
-    struct stat status;
-    return !stat(cache->folder, &status) &&
-           ((status.st_uid != geteuid() && status.st_uid != 0) || (status.st_mode & (S_IWGRP | S_IWOTH)));
-}
-
-int make_folders(Arena *arena, const char *path, unsigned mode) {
-    if (!mkdir(path, mode) || errno == EEXIST)
-        return 0;
-    int problem = errno;
-    const char *slash = strrchr(path, '/');
-    if (problem == ENOENT && slash && slash != path) {
-        problem = make_folders(arena, arena_string(arena, path, (size_t)(slash - path)), mode);
-        if (!problem && mkdir(path, mode) && errno != EEXIST)
-            problem = errno;
-    }
-    return problem;
+    FileInfo info;
+    return !file_info(cache->folder, &info) && info.is_exposed;
 }
 
 typedef struct Place {
@@ -109,7 +91,7 @@ bool cache_get(const Cache *cache, const Digest *key, Span *contents) {
     Digest seal = seal_of(key, entry);
     if (memcmp(&seal, entry.data + entry.size, sizeof seal))
         return false;
-    utimensat(AT_FDCWD, place.path, NULL, 0);
+    file_touch(place.path);
     *contents = entry;
     return true;
 }
@@ -122,24 +104,15 @@ typedef struct Entry {
 
 typedef LIST(Entry) Entries;
 
-static void close_folder(void *folder) {
-    if (*(DIR **)folder)
-        closedir(*(DIR **)folder);
-}
-
-/* Any file counts, so what a killed process left under a temporary name goes in its turn. */
-static void list_shard(Arena *arena, const char *path, Entries *entries) {
-    DIR **shard = ARENA_NEW(arena, DIR *);
-    arena_defer(arena, close_folder, (void *)shard);
-    *shard = opendir(path);
-    for (const struct dirent *file; *shard && (file = readdir(*shard));) {
-        struct stat status;
-        if (!fstatat(dirfd(*shard), file->d_name, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode))
-            LIST_PUSH(arena, *entries,
-                      (Entry){arena_format(arena, "%s/%s", path, file->d_name), status.st_size, status.st_mtim});
+/* Every regular file counts, so a temporary file that a killed process left is evicted like any entry. */
+static void list_shard(Arena *arena, const char *shard, Entries *entries) {
+    FolderListing listing = files_in_folder(arena, shard);
+    for (int i = 0; i < listing.count; i++) {
+        const char *path = arena_format(arena, "%s/%s", shard, listing.names[i]);
+        FileInfo info;
+        if (!file_entry_info(path, &info) && info.kind == FILE_KIND_REGULAR)
+            LIST_PUSH(arena, *entries, (Entry){path, info.bytes, info.modified});
     }
-    close_folder((void *)shard);
-    *shard = NULL;
 }
 
 static int by_latest_use(const void *left, const void *right) {
@@ -162,7 +135,7 @@ static void trim(const Cache *cache) {
     int64_t room = kept_bytes(cache);
     for (int i = 0; i < entries.count; i++)
         if ((room -= entries.at[i].bytes) < 0)
-            unlink(entries.at[i].path);
+            file_remove(entries.at[i].path);
     arena_free(arena);
 }
 
@@ -181,10 +154,10 @@ void cache_put(const Cache *cache, const Digest *key, Span contents) {
     Digest seal = seal_of(key, contents);
     Replacement entry;
     /* The cache holds code that will be run, so it is the user's alone. */
-    if (make_folders(cache->arena, place.shard, S_IRWXU) || replacement_begin(&entry, place.path))
+    if (folder_create_all(place.shard, true) || replacement_begin(&entry, place.path))
         return;
-    if (file_write_at(entry.descriptor, contents.data, contents.size, 0) ||
-        file_write_at(entry.descriptor, &seal, sizeof seal, (int64_t)contents.size))
+    if (file_write_at(entry.file, contents.data, contents.size, 0) ||
+        file_write_at(entry.file, &seal, sizeof seal, (int64_t)contents.size))
         replacement_abandon(&entry);
     else if (!replacement_commit(&entry) && is_time_to_trim(cache, &seal, bytes))
         trim(cache);

@@ -23,7 +23,4 @@ bool cache_is_exposed(const Cache *cache);
 bool cache_get(const Cache *cache, const Digest *key, Span *contents);
 void cache_put(const Cache *cache, const Digest *key, Span contents);
 
-/* Creates a folder and those above it. Returns 0 or an errno value. */
-int make_folders(Arena *arena, const char *path, unsigned mode);
-
 #endif

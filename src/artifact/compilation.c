@@ -2,16 +2,16 @@
 #include "artifact/compilation.h"
 
 #include "artifact/cache.h"
-#include "artifact/process.h"
+#include "base/integer.h"
 #include "base/scratch.h"
-#include "runtime/cpu.h"
-#include "runtime/file.h"
+#include "platform/cpu.h"
+#include "platform/process.h"
+#include "platform/replacement.h"
+#include "platform/scratch_folder.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 
 enum { LINES_SHOWN = 10, KERNEL_COST_PER_BYTE = 4 /* where host code costs 1 */ };
 
@@ -39,7 +39,7 @@ struct Compilation {
     int started, done;
     /* A slot for each core. */
     Job **running;
-    struct pollfd *watched;
+    Process **watched;
     int running_count, slots;
 };
 
@@ -85,7 +85,7 @@ static void close_deferred(void *compilation) {
 
 Compilation *compilation_create(Context *context, const Program *program, const Toolchain *toolchain) {
     Arena *arena = context->arena;
-    int count = program->units.count, slots = cpu_usable_cores();
+    int count = program->units.count, slots = (int)int_min(cpu_usable_cores(), MOST_POLLED_PROCESSES);
     Compilation *compilation = ARENA_NEW(arena, Compilation);
     *compilation = (Compilation){.arena = arena,
                                  .files = arena_create_scratch(arena),
@@ -96,10 +96,10 @@ Compilation *compilation_create(Context *context, const Program *program, const 
                                  .units = ARENA_ARRAY(arena, Job, count),
                                  .queue = ARENA_ARRAY(arena, Job *, count),
                                  .running = ARENA_ARRAY(arena, Job *, slots),
-                                 .watched = ARENA_ARRAY(arena, struct pollfd, slots),
+                                 .watched = ARENA_ARRAY(arena, Process *, slots),
                                  .slots = slots};
     arena_defer(arena, close_deferred, compilation);
-    scratch_sweep();
+    scratch_folder_sweep();
     plan_jobs(compilation);
     qsort(compilation->queue, (size_t)count, sizeof(Job *), by_falling_cost);
     if (compilation->link.is_cached &&
@@ -158,8 +158,7 @@ static Status start_link(Compilation *compilation) {
     const char **objects = ARENA_ARRAY(compilation->arena, const char *, count);
     for (int i = 0; i < count; i++)
         objects[i] = compilation->units[i].output_path;
-    return spawn(compilation, &compilation->link, toolchain_link_command(compilation->toolchain, objects, count),
-                 "/dev/null");
+    return spawn(compilation, &compilation->link, toolchain_link_command(compilation->toolchain, objects, count), NULL);
 }
 
 static Status start_jobs(Compilation *compilation) {
@@ -203,9 +202,9 @@ static const char *failure_help(const Compilation *compilation, const Process *p
 static Status fail_job(const Compilation *compilation, const Job *job) {
     Arena *arena = compilation->arena;
     const Process *process = &job->process;
-    const char *how = WIFSIGNALED(process->status) ? arena_format(arena, "signal %d", WTERMSIG(process->status))
-                      : process->status            ? arena_format(arena, "exit status %d", WEXITSTATUS(process->status))
-                                                   : "it wrote nothing";
+    const char *how = process->signal        ? arena_format(arena, "signal %d", process->signal)
+                      : process->exit_status ? arena_format(arena, "exit status %d", process->exit_status)
+                                             : "it wrote nothing";
     int length = first_lines_length(process->output);
     diagnose(compilation->diagnostic, "compiler-failed", "the C compiler '%s' failed to %s %s (%s)%s%.*s",
              compilation->toolchain->path, job->unit ? "compile" : "link the", job->name, how, length ? ":\n" : "",
@@ -214,7 +213,7 @@ static Status fail_job(const Compilation *compilation, const Job *job) {
 }
 
 static Status collect(Compilation *compilation, Job *job) {
-    if (job->process.status ||
+    if (job->process.exit_status || job->process.signal ||
         file_map(compilation->arena, compilation->diagnostic, job->output_path, &job->result) != STATUS_OK ||
         !job->result.size)
         return fail_job(compilation, job);
@@ -227,14 +226,15 @@ static Status collect(Compilation *compilation, Job *job) {
 Status compilation_advance(Compilation *compilation, bool wait) {
     int count = compilation->running_count;
     for (int i = 0; i < count; i++)
-        compilation->watched[i] = (struct pollfd){.fd = compilation->running[i]->process.pipe, .events = POLLIN};
-    if (count && poll(compilation->watched, (nfds_t)count, wait ? -1 : 0) < 0 && errno != EINTR)
+        compilation->watched[i] = &compilation->running[i]->process;
+    int problem = process_poll(compilation->watched, count, wait);
+    if (problem)
         return diagnose(compilation->diagnostic, "compiler-failed", "cannot wait for the C compiler: %s",
-                        strerror(errno));
+                        strerror(problem));
     /* Backwards, so that the job that fills a gap has had its turn. */
     for (int i = count - 1; i >= 0; i--) {
         Job *job = compilation->running[i];
-        if (compilation->watched[i].revents && process_advance(&job->process)) {
+        if (job->process.is_ready && process_advance(&job->process)) {
             compilation->running[i] = compilation->running[--compilation->running_count];
             TRY(collect(compilation, job));
         }

@@ -5,11 +5,10 @@
 #include "artifact/cache.h"
 #include "artifact/toolchain.h"
 #include "base/integer.h"
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
+#include "platform/library.h"
+#include "platform/thread.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,58 +51,58 @@ typedef struct Batch {
     atomic_int next;
 } Batch;
 
-static void *open_in(Arena *arena, const char *folder) {
+static Library open_in(Arena *arena, const char *folder) {
     static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"};
-    void *library = NULL;
-    for (int i = 0; i < COUNT_OF(names) && !library; i++)
-        library = dlopen(arena_format(arena, "%s%s", folder, names[i]), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+    Library library = {0};
+    for (int i = 0; i < COUNT_OF(names) && !library.handle; i++)
+        library = library_open(arena_format(arena, "%s%s", folder, names[i]));
     return library;
 }
 
-/* NVRTC opens its built-ins by name as it compiles, which fails if its folder is not one that the loader searches. */
-static void open_builtins(Arena *arena, void *symbol, int major, int minor) {
-    Dl_info found;
-    const char *slash = dladdr(symbol, &found) ? strrchr(found.dli_fname, '/') : NULL;
-    void *builtins = slash ? dlopen(arena_format(arena, "%.*s/libnvrtc-builtins.so.%d.%d",
-                                                 (int)(slash - found.dli_fname), found.dli_fname, major, minor),
-                                    RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE)
-                           : NULL;
-    if (builtins)
-        dlclose(builtins);
+/* NVRTC opens its built-ins by name as it compiles, which fails if its folder is not one that the loader searches. So
+ * they are loaded beforehand, from beside NVRTC's own `path`. */
+static void open_builtins(Arena *arena, const char *path, int major, int minor) {
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    if (!slash)
+        return;
+    Library builtins =
+        library_open(arena_format(arena, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - path), path, major, minor));
+    library_close(&builtins);
 }
 
-static void *find_library(Arena *arena) {
+static Library find_library(Arena *arena) {
     const char *named = getenv("TENON_NVRTC"), *nvcc = toolchain_find_program(arena, "nvcc");
     if (named && *named)
-        return dlopen(named, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-    char real[PATH_MAX];
-    const char *beside =
-        nvcc && realpath(nvcc, real) ? arena_format(arena, "%.*s/..", (int)(strrchr(real, '/') - real), real) : NULL;
+        return library_open(named);
+    char real[PATH_BYTES];
+    const char *beside = nvcc && !file_resolve(nvcc, real)
+                             ? arena_format(arena, "%.*s/..", (int)(strrchr(real, '/') - real), real)
+                             : NULL;
     const char *homes[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), beside, "/usr/local/cuda"};
-    void *library = open_in(arena, "");
-    for (int i = 0; i < 2 * COUNT_OF(homes) && !library; i++)
+    Library library = open_in(arena, "");
+    for (int i = 0; i < 2 * COUNT_OF(homes) && !library.handle; i++)
         if (homes[i / 2])
             library = open_in(arena, arena_format(arena, "%s/%s/", homes[i / 2], i % 2 ? "lib" : "lib64"));
     return library;
 }
 
 static Status open_nvrtc(Context *context, Nvrtc *nvrtc, int *toolkit) {
-    void *library = find_library(context->arena), *symbol = library;
-#define X(name, parameters)                                 \
-    symbol = symbol ? dlsym(library, "nvrtc" #name) : NULL; \
-    memcpy((void *)&nvrtc->name, (const void *)&symbol, sizeof symbol);
+    Library library = find_library(context->arena);
+    bool is_complete = library.handle;
+#define X(name, parameters) \
+    is_complete = is_complete && library_function(&library, "nvrtc" #name, (void *)&nvrtc->name);
     NVRTC_FUNCTIONS(X)
 #undef X
-    if (library)
-        dlclose(library);
+    const char *path = is_complete ? library_path(&library, "nvrtcDestroyProgram") : NULL;
+    library_close(&library); /* it stays in the process, so the functions and the path remain valid */
     int major = 0, minor = 0;
-    if (!symbol || nvrtc->Version(&major, &minor)) {
+    if (!is_complete || nvrtc->Version(&major, &minor)) {
         diagnose(&context->diagnostic, "missing-compiler",
                  "compiling for CUDA needs NVRTC 11.2 or newer, and none was found");
         return diagnose_help(&context->diagnostic,
                              "install the CUDA toolkit and put its nvcc on $PATH, or name libnvrtc.so in $TENON_NVRTC");
     }
-    open_builtins(context->arena, symbol, major, minor);
+    open_builtins(context->arena, path, major, minor);
     *toolkit = 1000 * major + 10 * minor;
     return STATUS_OK;
 }
@@ -124,17 +123,14 @@ static void *work(void *data) {
 }
 
 static void run_batch(Batch *batch) {
-    pthread_t threads[MOST_THREADS];
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    Thread threads[MOST_THREADS];
     int started = 0, wanted = (int)int_min(int_min(cpu_usable_cores(), batch->count), MOST_THREADS) - 1;
-    while (started < wanted && !pthread_create(&threads[started], &attributes, work, batch))
+    while (started < wanted &&
+           thread_start(&threads[started], work, batch, (ThreadOptions){.stack_bytes = STACK_BYTES}))
         started++;
-    pthread_attr_destroy(&attributes);
     work(batch);
     while (started)
-        pthread_join(threads[--started], NULL);
+        thread_join(threads[--started]);
 }
 
 static void release_batch(void *data) {

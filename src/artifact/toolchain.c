@@ -1,11 +1,10 @@
 /* The system's C compiler: finding it, and the commands that compile and link generated code. */
 #include "artifact/toolchain.h"
 
-#include <limits.h>
+#include "platform/file.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* Generated code asks for each FMA itself, so that it rounds alike under every compiler. */
 static const char *const common_flags[] = {
@@ -27,19 +26,14 @@ static const char *const standard_input_flags[] = {"-c", "-x", "c", "-", NULL};
 static const char *const link_flags[] = {"-shared", "-nostartfiles", "-Wl,--build-id=none", "-Wl,-z,noexecstack", NULL};
 static const char *const libraries[] = {"-Wl,--as-needed", "-lm", "-ldl", "-lpthread", NULL};
 
-static bool is_program(const char *path) {
-    struct stat status;
-    return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK);
-}
-
 const char *toolchain_find_program(Arena *arena, const char *name) {
     if (strchr(name, '/'))
-        return is_program(name) ? name : NULL;
+        return file_is_program(name) ? name : NULL;
     const char *folders = getenv("PATH");
     for (const char *at = folders ? folders : "/usr/local/bin:/usr/bin:/bin"; *at;) {
         int length = (int)strcspn(at, ":");
         const char *path = arena_format(arena, "%.*s/%s", length, at, name);
-        if (length && is_program(path))
+        if (length && file_is_program(path))
             return path;
         at += length + (at[length] == ':');
     }
@@ -48,11 +42,11 @@ const char *toolchain_find_program(Arena *arena, const char *name) {
 
 /* From the file's metadata, because asking for a version would cost a process on every compile. */
 static const char *identify(Arena *arena, const char *path) {
-    char real[PATH_MAX];
-    struct stat status = {0};
-    stat(path, &status);
-    return arena_format(arena, "%s %lld %lld.%ld", realpath(path, real) ? real : path, (long long)status.st_size,
-                        (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    char real[PATH_BYTES];
+    FileInfo info = {0};
+    file_info(path, &info);
+    return arena_format(arena, "%s %lld %lld.%ld", !file_resolve(path, real) ? real : path, (long long)info.bytes,
+                        (long long)info.modified.tv_sec, info.modified.tv_nsec);
 }
 
 static Command split_words(Arena *arena, const char *text) {
@@ -67,8 +61,8 @@ static Command split_words(Arena *arena, const char *text) {
 }
 
 static bool is_clang(const char *path) {
-    char real[PATH_MAX];
-    return realpath(path, real) && strstr(strrchr(real, '/'), "clang");
+    char real[PATH_BYTES];
+    return !file_resolve(path, real) && strstr(strrchr(real, '/'), "clang");
 }
 
 static const char *find_usual(Arena *arena, const char *cross_triple) {

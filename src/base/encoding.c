@@ -1,7 +1,8 @@
 /* Reads byte order marks, and converts text to UTF-8. */
 #include "base/encoding.h"
 
-#include <iconv.h>
+#include "platform/encoding.h"
+
 #include <string.h>
 
 static bool starts_with(const void *text, size_t length, const char *mark) {
@@ -20,16 +21,10 @@ const char *encoding_of(Span file) {
 
 Decoded decode_text(Arena *arena, Span file, const char *encoding, Span *text) {
     enum { MOST_GROWTH = 12 }; /* the bytes of UTF-8 that one byte of any encoding becomes */
-    size_t left = file.size, room = MOST_GROWTH * file.size;
-    char *from = (char *)file.data, *buffer = arena_array(arena, file.size + 1, MOST_GROWTH), *to = buffer;
-    *text = (Span){(const uint8_t *)buffer, 0};
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return UNKNOWN_ENCODING;
-    bool is_whole = iconv(converter, &from, &left, &to, &room) != (size_t)-1 &&
-                    iconv(converter, NULL, NULL, &to, &room) != (size_t)-1;
-    iconv_close(converter);
-    const char *start = skip_byte_order_mark(buffer, (size_t)(to - buffer));
-    *text = (Span){(const uint8_t *)start, (size_t)(to - start)};
-    return is_whole ? DECODED_ALL : DECODED_PART;
+    size_t bytes = MOST_GROWTH * file.size;
+    char *buffer = arena_array(arena, file.size + 1, MOST_GROWTH);
+    ConversionResult result = encoding_convert(encoding, "UTF-8", file.data, file.size, buffer, &bytes);
+    const char *start = skip_byte_order_mark(buffer, bytes);
+    *text = (Span){(const uint8_t *)start, bytes - (size_t)(start - buffer)};
+    return result == CONVERTED_ALL ? DECODED_ALL : result == CONVERTED_PART ? DECODED_PART : UNKNOWN_ENCODING;
 }

@@ -1,14 +1,16 @@
 /* Writing a file that the user named, which must not be one of those that the same work reads. */
 #include "base/output.h"
 
+#include "platform/replacement.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 void read_files_add(Arena *arena, ReadFiles *files, const char *path) {
-    char resolved[PATH_MAX];
+    char resolved[PATH_BYTES];
     ReadFile file;
-    if (!realpath(path, resolved) || stat(resolved, &file.status))
+    if (file_resolve(path, resolved) || file_info(resolved, &file.info))
         return;
     file.path = arena_string(arena, resolved, strlen(resolved));
     LIST_PUSH(arena, *files, file);
@@ -17,7 +19,7 @@ void read_files_add(Arena *arena, ReadFiles *files, const char *path) {
 void read_files_add_all(Arena *arena, ReadFiles *files, const ReadFiles *more) {
     for (int i = 0; i < more->count; i++) {
         const ReadFile *file = &more->at[i];
-        LIST_PUSH(arena, *files, (ReadFile){arena_string(arena, file->path, strlen(file->path)), file->status});
+        LIST_PUSH(arena, *files, (ReadFile){arena_string(arena, file->path, strlen(file->path)), file->info});
     }
 }
 
@@ -31,7 +33,7 @@ ReadFiles *read_files_copy(const ReadFiles *files) {
     *copy = (ReadFiles){(ReadFile *)(copy + 1), files->count, files->count};
     char *text = (char *)(copy->at + copy->count);
     for (int i = 0; i < files->count; i++) {
-        copy->at[i] = (ReadFile){text, files->at[i].status};
+        copy->at[i] = (ReadFile){text, files->at[i].info};
         text = stpcpy(text, files->at[i].path) + 1;
     }
     return copy;
@@ -54,7 +56,7 @@ Status output_diagnose(Diagnostic *diagnostic, const char *path, int problem) {
     if (!problem)
         return STATUS_OK;
     diagnose(diagnostic, "unwritable-file", "cannot write '%s': %s", path, file_problem_text(problem));
-    if (problem == ENOSPC || problem == EDQUOT)
+    if (file_problem_is_full_disk(problem))
         diagnose_help(diagnostic, "make room on that disk, or write to another");
     if (problem == ENOENT)
         diagnose_help(diagnostic, "create its folder first");

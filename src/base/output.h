@@ -3,7 +3,7 @@
 #define TENON_BASE_OUTPUT_H
 
 #include "base/file.h"
-#include "runtime/file.h"
+#include "runtime/read_files.h"
 
 /* Does nothing if there is no such file. */
 void read_files_add(Arena *arena, ReadFiles *files, const char *path);

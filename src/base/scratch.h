@@ -1,4 +1,4 @@
-/* Private temporary folders, which do not outlive an interrupted process. */
+/* Private temporary folders that belong to an arena. They are removed even if the process is interrupted. */
 #ifndef TENON_BASE_SCRATCH_H
 #define TENON_BASE_SCRATCH_H
 
@@ -11,7 +11,5 @@ MUST_CHECK Status scratch_create(Arena *arena, Diagnostic *diagnostic, Scratch *
 const char *scratch_path(const Scratch *scratch);
 /* Removes the folder and all that it holds. It may be called twice, or with NULL. */
 void scratch_remove(Scratch *scratch);
-/* Removes the folders of this user's processes that were killed outright. */
-void scratch_sweep(void);
 
 #endif

@@ -3,13 +3,12 @@
 
 #include "cli/formats/arrays.h"
 #include "cli/spelling.h"
+#include "platform/file.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 enum { MOST_LISTED = 12 };
 
@@ -200,7 +199,7 @@ static tenon_status parse_value(Job *job, const tenon_port *port, const char *te
         int64_t dims[MAX_AXES];
         return job_wrap(job, dtype, shape_for_list(port, text, items.count, dims), dims, elements, value);
     }
-    if (access(text, F_OK))
+    if (!file_exists(text))
         return job_fail(job, "bad-constant", "'%s' is neither a list of numbers nor a file", text);
     Contents contents;
     TRY(read_file(job, text, &contents));

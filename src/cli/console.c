@@ -1,10 +1,11 @@
 /* Errors, colour, progress and escaping. */
 #include "cli/console.h"
 
+#include "platform/clock.h"
+#include "platform/terminal.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 #define ERASE_LINE "\r\033[K"
 
@@ -42,16 +43,11 @@ const char *printable(Job *job, const char *text) {
     return result;
 }
 
-static bool is_terminal(FILE *stream) {
-    const char *kind = getenv("TERM");
-    return isatty(fileno(stream)) && !(kind && !strcmp(kind, "dumb"));
-}
-
 const char *styled(Job *job, FILE *stream, Style style, const char *text) {
     static const char *const codes[] = {
         [STYLE_BOLD] = "1", [STYLE_RED] = "1;31", [STYLE_GREEN] = "32", [STYLE_YELLOW] = "1;33", [STYLE_CYAN] = "1;36"};
     const char *refused = getenv("NO_COLOR");
-    if (!is_terminal(stream) || (refused && *refused))
+    if (!terminal_is_attached(stream) || (refused && *refused))
         return text;
     return job_format(job, "\033[%sm%s\033[0m", codes[style], text);
 }
@@ -93,15 +89,9 @@ void print_warning(void *user, const char *code, const char *message) {
     job_end(&job);
 }
 
-double clock_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static void show_progress(void *user, const char *stage, int64_t done, int64_t total) {
     const double *quiet_until = user;
-    if (clock_seconds() < *quiet_until)
+    if (clock_now() < *quiet_until)
         return;
     if (total > 0)
         fprintf(stderr, ERASE_LINE "%s: %.0f%%", stage, 100.0 * (double)done / (double)total);
@@ -110,21 +100,21 @@ static void show_progress(void *user, const char *stage, int64_t done, int64_t t
 }
 
 void progress_attach(Job *job, tenon_options *options) {
-    if (!is_terminal(stderr))
+    if (!terminal_is_attached(stderr))
         return;
     double *quiet_until = JOB_ARRAY(job, double, 1);
-    *quiet_until = clock_seconds() + 0.1; /* a quick compilation should not flicker */
+    *quiet_until = clock_now() + 0.1; /* a quick compilation should not flicker */
     tenon_options_set_progress(options, show_progress, quiet_until);
 }
 
 void progress_bar(double done, const char *stage) {
     static const char full[] = "##############################";
     int width = (int)strlen(full);
-    if (is_terminal(stderr))
+    if (terminal_is_attached(stderr))
         fprintf(stderr, ERASE_LINE "[%-*.*s] %3.0f%% %s", width, (int)(done * width), full, 100 * done, stage);
 }
 
 void progress_erase(void) {
-    if (is_terminal(stderr))
+    if (terminal_is_attached(stderr))
         fputs(ERASE_LINE, stderr);
 }

@@ -24,7 +24,4 @@ void progress_bar(double done, const char *stage);
 /* Erases the progress line; call it before printing anything that follows a compilation. */
 void progress_erase(void);
 
-/* Seconds on a clock that never goes back. */
-double clock_seconds(void);
-
 #endif

@@ -4,10 +4,9 @@
 #include "cli/assignment.h"
 #include "cli/formats/arrays.h"
 #include "cli/image/image.h"
+#include "platform/file.h"
 
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 /* A file, or a member of an archive, that waits for a free input. */
 typedef struct Unnamed {
@@ -77,7 +76,7 @@ static tenon_status bind_argument(Binder *binder, const char *argument) {
     Job *job = binder->job;
     const char *path, *sign = strrchr(argument, '=');
     int index = match_assignment(binder->ports, argument, &path);
-    if (index < 0 && sign && access(argument, F_OK))
+    if (index < 0 && sign && !file_exists(argument))
         return refuse_input_name(job, binder->ports, job_string(job, argument, (size_t)(sign - argument)));
     Contents *file = JOB_ARRAY(job, Contents, 1);
     TRY(read_file(job, path, file));

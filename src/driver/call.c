@@ -2,7 +2,7 @@
 #include "driver/call.h"
 
 #include "ops/ops.h"
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
 
 #include <stdio.h>
 #include <string.h>

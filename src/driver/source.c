@@ -9,17 +9,17 @@
 #include "import/weights.h"
 #include "ir/outline.h"
 #include "ir/text/text.h"
+#include "platform/file.h"
 #include "runtime/download.h"
 
 #include <elf.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Resolved now, so that it still holds after the process has changed its folder. */
 static const char *absolute_folder(Arena *arena, const char *folder) {
-    char resolved[PATH_MAX];
-    return copy_string(arena, folder && realpath(folder, resolved) ? resolved : folder);
+    char resolved[PATH_BYTES];
+    return copy_string(arena, folder && !file_resolve(folder, resolved) ? resolved : folder);
 }
 
 static Status map_params(Context *context, tenon_source *source, const char *path) {

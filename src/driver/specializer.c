@@ -8,8 +8,8 @@
 #include "driver/files.h"
 #include "driver/pipeline.h"
 #include "driver/tensor.h"
+#include "platform/thread.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,8 +38,8 @@ struct tenon_specializer {
     tenon_signature inputs;
     tenon_model *general;
     Specialization *compiled; /* the last used first */
-    pthread_mutex_t listing;  /* guards that list */
-    pthread_mutex_t compiling;
+    Mutex listing;            /* guards that list */
+    Mutex compiling;
 };
 
 typedef struct Selection {
@@ -90,7 +90,7 @@ static void use_entry(Selection *selection, Specialization *entry) {
 static bool find_compiled(Selection *selection) {
     tenon_specializer *specializer = selection->specializer;
     int count = specializer->inputs.inputs.count;
-    pthread_mutex_lock(&specializer->listing);
+    mutex_lock(&specializer->listing);
     for (Specialization **link = &specializer->compiled, *entry; (entry = *link); link = &entry->next) {
         int met = 0;
         while (met < count && satisfies(selection->inputs[met], &entry->conditions[met]))
@@ -101,14 +101,14 @@ static bool find_compiled(Selection *selection) {
             break;
         }
     }
-    pthread_mutex_unlock(&specializer->listing);
+    mutex_unlock(&specializer->listing);
     return selection->model;
 }
 
 static void remember(Selection *selection) {
     tenon_specializer *specializer = selection->specializer;
     Specialization *dropped = NULL;
-    pthread_mutex_lock(&specializer->listing);
+    mutex_lock(&specializer->listing);
     use_entry(selection, selection->entry);
     selection->entry = NULL;
     int kept = 0;
@@ -120,7 +120,7 @@ static void remember(Selection *selection) {
             break;
         }
     }
-    pthread_mutex_unlock(&specializer->listing);
+    mutex_unlock(&specializer->listing);
     free_specializations(dropped);
 }
 
@@ -189,7 +189,7 @@ static Status find_conditions(Context *context, const Selection *selection) {
 /* Marks the axes of inputs with no declared rank that had another size in a model that is kept. */
 static void mark_varied(const Selection *selection) {
     tenon_specializer *specializer = selection->specializer;
-    pthread_mutex_lock(&specializer->listing);
+    mutex_lock(&specializer->listing);
     for (const Specialization *other = specializer->compiled; other; other = other->next) {
         for (int i = 0; i < specializer->inputs.inputs.count; i++) {
             Condition *now = &selection->entry->conditions[i];
@@ -202,7 +202,7 @@ static void mark_varied(const Selection *selection) {
                     now->tensor.dims[axis] = VARIED;
         }
     }
-    pthread_mutex_unlock(&specializer->listing);
+    mutex_unlock(&specializer->listing);
 }
 
 /* Gives the input with this name, or with NULL every input, its exact shape back. Says whether that changed anything.
@@ -274,8 +274,6 @@ tenon_status tenon_specializer_create(const tenon_source *source, const tenon_op
     tenon_specializer *made = calloc(1, sizeof *made);
     if (!made)
         return error_out_of_memory(error);
-    pthread_mutex_init(&made->listing, NULL);
-    pthread_mutex_init(&made->compiling, NULL);
     if (call_guarded(start, &(Start){made, source, options_or_default(options)}, &made->options.arena, error) !=
         TENON_OK) {
         tenon_specializer_free(made);
@@ -292,8 +290,6 @@ void tenon_specializer_free(tenon_specializer *specializer) {
     tenon_model_free(specializer->general);
     arena_free(&specializer->inputs.arena);
     arena_free(&specializer->options.arena);
-    pthread_mutex_destroy(&specializer->listing);
-    pthread_mutex_destroy(&specializer->compiling);
     free(specializer);
 }
 
@@ -350,9 +346,9 @@ static tenon_status choose_model(Selection *selection, tenon_error **error) {
     if (selection->model || find_compiled(selection))
         return TENON_OK;
     /* Another thread may compile it while this one waits for the lock. */
-    pthread_mutex_lock(&specializer->compiling);
+    mutex_lock(&specializer->compiling);
     tenon_status status = find_compiled(selection) ? TENON_OK : compile_entry(selection, error);
-    pthread_mutex_unlock(&specializer->compiling);
+    mutex_unlock(&specializer->compiling);
     return status;
 }
 

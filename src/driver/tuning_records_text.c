@@ -2,7 +2,7 @@
 #include "base/encoding.h"
 #include "driver/call.h"
 #include "driver/tuning_records.h"
-#include "runtime/file.h"
+#include "platform/replacement.h"
 
 #include <inttypes.h>
 #include <math.h>

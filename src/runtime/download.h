@@ -4,7 +4,6 @@
 
 #include <stddef.h>
 #include <string.h>
-#include <strings.h>
 
 typedef struct ForeignFormat {
     const char *name; /* completes "it is ..." */

@@ -2,10 +2,11 @@
 #ifndef TENON_RUNTIME_MODEL_H
 #define TENON_RUNTIME_MODEL_H
 
-#include "runtime/context/block.h"
+#include "platform/library.h"
+#include "runtime/abi.h"
+#include "runtime/block.h"
 #include "runtime/device_abi.h"
 #include "runtime/header.h"
-#include "runtime/load/library.h"
 #include "runtime/load/snapshot.h"
 #include "tenon/runtime.h"
 

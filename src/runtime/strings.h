@@ -5,7 +5,7 @@
 #ifndef TENON_RUNTIME_STRINGS_H
 #define TENON_RUNTIME_STRINGS_H
 
-#include "runtime/context/block.h"
+#include "runtime/block.h"
 
 /* A zeroed table is empty and ready. */
 typedef struct StringTable {

@@ -2,8 +2,8 @@
 #include "target/gpu.h"
 
 #include "base/integer.h"
+#include "platform/library.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,23 +28,16 @@ const Gpu *gpu_for_opencl(void) {
     return &opencl_gpu;
 }
 
-/* ISO C has no cast from a data pointer to a function pointer. */
-static bool find_function(void *library, const char *name, void *function) {
-    void *symbol = dlsym(library, name);
-    memcpy(function, &symbol, sizeof symbol);
-    return symbol;
-}
-
 static int present_architecture(void) {
     enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-    if (!driver)
+    Library driver = library_open("libcuda.so.1");
+    if (!driver.handle)
         return DEFAULT_ARCHITECTURE;
     int (*start)(unsigned), (*get)(int *, int), (*ask)(int *, int, int), device = 0, major = 0, minor = 0;
-    bool is_known = find_function(driver, "cuInit", &start) && find_function(driver, "cuDeviceGet", &get) &&
-                    find_function(driver, "cuDeviceGetAttribute", &ask) && !start(0) && !get(&device, 0) &&
+    bool is_known = library_function(&driver, "cuInit", &start) && library_function(&driver, "cuDeviceGet", &get) &&
+                    library_function(&driver, "cuDeviceGetAttribute", &ask) && !start(0) && !get(&device, 0) &&
                     !ask(&major, CAPABILITY_MAJOR, device) && !ask(&minor, CAPABILITY_MINOR, device);
-    dlclose(driver);
+    library_close(&driver);
     return is_known ? 10 * major + minor : DEFAULT_ARCHITECTURE;
 }
 

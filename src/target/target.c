@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Feature flags rather than -march, so that a compiler need not know the CPU. */
 #define AVX2_FLAGS "-mavx2", "-mfma", "-mf16c"
@@ -132,10 +131,7 @@ static Target target_for(const Cpu *cpu) {
 
 /* Virtual machines and some C libraries report nothing, or nonsense. */
 static int cache_kib(int level, int otherwise) {
-    long bytes = 0;
-#ifdef _SC_LEVEL2_CACHE_SIZE
-    bytes = sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE);
-#endif
+    long bytes = cpu_cache_bytes(level);
     long least = level == 1 ? 16 : 128, most = level == 1 ? 256 : 4096;
     return bytes / KIB >= least && bytes / KIB <= most ? (int)(bytes / KIB) : otherwise;
 }

@@ -3,7 +3,7 @@
 #define TENON_TARGET_TARGET_H
 
 #include "base/status.h"
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
 #include "target/gpu.h"
 
 /* What the operands of a float32 matmul or convolution may be rounded to. */

@@ -3,7 +3,7 @@
 #define TENON_TESTS_SCRATCH_H
 
 #include "base/file.h"
-#include "runtime/file.h"
+#include "platform/replacement.h"
 
 #include <cmocka.h>
 #include <dirent.h>

@@ -2,7 +2,7 @@
  * refused, from the runner's list. With TENON_UPDATE_EXPECTED=1 it rewrites them. */
 #include "base/file.h"
 #include "import/onnx/operators.h"
-#include "runtime/file.h"
+#include "platform/replacement.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

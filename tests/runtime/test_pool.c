@@ -1,8 +1,8 @@
 /* Teams of threads and the pool that lends them. */
 #include "helpers/sample_program.h"
 
+#include "platform/cpu.h"
 #include "runtime/context/pool.h"
-#include "runtime/cpu.h"
 
 #include <dlfcn.h>
 #include <sched.h>

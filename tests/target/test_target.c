@@ -1,7 +1,7 @@
 /* Reading the text of a target. */
 #include "helpers/scratch.h"
 
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
 #include "target/target.h"
 
 static Target parse(const char *text) {

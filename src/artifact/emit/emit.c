@@ -3,20 +3,17 @@
 #include "artifact/emit/emit.h"
 
 #include "artifact/artifact.h"
-#include "artifact/cache.h"
 #include "artifact/emit/interface.h"
 #include "artifact/header.h"
 #include "artifact/variants.h"
 #include "base/integer.h"
 #include "codegen/plan/weights.h"
-#include "runtime/file.h"
+#include "platform/folder.h"
+#include "platform/replacement.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Every file of text starts with this, and no file that lacks it is replaced or removed. */
 #define BANNER "/* Written by Tenon, which replaces this file whenever a model is emitted here. */\n"
@@ -133,20 +130,15 @@ static void add_variant(Emitter *emitter, int number) {
 }
 
 static bool has_banner(const char *path) {
-    char start[sizeof BANNER - 1];
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return false;
-    bool has = !file_read_at(descriptor, start, sizeof start, 0) && !memcmp(start, BANNER, sizeof start);
-    close(descriptor);
-    return has;
+    _Static_assert(sizeof BANNER <= FILE_MAGIC_BYTES, "the banner is too long to be recognised");
+    return file_starts_with(path, BANNER);
 }
 
 static Status check_files_are_ours(const Emitter *emitter) {
     for (int i = 0; i < emitter->files.count; i++) {
         const char *path = emitter->files.at[i]->path;
         TRY(output_check(&emitter->context->diagnostic, &emitter->interface.program->read, path));
-        if (access(path, F_OK) || has_banner(path))
+        if (!file_exists(path) || has_banner(path))
             continue;
         diagnose(&emitter->context->diagnostic, "unwritable-file", "'%s' exists, and Tenon did not write it", path);
         return diagnose_help(&emitter->context->diagnostic, "emit to another folder, or under another --name");
@@ -154,24 +146,18 @@ static Status check_files_are_ours(const Emitter *emitter) {
     return STATUS_OK;
 }
 
-static void close_folder(void *folder) {
-    closedir(folder);
-}
-
 /* What an earlier model of this name, or an earlier runtime, left would be compiled with the rest. */
 static void remove_stale_files(const Emitter *emitter, const char *folder, const char *prefix) {
     Arena *arena = emitter->context->arena;
-    DIR *entries = opendir(folder);
-    if (!entries)
-        return;
-    arena_defer(arena, close_folder, entries);
-    for (const struct dirent *entry; (entry = readdir(entries));) {
-        const char *path = arena_format(arena, "%s/%s", folder, entry->d_name);
-        const char *extension = strrchr(entry->d_name, '.');
+    FolderListing listing = files_in_folder(arena, folder);
+    for (int i = 0; i < listing.count; i++) {
+        const char *name = listing.names[i];
+        const char *path = arena_format(arena, "%s/%s", folder, name);
+        const char *extension = strrchr(name, '.');
         bool is_source = extension && (!strcmp(extension, ".c") || !strcmp(extension, ".h"));
-        if (is_source && !strncmp(entry->d_name, prefix, strlen(prefix)) && !map_get_string(&emitter->by_path, path) &&
+        if (is_source && !strncmp(name, prefix, strlen(prefix)) && !map_get_string(&emitter->by_path, path) &&
             has_banner(path) && !read_files_find(&emitter->interface.program->read, path))
-            unlink(path);
+            file_remove(path);
     }
 }
 
@@ -192,10 +178,9 @@ static Status write_weights(const Emitter *emitter, const Text *header) {
     for (int64_t begin = 0; begin < program->weight_bytes; begin += CHUNK_BYTES) {
         int64_t end = int_min(begin + CHUNK_BYTES, program->weight_bytes);
         TRY(weights_fill(&reader, begin, end, chunk));
-        TRY(check_write(context, path, file_write_at(output->descriptor, chunk, (size_t)(end - begin), begin)));
+        TRY(check_write(context, path, file_write_at(output->file, chunk, (size_t)(end - begin), begin)));
     }
-    TRY(check_write(context, path,
-                    file_write_at(output->descriptor, header->data, header->length, program->weight_bytes)));
+    TRY(check_write(context, path, file_write_at(output->file, header->data, header->length, program->weight_bytes)));
     return check_write(context, path, replacement_commit(output));
 }
 
@@ -224,7 +209,7 @@ Status emit_folder(Context *context, const Program *program, const char *folder,
 
     const char *runtime = arena_format(arena, "%s/tenon", folder);
     TRY(check_files_are_ours(&emitter));
-    TRY(check_write(context, folder, *folder ? make_folders(arena, runtime, 0777) : ENOENT));
+    TRY(check_write(context, folder, *folder ? folder_create_all(runtime, false) : ENOENT));
     /* The weights go first: they are what is likely to fail, and then nothing has changed. */
     TRY(write_weights(&emitter, &header));
     for (int i = 0; i < emitter.files.count; i++) {

@@ -4,7 +4,7 @@
 #include "base/integer.h"
 #include "codegen/plan/plan.h"
 #include "ops/routines/routines.h"
-#include "runtime/context/block.h"
+#include "runtime/block.h"
 #include "runtime/routines/routine.h"
 
 typedef struct Survey {

@@ -1,22 +1,23 @@
 /* Reading and writing whole files. */
 #include "cli/formats/file.h"
 
+#include "platform/file.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 
 /* Returns 0, or an errno. */
 static int read_stream(Job *job, FILE *stream, Contents *contents) {
-    struct stat status;
-    if (fstat(fileno(stream), &status))
-        return errno;
-    if (S_ISCHR(status.st_mode)) /* may never end */
+    FileInfo info;
+    int problem = file_stream_info(stream, &info);
+    if (problem)
+        return problem;
+    if (info.kind == FILE_KIND_CHARACTER_DEVICE) /* may never end */
         return EINVAL;
     /* One byte more than the size, so that a regular file's end is met by the first read. */
-    for (size_t capacity = S_ISREG(status.st_mode) ? (size_t)status.st_size + 1 : 1 << 16;; capacity *= 4) {
+    for (size_t capacity = info.kind == FILE_KIND_REGULAR ? (size_t)info.bytes + 1 : 1 << 16;; capacity *= 4) {
         uint8_t *data = job_alloc(job, capacity, 1);
         if (contents->size)
             memcpy(data, contents->data, contents->size);

@@ -1,7 +1,8 @@
 /* Converts between UTF-8 and NumPy's padded UTF-32. */
 #include "cli/formats/unicode.h"
 
-#include <iconv.h>
+#include "platform/encoding.h"
+
 #include <string.h>
 
 #define UTF32 (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? "UCS-4BE" : "UCS-4LE")
@@ -9,13 +10,7 @@
 enum { UNIT = 4 }; /* bytes in a character of UTF-32, and the most in one of UTF-8 */
 
 static bool recode(const char *to, const char *from, const void *text, size_t size, void *out, size_t room) {
-    iconv_t converter = iconv_open(to, from);
-    if ((intptr_t)converter == -1)
-        return false;
-    char *source = (char *)text, *target = out;
-    bool converted = iconv(converter, &source, &size, &target, &room) != (size_t)-1;
-    iconv_close(converter);
-    return converted;
+    return encoding_convert(from, to, text, size, out, &room) == CONVERTED_ALL;
 }
 
 const char **strings_from_unicode(Job *job, const uint8_t *elements, size_t count, size_t width) {

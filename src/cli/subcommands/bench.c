@@ -4,6 +4,7 @@
 #include "cli/random.h"
 #include "cli/report/timing.h"
 #include "cli/subcommands/subcommands.h"
+#include "platform/clock.h"
 
 #include <math.h>
 #include <string.h>
@@ -23,9 +24,9 @@ static tenon_status time_runs(Job *job, const Arguments *arguments, tenon_contex
     double *times = JOB_ARRAY(job, double, MOST_RUNS), total = 0;
     int runs = 0;
     do {
-        double start = clock_seconds();
+        double start = clock_now();
         TRY(tenon_context_run(context, &job->error));
-        times[runs] = clock_seconds() - start;
+        times[runs] = clock_now() - start;
         total += times[runs++];
     } while (!has_run_enough(arguments, runs, total));
     sort_numbers(times, runs);

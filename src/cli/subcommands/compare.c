@@ -3,11 +3,10 @@
 #include "cli/formats/arrays.h"
 #include "cli/random.h"
 #include "cli/subcommands/subcommands.h"
+#include "platform/file.h"
+#include "platform/folder.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static void release_comparison(void *comparison) {
     tenon_comparison_free(comparison);
@@ -15,7 +14,7 @@ static void release_comparison(void *comparison) {
 
 /* A file without a name is for the value that it names itself, or else for the first output. */
 static tenon_status read_references(Job *job, const char *argument, NamedArrays *arrays) {
-    const char *sign = access(argument, F_OK) ? strrchr(argument, '=') : NULL;
+    const char *sign = !file_exists(argument) ? strrchr(argument, '=') : NULL;
     const char *name = sign ? job_string(job, argument, (size_t)(sign - argument)) : NULL;
     Contents *file = JOB_ARRAY(job, Contents, 1);
     TRY(read_file(job, sign ? sign + 1 : argument, file));
@@ -60,8 +59,9 @@ static tenon_status write_reproducer(Job *job, tenon_comparison *comparison, con
     char *text;
     TRY(tenon_comparison_reproducer(comparison, &text, &job->error));
     job_own_text(job, text);
-    if (mkdir(folder, 0777))
-        return job_fail(job, "unwritable-file", "cannot create the folder '%s': %s", folder, strerror(errno));
+    int problem = folder_create(folder);
+    if (problem)
+        return job_fail(job, "unwritable-file", "cannot create the folder '%s': %s", folder, strerror(problem));
     Contents contents = {.data = (const uint8_t *)text, .size = strlen(text)};
     TRY(write_file(job, job_format(job, "%s/model.tir", folder), &contents, 1));
     TRY(write_inputs(job, comparison, job_format(job, "%s/inputs.npz", folder)));
@@ -74,7 +74,7 @@ static tenon_status write_reproducer(Job *job, tenon_comparison *comparison, con
 }
 
 tenon_status subcommand_compare(Job *job, const Arguments *arguments) {
-    if (arguments->reproducer && !access(arguments->reproducer, F_OK)) {
+    if (arguments->reproducer && file_exists(arguments->reproducer)) {
         (void)job_fail(job, "unwritable-file", "'%s' exists already", arguments->reproducer);
         return job_help(job, "give --reproducer the name of a new folder");
     }

@@ -4,12 +4,12 @@
 #include "cli/image/image.h"
 #include "cli/inputs.h"
 #include "cli/subcommands/subcommands.h"
+#include "platform/file.h"
+#include "platform/folder.h"
 
-#include <dirent.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { SHOWN_LAYERS = 5 };
 
@@ -52,10 +52,6 @@ static tenon_status add_sample(Job *job, Quantizing *work, const char *path) {
     return TENON_OK;
 }
 
-static int is_visible(const struct dirent *entry) {
-    return entry->d_name[0] != '.';
-}
-
 /* A file with no extension is judged by how it starts. */
 static bool is_sample(const char *path) {
     static const char *const extensions[] = {".npz", ".npy", ".pb", ".png", ".jpg", ".jpeg"};
@@ -63,8 +59,7 @@ static bool is_sample(const char *path) {
         if (has_extension(path, extensions[i]))
             return true;
     uint8_t start[8];
-    struct stat status;
-    bool is_bare = !strchr(strrchr(path, '/'), '.') && !stat(path, &status) && S_ISREG(status.st_mode);
+    bool is_bare = !strchr(strrchr(path, '/'), '.') && file_has_kind(path, FILE_KIND_REGULAR);
     FILE *stream = is_bare ? fopen(path, "rb") : NULL;
     if (!stream)
         return false;
@@ -81,16 +76,14 @@ static tenon_status protect_sample(Job *job, Quantizing *work, const char *path)
 }
 
 static tenon_status visit_data(Job *job, Quantizing *work, const char *path, SampleVisitor visit) {
-    struct dirent **entries;
-    int count = scandir(path, &entries, is_visible, alphasort), added = 0;
-    if (count < 0)
+    FolderListing *listing = JOB_ARRAY(job, FolderListing, 1);
+    if (folder_list(path, FOLDER_ALPHABETICAL, listing))
         return visit(job, work, path);
-    job_defer(job, free, (void *)entries);
-    for (int i = 0; i < count; i++)
-        job_defer(job, free, entries[i]);
-    for (int i = 0; i < count; i++) {
-        const char *file = job_format(job, "%s/%s", path, entries[i]->d_name);
-        if (is_sample(file)) {
+    job_defer(job, folder_listing_free, listing);
+    int added = 0;
+    for (int i = 0; i < listing->count; i++) {
+        const char *file = job_format(job, "%s/%s", path, listing->names[i]);
+        if (listing->names[i][0] != '.' && is_sample(file)) {
             TRY(visit(job, work, file));
             added++;
         }

@@ -4,13 +4,11 @@
 #include "cli/console.h"
 #include "cli/formats/arrays.h"
 #include "cli/subcommands/subcommands.h"
+#include "platform/file.h"
+#include "platform/folder.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define DATA_SET "test_data_set_"
 
@@ -21,7 +19,7 @@ typedef struct Tally {
 
 /* The folders being searched, innermost first, so that a link back to one of them is not followed for ever. */
 typedef struct Ancestor {
-    struct stat status;
+    FileInfo info;
     const struct Ancestor *parent;
 } Ancestor;
 
@@ -32,17 +30,15 @@ static const char *join_path(Job *job, const char *folder, const char *name) {
 
 /* The names of the folders in `folder`, with numbers in their natural order. Hidden ones are left out. */
 static tenon_status list_folders(Job *job, const char *folder, Words *names) {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, versionsort);
-    if (count < 0)
-        return job_fail(job, "unreadable-file", "cannot read the folder '%s': %s", folder, strerror(errno));
-    job_defer(job, free, (void *)entries);
-    *names = (Words){JOB_ARRAY(job, const char *, count), 0};
-    for (int i = 0; i < count; i++) {
-        job_defer(job, free, entries[i]);
-        const char *name = entries[i]->d_name;
-        struct stat status;
-        if (name[0] != '.' && !stat(join_path(job, folder, name), &status) && S_ISDIR(status.st_mode))
+    FolderListing *listing = JOB_ARRAY(job, FolderListing, 1);
+    int problem = folder_list(folder, FOLDER_NATURAL, listing);
+    if (problem)
+        return job_fail(job, "unreadable-file", "cannot read the folder '%s': %s", folder, strerror(problem));
+    job_defer(job, folder_listing_free, listing);
+    *names = (Words){JOB_ARRAY(job, const char *, listing->count), 0};
+    for (int i = 0; i < listing->count; i++) {
+        const char *name = listing->names[i];
+        if (name[0] != '.' && file_has_kind(join_path(job, folder, name), FILE_KIND_FOLDER))
             names->at[names->count++] = name;
     }
     return TENON_OK;
@@ -74,7 +70,7 @@ static tenon_status read_data(Job *job, const char *folder, const char *role, Po
         TRY(decode_datum(job, &file, ports.at[i], &files[i]));
     }
     const char *extra = job_format(job, "%s/%s_%d.pb", folder, role, ports.count);
-    if (!access(extra, F_OK))
+    if (file_exists(extra))
         return job_fail(job, "bad-case", "the model has no %s for '%s'", role, extra);
     bool by_name = names_match(ports, files);
     *data = JOB_ARRAY(job, Datum, ports.count);
@@ -147,12 +143,12 @@ static bool is_case(Job *job, const char *folder, Words children) {
     for (int i = 0; i < children.count; i++)
         if (is_data_set(children.at[i]))
             return true;
-    return !access(join_path(job, folder, "model.onnx"), F_OK);
+    return file_exists(join_path(job, folder, "model.onnx"));
 }
 
 static bool is_own_ancestor(const Ancestor *folder) {
     for (const Ancestor *other = folder->parent; other; other = other->parent)
-        if (other->status.st_dev == folder->status.st_dev && other->status.st_ino == folder->status.st_ino)
+        if (file_is_same(&other->info, &folder->info))
             return true;
     return false;
 }
@@ -161,7 +157,7 @@ static bool is_own_ancestor(const Ancestor *folder) {
  * and is then handed to `outer`. */
 static tenon_status visit(Job *outer, Tally *tally, const char *folder, const Ancestor *parent) {
     Ancestor self = {.parent = parent};
-    if (!stat(folder, &self.status) && is_own_ancestor(&self))
+    if (!file_info(folder, &self.info) && is_own_ancestor(&self))
         return TENON_OK;
     Job job = {0};
     Words children = {0};

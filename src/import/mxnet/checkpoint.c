@@ -1,10 +1,9 @@
 /* Finds the weights that belong to a graph, by the names that MXNet gives a checkpoint's files. */
+#include "base/file.h"
 #include "import/mxnet/mxnet.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static size_t without_suffix(const char *text, size_t length, const char *suffix) {
     size_t size = strlen(suffix);
@@ -28,28 +27,21 @@ static long long epoch_of(const char *file, const char *prefix) {
     return digits ? strtoll(rest + 1, NULL, 10) : NO_EPOCH;
 }
 
-static void close_folder(void *folder) {
-    if (*(DIR **)folder)
-        closedir(*(DIR **)folder);
-}
-
 const char *mxnet_find_params(Arena *arena, const char *path, int *choices) {
     const char *prefix = mxnet_prefix(arena, path), *slash = strrchr(prefix, '/'), *best = NULL;
     const char *name = slash ? slash + 1 : prefix, *folder = arena_string(arena, prefix, (size_t)(name - prefix));
-    DIR **listing = ARENA_NEW(arena, DIR *);
-    arena_defer(arena, close_folder, (void *)listing);
-    *listing = opendir(slash ? folder : ".");
+    FolderListing listing = files_in_folder(arena, slash ? folder : ".");
     *choices = 0;
     long long latest = NO_CHECKPOINT;
-    for (const struct dirent *entry; *listing && (entry = readdir(*listing));) {
-        long long epoch = epoch_of(entry->d_name, name);
+    for (int i = 0; i < listing.count; i++) {
+        long long epoch = epoch_of(listing.names[i], name);
         if (epoch == NO_CHECKPOINT)
             continue;
         ++*choices;
         /* Names break ties, so that the order of the listing does not. */
-        if (!best || epoch > latest || (epoch == latest && strcmp(entry->d_name, best) < 0)) {
+        if (!best || epoch > latest || (epoch == latest && strcmp(listing.names[i], best) < 0)) {
             latest = epoch;
-            best = arena_string(arena, entry->d_name, strlen(entry->d_name));
+            best = listing.names[i];
         }
     }
     return best ? arena_format(arena, "%s%s", folder, best) : NULL;

@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 const char mxnet_mismatch_help[] = "the weights are those of another model; give the ones that were saved with this "
                                    "graph, with --params FILE or params= in Python";

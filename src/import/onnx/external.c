@@ -2,10 +2,9 @@
  * the machine into its compiled library, so paths are checked after their links are followed. */
 #include "import/onnx/tensor.h"
 
+#include "platform/file.h"
 #include "runtime/download.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,10 +69,13 @@ static Status map_file(Builder *builder, const char *folder, const OnnxTensor *t
         return refuse_outside(builder, tensor);
     folder = folder[0] ? folder : ".";
     const char *path = arena_format(context->arena, "%s/%s", folder, tensor->location);
-    char real_folder[PATH_MAX], real_path[PATH_MAX];
-    if (!realpath(folder, real_folder) || !realpath(path, real_path)) {
+    char real_folder[PATH_BYTES], real_path[PATH_BYTES];
+    int unresolved = file_resolve(folder, real_folder);
+    if (!unresolved)
+        unresolved = file_resolve(path, real_path);
+    if (unresolved) {
         builder_fail(builder, "unreadable-file", "cannot read '%s', which holds the data of tensor '%s': %s", path,
-                     tensor->name, strerror(errno));
+                     tensor->name, strerror(unresolved));
         return diagnose_help(&context->diagnostic, "copy or download that file along with the model");
     }
     size_t length = strcmp(real_folder, "/") ? strlen(real_folder) : 0;

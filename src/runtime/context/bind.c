@@ -7,18 +7,6 @@
 #include <stdio.h>
 #include <string.h>
 
-int64_t tensor_bytes(tenon_dtype dtype, int rank, const int64_t *dims) {
-    int64_t bits = tenon_dtype_bits(dtype);
-    bool overflowed = false, is_empty = false;
-    for (int axis = 0; axis < rank; axis++) {
-        if (dims[axis] < 0)
-            return -1;
-        is_empty |= !dims[axis];
-        overflowed |= __builtin_mul_overflow(bits, dims[axis], &bits);
-    }
-    return is_empty ? 0 : overflowed ? -1 : bits / 8 + (bits % 8 != 0);
-}
-
 TypeText tensor_type_text(tenon_dtype dtype, int rank, const int64_t *dims) {
     TypeText type;
     const char *name = tenon_dtype_name(dtype);

@@ -1,14 +1,13 @@
 /* The life of a context: creating it, running it, and reading what a run left. */
 #include "runtime/context/context.h"
 
-#include "runtime/clock.h"
+#include "platform/cpu.h"
+#include "platform/entropy.h"
 #include "runtime/context/pool.h"
-#include "runtime/cpu.h"
 #include "runtime/error.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 enum { MAX_THREADS = 1024 };
 
@@ -70,8 +69,7 @@ tenon_status tenon_context_create(const tenon_model *model, int threads, tenon_c
         return error_out_of_memory(error);
     }
     link_ports(made);
-    if (getrandom(&made->seed, sizeof made->seed, GRND_NONBLOCK) != sizeof made->seed)
-        made->seed = (uint64_t)clock_nanoseconds() ^ (uintptr_t)made;
+    made->seed = entropy_seed(made);
     made->run = (AbiRun){
         .services = &context_services, .weights = model->weights, .inputs = made->inputs, .packed = model->packed.data};
     *context = made;

@@ -5,6 +5,7 @@
 #include "runtime/context/team.h"
 #include "runtime/model.h"
 #include "runtime/strings.h"
+#include "runtime/tensor_bytes.h"
 
 typedef struct Output {
     int64_t *dims;
@@ -97,9 +98,6 @@ tenon_status context_check_tensor(const tenon_context *context, int index, tenon
 tenon_status context_unbind(tenon_context *context, int index, bool is_table, tenon_error **error);
 /* Copies a sequence or an optional into the output's own memory. Returns false if memory has run out. */
 bool output_take_table(Output *output, tenon_dtype dtype, const AbiTable *table);
-
-/* The size of a dense tensor, or -1 if a dimension is negative or the size overflows. */
-int64_t tensor_bytes(tenon_dtype dtype, int rank, const int64_t *dims);
 
 typedef struct TypeText {
     char text[320];

@@ -1,9 +1,9 @@
 /* The process's threads, which all models share, lent a team at a time. */
 #include "runtime/context/pool.h"
 
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
+#include "platform/thread.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -19,19 +19,19 @@ typedef struct Loan {
 
 /* Threads belong to the process, so this is the runtime's one global. */
 static struct {
-    pthread_once_t once;
-    pthread_mutex_t lock;
+    Once once;
+    Mutex lock;
     Loan *loans;
     int cores, threads;
     atomic_int threads_out;
-} pool = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
+} pool;
 
 static void lock(void) {
-    pthread_mutex_lock(&pool.lock);
+    mutex_lock(&pool.lock);
 }
 
 static void unlock(void) {
-    pthread_mutex_unlock(&pool.lock);
+    mutex_unlock(&pool.lock);
 }
 
 static void drop(Loan **link, void (*release)(Team *)) {
@@ -60,7 +60,7 @@ static void restart_in_child(void) {
 
 static void start(void) {
     pool.cores = cpu_usable_cores();
-    pthread_atfork(lock, unlock, restart_in_child);
+    thread_on_fork(lock, unlock, restart_in_child);
 }
 
 /* At dlclose, no thread may be left in code that is about to go. At exit, other threads may still be running models;
@@ -95,7 +95,7 @@ static bool has_room(int size) {
 }
 
 Team *pool_borrow(int size) {
-    pthread_once(&pool.once, start);
+    thread_once(&pool.once, start);
     /* A caller that is refused asks again at each launch, so a refusal takes no lock. */
     if (!has_room(size))
         return NULL;

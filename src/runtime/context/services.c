@@ -1,5 +1,5 @@
 /* The services that a model's code calls while it runs. runtime/abi.h states what each one promises. */
-#include "runtime/clock.h"
+#include "platform/clock.h"
 #include "runtime/context/context.h"
 #include "runtime/context/pool.h"
 #include "runtime/error.h"

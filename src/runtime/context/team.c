@@ -8,20 +8,14 @@
  * claim's own, however long ago the thread read the word that it swapped. Launches therefore need no numbering. */
 #include "runtime/context/team.h"
 
-#include "runtime/clock.h"
-#include "runtime/cpu.h"
+#include "platform/clock.h"
+#include "platform/cpu.h"
+#include "platform/thread.h"
 
-#include <limits.h>
-#include <linux/futex.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     LINE_BYTES = 128,    /* two cache lines, which many CPUs fetch together */
@@ -39,14 +33,14 @@ typedef struct Member {
     Job job;
     int64_t first_task; /* that the share counts from */
     alignas(LINE_BYTES) Team *team;
-    pthread_t thread;
+    Thread thread;
     bool is_started;
 } Member;
 
 struct Team {
     int size;
     atomic_bool is_engaged, is_stopping, has_sleepers;
-    _Atomic uint32_t wakeups;                      /* the futex */
+    _Atomic uint32_t wakeups;                      /* the word that sleeping threads wait on */
     alignas(LINE_BYTES) _Atomic uint64_t finished; /* tasks ever done by threads other than the caller */
     alignas(LINE_BYTES) uint64_t expected;         /* what `finished` is once a launch has ended */
     Member members[];
@@ -96,11 +90,7 @@ typedef struct Wait {
 
 /* One step of a busy wait. A long wait yields, because the awaited thread may be queued behind this one. */
 static void spin(Wait *wait) {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#else
-    __asm__ volatile("isb");
-#endif
+    cpu_relax();
     if (++wait->spins % SPINS_PER_CLOCK_READ)
         return;
     int64_t now = clock_nanoseconds();
@@ -108,7 +98,7 @@ static void spin(Wait *wait) {
         wait->start = now;
     wait->elapsed = now - wait->start;
     if (wait->elapsed > YIELD_AFTER)
-        sched_yield();
+        thread_yield();
 }
 
 static void sleep_until_woken(Member *member) {
@@ -116,13 +106,13 @@ static void sleep_until_woken(Member *member) {
     uint32_t wakeups = atomic_load(&team->wakeups);
     atomic_store(&team->has_sleepers, true);
     if (!has_share(member) && !atomic_load(&team->is_stopping))
-        syscall(SYS_futex, &team->wakeups, FUTEX_WAIT_PRIVATE, wakeups, NULL, NULL, 0);
+        thread_wait_on(&team->wakeups, wakeups);
 }
 
 static void wake_all(Team *team) {
     atomic_store(&team->has_sleepers, false);
     atomic_fetch_add(&team->wakeups, 1);
-    syscall(SYS_futex, &team->wakeups, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    thread_wake_all(&team->wakeups);
 }
 
 /* Returns false when the team is stopping. */
@@ -146,7 +136,7 @@ static void *work(void *argument) {
     Member *member = argument;
     Team *team = member->team;
     int self = (int)(member - team->members);
-    pthread_setname_np(pthread_self(), "tenon-worker");
+    thread_set_name("tenon-worker");
     cpu_enter_kernel_mode();
     while (await_share(member)) {
         for (int turn = 0; turn < team->size; turn++) {
@@ -193,24 +183,13 @@ void team_set_engaged(Team *team, bool engaged) {
     atomic_store_explicit(&team->is_engaged, engaged, memory_order_relaxed);
 }
 
-/* The threads inherit a mask that leaves the program's signals to the program's own threads. */
 static void start_threads(Team *team) {
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    static const int kept[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF};
-    for (size_t i = 0; i < sizeof kept / sizeof kept[0]; i++)
-        sigdelset(&blocked, kept[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    ThreadOptions options = {.stack_bytes = STACK_BYTES, .blocks_signals = true};
     for (int i = 1; i < team->size; i++) {
         Member *member = &team->members[i];
         member->team = team;
-        member->is_started = !pthread_create(&member->thread, &attributes, work, member);
+        member->is_started = thread_start(&member->thread, work, member, options);
     }
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 Team *team_create(int size) {
@@ -229,7 +208,7 @@ void team_destroy(Team *team) {
     wake_all(team);
     for (int i = 1; i < team->size; i++)
         if (team->members[i].is_started)
-            pthread_join(team->members[i].thread, NULL);
+            thread_join(team->members[i].thread);
     team_forget(team);
 }
 

@@ -1,16 +1,15 @@
 /* Loading, saving and freeing models. A file passes every check before the dynamic loader sees it. */
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
+#include "platform/replacement.h"
 #include "runtime/download.h"
 #include "runtime/error.h"
-#include "runtime/file.h"
+#include "runtime/load/code.h"
 #include "runtime/model.h"
+#include "runtime/read_files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct Loader {
     const char *path;  /* for messages, and the file to read unless there are bytes */
@@ -33,11 +32,6 @@ static tenon_status refuse_too_new(const Loader *loader) {
                         "'%s' was compiled by a newer version of Tenon than this one, %s", loader->path, TENON_VERSION);
 }
 
-/* O_NONBLOCK keeps a named pipe from hanging the caller. */
-static int open_for_reading(const char *path) {
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
 static tenon_status refuse_unreadable(const Loader *loader, const char *why) {
     return error_format(loader->error, "unreadable-file", NULL, "cannot read '%s': %s", loader->path, why);
 }
@@ -51,30 +45,19 @@ static tenon_status check_reading(const Loader *loader, int problem) {
     return problem ? refuse_unreadable(loader, strerror(problem)) : TENON_OK;
 }
 
-/* Returns why the file is none that could be an artifact, or NULL. */
-static const char *measure_file(int descriptor, size_t *size) {
-    struct stat status;
-    if (fstat(descriptor, &status))
-        return strerror(errno);
-    if (!S_ISREG(status.st_mode))
-        return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file";
-    *size = (size_t)status.st_size;
-    return *size ? NULL : "it is empty";
-}
-
 static tenon_status take_contents(Loader *loader) {
     Snapshot *snapshot = &loader->model->snapshot;
     if (loader->bytes)
         return check_reading(loader, snapshot_copy(snapshot, loader->bytes, loader->size));
-    int descriptor = open_for_reading(loader->path);
-    if (descriptor < 0)
-        return refuse_unreadable(loader, strerror(errno));
-    const char *why = measure_file(descriptor, &loader->size);
-    if (why) {
-        close(descriptor);
-        return refuse_unreadable(loader, why);
+    FileHandle file;
+    int problem = file_open(loader->path, &file, &loader->size);
+    if (problem)
+        return refuse_unreadable(loader, file_problem_text(problem));
+    if (!loader->size) {
+        file_close(file);
+        return refuse_unreadable(loader, "it is empty");
     }
-    return check_reading(loader, (loader->maps ? snapshot_map : snapshot_read)(snapshot, descriptor, loader->size));
+    return check_reading(loader, (loader->maps ? snapshot_map : snapshot_read)(snapshot, file, loader->size));
 }
 
 static tenon_status refuse_foreign(const Loader *loader) {
@@ -174,11 +157,11 @@ static tenon_status place_weights(Loader *loader) {
 
 static tenon_status load_code(Loader *loader) {
     tenon_model *model = loader->model;
-    const char *problem = library_open(&model->library, &loader->image, &loader->weights);
+    const char *problem = code_load(&model->library, &loader->image, &loader->weights);
     if (problem)
         return error_format(loader->error, "unloadable-artifact", NULL, "cannot load the code of '%s': %s",
                             loader->path, problem);
-    model->entry = library_entry(&model->library, model->variant->entry);
+    library_function(&model->library, model->variant->entry, (void *)&model->entry);
     const char *table = model->manifest.device_table;
     model->device = table ? library_symbol(&model->library, table) : NULL;
     return model->entry && (model->device || !table) ? TENON_OK
@@ -272,14 +255,7 @@ const void *tenon_model_bytes(const tenon_model *model, size_t *size) {
 }
 
 bool tenon_is_artifact(const char *path) {
-    struct stat status;
-    int descriptor = path && !stat(path, &status) && S_ISREG(status.st_mode) ? open_for_reading(path) : -1;
-    if (descriptor < 0)
-        return false;
-    char magic[SELFMAG];
-    bool is_elf = !file_read_at(descriptor, magic, sizeof magic, 0) && !memcmp(magic, ELFMAG, sizeof magic);
-    close(descriptor);
-    return is_elf;
+    return path && file_starts_with(path, ELFMAG);
 }
 
 tenon_status tenon_model_save(const tenon_model *model, const char *path, tenon_error **error) {

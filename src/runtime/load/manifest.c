@@ -1,7 +1,7 @@
 /* Reads an artifact's header, trusting nothing in it. */
 #include "runtime/model.h"
 
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
 
 #include <limits.h>
 #include <stdlib.h>

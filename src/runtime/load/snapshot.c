@@ -1,14 +1,12 @@
 /* A model's own copy of its file. */
 #include "runtime/load/snapshot.h"
 
-#include "runtime/file.h"
+#include "platform/memory.h"
 #include "runtime/header.h"
 #include "runtime/load/elf_image.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     FIRST_BYTES = 4096, /* enough to tell what a foreign file is */
@@ -17,34 +15,28 @@ enum {
 };
 
 void snapshot_init(Snapshot *snapshot) {
-    *snapshot = (Snapshot){.descriptor = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *snapshot = (Snapshot){.file = NO_FILE};
 }
 
 static void close_file(Snapshot *snapshot) {
-    if (snapshot->descriptor >= 0)
-        close(snapshot->descriptor);
-    snapshot->descriptor = -1;
+    if (snapshot->file != NO_FILE)
+        file_close(snapshot->file);
+    snapshot->file = NO_FILE;
 }
 
 void snapshot_free(Snapshot *snapshot) {
     close_file(snapshot);
     if (snapshot->data)
-        munmap(snapshot->data, snapshot->size);
-    pthread_mutex_destroy(&snapshot->lock);
+        memory_unmap(snapshot->data, snapshot->size);
 }
 
-static int map(Snapshot *snapshot, size_t size, int descriptor) {
-    void *data = descriptor < 0 ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                                : mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED)
-        return errno;
-    snapshot->data = data;
+static int allocate(Snapshot *snapshot, size_t size) {
     snapshot->size = size;
-    return 0;
+    return memory_map(size, &snapshot->data);
 }
 
 static int read_range(const Snapshot *snapshot, size_t begin, size_t end) {
-    return file_read_at(snapshot->descriptor, snapshot->data + begin, end - begin, (int64_t)begin);
+    return file_read_at(snapshot->file, snapshot->data + begin, end - begin, (int64_t)begin);
 }
 
 /* Nothing has been checked yet, so this is a guess, and a wrong one costs only time. */
@@ -65,9 +57,9 @@ static int find_weights(Snapshot *snapshot, const Elf64_Ehdr *header) {
     return problem;
 }
 
-int snapshot_read(Snapshot *snapshot, int descriptor, size_t size) {
-    snapshot->descriptor = descriptor;
-    int problem = map(snapshot, size, -1);
+int snapshot_read(Snapshot *snapshot, FileHandle file, size_t size) {
+    snapshot->file = file;
+    int problem = allocate(snapshot, size);
     problem = problem ? problem : read_range(snapshot, 0, size < FIRST_BYTES ? size : FIRST_BYTES);
     Elf64_Ehdr header;
     if (problem || size < sizeof header || memcmp(snapshot->data, ELFMAG, SELFMAG))
@@ -78,18 +70,19 @@ int snapshot_read(Snapshot *snapshot, int descriptor, size_t size) {
     return problem ? problem : read_range(snapshot, snapshot->unread_end, size);
 }
 
-int snapshot_map(Snapshot *snapshot, int descriptor, size_t size) {
-    int problem = map(snapshot, size, descriptor);
-    close(descriptor);
+int snapshot_map(Snapshot *snapshot, FileHandle file, size_t size) {
+    int problem = memory_map_file(file, size, &snapshot->data);
+    file_close(file);
+    snapshot->size = size;
     snapshot->is_mapped = true;
     return problem;
 }
 
 int snapshot_copy(Snapshot *snapshot, const void *bytes, size_t size) {
-    int problem = map(snapshot, size ? size : 1, -1);
+    int problem = allocate(snapshot, size ? size : 1);
     if (problem)
         return problem;
-    madvise(snapshot->data, snapshot->size, MADV_HUGEPAGE);
+    memory_prefer_huge_pages(snapshot->data, snapshot->size);
     memcpy(snapshot->data, bytes, size);
     return 0;
 }
@@ -98,7 +91,7 @@ static int fetch(const Snapshot *snapshot, ModelExtent *extent) {
     if (extent->is_present)
         return 0;
     size_t begin = snapshot->weights + extent->offset;
-    int problem = snapshot->descriptor < 0 ? 0 : read_range(snapshot, begin, begin + extent->bytes);
+    int problem = snapshot->file == NO_FILE ? 0 : read_range(snapshot, begin, begin + extent->bytes);
     if (problem)
         return problem;
     extent->is_present = weights_checksum(snapshot->data + begin, extent->bytes) == extent->checksum;
@@ -116,7 +109,7 @@ int snapshot_take_weights(Snapshot *snapshot, size_t offset, size_t bytes, Model
     bool releases = is_unread && source_bytes >= MIN_RELEASED_BYTES;
     /* A huge page could not be released in part. */
     if (!releases)
-        madvise(snapshot->data, snapshot->size, MADV_HUGEPAGE);
+        memory_prefer_huge_pages(snapshot->data, snapshot->size);
     int problem = 0;
     if (!is_unread) {
         problem = read_range(snapshot, snapshot->unread, snapshot->unread_end);
@@ -154,23 +147,19 @@ int snapshot_fetch(Snapshot *snapshot, uint64_t offset, uint64_t bytes) {
 }
 
 void snapshot_release(Snapshot *snapshot, uint64_t offset, uint64_t bytes) {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
     for (int i = find_extent(snapshot, offset); starts_before(snapshot, i, offset + bytes); i++) {
         ModelExtent *extent = &snapshot->extents[i];
-        size_t begin = snapshot->weights + extent->offset;
-        size_t first = (begin + page - 1) / page * page, end = (begin + extent->bytes) / page * page;
-        if (snapshot->descriptor < 0 || !extent->is_source || first >= end)
-            continue;
-        madvise(snapshot->data + first, end - first, MADV_DONTNEED);
-        extent->is_present = false;
+        if (snapshot->file != NO_FILE && extent->is_source &&
+            memory_discard(snapshot->data + snapshot->weights + extent->offset, extent->bytes))
+            extent->is_present = false;
     }
 }
 
 int snapshot_make_whole(Snapshot *snapshot) {
-    pthread_mutex_lock(&snapshot->lock);
+    mutex_lock(&snapshot->lock);
     int problem = snapshot_fetch(snapshot, 0, snapshot->size);
     if (!problem)
         close_file(snapshot);
-    pthread_mutex_unlock(&snapshot->lock);
+    mutex_unlock(&snapshot->lock);
     return problem;
 }

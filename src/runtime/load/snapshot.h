@@ -2,7 +2,9 @@
 #ifndef TENON_RUNTIME_LOAD_SNAPSHOT_H
 #define TENON_RUNTIME_LOAD_SNAPSHOT_H
 
-#include <pthread.h>
+#include "platform/file.h"
+#include "platform/thread.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -17,13 +19,13 @@ typedef struct ModelExtent {
 typedef struct Snapshot {
     char *data; /* a mapping as long as the file */
     size_t size;
-    int descriptor;            /* the file, while part of it is unread; otherwise -1 */
+    FileHandle file;           /* while part of it is unread; otherwise NO_FILE */
     size_t unread, unread_end; /* that part, until the extents are known */
     bool is_mapped;            /* `data` is the file itself, not a copy */
     size_t weights;            /* the offset of their section */
     ModelExtent *extents;      /* borrowed */
     int extent_count;
-    pthread_mutex_t lock; /* over the extents, once the model is shared */
+    Mutex lock; /* over the extents, once the model is shared */
 } Snapshot;
 
 /* The functions that can fail return 0 or an errno value. EBADMSG is a wrong checksum. */
@@ -31,9 +33,9 @@ typedef struct Snapshot {
 void snapshot_init(Snapshot *snapshot);
 void snapshot_free(Snapshot *snapshot);
 
-/* These take over the descriptor of a regular file. Reading leaves the weights for later. */
-int snapshot_read(Snapshot *snapshot, int descriptor, size_t size);
-int snapshot_map(Snapshot *snapshot, int descriptor, size_t size);
+/* The first two take ownership of an open file. snapshot_read leaves the weights unread until they are taken. */
+int snapshot_read(Snapshot *snapshot, FileHandle file, size_t size);
+int snapshot_map(Snapshot *snapshot, FileHandle file, size_t size);
 int snapshot_copy(Snapshot *snapshot, const void *bytes, size_t size);
 
 /* Reads and checks the weights, but for large sources, which come and go as they are packed. A version 1 artifact has

@@ -1,6 +1,6 @@
 /* The bytes of a tensor, as another type. A kernel could not keep them: it widens narrow floats as it loads them. */
-#include "runtime/context/context.h"
 #include "runtime/routines/routine.h"
+#include "runtime/tensor_bytes.h"
 
 #include <string.h>
 

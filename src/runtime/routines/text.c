@@ -1,17 +1,16 @@
 /* The routines that make strings or read numbers from them. Each is one task, since the table of strings has no lock.
  */
+#include "platform/text_locale.h"
 #include "runtime/routines/routine.h"
 #include "runtime/strings.h"
 #include "runtime/utf8.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wctype.h>
 
 #define SPACES " \t\n\v\f\r"
 
@@ -142,18 +141,16 @@ static RoutinePlan plan_change_case(const AbiOperand *tensors, const int64_t *pa
 }
 
 /* Negative if it cannot be done. `*unicode` is opened at the first character beyond ASCII. */
-static int32_t change_case(int32_t character, bool upper, locale_t *unicode) {
+static int32_t change_case(int32_t character, bool upper, CaseMapping *unicode) {
     if (character < 0x80) {
         int first = upper ? 'a' : 'A';
         return character >= first && character < first + 26 ? character ^ 0x20 : character;
     }
-    if (!*unicode)
-        *unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    return *unicode ? (int32_t)(upper ? towupper_l : towlower_l)((wint_t)character, *unicode) : -1;
+    return case_mapping_apply(unicode, character, upper);
 }
 
 static void run_change_case(RoutineJob *job, int64_t begin, int64_t end, void *scratch) {
-    locale_t unicode = (locale_t)0;
+    CaseMapping unicode = {0};
     for (int64_t i = begin; i < end; i++) {
         char *out = scratch;
         for (const char *text = text_at(&job->tensors[0], i); *text;) {
@@ -166,25 +163,22 @@ static void run_change_case(RoutineJob *job, int64_t begin, int64_t end, void *s
         }
         store_text(job, &job->tensors[1], i, scratch, (size_t)(out - (char *)scratch));
     }
-    if (unicode)
-        freelocale(unicode);
+    case_mapping_close(&unicode);
 }
 
 /* Numbers. */
 
 /* Converts each element with '.' as the decimal point, whatever the caller's locale is. */
 static void convert_each(RoutineJob *job, int64_t begin, int64_t end, bool (*convert)(RoutineJob *, int64_t)) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) {
+    PlainLocale plain;
+    if (!plain_locale_enter(&plain)) {
         routine_fail(job);
         return;
     }
-    locale_t callers = uselocale(plain);
     for (int64_t i = begin; i < end; i++)
         if (!convert(job, i))
             routine_fail(job);
-    uselocale(callers);
-    freelocale(plain);
+    plain_locale_leave(&plain);
 }
 
 static bool format_number(RoutineJob *job, int64_t index) {

@@ -1,5 +1,5 @@
 /* Running a linked model whose sizes are all static, on the caller's thread and in the caller's memory. */
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
 #include "runtime/routines/routine.h"
 #include "runtime/standalone/linked.h"
 

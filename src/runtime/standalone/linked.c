@@ -1,7 +1,7 @@
 /* Opening and freeing a model that is linked into the program. This stands in for the loader of artifacts. */
 #include "runtime/standalone/linked.h"
 
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
 #include "runtime/error.h"
 #include "runtime/model.h"
 

@@ -1,6 +1,6 @@
 /* The report on a model: compiles it, perhaps times it, and puts the facts into the page. */
 #include "driver/call.h"
-#include "runtime/clock.h"
+#include "platform/clock.h"
 #include "tools/explain/facts.h"
 #include "tools/trial.h"
 

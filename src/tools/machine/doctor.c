@@ -4,13 +4,12 @@
 #include "artifact/toolchain.h"
 #include "driver/call.h"
 #include "driver/options.h"
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
+#include "platform/folder.h"
+#include "platform/library.h"
 
-#include <dlfcn.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct Examination {
     const tenon_options *options;
@@ -66,7 +65,7 @@ static Status examine_cpu(Context *context, const Examination *exam) {
 
 static void examine_threads(Context *context, const Examination *exam) {
     int usable = cpu_usable_cores();
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
+    long online = cpu_online_cores();
     bool is_limited = usable < online;
     exam->report(exam->user, "threads", is_limited ? TENON_HEALTH_LACKING : TENON_HEALTH_GOOD,
                  arena_format(context->arena, "%d by default, of %ld cores", usable, online),
@@ -76,9 +75,9 @@ static void examine_threads(Context *context, const Examination *exam) {
 static void examine_cache(Context *context, const Examination *exam) {
     Cache cache = cache_open(context->arena);
     const char *folder = cache.folder;
-    int problem = folder ? make_folders(context->arena, folder, 0700) : 0;
-    if (folder && !problem && access(arena_format(context->arena, "%s/.", folder), W_OK))
-        problem = errno;
+    int problem = folder ? folder_create_all(folder, true) : 0;
+    if (folder && !problem)
+        problem = folder_check_writable(folder);
     if (folder && !problem && cache_is_exposed(&cache)) {
         exam->report(exam->user, "cache", TENON_HEALTH_LACKING,
                      arena_format(context->arena, "%s is not used, since another user can write code to it", folder),
@@ -103,10 +102,10 @@ static void examine_cache(Context *context, const Examination *exam) {
 
 /* Returns its name, or NULL. */
 static const char *find_library(const char *name) {
-    void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-    if (library)
-        dlclose(library);
-    return library ? name : NULL;
+    Library library = library_open(name);
+    bool is_found = library.handle;
+    library_close(&library);
+    return is_found ? name : NULL;
 }
 
 static void report_gpu_part(const Examination *exam, const char *topic, const char *found, const char *help) {

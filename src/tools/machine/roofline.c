@@ -1,9 +1,9 @@
 /* Measures how fast this machine can multiply and read. The arithmetic is in assembly, so that it is the same however
  * the library was built, and owes nothing to the kernels that it is a yardstick for. */
 #include "driver/call.h"
-#include "runtime/clock.h"
+#include "platform/clock.h"
+#include "platform/thread.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +21,7 @@ struct Probe {
     const char *memory;
     size_t size, position;
     double *rates, median;
-    pthread_t thread;
+    Thread thread;
     bool is_started;
 };
 
@@ -135,12 +135,12 @@ static double measure(Arena *arena, Slice slice, int threads, size_t bytes_each)
                             .size = bytes_each,
                             .rates = ARENA_ARRAY(arena, double, MOST_SLICES)};
     for (int i = 1; i < threads; i++)
-        probes[i].is_started = !pthread_create(&probes[i].thread, NULL, run_probe, &probes[i]);
+        probes[i].is_started = thread_start(&probes[i].thread, run_probe, &probes[i], (ThreadOptions){0});
     run_probe(&probes[0]);
     double rate = 0;
     for (int i = 0; i < threads; i++) {
         if (probes[i].is_started)
-            pthread_join(probes[i].thread, NULL);
+            thread_join(probes[i].thread);
         rate += probes[i].median;
     }
     return rate;

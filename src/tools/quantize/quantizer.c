@@ -1,7 +1,7 @@
 /* The public quantizer: its settings, its samples, and the search for the layers to leave in float. */
 #include "driver/call.h"
 #include "driver/files.h"
-#include "runtime/file.h"
+#include "platform/replacement.h"
 #include "tools/quantize/samples.h"
 
 #include <math.h>

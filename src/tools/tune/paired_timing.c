@@ -2,7 +2,7 @@
 #include "tools/tune/paired_timing.h"
 
 #include "driver/call.h"
-#include "runtime/clock.h"
+#include "platform/clock.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 
 #include "driver/call.h"
 #include "driver/pipeline.h"
-#include "runtime/clock.h"
+#include "platform/clock.h"
 
 enum { MOST_RIVALS = 12, MOST_CHECKS = 2 };
 

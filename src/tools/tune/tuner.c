@@ -2,7 +2,8 @@
 #include "driver/call.h"
 #include "driver/files.h"
 #include "driver/pipeline.h"
-#include "runtime/clock.h"
+#include "platform/clock.h"
+#include "platform/file.h"
 #include "tools/tune/search.h"
 
 #include <math.h>
@@ -51,8 +52,8 @@ static Status copy_inputs(Context *context, tenon_tuner *tuner, const tenon_tens
 /* A file that cannot be resumed may be worth something to its owner, so it is not replaced. */
 static Status resume(Context *context, const tenon_tuner *tuner) {
     const char *path = tuner->records->path, *objection;
-    struct stat status;
-    if (stat(path, &status) || !status.st_size)
+    FileInfo info;
+    if (file_info(path, &info) || !info.bytes)
         return STATUS_OK;
     TRY(records_read(context, &tuner->options, tuner->records, &objection));
     if (!objection)

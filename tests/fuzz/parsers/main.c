@@ -1,7 +1,7 @@
 /* libFuzzer's entry points. $TENON_FUZZ_PARSER chooses the target; without it, their names are listed. */
 #include "parsers.h"
 
-#include "runtime/file.h"
+#include "platform/file.h"
 
 #include <signal.h>
 #include <stdio.h>

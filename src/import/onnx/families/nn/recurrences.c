@@ -6,7 +6,7 @@
 #include "layers/sequence/recurrent.h"
 
 #include <inttypes.h>
-#include <strings.h>
+#include <string.h>
 
 enum { X, W, R, B, SEQUENCE_LENS, INITIAL_H, INITIAL_C, P };
 typedef enum { FORWARD, REVERSE, BIDIRECTIONAL } Direction;

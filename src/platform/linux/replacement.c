@@ -1,10 +1,11 @@
-/* Writing files, and replacing them whole or not at all. */
-#include "runtime/file.h"
+/* Replacing a file atomically, by renaming a new one over it. */
+#include "platform/replacement.h"
+
+#include "platform/linux/regular.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -12,72 +13,24 @@
 
 #define ACCESS_LIST "system.posix_acl_access"
 
-enum { NOT_REGULAR = ESPIPE, FILE_MODE = 0666, ACCESS_LIST_BYTES = 4096 };
-
-int file_write_at(int descriptor, const void *data, size_t bytes, int64_t offset) {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t count = pwrite(descriptor, (const char *)data + done, bytes - done, offset + (int64_t)done);
-        if (count > 0)
-            done += (size_t)count;
-        else if (!count || errno != EINTR)
-            return count ? errno : ENOSPC;
-    }
-    return 0;
-}
-
-int file_read_at(int descriptor, void *data, size_t bytes, int64_t offset) {
-    for (size_t done = 0; done < bytes;) {
-        ssize_t count = pread(descriptor, (char *)data + done, bytes - done, offset + (int64_t)done);
-        if (count > 0)
-            done += (size_t)count;
-        else if (!count || errno != EINTR)
-            return count ? errno : EIO;
-    }
-    return 0;
-}
-
-const char *file_temporary_folder(void) {
-    const char *folder = getenv("TMPDIR");
-    return folder && !access(folder, W_OK | X_OK) ? folder : "/tmp";
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-const char *read_files_find(const ReadFiles *files, const char *path) {
-    struct stat target, now;
-    if (!files || stat(path, &target))
-        return NULL;
-    for (int i = 0; i < files->count; i++) {
-        const struct stat *then = &files->at[i].status;
-        /* It may have been renamed since. But it may have been removed too, and its number given to a new file. */
-        bool is_moved = is_same_file(&target, then) && target.st_size == then->st_size &&
-                        target.st_mtim.tv_sec == then->st_mtim.tv_sec &&
-                        target.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
-        if (is_moved || (!stat(files->at[i].path, &now) && is_same_file(&target, &now)))
-            return files->at[i].path;
-    }
-    return NULL;
-}
+enum { FILE_MODE = 0666, ACCESS_LIST_BYTES = 4096 };
 
 /* Leaves `status` alone if there is no file yet. */
 static int resolve_target(Replacement *replacement, const char *path, struct stat *status) {
     if (!stat(path, status)) {
-        if (!S_ISREG(status->st_mode))
-            return S_ISDIR(status->st_mode) ? EISDIR : NOT_REGULAR;
-        return realpath(path, replacement->path) ? 0 : errno;
+        int problem = require_regular(status);
+        return problem ? problem : file_resolve(path, replacement->path);
     }
     if (errno != ENOENT || !*path)
         return errno;
-    return snprintf(replacement->path, PATH_MAX, "%s", path) < PATH_MAX ? 0 : ENAMETOOLONG;
+    return snprintf(replacement->path, PATH_BYTES, "%s", path) < PATH_BYTES ? 0 : ENAMETOOLONG;
 }
 
 /* Writes the path of `name` in the target's folder. */
-static int path_beside(const Replacement *replacement, const char *name, char path[PATH_MAX]) {
+static int path_beside(const Replacement *replacement, const char *name, char path[PATH_BYTES]) {
     const char *slash = strrchr(replacement->path, '/');
     int length = slash ? (int)(slash + 1 - replacement->path) : 0;
-    return snprintf(path, PATH_MAX, "%.*s%s", length, replacement->path, name) < PATH_MAX ? 0 : ENAMETOOLONG;
+    return snprintf(path, PATH_BYTES, "%.*s%s", length, replacement->path, name) < PATH_BYTES ? 0 : ENAMETOOLONG;
 }
 
 typedef struct DescriptorPath {
@@ -90,27 +43,31 @@ static DescriptorPath descriptor_path(int descriptor) {
     return path;
 }
 
+static mode_t creation_mode(const Replacement *replacement) {
+    return replacement->is_private ? S_IRUSR | S_IWUSR : FILE_MODE;
+}
+
 static bool open_unnamed(Replacement *replacement) {
-    char folder[PATH_MAX];
+    char folder[PATH_BYTES];
     if (path_beside(replacement, ".", folder))
         return false;
-    replacement->descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, replacement->mode);
-    if (replacement->descriptor < 0)
+    replacement->file = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, creation_mode(replacement));
+    if (replacement->file < 0)
         return false;
-    if (!access(descriptor_path(replacement->descriptor).text, F_OK))
+    if (!access(descriptor_path((int)replacement->file).text, F_OK))
         return true;
-    close(replacement->descriptor); /* without /proc it could never be given a name */
+    close((int)replacement->file); /* without /proc it could never be given a name */
     return false;
 }
 
 /* Links the open file to `path`, or creates it there. */
 static int claim_name(Replacement *replacement, const char *path) {
     if (replacement->is_open) {
-        DescriptorPath source = descriptor_path(replacement->descriptor);
+        DescriptorPath source = descriptor_path((int)replacement->file);
         return linkat(AT_FDCWD, source.text, AT_FDCWD, path, AT_SYMLINK_FOLLOW) ? errno : 0;
     }
-    replacement->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, replacement->mode);
-    return replacement->descriptor < 0 ? errno : 0;
+    replacement->file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, creation_mode(replacement));
+    return replacement->file < 0 ? errno : 0;
 }
 
 static int take_temporary_name(Replacement *replacement) {
@@ -127,18 +84,18 @@ static int take_temporary_name(Replacement *replacement) {
     return problem;
 }
 
-/* Where a step is not allowed, the file stays more private than the old one was, and never less. */
+/* If a step is not permitted, the new file ends up more private than the old one, never less. */
 static void take_permissions(const Replacement *replacement, const struct stat *old) {
-    int descriptor = replacement->descriptor;
+    int descriptor = (int)replacement->file;
     mode_t mode = old->st_mode & (S_IRWXU | S_IRWXG | S_IRWXO);
     char list[ACCESS_LIST_BYTES];
     ssize_t bytes = getxattr(replacement->path, ACCESS_LIST, list, sizeof list);
     bool has_list = bytes >= 0 || errno == ERANGE;
     bool has_group = !fchown(descriptor, old->st_uid, old->st_gid) || !fchown(descriptor, (uid_t)-1, old->st_gid);
-    fremovexattr(descriptor, ACCESS_LIST); /* one that its folder gave it */
+    fremovexattr(descriptor, ACCESS_LIST); /* drop any ACL inherited from the folder */
     if (has_list && (!has_group || bytes < 0 || fsetxattr(descriptor, ACCESS_LIST, list, (size_t)bytes, 0)))
         mode &= S_IRWXU;
-    if (!has_group) { /* another group gets what both the old group and everyone else had */
+    if (!has_group) { /* the group differs, so grant only what the old group and others both had */
         mode_t shared = mode >> 3 & mode & S_IRWXO;
         mode = (mode & S_IRWXU) | shared << 3 | shared;
     }
@@ -149,7 +106,7 @@ int replacement_begin(Replacement *replacement, const char *path) {
     *replacement = (Replacement){0};
     struct stat old = {0};
     int problem = resolve_target(replacement, path, &old);
-    replacement->mode = old.st_mode ? S_IRUSR | S_IWUSR : FILE_MODE;
+    replacement->is_private = old.st_mode != 0;
     if (!problem && !open_unnamed(replacement))
         problem = take_temporary_name(replacement);
     if (!problem && old.st_mode)
@@ -162,7 +119,7 @@ int replacement_commit(Replacement *replacement) {
     int problem = replacement->temporary[0] ? 0 : take_temporary_name(replacement);
     replacement->is_open = false;
     /* A network file system reports a full disk only now. */
-    if (close(replacement->descriptor) && !problem)
+    if (close((int)replacement->file) && !problem)
         problem = errno;
     if (!problem && rename(replacement->temporary, replacement->path))
         problem = errno;
@@ -174,7 +131,7 @@ int replacement_commit(Replacement *replacement) {
 
 void replacement_abandon(Replacement *replacement) {
     if (replacement->is_open)
-        close(replacement->descriptor);
+        close((int)replacement->file);
     if (replacement->temporary[0])
         unlink(replacement->temporary);
     replacement->is_open = false;
@@ -185,15 +142,9 @@ int file_replace(const char *path, const void *data, size_t bytes) {
     Replacement replacement;
     int problem = replacement_begin(&replacement, path);
     if (!problem)
-        problem = file_write_at(replacement.descriptor, data, bytes, 0);
+        problem = file_write_at(replacement.file, data, bytes, 0);
     if (!problem)
         return replacement_commit(&replacement);
     replacement_abandon(&replacement);
     return problem;
-}
-
-const char *file_problem_text(int problem) {
-    return problem == NOT_REGULAR ? "it is not a regular file"
-           : problem == EISDIR    ? "it is a folder"
-                                  : strerror(problem);
 }

@@ -1,12 +1,12 @@
 /* Working memory that only grows. */
-#ifndef TENON_RUNTIME_CONTEXT_BLOCK_H
-#define TENON_RUNTIME_CONTEXT_BLOCK_H
+#ifndef TENON_RUNTIME_BLOCK_H
+#define TENON_RUNTIME_BLOCK_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { BLOCK_ALIGNMENT = 64, HUGE_PAGE_BYTES = 2 << 20 };
+enum { BLOCK_ALIGNMENT = 64 };
 
 /* A zeroed Block is empty and ready. */
 typedef struct Block {

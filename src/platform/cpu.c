@@ -1,5 +1,5 @@
-/* This CPU's features and floating-point mode. */
-#include "runtime/cpu.h"
+/* The parts of platform/cpu.h that depend on the architecture but not on the operating system. */
+#include "platform/cpu.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -89,15 +89,7 @@ void cpu_restore_mode(uint64_t mode) {
 
 #elif defined(__aarch64__)
 
-#include <sys/auxv.h>
-
-/* Linux's bits, which older C libraries do not name. */
-enum { FIRST_WORD_DOTPROD = 1 << 20, SECOND_WORD_I8MM = 1 << 13 };
-
-uint64_t cpu_features(void) {
-    return (getauxval(AT_HWCAP) & FIRST_WORD_DOTPROD ? CPU_ARM_DOTPROD : 0) |
-           (getauxval(AT_HWCAP2) & SECOND_WORD_I8MM ? CPU_ARM_I8MM : 0);
-}
+/* Only the operating system can report an Arm CPU's features, so each system's folder has cpu_features. */
 
 uint64_t cpu_enter_kernel_mode(void) {
     uint64_t mode;

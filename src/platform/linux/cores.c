@@ -1,5 +1,5 @@
-/* How many cores this process may use. */
-#include "runtime/cpu.h"
+/* How many cores this process may use, and the sizes of their caches. */
+#include "platform/cpu.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -9,9 +9,22 @@
 #include <string.h>
 #include <unistd.h>
 
+long cpu_online_cores(void) {
+    return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+long cpu_cache_bytes(int level) {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    return sysconf(level == 1 ? _SC_LEVEL1_DCACHE_SIZE : _SC_LEVEL2_CACHE_SIZE);
+#else
+    (void)level;
+    return 0;
+#endif
+}
+
 static long affinity_cores(void) {
     cpu_set_t sets[8];
-    return sched_getaffinity(0, sizeof sets, sets) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT_S(sizeof sets, sets);
+    return sched_getaffinity(0, sizeof sets, sets) ? cpu_online_cores() : CPU_COUNT_S(sizeof sets, sets);
 }
 
 /* Word `index` of a cgroup's one-line file, or 0 if it is missing or not a number. */
@@ -30,7 +43,7 @@ static long read_number(const char *root, const char *group, const char *name, i
     return number;
 }
 
-/* Lowers `cores` to the quota of `group` and of each group above it. Consumes `group`. */
+/* Lowers `cores` to the quota of `group` and of each group above it. Overwrites `group`. */
 static long apply_quotas(long cores, char *group, bool is_version_2) {
     const char *root = is_version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
     for (;;) {

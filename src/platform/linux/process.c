@@ -1,8 +1,9 @@
 /* Child processes. Only their own ids are waited for, because the program that embeds the compiler has children too. */
-#include "artifact/process.h"
+#include "platform/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -28,7 +29,7 @@ int process_start(Process *process, const char *const *arguments, const char *in
     if (pipe2(ends, O_CLOEXEC))
         return errno;
     pid_t id = 0;
-    int problem = spawn(&id, arguments, input, ends[1]);
+    int problem = spawn(&id, arguments, input ? input : "/dev/null", ends[1]);
     close(ends[1]);
     if (problem)
         close(ends[0]);
@@ -37,9 +38,22 @@ int process_start(Process *process, const char *const *arguments, const char *in
     return problem;
 }
 
+int process_poll(Process *const *processes, int count, bool wait) {
+    struct pollfd watched[MOST_POLLED_PROCESSES];
+    if (count > MOST_POLLED_PROCESSES)
+        return EINVAL;
+    for (int i = 0; i < count; i++)
+        watched[i] = (struct pollfd){.fd = (int)processes[i]->pipe, .events = POLLIN};
+    if (count > 0 && poll(watched, (nfds_t)count, wait ? -1 : 0) < 0 && errno != EINTR)
+        return errno;
+    for (int i = 0; i < count; i++)
+        processes[i]->is_ready = watched[i].revents;
+    return 0;
+}
+
 bool process_advance(Process *process) {
     char bytes[4096];
-    ssize_t count = read(process->pipe, bytes, sizeof bytes);
+    ssize_t count = read((int)process->pipe, bytes, sizeof bytes);
     if (count < 0 && errno == EINTR)
         return false;
     if (count > 0) {
@@ -49,10 +63,13 @@ bool process_advance(Process *process) {
         process->output_length += kept;
         return false;
     }
-    close(process->pipe);
+    file_close(process->pipe);
     /* If the program ignores SIGCHLD the status is lost and stays 0; a failure then shows as a missing result. */
-    while (waitpid(process->id, &process->status, 0) < 0 && errno == EINTR)
+    int status = 0;
+    while (waitpid((pid_t)process->id, &status, 0) < 0 && errno == EINTR)
         continue;
+    process->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    process->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     process->id = 0;
     return true;
 }

@@ -1,9 +1,10 @@
 /* Working memory that only grows. Large blocks sit on huge pages, which spares kernels most TLB misses. */
-#include "runtime/context/block.h"
+#include "runtime/block.h"
+
+#include "platform/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* More than any machine has, and far from overflowing. */
 #define MAX_BYTES (INT64_C(1) << 46)
@@ -20,15 +21,8 @@ static size_t round_up(size_t bytes, size_t unit) {
 
 static Block map_huge_pages(size_t bytes) {
     size_t capacity = round_up(bytes, HUGE_PAGE_BYTES);
-    char *mapping = mmap(NULL, capacity + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED)
-        return (Block){0};
-    size_t before = round_up((uintptr_t)mapping, HUGE_PAGE_BYTES) - (uintptr_t)mapping;
-    if (before)
-        munmap(mapping, before);
-    munmap(mapping + before + capacity, HUGE_PAGE_BYTES - before);
-    madvise(mapping + before, capacity, MADV_HUGEPAGE);
-    return (Block){mapping + before, capacity};
+    char *data;
+    return memory_map_huge(capacity, &data) ? (Block){0} : (Block){data, capacity};
 }
 
 static Block allocate(size_t bytes) {
@@ -60,7 +54,7 @@ bool block_reserve(Block *block, int64_t bytes, bool keep) {
 
 void block_free(Block *block) {
     if (block->capacity >= MAPPED_FROM)
-        munmap(block->data, block->capacity);
+        memory_unmap(block->data, block->capacity);
     else
         free(block->data);
     *block = (Block){0};

@@ -1,6 +1,6 @@
-/* Instruction-set features: what a code variant needs, and what this CPU has. */
-#ifndef TENON_RUNTIME_CPU_H
-#define TENON_RUNTIME_CPU_H
+/* Facts about this CPU (instruction sets, cores and caches), and its floating-point mode. */
+#ifndef TENON_PLATFORM_CPU_H
+#define TENON_PLATFORM_CPU_H
 
 #include <stdint.h>
 
@@ -24,7 +24,7 @@ typedef enum { ARCHITECTURE_X86_64 = 62, ARCHITECTURE_AARCH64 = 183 } Architectu
 #define THIS_ARCHITECTURE ARCHITECTURE_AARCH64
 #endif
 
-/* Such as "x86-64". `machine` is any of ELF's numbers. */
+/* Such as "x86-64". `machine` may be any ELF machine number. */
 const char *architecture_name(int machine);
 
 /* The features that both this CPU and its operating system support. */
@@ -33,6 +33,19 @@ uint64_t cpu_features(void);
 const char *cpu_feature_name(uint64_t feature);
 /* The cores that this process may use, given its affinity and cgroup limits; at least 1. */
 int cpu_usable_cores(void);
+/* The machine's cores, whether or not this process may use them. */
+long cpu_online_cores(void);
+/* The size of one core's level 1 or level 2 data cache, as the system reports it; 0 or less if it is unknown. */
+long cpu_cache_bytes(int level);
+
+/* Tells the core that this thread is in a spin loop. */
+static inline void cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+}
 
 /* Puts this thread in the floating-point mode that kernels assume: round to nearest, no traps, and subnormals kept.
  * Returns the mode that it was in. */

@@ -1,0 +1,16 @@
+/* The check that a file is a regular one, which reading and replacing share. */
+#ifndef TENON_PLATFORM_LINUX_REGULAR_H
+#define TENON_PLATFORM_LINUX_REGULAR_H
+
+#include <errno.h>
+#include <sys/stat.h>
+
+/* No errno value means "not a regular file", so this one, which these functions never return otherwise, stands in. */
+enum { NOT_REGULAR = ESPIPE };
+
+/* Returns 0 or an errno value. */
+static inline int require_regular(const struct stat *status) {
+    return S_ISREG(status->st_mode) ? 0 : S_ISDIR(status->st_mode) ? EISDIR : NOT_REGULAR;
+}
+
+#endif

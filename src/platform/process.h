@@ -1,0 +1,30 @@
+/* Child processes, started with an argument vector and never through a shell. */
+#ifndef TENON_PLATFORM_PROCESS_H
+#define TENON_PLATFORM_PROCESS_H
+
+#include "platform/file.h"
+
+/* A zeroed one is not running. */
+typedef struct Process {
+    intptr_t id;
+    FileHandle pipe;   /* from its standard output and error */
+    bool is_ready;     /* set by process_poll if process_advance would not block */
+    char output[1536]; /* the start of what it printed */
+    size_t output_length;
+    int exit_status, signal; /* once it has ended; both are 0 if it succeeded */
+} Process;
+
+enum { MOST_POLLED_PROCESSES = 1024 };
+
+/* Starts `arguments[0]`, a path. Its standard input is the file `input`, or is empty if that is NULL. Returns 0 or an
+ * errno value. */
+int process_start(Process *process, const char *const *arguments, const char *input);
+/* Updates `is_ready` in running processes. With `wait`, it first blocks until one is ready or a signal arrives. Returns
+ * 0 or an errno value. */
+int process_poll(Process *const *processes, int count, bool wait);
+/* Reads once from the pipe, waiting if it is empty. Returns true if the process has ended. */
+bool process_advance(Process *process);
+/* Waits for its end, if it is running. */
+void process_finish(Process *process);
+
+#endif

@@ -1,0 +1,11 @@
+/* Detecting a terminal. */
+#ifndef TENON_PLATFORM_TERMINAL_H
+#define TENON_PLATFORM_TERMINAL_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Whether `stream` is a terminal that understands escape sequences. */
+bool terminal_is_attached(FILE *stream);
+
+#endif
