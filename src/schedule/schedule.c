@@ -2,9 +2,10 @@
 #include "schedule/schedule.h"
 
 #include "ops/ops.h"
+#include "schedule/naming.h"
 
-static const char *name_map(const Tabulation *table) {
-    return table->element->reduces ? "reduction" : "element-wise";
+static const char *name_map(const Kernel *kernel, const Value *value, const Tabulation *table) {
+    return table->element->reduces ? name_reduction(kernel->pool->arena, value) : "element-wise";
 }
 
 static Sym result_offset(const Kernel *kernel, const Index *place) {
@@ -22,7 +23,7 @@ static void schedule_concat(Kernel *kernel, const Schedules *schedules, const No
             Index place = table.index;
             place.at[axis] = sym_add(place.at[axis], start);
             schedules->map(kernel, &table, kernel->output, result_offset(kernel, &place),
-                           table.element->op == EXPR_LOAD ? "concat" : name_map(&table));
+                           table.element->op == EXPR_LOAD ? "concat" : name_map(kernel, part, &table));
         }
         start = sym_add(start, part->shape.dims[axis]);
     }
@@ -42,7 +43,8 @@ static void schedule_result(Kernel *kernel, const Schedules *schedules) {
     if (kernel->level && kernel->contraction && schedules->contraction(kernel))
         return;
     Tabulation table = kernel_tabulate(kernel, kernel->result);
-    schedules->map(kernel, &table, kernel->output, result_offset(kernel, &table.index), name_map(&table));
+    schedules->map(kernel, &table, kernel->output, result_offset(kernel, &table.index),
+                   name_map(kernel, kernel->result, &table));
 }
 
 void schedule_kernel(Kernel *kernel, const Schedules *schedules) {

@@ -65,10 +65,10 @@ def test_reductions(machine):
 def test_softmax_and_norms(machine):
     suite = Suite()
     x = suite.random(ROWS, LENGTHS)
-    suite.add("Softmax", x)
+    suite.takes("softmax", suite.add("Softmax", x))
     suite.add("Softmax", suite.random(2, 7, 19), axis=1)
     suite.add("LogSoftmax", suite.random(5, 33))
-    suite.add("LayerNormalization", x, suite.random(LENGTHS), suite.random(LENGTHS))
+    suite.takes("layer norm", suite.add("LayerNormalization", x, suite.random(LENGTHS), suite.random(LENGTHS)))
     suite.add("LayerNormalization", suite.step("Add", suite.random(3, 768), np.float32(30)), random(768))
     suite.add("InstanceNormalization", suite.random(2, 5, 7, 9), random(5), random(5, seed=1))
     machine.check(suite)
