@@ -80,7 +80,7 @@ set(device_opencl src/runtime/device/opencl.c)
 add_library(device_objects OBJECT ${device_common} ${device_cuda} ${device_opencl})
 set(page_frame src/tools/explain/page/frame.html)
 set(page_style src/tools/explain/page/style.css)
-set(page_script dom.js facts.js graph.js details.js failure.js memory.js profile.js main.js)
+set(page_script dom.js facts.js modules.js state.js graph.js details.js failure.js memory.js profile.js main.js)
 list(TRANSFORM page_script PREPEND src/tools/explain/page/)
 foreach(text kernel_prelude_start avx512_prelude avx2_prelude neon_prelude kernel_prelude_end
     operator_prelude host_prelude cuda_prelude opencl_prelude device_interface

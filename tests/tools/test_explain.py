@@ -1,4 +1,4 @@
-"""`tenon explain`: its pages are opened in headless Chromium, and worked as a user would work them."""
+"""`tenon explain`: its pages are opened in headless Chromium, and driven as a user would drive them."""
 
 import html
 import json
@@ -9,6 +9,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 from support import make_model, node, random
 
@@ -21,6 +22,9 @@ function type(text) {
   document.querySelector("#search").value = text;
   document.querySelector("#search").dispatchEvent(new Event("input"));
 }
+const press = (...keys) =>
+  keys.forEach((key) => document.querySelector(".scroller").dispatchEvent(new KeyboardEvent("keydown", { key })));
+const layers = () => texts(".pane:first-child .row .op");
 const seen = {};
 try { STEPS } catch (error) { seen.error = error.stack; }
 document.body.dataset.seen = JSON.stringify(seen);
@@ -91,7 +95,7 @@ def test_the_page_shows_kernels_choices_code_memory_and_times(cli, browse):
     assert "float32[1x32x16x16]" in seen["layers"][2]
     assert len(seen["linked"]) == 1
     assert "Layers in this kernelConvfirstRelurelu" in seen["details"]
-    assert "of the limit" in seen["details"]
+    assert "of the roofline" in seen["details"]
     assert {"Direct", "Winograd"} <= {re.match("[A-Za-z]+", method)[0] for method in seen["methods"]}
     kept = "".join(path.read_text() for path in (cli.folder / "c").glob("*.c"))
     assert seen["code"]
@@ -99,6 +103,81 @@ def test_the_page_shows_kernels_choices_code_memory_and_times(cli, browse):
     assert "first\nfloat32[1x16x16x32], 32 KiB" in seen["boxes"]
     assert sorted(seen["dots"]) == ["first", "second"]
     assert len(seen["slowest"]) >= 2
+
+
+def read_attributes(cli):
+    """Each layer's attributes, from the facts in page.html."""
+    facts = json.loads(re.search('application/json">(.*)</script>', (cli.folder / "page.html").read_text())[1])
+    return [{each["name"]: each["text"] for each in layer["attributes"]} for layer in facts["layers"]]
+
+
+def test_attributes_are_shown_as_the_model_states_them(cli, browse):
+    markup = "</script><img src=x>"
+    nodes = [
+        node("Constant", [], ["w"], value=numpy_helper.from_array(random(2, 3))),
+        node("Constant", [], ["list"], value_ints=range(100)),
+        node("Gemm", ["x", "w"], ["a"], alpha=0.1, beta=2**-0.5, transB=1),
+        node("Relu", ["a"], ["y"], name="odd", markup=markup, long="\u20ac" * 1000, words=["a", "b"]),
+    ]
+    cli.call("explain", cli.model(make_model(nodes, {"x": random(4, 3)}, ["y", "list"])), "-o", "page.html", status=1)
+    attributes = read_attributes(cli)
+    assert {"value": "a float32 tensor of shape [2, 3]"} in attributes
+    assert {"value_ints": "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, ... 90 more]"} in attributes
+    assert {"alpha": "0.1", "beta": "0.70710677", "transB": "1"} in attributes
+    seen = browse('seen.shown = texts("aside .attribute"); seen.markup = texts("img").length;')
+    assert seen == {"shown": ['"' + "\u20ac" * 99 + "... (3002 bytes)", f'"{markup}"', '["a", "b"]'], "markup": 0}
+
+
+def test_modules_fold_and_open(cli, browse):
+    blocks = [f"/net/layer{i}/layer{i}.{j}/fc{k}/MatMul" for i in (1, 2) for j in (0, 1) for k in (1, 2, 3)]
+    nodes = [node("MatMul", [f"v{i}", "w"], [f"v{i + 1}"], name=name) for i, name in enumerate(blocks)]
+    model = make_model(nodes, {"v0": random(8, 8)}, ["v12"], {"w": random(8, 8)})
+    cli("explain", cli.model(model), "-o", "page.html", "--profile", "--threads", "1")
+    seen = browse("""
+        seen.start = layers();
+        seen.remarks = texts(".fold[aria-expanded=false] > :last-child > :last-child");
+        click(".fold", "layer2");
+        seen.clicked = layers();
+        seen.kernels = texts(".pane:nth-child(2) .fold .op");
+        press("ArrowDown", "ArrowRight");
+        seen.opened = layers();
+        press("ArrowDown", "ArrowLeft", "Enter", "ArrowLeft", "ArrowLeft");
+        seen.closed = layers();
+        type("layer1.0/fc2");
+        type("layer1.1/fc2");
+        seen.found = [layers(), texts(".pane:first-child .found .name")];
+        type("");
+        click("#tabs button", "Profile");
+        click("tr.pick", "layer2.1/fc3");
+        click("#tabs button", "Graph");
+        seen.picked = texts(".row.linked .name, .row.chosen .name");
+    """)
+    assert seen["start"] == seen["closed"] == ["Input", "net", "layer1", "layer2"]
+    assert [re.sub(r"[\d.]+ \S?s$", "TIME", remark) for remark in seen["remarks"]] == [
+        *["6 layers \u00b7 TIME"] * 2,
+        *["6 kernels \u00b7 TIME"] * 2,
+    ]
+    assert seen["clicked"] == ["Input", *seen["kernels"]] == [*seen["start"], "layer2.0", "layer2.1"]
+    assert seen["opened"] == [*seen["start"], "layer2.0", *["MatMul"] * 3, "layer2.1"]
+    assert seen["found"] == [
+        ["Input", "net", "layer1", "layer1.0", "layer1.1", *["MatMul"] * 3, "layer2"],
+        [blocks[4]],
+    ]
+    assert seen["picked"] == [blocks[-1]] * 2
+
+
+def test_each_frameworks_names_fold_and_the_failing_layer_is_uncovered(cli, browse):
+    names = [f"encoder.layer.3.{part}" for part in ("query", "key", "value")]
+    names += ["stage1_unit1_conv1", "stage1_unit1_bn1", "_plus0", "stage1_unit2_conv1"]
+    names += ["blocks.0.fc1/linear", "blocks.0.act/gelu", "blocks.0/add"]
+    names += [f"resnet/conv2_block1_{part}/Op" for part in ("1_conv", "1_bn", "add")]
+    names += ["input.1", "input.4", "input.8", "conv2d_1_a", "conv2d_2_a", "conv2d_3_a", "/head/a/Sin", "/head/b/Sin"]
+    nodes = [node("Sin", [f"v{i}"], [f"v{i + 1}"], name=name) for i, name in enumerate(names)]
+    nodes.append(node("Cos", [f"v{len(names)}"], ["y"], name="/head/c/Cos", wrong=1))
+    cli.call("explain", cli.model(make_model(nodes, {"v0": random(4)}, ["y"])), "-o", "page.html", status=1)
+    seen = browse('seen.rows = layers(); seen.failed = texts(".row.failed .name");')
+    folds = ["encoder.layer.3", "stage1", "blocks.0", "resnet.conv2.block1"]
+    assert seen == {"rows": ["Input", *folds, *["Sin"] * 6, "head", "Sin", "Sin", "Cos"], "failed": ["/head/c/Cos"]}
 
 
 def test_a_gpus_page_shows_each_transfer(cli, browse):
@@ -140,7 +219,7 @@ def test_hostile_names_stay_text(cli, browse):
     assert seen["title"].startswith("<b>.onnx")
 
 
-def test_a_refused_model_shows_the_path_to_its_layer(cli, browse, channels_last):
+def test_a_rejected_model_shows_the_path_to_its_layer(cli, browse, channels_last):
     done = cli.call("explain", cli.model(channels_last), "--shape", "x=1x3x8x8", "-o", "page.html", status=1)
     assert done.stderr.startswith("error[shape-mismatch]: Conv 'conv'")
     assert done.stdout == "page.html shows where the model fails\n"
@@ -171,7 +250,7 @@ def test_a_large_model_is_searched_without_being_drawn_whole(cli, browse):
     assert "sum4321." in seen["marked"]
     assert seen["elements"] < 3000
     assert seen["matches"] == "no match"
-    assert "Sizes known only at run time" in seen["memory"]
+    assert "Dynamic axes" in seen["memory"]
 
 
 def test_wrong_calls_are_refused(cli, dense):

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { FEWEST_RUNS = 3, MOST_RUNS = 1000 };
+enum { MIN_RUNS = 3, MAX_RUNS = 1000 };
 
 static const double profile_seconds = 0.5;
 
@@ -19,7 +19,7 @@ typedef struct Request {
     bool profiles;
     const tenon_tensor *const *inputs;
     int threads;
-    tenon_error *failure; /* of the first try */
+    tenon_error *failure; /* why compiling or profiling failed, which the page then shows */
     char **page;
 } Request;
 
@@ -38,7 +38,7 @@ static Text begin_facts(Context *context, const Request *request) {
     return json;
 }
 
-/* Only the frame is searched for marks, so nothing in a model can pass for one. */
+/* Only the frame is searched for placeholders, so no text from a model can be taken for one. */
 static Status make_page(Context *context, const Request *request, Text *json) {
     json_close(json, '}');
     const char *parts[][2] = {{"{{style}}", page_style}, {"{{facts}}", text_string(json)}, {"{{script}}", page_script}};
@@ -58,7 +58,7 @@ static Status time_steps(Context *context, const Runner *runner, int *runs) {
     TRY(trial_run(context, runner));
     tenon_context_set_profiling(runner->context, true);
     double deadline = clock_now() + profile_seconds;
-    for (*runs = 0; *runs < FEWEST_RUNS || (*runs < MOST_RUNS && clock_now() < deadline); ++*runs)
+    for (*runs = 0; *runs < MIN_RUNS || (*runs < MAX_RUNS && clock_now() < deadline); ++*runs)
         TRY(trial_run(context, runner));
     return STATUS_OK;
 }
@@ -91,8 +91,8 @@ static Status put_profile(Context *context, const Trial *trial, const Program *p
     return STATUS_OK;
 }
 
-/* The layers come from an import of their own, since the passes change what an outline points to. They are listed as
- * far as it gets. */
+/* Imports the model again, because the passes change the values that an outline points to. If the import fails, the
+ * layers up to the failure are listed. */
 static void put_layers(Context *context, const tenon_source *source, const tenon_options *options, Text *json) {
     Context *attempt = attempt_begin(context);
     Graph *graph;

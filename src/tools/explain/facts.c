@@ -9,6 +9,8 @@
 #include "passes/passes.h"
 #include "schedule/tuning.h"
 
+#include <string.h>
+
 static void put_value(Text *json, const char *key, const Value *value) {
     json_open(json, NULL, '{');
     json_put_string(json, "key", key);
@@ -26,6 +28,28 @@ static void put_named_values(Text *json, const char *key, const NamedValues *val
     json_close(json, ']');
 }
 
+/* A long text is cut between two characters. */
+static const char *abbreviate(Arena *arena, const char *text) {
+    enum { MAX_BYTES = 300 };
+    int length = (int)strnlen(text, MAX_BYTES + 1);
+    if (length <= MAX_BYTES)
+        return text;
+    for (length = MAX_BYTES; length && ((unsigned char)text[length] & 0xc0) == 0x80;)
+        length--;
+    return arena_format(arena, "%.*s... (%zu bytes)", length, text, strlen(text));
+}
+
+static void put_attributes(Text *json, const SourceAttributes *attributes) {
+    json_open(json, "attributes", '[');
+    for (int i = 0; i < attributes->count; i++) {
+        json_open(json, NULL, '{');
+        json_put_string(json, "name", abbreviate(json->arena, attributes->at[i].name));
+        json_put_string(json, "text", abbreviate(json->arena, attributes->at[i].text));
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 void facts_of_layers(Text *json, const Context *context) {
     json_open(json, "layers", '[');
     for (int i = 0; i < context->outline.count; i++) {
@@ -33,6 +57,10 @@ void facts_of_layers(Text *json, const Context *context) {
         json_open(json, NULL, '{');
         json_put_string(json, "name", layer->location->layer);
         json_put_string(json, "op", layer->location->op);
+        if (layer->list_attributes) {
+            SourceAttributes attributes = layer->list_attributes(context->arena, layer->source);
+            put_attributes(json, &attributes);
+        }
         put_named_values(json, "inputs", &layer->inputs);
         put_named_values(json, "outputs", &layer->outputs);
         json_close(json, '}');
@@ -75,14 +103,14 @@ static void gather(Group *group, const Node *node) {
     LIST_PUSH(group->seen.arena, group->nodes, node);
 }
 
-/* The node that gives a group its name: the last product, or else the last reduction, or else the last of all. */
-static const Node *find_chief(const Group *group) {
-    const Node *chief = group->nodes.at[group->nodes.count - 1];
+/* The node that gives a group its name: the last matmul or convolution, else the last reduction, else the last node. */
+static const Node *find_main_node(const Group *group) {
+    const Node *main_node = group->nodes.at[group->nodes.count - 1];
     static const OpKind kinds[] = {OP_REDUCTION, OP_CONTRACTION};
     for (int kind = 0; kind < COUNT_OF(kinds); kind++)
         for (int i = 0; i < group->nodes.count; i++)
-            chief = group->nodes.at[i]->op->kind == kinds[kind] ? group->nodes.at[i] : chief;
-    return chief;
+            main_node = group->nodes.at[i]->op->kind == kinds[kind] ? group->nodes.at[i] : main_node;
+    return main_node;
 }
 
 static void put_values(Text *json, const char *key, const Value *const *values, int count) {
@@ -104,7 +132,7 @@ static void put_operation(Text *json, const Node *node) {
     json_close(json, '}');
 }
 
-/* The best tile of each method, and the choice that was made, which tuning may have put in place of the best. */
+/* The best tile of each method, and the one that was chosen, which after tuning may be none of those. */
 static void put_choices(Text *json, const Kernel *kernel) {
     bool is_shown[METHOD_COUNT] = {0};
     json_open(json, "choices", '[');
@@ -124,6 +152,7 @@ static void put_choices(Text *json, const Kernel *kernel) {
     json_put_number(json, "candidates", kernel->choice_count);
 }
 
+/* Records that a node or a storage belongs to the kernel being written, unless an earlier one has it. */
 static void claim(Writer *writer, const void *thing) {
     if (thing && !map_get_pointer(&writer->numbers, thing))
         map_put_pointer(&writer->numbers, thing, arena_copy(writer->json->arena, &writer->kernel_count, sizeof(int)));
@@ -141,13 +170,13 @@ static void put_kernel(Writer *writer, const Node *node, int depth) {
     const Kernel *kernel = action ? action->kernel : NULL;
     Group group = {.seen = {.arena = json->arena}};
     gather(&group, node);
-    const Node *chief = find_chief(&group);
+    const Node *main_node = find_main_node(&group);
     json_open(json, NULL, '{');
-    json_put_string(json, "name", chief->location->layer);
-    json_put_string(json, "op", chief->op->name);
+    json_put_string(json, "name", main_node->location->layer);
+    json_put_string(json, "op", main_node->op->name);
     json_put_number(json, "depth", depth);
-    if (chief->op->kind == OP_CONTRACTION && integers_obstacle(chief))
-        json_put_string(json, "floatBecause", integers_obstacle(chief));
+    if (main_node->op->kind == OP_CONTRACTION && integers_obstacle(main_node))
+        json_put_string(json, "floatBecause", integers_obstacle(main_node));
     put_values(json, "inputs", group.inputs.at, group.inputs.count);
     put_values(json, "outputs", (const Value *const *)node->results, node->result_count);
     json_open(json, "operations", '[');

@@ -45,3 +45,4 @@ const secondsText = (seconds) => scaled(seconds * 1e6, 1000, ["\u00b5s", "ms", "
 const percentText = (fraction) => `${(100 * fraction).toFixed(fraction < 0.1 ? 1 : 0)}%`;
 const countText = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+const remarksText = (...remarks) => remarks.filter(Boolean).join(" \u00b7 ");

@@ -1,17 +1,17 @@
-/* Reads what the compiler wrote, links layers, kernels and steps, and holds what is chosen and searched for. */
+/* Reads what the compiler wrote, and links layers, kernels and steps. */
 
 const facts = JSON.parse(byId("facts").textContent);
 const { kernels = [], steps = [], errors = [], profile } = facts;
 
 const FAMILIES = [
-  ["product", /conv|matmul|gemm|attention|einsum|lstm|gru|rnn/i],
+  ["matmul", /conv|matmul|gemm|attention|einsum|lstm|gru|rnn/i],
   ["reduction", /reduce|pool|norm|softmax|argm|scan|cumsum|top_?k/i],
   ["movement", /transpose|shape|concat|slice|split|gather|scatter|pad|flatten|squeeze|expand|broadcast|tile|identity/i],
   ["other", /^(input|constant|if|loop|symbols)/i],
 ];
 const familyOf = (op) => FAMILIES.find(([, pattern]) => pattern.test(op))?.[0] ?? "element";
 
-/* Joins nodes by their values, and adds one for each input. */
+/* Links each node to the producers of its inputs, and adds a node for each input of the model. */
 function connect(nodes) {
   const producers = new Map();
   const all = [];
@@ -26,7 +26,7 @@ function connect(nodes) {
       source.readers.push(node);
     }
     for (const output of node.outputs) producers.set(output.key, node);
-    node.isFolded = node.outputs.length > 0 && node.outputs.every((output) => output.constant);
+    node.isConstant = node.outputs.length > 0 && node.outputs.every((output) => output.constant);
     all.push(node);
   };
   nodes.forEach(add);
@@ -48,7 +48,7 @@ for (const kernel of kernels) {
 
 const isTransfer = (step) => step.algorithm.startsWith("transfer");
 
-/* The least time that a step could take is set by the slower of its arithmetic and its memory traffic. */
+/* By the roofline model, a step takes at least as long as the slower of its arithmetic and its memory traffic. */
 steps.forEach((step, i) => {
   // The transfer of an input to a GPU is listed with the kernel that follows it.
   const owner = step.kernel ?? steps.slice(i).find((later) => later.kernel !== undefined)?.kernel;
@@ -64,12 +64,20 @@ for (const kernel of kernels) {
   const total = (measure) => sum(kernel.steps, measure);
   const work = kernel.steps.filter((step) => !isTransfer(step));
   kernel.algorithm = (work.findLast((step) => step.flops) ?? work.at(-1))?.algorithm;
+  // The ops inside a softmax or a norm say little, so such a kernel goes by its algorithm.
+  kernel.title = kernel.algorithm?.match(/^[^,]*(norm|softmax)[^,]*/)?.[0];
   kernel.flops = total((step) => step.flops * (step.calls ?? 1));
   kernel.bytes = total((step) => step.bytes * (step.calls ?? 1));
   if (!profile) continue;
   kernel.seconds = total((step) => step.seconds);
   kernel.leastSeconds = total((step) => Math.max(step.computing, step.moving));
   kernel.bound = total((step) => step.computing) > total((step) => step.moving) ? "compute" : "memory";
+}
+
+/* A kernel's cost counts towards the one layer that it is named after, so that modules add up to the whole. */
+for (const kernel of kernels) {
+  const layer = kernel.links.find(({ name }) => name === kernel.name);
+  for (const cost of ["seconds", "flops"]) if (layer) layer[cost] = (layer[cost] ?? 0) + (kernel[cost] ?? 0);
 }
 
 const launched = kernels.filter((kernel) => kernel.steps.length);
@@ -80,33 +88,3 @@ for (const node of [...before, ...after]) {
   const fused = (node.operations ?? []).flatMap((operation) => [operation.op, ...operation.layers]);
   node.text = [node.name, node.op, node.algorithm, ...values, ...fused].join("\n").toLowerCase();
 }
-
-const state = { chosen: null, words: [], listeners: [] };
-
-const isFound = (node) => state.words.length > 0 && state.words.every((word) => node.text.includes(word));
-const marksOf = (node) => `${node === state.chosen ? "chosen" : ""} ${isFound(node) ? "found" : ""}`;
-
-function notify() {
-  for (const listener of state.listeners) listener();
-}
-
-function choose(node) {
-  state.chosen = node;
-  notify();
-}
-
-const nodeLink = (node, label = node.name || node.op) =>
-  html("button", { class: "link", onclick: () => choose(node) }, label);
-
-/* Keeps the classes of elements that stand for nodes up to date, and makes a click choose the node. */
-function follow(elements, nodes) {
-  elements.forEach((element, i) => element.addEventListener("click", () => choose(nodes[i])));
-  const update = () =>
-    elements.forEach((element, i) => {
-      element.classList.toggle("chosen", nodes[i] === state.chosen);
-      element.classList.toggle("found", isFound(nodes[i]));
-    });
-  state.listeners.push(update);
-  update();
-}
-

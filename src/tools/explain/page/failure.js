@@ -1,13 +1,16 @@
-/* The errors of a model that was refused, each with the path from an input to its layer. */
+/* The errors of a model that was rejected, each with the path from an input to its layer. */
 
 const findLayer = (name, op) => before.findLast((layer) => layer.name === name && layer.op === op);
 
 for (const error of errors) {
   error.node = findLayer(error.layer, error.op);
-  if (error.node) error.node.family = "failed";
+  if (error.node) {
+    error.node.family = "failed";
+    uncover(error.node);
+  }
   for (const stop of error.path) {
     stop.node = findLayer(stop.name, stop.op);
-    if (stop.node) stop.node.leadsToFault = true;
+    if (stop.node) stop.node.leadsToError = true;
   }
 }
 
@@ -19,7 +22,7 @@ function pathSection(path) {
       span("type", type),
     ],
   }));
-  const columns = [["operator", "whole"], ["layer"], ["passes on", "number"]];
+  const columns = [["operator", "whole"], ["layer"], ["output", "number"]];
   return rows.length > 0 && section("From the input to the failing layer", table(columns, rows));
 }
 

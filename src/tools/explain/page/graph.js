@@ -1,24 +1,45 @@
-/* Draws a graph as a row for each node, in running order, with the edges in lanes beside them. Only the rows in sight
- * exist, so the size of the model does not matter. */
+/* Draws a graph as a row for each node or fold, in running order, with the edges in lanes beside them. Only the rows in
+ * sight are in the document, so a large model scrolls as fast as a small one. */
 
-const ROW_HEIGHT = 38, LANE_WIDTH = 13, MAX_GUTTER = 110, MARGIN = 18, SPARE_ROWS = 8;
+const ROW_HEIGHT = 38, LANE_WIDTH = 13, MAX_GUTTER = 110, MARGIN = 18, INDENT = 14, SPARE_ROWS = 8;
 
-/* A node keeps a lane until its last reader. That reader takes it over, or else the first that is free. */
-function layOut(nodes) {
-  const places = new Map(nodes.map((node, row) => [node, { node, row, end: row }]));
+/* Returns the rows, and the row that stands for each node and fold. A closed fold has the edges of all its nodes. An
+ * open one is a heading above them, and has none. */
+function listRows(tree) {
+  const places = [], placeOf = new Map();
+  const add = (items, parent) => {
+    for (const node of items) {
+      const place = { node, parent, row: places.length, depth: parent ? parent.depth + 1 : 0 };
+      place.members = isOpen(node) ? [] : (node.nodes ?? [node]);
+      places.push(place);
+      placeOf.set(node, place);
+      for (const member of place.members) placeOf.set(member, place);
+      if (isOpen(node)) add(node.children, place);
+    }
+  };
+  add(tree, null);
+  for (const place of places) {
+    const readers = new Set(place.members.flatMap((member) => member.readers.map((reader) => placeOf.get(reader))));
+    place.readers = [...readers].filter((to) => to && to !== place).sort((a, b) => a.row - b.row);
+    place.end = place.readers.at(-1)?.row ?? place.row;
+  }
+  return { places, placeOf };
+}
+
+/* A row takes the first free lane, and keeps it until its last reader. Returns the width of all lanes. */
+function assignLanes(places) {
   const busyUntil = [];
-  for (const place of places.values()) {
-    for (const reader of place.node.readers) place.end = Math.max(place.end, places.get(reader)?.row ?? 0);
+  for (const place of places.filter(({ members }) => members.length)) {
     const free = busyUntil.findIndex((row) => row <= place.row);
     place.lane = free < 0 ? busyUntil.length : free;
     busyUntil[place.lane] = place.end;
   }
   const gutter = Math.min(MAX_GUTTER, Math.max(busyUntil.length - 1, 0) * LANE_WIDTH);
-  for (const place of places.values()) {
-    place.x = MARGIN + (place.lane * gutter) / Math.max(busyUntil.length - 1, 1);
+  for (const place of places) {
+    place.x = MARGIN + ((place.lane ?? 0) * gutter) / Math.max(busyUntil.length - 1, 1);
     place.y = (place.row + 0.5) * ROW_HEIGHT;
   }
-  return { places, indent: gutter + 2 * MARGIN };
+  return gutter + 2 * MARGIN;
 }
 
 function edgePath(from, to) {
@@ -26,73 +47,117 @@ function edgePath(from, to) {
   return `M${from.x} ${from.y}V${bend}C${from.x} ${middle} ${to.x} ${middle - 8} ${to.x} ${to.y}`;
 }
 
+function toggle(fold) {
+  setOpen(fold.own, !isOpen(fold));
+  choose(fold);
+}
+
+/* Whether a row's node, or any node that it hides, matches the search. Scrolling does not search again. */
+function hasMatch(place) {
+  if (place.words !== state.words) Object.assign(place, { words: state.words, hasMatch: place.members.some(isFound) });
+  return place.hasMatch;
+}
+
 class Graph {
-  /* `describe` gives a row's title and its remark. */
+  /* `describe` gives a node's title and its remark. */
   constructor(nodes, describe) {
     this.describe = describe;
     this.rows = html("div", { class: "rows" });
     this.element = html("div", { class: "scroller", tabindex: 0 }, this.rows);
     this.element.addEventListener("scroll", () => this.draw());
-    this.element.addEventListener("keydown", (event) => this.step(event));
+    this.element.addEventListener("keydown", (event) => this.press(event));
     addEventListener("resize", () => this.draw());
-    state.listeners.push(() => this.reveal());
+    state.listeners.push(() => this.update());
     this.show(nodes);
   }
 
   show(nodes) {
-    Object.assign(this, { nodes }, layOut(nodes));
-    this.rows.style.height = `${nodes.length * ROW_HEIGHT}px`;
+    this.tree = foldGraph(nodes);
+    this.foldChanges = -1;
+    this.update();
+  }
+
+  update() {
+    if (this.foldChanges !== state.foldChanges) {
+      Object.assign(this, listRows(this.tree), { foldChanges: state.foldChanges });
+      this.indent = assignLanes(this.places);
+      this.rows.style.height = `${this.places.length * ROW_HEIGHT}px`;
+    }
+    this.marked = this.findMarked();
     this.reveal();
-  }
-
-  step(event) {
-    const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const next = by && this.nodes[(this.places.get(state.chosen)?.row ?? -1) + by];
-    if (!next) return;
-    event.preventDefault();
-    choose(next);
-  }
-
-  /* Scrolls to the chosen node, or to what it came from or became. */
-  reveal() {
-    const wanted = state.chosen ? [state.chosen, ...state.chosen.links] : [];
-    const heights = wanted.flatMap((node) => this.places.get(node)?.y ?? []);
-    const top = Math.min(...heights), bottom = Math.max(...heights);
-    const { scrollTop, clientHeight } = this.element;
-    if (top < scrollTop || bottom > scrollTop + clientHeight)
-      this.element.scrollTop = Math.max((top + bottom - clientHeight) / 2, bottom + ROW_HEIGHT - clientHeight);
     this.draw();
   }
 
+  /* The rows of the chosen node, and of what it came from or became. A fold marks its twin in the other graph. */
+  findMarked() {
+    const { chosen } = state;
+    if (!chosen) return new Set();
+    if (chosen.isFold && !this.placeOf.has(chosen))
+      return new Set(this.places.filter(({ node }) => node.isFold && node.own.includes(chosen.own[0])));
+    return new Set([chosen, ...chosen.links].flatMap((node) => this.placeOf.get(node) ?? []));
+  }
+
+  /* The keys work as in a file tree. */
+  press(event) {
+    const place = this.placeOf.get(state.chosen) ?? [...this.marked][0];
+    const fold = place?.node.isFold && place.node;
+    const move = (to) => to && choose(to.node);
+    const next = () => move(this.places[(place?.row ?? -1) + 1]);
+    const action = {
+      ArrowDown: next,
+      ArrowUp: () => move(this.places[place?.row - 1]),
+      ArrowRight: fold && (() => (isOpen(fold) ? next() : toggle(fold))),
+      ArrowLeft: () => (fold && isOpen(fold) ? toggle(fold) : move(place?.parent)),
+      Enter: fold && (() => toggle(fold)),
+      " ": fold && (() => toggle(fold)),
+    }[event.key];
+    if (!action || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    action();
+  }
+
+  /* Scrolls to the marked rows. */
+  reveal() {
+    if (!this.marked.size) return;
+    const bottom = largest([...this.marked], (place) => place.y);
+    const top = bottom - largest([...this.marked], (place) => bottom - place.y);
+    const { scrollTop, clientHeight } = this.element;
+    if (top < scrollTop || bottom > scrollTop + clientHeight)
+      this.element.scrollTop = Math.max((top + bottom - clientHeight) / 2, bottom + ROW_HEIGHT - clientHeight);
+  }
+
   drawEdges(first, last) {
-    const plain = [], lit = [];
-    for (const from of this.places.values()) {
+    const plain = [], lit = [], chosen = this.placeOf.get(state.chosen);
+    for (const from of this.places) {
       if (from.row > last) break;
       if (from.end < first) continue;
-      const readers = from.node.readers.map((reader) => this.places.get(reader)).filter((to) => to && to.row >= first);
+      const readers = from.readers.filter((to) => to.row >= first);
       const beyond = readers.findIndex((to) => to.row > last);
       for (const to of beyond < 0 ? readers : readers.slice(0, beyond + 1)) {
-        const isLit = from.node === state.chosen || to.node === state.chosen;
-        const kind = from.node.leadsToFault && to.node.leadsToFault ? "failed" : isLit ? "lit" : "";
+        const isLit = from === chosen || to === chosen;
+        const kind = from.node.leadsToError && to.node.leadsToError ? "failed" : isLit ? "lit" : "";
         (kind ? lit : plain).push(svg("path", { d: edgePath(from, to), class: kind }));
       }
     }
     return [...plain, ...lit];
   }
 
-  drawRow({ node, row }) {
-    const isLinked = state.chosen?.links.includes(node);
+  drawRow(place) {
+    const { node, row } = place;
+    const mark = node === state.chosen ? "chosen" : this.marked.has(place) ? "linked" : "";
+    const indent = this.indent + INDENT * (place.depth + (node.depth ?? 0));
     const attributes = {
-      class: `row ${node.family} ${marksOf(node)} ${isLinked ? "linked" : ""}`,
-      style: `top:${row * ROW_HEIGHT}px;height:${ROW_HEIGHT}px;padding-left:${this.indent + 14 * (node.depth ?? 0)}px`,
-      onclick: () => choose(node),
+      class: `row ${node.family} ${mark} ${hasMatch(place) ? "found" : ""} ${node.isFold ? "fold" : ""}`,
+      style: `top:${row * ROW_HEIGHT}px;height:${ROW_HEIGHT}px;padding-left:${indent}px`,
+      onclick: () => (node.isFold ? toggle(node) : choose(node)),
+      ...(node.isFold && { role: "button", "aria-expanded": isOpen(node) }),
     };
-    const [title, remark] = this.describe(node);
+    const [title, remark] = node.isFold ? describeFold(node) : this.describe(node);
     const name = span("name faint", html("bdi", {}, node.name));
     return html(
       "div",
       attributes,
-      html("div", {}, title, span("type", node.outputs[0]?.type)),
+      html("div", {}, title, span("type", !isOpen(node) && node.outputs[0]?.type)),
       html("div", {}, name, span("faint", remark)),
     );
   }
@@ -100,10 +165,10 @@ class Graph {
   draw() {
     const { scrollTop, clientHeight } = this.element;
     const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
-    const last = Math.min(this.nodes.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS);
-    const places = this.nodes.slice(first, last).map((node) => this.places.get(node));
+    const last = Math.min(this.places.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT) + SPARE_ROWS);
+    const places = this.places.slice(first, last);
     const top = first * ROW_HEIGHT, height = places.length * ROW_HEIGHT;
-    const dots = places.map(({ node, x, y }) => svg("circle", { cx: x, cy: y, r: 5, class: node.family }));
+    const dots = places.filter(({ members }) => members.length).map(drawDot);
     const frame = { width: this.indent, height, viewBox: `0 ${top} ${this.indent} ${height}`, style: `top:${top}px` };
     this.rows.replaceChildren(
       ...places.map((place) => this.drawRow(place)),
@@ -112,28 +177,41 @@ class Graph {
   }
 }
 
+function drawDot({ node, x, y }) {
+  if (node.isFold) return svg("rect", { x: x - 7, y: y - 7, width: 14, height: 14, rx: 3, class: node.family });
+  return svg("circle", { cx: x, cy: y, r: 5, class: node.family });
+}
+
+function describeFold(fold) {
+  const cost = profile ? secondsText(fold.seconds) : fold.flops && amountText(fold.flops, "FLOP");
+  return [span("op", fold.title), remarksText(sizeText(fold), cost)];
+}
+
 function describeLayer(layer) {
-  return [span("op", layer.op), layer.family === "failed" ? "fails" : layer.isFolded ? "folded" : ""];
+  return [span("op", layer.op), layer.family === "failed" ? "fails" : layer.isConstant ? "constant" : ""];
 }
 
 function describeKernel(kernel) {
   if (kernel.isInput) return describeLayer(kernel);
   const others = new Set(kernel.operations.map((operation) => operation.op).filter((op) => op !== kernel.op));
-  const remarks = [kernel.algorithm ?? "no kernel", kernel.seconds && secondsText(kernel.seconds)];
+  const fused = !kernel.title && span("faint", [...others].map((op) => ` + ${op}`).join(""));
   return [
-    span("", span("op", kernel.op), span("faint", [...others].map((op) => ` + ${op}`).join(""))),
-    remarks.filter(Boolean).join(" \u00b7 "),
+    span("", span("op", kernel.title ?? kernel.op), fused),
+    remarksText(
+      kernel.algorithm ? kernel.algorithm !== kernel.title && kernel.algorithm : "no kernel",
+      kernel.seconds && secondsText(kernel.seconds),
+    ),
   ];
 }
 
-/* Layers that are worked out while compiling are most of some models, so they show only when asked for. */
+/* In some models most layers are constant-folded, so those are hidden until asked for. */
 function layersPane() {
-  const computed = before.filter((layer) => !layer.isFolded);
+  const computed = before.filter((layer) => !layer.isConstant);
   const graph = new Graph(computed, describeLayer);
   const box = html("input", { type: "checkbox", onchange: () => graph.show(box.checked ? before : computed) });
-  state.listeners.push(() => state.chosen?.isFolded && !box.checked && box.click());
-  const folded = before.length - computed.length;
-  const control = folded > 0 && html("label", { class: "faint" }, box, `${folded} folded`);
+  state.listeners.push(() => state.chosen?.isConstant && !box.checked && box.click());
+  const hidden = before.length - computed.length;
+  const control = hidden > 0 && html("label", { class: "faint" }, box, `${hidden} constant`);
   return pane("As imported", countText(facts.layers.length, "layer"), graph.element, control);
 }
 
@@ -142,4 +220,3 @@ function graphView() {
   const optimised = new Graph(after, describeKernel);
   return [layersPane(), pane("As compiled", countText(launched.length, "kernel"), optimised.element)];
 }
-

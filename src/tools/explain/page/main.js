@@ -3,7 +3,7 @@
 function showFigures() {
   const flops = sum(launched, (kernel) => kernel.flops);
   const figures = errors.length
-    ? [["status", span("op failed", "refused")]]
+    ? [["status", span("op failed", "rejected")]]
     : [
         ["target", span("", `${facts.target}, -O${facts.level}`)],
         ["layers \u2192 kernels", `${facts.layers.length} \u2192 ${launched.length}`],
@@ -35,19 +35,27 @@ function showView(shown) {
   notify();
 }
 
-/* Goes to the first match, or with `by` to the next or the previous one. */
+let openedBySearch = [];
+
+/* Goes to the first match, or with `by` to the next or the previous one. The folds that the last match opened close
+ * again, or each letter typed would leave more of them open. */
 function search(by = 0) {
   state.words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const found = [...after, ...before].filter(isFound);
   const index = by ? (found.indexOf(state.chosen) + by + found.length) % found.length : 0;
   byId("matches").textContent = found.length ? `${index + 1} of ${found.length}` : state.words.length ? "no match" : "";
-  choose(found[index] ?? state.chosen);
+  if (found[index]) {
+    setOpen(openedBySearch, false);
+    openedBySearch = uncover((state.chosen = found[index]));
+  }
+  notify();
 }
 
 function start() {
   const address = new URLSearchParams(location.hash.slice(1));
   const box = byId("search");
   showFigures();
+  openWrappers(before.filter((layer) => !layer.isConstant && !layer.isInput));
   for (const view of views)
     view.tab = byId("tabs").appendChild(html("button", { role: "tab", onclick: () => showView(view) }, view.title));
   box.addEventListener("input", () => search());

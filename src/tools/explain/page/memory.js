@@ -1,4 +1,4 @@
-/* The memory plan: a box for each tensor, as wide as its life and as high as its size, at its place in the workspace. */
+/* The memory plan: a box per tensor, as wide as its lifetime and as high as its size, at its workspace offset. */
 
 const CHART = { width: 960, left: 84, right: 950, top: 12 };
 
@@ -20,13 +20,13 @@ function chart(height, xTicks, yTicks, marks) {
   );
 }
 
-/* From 0 to `limit`, at most ten, a power of `base` apart. */
+/* Ticks from 0 to `limit`. They are a power of `base` apart, and make at most ten intervals. */
 function ticksUpTo(limit, base) {
   const step = base ** Math.max(0, Math.ceil(Math.log(limit / 10) / Math.log(base)));
   return Array.from({ length: Math.floor(limit / step) + 1 }, (_, i) => i * step);
 }
 
-/* Buffers whose size is not fixed are drawn above the rest, at a typical size. Returns the height of all. */
+/* Buffers with dynamic shapes are drawn above the rest, at a typical size. Returns the total height. */
 function stackSlots(tensors) {
   const sizes = [];
   for (const { slot, bytes } of tensors) if (slot !== undefined) sizes[slot] = Math.max(sizes[slot] ?? 0, bytes);
@@ -36,7 +36,7 @@ function stackSlots(tensors) {
   return top;
 }
 
-/* Counts time in the moments at which a tensor is made or last read. Returns the bytes that are live at each. */
+/* Time advances whenever a tensor is made or last read. Returns the bytes that are live at each such moment. */
 function liveBytes(tensors) {
   const moments = [...new Set(tensors.flatMap(({ first, last }) => [first, last]))].sort((a, b) => a - b);
   const ranks = new Map(moments.map((moment, rank) => [moment, rank]));
@@ -81,9 +81,9 @@ function memoryView() {
     }));
   const summary =
     `${countText(tensors.length, "tensor")} of ${bytesText(sum(tensors, (tensor) => tensor.bytes))} in all share ` +
-    `${bytesText(top)}. Each box is one, from when it is made until it is last read. The line is the sum of those ` +
-    `that are live, which peaks at ${bytesText(peak)}.`;
-  const caveat = tensors.some((tensor) => "slot" in tensor) && " Sizes known only at run time are drawn at a guess.";
+    `${bytesText(top)}. Each box is a tensor, from when it is made until it is last read. The line is the sum of ` +
+    `those that are live, which peaks at ${bytesText(peak)}.`;
+  const caveat = tensors.some((tensor) => "slot" in tensor) && " Dynamic axes are drawn at a typical size.";
   const body = sheet(
     html("p", {}, summary, caveat),
     memoryChart(tensors, live, top),

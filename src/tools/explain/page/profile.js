@@ -1,4 +1,4 @@
-/* The profile: each kernel's speed under the roof that the machine's limits set, and the slowest kernels. */
+/* The profile: a roofline plot of the kernels, and a list of the slowest. */
 
 const MOST_LISTED = 300;
 
@@ -37,16 +37,17 @@ function roofline(timed) {
 function slowestTable(slowest) {
   const rows = slowest.map((kernel) => ({
     cells: [
-      [span(`op ${kernel.family}`, kernel.op), " ", kernel.name],
+      [span(`op ${kernel.family}`, kernel.title ?? kernel.op), " ", kernel.name],
       span("faint", kernel.algorithm),
       secondsText(kernel.seconds),
       bar(kernel.seconds / slowest[0].seconds, kernel.family),
-      limitText(kernel),
-      limitText(kernel) && kernel.bound,
+      rooflineText(kernel),
+      rooflineText(kernel) && kernel.bound,
     ],
     attributes: { class: "pick" },
   }));
-  const made = table([["kernel"], ["algorithm"], ["time", "number"], [""], ["of limit", "number"], ["bound"]], rows);
+  const columns = [["kernel"], ["algorithm"], ["time", "number"], [""], ["of roofline", "number"], ["bound"]];
+  const made = table(columns, rows);
   follow([...made.querySelectorAll(".pick")], slowest);
   return made;
 }
@@ -54,14 +55,14 @@ function slowestTable(slowest) {
 function profileView() {
   const timed = launched.filter((kernel) => kernel.seconds > 0).sort((a, b) => b.seconds - a.seconds);
   const plotted = timed.filter((kernel) => kernel.flops > 0 && kernel.bytes > 0);
-  const hasLimits = profile.flops > 0; // those of a GPU are not measured
+  const hasRoofline = profile.flops > 0; // a GPU's roofline is not measured
   const summary =
     `On ${countText(profile.threads, "thread")}, this machine does ${amountText(profile.flops, "FLOP/s")} and reads ` +
-    `${amountText(profile.bytes, "B/s")}: that is the line. A kernel can pass it with an algorithm that saves ` +
+    `${amountText(profile.bytes, "B/s")}: that is the roofline. A kernel can exceed it with an algorithm that saves ` +
     "multiplications, or with data that stays in a cache.";
   const body = sheet(
-    hasLimits && html("p", {}, summary),
-    hasLimits && plotted.length > 0 && roofline(plotted),
+    hasRoofline && html("p", {}, summary),
+    hasRoofline && plotted.length > 0 && roofline(plotted),
     section("Slowest first", slowestTable(timed.slice(0, MOST_LISTED))),
   );
   return pane("Profile", `the mean of ${countText(profile.runs, "run")}`, body);
