@@ -12,7 +12,7 @@ typedef struct Pass {
     Status (*run)(Context *context, Graph *graph);
 } Pass;
 
-/* docs/internals/passes.md says what each may change in a result. */
+/* docs/reference/passes.md says what each may change in a result. */
 static const Pass pipeline[] = {
     {.name = "dead-code", .level = 0, .run = pass_dead_code},
     {.name = "hoist", .level = 1, .run = pass_hoist},

@@ -1,4 +1,4 @@
-/* The layout of an artifact's header, for its writer and its reader. docs/reference/artifact.md describes the format.
+/* The layout of an artifact's header, for its writer and its reader. docs/internals/artifact.md describes the format.
  *
  * The header is a HeaderStart and then records, all little-endian. A record is a HeaderRecord and a table of items,
  * padded to 8 bytes. Released artifacts rely on this file: items only grow at their ends, and no tag is reused. */
