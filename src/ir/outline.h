@@ -27,6 +27,9 @@ struct OutlineLayer {
      * format nothing. Both are NULL if the format has no attributes of its own. */
     const void *source;
     SourceAttributes (*list_attributes)(Arena *arena, const void *source);
+    /* The same for the path of its module, such as "layer1.0.conv1", where the layer's name does not hold that. The
+     * function and its result may each be NULL. */
+    const char *(*find_module)(Arena *arena, const void *source);
 };
 
 /* For list_attributes: "[1, 2, 3]", or the start of a long list and its length. `item` formats one element. */

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
+from mxnet_files import Graph
+from pt2_files import members, nodes_of, packed
 from support import make_model, node, random
 
 # Runs after the page's own script. Its result, or else any error, is left in the document.
@@ -128,6 +130,28 @@ def test_attributes_are_shown_as_the_model_states_them(cli, browse):
     assert seen == {"shown": ['"' + "\u20ac" * 99 + "... (3002 bytes)", f'"{markup}"', '["a", "b"]'], "markup": 0}
 
 
+def test_pytorchs_arguments_and_mxnets_attributes_are_shown(cli):
+    contents = members()
+    arguments = {
+        "size": {"as_sym_ints": [{"as_int": -1}, {"as_name": "s7"}]},
+        "eps": {"as_float": 1e-5},
+        "mode": {"as_string": "tanh"},
+        "keepdim": {"as_bool": True},
+        "dtype": {"as_scalar_type": 6},
+        "out": {"as_none": True},
+    }
+    nodes_of(contents)[1]["inputs"] += [{"name": name, "arg": value} for name, value in arguments.items()]
+    (cli.folder / "net.pt2").write_bytes(packed(contents))
+    cli.call("explain", "net.pt2", "-o", "page.html", status=1)
+    texts = ["[-1, s7]", "1e-05", '"tanh"', "True", "float16", "None"]
+    assert read_attributes(cli) == [{}, dict(zip(arguments, texts, strict=True))]
+
+    graph = Graph()
+    graph.heads = [graph.add("Pooling", graph.variable("data"), kernel=(2, 2), pool_type="max")]
+    cli("explain", str(graph.save(cli.folder / "net")), "--shape", "data=1x2x4x4", "-o", "page.html")
+    assert read_attributes(cli) == [{"kernel": "(2, 2)", "pool_type": "max"}]
+
+
 def test_modules_fold_and_open(cli, browse):
     blocks = [f"/net/layer{i}/layer{i}.{j}/fc{k}/MatMul" for i in (1, 2) for j in (0, 1) for k in (1, 2, 3)]
     nodes = [node("MatMul", [f"v{i}", "w"], [f"v{i + 1}"], name=name) for i, name in enumerate(blocks)]
@@ -171,13 +195,18 @@ def test_each_frameworks_names_fold_and_the_failing_layer_is_uncovered(cli, brow
     names += ["stage1_unit1_conv1", "stage1_unit1_bn1", "_plus0", "stage1_unit2_conv1"]
     names += ["blocks.0.fc1/linear", "blocks.0.act/gelu", "blocks.0/add"]
     names += [f"resnet/conv2_block1_{part}/Op" for part in ("1_conv", "1_bn", "add")]
-    names += ["input.1", "input.4", "input.8", "conv2d_1_a", "conv2d_2_a", "conv2d_3_a", "/head/a/Sin", "/head/b/Sin"]
+    names += ["input.1", "input.4", "input.8", "conv2d_1_a", "conv2d_2_a", "conv2d_3_a"]
+    names += ["node_a", "node_b", "node_c", "/head/a/Sin", "/head/b/Sin"]
     nodes = [node("Sin", [f"v{i}"], [f"v{i + 1}"], name=name) for i, name in enumerate(names)]
+    for each in nodes[-5:-2]:
+        scopes = ["", "neck", "neck.1", f"neck.1.{each.name[-1]}", each.name]
+        each.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=repr(scopes))
     nodes.append(node("Cos", [f"v{len(names)}"], ["y"], name="/head/c/Cos", wrong=1))
     cli.call("explain", cli.model(make_model(nodes, {"v0": random(4)}, ["y"])), "-o", "page.html", status=1)
     seen = browse('seen.rows = layers(); seen.failed = texts(".row.failed .name");')
     folds = ["encoder.layer.3", "stage1", "blocks.0", "resnet.conv2.block1"]
-    assert seen == {"rows": ["Input", *folds, *["Sin"] * 6, "head", "Sin", "Sin", "Cos"], "failed": ["/head/c/Cos"]}
+    assert seen["rows"] == ["Input", *folds, *["Sin"] * 6, "neck.1", "head", "Sin", "Sin", "Cos"]
+    assert seen["failed"] == ["/head/c/Cos"]
 
 
 def test_a_gpus_page_shows_each_transfer(cli, browse):

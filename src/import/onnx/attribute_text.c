@@ -1,9 +1,11 @@
-/* Formats a node's attributes for the outline. The node may be one that failed to import, so nothing is trusted. */
+/* A node's attributes and module, as text for the outline. The node may be invalid: its import may have failed. */
 #include "import/onnx/attribute_text.h"
 
 #include "import/onnx/model.h"
+#include "import/onnx/protobuf.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const char *float_text(Arena *arena, const void *list, int index) {
     return outline_float_text(arena, ((const float *)list)[index], DTYPE_F32);
@@ -60,4 +62,36 @@ SourceAttributes onnx_list_attributes(Arena *arena, const void *source) {
         LIST_PUSH(arena, listed, (SourceAttribute){attribute->name, attribute_text(arena, attribute)});
     }
     return listed;
+}
+
+/* NULL if the node has no such entry, or if its metadata is damaged. */
+static const char *find_metadata(Arena *arena, const OnnxNode *node, const char *wanted) {
+    enum { METADATA_PROPS = 9, KEY = 1, VALUE = 2 };
+    ProtoProblem problem = PROTO_SOUND;
+    for (ProtoReader reader = {node->message, .problem = &problem}; proto_next(&reader);) {
+        if (reader.number != METADATA_PROPS)
+            continue;
+        ProtoReader value = {0};
+        bool is_wanted = false;
+        for (ProtoReader entry = proto_message(&reader); proto_next(&entry);) {
+            if (entry.number == KEY)
+                is_wanted = !strcmp(proto_string(&entry, arena), wanted);
+            else if (entry.number == VALUE)
+                value = entry;
+        }
+        if (is_wanted && value.number)
+            return proto_string(&value, arena);
+    }
+    return NULL;
+}
+
+/* The scopes are a Python list, "['', 'layer1', 'layer1.0', 'add_3']": the module stack, and then the node. */
+const char *onnx_find_module(Arena *arena, const void *source) {
+    static const char separator[] = "', '";
+    const char *scopes = find_metadata(arena, source, "pkg.torch.onnx.name_scopes"), *begin = NULL, *end = NULL;
+    for (const char *at = scopes; at && (at = strstr(at, separator)); at += strlen(separator)) {
+        begin = end ? end + strlen(separator) : NULL;
+        end = at;
+    }
+    return begin && begin < end ? arena_string(arena, begin, (size_t)(end - begin)) : NULL;
 }

@@ -139,7 +139,7 @@ static OnnxAttribute decode_attribute(Arena *arena, ProtoReader reader) {
 
 static OnnxNode decode_node(Arena *arena, ProtoReader reader) {
     enum { INPUT = 1, OUTPUT = 2, NAME = 3, OP_TYPE = 4, ATTRIBUTE = 5, DOMAIN = 7, OVERLOAD = 8 };
-    OnnxNode node = {.name = "", .op = "", .domain = ""};
+    OnnxNode node = {.name = "", .op = "", .domain = "", .message = reader.rest};
     while (proto_next(&reader)) {
         if (reader.number == INPUT)
             LIST_PUSH(arena, node.inputs, proto_string(&reader, arena));

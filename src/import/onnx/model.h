@@ -59,6 +59,7 @@ typedef struct OnnxNode {
     LIST(OnnxAttribute) attributes;
     const char *overload; /* tells apart functions of one name; NULL if it is absent */
     int64_t opset;        /* of its domain, if it came from a function that imports one; else 0, for the model's */
+    Span message;         /* all of it, for the metadata; empty for a node that the importer made */
 } OnnxNode;
 
 typedef struct OnnxInput {

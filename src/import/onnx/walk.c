@@ -58,6 +58,7 @@ static void outline_node(Context *context, const Scope *scope, const OnnxNode *n
     OutlineLayer *layer = outline_add_layer(context, scope->region, location);
     layer->source = node;
     layer->list_attributes = onnx_list_attributes;
+    layer->find_module = onnx_find_module;
     add_named_values(context->arena, scope, &node->inputs, &layer->inputs);
     if (succeeded)
         add_named_values(context->arena, scope, &node->outputs, &layer->outputs);

@@ -57,6 +57,9 @@ void facts_of_layers(Text *json, const Context *context) {
         json_open(json, NULL, '{');
         json_put_string(json, "name", layer->location->layer);
         json_put_string(json, "op", layer->location->op);
+        const char *module = layer->find_module ? layer->find_module(context->arena, layer->source) : NULL;
+        if (module)
+            json_put_string(json, "module", module);
         if (layer->list_attributes) {
             SourceAttributes attributes = layer->list_attributes(context->arena, layer->source);
             put_attributes(json, &attributes);

@@ -119,6 +119,7 @@ function attributesSection(attributes = []) {
 function layerDetails(layer) {
   return [
     html("p", { class: "faint" }, fateText(layer)),
+    layer.module && section("Module", layer.module),
     attributesSection(layer.attributes),
     linksSection("Compiled into", layer.links),
     valuesSection("Inputs", layer.inputs, layer.sources),

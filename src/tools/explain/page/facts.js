@@ -77,7 +77,9 @@ for (const kernel of kernels) {
 /* A kernel's cost counts towards the one layer that it is named after, so that modules add up to the whole. */
 for (const kernel of kernels) {
   const layer = kernel.links.find(({ name }) => name === kernel.name);
-  for (const cost of ["seconds", "flops"]) if (layer) layer[cost] = (layer[cost] ?? 0) + (kernel[cost] ?? 0);
+  if (!layer) continue;
+  kernel.module = layer.module;
+  for (const cost of ["seconds", "flops"]) layer[cost] = (layer[cost] ?? 0) + (kernel[cost] ?? 0);
 }
 
 const launched = kernels.filter((kernel) => kernel.steps.length);

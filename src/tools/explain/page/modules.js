@@ -1,4 +1,4 @@
-/* Finds the modules of a model in its layers' names, and folds the nodes of each into one row. */
+/* Finds the modules of a model in its layers' names or metadata, and folds the nodes of each into one row. */
 
 const MAX_MODULE_DEPTH = 16, MIN_FOLDED = 3;
 
@@ -51,7 +51,7 @@ function modulesOf(name) {
 function assignModules(nodes) {
   let previous = [], waiting = [];
   for (const node of nodes) {
-    node.modules = node.isInput ? [] : modulesOf(node.name);
+    node.modules = node.isInput ? [] : modulesOf(node.module ? `${node.module}/layer` : node.name);
     if (!node.modules.length && !node.isInput) waiting.push(node);
     if (!node.modules.length || node.isConstant) continue;
     const shared = previous.filter((module, i) => module === node.modules[i]);
