@@ -123,6 +123,7 @@ nav:
           - internals/cpu.md
           - internals/gpu.md
       - The runtime:
+          - internals/platform.md
           - internals/routines.md
           - internals/artifact.md
       - Development:
