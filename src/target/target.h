@@ -41,7 +41,7 @@ static inline bool target_packs_at_load(const Target *target) {
 }
 
 /* Reads "native", or "llvm" with any of -mtriple, -mcpu and -mattr; either takes -num-cores=N. Or it reads "cuda", with
- * -arch, or "opencl". NULL means "native". Of a text that names several CPUs, it gives the one whose code this machine
+ * -arch, or "opencl". NULL means "native". If the text names several CPUs, it gives the one whose code this machine
  * would run, or else the least capable. */
 MUST_CHECK Status target_parse(Diagnostic *diagnostic, const char *text, Target *target);
 
@@ -49,7 +49,8 @@ typedef LIST(const char *) TargetTexts;
 
 /* A text for each CPU that a valid text names, best first. Their order does not depend on this machine. */
 TargetTexts target_variants(Arena *arena, const char *text);
-/* The GNU name of its system, such as "aarch64-linux-gnu". */
+/* The GNU name of the system, such as "aarch64-linux-gnu". */
+const char *architecture_triple(Architecture architecture);
 const char *target_triple(const Target *target);
 /* Lets matmuls and convolutions round their operands, if the processor gains from that. */
 void target_allow_precision(Target *target, Precision precision);

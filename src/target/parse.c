@@ -1,0 +1,266 @@
+/* Parses target strings, such as "llvm -mcpu=skylake -num-cores=4". */
+#include "base/spelling.h"
+#include "target/cpus.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What -mcpu=all stands for: each instruction set, with and without its extensions. Those of one set have
+ * the same caches, since a model that uses no extension gets one variant for them all. */
+#define ALL_X86_64 "x86-64,x86-64-v3,x86-64-v3-vnni,x86-64-v4,cascadelake,cooperlake"
+#define ALL_AARCH64 "generic,generic-dotprod,generic-i8mm"
+
+enum { MAX_CORES = 1024 };
+
+/* A piece of the target string. */
+typedef struct Word {
+    const char *at;
+    int length;
+} Word;
+
+static Word next_word(Word previous) {
+    const char *at = previous.at + previous.length;
+    at += strspn(at, " \t");
+    return (Word){at, (int)strcspn(at, " \t")};
+}
+
+static bool word_is(Word word, const char *text) {
+    return strlen(text) == (size_t)word.length && !strncmp(word.at, text, (size_t)word.length);
+}
+
+/* Whether `word` is -NAME=VALUE or --NAME=VALUE. */
+static bool is_option(Word word, const char *name, Word *value) {
+    int dashes = (int)strspn(word.at, "-"), length = (int)strlen(name);
+    if (dashes < 1 || dashes > 2 || strncmp(word.at + dashes, name, (size_t)length) || word.at[dashes + length] != '=')
+        return false;
+    *value = (Word){word.at + dashes + length + 1, word.length - dashes - length - 1};
+    return true;
+}
+
+static const char *nearest_cpu(Word name) {
+    char word[64];
+    const char *names[MAX_KNOWN_CPUS];
+    snprintf(word, sizeof word, "%.*s", name.length, name.at);
+    for (int i = 0; i < known_cpu_count; i++)
+        names[i] = known_cpus[i].name;
+    return nearest_name(word, names, known_cpu_count);
+}
+
+/* Takes the first item off a list with commas between them. After the last, `list->at` is NULL. */
+static Word take_item(Word *list) {
+    const char *comma = memchr(list->at, ',', (size_t)list->length);
+    Word item = {list->at, comma ? (int)(comma - list->at) : list->length};
+    *list = comma ? (Word){comma + 1, list->length - item.length - 1} : (Word){0};
+    return item;
+}
+
+static const Cpu *find_cpu(Architecture architecture, Word name) {
+    for (int i = 0; i < known_cpu_count; i++)
+        if (known_cpu_architecture(&known_cpus[i]) == architecture && word_is(name, known_cpus[i].name))
+            return &known_cpus[i];
+    return NULL;
+}
+
+static Status refuse_cpu(Diagnostic *diagnostic, Architecture architecture, Word name) {
+    Architecture other = architecture == ARCHITECTURE_X86_64 ? ARCHITECTURE_AARCH64 : ARCHITECTURE_X86_64;
+    if (word_is(name, "native")) {
+        diagnose(diagnostic, "unknown-target", "-mcpu=native cannot be one of a list, or go with another architecture");
+        return diagnose_help(diagnostic, "name the CPU, or use -mcpu=all");
+    }
+    if (find_cpu(other, name)) {
+        diagnose(diagnostic, "unknown-target", "'%.*s' is an %s CPU, and the target is %s", name.length, name.at,
+                 architecture_name((int)other), architecture_name((int)architecture));
+        return diagnose_help(diagnostic, "use -mtriple=%s with it; an artifact is for one architecture",
+                             architecture_triple(other));
+    }
+    char known[sizeof diagnostic->help];
+    size_t length = 0;
+    for (int i = 0; i < known_cpu_count && length < sizeof known; i++)
+        if (known_cpu_architecture(&known_cpus[i]) == architecture)
+            length += (size_t)snprintf(known + length, sizeof known - length, ", %s", known_cpus[i].name);
+    diagnose(diagnostic, "unknown-target", "there is no CPU named '%.*s'", name.length, name.at);
+    if (nearest_cpu(name))
+        return diagnose_help(diagnostic, "did you mean \"llvm -mcpu=%s\"?", nearest_cpu(name));
+    return diagnose_help(diagnostic, "use native, all%s", known);
+}
+
+/* A parsed target string. */
+typedef struct Request {
+    Architecture architecture;
+    Word names; /* of CPUs; "native" is valid only on its own */
+    uint64_t extensions;
+    int cores;
+    const Cpu *chosen[MAX_KNOWN_CPUS]; /* best first */
+    int count;
+} Request;
+
+static bool is_better(const Cpu *a, const Cpu *b) {
+    if (a->set != b->set)
+        return a->set < b->set;
+    return __builtin_popcountll(known_cpu_features(a)) > __builtin_popcountll(known_cpu_features(b));
+}
+
+static void choose(Request *request, const Cpu *cpu) {
+    for (int i = 0; i < request->count; i++)
+        if (request->chosen[i] == cpu)
+            return;
+    int place = request->count++;
+    for (; place && is_better(cpu, request->chosen[place - 1]); place--)
+        request->chosen[place] = request->chosen[place - 1];
+    request->chosen[place] = cpu;
+}
+
+static Word whole_word(const char *text) {
+    return (Word){text, (int)strlen(text)};
+}
+
+/* Leaves the list empty for this machine's own CPU. */
+static Status read_cpus(Diagnostic *diagnostic, Request *request) {
+    Word list = request->names;
+    if (word_is(list, "native") && request->architecture == THIS_ARCHITECTURE)
+        return STATUS_OK;
+    if (word_is(list, "all"))
+        list = whole_word(request->architecture == ARCHITECTURE_X86_64 ? ALL_X86_64 : ALL_AARCH64);
+    while (list.at) {
+        Word name = take_item(&list);
+        const Cpu *cpu = find_cpu(request->architecture, name);
+        if (!cpu)
+            return refuse_cpu(diagnostic, request->architecture, name);
+        choose(request, cpu);
+    }
+    return STATUS_OK;
+}
+
+static Status read_triple(Diagnostic *diagnostic, Word triple, Architecture *architecture) {
+    Word machine = {triple.at, (int)strcspn(triple.at, "- \t")};
+    bool is_arm = word_is(machine, "aarch64") || word_is(machine, "arm64");
+    size_t length = (size_t)triple.length;
+    bool is_linux = machine.length == triple.length ||
+                    (memmem(triple.at, length, "-linux", 6) && !memmem(triple.at, length, "android", 7));
+    *architecture = is_arm ? ARCHITECTURE_AARCH64 : ARCHITECTURE_X86_64;
+    if (is_linux && (is_arm || word_is(machine, "x86_64")))
+        return STATUS_OK;
+    diagnose(diagnostic, "unknown-target", "Tenon does not compile for '%.*s'", triple.length, triple.at);
+    return diagnose_help(diagnostic, "use -mtriple=aarch64-linux-gnu or -mtriple=x86_64-linux-gnu");
+}
+
+static Status read_attributes(Diagnostic *diagnostic, Word list, Request *request) {
+    static const struct {
+        const char *name;
+        uint64_t extensions;
+    } known[] = {{"+neon", 0}, {"+v8a", 0}, {"+v8.2a", 0}, {"+dotprod", CPU_ARM_DOTPROD}, {"+i8mm", CPU_ARM_I8MM}};
+    while (list.at) {
+        Word name = take_item(&list);
+        int i = 0;
+        while (i < COUNT_OF(known) && !word_is(name, known[i].name))
+            i++;
+        if (i == COUNT_OF(known) || request->architecture != ARCHITECTURE_AARCH64) {
+            diagnose(diagnostic, "unknown-target", "there is no attribute '%.*s' for %s", name.length, name.at,
+                     architecture_name((int)request->architecture));
+            return diagnose_help(diagnostic, "name the CPU with -mcpu; AArch64 also takes +neon, +dotprod and +i8mm");
+        }
+        request->extensions |= known[i].extensions;
+    }
+    return STATUS_OK;
+}
+
+static Status read_cores(Diagnostic *diagnostic, Word number, int *cores) {
+    char *end;
+    long value = strtol(number.at, &end, 10);
+    if (end != number.at + number.length || value < 1 || value > MAX_CORES)
+        return diagnose(diagnostic, "unknown-target", "-num-cores must be from 1 to %d, not '%.*s'", MAX_CORES,
+                        number.length, number.at);
+    *cores = (int)value;
+    return STATUS_OK;
+}
+
+static Status refuse(Diagnostic *diagnostic, const char *what, Word word) {
+    diagnose(diagnostic, "unknown-target", "there is no %s '%.*s'", what, word.length, word.at);
+    return diagnose_help(diagnostic, "a target is \"native\", \"llvm\" or \"llvm -mcpu=NAME\", with an optional "
+                                     "-mtriple=TRIPLE or -num-cores=N; for example \"llvm -mcpu=core-avx2\". For a GPU "
+                                     "it is \"cuda\", \"cuda -arch=sm_90\" or \"opencl\"");
+}
+
+static Status refuse_name(Diagnostic *diagnostic, Word word) {
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", word.length, word.at);
+    const char *nearest = nearest_name(name, (const char *const[]){"native", "llvm", "cuda", "opencl"}, 4);
+    refuse(diagnostic, "target named", word);
+    if (nearest)
+        return diagnose_help(diagnostic, "did you mean \"%s\"?", nearest);
+    return nearest_cpu(word) ? diagnose_help(diagnostic, "did you mean \"llvm -mcpu=%s\"?", nearest_cpu(word))
+                             : STATUS_FAILED;
+}
+
+static Status read_request(Diagnostic *diagnostic, const char *text, Request *request) {
+    Word word = next_word((Word){text ? text : "native", 0}), value, attributes = {0};
+    bool is_llvm = word_is(word, "llvm");
+    *request = (Request){.architecture = THIS_ARCHITECTURE, .names = whole_word(is_llvm ? "generic" : "native")};
+    if (!is_llvm && !word_is(word, "native"))
+        return refuse_name(diagnostic, word);
+    while ((word = next_word(word)).length) {
+        if (is_llvm && is_option(word, "mcpu", &value))
+            request->names = value;
+        else if (is_llvm && is_option(word, "mattr", &value))
+            attributes = value;
+        else if (is_llvm && is_option(word, "mtriple", &value))
+            TRY(read_triple(diagnostic, value, &request->architecture));
+        else if (is_option(word, "num-cores", &value))
+            TRY(read_cores(diagnostic, value, &request->cores));
+        else
+            return refuse(diagnostic, is_llvm ? "target option" : "option of the native target", word);
+    }
+    TRY(read_attributes(diagnostic, attributes, request));
+    return read_cpus(diagnostic, request);
+}
+
+static Status read_gpu(Diagnostic *diagnostic, Word word, Target *target) {
+    bool is_cuda = word_is(word, "cuda");
+    char architecture[64] = "";
+    for (Word value; (word = next_word(word)).length;) {
+        if (!is_cuda || !is_option(word, "arch", &value) || !value.length)
+            return refuse(diagnostic, is_cuda ? "option of the cuda target" : "option of the opencl target", word);
+        snprintf(architecture, sizeof architecture, "%.*s", value.length, value.at);
+    }
+    TRY(target_parse(diagnostic, "llvm", target));
+    target->gpu = gpu_for_opencl();
+    if (is_cuda)
+        TRY(gpu_for_cuda(diagnostic, *architecture ? architecture : NULL, &target->gpu));
+    target->name = target->gpu->name;
+    target->lanes = 1;
+    return STATUS_OK;
+}
+
+Status target_parse(Diagnostic *diagnostic, const char *text, Target *target) {
+    Word first = next_word((Word){text ? text : "", 0});
+    if (word_is(first, "cuda") || word_is(first, "opencl"))
+        return read_gpu(diagnostic, first, target);
+    Request request;
+    TRY(read_request(diagnostic, text, &request));
+    int here = 0;
+    while (here + 1 < request.count && known_cpu_features(request.chosen[here]) & ~cpu_features())
+        here++;
+    if (request.count) {
+        Cpu cpu = *request.chosen[here];
+        cpu.extensions |= request.extensions;
+        *target = target_for_cpu(&cpu);
+    } else {
+        *target = target_for_this_machine();
+    }
+    if (request.cores)
+        target->cores = request.cores;
+    return STATUS_OK;
+}
+
+TargetTexts target_variants(Arena *arena, const char *text) {
+    Diagnostic diagnostic;
+    Request request;
+    TargetTexts texts = {0};
+    if (read_request(&diagnostic, text, &request) != STATUS_OK || request.count < 2)
+        LIST_PUSH(arena, texts, text);
+    else /* a later option replaces an earlier one */
+        for (int i = 0; i < request.count; i++)
+            LIST_PUSH(arena, texts, arena_format(arena, "%s -mcpu=%s", text, request.chosen[i]->name));
+    return texts;
+}
