@@ -27,7 +27,8 @@ static bool has_text(Span file, size_t within, const char *text) {
     return false;
 }
 
-/* The graph, whose keys may have been sorted, or else the weights, which are often given in its place. */
+/* Matches the JSON graph, whose keys may have been sorted, and the .params file, which users often pass by
+ * mistake. */
 static bool is_mxnet(Span file) {
     enum { OPENING = 64 };
     size_t start = (size_t)((const uint8_t *)skip_byte_order_mark((const char *)file.data, file.size) - file.data);
@@ -50,7 +51,7 @@ static bool is_torch_archive(Span file) {
     for (int i = 0; i < COUNT_OF(marks) && length <= file.size - NAME_AT; i++)
         if (memmem(file.data + NAME_AT, length, marks[i], strlen(marks[i])))
             return true;
-    /* Packed again by another tool, it may start with anything, but its directory is at the end. */
+    /* If another tool repacked it, any member may come first, so search the zip directory at the end. */
     size_t tail = file.size < DIRECTORY_GLANCE ? file.size : DIRECTORY_GLANCE;
     return memmem(file.data + file.size - tail, tail, "/archive_format", strlen("/archive_format"));
 }

@@ -6,22 +6,23 @@
 
 /* A library that the build may have gone without. */
 typedef struct OptionalLibrary {
-    const char *name, *package; /* the latter on Debian */
-    bool (*is_present)(void);   /* or a stand-in for it */
+    const char *name, *package; /* `package` is Debian's name for it */
+    bool (*is_present)(void);   /* also true if a replacement codec was supplied */
 } OptionalLibrary;
 
 enum { MOST_FORMAT_LIBRARIES = 2 };
 
 typedef struct SourceFormat {
     const char *name; /* completes "it is ..." */
-    /* A glance that needs no library. It accepts a damaged file too, since the importer explains that best. */
+    /* A quick check that needs no optional library. It also accepts a damaged file, which the importer explains
+     * best. */
     bool (*recognise)(Span file);
     const OptionalLibrary *libraries[MOST_FORMAT_LIBRARIES];
     /* As import_onnx_inputs, import_onnx_weights and import_onnx. */
     Status (*list_inputs)(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
     Status (*list_weights)(Context *context, Span file, const ImportOptions *options, NamedWeights *weights);
     Status (*import)(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs);
-    /* Of a format that keeps its weights apart: as mxnet_find_params. */
+    /* For a format that keeps its weights in a separate file; see mxnet_find_params. Otherwise NULL. */
     const char *(*find_params)(Arena *arena, const char *path, int *choices);
 } SourceFormat;
 

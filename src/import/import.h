@@ -39,7 +39,7 @@ typedef LIST(NamedWeight) NamedWeights;
 
 /* A change to try out on `tensor`: a transpose if `permutation` has entries, and otherwise a cast. */
 typedef struct TrialEdit {
-    const char *layer; /* the one that reads it changed, or NULL for all */
+    const char *layer; /* the layer that reads the changed tensor, or NULL for every layer */
     const char *tensor;
     DType dtype;
     Ints permutation;
@@ -56,7 +56,7 @@ typedef struct ExternalFile {
     const char *location; /* as the model gives it */
     const char *name;     /* of the file that this leads to, without its folder */
     Span contents;
-    bool ends_with_tensor; /* of those read so far */
+    bool ends_with_tensor; /* whether a tensor read so far ends where the file does */
 } ExternalFile;
 typedef LIST(ExternalFile) ExternalFiles;
 
@@ -75,14 +75,14 @@ typedef struct ImportOptions {
     GivenOperators operators; /* a later one replaces an earlier one, or one of Tenon's, of the same name */
 } ImportOptions;
 
-/* What an import that failed with the code "needs-shape" or "needs-constant" would have to be given. A caller that
- * holds the inputs can supply it and try again. */
+/* What an import that failed with "needs-shape" or "needs-constant" is missing. A caller that holds the inputs can
+ * supply it and try again. */
 typedef struct ImportNeeds {
     LIST(const char *) shapes, constants; /* names of inputs */
     LIST(TrialEdit) edits;                /* after any other failure: those that might fix it, the likeliest first */
 } ImportNeeds;
 
-/* Whether an import failed only for want of what its ImportNeeds list. */
+/* Whether an import failed only because it lacks the shapes or constants in its ImportNeeds. */
 bool import_is_in_need(const Diagnostic *diagnostic);
 
 /* An input as the file declares it. Its rank is -1 if the file does not say; a dimension with no name and a size of -1

@@ -51,11 +51,11 @@ const char *given_shape_text(Arena *arena, const GivenShape *shape) {
     return shape->rank ? text_string(&text) : "()";
 }
 
-/* The sizes that names stand for. */
+/* Maps the names of dynamic axes to their sizes. */
 typedef struct Symbols {
     Pool *pool;
     Map by_name;
-    Map replaced; /* by a given shape: the other inputs that use the declared name follow it */
+    Map replaced; /* set by a given shape, and then shared by the other inputs that declare the same name */
 } Symbols;
 
 static Sym named_symbol(Symbols *symbols, const char *name) {
@@ -111,7 +111,7 @@ static Status add_parameter(Builder *builder, Symbols *symbols, const DeclaredIn
     return STATUS_OK;
 }
 
-/* The tensors in a container bind no symbols: each may have its own size wherever that is not a number. */
+/* The tensors in a container bind no symbols: each may have its own size on any dynamic axis. */
 static Value *add_container(Builder *builder, const DeclaredInput *input, const GivenShape *shape) {
     Shape pattern = {.rank = shape->rank < 0 ? ANY_RANK : shape->rank};
     for (int axis = 0; axis < pattern.rank; axis++)
@@ -123,19 +123,19 @@ static Value *add_container(Builder *builder, const DeclaredInput *input, const 
     return value;
 }
 
-/* The shape for `count` elements that came without one. The first unknown size takes up what the known ones leave. */
+/* The shape for `count` elements that were given without one. The first unknown size is inferred from the count. */
 static Shape fitted_shape(Pool *pool, const GivenShape *declared, int64_t count) {
     if (declared->rank < 0)
         return shape_from_ints(pool, &count, count != 1);
     Shape shape = {.rank = declared->rank};
-    int open = -1;
+    int unknown = -1;
     for (int axis = shape.rank - 1; axis >= 0; axis--) {
         bool known = !declared->dims[axis].name && declared->dims[axis].size >= 0;
         shape.dims[axis] = sym_const(pool, known ? declared->dims[axis].size : 1);
-        open = known ? open : axis;
+        unknown = known ? unknown : axis;
     }
-    if (open >= 0)
-        shape.dims[open] = sym_div(sym_const(pool, count), shape_count(pool, &shape));
+    if (unknown >= 0)
+        shape.dims[unknown] = sym_div(sym_const(pool, count), shape_count(pool, &shape));
     return shape;
 }
 

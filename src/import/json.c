@@ -1,4 +1,4 @@
-/* Parses JSON into the lifetime of a compilation. */
+/* Parses JSON into a tree that lives in the compilation's arena. */
 #include "import/json.h"
 
 #include "base/encoding.h"
@@ -22,7 +22,7 @@ static void index_keys(Arena *arena, json_t *object) {
         map_put_string(object->by_key, json_key(object->parts.at[i]), object->parts.at[i]);
 }
 
-/* Takes the tokens of one value. Gives NULL if it is too deep. */
+/* Consumes the tokens of one value. Returns NULL if it is nested too deeply. */
 static json_t *take_value(Arena *arena, const tenon_json_token **next, int depth) {
     json_t *value = ARENA_NEW(arena, json_t);
     value->token = (*next)++;

@@ -11,7 +11,7 @@ void named_weights_add(Arena *arena, NamedWeights *weights, const char *name, DT
     GivenConstant value = {.input = name, .dtype = dtype, .rank = dims->count, .count = 1, .data = data ? data : ""};
     for (int axis = 0; axis < dims->count; axis++) {
         value.dims[axis] = dims->at[axis];
-        /* It can overflow only on the way to an empty axis. */
+        /* The product can overflow only if a later axis is empty. */
         value.count = (int64_t)((uint64_t)value.count * (uint64_t)dims->at[axis]);
     }
     LIST_PUSH(arena, *weights, (NamedWeight){value, name});

@@ -4,98 +4,99 @@
 #include <math.h>
 
 static Value *times(Builder *builder, Value *x, double factor) {
-    return factor == 1 ? x : numpy_with_number(builder, &op_mul, x, factor);
+    return factor == 1 ? x : broadcast_with_number(builder, &op_mul, x, factor);
 }
 
 static Value *plus(Builder *builder, Value *x, double term) {
-    return numpy_with_number(builder, &op_add, x, term);
+    return broadcast_with_number(builder, &op_add, x, term);
 }
 
 Value *activation_relu(Builder *builder, Value *x) {
-    return numpy_with_number(builder, &op_max, x, 0);
+    return broadcast_with_number(builder, &op_max, x, 0);
 }
 
 Value *activation_prelu(Builder *builder, Value *x, Value *slope) {
     if (builder->failed)
         return NULL;
-    Value *scaled = build_binary(builder, &op_mul, x, numpy_fit(builder, slope, &x->shape, "the slope"));
-    return numpy_where(builder, numpy_with_number(builder, &op_lt, x, 0), scaled, x);
+    Value *scaled = build_binary(builder, &op_mul, x, broadcast_fit(builder, slope, &x->shape, "the slope"));
+    return broadcast_where(builder, broadcast_with_number(builder, &op_lt, x, 0), scaled, x);
 }
 
 Value *activation_elu(Builder *builder, Value *x, double alpha, double width) {
     Value *curve = plus(builder, build_unary(builder, &op_exp, times(builder, x, 1 / width)), -1);
     curve = times(builder, curve, alpha);
-    return numpy_where(builder, numpy_with_number(builder, &op_lt, x, 0), curve, x);
+    return broadcast_where(builder, broadcast_with_number(builder, &op_lt, x, 0), curve, x);
 }
 
 Value *activation_hard_sigmoid(Builder *builder, Value *x, double alpha, double beta) {
-    return numpy_clip(builder, plus(builder, times(builder, x, alpha), beta), 0, 1);
+    return broadcast_clip(builder, plus(builder, times(builder, x, alpha), beta), 0, 1);
 }
 
 Value *activation_gelu(Builder *builder, Value *x, bool by_tanh) {
     Value *curve;
     if (by_tanh) {
-        Value *cubic = numpy_mul(builder, x, plus(builder, times(builder, numpy_mul(builder, x, x), 0.044715), 1));
+        Value *cubic =
+            broadcast_mul(builder, x, plus(builder, times(builder, broadcast_mul(builder, x, x), 0.044715), 1));
         curve = build_unary(builder, &op_tanh, times(builder, cubic, sqrt(M_2_PI)));
     } else {
         curve = build_unary(builder, &op_erf, times(builder, x, M_SQRT1_2));
     }
     curve = plus(builder, curve, 1);
-    return numpy_mul(builder, times(builder, x, 0.5), curve);
+    return broadcast_mul(builder, times(builder, x, 0.5), curve);
 }
 
 Value *activation_swish(Builder *builder, Value *x, double alpha) {
-    return numpy_mul(builder, x, build_unary(builder, &op_sigmoid, times(builder, x, alpha)));
+    return broadcast_mul(builder, x, build_unary(builder, &op_sigmoid, times(builder, x, alpha)));
 }
 
 /* max(x, 0) + log(1 + exp(-|x|)), which cannot overflow. */
 Value *activation_softplus(Builder *builder, Value *x) {
     Value *decay = build_unary(builder, &op_exp, build_unary(builder, &op_neg, build_unary(builder, &op_abs, x)));
     Value *tail = activation_log1p(builder, decay);
-    return numpy_add(builder, activation_relu(builder, x), tail);
+    return broadcast_add(builder, activation_relu(builder, x), tail);
 }
 
 /* Scaling by x / ((1 + x) - 1) undoes the rounding of 1 + x. */
 Value *activation_log1p(Builder *builder, Value *x) {
     Value *sum = plus(builder, x, 1), *kept = plus(builder, sum, -1);
     Value *logarithm = build_unary(builder, &op_log, sum);
-    Value *corrected = numpy_mul(builder, logarithm, numpy_div(builder, x, kept));
-    corrected = numpy_where(builder, build_binary(builder, &op_eq, x, kept), logarithm, corrected);
-    return numpy_where(builder, numpy_with_number(builder, &op_eq, sum, 1), x, corrected);
+    Value *corrected = broadcast_mul(builder, logarithm, broadcast_div(builder, x, kept));
+    corrected = broadcast_where(builder, build_binary(builder, &op_eq, x, kept), logarithm, corrected);
+    return broadcast_where(builder, broadcast_with_number(builder, &op_eq, sum, 1), x, corrected);
 }
 
 /* tanh(x / 2) * (exp(x) + 1), which subtracts nothing. */
 Value *activation_expm1(Builder *builder, Value *x) {
     Value *ratio = build_unary(builder, &op_tanh, times(builder, x, 0.5));
-    return numpy_mul(builder, ratio, plus(builder, build_unary(builder, &op_exp, x), 1));
+    return broadcast_mul(builder, ratio, plus(builder, build_unary(builder, &op_exp, x), 1));
 }
 
 Value *activation_softsign(Builder *builder, Value *x) {
-    return numpy_div(builder, x, numpy_with_number(builder, &op_add, build_unary(builder, &op_abs, x), 1));
+    return broadcast_div(builder, x, broadcast_with_number(builder, &op_add, build_unary(builder, &op_abs, x), 1));
 }
 
 Value *activation_threshold(Builder *builder, Value *x, double alpha) {
     Value *above = build_binary(builder, &op_lt, build_number(builder, x, alpha), x);
-    return numpy_where(builder, above, x, build_number(builder, x, 0));
+    return broadcast_where(builder, above, x, build_number(builder, x, 0));
 }
 
 /* True for -0 too. */
 static Value *is_negative(Builder *builder, Value *x) {
-    return numpy_binary(builder, &op_or, numpy_with_number(builder, &op_lt, x, 0),
-                        numpy_with_number(builder, &op_lt, numpy_reciprocal(builder, x), 0));
+    return broadcast_binary(builder, &op_or, broadcast_with_number(builder, &op_lt, x, 0),
+                            broadcast_with_number(builder, &op_lt, broadcast_reciprocal(builder, x), 0));
 }
 
 Value *activation_copy_sign(Builder *builder, Value *x, Value *model) {
     Value *magnitude = build_unary(builder, &op_abs, x);
-    return numpy_where(builder, is_negative(builder, model), build_unary(builder, &op_neg, magnitude), magnitude);
+    return broadcast_where(builder, is_negative(builder, model), build_unary(builder, &op_neg, magnitude), magnitude);
 }
 
 Value *activation_atan2(Builder *builder, Value *y, Value *x) {
     Value *rise = build_unary(builder, &op_abs, y), *run = build_unary(builder, &op_abs, x);
     /* Two zeros make the angle 0, and two infinities 45 degrees. */
-    Value *slope = numpy_where(builder, numpy_binary(builder, &op_eq, rise, run), numpy_sign(builder, rise),
-                               numpy_div(builder, rise, run));
+    Value *slope = broadcast_where(builder, broadcast_binary(builder, &op_eq, rise, run), broadcast_sign(builder, rise),
+                                   broadcast_div(builder, rise, run));
     Value *angle = build_unary(builder, &op_atan, slope);
-    Value *supplement = numpy_sub(builder, build_number(builder, angle, M_PI), angle);
-    return activation_copy_sign(builder, numpy_where(builder, is_negative(builder, x), supplement, angle), y);
+    Value *supplement = broadcast_sub(builder, build_number(builder, angle, M_PI), angle);
+    return activation_copy_sign(builder, broadcast_where(builder, is_negative(builder, x), supplement, angle), y);
 }

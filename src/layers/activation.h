@@ -1,4 +1,4 @@
-/* Activation functions, from element-wise ops. Each passes on a NaN. */
+/* Activation functions, from element-wise ops. Each propagates NaN. */
 #ifndef TENON_LAYERS_ACTIVATION_H
 #define TENON_LAYERS_ACTIVATION_H
 

@@ -5,7 +5,7 @@
 #include "layers/rearrange.h"
 
 static Value *index_of(Builder *builder, Sym value) {
-    return numpy_size(builder, value, DTYPE_I64);
+    return make_size(builder, value, DTYPE_I64);
 }
 
 Value *address_merge_leading(Builder *builder, Value *x, int count) {
@@ -19,29 +19,31 @@ Value *address_merge_leading(Builder *builder, Value *x, int count) {
 
 Value *address_within(Builder *builder, Value *index, Sym size) {
     Value *natural = build_binary(builder, &op_le, build_number(builder, index, 0), index);
-    return numpy_binary(builder, &op_and, natural, numpy_binary(builder, &op_lt, index, index_of(builder, size)));
+    return broadcast_binary(builder, &op_and, natural,
+                            broadcast_binary(builder, &op_lt, index, index_of(builder, size)));
 }
 
 Value *address_wrap(Builder *builder, Value *index, Sym size) {
-    Value *negative = numpy_with_number(builder, &op_lt, index, 0);
-    return numpy_where(builder, negative, numpy_add(builder, index, index_of(builder, size)), index);
+    Value *negative = broadcast_with_number(builder, &op_lt, index, 0);
+    return broadcast_where(builder, negative, broadcast_add(builder, index, index_of(builder, size)), index);
 }
 
 Value *address_natural(Builder *builder, Value *index, Sym size) {
-    Value *negative = numpy_with_number(builder, &op_lt, index, 0);
-    return numpy_where(builder, negative, index_of(builder, size), index);
+    Value *negative = broadcast_with_number(builder, &op_lt, index, 0);
+    return broadcast_where(builder, negative, index_of(builder, size), index);
 }
 
 Value *address_offset(Builder *builder, Value *const *coordinates, const Shape *shape, int count) {
     Pool *pool = builder->pool;
     Value *offset = index_of(builder, sym_const(pool, 0));
-    Value *valid = numpy_size(builder, sym_const(pool, 1), DTYPE_BOOL);
+    Value *valid = make_size(builder, sym_const(pool, 1), DTYPE_BOOL);
     for (int axis = 0; axis < count; axis++) {
-        valid = numpy_binary(builder, &op_and, valid, address_within(builder, coordinates[axis], shape->dims[axis]));
-        offset =
-            numpy_add(builder, numpy_mul(builder, offset, index_of(builder, shape->dims[axis])), coordinates[axis]);
+        valid =
+            broadcast_binary(builder, &op_and, valid, address_within(builder, coordinates[axis], shape->dims[axis]));
+        offset = broadcast_add(builder, broadcast_mul(builder, offset, index_of(builder, shape->dims[axis])),
+                               coordinates[axis]);
     }
-    return numpy_where(builder, valid, offset, index_of(builder, shape_product(pool, shape, 0, count)));
+    return broadcast_where(builder, valid, offset, index_of(builder, shape_product(pool, shape, 0, count)));
 }
 
 Value *address_along(Builder *builder, Value *indices, int axis, const Shape *shape) {
@@ -50,7 +52,7 @@ Value *address_along(Builder *builder, Value *indices, int axis, const Shape *sh
     int rank = indices->shape.rank;
     Value *coordinates[MAX_RANK];
     for (int i = 0; i < rank; i++)
-        coordinates[i] = i == axis ? indices : numpy_arange(builder, indices->shape.dims[i], i, rank);
+        coordinates[i] = i == axis ? indices : make_arange(builder, indices->shape.dims[i], i, rank);
     return address_offset(builder, coordinates, shape, rank);
 }
 
@@ -63,7 +65,7 @@ static Value *without_expanded_rows(Builder *builder, Value *indices, int axis, 
     int rank = kept.rank;
     while (rank > axis + 1 && sym_is(source->shape.dims[rank - 1], 1) && kept.dims[rank - 1] == shape->dims[rank - 1])
         kept.dims[--rank] = sym_const(builder->pool, 1);
-    Ints dropped = numpy_axes(rank, kept.rank);
+    Ints dropped = make_axes(rank, kept.rank);
     return rearrange_squeeze(builder, build_broadcast(builder, source, &kept), &dropped);
 }
 
@@ -82,24 +84,25 @@ Value *address_elements(Builder *builder, Value *indices, int axis, const Shape 
 Value *address_coordinate(Builder *builder, Value *offsets, const Shape *shape, int axis) {
     Sym one = sym_const(builder->pool, 1), stride = shape_product(builder->pool, shape, axis + 1, shape->rank);
     if (stride != one)
-        offsets = numpy_div(builder, offsets, index_of(builder, sym_max(stride, one)));
-    return axis ? numpy_binary(builder, &op_rem, offsets, index_of(builder, sym_max(shape->dims[axis], one))) : offsets;
+        offsets = broadcast_div(builder, offsets, index_of(builder, sym_max(stride, one)));
+    return axis ? broadcast_binary(builder, &op_rem, offsets, index_of(builder, sym_max(shape->dims[axis], one)))
+                : offsets;
 }
 
 Value *address_search(Builder *builder, Value *table, Value *x) {
     if (builder->failed)
         return NULL;
     Sym size = table->shape.dims[1];
-    Value *count = numpy_expand(builder, index_of(builder, sym_const(builder->pool, 0)), &x->shape);
+    Value *count = broadcast_expand(builder, index_of(builder, sym_const(builder->pool, 0)), &x->shape);
     int64_t step = 1;
     while (2 * step <= int_min(size->high, SYM_MAX_SIZE))
         step *= 2;
     for (; step > 0; step /= 2) {
-        Value *more = numpy_with_number(builder, &op_add, count, (double)step);
-        more = numpy_binary(builder, &op_min, more, index_of(builder, size));
+        Value *more = broadcast_with_number(builder, &op_add, count, (double)step);
+        more = broadcast_binary(builder, &op_min, more, index_of(builder, size));
         Value *entry =
-            build_gather(builder, &op_gather_elements, table, numpy_with_number(builder, &op_sub, more, 1), 1);
-        count = numpy_where(builder, numpy_binary(builder, &op_le, entry, x), more, count);
+            build_gather(builder, &op_gather_elements, table, broadcast_with_number(builder, &op_sub, more, 1), 1);
+        count = broadcast_where(builder, broadcast_binary(builder, &op_le, entry, x), more, count);
     }
     return count;
 }

@@ -1,21 +1,7 @@
 /* Arithmetic with NumPy's broadcasting. */
 #include "layers/broadcasting.h"
 
-Shape numpy_ones(Pool *pool, int rank) {
-    Shape shape = {.rank = rank};
-    for (int axis = 0; axis < rank; axis++)
-        shape.dims[axis] = sym_const(pool, 1);
-    return shape;
-}
-
-Ints numpy_axes(int begin, int end) {
-    Ints axes = {0};
-    for (int axis = begin; axis < end; axis++)
-        axes.at[axes.count++] = axis;
-    return axes;
-}
-
-Value *numpy_place(Builder *builder, Value *x, int axis, int rank) {
+Value *broadcast_place(Builder *builder, Value *x, int axis, int rank) {
     if (builder->failed)
         return NULL;
     if (axis < 0 || axis + x->shape.rank > rank)
@@ -23,18 +9,18 @@ Value *numpy_place(Builder *builder, Value *x, int axis, int rank) {
                       describe_type(builder, x), rank);
     if (x->shape.rank == rank)
         return x;
-    Shape shape = numpy_ones(builder->pool, rank);
+    Shape shape = make_ones_shape(builder->pool, rank);
     for (int i = 0; i < x->shape.rank; i++)
         shape.dims[axis + i] = x->shape.dims[i];
     return build_reshape(builder, x, &shape);
 }
 
-Value *numpy_with_rank(Builder *builder, Value *x, int rank) {
-    return builder->failed ? NULL : numpy_place(builder, x, rank - x->shape.rank, rank);
+Value *broadcast_with_rank(Builder *builder, Value *x, int rank) {
+    return builder->failed ? NULL : broadcast_place(builder, x, rank - x->shape.rank, rank);
 }
 
-Value *numpy_single(Builder *builder, Value *x, int rank, const char *what) {
-    Shape ones = numpy_ones(builder->pool, rank);
+Value *broadcast_single(Builder *builder, Value *x, int rank, const char *what) {
+    Shape ones = make_ones_shape(builder->pool, rank);
     if (!ENSURE(builder, sym_eq(shape_count(builder->pool, &x->shape), sym_const(builder->pool, 1)), "shape-mismatch",
                 "%s must have one element, but is %s", what, describe_type(builder, x)))
         return NULL;
@@ -85,7 +71,7 @@ static Value *stretch(Builder *builder, Value *x, const Shape *target, int count
         if (size == target->dims[axis] || sym_is(size, 1))
             continue;
         shape.dims[axis] = target->dims[axis];
-        /* Sizes that a guard has found equal need only be renamed, which a whole slice does at no cost. */
+        /* Sizes that a guard has proved equal only need relabelling, which a full slice does at no cost. */
         x = may_stretch(size, shape.dims[axis])
                 ? build_broadcast(builder, x, &shape)
                 : build_slice_axis(builder, x, axis, sym_const(builder->pool, 0), shape.dims[axis]);
@@ -137,15 +123,15 @@ static bool broadcast_leading(Builder *builder, Value **values, int count, int k
             return false;
     }
     for (int i = 0; i < count; i++)
-        values[i] = stretch(builder, numpy_with_rank(builder, values[i], common.rank), &common, common.rank - kept);
+        values[i] = stretch(builder, broadcast_with_rank(builder, values[i], common.rank), &common, common.rank - kept);
     return !builder->failed;
 }
 
-bool numpy_broadcast(Builder *builder, Value **values, int count) {
+bool broadcast_operands(Builder *builder, Value **values, int count) {
     return broadcast_leading(builder, values, count, 0);
 }
 
-Value *numpy_fit_at(Builder *builder, Value *x, const Shape *shape, int axis, const char *what) {
+Value *broadcast_fit_at(Builder *builder, Value *x, const Shape *shape, int axis, const char *what) {
     if (builder->failed)
         return NULL;
     if (axis < 0 || axis + x->shape.rank > shape->rank)
@@ -161,89 +147,89 @@ Value *numpy_fit_at(Builder *builder, Value *x, const Shape *shape, int axis, co
                     sym_text(size)))
             return NULL;
     }
-    return stretch(builder, numpy_place(builder, x, axis, shape->rank), shape, shape->rank);
+    return stretch(builder, broadcast_place(builder, x, axis, shape->rank), shape, shape->rank);
 }
 
-Value *numpy_fit_to(Builder *builder, Value *x, const Value *like, int axis, const char *what) {
+Value *broadcast_fit_to(Builder *builder, Value *x, const Value *like, int axis, const char *what) {
     if (builder->failed)
         return NULL;
     for (int i = 0; axis >= 0 && i < x->shape.rank && axis + x->shape.rank <= like->shape.rank; i++)
         builder_blame(builder, stretches_to(x->shape.dims[i], like->shape.dims[axis + i]), (ValueAxis){x, i},
                       (ValueAxis){like, axis + i});
-    return numpy_fit_at(builder, x, &like->shape, axis, what);
+    return broadcast_fit_at(builder, x, &like->shape, axis, what);
 }
 
-Value *numpy_fit(Builder *builder, Value *x, const Shape *shape, const char *what) {
-    return builder->failed ? NULL : numpy_fit_at(builder, x, shape, shape->rank - x->shape.rank, what);
+Value *broadcast_fit(Builder *builder, Value *x, const Shape *shape, const char *what) {
+    return builder->failed ? NULL : broadcast_fit_at(builder, x, shape, shape->rank - x->shape.rank, what);
 }
 
-Value *numpy_expand(Builder *builder, Value *x, const Shape *shape) {
+Value *broadcast_expand(Builder *builder, Value *x, const Shape *shape) {
     if (builder->failed)
         return NULL;
     Shape common = x->shape;
     if (!merge_shape(builder, &common, shape, 0))
         return NULL;
-    x = stretch(builder, numpy_with_rank(builder, x, common.rank), &common, common.rank);
+    x = stretch(builder, broadcast_with_rank(builder, x, common.rank), &common, common.rank);
     return build_broadcast(builder, x, &common);
 }
 
-Value *numpy_binary(Builder *builder, const OpDef *op, Value *a, Value *b) {
+Value *broadcast_binary(Builder *builder, const OpDef *op, Value *a, Value *b) {
     Value *operands[] = {a, b};
-    return numpy_broadcast(builder, operands, 2) ? build_binary(builder, op, operands[0], operands[1]) : NULL;
+    return broadcast_operands(builder, operands, 2) ? build_binary(builder, op, operands[0], operands[1]) : NULL;
 }
 
-Value *numpy_add(Builder *builder, Value *a, Value *b) {
-    return numpy_binary(builder, &op_add, a, b);
+Value *broadcast_add(Builder *builder, Value *a, Value *b) {
+    return broadcast_binary(builder, &op_add, a, b);
 }
 
-Value *numpy_sub(Builder *builder, Value *a, Value *b) {
-    return numpy_binary(builder, &op_sub, a, b);
+Value *broadcast_sub(Builder *builder, Value *a, Value *b) {
+    return broadcast_binary(builder, &op_sub, a, b);
 }
 
-Value *numpy_mul(Builder *builder, Value *a, Value *b) {
-    return numpy_binary(builder, &op_mul, a, b);
+Value *broadcast_mul(Builder *builder, Value *a, Value *b) {
+    return broadcast_binary(builder, &op_mul, a, b);
 }
 
-Value *numpy_div(Builder *builder, Value *a, Value *b) {
-    return numpy_binary(builder, &op_div, a, b);
+Value *broadcast_div(Builder *builder, Value *a, Value *b) {
+    return broadcast_binary(builder, &op_div, a, b);
 }
 
-Value *numpy_where(Builder *builder, Value *condition, Value *then, Value *otherwise) {
+Value *broadcast_where(Builder *builder, Value *condition, Value *then, Value *otherwise) {
     Value *operands[] = {condition, then, otherwise};
-    if (!numpy_broadcast(builder, operands, 3))
+    if (!broadcast_operands(builder, operands, 3))
         return NULL;
     return build_ternary(builder, &op_select, operands[0], operands[1], operands[2]);
 }
 
-Value *numpy_with_number(Builder *builder, const OpDef *op, Value *x, double number) {
+Value *broadcast_with_number(Builder *builder, const OpDef *op, Value *x, double number) {
     return build_binary(builder, op, x, build_number(builder, x, number));
 }
 
-Value *numpy_reciprocal(Builder *builder, Value *x) {
+Value *broadcast_reciprocal(Builder *builder, Value *x) {
     return build_binary(builder, &op_div, build_number(builder, x, 1), x);
 }
 
-Value *numpy_clip(Builder *builder, Value *x, double low, double high) {
-    return numpy_with_number(builder, &op_min, numpy_with_number(builder, &op_max, x, low), high);
+Value *broadcast_clip(Builder *builder, Value *x, double low, double high) {
+    return broadcast_with_number(builder, &op_min, broadcast_with_number(builder, &op_max, x, low), high);
 }
 
-Value *numpy_is_nan(Builder *builder, Value *x) {
+Value *broadcast_is_nan(Builder *builder, Value *x) {
     return build_unary(builder, &op_not, build_binary(builder, &op_eq, x, x));
 }
 
-Value *numpy_sign(Builder *builder, Value *x) {
+Value *broadcast_sign(Builder *builder, Value *x) {
     if (builder->failed)
         return NULL;
     Value *result = x;
     if (dtype_is_float(x->dtype) || dtype_is_signed(x->dtype)) {
-        Value *negative = numpy_with_number(builder, &op_lt, x, 0);
-        result = numpy_where(builder, negative, build_number(builder, x, -1), x);
+        Value *negative = broadcast_with_number(builder, &op_lt, x, 0);
+        result = broadcast_where(builder, negative, build_number(builder, x, -1), x);
     }
     Value *positive = build_binary(builder, &op_lt, build_number(builder, x, 0), x);
-    return numpy_where(builder, positive, build_number(builder, x, 1), result);
+    return broadcast_where(builder, positive, build_number(builder, x, 1), result);
 }
 
-Value *numpy_matmul(Builder *builder, Value *a, Value *b) {
+Value *broadcast_matmul(Builder *builder, Value *a, Value *b) {
     if (!ensure_rank_at_least(builder, a, 1, "the left operand") ||
         !ensure_rank_at_least(builder, b, 1, "the right operand"))
         return NULL;
@@ -256,7 +242,7 @@ Value *numpy_matmul(Builder *builder, Value *a, Value *b) {
                 describe_shape(builder, &a->shape), describe_shape(builder, &b->shape), sym_text(columns),
                 sym_text(rows)))
         return NULL;
-    Value *operands[] = {row ? numpy_place(builder, a, 1, 2) : a, column ? numpy_place(builder, b, 0, 2) : b};
+    Value *operands[] = {row ? broadcast_place(builder, a, 1, 2) : a, column ? broadcast_place(builder, b, 0, 2) : b};
     if (!broadcast_leading(builder, operands, 2, 2))
         return NULL;
     Value *product = build_matmul(builder, operands[0], operands[1]);
@@ -267,24 +253,4 @@ Value *numpy_matmul(Builder *builder, Value *a, Value *b) {
         shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1];
     shape.rank -= row + column;
     return build_reshape(builder, product, &shape);
-}
-
-Value *numpy_size(Builder *builder, Sym size, DType dtype) {
-    return build_cast(builder, build_symbols(builder, DTYPE_I64, &(Shape){0}, &size), dtype);
-}
-
-Value *numpy_list(Builder *builder, DType dtype, int64_t count, const void *data) {
-    return build_constant(builder, dtype, &(Shape){1, {sym_const(builder->pool, count)}}, count ? data : "");
-}
-
-Value *numpy_arange(Builder *builder, Sym count, int axis, int rank) {
-    Shape shape = numpy_ones(builder->pool, rank);
-    shape.dims[axis] = count;
-    return build_iota(builder, &shape, axis);
-}
-
-Value *numpy_widen(Builder *builder, Value *x) {
-    if (builder->failed)
-        return NULL;
-    return dtype_compute(x->dtype) == x->dtype ? x : build_cast(builder, x, dtype_compute(x->dtype));
 }

@@ -106,10 +106,10 @@ static void tidy(Builder *builder, Term *term) {
                         "axes %d and %d of %s have one label but differ in size", first, axis,
                         describe_shape(builder, shape)))
                 return;
-            Value *rows = numpy_arange(builder, shape->dims[first], first, shape->rank);
+            Value *rows = make_arange(builder, shape->dims[first], first, shape->rank);
             Value *diagonal =
-                numpy_binary(builder, &op_eq, rows, numpy_arange(builder, shape->dims[axis], axis, shape->rank));
-            term->value = numpy_where(builder, diagonal, term->value, build_number(builder, term->value, 0));
+                broadcast_binary(builder, &op_eq, rows, make_arange(builder, shape->dims[axis], axis, shape->rank));
+            term->value = broadcast_where(builder, diagonal, term->value, build_number(builder, term->value, 0));
         }
         if (first != axis || sym_is(shape->dims[axis], 1))
             sum_out(builder, term, axis);
@@ -127,7 +127,7 @@ static Value *as_matrices(Builder *builder, const Term *term, const Ints *batch,
                           const Ints *columns) {
     const Ints *groups[] = {batch, rows, columns};
     Ints permutation = {0};
-    Shape shape = numpy_ones(builder->pool, batch->count + 2);
+    Shape shape = make_ones_shape(builder->pool, batch->count + 2);
     for (int group = 0; group < 3; group++)
         for (int i = 0; i < groups[group]->count; i++) {
             int axis = find(&term->labels, groups[group]->at[i]), target = group ? batch->count + group - 1 : i;
@@ -165,7 +165,7 @@ static Term contract(Builder *builder, Term a, Term b, const int *needed) {
         !ensure_rank_fits(builder, batch.count + rows.count + columns.count))
         return (Term){0};
     Value *left = as_matrices(builder, &a, &batch, &rows, &inner);
-    Term product = {numpy_matmul(builder, left, as_matrices(builder, &b, &batch, &inner, &columns)), batch};
+    Term product = {broadcast_matmul(builder, left, as_matrices(builder, &b, &batch, &inner, &columns)), batch};
     if (!product.value)
         return (Term){0};
     Shape shape = product.value->shape;

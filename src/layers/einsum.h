@@ -1,4 +1,4 @@
-/* Einstein summation, as transposes and matrix products. */
+/* Einstein summation, as transposes and matmuls. */
 #ifndef TENON_LAYERS_EINSUM_H
 #define TENON_LAYERS_EINSUM_H
 

@@ -1,4 +1,4 @@
-/* Fourier transforms, through the runtime's routine. */
+/* FFTs, through the runtime's routine. */
 #include "layers/fft.h"
 
 Value *fft_transform(Builder *builder, Value *x, const FftAttributes *fft) {
@@ -22,11 +22,11 @@ Value *fft_frames(Builder *builder, Value *x, Sym length, Sym step, Value *windo
         !ENSURE(builder, sym_and(sym_le(one, length), sym_le(length, samples)), "shape-mismatch",
                 "a signal of %s samples holds no frame of %s", sym_text(samples), sym_text(length)))
         return NULL;
-    Value *starts = numpy_arange(builder, sym_plus(sym_div(sym_sub(samples, length), step), 1), 0, 2);
-    starts = numpy_mul(builder, starts, numpy_size(builder, step, DTYPE_I64));
+    Value *starts = make_arange(builder, sym_plus(sym_div(sym_sub(samples, length), step), 1), 0, 2);
+    starts = broadcast_mul(builder, starts, make_size(builder, step, DTYPE_I64));
     Value *frames =
-        build_gather(builder, &op_gather, x, numpy_add(builder, starts, numpy_arange(builder, length, 1, 2)), 1);
+        build_gather(builder, &op_gather, x, broadcast_add(builder, starts, make_arange(builder, length, 1, 2)), 1);
     if (window && ensure_shape(builder, window, &(Shape){1, {length}}, "the window"))
-        frames = numpy_mul(builder, frames, numpy_place(builder, window, 0, 2));
+        frames = broadcast_mul(builder, frames, broadcast_place(builder, window, 0, 2));
     return frames;
 }

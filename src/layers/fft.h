@@ -1,4 +1,4 @@
-/* Fourier transforms. The last axis of a signal holds its real part, and its imaginary part if it has one. */
+/* FFTs. The last axis of a signal holds its real part, and its imaginary part if it has one. */
 #ifndef TENON_LAYERS_FFT_H
 #define TENON_LAYERS_FFT_H
 

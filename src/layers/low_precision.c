@@ -1,4 +1,4 @@
-/* Casts to the small floats, with the saturation and rounding that the core's cast leaves out. */
+/* Casts to and from low-precision floats, with the saturation and rounding modes that the core's cast lacks. */
 #include "layers/low_precision.h"
 
 #include "layers/broadcasting.h"
@@ -7,20 +7,20 @@
 
 Value *low_precision_cast(Builder *builder, Value *x, DType dtype, bool saturates) {
     if (x && x->dtype != dtype && saturates && dtype_is_float(dtype) && dtype_bits(dtype) == 8) {
-        x = numpy_with_number(builder, &op_min, build_cast(builder, x, DTYPE_F32), dtype_largest(dtype));
-        x = numpy_with_number(builder, &op_max, x, -dtype_largest(dtype));
+        x = broadcast_with_number(builder, &op_min, build_cast(builder, x, DTYPE_F32), dtype_largest(dtype));
+        x = broadcast_with_number(builder, &op_max, x, -dtype_largest(dtype));
     }
     return build_cast(builder, x, dtype);
 }
 
-/* The nearest power of two is the one that is wanted, or else its neighbour. */
+/* The cast rounds to the nearest power of two; the rounding mode may need its neighbour instead. */
 static Value *round_to_power(Builder *builder, Value *x, Rounding rounding) {
     Value *nearest = build_cast(builder, build_cast(builder, x, DTYPE_F8E8M0), DTYPE_F32);
     if (rounding == ROUND_NEAREST)
         return nearest;
     bool up = rounding == ROUND_UP;
     Value *misses = build_binary(builder, &op_lt, up ? nearest : x, up ? x : nearest);
-    return numpy_where(builder, misses, numpy_with_number(builder, &op_mul, nearest, up ? 2 : 0.5), nearest);
+    return broadcast_where(builder, misses, broadcast_with_number(builder, &op_mul, nearest, up ? 2 : 0.5), nearest);
 }
 
 Value *low_precision_power_of_two(Builder *builder, Value *x, Rounding rounding, bool saturates) {
@@ -28,12 +28,18 @@ Value *low_precision_power_of_two(Builder *builder, Value *x, Rounding rounding,
         return x;
     double largest = dtype_largest(DTYPE_F8E8M0);
     x = build_unary(builder, &op_abs, build_cast(builder, x, DTYPE_F32));
-    Value *power = round_to_power(builder, numpy_with_number(builder, &op_min, x, largest), rounding);
+    Value *power = round_to_power(builder, broadcast_with_number(builder, &op_min, x, largest), rounding);
     if (!saturates) {
-        /* The least power is subnormal, so it is zero that marks the lower end. */
+        /* The smallest power is a subnormal in float32, so the lower limit is tested against zero. */
         Value *inside = build_binary(builder, &op_and, build_binary(builder, &op_lt, build_number(builder, x, 0), x),
-                                     numpy_with_number(builder, &op_le, x, largest));
-        power = numpy_where(builder, inside, power, build_number(builder, x, NAN));
+                                     broadcast_with_number(builder, &op_le, x, largest));
+        power = broadcast_where(builder, inside, power, build_number(builder, x, NAN));
     }
     return build_cast(builder, power, DTYPE_F8E8M0);
+}
+
+Value *low_precision_widen(Builder *builder, Value *x) {
+    if (builder->failed)
+        return NULL;
+    return dtype_compute(x->dtype) == x->dtype ? x : build_cast(builder, x, dtype_compute(x->dtype));
 }

@@ -1,4 +1,4 @@
-/* Casts to the small floats, with the saturation and rounding that the core's cast leaves out. */
+/* Casts to and from low-precision floats, with the saturation and rounding modes that the core's cast lacks. */
 #ifndef TENON_LAYERS_LOW_PRECISION_H
 #define TENON_LAYERS_LOW_PRECISION_H
 
@@ -10,5 +10,7 @@ typedef enum { ROUND_UP, ROUND_DOWN, ROUND_NEAREST } Rounding;
 Value *low_precision_cast(Builder *builder, Value *x, DType dtype, bool saturates);
 /* A cast to float8e8m0. Without `saturates`, what is out of range on either side becomes a NaN. */
 Value *low_precision_power_of_two(Builder *builder, Value *x, Rounding rounding, bool saturates);
+/* Casts a float of less than 32 bits to float32, and leaves any other value as it is. */
+Value *low_precision_widen(Builder *builder, Value *x);
 
 #endif

@@ -13,7 +13,7 @@ static Sym at_least_zero(Sym a) {
     return sym_max(a, sym_const(a->pool, 0));
 }
 
-/* Takes one from `budget` for each operator and operand of `a` as it is written out, until none is left. */
+/* Subtracts the number of operators and operands in the formula of `a` from `budget`, stopping at zero. */
 static void spend(Sym a, int *budget) {
     if (!a || --*budget < 0)
         return;
@@ -29,14 +29,14 @@ static Sym abbreviated(Builder *builder, Sym size) {
     enum { LONGEST_FORMULA = 32 };
     int budget = LONGEST_FORMULA;
     spend(size, &budget);
-    Value *value = budget < 0 ? numpy_size(builder, size, DTYPE_I64) : NULL;
+    Value *value = budget < 0 ? make_size(builder, size, DTYPE_I64) : NULL;
     const Node *bind =
         value ? build_node(builder, &(NodeSpec){.op = &op_bind, .operands = &value, .operand_count = 1}) : NULL;
     return bind ? at_least_zero(bind->binds.at[0]) : size;
 }
 
-/* Whether `entry` is computed from the sizes of `shape` alone. An exporter then means it as a size: it is never -1, and
- * is 0 only for an empty tensor. Taking it literally keeps every later size simple. */
+/* Whether `entry` is computed from the sizes of `shape` alone. An exporter then means it as a size: it is never -1,
+ * and is 0 only for an empty tensor. Taking it literally keeps later symbolic sizes simple. */
 static bool is_derived_size(Sym entry, const Shape *shape) {
     for (int i = 0; i < entry->symbols.count; i++) {
         Sym symbol = entry->symbols.at[i];
@@ -87,7 +87,8 @@ Value *rearrange_reshape(Builder *builder, Value *x, const Shape *target, bool z
         Sym is_rest = inferred.dims[axis];
         if (sym_is(is_rest, 1))
             sizes.dims[axis] = rest;
-        else if (!sym_is(is_rest, 0)) /* a max is an atom, where a select would multiply out with its neighbours */
+        else if (!sym_is(is_rest, 0)) /* a max is opaque to polynomials, whereas a select would be multiplied out with
+                                         its neighbours */
             sizes.dims[axis] =
                 abbreviated(builder, sym_max(sym_mul(sizes.dims[axis], sym_not(is_rest)), sym_mul(rest, is_rest)));
     }
@@ -124,7 +125,7 @@ Value *rearrange_squeeze(Builder *builder, Value *x, const Ints *axes) {
 Value *rearrange_unsqueeze(Builder *builder, Value *x, const Ints *axes) {
     if (builder->failed || !ensure_rank_fits(builder, x->shape.rank + axes->count))
         return NULL;
-    Shape shape = numpy_ones(builder->pool, x->shape.rank + axes->count);
+    Shape shape = make_ones_shape(builder->pool, x->shape.rank + axes->count);
     for (int axis = 0, from = 0; axis < shape.rank; axis++)
         if (!ints_contain(axes, axis))
             shape.dims[axis] = x->shape.dims[from++];
@@ -164,7 +165,7 @@ static Sym clamp_bound(Sym bound, Sym size, int64_t low, Sym high) {
     return sym_select(sym_lt(bound, sym_const(size->pool, 0)), sym_max(sym_add(bound, size), lowest), forward);
 }
 
-void rearrange_narrow(Builder *builder, SliceAttributes *slice, int axis, Sym start, Sym end, int64_t step) {
+void rearrange_slice_axis(Builder *builder, SliceAttributes *slice, int axis, Sym start, Sym end, int64_t step) {
     Sym size = slice->sizes.dims[axis], span;
     step = step > BEYOND_ANY_SIZE ? BEYOND_ANY_SIZE : step < -BEYOND_ANY_SIZE ? -BEYOND_ANY_SIZE : step;
     if (step > 0) {
@@ -196,7 +197,7 @@ static Sym named_size(Builder *builder, Sym size) {
     if (!ENSURE(builder, sym_le(size, limit), "shape-mismatch", "the pads make an axis longer than %s",
                 sym_text(limit)))
         return size;
-    Value *value = numpy_size(builder, sym_min(at_least_zero(size), limit), DTYPE_U32);
+    Value *value = make_size(builder, sym_min(at_least_zero(size), limit), DTYPE_U32);
     const Node *bind =
         value ? build_node(builder, &(NodeSpec){.op = &op_bind, .operands = &value, .operand_count = 1}) : NULL;
     return bind ? bind->binds.at[0] : size;
@@ -227,7 +228,8 @@ Value *rearrange_pad(Builder *builder, Value *x, Value *fill, const PadAttribute
         positive.after.dims[axis] = at_least_zero(pad->after.dims[axis]);
     }
     fill = fill ? fill : build_number(builder, x, 0);
-    /* A cut may reach past the data into the fill on its far side. The other modes copy only what is left. */
+    /* In constant mode, a negative pad may remove all the data and part of the fill on the far side. The other modes
+     * copy only the data that is left. */
     if (pad->mode == PAD_CONSTANT)
         return remove_negative_pads(builder, build_pad(builder, x, fill, &positive), pad);
     return build_pad(builder, remove_negative_pads(builder, x, pad), fill, &positive);
@@ -257,11 +259,12 @@ Value *rearrange_triangle(Builder *builder, Value *x, Value *k, bool upper) {
     if (!ensure_rank_at_least(builder, x, 2, "the input"))
         return NULL;
     int rank = x->shape.rank;
-    Value *columns = numpy_arange(builder, x->shape.dims[rank - 1], 1, 2);
-    Value *diagonals = numpy_sub(builder, columns, numpy_arange(builder, x->shape.dims[rank - 2], 0, 2));
-    k = k ? numpy_single(builder, k, 0, "k") : build_number(builder, diagonals, 0);
-    Value *kept = upper ? numpy_binary(builder, &op_le, k, diagonals) : numpy_binary(builder, &op_le, diagonals, k);
-    return numpy_where(builder, kept, x, build_number(builder, x, 0));
+    Value *columns = make_arange(builder, x->shape.dims[rank - 1], 1, 2);
+    Value *diagonals = broadcast_sub(builder, columns, make_arange(builder, x->shape.dims[rank - 2], 0, 2));
+    k = k ? broadcast_single(builder, k, 0, "k") : build_number(builder, diagonals, 0);
+    Value *kept =
+        upper ? broadcast_binary(builder, &op_le, k, diagonals) : broadcast_binary(builder, &op_le, diagonals, k);
+    return broadcast_where(builder, kept, x, build_number(builder, x, 0));
 }
 
 static bool ensure_divisible(Builder *builder, const Value *x, int axis, Sym divisor) {
@@ -276,7 +279,7 @@ static bool ensure_block(Builder *builder, const Value *x, int64_t block) {
     return ensure_rank(builder, x, 4, "the input");
 }
 
-/* From the deep tensor's six axes to [batch, channels, height, block, width, block]. */
+/* From the six axes of the channel-heavy tensor to [batch, channels, height, block, width, block]. */
 static Ints to_space(bool blocks_first) {
     return blocks_first ? (Ints){6, {0, 3, 4, 1, 5, 2}} : (Ints){6, {0, 1, 4, 2, 5, 3}};
 }

@@ -7,7 +7,7 @@
 /* No axis is this long, so a bound beyond it means "to the end", and sums of a few such numbers cannot overflow. */
 #define BEYOND_ANY_SIZE (INT64_C(1) << 40)
 
-/* One entry of `target` may be -1, which takes up the rest. With `zero_copies`, a 0 keeps the size of that axis. */
+/* One entry of `target` may be -1, which is inferred. With `zero_copies`, a 0 keeps the size of that axis. */
 Value *rearrange_reshape(Builder *builder, Value *x, const Shape *target, bool zero_copies);
 /* A matrix whose rows span the axes before `axis`. */
 Value *rearrange_flatten(Builder *builder, Value *x, int axis);
@@ -18,8 +18,8 @@ Value *rearrange_move_axis(Builder *builder, Value *x, int from, int to);
 
 /* A slice that takes all of `shape`. */
 SliceAttributes rearrange_whole(Pool *pool, const Shape *shape);
-/* Narrows one whole axis of `slice` to start:end:step. Negative bounds count from the end, and all are clamped. */
-void rearrange_narrow(Builder *builder, SliceAttributes *slice, int axis, Sym start, Sym end, int64_t step);
+/* Restricts one whole axis of `slice` to start:end:step. Negative bounds count from the end, and all are clamped. */
+void rearrange_slice_axis(Builder *builder, SliceAttributes *slice, int axis, Sym start, Sym end, int64_t step);
 /* Pads of 0 on each of `rank` axes. */
 PadAttributes rearrange_no_pads(Pool *pool, int rank);
 /* Negative pads remove elements. `fill` may be NULL, for zeros. */

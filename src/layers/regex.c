@@ -15,7 +15,8 @@
 
 enum { MAX_STATES = 100000, MAX_REPEATS = 1000, MAX_NESTING = 200, UNBOUNDED = -1 };
 enum { IGNORES_CASE = 1, MULTILINE = 2, DOT_TAKES_NEWLINE = 4 }; /* in the order of their letters: i, m and s */
-enum { LONG_S = 0x17f, KELVIN = 0x212a };                        /* the two that are another case of an ASCII letter */
+/* The two non-ASCII characters that case-fold to an ASCII letter. */
+enum { LONG_S = 0x17f, KELVIN = 0x212a };
 
 typedef struct Parser {
     Builder *builder;

@@ -1,10 +1,11 @@
 /* Builds a loop from a function that builds one iteration.
  *
  * The body is first built for the types that the carried values start with. Each size that it changes becomes a symbol,
- * and it is built again, until it gives the types that it takes. So a size that stays is as well known as outside. */
+ * and it is built again, until its results have the types of its parameters. So a size that never changes stays as
+ * well known as it is outside the loop. */
 #include "layers/repeat.h"
 
-#include "import/budget.h"
+#include "layers/budget.h"
 #include "layers/containers.h"
 #include "layers/rearrange.h"
 
@@ -23,7 +24,7 @@ static void add_parameter(Context *context, Region *body, const Carried *carried
     region_add_parameter(context, body, carried->initial->dtype, &shape)->kind = carried->initial->kind;
 }
 
-/* Makes the type take in that of `*next` too, and tells whether it had to change. */
+/* Generalises the carried type to cover that of `*next`. Returns whether it changed. */
 static bool widen(Builder *builder, Carried *carried, Value **next) {
     Region *body = builder->region;
     const Value *initial = carried->initial;
@@ -47,7 +48,7 @@ static bool widen(Builder *builder, Carried *carried, Value **next) {
     return changes;
 }
 
-/* Builds the body in `region`, and tells whether it has to be built again. */
+/* Builds the body in `region`. Returns whether it has to be built again. */
 static bool attempt_body(Builder *builder, const Repeat *repeat, Carried *carried, Region *region,
                          Iteration *iteration) {
     for (int i = 0; i < repeat->initial.count; i++)
@@ -58,7 +59,7 @@ static bool attempt_body(Builder *builder, const Repeat *repeat, Carried *carrie
     repeat->body(builder, repeat->user, iteration);
     builder->location = location;
     if (iteration->condition)
-        iteration->condition = numpy_single(builder, iteration->condition, 0, "the condition that its body gives");
+        iteration->condition = broadcast_single(builder, iteration->condition, 0, "the condition that its body gives");
     bool changed = false;
     for (int i = 0; i < repeat->initial.count && !builder->failed; i++)
         changed |= widen(builder, &carried[i], &iteration->results.at[i]);
@@ -101,7 +102,7 @@ static Node *build_conditional(Builder *builder, ValueList initial, Region *body
     return build_loop(builder, &initial, body, true);
 }
 
-/* Adds the loop once its body is settled. */
+/* Adds the loop, once the types of its carried values have stopped changing. */
 static Value *const *finish(Builder *builder, const Carried *carried, Region *body, Value *first,
                             const Iteration *iteration) {
     Arena *arena = builder->context->arena;
@@ -123,9 +124,9 @@ static Value *const *finish(Builder *builder, const Carried *carried, Region *bo
     return builder->failed ? NULL : results;
 }
 
-/* `*changes_rank` tells whether that is why it failed. */
+/* Builds the loop. After a failure, `*changes_rank` says whether the cause was a carried value that changes rank. */
 static Value *const *build_settled(Builder *builder, const Repeat *repeat, bool *changes_rank) {
-    Value *first = repeat->condition ? numpy_single(builder, repeat->condition, 0, "the condition") : NULL;
+    Value *first = repeat->condition ? broadcast_single(builder, repeat->condition, 0, "the condition") : NULL;
     if (budget_check(builder) != STATUS_OK)
         return NULL;
     Context *context = builder->context;
@@ -158,7 +159,7 @@ static bool ensure_starts(Builder *builder, const Repeat *repeat) {
                   "its first iteration changes the rank of a value that it carries, so it must run at least once");
 }
 
-/* A sum that starts as a scalar takes its rank from the first iteration, which therefore goes before the loop. */
+/* Peels off the first iteration. A sum that starts as a scalar gets its rank from that iteration. */
 static Value *const *build_peeled(Builder *builder, const Repeat *repeat) {
     Iteration first = {sym_const(builder->pool, 0), .carried = repeat->initial.at};
     if (ensure_starts(builder, repeat))

@@ -10,12 +10,12 @@ typedef struct Iteration {
     Value *const *carried;
     /* What the body sets. */
     ValueList results; /* the next carried values, and then the tensors to stack */
-    Value *condition;  /* whether to go on; NULL to do so */
+    Value *condition;  /* whether to continue; NULL means true */
 } Iteration;
 
 typedef struct Repeat {
     Sym trips;        /* NULL for no limit */
-    Value *condition; /* whether to start; NULL to do so */
+    Value *condition; /* whether to run the first iteration; NULL means true */
     ValueList initial;
     /* It is called again, in a new region, whenever a carried value proves to change its type. */
     void (*body)(Builder *builder, void *user, Iteration *iteration);
@@ -29,7 +29,7 @@ Value *const *repeat_build(Builder *builder, const Repeat *repeat);
 Value *const *repeat_unrolled(Builder *builder, const Repeat *repeat);
 /* What iteration `counter` reads of `x`, without that axis. Backwards, the first one reads the last element. */
 Value *repeat_element(Builder *builder, Value *x, int axis, Sym counter, bool backwards);
-/* `x` with its first axis turned round. */
+/* `x` reversed along its first axis. */
 Value *repeat_reverse(Builder *builder, Value *x);
 
 #endif

@@ -1,4 +1,4 @@
-/* A requirement is known by the wording of its message, which passes and the IR's text both keep. */
+/* A requirement is recognised by the wording of its message, which survives the passes and the IR's text form. */
 #include "layers/requirement.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
-/* Requirements: conditions on the inputs' sizes outside which an exported graph is not the model that it was made from.
- * Each is a guard, which `tenon check` can tell from those that only say where an operator is defined. */
+/* Requirements: conditions on the inputs' sizes that an exported graph needs in order to match the original model.
+ * Each is a guard, which `tenon check` distinguishes from the guards that operators need. */
 #ifndef TENON_LAYERS_REQUIREMENT_H
 #define TENON_LAYERS_REQUIREMENT_H
 

@@ -59,13 +59,13 @@ static Value *ordered_corners(Builder *builder, Value *boxes, bool centered) {
     Value *first = build_slice_axis(builder, boxes, 2, sym_const(builder->pool, 0), two);
     Value *second = build_slice_axis(builder, boxes, 2, two, two);
     if (centered)
-        second = numpy_with_number(builder, &op_mul, second, 0.5);
+        second = broadcast_with_number(builder, &op_mul, second, 0.5);
     Value *low = build_binary(builder, centered ? &op_sub : &op_min, first, second);
     Value *high = build_binary(builder, centered ? &op_add : &op_max, first, second);
     return build_concat(builder, (Value *[]){low, high}, 2, 2);
 }
 
-Value *selection_nms(Builder *builder, Value *boxes, Value *scores, const Suppression *suppression) {
+Value *selection_nms(Builder *builder, Value *boxes, Value *scores, const NmsOptions *options) {
     Pool *pool = builder->pool;
     if (!ensure_rank(builder, boxes, 3, "the boxes") || !ensure_rank(builder, scores, 3, "the scores"))
         return NULL;
@@ -75,14 +75,14 @@ Value *selection_nms(Builder *builder, Value *boxes, Value *scores, const Suppre
                 "the boxes must be [batch, n, 4] and the scores [batch, classes, n], but they are %s and %s",
                 describe_shape(builder, &boxes->shape), describe_shape(builder, &scores->shape)))
         return NULL;
-    Value *operands[] = {ordered_corners(builder, boxes, suppression->centered), scores, suppression->overlap_limit,
-                         suppression->score_limit};
+    Value *operands[] = {ordered_corners(builder, boxes, options->centered), scores, options->overlap_limit,
+                         options->score_limit};
     if (!operands[3])
-        operands[3] = build_number(builder, suppression->overlap_limit, NAN);
-    Sym most = sym_min(sym_max(suppression->most, sym_const(pool, 0)), of_scores[2]);
+        operands[3] = build_number(builder, options->overlap_limit, NAN);
+    Sym most = sym_min(sym_max(options->most, sym_const(pool, 0)), of_scores[2]);
     Value *kept = build_routine(builder, &op_nms, operands, &(NmsAttributes){most}).at[0];
     Value *places = selection_nonzero(builder, build_binary(builder, &op_le, build_number(builder, kept, 0), kept));
-    places = numpy_place(builder, places, 0, 2);
+    places = broadcast_place(builder, places, 0, 2);
     if (builder->failed)
         return NULL;
     Value *columns[3];

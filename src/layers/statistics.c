@@ -20,23 +20,23 @@ Value *statistics_mean(Builder *builder, Value *x, const Ints *axes) {
     Sym count = sym_const(builder->pool, 1);
     for (int i = 0; i < axes->count; i++)
         count = sym_mul(count, x->shape.dims[axes->at[i]]);
-    /* The mean of small integers fits their type, where their sum and their count may not. */
+    /* The mean of small integers fits their type, but their sum and their count may not. */
     DType wide = dtype_is_integer(x->dtype) && dtype_bits(x->dtype) < 64 ? DTYPE_I64 : x->dtype;
     Value *sum = statistics_reduce(builder, build_cast(builder, x, wide), REDUCE_SUM, axes);
-    return build_cast(builder, numpy_div(builder, sum, numpy_size(builder, count, wide)), x->dtype);
+    return build_cast(builder, broadcast_div(builder, sum, make_size(builder, count, wide)), x->dtype);
 }
 
 Value *statistics_power(Builder *builder, Value *x, double p) {
     if (p == 2)
-        return numpy_mul(builder, x, x);
+        return broadcast_mul(builder, x, x);
     Value *magnitude = build_unary(builder, &op_abs, x);
-    return p == 1 ? magnitude : numpy_with_number(builder, &op_pow, magnitude, p);
+    return p == 1 ? magnitude : broadcast_with_number(builder, &op_pow, magnitude, p);
 }
 
 Value *statistics_root(Builder *builder, Value *x, double p) {
     if (p == 2)
         return build_unary(builder, &op_sqrt, x);
-    return p == 1 ? x : numpy_with_number(builder, &op_pow, x, 1 / p);
+    return p == 1 ? x : broadcast_with_number(builder, &op_pow, x, 1 / p);
 }
 
 Value *statistics_norm(Builder *builder, Value *x, double p, const Ints *axes) {
@@ -51,9 +51,9 @@ static Value *log_of_sum_of_exp(Builder *builder, Value *x, const Ints *axes) {
 Value *statistics_log_sum_exp(Builder *builder, Value *x, const Ints *axes) {
     /* Subtracting an infinite peak would give NaN where the answer is that infinity. */
     Value *peak = statistics_reduce(builder, x, REDUCE_MAX, axes);
-    Value *finite = numpy_with_number(builder, &op_lt, build_unary(builder, &op_abs, peak), INFINITY);
-    peak = numpy_where(builder, finite, peak, build_number(builder, peak, 0));
-    return numpy_add(builder, log_of_sum_of_exp(builder, numpy_sub(builder, x, peak), axes), peak);
+    Value *finite = broadcast_with_number(builder, &op_lt, build_unary(builder, &op_abs, peak), INFINITY);
+    peak = broadcast_where(builder, finite, peak, build_number(builder, peak, 0));
+    return broadcast_add(builder, log_of_sum_of_exp(builder, broadcast_sub(builder, x, peak), axes), peak);
 }
 
 Value *statistics_extreme_index(Builder *builder, Value *x, ReduceKind kind, int axis, bool last) {
@@ -63,42 +63,44 @@ Value *statistics_extreme_index(Builder *builder, Value *x, ReduceKind kind, int
     Sym size = x->shape.dims[axis];
     Value *hit = build_binary(builder, &op_eq, x, build_reduce(builder, x, kind, &axes));
     if (dtype_is_float(x->dtype))
-        hit = build_binary(builder, &op_or, hit, numpy_is_nan(builder, x));
-    Value *positions = numpy_arange(builder, size, axis, x->shape.rank);
-    Value *miss = numpy_size(builder, last ? sym_const(builder->pool, 0) : size, DTYPE_I64);
-    return build_reduce(builder, numpy_where(builder, hit, positions, miss), last ? REDUCE_MAX : REDUCE_MIN, &axes);
+        hit = build_binary(builder, &op_or, hit, broadcast_is_nan(builder, x));
+    Value *positions = make_arange(builder, size, axis, x->shape.rank);
+    Value *miss = make_size(builder, last ? sym_const(builder->pool, 0) : size, DTYPE_I64);
+    return build_reduce(builder, broadcast_where(builder, hit, positions, miss), last ? REDUCE_MAX : REDUCE_MIN, &axes);
 }
 
 Value *statistics_softmax(Builder *builder, Value *x, int axis) {
     Ints axes = {1, {axis}};
-    Value *powers = build_unary(builder, &op_exp, numpy_sub(builder, x, build_reduce(builder, x, REDUCE_MAX, &axes)));
-    return numpy_mul(builder, powers, numpy_reciprocal(builder, build_reduce(builder, powers, REDUCE_SUM, &axes)));
+    Value *powers =
+        build_unary(builder, &op_exp, broadcast_sub(builder, x, build_reduce(builder, x, REDUCE_MAX, &axes)));
+    return broadcast_mul(builder, powers,
+                         broadcast_reciprocal(builder, build_reduce(builder, powers, REDUCE_SUM, &axes)));
 }
 
 Value *statistics_log_softmax(Builder *builder, Value *x, int axis) {
     Ints axes = {1, {axis}};
-    Value *shifted = numpy_sub(builder, x, build_reduce(builder, x, REDUCE_MAX, &axes));
-    return numpy_sub(builder, shifted, log_of_sum_of_exp(builder, shifted, &axes));
+    Value *shifted = broadcast_sub(builder, x, build_reduce(builder, x, REDUCE_MAX, &axes));
+    return broadcast_sub(builder, shifted, log_of_sum_of_exp(builder, shifted, &axes));
 }
 
 Moments statistics_moments(Builder *builder, Value *x, const Ints *axes) {
     Moments moments = {.mean = statistics_mean(builder, x, axes)};
-    moments.centered = numpy_sub(builder, x, moments.mean);
+    moments.centered = broadcast_sub(builder, x, moments.mean);
     moments.variance = statistics_mean(builder, statistics_power(builder, moments.centered, 2), axes);
     return moments;
 }
 
 static Value *deviation(Builder *builder, Value *variance, double epsilon) {
-    return build_unary(builder, &op_sqrt, numpy_with_number(builder, &op_add, variance, epsilon));
+    return build_unary(builder, &op_sqrt, broadcast_with_number(builder, &op_add, variance, epsilon));
 }
 
 Value *statistics_inverse_deviation(Builder *builder, Value *variance, double epsilon) {
-    return numpy_reciprocal(builder, deviation(builder, variance, epsilon));
+    return broadcast_reciprocal(builder, deviation(builder, variance, epsilon));
 }
 
 Value *statistics_standardize(Builder *builder, Value *x, const Ints *axes, double epsilon) {
     Moments moments = statistics_moments(builder, x, axes);
-    return numpy_mul(builder, moments.centered, statistics_inverse_deviation(builder, moments.variance, epsilon));
+    return broadcast_mul(builder, moments.centered, statistics_inverse_deviation(builder, moments.variance, epsilon));
 }
 
 Value *statistics_standardize_groups(Builder *builder, Value *x, int64_t groups, double epsilon) {
@@ -117,17 +119,17 @@ Value *statistics_affine(Builder *builder, Value *x, Value *scale, Value *bias, 
         return NULL;
     const Value *input = x;
     if (scale)
-        x = build_binary(builder, &op_mul, x, numpy_fit_to(builder, scale, input, axis, "the scale"));
+        x = build_binary(builder, &op_mul, x, broadcast_fit_to(builder, scale, input, axis, "the scale"));
     if (bias)
-        x = build_binary(builder, &op_add, x, numpy_fit_to(builder, bias, input, axis, "the bias"));
+        x = build_binary(builder, &op_add, x, broadcast_fit_to(builder, bias, input, axis, "the bias"));
     return x;
 }
 
-/* x * scale - mean * scale loses as many digits as the mean has more than the deviation. */
+/* x * scale - mean * scale loses precision to cancellation when the mean is much larger than the deviation. */
 static bool is_known_small(Builder *builder, Value *mean, Value *spread) {
     enum { MAX_DEVIATIONS = 64 };
-    Value *is_small = numpy_binary(builder, &op_le, build_unary(builder, &op_abs, mean),
-                                   numpy_with_number(builder, &op_mul, spread, MAX_DEVIATIONS));
+    Value *is_small = broadcast_binary(builder, &op_le, build_unary(builder, &op_abs, mean),
+                                       broadcast_with_number(builder, &op_mul, spread, MAX_DEVIATIONS));
     Scalar all;
     return is_small && constant_is_uniform(is_small, &all) && all.i;
 }
@@ -142,12 +144,13 @@ Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) 
             !ensure_per_channel(builder, parameters[i], (ValueAxis){x, norm->axis}, names[i]))
             return NULL;
     for (int i = 0; i < COUNT_OF(parameters); i++)
-        parameters[i] = numpy_fit_to(builder, build_cast(builder, parameters[i], x->dtype), x, norm->axis, names[i]);
+        parameters[i] =
+            broadcast_fit_to(builder, build_cast(builder, parameters[i], x->dtype), x, norm->axis, names[i]);
     Value *spread = deviation(builder, parameters[3], norm->epsilon),
-          *scale = numpy_div(builder, parameters[0], spread);
+          *scale = broadcast_div(builder, parameters[0], spread);
     if (!is_known_small(builder, parameters[2], spread))
         return statistics_affine(builder, build_binary(builder, &op_sub, x, parameters[2]), scale, parameters[1], 0);
-    Value *shift = numpy_sub(builder, parameters[1], numpy_mul(builder, parameters[2], scale));
+    Value *shift = broadcast_sub(builder, parameters[1], broadcast_mul(builder, parameters[2], scale));
     return statistics_affine(builder, x, scale, shift, 0);
 }
 
@@ -163,7 +166,8 @@ Value *statistics_response_norm(Builder *builder, Value *x, const ResponseNorm *
                      .after = {1, {sym_const(builder->pool, norm->size / 2)}}};
     Value *sum =
         build_pool(builder, build_reshape(builder, statistics_power(builder, x, 2), &lined), REDUCE_SUM, &window);
-    sum = numpy_with_number(builder, &op_mul, build_reshape(builder, sum, &x->shape), norm->alpha / (double)norm->size);
-    sum = numpy_with_number(builder, &op_add, sum, norm->bias);
-    return numpy_div(builder, x, numpy_with_number(builder, &op_pow, sum, norm->beta));
+    sum = broadcast_with_number(builder, &op_mul, build_reshape(builder, sum, &x->shape),
+                                norm->alpha / (double)norm->size);
+    sum = broadcast_with_number(builder, &op_add, sum, norm->bias);
+    return broadcast_div(builder, x, broadcast_with_number(builder, &op_pow, sum, norm->beta));
 }

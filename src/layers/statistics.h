@@ -27,7 +27,8 @@ Moments statistics_moments(Builder *builder, Value *x, const Ints *axes);
 /* 1 / sqrt(variance + epsilon). */
 Value *statistics_inverse_deviation(Builder *builder, Value *variance, double epsilon);
 Value *statistics_standardize(Builder *builder, Value *x, const Ints *axes, double epsilon);
-/* Each of `groups` runs of channels by itself. The result is [batch, groups, channels / groups, positions]. */
+/* Normalises each of `groups` runs of channels separately. The result is [batch, groups, channels / groups,
+ * positions]. */
 Value *statistics_standardize_groups(Builder *builder, Value *x, int64_t groups, double epsilon);
 /* x * scale + bias, whose axes line up with those of x from `axis` on. Either may be NULL. */
 Value *statistics_affine(Builder *builder, Value *x, Value *scale, Value *bias, int axis);

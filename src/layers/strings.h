@@ -4,8 +4,8 @@
 
 #include "layers/broadcasting.h"
 
-/* Strings exist only at run time, so this is no constant, but a call that makes them from one. NULL is an empty text.
- */
+/* Strings exist only at run time, so this builds a call that decodes them from a constant. NULL is the empty
+ * string. */
 Value *strings_from_texts(Builder *builder, const Shape *shape, const char *const *texts);
 /* Calls a routine that has a result for each element of `x`. `other` is its second operand, if it has one. */
 Value *strings_map(Builder *builder, const OpDef *op, Value *x, Value *other, const void *attributes);

@@ -30,7 +30,8 @@ static void propose_casts_to(const Proposer *proposer, DType dtype) {
         propose_cast(proposer, &proposer->inputs[i], dtype);
 }
 
-/* To the type of another input, and of those to float32 first, which is what most models are meant to be in. */
+/* Proposes casting an input to the type of another input. Casts to float32 come first, since most models mean that
+ * type. */
 static void propose_casts(const Proposer *proposer) {
     static const DType usual[] = {DTYPE_F32, DTYPE_I64, DTYPE_BOOL};
     for (int wants_float32 = 1; wants_float32 >= 0; wants_float32--) {
@@ -45,12 +46,13 @@ static void propose_casts(const Proposer *proposer) {
 }
 
 static void propose_transposes(const Proposer *proposer, const NamedValue *input) {
-    /* A matrix; kernels as TensorFlow and as TensorFlow Lite keep them; inputs and outputs swapped. */
+    /* The permutations to try: a matrix transpose; TensorFlow's and TensorFlow Lite's kernel layouts; input and
+     * output channels swapped. */
     static const Ints usual[] = {{2, {1, 0}}, {4, {3, 2, 0, 1}}, {4, {0, 3, 1, 2}}, {4, {1, 0, 2, 3}}};
     if (!input->value || !input->value->constant_depth)
         return;
     const Shape *shape = &input->value->shape;
-    /* The last would turn depthwise kernels that only lack their groups into something else. */
+    /* The last permutation would misread depthwise kernels whose only mistake is a missing group count. */
     int count = COUNT_OF(usual) - (shape->rank == 4 && sym_is(shape->dims[1], 1));
     for (int i = 0; i < count; i++)
         if (shape->rank == usual[i].count)

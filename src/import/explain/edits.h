@@ -6,7 +6,7 @@
 #include "ir/builder.h"
 #include "ir/outline.h"
 
-/* Adds to the edits of `needs`. None has been tried. */
+/* Appends candidate edits to `needs`. The caller has yet to try them. */
 void edits_propose(const Builder *builder, const OutlineLayer *failed, ImportNeeds *needs);
 /* What `layer` reads in place of `value`, the tensor `name`. `edit` and `value` may be NULL. */
 Value *edits_apply(Builder *builder, const TrialEdit *edit, const char *layer, const char *name, Value *value);

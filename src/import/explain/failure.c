@@ -1,4 +1,4 @@
-/* Goes on with a walk that has failed, past every layer that reads what a failed one should have made. */
+/* Resumes a failed import to find further errors, skipping every layer that reads the output of a failed one. */
 #include "import/explain/failure.h"
 
 #include "import/explain/edits.h"
@@ -6,14 +6,14 @@
 
 #include <string.h>
 
-/* The first keeps a report within a screen, and the second bounds the work when one cause fails many layers. */
+/* The first limit keeps a report within one screen. The second bounds the work when one cause fails many layers. */
 enum { MOST_REPORTED = 4, MOST_EXAMINED = 64 };
 
 typedef struct Search {
     Builder *builder;
     const ImportOptions *options;
     Map lost;   /* the names that failed layers leave undefined */
-    Map causes; /* of the faults so far */
+    Map causes; /* of the errors so far */
     Diagnostic *first, *last;
     int reported, examined;
 } Search;
@@ -24,7 +24,8 @@ static bool is_new_cause(Search *search, const char *cause) {
     return is_new;
 }
 
-/* A wrong tensor that three layers read is one fault. They all want the same other size of it, or say the same. */
+/* A wrong tensor that several layers read is one error: they all expect the same size of it, or give the same
+ * message. */
 static bool has_new_cause(Search *search, const Map *index, const OutlineLayer *failed) {
     const Builder *builder = search->builder;
     Arena *arena = builder->context->arena;
@@ -62,7 +63,8 @@ static const OutlineLayer *failed_layer(const Context *context, int count_before
     return last && !last->outputs.count ? last : NULL;
 }
 
-/* A failure inside a region may come of reading a lost name, so it does not count. Nor does a want of options. */
+/* Ignores a failure inside a region, which may come from reading a lost name, and one that only asks for --shape or
+ * --const. */
 static bool stands_alone(const Search *search, const OutlineLayer *failed) {
     const Diagnostic *why = &search->builder->context->diagnostic;
     for (int i = 0; i < failed->inputs.count; i++)

@@ -1,5 +1,5 @@
-/* Follows a size back through the core ops, and reports only what it passes of the user's own layers. So the
- * transposes and reshapes that an importer wraps around an op cancel out, and never show. */
+/* Traces a size back through the core ops, but reports only the user's own layers. So the transposes and reshapes
+ * that an importer wraps around an op cancel out, and never appear in a message. */
 #include "import/explain/origin.h"
 
 #include "ops/ops.h"
@@ -22,7 +22,8 @@ Map origin_index(const Context *context) {
 
 static const ValueAxis nowhere = {NULL, 0};
 
-/* The operand's axes that hold the same elements as `at` does: one is the answer, and more are the origin's factors. */
+/* Finds the operand's axes that cover the same elements as `at`. A single axis is the answer; several become the
+ * origin's factors. */
 static ValueAxis before_reshape(const Value *operand, ValueAxis at, Origin *origin) {
     Pool *pool = axis_size(at)->pool;
     const Shape *from = &operand->shape;
@@ -51,7 +52,7 @@ static ValueAxis before_gather(const Node *node, int axis) {
     return (ValueAxis){node->operands[0], axis < picked ? axis : axis - rank + 1};
 }
 
-/* An operand with the same size in the same place. Data is a better answer than the bias that was added to it. */
+/* Finds an operand with the same size on the same axis, preferring the data to a bias that was added to it. */
 static ValueAxis before_any(const Node *node, ValueAxis at) {
     ValueAxis best = nowhere;
     for (int i = 0; i < node->operand_count; i++) {

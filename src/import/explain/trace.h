@@ -1,4 +1,4 @@
-/* Tells how a model came to fail at a layer: where the conflicting sizes came from, and the path from the input. */
+/* Explains why a layer failed: where the conflicting sizes came from, and the path to it from the input. */
 #ifndef TENON_IMPORT_EXPLAIN_TRACE_H
 #define TENON_IMPORT_EXPLAIN_TRACE_H
 

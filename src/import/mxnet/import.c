@@ -5,6 +5,7 @@
 #include "import/mxnet/layer.h"
 #include "import/mxnet/mxnet.h"
 #include "import/mxnet/variables.h"
+#include "import/operands.h"
 #include "import/weights.h"
 #include "ir/outline.h"
 
@@ -18,7 +19,7 @@ typedef struct Walk {
     int next; /* of its nodes */
 } Walk;
 
-/* As MXNet's list_outputs has it. */
+/* The name that MXNet's list_outputs gives it. */
 static const char *entry_name(Arena *arena, MxnetEntry entry) {
     const MxnetNode *node = entry.node;
     if (!node->op)
@@ -53,11 +54,8 @@ static Value *look_up(Builder *builder, MxnetEntry entry) {
 static Status read_inputs(const Walk *walk, MxnetLayer *layer) {
     Builder *builder = layer->builder;
     const MxnetNode *node = layer->node;
-    int least = node->row->min_inputs, most = node->row->max_inputs, count = node->inputs.count;
-    if (count < least || count > most)
-        return builder_fail(builder, "invalid-model", "it has %d input%s, but takes %s %d", count,
-                            count == 1 ? "" : "s", count < least ? "at least" : "at most",
-                            count < least ? least : most);
+    int count = node->inputs.count;
+    TRY(check_operand_count(builder, "input", count, node->row->min_inputs, node->row->max_inputs));
     for (int i = 0; i < count; i++)
         layer->inputs[i] =
             edits_apply(builder, walk->options->edit, node->name,
@@ -70,11 +68,8 @@ static Status read_inputs(const Walk *walk, MxnetLayer *layer) {
 }
 
 static Value *translate_widened(MxnetLayer *layer) {
-    DType dtype = layer->inputs[0]->dtype;
-    for (int i = 0; i < layer->input_count; i++)
-        layer->inputs[i] = numpy_widen(layer->builder, layer->inputs[i]);
-    Value *result = layer->builder->failed ? NULL : layer->node->row->translate(layer);
-    return result && result->dtype == dtype_compute(dtype) ? build_demote(layer->builder, result, dtype) : result;
+    DType dtype = promote_operands(layer->builder, layer->inputs, layer->input_count);
+    return layer->builder->failed ? NULL : demote_result(layer->builder, layer->node->row->translate(layer), dtype);
 }
 
 /* An attribute that nothing has read might have changed the result. */
@@ -85,22 +80,22 @@ static Status check_attributes(const MxnetLayer *layer) {
         if (!layer->attribute_read[i] && !attribute->is_annotation && strcmp(attribute->text, "None") != 0 &&
             !mxnet_lists(node->row->ignored, attribute->name) &&
             !mxnet_lists("workspace cudnn_tune cudnn_off num_args ctx", attribute->name))
-            builder_fail(layer->builder, "unsupported-attribute", "the attribute '%s' is not supported",
-                         attribute->name);
+            attribute_refuse_unread(layer->builder, attribute->name, NULL);
     }
     return builder_status(layer->builder);
 }
 
-static bool reads_only_open_sizes(const MxnetNode *node) {
+static bool reads_only_inferred_sizes(const MxnetNode *node) {
     for (int i = 0; i < node->inputs.count; i++)
-        if (!node->inputs.at[i].node->has_open_sizes && (!i || !node->inputs.at[i].node->weight))
+        if (!node->inputs.at[i].node->has_inferred_sizes && (!i || !node->inputs.at[i].node->weight))
             return false;
     return node->inputs.count > 0;
 }
 
 static Status translate_node(Walk *walk, MxnetNode *node) {
     Arena *arena = walk->builder.context->arena;
-    MxnetLayer layer = {&walk->builder,
+    MxnetLayer layer = {{&walk->builder, mxnet_fetch, .repeats_single_entry = false},
+                        &walk->builder,
                         walk->needs,
                         node,
                         node->row->detail,
@@ -111,7 +106,7 @@ static Status translate_node(Walk *walk, MxnetNode *node) {
     TRY(read_inputs(walk, &layer));
     Value *first = node->row->flags & MXNET_WIDENED ? translate_widened(&layer) : node->row->translate(&layer);
     TRY(check_attributes(&layer));
-    node->has_open_sizes = layer.has_open_sizes || reads_only_open_sizes(node);
+    node->has_inferred_sizes = layer.has_inferred_sizes || reads_only_inferred_sizes(node);
     LIST_PUSH(arena, node->values, first);
     for (int i = 0; i < layer.later_outputs.count; i++)
         LIST_PUSH(arena, node->values, layer.later_outputs.at[i]);

@@ -5,7 +5,6 @@
 #include "ir/text/element_text.h"
 #include "layers/rearrange.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,70 +52,47 @@ const char *mxnet_text(MxnetLayer *layer, const char *name) {
     return attribute && strcmp(attribute->text, "None") != 0 ? attribute->text : NULL;
 }
 
-bool mxnet_require(MxnetLayer *layer, const char *name) {
-    if (!mxnet_text(layer, name))
-        refuse(layer->builder, "invalid-attribute", "the attribute '%s' is missing", name);
-    return !layer->builder->failed;
+static const char *quoted(const MxnetLayer *layer, const char *text) {
+    return arena_format(layer->builder->context->arena, "'%s'", text);
 }
 
-static void refuse_text(MxnetLayer *layer, const char *name, const char *wanted) {
-    refuse(layer->builder, "invalid-attribute", "the attribute '%s' must be %s, not '%s'", name, wanted,
-           mxnet_text(layer, name));
+/* A tuple that is too long to parse gets only its length. */
+static bool parse_list(const char *text, Ints *ints) {
+    if (mxnet_parse_ints(text, ints))
+        return !ints_contain(ints, MXNET_NONE);
+    ints->count = 1;
+    for (; *text; text++)
+        ints->count += *text == ',';
+    return ints->count > MAX_RANK;
 }
 
-bool mxnet_flag(MxnetLayer *layer, const char *name, bool otherwise) {
-    const char *text = mxnet_text(layer, name);
-    if (!text)
-        return otherwise;
-    if (!strcasecmp(text, "true") || !strcmp(text, "1"))
+static bool parse_raw(const char *text, RawType type, RawAttribute *raw) {
+    Ints *ints = &raw->integers;
+    switch (type) {
+    case RAW_INT:
+        if (!parse_list(text, ints) || ints->count != 1)
+            return false;
+        raw->integer = ints->at[0];
         return true;
-    if (strcasecmp(text, "false") != 0 && strcmp(text, "0") != 0)
-        refuse_text(layer, name, "True or False");
-    return false;
+    case RAW_FLAG:
+        raw->integer = !strcasecmp(text, "true") || !strcmp(text, "1");
+        return raw->integer || !strcasecmp(text, "false") || !strcmp(text, "0");
+    case RAW_FLOAT:
+        return element_parse(text, DTYPE_F64, &raw->number, 0);
+    case RAW_INTS:
+        return parse_list(text, ints);
+    default:
+        raw->string = text;
+        return true;
+    }
 }
 
-void mxnet_refuse_flag(MxnetLayer *layer, const char *name) {
-    if (mxnet_flag(layer, name, false))
-        refuse(layer->builder, "unsupported-attribute", "the attribute '%s' is set, which is not supported", name);
-}
-
-int64_t mxnet_int(MxnetLayer *layer, const char *name, int64_t otherwise) {
+bool mxnet_fetch(AttributeReader *reader, const char *name, RawType type, RawAttribute *raw) {
+    MxnetLayer *layer = (MxnetLayer *)reader;
     const char *text = mxnet_text(layer, name);
-    Ints ints;
-    if (text && mxnet_parse_ints(text, &ints) && ints.count == 1 && ints.at[0] != MXNET_NONE)
-        return ints.at[0];
-    if (text)
-        refuse_text(layer, name, "an integer");
-    return otherwise;
-}
-
-int64_t mxnet_count(MxnetLayer *layer, const char *name, int64_t otherwise) {
-    int64_t count = otherwise || mxnet_require(layer, name) ? mxnet_int(layer, name, otherwise) : 1;
-    if (count >= 1 && count <= SYM_MAX_SIZE)
-        return count;
-    refuse_text(layer, name, "a positive size");
-    return 1;
-}
-
-double mxnet_float(MxnetLayer *layer, const char *name, double otherwise) {
-    const char *text = mxnet_text(layer, name);
-    double number = otherwise;
-    if (text && !element_parse(text, DTYPE_F64, &number, 0))
-        refuse_text(layer, name, "a number");
-    return number;
-}
-
-int mxnet_choice(MxnetLayer *layer, const char *name, const char *const *choices) {
-    const char *text = mxnet_text(layer, name);
-    Text known = {.arena = layer->builder->context->arena};
-    for (int i = 0; choices[i]; i++)
-        if (!text || !strcmp(text, choices[i]))
-            return i;
-    for (int i = 0; choices[i]; i++)
-        text_format(&known, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
-    refuse(layer->builder, "unsupported-attribute", "the attribute '%s' may be %s, but not '%s'", name,
-           text_string(&known), text);
-    return 0;
+    if (text && !parse_raw(text, type, raw))
+        raw->wrong_type = quoted(layer, text);
+    return text;
 }
 
 DType mxnet_dtype(MxnetLayer *layer, const char *name, DType otherwise) {
@@ -125,60 +101,23 @@ DType mxnet_dtype(MxnetLayer *layer, const char *name, DType otherwise) {
         if (!strcmp(text, dtype_name(mxnet_numbered_dtype(number))))
             return mxnet_numbered_dtype(number);
     if (text)
-        refuse_text(layer, name, "an element type");
+        attribute_refuse_type(layer->builder, name, "an element type", quoted(layer, text));
     return otherwise;
 }
 
 Ints mxnet_bounds(MxnetLayer *layer, const char *name) {
     const char *text = mxnet_text(layer, name);
     Ints ints;
-    if (mxnet_parse_ints(text ? text : "", &ints))
-        return ints;
-    refuse_text(layer, name, "a short tuple of integers");
-    return (Ints){0};
-}
-
-Ints mxnet_ints(MxnetLayer *layer, const char *name) {
-    Ints ints = mxnet_bounds(layer, name);
-    if (!ints_contain(&ints, MXNET_NONE))
-        return ints;
-    refuse_text(layer, name, "a tuple of integers");
-    return (Ints){0};
-}
-
-Ints mxnet_sizes(MxnetLayer *layer, const char *name, int count, int64_t least) {
-    Ints given = mxnet_ints(layer, name), sizes = {.count = count};
-    for (int axis = 0; axis < count; axis++) {
-        bool is_valid = given.count == count && given.at[axis] >= least && given.at[axis] <= SYM_MAX_SIZE;
-        sizes.at[axis] = is_valid ? given.at[axis] : least;
-        if (given.count && !is_valid)
-            refuse_text(layer, name,
-                        arena_format(layer->builder->context->arena, "%d size%s of %" PRId64 " or more", count,
-                                     count == 1 ? "" : "s", least));
-    }
-    return sizes;
-}
-
-int mxnet_check_axis(MxnetLayer *layer, int64_t axis, int rank) {
-    if (axis >= -rank && axis < rank)
-        return (int)(axis < 0 ? axis + rank : axis);
-    refuse(layer->builder, "invalid-axis", "axis %" PRId64 " is out of range for rank %d", axis, rank);
-    return 0;
+    /* On text that does not parse, the shared reader gives the error. */
+    return text && mxnet_parse_ints(text, &ints) ? ints : attribute_ints(&layer->attributes, name);
 }
 
 int mxnet_axis(MxnetLayer *layer, const char *name, int64_t otherwise) {
-    return mxnet_check_axis(layer, mxnet_int(layer, name, otherwise), layer->inputs[0]->shape.rank);
+    return attribute_axis(&layer->attributes, name, otherwise, layer->inputs[0]->shape.rank);
 }
 
 Ints mxnet_axes(MxnetLayer *layer, const char *name) {
-    Ints given = mxnet_ints(layer, name), axes = {0};
-    for (int i = 0; i < given.count; i++) {
-        int axis = mxnet_check_axis(layer, given.at[i], layer->inputs[0]->shape.rank);
-        if (ints_contain(&axes, axis))
-            refuse(layer->builder, "invalid-axis", "the attribute '%s' names axis %d twice", name, axis);
-        axes.at[axes.count++] = axis;
-    }
-    return layer->builder->failed ? (Ints){0} : axes;
+    return attribute_axes(&layer->attributes, name, layer->inputs[0]->shape.rank);
 }
 
 bool mxnet_expect_inputs(MxnetLayer *layer, int count) {
@@ -189,7 +128,7 @@ bool mxnet_expect_inputs(MxnetLayer *layer, int count) {
 }
 
 Value *mxnet_bias(MxnetLayer *layer, int index, bool has_none_by_default) {
-    bool has_bias = !mxnet_flag(layer, "no_bias", has_none_by_default);
+    bool has_bias = !attribute_flag(&layer->attributes, "no_bias", has_none_by_default);
     return mxnet_expect_inputs(layer, index + has_bias) && has_bias ? layer->inputs[index] : NULL;
 }
 

@@ -4,10 +4,12 @@
 #ifndef TENON_IMPORT_MXNET_LAYER_H
 #define TENON_IMPORT_MXNET_LAYER_H
 
+#include "import/attributes.h"
 #include "import/mxnet/operators.h"
 #include "layers/broadcasting.h"
 
 struct MxnetLayer {
+    AttributeReader attributes; /* first, for mxnet_fetch */
     Builder *builder;
     ImportNeeds *needs;
     const MxnetNode *node;
@@ -16,7 +18,7 @@ struct MxnetLayer {
     Value **inputs;
     int input_count;
     ValueList later_outputs; /* those after the first */
-    bool has_open_sizes;     /* for its node */
+    bool has_inferred_sizes; /* copied to its node; see MxnetNode */
     bool has_attributes;     /* the operator has asked for one; those that never do accept any, as in MXNet */
     bool *attribute_read;
 };
@@ -29,29 +31,14 @@ extern const char mxnet_mismatch_help[];
 /* Takes "(3, 3)", "[3,3]", "(3L,)", "3" and "()". Says whether the text is such a tuple. */
 bool mxnet_parse_ints(const char *text, Ints *ints);
 
-/* Reading an attribute marks it as understood. One that is "None" counts as absent. */
+/* An attribute's text, or NULL if it is absent or "None". Marks it as read. */
 const char *mxnet_text(MxnetLayer *layer, const char *name);
-/* Fails unless the attribute is present. */
-bool mxnet_require(MxnetLayer *layer, const char *name);
-bool mxnet_flag(MxnetLayer *layer, const char *name, bool otherwise);
-int64_t mxnet_int(MxnetLayer *layer, const char *name, int64_t otherwise);
-/* From 1 to SYM_MAX_SIZE. With an `otherwise` of 0 it must be present. */
-int64_t mxnet_count(MxnetLayer *layer, const char *name, int64_t otherwise);
-double mxnet_float(MxnetLayer *layer, const char *name, double otherwise);
-/* The index of a word in `choices`, which ends with NULL and starts with the default. */
-int mxnet_choice(MxnetLayer *layer, const char *name, const char *const *choices);
+/* The `fetch` of the layer's AttributeReader. */
+bool mxnet_fetch(AttributeReader *reader, const char *name, RawType type, RawAttribute *raw);
 DType mxnet_dtype(MxnetLayer *layer, const char *name, DType otherwise);
-/* Empty if it is absent. Only mxnet_bounds lets entries be MXNET_NONE. */
-Ints mxnet_ints(MxnetLayer *layer, const char *name);
+/* attribute_ints, except that entries may be MXNET_NONE. */
 Ints mxnet_bounds(MxnetLayer *layer, const char *name);
-/* `count` entries from `least` to SYM_MAX_SIZE, which are all `least` if the tuple is absent or empty. */
-Ints mxnet_sizes(MxnetLayer *layer, const char *name, int count, int64_t least);
-/* Fails if the flag is set: it stands for a feature that Tenon lacks. */
-void mxnet_refuse_flag(MxnetLayer *layer, const char *name);
-
-/* An axis of `rank`, which counts from the end if it is negative. */
-int mxnet_check_axis(MxnetLayer *layer, int64_t axis, int rank);
-/* These are axes of the first input. The list is distinct, and in the attribute's order. */
+/* attribute_axis and attribute_axes, for the first input. */
 int mxnet_axis(MxnetLayer *layer, const char *name, int64_t otherwise);
 Ints mxnet_axes(MxnetLayer *layer, const char *name);
 

@@ -1,7 +1,7 @@
 /* Looks operators up in the table, and reports those that it lacks. */
 #include "import/mxnet/operators.h"
 
-#include "ir/builder.h"
+#include "import/missing.h"
 
 #include <string.h>
 
@@ -42,30 +42,15 @@ static const char *missing_name(Arena *arena, const MxnetNode *node) {
 
 static Status report_missing(Context *context, const MxnetSymbol *symbol, const MxnetNode *first) {
     Arena *arena = context->arena;
-    LIST(const char *) names = {0};
-    Map counts = {.arena = arena};
-    for (int i = 0; i < symbol->nodes.count; i++) {
-        if (!is_missing(symbol->nodes.at[i]))
-            continue;
-        const char *name = missing_name(arena, symbol->nodes.at[i]);
-        if (!map_get_string(&counts, name)) {
-            map_put_string(&counts, name, ARENA_NEW(arena, int));
-            LIST_PUSH(arena, names, name);
-        }
-        ++*(int *)map_get_string(&counts, name);
-    }
-    Text list = {.arena = arena};
-    for (int i = 0; i < names.count; i++) {
-        int count = *(const int *)map_get_string(&counts, names.at[i]);
-        text_format(&list, "%s%s (%d node%s)", i ? ", " : "", names.at[i], count, count > 1 ? "s" : "");
-    }
+    MissingOperators missing = {.by_name.arena = arena};
+    for (int i = 0; i < symbol->nodes.count; i++)
+        if (is_missing(symbol->nodes.at[i]))
+            missing_add(&missing, missing_name(arena, symbol->nodes.at[i]), symbol->nodes.at[i]);
     Builder builder = builder_create(context, NULL);
     builder.location = location_create(arena, first->name, first->op);
-    builder_fail(&builder, "unsupported-operator", "the MXNet model uses %s not supported: %s",
-                 names.count > 1 ? "operators that are" : "an operator that is", text_string(&list));
-    return diagnose_help(&context->diagnostic,
-                         "save the layers before it, which symbol.get_internals() gives, or export the model to "
-                         "ONNX with mx.onnx.export_model");
+    return missing_report(&builder, &missing,
+                          "save the layers before it, which symbol.get_internals() gives, or export the model to "
+                          "ONNX with mx.onnx.export_model");
 }
 
 Status mxnet_bind_operators(Context *context, MxnetSymbol *symbol) {

@@ -28,7 +28,7 @@ const MxnetAttribute *mxnet_node_attribute(const MxnetNode *node, const char *na
     return NULL;
 }
 
-/* They come bare, between underscores, or after an argument's name, as in weight_lr_mult. */
+/* Annotations appear bare, between double underscores, or after an argument's name, as in weight_lr_mult. */
 static bool is_annotation(const char *name) {
     static const char *const endings[] = {"__", "ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage"};
     size_t length = strlen(name);
@@ -38,7 +38,8 @@ static bool is_annotation(const char *name) {
     return false;
 }
 
-/* Releases have spelt the key in three ways. Beside "param", "attr" holds whatever the user chose to note. */
+/* MXNet's releases have used three keys for the attributes. Where "param" is present, "attr" holds the user's
+ * annotations. */
 static Status read_attributes(const Reader *reader, const char *where, const json_t *source, MxnetNode *node) {
     static const char *const spellings[] = {"param", "attrs", "attr"};
     for (int i = 0; i < COUNT_OF(spellings); i++) {

@@ -28,9 +28,9 @@ struct MxnetNode {
     const struct MxnetOperator *row;
     const MxnetArray *weight; /* of a variable that is not an input */
     ValueList values;         /* its outputs */
-    /* It comes only from constants with a size of 0, which MXNet infers from the layers that read them: the batch of a
-     * first recurrent state. That size is 1 here, and stretches where it meets data. */
-    bool has_open_sizes;
+    /* It depends only on constants with a size of 0, which MXNet infers from the layers that read them, such as the
+     * batch of an initial recurrent state. Here that size is 1, and is broadcast where it meets data. */
+    bool has_inferred_sizes;
 };
 
 typedef struct MxnetSymbol {

@@ -1,5 +1,5 @@
-/* Matches a graph's variables with the arrays of its .params file. One that has no array is an input, unless it is
- * plainly a weight: then the file is the wrong one, and to ask for it as an input would mislead. */
+/* Matches a graph's variables with the arrays of its .params file. A variable with no array is an input, unless it
+ * is clearly a weight. Then the .params file is the wrong one, and asking for an input would mislead. */
 #include "import/mxnet/variables.h"
 
 #include "base/spelling.h"
@@ -105,8 +105,8 @@ static Status report_missing(const Binder *binder) {
     return diagnose_help(&context->diagnostic, "%s", mxnet_mismatch_help);
 }
 
-/* For each input that reaches a product with its own type, the weights of the first such product. A layer with the
- * attribute "dtype" changes the type, and so does an embedding. */
+/* For each input that reaches a matmul or a convolution with its type unchanged, the weights of the first such
+ * layer. A layer with the attribute "dtype" changes the type, and so does an embedding. */
 static Map find_typing_weights(const Binder *binder) {
     Map origins = {.arena = binder->context->arena}, weights = origins;
     for (int i = 0; i < binder->symbol->nodes.count; i++) {
@@ -132,7 +132,7 @@ static DType input_dtype(const MxnetNode *variable, const MxnetArray *typing_wei
     return dtype ? dtype : typing_weight ? typing_weight->dtype : DTYPE_F32;
 }
 
-/* Gluon numbers a block's arguments data0, data1 and so on, but lists them as the layers come to read them. */
+/* Gluon names a block's arguments data0, data1 and so on, but lists them in the order in which layers read them. */
 static void order_numbered(Arena *arena, DeclaredInputs *inputs) {
     DeclaredInput *ordered = ARENA_ARRAY(arena, DeclaredInput, inputs->count);
     for (int i = 0; i < inputs->count; i++) {

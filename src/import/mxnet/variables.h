@@ -1,4 +1,4 @@
-/* Tells a graph's inputs from its weights, which the file writes alike. */
+/* Separates a graph's inputs from its weights; the file stores both as variables. */
 #ifndef TENON_IMPORT_MXNET_VARIABLES_H
 #define TENON_IMPORT_MXNET_VARIABLES_H
 

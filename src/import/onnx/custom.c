@@ -13,7 +13,7 @@ static Value *attribute_constant(Layer *layer, const CustomAttribute *declared) 
     static const OnnxAttributeType types[] = {ONNX_INT, ONNX_FLOAT, ONNX_INTS, ONNX_FLOATS, ONNX_STRING, ONNX_TENSOR};
     Builder *builder = layer->builder;
     if (!declared->otherwise)
-        layer_require(layer, declared->name);
+        attribute_require(&layer->attributes, declared->name);
     const OnnxAttribute *given = layer_attribute(layer, declared->name, types[declared->kind]);
     if (builder->failed)
         return NULL;

@@ -1,7 +1,7 @@
 /* Decodes an ONNX file. The enums hold the field numbers of onnx.proto; other fields are skipped. */
 #include "import/foreign.h"
 #include "import/onnx/model.h"
-#include "import/onnx/protobuf.h"
+#include "import/protobuf.h"
 
 #include <string.h>
 
@@ -159,7 +159,7 @@ static OnnxNode decode_node(Arena *arena, ProtoReader reader) {
     return node;
 }
 
-/* Exporters write these for "unknown": two sizes that have the same one need not be equal. */
+/* Exporters write these names for "unknown", so two axes with the same one need not have equal sizes. */
 static bool is_placeholder(const char *name) {
     static const char *const placeholders[] = {"", "?", "*", "-1", "None", "none", "null", "unk", "unknown"};
     for (int i = 0; i < COUNT_OF(placeholders); i++)

@@ -3,7 +3,7 @@
 #define TENON_IMPORT_ONNX_ENCODE_H
 
 #include "base/text.h"
-#include "import/onnx/protobuf.h"
+#include "import/protobuf.h"
 #include "ir/dtype.h"
 
 /* Field numbers. */

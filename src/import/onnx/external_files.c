@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* A shorter or more uniform file of numbers may be printable by chance. */
+/* Raw numbers can be printable by chance if the file is shorter or less varied than this. */
 enum { LEAST_TEXT_BYTES = 16, LEAST_TEXT_VARIETY = 6 };
 
 typedef LIST(const OnnxTensor *) Tensors;

@@ -4,11 +4,12 @@
 
 #include "import/onnx/tensor.h"
 
-/* Each location once. There are none if `file` is not an ONNX model. */
+/* Lists each location once. The list is empty if `file` is not an ONNX model. */
 OnnxNames onnx_external_locations(Context *context, Span file);
 /* Reads every external tensor, which lists its file in `external`. It goes on after a failure. */
 MUST_CHECK Status onnx_open_external(Context *context, Span file, ExternalData *external);
-/* Fails if the file cannot be the weights of the model called `model`. If it only may not be, sets `*is_doubtful`. */
+/* Fails if the file cannot hold the weights of the model called `model`. If that is only doubtful, sets
+ * `*is_doubtful`. */
 MUST_CHECK Status onnx_check_external(Diagnostic *diagnostic, const char *model, const ExternalFile *file,
                                       bool *is_doubtful);
 

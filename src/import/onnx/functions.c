@@ -15,7 +15,7 @@ typedef struct Expander {
     Map functions; /* by key_of */
     Map taken;     /* the names of values in the model's own graphs */
     int name_count, nesting, calls_open;
-    int node_count; /* functions that each call the next twice describe more than any memory holds */
+    int node_count; /* limited, since functions that each call the next twice expand exponentially */
 } Expander;
 
 /* One call while it is expanded. NULL stands for the model's own graphs, whose nodes are kept as they are. */
@@ -23,7 +23,7 @@ typedef struct Call {
     const struct Call *caller;
     const OnnxNode *node;
     const OnnxFunction *function;
-    Map names; /* the function's -> the copy's */
+    Map names; /* a name in the function -> its name in the copy */
     int depth;
 } Call;
 

@@ -11,7 +11,7 @@ typedef struct Importer {
     ImportNeeds *needs;
     const TrialEdit *edit; /* or NULL */
     Map operators;         /* name -> its rows that apply to this model; see operators.c */
-    bool ranks_differ;     /* the failure is an If's, whose branches end with different ranks; see control.c */
+    bool ranks_differ;     /* the failure is from an If whose branches end with different ranks; see control.c */
     int forks;             /* how often the rest of a graph was copied into the branches of an If */
 } Importer;
 
@@ -28,7 +28,8 @@ typedef struct Position {
     const OnnxGraph *graph;
     int next; /* the index of a node */
     Scope *scope;
-    /* Where to go on when the graph ends, or NULL. Its outputs become those of the node before that place. */
+    /* Where to continue when the graph ends, or NULL. The graph's outputs become those of the node before that
+     * position. */
     const struct Position *after;
     const ValueList *carried; /* of a loop's body: each output that has a value here must keep its rank; or NULL */
 } Position;

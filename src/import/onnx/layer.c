@@ -5,7 +5,6 @@
 #include "layers/rearrange.h"
 #include "ops/constant.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 Value *layer_input(const Layer *layer, int index) {
@@ -59,70 +58,72 @@ bool layer_has(const Layer *layer, const char *name) {
     return find_attribute(layer, name) >= 0;
 }
 
-bool layer_require(Layer *layer, const char *name) {
-    if (!layer_has(layer, name))
-        refuse(layer->builder, "invalid-attribute", "the attribute '%s' is missing", name);
-    return !layer->builder->failed;
-}
-
-const OnnxAttribute *layer_attribute(Layer *layer, const char *name, OnnxAttributeType type) {
-    static const char *const type_names[] = {
+static const char *type_name(OnnxAttributeType type) {
+    static const char *const names[] = {
         [ONNX_FLOAT] = "a float",   [ONNX_INT] = "an integer",          [ONNX_STRING] = "a string",
         [ONNX_TENSOR] = "a tensor", [ONNX_GRAPH] = "a graph",           [ONNX_FLOATS] = "a list of floats",
         [ONNX_TYPE] = "a type",     [ONNX_INTS] = "a list of integers", [ONNX_STRINGS] = "a list of strings",
     };
+    return (int)type < COUNT_OF(names) && names[type] ? names[type] : "a value of another type";
+}
+
+/* Marks the attribute as read. Returns NULL if it is absent, or if it has another type, which `*wrong_type` names. */
+static const OnnxAttribute *take_attribute(Layer *layer, const char *name, OnnxAttributeType type,
+                                           const char **wrong_type) {
     int index = find_attribute(layer, name);
     if (index < 0)
         return NULL;
     layer->attribute_read[index] = true;
     const OnnxAttribute *attribute = &layer->node->attributes.at[index];
-    bool empty = (type == ONNX_TENSOR && !attribute->tensor) || (type == ONNX_GRAPH && !attribute->graph);
-    if (!empty && (attribute->type == type || attribute->type == ONNX_UNTYPED))
-        return attribute;
-    refuse(layer->builder, "invalid-attribute", "the attribute '%s' must be %s", name, type_names[type]);
-    return NULL;
+    if (attribute->type != type && attribute->type != ONNX_UNTYPED)
+        *wrong_type = type_name(attribute->type);
+    else if ((type == ONNX_TENSOR && !attribute->tensor) || (type == ONNX_GRAPH && !attribute->graph))
+        *wrong_type = "empty";
+    return *wrong_type ? NULL : attribute;
 }
 
-int64_t layer_int(Layer *layer, const char *name, int64_t otherwise) {
-    const OnnxAttribute *attribute = layer_attribute(layer, name, ONNX_INT);
-    return attribute ? attribute->integer : otherwise;
+const OnnxAttribute *layer_attribute(Layer *layer, const char *name, OnnxAttributeType type) {
+    const char *wrong_type = NULL;
+    const OnnxAttribute *attribute = take_attribute(layer, name, type, &wrong_type);
+    if (wrong_type)
+        attribute_refuse_type(layer->builder, name, type_name(type), wrong_type);
+    return attribute;
 }
 
-bool layer_flag(Layer *layer, const char *name, bool otherwise) {
-    return layer_int(layer, name, otherwise) != 0;
-}
-
-double layer_float(Layer *layer, const char *name, double otherwise) {
-    const OnnxAttribute *attribute = layer_attribute(layer, name, ONNX_FLOAT);
-    return attribute ? attribute->number : (float)otherwise;
-}
-
-int layer_choice(Layer *layer, const char *name, const char *const *choices) {
-    const OnnxAttribute *attribute = layer_attribute(layer, name, ONNX_STRING);
-    if (!attribute || !attribute->string[0])
-        return 0;
-    Text known = {.arena = layer->builder->context->arena};
-    for (int i = 0; choices[i]; i++) {
-        if (!strcmp(attribute->string, choices[i]))
-            return i;
-        text_format(&known, "%s%s", i ? ", " : "", choices[i]);
+bool layer_fetch(AttributeReader *reader, const char *name, RawType type, RawAttribute *raw) {
+    static const OnnxAttributeType stored[] = {[RAW_INT] = ONNX_INT,
+                                               [RAW_FLAG] = ONNX_INT,
+                                               [RAW_FLOAT] = ONNX_FLOAT,
+                                               [RAW_STRING] = ONNX_STRING,
+                                               [RAW_INTS] = ONNX_INTS};
+    Layer *layer = (Layer *)reader;
+    const OnnxAttribute *attribute =
+        type == RAW_ANY ? NULL : take_attribute(layer, name, stored[type], &raw->wrong_type);
+    if (!attribute) {
+        raw->number = (float)raw->number; /* ONNX's defaults are float32, like its values */
+        return layer_has(layer, name);
     }
-    refuse(layer->builder, "invalid-attribute", "the attribute '%s' is '%s', but must be one of %s", name,
-           attribute->string, text_string(&known));
-    return 0;
+    raw->integer = attribute->integer;
+    raw->number = attribute->number;
+    raw->string = attribute->string[0] ? attribute->string : raw->string;
+    raw->integers.count = attribute->integers.count;
+    for (int i = 0; i < attribute->integers.count && i < MAX_RANK; i++)
+        raw->integers.at[i] = attribute->integers.at[i];
+    return true;
 }
 
 OnnxInts layer_integers(Layer *layer, const char *name) {
-    const OnnxAttribute *attribute = layer_require(layer, name) ? layer_attribute(layer, name, ONNX_INTS) : NULL;
+    const OnnxAttribute *attribute =
+        attribute_require(&layer->attributes, name) ? layer_attribute(layer, name, ONNX_INTS) : NULL;
     return attribute ? attribute->integers : (OnnxInts){0};
 }
 
 DType layer_dtype(Layer *layer, const char *name, DType otherwise) {
-    int64_t type = layer_int(layer, name, 0);
+    int64_t type = attribute_int(&layer->attributes, name, 0);
     if (!type && otherwise)
         return otherwise;
     const char *what = arena_format(layer->builder->context->arena, "the attribute '%s'", name);
-    return layer_require(layer, name) ? onnx_dtype(layer->builder, type, what) : DTYPE_NONE;
+    return attribute_require(&layer->attributes, name) ? onnx_dtype(layer->builder, type, what) : DTYPE_NONE;
 }
 
 /* Old files list a graph's initializers after its true inputs. */
@@ -135,7 +136,8 @@ static int true_input_count(const OnnxGraph *graph, int wanted) {
 }
 
 const OnnxGraph *layer_graph(Layer *layer, const char *name, int input_count, int output_count) {
-    const OnnxAttribute *attribute = layer_require(layer, name) ? layer_attribute(layer, name, ONNX_GRAPH) : NULL;
+    const OnnxAttribute *attribute =
+        attribute_require(&layer->attributes, name) ? layer_attribute(layer, name, ONNX_GRAPH) : NULL;
     if (!attribute)
         return NULL;
     OnnxGraph *graph = attribute->graph;
@@ -164,35 +166,9 @@ Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *cons
     return status == STATUS_OK ? walk.results.at : NULL;
 }
 
-int64_t layer_count(Layer *layer, const char *name) {
-    int64_t count = layer_require(layer, name) ? layer_int(layer, name, 1) : 1;
-    if (count >= 1 && count <= SYM_MAX_SIZE)
-        return count;
-    refuse(layer->builder, "invalid-attribute", "the attribute '%s' cannot be %" PRId64, name, count);
-    return 1;
-}
-
 void layer_refuse_input(Layer *layer, int index, const char *name) {
     if (layer_input(layer, index))
         refuse(layer->builder, "unsupported-input", "its input %d (%s) is not supported", index, name);
-}
-
-void layer_refuse_setting(Layer *layer, const char *name, int64_t allowed) {
-    int64_t value = layer_int(layer, name, allowed);
-    if (value != allowed)
-        refuse(layer->builder, "unsupported-attribute",
-               "the attribute '%s' is %" PRId64 ", and only %" PRId64 " is supported", name, value, allowed);
-}
-
-int layer_check_axis(Layer *layer, int64_t axis, int rank) {
-    if (axis >= -rank && axis < rank)
-        return (int)(axis < 0 ? axis + rank : axis);
-    refuse(layer->builder, "invalid-axis", "axis %" PRId64 " is out of range for a tensor of rank %d", axis, rank);
-    return 0;
-}
-
-int layer_axis(Layer *layer, int64_t otherwise, int rank) {
-    return layer_check_axis(layer, layer_int(layer, "axis", otherwise), rank);
 }
 
 Sizes layer_list(Layer *layer, const char *name) {
@@ -249,14 +225,12 @@ Sizes layer_known_sizes(Layer *layer, const char *name, int index, int since) {
 
 static bool check_present(Layer *layer, Sizes sizes) {
     if (!sizes.present)
-        refuse(layer->builder, "invalid-attribute", "'%s' is missing", sizes.name);
+        attribute_refuse_missing(layer->builder, sizes.name);
     return !layer->builder->failed;
 }
 
 bool layer_check_count(Layer *layer, Sizes sizes, int count) {
-    if (check_present(layer, sizes) && sizes.count != count)
-        refuse(layer->builder, "rank-mismatch", "'%s' has %d entries, but needs %d", sizes.name, sizes.count, count);
-    return !layer->builder->failed;
+    return check_present(layer, sizes) && attribute_check_length(layer->builder, sizes.name, sizes.count, count);
 }
 
 Sym layer_size(Layer *layer, const char *name, int index) {
@@ -266,7 +240,8 @@ Sym layer_size(Layer *layer, const char *name, int index) {
 
 int layer_input_axis(Layer *layer, int index, int rank) {
     Sizes axes = layer_known_sizes(layer, "axis", index, 0);
-    return layer_check_count(layer, axes, 1) && axes.at ? layer_check_axis(layer, axes.at[0]->value, rank) : 0;
+    return layer_check_count(layer, axes, 1) && axes.at ? attribute_check_axis(layer->builder, axes.at[0]->value, rank)
+                                                        : 0;
 }
 
 Shape layer_shape(Layer *layer, Sizes sizes) {
@@ -278,14 +253,9 @@ Shape layer_shape(Layer *layer, Sizes sizes) {
 }
 
 Ints layer_axes(Layer *layer, Sizes sizes, int rank) {
-    Ints axes = numpy_axes(0, sizes.present ? 0 : rank);
-    for (int i = 0; i < sizes.count && !layer->builder->failed; i++) {
-        int axis = layer_check_axis(layer, sizes.at[i]->value, rank);
-        if (ints_contain(&axes, axis))
-            refuse(layer->builder, "invalid-axis", "'%s' names axis %d twice", sizes.name, axis);
-        else
-            axes.at[axes.count++] = axis;
-    }
+    Ints axes = make_axes(0, sizes.present ? 0 : rank);
+    for (int i = 0; i < sizes.count && !layer->builder->failed; i++)
+        attribute_append_axis(layer->builder, sizes.name, sizes.at[i]->value, rank, &axes);
     return axes;
 }
 

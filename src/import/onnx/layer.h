@@ -5,10 +5,12 @@
 #ifndef TENON_IMPORT_ONNX_LAYER_H
 #define TENON_IMPORT_ONNX_LAYER_H
 
+#include "import/attributes.h"
 #include "import/onnx/operators.h"
 #include "layers/broadcasting.h"
 
 struct Layer {
+    AttributeReader attributes; /* first, for layer_fetch */
     Importer *importer;
     Builder *builder;
     Walk *walk;
@@ -33,36 +35,23 @@ Value *layer_set_outputs(Layer *layer, Value *const *values);
  * All are NULL after a failure. */
 Value **layer_apply(Layer *layer, const char *op, Value **inputs, int count);
 
-/* Attributes. Reading one marks it as understood. */
+/* The `fetch` of the layer's AttributeReader. */
+bool layer_fetch(AttributeReader *reader, const char *name, RawType type, RawAttribute *raw);
+
+/* Attributes of the types that only ONNX has. Reading one marks it as read; layer_has does not. */
 bool layer_has(const Layer *layer, const char *name);
-/* Fails unless the attribute is present. */
-bool layer_require(Layer *layer, const char *name);
 /* NULL if it is absent, or after failing because it has another type. */
 const OnnxAttribute *layer_attribute(Layer *layer, const char *name, OnnxAttributeType type);
-int64_t layer_int(Layer *layer, const char *name, int64_t otherwise);
-bool layer_flag(Layer *layer, const char *name, bool otherwise);
-double layer_float(Layer *layer, const char *name, double otherwise);
-/* The index of a string in `choices`, which ends with NULL and starts with the default. */
-int layer_choice(Layer *layer, const char *name, const char *const *choices);
 /* A list of integers that must be present. */
 OnnxInts layer_integers(Layer *layer, const char *name);
 DType layer_dtype(Layer *layer, const char *name, DType otherwise);
-/* A graph that must be present and have so many inputs and outputs, or NULL. */
+/* A graph that must be present, with these numbers of inputs and outputs. NULL after a failure. */
 const OnnxGraph *layer_graph(Layer *layer, const char *name, int input_count, int output_count);
 /* Translates such a graph in the builder's region. Returns its outputs, or NULL. `carried` is as in a Position. */
 Value *const *layer_walk_graph(Layer *layer, const OnnxGraph *graph, Value *const *inputs, const ValueList *carried);
 
-/* An attribute that must be present, from 1 to SYM_MAX_SIZE. */
-int64_t layer_count(Layer *layer, const char *name);
-/* Fails if the input is given: it stands for a feature that Tenon lacks. */
+/* Fails if the input is given, because it selects a feature that Tenon lacks. */
 void layer_refuse_input(Layer *layer, int index, const char *name);
-/* The same for an integer attribute that is anything but `allowed`. */
-void layer_refuse_setting(Layer *layer, const char *name, int64_t allowed);
-
-/* An axis of `rank`, which counts from the end if it is negative. */
-int layer_check_axis(Layer *layer, int64_t axis, int rank);
-/* The attribute "axis". */
-int layer_axis(Layer *layer, int64_t otherwise, int rank);
 
 /* A list of integers. Many were attributes at first and became inputs at a later opset. */
 typedef struct Sizes {

@@ -85,7 +85,8 @@ typedef struct OnnxOpset {
 } OnnxOpset;
 
 typedef struct OnnxFunction {
-    OnnxNode header;      /* as a call of it would read: its name is `op`, and the attributes are its defaults */
+    /* Its signature, as a node that calls it: `op` is its name, and the attributes are its defaults. */
+    OnnxNode header;
     OnnxNames attributes; /* those that have no default */
     OnnxGraph body;       /* only nodes */
     LIST(OnnxOpset) opsets;

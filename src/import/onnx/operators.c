@@ -1,6 +1,8 @@
 /* Looks operators up in the table, and reports those that it lacks. */
 #include "import/onnx/operators.h"
 
+#include "import/missing.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -40,30 +42,12 @@ static const BoundOperator *look_up(const Importer *importer, const OnnxNode *no
     return row ? arena_copy(arena, &(BoundOperator){.row = row, .opset = node->opset}, sizeof *bound) : NULL;
 }
 
-typedef struct Missing {
-    const char *name;
-    int count;
-} Missing;
-
-typedef struct MissingList {
-    LIST(Missing *) list;
-    Map by_name;
-} MissingList;
-
-static void collect_missing(const Importer *importer, const OnnxGraph *graph, MissingList *missing) {
+static void collect_missing(const Importer *importer, const OnnxGraph *graph, MissingOperators *missing) {
     Arena *arena = missing->by_name.arena;
     for (int i = 0; i < graph->nodes.count; i++) {
         const OnnxNode *node = &graph->nodes.at[i];
-        if (!look_up(importer, node)) {
-            const char *name = full_name(arena, node->domain, node->op);
-            Missing *entry = map_get_string(&missing->by_name, name);
-            if (!entry) {
-                entry = arena_copy(arena, &(Missing){name, 0}, sizeof(Missing));
-                map_put_string(&missing->by_name, name, entry);
-                LIST_PUSH(arena, missing->list, entry);
-            }
-            entry->count++;
-        }
+        if (!look_up(importer, node))
+            missing_add(missing, full_name(arena, node->domain, node->op), node);
         for (int j = 0; j < node->attributes.count; j++)
             if (node->attributes.at[j].graph)
                 collect_missing(importer, node->attributes.at[j].graph, missing);
@@ -72,17 +56,10 @@ static void collect_missing(const Importer *importer, const OnnxGraph *graph, Mi
 
 static void report_missing(Importer *importer) {
     Context *context = importer->builder.context;
-    MissingList missing = {.by_name.arena = context->arena};
+    MissingOperators missing = {.by_name.arena = context->arena};
     collect_missing(importer, importer->model.graph, &missing);
-    Text names = {.arena = context->arena};
-    for (int i = 0; i < missing.list.count; i++) {
-        const Missing *entry = missing.list.at[i];
-        text_format(&names, "%s%s (%d node%s)", i ? ", " : "", entry->name, entry->count, entry->count > 1 ? "s" : "");
-    }
-    builder_fail(&importer->builder, "unsupported-operator", "the model uses %s not supported: %s",
-                 missing.list.count > 1 ? "operators that are" : "an operator that is", text_string(&names));
-    diagnose_help(&context->diagnostic,
-                  "export the model with them written in other operators, or supply them in C with --operator");
+    missing_report(&importer->builder, &missing,
+                   "export the model with them written in other operators, or supply them in C with --operator");
 }
 
 const BoundOperator *onnx_find_operator(Importer *importer, const OnnxNode *node) {

@@ -22,8 +22,8 @@ enum {
     BOOLS = 4,
     STRINGS = 128,
     SMALL = 64, /* the floats of 8 bits or fewer and the packed integers, which are for storage and not arithmetic */
-    /* The function sees narrow floats as float32, and its first output is narrowed again: so the operator rounds once,
-     * however many core ops it takes. */
+    /* The function sees low-precision floats as float32, and its first output is cast back. So the operator rounds
+     * once, however many core ops it takes. */
     WIDENED = 8,
     GAPS = 256,       /* though it takes MANY inputs, some may be left out */
     CONTAINERS = 512, /* its inputs may be sequences and optionals */
@@ -67,7 +67,7 @@ typedef struct OperatorFamily {
     X(ngrams) \
     X(normalizations) \
     X(optimizers) \
-    X(products) \
+    X(matmuls) \
     X(quantization) \
     X(random) \
     X(recurrences) \

@@ -1,5 +1,5 @@
-/* Puts nodes in an order in which they can run. ONNX demands one, but graph editors often leave another. Nodes that
- * are in order stay as they are. */
+/* Sorts nodes topologically. ONNX requires that order, but graph editors often break it. Nodes that are already in
+ * order keep their places. */
 #include "import/onnx/model.h"
 
 typedef enum { UNVISITED, OPEN, PLACED } Mark;

@@ -1,7 +1,7 @@
 /* Turns a tensor in an ONNX file into a constant. */
 #include "import/onnx/tensor.h"
 
-#include "import/onnx/protobuf.h"
+#include "import/protobuf.h"
 #include "layers/strings.h"
 #include "ops/bools.h"
 
@@ -43,7 +43,7 @@ static Status read_type(Builder *builder, const OnnxTensor *tensor, Stored *stor
     return STATUS_OK;
 }
 
-/* The repeated field that holds elements of one type. Narrow floats are in it as their bits, and packed types as
+/* The repeated field that holds elements of one type. Low-precision floats are in it as their bits, and packed types as
  * their bytes. */
 typedef struct TypedField {
     uint64_t number;

@@ -1,7 +1,7 @@
 /* Reads a tensor, a sequence or an optional that is a file of its own, as the inputs and outputs of ONNX's test cases
  * are. */
-#include "import/onnx/protobuf.h"
 #include "import/onnx/tensor.h"
+#include "import/protobuf.h"
 
 Status import_onnx_tensor(Context *context, Span file, GivenConstant *tensor) {
     const OnnxTensor *stored = onnx_decode_tensor(context->arena, file);

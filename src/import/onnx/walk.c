@@ -1,9 +1,10 @@
 /* Walks a graph: resolves names, and checks each node against its operator's row before and after translating it. */
-#include "import/budget.h"
 #include "import/explain/edits.h"
 #include "import/onnx/attribute_text.h"
 #include "import/onnx/layer.h"
+#include "import/operands.h"
 #include "ir/outline.h"
+#include "layers/budget.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -71,15 +72,6 @@ static void define_outputs(Context *context, Scope *scope, const OnnxNode *node,
     outline_node(context, scope, node, true);
 }
 
-static Status check_count(Builder *builder, const char *noun, int count, int least, int most) {
-    if (count >= least && count <= most)
-        return STATUS_OK;
-    int limit = count < least ? least : most;
-    const char *bound = least == most ? "" : count < least ? "at least " : "at most ";
-    return builder_fail(builder, "invalid-model", "it takes %s%d %s%s, but has %d", bound, limit, noun,
-                        limit == 1 ? "" : "s", count);
-}
-
 static Status check_first_type(Builder *builder, const Value *input, int flags) {
     static const char *const names[] = {[FLOATS] = "a float",
                                         [INTEGERS] = "an integer",
@@ -115,7 +107,7 @@ static Status read_inputs(Layer *layer, const Operator *row) {
     layer->input_count = names->count;
     while (layer->input_count && !names->at[layer->input_count - 1][0])
         layer->input_count--;
-    TRY(check_count(builder, "input", layer->input_count, row->min_inputs, row->max_inputs));
+    TRY(check_operand_count(builder, "input", layer->input_count, row->min_inputs, row->max_inputs));
     layer->inputs = ARENA_ARRAY(builder->context->arena, Value *, layer->input_count);
     for (int i = 0; i < layer->input_count; i++) {
         if (names->at[i][0])
@@ -131,12 +123,8 @@ static Status read_inputs(Layer *layer, const Operator *row) {
 }
 
 static Value *translate_widened(Layer *layer, const Operator *row) {
-    DType dtype = layer->inputs[0]->dtype;
-    for (int i = 0; i < layer->input_count; i++)
-        if (layer->inputs[i])
-            layer->inputs[i] = numpy_widen(layer->builder, layer->inputs[i]);
-    Value *result = layer->builder->failed ? NULL : row->translate(layer);
-    return result && result->dtype == dtype_compute(dtype) ? build_demote(layer->builder, result, dtype) : result;
+    DType dtype = promote_operands(layer->builder, layer->inputs, layer->input_count);
+    return layer->builder->failed ? NULL : demote_result(layer->builder, row->translate(layer), dtype);
 }
 
 static Status check_attributes(Layer *layer) {
@@ -145,9 +133,10 @@ static Status check_attributes(Layer *layer) {
         layer_attribute(layer, "consumed_inputs", ONNX_INTS);
     for (int i = 0; i < layer->node->attributes.count; i++)
         if (!layer->attribute_read[i])
-            builder_fail(layer->builder, "unsupported-attribute",
-                         "the attribute '%s' is repeated, or is not one that this operator has at opset %" PRId64,
-                         layer->node->attributes.at[i].name, layer->opset);
+            attribute_refuse_unread(layer->builder, layer->node->attributes.at[i].name,
+                                    arena_format(layer->builder->context->arena,
+                                                 "it is repeated, or this operator does not have it at opset %" PRId64,
+                                                 layer->opset));
     return builder_status(layer->builder);
 }
 
@@ -158,7 +147,8 @@ static Status translate_node(Importer *importer, Walk *walk, const OnnxNode *nod
     if (!bound)
         return STATUS_FAILED;
     const Location *location = builder->location = location_create(arena, onnx_node_label(node), node->op);
-    Layer layer = {importer,
+    Layer layer = {{builder, layer_fetch, .repeats_single_entry = false},
+                   importer,
                    builder,
                    walk,
                    node,
@@ -168,7 +158,7 @@ static Status translate_node(Importer *importer, Walk *walk, const OnnxNode *nod
                    .output_count = node->outputs.count,
                    .attribute_read = ARENA_ARRAY(arena, bool, node->attributes.count)};
     TRY(budget_check(builder));
-    TRY(check_count(builder, "output", layer.output_count, 1, bound->row->max_outputs));
+    TRY(check_operand_count(builder, "output", layer.output_count, 1, bound->row->max_outputs));
     TRY(read_inputs(&layer, bound->row));
     Value *first = bound->row->flags & WIDENED ? translate_widened(&layer, bound->row) : bound->row->translate(&layer);
     layer.outputs[0] = first;
@@ -200,7 +190,7 @@ static Status end_graph(Importer *importer, Walk *walk) {
         return STATUS_OK;
     }
     walk->at = *walk->at.after;
-    /* What an inner region defines must not be visible to its sibling, which goes on from the same place. */
+    /* What an inner region defines must not be visible to its sibling, which continues from the same position. */
     if (walk->at.scope->region != builder->region)
         walk->at.scope = scope_create(builder, walk->at.scope);
     define_outputs(builder->context, walk->at.scope, &walk->at.graph->nodes.at[walk->at.next - 1], outputs.at,

@@ -11,11 +11,11 @@ typedef struct Archive Archive;
 MUST_CHECK Status archive_open(Context *context, Span file, const char *name, Archive **archive);
 const char *archive_name(const Archive *archive);
 bool archive_has(const Archive *archive, const char *member);
-/* The first member whose name starts and ends so, or NULL. */
+/* The first member whose name has this prefix and suffix, or NULL. */
 const char *archive_find(const Archive *archive, const char *prefix, const char *suffix);
 /* A copy of a member, whose checksum is verified. */
 MUST_CHECK Status archive_read(Archive *archive, const char *member, Span *contents);
-/* The member where it lies in the file, also verified. One that somebody has compressed is copied, once. */
+/* The member in place in the file, also verified. A compressed member is extracted once, and the copy is kept. */
 MUST_CHECK Status archive_borrow(Archive *archive, const char *member, Span *contents);
 
 #endif

@@ -1,6 +1,6 @@
-/* Guards what tracing assumed of the inputs' sizes. Where `forward` tested a dynamic size, the graph has one branch
- * only, and the program lists the test as Python: "(L['x'].size()[0] % 3) == 0". A test that cannot be read is still
- * known to hold for the example, so the model then takes only the example's sizes. */
+/* Turns what tracing assumed about the inputs' sizes into guards. Where `forward` tested a dynamic size, the graph
+ * has only one branch, and the program lists the test as Python: "(L['x'].size()[0] % 3) == 0". A test that cannot be
+ * parsed is still known to hold for the example inputs, so the model then accepts only their sizes. */
 #include "import/torch/importer.h"
 
 #include "ir/text/element_text.h"
@@ -52,7 +52,7 @@ static Number constant(const Parser *parser, int64_t value) {
 }
 
 static Value *as_real(Parser *parser, Number a) {
-    return a.whole ? numpy_size(parser->builder, a.whole, DTYPE_F64) : a.real;
+    return a.whole ? make_size(parser->builder, a.whole, DTYPE_F64) : a.real;
 }
 
 /* An integer or a truth value that the graph computes. */
@@ -68,7 +68,7 @@ static Number apply(Parser *parser, const Operation *operation, Number a, Number
     if (!is_understood(a) || !is_understood(b) || !operation->real)
         return (Number){0};
     Value *left = as_real(parser, a),
-          *result = numpy_binary(parser->builder, operation->real, left, as_real(parser, b));
+          *result = broadcast_binary(parser->builder, operation->real, left, as_real(parser, b));
     return result && result->dtype == DTYPE_BOOL ? as_whole(parser, result) : (Number){.real = result};
 }
 
@@ -197,7 +197,7 @@ static Number parse_operand(Parser *parser) {
                                          : parse_literal(parser);
 }
 
-/* Other powers are not read: one that is rounded otherwise than Python rounds it could pass a test that it fails. */
+/* Other powers are not parsed: if one were rounded differently from Python, a failing test could pass. */
 static Number parse_power(Parser *parser) {
     Number base = parse_operand(parser);
     if (!is_understood(base) || !accept(parser, "**"))
@@ -325,7 +325,7 @@ static void require_example_sizes(TorchImporter *importer, const TorchWalk *walk
     }
 }
 
-/* Where elements lie in memory is no part of a tensor's value, and Tenon's inputs have nothing else. */
+/* Tests of memory layout are skipped: strides are not part of a tensor's value, and Tenon's inputs have none. */
 static bool tests_layout(const char *test) {
     return strstr(test, ".stride()") || strstr(test, ".storage_offset()");
 }

@@ -5,11 +5,10 @@
 #include "import/inputs.h"
 #include "layers/rearrange.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-/* JSON has no words for these floats, so PyTorch writes them as strings. */
+/* JSON cannot represent infinities or NaN, so PyTorch writes them as strings. */
 static bool decode_literal(const json_t *json, bool is_float, Item *item) {
     const char *text = json_string_value(json);
     if (json_is_boolean(json))
@@ -146,7 +145,7 @@ Value *call_scaled(Call *call, Value *x, const char *name) {
     const Item *item = single_item(call, name);
     if (!item || (!item->tensor && literal_number(item) == 1))
         return x;
-    return numpy_mul(call->builder, x, call_operand(call, name));
+    return broadcast_mul(call->builder, x, call_operand(call, name));
 }
 
 Tensors call_tensors(Call *call, const char *name) {
@@ -174,7 +173,7 @@ static Item known_item(Call *call, const Item *item, const char *name) {
     Builder *builder = call->builder;
     if (item->dtype)
         return *item;
-    Value *value = item->tensor ? numpy_single(builder, tensor_read(builder, item->tensor), 0, name) : NULL;
+    Value *value = item->tensor ? broadcast_single(builder, tensor_read(builder, item->tensor), 0, name) : NULL;
     if (value && value->data)
         return (Item){NULL, value->dtype, scalar_load(value->dtype, value->data, 0)};
     if (value)
@@ -189,68 +188,55 @@ static int64_t known_integer(Call *call, const Item *item, const char *name) {
     return int_max(int_min(number, BEYOND_ANY_SIZE), -BEYOND_ANY_SIZE);
 }
 
-int64_t call_int(Call *call, const char *name, int64_t otherwise) {
-    const Item *item = single_item(call, name);
-    return item ? known_integer(call, item, name) : otherwise;
+static const char *type_name(const Argument *argument) {
+    return argument->is_list                     ? "a list"
+           : argument->items.count               ? "a number"
+           : json_is_string(argument->json.body) ? "a string"
+                                                 : "a value of another type";
 }
 
-bool call_flag(Call *call, const char *name, bool otherwise) {
-    return call_int(call, name, otherwise);
+static bool has_type(const Argument *argument, RawType type) {
+    return type == RAW_STRING ? json_is_string(argument->json.body)
+           : type == RAW_INTS ? argument->is_list || argument->items.count
+                              : argument->items.count == 1 && !is_none(&argument->items.at[0]);
 }
 
-double call_float(Call *call, const char *name, double otherwise) {
-    const Item *item = single_item(call, name);
-    if (!item)
-        return otherwise;
-    Item known = known_item(call, item, name);
-    return literal_number(&known);
+bool call_fetch(AttributeReader *reader, const char *name, RawType type, RawAttribute *raw) {
+    Call *call = (Call *)reader;
+    const Argument *argument = call_argument(call, name);
+    if (!argument || type == RAW_ANY || call->builder->failed)
+        return argument;
+    const Item *items = argument->items.at;
+    if (!has_type(argument, type)) {
+        raw->wrong_type = type_name(argument);
+    } else if (type == RAW_STRING) {
+        raw->string = json_string_value(argument->json.body);
+    } else if (type == RAW_FLOAT) {
+        Item known = known_item(call, items, name);
+        raw->number = literal_number(&known);
+    } else if (type == RAW_INTS) {
+        raw->integers.count = argument->items.count;
+        for (int i = 0; i < argument->items.count && i < MAX_RANK; i++)
+            raw->integers.at[i] = known_integer(call, &items[i], name);
+    } else {
+        raw->integer = known_integer(call, items, name);
+    }
+    return true;
 }
 
 /* An argument with no more items than a tensor has axes, or NULL. */
 static const Argument *short_list(Call *call, const char *name) {
     const Argument *argument = call_argument(call, name);
-    if (argument && !argument->is_list && !argument->items.count)
-        refuse(call->builder, "unsupported-attribute", "its argument '%s' must be a list of integers", name);
+    if (argument && !has_type(argument, RAW_INTS))
+        attribute_refuse_type(call->builder, name, "a list of integers", type_name(argument));
     return argument && ensure_rank_fits(call->builder, argument->items.count) ? argument : NULL;
-}
-
-Ints call_ints(Call *call, const char *name) {
-    const Argument *argument = short_list(call, name);
-    Ints ints = {0};
-    for (; argument && ints.count < argument->items.count; ints.count++)
-        ints.at[ints.count] = known_integer(call, &argument->items.at[ints.count], name);
-    return ints;
-}
-
-Ints call_per_axis(Call *call, const char *name, int count, int64_t least, int64_t otherwise) {
-    Ints given = call_ints(call, name), ints = {.count = count};
-    if (given.count > 1 && given.count != count)
-        refuse(call->builder, "invalid-attribute", "'%s' has %d entries for %d axes", name, given.count, count);
-    for (int axis = 0; axis < count; axis++) {
-        ints.at[axis] = given.count ? given.at[given.count == count ? axis : 0] : otherwise;
-        if (ints.at[axis] < least || ints.at[axis] > SYM_MAX_SIZE) {
-            refuse(call->builder, "invalid-attribute", "'%s' cannot hold %" PRId64, name, ints.at[axis]);
-            ints.at[axis] = least;
-        }
-    }
-    return ints;
-}
-
-int call_choice(Call *call, const char *name, const char *const *choices) {
-    const Argument *argument = call_argument(call, name);
-    const char *text = argument ? json_string_value(argument->json.body) : choices[0];
-    for (int i = 0; text && choices[i]; i++)
-        if (!strcmp(text, choices[i]))
-            return i;
-    refuse(call->builder, "unsupported-attribute", "its argument '%s' cannot be '%s'", name, text ? text : "");
-    return 0;
 }
 
 Sym call_item_size(Call *call, const Item *item) {
     Builder *builder = call->builder;
     if (!item->tensor)
         return sym_const(builder->pool, known_integer(call, item, "a size"));
-    Value *value = numpy_single(builder, tensor_read(builder, item->tensor), 0, "a size");
+    Value *value = broadcast_single(builder, tensor_read(builder, item->tensor), 0, "a size");
     const Sym *elements = value ? build_elements(builder, build_cast(builder, value, DTYPE_I64)) : NULL;
     return elements ? elements[0] : sym_const(builder->pool, 1);
 }
@@ -281,27 +267,9 @@ Shape call_shape(Call *call, const char *name) {
     return shape;
 }
 
-int call_check_axis(Call *call, int64_t axis, int rank) {
-    if (axis >= -rank && axis < rank)
-        return (int)(axis < 0 ? axis + rank : axis);
-    refuse(call->builder, "invalid-axis", "there is no axis %" PRId64 " in a tensor of rank %d", axis, rank);
-    return 0;
-}
-
-int call_axis(Call *call, const char *name, int64_t otherwise, int rank) {
-    return call_check_axis(call, call_int(call, name, otherwise), rank);
-}
-
 Ints call_axes(Call *call, const char *name, int rank) {
-    Ints given = call_ints(call, name), axes = {0};
-    for (int i = 0; i < given.count; i++) {
-        int axis = call_check_axis(call, given.at[i], rank ? rank : 1);
-        if (ints_contain(&axes, axis))
-            refuse(call->builder, "invalid-axis", "its argument '%s' repeats axis %d", name, axis);
-        else if (rank)
-            axes.at[axes.count++] = axis;
-    }
-    return axes;
+    Ints axes = attribute_axes(&call->attributes, name, rank ? rank : 1);
+    return rank ? axes : (Ints){0};
 }
 
 static json_t *describe(const Call *call, const char *name) {

@@ -8,6 +8,7 @@
 #ifndef TENON_IMPORT_TORCH_CALL_H
 #define TENON_IMPORT_TORCH_CALL_H
 
+#include "import/attributes.h"
 #include "import/torch/operators.h"
 
 /* An argument, or an element of one that is a list. */
@@ -25,11 +26,12 @@ typedef struct Argument {
 } Argument;
 
 struct Call {
+    AttributeReader attributes; /* first, for call_fetch */
     TorchImporter *importer;
     Builder *builder;
     TorchWalk *walk;
     const void *detail;            /* of the operator's row */
-    const TorchOperator *real_row; /* that row, or the one that a complex row stands in for */
+    const TorchOperator *real_row; /* the operator's row, or for complex tensors the real row that it replaces */
     Argument *arguments;
     int argument_count;
     Names result_names;
@@ -38,7 +40,7 @@ struct Call {
     Tensors results;
 };
 
-/* Decodes an argument, but for the tensors that it refers to: their items get the names in `references`. */
+/* Decodes an argument without resolving the tensors that it refers to. Their names go into `references`. */
 void call_decode(Builder *builder, json_t *json, Argument *argument, Names *references);
 /* An item as a tensor, or NULL for None. */
 Tensor *call_item_tensor(Builder *builder, const Item *item);
@@ -46,9 +48,9 @@ Tensor *call_item_tensor(Builder *builder, const Item *item);
 /* NULL if it is left out. */
 Argument *call_argument(Call *call, const char *name);
 bool call_has(Call *call, const char *name);
-/* `first` if the node has it, and otherwise `second`: overloads differ in their names for one thing. */
+/* `first` if the node has that argument, and otherwise `second`: overloads give one argument different names. */
 const char *call_either(Call *call, const char *first, const char *second);
-/* Takes an argument that has no bearing on inference as read. */
+/* Marks an argument that does not affect inference as read. */
 void call_ignore(Call *call, const char *name);
 /* Fails because the module was in training mode. Returns NULL. */
 Value *call_refuse_training(Call *call);
@@ -67,28 +69,18 @@ Value *call_scaled(Call *call, Value *x, const char *name);
 Tensors call_tensors(Call *call, const char *name);
 ValueList call_operands(Call *call, const char *name);
 
-/* Numbers that must be known while compiling. */
-int64_t call_int(Call *call, const char *name, int64_t otherwise);
-bool call_flag(Call *call, const char *name, bool otherwise);
-double call_float(Call *call, const char *name, double otherwise);
-Ints call_ints(Call *call, const char *name);
-/* An entry of `least` or more for each of `count` axes. One stands for all, and none for `otherwise`. */
-Ints call_per_axis(Call *call, const char *name, int count, int64_t least, int64_t otherwise);
-/* The index of a string in `choices`, which ends with NULL and starts with the default. */
-int call_choice(Call *call, const char *name, const char *const *choices);
+/* The `fetch` of the call's AttributeReader. A number that is read through it must be known while compiling. */
+bool call_fetch(AttributeReader *reader, const char *name, RawType type, RawAttribute *raw);
 
 /* Integers that may be bound at run time. Those beyond any size are clamped. They are never NULL. */
 Sym call_item_size(Call *call, const Item *item);
 Sym call_size(Call *call, const char *name, int64_t otherwise);
 Shape call_sizes(Call *call, const char *name);
-/* The same for sizes that must not be negative. */
+/* The same, for sizes that must not be negative. */
 Sym call_natural(Call *call, Sym size);
 Shape call_shape(Call *call, const char *name);
 
-/* Axes of `rank`, which count from the end if they are negative. */
-int call_check_axis(Call *call, int64_t axis, int rank);
-int call_axis(Call *call, const char *name, int64_t otherwise, int rank);
-/* They are distinct. A tensor of rank 0 takes 0 and -1, and they mean no axis. */
+/* attribute_axes, except that a tensor of rank 0 accepts 0 and -1, which then mean no axis. */
 Ints call_axes(Call *call, const char *name, int rank);
 
 /* What the program says of a result, and of the first argument. */

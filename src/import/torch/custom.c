@@ -13,28 +13,28 @@ static Value *list_constant(Call *call, const char *name, DType dtype) {
     for (int i = 0; i < numbers.count; i++) {
         Value *number = numbers.at[i] ? tensor_read(builder, numbers.at[i])
                                       : refuse(builder, "invalid-model", "its argument '%s' holds None", name);
-        parts[i] = numpy_single(builder, build_cast(builder, number, dtype), 1, name);
+        parts[i] = broadcast_single(builder, build_cast(builder, number, dtype), 1, name);
     }
-    return numbers.count ? build_concat(builder, parts, numbers.count, 0) : numpy_list(builder, dtype, 0, NULL);
+    return numbers.count ? build_concat(builder, parts, numbers.count, 0) : make_list(builder, dtype, 0, NULL);
 }
 
 static Value *attribute_constant(Call *call, const CustomAttribute *declared) {
     Builder *builder = call->builder;
     const Argument *given = call_argument(call, declared->name);
     DType dtype = declared->kind == CUSTOM_INT || declared->kind == CUSTOM_INTS ? DTYPE_I64 : DTYPE_F32;
-    if (!given && !declared->otherwise)
-        return refuse(builder, "invalid-attribute", "it needs the argument '%s'", declared->name);
+    if (!declared->otherwise && !attribute_require(&call->attributes, declared->name))
+        return NULL;
     if (!given)
         return build_constant(builder, dtype, &(Shape){0}, declared->otherwise);
-    const char *text = json_string_value(given->json.body);
     switch (declared->kind) {
     case CUSTOM_INT:
-        return build_scalar(builder, dtype, 0, (Scalar){.i = call_int(call, declared->name, 0)});
+        return build_scalar(builder, dtype, 0, (Scalar){.i = attribute_int(&call->attributes, declared->name, 0)});
     case CUSTOM_FLOAT:
-        return build_scalar(builder, dtype, 0, (Scalar){.f = call_float(call, declared->name, 0)});
-    case CUSTOM_STRING:
-        return text ? numpy_list(builder, DTYPE_U8, (int64_t)strlen(text) + 1, text)
-                    : refuse(builder, "invalid-attribute", "its argument '%s' must be a string", declared->name);
+        return build_scalar(builder, dtype, 0, (Scalar){.f = attribute_float(&call->attributes, declared->name, 0)});
+    case CUSTOM_STRING: {
+        const char *text = attribute_string(&call->attributes, declared->name, "");
+        return make_list(builder, DTYPE_U8, (int64_t)strlen(text) + 1, text);
+    }
     case CUSTOM_TENSOR:
         return call_value(call, declared->name);
     default:

@@ -65,7 +65,7 @@ Status import_torch(Context *context, Span file, const ImportOptions *options, G
     importer.builder.region = result->body;
     importer.needs = needs;
     if (translate(&importer, result) != STATUS_OK) {
-        torch_locate_faults(&importer);
+        torch_locate_errors(&importer);
         return STATUS_FAILED;
     }
     *graph = result;

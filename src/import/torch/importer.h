@@ -34,7 +34,7 @@ typedef LIST(const char *) Names;
 Names torch_result_names(Arena *arena, const json_t *node);
 /* Translates an inner graph in the builder's region, and returns its outputs. */
 Tensors torch_walk_inner(TorchImporter *importer, json_t *graph, const Tensors *inputs);
-/* The tensor or number that an argument refers to or spells out. */
+/* The tensor or number that an argument names or holds as a literal. */
 Tensor *torch_resolve(TorchImporter *importer, TorchWalk *walk, json_t *json);
 /* The tensor with this name. A weight is loaded now, so those that nothing reads cost nothing. */
 Tensor *torch_look_up(TorchImporter *importer, TorchWalk *walk, const char *name);
@@ -53,13 +53,13 @@ void torch_bind_sizes(TorchImporter *importer, const json_t *description, const 
 void torch_require_fixed_sizes(Builder *builder, const json_t *description, const Tensor *input);
 /* Requires that an input's size along `axis` is `limit`. `relation` is "==", ">=" or "<=". */
 void torch_require_size(Builder *builder, const Tensor *input, int axis, const char *relation, int64_t limit);
-/* The remedy for sizes that fail a requirement. */
+/* The help text for sizes that fail a requirement. */
 #define TORCH_EXPORT_AGAIN \
     "export it for these sizes alone, or give tenon.compile the module with dynamic_shapes that allow them"
 /* A size that the program gives as a simple formula in the symbols of its inputs, or else NULL. */
 Sym torch_declared_size(const TorchImporter *importer, const json_t *size);
 
-/* assumptions.c: guards the tests of sizes that tracing has settled, once the inputs are bound. */
+/* assumptions.c: adds guards for the tests on sizes that tracing resolved. Call it once the inputs are bound. */
 void torch_guard_assumptions(TorchImporter *importer, const TorchWalk *walk);
 
 /* source.c: where a node came from. */
@@ -67,7 +67,7 @@ void torch_guard_assumptions(TorchImporter *importer, const TorchWalk *walk);
 const char *torch_layer_name(Arena *arena, const json_t *node);
 /* Adds the line of the user's code to the guards after `last`, which are the node's own. */
 void torch_locate_guards(Builder *builder, const json_t *node, const Node *last);
-/* Adds it to each fault in the diagnostic. */
-void torch_locate_faults(TorchImporter *importer);
+/* Adds that line to each error in the diagnostic. */
+void torch_locate_errors(TorchImporter *importer);
 
 #endif

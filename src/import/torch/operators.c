@@ -1,6 +1,8 @@
 /* Finds the row for a node's target, and reports the operators that have none. */
 #include "import/torch/operators.h"
 
+#include "import/missing.h"
+
 #include <string.h>
 
 enum { MOST_REPORTED = 16 };
@@ -40,49 +42,31 @@ const TorchOperator *torch_complex_operator(const TorchImporter *importer, const
     return row_without(importer, arena_format(importer->operators.arena, COMPLEX_PREFIX "%s", row->name), "");
 }
 
-typedef struct Missing {
-    const char *name;
-    const json_t *first;
-    int count;
-} Missing;
-
-typedef struct Survey {
-    TorchImporter *importer;
-    Map by_name;
-    LIST(Missing *) missing;
-} Survey;
-
 /* import_json has bounded the depth. */
-static void survey_graph(Survey *survey, const json_t *graph) {
-    Arena *arena = survey->by_name.arena;
+static void collect_missing(const TorchImporter *importer, const json_t *graph, MissingOperators *missing) {
     const json_t *nodes = json_object_get(graph, "nodes");
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i), *arguments = json_object_get(node, "inputs");
-        FoundOperator found = torch_find_operator(survey->importer, node);
-        Missing *missing = found.row ? NULL : map_get_string(&survey->by_name, found.name);
-        if (!found.row && !missing) {
-            missing = arena_copy(arena, &(Missing){found.name, node, 0}, sizeof *missing);
-            map_put_string(&survey->by_name, found.name, missing);
-            LIST_PUSH(arena, survey->missing, missing);
-        }
-        if (missing)
-            missing->count++;
+        FoundOperator found = torch_find_operator(importer, node);
+        if (!found.row)
+            missing_add(missing, found.name, node);
         for (size_t j = 0; j < json_array_size(arguments); j++) {
             const json_t *argument = json_object_get(json_array_get(arguments, j), "arg");
-            survey_graph(survey, json_object_get(json_object_get(argument, "as_graph"), "graph"));
+            collect_missing(importer, json_object_get(json_object_get(argument, "as_graph"), "graph"), missing);
         }
     }
 }
 
-static void report(TorchImporter *importer, const Missing *missing) {
+static void report(TorchImporter *importer, const MissingOperator *missing) {
     Builder *builder = &importer->builder;
     Context *context = builder->context;
-    const char *layer = torch_layer_name(context->arena, missing->first);
-    map_put_string(&importer->sources, layer, missing->first);
+    const char *layer = torch_layer_name(context->arena, missing->first_node);
+    map_put_string(&importer->sources, layer, missing->first_node);
     builder->location = location_create(context->arena, layer, missing->name);
     builder->failed = false;
     builder_fail(builder, "unsupported-operator", "this PyTorch operator is not supported%s",
-                 missing->count > 1 ? arena_format(context->arena, " (%d nodes use it)", missing->count) : "");
+                 missing->node_count > 1 ? arena_format(context->arena, " (%d nodes use it)", missing->node_count)
+                                         : "");
     diagnose_help(&context->diagnostic, "%s",
                   strncmp(missing->name, "aten.", strlen("aten."))
                       ? "write it in PyTorch's own operators, or supply it in C with --operator"
@@ -101,11 +85,11 @@ Status torch_bind_operators(TorchImporter *importer) {
             map_put(&importer->operators, name, strlen(name), row);
         }
     TRY(torch_bind_custom_operators(importer));
-    Survey survey = {importer, .by_name.arena = context->arena};
-    survey_graph(&survey, importer->program.graph);
+    MissingOperators missing = {.by_name.arena = context->arena};
+    collect_missing(importer, importer->program.graph, &missing);
     Diagnostic *later = NULL;
-    for (int i = survey.missing.count < MOST_REPORTED ? survey.missing.count : MOST_REPORTED; i-- > 0;) {
-        report(importer, survey.missing.at[i]);
+    for (int i = missing.list.count < MOST_REPORTED ? missing.list.count : MOST_REPORTED; i-- > 0;) {
+        report(importer, missing.list.at[i]);
         context->diagnostic.next = later;
         later = arena_copy(context->arena, &context->diagnostic, sizeof *later);
     }

@@ -6,13 +6,13 @@
 
 typedef struct Call Call;
 
-/* The type in which an operator's function gets its operands. The program states the type of every result, which
- * spares the functions PyTorch's rules of promotion, and what a function returns is converted to it. */
+/* The type in which an operator's function gets its operands. The program states the type of every result, so the
+ * functions need not apply PyTorch's promotion rules. What a function returns is cast to the result's type. */
 typedef enum {
-    NO_SELF,   /* that of the result; its first argument is not one of them */
-    AS_GIVEN,  /* that of the first */
-    AS_RESULT, /* that of the result */
-    AS_WIDE,   /* that in which the result's type is computed */
+    NO_SELF,   /* the result's type; the first argument is not an operand */
+    AS_GIVEN,  /* the first argument's type */
+    AS_RESULT, /* the result's type */
+    AS_WIDE,   /* the type that the result is computed in: float32 for a low-precision float */
 } OperandType;
 
 /* One row serves all overloads, since a function asks for arguments by name. It also serves the forms that work in
@@ -25,7 +25,7 @@ typedef struct TorchOperator {
     const void *detail;
 } TorchOperator;
 
-/* Of the rows that serve nodes which read or make a complex tensor. */
+/* The prefix of the rows for nodes that read or produce a complex tensor. */
 #define COMPLEX_PREFIX "complex "
 
 typedef struct TorchFamily {
@@ -38,7 +38,7 @@ typedef struct TorchFamily {
 /* clang-format off */
 #define TORCH_FAMILY_LIST(X) \
     X(activations) X(arithmetic) X(assertions) X(comparisons) X(control) X(indexing) X(movement) X(normalizations) \
-    X(numbers) X(products) X(quantization) X(fake_quantization) X(recurrences) X(reductions) X(resampling) \
+    X(numbers) X(matmuls) X(quantization) X(fake_quantization) X(recurrences) X(reductions) X(resampling) \
     X(scattering) X(selections) X(slices) X(sources) X(views) X(vision) X(windows) X(complex) X(only_complex) \
     X(spectra) X(complex_spectra)
 /* clang-format on */
@@ -55,7 +55,7 @@ typedef struct FoundOperator {
     OperatorForm form;
 } FoundOperator;
 
-/* Fills the importer's table. It fails if the program uses operators that are not in it, with a fault for each. */
+/* Fills the importer's table. It fails if the program uses operators that are not in it, with a error for each. */
 MUST_CHECK Status torch_bind_operators(TorchImporter *importer);
 /* custom.c: adds the user's own operators to the table, such as mylib.scale for torch.ops.mylib.scale. */
 MUST_CHECK Status torch_bind_custom_operators(TorchImporter *importer);

@@ -19,7 +19,8 @@ static bool mentions(Span bytes, const char *word) {
     return memmem(bytes.data, bytes.size, word, strlen(word));
 }
 
-/* What torch.save wrote. Every module has these hooks among its attributes, whose names a pickle spells out. */
+/* Explains a file from torch.save. A pickled module is recognised by the name of an attribute that every module
+ * has. */
 static Status refuse_pickle(Context *context, Archive *archive) {
     Span pickle;
     TRY(archive_borrow(archive, "data.pkl", &pickle));
@@ -171,7 +172,7 @@ static int64_t example_extent(const json_t *sizes, size_t axis) {
     return json_object_get(size, "as_expr") && example < 2 ? 2 : example;
 }
 
-/* No two elements meet if each axis steps over all that the axes with shorter strides reach. */
+/* No two elements overlap if each axis's stride exceeds the extent of all the axes with shorter strides. */
 bool program_may_overlap(const json_t *description) {
     const json_t *sizes = json_object_get(description, "sizes"), *strides = json_object_get(description, "strides");
     for (size_t axis = 0; axis < json_array_size(sizes); axis++) {

@@ -37,9 +37,9 @@ const char *program_type_name(int64_t code);
 DType program_dtype(Builder *builder, const json_t *description, const char *what);
 /* A size or a stride as it was for the example inputs, or -1 if it depends on their values. */
 int64_t program_example_size(json_t *size);
-/* Whether a tensor so described was dense and in row-major order for the example inputs. */
+/* Whether the described tensor was contiguous and row-major for the example inputs. */
 bool program_is_contiguous(const json_t *description);
-/* Whether two of its elements may be one in memory. A dynamic size counts as 2 at least. */
+/* Whether two of its elements may share memory. A dynamic size counts as at least 2. */
 bool program_may_overlap(const json_t *description);
 
 /* The stored tensor `name`, as a constant, with the elements `replacement` unless that is NULL. Of a complex one it is

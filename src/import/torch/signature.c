@@ -62,7 +62,7 @@ static Names input_names(TorchImporter *importer) {
     return names;
 }
 
-/* `otherwise` serves where the tree gives no name. */
+/* `otherwise` is used where the tree gives no name. */
 static const char *unique_name(Map *taken, const Names *names, int index, const char *otherwise) {
     const char *stem = index < names->count && *names->at[index] ? names->at[index] : otherwise, *name = stem;
     for (int number = index; map_get_string(taken, name); number++)
@@ -100,7 +100,7 @@ static UserInputs user_inputs(TorchImporter *importer) {
     return inputs;
 }
 
-/* A symbol such as s77 means nothing to the user, so it goes by the first axis that has it. */
+/* A symbol such as s77 means nothing to the user, so it is named after the first input axis that has it. */
 static void declare_shape(Builder *builder, const UserInput *input, Map *symbols, GivenShape *shape) {
     const json_t *sizes = json_object_get(input->description, "sizes");
     if (!ensure_rank_fits(builder, (int64_t)json_array_size(sizes)))
@@ -164,7 +164,7 @@ Status torch_bind_inputs(TorchImporter *importer, TorchWalk *walk, Value *const 
         tensor->is_number = !inputs.at[i].description;
         tensor->input_name = inputs.at[i].name;
         map_put_string(&walk->tensors, inputs.at[i].placeholder, tensor);
-        /* The guards of a strict export know its inputs by number. */
+        /* The guards of a strict export refer to its inputs by position. */
         const char *numbered = arena_format(builder->context->arena, "flat_args_%d", inputs.at[i].leaf);
         if (!map_get_string(&walk->tensors, numbered))
             map_put_string(&walk->tensors, numbered, tensor);
@@ -174,7 +174,8 @@ Status torch_bind_inputs(TorchImporter *importer, TorchWalk *walk, Value *const 
     return builder_status(builder);
 }
 
-/* A program without in-place operators returns what it has changed. The caller's arrays are never written. */
+/* A functionalized program returns the inputs that it mutates as extra outputs. The caller's arrays are never
+ * written. */
 static void check_mutation(TorchImporter *importer, TorchWalk *walk, Tagged spec) {
     Builder *builder = &importer->builder;
     const char *name = stored_name(spec), *result = program_text(json_object_get(spec.body, "arg"), "name");
@@ -185,7 +186,7 @@ static void check_mutation(TorchImporter *importer, TorchWalk *walk, Tagged spec
         tensor_refuse_state(builder, name);
 }
 
-/* This comes after the layers, since one that cannot take a size explains more. */
+/* This runs after the layers are translated, since a layer that rejects a size gives the more useful error. */
 static void require_fixed_sizes(TorchImporter *importer, const TorchWalk *walk) {
     UserInputs inputs = user_inputs(importer);
     for (int i = 0; i < inputs.count; i++) {

@@ -91,9 +91,9 @@ void torch_require_fixed_sizes(Builder *builder, const json_t *description, cons
     }
 }
 
-/* Tracing takes every symbol to be 2 or more, so `if length > 1` leaves no guard behind, whatever range was declared.
- * Tenon's own exports assume only that it is positive, and so does any whose example had 1 there. A leading axis that
- * was declared to reach 1 is a batch, which runs at 1 as it does in PyTorch's own runtime. */
+/* Tracing assumes that every symbol is at least 2, so `if length > 1` leaves no guard, whatever range was declared.
+ * Tenon's own exports assume only that it is positive, as does any export whose example had size 1 there. A leading
+ * axis whose declared range includes 1 is a batch, and runs at size 1 as it does in PyTorch's own runtime. */
 static int64_t least_traced(const TorchImporter *importer, json_t *size, int axis) {
     bool reaches_one = archive_has(importer->program.archive, "extra/tenon_guards_cover_size_one") ||
                        program_example_size(size) == 1 || axis == 0;

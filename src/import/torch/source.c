@@ -1,4 +1,4 @@
-/* Tells where in the user's model and code a node came from. */
+/* Finds the module and the line of the user's code that a node came from. */
 #include "import/torch/importer.h"
 
 #include "runtime/error.h"
@@ -57,7 +57,8 @@ static Frame user_frame(Arena *arena, const json_t *node) {
     return found;
 }
 
-/* An artifact gets only the file's name, so that it does not tell of the folders where the model was made. */
+/* An artifact gets only the file's base name, so that it does not leak the paths of the machine that exported the
+ * model. */
 void torch_locate_guards(Builder *builder, const json_t *node, const Node *last) {
     Arena *arena = builder->context->arena;
     for (Node *added = last ? last->next : builder->region->first; added; added = added->next) {
@@ -71,19 +72,19 @@ void torch_locate_guards(Builder *builder, const json_t *node, const Node *last)
     }
 }
 
-void torch_locate_faults(TorchImporter *importer) {
+void torch_locate_errors(TorchImporter *importer) {
     Context *context = importer->builder.context;
-    for (Diagnostic *fault = &context->diagnostic; fault; fault = fault->next) {
-        Frame frame = user_frame(context->arena, map_get_string(&importer->sources, fault->layer));
+    for (Diagnostic *error = &context->diagnostic; error; error = error->next) {
+        Frame frame = user_frame(context->arena, map_get_string(&importer->sources, error->layer));
         if (!frame.place)
             continue;
-        ErrorTrace trace = fault->trace ? *fault->trace : (ErrorTrace){0};
+        ErrorTrace trace = error->trace ? *error->trace : (ErrorTrace){0};
         const char **notes = ARENA_ARRAY(context->arena, const char *, trace.note_count + 1);
         notes[0] = arena_format(context->arena, "at %s%s%s", frame.place, *frame.code ? ": " : "", frame.code);
         for (int i = 0; i < trace.note_count; i++)
             notes[i + 1] = trace.notes[i];
         trace.notes = notes;
         trace.note_count++;
-        fault->trace = arena_copy(context->arena, &trace, sizeof trace);
+        error->trace = arena_copy(context->arena, &trace, sizeof trace);
     }
 }

@@ -33,7 +33,7 @@ static Value *apply(Builder *builder, const View *view, Value *x) {
     case VIEW_SLICE:
         return build_slice(builder, x, &view->slice);
     case VIEW_BROADCAST:
-        return numpy_expand(builder, x, &view->shape);
+        return broadcast_expand(builder, x, &view->shape);
     default:
         return build_gather(builder, &op_gather, x, view->gather.indices, view->gather.axis);
     }
@@ -83,8 +83,9 @@ static Value *put_slice(Builder *builder, Value *whole, const SliceAttributes *s
     Sym start = slice->starts.dims[axis], size = slice->sizes.dims[axis], zero = sym_const(builder->pool, 0);
     Value *indices = NULL;
     if (slice->steps.at[axis] != 1) {
-        indices = numpy_with_number(builder, &op_mul, numpy_arange(builder, size, 0, 1), (double)slice->steps.at[axis]);
-        indices = numpy_add(builder, indices, numpy_size(builder, start, DTYPE_I64));
+        indices =
+            broadcast_with_number(builder, &op_mul, make_arange(builder, size, 0, 1), (double)slice->steps.at[axis]);
+        indices = broadcast_add(builder, indices, make_size(builder, start, DTYPE_I64));
     }
     Value *band = indices ? build_gather(builder, &op_gather, whole, indices, axis)
                           : build_slice_axis(builder, whole, axis, start, size);
@@ -135,12 +136,13 @@ bool tensor_may_repeat(const Tensor *tensor) {
 static Value *addresses(Builder *builder, const Tensor *tensor) {
     const Shape *shape = &tensor->value->shape;
     if (!tensor->base)
-        return build_reshape(builder, numpy_arange(builder, shape_count(builder->pool, shape), 0, 1), shape);
+        return build_reshape(builder, make_arange(builder, shape_count(builder->pool, shape), 0, 1), shape);
     Value *of_base = addresses(builder, tensor->base);
     return of_base ? apply(builder, tensor->view, of_base) : NULL;
 }
 
-/* Putting a whole view back would let an element's unwritten repetitions undo the write. */
+/* If a view repeats elements, writing all of it back would let the unwritten copies of an element overwrite the
+ * written one. */
 static void write_by_address(Builder *builder, Tensor *tensor, Value *value) {
     Tensor *owner = tensor;
     while (owner->base)
@@ -161,7 +163,7 @@ void tensor_write(Builder *builder, Tensor *tensor, Value *value) {
         refuse(builder, "unsupported-operator", "it writes to memory that view(dtype) shows as another type");
         diagnose_help(&builder->context->diagnostic, "write to a clone() of the tensor");
     }
-    value = numpy_fit(builder, build_cast(builder, value, old->dtype), &old->shape, "what is written");
+    value = broadcast_fit(builder, build_cast(builder, value, old->dtype), &old->shape, "what is written");
     value = build_broadcast(builder, value, &old->shape);
     if (value && tensor_may_repeat(tensor)) {
         write_by_address(builder, tensor, value);

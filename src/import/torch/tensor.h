@@ -33,13 +33,13 @@ typedef struct Tensor {
     const char *stored_as;  /* the qualified name of a weight */
     const char *input_name; /* the user's, if it is an input */
     bool is_reinterpreted;  /* its memory is also seen as another type, which a write would not reach */
-    bool is_number;         /* it is one of Python's, and so has less say in a result's type */
+    bool is_number;         /* it is a Python number, which has lower priority in type promotion */
 } Tensor;
 
 /* These pass on NULL, as the builder does. */
 Tensor *tensor_create(Builder *builder, Value *value);
 Tensor *tensor_complex(Builder *builder, Tensor *real, Tensor *imaginary);
-/* A tensor of its own with the same elements, as `dtype`. */
+/* A copy that shares no memory, cast to `dtype`. */
 Tensor *tensor_copy(Builder *builder, Tensor *tensor, DType dtype);
 Tensor *tensor_view(Builder *builder, Tensor *base, const View *view);
 Tensor *tensor_reshape(Builder *builder, Tensor *base, const Shape *shape);

@@ -123,7 +123,8 @@ static void prepare_operands(Call *call, OperandType type) {
     call->self = self ? build_cast(builder, self, call->operand_type) : NULL;
 }
 
-/* Where and how a tensor is stored, hints to other back ends, and what the type of the result tells already. */
+/* Arguments that can be ignored: storage options, hints to other back ends, and types that the result's type
+ * implies. */
 static bool is_immaterial(const Argument *argument) {
     static const char *const names[] = {"device",        "layout",       "pin_memory", "memory_format", "non_blocking",
                                         "cudnn_enabled", "cudnn_enable", "dtype",      "out_dtype",     "out_int32"};
@@ -136,7 +137,7 @@ static bool is_immaterial(const Argument *argument) {
 static void check_arguments(const Call *call) {
     for (const Argument *argument = call->arguments; argument < call->arguments + call->argument_count; argument++)
         if (!argument->was_read && !is_immaterial(argument))
-            refuse(call->builder, "unsupported-attribute", "its argument '%s' is not supported", argument->name);
+            attribute_refuse_unread(call->builder, argument->name, NULL);
 }
 
 /* An in-place view, such as squeeze_, changes no element. Later nodes read its result by that result's name. */
@@ -207,8 +208,9 @@ static Status translate_node(TorchImporter *importer, TorchWalk *walk, const jso
     const Location *location = builder->location =
         location_create(context->arena, torch_layer_name(context->arena, node), found.name);
     map_put_string(&importer->sources, location->layer, node);
-    Call call = {importer, builder, walk, .real_row = found.row,
-                 .result_names = torch_result_names(context->arena, node)};
+    Call call = {
+        {builder, call_fetch, .repeats_single_entry = true},     importer, builder, walk, .real_row = found.row,
+        .result_names = torch_result_names(context->arena, node)};
     const Node *last = builder->region->last;
     int outlined = context->outline.count;
     NamedValues inputs = {0}, outputs = {0};
@@ -225,7 +227,7 @@ static Status translate_node(TorchImporter *importer, TorchWalk *walk, const jso
         apply_form(&call, found.form);
     define_results(&call, &outputs);
 
-    /* The nodes of a graph that was inlined have told of themselves. */
+    /* The nodes of an inlined graph have already added themselves to the outline. */
     if (context->outline.count > outlined)
         return builder_status(builder);
     torch_locate_guards(builder, node, last);

@@ -29,7 +29,7 @@ static bool read_layout(json_t *description, Strided *view) {
     return is_sound;
 }
 
-/* The axes from the widest stride to the narrowest. */
+/* The axes, in order of decreasing stride. */
 static Ints storage_order(const Strided *view) {
     Ints order = {view->sizes.count, {0}};
     for (int axis = 0; axis < order.count; axis++) {

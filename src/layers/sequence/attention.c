@@ -1,6 +1,7 @@
-/* Attention, as a product, a softmax and another product. */
+/* Attention, as a matmul, a softmax and another matmul. */
 #include "layers/sequence/attention.h"
 
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 
@@ -48,7 +49,7 @@ void attention_add_bias(Builder *builder, Attention *attention, Value *bias, con
     if (builder->failed)
         return;
     Shape shape = attention_score_shape(attention);
-    bias = numpy_fit(builder, build_cast(builder, bias, dtype_compute(attention->query->dtype)), &shape, what);
+    bias = broadcast_fit(builder, build_cast(builder, bias, dtype_compute(attention->query->dtype)), &shape, what);
     attention->bias = attention->bias ? build_binary(builder, &op_add, attention->bias, bias) : bias;
 }
 
@@ -56,12 +57,12 @@ void attention_add_mask(Builder *builder, Attention *attention, Value *allowed, 
     if (builder->failed)
         return;
     Value *zero = build_scalar(builder, dtype_compute(attention->query->dtype), 0, (Scalar){.f = 0});
-    attention_add_bias(builder, attention, numpy_where(builder, allowed, zero, build_number(builder, zero, fill)),
+    attention_add_bias(builder, attention, broadcast_where(builder, allowed, zero, build_number(builder, zero, fill)),
                        "the mask");
 }
 
 Value *attention_positions(Builder *builder, Sym count, int axis) {
-    return build_cast(builder, numpy_arange(builder, count, axis, RANK), DTYPE_I32);
+    return build_cast(builder, make_arange(builder, count, axis, RANK), DTYPE_I32);
 }
 
 Value *attention_per_sequence(Builder *builder, Value *lengths, Sym batch, const char *what) {
@@ -70,9 +71,9 @@ Value *attention_per_sequence(Builder *builder, Value *lengths, Sym batch, const
                 "%s must have an entry for each of %s sequences, but is %s", what, sym_text(batch),
                 describe_type(builder, lengths)))
         return NULL;
-    Shape shape = numpy_ones(builder->pool, RANK);
+    Shape shape = make_ones_shape(builder->pool, RANK);
     shape.dims[BATCH] = batch;
-    lengths = numpy_clip(builder, build_cast(builder, lengths, DTYPE_I64), -BEYOND_ANY_LENGTH, BEYOND_ANY_LENGTH);
+    lengths = broadcast_clip(builder, build_cast(builder, lengths, DTYPE_I64), -BEYOND_ANY_LENGTH, BEYOND_ANY_LENGTH);
     return build_reshape(builder, build_cast(builder, lengths, DTYPE_I32), &shape);
 }
 
@@ -81,15 +82,15 @@ void attention_add_band(Builder *builder, Attention *attention, Value *first, in
         return;
     Shape shape = attention_score_shape(attention);
     Value *keys = attention_positions(builder, shape.dims[SIZE], SIZE);
-    Value *queries = numpy_add(builder, attention_positions(builder, shape.dims[LENGTH], LENGTH),
-                               build_cast(builder, first, DTYPE_I32));
+    Value *queries = broadcast_add(builder, attention_positions(builder, shape.dims[LENGTH], LENGTH),
+                                   build_cast(builder, first, DTYPE_I32));
     if (left >= 0 && left < BEYOND_ANY_LENGTH) {
-        Value *earliest = numpy_with_number(builder, &op_sub, queries, (double)left);
-        attention_add_mask(builder, attention, numpy_binary(builder, &op_le, earliest, keys), -INFINITY);
+        Value *earliest = broadcast_with_number(builder, &op_sub, queries, (double)left);
+        attention_add_mask(builder, attention, broadcast_binary(builder, &op_le, earliest, keys), -INFINITY);
     }
     if (right >= 0 && right < BEYOND_ANY_LENGTH) {
-        Value *latest = right ? numpy_with_number(builder, &op_add, queries, (double)right) : queries;
-        attention_add_mask(builder, attention, numpy_binary(builder, &op_le, keys, latest), -INFINITY);
+        Value *latest = right ? broadcast_with_number(builder, &op_add, queries, (double)right) : queries;
+        attention_add_mask(builder, attention, broadcast_binary(builder, &op_le, keys, latest), -INFINITY);
     }
 }
 
@@ -111,8 +112,8 @@ bool attention_check_operands(Builder *builder, const Attention *attention) {
                    "the query's %s heads are not a multiple of the key's %s", sym_text(heads), sym_text(shared)));
 }
 
-/* Where heads are shared, their axis is split in two: the key's head, and the member of its group. Keys and values then
- * broadcast along the second, and are not copied. */
+/* For grouped-query attention, the head axis is split in two: the key's head, and the member of its group. Keys and
+ * values then broadcast along the second, and are not copied. */
 typedef struct Grouping {
     Builder *builder;
     Sym heads, groups;
@@ -136,25 +137,26 @@ static Value *ungrouped(const Grouping *grouping, Value *x) {
 
 Value *attention_scale(Builder *builder, Value *x, double scale, Sym size) {
     if (builder->failed || scale != 0)
-        return numpy_with_number(builder, &op_mul, x, scale);
-    return numpy_mul(builder, x,
-                     numpy_reciprocal(builder, build_unary(builder, &op_sqrt, numpy_size(builder, size, x->dtype))));
+        return broadcast_with_number(builder, &op_mul, x, scale);
+    return broadcast_mul(
+        builder, x, broadcast_reciprocal(builder, build_unary(builder, &op_sqrt, make_size(builder, size, x->dtype))));
 }
 
 static Value *scaled_scores(const Grouping *grouping, const Attention *attention) {
     Builder *builder = grouping->builder;
-    Value *query = grouped(grouping, numpy_widen(builder, attention->query));
-    Value *key = grouped(grouping, rearrange_move_axis(builder, numpy_widen(builder, attention->key), SIZE, LENGTH));
-    return attention_scale(builder, numpy_matmul(builder, query, key), attention->scale,
+    Value *query = grouped(grouping, low_precision_widen(builder, attention->query));
+    Value *key =
+        grouped(grouping, rearrange_move_axis(builder, low_precision_widen(builder, attention->key), SIZE, LENGTH));
+    return attention_scale(builder, broadcast_matmul(builder, query, key), attention->scale,
                            attention->query->shape.dims[SIZE]);
 }
 
 static Value *softmax_with_sink(Builder *builder, Value *scores, Value *sink, const Ints *keys) {
-    Value *peak = numpy_binary(builder, &op_max, build_reduce(builder, scores, REDUCE_MAX, keys), sink);
-    Value *powers = build_unary(builder, &op_exp, numpy_sub(builder, scores, peak));
-    Value *sunk = build_unary(builder, &op_exp, numpy_sub(builder, sink, peak));
-    Value *total = numpy_add(builder, build_reduce(builder, powers, REDUCE_SUM, keys), sunk);
-    return numpy_mul(builder, powers, numpy_reciprocal(builder, total));
+    Value *peak = broadcast_binary(builder, &op_max, build_reduce(builder, scores, REDUCE_MAX, keys), sink);
+    Value *powers = build_unary(builder, &op_exp, broadcast_sub(builder, scores, peak));
+    Value *sunk = build_unary(builder, &op_exp, broadcast_sub(builder, sink, peak));
+    Value *total = broadcast_add(builder, build_reduce(builder, powers, REDUCE_SUM, keys), sunk);
+    return broadcast_mul(builder, powers, broadcast_reciprocal(builder, total));
 }
 
 static Value *edited(const Grouping *grouping, const Attention *attention, Value *x, bool is_weights) {
@@ -167,12 +169,12 @@ static void score(const Grouping *grouping, const Attention *attention, Value **
     Builder *builder = grouping->builder;
     Value *x = stages[STAGE_SCALED] = scaled_scores(grouping, attention);
     if (attention->softcap != 0) {
-        x = build_unary(builder, &op_tanh, numpy_with_number(builder, &op_div, x, attention->softcap));
-        x = numpy_with_number(builder, &op_mul, x, attention->softcap);
+        x = build_unary(builder, &op_tanh, broadcast_with_number(builder, &op_div, x, attention->softcap));
+        x = broadcast_with_number(builder, &op_mul, x, attention->softcap);
     }
     stages[STAGE_CAPPED] = x;
     if (attention->bias)
-        x = numpy_add(builder, x, grouped(grouping, attention->bias));
+        x = broadcast_add(builder, x, grouped(grouping, attention->bias));
     stages[STAGE_BIASED] = x = edited(grouping, attention, x, false);
     if (builder->failed)
         return;
@@ -186,8 +188,8 @@ static Value *without_blind_queries(Builder *builder, const Attention *attention
     if (!attention->zeroes_blind_queries || !attention->bias)
         return x;
     Value *best = build_reduce(builder, attention->bias, REDUCE_MAX, &(Ints){1, {SIZE}});
-    Value *blind = numpy_with_number(builder, &op_eq, best, -INFINITY);
-    return numpy_where(builder, blind, build_number(builder, x, 0), x);
+    Value *blind = broadcast_with_number(builder, &op_eq, best, -INFINITY);
+    return broadcast_where(builder, blind, build_number(builder, x, 0), x);
 }
 
 Value *attention_apply(Builder *builder, const Attention *attention, Value **stages) {
@@ -198,7 +200,7 @@ Value *attention_apply(Builder *builder, const Attention *attention, Value **sta
     Value *scores[STAGE_COUNT] = {0};
     score(&grouping, attention, scores);
     Value *values = grouped(&grouping, build_cast(builder, attention->value, dtype_compute(dtype)));
-    Value *result = ungrouped(&grouping, numpy_matmul(builder, scores[STAGE_WEIGHTS], values));
+    Value *result = ungrouped(&grouping, broadcast_matmul(builder, scores[STAGE_WEIGHTS], values));
     for (int stage = 0; stages && stage < STAGE_COUNT; stage++) {
         Value *x = ungrouped(&grouping, scores[stage]);
         stages[stage] =
@@ -207,15 +209,15 @@ Value *attention_apply(Builder *builder, const Attention *attention, Value **sta
     return build_cast(builder, without_blind_queries(builder, attention, result), dtype);
 }
 
-/* A table of angles, fit to be an operand beside `pairs`. */
+/* A table of angles, shaped to broadcast against `pairs`. */
 static Value *angles(Builder *builder, Value *table, Value *positions, const Shape *pairs) {
     if (positions && ensure_rank(builder, table, 2, "with positions, each cache") &&
         ensure_rank(builder, positions, 2, "the positions"))
         table = build_gather(builder, &op_gather, table, positions, 0);
     if (!ensure_rank(builder, table, 3, "without positions, each cache"))
         return NULL;
-    table = rearrange_unsqueeze(builder, numpy_widen(builder, table), &(Ints){1, {HEADS}});
-    return numpy_fit(builder, table, pairs, "the cache");
+    table = rearrange_unsqueeze(builder, low_precision_widen(builder, table), &(Ints){1, {HEADS}});
+    return broadcast_fit(builder, table, pairs, "the cache");
 }
 
 Value *attention_rotate(Builder *builder, Value *x, const Rotation *rotation) {
@@ -230,13 +232,14 @@ Value *attention_rotate(Builder *builder, Value *x, const Rotation *rotation) {
     SliceAttributes half = rearrange_whole(builder->pool, &x->shape);
     half.sizes.dims[SIZE] = count;
     half.steps.at[SIZE] = rotation->interleaved ? 2 : 1;
-    Value *real = numpy_widen(builder, build_slice(builder, x, &half));
+    Value *real = low_precision_widen(builder, build_slice(builder, x, &half));
     half.starts.dims[SIZE] = rotation->interleaved ? one : count;
-    Value *imaginary = numpy_widen(builder, build_slice(builder, x, &half));
+    Value *imaginary = low_precision_widen(builder, build_slice(builder, x, &half));
     Value *cosines = angles(builder, rotation->cosines, rotation->positions, &half.sizes);
     Value *sines = angles(builder, rotation->sines, rotation->positions, &half.sizes);
-    Value *parts[] = {numpy_sub(builder, numpy_mul(builder, real, cosines), numpy_mul(builder, imaginary, sines)),
-                      numpy_add(builder, numpy_mul(builder, real, sines), numpy_mul(builder, imaginary, cosines))};
+    Value *parts[] = {
+        broadcast_sub(builder, broadcast_mul(builder, real, cosines), broadcast_mul(builder, imaginary, sines)),
+        broadcast_add(builder, broadcast_mul(builder, real, sines), broadcast_mul(builder, imaginary, cosines))};
     int pair_axis = rotation->interleaved ? SIZE + 1 : SIZE;
     for (int i = 0; i < 2; i++)
         parts[i] = rearrange_unsqueeze(builder, build_cast(builder, parts[i], x->dtype), &(Ints){1, {pair_axis}});

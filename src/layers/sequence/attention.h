@@ -10,7 +10,7 @@
 /* From [batch, length, heads * size], and back. */
 Value *attention_split_heads(Builder *builder, Value *x, int64_t heads, const char *what);
 Value *attention_merge_heads(Builder *builder, Value *x);
-/* `x` after `past`, which may be NULL. */
+/* Appends `x` to the KV cache `past`, which may be NULL. */
 Value *attention_append(Builder *builder, Value *past, Value *x);
 /* x * scale, or x / sqrt(size) if the scale is 0. */
 Value *attention_scale(Builder *builder, Value *x, double scale, Sym size);
@@ -18,9 +18,9 @@ Value *attention_scale(Builder *builder, Value *x, double scale, Sym size);
 typedef struct Attention {
     Value *query, *key, *value;
     double scale;   /* of the scores; 0 means 1 / sqrt(size) */
-    double softcap; /* unless it is 0, scores are bent to stay within it */
+    double softcap; /* the soft cap: unless it is 0, scores become cap * tanh(score / cap) */
     Value *bias;    /* added to the scores after that, or NULL */
-    Value *sink;    /* the score of one more key, whose value is zero, or NULL */
+    Value *sink;    /* an attention sink: the score of an extra key whose value is zero; or NULL */
     /* A query whose bias is -infinity for every key gives zeros, not NaN. */
     bool zeroes_blind_queries;
     /* Unless NULL, it returns a replacement for the scores, and then one for the weights. */

@@ -20,18 +20,20 @@ static void step(Builder *builder, void *user, Iteration *iteration) {
     Sym position = iteration->counter;
     Value *state = iteration->carried[0], *written = row_at(builder, linear->value, position);
     if (linear->decay)
-        state = numpy_mul(builder, state, build_unary(builder, &op_exp, column_at(builder, linear->decay, position)));
+        state =
+            broadcast_mul(builder, state, build_unary(builder, &op_exp, column_at(builder, linear->decay, position)));
     if (linear->rate) {
         Value *surprise =
-            numpy_sub(builder, written, numpy_matmul(builder, row_at(builder, linear->key, position), state));
-        written = numpy_mul(builder, surprise, row_at(builder, linear->rate, position));
+            broadcast_sub(builder, written, broadcast_matmul(builder, row_at(builder, linear->key, position), state));
+        written = broadcast_mul(builder, surprise, row_at(builder, linear->rate, position));
     }
-    state = numpy_add(builder, state, numpy_mul(builder, column_at(builder, linear->key, position), written));
+    state = broadcast_add(builder, state, broadcast_mul(builder, column_at(builder, linear->key, position), written));
     /* The query's heads that share a state are the rows of one matrix. */
     const Sym *query = linear->query->shape.dims;
     Sym groups = linear->key->shape.dims[HEADS];
     Shape rows = {4, {query[BATCH], groups, sym_div(query[HEADS], groups), query[SIZE]}};
-    Value *read = numpy_matmul(builder, build_reshape(builder, row_at(builder, linear->query, position), &rows), state);
+    Value *read =
+        broadcast_matmul(builder, build_reshape(builder, row_at(builder, linear->query, position), &rows), state);
     read = build_reshape(builder, read, &(Shape){3, {query[BATCH], query[HEADS], linear->value->shape.dims[SIZE]}});
     LIST_PUSH(builder->context->arena, iteration->results, state);
     LIST_PUSH(builder->context->arena, iteration->results, read);
@@ -39,8 +41,8 @@ static void step(Builder *builder, void *user, Iteration *iteration) {
 
 /* `x` as an operand beside `shape`, with a row for every position. */
 static Value *for_each_position(Builder *builder, Value *x, const Shape *shape, const char *what) {
-    x = x ? numpy_fit(builder, x, shape, what) : NULL;
-    return x ? numpy_expand(builder, x, &(Shape){2, {shape->dims[LENGTH], sym_const(builder->pool, 1)}}) : NULL;
+    x = x ? broadcast_fit(builder, x, shape, what) : NULL;
+    return x ? broadcast_expand(builder, x, &(Shape){2, {shape->dims[LENGTH], sym_const(builder->pool, 1)}}) : NULL;
 }
 
 Value *linear_attention_apply(Builder *builder, LinearAttention *linear) {
@@ -58,7 +60,7 @@ Value *linear_attention_apply(Builder *builder, LinearAttention *linear) {
     linear->decay = for_each_position(builder, linear->decay, key, "the decay");
     linear->rate = for_each_position(builder, linear->rate, &heads, "the rate");
     Value *state = linear->state ? linear->state : build_number(builder, linear->key, 0);
-    state = build_broadcast(builder, numpy_fit(builder, state, &matrix, "the state"), &matrix);
+    state = build_broadcast(builder, broadcast_fit(builder, state, &matrix, "the state"), &matrix);
     Value *const *last =
         builder->failed ? NULL : repeat_build(builder, &(Repeat){length, NULL, {&state, .count = 1}, step, linear});
     if (!last)

@@ -8,7 +8,8 @@ typedef struct LinearAttention {
     Value *query, *key, *value;
     double scale; /* of the result; 0 means 1 / sqrt(size) */
     Value *decay; /* the logarithm of what each step keeps of the state; it broadcasts to the key. NULL keeps all */
-    Value *rate;  /* unless NULL, a step writes only this share of what the state does not predict already */
+    /* The delta rule's rate: unless NULL, a step writes only this fraction of the state's prediction error. */
+    Value *rate;
     Value
         *state; /* [batch, the key's heads, its size, the value's size], or NULL for zeros; replaced by the last one */
 } LinearAttention;

@@ -1,5 +1,5 @@
-/* Recurrent layers. One product before the loop projects the inputs of all steps, biases included, so a step is a
- * product with constant weights and a little element-wise work. */
+/* Recurrent layers. One matmul before the loop projects the inputs of all steps, biases included, so a step is a
+ * matmul with constant weights and a little element-wise work. */
 #include "layers/sequence/recurrent.h"
 
 #include "layers/rearrange.h"
@@ -33,58 +33,59 @@ static Value *activate(const Cell *cell, int which, Value *x) {
 
 static Value *clip_and_activate(const Cell *cell, int which, Value *x) {
     const Recurrence *layer = cell->layer;
-    return activate(cell, which, layer->clips ? numpy_clip(cell->builder, x, -layer->clip, layer->clip) : x);
+    return activate(cell, which, layer->clips ? broadcast_clip(cell->builder, x, -layer->clip, layer->clip) : x);
 }
 
 static Value *one_minus(Builder *builder, Value *x) {
-    return numpy_sub(builder, build_number(builder, x, 1), x);
+    return broadcast_sub(builder, build_number(builder, x, 1), x);
 }
 
 static State rnn_step(const Cell *cell, Value *input, State state) {
-    Value *sum = numpy_add(cell->builder, numpy_matmul(cell->builder, state.hidden, cell->weights), input);
+    Value *sum = broadcast_add(cell->builder, broadcast_matmul(cell->builder, state.hidden, cell->weights), input);
     return (State){clip_and_activate(cell, 0, sum), NULL};
 }
 
 static State gru_step(const Cell *cell, Value *input, State state) {
     Builder *builder = cell->builder;
     const Recurrence *layer = cell->layer;
-    Value *product = numpy_matmul(builder, state.hidden, gates_of(cell, cell->weights, 0, 2 + layer->resets_product));
+    Value *product =
+        broadcast_matmul(builder, state.hidden, gates_of(cell, cell->weights, 0, 2 + layer->linear_before_reset));
     Value *gates[2], *past;
     for (int i = 0; i < 2; i++)
-        gates[i] =
-            clip_and_activate(cell, 0, numpy_add(builder, gates_of(cell, product, i, 1), gates_of(cell, input, i, 1)));
+        gates[i] = clip_and_activate(
+            cell, 0, broadcast_add(builder, gates_of(cell, product, i, 1), gates_of(cell, input, i, 1)));
     Value *update = gates[0], *reset = gates[1];
-    if (layer->resets_product) {
+    if (layer->linear_before_reset) {
         past = gates_of(cell, product, 2, 1);
-        past = layer->hidden_bias ? numpy_add(builder, past, gates_of(cell, layer->hidden_bias, 2, 1)) : past;
-        past = numpy_mul(builder, reset, past);
+        past = layer->hidden_bias ? broadcast_add(builder, past, gates_of(cell, layer->hidden_bias, 2, 1)) : past;
+        past = broadcast_mul(builder, reset, past);
     } else {
-        past = numpy_mul(builder, reset, state.hidden);
-        past = numpy_matmul(builder, past, gates_of(cell, cell->weights, 2, 1));
+        past = broadcast_mul(builder, reset, state.hidden);
+        past = broadcast_matmul(builder, past, gates_of(cell, cell->weights, 2, 1));
     }
-    Value *candidate = clip_and_activate(cell, 1, numpy_add(builder, past, gates_of(cell, input, 2, 1)));
-    Value *fresh = numpy_mul(builder, one_minus(builder, update), candidate);
-    return (State){numpy_add(builder, fresh, numpy_mul(builder, update, state.hidden)), NULL};
+    Value *candidate = clip_and_activate(cell, 1, broadcast_add(builder, past, gates_of(cell, input, 2, 1)));
+    Value *fresh = broadcast_mul(builder, one_minus(builder, update), candidate);
+    return (State){broadcast_add(builder, fresh, broadcast_mul(builder, update, state.hidden)), NULL};
 }
 
 static Value *lstm_gate(const Cell *cell, Value *sums, int number, Value *seen) {
     Builder *builder = cell->builder;
     Value *sum = gates_of(cell, sums, number, 1), *peepholes = cell->layer->peepholes;
     if (peepholes)
-        sum = numpy_add(builder, sum, numpy_mul(builder, gates_of(cell, peepholes, number, 1), seen));
+        sum = broadcast_add(builder, sum, broadcast_mul(builder, gates_of(cell, peepholes, number, 1), seen));
     return clip_and_activate(cell, 0, sum);
 }
 
 static State lstm_step(const Cell *cell, Value *input, State state) {
     enum { INPUT, OUTPUT, FORGET, CANDIDATE };
     Builder *builder = cell->builder;
-    Value *sums = numpy_add(builder, numpy_matmul(builder, state.hidden, cell->weights), input);
+    Value *sums = broadcast_add(builder, broadcast_matmul(builder, state.hidden, cell->weights), input);
     Value *admit = lstm_gate(cell, sums, INPUT, state.cell);
     Value *keep = cell->layer->couples_gates ? one_minus(builder, admit) : lstm_gate(cell, sums, FORGET, state.cell);
-    Value *fresh = numpy_mul(builder, admit, clip_and_activate(cell, 1, gates_of(cell, sums, CANDIDATE, 1)));
-    Value *memory = numpy_add(builder, numpy_mul(builder, keep, state.cell), fresh);
+    Value *fresh = broadcast_mul(builder, admit, clip_and_activate(cell, 1, gates_of(cell, sums, CANDIDATE, 1)));
+    Value *memory = broadcast_add(builder, broadcast_mul(builder, keep, state.cell), fresh);
     Value *shown = lstm_gate(cell, sums, OUTPUT, memory);
-    return (State){numpy_mul(builder, shown, activate(cell, 2, memory)), memory};
+    return (State){broadcast_mul(builder, shown, activate(cell, 2, memory)), memory};
 }
 
 /* Which members of the batch have a step at `time`, as [batch, 1]; NULL if all do. */
@@ -92,14 +93,14 @@ static Value *active_at(const Cell *cell, Sym time) {
     Builder *builder = cell->builder;
     if (!cell->layer->lengths)
         return NULL;
-    Value *lengths = numpy_place(builder, build_cast(builder, cell->layer->lengths, DTYPE_I64), 0, 2);
-    return numpy_binary(builder, &op_lt, numpy_size(builder, time, DTYPE_I64), lengths);
+    Value *lengths = broadcast_place(builder, build_cast(builder, cell->layer->lengths, DTYPE_I64), 0, 2);
+    return broadcast_binary(builder, &op_lt, make_size(builder, time, DTYPE_I64), lengths);
 }
 
 static Value *where_active(Builder *builder, Value *active, Value *x, Value *otherwise) {
     if (!active || !x)
         return x;
-    return numpy_where(builder, active, x, otherwise ? otherwise : build_number(builder, x, 0));
+    return broadcast_where(builder, active, x, otherwise ? otherwise : build_number(builder, x, 0));
 }
 
 /* A member keeps its state outside its own length. Going backwards, it thus starts at its own last step. */
@@ -125,16 +126,17 @@ static Value *project_inputs(const Cell *cell) {
     Builder *builder = cell->builder;
     const Recurrence *layer = cell->layer;
     Value *product =
-        numpy_matmul(builder, layer->input, build_transpose(builder, layer->input_weights, &(Ints){2, {1, 0}}));
+        broadcast_matmul(builder, layer->input, build_transpose(builder, layer->input_weights, &(Ints){2, {1, 0}}));
     Value *bias = layer->hidden_bias;
     if (!bias)
         return product;
-    if (layer->kind == CELL_GRU && layer->resets_product) { /* the candidate's part is scaled with the product */
+    /* The reset gate also scales the candidate's hidden bias. */
+    if (layer->kind == CELL_GRU && layer->linear_before_reset) {
         PadAttributes pad = rearrange_no_pads(builder->pool, 1);
         pad.after.dims[0] = cell->size;
         bias = rearrange_pad(builder, gates_of(cell, bias, 0, 2), NULL, &pad);
     }
-    return numpy_add(builder, product, numpy_add(builder, layer->input_bias, bias));
+    return broadcast_add(builder, product, broadcast_add(builder, layer->input_bias, bias));
 }
 
 static Value *first_state(const Cell *cell, Value *given) {
@@ -163,7 +165,7 @@ RecurrenceResults recurrent_build(Builder *builder, const Recurrence *layer) {
     RecurrenceResults results = {.hidden = where_active(builder, ran, last[0], NULL)};
     results.cell = states[1] ? where_active(builder, ran, last[1], NULL) : NULL;
     if (layer->wants_outputs) {
-        Value *stack = numpy_with_rank(builder, last[initial.count], 3);
+        Value *stack = broadcast_with_rank(builder, last[initial.count], 3);
         results.outputs = layer->backwards ? repeat_reverse(builder, stack) : stack;
     }
     return results;

@@ -25,9 +25,10 @@ typedef struct Recurrence {
     Value *lengths; /* [batch] integers up to steps, or NULL for all steps. What lies beyond a length is zero. */
     CellActivation activations[3]; /* for the gates, the candidate, and an LSTM's output; an RNN has only the first */
     bool clips;
-    double clip;         /* bounds what goes into the activations of the gates and the candidate */
-    bool couples_gates;  /* an LSTM's forget gate is one minus its input gate */
-    bool resets_product; /* a GRU's reset gate scales the product with the hidden weights, not the state before it */
+    double clip;        /* bounds what goes into the activations of the gates and the candidate */
+    bool couples_gates; /* an LSTM's forget gate is one minus its input gate */
+    /* A GRU's reset gate is applied after the matmul with the hidden weights, not before it. */
+    bool linear_before_reset;
     bool wants_outputs;
 } Recurrence;
 

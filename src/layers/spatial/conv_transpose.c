@@ -125,7 +125,7 @@ static Value *interleave(Builder *builder, Value *phases, int spatial) {
     int rank = phases->shape.rank;
     Shape merged = {2 + spatial, {dims[0]}};
     merged.dims[1 + spatial] = sym_mul(dims[1 + spatial], dims[rank - 1]);
-    Ints order = numpy_axes(0, rank);
+    Ints order = make_axes(0, rank);
     order.at[rank - 2] = 1 + spatial;
     for (int axis = 0; axis < spatial; axis++) {
         merged.dims[1 + axis] = sym_mul(dims[1 + axis], dims[2 + spatial + axis]);

@@ -6,9 +6,9 @@
 static Value *to_pixels(Builder *builder, Value *position, Sym size, bool aligned) {
     if (builder->failed)
         return NULL;
-    Value *span = numpy_size(builder, sym_plus(size, -aligned), position->dtype);
-    position = numpy_mul(builder, numpy_with_number(builder, &op_add, position, 1), span);
-    return numpy_with_number(builder, &op_mul, numpy_with_number(builder, &op_sub, position, !aligned), 0.5);
+    Value *span = make_size(builder, sym_plus(size, -aligned), position->dtype);
+    position = broadcast_mul(builder, broadcast_with_number(builder, &op_add, position, 1), span);
+    return broadcast_with_number(builder, &op_mul, broadcast_with_number(builder, &op_sub, position, !aligned), 0.5);
 }
 
 Value *grids_sample(Builder *builder, Value *x, Value *grid, ResizeFilter filter, Beyond beyond, bool aligned) {
@@ -41,16 +41,16 @@ Value *grids_sample(Builder *builder, Value *x, Value *grid, ResizeFilter filter
 
 /* The inverse of to_pixels, for each pixel along `axis` of `rank`. */
 static Value *pixel_positions(Builder *builder, Sym size, int axis, int rank, DType dtype, bool aligned) {
-    Value *doubled = numpy_with_number(builder, &op_mul, numpy_arange(builder, size, axis, rank), 2);
-    Value *steps = build_cast(builder, numpy_with_number(builder, &op_add, doubled, !aligned), dtype);
-    Value *span = numpy_size(builder, sym_max(sym_plus(size, -aligned), sym_const(builder->pool, 1)), dtype);
-    return numpy_with_number(builder, &op_sub, numpy_div(builder, steps, span), 1);
+    Value *doubled = broadcast_with_number(builder, &op_mul, make_arange(builder, size, axis, rank), 2);
+    Value *steps = build_cast(builder, broadcast_with_number(builder, &op_add, doubled, !aligned), dtype);
+    Value *span = make_size(builder, sym_max(sym_plus(size, -aligned), sym_const(builder->pool, 1)), dtype);
+    return broadcast_with_number(builder, &op_sub, broadcast_div(builder, steps, span), 1);
 }
 
 /* Column `column` of theta[batch, spatial, spatial + 1], as [batch, 1..., spatial]. */
 static Value *affine_column(Builder *builder, Value *theta, int column) {
     Value *slice = build_slice_axis(builder, theta, 2, sym_const(builder->pool, column), sym_const(builder->pool, 1));
-    Shape shape = numpy_ones(builder->pool, (int)theta->shape.dims[1]->value + 2);
+    Shape shape = make_ones_shape(builder->pool, (int)theta->shape.dims[1]->value + 2);
     shape.dims[0] = theta->shape.dims[0];
     shape.dims[shape.rank - 1] = theta->shape.dims[1];
     return build_reshape(builder, slice, &shape);
@@ -70,8 +70,8 @@ Value *grids_affine(Builder *builder, Value *theta, const Shape *size, bool alig
     Value *grid = affine_column(builder, theta, spatial);
     for (int axis = 0; axis < spatial; axis++) {
         Value *positions = pixel_positions(builder, size->dims[2 + axis], 1 + axis, size->rank, theta->dtype, aligned);
-        grid =
-            numpy_add(builder, grid, numpy_mul(builder, positions, affine_column(builder, theta, spatial - 1 - axis)));
+        grid = broadcast_add(builder, grid,
+                             broadcast_mul(builder, positions, affine_column(builder, theta, spatial - 1 - axis)));
     }
     return grid;
 }
@@ -88,9 +88,9 @@ Value *grids_align_regions(Builder *builder, Value *x, const Regions *regions, c
                            bool shifted) {
     Value *corners[] = {regions->first, regions->last};
     for (int i = 0; i < 2 && shifted; i++)
-        corners[i] = numpy_with_number(builder, &op_sub, corners[i], 0.5);
-    Value *extent = numpy_sub(builder, corners[1], corners[0]);
+        corners[i] = broadcast_with_number(builder, &op_sub, corners[i], 0.5);
+    Value *extent = broadcast_sub(builder, corners[1], corners[0]);
     if (!shifted)
-        extent = numpy_with_number(builder, &op_max, extent, 1);
+        extent = broadcast_with_number(builder, &op_max, extent, 1);
     return grids_pool_regions(builder, &op_region_align, x, corners[0], extent, regions->owners, attributes);
 }

@@ -13,7 +13,7 @@ static Shape spatial_part(const Shape *shape) {
 }
 
 static Value *zeros(Builder *builder, DType dtype, const Shape *shape) {
-    return numpy_expand(builder, numpy_size(builder, sym_const(builder->pool, 0), dtype), shape);
+    return broadcast_expand(builder, make_size(builder, sym_const(builder->pool, 0), dtype), shape);
 }
 
 /* [taps, windows]: the offset of each tap in one channel of `shape`. One in the padding is just past the end. */
@@ -45,19 +45,20 @@ Value *patches_peak_offsets(Builder *builder, Value *x, Value *peaks, const Slid
     Pool *pool = builder->pool;
     Shape image = spatial_part(&x->shape);
     Sym area = shape_count(pool, &image);
-    Value *size = numpy_size(builder, area, DTYPE_I64), *taps = tap_offsets(builder, sliding, &x->shape);
-    /* A tap in the padding reads the last element, and its own offset then loses to that of any true peak. */
-    Value *inside = numpy_binary(builder, &op_min, taps, numpy_size(builder, sym_plus(area, -1), DTYPE_I64));
+    Value *size = make_size(builder, area, DTYPE_I64), *taps = tap_offsets(builder, sliding, &x->shape);
+    /* A tap in the padding reads the last element, but its offset is past the end, so any real maximum takes
+     * precedence. */
+    Value *inside = broadcast_binary(builder, &op_min, taps, make_size(builder, sym_plus(area, -1), DTYPE_I64));
     Value *values = build_gather(builder, &op_gather, rearrange_flatten(builder, x, 2), inside, 1);
     Value *wanted = rearrange_unsqueeze(builder, rearrange_flatten(builder, peaks, 2), &(Ints){1, {1}});
-    Value *hit = numpy_binary(builder, &op_eq, values, wanted);
+    Value *hit = broadcast_binary(builder, &op_eq, values, wanted);
     if (dtype_is_float(x->dtype))
-        hit = build_binary(builder, &op_or, hit, numpy_is_nan(builder, values));
-    Value *first = build_reduce(builder, numpy_where(builder, hit, taps, size), REDUCE_MIN, &(Ints){1, {1}});
+        hit = build_binary(builder, &op_or, hit, broadcast_is_nan(builder, values));
+    Value *first = build_reduce(builder, broadcast_where(builder, hit, taps, size), REDUCE_MIN, &(Ints){1, {1}});
     if (column_major)
         first = to_column_major(builder, first, &image);
-    Value *channels = numpy_arange(builder, shape_product(pool, &x->shape, 0, 2), 0, 3);
-    return build_reshape(builder, numpy_add(builder, first, numpy_mul(builder, channels, size)), &peaks->shape);
+    Value *channels = make_arange(builder, shape_product(pool, &x->shape, 0, 2), 0, 3);
+    return build_reshape(builder, broadcast_add(builder, first, broadcast_mul(builder, channels, size)), &peaks->shape);
 }
 
 /* Whether every one of `offsets` into `shape` lies in its own window, as those from a pool do. */
@@ -66,14 +67,14 @@ static Value *fit_their_windows(Builder *builder, Value *offsets, const Sliding 
     for (int axis = 0; axis < shape->rank; axis++) {
         int64_t stride = axis < 2 ? 1 : sliding->strides.at[axis - 2],
                 pad = axis < 2 ? 0 : sliding->before.at[axis - 2];
-        Value *places = numpy_arange(builder, offsets->shape.dims[axis], axis, shape->rank);
-        Value *starts = numpy_with_number(builder, &op_mul, places, (double)stride);
-        Value *tap = numpy_sub(builder, address_coordinate(builder, offsets, shape, axis), starts);
-        Value *within = address_within(builder, numpy_with_number(builder, &op_add, tap, (double)pad),
+        Value *places = make_arange(builder, offsets->shape.dims[axis], axis, shape->rank);
+        Value *starts = broadcast_with_number(builder, &op_mul, places, (double)stride);
+        Value *tap = broadcast_sub(builder, address_coordinate(builder, offsets, shape, axis), starts);
+        Value *within = address_within(builder, broadcast_with_number(builder, &op_add, tap, (double)pad),
                                        sym_const(builder->pool, axis < 2 ? 1 : sliding->kernel.at[axis - 2]));
-        fit = fit ? numpy_binary(builder, &op_and, fit, within) : within;
+        fit = fit ? broadcast_binary(builder, &op_and, fit, within) : within;
     }
-    Ints all = numpy_axes(0, shape->rank);
+    Ints all = make_axes(0, shape->rank);
     return statistics_reduce(builder, fit, REDUCE_MIN, &all);
 }
 
@@ -86,7 +87,7 @@ static Value *offsets_in(Builder *builder, Value *offsets, const Sliding *slidin
         coordinates[axis] = address_coordinate(builder, offsets, implied, axis);
     Value *misfit = build_unary(builder, &op_not, fit_their_windows(builder, offsets, sliding, given));
     Value *is_old = build_binary(builder, &op_and, misfit, fit_their_windows(builder, offsets, sliding, implied));
-    return numpy_where(builder, is_old, address_offset(builder, coordinates, given, given->rank), offsets);
+    return broadcast_where(builder, is_old, address_offset(builder, coordinates, given, given->rank), offsets);
 }
 
 Value *patches_unpool(Builder *builder, Value *x, Value *offsets, const Sliding *sliding, const Shape *shape) {
@@ -133,7 +134,7 @@ Value *patches_fold(Builder *builder, Value *columns, const Sliding *sliding, co
                       "for these blocks, the input"))
         return NULL;
     Sym planes = shape_product(pool, &shape, 0, 2);
-    /* One more element takes all that falls in the padding. */
+    /* An extra element collects everything that falls in the padding. */
     Value *sums = zeros(builder, columns->dtype, &(Shape){2, {planes, sym_plus(area, 1)}});
     columns = build_reshape(builder, columns, &(Shape){3, {planes, taps, windows}});
     sums = build_scatter(builder, sums, offsets, columns, SCATTER_SUM, 1);

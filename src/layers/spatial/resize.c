@@ -2,6 +2,7 @@
  * ops, so they fold when the sizes are static and follow them when they are not. */
 #include "layers/spatial/resize.h"
 
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 #include "ops/constant.h"
@@ -14,7 +15,7 @@ static bool is_number(const Value *value, double number) {
 }
 
 Sym resize_floor(Builder *builder, Value *count) {
-    Value *clamped = numpy_clip(builder, build_unary(builder, &op_floor, count), -1, (double)BEYOND_ANY_SIZE);
+    Value *clamped = broadcast_clip(builder, build_unary(builder, &op_floor, count), -1, (double)BEYOND_ANY_SIZE);
     const Sym *elements = build_elements(builder, build_cast(builder, clamped, DTYPE_I64));
     Sym zero = sym_const(builder->pool, 0);
     if (!ENSURE(builder, sym_le(zero, elements[0]), "invalid-value", "a scale must be a positive number"))
@@ -37,7 +38,7 @@ Sym resize_scaled_size(Builder *builder, Sym size, Value *scale) {
         if (numerator == floor(numerator) && numerator < (double)SYM_MAX_SIZE)
             return sym_over(sym_times(size, (int64_t)numerator), DENOMINATOR);
     }
-    Value *product = numpy_mul(builder, numpy_size(builder, size, scale->dtype), scale);
+    Value *product = broadcast_mul(builder, make_size(builder, size, scale->dtype), scale);
     return resize_floor(builder, product);
 }
 
@@ -52,47 +53,48 @@ typedef struct Geometry {
 static Geometry measure(Builder *builder, const Value *x, const ResizeAxis *axis) {
     DType dtype = axis->scale ? axis->scale->dtype : DTYPE_F64;
     Geometry geometry = {axis, .source_size = x->shape.dims[axis->axis]};
-    geometry.source_length = numpy_size(builder, geometry.source_size, dtype);
-    geometry.result_length = numpy_size(builder, axis->size, dtype);
-    geometry.scale = axis->scale ? axis->scale : numpy_div(builder, geometry.result_length, geometry.source_length);
+    geometry.source_length = make_size(builder, geometry.source_size, dtype);
+    geometry.result_length = make_size(builder, axis->size, dtype);
+    geometry.scale = axis->scale ? axis->scale : broadcast_div(builder, geometry.result_length, geometry.source_length);
     return geometry;
 }
 
 static Value *plus(Builder *builder, Value *x, double term) {
-    return numpy_with_number(builder, &op_add, x, term);
+    return broadcast_with_number(builder, &op_add, x, term);
 }
 
 /* position / scale. A ratio of sizes is applied by one division, so that ties stay exact. */
 static Value *unscale(Builder *builder, const Geometry *geometry, Value *position) {
     if (geometry->axis->scale)
-        return numpy_div(builder, position, geometry->scale);
-    return numpy_div(builder, numpy_mul(builder, position, geometry->source_length), geometry->result_length);
+        return broadcast_div(builder, position, geometry->scale);
+    return broadcast_div(builder, broadcast_mul(builder, position, geometry->source_length), geometry->result_length);
 }
 
 static Value *unless_single(Builder *builder, const Geometry *geometry, Value *position, Value *otherwise) {
-    return numpy_where(builder, numpy_with_number(builder, &op_le, geometry->result_length, 1), otherwise, position);
+    return broadcast_where(builder, broadcast_with_number(builder, &op_le, geometry->result_length, 1), otherwise,
+                           position);
 }
 
 /* Spreads the result's positions evenly from 0 to `extent`. */
 static Value *spread(Builder *builder, const Geometry *geometry, Value *position, Value *extent) {
-    return numpy_div(builder, numpy_mul(builder, position, extent), plus(builder, geometry->result_length, -1));
+    return broadcast_div(builder, broadcast_mul(builder, position, extent), plus(builder, geometry->result_length, -1));
 }
 
 static Value *crop_positions(Builder *builder, const Geometry *geometry, Value *position) {
     Value *last = plus(builder, geometry->source_length, -1);
-    Value *start = numpy_mul(builder, build_cast(builder, geometry->axis->start, position->dtype), last);
-    Value *end = numpy_mul(builder, build_cast(builder, geometry->axis->end, position->dtype), last);
-    Value *extent = numpy_sub(builder, end, start);
-    Value *middle = numpy_with_number(builder, &op_mul, extent, 0.5);
-    return numpy_add(builder, unless_single(builder, geometry, spread(builder, geometry, position, extent), middle),
-                     start);
+    Value *start = broadcast_mul(builder, build_cast(builder, geometry->axis->start, position->dtype), last);
+    Value *end = broadcast_mul(builder, build_cast(builder, geometry->axis->end, position->dtype), last);
+    Value *extent = broadcast_sub(builder, end, start);
+    Value *middle = broadcast_with_number(builder, &op_mul, extent, 0.5);
+    return broadcast_add(builder, unless_single(builder, geometry, spread(builder, geometry, position, extent), middle),
+                         start);
 }
 
 /* Where in the input each element of the result lies, as a column. */
 static Value *source_positions(Builder *builder, const Geometry *geometry, ResizeTransform transform) {
     if (builder->failed)
         return NULL;
-    Value *position = build_cast(builder, numpy_arange(builder, geometry->axis->size, 0, 2), geometry->scale->dtype);
+    Value *position = build_cast(builder, make_arange(builder, geometry->axis->size, 0, 2), geometry->scale->dtype);
     if (!position || transform == RESIZE_ASYMMETRIC)
         return unscale(builder, geometry, position);
     if (transform == RESIZE_CROP)
@@ -109,9 +111,9 @@ static Value *source_positions(Builder *builder, const Geometry *geometry, Resiz
         return unless_single(builder, geometry, position, build_number(builder, position, 0));
     if (transform == RESIZE_HALF_PIXEL)
         return position;
-    /* Rounding the size down left part of the input out; half of that goes at each end. */
-    Value *lost = numpy_sub(builder, geometry->source_length, unscale(builder, geometry, geometry->result_length));
-    return numpy_add(builder, position, numpy_with_number(builder, &op_mul, lost, 0.5));
+    /* Rounding the size down leaves out part of the input; half of that goes at each end. */
+    Value *lost = broadcast_sub(builder, geometry->source_length, unscale(builder, geometry, geometry->result_length));
+    return broadcast_add(builder, position, broadcast_with_number(builder, &op_mul, lost, 0.5));
 }
 
 static Value *round_positions(Builder *builder, const Geometry *geometry, Value *position, ResizeRounding rounding) {
@@ -122,12 +124,12 @@ static Value *round_positions(Builder *builder, const Geometry *geometry, Value 
     if (rounding != RESIZE_CEIL_IF_SHRINKING)
         return build_unary(builder, rounding == RESIZE_CEIL ? &op_ceil : &op_floor, position);
     Value *up = build_unary(builder, &op_ceil, position), *down = build_unary(builder, &op_floor, position);
-    return numpy_where(builder, numpy_with_number(builder, &op_lt, geometry->scale, 1), up, down);
+    return broadcast_where(builder, broadcast_with_number(builder, &op_lt, geometry->scale, 1), up, down);
 }
 
 static Value *clamp_to_source(Builder *builder, const Geometry *geometry, Value *position) {
     Value *last = plus(builder, geometry->source_length, -1);
-    return numpy_with_number(builder, &op_max, numpy_binary(builder, &op_min, position, last), 0);
+    return broadcast_with_number(builder, &op_max, broadcast_binary(builder, &op_min, position, last), 0);
 }
 
 static Value *is_in_source(Builder *builder, const Geometry *geometry, Value *position) {
@@ -138,24 +140,25 @@ static Value *is_in_source(Builder *builder, const Geometry *geometry, Value *po
 static Value *cubic(Builder *builder, Value *x, const double coefficients[4]) {
     Value *sum = build_number(builder, x, coefficients[0]);
     for (int i = 1; i < 4; i++)
-        sum = plus(builder, numpy_mul(builder, sum, x), coefficients[i]);
+        sum = plus(builder, broadcast_mul(builder, sum, x), coefficients[i]);
     return sum;
 }
 
 static Value *filter_weights(Builder *builder, const Resize *resize, Value *distance) {
     if (resize->filter == RESIZE_LINEAR)
-        return numpy_with_number(builder, &op_max, plus(builder, build_unary(builder, &op_neg, distance), 1), 0);
+        return broadcast_with_number(builder, &op_max, plus(builder, build_unary(builder, &op_neg, distance), 1), 0);
     double a = resize->cubic_coefficient;
     Value *near = cubic(builder, distance, (double[]){a + 2, -(a + 3), 0, 1});
     Value *far = cubic(builder, distance, (double[]){a, -5 * a, 8 * a, -4 * a});
-    far = numpy_where(builder, numpy_with_number(builder, &op_lt, distance, 2), far, build_number(builder, far, 0));
-    return numpy_where(builder, numpy_with_number(builder, &op_le, distance, 1), near, far);
+    far = broadcast_where(builder, broadcast_with_number(builder, &op_lt, distance, 2), far,
+                          build_number(builder, far, 0));
+    return broadcast_where(builder, broadcast_with_number(builder, &op_le, distance, 1), near, far);
 }
 
 /* Two tables of [result size, taps]. */
 typedef struct Taps {
     Value *indices, *weights;
-    bool has_spares; /* taps of weight 0 fill up the rows, and must not pass on a NaN or an infinity */
+    bool has_spares; /* rows are padded with taps of weight 0, which must not propagate a NaN or an infinity */
 } Taps;
 
 static Taps filter_taps(Builder *builder, const Geometry *geometry, const Resize *resize, Value *position) {
@@ -163,26 +166,28 @@ static Taps filter_taps(Builder *builder, const Geometry *geometry, const Resize
     Sym reach = sym_const(builder->pool, radius);
     Value *density = build_number(builder, geometry->scale, 1);
     if (resize->antialias) {
-        density = numpy_binary(builder, &op_min, density, geometry->scale);
-        density = numpy_where(builder, numpy_with_number(builder, &op_le, density, 0),
-                              build_number(builder, density, 1), density);
-        reach = resize_floor(builder, build_unary(builder, &op_ceil,
-                                                  numpy_div(builder, build_number(builder, density, radius), density)));
+        density = broadcast_binary(builder, &op_min, density, geometry->scale);
+        density = broadcast_where(builder, broadcast_with_number(builder, &op_le, density, 0),
+                                  build_number(builder, density, 1), density);
+        reach =
+            resize_floor(builder, build_unary(builder, &op_ceil,
+                                              broadcast_div(builder, build_number(builder, density, radius), density)));
     }
     if (builder->failed)
         return (Taps){0};
-    Value *offsets = numpy_arange(builder, sym_times(reach, 2), 1, 2);
-    offsets = numpy_sub(builder, offsets, numpy_size(builder, sym_plus(reach, -1), DTYPE_I64));
+    Value *offsets = make_arange(builder, sym_times(reach, 2), 1, 2);
+    offsets = broadcast_sub(builder, offsets, make_size(builder, sym_plus(reach, -1), DTYPE_I64));
     offsets = build_cast(builder, offsets, position->dtype);
-    Value *taps = numpy_add(builder, build_unary(builder, &op_floor, position), offsets);
-    Value *distance = numpy_mul(builder, build_unary(builder, &op_abs, numpy_sub(builder, taps, position)), density);
+    Value *taps = broadcast_add(builder, build_unary(builder, &op_floor, position), offsets);
+    Value *distance =
+        broadcast_mul(builder, build_unary(builder, &op_abs, broadcast_sub(builder, taps, position)), density);
     Value *weights = filter_weights(builder, resize, distance);
     if (resize->exclude_outside)
-        weights =
-            numpy_mul(builder, weights, build_cast(builder, is_in_source(builder, geometry, taps), position->dtype));
+        weights = broadcast_mul(builder, weights,
+                                build_cast(builder, is_in_source(builder, geometry, taps), position->dtype));
     bool has_spares = resize->exclude_outside || resize->antialias;
     if (has_spares)
-        weights = numpy_div(builder, weights, build_reduce(builder, weights, REDUCE_SUM, &(Ints){1, {1}}));
+        weights = broadcast_div(builder, weights, build_reduce(builder, weights, REDUCE_SUM, &(Ints){1, {1}}));
     return (Taps){build_cast(builder, clamp_to_source(builder, geometry, taps), DTYPE_I64), weights, has_spares};
 }
 
@@ -193,9 +198,9 @@ static Value *column(Builder *builder, Value *table, int64_t index) {
 
 static Value *weigh(Builder *builder, const Taps *taps, Value *samples, Value *weights) {
     if (taps->has_spares)
-        samples = numpy_where(builder, numpy_with_number(builder, &op_eq, weights, 0),
-                              build_number(builder, samples, 0), samples);
-    return numpy_mul(builder, samples, weights);
+        samples = broadcast_where(builder, broadcast_with_number(builder, &op_eq, weights, 0),
+                                  build_number(builder, samples, 0), samples);
+    return broadcast_mul(builder, samples, weights);
 }
 
 static Value *apply_taps(Builder *builder, Value *x, int axis, Taps taps) {
@@ -209,14 +214,15 @@ static Value *apply_taps(Builder *builder, Value *x, int axis, Taps taps) {
             return NULL;
         Ints tap_axis = {1, {axis + 1}};
         Value *samples = build_gather(builder, &op_gather, x, taps.indices, axis);
-        samples = weigh(builder, &taps, samples, numpy_place(builder, weights, axis, x->shape.rank + 1));
+        samples = weigh(builder, &taps, samples, broadcast_place(builder, weights, axis, x->shape.rank + 1));
         return rearrange_squeeze(builder, build_reduce(builder, samples, REDUCE_SUM, &tap_axis), &tap_axis);
     }
     Value *sum = NULL;
     for (int64_t tap = 0; tap < count->value; tap++) {
         Value *term = build_gather(builder, &op_gather, x, column(builder, taps.indices, tap), axis);
-        term = weigh(builder, &taps, term, numpy_place(builder, column(builder, weights, tap), axis, x->shape.rank));
-        sum = sum ? numpy_add(builder, sum, term) : term;
+        term =
+            weigh(builder, &taps, term, broadcast_place(builder, column(builder, weights, tap), axis, x->shape.rank));
+        sum = sum ? broadcast_add(builder, sum, term) : term;
     }
     return sum;
 }
@@ -236,8 +242,8 @@ static Value *resize_axis(Builder *builder, Value *x, const Resize *resize, cons
     if (resize->transform != RESIZE_CROP)
         return x;
     Value *inside =
-        numpy_place(builder, column(builder, is_in_source(builder, &geometry, position), 0), axis->axis, rank);
-    return numpy_where(builder, inside, x, build_number(builder, x, resize->extrapolation));
+        broadcast_place(builder, column(builder, is_in_source(builder, &geometry, position), 0), axis->axis, rank);
+    return broadcast_where(builder, inside, x, build_number(builder, x, resize->extrapolation));
 }
 
 static bool is_unchanged(const Value *x, const Resize *resize, const ResizeAxis *axis) {
@@ -249,7 +255,7 @@ static bool is_unchanged(const Value *x, const Resize *resize, const ResizeAxis 
 static Value *to_integer(Builder *builder, Value *x, DType dtype) {
     double low = scalar_cast(dtype_lowest(dtype), dtype, DTYPE_F64).f;
     double high = scalar_cast(dtype_highest(dtype), dtype, DTYPE_F64).f;
-    return build_cast(builder, numpy_clip(builder, build_unary(builder, &op_round, x), low, high), dtype);
+    return build_cast(builder, broadcast_clip(builder, build_unary(builder, &op_round, x), low, high), dtype);
 }
 
 Value *resize_axes(Builder *builder, Value *x, const Resize *resize, const ResizeAxis *axes, int count) {
@@ -260,7 +266,7 @@ Value *resize_axes(Builder *builder, Value *x, const Resize *resize, const Resiz
     if (blends_integers)
         x = build_cast(builder, x, dtype_bits(dtype) > 16 ? DTYPE_F64 : DTYPE_F32);
     else if (resize->filter != RESIZE_NEAREST)
-        x = numpy_widen(builder, x);
+        x = low_precision_widen(builder, x);
     /* Gathering along the last axis goes element by element, so it is done while the tensor is smallest. */
     const ResizeAxis *last = &axes[count ? count - 1 : 0];
     bool shrinks = !x || !count || sym_is(sym_lt(last->size, x->shape.dims[last->axis]), 1);

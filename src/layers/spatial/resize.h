@@ -31,7 +31,7 @@ typedef struct Resize {
     ResizeRounding rounding; /* of RESIZE_NEAREST */
     double cubic_coefficient;
     bool antialias;       /* widens the filter when shrinking */
-    bool exclude_outside; /* taps beyond the edge count for nothing, where they would repeat it */
+    bool exclude_outside; /* taps beyond the edge get no weight, instead of repeating the edge */
     double extrapolation; /* the value of what RESIZE_CROP takes from beyond the edge */
 } Resize;
 

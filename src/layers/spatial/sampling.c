@@ -11,30 +11,30 @@
 static Value *cubic(Builder *builder, Value *x, const double coefficients[4]) {
     Value *sum = build_number(builder, x, coefficients[0]);
     for (int i = 1; i < 4; i++)
-        sum = numpy_with_number(builder, &op_add, numpy_mul(builder, sum, x), coefficients[i]);
+        sum = broadcast_with_number(builder, &op_add, broadcast_mul(builder, sum, x), coefficients[i]);
     return sum;
 }
 
 static Value *tap_weights(Builder *builder, Value *distance, ResizeFilter filter) {
     if (filter == RESIZE_LINEAR)
-        return numpy_sub(builder, build_number(builder, distance, 1), distance);
+        return broadcast_sub(builder, build_number(builder, distance, 1), distance);
     const double a = -0.75;
     Value *near = cubic(builder, distance, (double[]){a + 2, -(a + 3), 0, 1});
     Value *far = cubic(builder, distance, (double[]){a, -5 * a, 8 * a, -4 * a});
-    return numpy_where(builder, numpy_with_number(builder, &op_le, distance, 1), near, far);
+    return broadcast_where(builder, broadcast_with_number(builder, &op_le, distance, 1), near, far);
 }
 
 static Value *bring_inside(Builder *builder, Value *index, Sym size, Beyond beyond) {
     Sym last = sym_plus(size, -1);
     if (beyond == BEYOND_ZEROS || beyond == BEYOND_EDGE) {
-        index = numpy_binary(builder, &op_min, index, numpy_size(builder, last, DTYPE_I64));
-        return numpy_with_number(builder, &op_max, index, 0);
+        index = broadcast_binary(builder, &op_min, index, make_size(builder, last, DTYPE_I64));
+        return broadcast_with_number(builder, &op_max, index, 0);
     }
     Sym period = sym_times(beyond == BEYOND_REFLECT_AT_CENTER ? last : size, 2);
-    index = numpy_binary(builder, &op_mod, index,
-                         numpy_size(builder, sym_max(period, sym_const(builder->pool, 1)), DTYPE_I64));
-    Value *mirror = numpy_size(builder, sym_plus(period, beyond == BEYOND_REFLECT_AT_CENTER ? 0 : -1), DTYPE_I64);
-    return numpy_binary(builder, &op_min, index, numpy_sub(builder, mirror, index));
+    index = broadcast_binary(builder, &op_mod, index,
+                             make_size(builder, sym_max(period, sym_const(builder->pool, 1)), DTYPE_I64));
+    Value *mirror = make_size(builder, sym_plus(period, beyond == BEYOND_REFLECT_AT_CENTER ? 0 : -1), DTYPE_I64);
+    return broadcast_binary(builder, &op_min, index, broadcast_sub(builder, mirror, index));
 }
 
 /* Both are [a size for each spatial axis, batch, points]. */
@@ -44,33 +44,34 @@ typedef struct Taps {
 
 /* The pixels around `position` along spatial axis `axis`, which may be outside the image. */
 static Taps place_taps(Builder *builder, Value *position, ResizeFilter filter, int axis, int rank) {
-    position = numpy_with_rank(builder, position, rank);
+    position = broadcast_with_rank(builder, position, rank);
     Value *whole = build_unary(builder, filter == RESIZE_NEAREST ? &op_round : &op_floor, position);
-    Value *index = build_cast(builder, numpy_clip(builder, whole, -BEYOND_ANY_SIZE, BEYOND_ANY_SIZE), DTYPE_I64);
+    Value *index = build_cast(builder, broadcast_clip(builder, whole, -BEYOND_ANY_SIZE, BEYOND_ANY_SIZE), DTYPE_I64);
     if (filter == RESIZE_NEAREST || builder->failed)
         return (Taps){index, build_number(builder, position, 1)};
-    Value *steps = numpy_arange(builder, sym_const(builder->pool, filter == RESIZE_CUBIC ? 4 : 2), axis, rank);
-    steps = numpy_with_number(builder, &op_sub, steps, filter == RESIZE_CUBIC);
-    Value *fraction = numpy_sub(builder, position, whole);
-    Value *distance = numpy_sub(builder, build_cast(builder, steps, position->dtype), fraction);
+    Value *steps = make_arange(builder, sym_const(builder->pool, filter == RESIZE_CUBIC ? 4 : 2), axis, rank);
+    steps = broadcast_with_number(builder, &op_sub, steps, filter == RESIZE_CUBIC);
+    Value *fraction = broadcast_sub(builder, position, whole);
+    Value *distance = broadcast_sub(builder, build_cast(builder, steps, position->dtype), fraction);
     Value *weights = tap_weights(builder, build_unary(builder, &op_abs, distance), filter);
-    return (Taps){numpy_add(builder, index, steps), weights};
+    return (Taps){broadcast_add(builder, index, steps), weights};
 }
 
 /* The offsets of whole pixels. A tap that should read a zero reads the edge instead, with a weight of 0. */
 static Taps place_all_taps(Builder *builder, const Shape *shape, Value *const *positions, ResizeFilter filter,
                            Beyond beyond) {
     int rank = shape->rank;
-    Taps all = {numpy_arange(builder, shape->dims[0], rank - 2, rank), NULL};
+    Taps all = {make_arange(builder, shape->dims[0], rank - 2, rank), NULL};
     for (int axis = 0; axis < rank - 2; axis++) {
         Sym size = shape->dims[1 + axis];
         Taps taps = place_taps(builder, positions[axis], filter, axis, rank);
         Value *inside = bring_inside(builder, taps.indices, size, beyond);
         if (beyond == BEYOND_ZEROS)
-            taps.weights = numpy_where(builder, build_binary(builder, &op_eq, inside, taps.indices), taps.weights,
-                                       build_number(builder, taps.weights, 0));
-        all.indices = numpy_add(builder, numpy_mul(builder, all.indices, numpy_size(builder, size, DTYPE_I64)), inside);
-        all.weights = axis ? numpy_mul(builder, all.weights, taps.weights) : taps.weights;
+            taps.weights = broadcast_where(builder, build_binary(builder, &op_eq, inside, taps.indices), taps.weights,
+                                           build_number(builder, taps.weights, 0));
+        all.indices =
+            broadcast_add(builder, broadcast_mul(builder, all.indices, make_size(builder, size, DTYPE_I64)), inside);
+        all.weights = axis ? broadcast_mul(builder, all.weights, taps.weights) : taps.weights;
     }
     return all;
 }
@@ -82,14 +83,14 @@ Value *sampling_read(Builder *builder, Value *images, Value *const *positions, R
     Taps taps = place_all_taps(builder, &images->shape, positions, filter, beyond);
     Value *values =
         build_gather(builder, &op_gather, address_merge_leading(builder, images, rank - 1), taps.indices, 0);
-    Value *weights = numpy_place(builder, taps.weights, 0, rank + 1);
-    /* An infinity at the edge must not reach beyond it as a NaN. */
+    Value *weights = broadcast_place(builder, taps.weights, 0, rank + 1);
+    /* An infinity at the edge must not become a NaN beyond it, where its weight is 0. */
     if (beyond == BEYOND_ZEROS)
-        values = numpy_where(builder, numpy_with_number(builder, &op_eq, weights, 0), build_number(builder, values, 0),
-                             values);
-    Ints axes = numpy_axes(0, rank - 2);
+        values = broadcast_where(builder, broadcast_with_number(builder, &op_eq, weights, 0),
+                                 build_number(builder, values, 0), values);
+    Ints axes = make_axes(0, rank - 2);
     if (filter != RESIZE_NEAREST) {
-        values = numpy_mul(builder, values, build_cast(builder, weights, images->dtype));
+        values = broadcast_mul(builder, values, build_cast(builder, weights, images->dtype));
         values = statistics_reduce(builder, values, REDUCE_SUM, &axes);
     }
     return rearrange_squeeze(builder, values, &axes);
@@ -126,7 +127,7 @@ static Value *read_patches(Builder *builder, Value *x, const Deformation *deform
         regular = build_reshape(builder, regular, &(Shape){3, {sizes->taps, one, sizes->count}});
         Value *moved = build_slice_axis(builder, offsets, 2, sym_const(pool, axis), one);
         positions[axis] =
-            build_reshape(builder, numpy_add(builder, moved, build_cast(builder, regular, x->dtype)), &points);
+            build_reshape(builder, broadcast_add(builder, moved, build_cast(builder, regular, x->dtype)), &points);
     }
     grouped.dims[0] = images;
     grouped.dims[1] = sym_div(x->shape.dims[1], sizes->groups);
@@ -134,15 +135,15 @@ static Value *read_patches(Builder *builder, Value *x, const Deformation *deform
     Value *patches = sampling_read(builder, pixels, positions, RESIZE_LINEAR,
                                    deformation->ends_sharply ? BEYOND_EDGE : BEYOND_ZEROS);
     for (int axis = 0; deformation->ends_sharply && axis < spatial; axis++) {
-        Value *position = numpy_place(builder, positions[axis], 0, 3), *zero = build_number(builder, patches, 0);
-        Value *size = numpy_size(builder, x->shape.dims[2 + axis], x->dtype);
-        Value *is_inside = numpy_binary(builder, &op_and, numpy_binary(builder, &op_le, zero, position),
-                                        numpy_binary(builder, &op_lt, position, size));
-        patches = numpy_where(builder, is_inside, patches, zero);
+        Value *position = broadcast_place(builder, positions[axis], 0, 3), *zero = build_number(builder, patches, 0);
+        Value *size = make_size(builder, x->shape.dims[2 + axis], x->dtype);
+        Value *is_inside = broadcast_binary(builder, &op_and, broadcast_binary(builder, &op_le, zero, position),
+                                            broadcast_binary(builder, &op_lt, position, size));
+        patches = broadcast_where(builder, is_inside, patches, zero);
     }
     if (deformation->mask) {
         Value *mask = build_reshape(builder, by_taps(builder, sizes, deformation->mask, 1, "the mask"), &points);
-        patches = numpy_mul(builder, patches, numpy_place(builder, mask, 0, 3));
+        patches = broadcast_mul(builder, patches, broadcast_place(builder, mask, 0, 3));
     }
     return build_reshape(builder, patches,
                          &(Shape){5, {sizes->batch, sizes->groups, sizes->taps, sizes->count, grouped.dims[1]}});

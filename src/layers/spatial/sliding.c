@@ -61,11 +61,11 @@ Value *sliding_taps(Builder *builder, const Window *window, const Shape *places,
     for (int i = 0; i < spatial; i++)
         shape.dims[shape.rank++] = places->dims[i];
     Value *taps =
-        numpy_with_number(builder, &op_mul, build_iota(builder, &shape, axis), (double)window->dilations.at[axis]);
-    Value *starts = numpy_with_number(builder, &op_mul, build_iota(builder, &shape, spatial + axis),
-                                      (double)window->strides.at[axis]);
-    starts = numpy_sub(builder, starts, numpy_size(builder, window->before.dims[axis], DTYPE_I64));
-    return numpy_add(builder, starts, taps);
+        broadcast_with_number(builder, &op_mul, build_iota(builder, &shape, axis), (double)window->dilations.at[axis]);
+    Value *starts = broadcast_with_number(builder, &op_mul, build_iota(builder, &shape, spatial + axis),
+                                          (double)window->strides.at[axis]);
+    starts = broadcast_sub(builder, starts, make_size(builder, window->before.dims[axis], DTYPE_I64));
+    return broadcast_add(builder, starts, taps);
 }
 
 static Value *to_channels_last(Builder *builder, Value *x) {
@@ -93,7 +93,7 @@ Value *sliding_finish(Builder *builder, Value *result, Value *bias) {
         return NULL;
     int last = result->shape.rank - 1;
     if (bias && ensure_per_channel(builder, bias, (ValueAxis){result, last}, "the bias"))
-        result = build_binary(builder, &op_add, result, numpy_fit(builder, bias, &result->shape, "the bias"));
+        result = build_binary(builder, &op_add, result, broadcast_fit(builder, bias, &result->shape, "the bias"));
     return rearrange_move_axis(builder, result, last, 1);
 }
 
@@ -116,10 +116,11 @@ Value *sliding_pool(Builder *builder, Value *x, ReduceKind kind, const Sliding *
 /* How many of each window's taps lie less than `distance` from its start. */
 static Value *taps_within(Builder *builder, Value *distance, const Window *window, int axis) {
     double dilation = (double)window->dilations.at[axis];
-    Value *taps = numpy_with_number(builder, &op_max, distance, 0);
+    Value *taps = broadcast_with_number(builder, &op_max, distance, 0);
     if (dilation != 1)
-        taps = numpy_with_number(builder, &op_div, numpy_with_number(builder, &op_add, taps, dilation - 1), dilation);
-    return numpy_with_number(builder, &op_min, taps, (double)window->kernel.at[axis]);
+        taps = broadcast_with_number(builder, &op_div, broadcast_with_number(builder, &op_add, taps, dilation - 1),
+                                     dilation);
+    return broadcast_with_number(builder, &op_min, taps, (double)window->kernel.at[axis]);
 }
 
 /* How many of each window's taps lie from `begin` up to `end`, in padded coordinates. */
@@ -128,15 +129,15 @@ static Value *count_taps(Builder *builder, const Shape *result, const Window *wi
     int64_t stride = window->strides.at[axis], kernel = window->kernel.at[axis];
     Sym last_tap = sym_plus(sym_times(sym_plus(windows, -1), stride), (kernel - 1) * window->dilations.at[axis]);
     if (sym_is(begin, 0) && (!end || sym_is(sym_lt(last_tap, end), 1)))
-        return numpy_size(builder, sym_const(builder->pool, kernel), DTYPE_I64);
-    Value *starts = numpy_arange(builder, windows, 1 + axis, result->rank);
-    starts = numpy_with_number(builder, &op_mul, starts, (double)stride);
+        return make_size(builder, sym_const(builder->pool, kernel), DTYPE_I64);
+    Value *starts = make_arange(builder, windows, 1 + axis, result->rank);
+    starts = broadcast_with_number(builder, &op_mul, starts, (double)stride);
     Value *skipped =
-        taps_within(builder, numpy_sub(builder, numpy_size(builder, begin, DTYPE_I64), starts), window, axis);
+        taps_within(builder, broadcast_sub(builder, make_size(builder, begin, DTYPE_I64), starts), window, axis);
     Value *reached =
-        end ? taps_within(builder, numpy_sub(builder, numpy_size(builder, end, DTYPE_I64), starts), window, axis)
+        end ? taps_within(builder, broadcast_sub(builder, make_size(builder, end, DTYPE_I64), starts), window, axis)
             : build_number(builder, skipped, (double)kernel);
-    return numpy_sub(builder, reached, skipped);
+    return broadcast_sub(builder, reached, skipped);
 }
 
 Value *sliding_average(Builder *builder, Value *x, const Sliding *sliding, bool count_padding) {
@@ -146,7 +147,7 @@ Value *sliding_average(Builder *builder, Value *x, const Sliding *sliding, bool 
     Value *sum = build_pool(builder, to_channels_last(builder, x), REDUCE_SUM, &window);
     if (!sum)
         return NULL;
-    Value *count = numpy_size(builder, sym_const(builder->pool, 1), DTYPE_I64);
+    Value *count = make_size(builder, sym_const(builder->pool, 1), DTYPE_I64);
     for (int axis = 0; axis < window.kernel.count; axis++) {
         Sym begin = window.before.dims[axis], end = sym_add(begin, x->shape.dims[2 + axis]);
         if (count_padding) { /* but not the overhang that ceil_mode adds to it */
@@ -156,8 +157,8 @@ Value *sliding_average(Builder *builder, Value *x, const Sliding *sliding, bool 
         } else if (sym_is(window.after.dims[axis], 0)) {
             end = NULL;
         }
-        count = numpy_mul(builder, count, count_taps(builder, &sum->shape, &window, axis, begin, end));
+        count = broadcast_mul(builder, count, count_taps(builder, &sum->shape, &window, axis, begin, end));
     }
-    count = build_cast(builder, numpy_with_number(builder, &op_max, count, 1), x->dtype);
-    return sliding_finish(builder, numpy_div(builder, sum, count), NULL);
+    count = build_cast(builder, broadcast_with_number(builder, &op_max, count, 1), x->dtype);
+    return sliding_finish(builder, broadcast_div(builder, sum, count), NULL);
 }

@@ -5,7 +5,7 @@
 
 #include "driver/call.h"
 #include "driver/pipeline.h"
-#include "import/onnx/protobuf.h"
+#include "import/protobuf.h"
 
 #include <stdio.h>
 #include <stdlib.h>

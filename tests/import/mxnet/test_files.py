@@ -179,16 +179,16 @@ def test_unknown_operators_are_listed_unless_only_training_needs_them():
     ("op", "attributes", "code", "words"),
     [
         ("Pooling", {"kernel": "(2, two)"}, "invalid-attribute", "'kernel'"),
-        ("Pooling", {"kernel": (2, 2), "stride": (0, 1)}, "invalid-attribute", "2 sizes of 1 or more"),
+        ("Pooling", {"kernel": (2, 2), "stride": (0, 1)}, "invalid-attribute", "'stride' must be at least 1, not 0"),
         ("Pooling", {"kernel": (2,)}, "rank-mismatch", "needs rank 3"),
         ("Pooling", {"kernel": (2, 2), "dilate": (2, 2)}, "unsupported-attribute", "'dilate'"),
-        ("Activation", {"act_type": "mish"}, "unsupported-attribute", "not 'mish'"),
-        ("Dropout", {"mode": "always"}, "unsupported-attribute", "not 'always'"),
+        ("Activation", {"act_type": "mish"}, "unsupported-attribute", "'mish', but Tenon supports only"),
+        ("Dropout", {"mode": "always"}, "unsupported-attribute", "'always', but Tenon supports only"),
         ("Reshape", {"shape": (0, -4, 2, -1, -2)}, "shape-mismatch", "size 3 cannot be split"),
         ("Reshape", {"shape": (-3, -3, 0)}, "rank-mismatch", "more axes"),
         ("SliceChannel", {"num_outputs": 2}, "shape-mismatch", "2 equal parts"),
         ("softmax", {"axis": 4}, "invalid-axis", "axis 4"),
-        ("elemwise_add", {}, "invalid-model", "at least 2"),
+        ("elemwise_add", {}, "invalid-model", "takes 2 inputs"),
     ],
 )
 def test_wrong_layers(op, attributes, code, words):

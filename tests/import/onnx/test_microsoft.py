@@ -267,7 +267,7 @@ def test_lengths_beyond_the_cache_end_the_run():
         ("MatMulNBits", [bytes_(2, 1, 4), scales(2)], {"K": 8, "N": 2, "block_size": 16}, "B must have 2 by 8"),
         ("MatMulNBits", [bytes_(2, 1, 6), scales(2)], {"K": 8, "N": 2, "block_size": 16, "bits": 3}, "3 bits"),
         ("FusedConv", [random(2, 2, 1)], {"activation": "Clip"}, "parameter"),
-        ("FusedConv", [random(2, 2, 1)], {"activation": "Mish"}, "must be one of"),
+        ("FusedConv", [random(2, 2, 1)], {"activation": "Mish"}, "Tenon supports only"),
         ("SkipLayerNormalization", [random(3, 8), random(8)], {}, "the skip"),
     ],
 )

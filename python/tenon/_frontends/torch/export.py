@@ -32,7 +32,8 @@ from tenon._frontends.torch.state import export_stateless
 
 _LIBRARY_FOLDERS = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parents[2]}{os.sep}")
 _FROZEN = "tenon_frozen_weights"  # the key in a graph module's `meta` for Source.frozen
-_LACKS = ("unsupported-operator", "unsupported-attribute")
+# PyTorch exports only valid calls, so an argument that Tenon finds invalid belongs to an overload that it lacks.
+_LACKS = ("unsupported-operator", "unsupported-attribute", "invalid-attribute")
 # Decomposing an operator can bring in another that Tenon lacks.
 _MOST_DECOMPOSITIONS = 3
 # PyTorch traces these on sizes, and Tenon reads them, but PyTorch's writer leaves them off its list.

@@ -1,6 +1,7 @@
-/* MXNet's activations, and the output layers that are no more than that outside training. */
+/* MXNet's activations, and its loss layers, which at inference are only activations. */
 #include "import/mxnet/layer.h"
 #include "layers/activation.h"
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 
@@ -14,7 +15,9 @@ static Value *activate(Builder *builder, Value *x, int kind) {
 
 static Value *activation(MxnetLayer *layer) {
     static const char *const kinds[] = {"relu", "sigmoid", "tanh", "softrelu", "softsign", NULL};
-    int kind = mxnet_require(layer, "act_type") ? mxnet_choice(layer, "act_type", kinds) : RELU;
+    int kind = attribute_require(&layer->attributes, "act_type")
+                   ? attribute_supported_choice(&layer->attributes, "act_type", kinds)
+                   : RELU;
     return activate(layer->builder, layer->inputs[0], kind);
 }
 
@@ -22,14 +25,14 @@ static Value *fixed_activation(MxnetLayer *layer) {
     return activate(layer->builder, layer->inputs[0], *(const int *)layer->detail);
 }
 
-/* A list of slopes goes along the channels, and any other tensor of them starts at the batch. */
+/* A 1-D slope runs along the channels. The axes of any other slope line up from the batch axis on. */
 static Value *learnt_slopes(MxnetLayer *layer) {
     if (!mxnet_expect_inputs(layer, 2))
         return NULL;
     const Value *x = layer->inputs[0];
     Value *slopes = layer->inputs[1];
     int axis = slopes->shape.rank == 1 && x->shape.rank > 1;
-    return numpy_fit_to(layer->builder, build_cast(layer->builder, slopes, x->dtype), x, axis, "the slope");
+    return broadcast_fit_to(layer->builder, build_cast(layer->builder, slopes, x->dtype), x, axis, "the slope");
 }
 
 static Value *leaky_relu(MxnetLayer *layer) {
@@ -37,9 +40,11 @@ static Value *leaky_relu(MxnetLayer *layer) {
     static const char *const kinds[] = {"leaky", "prelu", "rrelu", "elu", "selu", "gelu", NULL};
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    double slope = mxnet_float(layer, "slope", 0.25);
-    double middle = (mxnet_float(layer, "lower_bound", 0.125) + mxnet_float(layer, "upper_bound", 0.334)) / 2;
-    switch (mxnet_choice(layer, "act_type", kinds)) {
+    double slope = attribute_float(&layer->attributes, "slope", 0.25);
+    double middle = (attribute_float(&layer->attributes, "lower_bound", 0.125) +
+                     attribute_float(&layer->attributes, "upper_bound", 0.334)) /
+                    2;
+    switch (attribute_choice(&layer->attributes, "act_type", kinds)) {
     case PRELU:
         return activation_prelu(builder, x, learnt_slopes(layer));
     case RRELU:
@@ -47,8 +52,8 @@ static Value *leaky_relu(MxnetLayer *layer) {
     case ELU:
         return activation_elu(builder, x, slope, 1);
     case SELU:
-        return numpy_with_number(builder, &op_mul, activation_elu(builder, x, 1.6732632423543772, 1),
-                                 1.0507009873554805);
+        return broadcast_with_number(builder, &op_mul, activation_elu(builder, x, 1.6732632423543772, 1),
+                                     1.0507009873554805);
     case GELU:
         return activation_gelu(builder, x, false);
     default:
@@ -57,7 +62,8 @@ static Value *leaky_relu(MxnetLayer *layer) {
 }
 
 static Value *hard_sigmoid(MxnetLayer *layer) {
-    double alpha = mxnet_float(layer, "alpha", 0.2), beta = mxnet_float(layer, "beta", 0.5);
+    double alpha = attribute_float(&layer->attributes, "alpha", 0.2),
+           beta = attribute_float(&layer->attributes, "beta", 0.5);
     return activation_hard_sigmoid(layer->builder, layer->inputs[0], alpha, beta);
 }
 
@@ -67,25 +73,26 @@ static Value *softmax(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
     int kind = *(const int *)layer->detail, axis = mxnet_axis(layer, "axis", -1);
-    double temperature = mxnet_float(layer, "temperature", 1) * (kind == SOFTMIN ? -1 : 1);
+    double temperature = attribute_float(&layer->attributes, "temperature", 1) * (kind == SOFTMIN ? -1 : 1);
     DType dtype = mxnet_dtype(layer, "dtype", x->dtype);
-    mxnet_refuse_flag(layer, "use_length");
-    x = numpy_widen(builder, x);
+    attribute_refuse_flag(&layer->attributes, "use_length");
+    x = low_precision_widen(builder, x);
     if (temperature != 1)
-        x = numpy_with_number(builder, &op_div, x, temperature);
+        x = broadcast_with_number(builder, &op_div, x, temperature);
     return build_cast(builder, (kind == LOG_SOFTMAX ? statistics_log_softmax : statistics_softmax)(builder, x, axis),
                       dtype);
 }
 
 static Value *softmax_along(MxnetLayer *layer, Value *x, int axis) {
-    return x ? statistics_softmax(layer->builder, x, mxnet_check_axis(layer, axis, x->shape.rank)) : NULL;
+    return x ? statistics_softmax(layer->builder, x, attribute_check_axis(layer->builder, axis, x->shape.rank)) : NULL;
 }
 
-/* By default it is over all of each member of the batch. */
+/* By default the softmax covers all axes but the batch. */
 static Value *softmax_output(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    bool by_channel = mxnet_flag(layer, "multi_output", false), by_row = mxnet_flag(layer, "preserve_shape", false);
+    bool by_channel = attribute_flag(&layer->attributes, "multi_output", false),
+         by_row = attribute_flag(&layer->attributes, "preserve_shape", false);
     if (by_channel || by_row)
         return softmax_along(layer, x, by_channel ? 1 : -1);
     ensure_rank_at_least(builder, x, 1, "the input");
@@ -94,7 +101,7 @@ static Value *softmax_output(MxnetLayer *layer) {
 
 /* Despite its name, the mode "instance" is over the last axis alone. */
 static Value *softmax_activation(MxnetLayer *layer) {
-    bool by_channel = mxnet_choice(layer, "mode", (const char *const[]){"instance", "channel", NULL});
+    bool by_channel = attribute_choice(&layer->attributes, "mode", (const char *const[]){"instance", "channel", NULL});
     return softmax_along(layer, layer->inputs[0], by_channel ? 1 : -1);
 }
 
@@ -104,7 +111,7 @@ static Value *identity(MxnetLayer *layer) {
 
 /* The mode "always" would drop elements outside training too. */
 static Value *dropout(MxnetLayer *layer) {
-    mxnet_choice(layer, "mode", (const char *const[]){"training", NULL});
+    attribute_supported_choice(&layer->attributes, "mode", (const char *const[]){"training", NULL});
     return layer->inputs[0];
 }
 

@@ -13,7 +13,7 @@ typedef struct Binary {
 
 static Value *combine(Builder *builder, const Binary *binary, Value *a, Value *b) {
     DType dtype = a ? a->dtype : DTYPE_NONE;
-    Value *y = numpy_binary(builder, binary->op, binary->is_swapped ? b : a, binary->is_swapped ? a : b);
+    Value *y = broadcast_binary(builder, binary->op, binary->is_swapped ? b : a, binary->is_swapped ? a : b);
     return build_cast(builder, binary->is_negated ? build_unary(builder, &op_not, y) : y, dtype);
 }
 
@@ -34,7 +34,8 @@ static bool ensure_alike(Builder *builder, const Value *a, const Value *b) {
     return true;
 }
 
-/* `x`, with the sizes of `like` that a guard has found equal to its own. So neither can seem to need stretching. */
+/* `x`, relabelled with the sizes of `like` once a guard has proved them equal, so that neither appears to need
+ * broadcasting. */
 static Value *sized_like(Builder *builder, Value *x, const Value *like) {
     if (!ensure_alike(builder, like, x))
         return NULL;
@@ -48,7 +49,7 @@ static Value *elementwise(MxnetLayer *layer) {
     Value *y = layer->inputs[0];
     bool stretches = false;
     for (int i = 0; i < layer->input_count; i++)
-        stretches |= layer->node->inputs.at[i].node->has_open_sizes;
+        stretches |= layer->node->inputs.at[i].node->has_inferred_sizes;
     for (int i = 1; i < layer->input_count; i++) {
         Value *next = stretches ? layer->inputs[i] : sized_like(layer->builder, layer->inputs[i], layer->inputs[0]);
         y = combine(layer->builder, layer->detail, y, next);
@@ -59,9 +60,10 @@ static Value *elementwise(MxnetLayer *layer) {
 static Value *with_scalar(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    if (!mxnet_flag(layer, "is_int", true) && !dtype_is_float(x->dtype))
+    if (!attribute_flag(&layer->attributes, "is_int", true) && !dtype_is_float(x->dtype))
         x = build_cast(builder, x, DTYPE_F64);
-    return combine(builder, layer->detail, x, build_number(builder, x, mxnet_float(layer, "scalar", 1)));
+    return combine(builder, layer->detail, x,
+                   build_number(builder, x, attribute_float(&layer->attributes, "scalar", 1)));
 }
 
 static Value *unary(MxnetLayer *layer) {
@@ -69,16 +71,16 @@ static Value *unary(MxnetLayer *layer) {
 }
 
 static Value *square(MxnetLayer *layer) {
-    return numpy_mul(layer->builder, layer->inputs[0], layer->inputs[0]);
+    return broadcast_mul(layer->builder, layer->inputs[0], layer->inputs[0]);
 }
 
 static Value *reciprocal(MxnetLayer *layer) {
-    return numpy_reciprocal(layer->builder, layer->detail ? unary(layer) : layer->inputs[0]);
+    return broadcast_reciprocal(layer->builder, layer->detail ? unary(layer) : layer->inputs[0]);
 }
 
 static Value *logarithm(MxnetLayer *layer) {
     Value *natural = build_unary(layer->builder, &op_log, layer->inputs[0]);
-    return numpy_with_number(layer->builder, &op_mul, natural, *(const double *)layer->detail);
+    return broadcast_with_number(layer->builder, &op_mul, natural, *(const double *)layer->detail);
 }
 
 static Value *log_one_plus(MxnetLayer *layer) {
@@ -90,44 +92,45 @@ static Value *exp_minus_one(MxnetLayer *layer) {
 }
 
 static Value *is_negative(Builder *builder, Value *x) {
-    return numpy_with_number(builder, &op_lt, x, 0);
+    return broadcast_with_number(builder, &op_lt, x, 0);
 }
 
 static Value *sign(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *is_positive = build_binary(builder, &op_lt, build_number(builder, x, 0), x);
-    return numpy_sub(builder, build_cast(builder, is_positive, x->dtype),
-                     build_cast(builder, is_negative(builder, x), x->dtype));
+    return broadcast_sub(builder, build_cast(builder, is_positive, x->dtype),
+                         build_cast(builder, is_negative(builder, x), x->dtype));
 }
 
-/* Away from zero when the fraction reaches the row's threshold: a half to round, and a whole to truncate. */
+/* Rounds away from zero when the fraction reaches the row's threshold: 0.5 for round, and 1 for trunc. */
 static Value *to_whole(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *magnitude = build_unary(builder, &op_abs, x);
     Value *whole = build_unary(builder, &op_floor, magnitude);
     Value *goes_up = build_binary(builder, &op_le, build_number(builder, x, *(const double *)layer->detail),
-                                  numpy_sub(builder, magnitude, whole));
-    whole = numpy_add(builder, whole, build_cast(builder, goes_up, x->dtype));
-    return numpy_where(builder, is_negative(builder, x), build_unary(builder, &op_neg, whole), whole);
+                                  broadcast_sub(builder, magnitude, whole));
+    whole = broadcast_add(builder, whole, build_cast(builder, goes_up, x->dtype));
+    return broadcast_where(builder, is_negative(builder, x), build_unary(builder, &op_neg, whole), whole);
 }
 
 static Value *clip(MxnetLayer *layer) {
-    if (!mxnet_require(layer, "a_min") || !mxnet_require(layer, "a_max"))
+    if (!attribute_require(&layer->attributes, "a_min") || !attribute_require(&layer->attributes, "a_max"))
         return NULL;
-    double low = mxnet_float(layer, "a_min", 0), high = mxnet_float(layer, "a_max", 0);
-    return numpy_clip(layer->builder, layer->inputs[0], low, high);
+    double low = attribute_float(&layer->attributes, "a_min", 0),
+           high = attribute_float(&layer->attributes, "a_max", 0);
+    return broadcast_clip(layer->builder, layer->inputs[0], low, high);
 }
 
 /* A condition of rank 1 chooses whole rows. */
 static Value *where(MxnetLayer *layer) {
     Builder *builder = layer->builder;
-    Value *then = layer->inputs[1], *is_zero = numpy_with_number(builder, &op_eq, layer->inputs[0], 0);
-    is_zero = numpy_fit_to(builder, is_zero, then, 0, "the condition");
-    return numpy_where(builder, is_zero, sized_like(builder, layer->inputs[2], then), then);
+    Value *then = layer->inputs[1], *is_zero = broadcast_with_number(builder, &op_eq, layer->inputs[0], 0);
+    is_zero = broadcast_fit_to(builder, is_zero, then, 0, "the condition");
+    return broadcast_where(builder, is_zero, sized_like(builder, layer->inputs[2], then), then);
 }
 
 static Value *cast(MxnetLayer *layer) {
-    DType dtype = mxnet_require(layer, "dtype") ? mxnet_dtype(layer, "dtype", DTYPE_F32) : DTYPE_F32;
+    DType dtype = attribute_require(&layer->attributes, "dtype") ? mxnet_dtype(layer, "dtype", DTYPE_F32) : DTYPE_F32;
     return build_cast(layer->builder, layer->inputs[0], dtype);
 }
 

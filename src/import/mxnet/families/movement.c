@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-/* Works through a reshape's codes, each of which uses up none, one or more of the input's sizes. */
+/* Interprets the special codes in a reshape's target. Each consumes zero or more of the input's axes. */
 typedef struct Reshaper {
     MxnetLayer *layer;
     Shape from, to;
@@ -71,19 +71,19 @@ static Shape reversed(const Shape *shape) {
 
 /* In the oldest files 0 is the size to infer, and a flag keeps the batch. */
 static Ints read_codes(MxnetLayer *layer) {
-    Ints codes = mxnet_ints(layer, "shape"), old = mxnet_ints(layer, "target_shape");
-    bool keeps_batch = mxnet_flag(layer, "keep_highest", false);
+    Ints codes = attribute_ints(&layer->attributes, "shape"), old = attribute_ints(&layer->attributes, "target_shape");
+    bool keeps_batch = attribute_flag(&layer->attributes, "keep_highest", false);
     for (int i = 0; i < old.count; i++)
         old.at[i] = keeps_batch && !i ? 0 : old.at[i] ? old.at[i] : -1;
     if (!codes.count && !old.count)
-        refuse(layer->builder, "invalid-attribute", "the attribute 'shape' is missing");
+        attribute_refuse_missing(layer->builder, "shape");
     return codes.count ? codes : old;
 }
 
 static Value *reshape(MxnetLayer *layer) {
     Value *x = layer->inputs[0];
     Ints given = read_codes(layer), codes = given;
-    bool from_right = mxnet_flag(layer, "reverse", false);
+    bool from_right = attribute_flag(&layer->attributes, "reverse", false);
     for (int i = 0; from_right && i < given.count; i++)
         codes.at[i] = given.at[given.count - 1 - i];
     Reshaper reshaper = {.layer = layer, .from = from_right ? reversed(&x->shape) : x->shape};
@@ -93,8 +93,8 @@ static Value *reshape(MxnetLayer *layer) {
 }
 
 static int range_bound(MxnetLayer *layer, const char *name, int otherwise, int rank) {
-    int64_t bound = mxnet_int(layer, name, otherwise);
-    return bound == rank ? rank : mxnet_check_axis(layer, bound, rank);
+    int64_t bound = attribute_int(&layer->attributes, name, otherwise);
+    return bound == rank ? rank : attribute_check_axis(layer->builder, bound, rank);
 }
 
 /* A range of the first input's axes takes the sizes of a range of the second's. */
@@ -121,8 +121,9 @@ static Value *flatten(MxnetLayer *layer) {
 
 static Value *expand_dims(MxnetLayer *layer) {
     Value *x = layer->inputs[0];
-    int64_t axis = mxnet_require(layer, "axis") ? mxnet_int(layer, "axis", 0) : 0;
-    return rearrange_unsqueeze(layer->builder, x, &(Ints){1, {mxnet_check_axis(layer, axis, x->shape.rank + 1)}});
+    int64_t axis = attribute_require(&layer->attributes, "axis") ? attribute_int(&layer->attributes, "axis", 0) : 0;
+    return rearrange_unsqueeze(layer->builder, x,
+                               &(Ints){1, {attribute_check_axis(layer->builder, axis, x->shape.rank + 1)}});
 }
 
 static Value *squeeze(MxnetLayer *layer) {
@@ -133,7 +134,7 @@ static Value *squeeze(MxnetLayer *layer) {
             if (sym_is(x->shape.dims[axis], 1))
                 axes.at[axes.count++] = axis;
     Value *y = rearrange_squeeze(layer->builder, x, &axes);
-    return y && !y->shape.rank ? numpy_with_rank(layer->builder, y, 1) : y;
+    return y && !y->shape.rank ? broadcast_with_rank(layer->builder, y, 1) : y;
 }
 
 static Value *transpose(MxnetLayer *layer) {
@@ -148,7 +149,7 @@ static Value *transpose(MxnetLayer *layer) {
 
 static Value *swap_axes(MxnetLayer *layer) {
     int first = mxnet_axis(layer, "dim1", 0), second = mxnet_axis(layer, "dim2", 0);
-    Ints axes = numpy_axes(0, layer->inputs[0]->shape.rank);
+    Ints axes = make_axes(0, layer->inputs[0]->shape.rank);
     axes.at[first] = second;
     axes.at[second] = first;
     return build_transpose(layer->builder, layer->inputs[0], &axes);
@@ -159,7 +160,8 @@ static Value *concat(MxnetLayer *layer) {
 }
 
 static Value *stack(MxnetLayer *layer) {
-    int rank = layer->inputs[0]->shape.rank, axis = mxnet_check_axis(layer, mxnet_int(layer, "axis", 0), rank + 1);
+    int rank = layer->inputs[0]->shape.rank,
+        axis = attribute_check_axis(layer->builder, attribute_int(&layer->attributes, "axis", 0), rank + 1);
     for (int i = 0; i < layer->input_count && ensure_rank(layer->builder, layer->inputs[i], rank, "each input"); i++)
         layer->inputs[i] = rearrange_unsqueeze(layer->builder, layer->inputs[i], &(Ints){1, {axis}});
     return build_concat(layer->builder, layer->inputs, layer->input_count, axis);
@@ -169,9 +171,9 @@ static Value *split(MxnetLayer *layer) {
     enum { MOST_PARTS = 1 << 16 };
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *first = NULL;
-    int64_t count = mxnet_count(layer, "num_outputs", 0);
+    int64_t count = attribute_count(&layer->attributes, "num_outputs", 0);
     int axis = mxnet_axis(layer, "axis", 1);
-    bool squeezes = mxnet_flag(layer, "squeeze_axis", false) && x->shape.rank > 1;
+    bool squeezes = attribute_flag(&layer->attributes, "squeeze_axis", false) && x->shape.rank > 1;
     if (builder->failed || count > MOST_PARTS)
         return refuse(builder, "too-large", "it has %" PRId64 " outputs, and the limit is %d", count, MOST_PARTS);
     Sym size = sym_over(x->shape.dims[axis], count), divides = sym_eq(sym_times(size, count), x->shape.dims[axis]);
@@ -190,13 +192,14 @@ static Value *split(MxnetLayer *layer) {
     return first;
 }
 
-static void narrow(Builder *builder, SliceAttributes *slice, int axis, int64_t begin, int64_t end, int64_t step) {
+static void restrict_axis(Builder *builder, SliceAttributes *slice, int axis, int64_t begin, int64_t end,
+                          int64_t step) {
     int64_t far = step > 0 ? BEYOND_ANY_SIZE : -BEYOND_ANY_SIZE, near = step > 0 ? 0 : -1;
     if (!step)
         refuse(builder, "invalid-attribute", "a step cannot be 0");
     if (!builder->failed)
-        rearrange_narrow(builder, slice, axis, sym_const(builder->pool, begin == MXNET_NONE ? near : begin),
-                         sym_const(builder->pool, end == MXNET_NONE ? far : end), step);
+        rearrange_slice_axis(builder, slice, axis, sym_const(builder->pool, begin == MXNET_NONE ? near : begin),
+                             sym_const(builder->pool, end == MXNET_NONE ? far : end), step);
 }
 
 static Value *slice(MxnetLayer *layer) {
@@ -209,16 +212,17 @@ static Value *slice(MxnetLayer *layer) {
         return NULL;
     SliceAttributes part = rearrange_whole(builder->pool, &x->shape);
     for (int axis = 0; axis < begins.count; axis++)
-        narrow(builder, &part, axis, begins.at[axis], ends.at[axis],
-               !steps.count || steps.at[axis] == MXNET_NONE ? 1 : steps.at[axis]);
+        restrict_axis(builder, &part, axis, begins.at[axis], ends.at[axis],
+                      !steps.count || steps.at[axis] == MXNET_NONE ? 1 : steps.at[axis]);
     return build_slice(builder, x, &part);
 }
 
 static Value *slice_axis(MxnetLayer *layer) {
     SliceAttributes part = rearrange_whole(layer->builder->pool, &layer->inputs[0]->shape);
-    int axis = mxnet_require(layer, "axis") ? mxnet_axis(layer, "axis", 0) : 0;
-    int64_t begin = mxnet_int(layer, "begin", 0), end = mxnet_int(layer, "end", MXNET_NONE);
-    narrow(layer->builder, &part, axis, begin, end, 1);
+    int axis = attribute_require(&layer->attributes, "axis") ? mxnet_axis(layer, "axis", 0) : 0;
+    int64_t begin = attribute_int(&layer->attributes, "begin", 0),
+            end = attribute_int(&layer->attributes, "end", MXNET_NONE);
+    restrict_axis(layer->builder, &part, axis, begin, end, 1);
     return build_slice(layer->builder, layer->inputs[0], &part);
 }
 
@@ -226,7 +230,7 @@ static Value *flip(MxnetLayer *layer) {
     SliceAttributes part = rearrange_whole(layer->builder->pool, &layer->inputs[0]->shape);
     Ints axes = mxnet_axes(layer, "axis");
     for (int i = 0; i < axes.count; i++)
-        narrow(layer->builder, &part, (int)axes.at[i], MXNET_NONE, MXNET_NONE, -1);
+        restrict_axis(layer->builder, &part, (int)axes.at[i], MXNET_NONE, MXNET_NONE, -1);
     return build_slice(layer->builder, layer->inputs[0], &part);
 }
 
@@ -242,7 +246,7 @@ static Value *slice_like(MxnetLayer *layer) {
     Value *x = layer->inputs[0], *like = layer->inputs[1];
     Ints axes = mxnet_axes(layer, "axes");
     if (!axes.count && ensure_rank(layer->builder, like, x->shape.rank, "the second input"))
-        axes = numpy_axes(0, x->shape.rank);
+        axes = make_axes(0, x->shape.rank);
     for (int i = 0;
          i < axes.count && ensure_rank_at_least(layer->builder, like, (int)axes.at[i] + 1, "the second input"); i++)
         x = cut_out(layer->builder, x, (int)axes.at[i], sym_const(layer->builder->pool, 0),
@@ -250,12 +254,13 @@ static Value *slice_like(MxnetLayer *layer) {
     return x;
 }
 
-/* To the height and width of a second input, or else of the attribute. */
+/* Crops to the height and width of the second input, or else to those in the attribute. */
 static Value *crop(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *like = layer->inputs[layer->input_count - 1];
-    Ints offsets = mxnet_sizes(layer, "offset", 2, 0), sizes = mxnet_sizes(layer, "h_w", 2, 0);
-    bool is_centered = mxnet_flag(layer, "center_crop", false);
+    Ints offsets = attribute_per_axis(&layer->attributes, "offset", 2, 0),
+         sizes = attribute_per_axis(&layer->attributes, "h_w", 2, 0);
+    bool is_centered = attribute_flag(&layer->attributes, "center_crop", false);
     ensure_rank(builder, x, 4, "the input");
     for (int axis = 2; axis < 4 && ensure_rank(builder, like, 4, "the second input"); axis++) {
         Sym size = layer->input_count > 1 ? like->shape.dims[axis] : sym_const(builder->pool, sizes.at[axis - 2]);
@@ -269,30 +274,32 @@ static Value *crop(MxnetLayer *layer) {
 static Value *pad(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    if (!mxnet_require(layer, "pad_width") || !ensure_rank_fits(builder, 2 * x->shape.rank))
+    if (!attribute_require(&layer->attributes, "pad_width") || !ensure_rank_fits(builder, 2 * x->shape.rank))
         return NULL;
-    Ints widths = mxnet_sizes(layer, "pad_width", 2 * x->shape.rank, -SYM_MAX_SIZE);
+    Ints widths = attribute_per_axis(&layer->attributes, "pad_width", 2 * x->shape.rank, -SYM_MAX_SIZE);
     PadAttributes pads = rearrange_no_pads(builder->pool, x->shape.rank);
-    for (int i = 0; i < widths.count && mxnet_ints(layer, "pad_width").count; i++)
+    for (int i = 0; i < widths.count && attribute_ints(&layer->attributes, "pad_width").count; i++)
         (i % 2 ? &pads.after : &pads.before)->dims[i / 2] = sym_const(builder->pool, widths.at[i]);
-    pads.mode = (PadMode)mxnet_choice(layer, "mode", (const char *const[]){"constant", "edge", "reflect", NULL});
-    return rearrange_pad(builder, x, build_number(builder, x, mxnet_float(layer, "constant_value", 0)), &pads);
+    pads.mode = (PadMode)attribute_choice(&layer->attributes, "mode",
+                                          (const char *const[]){"constant", "edge", "reflect", NULL});
+    return rearrange_pad(builder, x, build_number(builder, x, attribute_float(&layer->attributes, "constant_value", 0)),
+                         &pads);
 }
 
 static Value *tile(MxnetLayer *layer) {
     Value *x = layer->inputs[0];
-    Ints given = mxnet_sizes(layer, "reps", mxnet_ints(layer, "reps").count, 1);
-    Shape repeats = numpy_ones(layer->builder->pool, given.count > x->shape.rank ? given.count : x->shape.rank);
+    Ints given = attribute_per_axis(&layer->attributes, "reps", attribute_ints(&layer->attributes, "reps").count, 1);
+    Shape repeats = make_ones_shape(layer->builder->pool, given.count > x->shape.rank ? given.count : x->shape.rank);
     for (int i = 0; i < given.count; i++)
         repeats.dims[repeats.rank - given.count + i] = sym_const(layer->builder->pool, given.at[i]);
-    return rearrange_tile(layer->builder, numpy_with_rank(layer->builder, x, repeats.rank), &repeats);
+    return rearrange_tile(layer->builder, broadcast_with_rank(layer->builder, x, repeats.rank), &repeats);
 }
 
-/* Each element in turn: aabb. With no axis, those of the flattened input. */
+/* Repeats each element (ab -> aabb). With no axis, the input is flattened first. */
 static Value *repeat(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    Sym count = sym_const(builder->pool, mxnet_count(layer, "repeats", 0));
+    Sym count = sym_const(builder->pool, attribute_count(&layer->attributes, "repeats", 0));
     int axis = mxnet_axis(layer, "axis", 0);
     if (!mxnet_text(layer, "axis"))
         x = build_reshape(builder, x, &(Shape){1, {shape_count(builder->pool, &x->shape)}});
@@ -301,13 +308,13 @@ static Value *repeat(MxnetLayer *layer) {
 
 static Value *stretch_to(Builder *builder, Value *x, const Shape *shape) {
     ensure_rank(builder, x, shape->rank, "the input");
-    return build_broadcast(builder, numpy_fit(builder, x, shape, "the input"), shape);
+    return build_broadcast(builder, broadcast_fit(builder, x, shape, "the input"), shape);
 }
 
 /* A 0 keeps that size. */
 static Value *broadcast_to(MxnetLayer *layer) {
     Shape shape = layer->inputs[0]->shape;
-    Ints sizes = mxnet_sizes(layer, "shape", shape.rank, 0);
+    Ints sizes = attribute_per_axis(&layer->attributes, "shape", shape.rank, 0);
     for (int axis = 0; axis < shape.rank; axis++)
         shape.dims[axis] = sizes.at[axis] ? sym_const(layer->builder->pool, sizes.at[axis]) : shape.dims[axis];
     return stretch_to(layer->builder, layer->inputs[0], &shape);
@@ -315,7 +322,7 @@ static Value *broadcast_to(MxnetLayer *layer) {
 
 static Value *broadcast_axes(MxnetLayer *layer) {
     Shape shape = layer->inputs[0]->shape;
-    Ints axes = mxnet_axes(layer, "axis"), sizes = mxnet_sizes(layer, "size", axes.count, 1);
+    Ints axes = mxnet_axes(layer, "axis"), sizes = attribute_per_axis(&layer->attributes, "size", axes.count, 1);
     for (int i = 0; i < axes.count; i++)
         shape.dims[axes.at[i]] = sym_const(layer->builder->pool, sizes.at[i]);
     return stretch_to(layer->builder, layer->inputs[0], &shape);
@@ -323,46 +330,49 @@ static Value *broadcast_axes(MxnetLayer *layer) {
 
 static Value *broadcast_like(MxnetLayer *layer) {
     const Shape *like = &layer->inputs[1]->shape;
-    Ints own = mxnet_axes(layer, "lhs_axes"), others = mxnet_ints(layer, "rhs_axes");
+    Ints own = mxnet_axes(layer, "lhs_axes"), others = attribute_ints(&layer->attributes, "rhs_axes");
     if (own.count != others.count)
         return refuse(layer->builder, "invalid-attribute", "'lhs_axes' and 'rhs_axes' differ in length");
     Shape shape = own.count ? layer->inputs[0]->shape : *like;
     for (int i = 0; i < own.count; i++)
-        shape.dims[own.at[i]] = like->dims[mxnet_check_axis(layer, others.at[i], like->rank)];
+        shape.dims[own.at[i]] = like->dims[attribute_check_axis(layer->builder, others.at[i], like->rank)];
     return stretch_to(layer->builder, layer->inputs[0], &shape);
 }
 
 static Value *depth_to_space(MxnetLayer *layer) {
-    return rearrange_depth_to_space(layer->builder, layer->inputs[0], mxnet_count(layer, "block_size", 0), true);
+    return rearrange_depth_to_space(layer->builder, layer->inputs[0],
+                                    attribute_count(&layer->attributes, "block_size", 0), true);
 }
 
 static Value *space_to_depth(MxnetLayer *layer) {
-    return rearrange_space_to_depth(layer->builder, layer->inputs[0], mxnet_count(layer, "block_size", 0), true);
+    return rearrange_space_to_depth(layer->builder, layer->inputs[0],
+                                    attribute_count(&layer->attributes, "block_size", 0), true);
 }
 
 enum { INDICES_CLIP, INDICES_WRAP, INDICES_RAISE };
 
-/* Indices are of any type, and are floats by custom. */
+/* Indices may have any type; MXNet models usually store them as floats. */
 static Value *gather(Builder *builder, Value *x, Value *indices, int axis, int mode) {
     if (builder->failed)
         return NULL;
-    Value *size = numpy_size(builder, x->shape.dims[axis], DTYPE_I64);
+    Value *size = make_size(builder, x->shape.dims[axis], DTYPE_I64);
     indices = build_cast(builder, indices, DTYPE_I64);
     if (mode == INDICES_WRAP)
-        indices = numpy_binary(builder, &op_mod, indices, size);
+        indices = broadcast_binary(builder, &op_mod, indices, size);
     if (mode == INDICES_CLIP)
-        indices = numpy_binary(builder, &op_min, numpy_with_number(builder, &op_max, indices, 0),
-                               numpy_with_number(builder, &op_sub, size, 1));
+        indices = broadcast_binary(builder, &op_min, broadcast_with_number(builder, &op_max, indices, 0),
+                                   broadcast_with_number(builder, &op_sub, size, 1));
     return build_gather(builder, &op_gather, x, indices, axis);
 }
 
 static Value *take(MxnetLayer *layer) {
-    int mode = mxnet_choice(layer, "mode", (const char *const[]){"clip", "wrap", "raise", NULL});
+    int mode = attribute_choice(&layer->attributes, "mode", (const char *const[]){"clip", "wrap", "raise", NULL});
     return gather(layer->builder, layer->inputs[0], layer->inputs[1], mxnet_axis(layer, "axis", 0), mode);
 }
 
 static Value *embedding(MxnetLayer *layer) {
-    int64_t words = mxnet_count(layer, "input_dim", 0), size = mxnet_count(layer, "output_dim", 0);
+    int64_t words = attribute_count(&layer->attributes, "input_dim", 0),
+            size = attribute_count(&layer->attributes, "output_dim", 0);
     mxnet_expect_weights(layer, 1, &(Ints){2, {words, size}});
     return gather(layer->builder, layer->inputs[1], layer->inputs[0], 0, INDICES_CLIP);
 }

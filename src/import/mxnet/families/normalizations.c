@@ -9,10 +9,11 @@
 static Value *batch_norm(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value **in = layer->inputs;
-    BatchNorm norm = {in[1], in[2], in[3], in[4], mxnet_float(layer, "eps", 1e-3), mxnet_axis(layer, "axis", 1)};
+    BatchNorm norm = {
+        in[1], in[2], in[3], in[4], attribute_float(&layer->attributes, "eps", 1e-3), mxnet_axis(layer, "axis", 1)};
     for (int i = 1; i < layer->input_count; i++)
         ensure_rank(builder, in[i], 1, "each parameter");
-    if (mxnet_flag(layer, "fix_gamma", true))
+    if (attribute_flag(&layer->attributes, "fix_gamma", true))
         norm.scale = build_broadcast(builder, build_number(builder, norm.bias, 1), &norm.bias->shape);
     return statistics_batch_norm(builder, in[0], &norm);
 }
@@ -26,14 +27,14 @@ static Value *standardize(MxnetLayer *layer, Value *x, Ints axes, int parameter_
     if (!ensure_per_channel(builder, layer->inputs[1], (ValueAxis){x, parameter_axis}, "the scale") ||
         !ensure_per_channel(builder, layer->inputs[2], (ValueAxis){x, parameter_axis}, "the bias"))
         return NULL;
-    x = statistics_standardize(builder, x, &axes, mxnet_float(layer, "eps", epsilon));
+    x = statistics_standardize(builder, x, &axes, attribute_float(&layer->attributes, "eps", epsilon));
     return statistics_affine(builder, x, layer->inputs[1], layer->inputs[2], parameter_axis);
 }
 
 static Value *instance_norm(MxnetLayer *layer) {
     Value *x = layer->inputs[0];
     ensure_rank_at_least(layer->builder, x, 3, "the input");
-    return standardize(layer, x, numpy_axes(2, x->shape.rank), 1, 1e-3);
+    return standardize(layer, x, make_axes(2, x->shape.rank), 1, 1e-3);
 }
 
 static Value *layer_norm(MxnetLayer *layer) {
@@ -45,7 +46,7 @@ static Value *layer_norm(MxnetLayer *layer) {
 static Value *group_norm(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int64_t groups = mxnet_count(layer, "num_groups", 1);
+    int64_t groups = attribute_count(&layer->attributes, "num_groups", 1);
     if (!ensure_rank_at_least(builder, x, 2, "the input"))
         return NULL;
     Sym channels = x->shape.dims[1], members = sym_over(channels, groups);
@@ -63,19 +64,21 @@ static Value *l2_normalization(MxnetLayer *layer) {
     enum { INSTANCE, CHANNEL, SPATIAL };
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int mode = mxnet_choice(layer, "mode", (const char *const[]){"instance", "channel", "spatial", NULL});
+    int mode =
+        attribute_choice(&layer->attributes, "mode", (const char *const[]){"instance", "channel", "spatial", NULL});
     if (!ensure_rank_at_least(builder, x, mode == SPATIAL ? 3 : 2, "the input"))
         return NULL;
-    Ints axes = numpy_axes(mode == SPATIAL ? 2 : 1, mode == CHANNEL ? 2 : x->shape.rank);
+    Ints axes = make_axes(mode == SPATIAL ? 2 : 1, mode == CHANNEL ? 2 : x->shape.rank);
     Value *squares = statistics_reduce(builder, statistics_power(builder, x, 2), REDUCE_SUM, &axes);
-    return numpy_mul(builder, x, statistics_inverse_deviation(builder, squares, mxnet_float(layer, "eps", 1e-10)));
+    return broadcast_mul(
+        builder, x, statistics_inverse_deviation(builder, squares, attribute_float(&layer->attributes, "eps", 1e-10)));
 }
 
 static Value *local_response_norm(MxnetLayer *layer) {
-    ResponseNorm norm = {.size = mxnet_count(layer, "nsize", 0)};
-    norm.alpha = mxnet_float(layer, "alpha", 1e-4);
-    norm.beta = mxnet_float(layer, "beta", 0.75);
-    norm.bias = mxnet_float(layer, "knorm", 2);
+    ResponseNorm norm = {.size = attribute_count(&layer->attributes, "nsize", 0)};
+    norm.alpha = attribute_float(&layer->attributes, "alpha", 1e-4);
+    norm.beta = attribute_float(&layer->attributes, "beta", 0.75);
+    norm.bias = attribute_float(&layer->attributes, "knorm", 2);
     return statistics_response_norm(layer->builder, layer->inputs[0], &norm);
 }
 

@@ -23,7 +23,7 @@ static Value *apply_sigmoid(Builder *builder, Value *x, double alpha, double bet
 
 typedef struct Mode {
     CellKind kind;
-    int gates[CELL_LSTM]; /* where MXNet keeps each gate of a Recurrence */
+    int gates[CELL_LSTM]; /* the position in MXNet's weights of each gate of a Recurrence */
     CellActivation first;
 } Mode;
 
@@ -69,7 +69,7 @@ static Value *run_direction(Stack *stack, Value *x, int64_t index) {
                        .backwards = index % stack->directions,
                        .input = x,
                        .activations = {stack->mode->first, {.apply = apply_tanh}, {.apply = apply_tanh}},
-                       .resets_product = true,
+                       .linear_before_reset = true,
                        .wants_outputs = true};
     cell.input_weights = take_gates(stack, x->shape.dims[2]);
     cell.hidden_weights = take_gates(stack, stack->hidden);
@@ -80,7 +80,7 @@ static Value *run_direction(Stack *stack, Value *x, int64_t index) {
     RecurrenceResults results = recurrent_build(builder, &cell);
     for (int which = 0; which < 2 && stack->states[which]; which++)
         LIST_PUSH(builder->context->arena, stack->last_states[which],
-                  numpy_with_rank(builder, which ? results.cell : results.hidden, 3));
+                  broadcast_with_rank(builder, which ? results.cell : results.hidden, 3));
     return results.outputs;
 }
 
@@ -110,11 +110,12 @@ static Value *recurrence(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
     Stack stack = {.builder = builder, .parameters = layer->inputs[1]};
-    stack.mode = &modes[mxnet_require(layer, "mode") ? mxnet_choice(layer, "mode", names) : 0];
-    stack.layers = mxnet_count(layer, "num_layers", 0);
-    stack.directions = 1 + mxnet_flag(layer, "bidirectional", false);
-    stack.hidden = sym_const(builder->pool, mxnet_count(layer, "state_size", 0));
-    mxnet_refuse_flag(layer, "use_sequence_length");
+    stack.mode =
+        &modes[attribute_require(&layer->attributes, "mode") ? attribute_choice(&layer->attributes, "mode", names) : 0];
+    stack.layers = attribute_count(&layer->attributes, "num_layers", 0);
+    stack.directions = 1 + attribute_flag(&layer->attributes, "bidirectional", false);
+    stack.hidden = sym_const(builder->pool, attribute_count(&layer->attributes, "state_size", 0));
+    attribute_refuse_flag(&layer->attributes, "use_sequence_length");
     if (stack.layers > MOST_LAYERS)
         return refuse(builder, "too-large", "it has more than %d layers", MOST_LAYERS);
     int state_count = stack.mode->kind == CELL_LSTM ? 2 : 1;
@@ -124,17 +125,18 @@ static Value *recurrence(MxnetLayer *layer) {
     Shape shape = {3, {sym_const(builder->pool, stack.layers * stack.directions), x->shape.dims[1], stack.hidden}};
     for (int which = 0; which < state_count; which++) {
         Value *state = build_cast(builder, layer->inputs[2 + which], x->dtype);
-        if (!layer->node->inputs.at[2 + which].node->has_open_sizes)
+        if (!layer->node->inputs.at[2 + which].node->has_inferred_sizes)
             ensure_shape(builder, state, &shape, "each state");
-        stack.states[which] = build_broadcast(builder, numpy_fit(builder, state, &shape, "each state"), &shape);
+        stack.states[which] = build_broadcast(builder, broadcast_fit(builder, state, &shape, "each state"), &shape);
     }
-    for (int64_t level = 0; level < stack.layers && !builder->failed; level++) {
+    for (int64_t depth = 0; depth < stack.layers && !builder->failed; depth++) {
         Value *outputs[2];
         for (int direction = 0; direction < stack.directions; direction++)
-            outputs[direction] = run_direction(&stack, x, level * stack.directions + direction);
+            outputs[direction] = run_direction(&stack, x, depth * stack.directions + direction);
         x = build_concat(builder, outputs, (int)stack.directions, 2);
     }
-    for (int which = 0; which < state_count && mxnet_flag(layer, "state_outputs", false) && !builder->failed; which++)
+    for (int which = 0;
+         which < state_count && attribute_flag(&layer->attributes, "state_outputs", false) && !builder->failed; which++)
         mxnet_add_output(layer, build_concat(builder, stack.last_states[which].at, stack.last_states[which].count, 0));
     return x;
 }

@@ -3,10 +3,10 @@
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 
-/* With none given, all of them, even under "exclude". */
+/* The axes to reduce. If none are given it is all of them, even with "exclude". */
 static Ints reduced_axes(MxnetLayer *layer) {
     Ints given = mxnet_axes(layer, "axis"), axes = {0};
-    bool excludes = mxnet_flag(layer, "exclude", false);
+    bool excludes = attribute_flag(&layer->attributes, "exclude", false);
     for (int axis = 0; axis < layer->inputs[0]->shape.rank; axis++)
         if (!given.count || ints_contain(&given, axis) != excludes)
             axes.at[axes.count++] = axis;
@@ -14,10 +14,10 @@ static Ints reduced_axes(MxnetLayer *layer) {
 }
 
 static Value *drop_axes(MxnetLayer *layer, Value *y, const Ints *axes) {
-    if (mxnet_flag(layer, "keepdims", false))
+    if (attribute_flag(&layer->attributes, "keepdims", false))
         return y;
     y = rearrange_squeeze(layer->builder, y, axes);
-    return y && !y->shape.rank ? numpy_with_rank(layer->builder, y, 1) : y;
+    return y && !y->shape.rank ? broadcast_with_rank(layer->builder, y, 1) : y;
 }
 
 static Value *reduce(MxnetLayer *layer) {
@@ -33,7 +33,7 @@ static Value *mean(MxnetLayer *layer) {
 
 static Value *norm(MxnetLayer *layer) {
     Ints axes = reduced_axes(layer);
-    double power = mxnet_choice(layer, "ord", (const char *const[]){"2", "1", NULL}) ? 1 : 2;
+    double power = attribute_choice(&layer->attributes, "ord", (const char *const[]){"2", "1", NULL}) ? 1 : 2;
     return drop_axes(layer, statistics_norm(layer->builder, layer->inputs[0], power, &axes), &axes);
 }
 
@@ -43,12 +43,12 @@ static Value *extreme_index(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
     bool is_flat = !mxnet_text(layer, "axis") ||
-                   (layer->version < VERSION_WITH_NEGATIVE_AXES && mxnet_int(layer, "axis", 0) == -1);
-    Ints axes = is_flat ? numpy_axes(0, x->shape.rank) : (Ints){1, {mxnet_axis(layer, "axis", 0)}};
+                   (layer->version < VERSION_WITH_NEGATIVE_AXES && attribute_int(&layer->attributes, "axis", 0) == -1);
+    Ints axes = is_flat ? make_axes(0, x->shape.rank) : (Ints){1, {mxnet_axis(layer, "axis", 0)}};
     Value *index = statistics_extreme_index(builder, is_flat ? rearrange_flatten(builder, x, 0) : x,
                                             *(const ReduceKind *)layer->detail, is_flat ? 1 : (int)axes.at[0], false);
     if (index && is_flat)
-        index = numpy_single(builder, index, x->shape.rank, "the index");
+        index = broadcast_single(builder, index, x->shape.rank, "the index");
     return drop_axes(layer, build_cast(builder, index, x->dtype), &axes);
 }
 

@@ -10,28 +10,31 @@ static Value *fill_like(MxnetLayer *layer) {
 
 static Value *fill(MxnetLayer *layer) {
     Builder *builder = layer->builder;
-    Ints sizes = mxnet_sizes(layer, "shape", mxnet_ints(layer, "shape").count, 0);
-    layer->has_open_sizes = ints_contain(&sizes, 0);
+    Ints sizes = attribute_per_axis(&layer->attributes, "shape", attribute_ints(&layer->attributes, "shape").count, 0);
+    layer->has_inferred_sizes = ints_contain(&sizes, 0);
     for (int axis = 0; axis < sizes.count; axis++)
         sizes.at[axis] += !sizes.at[axis];
     Shape shape = shape_from_ints(builder->pool, sizes.at, sizes.count);
-    Scalar number = {.f = mxnet_float(layer, "value", *(const double *)layer->detail)};
+    Scalar number = {.f = attribute_float(&layer->attributes, "value", *(const double *)layer->detail)};
     Value *one = build_scalar(builder, DTYPE_F64, shape.rank, number);
     return build_broadcast(builder, build_cast(builder, one, mxnet_dtype(layer, "dtype", DTYPE_F32)), &shape);
 }
 
-/* With one bound, it runs from 0 to that. */
+/* With only one bound, the range runs from 0 to it. */
 static Value *arange(MxnetLayer *layer) {
     Builder *builder = layer->builder;
-    double first = mxnet_float(layer, "start", 0), step = mxnet_float(layer, "step", 1);
-    double start = mxnet_text(layer, "stop") ? first : 0, stop = mxnet_float(layer, "stop", first);
-    double repeats = (double)mxnet_count(layer, "repeat", 1), count = ceil((stop - start) / step) * repeats;
-    mxnet_refuse_flag(layer, "infer_range");
+    double first = attribute_float(&layer->attributes, "start", 0),
+           step = attribute_float(&layer->attributes, "step", 1);
+    double start = mxnet_text(layer, "stop") ? first : 0, stop = attribute_float(&layer->attributes, "stop", first);
+    double repeats = (double)attribute_count(&layer->attributes, "repeat", 1),
+           count = ceil((stop - start) / step) * repeats;
+    attribute_refuse_flag(&layer->attributes, "infer_range");
     if (!(count >= 1 && count <= (double)SYM_MAX_SIZE))
         return refuse(builder, "invalid-attribute", "it cannot count from %g to %g in steps of %g", start, stop, step);
-    Value *places = numpy_arange(builder, sym_const(builder->pool, (int64_t)count), 0, 1);
-    Value *steps = build_cast(builder, numpy_with_number(builder, &op_div, places, repeats), DTYPE_F64);
-    Value *numbers = numpy_with_number(builder, &op_add, numpy_with_number(builder, &op_mul, steps, step), start);
+    Value *places = make_arange(builder, sym_const(builder->pool, (int64_t)count), 0, 1);
+    Value *steps = build_cast(builder, broadcast_with_number(builder, &op_div, places, repeats), DTYPE_F64);
+    Value *numbers =
+        broadcast_with_number(builder, &op_add, broadcast_with_number(builder, &op_mul, steps, step), start);
     return build_cast(builder, numbers, mxnet_dtype(layer, "dtype", DTYPE_F32));
 }
 

@@ -10,7 +10,7 @@
 static Value *channels_first(MxnetLayer *layer, bool *is_last) {
     static const char *const layouts[] = {"NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC", NULL};
     Value *x = layer->inputs[0];
-    *is_last = layouts[mxnet_choice(layer, "layout", layouts)][1] != 'C';
+    *is_last = layouts[attribute_choice(&layer->attributes, "layout", layouts)][1] != 'C';
     if (!ensure_rank_at_least(layer->builder, x, 3, "the input"))
         return NULL;
     return *is_last ? rearrange_move_axis(layer->builder, x, x->shape.rank - 1, 1) : x;
@@ -22,21 +22,24 @@ static Value *restore_layout(Builder *builder, Value *y, bool is_last) {
 
 static Sliding read_sliding(MxnetLayer *layer, bool dilates) {
     const Value *x = layer->inputs[0];
-    int spatial = mxnet_require(layer, "kernel") ? mxnet_ints(layer, "kernel").count : 0;
+    int spatial =
+        attribute_require(&layer->attributes, "kernel") ? attribute_ints(&layer->attributes, "kernel").count : 0;
     if (!layer->builder->failed && x->shape.rank != spatial + 2)
         refuse(layer->builder, "rank-mismatch", "the input %s has rank %d, but the kernel %s needs rank %d",
                describe_shape(layer->builder, &x->shape), x->shape.rank, mxnet_text(layer, "kernel"), spatial + 2);
-    Sliding sliding = {.kernel = mxnet_sizes(layer, "kernel", spatial, 1), .dilations.count = spatial};
-    sliding.strides = mxnet_sizes(layer, "stride", spatial, 1);
-    sliding.before = sliding.after = mxnet_sizes(layer, "pad", spatial, 0);
+    Sliding sliding = {.kernel = attribute_per_axis(&layer->attributes, "kernel", spatial, 1),
+                       .dilations.count = spatial};
+    sliding.strides = attribute_per_axis(&layer->attributes, "stride", spatial, 1);
+    sliding.before = sliding.after = attribute_per_axis(&layer->attributes, "pad", spatial, 0);
     for (int axis = 0; axis < spatial; axis++)
         sliding.dilations.at[axis] = 1;
     if (dilates)
-        sliding.dilations = mxnet_sizes(layer, "dilate", spatial, 1);
+        sliding.dilations = attribute_per_axis(&layer->attributes, "dilate", spatial, 1);
     return sliding;
 }
 
-/* Input `index` with its channels first, once its two leading sizes and its kernel are found to be as stated. */
+/* Input `index` as channels-first weights, after checking its two leading sizes and its kernel against the
+ * attributes. */
 static Value *read_weights(MxnetLayer *layer, int index, Ints leading, const Ints *kernel, bool is_last) {
     if (layer->builder->failed)
         return NULL;
@@ -53,23 +56,23 @@ static Value *convolution(MxnetLayer *layer) {
     bool is_last;
     Convolution conv = {.sliding = read_sliding(layer, true)};
     Value *x = channels_first(layer, &is_last);
-    conv.groups = mxnet_count(layer, "num_group", 1);
+    conv.groups = attribute_count(&layer->attributes, "num_group", 1);
     conv.bias = mxnet_bias(layer, 2, false);
-    conv.weights =
-        read_weights(layer, 1, (Ints){2, {mxnet_count(layer, "num_filter", 0), -1}}, &conv.sliding.kernel, is_last);
+    conv.weights = read_weights(layer, 1, (Ints){2, {attribute_count(&layer->attributes, "num_filter", 0), -1}},
+                                &conv.sliding.kernel, is_last);
     return restore_layout(layer->builder, sliding_conv(layer->builder, x, &conv), is_last);
 }
 
 static Value *deformable_convolution(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Deformation deformation = {.offsets = layer->inputs[1], .ends_sharply = true};
-    deformation.groups = mxnet_count(layer, "num_deformable_group", 1);
+    deformation.groups = attribute_count(&layer->attributes, "num_deformable_group", 1);
     Convolution conv = {.sliding = read_sliding(layer, true)};
-    conv.groups = mxnet_count(layer, "num_group", 1);
+    conv.groups = attribute_count(&layer->attributes, "num_group", 1);
     conv.bias = mxnet_bias(layer, 3, false);
-    mxnet_choice(layer, "layout", (const char *const[]){"NCHW", NULL});
-    conv.weights =
-        read_weights(layer, 2, (Ints){2, {mxnet_count(layer, "num_filter", 0), -1}}, &conv.sliding.kernel, false);
+    attribute_supported_choice(&layer->attributes, "layout", (const char *const[]){"NCHW", NULL});
+    conv.weights = read_weights(layer, 2, (Ints){2, {attribute_count(&layer->attributes, "num_filter", 0), -1}},
+                                &conv.sliding.kernel, false);
     return builder->failed ? NULL : sampling_deformed_conv(builder, layer->inputs[0], &conv, &deformation);
 }
 
@@ -78,12 +81,13 @@ static Value *deconvolution(MxnetLayer *layer) {
     bool is_last;
     Convolution conv = {.sliding = read_sliding(layer, true)};
     Value *x = channels_first(layer, &is_last);
-    conv.groups = mxnet_count(layer, "num_group", 1);
+    conv.groups = attribute_count(&layer->attributes, "num_group", 1);
     conv.bias = mxnet_bias(layer, 2, true);
-    int64_t outputs = mxnet_count(layer, "num_filter", 0);
+    int64_t outputs = attribute_count(&layer->attributes, "num_filter", 0);
     conv.weights = read_weights(layer, 1, (Ints){2, {-1, outputs / conv.groups}}, &conv.sliding.kernel, is_last);
     int spatial = conv.sliding.kernel.count;
-    Ints extra = mxnet_sizes(layer, "adj", spatial, 0), sizes = mxnet_sizes(layer, "target_shape", spatial, 0);
+    Ints extra = attribute_per_axis(&layer->attributes, "adj", spatial, 0),
+         sizes = attribute_per_axis(&layer->attributes, "target_shape", spatial, 0);
     if (ints_contain(&sizes, 0))
         sizes.count = 0;
     else
@@ -94,7 +98,7 @@ static Value *deconvolution(MxnetLayer *layer) {
 enum { POOL_MAX, POOL_AVERAGE, POOL_SUM, POOL_LP };
 
 static Value *pool_all(Builder *builder, Value *x, int kind) {
-    Ints axes = numpy_axes(2, x->shape.rank);
+    Ints axes = make_axes(2, x->shape.rank);
     if (kind == POOL_AVERAGE)
         return statistics_mean(builder, x, &axes);
     return statistics_reduce(builder, x, kind == POOL_MAX ? REDUCE_MAX : REDUCE_SUM, &axes);
@@ -112,7 +116,8 @@ static Value *pool_windows(MxnetLayer *layer, Value *x, int kind, bool counts_pa
     enum { VALID, FULL, SAME };
     Builder *builder = layer->builder;
     Sliding sliding = read_sliding(layer, false);
-    int convention = mxnet_choice(layer, "pooling_convention", (const char *const[]){"valid", "full", "same", NULL});
+    int convention = attribute_choice(&layer->attributes, "pooling_convention",
+                                      (const char *const[]){"valid", "full", "same", NULL});
     sliding.ceil_mode = sliding.keeps_last = convention == FULL;
     for (int axis = 0; convention == SAME && axis < sliding.kernel.count; axis++)
         sliding.after.at[axis] += sliding.kernel.at[axis] - 1;
@@ -122,24 +127,25 @@ static Value *pool_windows(MxnetLayer *layer, Value *x, int kind, bool counts_pa
         return sliding_average(builder, x, &sliding, counts_padding);
     Value *y = sliding_pool(builder, x, kind == POOL_MAX ? REDUCE_MAX : REDUCE_SUM, &sliding);
     if (y && kind == POOL_MAX && dtype_is_float(y->dtype) && may_overshoot(&sliding))
-        return numpy_with_number(builder, &op_max, y, -dtype_largest(y->dtype));
+        return broadcast_with_number(builder, &op_max, y, -dtype_largest(y->dtype));
     return y;
 }
 
 static Value *pooling(MxnetLayer *layer) {
     Builder *builder = layer->builder;
-    bool is_last, counts_padding = mxnet_flag(layer, "count_include_pad", true);
-    int kind = mxnet_choice(layer, "pool_type", (const char *const[]){"max", "avg", "sum", "lp", NULL});
-    double power = kind == POOL_LP ? (double)mxnet_count(layer, "p_value", 0) : 1;
+    bool is_last, counts_padding = attribute_flag(&layer->attributes, "count_include_pad", true);
+    int kind =
+        attribute_choice(&layer->attributes, "pool_type", (const char *const[]){"max", "avg", "sum", "lp", NULL});
+    double power = kind == POOL_LP ? (double)attribute_count(&layer->attributes, "p_value", 0) : 1;
     Value *x = channels_first(layer, &is_last);
     if (x && kind != POOL_MAX && !dtype_is_float(x->dtype))
         refuse(builder, "type-mismatch", "the input must have a float type, not %s", dtype_name(x->dtype));
-    if (power != 1) /* MXNet takes no magnitude first */
-        x = power == 2 ? numpy_mul(builder, x, x) : numpy_with_number(builder, &op_pow, x, power);
+    if (power != 1) /* MXNet does not take the absolute value first */
+        x = power == 2 ? broadcast_mul(builder, x, x) : broadcast_with_number(builder, &op_pow, x, power);
     if (!x)
         return NULL;
-    Value *y = mxnet_flag(layer, "global_pool", false) ? pool_all(builder, x, kind)
-                                                       : pool_windows(layer, x, kind, counts_padding);
+    Value *y = attribute_flag(&layer->attributes, "global_pool", false) ? pool_all(builder, x, kind)
+                                                                        : pool_windows(layer, x, kind, counts_padding);
     return restore_layout(builder, statistics_root(builder, y, power), is_last);
 }
 
@@ -148,21 +154,23 @@ static Value *average_bins(Builder *builder, Value *x, int axis, int64_t count) 
     if (builder->failed || sym_is(x->shape.dims[axis], count))
         return x;
     Sym size = x->shape.dims[axis];
-    Value *length = numpy_size(builder, size, DTYPE_I64);
-    Value *start = numpy_mul(builder, numpy_arange(builder, sym_const(builder->pool, count), 1, 2), length);
-    Value *place = numpy_with_number(builder, &op_mul, numpy_arange(builder, size, 0, 2), (double)count);
-    Value *has_begun = numpy_binary(builder, &op_lt, start, numpy_with_number(builder, &op_add, place, (double)count));
-    Value *goes_on = numpy_binary(builder, &op_lt, place, numpy_add(builder, start, length));
-    Value *members = build_cast(builder, numpy_binary(builder, &op_and, has_begun, goes_on), x->dtype);
-    Value *weights = numpy_div(builder, members, build_reduce(builder, members, REDUCE_SUM, &(Ints){1, {0}}));
-    return rearrange_move_axis(builder, numpy_matmul(builder, rearrange_move_axis(builder, x, axis, 3), weights), 3,
+    Value *length = make_size(builder, size, DTYPE_I64);
+    Value *start = broadcast_mul(builder, make_arange(builder, sym_const(builder->pool, count), 1, 2), length);
+    Value *place = broadcast_with_number(builder, &op_mul, make_arange(builder, size, 0, 2), (double)count);
+    Value *has_begun =
+        broadcast_binary(builder, &op_lt, start, broadcast_with_number(builder, &op_add, place, (double)count));
+    Value *goes_on = broadcast_binary(builder, &op_lt, place, broadcast_add(builder, start, length));
+    Value *members = build_cast(builder, broadcast_binary(builder, &op_and, has_begun, goes_on), x->dtype);
+    Value *weights = broadcast_div(builder, members, build_reduce(builder, members, REDUCE_SUM, &(Ints){1, {0}}));
+    return rearrange_move_axis(builder, broadcast_matmul(builder, rearrange_move_axis(builder, x, axis, 3), weights), 3,
                                axis);
 }
 
 static Value *adaptive_pooling(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    Ints sizes = mxnet_sizes(layer, "output_size", mxnet_ints(layer, "output_size").count == 1 ? 1 : 2, 1);
+    Ints sizes = attribute_per_axis(&layer->attributes, "output_size",
+                                    attribute_ints(&layer->attributes, "output_size").count == 1 ? 1 : 2, 1);
     int64_t height = sizes.at[0], width = sizes.at[sizes.count - 1];
     if (!ensure_rank(builder, x, 4, "the input"))
         return NULL;
@@ -178,7 +186,7 @@ static Value *resize_image(Builder *builder, Value *x, const Resize *resize, Sym
 /* It is a transposed convolution of each channel, with weights that were initialised to interpolate. */
 static Value *upsample_bilinear(MxnetLayer *layer, int64_t scale) {
     int64_t size = 2 * scale - scale % 2, pad = scale / 2;
-    Convolution conv = {.groups = mxnet_count(layer, "num_filter", 0),
+    Convolution conv = {.groups = attribute_count(&layer->attributes, "num_filter", 0),
                         .sliding = {.kernel = {2, {size, size}},
                                     .strides = {2, {scale, scale}},
                                     .dilations = {2, {1, 1}},
@@ -193,35 +201,37 @@ static Value *upsample_bilinear(MxnetLayer *layer, int64_t scale) {
 static Value *upsampling(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value **parts = layer->inputs;
-    int64_t scale = mxnet_count(layer, "scale", 0);
-    bool adds = mxnet_choice(layer, "multi_input_mode", (const char *const[]){"concat", "sum", NULL});
+    int64_t scale = attribute_count(&layer->attributes, "scale", 0);
+    bool adds = attribute_choice(&layer->attributes, "multi_input_mode", (const char *const[]){"concat", "sum", NULL});
     if (!ensure_rank(builder, parts[0], 4, "the input"))
         return NULL;
-    if (mxnet_choice(layer, "sample_type", (const char *const[]){"nearest", "bilinear", NULL}))
+    if (attribute_choice(&layer->attributes, "sample_type", (const char *const[]){"nearest", "bilinear", NULL}))
         return upsample_bilinear(layer, scale);
     Resize nearest = {.filter = RESIZE_NEAREST, .transform = RESIZE_ASYMMETRIC, .rounding = RESIZE_FLOOR};
     Sym height = sym_times(parts[0]->shape.dims[2], scale), width = sym_times(parts[0]->shape.dims[3], scale);
     for (int i = 0; i < layer->input_count && ensure_rank(builder, parts[i], 4, "each input"); i++)
         parts[i] = resize_image(builder, parts[i], &nearest, height, width);
     for (int i = 1; adds && i < layer->input_count; i++)
-        parts[0] = numpy_add(builder, parts[0], parts[i]);
+        parts[0] = broadcast_add(builder, parts[0], parts[i]);
     return adds || layer->input_count == 1 ? parts[0] : build_concat(builder, parts, layer->input_count, 1);
 }
 
 static Sym resized_side(MxnetLayer *layer, int axis, const char *size_name, const char *scale_name) {
     Builder *builder = layer->builder;
-    Sym size = sym_const(builder->pool, mxnet_count(layer, size_name, 1));
+    Sym size = sym_const(builder->pool, attribute_count(&layer->attributes, size_name, 1));
     if (!mxnet_text(layer, scale_name))
         return size;
-    Value *scale = build_scalar(builder, DTYPE_F32, 0, (Scalar){.f = mxnet_float(layer, scale_name, 1)});
+    Value *scale =
+        build_scalar(builder, DTYPE_F32, 0, (Scalar){.f = attribute_float(&layer->attributes, scale_name, 1)});
     return resize_scaled_size(builder, layer->inputs[0]->shape.dims[axis], scale);
 }
 
 static Value *bilinear_resize(MxnetLayer *layer) {
     Builder *builder = layer->builder;
-    bool is_like = mxnet_choice(layer, "mode", (const char *const[]){"size", "like", NULL});
+    bool is_like = attribute_supported_choice(&layer->attributes, "mode", (const char *const[]){"size", "like", NULL});
     Resize resize = {.filter = RESIZE_LINEAR,
-                     .transform = mxnet_flag(layer, "align_corners", true) ? RESIZE_ALIGN_CORNERS : RESIZE_HALF_PIXEL};
+                     .transform = attribute_flag(&layer->attributes, "align_corners", true) ? RESIZE_ALIGN_CORNERS
+                                                                                            : RESIZE_HALF_PIXEL};
     if (!mxnet_expect_inputs(layer, 1 + is_like) || !ensure_rank(builder, layer->inputs[0], 4, "the input") ||
         !ensure_rank(builder, layer->inputs[is_like], 4, "the second input"))
         return NULL;

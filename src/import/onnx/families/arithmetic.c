@@ -15,31 +15,31 @@ static Value *second_operand(Layer *layer) {
     Value *a = layer->inputs[0], *b = layer->inputs[1];
     if (layer->opset >= 7)
         return b;
-    bool broadcast = layer_flag(layer, "broadcast", false);
-    int64_t axis = layer_int(layer, "axis", 0);
+    bool broadcast = attribute_flag(&layer->attributes, "broadcast", false);
+    int64_t axis = attribute_int(&layer->attributes, "axis", 0);
     if (!broadcast || !layer_has(layer, "axis") || shape_static_count(&b->shape) == 1)
         return b;
-    return numpy_fit_at(layer->builder, b, &a->shape, layer_check_axis(layer, axis, a->shape.rank),
-                        "the second operand");
+    return broadcast_fit_at(layer->builder, b, &a->shape, attribute_check_axis(layer->builder, axis, a->shape.rank),
+                            "the second operand");
 }
 
 static Value *binary(Layer *layer) {
-    return numpy_binary(layer->builder, layer->detail, layer->inputs[0], second_operand(layer));
+    return broadcast_binary(layer->builder, layer->detail, layer->inputs[0], second_operand(layer));
 }
 
 static Value *swapped(Layer *layer) {
-    return numpy_binary(layer->builder, layer->detail, second_operand(layer), layer->inputs[0]);
+    return broadcast_binary(layer->builder, layer->detail, second_operand(layer), layer->inputs[0]);
 }
 
 static Value *variadic(Layer *layer) {
     Value *result = layer->inputs[0];
     for (int i = 1; i < layer->input_count; i++)
-        result = numpy_binary(layer->builder, layer->detail, result, layer->inputs[i]);
+        result = broadcast_binary(layer->builder, layer->detail, result, layer->inputs[i]);
     return result;
 }
 
 static Value *mean(Layer *layer) {
-    return numpy_with_number(layer->builder, &op_div, variadic(layer), layer->input_count);
+    return broadcast_with_number(layer->builder, &op_div, variadic(layer), layer->input_count);
 }
 
 static bool survives_cast(Builder *builder, Value *x, DType dtype) {
@@ -48,12 +48,12 @@ static bool survives_cast(Builder *builder, Value *x, DType dtype) {
     return is_same && constant_is_uniform(is_same, &all) && all.i;
 }
 
-/* A float rounds a large integer to an even one, so the sign comes from the integer itself. */
+/* Converting a large integer exponent to float makes it even, so the sign is taken from the integer itself. */
 static Value *whole_power(Builder *builder, Value *base, Value *exponent) {
-    Value *magnitude =
-        numpy_binary(builder, &op_pow, build_unary(builder, &op_abs, base), build_cast(builder, exponent, base->dtype));
-    Value *is_even = numpy_with_number(builder, &op_eq, numpy_with_number(builder, &op_and, exponent, 1), 0);
-    return numpy_where(builder, is_even, magnitude, activation_copy_sign(builder, magnitude, base));
+    Value *magnitude = broadcast_binary(builder, &op_pow, build_unary(builder, &op_abs, base),
+                                        build_cast(builder, exponent, base->dtype));
+    Value *is_even = broadcast_with_number(builder, &op_eq, broadcast_with_number(builder, &op_and, exponent, 1), 0);
+    return broadcast_where(builder, is_even, magnitude, activation_copy_sign(builder, magnitude, base));
 }
 
 /* The exponent may have any numeric type; the result has the base's. */
@@ -72,23 +72,23 @@ static Value *power(Layer *layer) {
         dtype = is_whole ? DTYPE_I64 : DTYPE_F64;
     }
     Value *result =
-        numpy_binary(builder, &op_pow, build_cast(builder, base, dtype), build_cast(builder, exponent, dtype));
+        broadcast_binary(builder, &op_pow, build_cast(builder, base, dtype), build_cast(builder, exponent, dtype));
     return build_cast(builder, result, base->dtype);
 }
 
 static Value *modulo(Layer *layer) {
-    return numpy_binary(layer->builder, layer_flag(layer, "fmod", false) ? &op_rem : &op_mod, layer->inputs[0],
-                        layer->inputs[1]);
+    return broadcast_binary(layer->builder, attribute_flag(&layer->attributes, "fmod", false) ? &op_rem : &op_mod,
+                            layer->inputs[0], layer->inputs[1]);
 }
 
 static Value *bit_shift(Layer *layer) {
-    layer_require(layer, "direction");
-    bool right = layer_choice(layer, "direction", (const char *const[]){"LEFT", "RIGHT", NULL});
-    return numpy_binary(layer->builder, right ? &op_shr : &op_shl, layer->inputs[0], layer->inputs[1]);
+    attribute_require(&layer->attributes, "direction");
+    bool right = attribute_choice(&layer->attributes, "direction", (const char *const[]){"LEFT", "RIGHT", NULL});
+    return broadcast_binary(layer->builder, right ? &op_shr : &op_shl, layer->inputs[0], layer->inputs[1]);
 }
 
 static Value *reciprocal(Layer *layer) {
-    return numpy_reciprocal(layer->builder, layer->inputs[0]);
+    return broadcast_reciprocal(layer->builder, layer->inputs[0]);
 }
 
 static Value *log_one_plus(Layer *layer) {
@@ -100,17 +100,17 @@ static Value *exp_minus_one(Layer *layer) {
 }
 
 static Value *sign(Layer *layer) {
-    return numpy_sign(layer->builder, layer->inputs[0]);
+    return broadcast_sign(layer->builder, layer->inputs[0]);
 }
 
 static Value *is_nan(Layer *layer) {
-    return numpy_is_nan(layer->builder, layer->inputs[0]);
+    return broadcast_is_nan(layer->builder, layer->inputs[0]);
 }
 
 static Value *detect(Layer *layer, const char *name, double infinity) {
     Builder *builder = layer->builder;
-    Value *found = numpy_with_number(builder, &op_eq, layer->inputs[0], infinity);
-    return layer_flag(layer, name, true) ? found : numpy_with_number(builder, &op_and, found, 0);
+    Value *found = broadcast_with_number(builder, &op_eq, layer->inputs[0], infinity);
+    return attribute_flag(&layer->attributes, name, true) ? found : broadcast_with_number(builder, &op_and, found, 0);
 }
 
 static Value *is_inf(Layer *layer) {
@@ -123,9 +123,10 @@ static Value *apply_limit(Layer *layer, Value *x, const OpDef *op, const char *n
     if (layer->opset < 6 && !layer_has(layer, name))
         return x;
     if (layer->opset < 11)
-        return numpy_with_number(builder, op, x, layer_float(layer, name, op == &op_max ? -FLT_MAX : FLT_MAX));
+        return broadcast_with_number(builder, op, x,
+                                     attribute_float(&layer->attributes, name, op == &op_max ? -FLT_MAX : FLT_MAX));
     Value *limit = layer_input(layer, index);
-    return limit ? numpy_binary(builder, op, x, numpy_single(builder, limit, 0, name)) : x;
+    return limit ? broadcast_binary(builder, op, x, broadcast_single(builder, limit, 0, name)) : x;
 }
 
 static Value *clip(Layer *layer) {
@@ -133,7 +134,7 @@ static Value *clip(Layer *layer) {
 }
 
 static Value *where(Layer *layer) {
-    return numpy_where(layer->builder, layer->inputs[0], layer->inputs[1], layer->inputs[2]);
+    return broadcast_where(layer->builder, layer->inputs[0], layer->inputs[1], layer->inputs[2]);
 }
 
 static const Operator rows[] = {

@@ -8,8 +8,9 @@
 static Value *cast_to(Layer *layer, DType dtype) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    bool saturates = layer_flag(layer, "saturate", true);
-    Rounding rounding = layer_choice(layer, "round_mode", (const char *const[]){"up", "down", "nearest", NULL});
+    bool saturates = attribute_flag(&layer->attributes, "saturate", true);
+    Rounding rounding =
+        attribute_choice(&layer->attributes, "round_mode", (const char *const[]){"up", "down", "nearest", NULL});
     if (builder->failed)
         return NULL;
     if (dtype == DTYPE_STRING)
@@ -20,15 +21,16 @@ static Value *cast_to(Layer *layer, DType dtype) {
         return low_precision_power_of_two(builder, x, rounding, saturates);
     /* ONNX truncates to the wider integers, but rounds to these. */
     if (dtype_is_float(x->dtype) && dtype_is_integer(dtype) && dtype_is_packed(dtype))
-        x = build_unary(builder, &op_round, numpy_widen(builder, x));
+        x = build_unary(builder, &op_round, low_precision_widen(builder, x));
     return low_precision_cast(builder, x, dtype, saturates);
 }
 
 static Value *cast_by_name(Layer *layer) {
     static const char *const names[] = {"UNDEFINED", "FLOAT", "UINT8",   "INT8",   "UINT16", "INT16",  "INT32", "INT64",
                                         "STRING",    "BOOL",  "FLOAT16", "DOUBLE", "UINT32", "UINT64", NULL};
-    layer_require(layer, "to");
-    return cast_to(layer, onnx_dtype(layer->builder, layer_choice(layer, "to", names), "the attribute 'to'"));
+    attribute_require(&layer->attributes, "to");
+    return cast_to(layer,
+                   onnx_dtype(layer->builder, attribute_choice(&layer->attributes, "to", names), "the attribute 'to'"));
 }
 
 static Value *cast(Layer *layer) {

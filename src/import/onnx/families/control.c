@@ -16,10 +16,10 @@ enum { MAX_FORKS = 256 };
 
 typedef struct Branch {
     const OnnxGraph *graph;
-    Sym condition; /* that holds in it, if that is symbolic */
+    Sym condition; /* the condition under which it runs, if that is symbolic */
     Region *region;
     bool ill_typed;
-    Diagnostic *diagnostic; /* why it is */
+    Diagnostic *diagnostic; /* why it is ill-typed */
 } Branch;
 
 /* The start of a branch. With `goes_on`, a walk from there continues with the nodes after the If. */
@@ -31,7 +31,7 @@ static Position branch_start(const Layer *layer, const OnnxGraph *graph, bool go
     return start;
 }
 
-/* The other failures say that the file is bad or beyond Tenon, not that the branch cannot be taken. */
+/* Any other code means that the file is invalid or unsupported, not that the branch cannot be taken. */
 static bool is_type_error(const char *code) {
     static const char *const others[] = {"unsupported-", "needs-", "invalid-model", "unreadable-file",
                                          "truncated-file"};
@@ -45,8 +45,8 @@ static bool ranks_agree(const Value *a, const Value *b) {
     return a->kind != KIND_TENSOR || b->kind != KIND_TENSOR || a->shape.rank == b->shape.rank;
 }
 
-/* A fork inside a loop's body ends with that body, where the ranks that the loop carries decide as later nodes would.
- */
+/* A fork inside a loop's body stops at the end of the body. There the ranks of the loop-carried values decide which
+ * branch is well-typed, as later nodes otherwise would. */
 static Status check_carried_ranks(Builder *builder, const Walk *walk) {
     const ValueList *carried = walk->at.carried;
     for (int i = 0; carried && i < carried->count; i++) {
@@ -85,7 +85,8 @@ static bool all_ranks_agree(const ValueList *a, const ValueList *b) {
     return true;
 }
 
-/* Ends the run with the diagnostic of `bad` if the condition would choose it, and moves the nodes of `good` inline. */
+/* Adds a guard that fails with the diagnostic of `bad` if the condition selects it, and inlines the nodes of
+ * `good`. */
 static ValueList keep_branch(Builder *builder, Value *condition, bool when, const Branch *good, const Branch *bad) {
     const Sym *elements = build_elements(builder, condition);
     const Diagnostic *why = bad->diagnostic;
@@ -137,7 +138,7 @@ static Value *translate_if(Layer *layer) {
     Branch branches[2] = {0};
     branches[0].graph = layer_graph(layer, "then_branch", 0, layer->output_count);
     branches[1].graph = layer_graph(layer, "else_branch", 0, layer->output_count);
-    Value *condition = numpy_single(builder, layer->inputs[0], 0, "the condition");
+    Value *condition = broadcast_single(builder, layer->inputs[0], 0, "the condition");
     if (!condition)
         return NULL;
     Sym known = condition->elements ? condition->elements[0] : NULL;

@@ -36,13 +36,13 @@ typedef struct Loop {
 
 static void loop_body(Builder *builder, void *user, Iteration *iteration) {
     const Loop *loop = user;
-    Value *state[] = {numpy_size(builder, iteration->counter, DTYPE_I64),
+    Value *state[] = {make_size(builder, iteration->counter, DTYPE_I64),
                       build_scalar(builder, DTYPE_BOOL, 0, (Scalar){.i = 1})};
     ValueList inputs = {0};
     for (int i = 0; i < COUNT_OF(state); i++) {
         /* Exporters declare these two as scalars or as lists of one, and the body relies on which. */
         int rank = loop->graph->inputs.at[i].dims.count == 1;
-        LIST_PUSH(builder->context->arena, inputs, numpy_with_rank(builder, state[i], rank));
+        LIST_PUSH(builder->context->arena, inputs, broadcast_with_rank(builder, state[i], rank));
     }
     add_values(builder, &inputs, iteration->carried, loop->carried);
     ValueList carried = {0};
@@ -64,7 +64,7 @@ static Value *translate_loop(Layer *layer) {
     if (limit && limit->kind != KIND_TENSOR)
         return refuse(builder, "type-mismatch", "the trip count must be a tensor");
     const Sym *trips = limit && ensure_integer(builder, limit, "the trip count")
-                           ? build_elements(builder, numpy_single(builder, limit, 0, "the trip count"))
+                           ? build_elements(builder, broadcast_single(builder, limit, 0, "the trip count"))
                            : NULL;
     if (!check_carried_count(layer, initial.count))
         return NULL;
@@ -75,44 +75,45 @@ static Value *translate_loop(Layer *layer) {
 /* Scan. */
 
 /* How a tensor is scanned or stacked. */
-typedef struct Course {
+typedef struct ScanAxis {
     int64_t axis;
     bool backwards;
-} Course;
+} ScanAxis;
 
 typedef struct Scan {
     Layer *layer;
     const OnnxGraph *graph;
     ValueList states, inputs;
-    Course *input_courses, *output_courses;
+    ScanAxis *input_scans, *output_scans;
     Value *lengths; /* of each member of the batch, at opset 8; or NULL */
 } Scan;
 
 /* `axes_name` is NULL where the axes cannot be chosen. */
-static Course *read_courses(Layer *layer, const char *axes_name, const char *directions_name, int count) {
-    Course *courses = ARENA_ARRAY(layer->builder->context->arena, Course, count);
+static ScanAxis *read_scan_axes(Layer *layer, const char *axes_name, const char *directions_name, int count) {
+    ScanAxis *scan_axes = ARENA_ARRAY(layer->builder->context->arena, ScanAxis, count);
     Sizes axes = axes_name ? layer_list(layer, axes_name) : (Sizes){0};
     Sizes directions = directions_name ? layer_list(layer, directions_name) : (Sizes){0};
     for (int i = 0; axes.present && i < axes.count && layer_check_count(layer, axes, count); i++)
-        courses[i].axis = axes.at[i]->value;
+        scan_axes[i].axis = axes.at[i]->value;
     for (int i = 0; directions.present && i < directions.count && layer_check_count(layer, directions, count); i++) {
-        courses[i].backwards = sym_is(directions.at[i], 1);
-        if (!courses[i].backwards && !sym_is(directions.at[i], 0))
+        scan_axes[i].backwards = sym_is(directions.at[i], 1);
+        if (!scan_axes[i].backwards && !sym_is(directions.at[i], 0))
             refuse(layer->builder, "invalid-attribute", "each entry of '%s' must be 0 or 1", directions_name);
     }
-    return courses;
+    return scan_axes;
 }
 
-/* The size that all of `values` have along their axes. With no courses, those are the first. */
-static Sym common_length(Layer *layer, ValueList values, Course *courses, const char *what) {
+/* The size that all of `values` share along their scan axes. If `scan_axes` is NULL, each is scanned along axis
+ * 0. */
+static Sym common_length(Layer *layer, ValueList values, ScanAxis *scan_axes, const char *what) {
     Sym length = NULL;
     for (int i = 0; i < values.count; i++) {
         const Shape *shape = &values.at[i]->shape;
-        int axis = layer_check_axis(layer, courses ? courses[i].axis : 0, shape->rank);
+        int axis = attribute_check_axis(layer->builder, scan_axes ? scan_axes[i].axis : 0, shape->rank);
         if (layer->builder->failed)
             return NULL;
-        if (courses)
-            courses[i].axis = axis;
+        if (scan_axes)
+            scan_axes[i].axis = axis;
         length = length ? length : shape->dims[axis];
         if (!ENSURE(layer->builder, sym_eq(length, shape->dims[axis]), "shape-mismatch",
                     "its inputs differ in %s: %s and %s", what, sym_text(length), sym_text(shape->dims[axis])))
@@ -127,9 +128,10 @@ static void scan_body(Builder *builder, void *user, Iteration *iteration) {
     add_values(builder, &inputs, iteration->carried, scan->states.count);
     ValueList states = inputs;
     for (int i = 0; i < scan->inputs.count; i++) {
-        Course course = scan->input_courses[i];
-        LIST_PUSH(builder->context->arena, inputs,
-                  repeat_element(builder, scan->inputs.at[i], (int)course.axis, iteration->counter, course.backwards));
+        ScanAxis scan_axis = scan->input_scans[i];
+        LIST_PUSH(
+            builder->context->arena, inputs,
+            repeat_element(builder, scan->inputs.at[i], (int)scan_axis.axis, iteration->counter, scan_axis.backwards));
     }
     Value *const *outputs = layer_walk_graph(scan->layer, scan->graph, inputs.at, &states);
     add_values(builder, &iteration->results, outputs, outputs ? scan->graph->outputs.count : 0);
@@ -138,22 +140,24 @@ static void scan_body(Builder *builder, void *user, Iteration *iteration) {
 /* The last states, and then the stacks; or an empty list. */
 static ValueList scan_as_loop(Builder *builder, Scan *scan) {
     Layer *layer = scan->layer;
-    Sym length = common_length(layer, scan->inputs, scan->input_courses, "length");
+    Sym length = common_length(layer, scan->inputs, scan->input_scans, "length");
     Value *const *results = repeat_build(builder, &(Repeat){length, NULL, scan->states, scan_body, scan});
     ValueList outputs = {0};
     add_values(builder, &outputs, results, results ? layer->output_count : 0);
     for (int i = scan->states.count; i < outputs.count; i++) {
-        Course course = scan->output_courses[i - scan->states.count];
-        int axis = layer_check_axis(layer, course.axis, outputs.at[i]->shape.rank);
-        Value *stack = course.backwards ? repeat_reverse(builder, outputs.at[i]) : outputs.at[i];
+        ScanAxis scan_axis = scan->output_scans[i - scan->states.count];
+        int axis = attribute_check_axis(layer->builder, scan_axis.axis, outputs.at[i]->shape.rank);
+        Value *stack = scan_axis.backwards ? repeat_reverse(builder, outputs.at[i]) : outputs.at[i];
         outputs.at[i] = rearrange_move_axis(builder, stack, 0, axis);
     }
     return builder->failed ? (ValueList){0} : outputs;
 }
 
-/* Reads what the opsets share. The states start at input `first`. */
+/* Reads what all versions of Scan have in common. The states start at input `first`. */
 static bool read_scan(Layer *layer, int first, Scan *scan) {
-    int64_t scanned = layer_require(layer, "num_scan_inputs") ? layer_int(layer, "num_scan_inputs", 0) : 0;
+    int64_t scanned = attribute_require(&layer->attributes, "num_scan_inputs")
+                          ? attribute_int(&layer->attributes, "num_scan_inputs", 0)
+                          : 0;
     if (scanned < 1 || scanned > layer->input_count - first)
         return refuse(layer->builder, "invalid-attribute", "'num_scan_inputs' must be from 1 to the number of inputs");
     int split = layer->input_count - (int)scanned;
@@ -167,9 +171,9 @@ static Value *translate_scan(Layer *layer) {
     Scan scan = {0};
     if (!read_scan(layer, 0, &scan))
         return NULL;
-    scan.input_courses = read_courses(layer, "scan_input_axes", "scan_input_directions", scan.inputs.count);
-    scan.output_courses =
-        read_courses(layer, "scan_output_axes", "scan_output_directions", layer->output_count - scan.states.count);
+    scan.input_scans = read_scan_axes(layer, "scan_input_axes", "scan_input_directions", scan.inputs.count);
+    scan.output_scans =
+        read_scan_axes(layer, "scan_output_axes", "scan_output_directions", layer->output_count - scan.states.count);
     return layer_set_outputs(layer, scan_as_loop(layer->builder, &scan).at);
 }
 
@@ -211,8 +215,8 @@ static Value *translate_batched_scan(Layer *layer) {
     Scan scan = {0};
     if (!read_scan(layer, 1, &scan))
         return NULL;
-    scan.input_courses = read_courses(layer, NULL, "directions", scan.inputs.count);
-    scan.output_courses = read_courses(layer, NULL, NULL, layer->output_count);
+    scan.input_scans = read_scan_axes(layer, NULL, "directions", scan.inputs.count);
+    scan.output_scans = read_scan_axes(layer, NULL, NULL, layer->output_count);
     scan.lengths = layer->inputs[0];
     ValueList batched = read_inputs(layer, !scan.lengths, layer->input_count);
     Sym batch = common_length(layer, batched, NULL, "batch size");

@@ -1,11 +1,11 @@
-/* ONNX's matrix products. */
+/* ONNX's matmuls. */
 #include "import/onnx/layer.h"
 #include "layers/einsum.h"
 #include "layers/rearrange.h"
 #include "ops/routines/routines.h"
 
 static Value *matmul(Layer *layer) {
-    return numpy_matmul(layer->builder, layer->inputs[0], layer->inputs[1]);
+    return broadcast_matmul(layer->builder, layer->inputs[0], layer->inputs[1]);
 }
 
 static Value *gemm_operand(Layer *layer, int index, const char *flag, const char *what) {
@@ -14,22 +14,24 @@ static Value *gemm_operand(Layer *layer, int index, const char *flag, const char
     bool any_rank = index == 0 && layer->opset >= 29;
     if (!any_rank && !ensure_rank(layer->builder, matrix, 2, what))
         return NULL;
-    return layer_flag(layer, flag, false) && rank > 1 ? rearrange_move_axis(layer->builder, matrix, rank - 1, rank - 2)
-                                                      : matrix;
+    return attribute_flag(&layer->attributes, flag, false) && rank > 1
+               ? rearrange_move_axis(layer->builder, matrix, rank - 1, rank - 2)
+               : matrix;
 }
 
 static Value *scaled(Builder *builder, Value *x, DType dtype, double factor) {
     x = build_cast(builder, x, dtype);
-    return factor == 1 ? x : numpy_with_number(builder, &op_mul, x, factor);
+    return factor == 1 ? x : broadcast_with_number(builder, &op_mul, x, factor);
 }
 
 static Value *gemm(Layer *layer) {
     Builder *builder = layer->builder;
     Value *a = gemm_operand(layer, 0, "transA", "A"), *b = gemm_operand(layer, 1, "transB", "B");
-    Value *product = numpy_matmul(builder, a, b), *c = layer_input(layer, 2);
-    double alpha = layer_float(layer, "alpha", 1), beta = layer_float(layer, "beta", 1);
+    Value *product = broadcast_matmul(builder, a, b), *c = layer_input(layer, 2);
+    double alpha = attribute_float(&layer->attributes, "alpha", 1),
+           beta = attribute_float(&layer->attributes, "beta", 1);
     if (layer->opset < 7)
-        layer_flag(layer, "broadcast", false);
+        attribute_flag(&layer->attributes, "broadcast", false);
     if (builder->failed)
         return NULL;
     if (c && c->dtype != a->dtype)
@@ -38,14 +40,15 @@ static Value *gemm(Layer *layer) {
     DType dtype = scales_integers ? DTYPE_F64 : dtype_compute(a->dtype);
     Value *result = scaled(builder, product, dtype, alpha);
     if (c && beta != 0)
-        result = numpy_add(
-            builder, result,
-            scaled(builder, numpy_fit_to(builder, c, product, product->shape.rank - c->shape.rank, "C"), dtype, beta));
+        result = broadcast_add(builder, result,
+                               scaled(builder,
+                                      broadcast_fit_to(builder, c, product, product->shape.rank - c->shape.rank, "C"),
+                                      dtype, beta));
     return build_demote(builder, result, a->dtype);
 }
 
 static Value *summation(Layer *layer) {
-    layer_require(layer, "equation");
+    attribute_require(&layer->attributes, "equation");
     const OnnxAttribute *equation = layer_attribute(layer, "equation", ONNX_STRING);
     return equation ? einsum(layer->builder, equation->string, layer->inputs, layer->input_count) : NULL;
 }
@@ -71,4 +74,4 @@ static const Operator rows[] = {
     {"MatMul", 1, 2, 2, 1, NUMBERS, matmul, NULL},
 };
 
-const OperatorFamily onnx_products = {"", rows, COUNT_OF(rows)};
+const OperatorFamily onnx_matmuls = {"", rows, COUNT_OF(rows)};

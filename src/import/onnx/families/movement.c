@@ -10,14 +10,15 @@ static Value *identity(Layer *layer) {
 
 static Value *reshape(Layer *layer) {
     Shape target = layer_shape(layer, layer_sizes(layer, "shape", 1, 5));
-    return rearrange_reshape(layer->builder, layer->inputs[0], &target, !layer_flag(layer, "allowzero", false));
+    return rearrange_reshape(layer->builder, layer->inputs[0], &target,
+                             !attribute_flag(&layer->attributes, "allowzero", false));
 }
 
 static Value *flatten(Layer *layer) {
     int rank = layer->inputs[0]->shape.rank;
-    int64_t axis = layer_int(layer, "axis", 1);
+    int64_t axis = attribute_int(&layer->attributes, "axis", 1);
     return rearrange_flatten(layer->builder, layer->inputs[0],
-                             axis == rank ? rank : layer_check_axis(layer, axis, rank));
+                             axis == rank ? rank : attribute_check_axis(layer->builder, axis, rank));
 }
 
 static Value *squeeze(Layer *layer) {
@@ -57,9 +58,9 @@ static Value *transpose(Layer *layer) {
 
 static Value *concat(Layer *layer) {
     if (layer->opset >= 4)
-        layer_require(layer, "axis");
-    /* A part with no elements on the axis adds nothing, and exporters are careless of its other sizes. */
-    int axis = layer_axis(layer, 1, layer->inputs[0]->shape.rank), count = 0;
+        attribute_require(&layer->attributes, "axis");
+    /* Skips parts that are empty along the axis, since exporters often give them wrong sizes on the other axes. */
+    int axis = attribute_axis(&layer->attributes, "axis", 1, layer->inputs[0]->shape.rank), count = 0;
     for (int i = 0; i < layer->input_count; i++) {
         const Shape *shape = &layer->inputs[i]->shape;
         bool only_one_left = !count && i == layer->input_count - 1;
@@ -77,7 +78,7 @@ static Sizes equal_parts(Layer *layer, Sym size) {
     for (int i = 0; i < count; i++)
         parts[i] = sym_ceil_div(size, sym_const(builder->pool, count));
     if (layer->opset >= 18) {
-        if (layer_int(layer, "num_outputs", count) != count)
+        if (attribute_int(&layer->attributes, "num_outputs", count) != count)
             refuse(builder, "invalid-attribute", "'num_outputs' is not %d, the number of its outputs", count);
         parts[count - 1] = sym_sub(size, sym_times(parts[0], count - 1));
     }
@@ -87,7 +88,7 @@ static Sizes equal_parts(Layer *layer, Sym size) {
 static Value *split(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int axis = layer_axis(layer, 0, x->shape.rank);
+    int axis = attribute_axis(&layer->attributes, "axis", 0, x->shape.rank);
     Sizes parts = layer_sizes(layer, "split", 1, layer->input_count > 1 ? 1 : 13);
     if (builder->failed)
         return NULL;
@@ -124,7 +125,7 @@ static Value *slice(Layer *layer) {
         int64_t step = steps.present ? steps.at[i]->value : 1;
         if (!step)
             return refuse(builder, "invalid-value", "the step on axis %" PRId64 " is 0", axes.at[i]);
-        rearrange_narrow(builder, &attributes, (int)axes.at[i], starts.at[i], ends.at[i], step);
+        rearrange_slice_axis(builder, &attributes, (int)axes.at[i], starts.at[i], ends.at[i], step);
     }
     return build_slice(builder, x, &attributes);
 }
@@ -135,8 +136,8 @@ static Value *pad(Layer *layer) {
     Sizes pads = layer_sizes(layer, layer->opset < 2 ? "paddings" : "pads", 1, 11);
     Ints axes = layer_axes(layer, layer_known_sizes(layer, "axes", 3, 1), x->shape.rank);
     PadAttributes attributes = rearrange_no_pads(builder->pool, x->shape.rank);
-    attributes.mode = (PadMode)layer_choice(
-        layer, "mode",
+    attributes.mode = (PadMode)attribute_choice(
+        &layer->attributes, "mode",
         (const char *const[]){
             [PAD_CONSTANT] = "constant", [PAD_EDGE] = "edge", [PAD_REFLECT] = "reflect", [PAD_WRAP] = "wrap", NULL});
     if (!layer_check_count(layer, pads, 2 * axes.count))
@@ -146,9 +147,9 @@ static Value *pad(Layer *layer) {
         attributes.after.dims[axes.at[i]] = pads.at[axes.count + i];
     }
     if (layer->opset < 11)
-        fill = build_number(builder, x, layer_float(layer, "value", 0));
+        fill = build_number(builder, x, attribute_float(&layer->attributes, "value", 0));
     else if (fill)
-        fill = shape_static_count(&fill->shape) ? numpy_single(builder, fill, 0, "the constant value") : NULL;
+        fill = shape_static_count(&fill->shape) ? broadcast_single(builder, fill, 0, "the constant value") : NULL;
     return rearrange_pad(builder, x, fill, &attributes);
 }
 
@@ -160,7 +161,7 @@ static Value *center_crop_pad(Layer *layer) {
         return NULL;
     PadAttributes attributes = rearrange_no_pads(layer->builder->pool, x->shape.rank);
     for (int i = 0; i < axes.count; i++) {
-        /* Half of it, rounded toward zero: an odd element is added or removed at the end. */
+        /* Half of the difference, rounded toward zero: an odd element is added or removed at the end. */
         Sym growth = sym_sub(sizes.at[i], x->shape.dims[axes.at[i]]);
         Sym before = sym_over(sym_add(growth, sym_lt(sizes.at[i], x->shape.dims[axes.at[i]])), 2);
         attributes.before.dims[axes.at[i]] = before;
@@ -171,10 +172,10 @@ static Value *center_crop_pad(Layer *layer) {
 
 static Value *expand(Layer *layer) {
     Shape shape = layer_shape(layer, layer_sizes(layer, "shape", 1, 1));
-    return numpy_expand(layer->builder, layer->inputs[0], &shape);
+    return broadcast_expand(layer->builder, layer->inputs[0], &shape);
 }
 
-/* At first it took a count and one axis, both in the data's type. */
+/* The first version took a count and one axis, both in the data's type. */
 static Value *tile_one_axis(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
@@ -183,8 +184,8 @@ static Value *tile_one_axis(Layer *layer) {
     Sizes tiles = layer_sizes(layer, "tiles", 1, 1), axis = layer_known_sizes(layer, "axis", 2, 1);
     if (!layer_check_count(layer, tiles, 1) || !layer_check_count(layer, axis, 1))
         return NULL;
-    Shape repeats = numpy_ones(builder->pool, x->shape.rank);
-    repeats.dims[layer_check_axis(layer, axis.at[0]->value, x->shape.rank)] = tiles.at[0];
+    Shape repeats = make_ones_shape(builder->pool, x->shape.rank);
+    repeats.dims[attribute_check_axis(layer->builder, axis.at[0]->value, x->shape.rank)] = tiles.at[0];
     return rearrange_tile(builder, x, &repeats);
 }
 
@@ -196,9 +197,9 @@ static Value *tile(Layer *layer) {
 }
 
 static Value *move_blocks(Layer *layer, Value *(*move)(Builder *builder, Value *x, int64_t block, bool blocks_first)) {
-    layer_require(layer, "blocksize");
-    bool blocks_first = !layer_choice(layer, "mode", (const char *const[]){"DCR", "CRD", NULL});
-    return move(layer->builder, layer->inputs[0], layer_int(layer, "blocksize", 1), blocks_first);
+    attribute_require(&layer->attributes, "blocksize");
+    bool blocks_first = !attribute_choice(&layer->attributes, "mode", (const char *const[]){"DCR", "CRD", NULL});
+    return move(layer->builder, layer->inputs[0], attribute_int(&layer->attributes, "blocksize", 1), blocks_first);
 }
 
 static Value *depth_to_space(Layer *layer) {

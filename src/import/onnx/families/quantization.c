@@ -17,24 +17,26 @@ static Value *fit_parameter(Layer *layer, Value *parameter, const Value *x, Gran
     if (!parameter || !x)
         return NULL;
     if (shape_static_count(&parameter->shape) == 1 || (!x->shape.rank && parameter->shape.rank == 1))
-        return numpy_single(builder, parameter, x->shape.rank, what);
+        return broadcast_single(builder, parameter, x->shape.rank, what);
     if (parameter->shape.rank > 1)
-        return numpy_fit(builder, parameter, &x->shape, what);
-    return numpy_fit_at(builder, parameter, &x->shape, layer_check_axis(layer, granularity.axis, x->shape.rank), what);
+        return broadcast_fit(builder, parameter, &x->shape, what);
+    return broadcast_fit_at(builder, parameter, &x->shape,
+                            attribute_check_axis(layer->builder, granularity.axis, x->shape.rank), what);
 }
 
-/* Small floats have no integer arithmetic to recover, so plain ops serve them. What is quantized is left wide. */
+/* Quantizing to a low-precision float leaves no integer arithmetic to recover, so plain ops are used. The quantized
+ * value stays in the wide type. */
 static Value *apply(Builder *builder, const OpDef *op, Value *x, Value *scale, Value *zero) {
     if (builder->failed || !dtype_is_float(zero->dtype))
         return build_ternary(builder, op, x, scale, zero);
     if (op == &op_quantize)
-        return numpy_add(builder, build_cast(builder, build_binary(builder, &op_div, x, scale), DTYPE_F32),
-                         numpy_widen(builder, zero));
-    Value *steps = numpy_sub(builder, numpy_widen(builder, x), numpy_widen(builder, zero));
-    return build_cast(builder, numpy_mul(builder, steps, numpy_widen(builder, scale)), scale->dtype);
+        return broadcast_add(builder, build_cast(builder, build_binary(builder, &op_div, x, scale), DTYPE_F32),
+                             low_precision_widen(builder, zero));
+    Value *steps = broadcast_sub(builder, low_precision_widen(builder, x), low_precision_widen(builder, zero));
+    return build_cast(builder, broadcast_mul(builder, steps, low_precision_widen(builder, scale)), scale->dtype);
 }
 
-/* `axis` of `value` as two: its blocks, and the `block` elements of each. */
+/* Splits `axis` of `value` in two: the blocks, and the `block` elements of each. */
 static Value *split_axis(Builder *builder, Value *value, int axis, Sym blocks, Sym block) {
     if (builder->failed || !ensure_rank_fits(builder, value->shape.rank + 1))
         return NULL;
@@ -51,22 +53,22 @@ static Value *fit_blocks(Builder *builder, Value *parameter, const Shape *shape,
     if (!parameter)
         return NULL;
     if (shape_static_count(&parameter->shape) == 1)
-        return numpy_single(builder, parameter, shape->rank + 1, what);
+        return broadcast_single(builder, parameter, shape->rank + 1, what);
     if (!ensure_rank(builder, parameter, shape->rank, what) ||
         !ENSURE(builder, sym_eq(parameter->shape.dims[axis], shape->dims[axis]), "shape-mismatch",
                 "%s is %s, but axis %d of the input has %s blocks", what, describe_type(builder, parameter), axis,
                 sym_text(shape->dims[axis])))
         return NULL;
-    return split_axis(builder, numpy_fit(builder, parameter, shape, what), axis, shape->dims[axis],
+    return split_axis(builder, broadcast_fit(builder, parameter, shape, what), axis, shape->dims[axis],
                       sym_const(builder->pool, 1));
 }
 
-/* The blocks get an axis of their own, along which the parameters broadcast: stretching them to the size of a weight
- * would keep it from being a constant. */
+/* The blocks get their own axis, along which the parameters broadcast. Expanding them to the weight's size instead
+ * would stop the weight from being a constant. */
 static Value *convert_blocks(Layer *layer, const OpDef *op, Value *const operands[3], Granularity granularity) {
     Builder *builder = layer->builder;
     Shape shape = operands[0]->shape, padded = shape, coarse = shape;
-    int axis = layer_check_axis(layer, granularity.axis, shape.rank);
+    int axis = attribute_check_axis(layer->builder, granularity.axis, shape.rank);
     if (builder->failed)
         return NULL;
     Sym block = sym_const(builder->pool, granularity.block), none = sym_const(builder->pool, 0);
@@ -108,13 +110,14 @@ static bool ensure_quantized(Builder *builder, DType dtype, const Value *zero) {
     return !builder->failed;
 }
 
-/* The type that a scale calls for results to have. */
+/* The result type that a scale's type implies. */
 static DType scale_precision(const Value *scale) {
     return dtype_is_float(scale->dtype) && dtype_bits(scale->dtype) > 8 ? scale->dtype : DTYPE_F32;
 }
 
 static Granularity read_granularity(Layer *layer) {
-    Granularity granularity = {layer_int(layer, "axis", 1), layer_int(layer, "block_size", 0)};
+    Granularity granularity = {attribute_int(&layer->attributes, "axis", 1),
+                               attribute_int(&layer->attributes, "block_size", 0)};
     if (granularity.block < 0 || granularity.block > SYM_MAX_SIZE)
         refuse(layer->builder, "invalid-attribute", "the block size cannot be %" PRId64, granularity.block);
     return granularity;
@@ -125,7 +128,7 @@ static Value *quantize_linear(Layer *layer) {
     Value *scale = layer->inputs[1], *zero = layer_input(layer, 2);
     DType dtype = layer_dtype(layer, "output_dtype", zero ? zero->dtype : DTYPE_U8);
     DType precision = layer_dtype(layer, "precision", scale_precision(scale));
-    bool saturates = layer_flag(layer, "saturate", true);
+    bool saturates = attribute_flag(&layer->attributes, "saturate", true);
     if (!ensure_quantized(builder, dtype, zero))
         return NULL;
     Value *x = build_cast(builder, layer->inputs[0], precision);
@@ -141,7 +144,7 @@ static Value *dequantize_linear(Layer *layer) {
     DType dtype = layer_dtype(layer, "output_dtype", scale_precision(layer->inputs[1]));
     if (!ensure_quantized(builder, x->dtype, zero))
         return NULL;
-    Value *scale = dtype == layer->inputs[1]->dtype ? layer->inputs[1] : numpy_widen(builder, layer->inputs[1]);
+    Value *scale = dtype == layer->inputs[1]->dtype ? layer->inputs[1] : low_precision_widen(builder, layer->inputs[1]);
     Value *operands[] = {x, scale, zero ? zero : zero_of(builder, x->dtype)};
     return build_cast(builder, convert(layer, &op_dequantize, operands, read_granularity(layer)), dtype);
 }
@@ -149,12 +152,12 @@ static Value *dequantize_linear(Layer *layer) {
 static Value *dynamic_quantize_linear(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    Ints axes = numpy_axes(0, x->shape.rank);
-    Value *low = numpy_with_number(builder, &op_min, statistics_reduce(builder, x, REDUCE_MIN, &axes), 0);
-    Value *high = numpy_with_number(builder, &op_max, statistics_reduce(builder, x, REDUCE_MAX, &axes), 0);
-    Value *scale = numpy_with_number(builder, &op_div, numpy_sub(builder, high, low), UINT8_MAX);
-    Value *all_zero = numpy_with_number(builder, &op_eq, scale, 0);
-    scale = numpy_where(builder, all_zero, build_number(builder, scale, 1), scale);
+    Ints axes = make_axes(0, x->shape.rank);
+    Value *low = broadcast_with_number(builder, &op_min, statistics_reduce(builder, x, REDUCE_MIN, &axes), 0);
+    Value *high = broadcast_with_number(builder, &op_max, statistics_reduce(builder, x, REDUCE_MAX, &axes), 0);
+    Value *scale = broadcast_with_number(builder, &op_div, broadcast_sub(builder, high, low), UINT8_MAX);
+    Value *all_zero = broadcast_with_number(builder, &op_eq, scale, 0);
+    scale = broadcast_where(builder, all_zero, build_number(builder, scale, 1), scale);
     Value *origin = build_scalar(builder, DTYPE_U8, x->shape.rank, (Scalar){0});
     Value *zero = build_ternary(builder, &op_quantize, build_unary(builder, &op_neg, low), scale, origin);
     layer_set_output(layer, 1, build_reshape(builder, scale, &(Shape){0}));
@@ -164,14 +167,14 @@ static Value *dynamic_quantize_linear(Layer *layer) {
 
 /* The float32 value of input `index`, whose scale and zero point follow it. */
 static Value *dequantized_input(Layer *layer, int index, int64_t axis) {
-    Value *operands[] = {layer->inputs[index], numpy_widen(layer->builder, layer->inputs[index + 1]),
+    Value *operands[] = {layer->inputs[index], low_precision_widen(layer->builder, layer->inputs[index + 1]),
                          layer->inputs[index + 2]};
     return convert(layer, &op_dequantize, operands, (Granularity){axis, 0});
 }
 
 /* Quantizes by the scale at input `index` and the zero point after it. */
 static Value *quantized_output(Layer *layer, Value *result, int index, int64_t axis) {
-    Value *operands[] = {result, numpy_widen(layer->builder, layer->inputs[index]), layer->inputs[index + 1]};
+    Value *operands[] = {result, low_precision_widen(layer->builder, layer->inputs[index]), layer->inputs[index + 1]};
     result = convert(layer, &op_quantize, operands, (Granularity){axis, 0});
     return low_precision_cast(layer->builder, result, operands[2]->dtype, true);
 }
@@ -183,8 +186,8 @@ static Value *steps_of_input(Layer *layer, int index, int64_t axis) {
                    (Granularity){axis, 0});
 }
 
-/* The scales are applied last, so the sums are of whole numbers. Below 2^24 those are exact in any order, and a result
- * that lies near half a step rounds as it does in integer arithmetic. A weight's scales run along its output channels,
+/* The scales are applied last, so the sums are of integers. Below 2^24 those are exact in any order, and a result
+ * near a rounding tie rounds as it does in integer arithmetic. A weight's scales run along its output channels,
  * whatever the number of groups. */
 static Value *qlinear_conv(Layer *layer) {
     Builder *builder = layer->builder;
@@ -194,9 +197,10 @@ static Value *qlinear_conv(Layer *layer) {
         bias = build_cast(builder, bias, DTYPE_F32);
     Convolution conv = onnx_read_convolution(layer, weights, bias);
     Value *sums = sliding_conv(builder, x, &conv);
-    Value *unit = numpy_mul(builder, numpy_single(builder, in[1], 0, "the input's scale"), in[4]);
-    Value *step = numpy_div(builder, in[6], unit);
-    return convert(layer, &op_quantize, (Value *[]){sums, numpy_widen(builder, step), in[7]}, (Granularity){1, 0});
+    Value *unit = broadcast_mul(builder, broadcast_single(builder, in[1], 0, "the input's scale"), in[4]);
+    Value *step = broadcast_div(builder, in[6], unit);
+    return convert(layer, &op_quantize, (Value *[]){sums, low_precision_widen(builder, step), in[7]},
+                   (Granularity){1, 0});
 }
 
 /* Lists of parameters run along the rows of the left operand and the columns of the right. */
@@ -204,7 +208,7 @@ enum { ROWS = -2, COLUMNS = -1 };
 
 static Value *qlinear_matmul(Layer *layer) {
     Value *a = dequantized_input(layer, 0, ROWS), *b = dequantized_input(layer, 3, COLUMNS);
-    return quantized_output(layer, numpy_matmul(layer->builder, a, b), 6, ROWS);
+    return quantized_output(layer, broadcast_matmul(layer->builder, a, b), 6, ROWS);
 }
 
 /* Input `index` as int32, less its zero point. */
@@ -229,7 +233,7 @@ static Value *conv_integer(Layer *layer) {
 
 static Value *matmul_integer(Layer *layer) {
     Value *a = centered_input(layer, 0, ROWS);
-    return numpy_matmul(layer->builder, a, centered_input(layer, 1, COLUMNS));
+    return broadcast_matmul(layer->builder, a, centered_input(layer, 1, COLUMNS));
 }
 
 static const Operator rows[] = {

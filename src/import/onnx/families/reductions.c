@@ -42,7 +42,8 @@ static Value *log_of_sum(Builder *builder, Value *x, const Ints *axes) {
 }
 
 static Value *keep_or_drop(Layer *layer, Value *result, const Ints *axes) {
-    return layer_flag(layer, "keepdims", true) ? result : rearrange_squeeze(layer->builder, result, axes);
+    return attribute_flag(&layer->attributes, "keepdims", true) ? result
+                                                                : rearrange_squeeze(layer->builder, result, axes);
 }
 
 static Value *reduce(Layer *layer) {
@@ -53,9 +54,9 @@ static Value *reduce(Layer *layer) {
         return refuse(builder, "invalid-model", "its axes are an attribute until opset %d",
                       reduction->axes_input_since);
     Sizes list = layer_known_sizes(layer, "axes", 1, reduction->axes_input_since);
-    /* Over no axes only the summing is skipped: ReduceSumSquare still squares. */
-    bool empty_means_none =
-        layer->opset >= reduction->axes_input_since && layer_flag(layer, "noop_with_empty_axes", false);
+    /* With no axes, only the reduction itself is skipped: ReduceSumSquare still squares. */
+    bool empty_means_none = layer->opset >= reduction->axes_input_since &&
+                            attribute_flag(&layer->attributes, "noop_with_empty_axes", false);
     list.present = list.count || empty_means_none;
     Ints axes = layer_axes(layer, list, x->shape.rank);
     Value *operand = reduction->needs_floats && !dtype_is_float(x->dtype) ? build_cast(builder, x, DTYPE_F64) : x;
@@ -65,8 +66,8 @@ static Value *reduce(Layer *layer) {
 static Value *extreme_index(Layer *layer, ReduceKind kind) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int axis = layer_axis(layer, 0, x->shape.rank);
-    bool last = layer_flag(layer, "select_last_index", false);
+    int axis = attribute_axis(&layer->attributes, "axis", 0, x->shape.rank);
+    bool last = attribute_flag(&layer->attributes, "select_last_index", false);
     return keep_or_drop(layer, statistics_extreme_index(builder, x, kind, axis, last), &(Ints){1, {axis}});
 }
 
@@ -82,12 +83,14 @@ static const ScanKind running_sum = SCAN_SUM, running_product = SCAN_PRODUCT;
 
 static Value *accumulate(Layer *layer) {
     ScanAttributes scan = {*(const ScanKind *)layer->detail, layer_input_axis(layer, 1, layer->inputs[0]->shape.rank),
-                           layer_flag(layer, "exclusive", false), layer_flag(layer, "reverse", false)};
+                           attribute_flag(&layer->attributes, "exclusive", false),
+                           attribute_flag(&layer->attributes, "reverse", false)};
     return build_scan(layer->builder, layer->inputs[0], &scan);
 }
 
 static Value *accumulate_log_sum_exp(Layer *layer) {
-    ScanAttributes scan = {.kind = SCAN_LOG_SUM_EXP, .axis = layer_axis(layer, 0, layer->inputs[0]->shape.rank)};
+    ScanAttributes scan = {.kind = SCAN_LOG_SUM_EXP,
+                           .axis = attribute_axis(&layer->attributes, "axis", 0, layer->inputs[0]->shape.rank)};
     return build_scan(layer->builder, layer->inputs[0], &scan);
 }
 

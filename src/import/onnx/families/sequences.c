@@ -3,6 +3,7 @@
 #include "import/onnx/layer.h"
 #include "layers/containers.h"
 #include "layers/repeat.h"
+#include "layers/split.h"
 
 /* Beyond this length, a map over a known sequence is a loop and not a copy of its body for each tensor. */
 enum { MAX_UNROLLED_MAP = 64 };
@@ -20,7 +21,7 @@ static Sym read_number(Layer *layer, int index, const char *what, Sym otherwise)
     Value *input = layer_input(layer, index);
     if (!input || !ensure_kind(layer, input, KIND_TENSOR, what) || !ensure_integer(builder, input, what))
         return otherwise;
-    const Sym *elements = build_elements(builder, numpy_single(builder, input, 0, what));
+    const Sym *elements = build_elements(builder, broadcast_single(builder, input, 0, what));
     return elements ? *elements : otherwise;
 }
 
@@ -61,17 +62,18 @@ static Value *at(Layer *layer) {
 
 static Value *length(Layer *layer) {
     Sym count = sequence_length(layer->builder, layer->inputs[0]);
-    return count ? numpy_size(layer->builder, count, DTYPE_I64) : NULL;
+    return count ? make_size(layer->builder, count, DTYPE_I64) : NULL;
 }
 
 static Value *split(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *sizes = layer_input(layer, 1);
-    int axis = layer_axis(layer, 0, x->shape.rank);
-    bool keeps_axis = layer_flag(layer, "keepdims", true);
+    int axis = attribute_axis(&layer->attributes, "axis", 0, x->shape.rank);
+    bool keeps_axis = attribute_flag(&layer->attributes, "keepdims", true);
     if (!sizes || sizes->shape.rank == 0) {
         Sym size = read_number(layer, 1, "the input 'split'", sym_const(builder->pool, 1));
-        /* PyTorch writes an unbind with a size of 1, and relies on 'keepdims' counting even so. */
+        /* PyTorch exports unbind with a split size of 1, and expects 'keepdims' to apply even though a size is
+         * given. */
         return sequence_split_evenly(builder, x, axis, size, !keeps_axis && sym_is(size, 1));
     }
     bool is_list =
@@ -81,13 +83,14 @@ static Value *split(Layer *layer) {
 
 static Value *join(Layer *layer) {
     Value *sequence = layer->inputs[0];
-    bool stacks = layer_flag(layer, "new_axis", false);
-    if (!layer_require(layer, "axis") || !ensure_kind(layer, sequence, KIND_SEQUENCE, "the input") ||
+    bool stacks = attribute_flag(&layer->attributes, "new_axis", false);
+    if (!attribute_require(&layer->attributes, "axis") || !ensure_kind(layer, sequence, KIND_SEQUENCE, "the input") ||
         !need_rank(layer, sequence))
         return NULL;
     if (sequence->shape.rank == NO_RANK)
         return refuse(layer->builder, "index-out-of-range", "the sequence is empty");
-    return sequence_join(layer->builder, sequence, layer_axis(layer, 0, sequence->shape.rank + stacks), stacks);
+    return sequence_join(layer->builder, sequence,
+                         attribute_axis(&layer->attributes, "axis", 0, sequence->shape.rank + stacks), stacks);
 }
 
 /* SequenceMap. */

@@ -24,15 +24,16 @@ static Value *constant(Layer *layer) {
         return strings_from_texts(builder, &(Shape){1, {sym_const(builder->pool, texts->strings.count)}},
                                   texts->strings.at);
     if (layer_has(layer, "value_float"))
-        return build_scalar(builder, DTYPE_F32, 0, (Scalar){.f = layer_float(layer, "value_float", 0)});
+        return build_scalar(builder, DTYPE_F32, 0,
+                            (Scalar){.f = attribute_float(&layer->attributes, "value_float", 0)});
     if (layer_has(layer, "value_int"))
-        return build_scalar(builder, DTYPE_I64, 0, (Scalar){.i = layer_int(layer, "value_int", 0)});
+        return build_scalar(builder, DTYPE_I64, 0, (Scalar){.i = attribute_int(&layer->attributes, "value_int", 0)});
     const OnnxAttribute *floats = layer_attribute(layer, "value_floats", ONNX_FLOATS);
     if (floats)
-        return numpy_list(builder, DTYPE_F32, floats->numbers.count, floats->numbers.at);
+        return make_list(builder, DTYPE_F32, floats->numbers.count, floats->numbers.at);
     const OnnxAttribute *integers = layer_attribute(layer, "value_ints", ONNX_INTS);
     if (integers)
-        return numpy_list(builder, DTYPE_I64, integers->integers.count, integers->integers.at);
+        return make_list(builder, DTYPE_I64, integers->integers.count, integers->integers.at);
     return tensor_attribute(layer, layer_has(layer, "sparse_value") ? "sparse_value" : "value");
 }
 
@@ -41,7 +42,7 @@ static Value *constant_of_shape(Layer *layer) {
     Shape shape = layer_shape(layer, layer_sizes(layer, "shape", 0, 1));
     Value *fill = layer_has(layer, "value") ? tensor_attribute(layer, "value")
                                             : build_scalar(builder, DTYPE_F32, 0, (Scalar){.f = 0});
-    return numpy_expand(builder, numpy_single(builder, fill, 0, "the value"), &shape);
+    return broadcast_expand(builder, broadcast_single(builder, fill, 0, "the value"), &shape);
 }
 
 static int clamp_axis(int64_t axis, int rank) {
@@ -50,14 +51,14 @@ static int clamp_axis(int64_t axis, int rank) {
 
 static Value *shape_of(Layer *layer) {
     const Shape *shape = &layer->inputs[0]->shape;
-    int start = clamp_axis(layer_int(layer, "start", 0), shape->rank);
-    int end = clamp_axis(layer_int(layer, "end", shape->rank), shape->rank);
+    int start = clamp_axis(attribute_int(&layer->attributes, "start", 0), shape->rank);
+    int end = clamp_axis(attribute_int(&layer->attributes, "end", shape->rank), shape->rank);
     Shape length = {1, {sym_const(layer->builder->pool, int_max(end - start, 0))}};
     return build_symbols(layer->builder, DTYPE_I64, &length, shape->dims + start);
 }
 
 static Value *size_of(Layer *layer) {
-    return numpy_size(layer->builder, shape_count(layer->builder->pool, &layer->inputs[0]->shape), DTYPE_I64);
+    return make_size(layer->builder, shape_count(layer->builder->pool, &layer->inputs[0]->shape), DTYPE_I64);
 }
 
 /* The integer that a float scalar is known to be, or NULL. Exporters count in floats up to a size that they have cast.
@@ -88,28 +89,29 @@ static Sym range_count(Builder *builder, Value *const bounds[3]) {
     Value *wide[3];
     for (int i = 0; i < 3; i++)
         wide[i] = build_cast(builder, bounds[i], DTYPE_F64);
-    const Sym *stuck = build_elements(builder, numpy_with_number(builder, &op_eq, wide[2], 0));
+    const Sym *stuck = build_elements(builder, broadcast_with_number(builder, &op_eq, wide[2], 0));
     if (!ENSURE(builder, sym_not(stuck[0]), "invalid-value", "its step is 0"))
         return zero;
     if (exact)
         return sym_sub(zero, sym_div(sym_sub(known[0], known[1]), known[2]));
-    Value *steps = build_unary(builder, &op_ceil, numpy_div(builder, numpy_sub(builder, wide[1], wide[0]), wide[2]));
-    const Sym *count =
-        build_elements(builder, build_cast(builder, numpy_clip(builder, steps, 0, (double)BEYOND_ANY_SIZE), DTYPE_I64));
+    Value *steps =
+        build_unary(builder, &op_ceil, broadcast_div(builder, broadcast_sub(builder, wide[1], wide[0]), wide[2]));
+    const Sym *count = build_elements(
+        builder, build_cast(builder, broadcast_clip(builder, steps, 0, (double)BEYOND_ANY_SIZE), DTYPE_I64));
     return count ? count[0] : zero;
 }
 
 static Value *range(Layer *layer) {
     Builder *builder = layer->builder;
-    layer_dtype(layer, "stash_type", DTYPE_F32); /* narrow floats are counted in float32 */
+    layer_dtype(layer, "stash_type", DTYPE_F32); /* low-precision floats are counted in float32 */
     Value *bounds[3];
     for (int i = 0; i < 3; i++)
-        bounds[i] = numpy_single(builder, layer->inputs[i], 0, "each input");
+        bounds[i] = broadcast_single(builder, layer->inputs[i], 0, "each input");
     if (builder->failed)
         return NULL;
     Sym count = sym_max(range_count(builder, bounds), sym_const(builder->pool, 0));
-    Value *steps = build_cast(builder, numpy_arange(builder, count, 0, 1), bounds[0]->dtype);
-    return numpy_add(builder, numpy_mul(builder, steps, bounds[2]), bounds[0]);
+    Value *steps = build_cast(builder, make_arange(builder, count, 0, 1), bounds[0]->dtype);
+    return broadcast_add(builder, broadcast_mul(builder, steps, bounds[2]), bounds[0]);
 }
 
 static Value *eye_like(Layer *layer) {
@@ -117,9 +119,9 @@ static Value *eye_like(Layer *layer) {
     const Value *x = layer->inputs[0];
     if (!ensure_rank(builder, x, 2, "the input"))
         return NULL;
-    Value *columns = numpy_arange(builder, x->shape.dims[1], 1, 2);
-    Value *diagonals = numpy_sub(builder, columns, numpy_arange(builder, x->shape.dims[0], 0, 2));
-    Value *chosen = build_scalar(builder, DTYPE_I64, 2, (Scalar){.i = layer_int(layer, "k", 0)});
+    Value *columns = make_arange(builder, x->shape.dims[1], 1, 2);
+    Value *diagonals = broadcast_sub(builder, columns, make_arange(builder, x->shape.dims[0], 0, 2));
+    Value *chosen = build_scalar(builder, DTYPE_I64, 2, (Scalar){.i = attribute_int(&layer->attributes, "k", 0)});
     return build_cast(builder, build_binary(builder, &op_eq, diagonals, chosen), layer_dtype(layer, "dtype", x->dtype));
 }
 

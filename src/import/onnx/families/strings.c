@@ -14,17 +14,17 @@ static const char *text_attribute(Layer *layer, const char *name) {
 
 static Value *string_concat(Layer *layer) {
     Builder *builder = layer->builder;
-    Value *left = numpy_expand(builder, layer->inputs[0], &layer->inputs[1]->shape);
-    Value *right = left ? numpy_expand(builder, layer->inputs[1], &left->shape) : NULL;
+    Value *left = broadcast_expand(builder, layer->inputs[0], &layer->inputs[1]->shape);
+    Value *right = left ? broadcast_expand(builder, layer->inputs[1], &left->shape) : NULL;
     return strings_map(builder, &op_join, left, strings_flatten(builder, right), NULL);
 }
 
 static Value *string_split(Layer *layer) {
     Builder *builder = layer->builder;
-    Shape shape = layer->inputs[0]->shape, one = numpy_ones(builder->pool, 1);
+    Shape shape = layer->inputs[0]->shape, one = make_ones_shape(builder->pool, 1);
     const char *delimiter = text_attribute(layer, "delimiter");
     Value *operands[] = {strings_flatten(builder, layer->inputs[0]), strings_from_texts(builder, &one, &delimiter)};
-    SplitAttributes split = {.cuts = layer_int(layer, "maxsplit", -1)};
+    SplitAttributes split = {.cuts = attribute_int(&layer->attributes, "maxsplit", -1)};
     if (!ensure_rank_fits(builder, shape.rank + 1))
         return NULL;
     RoutineResults counts = build_routine(builder, &op_count_parts, operands, &split);
@@ -37,12 +37,12 @@ static Value *change_case(Builder *builder, Value *x, bool upper) {
     return strings_map(builder, &op_change_case, x, NULL, &(CaseAttributes){upper});
 }
 
-/* Where no word is left, one empty string is. */
+/* If every word is removed, the result is one empty string. */
 static Value *drop_stop_words(Builder *builder, Value *words, Value *stop_words, bool minds_case) {
     Pool *pool = builder->pool;
     Value *keys = minds_case ? stop_words : change_case(builder, stop_words, false);
     Value *found = strings_look_up(builder, minds_case ? words : change_case(builder, words, false), keys);
-    Value *is_kept = numpy_with_number(builder, &op_lt, found, 0);
+    Value *is_kept = broadcast_with_number(builder, &op_lt, found, 0);
     if (builder->failed)
         return NULL;
     RoutineResults kept = build_routine(builder, &op_nonzero, &is_kept, NULL);
@@ -56,8 +56,9 @@ static Value *string_normalizer(Layer *layer) {
     enum { KEEP, LOWER, UPPER };
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int action = layer_choice(layer, "case_change_action", (const char *const[]){"NONE", "LOWER", "UPPER", NULL});
-    bool minds_case = layer_flag(layer, "is_case_sensitive", false);
+    int action = attribute_choice(&layer->attributes, "case_change_action",
+                                  (const char *const[]){"NONE", "LOWER", "UPPER", NULL});
+    bool minds_case = attribute_flag(&layer->attributes, "is_case_sensitive", false);
     const char *locale = text_attribute(layer, "locale");
     if (!strncmp(locale, "tr", 2) || !strncmp(locale, "az", 2))
         return refuse(builder, "unsupported-attribute", "the locale '%s' has rules of case of its own", locale);
@@ -73,8 +74,8 @@ static Value *string_normalizer(Layer *layer) {
         words =
             drop_stop_words(builder, words, strings_from_texts(builder, &length, stop_words->strings.at), minds_case);
     }
-    return numpy_with_rank(builder, action == KEEP ? words : change_case(builder, words, action == UPPER),
-                           x->shape.rank);
+    return broadcast_with_rank(builder, action == KEEP ? words : change_case(builder, words, action == UPPER),
+                               x->shape.rank);
 }
 
 static Value *regex_full_match(Layer *layer) {

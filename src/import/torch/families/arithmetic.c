@@ -15,85 +15,89 @@ static Value *through_helper(Call *call) {
 }
 
 static Value *times_constant(Call *call) {
-    return numpy_with_number(call->builder, &op_mul, call->self, *(const double *)call->detail);
+    return broadcast_with_number(call->builder, &op_mul, call->self, *(const double *)call->detail);
 }
 
 static Value *scaled_log(Call *call) {
     Value *logarithm = build_unary(call->builder, &op_log, call->self);
-    return numpy_with_number(call->builder, &op_mul, logarithm, *(const double *)call->detail);
+    return broadcast_with_number(call->builder, &op_mul, logarithm, *(const double *)call->detail);
 }
 
 static Value *power_of_two(Builder *builder, Value *x) {
-    return numpy_binary(builder, &op_pow, build_number(builder, x, 2), x);
+    return broadcast_binary(builder, &op_pow, build_number(builder, x, 2), x);
 }
 
 static Value *inverse_root(Builder *builder, Value *x) {
-    return numpy_reciprocal(builder, build_unary(builder, &op_sqrt, x));
+    return broadcast_reciprocal(builder, build_unary(builder, &op_sqrt, x));
 }
 
 static Value *square(Builder *builder, Value *x) {
-    return numpy_mul(builder, x, x);
+    return broadcast_mul(builder, x, x);
 }
 
 static Value *erf_complement(Builder *builder, Value *x) {
-    return numpy_sub(builder, build_number(builder, x, 1), build_unary(builder, &op_erf, x));
+    return broadcast_sub(builder, build_number(builder, x, 1), build_unary(builder, &op_erf, x));
 }
 
 static Value *cardinal_sine(Builder *builder, Value *x) {
-    Value *angle = numpy_with_number(builder, &op_mul, x, M_PI);
-    Value *ratio = numpy_div(builder, build_unary(builder, &op_sin, angle), angle);
-    return numpy_where(builder, numpy_with_number(builder, &op_eq, x, 0), build_number(builder, x, 1), ratio);
+    Value *angle = broadcast_with_number(builder, &op_mul, x, M_PI);
+    Value *ratio = broadcast_div(builder, build_unary(builder, &op_sin, angle), angle);
+    return broadcast_where(builder, broadcast_with_number(builder, &op_eq, x, 0), build_number(builder, x, 1), ratio);
 }
 
 /* Unlike NumPy, PyTorch gives a NaN the sign 0. */
 static Value *sign(Builder *builder, Value *x) {
-    return numpy_where(builder, numpy_is_nan(builder, x), build_number(builder, x, 0), numpy_sign(builder, x));
+    return broadcast_where(builder, broadcast_is_nan(builder, x), build_number(builder, x, 0),
+                           broadcast_sign(builder, x));
 }
 
 static Value *toward_zero(Builder *builder, Value *x) {
     if (builder->failed || !dtype_is_float(x->dtype))
         return x;
     Value *up = build_unary(builder, &op_ceil, x), *down = build_unary(builder, &op_floor, x);
-    return numpy_where(builder, numpy_with_number(builder, &op_lt, x, 0), up, down);
+    return broadcast_where(builder, broadcast_with_number(builder, &op_lt, x, 0), up, down);
 }
 
 static Value *fraction(Builder *builder, Value *x) {
-    return numpy_sub(builder, x, toward_zero(builder, x));
+    return broadcast_sub(builder, x, toward_zero(builder, x));
 }
 
 static Value *rounding(Call *call) {
     Builder *builder = call->builder;
-    double decimals = (double)call_int(call, "decimals", 0), unit = pow(10, fabs(decimals));
+    double decimals = (double)attribute_int(&call->attributes, "decimals", 0), unit = pow(10, fabs(decimals));
     if (!dtype_is_float(call->operand_type))
         return call->self;
     if (decimals == 0)
         return unary(call);
-    Value *whole = numpy_with_number(builder, decimals > 0 ? &op_mul : &op_div, call->self, unit);
-    return numpy_with_number(builder, decimals > 0 ? &op_div : &op_mul, build_unary(builder, &op_round, whole), unit);
+    Value *whole = broadcast_with_number(builder, decimals > 0 ? &op_mul : &op_div, call->self, unit);
+    return broadcast_with_number(builder, decimals > 0 ? &op_div : &op_mul, build_unary(builder, &op_round, whole),
+                                 unit);
 }
 
 static Value *logit(Call *call) {
     Builder *builder = call->builder;
-    double epsilon = call_float(call, "eps", -1);
-    Value *x = epsilon < 0 ? call->self : numpy_clip(builder, call->self, epsilon, 1 - epsilon);
-    return build_unary(builder, &op_log, numpy_div(builder, x, numpy_sub(builder, build_number(builder, x, 1), x)));
+    double epsilon = attribute_float(&call->attributes, "eps", -1);
+    Value *x = epsilon < 0 ? call->self : broadcast_clip(builder, call->self, epsilon, 1 - epsilon);
+    return build_unary(builder, &op_log,
+                       broadcast_div(builder, x, broadcast_sub(builder, build_number(builder, x, 1), x)));
 }
 
 static Value *replace(Builder *builder, Value *x, Value *where, double number) {
-    return numpy_where(builder, where, build_number(builder, x, number), x);
+    return broadcast_where(builder, where, build_number(builder, x, number), x);
 }
 
 static Value *nan_to_num(Call *call) {
     Builder *builder = call->builder;
     Value *x = call->self;
     double largest = dtype_is_float(call->result_type) ? dtype_largest(call->result_type) : 0;
-    double nan = call_float(call, "nan", 0), high = call_float(call, "posinf", largest);
-    double low = call_float(call, "neginf", -largest);
+    double nan = attribute_float(&call->attributes, "nan", 0),
+           high = attribute_float(&call->attributes, "posinf", largest);
+    double low = attribute_float(&call->attributes, "neginf", -largest);
     if (!dtype_is_float(x->dtype))
         return x;
-    Value *result = replace(builder, x, numpy_is_nan(builder, x), nan);
-    result = replace(builder, result, numpy_with_number(builder, &op_eq, x, INFINITY), high);
-    return replace(builder, result, numpy_with_number(builder, &op_eq, x, -INFINITY), low);
+    Value *result = replace(builder, x, broadcast_is_nan(builder, x), nan);
+    result = replace(builder, result, broadcast_with_number(builder, &op_eq, x, INFINITY), high);
+    return replace(builder, result, broadcast_with_number(builder, &op_eq, x, -INFINITY), low);
 }
 
 static Value *other(Call *call) {
@@ -101,31 +105,32 @@ static Value *other(Call *call) {
 }
 
 static Value *binary(Call *call) {
-    return numpy_binary(call->builder, call->detail, call->self, other(call));
+    return broadcast_binary(call->builder, call->detail, call->self, other(call));
 }
 
 static Value *add(Call *call) {
     if (call->operand_type == DTYPE_BOOL)
-        return numpy_binary(call->builder, &op_or, call->self, other(call));
-    return numpy_binary(call->builder, call->detail, call->self, call_scaled(call, other(call), "alpha"));
+        return broadcast_binary(call->builder, &op_or, call->self, other(call));
+    return broadcast_binary(call->builder, call->detail, call->self, call_scaled(call, other(call), "alpha"));
 }
 
 static Value *subtract_from(Call *call) {
     Value *minuend = other(call);
-    return numpy_sub(call->builder, minuend, call_scaled(call, call->self, "alpha"));
+    return broadcast_sub(call->builder, minuend, call_scaled(call, call->self, "alpha"));
 }
 
 static Value *multiply(Call *call) {
-    return numpy_binary(call->builder, call->operand_type == DTYPE_BOOL ? &op_and : &op_mul, call->self, other(call));
+    return broadcast_binary(call->builder, call->operand_type == DTYPE_BOOL ? &op_and : &op_mul, call->self,
+                            other(call));
 }
 
-/* Taking the remainder off first keeps a quotient that rounds up to a whole number from counting as one. */
+/* Subtracting the remainder first stops a quotient just below an integer from rounding up to it. */
 static Value *divide_down(Builder *builder, Value *a, Value *b) {
-    Value *quotient = numpy_div(builder, numpy_sub(builder, a, numpy_binary(builder, &op_mod, a, b)), b);
+    Value *quotient = broadcast_div(builder, broadcast_sub(builder, a, broadcast_binary(builder, &op_mod, a, b)), b);
     if (!quotient || !dtype_is_float(quotient->dtype))
         return quotient;
-    return numpy_where(builder, numpy_with_number(builder, &op_eq, b, 0), numpy_div(builder, a, b),
-                       build_unary(builder, &op_round, quotient));
+    return broadcast_where(builder, broadcast_with_number(builder, &op_eq, b, 0), broadcast_div(builder, a, b),
+                           build_unary(builder, &op_round, quotient));
 }
 
 static Value *floor_divide(Call *call) {
@@ -134,10 +139,10 @@ static Value *floor_divide(Call *call) {
 
 static Value *divide(Call *call) {
     enum { EXACT, TRUNCATED, FLOORED };
-    int mode = call_choice(call, "rounding_mode", (const char *const[]){"", "trunc", "floor", NULL});
+    int mode = attribute_choice(&call->attributes, "rounding_mode", (const char *const[]){"", "trunc", "floor", NULL});
     if (mode == FLOORED)
         return floor_divide(call);
-    Value *quotient = numpy_div(call->builder, call->self, other(call));
+    Value *quotient = broadcast_div(call->builder, call->self, other(call));
     return mode == TRUNCATED ? toward_zero(call->builder, quotient) : quotient;
 }
 
@@ -149,14 +154,15 @@ static Value *power(Call *call) {
     if (exponent && dtype_is_float(exponent->dtype) && !exponent->shape.rank && constant_is_uniform(exponent, &known) &&
         fabs(known.f) == 0.5)
         return known.f > 0 ? build_unary(builder, &op_sqrt, call->self) : inverse_root(builder, call->self);
-    return numpy_binary(builder, &op_pow, call->self, exponent);
+    return broadcast_binary(builder, &op_pow, call->self, exponent);
 }
 
 static Value *extreme_of_numbers(Call *call) {
     Builder *builder = call->builder;
     Value *a = call->self, *b = other(call);
-    Value *extreme = numpy_where(builder, numpy_is_nan(builder, a), b, numpy_binary(builder, call->detail, a, b));
-    return numpy_where(builder, numpy_is_nan(builder, b), a, extreme);
+    Value *extreme =
+        broadcast_where(builder, broadcast_is_nan(builder, a), b, broadcast_binary(builder, call->detail, a, b));
+    return broadcast_where(builder, broadcast_is_nan(builder, b), a, extreme);
 }
 
 static Value *copy_sign(Call *call) {
@@ -171,45 +177,45 @@ static Value *hypotenuse(Call *call) {
     Builder *builder = call->builder;
     Value *a = square(builder, build_cast(builder, call->self, DTYPE_F64));
     Value *b = square(builder, build_cast(builder, other(call), DTYPE_F64));
-    return build_unary(builder, &op_sqrt, numpy_add(builder, a, b));
+    return build_unary(builder, &op_sqrt, broadcast_add(builder, a, b));
 }
 
 static Value *log_add_exp(Call *call) {
     Builder *builder = call->builder;
     Value *a = call->self, *b = other(call);
-    Value *gap = build_unary(builder, &op_neg, build_unary(builder, &op_abs, numpy_sub(builder, a, b)));
-    gap = replace(builder, gap, numpy_binary(builder, &op_eq, a, b), 0); /* two like infinities */
-    Value *peak = numpy_binary(builder, &op_max, a, b);
-    return numpy_add(builder, peak, activation_log1p(builder, build_unary(builder, &op_exp, gap)));
+    Value *gap = build_unary(builder, &op_neg, build_unary(builder, &op_abs, broadcast_sub(builder, a, b)));
+    gap = replace(builder, gap, broadcast_binary(builder, &op_eq, a, b), 0); /* two infinities of the same sign */
+    Value *peak = broadcast_binary(builder, &op_max, a, b);
+    return broadcast_add(builder, peak, activation_log1p(builder, build_unary(builder, &op_exp, gap)));
 }
 
 static Value *times_log(Call *call) {
     Builder *builder = call->builder;
-    Value *y = other(call), *product = numpy_mul(builder, call->self, build_unary(builder, &op_log, y));
-    Value *vanishes = numpy_binary(builder, &op_and, numpy_with_number(builder, &op_eq, call->self, 0),
-                                   build_binary(builder, &op_eq, y, y));
+    Value *y = other(call), *product = broadcast_mul(builder, call->self, build_unary(builder, &op_log, y));
+    Value *vanishes = broadcast_binary(builder, &op_and, broadcast_with_number(builder, &op_eq, call->self, 0),
+                                       build_binary(builder, &op_eq, y, y));
     return replace(builder, product, vanishes, 0);
 }
 
 static Value *interpolate(Call *call) {
     Builder *builder = call->builder;
-    Value *gap = numpy_sub(builder, call_operand(call, "end"), call->self);
-    return numpy_add(builder, call->self, numpy_mul(builder, gap, call_operand(call, "weight")));
+    Value *gap = broadcast_sub(builder, call_operand(call, "end"), call->self);
+    return broadcast_add(builder, call->self, broadcast_mul(builder, gap, call_operand(call, "weight")));
 }
 
 static Value *add_combination(Call *call) {
     Value *first = call_scaled(call, call_operand(call, "tensor1"), "value");
-    return numpy_add(call->builder, call->self,
-                     numpy_binary(call->builder, call->detail, first, call_operand(call, "tensor2")));
+    return broadcast_add(call->builder, call->self,
+                         broadcast_binary(call->builder, call->detail, first, call_operand(call, "tensor2")));
 }
 
 static Value *clamp(Call *call) {
     Value *low = call_optional(call, "min"), *high = call_optional(call, "max");
-    Value *x = low ? numpy_binary(call->builder, &op_max, call->self, low) : call->self;
-    return high ? numpy_binary(call->builder, &op_min, x, high) : x;
+    Value *x = low ? broadcast_binary(call->builder, &op_max, call->self, low) : call->self;
+    return high ? broadcast_binary(call->builder, &op_min, x, high) : x;
 }
 
-/* The detail of a row cannot be a function, only point to one. */
+/* A row's detail is a data pointer, so it points to a function pointer. */
 #define HELPER(function)                                      \
     through_helper, &(Value * (*const)(Builder *, Value *)) { \
         function                                              \
@@ -287,7 +293,7 @@ static const TorchOperator rows[] = {
     {"negative", AS_WIDE, unary, &op_neg},
     {"pow", AS_WIDE, power, NULL},
     {"rad2deg", AS_WIDE, times_constant, &(const double){180 / M_PI}},
-    {"reciprocal", AS_WIDE, HELPER(numpy_reciprocal)},
+    {"reciprocal", AS_WIDE, HELPER(broadcast_reciprocal)},
     {"remainder", AS_WIDE, binary, &op_mod},
     {"round", AS_WIDE, rounding, &op_round},
     {"rsqrt", AS_WIDE, HELPER(inverse_root)},

@@ -2,28 +2,28 @@
 #include "import/torch/call.h"
 
 static Value *size_of_axis(Call *call) {
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
-    return call->builder->failed ? NULL : numpy_size(call->builder, call->self->shape.dims[axis], DTYPE_I64);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
+    return call->builder->failed ? NULL : make_size(call->builder, call->self->shape.dims[axis], DTYPE_I64);
 }
 
 static Value *element_count(Call *call) {
-    return numpy_size(call->builder, shape_count(call->builder->pool, &call->self->shape), DTYPE_I64);
+    return make_size(call->builder, shape_count(call->builder->pool, &call->self->shape), DTYPE_I64);
 }
 
 /* An integer is bound to a symbol here, once, so that every size made from it is known to be the same. */
 static Value *item(Call *call) {
     Builder *builder = call->builder;
-    Value *x = numpy_single(builder, call->self, 0, "the input");
+    Value *x = broadcast_single(builder, call->self, 0, "the input");
     if (!x || !dtype_is_integer(x->dtype))
         return x && dtype_is_float(x->dtype) ? build_cast(builder, x, DTYPE_F64) : x;
-    return numpy_size(builder, call_item_size(call, &call->arguments[0].items.at[0]), DTYPE_I64);
+    return make_size(builder, call_item_size(call, &call->arguments[0].items.at[0]), DTYPE_I64);
 }
 
 static Value *assert_truth(Call *call) {
     Builder *builder = call->builder;
     const Argument *message = call_argument(call, "assert_msg");
     const char *text = message ? json_string_value(message->json.body) : NULL;
-    Value *truth = numpy_single(builder, build_cast(builder, call->self, DTYPE_BOOL), 0, "the condition");
+    Value *truth = broadcast_single(builder, build_cast(builder, call->self, DTYPE_BOOL), 0, "the condition");
     const Sym *elements = build_elements(builder, truth);
     if (elements && !map_get_pointer(&call->importer->waived, elements[0]))
         (void)ENSURE(builder, elements[0], "invalid-value", "%s", text ? text : "an assertion failed");
@@ -39,7 +39,7 @@ static Value *assert_range(Call *call) {
     return NULL;
 }
 
-/* It restates the type that tracing saw. */
+/* It only asserts the type that tracing saw. */
 static Value *assert_metadata(Call *call) {
     call_ignore(call, "size");
     call_ignore(call, "stride");

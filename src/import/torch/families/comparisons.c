@@ -11,7 +11,7 @@ static int category(DType dtype) {
     return dtype_is_float(dtype) ? 2 : dtype_is_integer(dtype);
 }
 
-/* A type that holds both, of one category. */
+/* A type that can hold both, which are of the same category. */
 static DType wider_type(DType a, DType b) {
     if (a == b || dtype_bits(a) < dtype_bits(b))
         return b;
@@ -24,8 +24,8 @@ static int say_in_type(const Tensor *tensor) {
     return tensor->is_number ? 0 : tensor->value->shape.rank ? 2 : 1;
 }
 
-/* PyTorch's promotion, which the result of a comparison does not show. Within a category, a tensor with axes prevails
- * over one without, and that over a number. */
+/* PyTorch's type promotion, which a comparison's bool result does not reveal. Within a category, a tensor with axes
+ * takes precedence over one of rank 0, and that over a Python number. */
 static DType common_type(const Tensor *a, const Tensor *b) {
     DType first = a->value->dtype, second = b->value->dtype;
     if (category(first) != category(second)) {
@@ -58,12 +58,12 @@ static Value *compare(Call *call) {
     Value *pair[2];
     if (!read_pair(call, "other", pair))
         return NULL;
-    Value *holds = numpy_binary(call->builder, how->op, pair[how->swapped], pair[!how->swapped]);
+    Value *holds = broadcast_binary(call->builder, how->op, pair[how->swapped], pair[!how->swapped]);
     return how->negated ? build_unary(call->builder, &op_not, holds) : holds;
 }
 
 static Value *is_nan(Call *call) {
-    return numpy_is_nan(call->builder, call->self);
+    return broadcast_is_nan(call->builder, call->self);
 }
 
 static Value *as_float(Call *call) {
@@ -71,28 +71,29 @@ static Value *as_float(Call *call) {
 }
 
 static Value *is_constant(Call *call) {
-    return numpy_with_number(call->builder, &op_eq, as_float(call), *(const double *)call->detail);
+    return broadcast_with_number(call->builder, &op_eq, as_float(call), *(const double *)call->detail);
 }
 
 static Value *magnitude_against_infinity(Call *call) {
-    return numpy_with_number(call->builder, call->detail, build_unary(call->builder, &op_abs, as_float(call)),
-                             INFINITY);
+    return broadcast_with_number(call->builder, call->detail, build_unary(call->builder, &op_abs, as_float(call)),
+                                 INFINITY);
 }
 
 static Value *is_close(Call *call) {
     Builder *builder = call->builder;
     Value *a = as_float(call), *b = a ? build_cast(builder, call_value(call, "other"), a->dtype) : NULL;
-    Value *limit =
-        numpy_with_number(builder, &op_mul, build_unary(builder, &op_abs, b), call_float(call, "rtol", 1e-5));
-    limit = numpy_with_number(builder, &op_add, limit, call_float(call, "atol", 1e-8));
-    Value *gap = build_unary(builder, &op_abs, numpy_sub(builder, a, b));
-    Value *near = numpy_binary(builder, &op_and, numpy_binary(builder, &op_le, gap, limit),
-                               numpy_with_number(builder, &op_lt, gap, INFINITY));
-    near = numpy_binary(builder, &op_or, near, numpy_binary(builder, &op_eq, a, b));
-    if (!call_flag(call, "equal_nan", false))
+    Value *limit = broadcast_with_number(builder, &op_mul, build_unary(builder, &op_abs, b),
+                                         attribute_float(&call->attributes, "rtol", 1e-5));
+    limit = broadcast_with_number(builder, &op_add, limit, attribute_float(&call->attributes, "atol", 1e-8));
+    Value *gap = build_unary(builder, &op_abs, broadcast_sub(builder, a, b));
+    Value *near = broadcast_binary(builder, &op_and, broadcast_binary(builder, &op_le, gap, limit),
+                                   broadcast_with_number(builder, &op_lt, gap, INFINITY));
+    near = broadcast_binary(builder, &op_or, near, broadcast_binary(builder, &op_eq, a, b));
+    if (!attribute_flag(&call->attributes, "equal_nan", false))
         return near;
-    return numpy_binary(builder, &op_or, near,
-                        numpy_binary(builder, &op_and, numpy_is_nan(builder, a), numpy_is_nan(builder, b)));
+    return broadcast_binary(
+        builder, &op_or, near,
+        broadcast_binary(builder, &op_and, broadcast_is_nan(builder, a), broadcast_is_nan(builder, b)));
 }
 
 static Value *is_in(Call *call) {
@@ -102,10 +103,10 @@ static Value *is_in(Call *call) {
     call_ignore(call, "assume_unique");
     if (!read_pair(call, call_either(call, "test_elements", "test_element"), pair))
         return NULL;
-    Value *equal = numpy_binary(builder, &op_eq, rearrange_unsqueeze(builder, pair[0], &last),
-                                address_merge_leading(builder, pair[1], pair[1]->shape.rank));
+    Value *equal = broadcast_binary(builder, &op_eq, rearrange_unsqueeze(builder, pair[0], &last),
+                                    address_merge_leading(builder, pair[1], pair[1]->shape.rank));
     Value *found = rearrange_squeeze(builder, statistics_reduce(builder, equal, REDUCE_MAX, &last), &last);
-    return call_flag(call, "invert", false) ? build_unary(builder, &op_not, found) : found;
+    return attribute_flag(&call->attributes, "invert", false) ? build_unary(builder, &op_not, found) : found;
 }
 
 /* For each axis, the coordinates of the elements that are not zero. */
@@ -125,12 +126,12 @@ static Value *where(Call *call) {
     if (!call_has(call, "self"))
         return list_nonzero(call, condition);
     Value *then = call_operand(call, "self");
-    return numpy_where(call->builder, condition, then, call_operand(call, "other"));
+    return broadcast_where(call->builder, condition, then, call_operand(call, "other"));
 }
 
 static Value *masked_fill(Call *call) {
     Value *mask = build_cast(call->builder, call_value(call, "mask"), DTYPE_BOOL);
-    return numpy_where(call->builder, mask, call_operand(call, "value"), call->self);
+    return broadcast_where(call->builder, mask, call_operand(call, "value"), call->self);
 }
 
 static const Comparison equal = {&op_eq, false, false}, unequal = {&op_eq, false, true};

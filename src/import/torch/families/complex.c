@@ -25,8 +25,8 @@ static Value *imaginary_part(Builder *builder, Complex z) {
 Value *complex_yield(Call *call, Complex z) {
     Builder *builder = call->builder;
     Value *imaginary = imaginary_part(builder, z);
-    Value *real = imaginary ? numpy_expand(builder, z.real, &imaginary->shape) : NULL;
-    Tensor *second = real ? tensor_create(builder, numpy_expand(builder, imaginary, &real->shape)) : NULL;
+    Value *real = imaginary ? broadcast_expand(builder, z.real, &imaginary->shape) : NULL;
+    Tensor *second = real ? tensor_create(builder, broadcast_expand(builder, imaginary, &real->shape)) : NULL;
     return call_yield(call, tensor_complex(builder, tensor_create(builder, real), second));
 }
 
@@ -76,8 +76,8 @@ static Value *from_parts(Call *call) {
 
 static Value *yield_polar(Call *call, Value *length, Value *angle) {
     Builder *builder = call->builder;
-    Value *real = numpy_mul(builder, length, build_unary(builder, &op_cos, angle));
-    return complex_yield(call, (Complex){real, numpy_mul(builder, length, build_unary(builder, &op_sin, angle))});
+    Value *real = broadcast_mul(builder, length, build_unary(builder, &op_cos, angle));
+    return complex_yield(call, (Complex){real, broadcast_mul(builder, length, build_unary(builder, &op_sin, angle))});
 }
 
 static Value *polar(Call *call) {
@@ -91,8 +91,8 @@ static Value *exponential(Call *call) {
 }
 
 static Value *squared_length(Builder *builder, Complex z) {
-    Value *square = numpy_mul(builder, z.real, z.real);
-    return z.imaginary ? numpy_add(builder, square, numpy_mul(builder, z.imaginary, z.imaginary)) : square;
+    Value *square = broadcast_mul(builder, z.real, z.real);
+    return z.imaginary ? broadcast_add(builder, square, broadcast_mul(builder, z.imaginary, z.imaginary)) : square;
 }
 
 static Value *length(Call *call) {
@@ -115,19 +115,20 @@ static Value *conjugate(Call *call) {
 static Value *add(Call *call) {
     Builder *builder = call->builder;
     Complex a = self(call), b = complex_read(call, call_tensor(call, "other"));
-    Value *real = numpy_binary(builder, call->detail, a.real, call_scaled(call, b.real, "alpha"));
+    Value *real = broadcast_binary(builder, call->detail, a.real, call_scaled(call, b.real, "alpha"));
     Value *term = call_scaled(call, imaginary_part(builder, b), "alpha");
-    return complex_yield(call, (Complex){real, numpy_binary(builder, call->detail, imaginary_part(builder, a), term)});
+    return complex_yield(call,
+                         (Complex){real, broadcast_binary(builder, call->detail, imaginary_part(builder, a), term)});
 }
 
 static Complex product(Builder *builder, Complex a, Complex b) {
     if (!a.imaginary && b.imaginary)
         return product(builder, b, a);
-    Complex z = {numpy_mul(builder, a.real, b.real), NULL};
-    z.imaginary = a.imaginary ? numpy_mul(builder, a.imaginary, b.real) : NULL;
+    Complex z = {broadcast_mul(builder, a.real, b.real), NULL};
+    z.imaginary = a.imaginary ? broadcast_mul(builder, a.imaginary, b.real) : NULL;
     if (b.imaginary) {
-        z.real = numpy_sub(builder, z.real, numpy_mul(builder, a.imaginary, b.imaginary));
-        z.imaginary = numpy_add(builder, z.imaginary, numpy_mul(builder, a.real, b.imaginary));
+        z.real = broadcast_sub(builder, z.real, broadcast_mul(builder, a.imaginary, b.imaginary));
+        z.imaginary = broadcast_add(builder, z.imaginary, broadcast_mul(builder, a.real, b.imaginary));
     }
     return z;
 }
@@ -142,8 +143,8 @@ static Value *divide(Call *call) {
     Complex a = self(call), b = complex_read(call, call_tensor(call, "other"));
     Value *divisor = b.imaginary ? squared_length(builder, b) : b.real;
     Complex z = b.imaginary ? product(builder, a, conjugate_of(builder, b)) : a;
-    Value *real = numpy_div(builder, z.real, divisor);
-    return complex_yield(call, (Complex){real, numpy_div(builder, imaginary_part(builder, z), divisor)});
+    Value *real = broadcast_div(builder, z.real, divisor);
+    return complex_yield(call, (Complex){real, broadcast_div(builder, imaginary_part(builder, z), divisor)});
 }
 
 static Value *as_usual(Call *call) {
@@ -151,7 +152,8 @@ static Value *as_usual(Call *call) {
     return call->real_row->translate(call);
 }
 
-/* Translates the node with one part in place of each tensor of data. The others are indices and sizes. */
+/* Translates the node on only the real or the imaginary part of each data tensor. The other tensors are indices and
+ * sizes. */
 static Tensors on_one_part(const Call *whole, int part, bool all_are_data) {
     Builder *builder = whole->builder;
     Arena *arena = builder->context->arena;
@@ -176,7 +178,7 @@ static Tensors on_one_part(const Call *whole, int part, bool all_are_data) {
     return call.results;
 }
 
-/* For what is linear: it moves, adds up or converts each part alike. */
+/* For linear operators, which move, sum or convert the two parts independently. */
 static Value *by_parts(Call *call) {
     Tensors reals = on_one_part(call, 0, call->detail), imaginaries = on_one_part(call, 1, call->detail);
     bool stays_complex = program_is_complex(call_result_description(call, 0));

@@ -5,14 +5,14 @@
 #include "import/torch/call.h"
 
 typedef struct Complex {
-    Value *real, *imaginary; /* the latter is NULL for zeros */
+    Value *real, *imaginary; /* `imaginary` is NULL for zeros */
 } Complex;
 
 /* Any tensor or number, in the operands' type. */
 Complex complex_read(Call *call, Tensor *tensor);
 /* The parts broadcast together. Returns NULL. */
 Value *complex_yield(Call *call, Complex z);
-/* From and to one tensor whose last axis has the parts. That of a real tensor has size 1. */
+/* Convert from and to one tensor whose last axis holds the parts. For a real tensor that axis has size 1. */
 Complex complex_unpack(Builder *builder, Value *packed);
 Value *complex_pack(Builder *builder, Complex z);
 

@@ -40,7 +40,8 @@ static Value *inline_block(Call *call) {
     return yield_all(call, &results);
 }
 
-/* Runs a graph on tensors of its own, so that nothing outside comes to refer to a value inside a region. */
+/* Translates a graph on copies of its operands, so that no tensor outside a region ends up referring to a value
+ * inside it. */
 static ValueList apply_graph(Call *call, json_t *graph, Value *const *carried, int count, const Tensors *operands) {
     Builder *builder = call->builder;
     Arena *arena = builder->context->arena;
@@ -66,7 +67,7 @@ static Value *yield_values(Call *call, Value *const *values, int count) {
 }
 
 static Value *as_condition(Builder *builder, Value *x) {
-    return numpy_single(builder, build_cast(builder, x, DTYPE_BOOL), 0, "the condition");
+    return broadcast_single(builder, build_cast(builder, x, DTYPE_BOOL), 0, "the condition");
 }
 
 static Value *branch(Call *call) {

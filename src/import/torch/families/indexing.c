@@ -33,46 +33,48 @@ static Value *embedding(Call *call) {
                : NULL;
 }
 
-/* An index belongs to the last bag that starts at or before it. One more bag takes those that count for nothing. */
+/* An index belongs to the last bag that starts at or before it. An extra bag collects the indices that are
+ * ignored. */
 static Value *embedding_bag(Call *call) {
     enum { SUM, MEAN, MAX };
     Builder *builder = call->builder;
     ignore_gradient_options(call);
-    int64_t mode = call_int(call, "mode", SUM), padding = call_int(call, "padding_idx", -1);
+    int64_t mode = attribute_int(&call->attributes, "mode", SUM),
+            padding = attribute_int(&call->attributes, "padding_idx", -1);
     Value *indices = call_value(call, "indices"), *starts = build_cast(builder, call_value(call, "offsets"), DTYPE_I64);
     Value *factors = call_optional(call, "per_sample_weights");
-    bool has_end = call_flag(call, "include_last_offset", false);
+    bool has_end = attribute_flag(&call->attributes, "include_last_offset", false);
     if (!ensure_rank(builder, call->self, 2, "the table") || !ensure_rank(builder, indices, 1, "the indices") ||
         !ensure_rank(builder, starts, 1, "the offsets"))
         return NULL;
     Sym bags = call_natural(call, sym_plus(starts->shape.dims[0], -has_end));
-    Value *places = numpy_arange(builder, indices->shape.dims[0], 1, 2);
-    Value *owners = flattened(builder, address_search(builder, numpy_place(builder, starts, 1, 2), places));
-    owners = numpy_where(builder, numpy_with_number(builder, &op_eq, indices, (double)padding),
-                         numpy_size(builder, bags, DTYPE_I64), numpy_with_number(builder, &op_sub, owners, 1));
+    Value *places = make_arange(builder, indices->shape.dims[0], 1, 2);
+    Value *owners = flattened(builder, address_search(builder, broadcast_place(builder, starts, 1, 2), places));
+    owners = broadcast_where(builder, broadcast_with_number(builder, &op_eq, indices, (double)padding),
+                             make_size(builder, bags, DTYPE_I64), broadcast_with_number(builder, &op_sub, owners, 1));
     Value *rows = gather_forward(builder, &op_gather, call->self, indices, 0);
-    rows = factors ? numpy_mul(builder, rows, numpy_place(builder, factors, 0, 2)) : rows;
+    rows = factors ? broadcast_mul(builder, rows, broadcast_place(builder, factors, 0, 2)) : rows;
     Sym one = sym_const(builder->pool, 1), room = sym_plus(bags, 1);
     Value *zero = build_number(builder, call->self, 0);
-    Value *totals = numpy_expand(builder, mode == MAX ? build_number(builder, zero, -INFINITY) : zero,
-                                 &(Shape){2, {room, call->self->shape.dims[1]}});
+    Value *totals = broadcast_expand(builder, mode == MAX ? build_number(builder, zero, -INFINITY) : zero,
+                                     &(Shape){2, {room, call->self->shape.dims[1]}});
     totals = build_scatter(builder, totals, owners, rows, mode == MAX ? SCATTER_MAX : SCATTER_SUM, 0);
-    Value *ones = numpy_expand(builder, build_number(builder, zero, 1), &(Shape){2, {indices->shape.dims[0], one}});
+    Value *ones = broadcast_expand(builder, build_number(builder, zero, 1), &(Shape){2, {indices->shape.dims[0], one}});
     Value *counts =
-        build_scatter(builder, numpy_expand(builder, zero, &(Shape){2, {room, one}}), owners, ones, SCATTER_SUM, 0);
-    totals = mode == MEAN ? numpy_div(builder, totals, counts) : totals;
-    totals = numpy_where(builder, numpy_with_number(builder, &op_eq, counts, 0), zero, totals);
+        build_scatter(builder, broadcast_expand(builder, zero, &(Shape){2, {room, one}}), owners, ones, SCATTER_SUM, 0);
+    totals = mode == MEAN ? broadcast_div(builder, totals, counts) : totals;
+    totals = broadcast_where(builder, broadcast_with_number(builder, &op_eq, counts, 0), zero, totals);
     return build_slice_axis(builder, totals, 0, sym_const(builder->pool, 0), bags);
 }
 
 static Value *index_select(Call *call) {
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
     return gather_forward(call->builder, &op_gather, call->self, flattened(call->builder, call_value(call, "index")),
                           axis);
 }
 
 static Value *gather(Call *call) {
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
     call_ignore(call, "sparse_grad");
     return gather_forward(call->builder, &op_gather_elements, call->self, call_value(call, "index"), axis);
 }
@@ -87,13 +89,13 @@ static Value *take_along(Call *call) {
     Value *x = call->self, *indices = call_value(call, "indices");
     if (!call_has(call, "dim"))
         return build_gather(builder, &op_gather, flattened(builder, x), flattened(builder, indices), 0);
-    int axis = call_axis(call, "dim", 0, x->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, x->shape.rank);
     if (!ensure_rank(builder, indices, x->shape.rank, "the indices"))
         return NULL;
     Shape of_x = x->shape, of_indices = indices->shape;
     of_x.dims[axis] = of_indices.dims[axis] = sym_const(builder->pool, 1);
-    x = numpy_expand(builder, x, &of_indices);
-    return build_gather(builder, &op_gather_elements, x, numpy_expand(builder, indices, &of_x), axis);
+    x = broadcast_expand(builder, x, &of_indices);
+    return build_gather(builder, &op_gather_elements, x, broadcast_expand(builder, indices, &of_x), axis);
 }
 
 /* A mask stands for the coordinates of its true elements, on as many axes as it has. Returns how many axes it took. */
@@ -117,7 +119,7 @@ static int read_index(Builder *builder, Value *index, const Shape *shape, int ax
     return count;
 }
 
-/* The indices' axes take the place of those that they index if these are neighbours, and otherwise come first. */
+/* The indices' axes replace the indexed axes if those are adjacent, and otherwise come first. */
 bool torch_read_lookup(Call *call, Lookup *lookup) {
     Builder *builder = call->builder;
     const Shape *shape = &call->self->shape;
@@ -168,8 +170,8 @@ static Value *subscript(Call *call) {
 
 static Value *masked_select(Call *call) {
     Builder *builder = call->builder;
-    Value *mask = call_value(call, "mask"), *x = mask ? numpy_expand(builder, call->self, &mask->shape) : NULL;
-    Value *offsets = x ? selection_nonzero(builder, numpy_expand(builder, mask, &x->shape)) : NULL;
+    Value *mask = call_value(call, "mask"), *x = mask ? broadcast_expand(builder, call->self, &mask->shape) : NULL;
+    Value *offsets = x ? selection_nonzero(builder, broadcast_expand(builder, mask, &x->shape)) : NULL;
     return build_gather(builder, &op_gather, flattened(builder, x), offsets, 0);
 }
 
@@ -177,14 +179,14 @@ static Value *one_hot(Call *call) {
     Builder *builder = call->builder;
     Sym classes = call_size(call, "num_classes", -1);
     if (sym_is(classes, -1)) {
-        Ints all = numpy_axes(0, call->self->shape.rank);
+        Ints all = make_axes(0, call->self->shape.rank);
         Tensor *largest = tensor_create(builder, statistics_reduce(builder, call->self, REDUCE_MAX, &all));
         classes = sym_plus(call_item_size(call, &(Item){.tensor = largest}), 1);
     }
-    Value *choices = numpy_arange(builder, call_natural(call, classes), 0, 1);
+    Value *choices = make_arange(builder, call_natural(call, classes), 0, 1);
     Value *checked = gather_forward(builder, &op_gather, choices, call->self, 0);
-    return numpy_binary(builder, &op_eq, rearrange_unsqueeze(builder, checked, &(Ints){1, {call->self->shape.rank}}),
-                        choices);
+    return broadcast_binary(builder, &op_eq,
+                            rearrange_unsqueeze(builder, checked, &(Ints){1, {call->self->shape.rank}}), choices);
 }
 
 static const TorchOperator rows[] = {

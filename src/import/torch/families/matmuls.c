@@ -1,4 +1,4 @@
-/* ATen's matrix products, and attention. */
+/* ATen's matmuls, and attention. */
 #include "import/torch/call.h"
 #include "layers/addressing.h"
 #include "layers/einsum.h"
@@ -7,13 +7,13 @@
 
 #include <math.h>
 
-/* The products disagree on what their operands are called. */
+/* The matmul operators use different names for their operands, so they are read by position. */
 static Value *operand_at(Call *call, int index) {
     return call_operand(call, index < call->argument_count ? call->arguments[index].name : "other");
 }
 
 static Value *matmul(Call *call) {
-    return numpy_matmul(call->builder, call->self, operand_at(call, 1));
+    return broadcast_matmul(call->builder, call->self, operand_at(call, 1));
 }
 
 static Value *plus_bias(Call *call, Value *product) {
@@ -21,29 +21,29 @@ static Value *plus_bias(Call *call, Value *product) {
     Value *bias = call_optional(call, "bias");
     if (!product || !bias)
         return product;
-    return numpy_add(builder, product,
-                     numpy_fit_to(builder, bias, product, product->shape.rank - bias->shape.rank, "the bias"));
+    return broadcast_add(builder, product,
+                         broadcast_fit_to(builder, bias, product, product->shape.rank - bias->shape.rank, "the bias"));
 }
 
 static Value *linear(Call *call) {
     Value *weights = call_operand(call, "weight");
     if (weights && weights->shape.rank == 2)
         weights = rearrange_move_axis(call->builder, weights, 0, 1);
-    return plus_bias(call, numpy_matmul(call->builder, call->self, weights));
+    return plus_bias(call, broadcast_matmul(call->builder, call->self, weights));
 }
 
-/* With a beta of 0 the first argument counts for nothing, even if it is NaN. */
-static Value *add_product(Call *call) {
+/* With a beta of 0 the first argument is ignored, even if it is NaN. */
+static Value *add_matmul(Call *call) {
     Value *left = operand_at(call, 1);
-    Value *product = call_scaled(call, numpy_matmul(call->builder, left, operand_at(call, 2)), "alpha");
-    if (call_float(call, "beta", 1) == 0)
+    Value *product = call_scaled(call, broadcast_matmul(call->builder, left, operand_at(call, 2)), "alpha");
+    if (attribute_float(&call->attributes, "beta", 1) == 0)
         return product;
-    return numpy_add(call->builder, product, call_scaled(call, call->self, "beta"));
+    return broadcast_add(call->builder, product, call_scaled(call, call->self, "beta"));
 }
 
 static Value *outer(Call *call) {
-    Value *column = numpy_place(call->builder, call->self, 0, 2);
-    return numpy_mul(call->builder, column, operand_at(call, 1));
+    Value *column = broadcast_place(call->builder, call->self, 0, 2);
+    return broadcast_mul(call->builder, column, operand_at(call, 1));
 }
 
 static Value *bilinear(Call *call) {
@@ -52,12 +52,12 @@ static Value *bilinear(Call *call) {
     return call->builder->failed ? NULL : plus_bias(call, einsum(call->builder, "...i,oij,...j->...o", operands, 3));
 }
 
-/* What bilinear decomposes into. Each operand is told the axes that it lacks. */
+/* _trilinear, which bilinear decomposes into. The arguments list the axes that each operand lacks. */
 static Value *trilinear(Call *call) {
     Arena *arena = call->builder->context->arena;
     Value *operands[3];
     Text equation = {.arena = arena};
-    int rank = call->self->shape.rank + call_ints(call, "expand1").count;
+    int rank = call->self->shape.rank + attribute_ints(&call->attributes, "expand1").count;
     call_ignore(call, "unroll_dim");
     for (int i = 0; i <= 3 && ensure_rank_fits(call->builder, rank); i++) {
         Ints absent = call_axes(call, i < 3 ? arena_format(arena, "expand%d", i + 1) : "sumdim", rank);
@@ -105,13 +105,13 @@ static Value *tensor_dot(Call *call) {
 /* [batch, heads, rows, columns], with the axes before the last three stretched to those of `like` and merged. */
 static Value *with_four_axes(Builder *builder, Value *x, const Shape *like) {
     int rank = like->rank;
-    x = numpy_with_rank(builder, x, rank);
+    x = broadcast_with_rank(builder, x, rank);
     if (!x)
         return NULL;
     Shape shape = x->shape;
     for (int axis = 0; axis < rank - 3; axis++)
         shape.dims[axis] = like->dims[axis];
-    return address_merge_leading(builder, numpy_expand(builder, x, &shape), rank - 3);
+    return address_merge_leading(builder, broadcast_expand(builder, x, &shape), rank - 3);
 }
 
 static void add_masks(Call *call, Attention *attention, const Shape *like) {
@@ -124,29 +124,30 @@ static void add_masks(Call *call, Attention *attention, const Shape *like) {
     else if (mask)
         attention_add_bias(builder, attention, mask, "the mask");
     attention->zeroes_blind_queries = mask;
-    if (call_flag(call, "is_causal", false))
-        attention_add_band(builder, attention, numpy_size(builder, sym_const(builder->pool, 0), DTYPE_I32), -1, 0);
+    if (attribute_flag(&call->attributes, "is_causal", false))
+        attention_add_band(builder, attention, make_size(builder, sym_const(builder->pool, 0), DTYPE_I32), -1, 0);
 }
 
 static Value *attend(Call *call) {
     Builder *builder = call->builder;
     Value *query = call->self, *key = call_operand(call, "key"), *value = call_operand(call, "value");
-    if (call_float(call, "dropout_p", 0) > 0)
+    if (attribute_float(&call->attributes, "dropout_p", 0) > 0)
         call_refuse_training(call);
-    bool shares_heads = call_flag(call, "enable_gqa", false);
+    bool shares_heads = attribute_flag(&call->attributes, "enable_gqa", false);
     if (!ensure_rank_at_least(builder, query, 2, "the query") || !ensure_rank_at_least(builder, key, 2, "the key"))
         return NULL;
     /* The axes before the heads broadcast both ways. */
     int rank = query->shape.rank > key->shape.rank ? query->shape.rank : key->shape.rank;
-    Value *ranked = numpy_with_rank(builder, key, rank < 4 ? 4 : rank);
+    Value *ranked = broadcast_with_rank(builder, key, rank < 4 ? 4 : rank);
     Shape batch = ranked ? ranked->shape : key->shape;
     for (int axis = batch.rank - 2 - shares_heads; ranked && axis < batch.rank; axis++)
         batch.dims[axis] = sym_const(builder->pool, 1);
-    query = numpy_expand(builder, query, &batch);
+    query = broadcast_expand(builder, query, &batch);
     if (!query)
         return NULL;
     Shape like = query->shape;
-    Attention attention = {with_four_axes(builder, query, &like), .scale = call_float(call, "scale", 0)};
+    Attention attention = {with_four_axes(builder, query, &like),
+                           .scale = attribute_float(&call->attributes, "scale", 0)};
     attention.key = with_four_axes(builder, key, &like);
     attention.value = with_four_axes(builder, value, &like);
     if (!attention_check_operands(builder, &attention))
@@ -161,9 +162,9 @@ static Value *attend(Call *call) {
 static const TorchOperator rows[] = {
     {"_scaled_dot_product_flash_attention_for_cpu", AS_RESULT, attend, NULL},
     {"_trilinear", AS_WIDE, trilinear, NULL},
-    {"addmm", AS_RESULT, add_product, NULL},
-    {"addmv", AS_RESULT, add_product, NULL},
-    {"baddbmm", AS_RESULT, add_product, NULL},
+    {"addmm", AS_RESULT, add_matmul, NULL},
+    {"addmv", AS_RESULT, add_matmul, NULL},
+    {"baddbmm", AS_RESULT, add_matmul, NULL},
     {"bilinear", AS_WIDE, bilinear, NULL},
     {"bmm", AS_RESULT, matmul, NULL},
     {"dot", AS_RESULT, matmul, NULL},
@@ -179,4 +180,4 @@ static const TorchOperator rows[] = {
     {"tensordot", AS_WIDE, tensor_dot, NULL},
 };
 
-const TorchFamily torch_products = {"aten.", rows, COUNT_OF(rows)};
+const TorchFamily torch_matmuls = {"aten.", rows, COUNT_OF(rows)};

@@ -7,16 +7,17 @@ static bool is_empty_list(const Value *value) {
     return value->shape.rank == 1 && sym_is(value->shape.dims[0], 0);
 }
 
-/* An empty list joins a tensor of any rank, which is how a cache starts. */
+/* An empty 1-D tensor can be concatenated with one of any rank, which is how a KV cache starts. */
 static Value *concatenate(Call *call) {
     ValueList given = call_operands(call, "tensors"), parts = {0};
     for (int i = 0; i < given.count; i++)
         if (!is_empty_list(given.at[i]))
             LIST_PUSH(call->builder->context->arena, parts, given.at[i]);
-    int64_t axis = call_int(call, "dim", 0);
+    int64_t axis = attribute_int(&call->attributes, "dim", 0);
     if (!parts.count)
         return given.count ? given.at[0] : NULL;
-    return build_concat(call->builder, parts.at, parts.count, call_check_axis(call, axis, parts.at[0]->shape.rank));
+    return build_concat(call->builder, parts.at, parts.count,
+                        attribute_check_axis(call->builder, axis, parts.at[0]->shape.rank));
 }
 
 static Value *stack(Call *call) {
@@ -24,19 +25,19 @@ static Value *stack(Call *call) {
     ValueList parts = call_operands(call, "tensors");
     if (!parts.count)
         return NULL;
-    int rank = parts.at[0]->shape.rank, axis = call_axis(call, "dim", 0, rank + 1);
+    int rank = parts.at[0]->shape.rank, axis = attribute_axis(&call->attributes, "dim", 0, rank + 1);
     for (int i = 0; i < parts.count && ensure_rank(builder, parts.at[i], rank, "like the first, each part"); i++)
         parts.at[i] = rearrange_unsqueeze(builder, parts.at[i], &(Ints){1, {axis}});
     return build_concat(builder, parts.at, parts.count, axis);
 }
 
-/* hstack and vstack give each part at least so many axes. */
+/* hstack and vstack first raise each part to a minimum rank. */
 static Value *stack_at_least(Call *call) {
     int least = *(const int *)call->detail;
     ValueList parts = call_operands(call, "tensors");
     for (int i = 0; i < parts.count; i++)
         if (parts.at[i]->shape.rank < least)
-            parts.at[i] = numpy_with_rank(call->builder, parts.at[i], least);
+            parts.at[i] = broadcast_with_rank(call->builder, parts.at[i], least);
     if (!parts.count || call->builder->failed)
         return NULL;
     return build_concat(call->builder, parts.at, parts.count, least == 1 && parts.at[0]->shape.rank > 1);
@@ -71,7 +72,8 @@ static Value *pad_then_cut(Builder *builder, Value *x, const PadAttributes *pad)
 static Value *pad(Call *call) {
     static const char *const modes[] = {"constant", "replicate", "reflect", "circular", NULL};
     PadAttributes pads = read_pads(call);
-    pads.mode = call->detail ? *(const PadMode *)call->detail : (PadMode)call_choice(call, "mode", modes);
+    pads.mode =
+        call->detail ? *(const PadMode *)call->detail : (PadMode)attribute_choice(&call->attributes, "mode", modes);
     Value *fill = call_optional(call, "value");
     if (pads.mode == PAD_EDGE || pads.mode == PAD_REFLECT)
         return pad_then_cut(call->builder, call->self, &pads);
@@ -80,8 +82,10 @@ static Value *pad(Call *call) {
 
 static Value *flip(Call *call) {
     Builder *builder = call->builder;
-    Ints axes = call->detail ? (Ints){1, {call_check_axis(call, *(const int *)call->detail, call->self->shape.rank)}}
-                             : call_axes(call, "dims", call->self->shape.rank);
+    Ints axes =
+        call->detail
+            ? (Ints){1, {attribute_check_axis(call->builder, *(const int *)call->detail, call->self->shape.rank)}}
+            : call_axes(call, "dims", call->self->shape.rank);
     SliceAttributes slice = rearrange_whole(builder->pool, &call->self->shape);
     for (int i = 0; i < axes.count && !builder->failed; i++) {
         slice.starts.dims[axes.at[i]] =
@@ -107,22 +111,22 @@ static Value *roll_axis(Builder *builder, Value *x, int axis, Sym shift) {
 static Value *roll(Call *call) {
     Builder *builder = call->builder;
     Shape shifts = call_sizes(call, "shifts");
-    Ints axes = call_ints(call, "dims");
+    Ints axes = attribute_ints(&call->attributes, "dims");
     Value *x = axes.count ? call->self : address_merge_leading(builder, call->self, call->self->shape.rank);
     if (shifts.rank != (axes.count ? axes.count : 1))
         return refuse(builder, "invalid-attribute", "it has %d shifts for %d axes", shifts.rank, axes.count);
     for (int i = 0; i < shifts.rank && x; i++)
-        x = roll_axis(builder, x, call_check_axis(call, axes.at[i], x->shape.rank), shifts.dims[i]);
+        x = roll_axis(builder, x, attribute_check_axis(call->builder, axes.at[i], x->shape.rank), shifts.dims[i]);
     return build_reshape(builder, x, &call->self->shape);
 }
 
 static Value *repeat(Call *call) {
     Shape given = call_sizes(call, call_either(call, "repeats", "dims"));
     int rank = given.rank > call->self->shape.rank ? given.rank : call->self->shape.rank;
-    Shape repeats = numpy_ones(call->builder->pool, rank);
+    Shape repeats = make_ones_shape(call->builder->pool, rank);
     for (int i = 0; i < given.rank; i++)
         repeats.dims[rank - given.rank + i] = given.dims[i];
-    return rearrange_tile(call->builder, numpy_with_rank(call->builder, call->self, rank), &repeats);
+    return rearrange_tile(call->builder, broadcast_with_rank(call->builder, call->self, rank), &repeats);
 }
 
 /* For counts 2, 0, 1 it is 0, 0, 2. */
@@ -133,11 +137,12 @@ static Value *repeated_indices(Call *call, Value *counts) {
     counts = build_cast(builder, counts, DTYPE_I64);
     Value *sum = build_reduce(builder, counts, REDUCE_SUM, &(Ints){1, {0}});
     Sym total = call_natural(call, call_item_size(call, &(Item){.tensor = tensor_create(builder, sum)}));
-    Value *ends = numpy_place(builder, build_scan(builder, counts, &(ScanAttributes){SCAN_SUM, 0, false, false}), 1, 2);
-    return address_merge_leading(builder, address_search(builder, ends, numpy_arange(builder, total, 1, 2)), 2);
+    Value *ends =
+        broadcast_place(builder, build_scan(builder, counts, &(ScanAttributes){SCAN_SUM, 0, false, false}), 1, 2);
+    return address_merge_leading(builder, address_search(builder, ends, make_arange(builder, total, 1, 2)), 2);
 }
 
-/* Each element in turn: aabb. */
+/* Repeats each element (ab -> aabb). */
 static Value *repeat_each(Call *call) {
     Builder *builder = call->builder;
     call_ignore(call, "output_size");
@@ -145,7 +150,7 @@ static Value *repeat_each(Call *call) {
         return repeated_indices(call, call->self);
     Value *x = call_has(call, "dim") ? call->self : address_merge_leading(builder, call->self, call->self->shape.rank);
     Value *counts = call_value(call, "repeats");
-    int axis = x ? call_axis(call, "dim", 0, x->shape.rank) : 0;
+    int axis = x ? attribute_axis(&call->attributes, "dim", 0, x->shape.rank) : 0;
     if (!x || builder->failed)
         return NULL;
     if (shape_static_count(&counts->shape) != 1)
@@ -163,8 +168,8 @@ static Value *shuffle_pixels(Call *call) {
         return NULL;
     Value *x = address_merge_leading(builder, call->self, shape.rank - 3);
     x = call_has(call, "upscale_factor")
-            ? rearrange_depth_to_space(builder, x, call_int(call, "upscale_factor", 1), false)
-            : rearrange_space_to_depth(builder, x, call_int(call, "downscale_factor", 1), false);
+            ? rearrange_depth_to_space(builder, x, attribute_int(&call->attributes, "upscale_factor", 1), false)
+            : rearrange_space_to_depth(builder, x, attribute_int(&call->attributes, "downscale_factor", 1), false);
     for (int i = 1; x && i <= 3; i++)
         shape.dims[shape.rank - i] = x->shape.dims[4 - i];
     return build_reshape(builder, x, &shape);
@@ -173,7 +178,7 @@ static Value *shuffle_pixels(Call *call) {
 static Value *shuffle_channels(Call *call) {
     Builder *builder = call->builder;
     const Shape *from = &call->self->shape;
-    Sym groups = sym_const(builder->pool, call_per_axis(call, "groups", 1, 1, 1).at[0]);
+    Sym groups = sym_const(builder->pool, attribute_count(&call->attributes, "groups", 1));
     if (!ensure_rank_at_least(builder, call->self, 2, "the input") || !ensure_rank_fits(builder, from->rank + 1))
         return NULL;
     Shape split = {3, {from->dims[0], groups, sym_div(from->dims[1], groups)}};
@@ -183,7 +188,7 @@ static Value *shuffle_channels(Call *call) {
 }
 
 static Value *triangle(Call *call) {
-    Value *k = numpy_size(call->builder, call_size(call, "diagonal", 0), DTYPE_I64);
+    Value *k = make_size(call->builder, call_size(call, "diagonal", 0), DTYPE_I64);
     return rearrange_triangle(call->builder, call->self, k, *(const bool *)call->detail);
 }
 

@@ -26,12 +26,12 @@ static bool read_pair(Call *call, int first, Value *pair[2]) {
 
 static Value *binary(Call *call) {
     Value *pair[2];
-    return read_pair(call, 0, pair) ? numpy_binary(call->builder, call->detail, pair[0], pair[1]) : NULL;
+    return read_pair(call, 0, pair) ? broadcast_binary(call->builder, call->detail, pair[0], pair[1]) : NULL;
 }
 
 static Value *swapped(Call *call) {
     Value *pair[2];
-    return read_pair(call, 0, pair) ? numpy_binary(call->builder, call->detail, pair[1], pair[0]) : NULL;
+    return read_pair(call, 0, pair) ? broadcast_binary(call->builder, call->detail, pair[1], pair[0]) : NULL;
 }
 
 static Value *negated(Call *call) {
@@ -53,7 +53,7 @@ static Value *to_integer(Call *call) {
 
 static Value *true_divide(Call *call) {
     Value *dividend = build_cast(call->builder, call->self, DTYPE_F64);
-    return numpy_div(call->builder, dividend, build_cast(call->builder, number_at(call, 1), DTYPE_F64));
+    return broadcast_div(call->builder, dividend, build_cast(call->builder, number_at(call, 1), DTYPE_F64));
 }
 
 /* On sizes it is a Sym's own division, which rounds down too. */
@@ -66,7 +66,7 @@ static Value *floor_divide(Call *call) {
     Sym divisor = call_item_size(call, &call->arguments[1].items.at[0]);
     if (!ENSURE(builder, sym_not(sym_eq(divisor, sym_const(builder->pool, 0))), "invalid-value", "it divides by 0"))
         return NULL;
-    return numpy_size(builder, sym_div(dividend, divisor), DTYPE_I64);
+    return make_size(builder, sym_div(dividend, divisor), DTYPE_I64);
 }
 
 /* A size to a small whole power stays symbolic. */
@@ -77,13 +77,13 @@ static Value *power(Call *call) {
     if (!known || !sym_is_const(known[0]) || known[0]->value < 1 || known[0]->value > MOST_FACTORS)
         return binary(call);
     for (int i = 1; i < known[0]->value; i++)
-        product = numpy_mul(call->builder, product, call->self);
+        product = broadcast_mul(call->builder, product, call->self);
     return product;
 }
 
 static Value *choose(Call *call) {
     Value *pair[2];
-    return read_pair(call, 1, pair) ? numpy_where(call->builder, call->self, pair[0], pair[1]) : NULL;
+    return read_pair(call, 1, pair) ? broadcast_where(call->builder, call->self, pair[0], pair[1]) : NULL;
 }
 
 static const TorchOperator rows[] = {

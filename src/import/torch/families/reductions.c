@@ -1,19 +1,21 @@
 /* ATen's reductions, running totals and distances. */
 #include "import/torch/call.h"
 #include "layers/addressing.h"
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 
 #include <math.h>
 
-/* No axis means every one. */
+/* An empty list of axes means all of them. */
 static Ints reduced_axes(Call *call) {
     Ints axes = call_axes(call, "dim", call->self->shape.rank);
-    return axes.count ? axes : numpy_axes(0, call->self->shape.rank);
+    return axes.count ? axes : make_axes(0, call->self->shape.rank);
 }
 
 static Value *finish(Call *call, Value *reduced, const Ints *axes) {
-    return call_flag(call, "keepdim", false) ? reduced : rearrange_squeeze(call->builder, reduced, axes);
+    return attribute_flag(&call->attributes, "keepdim", false) ? reduced
+                                                               : rearrange_squeeze(call->builder, reduced, axes);
 }
 
 static Value *reduce_value(Call *call, Value *x, ReduceKind kind) {
@@ -28,7 +30,7 @@ static Value *reduce(Call *call) {
 /* Here an empty list of axes does mean none. */
 static Value *reduce_truth(Call *call) {
     call_ignore(call, "keepdim");
-    if (call_has(call, "dim") && !call_ints(call, "dim").count)
+    if (call_has(call, "dim") && !attribute_ints(&call->attributes, "dim").count)
         return build_cast(call->builder, call->self, DTYPE_BOOL);
     return reduce_value(call, build_cast(call->builder, call->self, DTYPE_BOOL), *(const ReduceKind *)call->detail);
 }
@@ -52,16 +54,16 @@ static Value *extreme_index(Call *call) {
     Builder *builder = call->builder;
     Ints axes = reduced_axes(call);
     Value *x = axes.count == 1 ? call->self : address_merge_leading(builder, call->self, call->self->shape.rank);
-    Value *index = statistics_extreme_index(builder, numpy_widen(builder, x), *(const ReduceKind *)call->detail,
+    Value *index = statistics_extreme_index(builder, low_precision_widen(builder, x), *(const ReduceKind *)call->detail,
                                             axes.count == 1 ? (int)axes.at[0] : 0, false);
-    return finish(call, axes.count == 1 ? index : numpy_single(builder, index, axes.count, "the index"), &axes);
+    return finish(call, axes.count == 1 ? index : broadcast_single(builder, index, axes.count, "the index"), &axes);
 }
 
 /* max and min: of two tensors, of all elements, or along an axis and then with the indices. */
 static Value *extreme(Call *call) {
     bool is_max = *(const ReduceKind *)call->detail == REDUCE_MAX;
     if (call_has(call, "other"))
-        return numpy_binary(call->builder, is_max ? &op_max : &op_min, call->self, call_operand(call, "other"));
+        return broadcast_binary(call->builder, is_max ? &op_max : &op_min, call->self, call_operand(call, "other"));
     call_yield_value(call, reduce(call));
     return call_has(call, "dim") ? extreme_index(call) : NULL;
 }
@@ -71,19 +73,21 @@ static Value *both_extremes(Call *call) {
     return reduce_value(call, call->self, REDUCE_MAX);
 }
 
-/* The detail says whether it takes the root. Some overloads also give the mean. */
+/* The row's detail says whether to take the square root. Some overloads also return the mean. */
 static Value *variance(Call *call) {
     Builder *builder = call->builder;
     Ints axes = reduced_axes(call);
-    double correction = call_float(call, "correction", call_flag(call, "unbiased", true));
+    double correction =
+        attribute_float(&call->attributes, "correction", attribute_flag(&call->attributes, "unbiased", true));
     Moments moments = statistics_moments(builder, call->self, &axes);
     Sym terms = sym_const(builder->pool, 1);
     for (int i = 0; i < axes.count; i++)
         terms = sym_mul(terms, call->self->shape.dims[axes.at[i]]);
-    Value *spread = moments.variance, *count = numpy_size(builder, terms, call->operand_type);
+    Value *spread = moments.variance, *count = make_size(builder, terms, call->operand_type);
     if (correction != 0) {
-        Value *freedom = numpy_with_number(builder, &op_max, numpy_with_number(builder, &op_sub, count, correction), 0);
-        spread = numpy_mul(builder, spread, numpy_div(builder, count, freedom));
+        Value *freedom =
+            broadcast_with_number(builder, &op_max, broadcast_with_number(builder, &op_sub, count, correction), 0);
+        spread = broadcast_mul(builder, spread, broadcast_div(builder, count, freedom));
     }
     call_yield_value(
         call, finish(call, *(const bool *)call->detail ? build_unary(builder, &op_sqrt, spread) : spread, &axes));
@@ -101,7 +105,7 @@ static Value *vector_norm(Builder *builder, Value *x, double p, const Ints *axes
 
 static Value *norm(Call *call) {
     Ints axes = reduced_axes(call);
-    double p = call_float(call, call_either(call, "ord", "p"), 2);
+    double p = attribute_float(&call->attributes, call_either(call, "ord", "p"), 2);
     return finish(call, vector_norm(call->builder, call->self, p, &axes), &axes);
 }
 
@@ -110,20 +114,21 @@ static Value *matrix_or_vector_norm(Call *call) {
     Ints axes = reduced_axes(call);
     if (axes.count < 2 || !call_has(call, "ord"))
         return norm(call);
-    call_choice(call, "ord", (const char *const[]){"fro", NULL});
+    attribute_supported_choice(&call->attributes, "ord", (const char *const[]){"fro", NULL});
     return finish(call, vector_norm(call->builder, call->self, 2, &axes), &axes);
 }
 
 static Value *running_total(Call *call) {
-    ScanAttributes scan = {*(const ScanKind *)call->detail, .axis = call_axis(call, "dim", 0, call->self->shape.rank)};
+    ScanAttributes scan = {*(const ScanKind *)call->detail,
+                           .axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank)};
     return build_scan(call->builder, call->self, &scan);
 }
 
 static Value *differences(Call *call) {
     enum { MOST_ORDERS = 64 };
     Builder *builder = call->builder;
-    int axis = call_axis(call, "dim", -1, call->self->shape.rank);
-    int64_t order = call_int(call, "n", 1);
+    int axis = attribute_axis(&call->attributes, "dim", -1, call->self->shape.rank);
+    int64_t order = attribute_int(&call->attributes, "n", 1);
     Value *x = call->self, *before = call_optional(call, "prepend"), *after = call_optional(call, "append");
     x = before ? build_concat(builder, (Value *[]){before, x}, 2, axis) : x;
     x = after ? build_concat(builder, (Value *[]){x, after}, 2, axis) : x;
@@ -141,29 +146,31 @@ static Value *differences(Call *call) {
 static Value *cosine_similarity(Call *call) {
     Builder *builder = call->builder;
     Value *pair[] = {call->self, call_operand(call, "x2")};
-    if (!numpy_broadcast(builder, pair, 2))
+    if (!broadcast_operands(builder, pair, 2))
         return NULL;
-    Ints axes = {1, {call_axis(call, "dim", 1, pair[0]->shape.rank)}};
-    pair[0] = numpy_expand(builder, pair[0], &pair[1]->shape);
-    pair[1] = pair[0] ? numpy_expand(builder, pair[1], &pair[0]->shape) : NULL;
+    Ints axes = {1, {attribute_axis(&call->attributes, "dim", 1, pair[0]->shape.rank)}};
+    pair[0] = broadcast_expand(builder, pair[0], &pair[1]->shape);
+    pair[1] = pair[0] ? broadcast_expand(builder, pair[1], &pair[0]->shape) : NULL;
     for (int i = 0; i < 2; i++) {
         Value *length = statistics_norm(builder, pair[i], 2, &axes);
-        pair[i] =
-            numpy_div(builder, pair[i], numpy_with_number(builder, &op_max, length, call_float(call, "eps", 1e-8)));
+        pair[i] = broadcast_div(
+            builder, pair[i],
+            broadcast_with_number(builder, &op_max, length, attribute_float(&call->attributes, "eps", 1e-8)));
     }
-    return finish(call, statistics_reduce(builder, numpy_mul(builder, pair[0], pair[1]), REDUCE_SUM, &axes), &axes);
+    return finish(call, statistics_reduce(builder, broadcast_mul(builder, pair[0], pair[1]), REDUCE_SUM, &axes), &axes);
 }
 
 static Value *length_of_rows(Call *call, Value *gaps) {
     if (!ensure_rank_at_least(call->builder, gaps, 1, "each input"))
         return NULL;
     Ints last = {1, {gaps->shape.rank - 1}};
-    return finish(call, vector_norm(call->builder, gaps, call_float(call, "p", 2), &last), &last);
+    return finish(call, vector_norm(call->builder, gaps, attribute_float(&call->attributes, "p", 2), &last), &last);
 }
 
 static Value *paired_distances(Call *call) {
-    Value *gaps = numpy_sub(call->builder, call->self, call_operand(call, "x2"));
-    return length_of_rows(call, numpy_with_number(call->builder, &op_add, gaps, call_float(call, "eps", 1e-6)));
+    Value *gaps = broadcast_sub(call->builder, call->self, call_operand(call, "x2"));
+    return length_of_rows(
+        call, broadcast_with_number(call->builder, &op_add, gaps, attribute_float(&call->attributes, "eps", 1e-6)));
 }
 
 static Value *all_distances(Call *call) {
@@ -174,7 +181,7 @@ static Value *all_distances(Call *call) {
         return NULL;
     Ints after_rows = {1, {a->shape.rank - 1}}, before_rows = {1, {b->shape.rank - 2}};
     a = rearrange_unsqueeze(builder, a, &after_rows);
-    return length_of_rows(call, numpy_sub(builder, a, rearrange_unsqueeze(builder, b, &before_rows)));
+    return length_of_rows(call, broadcast_sub(builder, a, rearrange_unsqueeze(builder, b, &before_rows)));
 }
 
 static const ReduceKind sum = REDUCE_SUM, product = REDUCE_PRODUCT, least = REDUCE_MIN, most = REDUCE_MAX;

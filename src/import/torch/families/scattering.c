@@ -13,11 +13,11 @@ static Value *scatter_broadcast(Builder *builder, Value *x, Value *indices, Valu
     for (int i = 0; i < x->shape.rank; i++)
         for (int j = 0; j < (i == axis ? indices->shape.rank : 1); j++)
             shape.dims[shape.rank++] = i == axis ? indices->shape.dims[j] : x->shape.dims[i];
-    updates = build_broadcast(builder, numpy_fit(builder, updates, &shape, "what is written"), &shape);
+    updates = build_broadcast(builder, broadcast_fit(builder, updates, &shape, "what is written"), &shape);
     return build_scatter(builder, x, indices, updates, kind, axis);
 }
 
-/* x[mask] = number needs no list of places. */
+/* x[mask] = number is a select, which needs no list of indices. */
 static Value *lone_mask(Call *call, const Value *values) {
     Tensors indices = call_tensors(call, "indices");
     for (int i = 0; i + 1 < indices.count; i++)
@@ -27,17 +27,17 @@ static Value *lone_mask(Call *call, const Value *values) {
     Value *mask = last ? tensor_read(call->builder, last) : NULL;
     if (!mask || mask->dtype != DTYPE_BOOL || shape_static_count(&values->shape) != 1)
         return NULL;
-    return numpy_fit_at(call->builder, mask, &call->self->shape, indices.count - 1, "the mask");
+    return broadcast_fit_at(call->builder, mask, &call->self->shape, indices.count - 1, "the mask");
 }
 
 static Value *index_put(Call *call) {
     Builder *builder = call->builder;
     Value *values = call_operand(call, "values");
-    bool accumulates = call_flag(call, "accumulate", false);
+    bool accumulates = attribute_flag(&call->attributes, "accumulate", false);
     call_ignore(call, "unsafe");
     Value *mask = values && !accumulates ? lone_mask(call, values) : NULL;
     if (mask)
-        return numpy_where(builder, mask, numpy_single(builder, values, 0, "the value"), call->self);
+        return broadcast_where(builder, mask, broadcast_single(builder, values, 0, "the value"), call->self);
     Lookup lookup;
     if (!torch_read_lookup(call, &lookup))
         return NULL;
@@ -50,7 +50,7 @@ static Value *index_put(Call *call) {
 /* index_add, index_copy and index_fill. */
 static Value *along_axis(Call *call) {
     Builder *builder = call->builder;
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
     Value *index = call_value(call, "index");
     index = index ? address_merge_leading(builder, index, index->shape.rank) : NULL;
     Value *updates = call_scaled(call, call_operand(call, call_either(call, "source", "value")), "alpha");
@@ -62,7 +62,7 @@ static Value *read_updates(Call *call, const Value *indices) {
     Builder *builder = call->builder;
     Value *source = call_operand(call, call_either(call, "src", "value"));
     if (builder->failed || !source->shape.rank)
-        return builder->failed ? NULL : numpy_expand(builder, source, &indices->shape);
+        return builder->failed ? NULL : broadcast_expand(builder, source, &indices->shape);
     SliceAttributes covered = rearrange_whole(builder->pool, &indices->shape);
     return build_slice(builder, source, &covered);
 }
@@ -75,10 +75,10 @@ static Value *scatter(Call *call) {
     enum { MEAN = SCATTER_MAX + 1, ADD, MULTIPLY };
     static const char *const names[] = {"", "sum", "prod", "amin", "amax", "mean", "add", "multiply", NULL};
     Builder *builder = call->builder;
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
-    int choice = call->detail ? SCATTER_SUM : call_choice(call, "reduce", names);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
+    int choice = call->detail ? SCATTER_SUM : attribute_choice(&call->attributes, "reduce", names);
     ScatterKind kind = choice == MULTIPLY ? SCATTER_PRODUCT : choice >= MEAN ? SCATTER_SUM : (ScatterKind)choice;
-    bool includes_self = call_flag(call, "include_self", true);
+    bool includes_self = attribute_flag(&call->attributes, "include_self", true);
     Value *indices = call_value(call, "index"), *updates = read_updates(call, indices);
     Value *offsets = address_elements(builder, indices, axis, &call->self->shape);
     Value *rows = offsets ? address_merge_leading(builder, call->self, offsets->shape.rank) : NULL;
@@ -91,10 +91,10 @@ static Value *scatter(Call *call) {
     if (choice == MEAN) {
         Value *counts = build_scatter(builder, filled_like(builder, rows, includes_self), offsets,
                                       filled_like(builder, updates, 1), SCATTER_SUM, 0);
-        counts = numpy_with_number(builder, &op_max, counts, 1);
+        counts = broadcast_with_number(builder, &op_max, counts, 1);
         if (!dtype_is_float(call->operand_type))
-            rows = numpy_sub(builder, rows, numpy_binary(builder, &op_mod, rows, counts));
-        rows = numpy_div(builder, rows, counts);
+            rows = broadcast_sub(builder, rows, broadcast_binary(builder, &op_mod, rows, counts));
+        rows = broadcast_div(builder, rows, counts);
     }
     return build_reshape(builder, rows, &call->self->shape);
 }
@@ -102,11 +102,11 @@ static Value *scatter(Call *call) {
 /* The true elements of the mask take the source's first elements, in order. */
 static Value *masked_scatter(Call *call) {
     Builder *builder = call->builder;
-    Value *mask = call_value(call, "mask"), *x = mask ? numpy_expand(builder, call->self, &mask->shape) : NULL;
+    Value *mask = call_value(call, "mask"), *x = mask ? broadcast_expand(builder, call->self, &mask->shape) : NULL;
     if (!x)
         return NULL;
     const Shape *shape = &x->shape;
-    Value *offsets = selection_nonzero(builder, numpy_expand(builder, mask, shape)),
+    Value *offsets = selection_nonzero(builder, broadcast_expand(builder, mask, shape)),
           *source = call_operand(call, "source");
     if (builder->failed)
         return NULL;

@@ -8,7 +8,7 @@
 /* The indices of the first `k` in order, or of all if it is NULL. The values come first if the operator has them. */
 static Value *in_order(Call *call, Sym k, bool largest) {
     Builder *builder = call->builder;
-    int axis = call_axis(call, "dim", -1, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", -1, call->self->shape.rank);
     if (builder->failed)
         return NULL;
     Value *indices = selection_top(builder, call->self, axis, k ? k : call->self->shape.dims[axis], largest);
@@ -20,18 +20,18 @@ static Value *in_order(Call *call, Sym k, bool largest) {
 static Value *top_k(Call *call) {
     call_ignore(call, "sorted");
     Sym k = call_natural(call, call_size(call, "k", 1));
-    return in_order(call, k, call_flag(call, "largest", true));
+    return in_order(call, k, attribute_flag(&call->attributes, "largest", true));
 }
 
 static Value *sort(Call *call) {
     call_ignore(call, "stable");
-    return in_order(call, NULL, call_flag(call, "descending", false));
+    return in_order(call, NULL, attribute_flag(&call->attributes, "descending", false));
 }
 
 static Value *nonzero(Call *call) {
     Builder *builder = call->builder;
     const Shape *shape = &call->self->shape;
-    Value *offsets = numpy_place(builder, selection_nonzero(builder, call->self), 0, 2), *coordinates[MAX_RANK];
+    Value *offsets = broadcast_place(builder, selection_nonzero(builder, call->self), 0, 2), *coordinates[MAX_RANK];
     if (!shape->rank)
         return build_slice_axis(builder, offsets, 1, sym_const(builder->pool, 0), sym_const(builder->pool, 0));
     for (int axis = 0; axis < shape->rank; axis++)
@@ -42,7 +42,7 @@ static Value *nonzero(Call *call) {
 static Value *unique(Call *call) {
     Builder *builder = call->builder;
     bool has_axis = call_has(call, "dim");
-    int axis = has_axis ? call_axis(call, "dim", 0, call->self->shape.rank) : 0;
+    int axis = has_axis ? attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank) : 0;
     Value *x = has_axis ? call->self : address_merge_leading(builder, call->self, call->self->shape.rank);
     call_ignore(call, "sorted");
     call_ignore(call, "return_inverse");
@@ -57,8 +57,8 @@ static Value *unique(Call *call) {
 static Value *search(Call *call) {
     Builder *builder = call->builder;
     Value *table = call_value(call, call_either(call, "boundaries", "sorted_sequence")), *x = call_value(call, "self");
-    bool right =
-        call_flag(call, "right", false) | call_choice(call, "side", (const char *const[]){"left", "right", NULL});
+    bool right = attribute_flag(&call->attributes, "right", false) |
+                 attribute_choice(&call->attributes, "side", (const char *const[]){"left", "right", NULL});
     if (!ensure_rank_at_least(builder, table, 1, "the sorted sequence") ||
         (table->shape.rank > 1 && !ensure_rank(builder, x, table->shape.rank, "the input")))
         return NULL;
@@ -71,7 +71,7 @@ static Value *search(Call *call) {
         return build_reshape(builder, address_search(builder, rows, wanted), &x->shape);
     rows = rearrange_move_axis(builder, repeat_reverse(builder, rearrange_move_axis(builder, rows, 1, 0)), 0, 1);
     Value *others = address_search(builder, build_unary(builder, &op_neg, rows), build_unary(builder, &op_neg, wanted));
-    return build_reshape(builder, numpy_sub(builder, numpy_size(builder, size, DTYPE_I64), others), &x->shape);
+    return build_reshape(builder, broadcast_sub(builder, make_size(builder, size, DTYPE_I64), others), &x->shape);
 }
 
 static const TorchOperator rows[] = {

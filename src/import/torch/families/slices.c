@@ -13,7 +13,8 @@ static Tensor *part_of(Builder *builder, Tensor *whole, int axis, Sym start, Sym
     return tensor_view(builder, whole, &view);
 }
 
-/* PyTorch knows the symbols' ranges, so where Tenon would find min(length, 512) it has found length. */
+/* PyTorch knows the symbols' ranges, so its size may be simpler than Tenon's: length, instead of min(length,
+ * 512). */
 static Sym as_declared(Call *call, int axis, Sym size) {
     const json_t *sizes = json_object_get(call_result_description(call, 0), "sizes");
     Sym declared = torch_declared_size(call->importer, json_array_get(sizes, (size_t)axis));
@@ -26,15 +27,15 @@ static Sym as_declared(Call *call, int axis, Sym size) {
 
 static Tensor *slice_of(Call *call, Tensor *whole, bool is_result) {
     Builder *builder = call->builder;
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
     Sym start = call_size(call, "start", 0), end = call_size(call, "end", BEYOND_ANY_SIZE);
-    int64_t step = call_int(call, "step", 1);
+    int64_t step = attribute_int(&call->attributes, "step", 1);
     if (step < 1)
         refuse(builder, "invalid-attribute", "its step must be positive, not %" PRId64, step);
     if (builder->failed)
         return NULL;
     View view = {VIEW_SLICE, .slice = rearrange_whole(builder->pool, &call->self->shape)};
-    rearrange_narrow(builder, &view.slice, axis, start, end, step);
+    rearrange_slice_axis(builder, &view.slice, axis, start, end, step);
     if (is_result && view.slice.sizes.dims[axis] != call->self->shape.dims[axis])
         view.slice.sizes.dims[axis] = as_declared(call, axis, view.slice.sizes.dims[axis]);
     return tensor_view(builder, whole, &view);
@@ -61,7 +62,7 @@ static Tensor *element_of(Builder *builder, Tensor *whole, int axis, Sym index) 
 }
 
 static Tensor *selection_of(Call *call, Tensor *whole) {
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
     return element_of(call->builder, whole, axis, call_size(call, "index", 0));
 }
 
@@ -70,7 +71,7 @@ static Value *select_index(Call *call) {
 }
 
 static Value *narrow(Call *call) {
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
     Sym start = call_size(call, "start", 0), length = call_natural(call, call_size(call, "length", 0));
     if (call->builder->failed)
         return NULL;
@@ -78,7 +79,7 @@ static Value *narrow(Call *call) {
     return call_yield(call, part_of(call->builder, call_self(call), axis, start, length));
 }
 
-/* The number of parts is the program's, so one that follows from a size is guarded. */
+/* The program fixes the number of parts, so if it depends on a dynamic size, that is guarded. */
 static bool ensure_parts(Call *call, Sym count) {
     return ENSURE(call->builder, sym_eq(count, sym_const(count->pool, call->result_names.count)), "shape-mismatch",
                   "it splits %s into %s parts, but was exported with %d",
@@ -113,7 +114,7 @@ static Value *split_evenly(Call *call, int axis, Sym size) {
 }
 
 static Value *split(Call *call) {
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
     const Argument *sizes = call_argument(call, call_either(call, "split_sizes", "split_size"));
     if (sizes && sizes->is_list && !call->builder->failed)
         return split_by_list(call, axis, sizes);
@@ -122,15 +123,15 @@ static Value *split(Call *call) {
 }
 
 static Value *chunk(Call *call) {
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
-    Sym count = sym_const(call->builder->pool, call_per_axis(call, "chunks", 1, 1, 1).at[0]);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
+    Sym count = sym_const(call->builder->pool, attribute_count(&call->attributes, "chunks", 1));
     return call->builder->failed ? NULL : split_evenly(call, axis, sym_ceil_div(call->self->shape.dims[axis], count));
 }
 
-/* Into sections, of which the first are longer by one, or at the indices given. */
+/* Splits into a number of sections, of which the first ones are longer by one, or else at the given indices. */
 static Value *tensor_split(Call *call) {
     Builder *builder = call->builder;
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank), count = call->result_names.count;
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank), count = call->result_names.count;
     const Argument *cuts = call_argument(call, "indices");
     if (!ensure_parts(call, cuts ? sym_const(builder->pool, cuts->items.count + 1) : call_size(call, "sections", 1)))
         return NULL;
@@ -141,7 +142,7 @@ static Value *tensor_split(Call *call) {
                   : cuts     ? call_item_size(call, &cuts->items.at[i - 1])
                              : sym_add(sym_times(sym_over(whole, count), i), longer);
         View view = {VIEW_SLICE, .slice = rearrange_whole(builder->pool, &call->self->shape)};
-        rearrange_narrow(builder, &view.slice, axis, start, end, 1);
+        rearrange_slice_axis(builder, &view.slice, axis, start, end, 1);
         call_yield(call, tensor_view(builder, call_self(call), &view));
         start = end;
     }
@@ -149,7 +150,7 @@ static Value *tensor_split(Call *call) {
 }
 
 static Value *unbind(Call *call) {
-    int axis = call_axis(call, "dim", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
     if (call->builder->failed || !ensure_parts(call, call->self->shape.dims[axis]))
         return NULL;
     for (int i = 0; i < call->result_names.count; i++)
@@ -163,7 +164,7 @@ static Tensor *gathered(Builder *builder, Tensor *whole, Value *indices, int axi
 
 /* 0, step, 2 * step and so on, along `axis` of `rank`. */
 static Value *multiples(Builder *builder, Sym count, Sym step, int axis, int rank) {
-    return numpy_mul(builder, numpy_arange(builder, count, axis, rank), numpy_size(builder, step, DTYPE_I64));
+    return broadcast_mul(builder, make_arange(builder, count, axis, rank), make_size(builder, step, DTYPE_I64));
 }
 
 /* The tensor with the axes in `last` after all its others. */
@@ -181,13 +182,13 @@ static Tensor *with_axes_last(Builder *builder, Tensor *tensor, const Ints *last
 
 static Value *unfold(Call *call) {
     Builder *builder = call->builder;
-    int axis = call_axis(call, "dimension", 0, call->self->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dimension", 0, call->self->shape.rank);
     Sym size = call_natural(call, call_size(call, "size", 1));
-    Sym step = sym_const(builder->pool, call_per_axis(call, "step", 1, 1, 1).at[0]);
+    Sym step = sym_const(builder->pool, attribute_count(&call->attributes, "step", 1));
     if (!ensure_rank_fits(builder, call->self->shape.rank + 1))
         return NULL;
     Sym count = sym_plus(sym_div(call_natural(call, sym_sub(call->self->shape.dims[axis], size)), step), 1);
-    Value *indices = numpy_add(builder, multiples(builder, count, step, 0, 2), numpy_arange(builder, size, 1, 2));
+    Value *indices = broadcast_add(builder, multiples(builder, count, step, 0, 2), make_arange(builder, size, 1, 2));
     Tensor *windows = gathered(builder, call_self(call), indices, axis, !sym_is(sym_le(size, step), 1));
     return call_yield(call, with_axes_last(builder, windows, &(Ints){1, {axis + 1}}));
 }
@@ -205,14 +206,15 @@ static Tensor *diagonal_of(Builder *builder, Tensor *matrices, int64_t offset, c
     Sym count = offset < 0 ? sym_min(sym_plus(rows, offset), columns) : sym_min(rows, sym_plus(columns, -offset));
     Sym first = offset < 0 ? sym_times(columns, -offset) : sym_const(builder->pool, offset);
     Value *indices = multiples(builder, sym_max(count, sym_const(builder->pool, 0)), sym_plus(columns, 1), 0, 1);
-    indices = numpy_add(builder, indices, numpy_size(builder, first, DTYPE_I64));
+    indices = broadcast_add(builder, indices, make_size(builder, first, DTYPE_I64));
     return gathered(builder, tensor_reshape(builder, matrices, &flat), indices, flat.rank - 1, false);
 }
 
 static Tensor *chosen_diagonal(Call *call, Tensor *whole) {
     int rank = call->self->shape.rank;
-    Ints axes = {2, {call_axis(call, "dim1", 0, rank), call_axis(call, "dim2", 1, rank)}};
-    return diagonal_of(call->builder, whole, call_int(call, "offset", 0), &axes);
+    Ints axes = {
+        2, {attribute_axis(&call->attributes, "dim1", 0, rank), attribute_axis(&call->attributes, "dim2", 1, rank)}};
+    return diagonal_of(call->builder, whole, attribute_int(&call->attributes, "offset", 0), &axes);
 }
 
 static Value *diagonal(Call *call) {
@@ -227,26 +229,29 @@ static Value *with_part(Builder *builder, Tensor *whole, Tensor *part, Value *so
 static Value *embed_diagonal(Call *call) {
     Builder *builder = call->builder;
     const Shape *from = &call->self->shape;
-    int64_t offset = call_int(call, call_either(call, "offset", "diagonal"), 0);
+    int64_t offset = attribute_int(&call->attributes, call_either(call, "offset", "diagonal"), 0);
     if (!ensure_rank_at_least(builder, call->self, 1, "the input") || !ensure_rank_fits(builder, from->rank + 1))
         return NULL;
     Shape shape = {.rank = from->rank + 1};
-    Ints axes = {2, {call_axis(call, "dim1", -2, shape.rank), call_axis(call, "dim2", -1, shape.rank)}};
+    Ints axes = {2,
+                 {attribute_axis(&call->attributes, "dim1", -2, shape.rank),
+                  attribute_axis(&call->attributes, "dim2", -1, shape.rank)}};
     Sym side = sym_plus(from->dims[from->rank - 1], offset < 0 ? -offset : offset);
     for (int axis = 0, other = 0; axis < shape.rank; axis++)
         shape.dims[axis] = ints_contain(&axes, axis) ? side : from->dims[other++];
-    Tensor *whole = tensor_create(builder, numpy_expand(builder, build_number(builder, call->self, 0), &shape));
+    Tensor *whole = tensor_create(builder, broadcast_expand(builder, build_number(builder, call->self, 0), &shape));
     return with_part(builder, whole, diagonal_of(builder, whole, offset, &axes), call->self);
 }
 
 static Value *to_or_from_diagonal(Call *call) {
     if (call->self->shape.rank != 2)
         return embed_diagonal(call);
-    Tensor *part = diagonal_of(call->builder, call_self(call), call_int(call, "diagonal", 0), &(Ints){2, {0, 1}});
+    Tensor *part = diagonal_of(call->builder, call_self(call), attribute_int(&call->attributes, "diagonal", 0),
+                               &(Ints){2, {0, 1}});
     return tensor_read(call->builder, part);
 }
 
-/* The strides address memory, which is the tensor's own elements in order only if it is dense and no view. */
+/* The strides address memory, which holds the tensor's elements in order only if it is contiguous and not a view. */
 static Value *strided(Call *call) {
     Builder *builder = call->builder;
     Shape sizes = call_shape(call, "size"), strides = call_shape(call, "stride");
@@ -255,10 +260,10 @@ static Value *strided(Call *call) {
         return refuse(builder, "invalid-attribute", "it has %d sizes and %d strides", sizes.rank, strides.rank);
     if (!program_is_contiguous(description) || program_example_size(json_object_get(description, "storage_offset")) > 0)
         return refuse(builder, "unsupported-operator", "its input must be contiguous, and start its storage");
-    Value *offsets = numpy_size(builder, call_size(call, "storage_offset", 0), DTYPE_I64);
+    Value *offsets = make_size(builder, call_size(call, "storage_offset", 0), DTYPE_I64);
     for (int axis = 0; axis < sizes.rank; axis++)
         offsets =
-            numpy_add(builder, offsets, multiples(builder, sizes.dims[axis], strides.dims[axis], axis, sizes.rank));
+            broadcast_add(builder, offsets, multiples(builder, sizes.dims[axis], strides.dims[axis], axis, sizes.rank));
     Shape flat = {1, {shape_count(builder->pool, &call->self->shape)}};
     return call_yield(call, gathered(builder, tensor_reshape(builder, call_self(call), &flat), offsets, 0, true));
 }

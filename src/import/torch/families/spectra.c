@@ -1,11 +1,11 @@
-/* ATen's Fourier transforms. */
+/* ATen's FFTs. */
 #include "import/torch/families/complex.h"
 #include "layers/fft.h"
 #include "layers/rearrange.h"
 
 typedef struct Transform {
-    bool inverse, one_sided; /* the latter is of the last axis */
-    int axes;                /* how many of the last it transforms unless told; 0 for all */
+    bool inverse, one_sided; /* only the last axis can be one-sided */
+    int axes;                /* how many trailing axes it transforms by default; 0 for all */
 } Transform;
 
 /* What the sum is divided by, as PyTorch's own kernels number it. */
@@ -16,9 +16,9 @@ static Value *scaled(Call *call, Value *y, const FftAttributes *fft, Scaling sca
     Builder *builder = call->builder;
     if (scaling == (fft->inverse ? BY_LENGTH : BY_ONE))
         return y;
-    Value *factor = numpy_size(builder, fft->length, call->operand_type);
+    Value *factor = make_size(builder, fft->length, call->operand_type);
     factor = scaling == BY_ROOT ? build_unary(builder, &op_sqrt, factor) : factor;
-    return numpy_binary(builder, fft->inverse ? &op_mul : &op_div, y, factor);
+    return broadcast_binary(builder, fft->inverse ? &op_mul : &op_div, y, factor);
 }
 
 /* A length that is NULL or -1 follows from the input. */
@@ -26,7 +26,7 @@ static Value *transform_axes(Call *call, const Transform *how, const Ints *axes,
     Builder *builder = call->builder;
     int last = call->self->shape.rank - 1;
     Value *x = complex_pack(builder, complex_read(call, call_self(call)));
-    /* The one-sided axis goes while the signal is real: first, or in an inverse last. */
+    /* The one-sided axis is transformed while the signal is real: first, or last in an inverse transform. */
     for (int step = 0; step < axes->count && !builder->failed; step++) {
         int i = how->inverse ? step : axes->count - 1 - step, axis = (int)axes->at[i];
         FftAttributes fft = {x->shape.dims[axis], how->inverse, how->one_sided && i == axes->count - 1};
@@ -48,10 +48,10 @@ static Value *transform(Call *call) {
     int count = lengths.rank ? lengths.rank : how->axes ? how->axes : rank;
     if (!ensure_rank_at_least(call->builder, call->self, count ? count : 1, "the input"))
         return NULL;
-    Ints axes = call_has(call, "dim") ? call_axes(call, "dim", rank) : numpy_axes(rank - count, rank);
+    Ints axes = call_has(call, "dim") ? call_axes(call, "dim", rank) : make_axes(rank - count, rank);
     if (lengths.rank && lengths.rank != axes.count)
         return refuse(call->builder, "invalid-attribute", "it has %d lengths for %d axes", lengths.rank, axes.count);
-    int norm = call_choice(call, "norm", (const char *const[]){"backward", "ortho", "forward", NULL});
+    int norm = attribute_choice(&call->attributes, "norm", (const char *const[]){"backward", "ortho", "forward", NULL});
     return transform_axes(call, how, &axes, lengths.dims, (Scaling)(how->inverse ? BY_LENGTH - norm : norm));
 }
 
@@ -59,11 +59,13 @@ static Value *transform(Call *call) {
 static Value *kernel(Call *call) {
     Ints axes = call_axes(call, "dim", call->self->shape.rank);
     bool to_real = call_has(call, "last_dim_size");
-    Transform how = {to_real || !call_flag(call, "forward", true), to_real || call_flag(call, "onesided", false), 0};
+    Transform how = {to_real || !attribute_flag(&call->attributes, "forward", true),
+                     to_real || attribute_flag(&call->attributes, "onesided", false), 0};
     Sym lengths[MAX_RANK] = {0};
     if (axes.count)
         lengths[axes.count - 1] = call_size(call, "last_dim_size", -1);
-    return transform_axes(call, &how, &axes, lengths, (Scaling)call_int(call, "normalization", BY_ONE));
+    return transform_axes(call, &how, &axes, lengths,
+                          (Scaling)attribute_int(&call->attributes, "normalization", BY_ONE));
 }
 
 /* A window shorter than a frame lies in its middle. */
@@ -72,8 +74,8 @@ static Value *read_window(Call *call, Sym length) {
     Sym width = call_has(call, "win_length") ? call_natural(call, call_size(call, "win_length", 0)) : length;
     Value *window = call_optional(call, "window");
     if (!window)
-        window =
-            numpy_expand(builder, build_scalar(builder, call->operand_type, 0, (Scalar){.f = 1}), &(Shape){1, {width}});
+        window = broadcast_expand(builder, build_scalar(builder, call->operand_type, 0, (Scalar){.f = 1}),
+                                  &(Shape){1, {width}});
     if (!ensure_shape(builder, window, &(Shape){1, {width}}, "the window"))
         return NULL;
     Sym before = sym_over(sym_sub(length, width), 2), after = sym_sub(sym_sub(length, width), before);
@@ -85,15 +87,15 @@ static Value *short_time(Call *call) {
     Complex signal = complex_read(call, call_self(call));
     Sym length = call_natural(call, call_size(call, "n_fft", 1));
     Sym hop = call_has(call, "hop_length") ? call_size(call, "hop_length", 1) : sym_over(length, 4);
-    FftAttributes fft = {length, false, call_flag(call, "onesided", !signal.imaginary)};
+    FftAttributes fft = {length, false, attribute_flag(&call->attributes, "onesided", !signal.imaginary)};
     const Argument *window = call_argument(call, "window");
     if (window && window->items.count && window->items.at[0].tensor && window->items.at[0].tensor->parts[0])
         return refuse(builder, "unsupported-type", "its window is complex");
     call_ignore(call, "return_complex");
-    Value *x = numpy_with_rank(builder, complex_pack(builder, signal), 3);
+    Value *x = broadcast_with_rank(builder, complex_pack(builder, signal), 3);
     x = fft_transform(builder, fft_frames(builder, x, length, hop, read_window(call, length)), &fft);
-    if (call_flag(call, "normalized", false))
-        x = numpy_div(builder, x, build_unary(builder, &op_sqrt, numpy_size(builder, length, call->operand_type)));
+    if (attribute_flag(&call->attributes, "normalized", false))
+        x = broadcast_div(builder, x, build_unary(builder, &op_sqrt, make_size(builder, length, call->operand_type)));
     x = rearrange_move_axis(builder, x, 1, 2);
     x = call->self->shape.rank == 1 ? rearrange_squeeze(builder, x, &(Ints){1, {0}}) : x;
     return program_is_complex(call_result_description(call, 0)) ? complex_yield(call, complex_unpack(builder, x)) : x;

@@ -1,4 +1,4 @@
-/* ATen's operators that see all of a tensor in another shape, order or type, and those that copy it. */
+/* ATen's operators that view a whole tensor in another shape, order or type, and those that copy it. */
 #include "import/torch/call.h"
 #include "layers/rearrange.h"
 #include "ops/routines/routines.h"
@@ -11,8 +11,8 @@ static Value *copy(Call *call) {
     return call->self;
 }
 
-/* Some operators make a view if they can, and otherwise a copy, which is dense. A dense tensor never needs the copy,
- * and no view of any other is dense. */
+/* Some operators return a view if they can, and otherwise a contiguous copy. A contiguous input never needs the
+ * copy, and a view of any other input is never contiguous. */
 static bool makes_copy(const Call *call) {
     return program_is_contiguous(call_self_description(call)) !=
            program_is_contiguous(call_result_description(call, 0));
@@ -34,13 +34,13 @@ static Value *contiguous(Call *call) {
 
 static Value *convert(Call *call) {
     call_ignore(call, "other");
-    bool copies = call_flag(call, "copy", false) || call->self->dtype != call->result_type;
+    bool copies = attribute_flag(&call->attributes, "copy", false) || call->self->dtype != call->result_type;
     return copies ? call->self : contiguous(call);
 }
 
 static Value *overwrite(Call *call) {
     Value *source = call_operand(call, call_either(call, "src", "value"));
-    return build_broadcast(call->builder, numpy_fit(call->builder, source, &call->self->shape, "what is written"),
+    return build_broadcast(call->builder, broadcast_fit(call->builder, source, &call->self->shape, "what is written"),
                            &call->self->shape);
 }
 
@@ -84,7 +84,8 @@ static Value *reshape(Call *call) {
 static Value *flatten(Call *call) {
     const Shape *from = &call->self->shape;
     int rank = from->rank ? from->rank : 1;
-    int first = call_axis(call, "start_dim", 0, rank), last = call_axis(call, "end_dim", -1, rank);
+    int first = attribute_axis(&call->attributes, "start_dim", 0, rank),
+        last = attribute_axis(&call->attributes, "end_dim", -1, rank);
     if (first > last)
         return refuse(call->builder, "invalid-axis", "its first axis, %d, comes after its last", first);
     Shape shape = {0};
@@ -98,7 +99,7 @@ static Value *flatten(Call *call) {
 
 static Value *unflatten(Call *call) {
     const Shape *from = &call->self->shape;
-    int axis = call_axis(call, "dim", 0, from->rank);
+    int axis = attribute_axis(&call->attributes, "dim", 0, from->rank);
     Shape parts = call_sizes(call, "sizes"), shape = {0};
     if (!ensure_rank_fits(call->builder, from->rank + parts.rank - 1))
         return NULL;
@@ -119,11 +120,12 @@ static void require_axis_stays(Builder *builder, const Shape *shape, int axis) {
             "name only axes of a fixed size, as in squeeze(-1); or, if this size is an input's, " TORCH_EXPORT_AGAIN});
 }
 
-/* An axis stays unless its size is 1. The ranks that follow are the program's, so one that stayed then must stay. */
+/* An axis is kept unless its size is 1. The program fixes all later ranks, so an axis that was kept in tracing must
+ * be kept in every run. */
 static Value *squeeze(Call *call) {
     Builder *builder = call->builder;
     const Shape *from = &call->self->shape;
-    Ints named = call_has(call, "dim") ? call_axes(call, "dim", from->rank) : numpy_axes(0, from->rank), axes = {0};
+    Ints named = call_has(call, "dim") ? call_axes(call, "dim", from->rank) : make_axes(0, from->rank), axes = {0};
     const json_t *exported = json_object_get(call_self_description(call), "sizes");
     bool is_as_exported = json_array_size(exported) == (size_t)from->rank;
     for (int i = 0; i < named.count; i++) {
@@ -139,7 +141,7 @@ static Value *squeeze(Call *call) {
 }
 
 static Value *unsqueeze(Call *call) {
-    Ints axes = {1, {call_axis(call, "dim", 0, call->self->shape.rank + 1)}};
+    Ints axes = {1, {attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank + 1)}};
     return yield_reshaped(call, rearrange_unsqueeze(call->builder, call->self, &axes));
 }
 
@@ -156,16 +158,16 @@ static Value *swap(Call *call, int64_t first, int64_t second) {
     int rank = call->self->shape.rank;
     if (rank < 2)
         return alias(call);
-    Ints permutation = numpy_axes(0, rank);
-    int a = call_check_axis(call, first, rank), b = call_check_axis(call, second, rank);
+    Ints permutation = make_axes(0, rank);
+    int a = attribute_check_axis(call->builder, first, rank), b = attribute_check_axis(call->builder, second, rank);
     permutation.at[a] = b;
     permutation.at[b] = a;
     return yield_transposed(call, &permutation);
 }
 
 static Value *transpose(Call *call) {
-    int64_t first = call_int(call, call_either(call, "dim0", "axis0"), -2);
-    return swap(call, first, call_int(call, call_either(call, "dim1", "axis1"), -1));
+    int64_t first = attribute_int(&call->attributes, call_either(call, "dim0", "axis0"), -2);
+    return swap(call, first, attribute_int(&call->attributes, call_either(call, "dim1", "axis1"), -1));
 }
 
 static Value *reverse_axes(Call *call) {
@@ -192,8 +194,8 @@ static Value *move_axes(Call *call) {
 }
 
 static Tensor *expanded(Builder *builder, Tensor *tensor, const Shape *shape) {
-    Value *ranked = numpy_with_rank(builder, tensor_read(builder, tensor), shape->rank);
-    if (!numpy_fit(builder, ranked, shape, "the input"))
+    Value *ranked = broadcast_with_rank(builder, tensor_read(builder, tensor), shape->rank);
+    if (!broadcast_fit(builder, ranked, shape, "the input"))
         return NULL;
     return tensor_view(builder, tensor_reshape(builder, tensor, &ranked->shape),
                        &(View){VIEW_BROADCAST, .shape = *shape});
@@ -214,7 +216,7 @@ static Value *broadcast_all(Call *call) {
     ValueList values = call_operands(call, "tensors");
     Value *whole = values.count ? values.at[0] : NULL;
     for (int i = 1; i < values.count; i++)
-        whole = numpy_expand(builder, whole, &values.at[i]->shape);
+        whole = broadcast_expand(builder, whole, &values.at[i]->shape);
     Tensors tensors = call_tensors(call, "tensors");
     for (int i = 0; whole && i < tensors.count; i++)
         call_yield(call, expanded(builder, tensors.at[i], &whole->shape));
@@ -224,7 +226,8 @@ static Value *broadcast_all(Call *call) {
 static Value *mesh_grid(Call *call) {
     Builder *builder = call->builder;
     ValueList lists = call_operands(call, "tensors");
-    bool swaps = call_choice(call, "indexing", (const char *const[]){"ij", "xy", NULL}) && lists.count > 1;
+    bool swaps =
+        attribute_choice(&call->attributes, "indexing", (const char *const[]){"ij", "xy", NULL}) && lists.count > 1;
     if (!ensure_rank_fits(builder, lists.count))
         return NULL;
     Shape shape = {.rank = lists.count};
@@ -232,7 +235,7 @@ static Value *mesh_grid(Call *call) {
         shape.dims[swaps && i < 2 ? 1 - i : i] = shape_count(builder->pool, &lists.at[i]->shape);
     Tensors tensors = call_tensors(call, "tensors");
     for (int i = 0; i < lists.count && !builder->failed; i++) {
-        Value *placed = numpy_place(builder, lists.at[i], swaps && i < 2 ? 1 - i : i, shape.rank);
+        Value *placed = broadcast_place(builder, lists.at[i], swaps && i < 2 ? 1 - i : i, shape.rank);
         if (placed)
             call_yield(call, expanded(builder, tensor_reshape(builder, tensors.at[i], &placed->shape), &shape));
     }
@@ -258,7 +261,7 @@ static const TorchOperator rows[] = {
     {"meshgrid", NO_SELF, mesh_grid, NULL},
     {"moveaxis", AS_GIVEN, move_axes, NULL},
     {"movedim", AS_GIVEN, move_axes, NULL},
-    {"numpy_T", AS_GIVEN, reverse_axes, NULL},
+    {"broadcast_T", AS_GIVEN, reverse_axes, NULL},
     {"permute", AS_GIVEN, permute, NULL},
     {"positive", AS_GIVEN, alias, NULL},
     {"ravel", AS_GIVEN, flatten, NULL},

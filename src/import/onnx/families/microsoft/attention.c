@@ -1,6 +1,7 @@
 /* The attention operators that ONNX Runtime's transformer optimiser and model builder write. */
 #include "import/onnx/families/nn/attention.h"
 #include "import/onnx/families/microsoft/quantized.h"
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 
 #include <math.h>
@@ -25,8 +26,8 @@ static Value *keys_within_bounds(Layer *layer, Value *bounds, const Shape *score
     Value *starts =
         attention_per_sequence(builder, build_slice_axis(builder, bounds, 0, batch, batch), batch, "the mask");
     Value *keys = attention_positions(builder, scores->dims[3], 3);
-    Value *started = numpy_binary(builder, &op_le, starts, keys);
-    return numpy_binary(builder, &op_and, started, numpy_binary(builder, &op_lt, keys, ends));
+    Value *started = broadcast_binary(builder, &op_le, starts, keys);
+    return broadcast_binary(builder, &op_and, started, broadcast_binary(builder, &op_lt, keys, ends));
 }
 
 static Value *allowed_keys(Layer *layer, Value *mask, const Shape *scores) {
@@ -41,23 +42,24 @@ static Value *allowed_keys(Layer *layer, Value *mask, const Shape *scores) {
     return build_binary(builder, &op_lt, build_number(builder, mask, 0), mask);
 }
 
-/* Queries follow the past. Even where more keys follow them, ONNX Runtime lets the last query see every one. */
+/* Query positions start after the KV cache. Even if more keys follow them, ONNX Runtime lets the last query see all
+ * keys. */
 static Value *causal_offset(Builder *builder, const Shape *scores, Sym past) {
     Sym queries = scores->dims[2], keys = scores->dims[3];
-    Value *offset = numpy_size(builder, past, DTYPE_I32);
+    Value *offset = make_size(builder, past, DTYPE_I32);
     if (sym_add(past, queries) == keys)
         return offset;
-    Value *last = numpy_size(builder, sym_plus(queries, -1), DTYPE_I32);
-    Value *is_last = numpy_binary(builder, &op_eq, attention_positions(builder, queries, 2), last);
-    return numpy_where(builder, is_last, numpy_size(builder, keys, DTYPE_I32), offset);
+    Value *last = make_size(builder, sym_plus(queries, -1), DTYPE_I32);
+    Value *is_last = broadcast_binary(builder, &op_eq, attention_positions(builder, queries, 2), last);
+    return broadcast_where(builder, is_last, make_size(builder, keys, DTYPE_I32), offset);
 }
 
 /* Attends with the attributes that Attention, QAttention and MultiHeadAttention share. The mask and the bias may be
  * NULL. */
 static Value *attend(Layer *layer, Attention *attention, Value *mask, Value *bias, Sym past) {
     Builder *builder = layer->builder;
-    double fill = layer_float(layer, "mask_filter_value", -10000);
-    attention->scale = layer_float(layer, "scale", 0);
+    double fill = attribute_float(&layer->attributes, "mask_filter_value", -10000);
+    attention->scale = attribute_float(&layer->attributes, "scale", 0);
     if (builder->failed)
         return NULL;
     Shape scores = attention_score_shape(attention);
@@ -65,7 +67,7 @@ static Value *attend(Layer *layer, Attention *attention, Value *mask, Value *bia
         attention_add_mask(builder, attention, allowed_keys(layer, mask, &scores), fill);
     if (bias)
         attention_add_bias(builder, attention, bias, "the attention bias");
-    if (layer_flag(layer, "unidirectional", false))
+    if (attribute_flag(&layer->attributes, "unidirectional", false))
         attention_add_band(builder, attention, causal_offset(builder, &scores, past), -1, 0);
     return attention_merge_heads(builder, attention_apply(builder, attention, NULL));
 }
@@ -92,7 +94,7 @@ static Attention with_heads(Builder *builder, Value *const parts[3], int64_t hea
     return attention;
 }
 
-/* For a past and a present that stack the keys on the values. Returns the length of the past. */
+/* Handles a KV cache whose keys and values are stacked in one tensor. Returns the length of the past. */
 static Sym use_stacked_past(Layer *layer, Attention *attention, Value *past) {
     Builder *builder = layer->builder;
     Value **current[] = {&attention->key, &attention->value}, *stack[2];
@@ -117,17 +119,18 @@ static Sym use_stacked_past(Layer *layer, Attention *attention, Value *past) {
 /* The query, key and value are all projections of `x`. */
 static Attention project(Layer *layer, Value *x, Value *weights, Value *bias) {
     Builder *builder = layer->builder;
-    int64_t heads = layer_count(layer, "num_heads");
+    int64_t heads = attribute_count(&layer->attributes, "num_heads", 0);
     Sizes sizes = layer_list(layer, "qkv_hidden_sizes");
-    layer_refuse_setting(layer, "do_rotary", 0);
-    layer_refuse_setting(layer, "past_present_share_buffer", 0);
+    attribute_refuse_unless(&layer->attributes, "do_rotary", 0);
+    attribute_refuse_unless(&layer->attributes, "past_present_share_buffer", 0);
     if (!ensure_rank(builder, x, 3, "the input") || !ensure_rank(builder, weights, 2, "the weights") ||
         (sizes.count && !layer_check_count(layer, sizes, 3)))
         return (Attention){0};
-    Value *packed = numpy_matmul(builder, x, weights), *parts[3] = {0};
+    Value *packed = broadcast_matmul(builder, x, weights), *parts[3] = {0};
     if (packed && bias)
-        packed = numpy_add(builder, packed,
-                           numpy_fit(builder, build_cast(builder, bias, packed->dtype), &packed->shape, "the bias"));
+        packed =
+            broadcast_add(builder, packed,
+                          broadcast_fit(builder, build_cast(builder, bias, packed->dtype), &packed->shape, "the bias"));
     Sym third = sym_over(weights->shape.dims[1], 3);
     cut_in_three(layer, packed, sizes.count ? sizes.at : (Sym[]){third, third, third}, parts, "the projection");
     return with_heads(builder, parts, heads, heads);
@@ -136,7 +139,7 @@ static Attention project(Layer *layer, Value *x, Value *weights, Value *bias) {
 static Value *self_attention(Layer *layer) {
     enum { INPUT, WEIGHTS, BIAS, MASK, PAST, SCORE_BIAS, PAST_LENGTH };
     layer_refuse_input(layer, PAST_LENGTH, "past_sequence_length");
-    layer_int(layer, "rotary_embedding_dim", 0); /* it matters only with do_rotary */
+    attribute_int(&layer->attributes, "rotary_embedding_dim", 0); /* it matters only with do_rotary */
     Attention attention = project(layer, layer->inputs[INPUT], layer->inputs[WEIGHTS], layer_input(layer, BIAS));
     Sym past = use_stacked_past(layer, &attention, layer_input(layer, PAST));
     return attend(layer, &attention, layer_input(layer, MASK), layer_input(layer, SCORE_BIAS), past);
@@ -162,7 +165,7 @@ static Value *unpacked(Layer *layer, Value *packed, int index) {
                          &(Shape){3, {dims[0], dims[1], sym_mul(dims[2], dims[4])}});
 }
 
-/* Adds its share of `bias` to each of the first `count` of a query, a key and a value that have their heads. */
+/* Adds its slice of `bias` to the first `count` of the query, key and value, which are already split into heads. */
 static void add_projection_bias(Layer *layer, Attention *attention, Value *bias, int count) {
     Builder *builder = layer->builder;
     Value **parts[] = {&attention->query, &attention->key, &attention->value}, *shares[3] = {0};
@@ -175,18 +178,18 @@ static void add_projection_bias(Layer *layer, Attention *attention, Value *bias,
     cut_in_three(layer, bias, widths, shares, "the bias");
     for (int i = 0; i < count && !builder->failed; i++) {
         const Sym *dims = (*parts[i])->shape.dims;
-        *parts[i] = numpy_add(builder, *parts[i],
-                              build_reshape(builder, shares[i], &(Shape){3, {dims[1], number(layer, 1), dims[3]}}));
+        *parts[i] = broadcast_add(builder, *parts[i],
+                                  build_reshape(builder, shares[i], &(Shape){3, {dims[1], number(layer, 1), dims[3]}}));
     }
 }
 
-/* A key and a value of rank 4 come from a cache: they have their heads, and their bias, already. */
+/* A key and a value of rank 4 come from a KV cache: they are already split into heads, and include their bias. */
 static Attention read_projections(Layer *layer) {
     Value *parts[] = {layer->inputs[0], layer_input(layer, 1), layer_input(layer, 2)}, *bias = layer_input(layer, 3);
-    int64_t heads = layer_count(layer, "num_heads");
+    int64_t heads = attribute_count(&layer->attributes, "num_heads", 0);
     if (parts[2] && !parts[1])
         refuse(layer->builder, "invalid-model", "it has a value but no key");
-    /* Without a value, the last operand packs itself and those after it. */
+    /* If there is no value input, the last operand given is packed: it also holds the operands after it. */
     int first_packed = parts[2] ? 3 : parts[1] ? 1 : 0;
     for (int i = 2; i >= first_packed; i--)
         parts[i] = unpacked(layer, parts[first_packed], i - first_packed);
@@ -212,16 +215,18 @@ static Value *multi_head_attention(Layer *layer) {
 
 /* first + 0, first + 1, ... as [batch, length], where `first` is a column or has one element. */
 static Value *counting_from(Builder *builder, Value *first, Sym length) {
-    return numpy_add(builder, build_cast(builder, first, DTYPE_I64), numpy_arange(builder, length, 1, 2));
+    return broadcast_add(builder, build_cast(builder, first, DTYPE_I64), make_arange(builder, length, 1, 2));
 }
 
 static Value *rotary_embedding(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    Rotation rotation = {layer->inputs[2], layer->inputs[3], layer->inputs[1], layer_flag(layer, "interleaved", false)};
-    int64_t heads = layer_int(layer, "num_heads", 0), turned = layer_int(layer, "rotary_embedding_dim", 0);
-    layer_float(layer, "scale", 1); /* the caches hold it already */
-    layer_refuse_setting(layer, "is_packed_batching", 0);
+    Rotation rotation = {layer->inputs[2], layer->inputs[3], layer->inputs[1],
+                         attribute_flag(&layer->attributes, "interleaved", false)};
+    int64_t heads = attribute_int(&layer->attributes, "num_heads", 0),
+            turned = attribute_int(&layer->attributes, "rotary_embedding_dim", 0);
+    attribute_float(&layer->attributes, "scale", 1); /* the caches hold it already */
+    attribute_refuse_unless(&layer->attributes, "is_packed_batching", 0);
     if (!ensure_rank(builder, rotation.cosines, 2, "the cache") ||
         !ensure_rank(builder, rotation.sines, 2, "the cache") || !ensure_rank_at_least(builder, x, 3, "the input"))
         return NULL;
@@ -237,8 +242,8 @@ static Value *rotary_embedding(Layer *layer) {
     }
     x = is_merged && !builder->failed ? attention_split_heads(builder, x, heads, "the input") : x;
     if (!builder->failed && rotation.positions->shape.rank < 2)
-        rotation.positions = counting_from(builder, numpy_single(builder, rotation.positions, 2, "the first position"),
-                                           x->shape.dims[2]);
+        rotation.positions = counting_from(
+            builder, broadcast_single(builder, rotation.positions, 2, "the first position"), x->shape.dims[2]);
     x = attention_rotate(builder, x, &rotation);
     return is_merged ? attention_merge_heads(builder, x) : x;
 }
@@ -260,10 +265,10 @@ enum {
     GROUP_INPUTS
 };
 
-/* Each sequence of a batch has filled its own share of the cache. The tensors are int32 [batch, 1, 1, 1]. */
+/* How much of the KV cache each sequence of the batch has filled. The tensors are int32 [batch, 1, 1, 1]. */
 typedef struct CacheUse {
     Value *before, *after; /* how many rows are in use */
-    Sym total, capacity;   /* the most that any sequence uses afterwards, and the rows that there then are */
+    Sym total, capacity;   /* the most rows that any sequence uses after this step, and the cache's size then */
 } CacheUse;
 
 static bool ensure_everywhere(Builder *builder, Value *condition, const char *message) {
@@ -275,54 +280,56 @@ static CacheUse read_cache_use(Layer *layer, const Shape *query) {
     Builder *builder = layer->builder;
     Value *past = layer_input(layer, CACHED_KEY), *total = layer->inputs[TOTAL];
     const Sym *totals = ensure_integer(builder, total, "'total_sequence_length'")
-                            ? build_elements(builder, numpy_single(builder, total, 0, "'total_sequence_length'"))
+                            ? build_elements(builder, broadcast_single(builder, total, 0, "'total_sequence_length'"))
                             : NULL;
     if (!totals || (past && !ensure_rank(builder, past, 4, "the past key")))
         return (CacheUse){0};
     Sym held = past ? past->shape.dims[2] : number(layer, 0);
     CacheUse use = {.total = totals[0], .capacity = sym_max(totals[0], held)};
-    use.after = numpy_with_number(
+    use.after = broadcast_with_number(
         builder, &op_add, attention_per_sequence(builder, layer->inputs[LAST_KEYS], query->dims[0], "'seqlens_k'"), 1);
     /* A first prompt starts at row 0, and is padded at its end. */
-    Value *is_later = numpy_size(builder, sym_not(sym_eq(use.total, query->dims[2])), DTYPE_I32);
-    use.before =
-        numpy_mul(builder, numpy_sub(builder, use.after, numpy_size(builder, query->dims[2], DTYPE_I32)), is_later);
-    Value *is_held = numpy_binary(builder, &op_le, use.before, numpy_size(builder, held, DTYPE_I32));
+    Value *is_later = make_size(builder, sym_not(sym_eq(use.total, query->dims[2])), DTYPE_I32);
+    use.before = broadcast_mul(
+        builder, broadcast_sub(builder, use.after, make_size(builder, query->dims[2], DTYPE_I32)), is_later);
+    Value *is_held = broadcast_binary(builder, &op_le, use.before, make_size(builder, held, DTYPE_I32));
     Value *is_natural = build_binary(builder, &op_le, build_number(builder, use.before, 0), use.before);
-    Value *fits = numpy_binary(builder, &op_le, use.after, numpy_size(builder, use.capacity, DTYPE_I32));
+    Value *fits = broadcast_binary(builder, &op_le, use.after, make_size(builder, use.capacity, DTYPE_I32));
     ensure_everywhere(builder,
-                      numpy_binary(builder, &op_and, numpy_binary(builder, &op_and, is_held, is_natural), fits),
+                      broadcast_binary(builder, &op_and, broadcast_binary(builder, &op_and, is_held, is_natural), fits),
                       "'seqlens_k' does not agree with the lengths of the query, the past and the whole sequence");
     return use;
 }
 
-/* The cache's rows that are in use, then those of `x`, then zeros. */
+/* The KV cache's rows that are in use, then those of `x`, then zeros. */
 static Value *updated_cache(Builder *builder, Value *past, Value *x, const CacheUse *use) {
     if (builder->failed)
         return NULL;
     const Sym *dims = x->shape.dims;
     Sym lines = sym_mul(dims[0], dims[1]), one = sym_const(builder->pool, 1);
-    Value *offset = numpy_sub(builder, attention_positions(builder, use->capacity, 2), use->before);
-    Value *count = numpy_size(builder, dims[2], DTYPE_I32), *zero = build_number(builder, offset, 0);
-    Value *row = numpy_binary(builder, &op_min, numpy_binary(builder, &op_max, offset, zero),
-                              numpy_with_number(builder, &op_sub, count, 1));
-    Value *line = build_reshape(builder, numpy_arange(builder, lines, 0, 1), &(Shape){4, {dims[0], dims[1], one, one}});
-    row = numpy_add(builder, numpy_mul(builder, line, build_cast(builder, count, DTYPE_I64)),
-                    build_cast(builder, row, DTYPE_I64));
+    Value *offset = broadcast_sub(builder, attention_positions(builder, use->capacity, 2), use->before);
+    Value *count = make_size(builder, dims[2], DTYPE_I32), *zero = build_number(builder, offset, 0);
+    Value *row = broadcast_binary(builder, &op_min, broadcast_binary(builder, &op_max, offset, zero),
+                                  broadcast_with_number(builder, &op_sub, count, 1));
+    Value *line = build_reshape(builder, make_arange(builder, lines, 0, 1), &(Shape){4, {dims[0], dims[1], one, one}});
+    row = broadcast_add(builder, broadcast_mul(builder, line, build_cast(builder, count, DTYPE_I64)),
+                        build_cast(builder, row, DTYPE_I64));
     Value *rows = build_reshape(builder, x, &(Shape){2, {sym_mul(lines, dims[2]), dims[3]}});
     Value *fresh = build_gather(builder, &op_gather, rows, rearrange_squeeze(builder, row, &(Ints){1, {3}}), 0);
-    fresh = numpy_where(builder, numpy_binary(builder, &op_lt, offset, count), fresh, build_number(builder, x, 0));
+    fresh =
+        broadcast_where(builder, broadcast_binary(builder, &op_lt, offset, count), fresh, build_number(builder, x, 0));
     if (!past || !ensure_rank(builder, past, 4, "the past"))
         return fresh;
     PadAttributes pad = rearrange_no_pads(builder->pool, 4);
     pad.after.dims[2] = sym_sub(use->capacity, past->shape.dims[2]);
     past = build_pad(builder, past, build_number(builder, past, 0), &pad);
-    return numpy_where(builder, numpy_binary(builder, &op_lt, offset, zero), past, fresh);
+    return broadcast_where(builder, broadcast_binary(builder, &op_lt, offset, zero), past, fresh);
 }
 
 static Attention read_groups(Layer *layer) {
     Builder *builder = layer->builder;
-    int64_t heads = layer_count(layer, "num_heads"), shared = layer_count(layer, "kv_num_heads");
+    int64_t heads = attribute_count(&layer->attributes, "num_heads", 0),
+            shared = attribute_count(&layer->attributes, "kv_num_heads", 0);
     Value *parts[] = {layer->inputs[QUERY], layer_input(layer, KEY), layer_input(layer, VALUE)};
     if (!parts[KEY] != !parts[VALUE] || !layer_input(layer, CACHED_KEY) != !layer_input(layer, CACHED_VALUE))
         refuse(builder, "invalid-model", "keys and values must be given together");
@@ -338,8 +345,8 @@ static Attention read_groups(Layer *layer) {
 static void rotate_groups(Layer *layer, Attention *attention, const CacheUse *use) {
     Builder *builder = layer->builder;
     Rotation rotation = {layer_input(layer, COSINES), layer_input(layer, SINES), layer_input(layer, POSITIONS),
-                         layer_flag(layer, "rotary_interleaved", false)};
-    if (!layer_flag(layer, "do_rotary", false) || builder->failed)
+                         attribute_flag(&layer->attributes, "rotary_interleaved", false)};
+    if (!attribute_flag(&layer->attributes, "do_rotary", false) || builder->failed)
         return;
     if (!rotation.cosines || !rotation.sines) {
         refuse(builder, "invalid-model", "'do_rotary' needs the caches of cosines and sines");
@@ -354,13 +361,13 @@ static void rotate_groups(Layer *layer, Attention *attention, const CacheUse *us
 
 static void mask_groups(Layer *layer, Attention *attention, const CacheUse *use) {
     Builder *builder = layer->builder;
-    int64_t window = layer_int(layer, "local_window_size", -1);
+    int64_t window = attribute_int(&layer->attributes, "local_window_size", -1);
     Value *bias = layer_input(layer, KEY_BIAS), *sink = layer_input(layer, SINK);
-    bool is_smooth = layer_int(layer, "smooth_softmax", 0) == 1;
+    bool is_smooth = attribute_int(&layer->attributes, "smooth_softmax", 0) == 1;
     attention_add_band(builder, attention, use->before, window > 0 ? window - 1 : -1,
-                       layer_flag(layer, "causal", true) ? 0 : -1);
+                       attribute_flag(&layer->attributes, "causal", true) ? 0 : -1);
     Value *keys = attention_positions(builder, use->capacity, 3);
-    attention_add_mask(builder, attention, numpy_binary(builder, &op_lt, keys, use->after), -INFINITY);
+    attention_add_mask(builder, attention, broadcast_binary(builder, &op_lt, keys, use->after), -INFINITY);
     attention->zeroes_blind_queries = window > 0;
     if (bias && ensure_rank(builder, bias, 4, "the attention bias")) {
         PadAttributes pad = rearrange_no_pads(builder->pool, 4);
@@ -370,7 +377,7 @@ static void mask_groups(Layer *layer, Attention *attention, const CacheUse *use)
     if (builder->failed || (!sink && !is_smooth))
         return;
     Shape scores = attention_score_shape(attention);
-    attention->sink = sink ? numpy_fit_at(builder, numpy_widen(builder, sink), &scores, 1, "the head sink")
+    attention->sink = sink ? broadcast_fit_at(builder, low_precision_widen(builder, sink), &scores, 1, "the head sink")
                            : build_number(builder, attention->bias, 0);
 }
 
@@ -378,10 +385,10 @@ static Value *group_query_attention(Layer *layer) {
     Builder *builder = layer->builder;
     for (int i = GROUP_INPUTS; i < layer->input_count; i++)
         layer_refuse_input(layer, i, "for a quantized cache, a norm or padded queries");
-    layer_refuse_setting(layer, "qk_output", 0);
-    layer_refuse_setting(layer, "sliding_window_cache", 0);
-    layer_choice(layer, "k_quant_type", (const char *const[]){"NONE", NULL});
-    layer_choice(layer, "v_quant_type", (const char *const[]){"NONE", NULL});
+    attribute_refuse_unless(&layer->attributes, "qk_output", 0);
+    attribute_refuse_unless(&layer->attributes, "sliding_window_cache", 0);
+    attribute_choice(&layer->attributes, "k_quant_type", (const char *const[]){"NONE", NULL});
+    attribute_choice(&layer->attributes, "v_quant_type", (const char *const[]){"NONE", NULL});
     Attention attention = read_groups(layer);
     CacheUse use = builder->failed ? (CacheUse){0} : read_cache_use(layer, &attention.query->shape);
     rotate_groups(layer, &attention, &use);
@@ -391,8 +398,8 @@ static Value *group_query_attention(Layer *layer) {
         return NULL;
     layer_set_output(layer, 1, attention.key);
     layer_set_output(layer, 2, attention.value);
-    attention.scale = layer_float(layer, "scale", 0);
-    attention.softcap = fmax(layer_float(layer, "softcap", 0), 0);
+    attention.scale = attribute_float(&layer->attributes, "scale", 0);
+    attention.softcap = fmax(attribute_float(&layer->attributes, "softcap", 0), 0);
     mask_groups(layer, &attention, &use);
     return attention_merge_heads(builder, attention_apply(builder, &attention, NULL));
 }

@@ -1,4 +1,5 @@
-/* The fused operators that ONNX Runtime's optimiser writes. Each is taken apart, and fusion decides afresh. */
+/* The fused operators that ONNX Runtime's optimiser writes. Each is decomposed, and Tenon's own pass fuses the
+ * parts. */
 #include "import/onnx/layer.h"
 #include "layers/activation.h"
 #include "layers/rearrange.h"
@@ -7,7 +8,7 @@
 
 static Value *biased_input(Layer *layer) {
     Value *x = layer->inputs[0], *bias = layer_input(layer, 1);
-    return bias ? numpy_add(layer->builder, x, numpy_fit(layer->builder, bias, &x->shape, "the bias")) : x;
+    return bias ? broadcast_add(layer->builder, x, broadcast_fit(layer->builder, bias, &x->shape, "the bias")) : x;
 }
 
 static Value *gelu(Layer *layer) {
@@ -19,7 +20,7 @@ static Value *fast_gelu(Layer *layer) {
 }
 
 static Value *quick_gelu(Layer *layer) {
-    return activation_swish(layer->builder, layer->inputs[0], layer_float(layer, "alpha", 1.702));
+    return activation_swish(layer->builder, layer->inputs[0], attribute_float(&layer->attributes, "alpha", 1.702));
 }
 
 /* Applies the attribute "activation". Its parameters are those of the operator of that name, in order. */
@@ -29,7 +30,7 @@ static Value *activate(Layer *layer, Value *x, const double parameters[3]) {
                                         "LeakyRelu", "HardSigmoid", "Clip", "Elu",     "Selu",     "ThresholdedRelu",
                                         NULL};
     Builder *builder = layer->builder;
-    int kind = layer_choice(layer, "activation", names);
+    int kind = attribute_supported_choice(&layer->attributes, "activation", names);
     if (kind >= LEAKY_RELU &&
         (isnan(parameters[0]) || ((kind == HARD_SIGMOID || kind == CLIP) && isnan(parameters[1])) ||
          (kind == SELU && isnan(parameters[2]))))
@@ -42,14 +43,14 @@ static Value *activate(Layer *layer, Value *x, const double parameters[3]) {
     case HARD_SIGMOID:
         return activation_hard_sigmoid(builder, x, parameters[0], parameters[1]);
     case CLIP:
-        return numpy_clip(builder, x, parameters[0], parameters[1]);
+        return broadcast_clip(builder, x, parameters[0], parameters[1]);
     case ELU:
         return activation_elu(builder, x, parameters[0], 1);
     case SELU:
-        return numpy_with_number(builder, &op_mul, activation_elu(builder, x, parameters[0], 1), parameters[2]);
+        return broadcast_with_number(builder, &op_mul, activation_elu(builder, x, parameters[0], 1), parameters[2]);
     case THRESHOLDED_RELU:
-        return numpy_where(builder, numpy_with_number(builder, &op_le, x, parameters[0]), build_number(builder, x, 0),
-                           x);
+        return broadcast_where(builder, broadcast_with_number(builder, &op_le, x, parameters[0]),
+                               build_number(builder, x, 0), x);
     default:
         return layer_apply(layer, names[kind], &x, 1)[0];
     }
@@ -61,12 +62,13 @@ static Value *fused_conv(Layer *layer) {
     for (int i = 0; i < COUNT_OF(parameters); i++)
         parameters[i] = given && i < given->numbers.count ? given->numbers.at[i] : NAN;
     Value *y = layer_apply(layer, "Conv", layer->inputs, layer->input_count)[0], *residual = layer_input(layer, 3);
-    return activate(layer, residual ? numpy_add(layer->builder, y, residual) : y, parameters);
+    return activate(layer, residual ? broadcast_add(layer->builder, y, residual) : y, parameters);
 }
 
 static Value *fused_gemm(Layer *layer) {
-    double parameters[] = {layer_float(layer, "activation_alpha", NAN), layer_float(layer, "activation_beta", NAN),
-                           layer_float(layer, "activation_gamma", NAN)};
+    double parameters[] = {attribute_float(&layer->attributes, "activation_alpha", NAN),
+                           attribute_float(&layer->attributes, "activation_beta", NAN),
+                           attribute_float(&layer->attributes, "activation_gamma", NAN)};
     return activate(layer, layer_apply(layer, "Gemm", layer->inputs, layer->input_count)[0], parameters);
 }
 
@@ -74,17 +76,18 @@ static Value *fused_gemm(Layer *layer) {
 static Value *matmul_operand(Layer *layer, int index, const char *transposes, const char *transposes_batch) {
     Value *x = layer->inputs[index];
     int rank = x->shape.rank;
-    if (layer_flag(layer, transposes_batch, false) && rank > 2)
+    if (attribute_flag(&layer->attributes, transposes_batch, false) && rank > 2)
         x = rearrange_move_axis(layer->builder, x, 0, rank - 2);
-    return layer_flag(layer, transposes, false) && rank > 1 ? rearrange_move_axis(layer->builder, x, rank - 1, rank - 2)
-                                                            : x;
+    return attribute_flag(&layer->attributes, transposes, false) && rank > 1
+               ? rearrange_move_axis(layer->builder, x, rank - 1, rank - 2)
+               : x;
 }
 
 static Value *fused_matmul(Layer *layer) {
     Value *a = matmul_operand(layer, 0, "transA", "transBatchA"),
           *b = matmul_operand(layer, 1, "transB", "transBatchB");
-    return numpy_with_number(layer->builder, &op_mul, numpy_matmul(layer->builder, a, b),
-                             layer_float(layer, "alpha", 1));
+    return broadcast_with_number(layer->builder, &op_mul, broadcast_matmul(layer->builder, a, b),
+                                 attribute_float(&layer->attributes, "alpha", 1));
 }
 
 static const Operator rows[] = {

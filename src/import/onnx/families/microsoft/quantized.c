@@ -3,6 +3,7 @@
  */
 #include "import/onnx/families/microsoft/quantized.h"
 
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 
@@ -12,10 +13,10 @@ static Value *fit_parameter(Builder *builder, Value *parameter, const Value *x, 
     if (builder->failed)
         return NULL;
     if (shape_static_count(&parameter->shape) == 1)
-        return numpy_single(builder, parameter, x->shape.rank, what);
+        return broadcast_single(builder, parameter, x->shape.rank, what);
     if (parameter->shape.rank == 1)
-        return numpy_fit_at(builder, parameter, &x->shape, x->shape.rank + axis, what);
-    return numpy_fit(builder, parameter, &x->shape, what);
+        return broadcast_fit_at(builder, parameter, &x->shape, x->shape.rank + axis, what);
+    return broadcast_fit(builder, parameter, &x->shape, what);
 }
 
 /* `op` on x, with the parameters of `place`. A zero point that is left out is a 0 of `dtype`. */
@@ -25,7 +26,7 @@ static Value *convert(Layer *layer, const OpDef *op, Value *x, QuantizedInput pl
     if (!scale)
         return refuse(builder, "invalid-model", "input %d cannot be left out", place.scale);
     zero = zero ? zero : build_scalar(builder, dtype, 0, (Scalar){0});
-    scale = fit_parameter(builder, numpy_widen(builder, scale), x, place.axis, "the scale");
+    scale = fit_parameter(builder, low_precision_widen(builder, scale), x, place.axis, "the scale");
     return build_ternary(builder, op, x, scale, fit_parameter(builder, zero, x, place.axis, "the zero point"));
 }
 
@@ -41,12 +42,13 @@ static Value *dequantized(Layer *layer, int index) {
     return onnx_dequantize_input(layer, (QuantizedInput){index, index + 1, index + 2, -1});
 }
 
-/* By the scale at `index` and the zero point after it; without that one, to the type of the first input. */
+/* Quantizes with the scale at input `index` and the zero point after it. With no zero point, the type is the first
+ * input's. */
 static Value *quantized(Layer *layer, Value *y, int index) {
     return convert(layer, &op_quantize, y, (QuantizedInput){0, index, index + 1, -1}, layer->inputs[0]->dtype);
 }
 
-/* The detail of these names the float operator. */
+/* For these, the row's detail names the float operator. */
 static Value *standard(Layer *layer) {
     return layer_apply(layer, layer->detail, layer->inputs, layer->input_count)[0];
 }
@@ -64,7 +66,7 @@ static Value *qlinear_binary(Layer *layer) {
 static Value *qlinear_pool(Layer *layer) {
     Builder *builder = layer->builder;
     int last = layer->inputs[0]->shape.rank - 1;
-    bool moves = layer_flag(layer, "channels_last", false) && last > 1;
+    bool moves = attribute_flag(&layer->attributes, "channels_last", false) && last > 1;
     Value *x = dequantized(layer, 0);
     x = moves ? rearrange_move_axis(builder, x, last, 1) : x;
     Value *y = layer_apply(layer, layer->detail, &x, 1)[0];
@@ -83,15 +85,15 @@ static Value *qlinear_concat(Layer *layer) {
 
 static Value *qlinear_where(Layer *layer) {
     Value *then = dequantized(layer, 1), *otherwise = dequantized(layer, 4);
-    return quantized(layer, numpy_where(layer->builder, layer->inputs[0], then, otherwise), 7);
+    return quantized(layer, broadcast_where(layer->builder, layer->inputs[0], then, otherwise), 7);
 }
 
 /* Before opset 13, a softmax spans all axes from its own on. */
 static Value *qlinear_softmax(Layer *layer) {
     Builder *builder = layer->builder;
     const Shape *shape = &layer->inputs[0]->shape;
-    int axis = layer_axis(layer, -1, shape->rank);
-    bool flattens = layer_count(layer, "opset") < 13;
+    int axis = attribute_axis(&layer->attributes, "axis", -1, shape->rank);
+    bool flattens = attribute_count(&layer->attributes, "opset", 0) < 13;
     Value *x = dequantized(layer, 0);
     Value *y = statistics_softmax(builder, flattens ? rearrange_flatten(builder, x, axis) : x, flattens ? 1 : axis);
     return quantized(layer, build_reshape(builder, y, shape), 3);
@@ -102,12 +104,12 @@ static Value *qgemm(Layer *layer) {
     Builder *builder = layer->builder;
     Value *a = dequantized(layer, 0), *c = layer_input(layer, C);
     Value *b = onnx_dequantize_input(
-        layer, (QuantizedInput){B, B_SCALE, B_ZERO, layer_flag(layer, "transB", false) ? -2 : -1});
-    /* The bias is on the scale of the integer product, and so is multiplied by alpha too. */
+        layer, (QuantizedInput){B, B_SCALE, B_ZERO, attribute_flag(&layer->attributes, "transB", false) ? -2 : -1});
+    /* The bias has the scale of the integer matmul's result, so alpha multiplies it too. */
     if (c && ensure_integer(builder, c, "C")) {
-        Value *scale = numpy_mul(builder, layer->inputs[A_SCALE], layer->inputs[B_SCALE]);
-        scale = numpy_with_number(builder, &op_mul, scale, layer_float(layer, "alpha", 1));
-        c = numpy_mul(builder, build_cast(builder, c, DTYPE_F32), scale);
+        Value *scale = broadcast_mul(builder, layer->inputs[A_SCALE], layer->inputs[B_SCALE]);
+        scale = broadcast_with_number(builder, &op_mul, scale, attribute_float(&layer->attributes, "alpha", 1));
+        c = broadcast_mul(builder, build_cast(builder, c, DTYPE_F32), scale);
     }
     Value *y = layer_apply(layer, "Gemm", (Value *[]){a, b, c}, 3)[0];
     return layer_input(layer, Y_SCALE) ? quantized(layer, y, Y_SCALE) : y;
@@ -116,9 +118,10 @@ static Value *qgemm(Layer *layer) {
 /* a * b, plus the bias at input `index`, as `dtype`. */
 static Value *linear(Layer *layer, Value *a, Value *b, int index, DType dtype) {
     Builder *builder = layer->builder;
-    Value *y = numpy_matmul(builder, a, b), *bias = layer_input(layer, index);
+    Value *y = broadcast_matmul(builder, a, b), *bias = layer_input(layer, index);
     if (y && bias)
-        y = numpy_add(builder, y, numpy_fit(builder, numpy_widen(builder, bias), &y->shape, "the bias"));
+        y = broadcast_add(builder, y,
+                          broadcast_fit(builder, low_precision_widen(builder, bias), &y->shape, "the bias"));
     return build_cast(builder, y, dtype);
 }
 
@@ -145,10 +148,10 @@ static Value *unpack(Builder *builder, Value *bytes, int64_t bits, Sym count) {
         bytes = build_cast(builder, build_constant(builder, bits == 4 ? DTYPE_U4 : DTYPE_U2, &shape, bytes->data),
                            DTYPE_U8);
     } else if (bits < 8) {
-        Value *places = build_cast(builder, numpy_arange(builder, sym_const(builder->pool, 8 / bits), 2, 3), DTYPE_U8);
-        Value *shifts = numpy_with_number(builder, &op_mul, places, (double)bits);
-        Value *shifted = numpy_binary(builder, &op_shr, numpy_place(builder, bytes, 0, 3), shifts);
-        bytes = build_reshape(builder, numpy_with_number(builder, &op_and, shifted, (1 << bits) - 1), &shape);
+        Value *places = build_cast(builder, make_arange(builder, sym_const(builder->pool, 8 / bits), 2, 3), DTYPE_U8);
+        Value *shifts = broadcast_with_number(builder, &op_mul, places, (double)bits);
+        Value *shifted = broadcast_binary(builder, &op_shr, broadcast_place(builder, bytes, 0, 3), shifts);
+        bytes = build_reshape(builder, broadcast_with_number(builder, &op_and, shifted, (1 << bits) - 1), &shape);
     }
     return build_slice_axis(builder, bytes, 1, sym_const(builder->pool, 0), count);
 }
@@ -177,14 +180,14 @@ static Value *nbits_zero_points(Layer *layer, Sym outputs, Sym blocks, int64_t b
     return unpack(builder, matrix_input(layer, NBITS_ZEROS, outputs, bytes, "the zero points"), bits, blocks);
 }
 
-/* A parameter of each block as a float32, to broadcast over weights of shape [outputs, blocks, block]. Only where
- * weights name their groups is it made as large as they are. */
+/* A per-block parameter as float32, shaped to broadcast over weights of [outputs, blocks, block]. It is expanded to
+ * the weights' size only if they have explicit group indices. */
 static Value *spread(Layer *layer, Value *parameter, const Shape *weights) {
     Builder *builder = layer->builder;
     Value *groups = layer_input(layer, NBITS_GROUPS);
     parameter = build_cast(builder, parameter, DTYPE_F32);
     if (!parameter || !groups || shape_static_count(&parameter->shape) == 1)
-        return numpy_place(builder, parameter, 0, weights->rank);
+        return broadcast_place(builder, parameter, 0, weights->rank);
     Sym none = sym_const(builder->pool, 0), depth = shape_product(builder->pool, weights, 1, weights->rank);
     parameter = build_gather(builder, &op_gather, parameter, groups, 1);
     if (!parameter || !ensure_rank(builder, groups, 1, "the group indices"))
@@ -197,12 +200,14 @@ static Value *spread(Layer *layer, Value *parameter, const Shape *weights) {
 
 static Value *matmul_nbits(Layer *layer) {
     Builder *builder = layer->builder;
-    Sym depth = sym_const(builder->pool, layer_count(layer, "K")),
-        outputs = sym_const(builder->pool, layer_count(layer, "N"));
-    Sym block = sym_const(builder->pool, layer_count(layer, "block_size")), blocks = sym_ceil_div(depth, block);
-    int64_t bits = layer_int(layer, "bits", 4);
-    layer_int(layer, "accuracy_level", 0); /* the least precision that is allowed; float32 is the most */
-    layer_refuse_setting(layer, "weight_prepacked", 0);
+    Sym depth = sym_const(builder->pool, attribute_count(&layer->attributes, "K", 0)),
+        outputs = sym_const(builder->pool, attribute_count(&layer->attributes, "N", 0));
+    Sym block = sym_const(builder->pool, attribute_count(&layer->attributes, "block_size", 0)),
+        blocks = sym_ceil_div(depth, block);
+    int64_t bits = attribute_int(&layer->attributes, "bits", 4);
+    /* The lowest precision allowed; float32 satisfies every value. */
+    attribute_int(&layer->attributes, "accuracy_level", 0);
+    attribute_refuse_unless(&layer->attributes, "weight_prepacked", 0);
     if ((bits != 2 && bits != 4 && bits != 8) || block->value * bits % 8)
         return refuse(builder, "invalid-attribute", "blocks cannot hold %" PRId64 " numbers of %" PRId64 " bits",
                       block->value, bits);
@@ -214,13 +219,13 @@ static Value *matmul_nbits(Layer *layer) {
     Shape blocked = {3, {outputs, blocks, block}}, padded = {2, {outputs, sym_mul(blocks, block)}};
     Value *weights =
         build_cast(builder, build_reshape(builder, unpack(builder, packed, bits, padded.dims[1]), &blocked), DTYPE_F32);
-    weights = numpy_sub(builder, weights, spread(layer, nbits_zero_points(layer, outputs, blocks, bits), &blocked));
-    weights = numpy_mul(builder, weights,
-                        spread(layer, matrix_input(layer, NBITS_SCALES, outputs, blocks, "the scales"), &blocked));
+    weights = broadcast_sub(builder, weights, spread(layer, nbits_zero_points(layer, outputs, blocks, bits), &blocked));
+    weights = broadcast_mul(builder, weights,
+                            spread(layer, matrix_input(layer, NBITS_SCALES, outputs, blocks, "the scales"), &blocked));
     weights =
         build_slice_axis(builder, build_reshape(builder, weights, &padded), 1, sym_const(builder->pool, 0), depth);
     weights = rearrange_move_axis(builder, weights, 0, 1);
-    return linear(layer, numpy_widen(builder, layer->inputs[0]), weights, NBITS_BIAS, layer->inputs[0]->dtype);
+    return linear(layer, low_precision_widen(builder, layer->inputs[0]), weights, NBITS_BIAS, layer->inputs[0]->dtype);
 }
 
 static const Operator rows[] = {

@@ -10,7 +10,7 @@ typedef struct QuantizedInput {
     int axis; /* that a list of parameters runs along, counted from the end: -1 is the last */
 } QuantizedInput;
 
-/* Its value in float32. */
+/* The dequantized tensor, in float32. */
 Value *onnx_dequantize_input(Layer *layer, QuantizedInput input);
 
 #endif

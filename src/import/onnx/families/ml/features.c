@@ -5,7 +5,7 @@
 /* A list of strings, integers or floats. */
 static Value *list_attribute(Layer *layer, const char *name, OnnxAttributeType type) {
     Builder *builder = layer->builder;
-    const OnnxAttribute *list = layer_require(layer, name) ? layer_attribute(layer, name, type) : NULL;
+    const OnnxAttribute *list = attribute_require(&layer->attributes, name) ? layer_attribute(layer, name, type) : NULL;
     if (!list)
         return NULL;
     int count = type == ONNX_STRINGS ? list->strings.count
@@ -20,7 +20,8 @@ static Value *list_attribute(Layer *layer, const char *name, OnnxAttributeType t
 }
 
 static Value *tensor_list(Layer *layer, const char *name) {
-    const OnnxAttribute *attribute = layer_require(layer, name) ? layer_attribute(layer, name, ONNX_TENSOR) : NULL;
+    const OnnxAttribute *attribute =
+        attribute_require(&layer->attributes, name) ? layer_attribute(layer, name, ONNX_TENSOR) : NULL;
     Value *tensor = attribute ? onnx_constant(layer->builder, &layer->importer->external, attribute->tensor) : NULL;
     return strings_flatten(layer->builder, tensor);
 }
@@ -40,21 +41,21 @@ static Value *labels(Layer *layer, const char *stem) {
     return tensor_list(layer, arena_format(arena, "%s_tensor", stem));
 }
 
-/* A list of the one value that a missing key gets. The defaults of the other types are allowed, and have no effect. */
+/* The value for a missing key, as a list of one. Defaults of the other types are allowed, and ignored. */
 static Value *default_label(Layer *layer, DType dtype) {
     Builder *builder = layer->builder;
     const OnnxAttribute *string = layer_attribute(layer, "default_string", ONNX_STRING);
-    Scalar integer = {.i = layer_int(layer, "default_int64", -1)},
-           real = {.f = layer_float(layer, "default_float", -0.0)};
+    Scalar integer = {.i = attribute_int(&layer->attributes, "default_int64", -1)},
+           real = {.f = attribute_float(&layer->attributes, "default_float", -0.0)};
     if (layer_has(layer, "default_tensor"))
-        return numpy_single(builder, tensor_list(layer, "default_tensor"), 1, "the default");
+        return broadcast_single(builder, tensor_list(layer, "default_tensor"), 1, "the default");
     if (dtype != DTYPE_STRING)
         return build_scalar(builder, dtype, 1, dtype_is_float(dtype) ? real : integer);
-    Shape one = numpy_ones(builder->pool, 1);
+    Shape one = make_ones_shape(builder->pool, 1);
     return strings_from_texts(builder, &one, (const char *const[]){string ? string->string : "_Unused"});
 }
 
-/* A missing key is found at -1, which is where the default goes. */
+/* A missing key gets the index -1, so the default is appended as the last value. */
 static Value *encode_labels(Layer *layer, Value *keys, Value *values) {
     Builder *builder = layer->builder;
     if (!ENSURE(builder, sym_eq(keys->shape.dims[0], values->shape.dims[0]), "invalid-attribute",
@@ -77,7 +78,7 @@ static Value *swap_labels(Layer *layer, Value *strings, Value *integers) {
 
 static Value *class_encoder(Layer *layer) {
     Value *strings = list_attribute(layer, "classes_strings", ONNX_STRINGS);
-    return strings ? swap_labels(layer, strings, numpy_arange(layer->builder, strings->shape.dims[0], 0, 1)) : NULL;
+    return strings ? swap_labels(layer, strings, make_arange(layer->builder, strings->shape.dims[0], 0, 1)) : NULL;
 }
 
 static Value *category_mapper(Layer *layer) {
@@ -91,7 +92,7 @@ static Value *array_feature_extractor(Layer *layer) {
     if (!ensure_rank_at_least(builder, x, 1, "the input"))
         return NULL;
     int rank = x->shape.rank > 1 ? x->shape.rank : 2;
-    x = numpy_with_rank(builder, x, rank);
+    x = broadcast_with_rank(builder, x, rank);
     return build_gather(builder, &op_gather, x, strings_flatten(builder, layer->inputs[1]), rank - 1);
 }
 
@@ -99,19 +100,19 @@ static Value *binarizer(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
     Value *real = dtype_is_float(x->dtype) ? x : build_cast(builder, x, DTYPE_F64);
-    Value *threshold = build_number(builder, real, layer_float(layer, "threshold", 0));
+    Value *threshold = build_number(builder, real, attribute_float(&layer->attributes, "threshold", 0));
     return build_cast(builder, build_binary(builder, &op_lt, threshold, real), x->dtype);
 }
 
 static Value *scaler(Layer *layer) {
     Builder *builder = layer->builder;
     const Shape *shape = &layer->inputs[0]->shape;
-    Value *offset = numpy_fit(builder, list_attribute(layer, "offset", ONNX_FLOATS), shape, "the offset");
-    Value *scale = numpy_fit(builder, list_attribute(layer, "scale", ONNX_FLOATS), shape, "the scale");
+    Value *offset = broadcast_fit(builder, list_attribute(layer, "offset", ONNX_FLOATS), shape, "the offset");
+    Value *scale = broadcast_fit(builder, list_attribute(layer, "scale", ONNX_FLOATS), shape, "the scale");
     DType precision = layer->inputs[0]->dtype == DTYPE_F32 ? DTYPE_F32 : DTYPE_F64;
     Value *x = build_cast(builder, layer->inputs[0], precision);
-    x = numpy_sub(builder, x, build_cast(builder, offset, precision));
-    return numpy_mul(builder, build_cast(builder, x, DTYPE_F32), scale);
+    x = broadcast_sub(builder, x, build_cast(builder, offset, precision));
+    return broadcast_mul(builder, build_cast(builder, x, DTYPE_F32), scale);
 }
 
 static const Operator rows[] = {

@@ -1,7 +1,7 @@
 /* TfIdfVectorizer, which counts n-grams.
  *
- * The pool's n-grams form a trie. Every start and skip walks it at once, a level at a time: the pair of its node and
- * its next token is looked up among the level's edges. Nodes and tokens are numbered from 1, and 0 is none. */
+ * The pool's n-grams form a trie. Every start and skip walks it at once, one depth at a time: the pair of its node and
+ * its next token is looked up among the edges at that depth. Nodes and tokens are numbered from 1, and 0 is none. */
 #include "import/onnx/layer.h"
 #include "layers/addressing.h"
 #include "layers/rearrange.h"
@@ -13,7 +13,7 @@ typedef struct Ngram {
     const int64_t *tokens;
     int length;
     int64_t column; /* of the result */
-    int64_t node;   /* that its first tokens lead to */
+    int64_t node;   /* the trie node that its tokens so far lead to */
 } Ngram;
 
 typedef struct Ngrams {
@@ -23,7 +23,7 @@ typedef struct Ngrams {
     int longest;
 } Ngrams;
 
-/* The number of `key`, which is the next one if it is new. */
+/* The id of `key`. A new key gets the next unused id. */
 static int64_t number_of(Map *numbers, const void *key, size_t bytes, int64_t next) {
     if (!map_get(numbers, key, bytes))
         map_put(numbers, key, bytes, arena_copy(numbers->arena, &next, sizeof next));
@@ -39,7 +39,7 @@ static int64_t number_integer(Map *numbers, OnnxInts *keys, int64_t key) {
 }
 
 static Value *numbers_of(Builder *builder, Value *x, Value *keys) {
-    return numpy_with_number(builder, &op_add, strings_look_up(builder, x, keys), 1);
+    return broadcast_with_number(builder, &op_add, strings_look_up(builder, x, keys), 1);
 }
 
 /* Gives the pool as the numbers of its tokens, and returns the distinct tokens. */
@@ -50,10 +50,11 @@ static Value *read_pool(Layer *layer, OnnxInts *pool) {
         OnnxInts given = layer_integers(layer, "pool_int64s"), words = {0};
         for (int i = 0; i < given.count; i++)
             LIST_PUSH(numbers.arena, *pool, number_integer(&numbers, &words, given.at[i]));
-        return numpy_list(builder, DTYPE_I64, words.count, words.at);
+        return make_list(builder, DTYPE_I64, words.count, words.at);
     }
-    const OnnxAttribute *given =
-        layer_require(layer, "pool_strings") ? layer_attribute(layer, "pool_strings", ONNX_STRINGS) : NULL;
+    const OnnxAttribute *given = attribute_require(&layer->attributes, "pool_strings")
+                                     ? layer_attribute(layer, "pool_strings", ONNX_STRINGS)
+                                     : NULL;
     OnnxNames words = {0};
     for (int i = 0; given && i < given->strings.count; i++) {
         const char *text = given->strings.at[i];
@@ -68,7 +69,8 @@ static Value *read_pool(Layer *layer, OnnxInts *pool) {
 static Ngrams read_ngrams(Layer *layer, OnnxInts pool) {
     Builder *builder = layer->builder;
     OnnxInts starts = layer_integers(layer, "ngram_counts"), columns = layer_integers(layer, "ngram_indexes");
-    int64_t least = layer_int(layer, "min_gram_length", 0), most = layer_int(layer, "max_gram_length", 0);
+    int64_t least = attribute_int(&layer->attributes, "min_gram_length", 0),
+            most = attribute_int(&layer->attributes, "max_gram_length", 0);
     bool sound = least >= 1 && least <= most;
     Ngrams ngrams = {0};
     for (int i = 0; i < columns.count && (sound &= columns.at[i] >= 0 && columns.at[i] < SYM_MAX_SIZE); i++)
@@ -90,49 +92,51 @@ static Ngrams read_ngrams(Layer *layer, OnnxInts pool) {
     return ngrams;
 }
 
-/* Moves `*nodes` down from `level` by `tokens`. Returns the column of the n-gram that each has reached, or else the one
+/* Moves `*nodes` down from `depth` by `tokens`. Returns the column of the n-gram that each has reached, or else the one
  * past the last. */
-static Value *descend(Builder *builder, Ngrams *ngrams, int level, Value *tokens, Value **nodes) {
+static Value *descend(Builder *builder, Ngrams *ngrams, int depth, Value *tokens, Value **nodes) {
     Map numbers = {.arena = builder->context->arena};
     OnnxInts edges = {0}, columns = {0};
     LIST_PUSH(numbers.arena, columns, ngrams->columns);
     for (Ngram *ngram = ngrams->list.at; ngram && ngram < ngrams->list.at + ngrams->list.count; ngram++) {
-        if (ngram->length <= level)
+        if (ngram->length <= depth)
             continue;
-        ngram->node = number_integer(&numbers, &edges, ngram->node * (ngrams->words + 1) + ngram->tokens[level]);
+        ngram->node = number_integer(&numbers, &edges, ngram->node * (ngrams->words + 1) + ngram->tokens[depth]);
         if (ngram->node == columns.count)
             LIST_PUSH(numbers.arena, columns, ngrams->columns);
-        if (ngram->length == level + 1)
+        if (ngram->length == depth + 1)
             columns.at[ngram->node] = ngram->column;
     }
-    if (level)
-        tokens = numpy_add(builder, numpy_with_number(builder, &op_mul, *nodes, (double)ngrams->words + 1), tokens);
-    *nodes = numbers_of(builder, tokens, numpy_list(builder, DTYPE_I64, edges.count, edges.at));
-    return build_gather(builder, &op_gather, numpy_list(builder, DTYPE_I64, columns.count, columns.at), *nodes, 0);
+    if (depth)
+        tokens =
+            broadcast_add(builder, broadcast_with_number(builder, &op_mul, *nodes, (double)ngrams->words + 1), tokens);
+    *nodes = numbers_of(builder, tokens, make_list(builder, DTYPE_I64, edges.count, edges.at));
+    return build_gather(builder, &op_gather, make_list(builder, DTYPE_I64, columns.count, columns.at), *nodes, 0);
 }
 
-/* Of numbered tokens[rows, length], the counts [rows, columns]. Walks are [rows, skips, starts]. */
+/* From token ids [rows, length], the counts [rows, columns]. The walks through the trie are [rows, skips,
+ * starts]. */
 static Value *count_ngrams(Builder *builder, Ngrams *ngrams, Value *tokens, int64_t most_skipped) {
     Pool *pool = builder->pool;
     Sym zero = sym_const(pool, 0), length = tokens->shape.dims[1];
     Sym skips = sym_plus(sym_min(sym_const(pool, most_skipped), length), 1);
     Shape shape = {2, {tokens->shape.dims[0], sym_const(pool, ngrams->columns + 1)}};
-    Value *one = numpy_size(builder, sym_const(pool, 1), DTYPE_F32), *nodes = NULL;
-    Value *counts = address_merge_leading(builder, numpy_expand(builder, build_number(builder, one, 0), &shape), 2);
+    Value *one = make_size(builder, sym_const(pool, 1), DTYPE_F32), *nodes = NULL;
+    Value *counts = address_merge_leading(builder, broadcast_expand(builder, build_number(builder, one, 0), &shape), 2);
     PadAttributes one_more = rearrange_no_pads(pool, 2);
     one_more.after.dims[1] = sym_const(pool, 1);
     tokens = rearrange_pad(builder, tokens, NULL, &one_more);
-    for (int level = 0; level < ngrams->longest && !builder->failed; level++) {
+    for (int depth = 0; depth < ngrams->longest && !builder->failed; depth++) {
         Value *strides =
-            numpy_with_number(builder, &op_add, numpy_arange(builder, level ? skips : sym_plus(zero, 1), 0, 2), 1);
-        Value *places = numpy_add(builder, numpy_with_number(builder, &op_mul, strides, level),
-                                  numpy_arange(builder, length, 1, 2));
-        places = numpy_binary(builder, &op_min, places, numpy_size(builder, length, DTYPE_I64));
-        Value *columns = descend(builder, ngrams, level, build_gather(builder, &op_gather, tokens, places, 1), &nodes);
+            broadcast_with_number(builder, &op_add, make_arange(builder, depth ? skips : sym_plus(zero, 1), 0, 2), 1);
+        Value *places = broadcast_add(builder, broadcast_with_number(builder, &op_mul, strides, depth),
+                                      make_arange(builder, length, 1, 2));
+        places = broadcast_binary(builder, &op_min, places, make_size(builder, length, DTYPE_I64));
+        Value *columns = descend(builder, ngrams, depth, build_gather(builder, &op_gather, tokens, places, 1), &nodes);
         Value *offsets = address_along(builder, rearrange_flatten(builder, columns, 1), 1, &shape);
         if (offsets)
-            counts =
-                build_scatter(builder, counts, offsets, numpy_expand(builder, one, &offsets->shape), SCATTER_SUM, 0);
+            counts = build_scatter(builder, counts, offsets, broadcast_expand(builder, one, &offsets->shape),
+                                   SCATTER_SUM, 0);
     }
     return build_slice_axis(builder, build_reshape(builder, counts, &shape), 1, zero, sym_const(pool, ngrams->columns));
 }
@@ -140,21 +144,21 @@ static Value *count_ngrams(Builder *builder, Ngrams *ngrams, Value *tokens, int6
 static Value *weigh(Layer *layer, Value *counts, int64_t columns) {
     enum { TF, IDF };
     Builder *builder = layer->builder;
-    int mode = layer_choice(layer, "mode", (const char *const[]){"TF", "IDF", "TFIDF", NULL});
+    int mode = attribute_choice(&layer->attributes, "mode", (const char *const[]){"TF", "IDF", "TFIDF", NULL});
     const OnnxAttribute *weights = layer_attribute(layer, "weights", ONNX_FLOATS);
     if (mode == IDF)
-        counts = numpy_with_number(builder, &op_min, counts, 1);
+        counts = broadcast_with_number(builder, &op_min, counts, 1);
     if (mode == TF || !weights || !weights->numbers.count)
         return counts;
     if (weights->numbers.count < columns)
         return refuse(builder, "invalid-attribute", "'weights' must have an entry for each column of the output");
-    return numpy_mul(builder, counts, numpy_list(builder, DTYPE_F32, columns, weights->numbers.at));
+    return broadcast_mul(builder, counts, make_list(builder, DTYPE_F32, columns, weights->numbers.at));
 }
 
 static Value *tf_idf(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int64_t most_skipped = layer_int(layer, "max_skip_count", 0);
+    int64_t most_skipped = attribute_int(&layer->attributes, "max_skip_count", 0);
     if ((x->dtype != DTYPE_STRING && !ensure_integer(builder, x, "the input")) ||
         !ensure_rank_at_least(builder, x, 1, "the input"))
         return NULL;
@@ -163,10 +167,10 @@ static Value *tf_idf(Layer *layer) {
     OnnxInts pool = {0};
     Value *words = read_pool(layer, &pool);
     Ngrams ngrams = read_ngrams(layer, pool);
-    if (!layer_require(layer, "mode"))
+    if (!attribute_require(&layer->attributes, "mode"))
         return NULL;
     ngrams.words = words->shape.dims[0]->value;
-    Value *tokens = numpy_with_rank(builder, numbers_of(builder, build_cast(builder, x, words->dtype), words), 2);
+    Value *tokens = broadcast_with_rank(builder, numbers_of(builder, build_cast(builder, x, words->dtype), words), 2);
     if (!tokens)
         return NULL;
     Value *result = weigh(layer, count_ngrams(builder, &ngrams, tokens, most_skipped), ngrams.columns);

@@ -17,12 +17,13 @@ typedef struct Fork {
 typedef struct Forest {
     LIST(Fork) forks;
     LIST(double) splits;
-    int given, leaves; /* how many forks and leaves the model has */
+    int given, leaves; /* how many branch nodes and leaves the model has */
 } Forest;
 
 static Stored read_tensor(Layer *layer, const char *name, int64_t count) {
     Stored stored = {0};
-    const OnnxAttribute *attribute = layer_require(layer, name) ? layer_attribute(layer, name, ONNX_TENSOR) : NULL;
+    const OnnxAttribute *attribute =
+        attribute_require(&layer->attributes, name) ? layer_attribute(layer, name, ONNX_TENSOR) : NULL;
     if (attribute &&
         onnx_read_tensor(layer->builder, &layer->importer->external, attribute->tensor, &stored) == STATUS_OK &&
         (stored.dtype == DTYPE_STRING || (count >= 0 && stored.count != count)))
@@ -116,8 +117,8 @@ static Value *find_leaves(Layer *layer, int leaves) {
         starts[i] = check_index(builder, roots.at[i], forest.given, "a root");
     Shape table = shape_from_ints(builder->pool, (int64_t[]){forest.forks.count, FORK_FIELDS}, 2);
     Value *operands[4] = {layer->inputs[0], build_constant(builder, DTYPE_I32, &table, forest.forks.at)};
-    operands[2] = numpy_list(builder, DTYPE_F64, forest.splits.count, forest.splits.at);
-    operands[3] = numpy_list(builder, DTYPE_I32, roots.count, starts);
+    operands[2] = make_list(builder, DTYPE_F64, forest.splits.count, forest.splits.at);
+    operands[3] = make_list(builder, DTYPE_I32, roots.count, starts);
     return build_routine(builder, &op_forest, operands, NULL).at[0];
 }
 
@@ -126,24 +127,27 @@ static Value *aggregate(Layer *layer, Value *weights, Value *targets) {
     enum { AVERAGE };
     static const ScatterKind kinds[] = {SCATTER_SUM, SCATTER_SUM, SCATTER_MIN, SCATTER_MAX};
     Builder *builder = layer->builder;
-    int function =
-        check_index(builder, layer_int(layer, "aggregate_function", 1), COUNT_OF(kinds), "an aggregate function");
-    if (!layer_require(layer, "n_targets"))
+    int function = check_index(builder, attribute_int(&layer->attributes, "aggregate_function", 1), COUNT_OF(kinds),
+                               "an aggregate function");
+    if (!attribute_require(&layer->attributes, "n_targets"))
         return NULL;
-    Shape shape = {2, {weights->shape.dims[0], sym_const(builder->pool, layer_int(layer, "n_targets", 0))}};
+    Shape shape = {
+        2, {weights->shape.dims[0], sym_const(builder->pool, attribute_int(&layer->attributes, "n_targets", 0))}};
     Value *offsets = address_along(builder, targets, 1, &shape);
-    Value *totals = address_merge_leading(builder, numpy_expand(builder, build_number(builder, weights, 0), &shape), 2);
-    if (kinds[function] != SCATTER_SUM) /* each extreme starts from one of its own weights */
+    Value *totals =
+        address_merge_leading(builder, broadcast_expand(builder, build_number(builder, weights, 0), &shape), 2);
+    if (kinds[function] != SCATTER_SUM) /* a min or max starts from one of the target's own weights */
         totals = build_scatter(builder, totals, offsets, weights, SCATTER_REPLACE, 0);
     totals = build_reshape(builder, build_scatter(builder, totals, offsets, weights, kinds[function], 0), &shape);
-    return function == AVERAGE ? numpy_div(builder, totals, numpy_size(builder, weights->shape.dims[1], weights->dtype))
-                               : totals;
+    return function == AVERAGE
+               ? broadcast_div(builder, totals, make_size(builder, weights->shape.dims[1], weights->dtype))
+               : totals;
 }
 
 static Value *post_transform(Layer *layer, Value *scores) {
     enum { NONE, SOFTMAX, LOGISTIC, SOFTMAX_ZERO };
     Builder *builder = layer->builder;
-    switch (layer_int(layer, "post_transform", NONE)) {
+    switch (attribute_int(&layer->attributes, "post_transform", NONE)) {
     case NONE:
         return scores;
     case SOFTMAX:
@@ -151,9 +155,9 @@ static Value *post_transform(Layer *layer, Value *scores) {
     case LOGISTIC:
         return build_unary(builder, &op_sigmoid, scores);
     case SOFTMAX_ZERO: {
-        Value *is_zero = numpy_with_number(builder, &op_eq, scores, 0);
-        return statistics_softmax(builder,
-                                  numpy_where(builder, is_zero, build_number(builder, scores, -INFINITY), scores), 1);
+        Value *is_zero = broadcast_with_number(builder, &op_eq, scores, 0);
+        return statistics_softmax(
+            builder, broadcast_where(builder, is_zero, build_number(builder, scores, -INFINITY), scores), 1);
     }
     default:
         return refuse(builder, "unsupported-attribute", "only a 'post_transform' from 0 to 3 is supported");
@@ -166,9 +170,9 @@ static Value *tree_ensemble(Layer *layer) {
     Stored stored = read_tensor(layer, "leaf_weights", ids.count);
     Value *leaves = find_leaves(layer, ids.count);
     Value *weights =
-        build_cast(builder, numpy_list(builder, stored.dtype, ids.count, stored.data), layer->inputs[0]->dtype);
+        build_cast(builder, make_list(builder, stored.dtype, ids.count, stored.data), layer->inputs[0]->dtype);
     weights = build_gather(builder, &op_gather, weights, leaves, 0);
-    Value *targets = build_gather(builder, &op_gather, numpy_list(builder, DTYPE_I64, ids.count, ids.at), leaves, 0);
+    Value *targets = build_gather(builder, &op_gather, make_list(builder, DTYPE_I64, ids.count, ids.at), leaves, 0);
     return post_transform(layer, aggregate(layer, weights, targets));
 }
 

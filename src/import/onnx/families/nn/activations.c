@@ -14,63 +14,65 @@ static Value *relu(Layer *layer) {
 
 static Value *leaky_relu(Layer *layer) {
     Value *x = layer->inputs[0];
-    return activation_prelu(layer->builder, x, build_number(layer->builder, x, layer_float(layer, "alpha", 0.01)));
+    return activation_prelu(layer->builder, x,
+                            build_number(layer->builder, x, attribute_float(&layer->attributes, "alpha", 0.01)));
 }
 
 static Value *prelu(Layer *layer) {
     Value *x = layer->inputs[0], *slope = layer->inputs[1];
     /* Before opset 7 a list of slopes ran along the channels; since then it broadcasts along the last axis. */
     if (layer->opset < 7 && slope->shape.rank == 1 && x->shape.rank > 2)
-        slope = numpy_place(layer->builder, slope, 1, x->shape.rank);
+        slope = broadcast_place(layer->builder, slope, 1, x->shape.rank);
     return activation_prelu(layer->builder, x, slope);
 }
 
 static Value *thresholded_relu(Layer *layer) {
-    return activation_threshold(layer->builder, layer->inputs[0], layer_float(layer, "alpha", 1));
+    return activation_threshold(layer->builder, layer->inputs[0], attribute_float(&layer->attributes, "alpha", 1));
 }
 
 static Value *elu(Layer *layer) {
-    return activation_elu(layer->builder, layer->inputs[0], layer_float(layer, "alpha", 1), 1);
+    return activation_elu(layer->builder, layer->inputs[0], attribute_float(&layer->attributes, "alpha", 1), 1);
 }
 
 static Value *celu(Layer *layer) {
-    double alpha = layer_float(layer, "alpha", 1);
+    double alpha = attribute_float(&layer->attributes, "alpha", 1);
     return activation_elu(layer->builder, layer->inputs[0], alpha, alpha);
 }
 
 static Value *selu(Layer *layer) {
     bool rounded = layer->opset < 6;
-    double alpha = layer_float(layer, "alpha", rounded ? 1.6732 : 1.6732632423543772);
-    double gamma = layer_float(layer, "gamma", rounded ? 1.0507 : 1.0507009873554805);
-    return numpy_with_number(layer->builder, &op_mul, activation_elu(layer->builder, layer->inputs[0], alpha, 1),
-                             gamma);
+    double alpha = attribute_float(&layer->attributes, "alpha", rounded ? 1.6732 : 1.6732632423543772);
+    double gamma = attribute_float(&layer->attributes, "gamma", rounded ? 1.0507 : 1.0507009873554805);
+    return broadcast_with_number(layer->builder, &op_mul, activation_elu(layer->builder, layer->inputs[0], alpha, 1),
+                                 gamma);
 }
 
 static Value *hard_sigmoid(Layer *layer) {
-    double alpha = layer_float(layer, "alpha", 0.2), beta = layer_float(layer, "beta", 0.5);
+    double alpha = attribute_float(&layer->attributes, "alpha", 0.2),
+           beta = attribute_float(&layer->attributes, "beta", 0.5);
     return activation_hard_sigmoid(layer->builder, layer->inputs[0], alpha, beta);
 }
 
 static Value *hard_swish(Layer *layer) {
     Value *x = layer->inputs[0];
-    return numpy_mul(layer->builder, x, activation_hard_sigmoid(layer->builder, x, 1.0 / 6, 0.5));
+    return broadcast_mul(layer->builder, x, activation_hard_sigmoid(layer->builder, x, 1.0 / 6, 0.5));
 }
 
 static Value *gelu(Layer *layer) {
-    bool by_tanh = layer_choice(layer, "approximate", (const char *const[]){"none", "tanh", NULL});
+    bool by_tanh = attribute_choice(&layer->attributes, "approximate", (const char *const[]){"none", "tanh", NULL});
     return activation_gelu(layer->builder, layer->inputs[0], by_tanh);
 }
 
 static Value *swish(Layer *layer) {
-    return activation_swish(layer->builder, layer->inputs[0], layer_float(layer, "alpha", 1));
+    return activation_swish(layer->builder, layer->inputs[0], attribute_float(&layer->attributes, "alpha", 1));
 }
 
 static Value *gated_gelu(Layer *layer) {
-    return numpy_mul(layer->builder, gelu(layer), layer->inputs[1]);
+    return broadcast_mul(layer->builder, gelu(layer), layer->inputs[1]);
 }
 
 static Value *gated_swish(Layer *layer) {
-    return numpy_mul(layer->builder, swish(layer), layer->inputs[1]);
+    return broadcast_mul(layer->builder, swish(layer), layer->inputs[1]);
 }
 
 static Value *softplus(Layer *layer) {
@@ -78,7 +80,7 @@ static Value *softplus(Layer *layer) {
 }
 
 static Value *mish(Layer *layer) {
-    return numpy_mul(layer->builder, layer->inputs[0], build_unary(layer->builder, &op_tanh, softplus(layer)));
+    return broadcast_mul(layer->builder, layer->inputs[0], build_unary(layer->builder, &op_tanh, softplus(layer)));
 }
 
 static Value *softsign(Layer *layer) {
@@ -88,21 +90,22 @@ static Value *softsign(Layer *layer) {
 static Value *shrink(Layer *layer) {
     Builder *builder = layer->builder;
     DType dtype = layer->inputs[0]->dtype;
-    double bias = layer_float(layer, "bias", 0), threshold = layer_float(layer, "lambd", 0.5);
+    double bias = attribute_float(&layer->attributes, "bias", 0),
+           threshold = attribute_float(&layer->attributes, "lambd", 0.5);
     Value *x = build_cast(builder, layer->inputs[0], dtype_is_float(dtype) ? dtype : DTYPE_F64);
-    Value *below = numpy_with_number(builder, &op_lt, x, -threshold);
+    Value *below = broadcast_with_number(builder, &op_lt, x, -threshold);
     Value *above = build_binary(builder, &op_lt, build_number(builder, x, threshold), x);
-    Value *lowered = numpy_with_number(builder, &op_sub, x, bias),
-          *raised = numpy_with_number(builder, &op_add, x, bias);
-    Value *rest = numpy_where(builder, above, lowered, build_number(builder, x, 0));
-    return build_cast(builder, numpy_where(builder, below, raised, rest), dtype);
+    Value *lowered = broadcast_with_number(builder, &op_sub, x, bias),
+          *raised = broadcast_with_number(builder, &op_add, x, bias);
+    Value *rest = broadcast_where(builder, above, lowered, build_number(builder, x, 0));
+    return build_cast(builder, broadcast_where(builder, below, raised, rest), dtype);
 }
 
 /* Before opset 13 these functions ran over all axes from `axis` on, taken together. */
 static Value *along_axis(Layer *layer, Value *(*function)(Builder *builder, Value *x, int axis)) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int axis = layer_axis(layer, layer->opset < 13 ? 1 : -1, x->shape.rank);
+    int axis = attribute_axis(&layer->attributes, "axis", layer->opset < 13 ? 1 : -1, x->shape.rank);
     if (builder->failed)
         return NULL;
     if (layer->opset >= 13 || sym_is(shape_product(builder->pool, &x->shape, axis + 1, x->shape.rank), 1))
@@ -122,8 +125,8 @@ static Value *mark_first_maximum(Builder *builder, Value *x, int axis) {
     Value *first = statistics_extreme_index(builder, x, REDUCE_MAX, axis, false);
     if (!first)
         return NULL;
-    Value *positions = numpy_arange(builder, x->shape.dims[axis], axis, x->shape.rank);
-    return build_cast(builder, numpy_binary(builder, &op_eq, positions, first), x->dtype);
+    Value *positions = make_arange(builder, x->shape.dims[axis], axis, x->shape.rank);
+    return build_cast(builder, broadcast_binary(builder, &op_eq, positions, first), x->dtype);
 }
 
 static Value *hardmax(Layer *layer) {

@@ -1,7 +1,8 @@
-/* ONNX's operators for language models: attention, rotary embedding and causal convolution. */
+/* ONNX's operators for LLMs: attention, rotary embedding and causal convolution. */
 #include "import/onnx/families/nn/attention.h"
 
 #include "layers/activation.h"
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/sequence/linear_attention.h"
 #include "layers/spatial/sliding.h"
@@ -26,8 +27,8 @@ static Value *with_heads(Layer *layer, int index, const char *count, const char 
     Builder *builder = layer->builder;
     Value *x = layer->inputs[index];
     if (layer->inputs[0]->shape.rank == 3)
-        return attention_split_heads(builder, x, layer_count(layer, count), what);
-    int64_t stated = layer_int(layer, count, 0);
+        return attention_split_heads(builder, x, attribute_count(&layer->attributes, count, 0), what);
+    int64_t stated = attribute_int(&layer->attributes, count, 0);
     if (!ensure_rank(builder, x, 4, what))
         return NULL;
     return !stated || ENSURE(builder, sym_eq(x->shape.dims[1], sym_const(builder->pool, stated)), "shape-mismatch",
@@ -36,7 +37,7 @@ static Value *with_heads(Layer *layer, int index, const char *count, const char 
                : NULL;
 }
 
-/* Keys beyond the end of a mask are hidden. */
+/* Keys beyond the end of a mask are masked out. */
 static void add_given_mask(Builder *builder, Attention *attention, Value *mask) {
     if (!ensure_rank_at_least(builder, mask, 1, "the mask"))
         return;
@@ -60,7 +61,7 @@ static void add_given_mask(Builder *builder, Attention *attention, Value *mask) 
 }
 
 static int64_t read_window(Layer *layer, const char *name) {
-    int64_t size = layer->opset >= 25 ? layer_int(layer, name, -1) : -1;
+    int64_t size = layer->opset >= 25 ? attribute_int(&layer->attributes, name, -1) : -1;
     if (size < -1)
         refuse(layer->builder, "invalid-attribute", "the attribute '%s' cannot be %" PRId64, name, size);
     return size;
@@ -70,20 +71,20 @@ static void add_masks(Layer *layer, Attention *attention, Sym past) {
     Builder *builder = layer->builder;
     Value *mask = layer_input(layer, 3), *lengths = layer_input(layer, 6);
     int64_t left = read_window(layer, "left_window_size"), right = read_window(layer, "right_window_size");
-    bool causal = layer_flag(layer, "is_causal", false);
+    bool causal = attribute_flag(&layer->attributes, "is_causal", false);
     if (lengths && layer_input(layer, 4))
         refuse(builder, "invalid-model", "'nonpad_kv_seqlen' cannot be combined with a past");
     if (builder->failed)
         return;
     Shape scores = attention_score_shape(attention);
-    Value *first = numpy_size(builder, past, DTYPE_I32);
+    Value *first = make_size(builder, past, DTYPE_I32);
     if (mask)
         add_given_mask(builder, attention, mask);
     if (lengths) {
         lengths = attention_per_sequence(builder, lengths, scores.dims[0], "'nonpad_kv_seqlen'");
-        first = numpy_sub(builder, lengths, numpy_size(builder, scores.dims[2], DTYPE_I32));
+        first = broadcast_sub(builder, lengths, make_size(builder, scores.dims[2], DTYPE_I32));
         Value *keys = attention_positions(builder, scores.dims[3], 3);
-        attention_add_mask(builder, attention, numpy_binary(builder, &op_lt, keys, lengths), -INFINITY);
+        attention_add_mask(builder, attention, broadcast_binary(builder, &op_lt, keys, lengths), -INFINITY);
     }
     attention_add_band(builder, attention, first, left, causal ? 0 : right);
     attention->zeroes_blind_queries = mask || lengths || left >= 0;
@@ -91,20 +92,20 @@ static void add_masks(Layer *layer, Attention *attention, Sym past) {
 
 static Value *translate_attention(Layer *layer) {
     Builder *builder = layer->builder;
-    Attention attention = {.scale = layer_float(layer, "scale", 0),
-                           .softcap = fmax(layer_float(layer, "softcap", 0), 0)};
+    Attention attention = {.scale = attribute_float(&layer->attributes, "scale", 0),
+                           .softcap = fmax(attribute_float(&layer->attributes, "softcap", 0), 0)};
     attention.query = with_heads(layer, 0, "q_num_heads", "the query");
     attention.key = with_heads(layer, 1, "kv_num_heads", "the key");
     attention.value = with_heads(layer, 2, "kv_num_heads", "the value");
     Sym past = onnx_use_past(layer, &attention, 4);
-    /* Narrow floats are computed in float32 anyway, so only float64 asks for more. */
+    /* Low-precision floats are computed in float32 anyway, so only float64 asks for more. */
     if (layer_dtype(layer, "softmax_precision", DTYPE_F32) == DTYPE_F64) {
         attention.query = build_cast(builder, attention.query, DTYPE_F64);
         attention.key = build_cast(builder, attention.key, DTYPE_F64);
     }
     if (layer_has(layer, "scale") && attention.scale == 0)
-        attention.query = numpy_with_number(builder, &op_mul, attention.query, 0);
-    int64_t stage = layer_int(layer, "qk_matmul_output_mode", STAGE_SCALED);
+        attention.query = broadcast_with_number(builder, &op_mul, attention.query, 0);
+    int64_t stage = attribute_int(&layer->attributes, "qk_matmul_output_mode", STAGE_SCALED);
     if (stage < 0 || stage >= STAGE_COUNT)
         return refuse(builder, "invalid-attribute", "'qk_matmul_output_mode' cannot be %" PRId64, stage);
     add_masks(layer, &attention, past);
@@ -120,9 +121,9 @@ static Value *translate_attention(Layer *layer) {
 static Value *rotary_embedding(Layer *layer) {
     Builder *builder = layer->builder;
     Rotation rotation = {layer->inputs[1], layer->inputs[2], layer_input(layer, 3),
-                         layer_flag(layer, "interleaved", false)};
+                         attribute_flag(&layer->attributes, "interleaved", false)};
     Value *x = with_heads(layer, 0, "num_heads", "the input");
-    int64_t stated = layer_int(layer, "rotary_embedding_dim", 0);
+    int64_t stated = attribute_int(&layer->attributes, "rotary_embedding_dim", 0);
     if (!ensure_rank_at_least(builder, rotation.cosines, 2, "the cache"))
         return NULL;
     const Shape *cache = &rotation.cosines->shape;
@@ -142,22 +143,24 @@ static Value *per_head(Layer *layer, int index, bool is_needed, int64_t heads, c
         return refuse(layer->builder, "invalid-model", "its update rule %s %s", is_needed ? "needs" : "does not take",
                       what);
     bool is_shared = x && x->shape.rank == 3 && sym_is(x->shape.dims[2], 1);
-    return x ? attention_split_heads(layer->builder, numpy_widen(layer->builder, x), is_shared ? 1 : heads, what)
+    return x ? attention_split_heads(layer->builder, low_precision_widen(layer->builder, x), is_shared ? 1 : heads,
+                                     what)
              : NULL;
 }
 
 static Value *translate_linear_attention(Layer *layer) {
     enum { GATED_DELTA, GATED, DELTA, LINEAR };
     Builder *builder = layer->builder;
-    int rule =
-        layer_choice(layer, "update_rule", (const char *const[]){"gated_delta", "gated", "delta", "linear", NULL});
-    int64_t heads = layer_count(layer, "q_num_heads"), shared = layer_count(layer, "kv_num_heads");
-    layer_int(layer, "chunk_size", 0); /* a hint, with no effect on the result */
+    int rule = attribute_choice(&layer->attributes, "update_rule",
+                                (const char *const[]){"gated_delta", "gated", "delta", "linear", NULL});
+    int64_t heads = attribute_count(&layer->attributes, "q_num_heads", 0),
+            shared = attribute_count(&layer->attributes, "kv_num_heads", 0);
+    attribute_int(&layer->attributes, "chunk_size", 0); /* a hint, with no effect on the result */
     if (layer->opset >= 29)
-        layer_refuse_setting(layer, "v_num_heads", 0);
+        attribute_refuse_unless(&layer->attributes, "v_num_heads", 0);
     Value *past = layer_input(layer, 3);
-    LinearAttention linear = {.state = past ? numpy_widen(builder, past) : NULL,
-                              .scale = layer_float(layer, "scale", 0)};
+    LinearAttention linear = {.state = past ? low_precision_widen(builder, past) : NULL,
+                              .scale = attribute_float(&layer->attributes, "scale", 0)};
     linear.query = per_head(layer, 0, true, heads, "the query");
     linear.key = per_head(layer, 1, true, shared, "the key");
     linear.value = per_head(layer, 2, true, shared, "the value");
@@ -186,8 +189,10 @@ static Value *with_history(Layer *layer, Sym kept) {
 static Value *causal_conv(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *weights = layer->inputs[1], *bias = layer_input(layer, 2);
-    bool activates = layer_choice(layer, "activation", (const char *const[]){"none", "silu", "swish", NULL});
-    int64_t dilation = layer->opset >= 29 && layer_has(layer, "dilation") ? layer_count(layer, "dilation") : 1;
+    bool activates =
+        attribute_choice(&layer->attributes, "activation", (const char *const[]){"none", "silu", "swish", NULL});
+    int64_t dilation =
+        layer->opset >= 29 && layer_has(layer, "dilation") ? attribute_count(&layer->attributes, "dilation", 0) : 1;
     if (!ensure_rank(builder, x, 3, "the input") || !ensure_rank(builder, weights, 3, "the weights") ||
         !layer_need_static(layer, &weights->shape, "the shape of the weights"))
         return NULL;
@@ -197,13 +202,14 @@ static Value *causal_conv(Layer *layer) {
     Sym kept = sym_const(builder->pool, (taps - 1) * dilation);
     Value *padded = with_history(layer, kept);
     layer_set_output(layer, 1, build_slice_axis(builder, padded, 2, x->shape.dims[2], kept));
-    Convolution conv = {numpy_widen(builder, weights), bias ? numpy_widen(builder, bias) : NULL, channels,
+    Convolution conv = {low_precision_widen(builder, weights), bias ? low_precision_widen(builder, bias) : NULL,
+                        channels,
                         .sliding = {.kernel = {1, {taps}},
                                     .strides = {1, {1}},
                                     .dilations = {1, {dilation}},
                                     .before = {1, {0}},
                                     .after = {1, {0}}}};
-    Value *y = sliding_conv(builder, numpy_widen(builder, padded), &conv);
+    Value *y = sliding_conv(builder, low_precision_widen(builder, padded), &conv);
     return build_cast(builder, activates ? activation_swish(builder, y, 1) : y, x->dtype);
 }
 

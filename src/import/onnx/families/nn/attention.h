@@ -5,8 +5,8 @@
 #include "import/onnx/layer.h"
 #include "layers/sequence/attention.h"
 
-/* Appends the attention's key and value to inputs `index` and `index + 1`, if those are given, and sets outputs 1 and 2
- * to the results. Returns the length of the past. */
+/* Appends the attention's key and value to the KV cache in inputs `index` and `index + 1`, if those are given, and
+ * sets outputs 1 and 2 to the results. Returns the length of the past. */
 Sym onnx_use_past(Layer *layer, Attention *attention, int index);
 
 #endif

@@ -1,6 +1,7 @@
 /* ONNX's losses. */
 #include "import/onnx/layer.h"
 #include "layers/addressing.h"
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 
@@ -9,7 +10,8 @@ static Value *negative_log_likelihood(Layer *layer, Value *x) {
     enum { MEAN, SUM, NONE };
     Builder *builder = layer->builder;
     Value *targets = layer->inputs[1], *weights = layer_input(layer, 2);
-    int reduction = layer_choice(layer, "reduction", (const char *const[]){"mean", "sum", "none", NULL});
+    int reduction =
+        attribute_choice(&layer->attributes, "reduction", (const char *const[]){"mean", "sum", "none", NULL});
     if (!ensure_rank_at_least(builder, x, 2, "the input") || !ensure_integer(builder, targets, "the targets"))
         return NULL;
     Shape shape = {1, {x->shape.dims[0]}};
@@ -19,26 +21,28 @@ static Value *negative_log_likelihood(Layer *layer, Value *x) {
         (weights && !ensure_shape(builder, weights, &(Shape){1, {x->shape.dims[1]}}, "the weights")))
         return NULL;
     targets = build_cast(builder, targets, DTYPE_I64);
-    Value *ignored = numpy_expand(builder, build_scalar(builder, DTYPE_BOOL, 0, (Scalar){0}), &shape);
+    Value *ignored = broadcast_expand(builder, build_scalar(builder, DTYPE_BOOL, 0, (Scalar){0}), &shape);
     if (layer_has(layer, "ignore_index"))
-        ignored = numpy_binary(builder, &op_eq, targets,
-                               build_scalar(builder, DTYPE_I64, 0, (Scalar){.i = layer_int(layer, "ignore_index", 0)}));
+        ignored = broadcast_binary(
+            builder, &op_eq, targets,
+            build_scalar(builder, DTYPE_I64, 0, (Scalar){.i = attribute_int(&layer->attributes, "ignore_index", 0)}));
     Value *classes = address_natural(builder, targets, x->shape.dims[1]);
-    classes = numpy_where(builder, ignored, build_number(builder, classes, 0), classes);
+    classes = broadcast_where(builder, ignored, build_number(builder, classes, 0), classes);
 
-    Ints second = {1, {1}}, all = numpy_axes(0, shape.rank);
+    Ints second = {1, {1}}, all = make_axes(0, shape.rank);
     Value *chosen = build_gather(builder, &op_gather_elements, x, rearrange_unsqueeze(builder, classes, &second), 1);
     Value *losses = build_unary(builder, &op_neg, rearrange_squeeze(builder, chosen, &second));
     Value *zero = build_number(builder, losses, 0);
-    weights = weights ? build_gather(builder, &op_gather, numpy_widen(builder, weights), classes, 0)
+    weights = weights ? build_gather(builder, &op_gather, low_precision_widen(builder, weights), classes, 0)
                       : build_number(builder, losses, 1);
-    losses = numpy_where(builder, ignored, zero, numpy_mul(builder, losses, weights));
+    losses = broadcast_where(builder, ignored, zero, broadcast_mul(builder, losses, weights));
     if (reduction == NONE)
         return losses;
     Value *total = statistics_reduce(builder, losses, REDUCE_SUM, &all);
     if (reduction == MEAN)
-        total = numpy_div(builder, total,
-                          statistics_reduce(builder, numpy_where(builder, ignored, zero, weights), REDUCE_SUM, &all));
+        total = broadcast_div(
+            builder, total,
+            statistics_reduce(builder, broadcast_where(builder, ignored, zero, weights), REDUCE_SUM, &all));
     return rearrange_squeeze(builder, total, &all);
 }
 
@@ -51,7 +55,7 @@ static Value *cross_entropy_loss(Layer *layer) {
     Value *scores = layer->inputs[0];
     if (!ensure_rank_at_least(builder, scores, 2, "the scores"))
         return NULL;
-    Value *logarithms = statistics_log_softmax(builder, numpy_widen(builder, scores), 1);
+    Value *logarithms = statistics_log_softmax(builder, low_precision_widen(builder, scores), 1);
     layer_set_output(layer, 1, build_cast(builder, logarithms, scores->dtype));
     return build_cast(builder, negative_log_likelihood(layer, logarithms), scores->dtype);
 }

@@ -1,12 +1,13 @@
 /* ONNX's normalisations. */
 #include "import/onnx/layer.h"
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 
 #include <inttypes.h>
 
 static double read_epsilon(Layer *layer) {
-    return layer_float(layer, "epsilon", 1e-5);
+    return attribute_float(&layer->attributes, "epsilon", 1e-5);
 }
 
 /* The first input, in a type that is at least as precise as the one that the node wants its statistics in. */
@@ -19,8 +20,8 @@ static Value *stashed_input(Layer *layer, DType *stash) {
 static Value *running_average(Builder *builder, Value *old, Value *current, double momentum) {
     if (builder->failed)
         return NULL;
-    Value *kept = numpy_with_number(builder, &op_mul, build_cast(builder, old, current->dtype), momentum);
-    Value *sum = numpy_add(builder, kept, numpy_with_number(builder, &op_mul, current, 1 - momentum));
+    Value *kept = broadcast_with_number(builder, &op_mul, build_cast(builder, old, current->dtype), momentum);
+    Value *sum = broadcast_add(builder, kept, broadcast_with_number(builder, &op_mul, current, 1 - momentum));
     return build_cast(builder, sum, old->dtype);
 }
 
@@ -28,7 +29,7 @@ static void use_batch_statistics(Layer *layer, Value *x, BatchNorm *norm, double
     Builder *builder = layer->builder;
     if (!ensure_rank_at_least(builder, x, 2, "the input"))
         return;
-    Ints axes = numpy_axes(layer->inputs[3]->shape.rank > 1 ? x->shape.rank - 1 : 1, x->shape.rank);
+    Ints axes = make_axes(layer->inputs[3]->shape.rank > 1 ? x->shape.rank - 1 : 1, x->shape.rank);
     axes.at[0] = 0; /* with parameters for each position, it is the only one */
     Moments moments = statistics_moments(builder, x, &axes);
     norm->mean = rearrange_squeeze(builder, moments.mean, &axes);
@@ -40,14 +41,16 @@ static void use_batch_statistics(Layer *layer, Value *x, BatchNorm *norm, double
 }
 
 static Value *batch_norm(Layer *layer) {
-    Value **in = layer->inputs, *x = numpy_widen(layer->builder, in[0]);
+    Value **in = layer->inputs, *x = low_precision_widen(layer->builder, in[0]);
     BatchNorm norm = {in[1], in[2], in[3], in[4], read_epsilon(layer), .axis = in[0]->shape.rank > 1};
-    double momentum = layer_float(layer, "momentum", 0.9);
-    /* The parameters' shapes already tell whether it is spatial, and the outputs whether it trains. */
+    double momentum = attribute_float(&layer->attributes, "momentum", 0.9);
+    /* Both attributes are redundant: the parameters' shapes show whether it is spatial, and the outputs whether it
+     * trains. */
     if (layer->opset < 9)
-        layer_flag(layer, "spatial", true);
-    bool is_test = layer->opset < 7 && layer_flag(layer, "is_test", false);
-    if (layer->opset >= 14 ? layer_flag(layer, "training_mode", false) : !is_test && layer_wants_output(layer, 1))
+        attribute_flag(&layer->attributes, "spatial", true);
+    bool is_test = layer->opset < 7 && attribute_flag(&layer->attributes, "is_test", false);
+    if (layer->opset >= 14 ? attribute_flag(&layer->attributes, "training_mode", false)
+                           : !is_test && layer_wants_output(layer, 1))
         use_batch_statistics(layer, x, &norm, momentum);
     return build_demote(layer->builder, statistics_batch_norm(layer->builder, x, &norm), in[0]->dtype);
 }
@@ -57,7 +60,7 @@ static Value *instance_norm(Layer *layer) {
     Value *x = layer->inputs[0];
     if (!ensure_rank_at_least(builder, x, 2, "the input"))
         return NULL;
-    Ints axes = numpy_axes(2, x->shape.rank);
+    Ints axes = make_axes(2, x->shape.rank);
     x = statistics_standardize(builder, x, &axes, read_epsilon(layer));
     return statistics_affine(builder, x, layer->inputs[1], layer->inputs[2], 1);
 }
@@ -66,8 +69,8 @@ static Value *group_norm(Layer *layer) {
     Builder *builder = layer->builder;
     DType stash;
     Value *x = stashed_input(layer, &stash), *scale = layer->inputs[1], *bias = layer->inputs[2];
-    int64_t groups = layer_int(layer, "num_groups", 0);
-    if (!layer_require(layer, "num_groups"))
+    int64_t groups = attribute_int(&layer->attributes, "num_groups", 0);
+    if (!attribute_require(&layer->attributes, "num_groups"))
         return NULL;
     Value *y = statistics_standardize_groups(builder, x, groups, read_epsilon(layer));
     y = build_cast(builder, y, layer->inputs[0]->dtype);
@@ -80,14 +83,14 @@ static Value *group_norm(Layer *layer) {
 static Value *scale_and_shift(Layer *layer, Value *normalized) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *scale = layer->inputs[1], *bias = layer_input(layer, 2);
-    scale = numpy_fit_to(builder, scale, x, x->shape.rank - scale->shape.rank, "the scale");
-    bias = bias ? numpy_fit_to(builder, bias, x, x->shape.rank - bias->shape.rank, "the bias") : NULL;
+    scale = broadcast_fit_to(builder, scale, x, x->shape.rank - scale->shape.rank, "the scale");
+    bias = bias ? broadcast_fit_to(builder, bias, x, x->shape.rank - bias->shape.rank, "the bias") : NULL;
     return statistics_affine(builder, build_cast(builder, normalized, layer->inputs[1]->dtype), scale, bias, 0);
 }
 
 static Ints trailing_axes(Layer *layer) {
     int rank = layer->inputs[0]->shape.rank;
-    return numpy_axes(layer_axis(layer, -1, rank), rank);
+    return make_axes(attribute_axis(&layer->attributes, "axis", -1, rank), rank);
 }
 
 static Value *layer_norm(Layer *layer) {
@@ -98,7 +101,7 @@ static Value *layer_norm(Layer *layer) {
     Value *factor = statistics_inverse_deviation(builder, moments.variance, read_epsilon(layer));
     layer_set_output(layer, 1, build_cast(builder, moments.mean, stash));
     layer_set_output(layer, 2, build_cast(builder, factor, stash));
-    return scale_and_shift(layer, numpy_mul(builder, moments.centered, factor));
+    return scale_and_shift(layer, broadcast_mul(builder, moments.centered, factor));
 }
 
 /* Its result has the scale's type, which need not be the input's. */
@@ -106,11 +109,11 @@ static Value *rms_norm(Layer *layer) {
     Builder *builder = layer->builder;
     DType stash, dtype = layer->inputs[1]->dtype;
     Ints axes = trailing_axes(layer);
-    Value *x = numpy_widen(builder, stashed_input(layer, &stash));
+    Value *x = low_precision_widen(builder, stashed_input(layer, &stash));
     Value *mean_square = statistics_mean(builder, statistics_power(builder, x, 2), &axes);
-    Value *y = numpy_mul(builder, x, statistics_inverse_deviation(builder, mean_square, read_epsilon(layer)));
-    Value *scale = numpy_fit(builder, layer->inputs[1], &layer->inputs[0]->shape, "the scale");
-    return numpy_mul(builder, build_demote(builder, y, dtype), scale);
+    Value *y = broadcast_mul(builder, x, statistics_inverse_deviation(builder, mean_square, read_epsilon(layer)));
+    Value *scale = broadcast_fit(builder, layer->inputs[1], &layer->inputs[0]->shape, "the scale");
+    return broadcast_mul(builder, build_demote(builder, y, dtype), scale);
 }
 
 static Value *mean_variance_norm(Layer *layer) {
@@ -123,28 +126,30 @@ static Value *mean_variance_norm(Layer *layer) {
     Ints axes = layer_axes(layer, list, x->shape.rank);
     Moments moments = statistics_moments(builder, x, &axes);
     Value *deviation = build_unary(builder, &op_sqrt, moments.variance);
-    return numpy_div(builder, moments.centered,
-                     numpy_with_number(builder, &op_add, deviation, layer_float(layer, "epsilon", 1e-9)));
+    return broadcast_div(
+        builder, moments.centered,
+        broadcast_with_number(builder, &op_add, deviation, attribute_float(&layer->attributes, "epsilon", 1e-9)));
 }
 
 static Value *lp_norm(Layer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int64_t p = layer_int(layer, "p", 2);
+    int64_t p = attribute_int(&layer->attributes, "p", 2);
     if (p != 1 && p != 2)
         return refuse(builder, "invalid-attribute", "the attribute 'p' must be 1 or 2, not %" PRId64, p);
-    Value *norm = statistics_norm(builder, x, (double)p, &(Ints){1, {layer_axis(layer, -1, x->shape.rank)}});
-    Value *is_zero = numpy_with_number(builder, &op_eq, norm, 0);
-    return numpy_div(builder, x, numpy_where(builder, is_zero, build_number(builder, x, 1), norm));
+    Value *norm = statistics_norm(builder, x, (double)p,
+                                  &(Ints){1, {attribute_axis(&layer->attributes, "axis", -1, x->shape.rank)}});
+    Value *is_zero = broadcast_with_number(builder, &op_eq, norm, 0);
+    return broadcast_div(builder, x, broadcast_where(builder, is_zero, build_number(builder, x, 1), norm));
 }
 
 static Value *local_response_norm(Layer *layer) {
-    ResponseNorm norm = {.size = layer_int(layer, "size", 0)};
+    ResponseNorm norm = {.size = attribute_int(&layer->attributes, "size", 0)};
     if (norm.size < 1 || norm.size > SYM_MAX_SIZE)
         return refuse(layer->builder, "invalid-attribute", "the attribute 'size' must be a positive number");
-    norm.alpha = layer_float(layer, "alpha", 1e-4);
-    norm.bias = layer_float(layer, "bias", 1);
-    norm.beta = layer_float(layer, "beta", 0.75);
+    norm.alpha = attribute_float(&layer->attributes, "alpha", 1e-4);
+    norm.bias = attribute_float(&layer->attributes, "bias", 1);
+    norm.beta = attribute_float(&layer->attributes, "beta", 0.75);
     return statistics_response_norm(layer->builder, layer->inputs[0], &norm);
 }
 

@@ -4,12 +4,12 @@
 
 enum { MAX_STATES = 2 };
 
-/* One weight's share of a layer. The rate and the step number are float64 scalars. */
+/* The operands that update one weight. The learning rate and the step number are float64 scalars. */
 typedef struct Update {
     Layer *layer;
     Builder *builder;
     Value *rate, *step, *weight;
-    Value *gradient; /* with the regularizer's added */
+    Value *gradient; /* including the regularizer's gradient */
     Value *states[MAX_STATES];
 } Update;
 
@@ -20,70 +20,74 @@ typedef struct Optimizer {
 } Optimizer;
 
 static Value *times(const Update *update, Value *x, double factor) {
-    return numpy_with_number(update->builder, &op_mul, x, factor);
+    return broadcast_with_number(update->builder, &op_mul, x, factor);
 }
 
 static Value *times_scalar(const Update *update, Value *x, Value *factor) {
-    return x ? numpy_mul(update->builder, x, build_cast(update->builder, factor, x->dtype)) : NULL;
+    return x ? broadcast_mul(update->builder, x, build_cast(update->builder, factor, x->dtype)) : NULL;
 }
 
 static Value *descend(const Update *update, Value *direction, Value *rate) {
-    return numpy_sub(update->builder, update->weight, times_scalar(update, direction, rate));
+    return broadcast_sub(update->builder, update->weight, times_scalar(update, direction, rate));
 }
 
 static Value *over_root(const Update *update, Value *x, Value *squares) {
     Builder *builder = update->builder;
-    double epsilon = layer_float(update->layer, "epsilon", 1e-6F);
-    return numpy_div(builder, x, numpy_with_number(builder, &op_add, build_unary(builder, &op_sqrt, squares), epsilon));
+    double epsilon = attribute_float(&update->layer->attributes, "epsilon", 1e-6F);
+    return broadcast_div(builder, x,
+                         broadcast_with_number(builder, &op_add, build_unary(builder, &op_sqrt, squares), epsilon));
 }
 
 /* `factor`, or 1 at the first step. */
 static Value *after_first_step(const Update *update, Value *factor) {
     Builder *builder = update->builder;
-    Value *is_first = numpy_with_number(builder, &op_le, update->step, 0);
-    return numpy_where(builder, is_first, build_number(builder, update->step, 1), factor);
+    Value *is_first = broadcast_with_number(builder, &op_le, update->step, 0);
+    return broadcast_where(builder, is_first, build_number(builder, update->step, 1), factor);
 }
 
 static Value *adagrad(Update *update) {
     Builder *builder = update->builder;
-    Value *decay = times(update, update->step, layer_float(update->layer, "decay_factor", 0));
-    Value *rate = numpy_div(builder, update->rate, numpy_with_number(builder, &op_add, decay, 1));
-    update->states[0] = numpy_add(builder, update->states[0], numpy_mul(builder, update->gradient, update->gradient));
+    Value *decay = times(update, update->step, attribute_float(&update->layer->attributes, "decay_factor", 0));
+    Value *rate = broadcast_div(builder, update->rate, broadcast_with_number(builder, &op_add, decay, 1));
+    update->states[0] =
+        broadcast_add(builder, update->states[0], broadcast_mul(builder, update->gradient, update->gradient));
     return descend(update, over_root(update, update->gradient, update->states[0]), rate);
 }
 
 static Value *momentum(Update *update) {
     Builder *builder = update->builder;
     Layer *layer = update->layer;
-    if (!layer_require(layer, "alpha") || !layer_require(layer, "beta") || !layer_require(layer, "mode"))
+    if (!attribute_require(&layer->attributes, "alpha") || !attribute_require(&layer->attributes, "beta") ||
+        !attribute_require(&layer->attributes, "mode"))
         return NULL;
-    double alpha = layer_float(layer, "alpha", 0);
-    Value *beta = after_first_step(update, build_number(builder, update->step, layer_float(layer, "beta", 0)));
+    double alpha = attribute_float(&layer->attributes, "alpha", 0);
+    Value *beta =
+        after_first_step(update, build_number(builder, update->step, attribute_float(&layer->attributes, "beta", 0)));
     Value *push = times_scalar(update, update->gradient, beta);
-    Value *direction = update->states[0] = numpy_add(builder, times(update, update->states[0], alpha), push);
-    if (layer_choice(layer, "mode", (const char *const[]){"standard", "nesterov", NULL}))
-        direction = numpy_add(builder, update->gradient, times(update, direction, alpha));
+    Value *direction = update->states[0] = broadcast_add(builder, times(update, update->states[0], alpha), push);
+    if (attribute_choice(&layer->attributes, "mode", (const char *const[]){"standard", "nesterov", NULL}))
+        direction = broadcast_add(builder, update->gradient, times(update, direction, alpha));
     return descend(update, direction, update->rate);
 }
 
-/* Moves a running average, and returns the weight that all its terms have together. */
+/* Updates an exponential moving average, and returns the total weight of its terms, for bias correction. */
 static Value *average_in(Update *update, int state, Value *term, double decay) {
     Builder *builder = update->builder;
     Value *kept = times(update, update->states[state], decay);
-    update->states[state] = numpy_add(builder, kept, times(update, term, 1 - decay));
-    Value *power = numpy_binary(builder, &op_pow, build_number(builder, update->step, decay), update->step);
-    return numpy_sub(builder, build_number(builder, update->step, 1), power);
+    update->states[state] = broadcast_add(builder, kept, times(update, term, 1 - decay));
+    Value *power = broadcast_binary(builder, &op_pow, build_number(builder, update->step, decay), update->step);
+    return broadcast_sub(builder, build_number(builder, update->step, 1), power);
 }
 
 static Value *adam(Update *update) {
     Builder *builder = update->builder;
-    Value *square = numpy_mul(builder, update->gradient, update->gradient);
-    Value *first = average_in(update, 0, update->gradient, layer_float(update->layer, "alpha", 0.9F));
-    Value *second = average_in(update, 1, square, layer_float(update->layer, "beta", 0.999F));
-    Value *correction = after_first_step(update, numpy_div(builder, build_unary(builder, &op_sqrt, second), first));
+    Value *square = broadcast_mul(builder, update->gradient, update->gradient);
+    Value *first = average_in(update, 0, update->gradient, attribute_float(&update->layer->attributes, "alpha", 0.9F));
+    Value *second = average_in(update, 1, square, attribute_float(&update->layer->attributes, "beta", 0.999F));
+    Value *correction = after_first_step(update, broadcast_div(builder, build_unary(builder, &op_sqrt, second), first));
     Value *direction = over_root(update, update->states[0], update->states[1]);
-    Value *weight = descend(update, direction, numpy_mul(builder, update->rate, correction));
-    return times(update, weight, 1 - layer_float(update->layer, "norm_coefficient_post", 0));
+    Value *weight = descend(update, direction, broadcast_mul(builder, update->rate, correction));
+    return times(update, weight, 1 - attribute_float(&update->layer->attributes, "norm_coefficient_post", 0));
 }
 
 static Value *optimize(Layer *layer) {
@@ -93,12 +97,12 @@ static Value *optimize(Layer *layer) {
     if (layer->input_count != 2 + count * (2 + states) || layer->output_count != count * (1 + states))
         return refuse(builder, "invalid-model",
                       "it needs %d inputs and %d outputs for each weight, after its first two", 2 + states, 1 + states);
-    Value *rate = build_cast(builder, numpy_single(builder, layer->inputs[0], 0, "the rate"), DTYPE_F64);
-    Value *step = build_cast(builder, numpy_single(builder, layer->inputs[1], 0, "the step number"), DTYPE_F64);
+    Value *rate = build_cast(builder, broadcast_single(builder, layer->inputs[0], 0, "the rate"), DTYPE_F64);
+    Value *step = build_cast(builder, broadcast_single(builder, layer->inputs[1], 0, "the step number"), DTYPE_F64);
     for (int i = 0; i < count && !builder->failed; i++) {
         Update update = {layer, builder, rate, step, .weight = layer->inputs[2 + i]};
-        Value *penalty = times(&update, update.weight, layer_float(layer, "norm_coefficient", 0));
-        update.gradient = numpy_add(builder, penalty, layer->inputs[2 + count + i]);
+        Value *penalty = times(&update, update.weight, attribute_float(&layer->attributes, "norm_coefficient", 0));
+        update.gradient = broadcast_add(builder, penalty, layer->inputs[2 + count + i]);
         for (int state = 0; state < states; state++)
             update.states[state] = layer->inputs[2 + (2 + state) * count + i];
         layer_set_output(layer, i, optimizer->apply(&update));

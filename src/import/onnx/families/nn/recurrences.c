@@ -1,6 +1,7 @@
 /* ONNX's RNN, GRU and LSTM. */
 #include "import/onnx/layer.h"
 #include "layers/activation.h"
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/repeat.h"
 #include "layers/sequence/recurrent.h"
@@ -14,15 +15,15 @@ typedef enum { FORWARD, REVERSE, BIDIRECTIONAL } Direction;
 /* Activations. */
 
 static Value *affine(Builder *builder, Value *x, double alpha, double beta) {
-    return numpy_with_number(builder, &op_add, numpy_with_number(builder, &op_mul, x, alpha), beta);
+    return broadcast_with_number(builder, &op_add, broadcast_with_number(builder, &op_mul, x, alpha), beta);
 }
 
 static Value *scaled_tanh(Builder *builder, Value *x, double alpha, double beta) {
-    Value *inner = numpy_with_number(builder, &op_mul, x, beta);
-    return numpy_with_number(builder, &op_mul, build_unary(builder, &op_tanh, inner), alpha);
+    Value *inner = broadcast_with_number(builder, &op_mul, x, beta);
+    return broadcast_with_number(builder, &op_mul, build_unary(builder, &op_tanh, inner), alpha);
 }
 
-/* Defines an activation that leaves out some of the two parameters. */
+/* Defines an activation that ignores alpha, beta or both. */
 #define ACTIVATION(name, result)                                                \
     static Value *name(Builder *builder, Value *x, double alpha, double beta) { \
         (void)alpha, (void)beta;                                                \
@@ -107,16 +108,16 @@ static void fit_input(Layer *layer, int index, const char *name, Shape shape) {
         fits = sym_and(fits, sym_eq(input->shape.dims[axis], shape.dims[axis]));
     if (ENSURE(builder, fits, "shape-mismatch", "the input '%s' must have shape %s, but has %s", name,
                describe_shape(builder, &shape), describe_shape(builder, &input->shape)))
-        layer->inputs[index] = build_reshape(builder, numpy_widen(builder, input), &shape);
+        layer->inputs[index] = build_reshape(builder, low_precision_widen(builder, input), &shape);
 }
 
 static void check_lengths(Builder *builder, Value *lengths, Sym steps) {
     if (!ensure_integer(builder, lengths, "the input 'sequence_lens'"))
         return;
     Value *wide = build_cast(builder, lengths, DTYPE_I64);
-    Value *short_enough = numpy_binary(builder, &op_le, wide, numpy_size(builder, steps, DTYPE_I64));
-    Value *valid = numpy_binary(builder, &op_and, short_enough,
-                                numpy_binary(builder, &op_le, build_number(builder, wide, 0), wide));
+    Value *short_enough = broadcast_binary(builder, &op_le, wide, make_size(builder, steps, DTYPE_I64));
+    Value *valid = broadcast_binary(builder, &op_and, short_enough,
+                                    broadcast_binary(builder, &op_le, build_number(builder, wide, 0), wide));
     const Sym *all = build_elements(builder, build_reduce(builder, valid, REDUCE_MIN, &(Ints){1, {0}}));
     if (all)
         (void)ENSURE(builder, *all, "index-out-of-range", "a sequence length is negative, or more than the input has");
@@ -135,8 +136,9 @@ static bool fit_inputs(Layer *layer, CellKind kind, int count, bool batch_first)
             !ensure_rank(builder, inputs[i], 3, (const char *[]){"the input 'X'", "the input 'W'", "the input 'R'"}[i]))
             return false;
     Sym directions = sym_const(builder->pool, count), features = inputs[W]->shape.dims[2];
-    Sym hidden = layer_has(layer, "hidden_size") ? sym_const(builder->pool, layer_int(layer, "hidden_size", 0))
-                                                 : inputs[R]->shape.dims[2];
+    Sym hidden = layer_has(layer, "hidden_size")
+                     ? sym_const(builder->pool, attribute_int(&layer->attributes, "hidden_size", 0))
+                     : inputs[R]->shape.dims[2];
     Sym steps = inputs[X]->shape.dims[batch_first], batch = inputs[X]->shape.dims[!batch_first];
     Shape state = {3, {batch_first ? batch : directions, batch_first ? directions : batch, hidden}};
     fit_input(layer, R, "R", (Shape){3, {directions, sym_times(hidden, kind), hidden}});
@@ -180,12 +182,13 @@ static void take_operands(Layer *layer, int direction, Recurrence *recurrence) {
 static Recurrence read_options(Layer *layer, CellKind kind) {
     enum { FIRST_OPSET_WITHOUT_OUTPUT_SEQUENCE = 7 };
     if (layer->opset < FIRST_OPSET_WITHOUT_OUTPUT_SEQUENCE) /* it only says whether the first output is named */
-        layer_int(layer, "output_sequence", 0);
+        attribute_int(&layer->attributes, "output_sequence", 0);
     Recurrence options = {
         .kind = kind, .clips = layer_has(layer, "clip"), .wants_outputs = layer_wants_output(layer, 0)};
-    options.clip = layer_float(layer, "clip", 0);
-    options.couples_gates = kind == CELL_LSTM && layer_flag(layer, "input_forget", false);
-    options.resets_product = kind == CELL_GRU && layer->opset >= 3 && layer_flag(layer, "linear_before_reset", false);
+    options.clip = attribute_float(&layer->attributes, "clip", 0);
+    options.couples_gates = kind == CELL_LSTM && attribute_flag(&layer->attributes, "input_forget", false);
+    options.linear_before_reset =
+        kind == CELL_GRU && layer->opset >= 3 && attribute_flag(&layer->attributes, "linear_before_reset", false);
     if (!(options.clip >= 0))
         refuse(layer->builder, "invalid-attribute", "'clip' cannot be negative");
     return options;
@@ -195,10 +198,10 @@ static Value *recurrence(Layer *layer) {
     Builder *builder = layer->builder;
     CellKind kind = *(const CellKind *)layer->detail;
     DType dtype = layer->inputs[X]->dtype;
-    Direction direction =
-        layer_choice(layer, "direction", (const char *const[]){"forward", "reverse", "bidirectional", NULL});
+    Direction direction = attribute_choice(&layer->attributes, "direction",
+                                           (const char *const[]){"forward", "reverse", "bidirectional", NULL});
     int count = direction == BIDIRECTIONAL ? 2 : 1;
-    int64_t layout = layer->opset >= 14 ? layer_int(layer, "layout", 0) : 0;
+    int64_t layout = layer->opset >= 14 ? attribute_int(&layer->attributes, "layout", 0) : 0;
     if (layout != 0 && layout != 1)
         return refuse(builder, "invalid-attribute", "'layout' must be 0 or 1, not %" PRId64, layout);
     Recurrence directions[2];

@@ -1,5 +1,6 @@
 /* ONNX's Resize and Upsample. */
 #include "import/onnx/layer.h"
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/spatial/resize.h"
 
@@ -33,7 +34,7 @@ static bool check_floats(Builder *builder, const Value *list, int count, const c
 
 static Value *entry(Builder *builder, Value *list, int index) {
     Value *slice = build_slice_axis(builder, list, 0, sym_const(builder->pool, index), sym_const(builder->pool, 1));
-    return numpy_widen(builder, build_reshape(builder, slice, &(Shape){0}));
+    return low_precision_widen(builder, build_reshape(builder, slice, &(Shape){0}));
 }
 
 static void plan_scales(Layer *layer, Plan *plan, Value *scales) {
@@ -52,14 +53,14 @@ static void keep_aspect_ratio(Layer *layer, Plan *plan, const OpDef *choose) {
     Builder *builder = layer->builder;
     Value *lengths[MAX_RANK], *scale = NULL;
     for (int i = 0; i < plan->count; i++) {
-        lengths[i] = numpy_size(builder, layer->inputs[0]->shape.dims[plan->axes[i].axis], DTYPE_F64);
-        Value *ratio = numpy_div(builder, numpy_size(builder, plan->axes[i].size, DTYPE_F64), lengths[i]);
-        scale = scale ? numpy_binary(builder, choose, scale, ratio) : ratio;
+        lengths[i] = make_size(builder, layer->inputs[0]->shape.dims[plan->axes[i].axis], DTYPE_F64);
+        Value *ratio = broadcast_div(builder, make_size(builder, plan->axes[i].size, DTYPE_F64), lengths[i]);
+        scale = scale ? broadcast_binary(builder, choose, scale, ratio) : ratio;
     }
     for (int i = 0; i < plan->count; i++) {
         plan->axes[i].scale = scale;
-        plan->axes[i].size =
-            resize_floor(builder, numpy_with_number(builder, &op_add, numpy_mul(builder, lengths[i], scale), 0.5));
+        plan->axes[i].size = resize_floor(
+            builder, broadcast_with_number(builder, &op_add, broadcast_mul(builder, lengths[i], scale), 0.5));
     }
 }
 
@@ -93,13 +94,14 @@ static Resize read_resize(Layer *layer) {
         "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
     static const char *const roundings[] = {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL};
     return (Resize){
-        .filter = (ResizeFilter)layer_choice(layer, "mode", filters),
-        .transform = (ResizeTransform)layer_choice(layer, "coordinate_transformation_mode", transforms),
-        .rounding = (ResizeRounding)layer_choice(layer, "nearest_mode", roundings),
-        .cubic_coefficient = layer_float(layer, "cubic_coeff_a", -0.75),
-        .antialias = layer_flag(layer, "antialias", false),
-        .exclude_outside = layer_flag(layer, "exclude_outside", false),
-        .extrapolation = layer_float(layer, "extrapolation_value", 0),
+        .filter = (ResizeFilter)attribute_choice(&layer->attributes, "mode", filters),
+        .transform =
+            (ResizeTransform)attribute_choice(&layer->attributes, "coordinate_transformation_mode", transforms),
+        .rounding = (ResizeRounding)attribute_choice(&layer->attributes, "nearest_mode", roundings),
+        .cubic_coefficient = attribute_float(&layer->attributes, "cubic_coeff_a", -0.75),
+        .antialias = attribute_flag(&layer->attributes, "antialias", false),
+        .exclude_outside = attribute_flag(&layer->attributes, "exclude_outside", false),
+        .extrapolation = attribute_float(&layer->attributes, "extrapolation_value", 0),
     };
 }
 
@@ -108,8 +110,8 @@ static Value *resize(Layer *layer) {
     Ints axes = layer_axes(layer, layer_list(layer, "axes"), x->shape.rank);
     Plan plan = plan_create(&axes);
     plan.resize = read_resize(layer);
-    int policy = layer_choice(layer, "keep_aspect_ratio_policy",
-                              (const char *const[]){"stretch", "not_larger", "not_smaller", NULL});
+    int policy = attribute_choice(&layer->attributes, "keep_aspect_ratio_policy",
+                                  (const char *const[]){"stretch", "not_larger", "not_smaller", NULL});
     if (!scales == !nonempty_input(layer, 3))
         return refuse(layer->builder, "invalid-model", "it needs either 'scales' or 'sizes', and not both");
     if (scales)
@@ -132,19 +134,21 @@ static Value *upsample_scales(Layer *layer) {
         return build_constant(builder, DTYPE_F32, &(Shape){1, {sym_const(builder->pool, list->numbers.count)}},
                               list->numbers.at);
     }
-    layer_require(layer, "height_scale");
-    layer_require(layer, "width_scale");
-    float scales[] = {1, 1, (float)layer_float(layer, "height_scale", 1), (float)layer_float(layer, "width_scale", 1)};
+    attribute_require(&layer->attributes, "height_scale");
+    attribute_require(&layer->attributes, "width_scale");
+    float scales[] = {1, 1, (float)attribute_float(&layer->attributes, "height_scale", 1),
+                      (float)attribute_float(&layer->attributes, "width_scale", 1)};
     Shape length = {1, {sym_const(builder->pool, COUNT_OF(scales))}};
     return build_constant(builder, DTYPE_F32, &length, arena_copy(builder->context->arena, scales, sizeof scales));
 }
 
-/* Also Resize, before it had attributes for its conventions. */
+/* Also serves the first version of Resize, which had no attributes for coordinates or rounding. */
 static Value *upsample(Layer *layer) {
     Value *x = layer->inputs[0];
-    Ints axes = numpy_axes(0, x->shape.rank);
+    Ints axes = make_axes(0, x->shape.rank);
     Plan plan = plan_create(&axes);
-    bool linear = layer_choice(layer, "mode", (const char *const[]){"nearest", "linear", "bilinear", NULL});
+    bool linear =
+        attribute_choice(&layer->attributes, "mode", (const char *const[]){"nearest", "linear", "bilinear", NULL});
     plan.resize = (Resize){.filter = linear ? RESIZE_LINEAR : RESIZE_NEAREST,
                            .transform = RESIZE_ASYMMETRIC,
                            .rounding = RESIZE_CEIL_IF_SHRINKING};

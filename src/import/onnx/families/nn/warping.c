@@ -7,24 +7,27 @@ static ResizeFilter read_filter(Layer *layer) {
     static const ResizeFilter filters[] = {RESIZE_LINEAR, RESIZE_NEAREST, RESIZE_CUBIC};
     static const char *const old_names[] = {"bilinear", "nearest", "bicubic", NULL};
     static const char *const names[] = {"linear", "nearest", "cubic", NULL};
-    return filters[layer_choice(layer, "mode", layer->opset < 20 ? old_names : names)];
+    return filters[attribute_choice(&layer->attributes, "mode", layer->opset < 20 ? old_names : names)];
 }
 
 static Value *grid_sample(Layer *layer) {
     ResizeFilter filter = read_filter(layer);
-    bool aligned = layer_flag(layer, "align_corners", false);
-    Beyond beyond = layer_choice(layer, "padding_mode", (const char *const[]){"zeros", "border", "reflection", NULL});
+    bool aligned = attribute_flag(&layer->attributes, "align_corners", false);
+    Beyond beyond = attribute_choice(&layer->attributes, "padding_mode",
+                                     (const char *const[]){"zeros", "border", "reflection", NULL});
     return grids_sample(layer->builder, layer->inputs[0], layer->inputs[1], filter, beyond, aligned);
 }
 
 static Value *affine_grid(Layer *layer) {
     Shape size = layer_shape(layer, layer_sizes(layer, "size", 1, 1));
-    return grids_affine(layer->builder, layer->inputs[0], &size, layer_flag(layer, "align_corners", false));
+    return grids_affine(layer->builder, layer->inputs[0], &size,
+                        attribute_flag(&layer->attributes, "align_corners", false));
 }
 
 static Value *deform_conv(Layer *layer) {
     Convolution convolution = onnx_read_convolution(layer, layer->inputs[1], layer_input(layer, 3));
-    Deformation deformation = {layer->inputs[2], layer_input(layer, 4), .groups = layer_int(layer, "offset_group", 1)};
+    Deformation deformation = {layer->inputs[2], layer_input(layer, 4),
+                               .groups = attribute_int(&layer->attributes, "offset_group", 1)};
     return sampling_deformed_conv(layer->builder, layer->inputs[0], &convolution, &deformation);
 }
 
@@ -36,7 +39,7 @@ static bool read_corners(Layer *layer, int width, Value *corners[2]) {
         !ensure_shape(builder, regions, &(Shape){2, {regions->shape.dims[0], sym_const(builder->pool, width)}},
                       "the regions"))
         return false;
-    regions = numpy_with_number(builder, &op_mul, regions, layer_float(layer, "spatial_scale", 1));
+    regions = broadcast_with_number(builder, &op_mul, regions, attribute_float(&layer->attributes, "spatial_scale", 1));
     for (int i = 0; i < 2; i++)
         corners[i] = build_slice_axis(builder, regions, 1, sym_const(builder->pool, width - 4 + 2 * i),
                                       sym_const(builder->pool, 2));
@@ -45,12 +48,14 @@ static bool read_corners(Layer *layer, int width, Value *corners[2]) {
 
 static Value *roi_align(Layer *layer) {
     Builder *builder = layer->builder;
-    RegionAttributes region = {layer_int(layer, "output_height", 1), layer_int(layer, "output_width", 1),
-                               layer_int(layer, "sampling_ratio", 0),
-                               layer_choice(layer, "mode", (const char *const[]){"avg", "max", NULL})};
+    RegionAttributes region = {attribute_int(&layer->attributes, "output_height", 1),
+                               attribute_int(&layer->attributes, "output_width", 1),
+                               attribute_int(&layer->attributes, "sampling_ratio", 0),
+                               attribute_choice(&layer->attributes, "mode", (const char *const[]){"avg", "max", NULL})};
     region.samples = region.samples < 0 ? 0 : region.samples; /* as PyTorch writes "adaptive" */
-    bool shifted = layer->opset >= 16 && !layer_choice(layer, "coordinate_transformation_mode",
-                                                       (const char *const[]){"half_pixel", "output_half_pixel", NULL});
+    bool shifted =
+        layer->opset >= 16 && !attribute_choice(&layer->attributes, "coordinate_transformation_mode",
+                                                (const char *const[]){"half_pixel", "output_half_pixel", NULL});
     Value *corners[2];
     if (!ensure_integer(builder, layer->inputs[2], "the batch indices") || !read_corners(layer, 4, corners))
         return NULL;
@@ -59,9 +64,9 @@ static Value *roi_align(Layer *layer) {
 }
 
 static Value *round_halves_outward(Builder *builder, Value *x) {
-    Value *raised = numpy_with_number(builder, &op_add, build_unary(builder, &op_abs, x), 0.5);
+    Value *raised = broadcast_with_number(builder, &op_add, build_unary(builder, &op_abs, x), 0.5);
     Value *magnitude = build_unary(builder, &op_floor, raised), *negated = build_unary(builder, &op_neg, magnitude);
-    return numpy_where(builder, numpy_with_number(builder, &op_lt, x, 0), negated, magnitude);
+    return broadcast_where(builder, broadcast_with_number(builder, &op_lt, x, 0), negated, magnitude);
 }
 
 static Value *max_roi_pool(Layer *layer) {
@@ -72,12 +77,12 @@ static Value *max_roi_pool(Layer *layer) {
         return NULL;
     for (int i = 0; i < 2; i++)
         corners[i] = round_halves_outward(builder, corners[i]);
-    Value *gap = numpy_with_number(builder, &op_max, numpy_sub(builder, corners[1], corners[0]), 0);
+    Value *gap = broadcast_with_number(builder, &op_max, broadcast_sub(builder, corners[1], corners[0]), 0);
     Value *owners =
         build_slice_axis(builder, layer->inputs[1], 1, sym_const(builder->pool, 0), sym_const(builder->pool, 1));
     owners = rearrange_squeeze(builder, owners, &(Ints){1, {1}});
     return grids_pool_regions(builder, &op_region_max, layer->inputs[0], corners[0],
-                              numpy_with_number(builder, &op_add, gap, 1), owners,
+                              broadcast_with_number(builder, &op_add, gap, 1), owners,
                               &(RegionAttributes){.height = pooled.at[0]->value, .width = pooled.at[1]->value});
 }
 

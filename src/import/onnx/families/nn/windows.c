@@ -14,18 +14,14 @@ static int spatial_rank(const Layer *layer) {
 static Ints read_part(Layer *layer, Sizes list, int count, int64_t least, int part, int parts) {
     Ints values = {.count = count};
     bool given = list.count && layer_check_count(layer, list, count * parts);
-    for (int axis = 0; axis < count; axis++) {
-        values.at[axis] = given ? list.at[part * count + axis]->value : least;
-        if (values.at[axis] < least || values.at[axis] > SYM_MAX_SIZE) {
-            refuse(layer->builder, "invalid-attribute", "'%s' cannot hold %" PRId64, list.name, values.at[axis]);
-            values.at[axis] = least;
-        }
-    }
+    for (int axis = 0; axis < count; axis++)
+        values.at[axis] =
+            attribute_check_size(layer->builder, list.name, given ? list.at[part * count + axis]->value : least, least);
     return values;
 }
 
 static Ints read_per_axis(Layer *layer, const char *name, int64_t least) {
-    return read_part(layer, layer_list(layer, name), spatial_rank(layer), least, 0, 1);
+    return attribute_per_axis(&layer->attributes, name, spatial_rank(layer), least);
 }
 
 /* The kernel, and the attributes that every sliding operator has. */
@@ -43,8 +39,8 @@ static Sliding read_sliding(Layer *layer) {
     if (!ensure_rank_at_least(layer->builder, layer->inputs[0], 3, "the input"))
         return (Sliding){0};
     Sliding sliding = read_explicit_sliding(layer, layer_list(layer, "kernel_shape"), spatial_rank(layer));
-    int automatic =
-        layer_choice(layer, "auto_pad", (const char *const[]){"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL});
+    int automatic = attribute_choice(&layer->attributes, "auto_pad",
+                                     (const char *const[]){"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL});
     sliding.padding = automatic == SAME_UPPER   ? PADDING_SAME_UPPER
                       : automatic == SAME_LOWER ? PADDING_SAME_LOWER
                                                 : PADDING_EXPLICIT;
@@ -61,7 +57,7 @@ Convolution onnx_read_convolution(Layer *layer, Value *weights, Value *bias) {
         refuse(builder, "rank-mismatch", "the input %s has rank %d, but the weights %s need rank %d",
                describe_shape(builder, input), input->rank, describe_shape(builder, &weights->shape),
                weights->shape.rank);
-    Convolution conv = {weights, bias, layer_int(layer, "group", 1), read_sliding(layer)};
+    Convolution conv = {weights, bias, attribute_int(&layer->attributes, "group", 1), read_sliding(layer)};
     if (builder->failed || !layer_need_static(layer, &weights->shape, "the shape of the weights"))
         return conv;
     bool stated = layer_list(layer, "kernel_shape").count;
@@ -100,13 +96,13 @@ static Value *conv_transpose(Layer *layer) {
 static Sliding read_pool(Layer *layer) {
     Sliding sliding = read_sliding(layer);
     layer_check_count(layer, layer_list(layer, "kernel_shape"), sliding.kernel.count);
-    sliding.ceil_mode = layer_flag(layer, "ceil_mode", false);
+    sliding.ceil_mode = attribute_flag(&layer->attributes, "ceil_mode", false);
     return sliding;
 }
 
 static Value *max_pool(Layer *layer) {
     Sliding sliding = read_pool(layer);
-    bool column_major = layer_flag(layer, "storage_order", false);
+    bool column_major = attribute_flag(&layer->attributes, "storage_order", false);
     Value *x = layer->inputs[0], *peaks = sliding_pool(layer->builder, x, REDUCE_MAX, &sliding);
     if (layer_wants_output(layer, 1))
         layer_set_output(layer, 1, patches_peak_offsets(layer->builder, x, peaks, &sliding, column_major));
@@ -138,11 +134,13 @@ static Value *columns_to_image(Layer *layer) {
 
 static Value *average_pool(Layer *layer) {
     Sliding sliding = read_pool(layer);
-    return sliding_average(layer->builder, layer->inputs[0], &sliding, layer_flag(layer, "count_include_pad", false));
+    return sliding_average(layer->builder, layer->inputs[0], &sliding,
+                           attribute_flag(&layer->attributes, "count_include_pad", false));
 }
 
 static double read_power(Layer *layer) {
-    double p = layer->opset < 2 ? layer_float(layer, "p", 2) : (double)layer_int(layer, "p", 2);
+    double p = layer->opset < 2 ? attribute_float(&layer->attributes, "p", 2)
+                                : (double)attribute_int(&layer->attributes, "p", 2);
     if (!(p > 0))
         refuse(layer->builder, "invalid-attribute", "the attribute 'p' must be positive, not %g", p);
     return p;
@@ -158,7 +156,7 @@ static Value *lp_pool(Layer *layer) {
 
 static Ints spatial_axes(Layer *layer) {
     ensure_rank_at_least(layer->builder, layer->inputs[0], 2, "the input");
-    return numpy_axes(2, layer->inputs[0]->shape.rank);
+    return make_axes(2, layer->inputs[0]->shape.rank);
 }
 
 static Value *global_average_pool(Layer *layer) {

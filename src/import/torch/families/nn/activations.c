@@ -6,7 +6,7 @@
 #include <math.h>
 
 static Value *times(Builder *builder, Value *x, double factor) {
-    return factor == 1 ? x : numpy_with_number(builder, &op_mul, x, factor);
+    return factor == 1 ? x : broadcast_with_number(builder, &op_mul, x, factor);
 }
 
 static Value *relu(Call *call) {
@@ -14,12 +14,12 @@ static Value *relu(Call *call) {
 }
 
 static Value *relu6(Call *call) {
-    return numpy_clip(call->builder, call->self, 0, 6);
+    return broadcast_clip(call->builder, call->self, 0, 6);
 }
 
 static Value *hard_tanh(Call *call) {
-    double low = call_float(call, "min_val", -1);
-    return numpy_clip(call->builder, call->self, low, call_float(call, "max_val", 1));
+    double low = attribute_float(&call->attributes, "min_val", -1);
+    return broadcast_clip(call->builder, call->self, low, attribute_float(&call->attributes, "max_val", 1));
 }
 
 static Value *leaky(Call *call, double slope) {
@@ -27,14 +27,16 @@ static Value *leaky(Call *call, double slope) {
 }
 
 static Value *leaky_relu(Call *call) {
-    return leaky(call, call_float(call, "negative_slope", 0.01));
+    return leaky(call, attribute_float(&call->attributes, "negative_slope", 0.01));
 }
 
 static Value *random_relu(Call *call) {
     call_ignore(call, "noise");
-    if (call_flag(call, "training", false))
+    if (attribute_flag(&call->attributes, "training", false))
         call_refuse_training(call);
-    return leaky(call, (call_float(call, "lower", 1.0 / 8) + call_float(call, "upper", 1.0 / 3)) / 2);
+    return leaky(call, (attribute_float(&call->attributes, "lower", 1.0 / 8) +
+                        attribute_float(&call->attributes, "upper", 1.0 / 3)) /
+                           2);
 }
 
 /* A list of slopes runs along the channels, and one slope serves them all. */
@@ -42,20 +44,20 @@ static Value *prelu(Call *call) {
     Builder *builder = call->builder;
     Value *x = call->self, *slope = call_operand(call, "weight");
     if (slope && shape_static_count(&slope->shape) == 1)
-        slope = numpy_single(builder, slope, 0, "the slope");
+        slope = broadcast_single(builder, slope, 0, "the slope");
     else if (slope && slope->shape.rank == 1)
-        slope = numpy_fit_to(builder, slope, x, 1, "the slope");
+        slope = broadcast_fit_to(builder, slope, x, 1, "the slope");
     return activation_prelu(builder, x, slope);
 }
 
 static Value *elu(Call *call) {
-    Value *y =
-        activation_elu(call->builder, call->self, call_float(call, "alpha", 1), 1 / call_float(call, "input_scale", 1));
-    return times(call->builder, y, call_float(call, "scale", 1));
+    Value *y = activation_elu(call->builder, call->self, attribute_float(&call->attributes, "alpha", 1),
+                              1 / attribute_float(&call->attributes, "input_scale", 1));
+    return times(call->builder, y, attribute_float(&call->attributes, "scale", 1));
 }
 
 static Value *celu(Call *call) {
-    double alpha = call_float(call, "alpha", 1);
+    double alpha = attribute_float(&call->attributes, "alpha", 1);
     return activation_elu(call->builder, call->self, alpha, alpha);
 }
 
@@ -64,8 +66,9 @@ static Value *selu(Call *call) {
 }
 
 static Value *gelu(Call *call) {
-    return activation_gelu(call->builder, call->self,
-                           call_choice(call, "approximate", (const char *const[]){"none", "tanh", NULL}));
+    return activation_gelu(
+        call->builder, call->self,
+        attribute_choice(&call->attributes, "approximate", (const char *const[]){"none", "tanh", NULL}));
 }
 
 static Value *silu(Call *call) {
@@ -74,7 +77,7 @@ static Value *silu(Call *call) {
 
 static Value *mish(Call *call) {
     Builder *builder = call->builder;
-    return numpy_mul(builder, call->self, build_unary(builder, &op_tanh, activation_softplus(builder, call->self)));
+    return broadcast_mul(builder, call->self, build_unary(builder, &op_tanh, activation_softplus(builder, call->self)));
 }
 
 static Value *is_above(Builder *builder, Value *x, double limit) {
@@ -83,10 +86,11 @@ static Value *is_above(Builder *builder, Value *x, double limit) {
 
 static Value *softplus(Call *call) {
     Builder *builder = call->builder;
-    double beta = call_float(call, "beta", 1);
+    double beta = attribute_float(&call->attributes, "beta", 1);
     Value *scaled = times(builder, call->self, beta);
     Value *curve = times(builder, activation_softplus(builder, scaled), 1 / beta);
-    return numpy_where(builder, is_above(builder, scaled, call_float(call, "threshold", 20)), call->self, curve);
+    return broadcast_where(builder, is_above(builder, scaled, attribute_float(&call->attributes, "threshold", 20)),
+                           call->self, curve);
 }
 
 static Value *log_sigmoid(Call *call) {
@@ -99,30 +103,30 @@ static Value *hard_sigmoid(Call *call) {
 }
 
 static Value *hard_swish(Call *call) {
-    return numpy_mul(call->builder, call->self, hard_sigmoid(call));
+    return broadcast_mul(call->builder, call->self, hard_sigmoid(call));
 }
 
 static Value *hard_shrink(Call *call) {
     Builder *builder = call->builder;
     Value *magnitude = build_unary(builder, &op_abs, call->self);
-    Value *small = numpy_with_number(builder, &op_le, magnitude, call_float(call, "lambd", 0.5));
-    return numpy_where(builder, small, build_number(builder, call->self, 0), call->self);
+    Value *small = broadcast_with_number(builder, &op_le, magnitude, attribute_float(&call->attributes, "lambd", 0.5));
+    return broadcast_where(builder, small, build_number(builder, call->self, 0), call->self);
 }
 
 static Value *soft_shrink(Call *call) {
-    double limit = call_float(call, "lambd", 0.5);
-    return numpy_sub(call->builder, call->self, numpy_clip(call->builder, call->self, -limit, limit));
+    double limit = attribute_float(&call->attributes, "lambd", 0.5);
+    return broadcast_sub(call->builder, call->self, broadcast_clip(call->builder, call->self, -limit, limit));
 }
 
 static Value *threshold(Call *call) {
-    Value *low = numpy_binary(call->builder, &op_le, call->self, call_operand(call, "threshold"));
-    return numpy_where(call->builder, low, call_operand(call, "value"), call->self);
+    Value *low = broadcast_binary(call->builder, &op_le, call->self, call_operand(call, "threshold"));
+    return broadcast_where(call->builder, low, call_operand(call, "value"), call->self);
 }
 
 static Value *gated_linear(Call *call) {
     Builder *builder = call->builder;
     Value *x = call->self;
-    int axis = call_axis(call, "dim", -1, x->shape.rank);
+    int axis = attribute_axis(&call->attributes, "dim", -1, x->shape.rank);
     if (builder->failed)
         return NULL;
     Sym size = x->shape.dims[axis], half = sym_over(size, 2);
@@ -130,12 +134,12 @@ static Value *gated_linear(Call *call) {
                 describe_shape(builder, &x->shape)))
         return NULL;
     Value *gate = build_unary(builder, &op_sigmoid, build_slice_axis(builder, x, axis, half, half));
-    return numpy_mul(builder, build_slice_axis(builder, x, axis, sym_const(builder->pool, 0), half), gate);
+    return broadcast_mul(builder, build_slice_axis(builder, x, axis, sym_const(builder->pool, 0), half), gate);
 }
 
 static Value *along_axis(Call *call, Value *(*function)(Builder *, Value *, int)) {
-    Value *x = call->self, *rows = x->shape.rank ? x : numpy_with_rank(call->builder, x, 1);
-    int axis = call_axis(call, "dim", -1, x->shape.rank ? x->shape.rank : 1);
+    Value *x = call->self, *rows = x->shape.rank ? x : broadcast_with_rank(call->builder, x, 1);
+    int axis = attribute_axis(&call->attributes, "dim", -1, x->shape.rank ? x->shape.rank : 1);
     call_ignore(call, "half_to_float");
     return build_reshape(call->builder, function(call->builder, rows, axis), &x->shape);
 }
@@ -150,8 +154,8 @@ static Value *log_softmax(Call *call) {
 
 static Value *softmax_or_zeros(Builder *builder, Value *x, int axis) {
     Value *masked =
-        numpy_with_number(builder, &op_eq, build_reduce(builder, x, REDUCE_MAX, &(Ints){1, {axis}}), -INFINITY);
-    return numpy_where(builder, masked, build_number(builder, x, 0), statistics_softmax(builder, x, axis));
+        broadcast_with_number(builder, &op_eq, build_reduce(builder, x, REDUCE_MAX, &(Ints){1, {axis}}), -INFINITY);
+    return broadcast_where(builder, masked, build_number(builder, x, 0), statistics_softmax(builder, x, axis));
 }
 
 static Value *safe_softmax(Call *call) {
@@ -159,8 +163,8 @@ static Value *safe_softmax(Call *call) {
 }
 
 static Value *dropout(Call *call) {
-    bool trains = call_flag(call, "train", false);
-    if (call_float(call, "p", 0) > 0 && trains)
+    bool trains = attribute_flag(&call->attributes, "train", false);
+    if (attribute_float(&call->attributes, "p", 0) > 0 && trains)
         call_refuse_training(call);
     return call_yield(call, call_self(call));
 }

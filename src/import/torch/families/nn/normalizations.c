@@ -5,7 +5,7 @@
 #include <float.h>
 
 static double read_epsilon(Call *call) {
-    return call_float(call, "eps", 1e-5);
+    return attribute_float(&call->attributes, "eps", 1e-5);
 }
 
 static Value *scale_and_shift(Call *call, Value *x, int axis) {
@@ -30,10 +30,10 @@ static Value *per_channel(Call *call, const char *flag, bool over_batch) {
     call_ignore(call, "momentum");
     if (!ensure_rank_at_least(call->builder, call->self, 2, "the input"))
         return NULL;
-    bool measures = call_flag(call, flag, false);
+    bool measures = attribute_flag(&call->attributes, flag, false);
     if (call_has(call, "running_mean"))
         return measures ? call_refuse_training(call) : by_running_statistics(call);
-    Ints axes = numpy_axes(2, call->self->shape.rank);
+    Ints axes = make_axes(2, call->self->shape.rank);
     if (over_batch)
         axes.at[axes.count++] = 0;
     return scale_and_shift(call, statistics_standardize(call->builder, call->self, &axes, read_epsilon(call)), 1);
@@ -51,7 +51,7 @@ static Value *group_norm(Call *call) {
     call_ignore(call, "N");
     call_ignore(call, "C");
     call_ignore(call, "HxW");
-    int64_t groups = call_int(call, call_either(call, "num_groups", "group"), 1);
+    int64_t groups = attribute_int(&call->attributes, call_either(call, "num_groups", "group"), 1);
     Value *y = statistics_standardize_groups(call->builder, call->self, groups, read_epsilon(call));
     return scale_and_shift(call, build_reshape(call->builder, y, &call->self->shape), 1);
 }
@@ -69,7 +69,7 @@ static Ints normalized_axes(Call *call) {
         (void)ENSURE(builder, agree, "shape-mismatch", "the input %s must end in the sizes %s",
                      describe_shape(builder, &x->shape), describe_shape(builder, &sizes));
     }
-    return numpy_axes(first, x->shape.rank);
+    return make_axes(first, x->shape.rank);
 }
 
 static Value *layer_norm(Call *call) {
@@ -77,7 +77,8 @@ static Value *layer_norm(Call *call) {
     Ints axes = normalized_axes(call);
     Moments moments = statistics_moments(builder, call->self, &axes);
     Value *factor = statistics_inverse_deviation(builder, moments.variance, read_epsilon(call));
-    Value *y = scale_and_shift(call, numpy_mul(builder, moments.centered, factor), call->self->shape.rank - axes.count);
+    Value *y =
+        scale_and_shift(call, broadcast_mul(builder, moments.centered, factor), call->self->shape.rank - axes.count);
     call_yield_value(call, y);
     call_yield_value(call, moments.mean);
     return factor;
@@ -86,22 +87,25 @@ static Value *layer_norm(Call *call) {
 static Value *rms_norm(Call *call) {
     Builder *builder = call->builder;
     Ints axes = normalized_axes(call);
-    double epsilon = call_float(call, "eps", call->operand_type == DTYPE_F64 ? DBL_EPSILON : FLT_EPSILON);
+    double epsilon =
+        attribute_float(&call->attributes, "eps", call->operand_type == DTYPE_F64 ? DBL_EPSILON : FLT_EPSILON);
     Value *mean_square = statistics_mean(builder, statistics_power(builder, call->self, 2), &axes);
-    Value *y = numpy_mul(builder, call->self, statistics_inverse_deviation(builder, mean_square, epsilon));
+    Value *y = broadcast_mul(builder, call->self, statistics_inverse_deviation(builder, mean_square, epsilon));
     return scale_and_shift(call, y, call->self->shape.rank - axes.count);
 }
 
-/* The axis -1 stands for none, not for the last. */
+/* Here the axis -1 means no axis, not the last one. */
 static Value *weight_norm(Call *call) {
     Builder *builder = call->builder;
-    int rank = call->self->shape.rank, kept = call_int(call, "dim", 0) == -1 ? -1 : call_axis(call, "dim", 0, rank);
+    int rank = call->self->shape.rank, kept = attribute_int(&call->attributes, "dim", 0) == -1
+                                                  ? -1
+                                                  : attribute_axis(&call->attributes, "dim", 0, rank);
     Ints axes = {0};
     for (int axis = 0; axis < rank; axis++)
         if (axis != kept)
             axes.at[axes.count++] = axis;
     Value *length = statistics_norm(builder, call->self, 2, &axes);
-    return numpy_mul(builder, call->self, numpy_div(builder, call_operand(call, "g"), length));
+    return broadcast_mul(builder, call->self, broadcast_div(builder, call_operand(call, "g"), length));
 }
 
 static const TorchOperator rows[] = {

@@ -23,7 +23,7 @@ static Value *rectifier(Builder *builder, Value *x, double alpha, double beta) {
 typedef struct CellType {
     CellKind kind;
     Value *(*first_activation)(Builder *builder, Value *x, double alpha, double beta);
-    int order[CELL_LSTM]; /* where PyTorch keeps each gate of a Recurrence */
+    int order[CELL_LSTM]; /* the position in PyTorch's weights of each gate of a Recurrence */
 } CellType;
 
 static const CellType tanh_cell = {CELL_RNN, hyperbolic, {0}}, relu_cell = {CELL_RNN, rectifier, {0}};
@@ -62,7 +62,7 @@ static RecurrenceResults run_direction(Call *call, Recurrence layer, Value *cons
         refuse(builder, "unsupported-attribute", "it must have both biases or neither");
     layer.activations[0].apply = type->first_activation;
     layer.activations[1].apply = layer.activations[2].apply = hyperbolic;
-    layer.resets_product = true;
+    layer.linear_before_reset = true;
     return recurrent_build(builder, &layer);
 }
 
@@ -83,7 +83,7 @@ static Value *cell(Call *call) {
     parameters[3] = call_optional(call, "b_hh");
     if (call->builder->failed)
         return NULL;
-    Recurrence layer = {.input = numpy_with_rank(call->builder, call->self, 3),
+    Recurrence layer = {.input = broadcast_with_rank(call->builder, call->self, 3),
                         .hidden = states.at[0],
                         .cell = states.count > 1 ? states.at[1] : NULL};
     RecurrenceResults results = run_direction(call, layer, parameters);
@@ -99,13 +99,15 @@ static Value *state_at(Builder *builder, Value *states, int index) {
 static Value *layers(Call *call) {
     Builder *builder = call->builder;
     ValueList states = read_states(call), parameters = call_operands(call, "params");
-    int directions = 1 + call_flag(call, "bidirectional", false), each = call_flag(call, "has_biases", true) ? 4 : 2;
-    bool trains = call_flag(call, "train", false), batch_first = call_flag(call, "batch_first", false);
-    if (call_float(call, "dropout", 0) > 0 && trains)
+    int directions = 1 + attribute_flag(&call->attributes, "bidirectional", false),
+        each = attribute_flag(&call->attributes, "has_biases", true) ? 4 : 2;
+    bool trains = attribute_flag(&call->attributes, "train", false),
+         batch_first = attribute_flag(&call->attributes, "batch_first", false);
+    if (attribute_float(&call->attributes, "dropout", 0) > 0 && trains)
         return call_refuse_training(call);
     if (call_has(call, "batch_sizes"))
         return refuse(builder, "unsupported-operator", "packed sequences are not supported; pass a padded batch");
-    if (parameters.count != call_int(call, "num_layers", 1) * directions * each)
+    if (parameters.count != attribute_int(&call->attributes, "num_layers", 1) * directions * each)
         return refuse(builder, "unsupported-attribute", "an LSTM with projections is not supported");
     if (!ensure_rank(builder, call->self, 3, "the input"))
         return NULL;
@@ -124,8 +126,8 @@ static Value *layers(Call *call) {
         layer.cell = states.count > 1 ? state_at(builder, states.at[1], i) : NULL;
         RecurrenceResults results = run_direction(call, layer, own);
         outputs[i % directions] = results.outputs;
-        last[0][i] = numpy_with_rank(builder, results.hidden, 3);
-        last[1][i] = results.cell ? numpy_with_rank(builder, results.cell, 3) : NULL;
+        last[0][i] = broadcast_with_rank(builder, results.hidden, 3);
+        last[1][i] = results.cell ? broadcast_with_rank(builder, results.cell, 3) : NULL;
         if ((i + 1) % directions == 0)
             x = build_concat(builder, outputs, directions, 2);
     }

@@ -28,30 +28,30 @@ static Value *nearest_along(Builder *builder, Value *x, const ResizeAxis *axis, 
     Scalar scale = {.f = 1};
     if (size == axis->size && (!axis->scale || constant_is_uniform(axis->scale, &scale)) && scale.f == 1)
         return x;
-    Value *step = axis->scale ? build_cast(builder, numpy_reciprocal(builder, axis->scale), DTYPE_F32)
-                              : numpy_div(builder, numpy_size(builder, size, DTYPE_F32),
-                                          numpy_size(builder, axis->size, DTYPE_F32));
-    Value *places = build_cast(builder, numpy_arange(builder, axis->size, 0, 1), DTYPE_F32);
-    places = numpy_mul(builder, numpy_with_number(builder, &op_add, places, shift), step);
-    places = numpy_binary(builder, &op_min, build_cast(builder, places, DTYPE_I64),
-                          numpy_size(builder, sym_plus(size, -1), DTYPE_I64));
+    Value *step = axis->scale ? build_cast(builder, broadcast_reciprocal(builder, axis->scale), DTYPE_F32)
+                              : broadcast_div(builder, make_size(builder, size, DTYPE_F32),
+                                              make_size(builder, axis->size, DTYPE_F32));
+    Value *places = build_cast(builder, make_arange(builder, axis->size, 0, 1), DTYPE_F32);
+    places = broadcast_mul(builder, broadcast_with_number(builder, &op_add, places, shift), step);
+    places = broadcast_binary(builder, &op_min, build_cast(builder, places, DTYPE_I64),
+                              make_size(builder, sym_plus(size, -1), DTYPE_I64));
     return build_gather(builder, &op_gather, x, places, axis->axis);
 }
 
-/* Where PyTorch aligns corners and antialiases, it keeps the half-pixel centres, and only takes its step from the
- * corners. With one element at either end that step is 0, and so the scale is infinite. */
+/* With both align_corners and antialias, PyTorch keeps half-pixel centres, and takes only the step from the corners.
+ * If the input or the result has one element, that step is 0, so the scale is infinite. */
 static Value *corner_scale(Builder *builder, Sym source, Sym result) {
     Sym one = sym_const(builder->pool, 1), gaps = sym_plus(result, -1);
-    Value *span = numpy_size(builder, sym_mul(sym_plus(source, -1), sym_le(one, gaps)), DTYPE_F64);
-    return numpy_div(builder, numpy_size(builder, sym_max(gaps, one), DTYPE_F64), span);
+    Value *span = make_size(builder, sym_mul(sym_plus(source, -1), sym_le(one, gaps)), DTYPE_F64);
+    return broadcast_div(builder, make_size(builder, sym_max(gaps, one), DTYPE_F64), span);
 }
 
 /* `scale`, or `factor` where the condition holds. */
 static Value *unless(Builder *builder, Value *scale, Sym condition, double factor) {
     if (!scale || sym_is(condition, 0))
         return scale;
-    Value *holds = build_cast(builder, numpy_size(builder, condition, DTYPE_I64), DTYPE_BOOL);
-    return numpy_where(builder, holds, build_number(builder, scale, factor), scale);
+    Value *holds = build_cast(builder, make_size(builder, condition, DTYPE_I64), DTYPE_BOOL);
+    return broadcast_where(builder, holds, build_number(builder, scale, factor), scale);
 }
 
 /* Whether PyTorch's CPU takes its kernel for small or channels-last images. */
@@ -65,7 +65,8 @@ static Sym takes_channels_last_kernel(const Call *call, const ResizeAxis *axes, 
                         : takes;
 }
 
-/* A scale such as 1.1 may leave a size as it is, or 2.1 double it. Some kernels then follow the sizes instead. */
+/* After rounding, a scale of 1.1 may leave a size unchanged, or 2.1 double it. Some kernels then use the ratio of
+ * the sizes. */
 static Value *effective_scale(Call *call, const Resize *resize, const ResizeAxis *axes, int spatial, int axis) {
     Builder *builder = call->builder;
     Sym source = call->self->shape.dims[2 + axis], size = axes[axis].size, is_kept = sym_eq(source, size);
@@ -91,7 +92,7 @@ static Value *upsample(Call *call) {
     int spatial = x->shape.rank - 2;
     if (spatial < 1 || spatial > 3 || (sizes.rank && sizes.rank != spatial))
         return refuse(builder, "rank-mismatch", "it cannot resize %s", describe_type(builder, x));
-    bool aligns = call_flag(call, "align_corners", false);
+    bool aligns = attribute_flag(&call->attributes, "align_corners", false);
     if (aligns && !resize.antialias)
         resize.transform = RESIZE_ALIGN_CORNERS;
     ResizeAxis axes[3];
@@ -121,17 +122,18 @@ static Value *upsample(Call *call) {
 
 static Value *grid_sample(Call *call) {
     static const ResizeFilter filters[] = {RESIZE_LINEAR, RESIZE_NEAREST, RESIZE_CUBIC};
-    int64_t filter = call_int(call, "interpolation_mode", 0), beyond = call_int(call, "padding_mode", 0);
+    int64_t filter = attribute_int(&call->attributes, "interpolation_mode", 0),
+            beyond = attribute_int(&call->attributes, "padding_mode", 0);
     if (filter < 0 || filter >= COUNT_OF(filters) || beyond < 0 || beyond > BEYOND_REFLECT_AT_CENTER)
         return refuse(call->builder, "unsupported-attribute", "its mode of interpolation or of padding is unknown");
-    bool aligned = call_flag(call, "align_corners", false);
+    bool aligned = attribute_flag(&call->attributes, "align_corners", false);
     return grids_sample(call->builder, call->self, call_operand(call, "grid"), filters[filter], (Beyond)beyond,
                         aligned);
 }
 
 static Value *affine_grid(Call *call) {
     Shape size = call_shape(call, "size");
-    return grids_affine(call->builder, call->self, &size, call_flag(call, "align_corners", false));
+    return grids_affine(call->builder, call->self, &size, attribute_flag(&call->attributes, "align_corners", false));
 }
 
 static const TorchOperator rows[] = {

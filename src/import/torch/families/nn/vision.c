@@ -17,10 +17,10 @@ static Value *nms(Call *call) {
     Value *scores = build_cast(builder, call_value(call, "scores"), DTYPE_F32);
     if (!ensure_rank(builder, call->self, 2, "the boxes"))
         return NULL;
-    Value *boxes = numpy_with_rank(builder, build_cast(builder, call->self, DTYPE_F32), 3);
-    Suppression suppression = {false, call->self->shape.dims[0],
-                               build_cast(builder, call_value(call, "iou_threshold"), DTYPE_F32), NULL};
-    Value *kept = selection_nms(builder, boxes, numpy_with_rank(builder, scores, 3), &suppression);
+    Value *boxes = broadcast_with_rank(builder, build_cast(builder, call->self, DTYPE_F32), 3);
+    NmsOptions options = {false, call->self->shape.dims[0],
+                          build_cast(builder, call_value(call, "iou_threshold"), DTYPE_F32), NULL};
+    Value *kept = selection_nms(builder, boxes, broadcast_with_rank(builder, scores, 3), &options);
     if (kept) /* torchvision has the program assert that at least two are */
         map_put_pointer(&call->importer->waived, sym_le(sym_const(builder->pool, 2), kept->shape.dims[0]), kept);
     return column(builder, kept, 2);
@@ -28,8 +28,9 @@ static Value *nms(Call *call) {
 
 static Value *align_regions(Call *call) {
     Builder *builder = call->builder;
-    RegionAttributes attributes = {call_int(call, "pooled_height", 1), call_int(call, "pooled_width", 1),
-                                   call_int(call, "sampling_ratio", 0), false};
+    RegionAttributes attributes = {attribute_int(&call->attributes, "pooled_height", 1),
+                                   attribute_int(&call->attributes, "pooled_width", 1),
+                                   attribute_int(&call->attributes, "sampling_ratio", 0), false};
     attributes.samples = attributes.samples < 0 ? 0 : attributes.samples;
     Value *rows = call_operand(call, "rois");
     if (!ensure_rank(builder, call->self, 4, "the input") || !ensure_rank(builder, rows, 2, "the regions"))
@@ -38,22 +39,25 @@ static Value *align_regions(Call *call) {
     Regions regions = {.first = columns(builder, scaled, 1, 2)};
     regions.last = columns(builder, scaled, 3, 2);
     regions.owners = column(builder, rows, 0);
-    return grids_align_regions(builder, call->self, &regions, &attributes, call_flag(call, "aligned", false));
+    return grids_align_regions(builder, call->self, &regions, &attributes,
+                               attribute_flag(&call->attributes, "aligned", false));
 }
 
 static Ints read_pair(Call *call, const char *stem, int64_t least) {
     Arena *arena = call->builder->context->arena;
-    int64_t height = call_per_axis(call, arena_format(arena, "%s_h", stem), 1, least, least).at[0];
-    return (Ints){2, {height, call_per_axis(call, arena_format(arena, "%s_w", stem), 1, least, least).at[0]}};
+    int64_t height = attribute_per_axis(&call->attributes, arena_format(arena, "%s_h", stem), 1, least).at[0];
+    return (Ints){2,
+                  {height, attribute_per_axis(&call->attributes, arena_format(arena, "%s_w", stem), 1, least).at[0]}};
 }
 
 static Value *deformed_conv(Call *call) {
     Builder *builder = call->builder;
-    Convolution conv = {call_operand(call, "weight"), .groups = call_int(call, "groups", 1)};
+    Convolution conv = {call_operand(call, "weight"), .groups = attribute_int(&call->attributes, "groups", 1)};
     conv.bias = call_operand(call, "bias");
-    Deformation deformation = {call_operand(call, "offset"), .groups = call_int(call, "offset_groups", 1)};
+    Deformation deformation = {call_operand(call, "offset"),
+                               .groups = attribute_int(&call->attributes, "offset_groups", 1)};
     call_ignore(call, "mask");
-    deformation.mask = call_flag(call, "use_mask", false) ? call_operand(call, "mask") : NULL;
+    deformation.mask = attribute_flag(&call->attributes, "use_mask", false) ? call_operand(call, "mask") : NULL;
     if (!ensure_rank(builder, call->self, 4, "the input") || !ensure_rank(builder, conv.weights, 4, "the weights"))
         return NULL;
     if (shape_static_count(&conv.weights->shape) <= 0)

@@ -12,7 +12,7 @@ static int spatial_rank(const Call *call) {
 
 static Value *with_batch(Call *call, int spatial) {
     if (call->self->shape.rank == spatial + 1)
-        return numpy_with_rank(call->builder, call->self, spatial + 2);
+        return broadcast_with_rank(call->builder, call->self, spatial + 2);
     return ensure_rank(call->builder, call->self, spatial + 2, "the input") ? call->self : NULL;
 }
 
@@ -26,29 +26,32 @@ static void read_padding(Call *call, Sliding *sliding) {
     int count = sliding->kernel.count;
     sliding->before = sliding->after = (Ints){.count = count};
     if (!padding || !json_is_string(padding->json.body))
-        sliding->before = sliding->after = call_per_axis(call, "padding", count, 0, 0);
-    else if (call_choice(call, "padding", (const char *const[]){"valid", "same", NULL}))
+        sliding->before = sliding->after = attribute_per_axis(&call->attributes, "padding", count, 0);
+    else if (attribute_choice(&call->attributes, "padding", (const char *const[]){"valid", "same", NULL}))
         sliding->padding = PADDING_SAME_UPPER;
 }
 
-/* A pool's stride is its kernel, unless it has one. */
+/* A pool's stride defaults to its kernel size. */
 static Sliding read_sliding(Call *call, const Ints *kernel, bool is_pool) {
-    Sliding sliding = {*kernel, .ceil_mode = call_flag(call, "ceil_mode", false)};
-    sliding.strides =
-        is_pool && !call_ints(call, "stride").count ? *kernel : call_per_axis(call, "stride", kernel->count, 1, 1);
-    sliding.dilations = call_per_axis(call, "dilation", kernel->count, 1, 1);
+    Sliding sliding = {*kernel, .ceil_mode = attribute_flag(&call->attributes, "ceil_mode", false)};
+    sliding.strides = is_pool && !attribute_ints(&call->attributes, "stride").count
+                          ? *kernel
+                          : attribute_per_axis(&call->attributes, "stride", kernel->count, 1);
+    sliding.dilations = attribute_per_axis(&call->attributes, "dilation", kernel->count, 1);
     read_padding(call, &sliding);
     return sliding;
 }
 
 static Sliding read_window(Call *call, bool is_pool) {
-    Ints kernel = call_per_axis(call, "kernel_size", spatial_rank(call), 1, 0);
+    if (!attribute_ints(&call->attributes, "kernel_size").count)
+        attribute_refuse_missing(call->builder, "kernel_size");
+    Ints kernel = attribute_per_axis(&call->attributes, "kernel_size", spatial_rank(call), 1);
     return read_sliding(call, &kernel, is_pool);
 }
 
 static Value *convolve(Call *call, bool is_transposed) {
     Builder *builder = call->builder;
-    Convolution conv = {call_operand(call, "weight"), .groups = call_int(call, "groups", 1)};
+    Convolution conv = {call_operand(call, "weight"), .groups = attribute_int(&call->attributes, "groups", 1)};
     conv.bias = call_optional(call, "bias");
     if (!ensure_rank_at_least(builder, conv.weights, 3, "the weights"))
         return NULL;
@@ -61,7 +64,7 @@ static Value *convolve(Call *call, bool is_transposed) {
     for (int axis = 0; axis < kernel.count; axis++)
         kernel.at[axis] = shape->dims[2 + axis]->value;
     conv.sliding = read_sliding(call, &kernel, false);
-    Ints extra = call_per_axis(call, "output_padding", kernel.count, 0, 0);
+    Ints extra = attribute_per_axis(&call->attributes, "output_padding", kernel.count, 0);
     Value *x = with_batch(call, kernel.count);
     if (builder->failed)
         return NULL;
@@ -74,7 +77,7 @@ static Value *conv(Call *call) {
     call_ignore(call, "benchmark");
     call_ignore(call, "deterministic");
     call_ignore(call, "allow_tf32");
-    return convolve(call, call_flag(call, "transposed", false));
+    return convolve(call, attribute_flag(&call->attributes, "transposed", false));
 }
 
 static Value *conv_transpose(Call *call) {
@@ -90,23 +93,23 @@ static Value *max_pool(Call *call) {
         return NULL;
     Sym area = sym_max(shape_product(builder->pool, &x->shape, 2, x->shape.rank), sym_const(builder->pool, 1));
     Value *offsets = patches_peak_offsets(builder, x, peaks, &sliding, false);
-    return like_input(call, x, numpy_binary(builder, &op_rem, offsets, numpy_size(builder, area, DTYPE_I64)));
+    return like_input(call, x, broadcast_binary(builder, &op_rem, offsets, make_size(builder, area, DTYPE_I64)));
 }
 
 static Value *average_pool(Call *call) {
     Builder *builder = call->builder;
     Sliding sliding = read_window(call, true);
-    bool counts_padding = call_flag(call, "count_include_pad", true);
-    double divisor = call_float(call, "divisor_override", 0);
+    bool counts_padding = attribute_flag(&call->attributes, "count_include_pad", true);
+    double divisor = attribute_float(&call->attributes, "divisor_override", 0);
     Value *x = with_batch(call, spatial_rank(call));
     if (divisor == 0)
         return like_input(call, x, sliding_average(builder, x, &sliding, counts_padding));
     return like_input(call, x,
-                      numpy_with_number(builder, &op_div, sliding_pool(builder, x, REDUCE_SUM, &sliding), divisor));
+                      broadcast_with_number(builder, &op_div, sliding_pool(builder, x, REDUCE_SUM, &sliding), divisor));
 }
 
-/* Window i of `count` runs from floor(i * size / count) to ceil((i + 1) * size / count). Each gets as many taps as the
- * longest can have, and those that it lacks repeat its last. */
+/* Window i of `count` runs from floor(i * size / count) to ceil((i + 1) * size / count). Every window gets as many
+ * taps as the longest; a shorter one repeats its last tap. */
 typedef struct Bins {
     Value *indices, *is_own; /* [count, taps] */
     Value *lengths;          /* [count, 1] */
@@ -114,15 +117,15 @@ typedef struct Bins {
 
 static Bins make_bins(Builder *builder, Sym size, Sym count) {
     Sym one = sym_const(builder->pool, 1), divisor = sym_max(count, one);
-    Value *whole = numpy_size(builder, size, DTYPE_I64), *parts = numpy_size(builder, divisor, DTYPE_I64);
-    Value *scaled = numpy_mul(builder, numpy_arange(builder, count, 0, 2), whole);
-    Value *first = numpy_div(builder, scaled, parts);
-    Value *last =
-        numpy_div(builder, numpy_add(builder, scaled, numpy_size(builder, sym_plus(size, -1), DTYPE_I64)), parts);
-    Value *taps = numpy_add(builder, first, numpy_arange(builder, sym_plus(sym_ceil_div(size, divisor), 1), 1, 2));
-    Bins bins = {.indices = numpy_binary(builder, &op_min, taps, last)};
-    bins.is_own = numpy_binary(builder, &op_le, taps, last);
-    bins.lengths = numpy_with_number(builder, &op_add, numpy_sub(builder, last, first), 1);
+    Value *whole = make_size(builder, size, DTYPE_I64), *parts = make_size(builder, divisor, DTYPE_I64);
+    Value *scaled = broadcast_mul(builder, make_arange(builder, count, 0, 2), whole);
+    Value *first = broadcast_div(builder, scaled, parts);
+    Value *last = broadcast_div(
+        builder, broadcast_add(builder, scaled, make_size(builder, sym_plus(size, -1), DTYPE_I64)), parts);
+    Value *taps = broadcast_add(builder, first, make_arange(builder, sym_plus(sym_ceil_div(size, divisor), 1), 1, 2));
+    Bins bins = {.indices = broadcast_binary(builder, &op_min, taps, last)};
+    bins.is_own = broadcast_binary(builder, &op_le, taps, last);
+    bins.lengths = broadcast_with_number(builder, &op_add, broadcast_sub(builder, last, first), 1);
     return bins;
 }
 
@@ -133,12 +136,13 @@ static Value *pool_into_bins(Builder *builder, Value *x, int axis, Sym count, Re
     Bins bins = make_bins(builder, x->shape.dims[axis], count);
     Value *taps = build_gather(builder, &op_gather, x, bins.indices, axis);
     if (kind == REDUCE_SUM)
-        taps = numpy_where(builder, numpy_place(builder, bins.is_own, axis, rank), taps, build_number(builder, x, 0));
+        taps = broadcast_where(builder, broadcast_place(builder, bins.is_own, axis, rank), taps,
+                               build_number(builder, x, 0));
     Ints tap_axis = {1, {axis + 1}};
     Value *pooled = build_reduce(builder, taps, kind, &tap_axis);
     if (kind == REDUCE_SUM)
-        pooled =
-            numpy_div(builder, pooled, numpy_place(builder, build_cast(builder, bins.lengths, x->dtype), axis, rank));
+        pooled = broadcast_div(builder, pooled,
+                               broadcast_place(builder, build_cast(builder, bins.lengths, x->dtype), axis, rank));
     return rearrange_squeeze(builder, pooled, &tap_axis);
 }
 
@@ -166,7 +170,7 @@ static Value *adaptive_pool(Call *call, ReduceKind kind) {
     Value *x = with_batch(call, spatial), *y = x;
     if (builder->failed || sizes.rank != spatial)
         return refuse(builder, "invalid-attribute", "it has %d sizes for %d axes", sizes.rank, spatial);
-    Ints axes = numpy_axes(2, 2 + spatial);
+    Ints axes = make_axes(2, 2 + spatial);
     Sliding sliding;
     if (sym_is(shape_count(builder->pool, &sizes), 1))
         y = kind == REDUCE_SUM ? statistics_mean(builder, x, &axes) : statistics_reduce(builder, x, kind, &axes);
@@ -202,8 +206,8 @@ static Value *max_unpool(Call *call) {
         shape.dims[leading + axis] = sizes.dims[axis];
     Shape planes = {2, {shape_product(builder->pool, &shape, 0, leading), shape_count(builder->pool, &sizes)}};
     Value *offsets = address_along(builder, rearrange_flatten(builder, indices, leading), 1, &planes);
-    Value *zeros = numpy_expand(builder, build_scalar(builder, call->operand_type, 0, (Scalar){0}),
-                                &(Shape){1, {shape_count(builder->pool, &planes)}});
+    Value *zeros = broadcast_expand(builder, build_scalar(builder, call->operand_type, 0, (Scalar){0}),
+                                    &(Shape){1, {shape_count(builder->pool, &planes)}});
     Value *filled =
         build_scatter(builder, zeros, offsets, rearrange_flatten(builder, call->self, leading), SCATTER_REPLACE, 0);
     return build_reshape(builder, filled, &shape);

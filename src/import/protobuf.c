@@ -1,5 +1,5 @@
 /* Reads the Protocol Buffers wire format in place. */
-#include "import/onnx/protobuf.h"
+#include "import/protobuf.h"
 
 #include "ir/bounds.h"
 
@@ -60,9 +60,9 @@ int64_t proto_int(const ProtoReader *reader) {
 }
 
 float proto_float_of(uint64_t bits) {
-    uint32_t narrow = (uint32_t)bits;
+    uint32_t low_bits = (uint32_t)bits;
     float value;
-    memcpy(&value, &narrow, sizeof value);
+    memcpy(&value, &low_bits, sizeof value);
     return value;
 }
 

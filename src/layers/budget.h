@@ -1,6 +1,7 @@
-/* The limit on the work of one import. It is checked between layers, where any importer expects a failure. */
-#ifndef TENON_IMPORT_BUDGET_H
-#define TENON_IMPORT_BUDGET_H
+/* Limits how many values one import may build. It is checked between layers, where importers already handle
+ * failure. */
+#ifndef TENON_LAYERS_BUDGET_H
+#define TENON_LAYERS_BUDGET_H
 
 #include "ir/builder.h"
 

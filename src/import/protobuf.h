@@ -1,6 +1,6 @@
 /* Reads the Protocol Buffers wire format in place. Nothing is read outside the given bytes, whatever they hold. */
-#ifndef TENON_IMPORT_ONNX_PROTOBUF_H
-#define TENON_IMPORT_ONNX_PROTOBUF_H
+#ifndef TENON_IMPORT_PROTOBUF_H
+#define TENON_IMPORT_PROTOBUF_H
 
 #include "base/file.h"
 
