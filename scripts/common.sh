@@ -22,13 +22,22 @@ usage() {
     sed -n '2,/^[^#]/s/^# \?//p' "$0"
 }
 
-# Installs those of the given Debian packages that are missing. Other systems are left to their owners.
-need_packages() {
+build_packages=(gcc libc6-dev cmake ninja-build pkg-config libjansson-dev libjpeg-dev libpng-dev libzip-dev)
+python_packages=(ca-certificates python3 python3-venv)
+
+# Prints those of the given Debian packages that are missing. Other systems are left to their owners.
+missing_packages() {
     command -v apt-get >/dev/null || return 0
-    local package missing=() as_root=()
+    local package missing=()
     for package in "$@"; do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
     done
+    echo "${missing[*]}"
+}
+
+need_packages() {
+    local missing as_root=()
+    read -r -a missing <<<"$(missing_packages "$@")"
     ((${#missing[@]})) || return 0
     say "installing ${missing[*]}"
     ((EUID == 0)) || as_root=(sudo)
@@ -36,9 +45,9 @@ need_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# With what the unit tests need.
 need_build_packages() {
-    need_packages gcc libc6-dev cmake ninja-build pkg-config libcmocka-dev libjansson-dev libjpeg-dev libpng-dev \
-        libzip-dev
+    need_packages "${build_packages[@]}" libcmocka-dev
 }
 
 # Build folders that are configured from here on compile through ccache, where there is one.
@@ -51,14 +60,21 @@ need_gpu_packages() {
     need_packages binutils ocl-icd-opencl-dev oclgrind pocl-opencl-icd
 }
 
-# Installs requirements/GROUP.txt in the environment PREFIX, unless it already has this version of the lists.
+requirements_version() {
+    cat "$root"/scripts/requirements/*.txt | sha256sum
+}
+
+# Whether the environment PREFIX has this version of requirements/GROUP.txt.
+has_requirements() {
+    [[ -f $1/$2.installed && $(<"$1/$2.installed") == "$(requirements_version)" ]]
+}
+
 install_requirements() {
-    local prefix=$1 group=$2 wanted
-    wanted=$(cat "$root"/scripts/requirements/*.txt | sha256sum)
-    [[ -f $prefix/$group.installed && $(<"$prefix/$group.installed") == "$wanted" ]] && return
+    local prefix=$1 group=$2
+    has_requirements "$prefix" "$group" && return
     say "installing the Python packages in scripts/requirements/$group.txt"
     PIP_ROOT_USER_ACTION=ignore "$prefix/bin/python" -m pip install -q -r "$root/scripts/requirements/$group.txt" >&2
-    echo "$wanted" >"$prefix/$group.installed"
+    requirements_version >"$prefix/$group.installed"
 }
 
 # Sets $python to an interpreter that has the packages of requirements/GROUP.txt, in .venv or the folder given next.
@@ -67,7 +83,7 @@ need_python() {
     python=${TENON_PYTHON:-$prefix/bin/python}
     [[ -z ${TENON_PYTHON:-} ]] || return 0
     if [[ ! -x $prefix/bin/pip ]]; then
-        need_packages ca-certificates python3 python3-venv
+        need_packages "${python_packages[@]}"
         python3 -m venv "$prefix"
     fi
     install_requirements "$prefix" "$1"
@@ -96,7 +112,7 @@ need_mxnet() {
     need_packages libgomp1 libquadmath0
     if [[ ! -x $prefix/bin/pip ]]; then
         if python3 -c 'import sys; sys.exit(sys.version_info >= (3, 12))'; then
-            need_packages ca-certificates python3 python3-venv
+            need_packages "${python_packages[@]}"
             python3 -m venv "$prefix"
         else
             command -v micromamba >/dev/null || fail "MXNet needs Python 3.11 or older. Install micromamba, or set" \
@@ -108,12 +124,16 @@ need_mxnet() {
 }
 
 # Configures FOLDER with any further CMake options. A folder that exists keeps its generator.
-configure() {
+generate() {
     local folder=$1 generator=()
     shift
-    need_build_packages
     [[ -f $folder/CMakeCache.txt ]] || ! command -v ninja >/dev/null || generator=(-G Ninja)
     cmake -S "$root" -B "$folder" --log-level=WARNING "${generator[@]}" "$@" >/dev/null
+}
+
+configure() {
+    need_build_packages
+    generate "$@"
 }
 
 build() {

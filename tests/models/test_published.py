@@ -93,14 +93,14 @@ def distilgpt2():
 def test_the_manual_s_example_writes_what_pytorch_does(tenon_command, python_command, tmp_path):
     import transformers
 
-    example = (BENCH.parent / "docs" / "state.md").read_text().split("```python\n")[1].split("```")[0]
+    example = (BENCH.parent / "docs/guides/text-generation.md").read_text().split("```python\n")[1].split("```")[0]
     source = exported("distilgpt2", "dynamo")
     subprocess.run([tenon_command, "compile", source, "-o", tmp_path / "distilgpt2.so"], check=True)
     text = subprocess.check_output([*python_command, "-c", example], cwd=tmp_path, text=True)
     tokenizer = transformers.AutoTokenizer.from_pretrained("distilbert/distilgpt2")
     network = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
     prompt = tokenizer("The capital of France is", return_tensors="pt")
-    assert text == tokenizer.decode(network.generate(**prompt, max_new_tokens=50, do_sample=False)[0]) + "\n"
+    assert text == tokenizer.decode(network.generate(**prompt, max_new_tokens=15, do_sample=False)[0]) + "\n"
 
 
 @both_exporters

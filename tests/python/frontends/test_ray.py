@@ -3,14 +3,12 @@
 import contextlib
 import os
 import signal
-import sys
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tenon
+from local_ray import local_ray
 from support import assert_close, make_model, node, random, reference
 
 pytestmark = pytest.mark.frameworks
@@ -28,31 +26,8 @@ NETWORK = make_model(
 
 @pytest.fixture(scope="module")
 def ray():
-    # Sockets are made in the folder, so its path must be short.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        # Even so, Ray asks the clouds' metadata servers where it is, unless this file in the home folder says.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        patch.setenv("HOME", folder)
-        # On any system, this makes Ray take the loopback address and not look up its route to a public one.
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-        assert "ray" not in sys.modules, "Ray reads its settings when it is imported"
-        import ray
-
-        patch.setenv("TENON_CC", "no-compiler-on-workers")
-        ray.init(
-            address="local",
-            num_cpus=CORES,
-            num_gpus=0,
-            resources={"TPU": 0},  # one that is found is looked up in the metadata too
-            object_store_memory=128 << 20,
-            include_dashboard=False,
-            _temp_dir=folder,
-        )
-        patch.delenv("TENON_CC")
-        ray.data.DataContext.get_current().enable_progress_bars = False
+    with local_ray(CORES) as ray:
         yield ray
-        ray.shutdown()
 
 
 def pyarrow_table(ids):
