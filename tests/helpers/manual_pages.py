@@ -8,7 +8,8 @@
 | text title="Output on one machine" | The same for measurements: each line is compared up to its first number.     |
 
 A block with no text after it must print nothing. In text, integers must be equal, and other numbers may be off by one
-in the last digit shown. Times and the instruction set are not compared. Standard error counts only for a failure.
+in the last digit shown, or by 1e-4 of their size as docs/reference/numbers.md allows. Times and the instruction set are
+not compared. Standard error counts only for a failure.
 
 usage: manual_pages.py PAGE RESULTS.json     runs the page in the current folder; needs only the standard library
 """
@@ -66,7 +67,7 @@ def numbers_agree(shown, printed):
     # %g drops trailing zeros, so the longer of the two says where the last digit is.
     last_digit = min(Decimal(number).as_tuple().exponent for number in (shown, printed))
     difference = abs(Decimal(shown) - Decimal(printed))
-    return difference <= max(Decimal(1).scaleb(last_digit), abs(Decimal(shown)) * Decimal("1e-5"))
+    return difference <= max(Decimal(1).scaleb(last_digit), abs(Decimal(shown)) * Decimal("1e-4"))
 
 
 def split_lines(output, measured):
