@@ -1,5 +1,5 @@
 """`pip install .` and `pip install git+URL` give a Tenon that runs the README's examples, with no checkout in sight and
-none of the C libraries for file formats."""
+none of the C libraries for file formats. The commands of docs/start/install.md are run as written."""
 
 import json
 import os
@@ -17,12 +17,14 @@ import pytest
 from PIL import Image
 
 import pt2_files as pt2
+from manual_pages import read_examples
 from mxnet_files import Graph
 from support import assert_close, make_model, node, random, reference
 
 pytestmark = pytest.mark.install
 
 ROOT = Path(__file__).resolve().parents[2]
+PIP_INSTALL, DOCTOR, CMAKE_INSTALL = read_examples(ROOT / "docs/start/install.md")
 X = random(1, 3, 224, 224)
 MODEL = make_model(
     [
@@ -56,18 +58,24 @@ def needs_a_framework(block):
     return "torch" in block or "keras" in block
 
 
-def checkout(folder):
-    """A copy of the working tree, so that the build leaves nothing in the real one."""
+def checkout(folder, settings):
+    """Follows the manual in a copy of the working tree, and then leaves only the environment of that copy."""
+    source = folder / "source"
     for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", folder=ROOT).splitlines():
         if (ROOT / name).is_file():
-            (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / "source" / name)
-    return folder / "source"
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, source / name)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    run("bash", "-e", "-c", PIP_INSTALL.code, folder=source, PATH=path, **settings)
+    for entry in set(source.iterdir()) - {source / ".venv"}:
+        (shutil.rmtree if entry.is_dir() else os.remove)(entry)
+    (folder / "env").symlink_to(source / ".venv")
 
 
-def git_url(_folder):
-    """The last commit: changes that are not committed are not in it."""
-    return f"git+{ROOT.as_uri()}"
+def git_url(folder, settings):
+    """Installs the last commit: changes that are not committed are not in it."""
+    run(sys.executable, "-m", "venv", "env", folder=folder)
+    run("env/bin/pip", "install", f"git+{ROOT.as_uri()}", folder=folder, **settings)
 
 
 def hiding_libraries(folder):
@@ -86,9 +94,7 @@ def home(request, tmp_path_factory):
     settings = hiding_libraries(folder)
     # As CI builds, so that ccache has the objects already.
     settings |= {"CC": "gcc", "SKBUILD_BUILD_DIR": "build", "CMAKE_ARGS": f"{settings['CMAKE_ARGS']} -DTENON_WERROR=ON"}
-    run(sys.executable, "-m", "venv", "env", folder=folder)
-    run("env/bin/pip", "install", request.param(folder), folder=folder, **settings)
-    shutil.rmtree(folder / "source", ignore_errors=True)
+    request.param(folder, settings)
     onnx.save(MODEL, folder / "model.onnx")
     np.save(folder / "x.npy", X)
     (folder / "samples").mkdir()
@@ -178,6 +184,21 @@ def test_json_and_the_doctor(home):
     report = json.loads(run("env/bin/tenon", "check", "model.onnx", "--json", folder=home))
     assert report["inputs"][0]["shape"] == ["batch", 3, 224, 224]
     assert re.search(r"^ok +formats", run("env/bin/tenon", "doctor", folder=home), re.MULTILINE)
+
+
+def test_the_manuals_doctor(home):
+    """What follows each line's verdict and subject depends on the machine."""
+    printed = run("bash", "-e", "-c", f"source env/bin/activate\n{DOCTOR.code}", folder=home).splitlines()
+    shown = DOCTOR.shown.splitlines()[:-1]
+    assert [line.split()[:2] for line in printed[: len(shown)]] == [line.split()[:2] for line in shown]
+
+
+def test_the_manuals_cmake_commands(tmp_path):
+    """They are given the tests' own build folder, where nothing is left to compile."""
+    commands = re.sub(r"(?<= )build\b", shlex.quote(os.environ["TENON_BUILD_DIR"]), CMAKE_INSTALL.code)
+    run("bash", "-e", "-c", commands, folder=ROOT, HOME=str(tmp_path))
+    assert run(".local/bin/tenon", "--version", folder=tmp_path).startswith("tenon ")
+    assert list(tmp_path.glob(".local/lib*/pkgconfig/tenon-runtime.pc"))
 
 
 def test_the_c_example_needs_only_the_runtime(home, package):
