@@ -35,7 +35,18 @@ TENON_API tenon_status tenon_tensor_convert(const tenon_tensor *tensor, tenon_dt
 /* The same, but an integer, which may be a count or an identifier, may not round either. */
 TENON_API tenon_status tenon_tensor_convert_input(const tenon_tensor *tensor, tenon_dtype dtype,
                                                   tenon_tensor **converted, tenon_error **error);
+/* Makes an input for timing or comparing a model. Floats are uniform in [0, 1) before they round to `dtype`. Integers,
+ * booleans and strings are 0 or 1, which is a valid index into nearly any table. `*seed` is advanced, so passing it
+ * again gives other values. */
+TENON_API tenon_status tenon_tensor_random(tenon_dtype dtype, int rank, const int64_t *dims, uint64_t *seed,
+                                           tenon_tensor **tensor, tenon_error **error);
 TENON_API void tenon_tensor_free(tenon_tensor *tensor);
+
+/* Fails with the code "wrong-output", saying how they differ, unless the types and shapes are equal, each float is
+ * within absolute + relative * |expected|, and each integer within `integer`. NaN equals NaN. A negative tolerance
+ * means the default: 1e-3 relative and 1e-4 absolute, both 1e-2 for floats of 16 bits or fewer, and 0 for integers. */
+TENON_API tenon_status tenon_tensor_compare(const tenon_tensor *actual, const tenon_tensor *expected, double relative,
+                                            double absolute, int64_t integer, tenon_error **error);
 
 TENON_API const char *tenon_tensor_name(const tenon_tensor *tensor); /* of its TensorProto or weight, or empty */
 TENON_API tenon_dtype tenon_tensor_dtype(const tenon_tensor *tensor);

@@ -6,6 +6,7 @@ import signal
 import sys
 
 from tenon._binding.library import find_library
+from tenon._command.hook import Frameworks
 
 
 def main() -> int:
@@ -16,7 +17,7 @@ def main() -> int:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     words = [os.fsencode(word) for word in sys.argv]
     command = ctypes.CDLL(str(find_library().with_name("libtenon_command.so")))
-    return command.tenon_main(len(words), (ctypes.c_char_p * (len(words) + 1))(*words))
+    return command.tenon_main(len(words), (ctypes.c_char_p * (len(words) + 1))(*words), Frameworks())
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 /* The `tenon` command: picks the subcommand, and turns its result into an exit status. */
-#include "cli/console.h"
+#include "cli/model/frameworks.h"
+#include "cli/options/parser.h"
 #include "cli/report/check.h"
-#include "cli/spelling.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
+#include "cli/support/spelling.h"
 #include "cli/usage/usage.h"
 
 #include <errno.h>
@@ -10,43 +12,44 @@
 
 static const Subcommand subcommands[] = {
     {"check", "MODEL", "Type-check a model and print its inputs and outputs", false,
-     FOR_CHECK | FOR_JSON | FOR_COMPILING, subcommand_check,
+     FOR_CHECK | FOR_JSON | FOR_EXAMPLES | FOR_MODEL, subcommand_check,
      "tenon check model.onnx\n"
      "tenon check model.onnx --shape input=batch,3,224,224\n"
      "tenon check model.onnx --json"},
-    {"ir", "MODEL", "Print a model's IR as text", false, FOR_IR | FOR_COMPILING, subcommand_ir,
+    {"ir", "MODEL", "Print a model's IR as text", false, FOR_IR | FOR_EXAMPLES | FOR_MODEL, subcommand_ir,
      "tenon ir model.onnx --after layout\n"
      "tenon ir model.onnx --after import --weights > model.tir"},
-    {"compile", "MODEL", "Compile a model to one native library", false, FOR_COMPILE | FOR_JSON | FOR_COMPILING,
-     subcommand_compile,
+    {"compile", "MODEL", "Compile a model to one native library", false,
+     FOR_COMPILE | FOR_JSON | FOR_EXAMPLES | FOR_MODEL, subcommand_compile,
      "tenon compile model.onnx -o model.so\n"
-     "tenon compile model.onnx -o model.so --shape input=1x3x224x224 --target \"llvm -mcpu=core-avx2\""},
-    {"run", "MODEL", "Run a model on arrays or images", false, FOR_RUN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING,
+     "tenon compile model.onnx -o model.so --shape input=1x3x224x224 --target \"llvm -mcpu=core-avx2\"\n"
+     "tenon compile scripted.pt -o model.so --trust --shape batch,3,224,224"},
+    {"run", "MODEL", "Run a model on arrays or images", false, FOR_RUN | FOR_INPUTS | FOR_THREADS | FOR_MODEL,
      subcommand_run,
      "tenon run model.onnx --input x.npy -o out.npz\n"
      "tenon run resnet50.so --input cat.jpg --preset imagenet --top 5"},
-    {"test", "DIR", "Run folders in the ONNX backend-test layout, or all those under a folder", true,
+    {"test", "DIR", "Run the test cases in or under each folder, in the ONNX backend-test layout", true,
      FOR_TEST | FOR_THREADS | FOR_COMPILING, subcommand_test,
      "tenon test my_case\n"
      "tenon test cases --rtol 1e-2"},
-    {"bench", "MODEL", "Time a model on given or random inputs", false,
-     FOR_BENCH | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, subcommand_bench,
+    {"bench", "MODEL", "Benchmark a model on given or random inputs", false,
+     FOR_BENCH | FOR_INPUTS | FOR_THREADS | FOR_MODEL, subcommand_bench,
      "tenon bench model.onnx --threads 1\n"
      "tenon bench model.so --profile"},
-    {"tune", "MODEL", "Measure other ways to compute a model, and record those that are faster", false,
-     FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_COMPILING & ~FOR_RECORDS), subcommand_tune,
+    {"tune", "MODEL", "Autotune a model's kernels on this machine, and save the tuning records", false,
+     FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_MODEL & ~FOR_RECORDS), subcommand_tune,
      "tenon tune model.onnx -o model.tuning --budget 120\n"
      "tenon compile model.onnx --tuning model.tuning -o model.so"},
-    {"explain", "MODEL", "Write a page that shows what the compiler does with a model, or where it fails", false,
-     FOR_EXPLAIN | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, subcommand_explain,
+    {"explain", "MODEL", "Write an HTML report of how a model is compiled, or where it fails", false,
+     FOR_EXPLAIN | FOR_INPUTS | FOR_THREADS | FOR_MODEL, subcommand_explain,
      "tenon explain model.onnx -o report.html\n"
      "tenon explain model.onnx -o report.html --profile --threads 1"},
-    {"compare", "MODEL", "Find the layer and the pass where a model's answers go wrong or stop being finite", false,
-     FOR_COMPARE | FOR_INPUTS | FOR_THREADS | FOR_COMPILING, subcommand_compare,
+    {"compare", "MODEL", "Find the layer and the pass where a model's outputs go wrong, or where NaN starts", false,
+     FOR_COMPARE | FOR_INPUTS | FOR_THREADS | FOR_MODEL, subcommand_compare,
      "tenon compare model.onnx --input x.npy\n"
-     "tenon compare model.onnx --input x.npy --reference values.npz --reproducer fault"},
-    {"quantize", "MODEL", "Write an ONNX model with 8-bit products, or with narrow weights", false,
-     FOR_QUANTIZE | FOR_COMPILING, subcommand_quantize,
+     "tenon compare model.onnx --input x.npy --reference values.npz --reproducer repro"},
+    {"quantize", "MODEL", "Quantize an ONNX model: static or dynamic int8, or weight-only", false,
+     FOR_QUANTIZE | FOR_MODEL, subcommand_quantize,
      "tenon quantize resnet50.onnx --data photos --preset imagenet -o int8.onnx\n"
      "tenon quantize encoder.onnx --mode dynamic -o int8.onnx\n"
      "tenon quantize decoder.onnx --mode weights4 -o int4.onnx"},
@@ -71,7 +74,7 @@ static tenon_status find_subcommand(Job *job, const char *name, const Subcommand
     return guess.best ? job_help(job, "did you mean '%s'?", guess.best) : job_help(job, "'tenon --help' lists them");
 }
 
-static tenon_status perform(Job *job, int count, char **words) {
+static tenon_status perform(Job *job, int count, char **words, const Frameworks *frameworks) {
     if (count < 1) {
         print_overview(job, all_subcommands, stderr);
         job->misused = true;
@@ -97,6 +100,7 @@ static tenon_status perform(Job *job, int count, char **words) {
     Arguments arguments = {.help = true};
     if (!wants_help)
         TRY(arguments_parse(job, subcommand, count - 1, words + 1, &arguments));
+    arguments.frameworks = frameworks;
     if (!arguments.help)
         return subcommand->perform(job, &arguments);
     print_subcommand_help(job, subcommand);
@@ -111,12 +115,12 @@ static bool wants_json(int count, char **words) {
     return false;
 }
 
-/* The Python package calls this in libtenon_command.so, which exports nothing else. */
-TENON_API int tenon_main(int count, char **words);
+/* The Python package calls this in libtenon_command.so, which exports nothing else. `frameworks` may be NULL. */
+TENON_API int tenon_main(int count, char **words, const Frameworks *frameworks);
 
-int tenon_main(int count, char **words) {
+int tenon_main(int count, char **words, const Frameworks *frameworks) {
     Job job = {0};
-    tenon_status status = perform(&job, count - 1, words + 1);
+    tenon_status status = perform(&job, count - 1, words + 1, frameworks);
     if ((fflush(stdout) || ferror(stdout)) && status == TENON_OK)
         status = job_fail(&job, "unwritable-file", "cannot write to standard output: %s", strerror(errno));
     if ((job.error || job.code) && !(wants_json(count, words) && print_failure_json(&job)))
@@ -127,5 +131,5 @@ int tenon_main(int count, char **words) {
 }
 
 int main(int count, char **words) {
-    return tenon_main(count, words);
+    return tenon_main(count, words, NULL);
 }

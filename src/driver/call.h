@@ -1,4 +1,4 @@
-/* The frame around each public entry point: its memory, its exit when memory runs out, and its error. */
+/* The wrapper around each public entry point: it provides an arena, catches out-of-memory, and makes the error. */
 #ifndef TENON_DRIVER_CALL_H
 #define TENON_DRIVER_CALL_H
 

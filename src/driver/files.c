@@ -1,4 +1,4 @@
-/* The files behind a source model: which they are, whether they are its own, and private copies of them. */
+/* The files that a source model reads: listing them, checking its external data, and copying them into memory. */
 #include "driver/files.h"
 
 #include "base/scratch.h"
@@ -61,7 +61,7 @@ Status files_check_external(Context *context, const tenon_source *source, const 
         return STATUS_OK;
     Context *attempt = attempt_begin(context);
     ExternalData external = external_data_create(attempt->arena, source->folder, &source->external);
-    /* The caller has read the model without an error, so it has no use for a tensor that cannot be read. */
+    /* The import has succeeded, so a tensor that cannot be read is one that the model does not use. */
     Status ignored = onnx_open_external(attempt, source->contents, &external);
     (void)ignored;
     Status status = check_each(context, source, options, &external);

@@ -1,4 +1,4 @@
-/* The files behind a source model: which they are, whether they are its own, and private copies of them. */
+/* The files that a source model reads: listing them, checking its external data, and copying them into memory. */
 #ifndef TENON_DRIVER_FILES_H
 #define TENON_DRIVER_FILES_H
 

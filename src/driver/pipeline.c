@@ -50,7 +50,7 @@ static void warn_of_precision(Arena *arena, const tenon_options *options, Target
     target_allow_precision(&target, options->precision);
     options_warn(options, "precision-unused",
                  target.precision
-                     ? arena_format(arena, "level 0 does not use %s, so the model stays float32", name)
+                     ? arena_format(arena, "-O0 does not use %s, so the model stays float32", name)
                      : arena_format(arena, "the target has no %s instructions, so the model stays float32", name));
 }
 

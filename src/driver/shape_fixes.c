@@ -1,4 +1,4 @@
-/* Fixes shapes, and checks an array's shape against a port with a fix as the advice. */
+/* Applies shape fixes, and checks an array's shape against a port, suggesting a fix if it does not match. */
 #include "driver/shape_fixes.h"
 
 #include "driver/call.h"

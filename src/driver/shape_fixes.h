@@ -1,4 +1,4 @@
-/* The usual slips in an input's shape, each as the change that fixes it. */
+/* Common mistakes in an input's shape (no batch axis, channels at the wrong end), each as the change that fixes it. */
 #ifndef TENON_DRIVER_SHAPE_FIXES_H
 #define TENON_DRIVER_SHAPE_FIXES_H
 

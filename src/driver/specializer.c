@@ -1,6 +1,6 @@
-/* Compiles a source model for the inputs at hand. Only what the importer asks for is ever fixed: it is tried with
- * nothing, given what it says it needs, and tried again. What it needs may depend on what it was given, so each
- * compiled model remembers its own conditions.
+/* Compiles a source model for the inputs at hand. Only the shapes and values that the importer asks for are fixed: the
+ * import is tried with none, given those that it reports missing, and tried again. What it needs may depend on what it
+ * was given, so each compiled model remembers its own conditions.
  *
  * An input with no declared rank is first compiled for its whole shape, which gives the fastest code. Once an axis has
  * been seen with another size, it is compiled as a symbol. */
@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_KEPT = 8 }; /* each holds the weights and a descriptor */
+enum { MOST_KEPT = 8 }; /* each holds the weights and a file descriptor */
 enum { VARIED = -1 };
 
 typedef enum { FIXED_NOTHING, FIXED_RANK, FIXED_SHAPE, FIXED_VALUE } Fixed;
@@ -164,7 +164,7 @@ static tenon_options fixed_options(Arena *arena, const Selection *selection) {
     return options;
 }
 
-/* Imports with exact shapes, so that a wrong one gets the best error and makes no axis a symbol. */
+/* Imports with exact shapes first, so that a wrong shape gets a precise error and does not make an axis dynamic. */
 static Status find_conditions(Context *context, const Selection *selection) {
     for (;;) {
         Context *attempt = attempt_begin(context);

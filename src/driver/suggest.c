@@ -73,7 +73,7 @@ static bool offer_like_another(Trials *trials, const GivenShape *given) {
     return false;
 }
 
-/* The declared sizes, with the given ones where the model leaves them open. */
+/* The declared sizes, with the given ones for its dynamic axes. */
 static bool offer_declared(Trials *trials, const GivenShape *given) {
     DeclaredInputs declared;
     Context *attempt = attempt_begin(trials->context);

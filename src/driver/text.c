@@ -1,4 +1,4 @@
-/* Text services that the library's front ends share: spelling suggestions, decoding, and writing JSON. */
+/* The public text functions, which the command and the Python package share: spelling, encodings and JSON. */
 #include "base/encoding.h"
 #include "base/json_writer.h"
 #include "base/spelling.h"

@@ -1,4 +1,4 @@
-/* Holds tuning records, says what they hold for, and hands them to a compilation. */
+/* Keeps tuning records and the conditions they were measured under, and applies them to a compilation. */
 #include "driver/tuning_records.h"
 
 #include <inttypes.h>
@@ -34,7 +34,8 @@ static const char *describe_cpu(Arena *arena) {
     return text.length ? text_string(&text) : "unknown";
 }
 
-/* All that the cost model's own choices depend on: a record only says that it beat those. */
+/* Everything that the cost model's choices depend on, since a record only says that its choice beat the cost model's.
+ */
 static const char *describe_target(Arena *arena, const Target *target, int level) {
     if (target->gpu)
         return arena_format(arena, "%s %s -O%d", target->name, precision_name(target->precision), level);

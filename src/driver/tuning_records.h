@@ -6,7 +6,7 @@
 #include "driver/options.h"
 #include "schedule/tuning.h"
 
-/* What times were measured under. Each is words with one space between them. */
+/* The conditions that times were measured under. Each is a list of words separated by single spaces. */
 typedef struct Conditions {
     const char *cpu, *target, *threads;
 } Conditions;
@@ -16,7 +16,7 @@ typedef struct Record {
     bool is_tuned; /* or else nothing has beaten the cost model's choice, and `choice` means nothing */
     Choice choice;
     double ms, untuned_ms; /* of all the kernels with this key, in one run; 0 if unknown */
-    int tried;             /* rivals */
+    int tried;             /* candidates */
     const char *comment;
 } Record;
 
@@ -28,9 +28,9 @@ typedef struct Records {
     Map by_key;
 } Records;
 
-/* Empty ones for this machine. With 0 threads, records of any number will do. */
+/* An empty set for this machine. With 0 threads, it accepts records measured on any number of threads. */
 Records *records_create(Arena *arena, const char *path, const Target *target, int level, int threads);
-/* Adds those in the file, and warns of damaged ones. If the whole file cannot serve, it adds none and says why in
+/* Adds those in the file, and warns of damaged ones. If the whole file is unusable, it adds none and says why in
  * `objection`, which is otherwise NULL. */
 MUST_CHECK Status records_read(Context *context, const tenon_options *options, Records *records,
                                const char **objection);

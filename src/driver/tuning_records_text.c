@@ -79,7 +79,7 @@ static const char *read_heading(Reader *reader, const char *name) {
     return text_string(&value);
 }
 
-/* Returns why the file cannot serve, or NULL. */
+/* Returns why the file is unusable, or NULL. */
 static const char *read_head(Reader *reader, const Conditions *wanted) {
     const char *version = read_heading(reader, MAGIC);
     if (!version)
@@ -108,7 +108,7 @@ static bool parse_count(const char *word, int *count) {
     return true;
 }
 
-/* By hand, as in put_ms, because the C library's decimal point is the caller's locale's. */
+/* Parses without strtod, whose decimal point depends on the locale. put_ms avoids printf's for the same reason. */
 static bool parse_ms(char *word, double *ms) {
     int whole, fraction = 0;
     if (!parse_count(strsep(&word, "."), &whole) || (word && !parse_count(word, &fraction)))

@@ -4,8 +4,8 @@
 #include "driver/files.h"
 #include "driver/pipeline.h"
 
-/* Whether every CPU that has these features would take an earlier variant. So a model with no integer products gets
- * one variant for CPUs with dot products and without. */
+/* Whether every CPU that has these features would take an earlier variant. So a model with no integer matmuls gets
+ * one variant for CPUs with and without dot-product instructions. */
 static bool is_shadowed(const Program *earlier, uint64_t features) {
     for (; earlier; earlier = earlier->better)
         if (!(variant_features(earlier) & ~features))

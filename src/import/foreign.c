@@ -14,8 +14,8 @@ static const char unpack[] = "unpack it and pass the .onnx file inside";
 static const char save_as_utf8[] = "if it is IR text or a graph in JSON, save it as UTF-8";
 static const char pass_model[] = "pass the model's .onnx file";
 static const char through_keras[] =
-    "only Keras can read it. In Python, tenon.compile(PATH).save(\"model.so\") writes a "
-    "library that this command runs; PATH must end in .keras or .h5";
+    "only Keras can read it: use the `tenon` command that pip installs, with --trust, or Python's tenon.compile. "
+    "The file's name must end in .keras or .h5";
 static const char before_tvm[] = "pass the model that TVM was given";
 
 static const Signature signatures[] = {

@@ -31,7 +31,7 @@ static Status name_inputs(Context *context, const tenon_tensor *const *inputs, T
     return STATUS_OK;
 }
 
-/* Says whether there was anything new to give. */
+/* Returns whether it added a shape or a constant that the options lacked. */
 static bool supply_needs(Arena *arena, Trial *trial, const ImportNeeds *needs) {
     ImportOptions *given = &trial->options.given;
     int before = given->shapes.count + given->constants.count;
@@ -55,7 +55,7 @@ Status trial_create(Context *context, const tenon_source *source, const tenon_op
     *trial = (Trial){source, *options, {.arena = context->arena}, threads};
     trial->options.given = given_fork(context->arena, &options->given);
     TRY(name_inputs(context, inputs, trial));
-    /* Any other failure is met again by the first compilation. */
+    /* Any other error is reported by the first compilation. */
     for (bool supplied = true; supplied;) {
         Context *attempt = attempt_begin(context);
         ImportNeeds needs = {0};

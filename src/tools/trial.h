@@ -1,4 +1,4 @@
-/* Trials: compiling a source model in any number of ways, and running each on the same inputs. */
+/* A trial compiles one source model with various options, and runs each build on the same inputs. */
 #ifndef TENON_TOOLS_TRIAL_H
 #define TENON_TOOLS_TRIAL_H
 
@@ -25,7 +25,7 @@ MUST_CHECK Status trial_create(Context *context, const tenon_source *source, con
                                const tenon_tensor *const *inputs, int threads, Trial *trial);
 /* Compiles with `options`. The runner lasts as long as the context. */
 MUST_CHECK Status trial_load(Context *context, const Trial *trial, const tenon_options *options, Runner **runner);
-/* Its parts: an empty runner, and binding the inputs of the model that was put in one. */
+/* The two halves of trial_load, for a caller that compiles the model itself: make an empty runner, then bind inputs. */
 Runner *runner_reserve(Context *context);
 MUST_CHECK Status trial_bind(Context *context, const Trial *trial, Runner *runner);
 MUST_CHECK Status trial_run(Context *context, const Runner *runner);

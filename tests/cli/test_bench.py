@@ -14,8 +14,8 @@ def test_the_report_and_profile(cli, dense):
     assert "1 thread," in report
     assert "input x: float32[8x4]" in report
     assert re.search(r"4 runs: min [\d.]+ ms, median [\d.]+ ms, mean [\d.]+ ms", report)
-    assert re.search(r"step +ms +share +GFLOP/s +GB/s +of limit +bound +algorithm +layers\n", report)
-    assert re.search(r"limits: [\d.]+ GFLOP/s, [\d.]+ GB/s\n", report)
+    assert re.search(r"step +ms +share +GFLOP/s +GB/s +roofline +bound +algorithm +layers\n", report)
+    assert re.search(r"roofline: [\d.]+ GFLOP/s, [\d.]+ GB/s\n", report)
     assert re.search(r"\d% (compute|memory) .*dense", report)
     assert re.search(r"all +[\d.]+ 100.0%", report)
 
@@ -57,3 +57,10 @@ def test_random_inputs_are_valid_indices_and_share_their_symbols(cli):
     assert shapes("model.so", "--shape", "ids=2x64") == [[2, 64], [2, 64]]
     assert shapes("model.onnx", "--shape", "ids=2x64") == [[2, 64], [2, 64]]
     assert shapes("model.so", "--input", "mask=" + cli.array(random(3, 5))) == [[3, 5], [3, 5]]
+
+
+def test_inputs_are_shown_with_the_types_that_the_model_takes(cli):
+    nodes = [node("Gather", ["table", "ids"], ["y"])]
+    model = cli.model(make_model(nodes, {"table": (np.float32, [2]), "ids": (np.int64, [3])}, ["y"]))
+    report = cli("bench", model, "--runs", 1, "-O0", "--input", "table=" + cli.array(np.zeros(2, np.float64)))
+    assert "input table: float32[2]\ninput ids: int64[3]\n" in report

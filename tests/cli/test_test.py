@@ -27,17 +27,23 @@ def write_identity(cli, folder, actual, expected):
     ("actual", "expected", "options", "complaint"),
     [
         (np.float32([100.09, 9e-5]), np.float32([100, 0]), [], None),
-        (np.float32([1, 100.2]), np.float32([1, 100]), [], "1 of 2 elements differ; the worst, at [1], is 100.19"),
+        (
+            np.float32([1, 100.2]),
+            np.float32([1, 100]),
+            [],
+            "1 of 2 elements differ; the worst, at [1], is 100.2,",
+        ),
         (np.float32([1, 100.2]), np.float32([1, 100]), ["--rtol", "1e-2"], None),
         (np.float32([9e-5, 0]), np.float32([0, 0]), ["--atol", "0"], "differ"),
+        (np.float32([100, 0.01]), np.float32([100, 0]), [], "1 of 2"),
         (np.float16([1.008]), np.float16([1]), [], None),
         (np.float32([np.nan, np.inf]), np.float32([np.nan, np.inf]), [], None),
         (np.float32([np.nan, 1]), np.float32([1, np.nan]), [], "2 of 2"),
         (np.float32([3e38, -np.inf]), np.float32([np.inf, np.inf]), [], "2 of 2"),
-        (np.array([2**60 + 1]), np.array([2**60]), [], "is 1152921504606846977, but 1152921504606846976"),
+        (np.array([2**60 + 1]), np.array([2**60]), [], "is 1152921504606846977, but should be 1152921504606846976"),
         (np.array([-1]), np.array([0]), ["--int-atol", "1"], None),
-        (np.float32([1, 2]), np.float32([[1, 2]]), [], "is float32[2], but float32[1x2] was expected"),
-        (np.float32([1, 2]), np.float64([1, 2]), [], "float64[2] was expected"),
+        (np.float32([1, 2]), np.float32([[1, 2]]), [], "is float32[2], but should be float32[1x2]"),
+        (np.float32([1, 2]), np.float64([1, 2]), [], "should be float64[2]"),
     ],
 )
 def test_comparison(cli, actual, expected, options, complaint):

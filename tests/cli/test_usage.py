@@ -34,7 +34,7 @@ def test_every_option_in_the_help_is_in_the_manual(cli, subcommand):
 
 
 def options_of(cli, subcommand):
-    return re.findall(r"^  (?:-\w,)? +(--[a-z-]+)", cli(subcommand, "--help"), re.MULTILINE)
+    return re.findall(r"^  (?:-\w, |    )(--[a-z-]+)", cli(subcommand, "--help"), re.MULTILINE)
 
 
 @pytest.mark.parametrize("subcommand", SUBCOMMANDS)
@@ -43,6 +43,31 @@ def test_the_examples_parse(cli, subcommand):
     assert any(example.startswith(f"  tenon {subcommand}") for example in examples)
     for example in examples:
         assert cli(*shlex.split(example.split(">")[0])[1:], "--help").startswith("usage:")
+
+
+@pytest.mark.parametrize("subcommand", SUBCOMMANDS)
+def test_every_description_starts_in_one_column_clear_of_its_option(cli, subcommand):
+    table = cli(subcommand, "--help").split("\n\n")[2]
+    entry = r"  (?:-\w, |    )--[a-z-]+(?: \S+)?"
+    for line in table.splitlines():
+        has_description = re.fullmatch(f"(?:{entry})?  +", line[:32]) and line[32] != " "
+        assert has_description or re.fullmatch(entry, line), line
+        assert len(line) <= 100
+    assert len(re.findall(f"(?m)^{entry}", table)) == len(options_of(cli, subcommand)) > 0
+
+
+def test_the_overview_names_every_format(cli):
+    for name in ("ONNX", ".pt2", "MXNet", "IR", "Keras", "TorchScript", "--trust"):
+        assert name in cli("--help")
+
+
+@pytest.mark.parametrize("method", ["mse", "least-error"])
+def test_calibration_keeps_its_first_name(cli, method):
+    assert cli("quantize", "--calibration", method, "--help").startswith("usage:")
+
+
+def test_an_input_that_nothing_would_use_is_refused(cli, dense):
+    assert "only TorchScript" in cli.refuses("check", cli.model(dense), "--input", "x.npy", status=2)
 
 
 def test_the_man_page_has_every_option(cli):

@@ -35,7 +35,7 @@ def test_choices_that_change_the_answers_are_discarded(tmp_path):
     """Winograd rounds otherwise than direct convolution, and the sine of a huge multiple shows it."""
     nodes = [node("Conv", ["x", "w"], ["c"]), node("Mul", ["c", "huge"], ["m"]), node("Sin", ["m"], ["y"])]
     model = make_model(nodes, {"x": random(1, 16, 8, 8)}, ["y"], {"w": random(16, 16, 3, 3), "huge": np.float32(1e6)})
-    with pytest.warns(tenon.TenonWarning, match="changed the model's answers"):
+    with pytest.warns(tenon.TenonWarning, match="changed the model's outputs"):
         assert tenon.tune(model, tmp_path / "records", budget=0, threads=1).improved == 0
 
 

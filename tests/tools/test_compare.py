@@ -52,7 +52,7 @@ def test_a_sound_compiler_agrees(cli):
 def test_a_planted_fault_is_traced_to_its_pass_and_layer_and_cut_down(cli, faulty, batch):
     arguments = cli.model(network(batch)), "--input", cli.array(X)
     report = faulty.call("compare", *arguments, "--reproducer", "cut", status=1).stdout
-    assert report.startswith("error[wrong-number]: Relu 'gate': the answers part from those of -O0 here")
+    assert report.startswith("error[wrong-number]: Relu 'gate': the values diverge from -O0 here")
     assert "at the stage 'reassociate': in 'f'" in report
     assert "agree" in faulty("compare", *arguments, "--disable-pass", "reassociate")
 
@@ -88,7 +88,7 @@ def test_saved_values_name_the_first_layer_that_differs(cli):
 
     np.savez(cli.folder / "other.npz", **{name: value + (name >= "c") for name, value in values.items()})
     report = cli.call(*arguments, "other.npz", status=1).stdout
-    assert "Conv 'middle': the answers part from the reference here, at -O0 too: in 'c', 288 of 288" in report
+    assert "Conv 'middle': the values diverge from the reference here, at -O0 too: in 'c', 288 of 288" in report
     assert "its inputs agree" in report
 
     report = cli.call(*arguments, "h=" + cli.array(values["h"][0], "h.npy"), status=1).stdout

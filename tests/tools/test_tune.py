@@ -193,7 +193,7 @@ def test_a_symbolic_model_is_tuned_on_the_given_inputs(cli, dense):
 
 def test_sizes_that_were_made_up_are_reported(cli, dense):
     warnings = cli.call("tune", cli.model(dense), "-o", "records", "--budget", 0).stderr
-    assert warnings.startswith("warning[sizes-assumed]: tuning for 1 wherever")
+    assert warnings.startswith("warning[sizes-assumed]: tuning with size 1 for each dynamic axis")
 
 
 def test_a_model_with_nothing_to_tune(cli):

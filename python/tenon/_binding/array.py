@@ -170,6 +170,12 @@ def dense(value: ArrayLike, name: str) -> Array:
     return np.require(array, array.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
 
 
+def read_tensor(tensor: int | Handle) -> Array:
+    """A copy of a tenon_tensor's elements."""
+    shape = tuple(c.tensor_dims(tensor)[: c.tensor_rank(tensor)])
+    return copy_from(c.tensor_data(tensor), shape, numpy_dtype(c.tensor_dtype(tensor)))
+
+
 def wrap(array: Array) -> Handle:
     """A tenon_tensor that borrows a dense array."""
     elements = pointer_to(array)

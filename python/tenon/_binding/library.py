@@ -80,6 +80,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "tensor_wrap": (c_int, c_int, c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "tensor_convert": (c_int, c_void_p, c_int, c_void_p, c_void_p),
     "tensor_convert_input": (c_int, c_void_p, c_int, c_void_p, c_void_p),
+    "tensor_random": (c_int, c_int, c_int, c_void_p, c_void_p, c_void_p, c_void_p),
     "tensor_data": (c_void_p, c_void_p),
     "tensor_free": (None, c_void_p),
     "options_create": (c_int, c_void_p, c_void_p),

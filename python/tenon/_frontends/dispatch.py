@@ -60,6 +60,11 @@ _FRONTENDS: list[tuple[str, Callable[[Any], bool]]] = [
 ]
 
 
+def frontend_for(model: ModelLike) -> str | None:
+    """The module that exports the model, or None if the library reads it as it is. Nothing is imported or loaded."""
+    return next((module for module, recognises in _FRONTENDS if recognises(model)), None)
+
+
 def _as_it_is(model: ModelLike) -> Source:
     if isinstance(model, Source):
         return model
@@ -101,12 +106,10 @@ def convert(
         tenon.compile_to_file(source, "model.so", target="llvm -mcpu=core-avx2")
         ```
     """
-    for module, recognises in _FRONTENDS:
-        if recognises(model):
-            source: Source = import_module(module).convert(model, Request(example_inputs, dynamic_shapes, shapes or {}))
-            if is_path(model):
-                source = replace(source, origins=(os.path.abspath(os.fsdecode(model)),))
-            break
+    if module := frontend_for(model):
+        source: Source = import_module(module).convert(model, Request(example_inputs, dynamic_shapes, shapes or {}))
+        if is_path(model):
+            source = replace(source, origins=(os.path.abspath(os.fsdecode(model)),))
     else:
         source = _as_it_is(model)
         if example_inputs is not None or dynamic_shapes is not None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tenon._binding.array import Array, copy_from, dense, numpy_dtype, wrap
+from tenon._binding.array import Array, dense, read_tensor, wrap
 from tenon._binding.error import TenonError
 from tenon._binding.library import Handle, c, c_integer, call, decode, encode, take_text
 from tenon._binding.optional import require
@@ -19,8 +19,7 @@ from tenon._tools.examples import Examples
 
 
 def _read_tensor(tensor: int) -> tuple[str, Array]:
-    shape = tuple(c.tensor_dims(tensor)[: c.tensor_rank(tensor)])
-    return decode(c.tensor_name(tensor)), copy_from(c.tensor_data(tensor), shape, numpy_dtype(c.tensor_dtype(tensor)))
+    return decode(c.tensor_name(tensor)), read_tensor(tensor)
 
 
 class Finding:

@@ -1,24 +1,25 @@
-"""Inputs for the tools that run a source model themselves: those that are given, and others made up."""
+"""Inputs for the tools that run a source model themselves: those that are given, and random ones for the rest."""
 
 from collections.abc import Mapping
-from ctypes import c_void_p
+from ctypes import byref, c_uint64, c_void_p
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from tenon._binding.array import Array, convert, wrap
+from tenon._binding.array import Array, c_dims, convert, dtype_code, read_tensor, wrap
 from tenon._binding.error import TenonError
 from tenon._binding.library import Handle, c, unknown_name
 from tenon._binding.port import Port, read_ports
 
 
-def _make_up(port: Port) -> Array:
-    """Floats in [0, 1), or else zeros and ones, which nearly any table can be indexed by."""
+def _random(port: Port, seed: c_uint64) -> Array:
+    """The values that the `tenon` command would use."""
     sizes = tuple(size for size in port.shape or () if isinstance(size, int))
-    if sizes != port.shape or port.dtype.hasobject:
-        raise TenonError("missing-input", f"input {port} cannot be made up", "give a typical value in `inputs`")
-    values = np.random.default_rng(0).random(sizes)
-    return np.asarray(np.round(values) if port.dtype.kind in "biu" else values).astype(port.dtype)
+    if sizes != port.shape:
+        message = f"input {port} has a dynamic shape, so no random value can stand in for it"
+        raise TenonError("missing-input", message, "give a typical value in `inputs`")
+    return read_tensor(
+        Handle(c.tensor_random, c.tensor_free, dtype_code(port.dtype), len(sizes), c_dims(sizes), byref(seed))
+    )
 
 
 class Examples:
@@ -29,8 +30,9 @@ class Examples:
         ports = read_ports(signature, c.signature_input_count, c.signature_input)
         for name in given.keys() - {port.name for port in ports}:
             raise unknown_name("input", name, [port.name for port in ports])
+        seed = c_uint64(0)
         self.arrays = {
-            port.name: convert(given[port.name], port.dtype, port.name) if port.name in given else _make_up(port)
+            port.name: convert(given[port.name], port.dtype, port.name) if port.name in given else _random(port, seed)
             for port in ports
         }
         self._tensors = [wrap(array) for array in self.arrays.values()]

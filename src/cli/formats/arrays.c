@@ -37,7 +37,7 @@ tenon_status decode_array(Job *job, const Contents *file, const char *name, cons
         (void)job_fail(job, "foreign-file", "'%s' is not an array: it is a Git LFS pointer", file->path);
         return job_help(job, "fetch the file itself with `git lfs pull`");
     }
-    /* A protobuf has no mark of its own, so only its name can say that a damaged one is one. */
+    /* A protobuf has no magic number, so only the extension tells a damaged one from a file of another format. */
     if (decode_proto(job, file, tensor) == TENON_OK)
         return TENON_OK;
     if (has_extension(file->path, ".pb"))

@@ -3,6 +3,7 @@
 #define TENON_CLI_FORMATS_ARRAYS_H
 
 #include "cli/formats/file.h"
+#include "cli/support/tensors.h"
 
 typedef struct NamedArray {
     const char *name;

@@ -1,4 +1,4 @@
-/* Turns what a codec replies, or its absence, into the job's failure. */
+/* Reports a codec's failure, or a codec that this build lacks, as the job's error. */
 #include "cli/formats/codec.h"
 
 tenon_status take_reply(Job *job, const tenon_reply *reply, const char *code, const char *problem) {

@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_FORMATS_CODEC_H
 #define TENON_CLI_FORMATS_CODEC_H
 
-#include "cli/job.h"
+#include "cli/support/job.h"
 #include "tenon/codecs.h"
 
 /* Keeps a codec's reply until job_end. If it is a failure, fails with `code`, and `problem` before the reason. */

@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_FORMATS_FILE_H
 #define TENON_CLI_FORMATS_FILE_H
 
-#include "cli/job.h"
+#include "cli/support/job.h"
 
 typedef struct Contents {
     const char *path;

@@ -1,4 +1,5 @@
-/* NumPy's .npy: a mark, a version, a Python dictionary with 'descr', 'fortran_order' and 'shape', and the elements. */
+/* NumPy's .npy: a magic number, a version, a Python dictionary with 'descr', 'fortran_order' and 'shape', and the
+ * elements. */
 #include "cli/formats/arrays.h"
 
 #include "cli/formats/unicode.h"

@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_FORMATS_UNICODE_H
 #define TENON_CLI_FORMATS_UNICODE_H
 
-#include "cli/job.h"
+#include "cli/support/job.h"
 
 /* `count` strings of `width` characters, in this machine's byte order. NULL if one is not Unicode, or has a NUL
  * inside it. */

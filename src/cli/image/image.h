@@ -2,8 +2,9 @@
 #ifndef TENON_CLI_IMAGE_IMAGE_H
 #define TENON_CLI_IMAGE_IMAGE_H
 
-#include "cli/arguments.h"
 #include "cli/formats/file.h"
+#include "cli/options/arguments.h"
+#include "cli/support/tensors.h"
 
 /* Rows of pixels: grey, RGB, or RGB and alpha. */
 typedef struct Image {
@@ -20,7 +21,7 @@ static inline uint16_t *pixel_at(const Image *image, int y, int x) {
     return image->pixels + ((size_t)y * (size_t)image->width + (size_t)x) * (size_t)image->channels;
 }
 
-/* Fails if the size is beyond reason, as that in a damaged header may be. */
+/* Fails if the size is implausibly large, as in a damaged header. */
 tenon_status image_create(Job *job, int64_t height, int64_t width, int channels, int bits, Image *image);
 /* Turns 16-bit samples into their high 8 bits. */
 void image_keep_high_bytes(Image *image);

@@ -85,7 +85,7 @@ static void add_error(Report *report, const Job *failed, const tenon_error *erro
     report_end(report);
 }
 
-/* Printing has a job of its own, so that its failure does not replace the one to be told. */
+/* Printing has a job of its own, so that an error in it cannot replace the one being reported. */
 bool print_failure_json(Job *job) {
     Job printing = {0};
     Report report = report_begin(&printing, FORMAT_VERSION);

@@ -1,7 +1,7 @@
 /* Lists a report's tokens, for the library to write as JSON. */
 #include "cli/report/json.h"
 
-#include "cli/console.h"
+#include "cli/support/console.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_REPORT_JSON_H
 #define TENON_CLI_REPORT_JSON_H
 
-#include "cli/job.h"
+#include "cli/support/job.h"
 #include "tenon/codecs.h"
 
 typedef struct Report {

@@ -1,7 +1,7 @@
 /* Summaries of outputs, and a classifier's best classes. */
 #include "cli/report/outputs.h"
 
-#include "cli/console.h"
+#include "cli/support/console.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -9,7 +9,8 @@
 
 enum { MOST_LISTED = 10, SUMMARY_DIGITS = 6 };
 
-const char *element_text(Job *job, const tenon_tensor *tensor, int64_t index, double number, int digits) {
+/* Integers are exact. `number` is the element as a double. */
+static const char *element_text(Job *job, const tenon_tensor *tensor, int64_t index, double number) {
     tenon_dtype dtype = tenon_tensor_dtype(tensor);
     if (dtype == TENON_BOOL)
         return number != 0 ? "true" : "false";
@@ -19,7 +20,7 @@ const char *element_text(Job *job, const tenon_tensor *tensor, int64_t index, do
         return job_format(job, "%" PRIu64, ((const uint64_t *)tenon_tensor_data(tensor))[index]);
     if (isnan(number))
         return "nan";
-    return is_float_type(dtype) ? job_format(job, "%.*g", digits, number) : job_format(job, "%.0f", number);
+    return is_float_type(dtype) ? job_format(job, "%.*g", SUMMARY_DIGITS, number) : job_format(job, "%.0f", number);
 }
 
 static void print_range(Job *job, const tenon_tensor *tensor, const double *numbers) {
@@ -35,9 +36,8 @@ static void print_range(Job *job, const tenon_tensor *tensor, const double *numb
         sum += numbers[i];
     }
     if (nans < count)
-        printf("  min %s  max %s  mean %.*g", element_text(job, tensor, least, numbers[least], SUMMARY_DIGITS),
-               element_text(job, tensor, most, numbers[most], SUMMARY_DIGITS), SUMMARY_DIGITS,
-               sum / (double)(count - nans));
+        printf("  min %s  max %s  mean %.*g", element_text(job, tensor, least, numbers[least]),
+               element_text(job, tensor, most, numbers[most]), SUMMARY_DIGITS, sum / (double)(count - nans));
     if (nans)
         printf("  %" PRId64 " NaN", nans);
 }
@@ -62,7 +62,7 @@ tenon_status print_summaries(Job *job, NamedArrays outputs) {
         if (count > MOST_LISTED)
             print_range(job, output->tensor, numbers);
         for (int64_t i = 0; i < count && count <= MOST_LISTED; i++)
-            printf("%s%s", i ? ", " : " = ", element_text(job, output->tensor, i, numbers[i], SUMMARY_DIGITS));
+            printf("%s%s", i ? ", " : " = ", element_text(job, output->tensor, i, numbers[i]));
         putchar('\n');
     }
     return TENON_OK;

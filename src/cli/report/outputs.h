@@ -1,16 +1,13 @@
-/* Prints what a run gave. */
+/* Prints a run's outputs. */
 #ifndef TENON_CLI_REPORT_OUTPUTS_H
 #define TENON_CLI_REPORT_OUTPUTS_H
 
-#include "cli/arguments.h"
 #include "cli/formats/arrays.h"
+#include "cli/support/words.h"
 
 /* One line for each output: its type, and its elements or their range. */
 tenon_status print_summaries(Job *job, NamedArrays outputs);
 /* The `top` best classes of each item in the first output that holds scores. `labels` may be empty. */
 tenon_status print_top_classes(Job *job, NamedArrays outputs, int top, Words labels);
-
-/* Integers are exact; floats get `digits` digits. `number` is the element as a double. */
-const char *element_text(Job *job, const tenon_tensor *tensor, int64_t index, double number, int digits);
 
 #endif

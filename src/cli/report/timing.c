@@ -1,7 +1,7 @@
 /* Prints a benchmark's times, and its profile as a table. */
 #include "cli/report/timing.h"
 
-#include "cli/console.h"
+#include "cli/support/console.h"
 
 #include <string.h>
 
@@ -13,15 +13,15 @@ static void print_figures(Job *job, const char *label, const StepTiming *step, d
     printf("%5s %9.3f %5.1f%% %8s %7s", label, step->seconds * 1e3,
            total_seconds > 0 ? 100 * step->seconds / total_seconds : 0, giga_rate(job, step->flops, step->seconds),
            giga_rate(job, step->bytes, step->seconds));
-    bool is_known = step->limit_seconds > 0 && step->seconds > 0;
-    printf(" %8s", is_known ? job_format(job, "%.0f%%", 100 * step->limit_seconds / step->seconds) : "-");
+    bool is_known = step->roofline_seconds > 0 && step->seconds > 0;
+    printf(" %8s", is_known ? job_format(job, "%.0f%%", 100 * step->roofline_seconds / step->seconds) : "-");
 }
 
-static void print_limits(const Limits *limits) {
-    printf("limits: %.1f GFLOP/s", limits->flops * 1e-9);
-    if (limits->bfloat16_flops > 0)
-        printf(" (%.1f in bfloat16)", limits->bfloat16_flops * 1e-9);
-    printf(", %.1f GB/s\n", limits->bytes * 1e-9);
+static void print_roofline(const Roofline *roofline) {
+    printf("roofline: %.1f GFLOP/s", roofline->flops * 1e-9);
+    if (roofline->bfloat16_flops > 0)
+        printf(" (%.1f in bfloat16)", roofline->bfloat16_flops * 1e-9);
+    printf(", %.1f GB/s\n", roofline->bytes * 1e-9);
 }
 
 static void print_profile(Job *job, const Timing *timing) {
@@ -31,14 +31,14 @@ static void print_profile(Job *job, const Timing *timing) {
         total.seconds += step->seconds;
         total.flops += step->flops;
         total.bytes += step->bytes;
-        total.limit_seconds += step->limit_seconds;
+        total.roofline_seconds += step->roofline_seconds;
         int length = (int)strlen(tenon_step_algorithm(step->step));
         width = length > width ? length : width;
     }
     if (!timing->device)
-        print_limits(&timing->limits);
+        print_roofline(&timing->roofline);
     const char *heading = job_format(job, "%5s %9s %6s %8s %7s %8s %-7s  %-*s  layers", "step", "ms", "share",
-                                     "GFLOP/s", "GB/s", "of limit", "bound", width, "algorithm");
+                                     "GFLOP/s", "GB/s", "roofline", "bound", width, "algorithm");
     printf("\n%s\n", styled(job, stdout, STYLE_BOLD, heading));
     for (int i = 0; i < timing->step_count; i++) {
         const StepTiming *step = &timing->steps[i];

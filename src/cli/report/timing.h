@@ -4,17 +4,17 @@
 
 #include "cli/formats/arrays.h"
 
-/* For each second, on all the threads together. */
-typedef struct Limits {
-    double flops, bfloat16_flops, bytes; /* the second is 0 if the model has no such step */
-} Limits;
+/* The machine's peak compute and memory bandwidth, per second, on all the threads together. */
+typedef struct Roofline {
+    double flops, bfloat16_flops, bytes; /* bfloat16_flops is 0 if no step uses that type */
+} Roofline;
 
 /* Averages for one run of the model. */
 typedef struct StepTiming {
     const tenon_step *step;
     double seconds, calls, flops, bytes;
-    double limit_seconds; /* that it would take at the machine's limit; 0 if its sizes are not known */
-    const char *bound;    /* which limit that is, or NULL */
+    double roofline_seconds; /* the time at the roofline; 0 if its shapes are dynamic */
+    const char *bound;       /* "compute", "memory" or NULL */
 } StepTiming;
 
 typedef struct Timing {
@@ -27,7 +27,7 @@ typedef struct Timing {
     double least, median, mean, most; /* seconds */
     StepTiming *steps;                /* NULL without --profile */
     int step_count;
-    Limits limits;
+    Roofline roofline;
 } Timing;
 
 void print_timing(Job *job, const Timing *timing);

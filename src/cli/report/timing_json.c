@@ -19,15 +19,15 @@ static void add_inputs(Report *report, NamedArrays inputs) {
     report_end(report);
 }
 
-static void add_limits(Report *report, const Timing *timing) {
+static void add_roofline(Report *report, const Timing *timing) {
     if (!timing->steps || timing->device) {
         report_null(report, "limits");
         return;
     }
     report_object(report, "limits");
-    report_real(report, "flops", timing->limits.flops);
-    report_real(report, "bfloat16_flops", timing->limits.bfloat16_flops);
-    report_real(report, "bytes", timing->limits.bytes);
+    report_real(report, "flops", timing->roofline.flops);
+    report_real(report, "bfloat16_flops", timing->roofline.bfloat16_flops);
+    report_real(report, "bytes", timing->roofline.bytes);
     report_end(report);
 }
 
@@ -45,7 +45,7 @@ static void add_steps(Report *report, const Timing *timing) {
         report_real(report, "calls", step->calls);
         report_real(report, "flops", step->flops);
         report_real(report, "bytes", step->bytes);
-        report_real(report, "limit_ms", step->limit_seconds * 1e3);
+        report_real(report, "limit_ms", step->roofline_seconds * 1e3);
         report_string(report, "bound", step->bound);
         report_end(report);
     }
@@ -66,7 +66,7 @@ tenon_status print_timing_json(Job *job, const Timing *timing) {
     report_real(&report, "median_ms", timing->median * 1e3);
     report_real(&report, "mean_ms", timing->mean * 1e3);
     report_real(&report, "max_ms", timing->most * 1e3);
-    add_limits(&report, timing);
+    add_roofline(&report, timing);
     add_steps(&report, timing);
     return report_print(&report);
 }

@@ -1,12 +1,13 @@
 /* tenon bench: times a model, and with --profile each of its steps. */
-#include "cli/console.h"
-#include "cli/inputs.h"
-#include "cli/random.h"
+#include "cli/model/examples.h"
+#include "cli/model/inputs.h"
 #include "cli/report/timing.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 #include "platform/clock.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { DEFAULT_WARMUP = 3, FEWEST_RUNS = 5, MOST_RUNS = 1000000 };
@@ -15,6 +16,11 @@ static bool has_run_enough(const Arguments *arguments, int runs, double seconds)
     if (arguments->runs > 0)
         return runs == arguments->runs;
     return runs == MOST_RUNS || (runs >= FEWEST_RUNS && seconds >= (arguments->seconds < 0 ? 1 : arguments->seconds));
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
 }
 
 static tenon_status time_runs(Job *job, const Arguments *arguments, tenon_context *context, Timing *timing) {
@@ -29,7 +35,7 @@ static tenon_status time_runs(Job *job, const Arguments *arguments, tenon_contex
         times[runs] = clock_now() - start;
         total += times[runs++];
     } while (!has_run_enough(arguments, runs, total));
-    sort_numbers(times, runs);
+    qsort(times, (size_t)runs, sizeof *times, compare_doubles);
     timing->runs = runs;
     timing->least = times[0];
     timing->median = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
@@ -38,18 +44,18 @@ static tenon_status time_runs(Job *job, const Arguments *arguments, tenon_contex
     return TENON_OK;
 }
 
-static void hold_against(const Limits *limits, StepTiming *step) {
+static void apply_roofline(const Roofline *roofline, StepTiming *step) {
     bool uses_bfloat16 = strstr(tenon_step_algorithm(step->step), "bfloat16") != NULL;
-    double computing = step->flops / (uses_bfloat16 ? limits->bfloat16_flops : limits->flops);
-    double moving = step->bytes / limits->bytes;
-    step->limit_seconds = fmax(computing, moving);
-    if (step->limit_seconds > 0)
+    double computing = step->flops / (uses_bfloat16 ? roofline->bfloat16_flops : roofline->flops);
+    double moving = step->bytes / roofline->bytes;
+    step->roofline_seconds = fmax(computing, moving);
+    if (step->roofline_seconds > 0)
         step->bound = computing > moving ? "compute" : "memory";
 }
 
 static tenon_status collect_steps(Job *job, const tenon_context *context, Timing *timing) {
-    Limits *limits = &timing->limits;
-    TRY(tenon_measure_limits(timing->model, context, &limits->flops, &limits->bfloat16_flops, &limits->bytes,
+    Roofline *roofline = &timing->roofline;
+    TRY(tenon_measure_limits(timing->model, context, &roofline->flops, &roofline->bfloat16_flops, &roofline->bytes,
                              &job->error));
     timing->step_count = tenon_model_step_count(timing->model);
     timing->steps = JOB_ARRAY(job, StepTiming, timing->step_count);
@@ -61,8 +67,8 @@ static tenon_status collect_steps(Job *job, const tenon_context *context, Timing
                                         .calls = calls,
                                         .flops = calls * (double)tenon_step_flops(step),
                                         .bytes = calls * (double)tenon_step_bytes(step)};
-        if (limits->flops > 0)
-            hold_against(limits, &timing->steps[i]);
+        if (roofline->flops > 0)
+            apply_roofline(roofline, &timing->steps[i]);
     }
     return TENON_OK;
 }
@@ -81,15 +87,15 @@ tenon_status subcommand_bench(Job *job, const Arguments *arguments) {
     Runner runner;
     TRY(model_open(job, arguments, timing.path, ACCEPT_ARTIFACT_WITH_SHAPES, &model));
     TRY(read_inputs(job, arguments, model->inputs, &inputs));
-    bool is_made_up = any_missing(inputs, model->inputs.count);
-    /* With nothing real to specialise on, ask for what the model needs as `compile` does. */
+    bool is_random = any_missing(inputs, model->inputs.count);
+    /* Never specialise on random values: if the model needs --shape or --const, ask for it as `compile` does. */
     if (model->source && !arguments->inputs.count)
         TRY(tenon_source_check(model->source, model->options, NULL, &job->error));
-    TRY(make_up_inputs(job, arguments, model, inputs));
+    TRY(fill_random_inputs(job, arguments, model, inputs));
     TRY(runner_create(job, model, inputs, arguments, &runner));
     if (time_runs(job, arguments, runner.context, &timing) != TENON_OK) {
-        if (is_made_up)
-            return job_help(job, "the inputs were random, and 1 wherever a size was open; give --shape or --input");
+        if (is_random)
+            return job_help(job, "the inputs were random, with size 1 for each dynamic axis; give --shape or --input");
         return TENON_FAILED;
     }
     timing.model = runner.model;
@@ -98,7 +104,7 @@ tenon_status subcommand_bench(Job *job, const Arguments *arguments) {
     timing.device = tenon_context_device_name(runner.context);
     if (timing.device)
         timing.memory_bytes = tenon_context_device_bytes(runner.context);
-    timing.inputs = name_arrays(job, model->inputs.at, inputs, model->inputs.count);
+    timing.inputs = name_arrays(job, model->inputs.at, runner.inputs, model->inputs.count);
     if (arguments->profile)
         TRY(collect_steps(job, runner.context, &timing));
     if (arguments->json)

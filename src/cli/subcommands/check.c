@@ -1,7 +1,8 @@
 /* tenon check: type-checks a source model, or validates a compiled one, and prints its signature. */
 #include "cli/report/check.h"
-#include "cli/console.h"
+#include "cli/model/model.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 
 static void print_ports(Job *job, const char *role, Ports ports) {
     for (int i = 0; i < ports.count; i++)
@@ -26,6 +27,7 @@ static Ports list_outputs(Job *job, const tenon_model *artifact, const tenon_sig
 tenon_status subcommand_check(Job *job, const Arguments *arguments) {
     Model *model;
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_ARTIFACT_UNLOADED, &model));
+    TRY(refuse_unused_inputs(job, arguments, model, "give --shape to set an input's shape"));
     tenon_signature *signature = NULL;
     if (!model->artifact) {
         TRY(tenon_source_check(model->source, model->options, &signature, &job->error));

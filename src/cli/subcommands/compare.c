@@ -1,8 +1,8 @@
-/* tenon compare: finds the layer and the pass at which a model's answers go wrong, and can write a reproducer. */
-#include "cli/console.h"
+/* tenon compare: finds the layer and the pass at which a model's outputs go wrong, and can write a reproducer. */
 #include "cli/formats/arrays.h"
-#include "cli/random.h"
+#include "cli/model/examples.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 #include "platform/file.h"
 #include "platform/folder.h"
 
@@ -12,7 +12,7 @@ static void release_comparison(void *comparison) {
     tenon_comparison_free(comparison);
 }
 
-/* A file without a name is for the value that it names itself, or else for the first output. */
+/* Without NAME=, a file is for the value whose name it stores, or else for the first output. */
 static tenon_status read_references(Job *job, const char *argument, NamedArrays *arrays) {
     const char *sign = !file_exists(argument) ? strrchr(argument, '=') : NULL;
     const char *name = sign ? job_string(job, argument, (size_t)(sign - argument)) : NULL;
@@ -88,7 +88,7 @@ tenon_status subcommand_compare(Job *job, const Arguments *arguments) {
     progress_erase();
     const tenon_error *finding = tenon_comparison_finding(comparison);
     if (!finding) {
-        printf("the answers agree with %s, and hold no NaN or infinity\n",
+        printf("the outputs agree with %s, and hold no NaN or infinity\n",
                arguments->references.count ? "the reference" : "-O0");
         return TENON_OK;
     }

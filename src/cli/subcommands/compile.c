@@ -1,7 +1,8 @@
 /* tenon compile: writes a model's artifact, or its C source. */
-#include "cli/console.h"
+#include "cli/model/model.h"
 #include "cli/report/check.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 
 tenon_status subcommand_compile(Job *job, const Arguments *arguments) {
     if (!arguments->output) {
@@ -14,6 +15,7 @@ tenon_status subcommand_compile(Job *job, const Arguments *arguments) {
     }
     Model *model;
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_SOURCE, &model));
+    TRY(refuse_unused_inputs(job, arguments, model, "give --shape to set an input's shape"));
     if (arguments->emit == EMIT_C)
         TRY(tenon_source_emit_c(model->source, model->options, arguments->output, arguments->name, &job->error));
     else

@@ -1,6 +1,6 @@
 /* tenon doctor: reports on the machine, and on the libraries that the command was built with. */
-#include "cli/console.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 #include "tenon/codecs.h"
 
 enum { TEXT_COLUMN = 21 };

@@ -1,8 +1,8 @@
-/* tenon explain: writes a page that shows what the compiler made of a model, or where it failed. */
-#include "cli/console.h"
+/* tenon explain: writes an HTML report of how a model is compiled, or where it fails. */
 #include "cli/formats/file.h"
-#include "cli/random.h"
+#include "cli/model/examples.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 
 #include <string.h>
 
@@ -17,14 +17,14 @@ static tenon_status make_page(Job *job, const Arguments *arguments, Model *model
 
 tenon_status subcommand_explain(Job *job, const Arguments *arguments) {
     if (!arguments->output) {
-        (void)job_misuse(job, "'tenon explain' needs to know where to write the page");
+        (void)job_misuse(job, "'tenon explain' needs to know where to write the report");
         return job_help(job, "add -o report.html");
     }
-    if (arguments->inputs.count && !arguments->profile)
-        return job_misuse(job, "--input is only for --profile, which runs the model");
     Model *model;
     char *page = NULL;
     TRY(model_open(job, arguments, arguments->operands.at[0], ACCEPT_SOURCE, &model));
+    if (!arguments->profile)
+        TRY(refuse_unused_inputs(job, arguments, model, "--input is only for --profile, which runs the model"));
     tenon_status status = make_page(job, arguments, model, &page);
     progress_erase();
     if (!page)

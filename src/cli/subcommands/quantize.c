@@ -1,9 +1,10 @@
-/* tenon quantize: writes an ONNX model whose products are of 8-bit integers, or whose weights are narrow. */
-#include "cli/console.h"
+/* tenon quantize: writes an ONNX model with int8 matmuls and convolutions, or with weight-only quantization. */
 #include "cli/formats/file.h"
 #include "cli/image/image.h"
-#include "cli/inputs.h"
+#include "cli/model/inputs.h"
+#include "cli/model/model.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 #include "platform/file.h"
 #include "platform/folder.h"
 
@@ -52,7 +53,7 @@ static tenon_status add_sample(Job *job, Quantizing *work, const char *path) {
     return TENON_OK;
 }
 
-/* A file with no extension is judged by how it starts. */
+/* A file with no extension is recognised by its first bytes. */
 static bool is_sample(const char *path) {
     static const char *const extensions[] = {".npz", ".npy", ".pb", ".png", ".jpg", ".jpeg"};
     for (int i = 0; i < COUNT_OF(extensions); i++)
@@ -103,8 +104,8 @@ static void print_report(Job *job, const Quantizing *work) {
                tenon_quantizer_error(work->quantizer), work->samples, work->samples == 1 ? "" : "s", worst ? ": " : "",
                worst ? printable(job, worst) : "");
     else
-        puts("output error not measured: --data gives samples for that");
-    puts("the layers that rounding disturbs most:");
+        puts("output error not measured: give samples with --data");
+    puts("the layers with the largest quantization error:");
     for (int i = 0; i < count && i < in_float + SHOWN_LAYERS; i++) {
         double noise = NAN;
         const char *name = tenon_quantizer_layer(work->quantizer, i, &noise, &stays_float);

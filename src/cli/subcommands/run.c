@@ -1,9 +1,10 @@
 /* tenon run: runs a model once, and prints or saves its outputs. */
-#include "cli/console.h"
 #include "cli/formats/labels.h"
-#include "cli/inputs.h"
+#include "cli/model/inputs.h"
+#include "cli/model/runner.h"
 #include "cli/report/outputs.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 
 enum { DEFAULT_TOP = 5 };
 
@@ -33,7 +34,7 @@ static tenon_status compute_outputs(Job *job, const Arguments *arguments, NamedA
     TRY(runner_run(job, &runner, &results));
     Ports ports = runner_outputs(job, &runner);
     *outputs = name_arrays(job, ports.at, results, ports.count);
-    for (int i = 0; i < ports.count; i++) /* these have no array to speak for them */
+    for (int i = 0; i < ports.count; i++) /* an absent optional or an empty sequence has no array to print */
         if (results[i].count <= 0)
             printf("%s: %s\n", styled(job, stdout, STYLE_BOLD, printable(job, tenon_port_name(ports.at[i]))),
                    datum_count_text(job, results[i]));

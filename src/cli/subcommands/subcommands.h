@@ -2,7 +2,7 @@
 #ifndef TENON_CLI_SUBCOMMANDS_SUBCOMMANDS_H
 #define TENON_CLI_SUBCOMMANDS_SUBCOMMANDS_H
 
-#include "cli/arguments.h"
+#include "cli/options/arguments.h"
 
 tenon_status subcommand_check(Job *job, const Arguments *arguments);
 tenon_status subcommand_ir(Job *job, const Arguments *arguments);

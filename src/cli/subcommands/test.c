@@ -1,9 +1,9 @@
 /* tenon test: runs cases, each a folder with model.onnx and test_data_set_N/{input,output}_N.pb. */
-#include "cli/assignment.h"
-#include "cli/compare.h"
-#include "cli/console.h"
 #include "cli/formats/arrays.h"
+#include "cli/model/assignment.h"
+#include "cli/model/runner.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 #include "platform/file.h"
 #include "platform/folder.h"
 
@@ -61,7 +61,7 @@ static bool names_match(Ports ports, const Datum *files) {
 }
 
 /* Reads ROLE_0.pb, ROLE_1.pb... and gives one for each port: by name if they all have one, and otherwise in order.
- * A file does not say what kind of value it holds, so that always goes by order. */
+ * A file does not say whether it holds a tensor, a sequence or an optional, so the port in its position decides. */
 static tenon_status read_data(Job *job, const char *folder, const char *role, Ports ports, Datum **data) {
     Datum *files = JOB_ARRAY(job, Datum, ports.count);
     for (int i = 0; i < ports.count; i++) {
@@ -88,7 +88,8 @@ static tenon_status check_output(Job *job, const Arguments *arguments, const cha
     }
     NamedArrays tensors = name_arrays(job, &port, &actual, 1);
     for (int i = 0; i < tensors.count; i++)
-        if (compare_tensors(job, arguments, actual.at[i], expected.at[i]) != TENON_OK)
+        if (tenon_tensor_compare(actual.at[i], expected.at[i], arguments->rtol, arguments->atol,
+                                 arguments->integer_tolerance, &job->error) != TENON_OK)
             return job_blame(job, "%s, output '%s'", subject, tensors.at[i].name);
     return TENON_OK;
 }

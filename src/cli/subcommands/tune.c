@@ -1,7 +1,7 @@
-/* tenon tune: measures other ways to compute a model's kernels, and records those that are faster. */
-#include "cli/console.h"
-#include "cli/random.h"
+/* tenon tune: times candidate schedules for a model's kernels, and records those that are faster. */
+#include "cli/model/examples.h"
 #include "cli/subcommands/subcommands.h"
+#include "cli/support/console.h"
 
 enum { DEFAULT_BUDGET_SECONDS = 60 };
 
@@ -15,7 +15,7 @@ static void show_progress(void *user, const char *stage, int64_t done, int64_t t
     progress_bar(tenon_tuner_progress(*(tenon_tuner **)user), stage);
 }
 
-static bool has_open_size(Ports ports) {
+static bool has_dynamic_axis(Ports ports) {
     for (int i = 0; i < ports.count; i++)
         for (int axis = 0; axis < tenon_port_rank(ports.at[i]); axis++)
             if (tenon_port_dim(ports.at[i], axis) < 0)
@@ -32,12 +32,12 @@ static void print_result(Job *job, const tenon_tuner *tuner, const char *path) {
         printf(", from %.3f ms to %.3f ms a run (%.2fx)", before * 1e3, after * 1e3, before / after);
     putchar('\n');
     if (untried)
-        printf("%d candidate%s left: run it again to go on\n", untried, untried == 1 ? " is" : "s are");
+        printf("%d candidate%s left: run it again to resume\n", untried, untried == 1 ? " is" : "s are");
 }
 
 tenon_status subcommand_tune(Job *job, const Arguments *arguments) {
     if (!arguments->output) {
-        (void)job_misuse(job, "'tenon tune' needs to know where to keep its records");
+        (void)job_misuse(job, "'tenon tune' needs to know where to write its records");
         return job_help(job, "add -o model.tuning");
     }
     Model *model;
@@ -50,9 +50,9 @@ tenon_status subcommand_tune(Job *job, const Arguments *arguments) {
     TRY(tenon_tuner_create(model->source, model->options, inputs, arguments->threads < 0 ? 0 : arguments->threads,
                            arguments->budget < 0 ? DEFAULT_BUDGET_SECONDS : arguments->budget, arguments->output, tuner,
                            &job->error));
-    if (!arguments->inputs.count && has_open_size(model->inputs))
+    if (!arguments->inputs.count && has_dynamic_axis(model->inputs))
         print_warning(NULL, "sizes-assumed",
-                      "tuning for 1 wherever a size is open; give a typical --input to tune for its sizes");
+                      "tuning with size 1 for each dynamic axis; give a typical --input to tune for its shape");
     while (!tenon_tuner_is_done(*tuner))
         TRY(tenon_tuner_step(*tuner, &job->error));
     progress_erase();

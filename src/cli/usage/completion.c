@@ -13,10 +13,10 @@ static const char *choices_of(Job *job, const Option *option) {
 
 static void put_bash_subcommand(Job *job, const Subcommand *subcommand) {
     printf("    %s)\n        options='", subcommand->name);
-    FOR_EACH_OPTION (option, subcommand)
+    FOR_EACH_OPTION (option, subcommand->options)
         printf(" %s", option->name);
     puts("'");
-    FOR_EACH_OPTION (option, subcommand)
+    FOR_EACH_OPTION (option, subcommand->options)
         if (option->kind == CHOICE)
             printf("        [[ $previous == %s ]] && words='%s'\n", option->name, choices_of(job, option));
     puts("        ;;");
@@ -56,7 +56,7 @@ static const char *zsh_text(Job *job, const char *text) {
 
 static void put_zsh_subcommand(Job *job, const Subcommand *subcommand) {
     printf("%s) _arguments", subcommand->name);
-    FOR_EACH_OPTION (option, subcommand) {
+    FOR_EACH_OPTION (option, subcommand->options) {
         const char *action = option->kind == CHOICE ? job_format(job, "(%s)", choices_of(job, option))
                              : option->kind == TEXT || option->kind == WORDS ? "_files"
                                                                              : " ";

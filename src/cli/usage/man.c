@@ -32,7 +32,7 @@ static void put_subcommand(const Subcommand *subcommand) {
     printf(".SS \"tenon %s %s%s\"\n", subcommand->name, subcommand->operand ? subcommand->operand : "",
            subcommand->many_operands ? "..." : "");
     put_line("", subcommand->summary, ".");
-    FOR_EACH_OPTION (option, subcommand)
+    FOR_EACH_OPTION (option, subcommand->options)
         put_option(option);
     put_line(".PP\nExamples:\n.RS\n.nf\n", subcommand->examples, "\n.fi\n.RE");
 }
@@ -42,17 +42,19 @@ void print_man_page(Subcommands subcommands) {
         const char *section, *term, *meaning;
     } entries[] = {
         {"ENVIRONMENT", "TENON_CC", "The C compiler. The default is the first of cc, gcc and clang."},
-        {NULL, "TENON_CFLAGS", "More flags for it."},
+        {NULL, "TENON_CFLAGS", "Extra flags for the C compiler."},
         {NULL, "TENON_CACHE_DIR",
          "Where compiled code is cached. The default is tenon under $XDG_CACHE_HOME or ~/.cache."},
+        {NULL, "TENON_CACHE_LIMIT", "The size limit of that cache, such as 500M. The default is 1G."},
         {NULL, "NO_COLOR", "If it is not empty, nothing is coloured."},
-        {"EXIT STATUS", "0", "Done."},
-        {NULL, "1", "The model, an input, or a name or shape given for it was refused, or a test failed."},
-        {NULL, "2", "Wrong usage."},
+        {"EXIT STATUS", "0", "Success."},
+        {NULL, "1",
+         "An error in the model, an input, or a name or shape given for it; or a test or comparison failed."},
+        {NULL, "2", "A usage error."},
     };
     printf(".TH TENON 1 \"\" \"Tenon %s\"\n.SH NAME\ntenon \\- " SUMMARY "\n", tenon_version());
-    puts(".SH SYNOPSIS\n.B tenon\n.I SUBCOMMAND\n[\\fIMODEL\\fR] [\\fIOPTION\\fR]...\n.SH DESCRIPTION\n" ABOUT_MODELS
-         "\n.SH SUBCOMMANDS");
+    puts(".SH SYNOPSIS\n.B tenon\n.I SUBCOMMAND\n[\\fIMODEL\\fR] [\\fIOPTION\\fR]...\n.SH DESCRIPTION");
+    put_line("", ABOUT_MODELS, "\n.SH SUBCOMMANDS");
     for (int i = 0; i < subcommands.count; i++)
         put_subcommand(&subcommands.at[i]);
     for (int i = 0; i < COUNT_OF(entries); i++) {

@@ -1,4 +1,4 @@
-/* The public comparison: it holds the question, and keeps what the search finds. */
+/* The public comparison: it holds the references and tolerances, and keeps the search's finding. */
 #include "driver/call.h"
 #include "driver/files.h"
 #include "driver/tensor.h"
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of a model whose products round their operands to bfloat16. */
+/* The relative tolerance when matmuls and convolutions round their operands to low precision. */
 #define BFLOAT16_TOLERANCE 1e-1
 
 struct tenon_comparison {
@@ -52,7 +52,7 @@ tenon_status tenon_comparison_create(const tenon_source *source, const tenon_opt
     tenon_comparison *made = malloc(sizeof *made);
     if (!made)
         return error_out_of_memory(error);
-    *made = (tenon_comparison){.source = source, .tolerance = {-1, -1, -1}};
+    *made = (tenon_comparison){.source = source, .tolerance = {-1, -1, -1, false}};
     if (serve(copy_options, (Request){.comparison = made, .options = options_or_default(options)}, error) != TENON_OK) {
         tenon_comparison_free(made);
         return TENON_FAILED;
@@ -98,7 +98,7 @@ tenon_status tenon_comparison_add_reference(tenon_comparison *comparison, const 
 }
 
 void tenon_comparison_set_tolerance(tenon_comparison *comparison, double relative, double absolute, int64_t integer) {
-    comparison->tolerance = (Tolerance){relative, absolute, integer};
+    comparison->tolerance = (Tolerance){relative, absolute, integer, false};
 }
 
 static Status import_cut(Context *context, const tenon_comparison *comparison, Graph **graph) {
@@ -156,7 +156,7 @@ static Status run(Context *context, void *data) {
     Finding finding;
     TRY(trial_create(context, comparison->source, &comparison->options, request->inputs, request->threads,
                      &question.trial));
-    TRY(search_fault(context, &question, &finding));
+    TRY(search_mismatch(context, &question, &finding));
     return finding.code ? keep_finding(context, comparison, &question.trial, &finding) : STATUS_OK;
 }
 

@@ -1,7 +1,8 @@
-/* Compares arrays. A sum's rounding error follows the size of its terms, not that of its result, so a float's tolerance
- * is relative to the element and to the typical element around it. */
+/* Compares arrays, for `tenon test` and `tenon compare`. */
 #include "tools/compare/difference.h"
 
+#include "driver/call.h"
+#include "driver/tensor.h"
 #include "ir/text/element_text.h"
 #include "runtime/context/context.h"
 #include "runtime/strings.h"
@@ -21,8 +22,9 @@ static const char *string_at(const Array *array, int64_t index) {
     return string_text(((const char *const *)array->data)[index]);
 }
 
-/* The mean magnitude, without outliers and masks, which would let every other element be wrong. Those lie above a gap:
- * a run of powers of two that no element has, with more than a stray few below it. */
+/* The mean magnitude, leaving out outliers and mask values, which would inflate the tolerance of every other element.
+ * Magnitudes are binned by exponent. The sum stops at the first run of GAP empty bins that has over 1% of the elements
+ * below it. */
 static double typical_magnitude(const Array *array) {
     enum { LOWEST = -150, POWERS = 256, GAP = 8, STRAYS_ONE_IN = 100 };
     double sums[POWERS] = {0};
@@ -46,7 +48,7 @@ static double typical_magnitude(const Array *array) {
     return below ? sum / (double)(array->count - counted + below) : 0;
 }
 
-/* Two arrays, and what their elements may be apart: floor + slope * |expected|. */
+/* Two arrays, and the largest difference allowed between their elements: floor + slope * |expected|. */
 typedef struct Pair {
     const Array *actual, *expected;
     double floor, slope;
@@ -55,10 +57,11 @@ typedef struct Pair {
 static Pair pair_create(const Array *actual, const Array *expected, const Tolerance *tolerance) {
     Pair pair = {actual, expected, 0, 0};
     if (dtype_is_float(actual->dtype)) {
-        bool is_narrow = dtype_bits(actual->dtype) < 32;
-        pair.slope = tolerance->relative >= 0 ? tolerance->relative : is_narrow ? 1e-2 : 1e-3;
-        pair.floor = tolerance->absolute >= 0 ? tolerance->absolute : is_narrow ? 1e-2 : 1e-4;
-        pair.floor += pair.slope * typical_magnitude(expected);
+        bool is_low_precision = dtype_bits(actual->dtype) < 32;
+        pair.slope = tolerance->relative >= 0 ? tolerance->relative : is_low_precision ? 1e-2 : 1e-3;
+        pair.floor = tolerance->absolute >= 0 ? tolerance->absolute : is_low_precision ? 1e-2 : 1e-4;
+        if (!tolerance->is_strict)
+            pair.floor += pair.slope * typical_magnitude(expected);
     } else if (dtype_is_integer(actual->dtype) && tolerance->integer > 0) {
         pair.floor = (double)tolerance->integer;
     }
@@ -96,8 +99,9 @@ static void put_position(Text *text, const Array *array, int64_t index) {
     }
 }
 
-static bool are_alike(const Array *a, const Array *b) {
-    return (a->dtype == b->dtype || (dtype_is_float(a->dtype) && dtype_is_float(b->dtype))) && a->rank == b->rank &&
+static bool are_alike(const Array *a, const Array *b, bool is_strict) {
+    bool are_floats = dtype_is_float(a->dtype) && dtype_is_float(b->dtype);
+    return (a->dtype == b->dtype || (are_floats && !is_strict)) && a->rank == b->rank &&
            !memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims);
 }
 
@@ -106,7 +110,7 @@ static TypeText type_of(const Array *array) {
 }
 
 const char *difference_describe(Arena *arena, const Array *actual, const Array *expected, const Tolerance *tolerance) {
-    if (!are_alike(actual, expected))
+    if (!are_alike(actual, expected, tolerance->is_strict))
         return arena_format(arena, "it is %s, but should be %s", type_of(actual).text, type_of(expected).text);
     Pair pair = pair_create(actual, expected, tolerance);
     int64_t wrong = 0, worst = 0;
@@ -129,6 +133,25 @@ const char *difference_describe(Arena *arena, const Array *actual, const Array *
     text_put(&text, ", but should be ");
     put_element(&text, expected, worst);
     return text_string(&text);
+}
+
+typedef struct Operands {
+    const Array *actual, *expected;
+    Tolerance tolerance;
+} Operands;
+
+static Status compare_operands(Context *context, void *data) {
+    const Operands *given = data;
+    const char *difference = difference_describe(context->arena, given->actual, given->expected, &given->tolerance);
+    return difference ? diagnose(&context->diagnostic, "wrong-output", "%s", difference) : STATUS_OK;
+}
+
+tenon_status tenon_tensor_compare(const tenon_tensor *actual, const tenon_tensor *expected, double relative,
+                                  double absolute, int64_t integer, tenon_error **error) {
+    if (!actual || !expected)
+        return error_null_argument(error, __func__);
+    Operands operands = {&actual->value, &expected->value, {relative, absolute, integer, .is_strict = true}};
+    return call_guarded(compare_operands, &operands, NULL, error);
 }
 
 static int64_t count_class(const Array *array, int class) {

@@ -1,11 +1,10 @@
-/* Finds where answers part.
+/* Finds the layer and the stage at which a model's outputs diverge.
  *
- * Level 0 fuses nothing, so one run of it gives every value. An optimised model cannot be read in that way, since
- * making a value an output changes what is fused and rewritten around it, and so may hide the fault. The search
- * therefore compiles the model's first k layers, with only the outputs that later layers need. All layers are wrong and
- * none are right, so bisection ends at a layer whose addition makes the difference, however the fault comes about. It
- * then drops leading layers, and turns the stages on one by one, keeping each change only if the fault is seen again.
- */
+ * -O0 fuses nothing, so one run of it gives every intermediate value: the baseline. An optimised model cannot be read
+ * in that way, since making a value an output changes what is fused and rewritten around it, and may hide the bug. The
+ * search therefore compiles the model's first k layers, with only the outputs that later layers need, and bisects on
+ * k. The whole model mismatches and the empty one does not, so it ends at a layer whose addition causes the mismatch.
+ * It then drops leading layers and turns the stages on one by one, keeping each change only if the mismatch remains. */
 #include "tools/compare/search.h"
 
 #include "driver/call.h"
@@ -25,7 +24,7 @@ typedef struct Mismatch {
     const char *value, *description;
 } Mismatch;
 
-static const Array *plain_value(const Search *search, const char *name) {
+static const Array *baseline_value(const Search *search, const char *name) {
     return map_get_string(&search->question->trial.arrays, name);
 }
 
@@ -45,8 +44,8 @@ static Mismatch compare_outputs(const Search *search, const Runner *runner, cons
     return mismatch;
 }
 
-/* Level 0 has run on the same values, so a run that fails is a mismatch too. */
-static Mismatch run_against_plain(const Search *search, Context *context, const Runner *runner) {
+/* The baseline has run on the same values, so a run that fails is a mismatch too. */
+static Mismatch run_against_baseline(const Search *search, Context *context, const Runner *runner) {
     if (trial_run(context, runner) == STATUS_OK)
         return compare_outputs(search, runner, &search->question->trial.arrays);
     if (!strcmp(context->diagnostic.code, "out-of-memory")) /* which says nothing against the model */
@@ -54,7 +53,7 @@ static Mismatch run_against_plain(const Search *search, Context *context, const 
     return (Mismatch){NULL, arena_format(search->context->arena, "the run fails: %s", context->diagnostic.message)};
 }
 
-/* The user has seen the warnings, and wants the C of the whole model. */
+/* Options for a part of the model. Warnings have been shown once already, and --keep-c is for the whole model. */
 static tenon_options variant(const Search *search, const Cut *cut) {
     tenon_options options = search->question->trial.options;
     options.cut = cut;
@@ -71,13 +70,13 @@ static Status probe(const Search *search, Cut cut, StageSet disabled, Mismatch *
     Status status = trial_load(attempt, &search->question->trial, &options, &runner);
     search->context->diagnostic = attempt->diagnostic;
     TRY(status);
-    *mismatch = run_against_plain(search, attempt, runner);
+    *mismatch = run_against_baseline(search, attempt, runner);
     attempt_end(attempt);
     return STATUS_OK;
 }
 
-/* Moves `*end`, which is one end of `cut`, towards `right`, where the fault is not seen, for as long as it still is. */
-static Status narrow(const Search *search, Cut *cut, int *end, int right, Mismatch *mismatch) {
+/* Moves `*end`, which is one end of `cut`, as far towards `right` as keeps the mismatch. At `right` there is none. */
+static Status bisect(const Search *search, Cut *cut, int *end, int right, Mismatch *mismatch) {
     int wrong = *end;
     while (wrong - right > 1 || right - wrong > 1) {
         Mismatch seen;
@@ -90,7 +89,7 @@ static Status narrow(const Search *search, Cut *cut, int *end, int right, Mismat
     return STATUS_OK;
 }
 
-/* Most faults need only a few layers, and those compile fastest, so it starts with one and doubles. */
+/* Most bugs need only a few layers, and those compile fastest, so it starts with one and doubles. */
 static Status drop_leading_layers(const Search *search, Cut *cut, Mismatch *mismatch) {
     int right = cut->last + 1;
     for (int count = 1; count <= cut->last; count *= 2) {
@@ -104,10 +103,10 @@ static Status drop_leading_layers(const Search *search, Cut *cut, Mismatch *mism
         }
         right = shorter.first;
     }
-    return narrow(search, cut, &cut->first, right, mismatch);
+    return bisect(search, cut, &cut->first, right, mismatch);
 }
 
-/* The last stage without which, and without all later ones, the cut is right; -1 if it is wrong with none. */
+/* Turns stages on in order, and gives the one that brings the mismatch in; -1 if it is there with all of them off. */
 static Status find_stage(const Search *search, Cut cut, int *culprit) {
     StageSet stages = options_stages(&search->question->trial.options);
     *culprit = -1;
@@ -132,7 +131,7 @@ static Status blame_optimisation(const Search *search, Mismatch mismatch, Findin
     Arena *arena = search->context->arena;
     Cut cut = {.last = search->context->outline.count - 1};
     int stage;
-    TRY(narrow(search, &cut, &cut.last, -1, &mismatch));
+    TRY(bisect(search, &cut, &cut.last, -1, &mismatch));
     TRY(drop_leading_layers(search, &cut, &mismatch));
     TRY(find_stage(search, cut, &stage));
     const char *name = stage < 0 ? "codegen" : stage_name(stage);
@@ -141,20 +140,20 @@ static Status blame_optimisation(const Search *search, Mismatch mismatch, Findin
         .location = search->context->outline.at[cut.last]->location,
         .value = mismatch.value,
         .stage = name,
-        .message = arena_format(arena, "the answers part from those of -O0 here, at the stage '%s': %s", name,
+        .message = arena_format(arena, "the values diverge from -O0 here, at the stage '%s': %s", name,
                                 subject(arena, &mismatch)),
-        .help = stage < 0 ? "this is a fault in Tenon or in the C compiler; try another with --cc"
+        .help = stage < 0 ? "this is a bug in Tenon or in the C compiler; try another with --cc"
                           : arena_format(arena,
-                                         "--disable-pass %s avoids it; if this is more than rounding, it is a fault "
+                                         "--disable-pass %s avoids it; if this is more than rounding, it is a bug "
                                          "in Tenon",
                                          name),
         .cut = cut,
-        .expected = mismatch.value ? plain_value(search, mismatch.value) : NULL,
+        .expected = mismatch.value ? baseline_value(search, mismatch.value) : NULL,
     };
     return STATUS_OK;
 }
 
-/* Whether a reference vouches for all that the layer reads. */
+/* Whether every computed input of the layer has a reference. */
 static bool has_checked_inputs(const Search *search, const OutlineLayer *layer) {
     for (int i = 0; i < layer->inputs.count; i++) {
         const NamedValue *input = &layer->inputs.at[i];
@@ -177,7 +176,7 @@ static Finding blame_reference(const Search *search, const Mismatch *mismatch, c
         .value = mismatch->value,
         .stage = stage,
         .message =
-            arena_format(arena, "the answers part from the reference here, %s: %s", when, subject(arena, mismatch)),
+            arena_format(arena, "the values diverge from the reference here, %s: %s", when, subject(arena, mismatch)),
         .help = is_certain ? "its inputs agree, so either it magnifies rounding, or Tenon and the reference read the "
                              "layer differently"
                            : "an earlier layer may be the cause; give references for more values, and check the inputs",
@@ -186,22 +185,22 @@ static Finding blame_reference(const Search *search, const Mismatch *mismatch, c
     };
 }
 
-/* The first value that level 0 computes differently from its reference. */
-static Mismatch compare_plain(const Search *search, const Runner *plain) {
+/* The first value that -O0 computes differently from its reference. */
+static Mismatch compare_baseline(const Search *search, const Runner *baseline) {
     for (int i = 0; i < search->context->outline.count; i++) {
         const NamedValues *outputs = &search->context->outline.at[i]->outputs;
         for (int j = 0; j < outputs->count; j++) {
-            Mismatch mismatch = compare_value(search, plain_value(search, outputs->at[j].name), &search->references);
+            Mismatch mismatch = compare_value(search, baseline_value(search, outputs->at[j].name), &search->references);
             if (mismatch.description)
                 return mismatch;
         }
     }
-    return compare_outputs(search, plain, &search->references);
+    return compare_outputs(search, baseline, &search->references);
 }
 
 static const char *input_with(const Search *search, const OutlineLayer *layer, int64_t (*count)(const Array *)) {
     for (int i = 0; i < layer->inputs.count; i++) {
-        const Array *array = plain_value(search, layer->inputs.at[i].name);
+        const Array *array = baseline_value(search, layer->inputs.at[i].name);
         if (array && count(array))
             return array->input;
     }
@@ -217,7 +216,7 @@ typedef struct Anomaly {
 static const Anomaly anomalies[] = {{"not-a-number", "NaN", array_count_nan},
                                     {"not-finite", "infinity", array_count_infinite}};
 
-/* Follows it back from an output. One that a later layer discards is no fault, so the first of all would not do. */
+/* Traces it back from an output. The first one in the graph may be harmless, if a later layer discards it. */
 static Finding blame_anomaly(const Search *search, const Anomaly *anomaly, const char *name) {
     Arena *arena = search->context->arena;
     const OutlineLayer *layer = NULL;
@@ -226,7 +225,7 @@ static Finding blame_anomaly(const Search *search, const Anomaly *anomaly, const
         name = earlier;
         layer = outline_find(search->context, name, &index) ? search->context->outline.at[index] : NULL;
     }
-    const Array *array = plain_value(search, name);
+    const Array *array = baseline_value(search, name);
     const char *infinite = layer ? input_with(search, layer, array_count_infinite) : NULL;
     return (Finding){
         .code = anomaly->code,
@@ -246,7 +245,7 @@ static Status index_references(Search *search) {
     const Arrays *references = &search->question->references;
     for (int i = 0; i < references->count; i++) {
         const char *name = references->at[i].input ? references->at[i].input : search->graph->output_names.at[0];
-        if (plain_value(search, name))
+        if (baseline_value(search, name))
             map_put_string(&search->references, name, &references->at[i]);
         else if (!outline_find(context, name, NULL))
             options_warn(
@@ -260,15 +259,15 @@ static Status index_references(Search *search) {
                          search->graph->output_names.at[0]);
 }
 
-static Status run_plain(const Search *search, Runner **plain) {
+static Status run_baseline(const Search *search, Runner **baseline) {
     Trial *trial = &search->question->trial;
     const Cut everything = {.exposes_all = true};
     tenon_options options = variant(search, &everything);
     options.level = 0;
-    TRY(trial_load(search->context, trial, &options, plain));
-    TRY(trial_run(search->context, *plain));
-    for (int i = 0; i < tenon_model_output_count((*plain)->model); i++) {
-        const Array *array = trial_output(search->context->arena, *plain, i);
+    TRY(trial_load(search->context, trial, &options, baseline));
+    TRY(trial_run(search->context, *baseline));
+    for (int i = 0; i < tenon_model_output_count((*baseline)->model); i++) {
+        const Array *array = trial_output(search->context->arena, *baseline, i);
         if (array)
             map_put_string(&trial->arrays, array->input, array);
     }
@@ -284,7 +283,7 @@ static bool has_all_references(const Search *search) {
 
 static const char *output_with(const Search *search, const Anomaly *anomaly) {
     for (int i = 0; i < search->graph->output_names.count; i++) {
-        const Array *array = plain_value(search, search->graph->output_names.at[i]);
+        const Array *array = baseline_value(search, search->graph->output_names.at[i]);
         if (array && anomaly->count(array))
             return array->input;
     }
@@ -292,33 +291,33 @@ static const char *output_with(const Search *search, const Anomaly *anomaly) {
 }
 
 /* Outputs that agree with their references are right, whatever the values before them. */
-static Status find_difference(const Search *search, const Runner *plain, const Runner *whole, Finding *finding) {
-    Mismatch from_plain = run_against_plain(search, search->context, whole), from_reference = from_plain;
-    if (from_plain.value || !from_plain.description)
+static Status find_difference(const Search *search, const Runner *baseline, const Runner *whole, Finding *finding) {
+    Mismatch from_baseline = run_against_baseline(search, search->context, whole), from_reference = from_baseline;
+    if (from_baseline.value || !from_baseline.description)
         from_reference = compare_outputs(search, whole, &search->references);
     if (!from_reference.description && has_all_references(search))
         return STATUS_OK;
-    Mismatch unoptimised = compare_plain(search, plain);
+    Mismatch unoptimised = compare_baseline(search, baseline);
     if (unoptimised.description)
         *finding = blame_reference(search, &unoptimised, "import", "at -O0 too");
-    else if (from_plain.description && search->context->outline.count)
-        return blame_optimisation(search, from_plain, finding);
+    else if (from_baseline.description && search->context->outline.count)
+        return blame_optimisation(search, from_baseline, finding);
     else if (from_reference.value && from_reference.description)
         *finding = blame_reference(search, &from_reference, "rounding", "though -O0 is close to both");
     return STATUS_OK;
 }
 
-Status search_fault(Context *context, Question *question, Finding *finding) {
+Status search_mismatch(Context *context, Question *question, Finding *finding) {
     const Trial *trial = &question->trial;
     Graph *graph;
-    Runner *whole, *plain;
+    Runner *whole, *baseline;
     TRY(pipeline_import(context, trial->source, &trial->options, &(ImportNeeds){0}, &graph));
     Search search = {context, question, graph, {.arena = context->arena}};
     TRY(trial_load(context, trial, &trial->options, &whole));
-    TRY(run_plain(&search, &plain));
+    TRY(run_baseline(&search, &baseline));
     TRY(index_references(&search));
     *finding = (Finding){0};
-    TRY(find_difference(&search, plain, whole, finding));
+    TRY(find_difference(&search, baseline, whole, finding));
     for (int i = 0; i < COUNT_OF(anomalies) && !finding->code; i++) {
         const char *output = output_with(&search, &anomalies[i]);
         if (output)

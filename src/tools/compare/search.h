@@ -1,4 +1,4 @@
-/* The search for the layer and the stage at which a model's answers go wrong. */
+/* The search for the layer and the stage at which a model's outputs go wrong. */
 #ifndef TENON_TOOLS_COMPARE_SEARCH_H
 #define TENON_TOOLS_COMPARE_SEARCH_H
 
@@ -7,7 +7,7 @@
 typedef LIST(Array) Arrays;
 
 typedef struct Question {
-    Trial trial;       /* the search adds to its arrays every value as level 0 computes it */
+    Trial trial;       /* the search adds to its arrays every value as -O0 computes it */
     Arrays references; /* a NULL name stands for the first output's */
     Tolerance tolerance;
 } Question;
@@ -21,6 +21,6 @@ typedef struct Finding {
 } Finding;
 
 /* The finding lasts as long as the context. */
-MUST_CHECK Status search_fault(Context *context, Question *question, Finding *finding);
+MUST_CHECK Status search_mismatch(Context *context, Question *question, Finding *finding);
 
 #endif

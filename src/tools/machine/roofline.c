@@ -1,5 +1,5 @@
-/* Measures how fast this machine can multiply and read. The arithmetic is in assembly, so that it is the same however
- * the library was built, and owes nothing to the kernels that it is a yardstick for. */
+/* Measures this machine's roofline: peak FLOP/s and memory bandwidth. The arithmetic is in assembly, so that it depends
+ * neither on how the library was built nor on the kernels that are compared with it. */
 #include "driver/call.h"
 #include "platform/clock.h"
 #include "platform/thread.h"
@@ -100,7 +100,7 @@ static Slice arithmetic_of(const char *target, bool in_bfloat16) {
 
 #endif
 
-/* The C library's search for a byte that is not there is the fastest reading loop at hand. */
+/* Searching for a byte that is absent, with the C library, is the fastest portable loop that reads memory. */
 static double read_memory(Probe *probe) {
     const char *start = probe->memory + probe->position, *found = memchr(start, 0, SLICE_BYTES);
     probe->position = (probe->position + SLICE_BYTES) % probe->size;
@@ -112,7 +112,7 @@ static int compare_rates(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* The median slice is one that nothing interrupted. */
+/* Takes the median time slice, which is unlikely to have been interrupted. */
 static void *run_probe(void *data) {
     Probe *probe = data;
     int count = 0;

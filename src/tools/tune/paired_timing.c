@@ -1,4 +1,4 @@
-/* Compares the answers of two builds, and then their times, through the runtime's profile. */
+/* Compares the outputs of two builds, and then their times, through the runtime's profile. */
 #include "tools/tune/paired_timing.h"
 
 #include "driver/call.h"
@@ -11,8 +11,8 @@
 enum { FEWEST_TURNS = 9, MOST_TURNS = 61 };
 enum { EVERY_STEP = -2 }; /* in place of a group */
 
-static const double turn_seconds = 0.002;    /* a small model runs many times in a turn */
-static const double narrow_tolerance = 1e-2; /* an output of 16 bits or fewer may round either way */
+static const double turn_seconds = 0.002;           /* a small model runs many times in a turn */
+static const double low_precision_tolerance = 1e-2; /* an output of 16 bits or fewer may round either way */
 
 /* A figure for each turn. */
 typedef struct Turns {
@@ -35,17 +35,17 @@ static Status run_once(Context *context, const Side *side) {
     return tenon_context_run(side->runner, &error) == TENON_OK ? STATUS_OK : diagnose_error(context, error);
 }
 
-static Status open_side(Context *context, const Duel *duel, const Build *build, Side *side) {
+static Status open_side(Context *context, const BuildPair *pair, const Build *build, Side *side) {
     tenon_error *error;
     *side = (Side){.build = build, .step_count = tenon_model_step_count(build->model)};
     side->steps = ARENA_ARRAY(context->arena, Turns, side->step_count);
-    side->groups = ARENA_ARRAY(context->arena, Turns, duel->group_count);
-    if (tenon_context_create(build->model, duel->threads, &side->runner, &error) != TENON_OK)
+    side->groups = ARENA_ARRAY(context->arena, Turns, pair->group_count);
+    if (tenon_context_create(build->model, pair->threads, &side->runner, &error) != TENON_OK)
         return diagnose_error(context, error);
     arena_defer(context->arena, release_runner, side->runner);
     tenon_context_set_seed(side->runner, 0);
     for (int i = 0; i < tenon_model_input_count(build->model); i++) {
-        const tenon_tensor *input = duel->inputs[i];
+        const tenon_tensor *input = pair->inputs[i];
         if (tenon_context_set_input(side->runner, i, tenon_tensor_dtype(input), tenon_tensor_rank(input),
                                     tenon_tensor_dims(input), tenon_tensor_data(input), &error) != TENON_OK)
             return diagnose_error(context, error);
@@ -72,7 +72,7 @@ static Status read_output(Context *context, const Side *side, int index, tenon_t
     return STATUS_OK;
 }
 
-/* As a whole, and also in each element, since one that is wrong among a million hardly moves the norm. */
+/* Checks the relative L2 error, and each element too, since one wrong value in a million hardly moves the norm. */
 static bool are_close(const tenon_tensor *expected, const tenon_tensor *actual, double tolerance) {
     enum { ELEMENT_SLACK = 100 };
     if (tenon_tensor_count(expected) != tenon_tensor_count(actual))
@@ -94,8 +94,8 @@ static bool are_close(const tenon_tensor *expected, const tenon_tensor *actual, 
     return error <= tolerance * tolerance * norm;
 }
 
-static Status compare_answers(Context *context, const Duel *duel, const Side *sides, bool *agree) {
-    const tenon_model *model = duel->untuned.model;
+static Status compare_outputs(Context *context, const BuildPair *pair, const Side *sides, bool *agree) {
+    const tenon_model *model = pair->untuned.model;
     *agree = true;
     for (int i = 0; *agree && i < tenon_model_output_count(model); i++) {
         const tenon_port *port = tenon_model_output(model, i);
@@ -104,13 +104,13 @@ static Status compare_answers(Context *context, const Duel *duel, const Side *si
         tenon_tensor *expected = NULL, *actual = NULL;
         TRY(read_output(context, &sides[0], i, &expected));
         TRY(read_output(context, &sides[1], i, &actual));
-        bool is_narrow = tenon_dtype_bits(tenon_port_dtype(port)) <= 16;
-        *agree = are_close(expected, actual, fmax(duel->tolerance, is_narrow ? narrow_tolerance : 0));
+        bool is_low_precision = tenon_dtype_bits(tenon_port_dtype(port)) <= 16;
+        *agree = are_close(expected, actual, fmax(pair->tolerance, is_low_precision ? low_precision_tolerance : 0));
     }
     return STATUS_OK;
 }
 
-/* The first run is not timed: it wins the caches back from the other side. */
+/* The first run is not timed: it warms the caches again after the other build's turn. */
 static Status take_turn(Context *context, const Side *side, int turn) {
     TRY(run_once(context, side));
     tenon_context_set_profiling(side->runner, true);
@@ -138,7 +138,7 @@ static double quantile(Turns figures, int turns, double share) {
     return figures.at[(int)(share * turns)];
 }
 
-/* Other work on the machine interrupts most runs somewhere, but any one step only now and then. */
+/* Sums the steps' medians: on a busy machine most runs are interrupted somewhere, but any one step rarely is. */
 static double typical_seconds(const Side *side, int group, int turns) {
     double seconds = 0;
     for (int step = 0; step < side->step_count; step++)
@@ -148,33 +148,33 @@ static double typical_seconds(const Side *side, int group, int turns) {
 }
 
 static Score score(const Side *sides, int group, int turns) {
-    const Turns *untuned = &sides[0].groups[group], *rival = &sides[1].groups[group];
+    const Turns *untuned = &sides[0].groups[group], *candidate = &sides[1].groups[group];
     Turns ratios = {0};
     for (int turn = 0; turn < turns; turn++)
-        ratios.at[turn] = untuned->at[turn] > 0 ? rival->at[turn] / untuned->at[turn] : 1;
+        ratios.at[turn] = untuned->at[turn] > 0 ? candidate->at[turn] / untuned->at[turn] : 1;
     double seconds = typical_seconds(&sides[0], group, turns);
     return (Score){seconds, seconds > 0 ? typical_seconds(&sides[1], group, turns) / seconds : 1,
                    quantile(ratios, turns, 0.75)};
 }
 
-Status duel_run(Context *context, const Duel *duel, Outcome *outcome) {
+Status time_pair(Context *context, const BuildPair *pair, Outcome *outcome) {
     Side sides[2];
     *outcome = (Outcome){0};
-    TRY(open_side(context, duel, &duel->untuned, &sides[0]));
-    TRY(open_side(context, duel, &duel->rival, &sides[1]));
-    TRY(compare_answers(context, duel, sides, &outcome->agrees));
+    TRY(open_side(context, pair, &pair->untuned, &sides[0]));
+    TRY(open_side(context, pair, &pair->candidate, &sides[1]));
+    TRY(compare_outputs(context, pair, sides, &outcome->agrees));
     if (!outcome->agrees)
         return STATUS_OK;
-    double deadline = clock_now() + duel->seconds;
+    double deadline = clock_now() + pair->seconds;
     int turns = 0;
     for (; turns < FEWEST_TURNS || (turns < MOST_TURNS && clock_now() < deadline); turns++) {
         TRY(take_turn(context, &sides[turns % 2], turns));
         TRY(take_turn(context, &sides[1 - turns % 2], turns));
     }
     outcome->untuned_seconds = typical_seconds(&sides[0], EVERY_STEP, turns);
-    outcome->rival_seconds = typical_seconds(&sides[1], EVERY_STEP, turns);
-    outcome->groups = ARENA_ARRAY(context->arena, Score, duel->group_count);
-    for (int group = 0; group < duel->group_count; group++)
+    outcome->candidate_seconds = typical_seconds(&sides[1], EVERY_STEP, turns);
+    outcome->groups = ARENA_ARRAY(context->arena, Score, pair->group_count);
+    for (int group = 0; group < pair->group_count; group++)
         outcome->groups[group] = score(sides, group, turns);
     return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* Finds faster choices. Each round builds the whole model with every kernel's next rival, and times it against the
+/* Finds faster choices. Each round builds the whole model with every kernel's next candidate, and times it against the
  * untuned build, so a kernel is measured with the caches as its neighbours leave them. A check ends the search. */
 #include "tools/tune/search.h"
 
@@ -6,23 +6,23 @@
 #include "driver/pipeline.h"
 #include "platform/clock.h"
 
-enum { MOST_RIVALS = 12, MOST_CHECKS = 2 };
+enum { MOST_CANDIDATES = 12, MOST_CHECKS = 2 };
 
-/* Shares of a kernel's time that a rival must save to be kept, and must still save in the check. */
+/* Fractions of a kernel's time that a candidate must save to be kept, and must still save in the check. */
 static const double winning_margin = 0.03, confirming_margin = 0.01;
 static const double float32_tolerance = 1e-4, bfloat16_tolerance = 3e-2;
-static const double check_duels = 2; /* the check times for as long as this many rounds do */
+static const double check_rounds = 2; /* the check times for as long as this many rounds do */
 
-int subject_untried(const Subject *subject) {
-    int untried = subject->rivals.count - subject->record->tried;
-    return subject->is_idle || untried < 0 ? 0 : untried;
+int group_untried(const KernelGroup *group) {
+    int untried = group->candidates.count - group->record->tried;
+    return group->is_idle || untried < 0 ? 0 : untried;
 }
 
 int search_rounds_left(const tenon_tuner *tuner) {
     int most = 0;
-    for (int i = 0; i < tuner->subjects.count; i++)
-        if (subject_untried(&tuner->subjects.at[i]) > most)
-            most = subject_untried(&tuner->subjects.at[i]);
+    for (int i = 0; i < tuner->groups.count; i++)
+        if (group_untried(&tuner->groups.at[i]) > most)
+            most = group_untried(&tuner->groups.at[i]);
     return most;
 }
 
@@ -57,33 +57,34 @@ static Status survey(Context *context, tenon_tuner *tuner) {
         Record *record = records_entry(tuner->records, site->key);
         if (!record->comment)
             record->comment = site->layer ? records_comment(arena, site->layer) : NULL;
-        LIST_PUSH(arena, tuner->subjects,
-                  (Subject){record, choices_candidates(arena, &site->choices, MOST_RIVALS), false});
+        LIST_PUSH(arena, tuner->groups,
+                  (KernelGroup){record, choices_candidates(arena, &site->choices, MOST_CANDIDATES), false});
     }
     tuner->phase = search_rounds_left(tuner) ? PHASE_ROUNDS : PHASE_CHECK;
     return STATUS_OK;
 }
 
 /* Half the budget is for timing, and the rest for compiling. */
-static double duel_seconds(const tenon_tuner *tuner) {
-    return tuner->budget / 2 / (MOST_RIVALS + check_duels);
+static double round_seconds(const tenon_tuner *tuner) {
+    return tuner->budget / 2 / (MOST_CANDIDATES + check_rounds);
 }
 
-static Status challenge(Context *context, const tenon_tuner *tuner, Tuning *tuning, double seconds, Outcome *outcome) {
-    Duel duel = {.untuned = tuner->untuned,
-                 .inputs = tuner->inputs,
-                 .threads = tuner->threads,
-                 .group_count = tuner->subjects.count,
-                 .seconds = seconds,
-                 .tolerance = tuner->rounds_operands ? bfloat16_tolerance : float32_tolerance};
+static Status time_against_untuned(Context *context, const tenon_tuner *tuner, Tuning *tuning, double seconds,
+                                   Outcome *outcome) {
+    BuildPair pair = {.untuned = tuner->untuned,
+                      .inputs = tuner->inputs,
+                      .threads = tuner->threads,
+                      .group_count = tuner->groups.count,
+                      .seconds = seconds,
+                      .tolerance = tuner->rounds_operands ? bfloat16_tolerance : float32_tolerance};
     tenon_tuner quiet = *tuner;
     quiet.options.warning = NULL; /* the survey has given them all */
-    TRY(make_build(context, &quiet, tuning, context->arena, &duel.rival));
+    TRY(make_build(context, &quiet, tuning, context->arena, &pair.candidate));
     options_announce(&tuner->options, "timing");
-    TRY(duel_run(context, &duel, outcome));
+    TRY(time_pair(context, &pair, outcome));
     if (!outcome->agrees)
         options_warn(&tuner->options, "tuning-discarded",
-                     "a set of choices changed the model's answers by more than rounding should, and is discarded");
+                     "a set of choices changed the model's outputs by more than rounding should, and is discarded");
     return STATUS_OK;
 }
 
@@ -96,15 +97,15 @@ static void note_times(Record *record, const Score *score, double ratio) {
     record->ms = ratio * record->untuned_ms;
 }
 
-static void judge_rival(Subject *subject, const Score *score) {
-    Record *record = subject->record;
-    subject->is_idle = score->untuned_seconds == 0;
-    if (subject->is_idle)
+static void judge_candidate(KernelGroup *group, const Score *score) {
+    Record *record = group->record;
+    group->is_idle = score->untuned_seconds == 0;
+    if (group->is_idle)
         return;
     double ratio = recorded_ratio(record);
-    if (score->ratio < 1 - winning_margin && score->cautious_ratio < ratio) {
+    if (score->ratio < 1 - winning_margin && score->upper_quartile < ratio) {
         record->is_tuned = true;
-        record->choice = subject->rivals.at[record->tried];
+        record->choice = group->candidates.at[record->tried];
         ratio = score->ratio;
     }
     note_times(record, score, ratio);
@@ -113,21 +114,21 @@ static void judge_rival(Subject *subject, const Score *score) {
 
 static Status run_round(Context *context, tenon_tuner *tuner) {
     double start = clock_now();
-    Subject *subjects = tuner->subjects.at;
+    KernelGroup *groups = tuner->groups.at;
     Tuning *tuning = tuning_create(context->arena);
-    for (int i = 0; i < tuner->subjects.count; i++)
-        if (subject_untried(&subjects[i]))
-            tuning_impose(tuning, subjects[i].record->key, &subjects[i].rivals.at[subjects[i].record->tried]);
+    for (int i = 0; i < tuner->groups.count; i++)
+        if (group_untried(&groups[i]))
+            tuning_impose(tuning, groups[i].record->key, &groups[i].candidates.at[groups[i].record->tried]);
     Outcome outcome;
-    TRY(challenge(context, tuner, tuning, duel_seconds(tuner), &outcome));
-    for (int i = 0; i < tuner->subjects.count; i++) {
-        if (subject_untried(&subjects[i]) && outcome.agrees)
-            judge_rival(&subjects[i], &outcome.groups[i]);
-        else if (subject_untried(&subjects[i]))
-            subjects[i].record->tried++;
+    TRY(time_against_untuned(context, tuner, tuning, round_seconds(tuner), &outcome));
+    for (int i = 0; i < tuner->groups.count; i++) {
+        if (group_untried(&groups[i]) && outcome.agrees)
+            judge_candidate(&groups[i], &outcome.groups[i]);
+        else if (group_untried(&groups[i]))
+            groups[i].record->tried++;
     }
     tuner->rounds++;
-    double now = clock_now(), another_round_and_check = (1 + check_duels) * (now - start);
+    double now = clock_now(), another_round_and_check = (1 + check_rounds) * (now - start);
     if (!search_rounds_left(tuner) || now - tuner->start + another_round_and_check > tuner->budget)
         tuner->phase = PHASE_CHECK;
     return STATUS_OK;
@@ -138,11 +139,11 @@ static void withdraw(Record *record) {
     record->ms = record->untuned_ms;
 }
 
-/* The best of many noisy measurements flatters itself, so each winner must win again. Returns how many did not. */
+/* The best of many noisy measurements is biased low, so each winner must win again. Returns how many did not. */
 static int confirm_winners(const tenon_tuner *tuner, const Outcome *outcome) {
     int withdrawn = 0;
-    for (int i = 0; i < tuner->subjects.count; i++) {
-        Record *record = tuner->subjects.at[i].record;
+    for (int i = 0; i < tuner->groups.count; i++) {
+        Record *record = tuner->groups.at[i].record;
         const Score *score = &outcome->groups[i];
         if (!record->is_tuned || score->untuned_seconds == 0)
             continue;
@@ -155,19 +156,19 @@ static int confirm_winners(const tenon_tuner *tuner, const Outcome *outcome) {
     return withdrawn;
 }
 
-/* A kernel can gain at its neighbours' cost, so only the whole model's time can vouch for the records. */
+/* A kernel can get faster by slowing its neighbours, so the records are kept only if the whole model is faster. */
 static Status check(Context *context, tenon_tuner *tuner) {
     Outcome outcome;
-    TRY(challenge(context, tuner, records_tuning(context->arena, tuner->records), check_duels * duel_seconds(tuner),
-                  &outcome));
+    TRY(time_against_untuned(context, tuner, records_tuning(context->arena, tuner->records),
+                             check_rounds * round_seconds(tuner), &outcome));
     int withdrawn = outcome.agrees ? confirm_winners(tuner, &outcome) : 0;
-    bool is_faster = outcome.agrees && outcome.rival_seconds < outcome.untuned_seconds;
+    bool is_faster = outcome.agrees && outcome.candidate_seconds < outcome.untuned_seconds;
     if (!is_faster && withdrawn && ++tuner->checks < MOST_CHECKS)
         return STATUS_OK;
-    for (int i = 0; !is_faster && i < tuner->subjects.count; i++)
-        withdraw(tuner->subjects.at[i].record);
+    for (int i = 0; !is_faster && i < tuner->groups.count; i++)
+        withdraw(tuner->groups.at[i].record);
     tuner->untuned_seconds = outcome.untuned_seconds;
-    tuner->tuned_seconds = tenon_tuner_improved_count(tuner) ? outcome.rival_seconds : outcome.untuned_seconds;
+    tuner->tuned_seconds = tenon_tuner_improved_count(tuner) ? outcome.candidate_seconds : outcome.untuned_seconds;
     tuner->phase = PHASE_DONE;
     return STATUS_OK;
 }

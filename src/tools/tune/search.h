@@ -7,11 +7,11 @@
 #include "tools/tune/paired_timing.h"
 
 /* The kernels that share a key. */
-typedef struct Subject {
+typedef struct KernelGroup {
     Record *record;
-    Choices rivals;
+    Choices candidates;
     bool is_idle; /* these inputs do not reach it */
-} Subject;
+} KernelGroup;
 
 typedef enum { PHASE_SURVEY, PHASE_ROUNDS, PHASE_CHECK, PHASE_DONE } Phase;
 
@@ -22,7 +22,7 @@ struct tenon_tuner {
     int threads;
     bool rounds_operands;
     Records *records;
-    LIST(Subject) subjects;
+    LIST(KernelGroup) groups;
     Build untuned;
     Phase phase;
     int rounds, checks;
@@ -32,8 +32,8 @@ struct tenon_tuner {
 
 /* Does the work of the current phase, or one round of it, and saves the records. */
 MUST_CHECK Status search_step(Context *context, tenon_tuner *tuner);
-int subject_untried(const Subject *subject);
-/* The rounds that it would take to try every rival. */
+int group_untried(const KernelGroup *group);
+/* The rounds that it would take to try every candidate. */
 int search_rounds_left(const tenon_tuner *tuner);
 
 #endif

@@ -49,7 +49,7 @@ static Status copy_inputs(Context *context, tenon_tuner *tuner, const tenon_tens
     return STATUS_OK;
 }
 
-/* A file that cannot be resumed may be worth something to its owner, so it is not replaced. */
+/* A file that cannot be resumed may still be wanted, so it is never overwritten. */
 static Status resume(Context *context, const tenon_tuner *tuner) {
     const char *path = tuner->records->path, *objection;
     FileInfo info;
@@ -126,7 +126,7 @@ bool tenon_tuner_is_done(const tenon_tuner *tuner) {
     return tuner->phase == PHASE_DONE;
 }
 
-/* Tuning ends with the budget or with the rivals, whichever goes first. */
+/* Tuning ends with the budget or with the candidates, whichever goes first. */
 double tenon_tuner_progress(const tenon_tuner *tuner) {
     if (tuner->phase == PHASE_DONE)
         return 1;
@@ -137,20 +137,20 @@ double tenon_tuner_progress(const tenon_tuner *tuner) {
 }
 
 int tenon_tuner_kernel_count(const tenon_tuner *tuner) {
-    return tuner->subjects.count;
+    return tuner->groups.count;
 }
 
 int tenon_tuner_improved_count(const tenon_tuner *tuner) {
     int count = 0;
-    for (int i = 0; i < tuner->subjects.count; i++)
-        count += tuner->subjects.at[i].record->is_tuned;
+    for (int i = 0; i < tuner->groups.count; i++)
+        count += tuner->groups.at[i].record->is_tuned;
     return count;
 }
 
 int tenon_tuner_untried_count(const tenon_tuner *tuner) {
     int count = 0;
-    for (int i = 0; i < tuner->subjects.count; i++)
-        count += subject_untried(&tuner->subjects.at[i]);
+    for (int i = 0; i < tuner->groups.count; i++)
+        count += group_untried(&tuner->groups.at[i]);
     return count;
 }
 

@@ -1,10 +1,11 @@
 /* The parsers of the `tenon` command. */
 #include "parsers.h"
 
-#include "cli/assignment.h"
-#include "cli/console.h"
 #include "cli/formats/labels.h"
 #include "cli/image/image.h"
+#include "cli/model/assignment.h"
+#include "cli/options/parser.h"
+#include "cli/support/console.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,9 @@
 /* The value of an input or an output, of any kind. */
-#ifndef TENON_CLI_DATUM_H
-#define TENON_CLI_DATUM_H
+#ifndef TENON_CLI_MODEL_DATUM_H
+#define TENON_CLI_MODEL_DATUM_H
 
 #include "cli/formats/arrays.h"
+#include "cli/model/ports.h"
 
 /* A zeroed one has not been given. */
 typedef struct Datum {
@@ -17,9 +18,6 @@ Datum datum_of_tensor(Job *job, const tenon_tensor *tensor);
 const tenon_tensor *datum_first(Datum datum);
 /* "absent", or "3 tensors". */
 const char *datum_count_text(Job *job, Datum datum);
-
-bool port_is_tensor(const tenon_port *port);
-bool port_is_optional(const tenon_port *port);
 
 /* A sequence or an optional is a .pb of its own kind, or else a file of arrays, which are its tensors in order. */
 tenon_status decode_datum(Job *job, const Contents *file, const tenon_port *port, Datum *datum);

@@ -1,6 +1,6 @@
-/* A piece of the command's work: what it has allocated, and why it failed. */
-#ifndef TENON_CLI_JOB_H
-#define TENON_CLI_JOB_H
+/* A job is one unit of the command's work. It owns what it allocates, and holds its error if it fails. */
+#ifndef TENON_CLI_SUPPORT_JOB_H
+#define TENON_CLI_SUPPORT_JOB_H
 
 #include "tenon/compiler.h"
 
@@ -23,7 +23,7 @@ typedef struct Job {
     tenon_error *error;         /* the failure, if it was the library's */
     const char *code, *message; /* the failure, if it was the command's */
     const char *subject, *help; /* added to either */
-    bool misused;               /* the command line was wrong, whatever the model */
+    bool misused;               /* a usage error: the exit status is EXIT_USAGE */
 } Job;
 
 /* Zeroed memory that lasts until job_end. When there is none, the command exits with an error. */
@@ -45,26 +45,11 @@ void job_record(Job *job, const char *code, const char *message);
 #define job_help(job, ...) ((job)->help = job_format(job, __VA_ARGS__), TENON_FAILED)
 #define job_blame(job, ...) ((job)->subject = job_format(job, __VA_ARGS__), TENON_FAILED)
 
-/* The options that it compiles with, made on first use. They know each file that it has read, and refuse to write it.
- */
+/* The job's compile options, made on first use. They list every file that it has read, so none is overwritten. */
 tenon_status job_options(Job *job, tenon_options **options);
 
-/* Frees a text from the library in job_end. */
+/* These free an object from the library in job_end. */
 void job_own_text(Job *job, char *text);
-
-/* Tensors that last until job_end. */
-void job_own_tensor(Job *job, tenon_tensor *tensor);
-tenon_status job_wrap(Job *job, tenon_dtype dtype, int rank, const int64_t *dims, const void *data,
-                      const tenon_tensor **tensor);
-/* Gives `tensor` itself if it has that type already. */
-tenon_status job_convert(Job *job, const tenon_tensor *tensor, tenon_dtype dtype, const tenon_tensor **converted);
-/* The elements as doubles. */
-tenon_status job_numbers(Job *job, const tenon_tensor *tensor, const double **numbers);
-
-void sort_numbers(double *numbers, int count);
-bool is_float_type(tenon_dtype dtype);
-size_t tensor_size(const tenon_tensor *tensor);
-/* The elements of a tensor of strings; NULL for any other. */
-const char *const *tensor_strings(const tenon_tensor *tensor);
+void job_own_source(Job *job, tenon_source *source);
 
 #endif

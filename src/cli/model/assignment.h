@@ -1,11 +1,9 @@
 /* Arguments of the form NAME=VALUE, where NAME is an input's and may itself hold '='. */
-#ifndef TENON_CLI_ASSIGNMENT_H
-#define TENON_CLI_ASSIGNMENT_H
+#ifndef TENON_CLI_MODEL_ASSIGNMENT_H
+#define TENON_CLI_MODEL_ASSIGNMENT_H
 
-#include "cli/model.h"
+#include "cli/model/ports.h"
 
-/* The index of the port with this name, or -1. */
-int find_port(Ports ports, const char *name);
 /* The input whose name and '=' begin `text` (the longest, if several do), or -1. `value` is the rest of `text`. */
 int match_assignment(Ports inputs, const char *text, const char **value);
 /* Fails with a message that lists the inputs. */

@@ -1,22 +1,16 @@
-/* Chooses shapes for the inputs that were not given, and fills them from a seeded generator. */
-#include "cli/random.h"
+/* Chooses shapes for the inputs that were not given, and fills them with random values. */
+#include "cli/model/examples.h"
 
-#include "cli/assignment.h"
-#include "cli/inputs.h"
+#include "cli/model/assignment.h"
+#include "cli/model/inputs.h"
 
 #include <string.h>
 
-/* An input's shape as far as it is settled; a size is -1 until then, and so is the rank. */
+/* An input's shape as far as it is known. An unknown size or rank is -1. */
 typedef struct Sizes {
     int rank;
     int64_t dims[MAX_AXES];
 } Sizes;
-
-/* Uniform in [0, 1), from the high bits of Knuth's 64-bit linear congruential generator. */
-static float next_random(uint64_t *state) {
-    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (float)(*state >> 40) / (float)(1 << 24);
-}
 
 static tenon_status gather_sizes(Job *job, const Arguments *arguments, const Model *model, const Datum *inputs,
                                  Sizes *sizes) {
@@ -58,24 +52,15 @@ static tenon_status make_tensor(Job *job, const tenon_port *port, const Sizes *s
         (void)job_fail(job, "needs-shape", "the model does not say what shape input '%s' has", tenon_port_name(port));
         return job_help(job, "add --shape %s=SHAPE or --input %s=FILE", tenon_port_name(port), tenon_port_name(port));
     }
-    size_t count = 1;
-    for (int axis = 0; axis < sizes->rank; axis++)
-        if (__builtin_mul_overflow(count, (size_t)sizes->dims[axis], &count))
-            return job_fail(job, "bad-shape", "input '%s' is too large", tenon_port_name(port));
-    if (tenon_port_dtype(port) == TENON_STRING) {
-        const char **strings = JOB_ARRAY(job, const char *, count);
-        for (size_t i = 0; i < count; i++)
-            strings[i] = next_random(state) < 0.5f ? "1" : "0";
-        return job_wrap(job, TENON_STRING, sizes->rank, sizes->dims, (const void *)strings, tensor);
-    }
-    float *values = JOB_ARRAY(job, float, count);
-    bool is_float = is_float_type(tenon_port_dtype(port));
-    for (size_t i = 0; i < count; i++)
-        values[i] = is_float ? next_random(state) : (float)(next_random(state) < 0.5f);
-    return job_wrap(job, TENON_FLOAT32, sizes->rank, sizes->dims, values, tensor);
+    tenon_tensor *made;
+    if (tenon_tensor_random(tenon_port_dtype(port), sizes->rank, sizes->dims, state, &made, &job->error) != TENON_OK)
+        return job_blame(job, "input '%s'", tenon_port_name(port));
+    job_own_tensor(job, made);
+    *tensor = made;
+    return TENON_OK;
 }
 
-tenon_status make_up_inputs(Job *job, const Arguments *arguments, const Model *model, Datum *inputs) {
+tenon_status fill_random_inputs(Job *job, const Arguments *arguments, const Model *model, Datum *inputs) {
     Ports ports = model->inputs;
     Sizes *sizes = JOB_ARRAY(job, Sizes, ports.count);
     TRY(gather_sizes(job, arguments, model, inputs, sizes));
@@ -95,7 +80,7 @@ tenon_status make_up_inputs(Job *job, const Arguments *arguments, const Model *m
 tenon_status example_inputs(Job *job, const Arguments *arguments, const Model *model, const tenon_tensor ***examples) {
     Datum *given;
     TRY(read_inputs(job, arguments, model->inputs, &given));
-    TRY(make_up_inputs(job, arguments, model, given));
+    TRY(fill_random_inputs(job, arguments, model, given));
     *examples = JOB_ARRAY(job, const tenon_tensor *, model->inputs.count);
     for (int i = 0; i < model->inputs.count; i++) {
         Datum fitted;

@@ -1,8 +1,9 @@
 /* Parses the values of --shape and --const. */
-#include "cli/assignment.h"
+#include "cli/model/assignment.h"
 
 #include "cli/formats/arrays.h"
-#include "cli/spelling.h"
+#include "cli/support/spelling.h"
+#include "cli/support/words.h"
 #include "platform/file.h"
 
 #include <ctype.h>
@@ -11,13 +12,6 @@
 #include <string.h>
 
 enum { MOST_LISTED = 12 };
-
-int find_port(Ports ports, const char *name) {
-    for (int i = 0; i < ports.count; i++)
-        if (!strcmp(tenon_port_name(ports.at[i]), name))
-            return i;
-    return -1;
-}
 
 int match_assignment(Ports inputs, const char *text, const char **value) {
     int found = -1;
@@ -101,7 +95,8 @@ static Words split_at(Job *job, const char *text, const char *separator) {
     return split_words(job, copy, ',');
 }
 
-/* Without commas, one of these separates axes, unless no part is a size: "max_length" is one symbol. */
+/* Axes are separated by commas, or else by x or spaces. An x counts only if some part is then a number, so that
+ * "max_length" stays one symbol. */
 static Words split_axes(Job *job, const char *text) {
     Words listed = split_list(job, text);
     if (listed.count != 1 || strchr(text, ','))
@@ -151,8 +146,8 @@ static bool parse_whole(const char *text, int64_t *value) {
     return *value || !strcasecmp(text, "false") || parse_integer(text, value);
 }
 
-/* Integers stay integers, since a double cannot hold them all, unless floats are wanted: 1000000000000 may round as
- * 1e12 does. Returns NULL if an item is no number. */
+/* Integers are parsed as int64, since a double cannot hold them all. For a float input they are parsed as doubles, so
+ * that 1000000000000 may round just as 1e12 does. Returns NULL if an item is not a number. */
 static const void *parse_elements(Job *job, Words items, tenon_dtype wanted, tenon_dtype *dtype) {
     int64_t *integers = JOB_ARRAY(job, int64_t, items.count);
     double *reals = JOB_ARRAY(job, double, items.count);
@@ -172,20 +167,20 @@ static const void *parse_elements(Job *job, Words items, tenon_dtype wanted, ten
     return *dtype == TENON_INT64 ? (const void *)integers : reals;
 }
 
-/* A list takes the input's shape if it can; one axis of unknown size takes up what the others leave. */
+/* A list takes the input's shape if it can. The size of one dynamic axis is inferred, as -1 is in a reshape. */
 static int shape_for_list(const tenon_port *port, const char *text, int count, int64_t *dims) {
-    int rank = tenon_port_rank(port), open_axis = -1;
+    int rank = tenon_port_rank(port), dynamic_axis = -1;
     int64_t rest = count;
     for (int axis = 0; axis < rank && rest >= 0; axis++) {
         dims[axis] = tenon_port_dim(port, axis);
-        if (dims[axis] < 0 && open_axis < 0)
-            open_axis = axis;
+        if (dims[axis] < 0 && dynamic_axis < 0)
+            dynamic_axis = axis;
         else
             rest = dims[axis] > 0 && rest % dims[axis] == 0 ? rest / dims[axis] : -1;
     }
-    if (open_axis >= 0)
-        dims[open_axis] = rest;
-    if (rank >= 0 && (open_axis >= 0 ? rest >= 0 : rest == 1))
+    if (dynamic_axis >= 0)
+        dims[dynamic_axis] = rest;
+    if (rank >= 0 && (dynamic_axis >= 0 ? rest >= 0 : rest == 1))
         return rank;
     dims[0] = count;
     return rank < 0 && count == 1 && !strpbrk(text, ",[(") ? 0 : 1;

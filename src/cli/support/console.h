@@ -1,8 +1,8 @@
 /* What the command shows: errors, colour, progress, and untrusted text made safe for a terminal. */
-#ifndef TENON_CLI_CONSOLE_H
-#define TENON_CLI_CONSOLE_H
+#ifndef TENON_CLI_SUPPORT_CONSOLE_H
+#define TENON_CLI_SUPPORT_CONSOLE_H
 
-#include "cli/job.h"
+#include "cli/support/job.h"
 
 #include <stdio.h>
 

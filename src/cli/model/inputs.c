@@ -1,9 +1,9 @@
 /* Binds input files to ports: first all that have a name, then the rest in order. */
-#include "cli/inputs.h"
+#include "cli/model/inputs.h"
 
-#include "cli/assignment.h"
 #include "cli/formats/arrays.h"
 #include "cli/image/image.h"
+#include "cli/model/assignment.h"
 #include "platform/file.h"
 
 #include <string.h>
@@ -88,7 +88,7 @@ static tenon_status bind_argument(Binder *binder, const char *argument) {
     return TENON_OK;
 }
 
-/* Whether the file is called as the input is, as data/x.npy is for 'x'. */
+/* Whether the file has the input's name, as data/x.npy has for the input 'x'. */
 static bool is_named_for(const Binder *binder, const Unnamed *unnamed, int input) {
     const char *slash = strrchr(unnamed->file->path, '/'), *base = slash ? slash + 1 : unnamed->file->path;
     const char *dot = strrchr(base, '.'), *name = tenon_port_name(binder->ports.at[input]);
@@ -100,7 +100,7 @@ static bool is_named_for(const Binder *binder, const Unnamed *unnamed, int input
     return !unnamed->member && strlen(name) == length && !strncasecmp(base, name, length);
 }
 
-/* Whether the names or the order is the mistake cannot be told, so neither is followed. */
+/* Rejects files whose names contradict their order, since either could be the mistake. */
 static tenon_status refuse_swapped(const Binder *binder) {
     for (const Unnamed *file = binder->unnamed; file; file = file->next) {
         if (is_named_for(binder, file, file->input))

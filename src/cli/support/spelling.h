@@ -1,6 +1,6 @@
 /* Finds the word that a misspelt one was meant to be, among candidates that come one at a time. */
-#ifndef TENON_CLI_SPELLING_H
-#define TENON_CLI_SPELLING_H
+#ifndef TENON_CLI_SUPPORT_SPELLING_H
+#define TENON_CLI_SUPPORT_SPELLING_H
 
 #include "tenon/compiler.h"
 

@@ -1,5 +1,5 @@
 /* Errors, colour, progress and escaping. */
-#include "cli/console.h"
+#include "cli/support/console.h"
 
 #include "platform/clock.h"
 #include "platform/terminal.h"

@@ -1,5 +1,5 @@
 /* The value of an input or an output, of any kind. */
-#include "cli/datum.h"
+#include "cli/model/datum.h"
 
 #include <inttypes.h>
 
@@ -22,18 +22,6 @@ const char *datum_count_text(Job *job, Datum datum) {
     return datum.count == TENON_ABSENT
                ? "absent"
                : job_format(job, "%" PRId64 " tensor%s", datum.count, datum.count == 1 ? "" : "s");
-}
-
-bool port_is_tensor(const tenon_port *port) {
-    return tenon_port_kind(port) == TENON_KIND_TENSOR;
-}
-
-bool port_is_optional(const tenon_port *port) {
-    return tenon_port_kind(port) == TENON_KIND_OPTIONAL || tenon_port_kind(port) == TENON_KIND_OPTIONAL_SEQUENCE;
-}
-
-static bool port_is_sequence(const tenon_port *port) {
-    return tenon_port_kind(port) == TENON_KIND_SEQUENCE || tenon_port_kind(port) == TENON_KIND_OPTIONAL_SEQUENCE;
 }
 
 static void release_sequence(void *sequence) {

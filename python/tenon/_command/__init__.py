@@ -1,0 +1,1 @@
+"""What Python adds to the `tenon` command: the model files that only their framework can read."""
