@@ -1,4 +1,4 @@
-"""Records what a release offers and what it writes, for every later release to be tested against.
+"""Records what a release documents and what it writes, for every later release to be tested against.
 
     python tests/compatibility/record.py CHECKOUT FOLDER
 
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-# Each service that the runtime gives to an artifact is used: products in parallel, a branch, a loop, routines, a size
+# Each service that the runtime gives to an artifact is used: parallel matmuls, a branch, a loop, routines, a size
 # that depends on data, a guard that can fail, a sequence and strings.
 MODEL = """
 <ir_version: 9, opset_import: ["": 20]>
@@ -64,18 +64,15 @@ LIST_PYTHON_API = """
 import inspect, tenon
 
 def describe(name, thing):
-    if not inspect.isfunction(thing):
-        return name
-    signature = inspect.signature(thing)
-    bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
-    return f"{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}"
+    parameters = inspect.signature(thing).parameters.values() if inspect.isfunction(thing) else ()
+    print(name, *(each.name for each in parameters if each.name != "self" and each.kind != each.VAR_KEYWORD))
 
 for name in tenon.__all__:
     thing = getattr(tenon, name)
-    print(describe(name, thing))
+    describe(name, thing)
     for member, value in vars(thing).items() if inspect.isclass(thing) else ():
         if not member.startswith("_"):
-            print(describe(f"{name}.{member}", value))
+            describe(f"{name}.{member}", value)
 """
 
 # Run by the release's own package, in the folder. A model with an input of no rank is pickled as its source.
@@ -114,14 +111,44 @@ def c_api(checkout):
     lines = [" ".join(declaration.split()) for declaration in re.findall(r"TENON_API ([^;]+;)", code)]
     lines += [" ".join(callback.split()) for callback in re.findall(r"typedef [^;{]+\([^;]+;", code)]
     lines += [f'_Static_assert({name} == {value}, "");' for name, value in re.findall(r"(TENON_\w+) = (-?\d+)", code)]
+    return lines
+
+
+def options_by_subcommand(command):
+    """Each subcommand's options, from the help that `command`, a function of arguments, prints."""
+    names = re.findall(r"^  (\w+) +[A-Z]", command("--help"), re.MULTILINE)
+    pattern = r"(?m)^  (?:(-\w), |    )(--[\w-]+)"
+    return {
+        name: [word for pair in re.findall(pattern, command(name, "--help")) for word in pair if word] for name in names
+    }
+
+
+def user_docs(checkout):
+    pages = [checkout / "README.md", *(checkout / "docs").rglob("*.md")]
+    return "".join(page.read_text() for page in pages if page.parent.name != "internals")
+
+
+def documented(docs, c_lines, python_lines, options):
+    """Lines for documented.txt, with only the names that `docs` show. Each starts with c, python or command."""
+
+    # The docs abbreviate lists, as in "`tenon_error_code`, `_message` and `_help`".
+    for name, rest in re.findall(r"`(tenon_\w+)`((?:[^`]{1,40}`_[a-z_]+`)+)", docs):
+        parts = name.split("_")
+        for suffix in re.findall(r"`(_\w+)`", rest):
+            docs += "".join(f" {'_'.join(parts[:count])}{suffix}" for count in range(2, len(parts) + 1))
+
+    def shown(words):
+        return [word for word in words if re.search(rf"(?<![\w-]){re.escape(word)}(?![a-z_-])", docs)]
+
+    def declared_name(line):
+        return re.search(r"TENON_\w+|tenon_\w+(?=\)?\()", line)[0]
+
+    lines = [f"c {line}" for line in c_lines if shown([declared_name(line)])]
+    for name, *parameters in map(str.split, python_lines):
+        if shown([name.rpartition(".")[2]]):
+            lines.append(" ".join(["python", name, *shown(parameters)]))
+    lines += [" ".join(["command", name, *shown(words)]) for name, words in options.items()]
     return "\n".join([*lines, ""])
-
-
-def options_by_verb(command):
-    """Lines of a verb and its options, from what `command`, a function of arguments, prints as help."""
-    verbs = re.findall(r"^  (\w+) +[A-Z]", command("--help"), re.MULTILINE)
-    listed = {verb: re.findall(r"^ +(?:(-\w), )?(--[\w-]+)", command(verb, "--help"), re.MULTILINE) for verb in verbs}
-    return {verb: [name for names in options for name in names if name] for verb, options in listed.items()}
 
 
 def main():
@@ -146,9 +173,12 @@ def main():
         "model.tuning": records,
         "imported.tir": tenon("ir", "model.onnx", "--weights", "--after", "import"),
         "optimised.tir": tenon("ir", "model.onnx", "--weights", "--target", "llvm"),
-        "c_api.txt": c_api(checkout),
-        "python_api.txt": output(sys.executable, "-c", LIST_PYTHON_API),
-        "verbs.txt": "".join(f"{verb} {' '.join(names)}\n" for verb, names in options_by_verb(tenon).items()),
+        "documented.txt": documented(
+            user_docs(checkout),
+            c_api(checkout),
+            output(sys.executable, "-c", LIST_PYTHON_API).splitlines(),
+            options_by_subcommand(tenon),
+        ),
     }
     for name, text in texts.items():
         (folder / name).write_text(text)

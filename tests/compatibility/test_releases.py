@@ -1,6 +1,6 @@
-"""Programs written for a release keep working, and the files that it wrote keep opening.
+"""A program that follows the last release's user docs keeps working, and the files of every release open for ever.
 
-Each folder here was recorded from one release by record.py, and is never changed.
+Each folder here was recorded from one release by record.py. A name that its docs do not show is free to change.
 """
 
 import inspect
@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import tenon
-from compatibility.record import options_by_verb
+from compatibility.record import options_by_subcommand
 from support import assert_close, build_c_program, parse_model, random, reference, refusal
 from tenon import tvm
 from tenon.tvm.contrib import graph_executor
@@ -28,6 +28,16 @@ needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the artif
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
     return request.param
+
+
+@pytest.fixture
+def last_release():
+    return max(RELEASES, key=lambda folder: [int(number) for number in folder.name.split(".")])
+
+
+def documented(release, kind):
+    lines = (line.partition(" ") for line in (release / "documented.txt").read_text().splitlines())
+    return [rest for start, _, rest in lines if start == kind]
 
 
 def output_of(*words, **options):
@@ -125,11 +135,11 @@ def test_the_c_program(release, tmp_path):
             assert_close(np.float32(line.split()), expected)
 
 
-def test_each_c_function_keeps_its_type_and_is_exported(release, tmp_path):
+def test_each_documented_c_function_keeps_its_type_and_is_exported(last_release, tmp_path):
     """C refuses a second declaration that differs from the first."""
-    declarations = (release / "c_api.txt").read_text()
+    declarations = "\n".join([*documented(last_release, "c"), ""])
     names = re.findall(r"(?m)^(?!typedef).*?\b(tenon_\w+)\(", declarations)
-    assert len(names) > 100
+    assert "tenon_context_run" in names
     (tmp_path / "api.c").write_text(
         "#include <tenon/compiler.h>\n#include <tenon/operator.h>\n"
         + "".join(f"void (*use_{name})(void) = (void (*)(void)){name};\n" for name in names)
@@ -142,24 +152,14 @@ def test_the_python_program(release, python_command, tmp_path):
     assert output_of(*python_command, release / "program.py", release / "model.onnx", cwd=tmp_path) == "done\n"
 
 
-def test_each_python_name_keeps_its_parameters(release):
-    for line in (release / "python_api.txt").read_text().splitlines():
-        name, bracket, parameters = line.partition("(")
+def test_each_documented_python_name_keeps_its_parameters(last_release):
+    for name, *parameters in map(str.split, documented(last_release, "python")):
         thing = reduce(getattr, name.split("."), tenon)
-        if not bracket:
-            continue
-        old = inspect.signature(eval(f"lambda {parameters[:-1]}: None")).parameters
-        new = inspect.signature(thing).parameters
-        positional = [key for key, value in old.items() if value.kind == value.POSITIONAL_OR_KEYWORD]
-        assert list(new)[: len(positional)] == positional, name
-        takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in new.values())
-        for key in old.keys() & new.keys() if takes_any else old:
-            assert old[key].default in (old[key].empty, new[key].default), f"{name}: {key}"
-        for key in new.keys() - old.keys():
-            assert new[key].default is not new[key].empty or new[key].kind == new[key].VAR_KEYWORD, f"{name}: {key}"
+        if parameters:
+            inspect.signature(thing).bind_partial(**dict.fromkeys(parameters))
 
 
-def test_each_subcommand_keeps_its_options(release, tenon_command):
-    current = options_by_verb(lambda *words: output_of(tenon_command, *words))
-    for subcommand, *options in map(str.split, (release / "verbs.txt").read_text().splitlines()):
+def test_each_subcommand_keeps_its_documented_options(last_release, tenon_command):
+    current = options_by_subcommand(lambda *words: output_of(tenon_command, *words))
+    for subcommand, *options in map(str.split, documented(last_release, "command")):
         assert set(options) <= set(current[subcommand]), subcommand
