@@ -3,7 +3,7 @@
 
 #include "base/scratch.h"
 #include "driver/call.h"
-#include "import/formats.h"
+#include "import/formats/formats.h"
 #include "import/onnx/external_files.h"
 #include "ir/text/text.h"
 

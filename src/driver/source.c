@@ -4,7 +4,9 @@
 #include "driver/call.h"
 #include "driver/options.h"
 #include "driver/suggest.h"
-#include "import/formats.h"
+#include "import/detect/folder.h"
+#include "import/detect/foreign.h"
+#include "import/formats/formats.h"
 #include "import/inputs.h"
 #include "import/weights.h"
 #include "ir/outline.h"
@@ -44,6 +46,7 @@ static Status fill_source(Context *context, void *data) {
     tenon_source *source = data;
     source->name = copy_string(&source->arena, source->name);
     if (source->is_file) {
+        TRY(refuse_model_folder(context->arena, &context->diagnostic, source->name));
         TRY(file_map(&source->arena, &context->diagnostic, source->name, &source->contents));
         read_files_add(&source->arena, &source->read, source->name);
         const char *slash = strrchr(source->name, '/');
@@ -91,10 +94,11 @@ static Status replace_params(Context *context, void *data) {
     const ParamsRequest *request = data;
     tenon_source *source = request->source;
     const SourceFormat *format = format_of(source->contents);
-    const ForeignFormat *download = failed_download(source->contents.data, source->contents.size);
-    if (download) {
-        diagnose(&context->diagnostic, "foreign-file", "'%s' is not a model: it is %s", source->name, download->name);
-        return diagnose_help(&context->diagnostic, "%s", download->help);
+    if (failed_download(source->contents.data, source->contents.size)) {
+        const char *path = source->is_file ? source->name : NULL;
+        const ForeignFormat *found = foreign_format(context->arena, source->contents, path);
+        diagnose(&context->diagnostic, "foreign-file", "'%s' is not a model: it is %s", source->name, found->name);
+        return diagnose_help(&context->diagnostic, "%s", foreign_help(context->arena, found, path));
     }
     if (format->import && !format->find_params) {
         diagnose(&context->diagnostic, "invalid-argument",

@@ -4,7 +4,7 @@
 #include "driver/call.h"
 #include "driver/options.h"
 #include "driver/shape_fixes.h"
-#include "import/formats.h"
+#include "import/formats/formats.h"
 #include "import/inputs.h"
 #include "ir/op.h"
 

@@ -1,7 +1,7 @@
 /* Decodes .params files: a header, a list of arrays, then a list of their names. All numbers are little-endian. */
 #include "import/mxnet/params.h"
 
-#include "import/foreign.h"
+#include "import/detect/foreign.h"
 #include "import/mxnet/mxnet.h"
 
 #include <inttypes.h>
@@ -127,8 +127,9 @@ bool mxnet_is_params(Span file) {
     return starts_with_number(file, MXNET_PARAMS_MAGIC);
 }
 
-static Status refuse_other_file(Diagnostic *diagnostic, const GivenParams *file) {
-    const ForeignFormat *foreign = foreign_format(file->contents);
+static Status refuse_other_file(Context *context, const GivenParams *file) {
+    Diagnostic *diagnostic = &context->diagnostic;
+    const ForeignFormat *foreign = foreign_format(context->arena, file->contents, NULL);
     bool is_zip = file->contents.size >= 2 && !memcmp(file->contents.data, "PK", 2);
     const char *kind = !file->contents.size                                               ? "empty"
                        : starts_with_number(file->contents, UINT64_C(0xf7e58d4f05049cb7)) ? "a file of TVM's parameters"
@@ -145,7 +146,7 @@ static Status refuse_other_file(Diagnostic *diagnostic, const GivenParams *file)
 Status mxnet_read_params(Context *context, const GivenParams *file, MxnetParams *params) {
     Diagnostic *diagnostic = &context->diagnostic;
     if (!mxnet_is_params(file->contents))
-        return refuse_other_file(diagnostic, file);
+        return refuse_other_file(context, file);
     *params = (MxnetParams){.by_name.arena = context->arena};
     Reader reader = {.arena = context->arena, .rest = file->contents};
     take(&reader, 2 * sizeof(uint64_t));

@@ -1,7 +1,8 @@
 /* Decodes an ONNX file. The enums hold the field numbers of onnx.proto; other fields are skipped. */
-#include "import/foreign.h"
+#include "import/detect/foreign.h"
 #include "import/onnx/model.h"
 #include "import/protobuf.h"
+#include "platform/file.h"
 
 #include <string.h>
 
@@ -302,20 +303,24 @@ static OnnxFunction decode_function(Arena *arena, ProtoReader reader) {
     return function;
 }
 
-static Status explain(Diagnostic *diagnostic, Span file, const char *name, const OnnxModel *model,
-                      ProtoProblem problem) {
+static Status explain(Context *context, Span file, const char *name, const OnnxModel *model, ProtoProblem problem) {
+    Diagnostic *diagnostic = &context->diagnostic;
     if (!file.size)
         return diagnose(diagnostic, "truncated-file", "'%s' is empty", name);
-    const ForeignFormat *format = foreign_format(file);
+    /* The name of a model in memory is not a path. */
+    const char *path = file_has_kind(name, FILE_KIND_REGULAR) ? name : NULL;
+    const ForeignFormat *format = foreign_format(context->arena, file, path);
     if (format) {
         diagnose(diagnostic, "foreign-file", "'%s' is not an ONNX model: it is %s", name, format->name);
-        return diagnose_help(diagnostic, "%s", format->help);
+        return diagnose_help(diagnostic, "%s", foreign_help(context->arena, format, path));
     }
     if (problem == PROTO_TOO_DEEP)
         return diagnose(diagnostic, "invalid-model", "the graphs in '%s' are nested too deeply: the limit is %d levels",
                         name, MAX_GRAPH_NESTING);
-    if (model->ir_version <= 0 || model->ir_version > 100)
-        return diagnose(diagnostic, "foreign-file", "'%s' is not an ONNX model", name);
+    if (model->ir_version <= 0 || model->ir_version > 100) {
+        diagnose(diagnostic, "foreign-file", "'%s' is not an ONNX model", name);
+        return diagnose_help(diagnostic, "Tenon reads ONNX, PyTorch's .pt2 archives and MXNet's -symbol.json files");
+    }
     if (problem == PROTO_MALFORMED)
         return diagnose(diagnostic, "invalid-model", "'%s' is damaged, or is not an ONNX model", name);
     diagnose(diagnostic, "truncated-file", "'%s' is truncated: it ends after %zu bytes, before the model does", name,
@@ -339,7 +344,7 @@ Status onnx_decode(Context *context, Span file, const char *name, OnnxModel *mod
             LIST_PUSH(arena, model->functions, decode_function(arena, proto_message(&reader)));
     }
     if (problem || !model->graph)
-        return explain(&context->diagnostic, file, name, model, problem);
+        return explain(context, file, name, model, problem);
     if (model->opsets.count)
         return STATUS_OK;
     if (model->ir_version >= FIRST_IR_WITH_OPSETS)

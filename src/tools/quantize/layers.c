@@ -1,7 +1,7 @@
 /* Finds the layers of an ONNX model that can be quantized. */
 #include "tools/quantize/layers.h"
 
-#include "import/formats.h"
+#include "import/formats/formats.h"
 #include "ir/text/text.h"
 
 #include <string.h>

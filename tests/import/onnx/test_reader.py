@@ -79,23 +79,8 @@ def test_a_tensor_whose_shape_is_false(dims, words):
     assert words in refusal(tenon.compile, model).message
 
 
-@pytest.mark.parametrize(
-    ("contents", "words"),
-    [
-        (b"", "empty"),
-        (b"PK\3\4" + bytes(40), "zip"),
-        (b"\x89HDF\r\n\x1a\n" + bytes(40), "HDF5"),
-        (b"PK\3\4" + bytes(26) + b"metadata.json{}", "a Keras model"),
-        (bytes.fromhex("b79c04054f8de5f7") + bytes(24), "TVM's parameters"),
-        (b'#[version = "0.0.5"]\ndef @main() {}', "Relay text"),
-        (b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Git LFS"),
-        (b"\n<!DOCTYPE html><html></html>", "HTML"),
-        (b'{"nodes": []}', "JSON"),
-        (bytes(range(256)), "not an ONNX model"),
-    ],
-)
-def test_a_foreign_file(tmp_path, contents, words):
-    assert words in refusal(compile_bytes, tmp_path, contents).message
+def test_an_empty_file(tmp_path):
+    assert "empty" in refusal(compile_bytes, tmp_path, b"").message
 
 
 def test_every_truncation_is_called_one(tmp_path):

@@ -1,5 +1,5 @@
 /* The table of source formats. */
-#include "import/formats.h"
+#include "import/formats/formats.h"
 
 #include "base/encoding.h"
 #include "import/mxnet/mxnet.h"

@@ -1,6 +1,6 @@
 /* The formats of source models, and which importer reads a file. */
-#ifndef TENON_IMPORT_FORMATS_H
-#define TENON_IMPORT_FORMATS_H
+#ifndef TENON_IMPORT_FORMATS_FORMATS_H
+#define TENON_IMPORT_FORMATS_FORMATS_H
 
 #include "import/import.h"
 
