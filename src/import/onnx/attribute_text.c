@@ -2,7 +2,7 @@
 #include "import/onnx/attribute_text.h"
 
 #include "import/onnx/model.h"
-#include "import/onnx/protobuf.h"
+#include "import/protobuf.h"
 
 #include <inttypes.h>
 #include <string.h>
