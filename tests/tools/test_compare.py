@@ -45,7 +45,7 @@ X = random(1, 3, 6, 6)
 
 
 def test_a_sound_compiler_agrees(cli):
-    assert cli("compare", cli.model(network())) == "the answers agree with -O0, and hold no NaN or infinity\n"
+    assert cli("compare", cli.model(network())) == "the outputs agree with -O0, and hold no NaN or infinity\n"
 
 
 @pytest.mark.parametrize("batch", [1, "n"])

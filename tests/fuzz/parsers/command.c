@@ -1,6 +1,7 @@
 /* The parsers of the `tenon` command. */
 #include "parsers.h"
 
+#include "cli/formats/arrays.h"
 #include "cli/formats/labels.h"
 #include "cli/image/image.h"
 #include "cli/model/assignment.h"
