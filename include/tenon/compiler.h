@@ -11,7 +11,7 @@
 extern "C" {
 #endif
 
-/* The one of `names` that `word` is most likely a misspelling of, or NULL if none is close. Entries may be NULL. */
+/* The entry of `names` that `word` is most likely a misspelling of, or NULL if none is close. Entries may be NULL. */
 TENON_API const char *tenon_nearest_name(const char *word, const char *const *names, int count);
 
 /* ---- Tensors ---- */
@@ -28,7 +28,7 @@ TENON_API tenon_status tenon_tensor_copy(tenon_dtype dtype, int rank, const int6
 /* Decodes a serialised ONNX TensorProto, such as a test's input_0.pb. `bytes` is not borrowed. */
 TENON_API tenon_status tenon_tensor_from_onnx(const void *bytes, size_t size, tenon_tensor **tensor,
                                               tenon_error **error);
-/* Makes a copy with another element type. Floats may round. A value that would be harmed in any other way (a fraction
+/* Makes a copy with another element type. Floats may round. A value that would change in any other way (a fraction
  * made an integer, a number out of range) is an error with the code "lossy-conversion". */
 TENON_API tenon_status tenon_tensor_convert(const tenon_tensor *tensor, tenon_dtype dtype, tenon_tensor **converted,
                                             tenon_error **error);
@@ -88,12 +88,12 @@ TENON_API void tenon_options_free(tenon_options *options);
 TENON_API tenon_status tenon_options_set_target(tenon_options *options, const char *target, tenon_error **error);
 /* 0 to 3. */
 TENON_API tenon_status tenon_options_set_opt_level(tenon_options *options, int level, tenon_error **error);
-/* "float32", or "bfloat16" to let convolutions and matrix products round their operands to it where that is faster.
+/* "float32", or "bfloat16" to let convolutions and matmuls round their operands to it where that is faster.
  * A GPU also takes "float16" and "tf32". A target without such instructions, or level 0, stays float32, with the
  * warning "precision-unused". */
 TENON_API tenon_status tenon_options_set_precision(tenon_options *options, const char *precision, tenon_error **error);
 /* Stores all weights as the kernels read them, so that loading packs nothing. The file may be several times as large.
- * Emitted C is always stored so, and takes Winograd only with this set. */
+ * Emitted C always stores them that way, and uses Winograd convolution only if this is set. */
 TENON_API void tenon_options_set_prepack(tenon_options *options, bool prepack);
 /* Replaces the shape that the model declares for an input. Axis i is the symbol `symbols[i]` if `symbols` and that
  * entry are not NULL, and otherwise has the size `dims[i]`, where -1 is a symbol of its own. Axes with the same symbol
@@ -134,7 +134,13 @@ TENON_API tenon_status tenon_options_protect_file(tenon_options *options, const 
 typedef void (*tenon_progress)(void *user, const char *stage, int64_t done, int64_t total);
 TENON_API void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user);
 
-/* Called on the compiling thread when something asked for is not done, and the model is right without it. Codes are
+/* Asked on the compiling thread whether to stop: after each report of progress, and about ten times a second while C
+ * compilers run. Once it has returned true, it must go on doing so until the call returns. The call then stops its C
+ * compilers, removes its temporary files, leaves its output file as it was, and fails with the code "cancelled". */
+typedef bool (*tenon_cancel)(void *user);
+TENON_API void tenon_options_set_cancel(tenon_options *options, tenon_cancel cancel, void *user);
+
+/* Called on the compiling thread when an option has no effect, and the model is still correct. Codes are
  * stable, as those of errors are. The strings last until it returns. Without a callback, warnings are dropped. */
 typedef void (*tenon_warning)(void *user, const char *code, const char *message);
 TENON_API void tenon_options_set_warning(tenon_options *options, tenon_warning warning, void *user);
@@ -181,7 +187,7 @@ TENON_API tenon_status tenon_source_add_external_data(tenon_source *source, cons
                                                       size_t size, tenon_error **error);
 /* The file of weights that was found or given, or NULL. The source owns the string. */
 TENON_API const char *tenon_source_params_path(const tenon_source *source);
-/* Whether the source is such a graph. */
+/* Whether the source is an MXNet graph, which takes such a file. */
 TENON_API bool tenon_source_takes_params(const tenon_source *source);
 
 /* A model's named weights: ONNX's initializers, PyTorch's parameters and buffers, or MXNet's arrays. IR text has none.
@@ -237,7 +243,7 @@ TENON_API void tenon_text_free(char *text);
 TENON_API tenon_status tenon_write_file(const char *path, const void *bytes, size_t size, const tenon_source *source,
                                         const tenon_options *options, tenon_error **error);
 
-/* A private folder in $TMPDIR, such as each compilation makes. It goes when it is freed, or when SIGHUP, SIGINT,
+/* A private folder in $TMPDIR, such as each compilation makes. It is removed when it is freed, or when SIGHUP, SIGINT,
  * SIGQUIT or SIGTERM ends the process: while it exists, those that have their default action have a handler. After any
  * other end, the next compilation removes it. */
 typedef struct tenon_scratch tenon_scratch;
@@ -275,8 +281,8 @@ TENON_API tenon_status tenon_specializer_acquire(tenon_specializer *specializer,
 TENON_API tenon_status tenon_specializer_select(tenon_specializer *specializer, const tenon_tensor *const *inputs,
                                                 const tenon_model **model, tenon_error **error);
 
-/* Its copies, from which another process can make the same source; NULL past the last. The first is the model, and
- * has no location. Nor have an MXNet graph's weights. The rest are external data. */
+/* The specializer's copies of the source's files, from which another process can make the same source; NULL past the
+ * last. The first is the model. It has no location, and nor do an MXNet graph's weights. The rest are external data. */
 TENON_API const void *tenon_specializer_file(const tenon_specializer *specializer, int index, const char **location,
                                              size_t *size);
 
@@ -288,8 +294,8 @@ typedef struct tenon_tuner tenon_tuner;
 
 /* Borrows `source`, which must outlive it, and copies `options`, whose own records it does not use. It will time the
  * model on copies of `inputs`, a tensor for each port of tenon_source_inputs, and on `threads` threads (0 for the
- * default), until about `seconds` from now. It goes on from the records at `path`, if there are any; a file there that
- * it cannot go on from is an error with the code "cannot-resume". */
+ * default), until about `seconds` from now. It resumes from the records at `path`, if there are any; a file there that
+ * it cannot resume from is an error with the code "cannot-resume". */
 TENON_API tenon_status tenon_tuner_create(const tenon_source *source, const tenon_options *options,
                                           const tenon_tensor *const *inputs, int threads, double seconds,
                                           const char *path, tenon_tuner **tuner, tenon_error **error);
@@ -302,18 +308,19 @@ TENON_API bool tenon_tuner_is_done(const tenon_tuner *tuner);
 /* From 0 to 1. The options' progress callback may call it. */
 TENON_API double tenon_tuner_progress(const tenon_tuner *tuner);
 
-/* The distinct kernels that have a choice to make, those that the records make faster, and the candidates left. */
+/* The numbers of distinct kernels with several candidates, of those that the records speed up, and of candidates left.
+ */
 TENON_API int tenon_tuner_kernel_count(const tenon_tuner *tuner);
 TENON_API int tenon_tuner_improved_count(const tenon_tuner *tuner);
 TENON_API int tenon_tuner_untried_count(const tenon_tuner *tuner);
-/* One run of the model without the records and with them, as the last step measured; 0 before that. */
+/* The time of one run without the records and with them, as the last step measured; 0 before that. */
 TENON_API double tenon_tuner_untuned_seconds(const tenon_tuner *tuner);
 TENON_API double tenon_tuner_tuned_seconds(const tenon_tuner *tuner);
 
 /* ---- Explaining ---- */
 
 /* Makes one self-contained HTML page that shows what the compiler does with the model. Free it with tenon_text_free.
- * If the model is refused, the call fails, but `*page` still shows the error and the way to it; it is NULL only if no
+ * If the model is refused, the call fails, but `*page` still shows the error and the path to it; it is NULL only if no
  * page could be made. */
 TENON_API tenon_status tenon_source_explain(const tenon_source *source, const tenon_options *options, char **page,
                                             tenon_error **error);
@@ -322,16 +329,16 @@ TENON_API tenon_status tenon_source_explain_profiled(const tenon_source *source,
                                                      const tenon_tensor *const *inputs, int threads, char **page,
                                                      tenon_error **error);
 
-/* Measures, in about a tenth of a second, what this machine can do in a second on the threads of a context that has
- * run: arithmetic in the model's instruction set, the same in bfloat16 (0 if no step uses it), and bytes read from as
- * much memory as a run goes through. For a GPU's model, all are 0. */
+/* Measures, in about a tenth of a second, the roofline: what this machine can do per second on the threads of a context
+ * that has run: arithmetic in the model's instruction set, the same in bfloat16 (0 if no step uses it), and bytes read
+ * from as much memory as a run goes through. For a GPU's model, all are 0. */
 TENON_API tenon_status tenon_measure_limits(const tenon_model *model, const tenon_context *context, double *flops,
                                             double *bfloat16_flops, double *bytes, tenon_error **error);
 
 /* ---- Finding a wrong number ---- */
 
 /* Compares a model, compiled with some options, with level 0 and with any reference tensors, and finds where the
- * answers part or where NaN starts. Only one thread may use it at a time. */
+ * outputs diverge or where NaN starts. Only one thread may use it at a time. */
 typedef struct tenon_comparison tenon_comparison;
 
 /* Borrows `source`, which must outlive it, and copies `options`. */
@@ -382,7 +389,7 @@ TENON_API tenon_status tenon_examine_machine(const tenon_options *options, tenon
 
 /* ---- Quantizing ---- */
 
-/* Writes an ONNX model whose products are quantized. Only one thread may use it at a time. */
+/* Writes an ONNX model whose matmuls and convolutions are quantized. Only one thread may use it at a time. */
 typedef struct tenon_quantizer tenon_quantizer;
 
 /* Borrows `source`, which must outlive it, and copies `options`, which apply while the samples run. `mode` is "static",
@@ -391,7 +398,7 @@ TENON_API tenon_status tenon_quantizer_create(const tenon_source *source, const 
                                               const char *mode, tenon_quantizer **quantizer, tenon_error **error);
 TENON_API void tenon_quantizer_free(tenon_quantizer *quantizer);
 
-/* How static ranges are chosen: "minmax", "percentile", or the default, "least-error". */
+/* How static ranges are chosen: "minmax", "percentile", or the default, "mse". */
 TENON_API tenon_status tenon_quantizer_set_calibration(tenon_quantizer *quantizer, const char *method,
                                                        tenon_error **error);
 /* Leaves the noisiest layers in float until the error on every sample is no more than this, which may be infinite.
@@ -409,7 +416,7 @@ TENON_API double tenon_quantizer_error(const tenon_quantizer *quantizer);
 TENON_API const char *tenon_quantizer_worst_sample(const tenon_quantizer *quantizer);
 TENON_API int tenon_quantizer_layer_count(const tenon_quantizer *quantizer);
 /* The name of a layer, noisiest first, or NULL if `index` is out of range. Its noise is the relative error that
- * rounding adds to its products. Either pointer may be NULL. */
+ * rounding adds to its matmul or convolution. Either pointer may be NULL. */
 TENON_API const char *tenon_quantizer_layer(const tenon_quantizer *quantizer, int index, double *noise,
                                             bool *stays_float);
 

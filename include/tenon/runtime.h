@@ -43,7 +43,7 @@ TENON_API const char *tenon_error_path_layer(const tenon_error *error, int index
 TENON_API const char *tenon_error_path_op(const tenon_error *error, int index);
 TENON_API const char *tenon_error_path_type(const tenon_error *error, int index);
 
-/* Another fault in the same model that does not follow from this one, or NULL. The first error owns it. */
+/* Another error in the same model, independent of this one, or NULL. The first error owns it. */
 TENON_API const tenon_error *tenon_error_next(const tenon_error *error);
 /* "error[CODE]: OP 'LAYER': MESSAGE\n  note: NOTE\n  help: HELP", then the text of the next error on a new line, with
  * no final newline. Control characters are escaped, so it is safe to print. */
@@ -103,7 +103,7 @@ TENON_API tenon_status tenon_model_load_bytes(const void *bytes, size_t size, te
 /* Checks the file as tenon_model_load does, but loads none of its code, so it need not be trusted. The model can be
  * asked for its ports, target and steps, but not for a context. */
 TENON_API tenon_status tenon_model_inspect(const char *path, tenon_model **model, tenon_error **error);
-/* Maps the file in place of reading it, so that processes share its weights, and does not check those. The file may be
+/* Maps the file instead of reading it, so that processes share its weights, which are not checked. The file may be
  * removed or replaced, but overwriting it in place changes the model or crashes it. */
 TENON_API tenon_status tenon_model_load_mapped(const char *path, tenon_model **model, tenon_error **error);
 /* The contents of the model's file, which the model owns. It stores their number in `*size`. Large weights that were
@@ -112,7 +112,7 @@ TENON_API const void *tenon_model_bytes(const tenon_model *model, size_t *size);
 /* Copies the artifact to `path`, which is replaced whole or not at all, and must not be a file that this process
  * compiled the model from. */
 TENON_API tenon_status tenon_model_save(const tenon_model *model, const char *path, tenon_error **error);
-/* The model's memory, and all that was borrowed from it, goes once its last context has been freed too. */
+/* The model's memory, and all that was borrowed from it, is released once its last context has been freed too. */
 TENON_API void tenon_model_free(tenon_model *model);
 
 /* The instruction set of the code that was loaded, such as "avx512", "cuda sm_90" or "opencl". */
@@ -199,15 +199,15 @@ TENON_API size_t tenon_context_memory_bytes(const tenon_context *context);
 
 /* ---- State ---- */
 
-/* Ties an output to an input of the same type and rank. After each run that succeeds, the output is that input's next
- * value; it stays in the context's memory and is not copied. Its sizes may change from run to run. It can be read like
- * any output, but not given a buffer. A run that fails leaves the state as it was.
+/* Ties an output to an input of the same type and rank, as for a KV cache. After each run that succeeds, the output is
+ * that input's next value; it stays in the context's memory and is not copied. Its sizes may change from run to run. It
+ * can be read like any output, but not given a buffer. A run that fails leaves the state as it was.
  *
  * tenon_context_set_input gives the state a value for the next run. Without one it starts as zeros, and an axis whose
  * size is a symbol takes it from another input that has the symbol, or else is empty. */
 TENON_API tenon_status tenon_context_bind_state(tenon_context *context, int input, int output, tenon_error **error);
 /* What a state holds for the next run, by the index of its input; valid until the context is run again or freed. NULL
- * if it will start as zeros, or if the input is no state. */
+ * if it will start as zeros, or if the input is not a state. */
 TENON_API const int64_t *tenon_context_state_dims(const tenon_context *context, int input);
 TENON_API const void *tenon_context_state_data(const tenon_context *context, int input);
 /* Makes every state start as zeros again. The context keeps its memory. */
@@ -243,8 +243,8 @@ TENON_API tenon_device tenon_model_device(const tenon_model *model);
 
 /* Chooses the device, and loads the kernels and weights there unless another context has. Without this call, the first
  * run chooses device 0. `stream` is NULL, or a CUstream or an in-order cl_command_queue that outlives the context; a
- * queue brings its own device and cl_context. A run then follows what the stream holds, and one whose inputs and
- * outputs are all on the device may return before the stream has finished it. */
+ * queue brings its own device and cl_context. A run is then queued after the stream's earlier work, and one whose
+ * inputs and outputs are all on the device may return before the stream has finished it. */
 TENON_API tenon_status tenon_context_set_device(tenon_context *context, int number, void *stream, tenon_error **error);
 /* NULL until a device has been chosen. The context owns a stream that it made itself. */
 TENON_API const char *tenon_context_device_name(const tenon_context *context);

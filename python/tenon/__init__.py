@@ -58,4 +58,5 @@ def __getattr__(name: str) -> ModuleType:
     """The modules that work with other packages are imported when they are first used."""
     if name in ("backend", "ray", "tvm"):
         return import_module(f"tenon.{name}")
-    raise AttributeError(f"module 'tenon' has no attribute {name!r}")
+    advice = "; tenon.compile(path) takes its place" if name == "InferenceSession" else ""
+    raise AttributeError(f"module 'tenon' has no attribute {name!r}{advice}")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from tenon._binding.array import Array
 from tenon._binding.library import Handle, c, call, encode, encode_path, take_text
+from tenon._binding.mistakes import check_device, checks_keywords
 from tenon._binding.port import Port, Signature
 from tenon._compiler.source import ParamsLike, Shape
 from tenon._compiler.weights import replaceable_weights
@@ -18,6 +19,7 @@ from tenon._model import Model, compile_source, placed, thread_count
 from tenon._runtime.program import Program
 
 
+@checks_keywords
 def compile(
     model: ModelLike,
     *,
@@ -87,6 +89,7 @@ def compile(
         model = tenon.compile("encoder.onnx", shapes={"input_ids": ("batch", "length")})
         ```
     """
+    check_device(device)  # before an export, which is slow
     source, retrace = convert_keeping(model, Request(example_inputs, dynamic_shapes, shapes or {}))
     return compile_source(
         source,
@@ -109,6 +112,7 @@ def compile(
     )
 
 
+@checks_keywords
 def load(
     path: str | os.PathLike[str],
     *,
@@ -136,6 +140,7 @@ def load(
         TenonError: If the file is not an artifact, is damaged, or was compiled for a CPU that this one cannot stand
             in for.
     """
+    check_device(device)
     program = Program(
         Handle(c.model_load_mapped if mapped else c.model_load, c.model_free, encode_path(path)), thread_count(threads)
     )
@@ -151,7 +156,8 @@ def compile_to_file(model: ModelLike, path: str | os.PathLike[str], **options: A
         **options: The arguments of `compile`, other than `threads`, `device` and `stream`.
     """
     job = make_job(model, **options)
-    call(c.source_compile_to_file, job.source, job.options, encode_path(path))
+    with job.progress:
+        call(c.source_compile_to_file, job.source, job.options, encode_path(path))
     job.warnings.issue()
 
 
@@ -165,7 +171,8 @@ def emit_c(model: ModelLike, folder: str | os.PathLike[str], *, name: str = "mod
         **options: The arguments of `compile`, other than `threads`, `device` and `stream`.
     """
     job = make_job(model, **options)
-    call(c.source_emit_c, job.source, job.options, encode_path(folder), encode(name))
+    with job.progress:
+        call(c.source_emit_c, job.source, job.options, encode_path(folder), encode(name))
     job.warnings.issue()
 
 

@@ -4,7 +4,7 @@ import ctypes
 import os
 import pickle
 from collections.abc import Mapping, Sequence
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from tenon._binding.container import Value, convert_value, is_optional
 from tenon._binding.dlpack import CPU, HOST, Buffer
 from tenon._binding.error import TenonError
 from tenon._binding.library import Handle, c, c_integer, call, decode, encode, encode_path, unknown_name
+from tenon._binding.mistakes import MODEL_ATTRIBUTES, check_device
 from tenon._binding.port import Port
 from tenon._compiler.job import Job
 from tenon._compiler.source import Source
@@ -89,6 +90,7 @@ class Model:
             stream: A `torch.cuda.Stream`, or the address of a `CUstream` or a `cl_command_queue`. It must outlive the
                 model.
         """
+        check_device(number)
         # To the driver, 1 is the default stream, which PyTorch numbers 0.
         address = (
             stream if stream is None else c_integer(getattr(stream, "cuda_stream", stream), "stream", bits=65) or 1
@@ -106,7 +108,7 @@ class Model:
             call(c.context_set_device, context, 0, None)
         return decode(c.context_device_name(context))
 
-    def run(self, inputs: Mapping[str, Value] | Sequence[Value]) -> dict[str, Value]:
+    def run(self, inputs: Mapping[str, Value] | Sequence[Value], *_: NoReturn) -> dict[str, Value]:
         """Runs the model, and returns its outputs by name.
 
         Args:
@@ -115,6 +117,11 @@ class Model:
         Returns:
             A dict of new arrays by output name, in output order.
         """
+        if _:
+            raise TypeError(
+                "run takes one argument, and no list of output names: model.run(feeds) returns a dict of all the "
+                "outputs, and list(model.run(feeds).values()) is ONNX Runtime's run(None, feeds)"
+            )
         if isinstance(inputs, _MAPPINGS):
             program, outputs = self._run(self._in_order((), inputs))
         elif isinstance(inputs, Sequence):
@@ -167,6 +174,12 @@ class Model:
         outputs = ", ".join(map(str, self._code.outputs)) if isinstance(self._code, Program) else "..."
         return f"<tenon.Model ({', '.join(map(str, self.inputs))}) -> ({outputs})>"
 
+    if not TYPE_CHECKING:  # a type checker would take every attribute to exist
+
+        def __getattr__(self, name: str) -> NoReturn:
+            advice = f"; {MODEL_ATTRIBUTES[name]}" if name in MODEL_ATTRIBUTES else ""
+            raise AttributeError(f"'Model' object has no attribute {name!r}{advice}", name=name, obj=self)
+
     def __copy__(self) -> "Model":
         return Model(self._code.with_threads(self._code.threads), self._variants)
 
@@ -196,7 +209,11 @@ class Model:
         if not leading and named.keys() == self._name_set:
             return [named[name] for name in self._names]
         if len(leading) > len(self._names):
-            raise self._refuse("extra-input", f"{len(leading)} inputs were given for {len(self._names)}")
+            error = self._refuse("extra-input", f"{len(leading)} inputs were given for {len(self._names)}")
+            if all(isinstance(value, int | float) for value in leading):
+                help = f"each input is one array, as in model(np.array(values)); {error.help}"
+                raise TenonError(error.code, error.message, help)
+            raise error
         rest = self._names[len(leading) :]
         for name in named:
             if name not in self._names:
@@ -260,6 +277,7 @@ def compile_source(
     **options: Any,
 ) -> Model:
     """`tenon.compile` for a model that is already exported. `retrace` exports it again for other input shapes."""
+    check_device(device)
     threads = thread_count(threads)
     job = Job(source, **options)
     # A specializer could serve every model, but it would keep the source in memory for good.

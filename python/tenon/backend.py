@@ -57,7 +57,8 @@ class TenonBackend(Backend):
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> TenonRep:
         if not cls.supports_device(device):
-            raise TenonError("invalid-argument", f"the device {device!r} is not supported", "use 'CPU'")
+            help = "leave it as 'CPU'; to run on a GPU, pass target=\"cuda\""
+            raise TenonError("invalid-argument", f"the device {device!r} is not supported", help)
         compiled = _api.compile(model, **{name: kwargs[name] for name in _OPTIONS if name in kwargs})
         return TenonRep(compiled, [output.name for output in model.graph.output])
 

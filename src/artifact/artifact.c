@@ -42,9 +42,16 @@ static Status check_output(const Build *build, int problem) {
     return check_write(build->context, build->path, problem);
 }
 
-static void report(const Build *build, const char *stage, int64_t done, int64_t total) {
-    if (build->options->progress)
-        build->options->progress(build->options->progress_user, stage, done, total);
+static Status check_cancel(Context *context, const BuildOptions *options) {
+    if (options->cancel && options->cancel(options->cancel_user))
+        return diagnose(&context->diagnostic, "cancelled", "the caller cancelled the work");
+    return STATUS_OK;
+}
+
+Status build_report(Context *context, const BuildOptions *options, const char *stage, int64_t done, int64_t total) {
+    if (options->progress)
+        options->progress(options->progress_user, stage, done, total);
+    return check_cancel(context, options);
 }
 
 static Status write_sources(Context *context, const Program *program, const ReadFiles *read, const char *folder) {
@@ -76,7 +83,7 @@ static Status write_weights(Build *build) {
         extent->checksum = weights_checksum(build->chunk, extent->bytes);
         TRY(check_output(build, file_write_at(build->output->file, build->chunk, (size_t)(end - begin),
                                               build->weights_alignment + begin)));
-        report(build, "packing weights", end, total);
+        TRY(build_report(build->context, build->options, "packing weights", end, total));
     }
     return STATUS_OK;
 }
@@ -85,11 +92,12 @@ static Status await_library(Build *build) {
     for (int reported = -1;;) {
         int done = compilation_jobs_done(build->compilation);
         if (done != reported)
-            report(build, "compiling", done, build->program->units.count + 1);
+            TRY(build_report(build->context, build->options, "compiling", done, build->program->units.count + 1));
         reported = done;
         if (compilation_library(build->compilation))
             return STATUS_OK;
         TRY(compilation_advance(build->compilation, true));
+        TRY(check_cancel(build->context, build->options));
     }
 }
 
@@ -148,7 +156,7 @@ static void abandon_deferred(void *replacement) {
     replacement_abandon(replacement);
 }
 
-Status artifact_build(Context *context, const Program *program, const BuildOptions *options, const char *path) {
+static Status build_artifact(Context *context, const Program *program, const BuildOptions *options, const char *path) {
     Arena *arena = context->arena;
     const ReadFiles *read = &program->read;
     TRY(output_check(&context->diagnostic, read, path));
@@ -174,4 +182,12 @@ Status artifact_build(Context *context, const Program *program, const BuildOptio
     replacement_abandon(build.output);
     compilation_close(build.compilation);
     return status;
+}
+
+Status artifact_build(Context *context, const Program *program, const BuildOptions *options, const char *path) {
+    if (build_artifact(context, program, options, path) == STATUS_OK)
+        return STATUS_OK;
+    /* A terminal sends Ctrl-C to the C compilers too, so one of them may fail before the caller is next asked. */
+    TRY(check_cancel(context, options));
+    return STATUS_FAILED;
 }

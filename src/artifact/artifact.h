@@ -10,7 +10,14 @@ typedef struct BuildOptions {
     /* If set, called on the caller's thread as the work goes on. */
     void (*progress)(void *user, const char *stage, int64_t done, int64_t total);
     void *progress_user;
+    /* If set, asked on the caller's thread whether to stop. */
+    bool (*cancel)(void *user);
+    void *cancel_user;
 } BuildOptions;
+
+/* Reports progress, and then fails with the code "cancelled" if the caller wants to stop. */
+MUST_CHECK Status build_report(Context *context, const BuildOptions *options, const char *stage, int64_t done,
+                               int64_t total);
 
 /* Writes the artifact to `path`, which is replaced whole or not at all. */
 MUST_CHECK Status artifact_build(Context *context, const Program *program, const BuildOptions *options,

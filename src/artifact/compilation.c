@@ -10,10 +10,12 @@
 #include "platform/scratch_folder.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { LINES_SHOWN = 10, KERNEL_COST_PER_BYTE = 4 /* where host code costs 1 */ };
+enum { WAIT_MILLISECONDS = 100 }; /* between chances for the caller to cancel */
 
 typedef struct Job {
     const SourceUnit *unit; /* NULL for the link */
@@ -202,6 +204,8 @@ static const char *failure_help(const Compilation *compilation, const Process *p
 static Status fail_job(const Compilation *compilation, const Job *job) {
     Arena *arena = compilation->arena;
     const Process *process = &job->process;
+    if (process->signal == SIGINT)
+        return diagnose(compilation->diagnostic, "cancelled", "the C compiler was interrupted");
     const char *how = process->signal        ? arena_format(arena, "signal %d", process->signal)
                       : process->exit_status ? arena_format(arena, "exit status %d", process->exit_status)
                                              : "it wrote nothing";
@@ -227,7 +231,7 @@ Status compilation_advance(Compilation *compilation, bool wait) {
     int count = compilation->running_count;
     for (int i = 0; i < count; i++)
         compilation->watched[i] = &compilation->running[i]->process;
-    int problem = process_poll(compilation->watched, count, wait);
+    int problem = process_poll(compilation->watched, count, wait ? WAIT_MILLISECONDS : 0);
     if (problem)
         return diagnose(compilation->diagnostic, "compiler-failed", "cannot wait for the C compiler: %s",
                         strerror(problem));
@@ -250,8 +254,10 @@ const Span *compilation_library(const Compilation *compilation) {
     return compilation->done > compilation->program->units.count ? &compilation->link.result : NULL;
 }
 
-/* Jobs are not killed: a compiler's own children would outlive it, and write into the folder as it is removed. */
+/* The folder is removed only when the compilers and their own children have ended, since they write into it. */
 void compilation_close(Compilation *compilation) {
+    for (int i = 0; i < compilation->running_count; i++)
+        process_terminate(&compilation->running[i]->process);
     while (compilation->running_count)
         process_finish(&compilation->running[--compilation->running_count]->process);
     scratch_remove(compilation->folder);

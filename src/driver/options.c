@@ -16,9 +16,8 @@ const tenon_options *options_or_default(const tenon_options *options) {
     return options ? options : &defaults;
 }
 
-void options_announce(const tenon_options *options, const char *stage) {
-    if (options->build.progress)
-        options->build.progress(options->build.progress_user, stage, 0, 0);
+Status options_announce(Context *context, const tenon_options *options, const char *stage) {
+    return build_report(context, &options->build, stage, 0, 0);
 }
 
 void options_warn(const tenon_options *options, const char *code, const char *message) {
@@ -309,6 +308,11 @@ tenon_status tenon_options_disable_pass(tenon_options *options, const char *name
 void tenon_options_set_progress(tenon_options *options, tenon_progress progress, void *user) {
     options->build.progress = progress;
     options->build.progress_user = user;
+}
+
+void tenon_options_set_cancel(tenon_options *options, tenon_cancel cancel, void *user) {
+    options->build.cancel = cancel;
+    options->build.cancel_user = user;
 }
 
 void tenon_options_set_warning(tenon_options *options, tenon_warning warning, void *user) {

@@ -32,8 +32,8 @@ StageSet options_stages(const tenon_options *options);
 /* `copy` must be zeroed, but for its arena's `exhausted`. */
 void options_copy(tenon_options *copy, const tenon_options *options);
 
-/* These call the options' callbacks, if they have them. */
-void options_announce(const tenon_options *options, const char *stage);
+/* These call the options' callbacks, if they have them. The first fails if the caller cancels. */
+MUST_CHECK Status options_announce(Context *context, const tenon_options *options, const char *stage);
 void options_warn(const tenon_options *options, const char *code, const char *message);
 
 /* These copy their argument into the arena, and replace any entry for the same input. */

@@ -16,7 +16,7 @@
 
 Status pipeline_import(Context *context, const tenon_source *source, const tenon_options *options, ImportNeeds *needs,
                        Graph **graph) {
-    options_announce(options, "importing");
+    TRY(options_announce(context, options, "importing"));
     context->outline.count = 0;
     TRY(source_import(context, source, &options->given, graph, needs));
     TRY(files_check_external(context, source, options));
@@ -33,7 +33,7 @@ Status pipeline_import(Context *context, const tenon_source *source, const tenon
 static Status make_graph(Context *context, const tenon_source *source, const tenon_options *options,
                          const char *stop_after, ImportNeeds *needs, Graph **graph) {
     TRY(pipeline_import(context, source, options, needs, graph));
-    options_announce(options, "optimising");
+    TRY(options_announce(context, options, "optimising"));
     return passes_run(context, *graph, options_stages(options), stop_after);
 }
 
@@ -62,7 +62,7 @@ Status pipeline_generate(Context *context, const tenon_source *source, const ten
     TRY(make_graph(context, source, options, NULL, needs, &graph));
     if (target->precision != options->precision)
         warn_of_precision(context->arena, options, *target);
-    options_announce(options, "generating code");
+    TRY(options_announce(context, options, "generating code"));
     int level = stages_have_schedules(options_stages(options)) ? options->level : 0;
     TRY(program_generate(context, graph, target, level, tuning, program));
     program->read = files_read(context, source, options);

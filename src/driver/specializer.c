@@ -239,8 +239,10 @@ static Status specialize(Context *context, void *data) {
         bool is_more_exact = false;
         for (int i = 0; i < needs.shapes.count; i++)
             is_more_exact |= unmark_varied(selection, needs.shapes.at[i]);
-        /* A C compiler that was interrupted is not started again. */
-        if (!strcmp(attempt->diagnostic.code, "compiler-failed") || (!is_more_exact && !unmark_varied(selection, NULL)))
+        /* More exact shapes would not fix these. */
+        bool is_final =
+            !strcmp(attempt->diagnostic.code, "compiler-failed") || !strcmp(attempt->diagnostic.code, "cancelled");
+        if (is_final || (!is_more_exact && !unmark_varied(selection, NULL)))
             return STATUS_FAILED;
         attempt_end(attempt);
     }

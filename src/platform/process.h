@@ -19,12 +19,14 @@ enum { MOST_POLLED_PROCESSES = 1024 };
 /* Starts `arguments[0]`, a path. Its standard input is the file `input`, or is empty if that is NULL. Returns 0 or an
  * errno value. */
 int process_start(Process *process, const char *const *arguments, const char *input);
-/* Updates `is_ready` in running processes. With `wait`, it first blocks until one is ready or a signal arrives. Returns
- * 0 or an errno value. */
-int process_poll(Process *const *processes, int count, bool wait);
+/* Updates `is_ready` in running processes. It first blocks until one is ready, a signal arrives or `milliseconds` have
+ * passed; -1 is no limit. Returns 0 or an errno value. */
+int process_poll(Process *const *processes, int count, int milliseconds);
 /* Reads once from the pipe, waiting if it is empty. Returns true if the process has ended. */
 bool process_advance(Process *process);
 /* Waits for its end, if it is running. */
 void process_finish(Process *process);
+/* Asks a running process and its descendants to end. process_finish then waits for all that still hold the pipe. */
+void process_terminate(const Process *process);
 
 #endif

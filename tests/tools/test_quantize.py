@@ -73,15 +73,16 @@ def input_scale(tmp_path, values, calibration):
 
 def test_calibrations_differ_in_how_they_treat_a_tail(tmp_path):
     values = np.random.default_rng(0).laplace(size=(20000, 16)).astype(np.float32)
-    chosen = {name: input_scale(tmp_path, values, name) for name in ("minmax", "percentile", "least-error")}
+    chosen = {name: input_scale(tmp_path, values, name) for name in ("minmax", "percentile", "mse")}
     assert chosen["minmax"][0] == pytest.approx(np.ptp(values) / 255)
     assert chosen["percentile"][0] == pytest.approx(np.ptp(np.quantile(values, [5e-5, 1 - 5e-5])) / 255, rel=0.01)
     errors = {
         name: np.mean(((np.clip(np.round(values / scale) + zero, 0, 255) - zero) * scale - values) ** 2)
         for name, (scale, zero) in chosen.items()
     }
-    assert errors["least-error"] < errors["minmax"]
-    assert errors["least-error"] < 1.02 * errors["percentile"]
+    assert errors["mse"] < errors["minmax"]
+    assert input_scale(tmp_path, values, "least-error") == chosen["mse"]  # its name in 0.1
+    assert errors["mse"] < 1.02 * errors["percentile"]
 
 
 def test_a_budget_leaves_the_noisiest_layer_in_float(tmp_path):

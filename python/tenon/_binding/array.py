@@ -28,7 +28,7 @@ _RESPELLED = {
 _NAMES = {code: _RESPELLED.get(name.decode(), name.decode()) for code in range(1, 64) if (name := c.dtype_name(code))}
 _CODES = {name: code for code, name in _NAMES.items()}
 _at_buffer: Any = (ctypes.c_char * 0).from_buffer
-# DLPack asks a lender to refuse with the first. Libraries raise them all.
+# DLPack says that a failed export raises BufferError, but libraries raise all of these.
 _REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
@@ -143,7 +143,7 @@ def _has_masked(value: Any, ma: Any) -> bool:
 
 
 def unmasked(value: Any, what: str) -> Any:
-    """`value`, unless it is or holds a masked array that hides anything: NumPy converts those to what they hide."""
+    """Returns `value`, unless it has masked elements, which NumPy would silently convert to the hidden values."""
     ma = sys.modules.get("numpy.ma")
     if ma and _has_masked(value, ma):
         help = "say what they stand for, as array.filled(0) does, or pass array.data for the values under the mask"
@@ -194,7 +194,7 @@ def convert(value: ArrayLike, dtype: np.dtype[Any], name: str) -> Array:
     array = dense(value, name)
     if array.dtype == dtype or (dtype.hasobject and not array.size):
         return array.astype(dtype, copy=False)
-    # A number that was typed, such as 10**12, means the nearest float. One in an array of integers is data.
+    # A Python literal such as 10**12 may round to the nearest float. An array of integers is data, and may not.
     conversion = c.tensor_convert_input if isinstance(value, np.ndarray) else c.tensor_convert
     try:
         converted = Handle(conversion, c.tensor_free, wrap(array), dtype_code(dtype))

@@ -4,11 +4,12 @@ import ctypes
 import io
 import json
 import struct
-import threading
 import zipfile
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, addressof, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
+
+from tenon._binding.interruption import hold_interruption
 
 _FAILED, _OK, _TRUNCATED, _OUT_OF_MEMORY, _MISSING_LIBRARY = range(5)
 _NULL, _BOOLEAN, _INTEGER, _REAL, _STRING, _ARRAY, _OBJECT, _END = range(8)
@@ -56,7 +57,6 @@ class _TruncatedError(Exception):
 # The objects that replies point into, by the `owner` that C holds.
 _lent: dict[int, tuple[Any, ...]] = {}
 _release = _Release(lambda owner, lent=_lent: lent.pop(owner))
-_thread = threading.local()
 
 
 def _lend(reply: _Reply, address: int, count: int, *kept: Any) -> None:
@@ -89,17 +89,11 @@ def _codec(*parameters: Any) -> Callable[[Callable[..., None]], Any]:
                 reply.status = _TRUNCATED if isinstance(error, _TruncatedError) else _FAILED
                 reply.reason = str(error).encode(errors="replace")[: _Reply.reason.size - 1]
             except BaseException as error:
-                _thread.interruption = error
+                hold_interruption(error)
 
         return CFUNCTYPE(None, *parameters, POINTER(_Reply))(serve)
 
     return wrap
-
-
-def raise_interruption() -> None:
-    """Raises what stopped this thread's last codec, such as Ctrl-C, which C has taken for a failure."""
-    if error := vars(_thread).pop("interruption", None):
-        raise error
 
 
 def _load_json(text: memoryview) -> Any:

@@ -4,9 +4,12 @@ import ctypes
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from tenon._binding.array import Array, c_dims, convert, copy_from, dtype_code, pointer_to
 from tenon._binding.error import TenonError
 from tenon._binding.library import c, call
+from tenon._binding.mistakes import check_input
 from tenon._binding.port import Port
 
 Value = Any  # an array, a list of them or None, as its port says
@@ -29,6 +32,8 @@ def _is_sequence(port: Port) -> bool:
 def convert_value(value: Any, port: Port) -> Value:
     """`value` with each of its arrays dense and of the port's type."""
     if port.kind == "tensor":
+        if type(value) is not np.ndarray and not hasattr(value, "__dlpack__"):
+            check_input(value, port)
         return convert(value, port.dtype, port.name)
     if value is None and is_optional(port):
         return None

@@ -42,7 +42,7 @@ class Device(NamedTuple):
 
     @property
     def is_host(self) -> bool:
-        """Whether the CPU can read it as it reads any memory. It can what a driver has pinned."""
+        """Whether the CPU can read it directly. That includes memory that a GPU driver has pinned."""
         return self.type in (CPU, CUDA_HOST, ROCM_HOST)
 
     def __str__(self) -> str:
@@ -84,7 +84,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, py_object, c_char_p)(("PyCapsule_
 
 
 def _open(capsule: object) -> tuple[_Tensor, int]:
-    """The tensor inside a capsule, which is valid as long as that is, and its flags."""
+    """The tensor inside a capsule, valid for the capsule's lifetime, and its flags."""
     name = _capsule_name(capsule)
     if name == b"dltensor":
         return _Tensor.from_address(_capsule_pointer(capsule, name)), 0
@@ -159,7 +159,7 @@ def device_of(value: Any) -> Device:
 
 
 def lendable(value: Any) -> Any:
-    """PyTorch will not lend a tensor that has a gradient, and lends one with a pending negation without it."""
+    """Prepares a PyTorch tensor: PyTorch will not export one that has a gradient, and drops a pending negation."""
     if getattr(value, "requires_grad", False):
         value = value.detach()
     return value.resolve_neg() if hasattr(value, "resolve_neg") else value

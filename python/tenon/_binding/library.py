@@ -10,10 +10,12 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from tenon._binding.codecs import CODECS, raise_interruption
+from tenon._binding.advice import in_python_terms, text_in_python_terms
+from tenon._binding.codecs import CODECS
 from tenon._binding.error import PathStep, TenonError
+from tenon._binding.interruption import raise_interruption
 
-# Each function of include/tenon that is used, less its prefix: the result's type, then those of the parameters.
+# Each function of include/tenon that is used, without its prefix: the result's type, then those of the parameters.
 _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "version": (c_char_p,),
     "set_codecs": (None, c_void_p),
@@ -88,6 +90,8 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "options_set_opt_level": (c_int, c_void_p, c_int, c_void_p),
     "options_set_prepack": (None, c_void_p, ctypes.c_bool),
     "options_set_precision": (c_int, c_void_p, c_char_p, c_void_p),
+    "options_set_progress": (None, c_void_p, c_void_p, c_void_p),
+    "options_set_cancel": (None, c_void_p, c_void_p, c_void_p),
     "options_set_warning": (None, c_void_p, c_void_p, c_void_p),
     "options_set_tuning": (c_int, c_void_p, c_char_p, c_void_p),
     "options_set_shape": (c_int, c_void_p, c_char_p, c_int, c_void_p, c_void_p, c_void_p),
@@ -173,7 +177,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "quantizer_free": (None, c_void_p),
 }
 
-# Only these release the GIL. The rest return at once, and winning the GIL back from a busy thread takes milliseconds.
+# Only these release the GIL. The rest return at once, and taking the GIL back from a busy thread takes milliseconds.
 _SLOW = {
     "context_run",
     "model_load",
@@ -234,12 +238,12 @@ c.set_codecs(CODECS)
 
 
 def unchecked(name: str) -> Callable[..., int]:
-    """A quick function that returns a status, at half the cost: give it C ints, None or objects of ctypes alone."""
+    """A function without declared argument types, which halves the cost of a call. Pass only C ints, None or ctypes."""
     return ctypes.PyDLL(str(find_library()))[f"tenon_{name}"]
 
 
 def decode(text: bytes) -> str:
-    """A model's names need not be valid UTF-8, and must survive the way back."""
+    """A model's names need not be valid UTF-8, and `encode` must give the same bytes back."""
     return text.decode(errors="surrogateescape")
 
 
@@ -260,8 +264,11 @@ def encode_path(path: str | os.PathLike[str]) -> bytes:
 
 
 def c_integer(value: int, what: str, bits: int = 32) -> int:
-    """Refuses what ctypes would wrap around in silence."""
-    value = operator.index(value)
+    """Rejects a value that ctypes would silently truncate."""
+    try:
+        value = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{what} must be an integer, not {value!r}") from None
     if value.bit_length() >= bits:
         raise TenonError("invalid-argument", f"{what} is out of range: {value}")
     return value
@@ -269,7 +276,8 @@ def c_integer(value: int, what: str, bits: int = 32) -> int:
 
 def _read_error(error: c_void_p) -> TenonError:
     parts = (c.error_code, c.error_message, c.error_help, c.error_layer, c.error_op, c.error_text)
-    exception = TenonError(*(decode(part(error)) for part in parts))
+    code, message, help, layer, op, text = (decode(part(error)) for part in parts)
+    exception = TenonError(code, message, in_python_terms(help), layer, op, text_in_python_terms(text))
     exception.notes = tuple(decode(c.error_note(error, index)) for index in range(c.error_note_count(error)))
     exception.path = tuple(
         PathStep(*(decode(part(error, index)) for part in (c.error_path_layer, c.error_path_op, c.error_path_type)))
@@ -282,11 +290,12 @@ def _read_error(error: c_void_p) -> TenonError:
 
 
 def take_error(error: c_void_p) -> TenonError:
-    """Frees a tenon_error, and returns the exception that says the same."""
-    exception = _read_error(error)
-    c.error_free(error)
-    raise_interruption()
-    return exception
+    """Frees a tenon_error, and returns it as an exception. If an interruption caused it, that is raised instead."""
+    try:
+        raise_interruption()
+        return _read_error(error)
+    finally:
+        c.error_free(error)
 
 
 def nearest_name(name: str, names: Sequence[str]) -> str | None:
@@ -322,7 +331,7 @@ def _release(free: Callable[[c_void_p], None], pointer: c_void_p, _borrowed: obj
 
 
 class Handle:
-    """Owns the object that `create(*arguments, &object, &error)` makes, and passes for it in calls.
+    """Owns the object that `create(*arguments, &object, &error)` makes, and can be passed to C in its place.
 
     What the object borrows goes in `borrowed`, which is kept alive until after `free` has been called.
     """
@@ -331,6 +340,10 @@ class Handle:
         self, create: Callable[..., int], free: Callable[[c_void_p], None], *arguments: Any, borrowed: object = None
     ) -> None:
         self._as_parameter_ = c_void_p()
-        call(create, *arguments, byref(self._as_parameter_))
-        # Not at exit, when a daemon thread may still be running the model.
+        # Registered first, since Ctrl-C may raise as soon as `create` returns. It is not called at exit, when a daemon
+        # thread may still be running the model.
         weakref.finalize(self, _release, free, self._as_parameter_, borrowed).atexit = False
+        error = c_void_p()
+        if create(*arguments, byref(self._as_parameter_), byref(error)):
+            self._as_parameter_.value = None
+            raise take_error(error)

@@ -45,6 +45,9 @@ class Warnings:
         self._callback = _Callback(lambda _, code, message: held.append(TenonWarning(decode(code), decode(message))))
         c.options_set_warning(options, self._callback, None)
 
+    def __bool__(self) -> bool:
+        return bool(self._held)
+
     def issue(self) -> None:
         while self._held:
             warnings.warn(self._held.pop(0), stacklevel=_level_of_users_code())

@@ -1,5 +1,6 @@
 """A model and the options to compile it with, as the library takes them."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from ctypes import c_char_p
@@ -10,13 +11,15 @@ from numpy.typing import ArrayLike
 from tenon._binding.array import c_dims, dense, wrap
 from tenon._binding.files import protect
 from tenon._binding.library import Handle, c, c_integer, call, decode, encode, encode_path
+from tenon._binding.mistakes import check_keywords
 from tenon._binding.port import Port, Signature, read_ports
+from tenon._binding.progress import Progress
 from tenon._binding.warning import Warnings
 from tenon._compiler.source import ParamsLike, Shape, Source, open_source, with_arguments
 
 
 def _set_shape(options: Handle, name: str, shape: Shape) -> None:
-    if isinstance(shape, str | bytes):
+    if isinstance(shape, str | bytes | int):
         raise TypeError(f"the shape of {name!r} must be a sequence such as (1, 3, 224, 224), not {shape!r}")
     what = f"a size of {name!r}"
     sizes = tuple(-1 if size is None or isinstance(size, str) else c_integer(size, what, bits=64) for size in shape)
@@ -68,6 +71,9 @@ def make_options(
     return options
 
 
+_KEYWORDS = [*inspect.signature(make_options).parameters, "params"]
+
+
 class Job:
     """A Source with its compile options. `source` and `options` are the library's objects for them."""
 
@@ -79,11 +85,13 @@ class Job:
         params: ParamsLike | None = None,
         **options: Any,
     ) -> None:
+        check_keywords(options, _KEYWORDS)
         self.converted = with_arguments(source, shapes, params)
         self.settings = options
         self.options = make_options(self.converted.shapes, **options)
         protect(self.options, self.converted.origins)
         self.warnings = Warnings(self.options)
+        self.progress = Progress(self.options)
         self.source = open_source(self.converted)
 
     def declared_inputs(self) -> tuple[Port, ...]:
@@ -102,4 +110,5 @@ class Job:
 
     def compile(self) -> Handle:
         """Returns the loaded tenon_model."""
-        return Handle(c.source_compile, c.model_free, self.source, self.options)
+        with self.progress:
+            return Handle(c.source_compile, c.model_free, self.source, self.options)

@@ -26,7 +26,7 @@ class _Choice(NamedTuple):
     fixed: list[int]  # those that it has made constants
 
     def facts(self, values: Sequence[Value]) -> object:
-        """Plain tensors of which these are the same are served by the same program."""
+        """A key for the inputs: plain tensors with the same key are served by the same program."""
         return [value.shape for value in values], [values[index].tobytes() for index in self.fixed]
 
 
@@ -38,7 +38,7 @@ class Specializer:
     """A source model that cannot be compiled until its inputs are known. `reason` is the error that said so."""
 
     def __init__(self, job: Job, threads: int, reason: TenonError) -> None:
-        self._warnings = job.warnings
+        self._warnings, self._progress = job.warnings, job.progress
         self._handle = Handle(c.specializer_create, c.specializer_free, job.source, job.options)
         self.threads = threads
         self.placement: Placement | None = None
@@ -47,7 +47,7 @@ class Specializer:
         self._is_plain = all(map(is_plain_tensor, self.inputs))
         self._choices: dict[int | None, _Choice] = {}
         self._last: tuple[_Choice, object] | None = None
-        # What another process needs to make one like it, whatever its folder and whatever the caller changes later.
+        # For pickling. These are copies and absolute paths, so later changes by the caller do not affect them.
         source, constants = job.converted, job.settings.get("constants") or {}
         self._name, self._shapes = source.name, {name: tuple(shape) for name, shape in source.shapes.items()}
         self._weights = source.weights
@@ -93,7 +93,7 @@ class Specializer:
     def _choose(self, values: Sequence[Value]) -> _Choice:
         tensors = [wrap(arrays[0]) if (arrays := arrays_in(value)) else None for value in values]
         pointers = (c_void_p * len(tensors))(*(tensor._as_parameter_ if tensor else c_void_p() for tensor in tensors))
-        with fork_waits:
+        with fork_waits, self._progress:
             model = Handle(c.specializer_acquire, c.model_free, self._handle, pointers)
         self._warnings.issue()
         # A choice holds its model, so no other can be loaded at that address meanwhile.

@@ -28,7 +28,7 @@ class _Variant:
         self._programs: dict[Any, Program] = {}
 
     def like(self, main: Program) -> Program:
-        """With the threads, the device and the series of seeds of the first program."""
+        """The variant as a Program with the threads, device and seeds of `main`."""
         key = main.threads, main.placement
         if key not in self._programs:
             self._programs[key] = Program(self.model, *key)
@@ -37,7 +37,7 @@ class _Variant:
 
 
 class Variants:
-    """Models that differ only in their threads or device share one."""
+    """The recompiled versions of one module. Models that differ only in their threads or device share this object."""
 
     def __init__(self, retrace: Retrace, settings: Mapping[str, Any]) -> None:
         constants = {name: dense(value, name).copy() for name, value in (settings.get("constants") or {}).items()}

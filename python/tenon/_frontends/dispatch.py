@@ -106,6 +106,8 @@ def convert(
         tenon.compile_to_file(source, "model.so", target="llvm -mcpu=core-avx2")
         ```
     """
+    if shapes is not None and not isinstance(shapes, Mapping):
+        raise TypeError(f'shapes must be a dict by input name, such as {{"x": {shapes!r}}}')
     if module := frontend_for(model):
         source: Source = import_module(module).convert(model, Request(example_inputs, dynamic_shapes, shapes or {}))
         if is_path(model):

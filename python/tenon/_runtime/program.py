@@ -65,7 +65,7 @@ class Program:
         return Program(self.model, self.threads, placement)
 
     def restart_after_fork(self) -> None:
-        """Left with its parent's contexts, every child would draw the same random numbers."""
+        """Drops the parent's contexts, with which every child would draw the same random numbers."""
         if not self._seeds:
             self._idle = []
 
@@ -101,7 +101,11 @@ class Program:
             idle.append(context)
 
     def _run_in(self, context: c_void_p, values: Sequence[Value]) -> list[Value]:
-        """bench/calls.py times this. Asking for an error doubles a call's cost, so a binding asks only if it fails."""
+        """The hot path, which bench/calls.py times.
+
+        Passing an error pointer doubles the cost of a call, so inputs are bound without one, and bound again with one
+        if that fails.
+        """
         for index, code in self._plain_inputs:
             array = values[index]
             if _set_input(context, index, code, array.ndim, c_dims(array.shape), memory_of(array), None):

@@ -12,6 +12,7 @@ from tenon._binding.array import Array, dense, read_tensor, wrap
 from tenon._binding.error import TenonError
 from tenon._binding.library import Handle, c, c_integer, call, decode, encode, take_text
 from tenon._binding.optional import require
+from tenon._binding.progress import Progress
 from tenon._compiler.source import Source
 from tenon._frontends.dispatch import ModelLike, make_job
 from tenon._model import thread_count
@@ -37,8 +38,8 @@ class Finding:
 
     __module__ = "tenon"
 
-    def __init__(self, comparison: Handle) -> None:
-        self._comparison = comparison
+    def __init__(self, comparison: Handle, progress: Progress) -> None:
+        self._comparison, self._progress = comparison, progress
         finding, expected = c.comparison_finding(comparison), c.comparison_expected(comparison)
         parts = (c.error_code, c.error_layer, c.error_op, c.error_text)
         self.code, self.layer, self.op, self._text = (decode(part(finding)) for part in parts)
@@ -53,7 +54,8 @@ class Finding:
             Those layers as IR text, which `compile` takes, and their inputs by name.
         """
         text = c_void_p()
-        call(c.comparison_reproducer, self._comparison, byref(text))
+        with self._progress:
+            call(c.comparison_reproducer, self._comparison, byref(text))
         tensors = takewhile(bool, (c.comparison_reproducer_input(self._comparison, index) for index in count()))
         return take_text(text).encode(), dict(map(_read_tensor, tensors))
 
@@ -120,6 +122,7 @@ def compare(
         call(c.comparison_add_reference, comparison, encode(name), tensor)
     tolerances = (-1.0 if tolerance is None else tolerance for tolerance in (rtol, atol))
     c.comparison_set_tolerance(comparison, *tolerances, c_integer(int_atol, "int_atol", bits=64))
-    call(c.comparison_run, comparison, examples, thread_count(threads))
+    with job.progress:
+        call(c.comparison_run, comparison, examples, thread_count(threads))
     job.warnings.issue()
-    return Finding(comparison) if c.comparison_finding(comparison) else None
+    return Finding(comparison, job.progress) if c.comparison_finding(comparison) else None

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from ctypes import byref, c_void_p
+from ctypes import byref, c_void_p, string_at
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from tenon._binding.error import TenonError
 from tenon._binding.files import write_file
-from tenon._binding.library import c, call, take_text
+from tenon._binding.library import c, call
 from tenon._frontends.dispatch import ModelLike, make_job
 from tenon._model import thread_count
 from tenon._tools.examples import Examples
@@ -38,14 +39,20 @@ def explain(
         TenonError: If the model is rejected. The page is still written, and shows where and why.
     """
     job = make_job(model, **options)
+    examples = Examples(job.source, job.options, inputs or {}) if profile else None
     page = c_void_p()
     try:
-        if profile:
-            examples = Examples(job.source, job.options, inputs or {})
-            call(c.source_explain_profiled, job.source, job.options, examples, thread_count(threads), byref(page))
-        else:
-            call(c.source_explain, job.source, job.options, byref(page))
-    finally:
+        with job.progress:
+            if examples:
+                call(c.source_explain_profiled, job.source, job.options, examples, thread_count(threads), byref(page))
+            else:
+                call(c.source_explain, job.source, job.options, byref(page))
+    except TenonError:
         if page:
-            write_file(path, take_text(page).encode("ascii"), job.source, job.options)
+            write_file(path, string_at(page), job.source, job.options)
+        raise
+    else:
+        write_file(path, string_at(page), job.source, job.options)
+    finally:
+        c.text_free(page)
     job.warnings.issue()

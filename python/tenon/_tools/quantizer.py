@@ -58,7 +58,7 @@ def quantize(
     samples: Iterable[Mapping[str, ArrayLike] | ArrayLike] = (),
     *,
     mode: str = "static",
-    calibration: str = "least-error",
+    calibration: str = "mse",
     max_error: float | None = None,
     shapes: Mapping[str, Shape] | None = None,
 ) -> Quantization:
@@ -86,5 +86,6 @@ def quantize(
     names = [port.name for port in job.declared_inputs()]
     for number, sample in enumerate(samples):
         _add_sample(quantizer, names, number, sample)
-    call(c.quantizer_write, quantizer, encode_path(output))
+    with job.progress:
+        call(c.quantizer_write, quantizer, encode_path(output))
     return _report(quantizer)

@@ -1,7 +1,6 @@
-"""Tunes a model, a step at a time, so that an interrupt is seen between steps."""
+"""Tunes a model's kernels."""
 
 import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,6 @@ from tenon._binding.library import Handle, c, call, encode_path
 from tenon._frontends.dispatch import ModelLike, make_job
 from tenon._model import thread_count
 from tenon._tools.examples import Examples
-
-_BAR_WIDTH = 30
 
 
 @dataclass(frozen=True)
@@ -35,15 +32,6 @@ class TuningResult:
     untried: int
     untuned_seconds: float
     tuned_seconds: float
-
-
-def _show_progress(tuner: Handle | None) -> None:
-    """Draws the bar, or with None erases it."""
-    if not (sys.stderr and sys.stderr.isatty()):
-        return
-    done = c.tuner_progress(tuner) if tuner else 0
-    bar = f"tuning [{'#' * int(done * _BAR_WIDTH):{_BAR_WIDTH}}] {done:4.0%}"
-    print(f"\r{bar}" if tuner else f"\r{' ' * len(bar)}\r", end="", file=sys.stderr, flush=True)
 
 
 def tune(
@@ -73,12 +61,11 @@ def tune(
     examples = Examples(job.source, job.options, inputs or {})
     arguments = job.source, job.options, examples, thread_count(threads), float(budget), encode_path(records)
     tuner = Handle(c.tuner_create, c.tuner_free, *arguments, borrowed=job)
-    while not c.tuner_is_done(tuner):
-        _show_progress(tuner)
-        try:
+    with job.progress.of_whole(lambda: c.tuner_progress(tuner)):
+        while not c.tuner_is_done(tuner):
             call(c.tuner_step, tuner)
-        finally:
-            _show_progress(None)
-        job.warnings.issue()
+            if job.warnings:
+                job.progress.erase()
+                job.warnings.issue()
     counts = c.tuner_kernel_count(tuner), c.tuner_improved_count(tuner), c.tuner_untried_count(tuner)
     return TuningResult(*counts, c.tuner_untuned_seconds(tuner), c.tuner_tuned_seconds(tuner))

@@ -23,7 +23,7 @@ _EXPORT = "export the model to ONNX, for example with tf2onnx or paddle2onnx, an
 _DEVICES = 'the targets are "native", "llvm", "cuda" and "opencl"'
 _ELSE = "docs/reference/relay.md lists what tenon.tvm has, and Tenon's way for the rest"
 
-# A name that is not listed takes the way of the nearest package above it.
+# A name that is not listed gets the advice of the nearest package above it.
 _WAYS = {
     **dict.fromkeys(["autotvm", "auto_scheduler", "meta_schedule", "dlight"], _TUNING),
     **dict.fromkeys(["te", "tir", "topi", "script", "build", "lower", "register_func"], _KERNELS),
@@ -55,7 +55,7 @@ def not_offered(what: str, way: str) -> TenonError:
 
 
 def warn_unused(what: str, why: str) -> None:
-    """To be called straight from the function that the script called."""
+    """Call it directly from the function that the script called, so that the warning points to the script."""
     warnings.warn(TenonWarning("argument-unused", f"{what} has no effect: {why}"), stacklevel=3)
 
 

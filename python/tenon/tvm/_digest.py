@@ -1,4 +1,4 @@
-"""What is kept of a parameter to tell whether a script passes the same values again."""
+"""Hashes parameters, to tell whether a script passes the values that the model already has."""
 
 import hashlib
 import json

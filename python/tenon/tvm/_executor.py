@@ -58,7 +58,7 @@ class State:
 
 
 class _Handle(nd.NDArray):
-    """An input or output of an executor, whatever array holds it by now: a new shape needs a new one."""
+    """Refers to an executor's input or output, whichever array holds it now. A new shape needs a new array."""
 
     def __init__(self, current: Callable[[], Any], device: Device) -> None:
         self._current = current
@@ -119,7 +119,7 @@ class GraphModule:
         self._set_inputs(key, value, params)
 
     def set_input_zero_copy(self, key: str | int | None = None, value: Any = None, **params: Any) -> None:
-        """Each run reads the array as it then is."""
+        """Each run reads the current contents of the array."""
         self._set_inputs(key, value, params, borrows=True)
 
     def set_output_zero_copy(self, key: str | int, value: nd.NDArray) -> None:

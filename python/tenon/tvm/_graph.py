@@ -33,7 +33,7 @@ def write(inputs: Sequence[Port], outputs: Sequence[Port]) -> str:
 
 
 def _identity(graph: Any) -> Any:
-    """Less the sizes of the outputs, which loading may know better than checking did."""
+    """Leaves out the outputs' sizes, since a loaded model may know them more exactly than `check` did."""
     count = len(graph["arg_nodes"])
     return graph["nodes"], graph["attrs"]["dltype"], graph["attrs"]["shape"][1][:count]
 

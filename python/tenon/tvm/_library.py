@@ -50,7 +50,7 @@ class Library:
 
     @property
     def path(self) -> str:
-        """A name that lasts, whatever becomes of the file's own."""
+        """A path that stays valid even if the original file is removed or replaced."""
         return f"/proc/self/fd/{self._file.fileno()}"
 
     def load(self, where: Device, path: str | os.PathLike[str] | None = None) -> Model:
@@ -97,7 +97,7 @@ class Library:
                     archive.addfile(member, artifact)
             else:
                 shutil.copyfileobj(artifact, contents)
-        # A source that has been removed since the build has nothing left to lose.
+        # A source file that has been removed since the build needs no protection from being overwritten.
         source = options = None
         with suppress(TenonError):
             if self._recipe:

@@ -22,7 +22,7 @@ class Recipe:
         return {name: digest(array) for name, array in self._mod.each_parameter()}
 
     def module(self) -> IRModule:
-        """One that was imported from a path reads its files again, and they may have been replaced."""
+        """A module that was imported from a path reads its files again, so this checks that they have not changed."""
         if self._mod.reads_files and self._read_digests() != self.digests:
             message = f"the weights of {self.source.name!r} have changed since the library was built"
             raise TenonError("params-mismatch", message, "import and build the model again")

@@ -9,7 +9,7 @@
 enum {
     FIRST_OPSET = 11,
     PER_AXIS_OPSET = 13,
-    MIN_CHANNELS = 8, /* a convolution of fewer, such as an image's, loses most by rounding */
+    MIN_CHANNELS = 8, /* a convolution with fewer input channels, such as RGB, loses the most accuracy */
 };
 
 static void count_use(Map *uses, const char *name, int more) {
@@ -53,7 +53,7 @@ static bool has_many_channels(const OnnxNode *conv, const OnnxTensor *weights) {
            (double)weights->dims.at[1] * (double)integer_attribute(conv, "group", 1) >= MIN_CHANNELS;
 }
 
-/* The axis of `weights` along which the outputs run, or -1 if the layer does not suit the mode. */
+/* The output-channel axis of `weights`, or -1 if the layer does not suit the mode. */
 static int output_axis(Mode mode, const OnnxNode *node, const OnnxTensor *weights) {
     if (*node->domain || weights->type != DTYPE_F32 || weights->sparse)
         return -1;
@@ -88,9 +88,9 @@ static Status round_weights(Context *context, const QuantModel *model, ExternalD
         weights.run = layer->axis || !stored.count ? 1 : stored.count / weights.channels;
     }
     if (!weights_are_finite(&weights))
-        return builder_fail(&builder, "not-finite", "its weights hold a NaN or an infinity, which has no level");
-    layer->weights = model->mode == MODE_WEIGHTS_4 ? round_to_nibbles(context->arena, &weights, NBITS_BLOCK)
-                                                   : round_to_bytes(context->arena, &weights);
+        return builder_fail(&builder, "not-finite", "its weights hold a NaN or an infinity, which cannot be quantized");
+    layer->weights = model->mode == MODE_WEIGHTS_4 ? quantize_to_int4(context->arena, &weights, NBITS_BLOCK)
+                                                   : quantize_to_int8(context->arena, &weights);
     return STATUS_OK;
 }
 

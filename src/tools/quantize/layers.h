@@ -13,17 +13,17 @@ typedef struct Activation {
     const char *name;
     bool feeds_conv;
     Distribution distribution;
-    const char *largest_sample; /* the name of that on which it reaches its largest magnitude */
-    Levels levels;
+    const char *largest_sample; /* the name of the sample on which it reaches its largest magnitude */
+    QuantParams params;
 } Activation;
 
 typedef struct QuantLayer {
     const OnnxNode *node;
     Activation *input;
     const OnnxTensor *stored;
-    WeightLevels weights;
-    int axis;     /* of the weights, along which the outputs run */
-    double noise; /* the relative error that rounding adds to its products */
+    QuantizedWeights weights;
+    int axis;     /* the weights' output-channel axis */
+    double noise; /* the relative error that rounding adds to its matmul or convolution */
     bool stays_float;
 } QuantLayer;
 

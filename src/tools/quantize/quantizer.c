@@ -38,7 +38,7 @@ typedef struct Request {
 } Request;
 
 static const char *const modes[] = {"static", "dynamic", "weights8", "weights4"};
-static const char *const calibrations[] = {"minmax", "percentile", "least-error"};
+static const char *const calibrations[] = {"minmax", "percentile", "mse"};
 
 static int find_name(const char *const *names, int count, const char *name) {
     while (count-- && strcmp(names[count], name) != 0)
@@ -67,7 +67,7 @@ tenon_status tenon_quantizer_create(const tenon_source *source, const tenon_opti
     if (!quantizer)
         return error_out_of_memory(error);
     *quantizer = (tenon_quantizer){
-        .source = source, .mode = (Mode)number, .calibration = CALIBRATE_LEAST_ERROR, .max_error = NAN, .error = NAN};
+        .source = source, .mode = (Mode)number, .calibration = CALIBRATE_MSE, .max_error = NAN, .error = NAN};
     if (call_guarded(copy_options, &(Request){quantizer, .options = options}, NULL, error) != TENON_OK ||
         tenon_source_inputs(source, options, &quantizer->ports, error) != TENON_OK) {
         tenon_quantizer_free(quantizer);
@@ -90,10 +90,12 @@ void tenon_quantizer_free(tenon_quantizer *quantizer) {
 tenon_status tenon_quantizer_set_calibration(tenon_quantizer *quantizer, const char *method, tenon_error **error) {
     if (!quantizer || !method)
         return error_null_argument(error, __func__);
+    if (!strcmp(method, "least-error")) /* its name in release 0.1 */
+        method = "mse";
     int number = find_name(calibrations, COUNT_OF(calibrations), method);
     if (number < 0)
-        return error_format(error, "invalid-argument", "use minmax, percentile or least-error",
-                            "there is no calibration '%s'", method);
+        return error_format(error, "invalid-argument", "use minmax, percentile or mse", "there is no calibration '%s'",
+                            method);
     quantizer->calibration = (Calibration)number;
     return TENON_OK;
 }
@@ -162,12 +164,12 @@ static int by_falling_noise(const void *a, const void *b) {
 static void rank_layers(const tenon_quantizer *quantizer, QuantModel *model) {
     for (int i = 0; i < model->activations.count; i++) {
         Activation *activation = model->activations.at[i];
-        activation->levels = distribution_levels(
+        activation->params = distribution_calibrate(
             &activation->distribution, model->mode == MODE_STATIC ? quantizer->calibration : CALIBRATE_MIN_MAX);
     }
     for (int i = 0; i < model->layers.count; i++) {
         QuantLayer *layer = &model->layers.at[i];
-        const Levels *fixed = model->mode == MODE_STATIC ? &layer->input->levels : NULL;
+        const QuantParams *fixed = model->mode == MODE_STATIC ? &layer->input->params : NULL;
         layer->noise = sqrt(layer->weights.noise + distribution_worst_noise(&layer->input->distribution, fixed));
     }
     qsort(model->layers.at, (size_t)model->layers.count, sizeof(QuantLayer), by_falling_noise);
@@ -179,43 +181,43 @@ static void leave_float(QuantModel *model, int count) {
 }
 
 /* Bisects for how many of the noisiest layers must stay float. With all of them, nothing is rounded. */
-static Status meet_budget(Context *context, const tenon_quantizer *quantizer, QuantModel *model, Verdict *verdict) {
+static Status meet_budget(Context *context, const tenon_quantizer *quantizer, QuantModel *model, WorstError *worst) {
     int too_few = -1, enough = model->layers.count;
-    *verdict = (Verdict){0};
+    *worst = (WorstError){0};
     for (int count = 0; count < enough && count > too_few; count = (too_few + enough) / 2) {
-        Verdict tried;
+        WorstError tried;
         leave_float(model, count);
-        TRY(samples_judge(context, &quantizer->samples, model, &tried));
+        TRY(samples_measure_error(context, &quantizer->samples, model, &tried));
         if (tried.error > quantizer->max_error) {
             too_few = count;
         } else {
             enough = count;
-            *verdict = tried;
+            *worst = tried;
         }
     }
     leave_float(model, enough);
     return STATUS_OK;
 }
 
-static Status refuse_broken(Context *context, const QuantModel *model, const Verdict *verdict) {
+static Status refuse_broken(Context *context, const QuantModel *model, const WorstError *worst) {
     Diagnostic *diagnostic = &context->diagnostic;
     const QuantLayer *layer = model->layers.at;
     const Activation *input = layer->input;
-    const char *how = isinf(verdict->error) ? "changes its shape or is wholly wrong"
-                                            : arena_format(context->arena, "is off by %.0f%%", 100 * verdict->error);
+    const char *how = isinf(worst->error) ? "changes its shape or is wholly wrong"
+                                          : arena_format(context->arena, "is off by %.0f%%", 100 * worst->error);
     const char *cause =
         input->largest_sample
             ? arena_format(context->arena, ", whose input '%s' reaches %.3g on the sample '%s'", input->name,
                            distribution_largest(&input->distribution), input->largest_sample)
             : "";
     diagnose(diagnostic, "inaccurate-quantization",
-             "once quantized, output '%s' %s on the sample '%s'; rounding disturbs this layer most%s", verdict->output,
-             how, verdict->sample, cause);
+             "once quantized, output '%s' %s on the sample '%s'; rounding disturbs this layer most%s", worst->output,
+             how, worst->sample, cause);
     snprintf(diagnostic->layer, sizeof diagnostic->layer, "%s", onnx_node_label(layer->node));
     snprintf(diagnostic->op, sizeof diagnostic->op, "%s", layer->node->op);
     return diagnose_help(diagnostic,
-                         "--max-error 0.05 (in Python, max_error=0.05) leaves such layers in float, and "
-                         "--max-error inf writes the model as it is; or leave out a sample that is not typical");
+                         "--max-error 0.05 leaves such layers in float, and --max-error inf writes the model as it "
+                         "is; or leave out a sample that is not typical");
 }
 
 static Status check_request(Context *context, const tenon_quantizer *quantizer, const char *path) {
@@ -239,22 +241,22 @@ static Status write_model(Context *context, void *data) {
     tenon_quantizer *quantizer = request->quantizer;
     QuantModel model;
     TRY(check_request(context, quantizer, request->text));
-    options_announce(&quantizer->options, "rounding weights");
+    TRY(options_announce(context, &quantizer->options, "rounding weights"));
     TRY(quant_read(context, quantizer->source, quantizer->mode, &model));
     if (quantizer->samples.all.count)
-        TRY(samples_survey(context, &quantizer->samples, &model,
-                           model.mode == MODE_STATIC || model.mode == MODE_DYNAMIC));
+        TRY(samples_run_float(context, &quantizer->samples, &model,
+                              model.mode == MODE_STATIC || model.mode == MODE_DYNAMIC));
     rank_layers(quantizer, &model);
-    Verdict verdict = {.error = NAN};
+    WorstError worst = {.error = NAN};
     if (quantizer->samples.all.count)
-        TRY(meet_budget(context, quantizer, &model, &verdict));
-    if (isnan(quantizer->max_error) && verdict.error > BROKEN_ERROR)
-        return refuse_broken(context, &model, &verdict);
+        TRY(meet_budget(context, quantizer, &model, &worst));
+    if (isnan(quantizer->max_error) && worst.error > BROKEN_ERROR)
+        return refuse_broken(context, &model, &worst);
     Span file;
     TRY(quant_write(context, &model, &file));
     TRY(output_diagnose(&context->diagnostic, request->text, file_replace(request->text, file.data, file.size)));
-    quantizer->error = verdict.error;
-    quantizer->worst_sample = verdict.sample;
+    quantizer->error = worst.error;
+    quantizer->worst_sample = worst.sample;
     quantizer->layers.count = 0;
     for (int i = 0; i < model.layers.count; i++) {
         const QuantLayer *layer = &model.layers.at[i];

@@ -34,9 +34,7 @@ static Status open_session(Context *context, const Samples *samples, const tenon
 static Status run_sample(Context *context, const Session *session, int number, const char *stage) {
     const Samples *samples = session->samples;
     const Sample *sample = &samples->all.at[number];
-    const BuildOptions *build = &samples->options->build;
-    if (build->progress)
-        build->progress(build->progress_user, stage, number, samples->all.count);
+    TRY(build_report(context, &samples->options->build, stage, number, samples->all.count));
     tenon_error *error;
     tenon_status status = TENON_OK;
     for (int i = 0; i < tenon_signature_input_count(samples->ports) && status == TENON_OK; i++) {
@@ -50,27 +48,27 @@ static Status run_sample(Context *context, const Session *session, int number, c
     return diagnose_help(&context->diagnostic, "this happened on the sample '%s'", sample->name);
 }
 
-static Answer describe(const Samples *samples, const Sample *sample, tenon_dtype dtype, int rank, const int64_t *dims,
-                       const void *data) {
-    Answer answer = {(DType)dtype, data, 1, 1};
+static Observed describe(const Samples *samples, const Sample *sample, tenon_dtype dtype, int rank, const int64_t *dims,
+                         const void *data) {
+    Observed tensor = {(DType)dtype, data, 1, 1};
     for (int axis = 0; axis < rank; axis++)
-        answer.count *= dims[axis];
+        tensor.count *= dims[axis];
     const tenon_tensor *first = tenon_signature_input_count(samples->ports) ? sample->inputs[0] : NULL;
-    if (first && answer.count && rank && tenon_tensor_rank(first) > 1 && tenon_tensor_dims(first)[0] == dims[0])
-        answer.rows = dims[0];
-    return answer;
+    if (first && tensor.count && rank && tenon_tensor_rank(first) > 1 && tenon_tensor_dims(first)[0] == dims[0])
+        tensor.rows = dims[0];
+    return tensor;
 }
 
-static Answer read_output(const Session *session, const Sample *sample, int index) {
+static Observed read_output(const Session *session, const Sample *sample, int index) {
     const tenon_port *port = tenon_model_output(session->model, index);
     if (tenon_port_kind(port) != TENON_KIND_TENSOR || tenon_port_dtype(port) == TENON_STRING)
-        return (Answer){DTYPE_STRING, .rows = 1};
+        return (Observed){DTYPE_STRING, .rows = 1};
     return describe(session->samples, sample, tenon_port_dtype(port), tenon_port_rank(port),
                     tenon_context_output_dims(session->context, index),
                     tenon_context_output_data(session->context, index));
 }
 
-static Answer find_activation(const Session *session, const Sample *sample, const char *name) {
+static Observed find_activation(const Session *session, const Sample *sample, const char *name) {
     int input = tenon_model_find_input(session->model, name);
     if (input < 0)
         return read_output(session, sample, tenon_model_find_output(session->model, name));
@@ -94,11 +92,12 @@ static Status refuse_not_finite(Context *context, const Sample *sample, const ch
 }
 
 /* The first sweep finds the ranges, and the second fills the bins. */
-static Status watch(Context *context, const Session *session, QuantModel *model, const Sample *sample, int sweep) {
+static Status observe_activations(Context *context, const Session *session, QuantModel *model, const Sample *sample,
+                                  int sweep) {
     for (int i = 0; i < model->activations.count; i++) {
         Activation *activation = model->activations.at[i];
         Distribution *distribution = &activation->distribution;
-        Answer seen = find_activation(session, sample, activation->name);
+        Observed seen = find_activation(session, sample, activation->name);
         int64_t count = seen.dtype == DTYPE_F32 ? seen.count : 0;
         float largest = distribution_largest(distribution);
         if (sweep)
@@ -111,41 +110,41 @@ static Status watch(Context *context, const Session *session, QuantModel *model,
     return STATUS_OK;
 }
 
-/* No error could be measured against a NaN. */
-static Status keep_answers(Context *context, const Session *session, const QuantModel *model, int number) {
+/* Keeps the float model's outputs. A NaN is rejected, because no error can be measured against it. */
+static Status keep_outputs(Context *context, const Session *session, const QuantModel *model, int number) {
     const Samples *samples = session->samples;
     const Sample *sample = &samples->all.at[number];
     for (int i = 0; i < samples->output_count; i++) {
-        Answer answer = read_output(session, sample, i);
-        if (answer_has_nan(answer))
+        Observed tensor = read_output(session, sample, i);
+        if (observed_has_nan(tensor))
             return refuse_not_finite(context, sample, model->onnx.graph->outputs.at[i]);
-        if (answer.count)
-            answer.data = arena_copy(context->arena, answer.data, tenon_context_output_bytes(session->context, i));
-        samples->answers[i][number] = answer;
+        if (tensor.count)
+            tensor.data = arena_copy(context->arena, tensor.data, tenon_context_output_bytes(session->context, i));
+        samples->outputs[i][number] = tensor;
     }
     return STATUS_OK;
 }
 
-Status samples_survey(Context *context, Samples *samples, QuantModel *model, bool watches) {
+Status samples_run_float(Context *context, Samples *samples, QuantModel *model, bool calibrates) {
     Arena *arena = context->arena;
     tenon_options *options = arena_copy(arena, samples->options, sizeof *options);
     options->output_values.count = options->output_values.capacity = 0;
-    for (int i = 0; i < model->activations.count && watches; i++)
+    for (int i = 0; i < model->activations.count && calibrates; i++)
         if (!is_input(samples, model->activations.at[i]->name))
             LIST_PUSH(arena, options->output_values, model->activations.at[i]->name);
     Session *session;
     TRY(open_session(context, samples, model->source, options, &session));
     samples->output_count = model->onnx.graph->outputs.count;
-    samples->answers = ARENA_ARRAY(arena, Answer *, samples->output_count);
+    samples->outputs = ARENA_ARRAY(arena, Observed *, samples->output_count);
     for (int i = 0; i < samples->output_count; i++)
-        samples->answers[i] = ARENA_ARRAY(arena, Answer, samples->all.count);
-    for (int sweep = 0; sweep <= watches; sweep++) {
+        samples->outputs[i] = ARENA_ARRAY(arena, Observed, samples->all.count);
+    for (int sweep = 0; sweep <= calibrates; sweep++) {
         for (int number = 0; number < samples->all.count; number++) {
             TRY(run_sample(context, session, number, sweep ? "calibrating" : "running the float model"));
-            if (watches)
-                TRY(watch(context, session, model, &samples->all.at[number], sweep));
+            if (calibrates)
+                TRY(observe_activations(context, session, model, &samples->all.at[number], sweep));
             if (!sweep)
-                TRY(keep_answers(context, session, model, number));
+                TRY(keep_outputs(context, session, model, number));
         }
     }
     return STATUS_OK;
@@ -153,12 +152,12 @@ Status samples_survey(Context *context, Samples *samples, QuantModel *model, boo
 
 static bool has_float_output(const Samples *samples) {
     for (int i = 0; i < samples->output_count; i++)
-        if (dtype_is_float(samples->answers[i]->dtype))
+        if (dtype_is_float(samples->outputs[i]->dtype))
             return true;
     return false;
 }
 
-static Status measure(Context *context, const Samples *samples, const QuantModel *model, Verdict *verdict) {
+static Status measure(Context *context, const Samples *samples, const QuantModel *model, WorstError *worst) {
     tenon_source source = {.name = model->source->name};
     Session *session;
     TRY(quant_write(context, model, &source.contents));
@@ -166,27 +165,27 @@ static Status measure(Context *context, const Samples *samples, const QuantModel
     double *typical = ARENA_ARRAY(context->arena, double, samples->output_count);
     double *mean = ARENA_ARRAY(context->arena, double, samples->output_count);
     for (int i = 0; i < samples->output_count; i++)
-        typical[i] = typical_power(context->arena, samples->answers[i], samples->all.count);
+        typical[i] = typical_power(context->arena, samples->outputs[i], samples->all.count);
     bool has_floats = has_float_output(samples);
-    *verdict = (Verdict){0};
+    *worst = (WorstError){0};
     for (int number = 0; number < samples->all.count; number++) {
         const Sample *sample = &samples->all.at[number];
         TRY(run_sample(context, session, number, "measuring the error"));
         for (int i = 0; i < samples->output_count; i++) {
-            Answer actual = read_output(session, sample, i), expected = samples->answers[i][number];
+            Observed actual = read_output(session, sample, i), expected = samples->outputs[i][number];
             if (!has_floats)
                 mean[i] += discrete_error(actual, expected) / samples->all.count;
             double error = dtype_is_float(expected.dtype) ? float_error(actual, expected, typical[i]) : mean[i];
-            if (error > verdict->error)
-                *verdict = (Verdict){error, sample->name, model->onnx.graph->outputs.at[i]};
+            if (error > worst->error)
+                *worst = (WorstError){error, sample->name, model->onnx.graph->outputs.at[i]};
         }
     }
     return STATUS_OK;
 }
 
-Status samples_judge(Context *context, const Samples *samples, const QuantModel *model, Verdict *verdict) {
+Status samples_measure_error(Context *context, const Samples *samples, const QuantModel *model, WorstError *worst) {
     Context *attempt = attempt_begin(context);
-    if (measure(attempt, samples, model, verdict) != STATUS_OK) {
+    if (measure(attempt, samples, model, worst) != STATUS_OK) {
         context->diagnostic = attempt->diagnostic;
         return STATUS_FAILED;
     }

@@ -1,4 +1,4 @@
-/* Runs models on the quantizer's samples: to see what their tensors hold, and how far their outputs move. */
+/* Runs models on the quantizer's samples: to calibrate activations, and to measure the outputs' error. */
 #ifndef TENON_TOOLS_QUANTIZE_SAMPLES_H
 #define TENON_TOOLS_QUANTIZE_SAMPLES_H
 
@@ -16,20 +16,21 @@ typedef struct Samples {
     const tenon_signature *ports;
     const tenon_options *options;
     int output_count;
-    Answer **answers; /* of the float model, by output and then by sample */
+    Observed **outputs; /* of the float model, by output and then by sample */
 } Samples;
 
 /* The worst output on the worst sample. The names are NULL if nothing differs. */
-typedef struct Verdict {
+typedef struct WorstError {
     double error;
     const char *sample, *output;
-} Verdict;
+} WorstError;
 
-/* Runs the float model, keeping its outputs in the context's arena. With `watches`, it also fills the distribution of
- * each activation. */
-MUST_CHECK Status samples_survey(Context *context, Samples *samples, QuantModel *model, bool watches);
-/* Runs the model as it would now be written. Outputs that are not floats are judged only if there are no others, since
- * a label flips at the least error; and over all samples together. */
-MUST_CHECK Status samples_judge(Context *context, const Samples *samples, const QuantModel *model, Verdict *verdict);
+/* Runs the float model, keeping its outputs in the context's arena. With `calibrates`, it also fills the distribution
+ * of each activation. */
+MUST_CHECK Status samples_run_float(Context *context, Samples *samples, QuantModel *model, bool calibrates);
+/* Runs the quantized model as it would now be written. Integer and boolean outputs count only if no output is a float,
+ * since a tiny error can flip a label, and their error is then averaged over all samples. */
+MUST_CHECK Status samples_measure_error(Context *context, const Samples *samples, const QuantModel *model,
+                                        WorstError *worst);
 
 #endif

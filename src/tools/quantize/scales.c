@@ -1,4 +1,4 @@
-/* The arithmetic of quantizing. */
+/* The arithmetic of quantization: choosing scales, and rounding weights. */
 #include "tools/quantize/scales.h"
 
 #include "base/integer.h"
@@ -7,8 +7,8 @@
 #include <float.h>
 #include <math.h>
 
-#define KEPT_SHARE 0.9999 /* of the values, by the percentile method */
-enum { CLIPPINGS = 40 };  /* that the least-error method tries at each end */
+#define KEPT_FRACTION 0.9999 /* of the values, by the percentile method */
+enum { CLIPPINGS = 40 };     /* the clipping points that MSE calibration tries at each end of the range */
 
 static double weight_at(const Weights *weights, int64_t index) {
     return scalar_load(DTYPE_F32, weights->data, index).f;
@@ -23,10 +23,10 @@ typedef struct Noise {
 } Noise;
 
 static int round_weight(double weight, float scale, int low, int high, Noise *noise) {
-    double level = fmin(fmax(nearbyint(weight / scale), low), high), error = level * scale - weight;
+    double quantized = fmin(fmax(nearbyint(weight / scale), low), high), error = quantized * scale - weight;
     noise->error += error * error;
     noise->power += weight * weight;
-    return (int)level;
+    return (int)quantized;
 }
 
 static double relative(Noise noise) {
@@ -40,7 +40,7 @@ bool weights_are_finite(const Weights *weights) {
     return true;
 }
 
-WeightLevels round_to_bytes(Arena *arena, const Weights *weights) {
+QuantizedWeights quantize_to_int8(Arena *arena, const Weights *weights) {
     float *scales = ARENA_ARRAY(arena, float, weights->channels);
     for (int64_t i = 0; i < weights->count; i++) {
         float *largest = &scales[i / weights->run % weights->channels];
@@ -48,20 +48,20 @@ WeightLevels round_to_bytes(Arena *arena, const Weights *weights) {
     }
     for (int64_t channel = 0; channel < weights->channels; channel++)
         scales[channel] = usable_scale((double)scales[channel] / INT8_MAX);
-    uint8_t *levels = ARENA_ARRAY(arena, uint8_t, weights->count);
+    uint8_t *values = ARENA_ARRAY(arena, uint8_t, weights->count);
     Noise noise = {0};
     for (int64_t i = 0; i < weights->count; i++)
-        levels[i] = (uint8_t)round_weight(weight_at(weights, i), scales[i / weights->run % weights->channels],
+        values[i] = (uint8_t)round_weight(weight_at(weights, i), scales[i / weights->run % weights->channels],
                                           -INT8_MAX, INT8_MAX, &noise);
-    return (WeightLevels){{levels, (size_t)weights->count}, scales, weights->channels, relative(noise)};
+    return (QuantizedWeights){{values, (size_t)weights->count}, scales, weights->channels, relative(noise)};
 }
 
-/* A block's weight of the largest magnitude becomes level -8, so its scale may be negative. */
-WeightLevels round_to_nibbles(Arena *arena, const Weights *weights, int64_t block) {
+/* In each block the weight of the largest magnitude is quantized to -8, so the scale may be negative. */
+QuantizedWeights quantize_to_int4(Arena *arena, const Weights *weights, int64_t block) {
     int64_t channels = weights->channels, depth = channels ? weights->count / channels : 0,
             blocks = int_ceil_div(depth, block);
     float *scales = ARENA_ARRAY(arena, float, channels *blocks);
-    uint8_t *levels = ARENA_ARRAY(arena, uint8_t, channels * blocks * block / 2);
+    uint8_t *values = ARENA_ARRAY(arena, uint8_t, channels * blocks * block / 2);
     Noise noise = {0};
     for (int64_t number = 0; number < blocks; number++) {
         int64_t begin = number * block, end = int_min(begin + block, depth);
@@ -73,13 +73,13 @@ WeightLevels round_to_nibbles(Arena *arena, const Weights *weights, int64_t bloc
             }
             float scale = scales[channel * blocks + number] = usable_scale(extreme / -8);
             for (int64_t step = begin; step < end; step++) {
-                int level = round_weight(weight_at(weights, step * channels + channel), scale, -8, 7, &noise) + 8;
-                levels[(channel * blocks * block + step) / 2] |= (uint8_t)(level << step % 2 * 4);
+                int quantized = round_weight(weight_at(weights, step * channels + channel), scale, -8, 7, &noise) + 8;
+                values[(channel * blocks * block + step) / 2] |= (uint8_t)(quantized << step % 2 * 4);
             }
         }
     }
-    return (WeightLevels){
-        {levels, (size_t)(channels * blocks * block / 2)}, scales, channels * blocks, relative(noise)};
+    return (QuantizedWeights){
+        {values, (size_t)(channels * blocks * block / 2)}, scales, channels * blocks, relative(noise)};
 }
 
 static double power_without_zeros(const float *values, int64_t count) {
@@ -127,10 +127,10 @@ void distribution_count(Distribution *distribution, const float *values, int64_t
             values[i] != 0;
 }
 
-static Levels levels_over(const Distribution *distribution, double low, double high) {
-    Levels levels = {.scale = usable_scale((high - low) / UINT8_MAX)};
-    levels.zero = (uint8_t)fmin(nearbyint(-low / levels.scale), UINT8_MAX);
-    double scale = levels.scale, least = -levels.zero * scale, most = (UINT8_MAX - levels.zero) * scale;
+static QuantParams params_for_range(const Distribution *distribution, double low, double high) {
+    QuantParams params = {.scale = usable_scale((high - low) / UINT8_MAX)};
+    params.zero = (uint8_t)fmin(nearbyint(-low / params.scale), UINT8_MAX);
+    double scale = params.scale, least = -params.zero * scale, most = (UINT8_MAX - params.zero) * scale;
     Noise noise = {0};
     for (int bin = 0; bin < BINS; bin++) {
         double value = distribution->low + (bin + 0.5) * bin_width(distribution);
@@ -138,47 +138,47 @@ static Levels levels_over(const Distribution *distribution, double low, double h
         noise.error += distribution->bins[bin] * (beyond > 0 ? beyond * beyond : scale * scale / 12);
         noise.power += distribution->bins[bin] * value * value;
     }
-    levels.noise = relative(noise);
-    return levels;
+    params.noise = relative(noise);
+    return params;
 }
 
-static Levels by_percentile(const Distribution *distribution) {
+static QuantParams by_percentile(const Distribution *distribution) {
     double spare = 0;
     for (int bin = 0; bin < BINS; bin++)
-        spare += distribution->bins[bin] * (1 - KEPT_SHARE) / 2;
+        spare += distribution->bins[bin] * (1 - KEPT_FRACTION) / 2;
     int first = 0, last = BINS - 1;
     for (double below = 0; first < last && below + distribution->bins[first] <= spare; first++)
         below += distribution->bins[first];
     for (double above = 0; last > first && above + distribution->bins[last] <= spare; last--)
         above += distribution->bins[last];
     double width = bin_width(distribution);
-    return levels_over(distribution, fmin(distribution->low + first * width, 0),
-                       fmax(distribution->low + (last + 1) * width, 0));
+    return params_for_range(distribution, fmin(distribution->low + first * width, 0),
+                            fmax(distribution->low + (last + 1) * width, 0));
 }
 
-static Levels by_least_error(const Distribution *distribution) {
-    Levels best = levels_over(distribution, distribution->low, distribution->high);
+static QuantParams by_mse(const Distribution *distribution) {
+    QuantParams best = params_for_range(distribution, distribution->low, distribution->high);
     for (int below = CLIPPINGS; below > (distribution->low < 0 ? 0 : CLIPPINGS - 1); below--) {
         for (int above = CLIPPINGS; above > 0; above--) {
-            Levels levels = levels_over(distribution, (double)distribution->low * below / CLIPPINGS,
-                                        (double)distribution->high * above / CLIPPINGS);
-            best = levels.noise < best.noise ? levels : best;
+            QuantParams params = params_for_range(distribution, (double)distribution->low * below / CLIPPINGS,
+                                                  (double)distribution->high * above / CLIPPINGS);
+            best = params.noise < best.noise ? params : best;
         }
     }
     return best;
 }
 
-Levels distribution_levels(const Distribution *distribution, Calibration calibration) {
+QuantParams distribution_calibrate(const Distribution *distribution, Calibration calibration) {
     if (calibration == CALIBRATE_MIN_MAX)
-        return levels_over(distribution, distribution->low, distribution->high);
-    return calibration == CALIBRATE_PERCENTILE ? by_percentile(distribution) : by_least_error(distribution);
+        return params_for_range(distribution, distribution->low, distribution->high);
+    return calibration == CALIBRATE_PERCENTILE ? by_percentile(distribution) : by_mse(distribution);
 }
 
-/* Rounding adds a twelfth of a step's square, and at worst turns everything to 0. */
-double distribution_worst_noise(const Distribution *distribution, const Levels *levels) {
+/* Rounding adds a mean squared error of scale^2 / 12. The relative noise is at most 1, when all values round to 0. */
+double distribution_worst_noise(const Distribution *distribution, const QuantParams *params) {
     if (distribution->least_power == 0)
         return 0;
-    if (!levels)
+    if (!params)
         return fmin(distribution->widest_spread / (UINT8_MAX * UINT8_MAX) / 12, 1);
-    return fmax(levels->noise, fmin((double)levels->scale * levels->scale / 12 / distribution->least_power, 1));
+    return fmax(params->noise, fmin((double)params->scale * params->scale / 12 / distribution->least_power, 1));
 }

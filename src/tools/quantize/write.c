@@ -1,4 +1,4 @@
-/* Writes a quantized ONNX model: the source's own bytes, with some nodes' inputs led through new ones. */
+/* Writes a quantized ONNX model: the source's own bytes, with quantize and dequantize nodes before some inputs. */
 #include "tools/quantize/layers.h"
 
 #include "import/onnx/encode.h"
@@ -15,7 +15,7 @@ typedef struct Writer {
     Map layers;      /* the quantized ones, by node */
     Map activations; /* those that a quantized layer reads, by name */
     Map rounded;     /* the names of their rounded copies, by activation */
-    Map released;    /* by the name of weights: an int, how many of their uses have gone */
+    Map released;    /* by the name of weights: an int, how many of their uses now read the quantized copy */
     Map named;       /* the new names */
 } Writer;
 
@@ -54,27 +54,29 @@ static const char *round_activation(Writer *writer, const Activation *activation
     const char *name = activation->name, *rounded = map_get_pointer(&writer->rounded, activation), *scale, *zero;
     if (rounded)
         return rounded;
-    const char *levels = new_name(writer, name, "levels");
+    const char *quantized = new_name(writer, name, "quantized");
     if (writer->model->mode == MODE_DYNAMIC) {
         scale = new_name(writer, name, "scale");
         zero = new_name(writer, name, "zero");
         add_node(writer, "DynamicQuantizeLinear", (const char *[]){name, NULL},
-                 (const char *[]){levels, scale, zero, NULL});
+                 (const char *[]){quantized, scale, zero, NULL});
     } else {
-        const Levels *chosen = &activation->levels;
+        const QuantParams *chosen = &activation->params;
         scale = add_tensor(writer, "scale",
                            (EncodedTensor){name, DTYPE_F32, .data = {(const uint8_t *)&chosen->scale, sizeof(float)}});
         zero = add_tensor(writer, "zero", (EncodedTensor){name, DTYPE_U8, .data = {&chosen->zero, 1}});
-        add_node(writer, "QuantizeLinear", (const char *[]){name, scale, zero, NULL}, (const char *[]){levels, NULL});
+        add_node(writer, "QuantizeLinear", (const char *[]){name, scale, zero, NULL},
+                 (const char *[]){quantized, NULL});
     }
     rounded = new_name(writer, name, "rounded");
-    add_node(writer, "DequantizeLinear", (const char *[]){levels, scale, zero, NULL}, (const char *[]){rounded, NULL});
+    add_node(writer, "DequantizeLinear", (const char *[]){quantized, scale, zero, NULL},
+             (const char *[]){rounded, NULL});
     map_put_pointer(&writer->rounded, activation, rounded);
     return rounded;
 }
 
 static const char *add_scales(Writer *writer, const QuantLayer *layer) {
-    const WeightLevels *weights = &layer->weights;
+    const QuantizedWeights *weights = &layer->weights;
     Span scales = {(const uint8_t *)weights->scales, (size_t)weights->scale_count * sizeof(float)};
     int rank = weights->scale_count > 1 || writer->model->mode == MODE_WEIGHTS_4;
     return add_tensor(writer, "scale",
@@ -85,13 +87,13 @@ static const char *add_weights(Writer *writer, const QuantLayer *layer) {
     const OnnxTensor *stored = layer->stored;
     const int64_t *count = &layer->weights.scale_count;
     Span zeros = {ARENA_ARRAY(writer->arena, uint8_t, *count), (size_t)*count};
-    const char *levels =
-        add_tensor(writer, "levels",
-                   (EncodedTensor){stored->name, DTYPE_I8, stored->dims.count, stored->dims.at, layer->weights.levels});
+    const char *quantized =
+        add_tensor(writer, "quantized",
+                   (EncodedTensor){stored->name, DTYPE_I8, stored->dims.count, stored->dims.at, layer->weights.values});
     const char *scale = add_scales(writer, layer);
     const char *zero = add_tensor(writer, "zero", (EncodedTensor){stored->name, DTYPE_I8, *count > 1, count, zeros});
     const char *rounded = new_name(writer, stored->name, "rounded");
-    Text node = start_node(writer, "DequantizeLinear", (const char *[]){levels, scale, zero, NULL},
+    Text node = start_node(writer, "DequantizeLinear", (const char *[]){quantized, scale, zero, NULL},
                            (const char *[]){rounded, NULL});
     if (*count > 1)
         encode_int_attribute(&node, "axis", layer->axis);
@@ -102,10 +104,11 @@ static const char *add_weights(Writer *writer, const QuantLayer *layer) {
 static void add_nbits(Writer *writer, const QuantLayer *layer) {
     int64_t depth = layer->stored->dims.at[0], outputs = layer->stored->dims.at[1];
     const int64_t dims[] = {outputs, (depth + NBITS_BLOCK - 1) / NBITS_BLOCK, NBITS_BLOCK / 2};
-    const char *levels = add_tensor(
-        writer, "levels", (EncodedTensor){layer->stored->name, DTYPE_U8, COUNT_OF(dims), dims, layer->weights.levels});
+    const char *quantized =
+        add_tensor(writer, "quantized",
+                   (EncodedTensor){layer->stored->name, DTYPE_U8, COUNT_OF(dims), dims, layer->weights.values});
     const char *scale = add_scales(writer, layer);
-    Text node = start_node(writer, "MatMulNBits", (const char *[]){layer->input->name, levels, scale, NULL},
+    Text node = start_node(writer, "MatMulNBits", (const char *[]){layer->input->name, quantized, scale, NULL},
                            (const char *[]){layer->node->outputs.at[0], NULL});
     encode_string(&node, NODE_NAME, layer->node->name);
     encode_string(&node, NODE_DOMAIN, microsoft);
@@ -116,8 +119,8 @@ static void add_nbits(Writer *writer, const QuantLayer *layer) {
     encode_message(&writer->graph, GRAPH_NODE, &node);
 }
 
-/* What a convolution reads is rounded for the adds around it too, so that it is stored only as bytes. A transformer's
- * residual stream stays float, where rounding costs more than it saves. */
+/* An Add that shares a convolution's input reads the quantized copy too, so that the tensor is stored only as bytes.
+ * A transformer's residual stream stays float, because quantizing it costs more than it saves. */
 static const char *input_for(Writer *writer, const OnnxNode *node, const QuantLayer *layer, int number) {
     const char *name = node->inputs.at[number];
     if (layer && number == 1)
@@ -152,7 +155,7 @@ static bool is_released(const Writer *writer, const char *name) {
     return released && *released == *uses;
 }
 
-/* The result stands alone, so external data moves into it. */
+/* The result is a single file, so external data is copied into it. */
 static Status write_initializer(Writer *writer, ExternalData *external, Span message) {
     const OnnxTensor *tensor = onnx_decode_tensor(writer->arena, message);
     if (is_released(writer, tensor->name))
@@ -186,7 +189,7 @@ static Status write_graph(Writer *writer, ProtoReader fields) {
     return STATUS_OK;
 }
 
-static void enlist_layers(Writer *writer) {
+static void index_layers(Writer *writer) {
     const QuantModel *model = writer->model;
     for (int i = 0; i < model->layers.count; i++) {
         const QuantLayer *layer = &model->layers.at[i];
@@ -212,7 +215,7 @@ Status quant_write(Context *context, const QuantModel *model, Span *file) {
     Arena *arena = context->arena;
     Map empty = {.arena = arena};
     Writer writer = {context, arena, model, {.arena = arena}, empty, empty, empty, empty, empty};
-    enlist_layers(&writer);
+    index_layers(&writer);
     Text out = {.arena = arena};
     ProtoProblem problem = PROTO_SOUND;
     ProtoReader fields = {.rest = model->source->contents, .problem = &problem};
@@ -228,7 +231,7 @@ Status quant_write(Context *context, const QuantModel *model, Span *file) {
         encode_opset(&out, microsoft, 1);
     if (out.length + writer.graph.length >= INT32_MAX - 16)
         return diagnose(&context->diagnostic, "cannot-quantize",
-                        "the result would pass the 2 GiB that an ONNX file can hold");
+                        "the result would exceed the 2 GiB that an ONNX file can hold");
     encode_message(&out, MODEL_GRAPH, &writer.graph);
     *file = (Span){(const uint8_t *)out.data, out.length};
     return STATUS_OK;

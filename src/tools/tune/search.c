@@ -80,7 +80,7 @@ static Status time_against_untuned(Context *context, const tenon_tuner *tuner, T
     tenon_tuner quiet = *tuner;
     quiet.options.warning = NULL; /* the survey has given them all */
     TRY(make_build(context, &quiet, tuning, context->arena, &pair.candidate));
-    options_announce(&tuner->options, "timing");
+    TRY(options_announce(context, &tuner->options, "timing"));
     TRY(time_pair(context, &pair, outcome));
     if (!outcome->agrees)
         options_warn(&tuner->options, "tuning-discarded",

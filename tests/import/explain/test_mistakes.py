@@ -10,6 +10,7 @@ import pytest
 import tenon
 from mistakes import KERAS, MISTAKES, graph, layer, lenet, two_heads, zeros
 from support import assert_matches_file, refusal
+from tenon._binding.advice import in_python_terms, text_in_python_terms
 
 EXPECTED = Path(__file__).parent / "expected"
 
@@ -51,10 +52,13 @@ def fields(error):
 def test_python_and_json_say_what_the_command_says(run, tmp_path, model, shapes, line):
     words = command(tmp_path, model, line)
     error = refusal(tenon.compile, model, shapes=shapes)
-    assert f"{error}\n" == run(*words).stderr
+    assert f"{error}\n" == text_in_python_terms(run(*words).stderr)
     done = run(*words, "--json")
     assert (done.returncode, done.stderr) == (1, "")
-    assert json.loads(done.stdout) == {"version": 1, "errors": [fields(each) for each in (error, *error.others)]}
+    report = json.loads(done.stdout)
+    for each in report["errors"]:
+        each["help"] = in_python_terms(each["help"])
+    assert report == {"version": 1, "errors": [fields(each) for each in (error, *error.others)]}
 
 
 def test_the_path_leads_from_the_input_to_the_failing_layer():

@@ -114,7 +114,7 @@ def test_missing_params(net):
     error = refused(net.path)
     assert error.code == "missing-params"
     assert "net-NNNN.params" in error.message
-    assert "--params" in error.help
+    assert "params=" in error.help
     assert refused(net.path.read_bytes()).code == "missing-params"
 
 
@@ -211,7 +211,7 @@ def test_each_independent_fault_is_reported_once():
 def test_a_channels_last_shape_gets_the_fix(net):
     error = refused(net.path, shapes={"data": (1, 13, 12, 3)})
     assert error.layer == "conv1"
-    assert "--shape data=1x3x13x12" in error.help
+    assert 'shapes={"data": (1, 3, 13, 12)}' in error.help
 
 
 def test_a_checkpoint_that_waits_for_its_shapes_outlives_its_files(net):

@@ -29,7 +29,7 @@ def test_operators_take_symbolic_sizes(family, tmp_path):
         try:
             outputs = tenon.check(path, shapes=shapes | {name: (None,) * array.ndim}).outputs
         except tenon.TenonError as error:
-            assert (error.code, error.help) == ("needs-shape", f"compile with --shape {name}=SIZES")
+            assert (error.code, error.help) == ("needs-shape", f'compile with shapes={{"{name}": SIZES}}')
             continue
         for port, (label, expected) in zip(outputs, suite.expected, strict=True):
             assert all(isinstance(a, str) or a in (b, None) for a, b in zip(port.shape, expected.shape, strict=True)), (

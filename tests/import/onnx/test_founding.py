@@ -71,4 +71,4 @@ def test_a_channels_first_shape_for_a_channels_last_model_names_the_layer_and_th
     error = keras_model().refusal(shapes={"x0": (1, 3, 12, 10)})
     assert (error.code, error.op, error.layer) == ("shape-mismatch", "Conv", "conv2d")
     assert "10 channels" in error.message
-    assert "--shape x0=1x12x10x3" in error.help
+    assert 'shapes={"x0": (1, 12, 10, 3)}' in error.help

@@ -17,7 +17,7 @@ def convert(model: Any, request: Request) -> Source:
         message = "dynamic_shapes is for PyTorch, and this is a Keras model"
         raise TenonError("invalid-argument", message, 'give sizes and symbols as shapes={"x": ("batch", 3)}')
     name = os.fsdecode(model) if is_path(model) else model.name
-    # The exporters warn at length about their own insides.
+    # The exporters warn at length about their own internals.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return Source(export(Call(load(name) if is_path(model) else model, request)), name)

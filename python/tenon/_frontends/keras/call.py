@@ -14,7 +14,7 @@ from tenon._frontends.request import Request
 
 @dataclass(frozen=True)
 class Input:
-    """In `shape`, None is a size that is left open."""
+    """In `shape`, None is a dynamic axis."""
 
     name: str
     dtype: str
@@ -56,7 +56,7 @@ def declared_structure(model: Any) -> Any:
 
 
 def declared_inputs(model: Any) -> list[Input]:
-    """A tensor's own name is a serial number in Keras 3, unless one was given, so its layer's is taken."""
+    """Uses each input layer's name, because in Keras 3 a tensor's own is a serial number unless one was given."""
     tensors = leaves(declared_structure(model))
     return [_describe(path or tensor._keras_history[0].name, tensor) for path, tensor in tensors]
 
@@ -73,7 +73,7 @@ def fits(shape: Shape, declared: Sequence[int | None]) -> bool:
 
 
 def _with_shape(declared: Input, shape: Shape) -> Input:
-    """A size that the model fixes stays so, since its weights may depend on it. Only the batch is free to change."""
+    """An axis that the model fixes keeps its size, since its weights may depend on it. Only the batch may change."""
     if isinstance(shape, str | bytes):
         raise TypeError(f"the shape of {declared.name!r} must be a sequence such as (1, 224, 224, 3), not {shape!r}")
     shape, wanted = tuple(shape), (None, *declared.shape[1:])[: len(declared.shape)]

@@ -1,4 +1,4 @@
-"""Exports a Keras model to ONNX by the way that its version and backend have, and names the result as Keras does."""
+"""Exports a Keras model to ONNX with the exporter that suits its version and backend, keeping Keras's names."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _PURPOSE = "exporting a Keras model"
 _CONVERTERS = {"tensorflow": "tf2onnx", "torch": "onnxscript", "jax": "jax2onnx"}
 _LARGEST_MESSAGE = 2**31 - 1
 
-# Open axes are traced at a size that halves evenly many times, and tried at sizes that do not and one that does.
+# Dynamic axes are traced at a size that halves evenly many times, and checked at sizes that do and do not.
 _TRACED_SIZE = 128
 _TRIED_SIZES = (129, 139, 160)
 
@@ -64,7 +64,7 @@ def _by_keras(call: Call) -> Any:
 
 
 def _by_tf2onnx(call: Call) -> Any:
-    """What Keras has done by itself since 3.8."""
+    """Does what Keras itself has done since 3.8."""
     tf = sys.modules["tensorflow"]
     specs = [tf.TensorSpec(each.shape, each.dtype, f"input_{i}") for i, each in enumerate(call.inputs)]
     function = tf.function(lambda *tensors: call(*tensors), autograph=False)
@@ -73,12 +73,12 @@ def _by_tf2onnx(call: Call) -> Any:
 
 def _example(each: Input, batch: int, size: int) -> Any:
     shape = [(size if axis else batch) if own is None else own for axis, own in enumerate(each.shape)]
-    # Integers are 0 and 1, which any table has.
+    # Integers are 0 and 1, which are valid indices into any table.
     return (2 * np.random.default_rng(0).random(shape)).astype(each.dtype)
 
 
 def _by_torch_export(call: Call) -> Any:
-    """Keras hands open sizes to TorchScript's tracer, which fixes some silently and fails on layer norms."""
+    """For dynamic axes Keras uses TorchScript's tracer, which silently fixes some and fails on layer norms."""
     torch = sys.modules["torch"]
 
     class Flat(torch.nn.Module):  # type: ignore[name-defined]
@@ -99,14 +99,14 @@ def _by_torch_export(call: Call) -> Any:
     return torch.onnx.export(program, dynamo=True, verbose=False).model_proto
 
 
-def _has_open_size(call: Call, first_axis: int = 0) -> bool:
+def _has_dynamic_axis(call: Call, first_axis: int = 0) -> bool:
     return any(None in each.shape[first_axis:] for each in call.inputs)
 
 
 def _confirm_other_sizes(call: Call, exported: bytes) -> None:
-    """A trace keeps the branches that its own sizes took, as in "same" padding, so Keras is asked at others."""
+    """Compares with Keras at other sizes, since a trace keeps only the branches that it took, as in "same" padding."""
     keras, model = sys.modules["keras"], compile_source(Source(exported))
-    for size in _TRIED_SIZES if _has_open_size(call, first_axis=1) else _TRIED_SIZES[:1]:
+    for size in _TRIED_SIZES if _has_dynamic_axis(call, first_axis=1) else _TRIED_SIZES[:1]:
         arrays = [_example(each, 3, size) for each in call.inputs]
         try:
             expected = call(*map(keras.ops.convert_to_tensor, arrays))
@@ -133,9 +133,9 @@ def _ways(call: Call) -> list[tuple[Callable[[Call], Any], bool]]:
     require("tf2onnx" if backend == "jax" and version < (3, 14) else _CONVERTERS[backend], _PURPOSE)
     if version < (3, 8):
         return [(_by_tf2onnx, False)]
-    if backend != "torch" or not _has_open_size(call):
+    if backend != "torch" or not _has_dynamic_axis(call):
         return [(_by_keras, False)]
-    if _has_open_size(call, first_axis=1):
+    if _has_dynamic_axis(call, first_axis=1):
         return [(_by_torch_export, True)]
     return [(_by_torch_export, False), (_by_keras, True)]
 
@@ -158,7 +158,7 @@ def rename_values(graph: Any, new_name: Callable[[str], str]) -> None:
 
 
 def _name_ports(call: Call, graph: Any) -> None:
-    """Each converter names inputs, outputs and open sizes in its own way, and some drop an input that is not read."""
+    """Each converter names inputs, outputs and dynamic axes in its own way, and some drop an unused input."""
     helper = require("onnx", _PURPOSE).helper
     outputs: list[str] = []
     taken = {each.name for each in call.inputs}
@@ -208,7 +208,7 @@ def export(call: Call) -> bytes:
             failures.append(error)
     message = f"Keras cannot export the model {call.model.name!r}: {first_line(failures[0])}"
     help = "the exporter's whole error is this one's cause; the TensorFlow backend exports the most layers"
-    if _has_open_size(call):
+    if _has_dynamic_axis(call):
         fixed = {each.name: _example(each, 1, _TRACED_SIZE).shape for each in call.inputs}
         help = (
             f"fix the sizes that are open, as in shapes={fixed}, or use the TensorFlow backend, which keeps more open"

@@ -1,4 +1,4 @@
-"""PyTorch's frontend. Every kind of model becomes an exported program, and that the bytes of a .pt2 archive."""
+"""PyTorch's frontend. Every kind of model becomes an exported program, which is saved as a .pt2 archive in memory."""
 
 from typing import Any
 
@@ -29,7 +29,10 @@ def convert(model: Any, request: Request) -> Source:
 
 
 def convert_keeping(model: Any, request: Request) -> tuple[Source, Retrace | None]:
-    """A module that cannot be copied is not kept, so it refuses the sizes that its artifact would."""
+    """Also returns a way to export the module again for other sizes.
+
+    A module that cannot be copied has none, so the model rejects sizes that fail its guards.
+    """
     if isinstance(model, require_torch().export.ExportedProgram):
         return convert(model, request), None
     from tenon._frontends.torch.export import convert_module

@@ -1,4 +1,4 @@
-"""Finds the in-place writes in an exported program whose effect the program alone does not settle."""
+"""Finds the in-place writes in an exported program whose effect depends on aliasing that it does not record."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -44,8 +44,10 @@ def _graphs(program: Any) -> Iterator[list[Any]]:
 
 
 def writes_beside_an_uncertain_copy(program: Any) -> bool:
-    """`reshape` and its like copy only if they must, and at other sizes they may give a view. That shows if the copy
-    or its source is then written, and the other is read."""
+    """`reshape` and similar operators copy only if they must, so at other sizes they may return a view.
+
+    The difference is visible if the copy or its source is then written, and the other is read.
+    """
     for nodes in _graphs(program):
         for copy in _calls(nodes, _VIEW_OR_COPY) if _written(nodes) else ():
             source, later = copy.args[0], nodes[nodes.index(copy) + 1 :]

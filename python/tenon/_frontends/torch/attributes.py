@@ -76,7 +76,7 @@ def _holders_of(path: str, value: Any) -> Iterator[Holder]:
 
 
 def _parts_of(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """What is reached through it, but cannot be replaced."""
+    """The objects that can be reached through it, but that cannot be replaced."""
     if isinstance(value, tuple):
         yield from ((f"{path}[{index}]", item) for index, item in enumerate(value))
     elif isinstance(value, torch.nn.Module):
@@ -85,7 +85,7 @@ def _parts_of(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def is_same(a: Any, b: Any) -> bool:
-    """It never compares symbolic sizes, which would add a guard."""
+    """Compares without looking at the values of symbolic sizes, which would add a guard."""
     if isinstance(a, tuple) and isinstance(b, tuple):
         return len(a) == len(b) and all(map(is_same, a, b))
     return a is b or (type(a) is type(b) and isinstance(a, _SCALARS) and bool(a == b))
@@ -107,7 +107,10 @@ def is_equal(a: Any, b: Any) -> bool:
 
 
 class Snapshot:
-    """The contents of every holder that a module leads to. `values` has all that was reached, and `paths` its name."""
+    """The contents of every holder that can be reached from a module.
+
+    `values` has all the objects that were reached, and `paths` has their names.
+    """
 
     def __init__(self, module: Any) -> None:
         self.holders: dict[str, tuple[Holder, Contents]] = {}

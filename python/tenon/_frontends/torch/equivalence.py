@@ -19,7 +19,7 @@ from tenon._frontends.torch.examples import Examples
 aten = torch.ops.aten
 _NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _CHECKS = (aten._assert_scalar, aten._assert_tensor_metadata)
-# Each gives its operand's elements in their order, if it keeps the shape.
+# Each of these is the identity when its result has the shape of its operand.
 _RESHAPES = (aten.alias, aten.contiguous, aten.expand, aten.reshape, aten.slice, aten.view)
 
 
@@ -71,7 +71,7 @@ def _symbols_of(program: Any) -> list[list[Any]]:
 
 
 def _at_one(examples: Examples, symbols: list[list[Any]], symbol: Any) -> Examples | None:
-    """None unless the caller declared that size possible."""
+    """The examples with that size set to 1, or None if the caller did not declare 1 possible."""
     shapes = [
         [1 if formula == symbol else size for size, formula in zip(shape, formulas, strict=True)]
         for shape, formulas in zip(examples.shapes, symbols, strict=True)
@@ -86,7 +86,7 @@ def widen_to_size_one(program: Any, examples: Examples, export: Callable[[Exampl
     printer = ShapeGuardPythonPrinter(sources, lambda source: source.name, sources)
     for symbol in dict.fromkeys(size for sizes in symbols for size in sizes if size is not None and size.is_Symbol):
         tests = [guard.expr for guard in environment.guards if guard.expr.free_symbols == {symbol}]
-        # Each test that 1 fails, and whether it excludes larger sizes too.
+        # Each guard that a size of 1 fails, and whether it excludes larger sizes too.
         failed = {
             printer.doprint(test): test.subs(symbol, symbol + 1) is not sympy.true
             for test in tests

@@ -1,4 +1,4 @@
-"""Works out what to call a model with while it is exported, and which sizes stay open."""
+"""Works out what to call a model with while it is exported, and which axes are dynamic."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,22 +13,22 @@ from tenon._binding.library import unknown_name
 from tenon._compiler.source import Shape
 from tenon._frontends.request import Request
 
-# PyTorch takes a size of 0 or 1 in an example for a constant.
+# PyTorch treats an axis whose example has size 0 or 1 as static.
 _SMALLEST_OPEN_SIZE = 2
-# For an open axis after the batch that has no example: enough for a network that halves it five times.
+# For a dynamic axis after the batch that has no example: enough for a network that halves it five times.
 _ASSUMED_SIZE = 64
 
 
 @dataclass
 class Examples:
-    """`names` are those of the positional arguments. `open_axes` has an entry for each, and then for each keyword."""
+    """`names` are those of the positional arguments. `dynamic_axes` has an entry for each, then for each keyword."""
 
     positional: list[Any]
     names: list[str]
     keywords: dict[str, Any] = field(default_factory=dict)
-    open_axes: list[Any] = field(default_factory=list)
-    symbols: dict[str, dict[int, str]] = field(default_factory=dict)  # the user's names for open axes, by input
-    enlarged: dict[int, Any] = field(default_factory=dict)  # by place, the caller's examples of size 0 or 1
+    dynamic_axes: list[Any] = field(default_factory=list)
+    symbols: dict[str, dict[int, str]] = field(default_factory=dict)  # the user's names for dynamic axes, by input
+    enlarged: dict[int, Any] = field(default_factory=dict)  # by position, the caller's examples of size 0 or 1
 
     @property
     def values(self) -> list[Any]:
@@ -43,13 +43,13 @@ class Examples:
         return [tuple(tensor.shape) for tensor, _ in self.tensors()]
 
     def _leaves_by_input(self) -> Iterator[tuple[Any, list[tuple[Any, Any]]]]:
-        for value, axes in zip(self.values, self.open_axes, strict=True):
+        for value, axes in zip(self.values, self.dynamic_axes, strict=True):
             leaves, structure = pytree.tree_flatten(value)
             dims = [None] * len(leaves) if axes is None else structure.flatten_up_to(axes)
             yield structure, list(zip(leaves, dims, strict=True))
 
     def leaves(self) -> list[tuple[Any, Any]]:
-        """Each tensor or other value in the inputs, with its open axes or None."""
+        """Each tensor or other value in the inputs, with its dynamic axes or None."""
         return [pair for _, pairs in self._leaves_by_input() for pair in pairs]
 
     def tensors(self) -> list[tuple[Any, dict[int, Any]]]:
@@ -61,18 +61,18 @@ class Examples:
 
     def map_tensors(self, change: Callable[[Any, dict[int, Any]], tuple[Any, dict[int, Any]]]) -> "Examples":
         """`change` takes a tensor and its axes, and gives their replacements."""
-        values, open_axes = [], []
+        values, dynamic_axes = [], []
         for structure, pairs in self._leaves_by_input():
             changed = [change(leaf, _by_axis(dims)) if torch.is_tensor(leaf) else (leaf, dims) for leaf, dims in pairs]
             values.append(structure.unflatten([leaf for leaf, _ in changed]))
-            open_axes.append(structure.unflatten([dims or None for _, dims in changed]))
-        return replace(self.with_values(values), open_axes=open_axes)
+            dynamic_axes.append(structure.unflatten([dims or None for _, dims in changed]))
+        return replace(self.with_values(values), dynamic_axes=dynamic_axes)
 
     def as_given(self) -> "Examples":
         return self.with_values([self.enlarged.get(place, value) for place, value in enumerate(self.values)])
 
     def loosened(self) -> "Examples":
-        """Tracing may narrow or fix any open axis, and one of size 0 or 1 is fixed."""
+        """A copy in which tracing may restrict or fix any dynamic axis. An axis of size 0 or 1 is fixed."""
 
         def loosen(tensor: Any, dims: dict[int, Any]) -> tuple[Any, dict[int, Any]]:
             large = [axis for axis, dim in dims.items() if _is_open(dim) and tensor.shape[axis] >= _SMALLEST_OPEN_SIZE]
@@ -107,12 +107,12 @@ def _is_open(dim: Any) -> bool:
 
 
 def _limits(dim: Any) -> dict[str, int]:
-    """PyTorch writes no limit as None, or as an infinity of its own."""
+    """PyTorch represents a missing bound as None, or as its own infinity."""
     return {name: limit for name in ("min", "max") if isinstance(limit := getattr(dim, name), int)}
 
 
 def _is_declared(dim: Any, size: int, roots: dict[str, int]) -> bool:
-    """`roots` has the sizes that named Dims have had so far. A derived one is linear in its root."""
+    """`roots` has the sizes seen so far for named Dims. A derived Dim is a linear function of its root."""
     limits = _limits(dim)
     if not limits.get("min", 0) <= size <= limits.get("max", size):
         return False
@@ -143,14 +143,14 @@ def _arrange(given: Any, parameters: Sequence[str], renames: bool) -> Examples:
 
 
 def _example_of(shape: Shape, like: Any) -> Any:
-    """Its values do not matter, since exporting never looks at them."""
+    """The example's values do not matter, since exporting never looks at them."""
     known = like.shape if like.dim() == len(shape) else [0, *[_ASSUMED_SIZE] * len(shape)]
     sizes = [size if isinstance(size, int) and size >= 0 else known[axis] for axis, size in enumerate(shape)]
     return like if sizes == list(like.shape) else torch.zeros(sizes, dtype=like.dtype, device=like.device)
 
 
-def _open_up(value: Any, axes: Any, symbols: dict[int, str]) -> tuple[Any, Any]:
-    """An example and its open axes as torch.export takes them. Nested inputs are left as they are."""
+def _make_dynamic(value: Any, axes: Any, symbols: dict[int, str]) -> tuple[Any, Any]:
+    """An example and its dynamic axes as torch.export takes them. Nested inputs are left as they are."""
     if not isinstance(value, torch.Tensor) or not isinstance(axes, Mapping | tuple | list):
         return value, axes
     dims = dict(axes if isinstance(axes, Mapping) else enumerate(axes))
@@ -201,8 +201,8 @@ def prepare(request: Request, parameters: Sequence[str], traced: Sequence[Any] |
             examples.symbols[name] = {axis: size for axis, size in enumerate(shape) if isinstance(size, str)}
             axes = [None if isinstance(size, int) and size >= 0 else torch.export.Dim.DYNAMIC for size in shape]
         own = values[i]
-        values[i], axes = _open_up(own, axes, examples.symbols.setdefault(name, {}))
-        examples.open_axes.append(axes)
+        values[i], axes = _make_dynamic(own, axes, examples.symbols.setdefault(name, {}))
+        examples.dynamic_axes.append(axes)
         if values[i] is not own and request.example_inputs is not None and shape is None:
             enlarged[i] = own.detach().clone()
     # The same tensor given twice would be exported as one input.

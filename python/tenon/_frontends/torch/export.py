@@ -60,7 +60,7 @@ def _explain(error: Exception, name: str) -> TenonError:
 
 @contextlib.contextmanager
 def exporting(name: str) -> Iterator[None]:
-    """What PyTorch deprecates along the way is Tenon's concern, not the caller's."""
+    """Hides PyTorch's deprecation warnings, which concern Tenon's use of it and not the caller's."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
@@ -87,7 +87,7 @@ def _inference_mode(model: Any) -> Iterator[None]:
 
 
 def export(module: Any, examples: Examples) -> Any:
-    """Open axes are given by tensor, which spares matching the form of `forward`'s parameters."""
+    """Dynamic axes are given per tensor, so they need not mirror the structure of `forward`'s parameters."""
     shapes = torch.export.ShapesCollection()
     dynamic = [(leaf, dims) for leaf, dims in examples.leaves() if dims is not None]
     for leaf, dims in dynamic:
@@ -100,7 +100,7 @@ def export(module: Any, examples: Examples) -> Any:
 
 
 def _export_leniently(module: Any, examples: Examples) -> Any:
-    """A named Dim promises that no test of sizes falls within its range. Tenon checks such tests, so it need not."""
+    """Relaxes named Dims. torch.export rejects a guard within the range of one, but Tenon checks guards at run time."""
     try:
         return export(module, examples)
     except UserError as error:
@@ -112,7 +112,7 @@ def _export_leniently(module: Any, examples: Examples) -> Any:
 
 
 def _export_with_guards(module: Any, examples: Examples) -> Any:
-    """Where size 1 cannot be traced along with the others, PyTorch's usual trace serves, and the model refuses it."""
+    """If one trace cannot cover size 1 and larger sizes, the usual trace is used, and the model rejects size 1."""
     if not examples.is_dynamic:
         return export(module, examples)
     with contextlib.suppress(Exception), guards.covering_size_one(module):
@@ -172,7 +172,7 @@ def _with_plain_outputs(program: Any) -> Any:
 
 
 def save(program: Any, name: str) -> Source:
-    """The examples would be pickled into the archive, where nothing reads them."""
+    """Drops the examples, which would be pickled into the archive and never read."""
     program = _with_plain_outputs(copy.copy(program))
     program._example_inputs = None
     archive = io.BytesIO()
@@ -186,12 +186,12 @@ def _lacking_operators(source: Source) -> set[str]:
     try:
         Job(source).check()
     except TenonError as error:
-        return {fault.op for fault in (error, *error.others) if fault.code in _LACKS}
+        return {each.op for each in (error, *error.others) if each.code in _LACKS}
     return set()
 
 
 def _decompose(program: Any, table: dict[Any, Any]) -> Any:
-    """PyTorch lists the guards afresh from the trace, which lacks those of a program that was loaded or widened."""
+    """Keeps the guards of a loaded or widened program, which PyTorch loses when it rebuilds them from the trace."""
     traced = _convert_guards_to_code(program.graph_module)
     result = program.run_decompositions(table)
     result._guards_code = [*program._guards_code, *(test for test in result._guards_code if test not in traced)]
@@ -211,7 +211,8 @@ def until_supported(
     decomposed: set[str] = set()
     for _ in range(_MOST_DECOMPOSITIONS):
         lacking = {op.removesuffix("_") for op in _lacking_operators(latest[1])} - decomposed
-        if any(op.startswith("prims.") for op in lacking):  # no help, and they would mean nothing to the user
+        # Decomposing did not help, and an error that named these would confuse the user.
+        if any(op.startswith("prims.") for op in lacking):
             return earlier
         decomposed |= lacking
         if not lacking or not (simpler := decompose(latest[0], decomposed)):
@@ -233,7 +234,7 @@ def archive(program: Any, name: str) -> Source:
 
 
 def _named_shapes(source: Source, examples: Examples) -> dict[str, Shape]:
-    """An archive forgets what the user called each open axis."""
+    """Restores the user's names for dynamic axes, which an archive does not store."""
     if not any(examples.symbols.values()):
         return {}
     names = {
@@ -262,7 +263,7 @@ class Conversion(NamedTuple):
 
 
 def convert_module(model: Any, request: Request) -> Conversion:
-    """An open axis whose example has size 1 is traced at 2. If the model takes another path at 1, or none at 2, the
+    """A dynamic axis whose example has size 1 is traced at 2. If the model takes another path at 1, or none at 2, the
     caller's own example decides, and that axis is fixed."""
     name = os.fsdecode(model) if is_path(model) else getattr(model, "original_name", type(model).__name__)
 

@@ -17,7 +17,7 @@ from torch.utils import _pytree as pytree
 from torch.utils._sympy.symbol import SymT, symbol_is_type
 from torch.utils._sympy.value_ranges import ValueRanges
 
-# The member by which the importer knows an archive whose guards were recorded so (src/import/torch/sizes.c).
+# The zip member that tells the importer that guards were recorded this way (src/import/torch/sizes.c).
 ARCHIVE_MARK = {"tenon_guards_cover_size_one": "1"}
 _OPERATOR_FILES = (torch._ops.__file__, torch._subclasses.fake_tensor.__file__)
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
@@ -26,7 +26,10 @@ _FLAG = "_tenon_guards_cover_size_one"
 
 
 def _is_inside_operator() -> bool:
-    """Python code asks through SymBool, which an operator in C++ does not. Dynamo reads the branches of torch.cond."""
+    """Whether a size test comes from inside an operator.
+
+    Python code tests through SymBool, and an operator in C++ does not. Dynamo reads the branches of torch.cond.
+    """
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)]
     askers = itertools.takewhile(lambda file: file not in _OPERATOR_FILES, files)
     if any(file.startswith(_DYNAMO_VARIABLES) for file in askers):
@@ -74,7 +77,7 @@ def _environment_in(values: Any) -> Any:
 
 @contextlib.contextmanager
 def covering_size_one(module: Any) -> Iterator[None]:
-    """For the time of one export of `module`."""
+    """Patches PyTorch in this way during one export of `module`."""
 
     def prepare(_module: Any, *inputs: Any) -> None:
         environment = _environment_in(inputs)
@@ -89,12 +92,12 @@ def covering_size_one(module: Any) -> Iterator[None]:
 
 
 def has_unplaced_views(program: Any) -> bool:
-    """Where such a trace cannot tell the sign of a slice's start, it takes the slice's offset to depend on data."""
+    """If such a trace cannot tell the sign of a slice's start, it treats the slice's offset as data-dependent."""
     return bool(program.graph.find_nodes(op="call_function", target=torch.ops.aten.sym_storage_offset.default))
 
 
 def excluding_size_one(program: Any) -> Any:
-    """Has a program from the usual trace state the range that was traced, in place of the one that was declared."""
+    """Makes a program from the usual trace state the range that was traced, instead of the declared one."""
     for size, declared in program.range_constraints.items():
         if size.is_Symbol and symbol_is_type(size, SymT.SIZE) and size.is_positive:
             program.range_constraints[size] = ValueRanges(max(declared.lower, 2), declared.upper)

@@ -12,7 +12,7 @@ import torch.ao.quantization.fx._decomposed  # defines torch.ops.quantized_decom
 from torch.nn import functional
 from torch.utils import _pytree as pytree
 
-_STEPS = torch.ops.quantized_decomposed
+_QDQ = torch.ops.quantized_decomposed
 _LEVELS = {torch.quint8: torch.uint8, torch.qint8: torch.int8, torch.qint32: torch.int32}
 
 
@@ -22,24 +22,24 @@ def _limits(dtype: Any) -> tuple[int, int, Any]:
 
 @dataclass
 class Quantized:
-    """An activation. An in-place operator replaces its levels."""
+    """An activation. An in-place operator replaces its `values`."""
 
-    levels: Any
+    values: Any
     scale: float
     zero_point: int
 
     @property
     def shape(self) -> Any:
-        return self.levels.shape
+        return self.values.shape
 
     def like(self, x: Any) -> "Quantized":
-        return _quantize(x, self.scale, self.zero_point, self.levels.dtype)
+        return _quantize(x, self.scale, self.zero_point, self.values.dtype)
 
 
 class Weight(NamedTuple):
     """With `axis` None, the scale and the zero point are numbers."""
 
-    levels: Any
+    values: Any
     scales: Any
     zero_points: Any
     axis: int | None
@@ -58,28 +58,28 @@ def is_one(value: Any) -> bool:
 
 
 def _quantize(x: Any, scale: Any, zero_point: Any, dtype: Any = torch.uint8) -> Quantized:
-    return Quantized(_STEPS.quantize_per_tensor(x, scale, zero_point, *_limits(dtype)), scale, zero_point)
+    return Quantized(_QDQ.quantize_per_tensor(x, scale, zero_point, *_limits(dtype)), scale, zero_point)
 
 
 def real(x: Any) -> Any:
     """The float values of a quantized tensor. Anything else is left as it is."""
     if isinstance(x, Quantized):
-        return _STEPS.dequantize_per_tensor(x.levels, x.scale, x.zero_point, *_limits(x.levels.dtype))
+        return _QDQ.dequantize_per_tensor(x.values, x.scale, x.zero_point, *_limits(x.values.dtype))
     if isinstance(x, Weight) and x.axis is None:
-        return _STEPS.dequantize_per_tensor(x.levels, x.scales, x.zero_points, *_limits(x.levels.dtype))
+        return _QDQ.dequantize_per_tensor(x.values, x.scales, x.zero_points, *_limits(x.values.dtype))
     if isinstance(x, Weight):
-        return _STEPS.dequantize_per_channel(x.levels, x.scales, x.zero_points, x.axis, *_limits(x.levels.dtype))
+        return _QDQ.dequantize_per_channel(x.values, x.scales, x.zero_points, x.axis, *_limits(x.values.dtype))
     return x
 
 
 def unpack(value: Any) -> Any:
     """A quantized tensor or an object of packed weights in plain tensors. Anything else is left as it is."""
     if isinstance(value, torch.Tensor) and value.is_quantized:
-        levels = value.int_repr().contiguous()
+        values = value.int_repr().contiguous()
         if value.qscheme() in (torch.per_tensor_affine, torch.per_tensor_symmetric):
-            return Weight(levels, value.q_scale(), value.q_zero_point(), None)
+            return Weight(values, value.q_scale(), value.q_zero_point(), None)
         scales = value.q_per_channel_scales().float()
-        return Weight(levels, scales, value.q_per_channel_zero_points(), value.q_per_channel_axis())
+        return Weight(values, scales, value.q_per_channel_zero_points(), value.q_per_channel_axis())
     kind = value._type().qualified_name() if isinstance(value, torch.ScriptObject) else ""
     if kind.endswith("LinearPackedParamsBase"):
         weight, bias = value.unpack()
@@ -92,11 +92,11 @@ def unpack(value: Any) -> Any:
 
 
 def _convolve(x: Quantized, packed: Packed) -> Any:
-    """A convolution along one axis is packed as one along two."""
-    is_narrow = len(x.shape) < packed.weight.levels.dim()
-    y = real(x).unsqueeze(2) if is_narrow else real(x)
+    """PyTorch packs a 1-D convolution as a 2-D one."""
+    is_one_axis = len(x.shape) < packed.weight.values.dim()
+    y = real(x).unsqueeze(2) if is_one_axis else real(x)
     y = torch.convolution(y, real(packed.weight), packed.bias, *packed.geometry.values())
-    return y.squeeze(2) if is_narrow else y
+    return y.squeeze(2) if is_one_axis else y
 
 
 def _linear(x: Any, packed: Packed) -> Any:
@@ -105,9 +105,9 @@ def _linear(x: Any, packed: Packed) -> Any:
 
 def _dynamic_linear(x: Any, packed: Packed, reduce_range: bool = False) -> Any:
     limits = (0, 127 if reduce_range else 255)
-    scale, zero_point = _STEPS.choose_qparams.tensor(x, *limits, torch.finfo(torch.float32).eps, torch.uint8)
-    levels = _STEPS.quantize_per_tensor.tensor(x, scale, zero_point, *_limits(torch.uint8))
-    return _linear(_STEPS.dequantize_per_tensor.tensor(levels, scale, zero_point, *_limits(torch.uint8)), packed)
+    scale, zero_point = _QDQ.choose_qparams.tensor(x, *limits, torch.finfo(torch.float32).eps, torch.uint8)
+    values = _QDQ.quantize_per_tensor.tensor(x, scale, zero_point, *_limits(torch.uint8))
+    return _linear(_QDQ.dequantize_per_tensor.tensor(values, scale, zero_point, *_limits(torch.uint8)), packed)
 
 
 def _layer(function: Callable[..., Any], relu: bool = False) -> Callable[..., Quantized]:
@@ -117,7 +117,7 @@ def _layer(function: Callable[..., Any], relu: bool = False) -> Callable[..., Qu
         *operands, scale, zero_point = arguments
         y = function(*operands)
         first = pytree.tree_leaves(operands, is_leaf=is_one)[0]
-        return _quantize(y.relu() if relu else y, scale, zero_point, first.levels.dtype)
+        return _quantize(y.relu() if relu else y, scale, zero_point, first.values.dtype)
 
     return run
 
@@ -129,24 +129,27 @@ def _of_reals(function: Callable[..., Any]) -> Callable[..., Any]:
 def _concatenate(parts: Sequence[Quantized], axis: int, scale: float | None, zero_point: int | None) -> Quantized:
     scale = parts[0].scale if scale is None else scale
     zero_point = parts[0].zero_point if zero_point is None else zero_point
-    return _quantize(torch.cat([real(part) for part in parts], axis), scale, zero_point, parts[0].levels.dtype)
+    return _quantize(torch.cat([real(part) for part in parts], axis), scale, zero_point, parts[0].values.dtype)
 
 
 def _add_number(x: Quantized, number: float) -> Quantized:
-    """The number is rounded to whole steps. It moves the zero point, unless that would leave the type's range."""
-    low, high, dtype = _limits(x.levels.dtype)
+    """The number is rounded to a multiple of the scale.
+
+    It moves the zero point, unless that would leave the type's range.
+    """
+    low, high, dtype = _limits(x.values.dtype)
     steps = round(number / x.scale)
     zero_point = x.zero_point - steps
     if low <= zero_point <= high:
-        return Quantized(x.levels, x.scale, zero_point)
+        return Quantized(x.values, x.scale, zero_point)
     scale = x.scale * (high - zero_point if zero_point < low else zero_point - low) / (high - low)
     return _quantize(real(x) + steps * x.scale, scale, low if zero_point < low else high, dtype)
 
 
 def _times_number(x: Quantized, number: float) -> Quantized:
-    low, high, dtype = _limits(x.levels.dtype)
+    low, high, dtype = _limits(x.values.dtype)
     if number > 0:
-        return Quantized(x.levels, x.scale * number, x.zero_point)
+        return Quantized(x.values, x.scale * number, x.zero_point)
     scale, zero_point = (x.scale * -number, high + low - x.zero_point) if number else (1.0, 0)
     return _quantize(real(x) * number, scale, zero_point, dtype)
 
@@ -201,7 +204,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
         for relu in (False, True)
     },
     "aten::dequantize": real,
-    "aten::int_repr": lambda x: x.levels,
+    "aten::int_repr": lambda x: x.values,
     "aten::q_scale": lambda x: x.scale,
     "aten::q_zero_point": lambda x: x.zero_point,
     "aten::quantize_per_tensor": lambda x, scale, zero_point, dtype: _quantize(x, scale, zero_point, _LEVELS[dtype]),
@@ -215,20 +218,23 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "quantized::relu6": lambda x, in_place: apply(functional.relu6, "relu6_" if in_place else "relu6", [x], {}),
 }
 
-# The functions whose range is fixed give their results these scales and, as unsigned levels, these zero points.
-_FIXED_STEPS = {"sigmoid": (1 / 256, 0), "hardsigmoid": (1 / 256, 0), "tanh": (2 / 256, 128)}
+# Functions with a fixed output range give their results these scales and, for unsigned types, these zero points.
+_FIXED_QDQ = {"sigmoid": (1 / 256, 0), "hardsigmoid": (1 / 256, 0), "tanh": (2 / 256, 128)}
 
 
 def apply(function: Callable[..., Any], name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    """Calls an ordinary operator. Its float results keep the steps of its first quantized argument, if it has one."""
+    """Calls an ordinary operator.
+
+    If an argument is quantized, float results get the scale and zero point of the first such argument.
+    """
     first = next((leaf for leaf in pytree.tree_leaves(arguments) if isinstance(leaf, Quantized)), None)
     results = function(*pytree.tree_map(real, arguments, is_leaf=is_one), **keywords)
     if first is None:
         return results
     steps = first
-    if name.removesuffix("_") in _FIXED_STEPS:
-        scale, zero_point = _FIXED_STEPS[name.removesuffix("_")]
-        steps = Quantized(first.levels, scale, zero_point + torch.iinfo(first.levels.dtype).min)
+    if name.removesuffix("_") in _FIXED_QDQ:
+        scale, zero_point = _FIXED_QDQ[name.removesuffix("_")]
+        steps = Quantized(first.values, scale, zero_point + torch.iinfo(first.values.dtype).min)
     results = pytree.tree_map_only(torch.Tensor, lambda y: steps.like(y) if y.is_floating_point() else y, results)
     if not name.endswith("_"):
         return results

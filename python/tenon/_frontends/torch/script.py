@@ -1,6 +1,6 @@
 """Replays a TorchScript graph as an ordinary module, which torch.export can trace.
 
-Tracing then settles what TorchScript leaves open: lists, loops, and branches on sizes and settings.
+Tracing then resolves what TorchScript decides at run time: lists, loops, and branches on sizes and settings.
 """
 
 import math
@@ -61,7 +61,7 @@ def _raise(message: str, *_: Any) -> None:
     raise RuntimeError(message)
 
 
-# What changes a list or a dict. PyTorch's versions would change a copy.
+# Operators that change a list or a dict in place. PyTorch's versions would change a copy.
 _CONTAINER_CHANGES: dict[str, Callable[..., Any]] = {
     "aten::Delete": operator.delitem,
     "aten::_set_item": lambda container, key, value: container.__setitem__(key, value) or container,
@@ -215,7 +215,7 @@ def _refuse(node: Any, detail: str = "") -> TenonError:
 
 @dataclass(frozen=True)
 class _Weight:
-    """A tensor that the replay holds as a buffer. While that is traced, only the buffer's name leads to it."""
+    """A tensor that the replay holds as a buffer. During tracing it must be looked up by name."""
 
     path: str
     number: Any  # its value, if it has only one
@@ -330,7 +330,10 @@ class _Interpreter:
         return _call(node, arguments)
 
     def _run_both_branches(self, node: Any, condition: Any) -> list[Any]:
-        """The condition depends on data. A branch that raises becomes a check, and otherwise a result is chosen."""
+        """For a data-dependent condition.
+
+        A branch that raises becomes a run-time check; otherwise the result is selected.
+        """
         blocks = list(node.blocks())
         for place, block in enumerate(blocks):
             if any(inner.kind() == "prim::RaiseException" for inner in block.nodes()):
@@ -361,7 +364,7 @@ class _Interpreter:
         return weight.number
 
     def frozen_weights(self) -> dict[str, Any]:
-        """What another checkpoint may have otherwise, but tracing has made part of the graph."""
+        """The values that may differ in another checkpoint, but that tracing has baked into the graph."""
         tensors = {path: self.holder.get_buffer(path) for path in sorted(self.read_as_numbers)}
         if any("quantize" in node.kind() for node in _walk(self.graph)):
             scales = [leaf for leaf in pytree.tree_leaves(self.known) if isinstance(leaf, float)]

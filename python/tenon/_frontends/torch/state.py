@@ -18,7 +18,7 @@ from tenon._frontends.torch.examples import Examples
 
 
 class _Unreadable:
-    """Stands for a value, to learn whether `forward` uses it. What is not defined here fails by itself."""
+    """Replaces a value, to detect whether `forward` uses it. Operations that are not defined here fail anyway."""
 
     def _fail(self, *_: Any) -> NoReturn:
         raise TypeError("forward reads what an earlier call stored")
@@ -43,7 +43,7 @@ def _depends_on(inputs: Any, values: Any) -> bool:
 
 
 class _Watch:
-    """Notes what a traced call changes, and undoes it. The call finds `planted` in its holders."""
+    """Records what a traced call changes, and undoes it. `planted` is put in the holders before the call."""
 
     def __init__(self, module: Any, planted: dict[str, Contents]) -> None:
         self.module = module

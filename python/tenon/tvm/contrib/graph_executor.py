@@ -19,7 +19,7 @@ def create(
     *,
     ctx: Device | None = None,
 ) -> GraphModule:
-    """The library alone would do. The graph is only checked to belong to it."""
+    """Only the library is needed. The graph is checked to belong to it."""
     where = (device[0] if isinstance(device, Sequence) else device) or ctx or cpu()
     library = libmod.lib if isinstance(libmod, Factory) else libmod
     executor, model = library.executor(where), library.load(where)

@@ -22,4 +22,4 @@ __getattr__ = absent_members(__name__)
 
 
 def Any() -> None:
-    """A size that is left open, which Tenon writes as None."""
+    """A dynamic axis, which Tenon writes as None."""

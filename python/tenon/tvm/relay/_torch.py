@@ -10,7 +10,7 @@ from tenon._compiler.source import Source
 from tenon._frontends import dispatch
 from tenon._frontends.torch.script import traced_inputs
 
-# The example's size along an open axis: enough for a network that halves it five times.
+# The example's size along a dynamic axis: enough for a network that halves it five times.
 _OPEN_SIZE = 64
 
 

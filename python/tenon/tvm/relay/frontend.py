@@ -21,19 +21,15 @@ Shapes = Mapping[str, Sequence[Any]]
 
 
 def _shapes(shape: Shapes | None) -> dict[str, tuple[Any, ...]]:
-    """Scripts write an open size as -1, or as relay.Any(), which is None."""
+    """Scripts write a dynamic axis as -1, or as relay.Any(), which is None."""
     if shape is not None and not isinstance(shape, Mapping):
         raise TypeError(f'shape must be a dict by input name, such as {{"input": {shape!r}}}')
     return {name: tuple(None if size == -1 else size for size in sizes) for name, sizes in (shape or {}).items()}
 
 
 def _reworded(error: TenonError) -> TenonError:
-    """A script has no command line, so a shape that the help gives as an option is written as the script would."""
-
-    def as_python(found: re.Match[str]) -> str:
-        return f"the shape {tuple(map(int, found[2].split('x')))} for {found[1]!r}"
-
-    help = re.sub(r"--shape (\S+)=(\d+(?:x\d+)*)(?![\w,])", as_python, error.help)
+    """A Relay script has no `shapes` argument, so a shape that the help suggests is given in words."""
+    help = re.sub(r'shapes=\{"([^"]+)": (\([\d, ]+\))\}', r"the shape \2 for '\1'", error.help)
     text = str(error).replace(error.help, help)
     reworded = TenonError(error.code, error.message, help, error.layer, error.op, text)
     reworded.notes, reworded.path, reworded.others = error.notes, error.path, error.others
@@ -41,7 +37,7 @@ def _reworded(error: TenonError) -> TenonError:
 
 
 def _checked(source: Source, dtype: str | Mapping[str, str] = "", is_frozen: bool = False) -> tuple[IRModule, Params]:
-    """A wrong model is refused now, as Relay refused it. What is merely unknown may yet be given to the build."""
+    """Rejects an invalid model now, as Relay did. A missing shape or constant may still be given to the build."""
     try:
         ports = _api.check(source).inputs
     except TenonError as error:

@@ -1,4 +1,4 @@
-"""`tvm.runtime.vm`. Any library takes dynamic shapes and control flow, so this is the graph executor respelled."""
+"""`tvm.runtime.vm`. Every library supports dynamic shapes and control flow, so this wraps the graph executor."""
 
 from typing import Any
 

@@ -53,7 +53,10 @@ class _Graph:
         self.compiled: dict[Any, tuple[Any, dict[Groups, Model]]] = {}  # by the frozen weights' identities
 
     def _models(self, weights: Sequence[Any]) -> dict[Groups, Model]:
-        """Those for these frozen weights as they are now. They are dropped when a weight changes or is freed."""
+        """The models compiled for the current values of these frozen weights.
+
+        They are dropped when a weight changes or is freed.
+        """
         key, state = tuple(map(id, weights)), tuple(map(_state, weights))
         if key not in self.compiled:
             for weight in weights:

@@ -1,4 +1,4 @@
-"""Random numbers are drawn by PyTorch before a model runs, in the graph's order. So they are PyTorch's own."""
+"""Has PyTorch draw random numbers before a model runs, in the graph's order, so that they match eager mode's."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

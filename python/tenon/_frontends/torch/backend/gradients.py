@@ -1,4 +1,4 @@
-"""Tenon computes no gradients. A result that has one in PyTorch says so when it is asked, and so never gives zero."""
+"""Tenon computes no gradients. A backward pass through its results raises an error, and never gives zeros."""
 
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -17,7 +17,7 @@ def _refuse() -> NoReturn:
 
 
 class TenonInference(torch.autograd.Function):
-    """It works in place, so that a tensor's views and its base get the refusal too."""
+    """It is marked as in-place, so that backward raises through a tensor's views and its base too."""
 
     @staticmethod
     def forward(context: Any, result: Any, *_sources: Any) -> Any:

@@ -25,7 +25,7 @@ def _may_overlap_itself(tensor: Any) -> bool:
 
 
 def overlapping(inputs: Mapping[str, Any], written: Collection[str]) -> Groups:
-    """The groups of inputs in which a write may show in more places than one."""
+    """The groups of inputs whose memory overlaps, so that a write to one element may change others."""
     if not written:
         return ()
     tensors = {name: value for name, value in inputs.items() if isinstance(value, torch.Tensor) and value.numel()}
@@ -41,7 +41,7 @@ def overlapping(inputs: Mapping[str, Any], written: Collection[str]) -> Groups:
 
 
 def shared(group: Sequence[str], inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """The further inputs of a model for that group: a copy of the memory, and where each tensor lies in it."""
+    """The model's extra inputs for such a group: a copy of the memory, and where each tensor lies in it."""
     tensors = [inputs[name] for name in group]
     starts, ends = zip(*map(_span, tensors), strict=True)
     dtype, width, first = tensors[0].dtype, tensors[0].element_size(), min(starts)

@@ -46,7 +46,7 @@ class View(NamedTuple):
 
 @dataclass
 class Plan:
-    """A place is that of an argument, and an index that of one of the model's results."""
+    """Here a "place" is a position among the arguments, and an "index" is a position among the model's results."""
 
     module: Any
     source: Source | None = None  # None if there is nothing to compute
@@ -141,7 +141,7 @@ class _Planner:
         return self.owners[id(_base(tensor))]
 
     def _creator(self, tensor: Any) -> Any:
-        """A model cannot return complex numbers, but may return pairs."""
+        """A model cannot return complex numbers, so it returns them as pairs of floats."""
         creator = self.creators[storage_of(tensor)]
         value = creator.meta["val"]
         if value.is_complex() and creator not in self.traced.inputs:
@@ -193,7 +193,7 @@ class _Planner:
                 owner.needs_gradient = _has_history(self.examples[place])
 
     def note_offsets(self, module: Any) -> None:
-        """Tracing takes each input to start its storage, and Dynamo does not always guard that."""
+        """Tracing assumes that each input has a storage offset of 0, and Dynamo does not always guard that."""
         asks = module.graph.find_nodes(op="call_method", target="storage_offset")
         nodes = self.graph.find_nodes(op="call_function", target=aten.as_strided.default)
         addressed = {storage_of(node.meta["val"]) for node in nodes if len(node.args) > 3}

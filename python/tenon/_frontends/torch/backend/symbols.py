@@ -39,7 +39,7 @@ def is_known(formula: Any, symbols: Collection[Any]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _function(formula: Any) -> tuple[Any, list[Any]]:
-    """As Python, the way that Dynamo's guards have it, and the symbols that it takes."""
+    """The formula as a Python function, printed as in Dynamo's guards, and the symbols that it takes."""
     parameters = list(formula.free_symbols)
     return eval(
         f"lambda {', '.join(map(str, parameters))}: {PythonPrinter().doprint(formula)}", dict(SYMPY_INTERP)

@@ -98,7 +98,10 @@ def _fresh(example: Any) -> Any:
 
 
 def _tidy(module: Any) -> None:
-    """The types of results tell what autocast did. Of Dynamo's notes on a node, errors use two."""
+    """Removes autocast's nodes, whose effect is already in the results' types.
+
+    Of Dynamo's metadata on a node, it keeps the two entries that errors use.
+    """
     for node in reversed(module.graph.nodes):
         if node.target in _SWITCHES:
             module.graph.erase_node(node)
