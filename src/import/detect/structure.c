@@ -111,7 +111,7 @@ bool is_pickle(Span file) {
 }
 
 /* A zip archive whose first member is a .npy file. */
-bool is_npz(Span file) {
+bool is_numpy_archive(Span file) {
     enum { LENGTH_AT = 26, NAME_AT = 30 };
     if (file.size < NAME_AT || memcmp(file.data, "PK\3\4", 4) != 0)
         return false;

@@ -20,6 +20,6 @@ bool is_checkpoint_index(Span file);
 bool is_safetensors(Span file);
 bool is_flax_checkpoint(Span file);
 bool is_pickle(Span file);
-bool is_npz(Span file);
+bool is_numpy_archive(Span file);
 
 #endif

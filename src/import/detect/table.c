@@ -156,7 +156,7 @@ const FileRule other_file_rules[] = {
     {{"an ONNX tensor, as test cases store their inputs and outputs", pass_as_input},
      .clues = {{.test = is_onnx_tensor}}},
     {{"a NumPy array", pass_as_input}, .clues = {{.magic = "\x93NUMPY"}}},
-    {{"a NumPy archive of arrays (.npz), which has no graph", pass_as_input}, .clues = {{.test = is_npz}}},
+    {{"a NumPy archive of arrays (.npz), which has no graph", pass_as_input}, .clues = {{.test = is_numpy_archive}}},
     {{"a PNG image", pass_as_input}, .clues = {{.magic = "\x89PNG"}}},
     {{"a JPEG image", pass_as_input}, .clues = {{.magic = "\xff\xd8\xff"}}},
     {{"a Python pickle",

@@ -34,9 +34,8 @@ static Status refuse_pickle(Context *context, Archive *archive) {
 static Status refuse_archive(Context *context, Archive *archive) {
     if (archive_has(archive, "constants.pkl"))
         return refuse_kind(context, archive, "a TorchScript module, which only PyTorch can read",
-                           "use the `tenon` command that pip installs, with --trust, or tenon.compile(path, "
-                           "example_inputs=(example,)) in Python. For a .pt2 file, save the `contents` of "
-                           "tenon.convert(path, example_inputs=(example,))");
+                           "use the `tenon` command that pip installs, with --trust and --shape, or Python's "
+                           "tenon.compile(path, example_inputs=(example,)). The file's name must end in .pt or .ts");
     if (archive_has(archive, "data.pkl"))
         return refuse_pickle(context, archive);
     if (archive_has(archive, "serialized_exported_program.json") || archive_find(archive, "data/weights/", ".pt"))
