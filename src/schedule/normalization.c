@@ -70,7 +70,8 @@ static const Node *square_root(const Value *value) {
 
 static void multiply(Product *product, const Value *value, double sign, const Value *whole, int depth) {
     value = plain(value);
-    const Node *node = value == whole || value->constant_depth || depth == MAX_DEPTH ? NULL : value->node;
+    bool is_one_factor = value->constant_depth || depth == MAX_DEPTH || value == whole;
+    const Node *node = is_one_factor ? NULL : value->node;
     const Node *root = node ? square_root(value) : NULL;
     double number = number_in(value);
     if (!isnan(number)) {
