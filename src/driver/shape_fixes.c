@@ -74,6 +74,10 @@ static Status explain_misfit(Context *context, void *data) {
             return diagnose_help(&context->diagnostic, "%s; %s to %s", fix->reason,
                                  fixing_action(arena, fix, fixed.rank), given_shape_text(arena, &fixed));
     }
+    /* A model's layers rarely accept another rank, so compiling for this shape would only fail. */
+    if (misfit->shape.rank != tenon_port_rank(misfit->port))
+        return diagnose_help(&context->diagnostic, "resize or reshape the array to %s",
+                             tenon_port_type_text(misfit->port));
     return diagnose_help(&context->diagnostic, "change the array, or compile the model with --shape %s=%s",
                          misfit->shape.input, given_shape_text(arena, &misfit->shape));
 }

@@ -221,7 +221,7 @@ def without_preemption():
 
 def test_a_model_that_is_dropped_is_unmapped(negate, tmp_path):
     negate.save(tmp_path / "dropped.so")
-    model = tenon.load(tmp_path / "dropped.so")
+    model = tenon.load(tmp_path / "dropped.so", mapped=True)
     y = model(A)
     assert "dropped.so" in Path("/proc/self/maps").read_text()
     del model

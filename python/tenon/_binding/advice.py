@@ -5,7 +5,7 @@ import re
 # A run of `--shape NAME=VALUE`, or of `--const NAME=VALUE`.
 _NAMED_VALUES = re.compile(r"--(shape|const) \S+=[^\s;]*[^\s;,](?: --\1 \S+=[^\s;]*[^\s;,])*")
 _PHRASES = [
-    (re.compile(pattern), replacement)
+    (re.compile(rf"(?<!\S){pattern}"), replacement)  # at the start of a word, and so not inside a path
     for pattern, replacement in [
         (r"'tenon check' with these as --shape", "tenon.check with these as shapes="),
         (
@@ -22,6 +22,7 @@ _PHRASES = [
         (r"--disable-pass or a lower -O level", "disabled_passes= or a lower opt_level"),
         (r"'tenon ir MODEL --after import --weights'", 'tenon.ir(model, after="import", weights=True)'),
         (r"`tenon ir --weights` prints", "tenon.ir(model, weights=True) returns"),
+        (r"tenon compile MODEL -o model\.so", "tenon.compile(path) compiles a model and loads it"),
         (r"`tenon compare`", "tenon.compare"),
     ]
 ]
