@@ -1,7 +1,7 @@
 /* Turns a generated program into the one file that the runtime loads.
  *
  * The weights are written while the C compilers run, before the size of the code in front of them is known. Large
- * weights start on a huge page, which nearly always leaves the code room; weights that are in its way are moved. */
+ * weights start on a huge page, which nearly always leaves room for the code. If it does not, the weights are moved. */
 #include "artifact/artifact.h"
 
 #include "artifact/cache.h"
@@ -19,7 +19,8 @@
 
 #include <string.h>
 
-/* Whole huge pages are written at once, so that a file system that can will cache, and later map, them as such. */
+/* Whole huge pages are written at once, so that a file system with support for them caches and maps them as huge pages.
+ */
 enum { CHUNK_BYTES = HUGE_PAGE_BYTES, LARGE_WEIGHT_BYTES = 4 * HUGE_PAGE_BYTES };
 
 typedef struct Build {

@@ -19,7 +19,7 @@ typedef struct BuildOptions {
 MUST_CHECK Status build_report(Context *context, const BuildOptions *options, const char *stage, int64_t done,
                                int64_t total);
 
-/* Writes the artifact to `path`, which is replaced whole or not at all. */
+/* Writes the artifact to `path`, which is replaced atomically. */
 MUST_CHECK Status artifact_build(Context *context, const Program *program, const BuildOptions *options,
                                  const char *path);
 

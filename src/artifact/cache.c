@@ -3,9 +3,9 @@
  * An entry is the file FOLDER/XX/KEY, where XX starts the key in hexadecimal. It holds its contents and then a seal,
  * the digest of key and contents.
  *
- * Trimming walks the whole cache, so a write does it only with a chance in proportion to its size. It leaves an eighth
- * of the limit free, and is expected sixteen times while that fills: once in ten million times, the cache passes its
- * limit for a while. */
+ * Trimming walks the whole cache, so each write triggers it with a probability proportional to the bytes written. A
+ * trim leaves an eighth of the limit free, and sixteen more trims are expected while that eighth fills. The chance of
+ * none, which lets the cache exceed its limit for a while, is about one in ten million. */
 #include "artifact/cache.h"
 
 #include "platform/folder.h"

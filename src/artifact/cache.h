@@ -9,12 +9,12 @@
 typedef struct Cache {
     Arena *arena;
     const char *folder; /* NULL if there is nowhere to put it */
-    int64_t limit;      /* in bytes; past it, the entries that were used longest ago go */
+    int64_t limit;      /* in bytes; beyond it, the least recently used entries are evicted */
 } Cache;
 
 /* $TENON_CACHE_DIR, or else tenon under $XDG_CACHE_HOME or ~/.cache. NULL if the environment names none of them. */
 const char *cache_root(Arena *arena);
-/* $TENON_CACHE_LIMIT, such as 500M. Gives the default if that is not set, or is not a size; false says the latter. */
+/* $TENON_CACHE_LIMIT, such as 500M. Gives the default if it is unset or invalid, and returns false if it is invalid. */
 bool cache_limit(int64_t *bytes);
 Cache cache_open(Arena *arena);
 /* Whether another user could have put code there. Such a cache is not used. */

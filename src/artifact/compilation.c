@@ -235,7 +235,7 @@ Status compilation_advance(Compilation *compilation, bool wait) {
     if (problem)
         return diagnose(compilation->diagnostic, "compiler-failed", "cannot wait for the C compiler: %s",
                         strerror(problem));
-    /* Backwards, so that the job that fills a gap has had its turn. */
+    /* Backwards, because an ended job is replaced by the last one, which has then been handled already. */
     for (int i = count - 1; i >= 0; i--) {
         Job *job = compilation->running[i];
         if (job->process.is_ready && process_advance(&job->process)) {

@@ -9,10 +9,10 @@ typedef struct CompiledModule {
     Span text, binary;
 } CompiledModule;
 
-/* Fails unless NVRTC is there. `*toolkit` becomes such as 13000. */
+/* Fails unless NVRTC is there. `*toolkit` is set to its version, such as 13000 for 13.0. */
 MUST_CHECK Status cuda_find_toolkit(Context *context, int *toolkit);
 /* Replaces the text of each module, which is CUDA C with a NUL after it, by PTX, and adds the machine code for
- * sm_`architecture`. `*toolkit` becomes such as 13000. */
+ * sm_`architecture`. `*toolkit` is set to its version, such as 13000 for 13.0. */
 MUST_CHECK Status cuda_compile(Context *context, int architecture, CompiledModule *modules, int count, int *toolkit);
 
 #endif

@@ -25,7 +25,7 @@ static void add_item(Writer *writer, HeaderTag tag, const void *item) {
     text_append(&writer->tables[tag], item, item_bytes[tag]);
 }
 
-/* C leaves the order of an initializer's calls open, so no initializer has two of these. */
+/* Call it at most once in an initializer, because C does not specify the order in which one is evaluated. */
 static HeaderString add_string(Writer *writer, const char *string) {
     HeaderString offset = item_count(writer, TAG_STRINGS);
     string = string ? string : "";
@@ -70,7 +70,7 @@ static void add_step(Writer *writer, const Step *step) {
     add_item(writer, TAG_STEPS, &(HeaderStep){layers, add_string(writer, step->algorithm), step->flops, step->bytes});
 }
 
-/* And the better ones before it. */
+/* Adds the better variants first, and then this one. */
 static void add_variant(Writer *writer, const Program *program) {
     if (program->better)
         add_variant(writer, program->better);

@@ -17,8 +17,8 @@ typedef struct Toolchain {
 
 /* The path of a program on $PATH, or NULL. */
 const char *toolchain_find_program(Arena *arena, const char *name);
-/* `name` is a path or a program on $PATH; NULL means $TENON_CC, or else the first of cc, gcc and clang, or for another
- * architecture than this machine's, of its gcc and clang. With no `target`, it is for this machine. */
+/* `name` is a path or a program on $PATH; NULL means $TENON_CC, or else the first that exists of cc, gcc and clang (for
+ * a cross build, of TRIPLE-gcc and clang). With no `target`, it is for this machine. */
 MUST_CHECK Status toolchain_find(Arena *arena, Diagnostic *diagnostic, const char *name, const Target *target,
                                  Toolchain *toolchain);
 /* Each command lacks only "-o OUTPUT". This one reads C from standard input, so no file name reaches the object. With

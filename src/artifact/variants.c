@@ -42,7 +42,7 @@ const Program *variants_join(Arena *arena, const Program *last) {
             unit.target = program->target;
             if (!unit.is_custom)
                 unit.text = arena_format(arena, "%s%s", text_string(&names), unit.text);
-            /* Custom operators are compiled once, for the CPU that has the least. */
+            /* Custom operators are compiled once, for the variant with the fewest features. */
             if (!unit.is_custom || program == last)
                 LIST_PUSH(arena, joined->units, unit);
         }

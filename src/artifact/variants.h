@@ -5,16 +5,16 @@
 #include "base/text.h"
 #include "codegen/program.h"
 
-/* Its place among them, from 0 for the best. */
+/* Its index among the variants, from 0 for the best. */
 int variant_number(const Program *program);
-/* All that a CPU needs to run it. */
+/* The CpuFeatures that it needs. */
 uint64_t variant_features(const Program *program);
 /* The name of its entry point in an artifact. */
 const char *variant_entry(Arena *arena, const Program *program);
 /* The same for its table of packings. */
 const char *variant_packings(Arena *arena, const Program *program);
-/* Writes the definitions that, before one of its units, start the names of its tasks with `prefix`, and call its entry
- * point `entry`. Every program uses the same names otherwise. */
+/* Writes the #defines that go before each of a variant's units. They prefix its tasks' names with `prefix` and rename
+ * its entry point to `entry`; without them, the variants' names would clash. */
 void variant_rename(Text *text, const Program *program, const char *prefix, const char *entry);
 /* The last variant, with the units of all. */
 const Program *variants_join(Arena *arena, const Program *last);

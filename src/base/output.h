@@ -13,7 +13,7 @@ ReadFiles *read_files_copy(const ReadFiles *files);
 
 /* Fails if `path` is one of the files, by any name. */
 MUST_CHECK Status output_check(Diagnostic *diagnostic, const ReadFiles *read, const char *path);
-/* Checks it so, and replaces it whole or not at all. */
+/* Does the same check, and then replaces the file atomically. */
 MUST_CHECK Status output_write(Diagnostic *diagnostic, const ReadFiles *read, const char *path, const void *data,
                                size_t bytes);
 /* Fails if `problem`, an errno value from writing `path`, is not 0. */

@@ -17,7 +17,7 @@ typedef struct Sha256 {
 
 Sha256 sha256_begin(void);
 void sha256_add(Sha256 *hash, const void *bytes, size_t length);
-/* Adds the final NUL too, so that no two lists of strings run together alike. */
+/* Adds the final NUL too, so that ("ab", "c") and ("a", "bc") hash differently. */
 void sha256_add_string(Sha256 *hash, const char *string);
 Digest sha256_end(Sha256 *hash);
 

@@ -30,7 +30,7 @@ Status diagnose_internal(Diagnostic *diagnostic, const char *stage) {
     memcpy(diagnostic->op, cause.op, sizeof cause.op);
     return diagnose_help(
         diagnostic,
-        "this is Tenon's fault, not the model's; --disable-pass or a lower -O level may avoid it. To report "
+        "this is a bug in Tenon, not in the model; --disable-pass or a lower -O level may avoid it. To report "
         "it, make a reproducer with 'tenon ir MODEL --after import --weights' and the "
         "same --shape and --const");
 }

@@ -24,14 +24,14 @@ typedef struct Diagnostic {
     char help[512];
     /* These live in the arena of the work that failed, and may be NULL. */
     const struct ErrorTrace *trace;
-    struct Diagnostic *next; /* another fault, independent of this one */
+    struct Diagnostic *next; /* another error, independent of this one */
 } Diagnostic;
 
 /* Replaces what `diagnostic` held. Both return STATUS_FAILED. */
 Status diagnose(Diagnostic *diagnostic, const char *code, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Adds the fix to the failure just diagnosed. */
 Status diagnose_help(Diagnostic *diagnostic, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Restates the failure just diagnosed as Tenon's own fault. `stage` is such as "the pass 'layout'". */
+/* Restates the failure just diagnosed as a bug in Tenon. `stage` is such as "the pass 'layout'". */
 Status diagnose_internal(Diagnostic *diagnostic, const char *stage);
 
 #endif

@@ -15,7 +15,7 @@ static const tenon_codecs native = {
     .decode_image = NULL,
 };
 
-/* It stands for linking, which is also done once for a process: a binding sets it as it loads the library. */
+/* Global because it takes the place of linking: a language binding sets it once, when it loads the library. */
 static _Atomic(const tenon_codecs *) current = &native;
 
 const tenon_codecs *tenon_get_codecs(void) {

@@ -1,5 +1,5 @@
-/* Zip archives, through libzip. That has no call that tells where a member lies, and copying would hold every weight
- * twice. So libzip reads the file through a function of ours, which sees where a member's first byte is from. */
+/* Zip archives, through libzip. libzip cannot report a member's offset, and copying members out would hold every weight
+ * twice. So libzip reads the file through a callback, which notes where each member's first byte comes from. */
 #include "codecs/native.h"
 
 #include <stdlib.h>
@@ -105,7 +105,7 @@ void libzip_open(const void *file, size_t size, tenon_reply *reply) {
     }
 }
 
-/* Reads a member only to find it in the file, and for libzip to sum it. */
+/* Reads a member only to find it in the file, and for libzip to check its CRC. */
 static bool pass_over(Reader *reader, zip_file_t *stream, uint64_t size) {
     reader->probed = NULL;
     if (zip_fread(stream, &reader->probe, 1) != 1 || !reader->probed)
@@ -159,7 +159,7 @@ static bool write_members(zip_source_t *buffer, const tenon_zip_part *parts, siz
     zip_t *zip = zip_open_from_source(buffer, ZIP_TRUNCATE, NULL);
     if (!zip)
         return false;
-    zip_source_keep(buffer); /* which closing the archive would free */
+    zip_source_keep(buffer); /* or closing the archive would free it */
     size_t done = 0;
     for (size_t taken = 1; done < count && taken; done += taken)
         taken = add_member(zip, parts + done, count - done);

@@ -1,4 +1,4 @@
-/* What generated code and the runtime know of each other. This text is embedded in every generated source file.
+/* The ABI between generated code and the runtime. This text is embedded in every generated source file.
  * Released artifacts rely on it: structs only grow at their ends, and no field changes its meaning. */
 #ifndef TENON_RUNTIME_ABI_H
 #define TENON_RUNTIME_ABI_H
@@ -43,7 +43,7 @@ typedef void (*AbiTask)(AbiLaunch *launch, int64_t task, void *scratch);
 /* The routines, as name(operands; parameters) -> results. Indices are int64 and "real" is float32 or float64. Keys are
  * real, int64 or uint64; among them the two zeros are equal, and NaNs are equal and the largest. */
 enum {
-    /* (keys[rows, n]; k, largest) -> the indices [rows, k] of each row's first keys, in stably sorted order */
+    /* (keys[rows, n]; k, largest) -> the indices [rows, k] of each row's top k keys, stably sorted */
     ABI_TOP_K = 1,
     /* (bool[n]) -> [n], which starts with the `count` indices of the true elements */
     ABI_NONZERO = 2,
@@ -51,9 +51,9 @@ enum {
      * that of their first rows. groups[i] is the group of row i; the others have an entry for each group. Keys may be
      * strings. */
     ABI_UNIQUE = 3,
-    /* (boxes[batch, n, 4], scores[batch, classes, n], overlap limit, score limit; most) -> int32[batch, classes, most]:
+    /* (boxes[batch, n, 4], scores[batch, classes, n], IoU threshold, score threshold; k) -> int32[batch, classes, k]:
      * the boxes that are kept, best first, and then -1. Operands are float32. A box is its low corner and then its high
-     * one. A score limit that is NaN admits every box. */
+     * one. A NaN score threshold admits every box. */
     ABI_NMS = 4,
     /* (real[count, n, n]) -> real[count] */
     ABI_DETERMINANT = 5,
@@ -75,7 +75,7 @@ enum {
     ABI_JOIN = 12,
     /* (string[n], delimiter[1]; cuts) -> [n]: how many parts ABI_SPLIT finds in each. `count` is the most. */
     ABI_COUNT_PARTS = 13,
-    /* (string[n], delimiter[1]; cuts, width) -> string[n, width], as ONNX's StringSplit; negative cuts are any number
+    /* (string[n], delimiter[1]; cuts, width) -> string[n, width], as ONNX's StringSplit; cuts < 0 means no limit
      */
     ABI_SPLIT = 14,
     /* (string[n]; upper) -> string[n] */
@@ -89,8 +89,9 @@ enum {
     /* (wanted[n], keys[k]) -> [n]: the index of the last key that equals each, or -1. Both may be strings. */
     ABI_LOOK_UP = 19,
     /* (real[rows, features], int32 forks[n, 4], real splits[n], int32 roots[trees]) -> the leaves [rows, trees]. A fork
-     * is a feature, the outcomes of comparing it with its split that count as true, and where to go if true and if not.
-     * A place is a fork's index or the complement of a leaf's. */
+       (an inner node) holds a feature's index, a mask of the outcomes of comparing that feature with its split that
+       count as true, and its true and false children. A root or a child is a fork's index, or the bitwise complement of
+       a leaf's. */
     ABI_FOREST = 20,
 };
 
@@ -125,7 +126,7 @@ typedef struct AbiServices {
     /* Runs tasks 0 to count - 1 (there may be none) and waits for them. Each thread starts with the same contiguous
      * share in every launch, so that it finds its data in its cache. A profile charges the time to `step`. */
     int32_t (*launch)(AbiRun *run, int32_t step, AbiTask task, AbiLaunch *launch, int64_t count, int64_t scratch_bytes);
-    /* Records a failure, with the values that named sizes had, and returns non-zero. */
+    /* Records a failure, with the current values of the named symbolic sizes, and returns non-zero. */
     int32_t (*fail)(AbiRun *run, const AbiFailure *failure, int32_t count, const char *const *names,
                     const int64_t *values);
     /* Runs a routine. A profile charges the time to `step`. */
@@ -142,7 +143,7 @@ struct AbiRun {
     const char *packed;      /* the weights that were packed at load; aligned to 64 */
 };
 
-/* A range of a run's `weights`, or of its `packed` ones. */
+/* A range of AbiRun.weights or of AbiRun.packed. */
 typedef struct AbiWeight {
     int64_t offset, bytes;
     int32_t is_packed, is_last_use;

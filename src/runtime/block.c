@@ -40,7 +40,7 @@ bool block_reserve(Block *block, int64_t bytes, bool keep) {
         return true;
     if (!keep)
         block_free(block);
-    /* A kept block is being appended to, so it grows by a factor. */
+    /* A kept block is being appended to, so it grows geometrically. */
     size_t ample = block->capacity + block->capacity / 2;
     Block grown = allocate((size_t)bytes > ample ? (size_t)bytes : ample);
     if (!grown.data)

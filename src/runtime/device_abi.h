@@ -1,4 +1,4 @@
-/* What the runtime and a GPU artifact know of each other. The artifact carries the code that drives its device, so
+/* The ABI between the runtime and a GPU artifact. The artifact carries the code that drives its device, so
  * the runtime only passes requests on. As in abi.h, structs only grow at their ends. */
 #ifndef TENON_RUNTIME_DEVICE_ABI_H
 #define TENON_RUNTIME_DEVICE_ABI_H
@@ -23,7 +23,7 @@ typedef struct AbiStepTotal {
 } AbiStepTotal;
 
 typedef struct AbiSession AbiSession;       /* a context's stream and memory on one device */
-typedef struct AbiAllocation AbiAllocation; /* device memory that a session has given away */
+typedef struct AbiAllocation AbiAllocation; /* device memory whose ownership a session has passed to the caller */
 
 struct AbiDeviceRun {
     AbiSession *session;
@@ -41,7 +41,7 @@ typedef struct AbiDevice {
     const char *(*name)(const AbiSession *session);
     void *(*stream)(const AbiSession *session);
     int64_t (*memory_bytes)(const AbiSession *session);
-    /* Gives away the session's own memory of an output. */
+    /* Passes ownership of an output's session-owned memory to the caller. */
     AbiAllocation *(*take)(AbiSession *session, int32_t output, void **memory, AbiProblem *problem);
     int32_t (*read)(const AbiAllocation *allocation, void *to, int64_t bytes, AbiProblem *problem);
     void (*release)(AbiAllocation *allocation);

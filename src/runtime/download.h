@@ -1,4 +1,4 @@
-/* Recognises what a download or a clone leaves in place of the file that was wanted. */
+/* Recognises a web page or a Git LFS pointer that a failed download or clone left in place of a model. */
 #ifndef TENON_RUNTIME_DOWNLOAD_H
 #define TENON_RUNTIME_DOWNLOAD_H
 

@@ -1,4 +1,4 @@
-/* The errors of the public API, and their one rendering. */
+/* The errors of the public API, and the single place that formats them as text. */
 #include "runtime/error.h"
 
 #include <stdarg.h>
@@ -51,7 +51,8 @@ static size_t printable_length(const unsigned char *at) {
     return point >= lowest[length] && point <= 0x10ffff && !is_surrogate ? length : 0;
 }
 
-/* Lines after the first are indented by `newline`, so that none can pass for another error; NULL escapes them. */
+/* Each line break becomes `newline`, whose indent stops a line from looking like a new error. NULL escapes line breaks.
+ */
 static void put_escaped(Writer *writer, const char *string, const char *newline) {
     while (*string) {
         size_t length = printable_length((const unsigned char *)string);

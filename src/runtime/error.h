@@ -8,7 +8,7 @@ typedef struct PathStep {
     const char *layer, *op, *type;
 } PathStep;
 
-/* How a model came to fail at a layer. */
+/* Context for an error at a layer: notes, and the path of layers that leads to it. */
 typedef struct ErrorTrace {
     const char *const *notes;
     const PathStep *path;

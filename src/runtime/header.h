@@ -69,12 +69,12 @@ typedef struct HeaderVariant {
     HeaderString name, entry;
     uint64_t features;               /* the CpuFeatures that it needs */
     uint64_t service_bytes;          /* the size of the AbiServices that it was compiled against */
-    uint32_t first_step, step_count; /* a range of the STEPS table. A variant that ends before these has all of it. */
+    uint32_t first_step, step_count; /* a range of the STEPS table. An older item without these has the whole table. */
     HeaderString packings;           /* the symbol of its array of AbiPacking, if `packed_bytes` is not 0 */
     uint64_t packed_bytes;
 } HeaderVariant;
 
-/* A size that the inputs bind. Names need not be unique. */
+/* A symbolic size, whose value comes from the inputs. Names need not be unique. */
 typedef struct HeaderSymbol {
     HeaderString name;
     int64_t low, high; /* inclusive */
@@ -83,7 +83,7 @@ typedef struct HeaderSymbol {
 typedef struct HeaderDim {
     int64_t size;      /* -1 if it is known only at run time */
     int64_t symbol;    /* in the SYMBOLS table, for such an axis of an input; otherwise -1 */
-    HeaderString text; /* for people */
+    HeaderString text; /* for display */
 } HeaderDim;
 
 #define HEADER_ANY_RANK UINT32_MAX

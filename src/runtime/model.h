@@ -49,7 +49,7 @@ typedef struct ModelMetadata {
     const char *key, *value;
 } ModelMetadata;
 
-/* What the header says. Its strings point into the header. */
+/* The parsed header. Its strings point into the header. */
 typedef struct Manifest {
     uint64_t weight_bytes;
     const char *producer;
@@ -70,13 +70,13 @@ typedef enum { MANIFEST_OK, MANIFEST_DAMAGED, MANIFEST_TOO_NEW, MANIFEST_OUT_OF_
 /* Reads the records after the HeaderStart into a zeroed manifest, which must be freed even after a failure. */
 ManifestStatus manifest_read(Manifest *manifest, const char *header, size_t header_bytes);
 /* Returns the first variant that can run here, and keeps only its steps. If there is none, `missing` gets the features
- * that the last, which asks the least, needs and this CPU lacks. */
+ * that this CPU lacks for the last, least demanding, variant. */
 const ModelVariant *manifest_choose_variant(Manifest *manifest, uint64_t *missing);
 void manifest_free(Manifest *manifest);
 
 struct tenon_model {
     atomic_int references;  /* the user's, and one for each context */
-    struct ReadFiles *read; /* what this process compiled it from, or NULL */
+    struct ReadFiles *read; /* the source files, if this process compiled it; or NULL */
     Snapshot snapshot;
     Manifest manifest;
     const ModelVariant *variant;
@@ -84,7 +84,7 @@ struct tenon_model {
     AbiEntry entry;
     const AbiDevice *device; /* NULL for the CPU */
     const char *weights;
-    Block weights_copy; /* only if a tool has moved the weights off their alignment */
+    Block weights_copy; /* only if a tool such as strip has misaligned the weights */
     Block packed;
 };
 

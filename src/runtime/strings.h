@@ -10,9 +10,9 @@
 /* A zeroed table is empty and ready. */
 typedef struct StringTable {
     struct StringChunk *chunks, *current;
-    Block slots; /* an open-addressed set of the strings; a power of two of them, at most half in use */
+    Block slots; /* an open-addressing hash set; its size is a power of two, and it is at most half full */
     size_t slot_count, count;
-    bool exhausted; /* memory ran out since it was last cleared, and an empty string was given for one that was not */
+    bool exhausted; /* memory ran out since the last clear, so some string was replaced by an empty one */
 } StringTable;
 
 /* Forgets every string, and keeps the memory. */

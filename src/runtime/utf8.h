@@ -6,7 +6,7 @@
 
 enum { UTF8_MAX_BYTES = 4, UTF8_LAST_CHARACTER = 0x10ffff };
 
-/* Steps past a character of a text that ends with a NUL. Where there is no valid one, it stays and gives -1. */
+/* Decodes one character of a NUL-terminated text, and advances. If it is invalid, returns -1 and does not advance. */
 static inline int32_t utf8_take(const char **text) {
     static const int32_t least[] = {0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)*text;

@@ -81,7 +81,7 @@ static void a_fault_of_the_compiler_says_so(void **state) {
     assert_string_equal(diagnostic.code, "internal");
     assert_string_equal(diagnostic.layer, "y");
     assert_string_equal(diagnostic.message, "the pass 'layout' went wrong: a link is wrong");
-    assert_non_null(strstr(diagnostic.help, "Tenon's fault"));
+    assert_non_null(strstr(diagnostic.help, "a bug in Tenon"));
     assert_non_null(strstr(diagnostic.help, "reproducer"));
 }
 

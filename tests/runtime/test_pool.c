@@ -162,6 +162,6 @@ int main(void) {
         cmocka_unit_test(child_of_a_fork_gets_its_own_threads),
         cmocka_unit_test(usable_cores_follow_affinity),
     };
-    alarm(600); /* a fault here shows as a hang */
+    alarm(600); /* a bug here shows as a hang */
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

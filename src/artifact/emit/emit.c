@@ -146,7 +146,7 @@ static Status check_files_are_ours(const Emitter *emitter) {
     return STATUS_OK;
 }
 
-/* What an earlier model of this name, or an earlier runtime, left would be compiled with the rest. */
+/* Files left by an earlier model of this name, or an earlier runtime, would otherwise be compiled with the new ones. */
 static void remove_stale_files(const Emitter *emitter, const char *folder, const char *prefix) {
     Arena *arena = emitter->context->arena;
     FolderListing listing = files_in_folder(arena, folder);

@@ -187,7 +187,7 @@ tenon_status tenon_context_offer_output(tenon_context *context, int index, void 
     return TENON_OK;
 }
 
-/* Earlier inputs have been checked, and a symbol's source is never in a later one. */
+/* Each symbol takes its value from this input or an earlier one, and earlier ones have been checked. */
 static tenon_status check_symbols(const tenon_context *context, int index, tenon_error **error) {
     const tenon_port *port = &context->manifest->inputs[index];
     for (int axis = 0; axis < port->rank; axis++) {

@@ -126,7 +126,7 @@ static tenon_status call_entry(tenon_context *context, tenon_error **error) {
     if (result && !context->has_failed)
         return error_format(
             error, "internal",
-            "this is Tenon's fault, not the model's; to report it, keep the compiled model and these inputs",
+            "this is a bug in Tenon, not in the model; to report it, keep the compiled model and these inputs",
             "the model's code stopped without giving a reason");
     return context->has_failed ? TENON_FAILED : TENON_OK;
 }

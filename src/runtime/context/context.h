@@ -20,10 +20,10 @@ typedef struct Output {
     int64_t count; /* of a sequence or an optional, whose data is an array of tenon_element */
 } Output;
 
-/* What an input has if an output is tied to it. */
+/* The state of an input that an output is tied to, such as a KV cache. */
 typedef struct State {
     Output *source; /* NULL for a plain input */
-    Block held;     /* its value; after each run it changes places with the output's own block */
+    Block held;     /* its value; after each run it is swapped with the output's own block */
     bool is_blank;  /* the next run starts from zeros */
 } State;
 
@@ -34,11 +34,11 @@ typedef struct SymbolSource {
 
 typedef AbiStepTotal StepTotal;
 
-/* What a context has if its model is for a GPU. */
+/* The part of a context that only a GPU model has. */
 typedef struct ContextDevice {
     AbiDeviceRun run;
     AbiBuffer *inputs, *outputs;
-    Block *mirrors; /* an input is on the device if it is bound to its own of these */
+    Block *mirrors; /* host mirrors; input i is on the device if it is bound to mirrors[i] */
 } ContextDevice;
 
 struct tenon_context {
@@ -50,7 +50,7 @@ struct tenon_context {
     AbiTensor *inputs; /* one with no data is unbound */
     Output *outputs;
     State *states; /* one for each input */
-    Block *tables; /* the same; the AbiTable of one that is not a tensor */
+    Block *tables; /* one for each input; holds the AbiTable of a sequence or an optional */
     SymbolSource *sources;
     Block *slots;
     int slot_count;
@@ -70,10 +70,11 @@ struct tenon_context {
 
 extern const AbiServices context_services;
 
-/* Checks what no one binding shows: that every input is bound, that symbols agree, and that no buffers overlap. */
+/* Checks what cannot be checked one binding at a time: that every input is bound, that symbols agree, and that no
+ * buffers overlap. */
 tenon_status context_check_bindings(const tenon_context *context, tenon_error **error);
 
-/* Before a run, moves the inputs' strings into the context's table. After one, gives the empty ones a text. */
+/* Before a run, moves the inputs' strings into the context's table. After one, replaces NULL in the outputs with "". */
 tenon_status context_admit_strings(tenon_context *context, tenon_error **error);
 tenon_status context_release_strings(tenon_context *context, tenon_error **error);
 /* Fails unless a tensor of this type and shape can be bound to input `index`. */
@@ -94,7 +95,7 @@ tenon_status context_advance_states(tenon_context *context, tenon_error **error)
 /* Checks a tensor for input `index`. `*data` is not NULL afterwards, even if there are no elements. */
 tenon_status context_check_tensor(const tenon_context *context, int index, tenon_dtype dtype, int rank,
                                   const int64_t *dims, const void **data, const char *caller, tenon_error **error);
-/* Unbinds input `index`, and fails unless it exists and is a tensor, or with `is_table` is not. */
+/* Unbinds input `index`, and fails unless it exists and is a tensor or, with `is_table`, a sequence or an optional. */
 tenon_status context_unbind(tenon_context *context, int index, bool is_table, tenon_error **error);
 /* Copies a sequence or an optional into the output's own memory. Returns false if memory has run out. */
 bool output_take_table(Output *output, tenon_dtype dtype, const AbiTable *table);

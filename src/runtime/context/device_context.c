@@ -81,7 +81,7 @@ static tenon_status check_port(const tenon_port *port, const char *role, int ind
     return TENON_OK;
 }
 
-/* The input is bound to host memory that stays untouched, unless the host needs to fetch its elements. */
+/* Also binds the input to a host mirror, whose pages stay untouched unless the host program fetches the elements. */
 tenon_status tenon_context_set_device_input(tenon_context *context, int index, tenon_dtype dtype, int rank,
                                             const int64_t *dims, void *memory, size_t offset, tenon_error **error) {
     if (need_device(context, __func__, error) != TENON_OK ||

@@ -1,4 +1,4 @@
-/* The process's threads, which all models share, lent a team at a time. */
+/* The process-wide thread pool. All models share it, and each run borrows a whole team from it. */
 #include "runtime/context/pool.h"
 
 #include "platform/cpu.h"

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Prefetchers stop at page boundaries, so threads whose scratch is whole pages apart do not take each other's lines. */
+/* Prefetchers stop at page boundaries, so spacing the threads' scratch by whole pages avoids false sharing. */
 enum { SCRATCH_UNIT = 4096 };
 
 static tenon_context *context_of(AbiRun *run) {
@@ -70,7 +70,7 @@ static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
                      tensor_type_text(port->dtype, port->rank, dims).text, output->bytes, output->given_bytes);
         return NULL;
     }
-    /* A state may grow a little in every run, and a block that is kept grows by a factor. */
+    /* A state such as a KV cache may grow a little in every run. `keep` makes its block grow geometrically. */
     if (!fits && !block_reserve(&output->own, bytes, output->is_state))
         return fail_to_allocate(context, bytes);
     output->data = fits ? output->given : output->own.data;
@@ -86,7 +86,7 @@ static int32_t output_table(AbiRun *run, int32_t index, const AbiTable *table) {
 
 /* The stride only grows, so each thread keeps the same scratch, in its own cache, from one launch to the next. */
 static bool reserve_scratch(tenon_context *context, int64_t bytes, int64_t tasks) {
-    if (tasks <= 1) /* a sort's may be large, and only this thread needs it */
+    if (tasks <= 1) /* a sort's scratch may be large, so reserve it only for this thread */
         return block_reserve(&context->scratch, tasks == 1 ? bytes : 0, false);
     if (bytes >= 0 && (uint64_t)bytes < context->scratch_stride)
         bytes = (int64_t)context->scratch_stride;

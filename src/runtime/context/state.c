@@ -1,5 +1,5 @@
-/* State: outputs that stay in a context and become its next inputs. Each has two blocks, one read and one written,
- * which change places after a run. */
+/* State: outputs, such as a KV cache, that stay in a context and become its next inputs. Each has two blocks, one read
+ * and one written, which are swapped after a run. */
 #include "runtime/context/context.h"
 #include "runtime/error.h"
 
@@ -55,7 +55,7 @@ const int64_t *tenon_context_state_dims(const tenon_context *context, int input)
     return tenon_context_state_data(context, input) ? context->inputs[input].dims : NULL;
 }
 
-/* The size that the inputs which have a value give to a symbol, or else 0. */
+/* A symbol's value, taken from an input that already has a value; 0 if there is none. */
 static int64_t size_of_symbol(const tenon_context *context, int symbol) {
     for (int i = 0; i < context->manifest->input_count; i++) {
         const tenon_port *port = &context->manifest->inputs[i];

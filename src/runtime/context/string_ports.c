@@ -1,4 +1,4 @@
-/* Strings on their way into a run and out of it. */
+/* Passing string inputs into a run, and string outputs out of it. */
 #include "runtime/context/context.h"
 #include "runtime/error.h"
 

@@ -1,4 +1,4 @@
-/* Sequences and optionals on their way into a run and out of it. */
+/* Passing sequences and optionals into a run and out of it. */
 #include "runtime/context/context.h"
 #include "runtime/error.h"
 

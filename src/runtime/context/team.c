@@ -4,8 +4,9 @@
  * fills the shares. A thread claims tasks from the front of its own, then from the back of the others'. The caller
  * does the same and then waits for claimed tasks only, so a thread that is asleep or descheduled delays nobody.
  *
- * A thread reads the job only after a claim. The launch cannot end until that claim is reported, so the job is the
- * claim's own, however long ago the thread read the word that it swapped. Launches therefore need no numbering. */
+ * A thread reads the job only after its compare-and-swap has claimed tasks. The launch cannot end until those tasks are
+ * reported done, so the job always matches the claim, even if the thread loaded the old word during an earlier launch.
+ * ABA is therefore harmless, and launches need no generation counter. */
 #include "runtime/context/team.h"
 
 #include "platform/clock.h"
@@ -77,7 +78,7 @@ static uint64_t drain(Member *owner, int self, bool is_own) {
     return done;
 }
 
-/* The share that thread `self` visits in its turn number `turn`; its own comes first. */
+/* Drains share `self + turn`, wrapping around. Turn 0 is the thread's own share, and the others steal work. */
 static uint64_t take_turn(Team *team, int self, int turn) {
     int owner = self + turn < team->size ? self + turn : self + turn - team->size;
     return drain(&team->members[owner], self, turn == 0);
@@ -143,7 +144,7 @@ static void *work(void *argument) {
             uint64_t done = take_turn(team, self, turn);
             if (done)
                 atomic_fetch_add_explicit(&team->finished, done, memory_order_release);
-            /* The next launch has begun, and the thread's own share is the one whose data is in its cache. */
+            /* If the next launch has begun, go back to this thread's own share, whose data is in its cache. */
             if (has_share(member))
                 break;
         }

@@ -270,7 +270,7 @@ bool queue_copy(Queue *queue, Address to, Address from, int64_t bytes, AbiProble
     return check(queue->driver, result, "copying on the device", problem);
 }
 
-/* A command as the driver takes it. It points into itself. */
+/* A command in the driver's format. It holds pointers into itself. */
 typedef struct Launch {
     KernelNode node;
     uint64_t parameters[MOST_PARAMETERS];
@@ -312,7 +312,7 @@ bool queue_launch(Queue *queue, const Command *command, int64_t *nanoseconds, Ab
     return check(queue->driver, result, "launching a kernel", problem);
 }
 
-/* Node by node. A stream's capture would be spoilt if any other thread waited for the device meanwhile. */
+/* Builds the graph node by node, because a stream capture is invalidated if another thread synchronises the device. */
 static int record(const Driver *driver, const Command *first, const Command *end, void **recording) {
     const Cuda *cuda = &driver->cuda;
     void *graph = NULL, *node = NULL;

@@ -31,7 +31,7 @@ int32_t device_run(AbiRun *run, AbiEntry program);
 int32_t device_reserve(AbiRun *run, Place place, int64_t bytes, int32_t keep);
 int32_t device_launch(AbiRun *run, const DeviceLaunch *launch);
 int32_t device_copy(AbiRun *run, Place to, Place from, int64_t bytes);
-/* For an input, these two do nothing if the caller has it there already. */
+/* For an input, these two do nothing if the caller's buffer is already on the destination side. */
 int32_t device_send(AbiRun *run, int32_t step, Place to, const void *from, int64_t bytes);
 int32_t device_fetch(AbiRun *run, int32_t step, void *to, Place from, int64_t bytes);
 /* Brings a finished output to where the caller wants it. */
@@ -43,7 +43,8 @@ typedef struct DeviceModule {
     const char *binary; /* a cubin, or NULL */
 } DeviceModule;
 
-/* By number. No name is the start of another, since Oclgrind finds a kernel's shared memory by that. */
+/* A kernel's name, from its number. No name is a prefix of another, since Oclgrind finds a kernel's shared memory by
+ * prefix. */
 #define KERNEL_NAME "task_%d_kernel"
 
 typedef struct DeviceKernel {

@@ -42,7 +42,7 @@ bool driver_serves(const Driver *driver, int number, void *stream);
 const char *driver_name(const Driver *driver);
 void driver_close(Driver *driver);
 
-/* All that follows must come between these two. */
+/* Call the functions below only between driver_enter and driver_leave. */
 bool driver_enter(Driver *driver, AbiProblem *problem);
 void driver_leave(Driver *driver);
 
@@ -54,7 +54,7 @@ Queue *queue_open(Driver *driver, void *stream, AbiProblem *problem);
 void *queue_stream(const Queue *queue);
 void queue_close(Queue *queue);
 bool queue_wait(Queue *queue, AbiProblem *problem);
-/* Memory that the system has pinned may still be read after this returns. */
+/* If `from` is pinned memory, the device may still be reading it after this returns. */
 bool queue_upload(Queue *queue, Address to, const void *from, int64_t bytes, AbiProblem *problem);
 /* Waits. Several threads may do this at once. */
 bool queue_download(Queue *queue, void *to, Address from, int64_t bytes, AbiProblem *problem);
@@ -76,7 +76,8 @@ bool problem_set(AbiProblem *problem, const char *code, const char *help, const 
 void *host_allocate(size_t bytes, AbiProblem *problem);
 bool problem_no_device_memory(AbiProblem *problem, const char *device, int64_t bytes);
 bool problem_no_such_device(AbiProblem *problem, const char *kind, int number, int count);
-/* Opens a library for good, and fills `table` with the functions in `names`, each ended by a NUL, up to an empty one.
+/* Opens a library, never to be closed, and fills `table` with the functions in `names`, each ended by a NUL, up to an
+ * empty one.
  */
 bool library_bind(const char *library, const char *names, void *table, const char *help, AbiProblem *problem);
 bool queue_launch_all(Queue *queue, const Command *first, const Command *end, AbiProblem *problem);

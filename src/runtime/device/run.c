@@ -19,13 +19,13 @@ static void charge(const AbiDeviceRun *device, int32_t step, int64_t nanoseconds
     device->totals[step].calls++;
 }
 
-/* The caller's wish for an input or an output that it has on the device, or NULL. */
+/* The caller's description of an input or an output that is on the device, or NULL. */
 static const AbiBuffer *callers_buffer(const AbiDeviceRun *device, Place place) {
     const AbiBuffer *buffers = place.area == AREA_INPUT ? device->inputs : device->outputs;
     return place.area <= AREA_OUTPUT && buffers[place.number].is_on_device ? &buffers[place.number] : NULL;
 }
 
-/* One that kernels cannot use is copied to or from the session's own memory. */
+/* A buffer that kernels cannot use is copied to or from the session's own memory. */
 static bool is_usable(const AbiBuffer *buffer) {
     return buffer && buffer->memory && ((uintptr_t)buffer->memory + (uintptr_t)buffer->offset) % ALIGNMENT == 0;
 }
@@ -111,7 +111,7 @@ int32_t device_send(AbiRun *run, int32_t step, Place to, const void *from, int64
     return !is_sent;
 }
 
-/* A kernel that fails keeps within its tensors, so the failure can wait until the host needs a result. */
+/* A kernel that fails stays in bounds, so checking for failure can wait until the host needs a result. */
 static int32_t finish_launches(AbiRun *run) {
     AbiDeviceRun *device = run->device;
     AbiSession *session = device->session;

@@ -135,7 +135,7 @@ bool session_reserve(AbiSession *session, Place place, int64_t bytes, bool keep,
         driver_release(driver, block->memory);
         *block = (DeviceBlock){0};
     }
-    /* A kept block is being appended to, so it grows by a factor. */
+    /* A kept block is being appended to, so it grows geometrically. */
     int64_t ample = block->capacity + block->capacity / 2;
     DeviceBlock old = *block, grown = {NULL, bytes > ample ? bytes : ample};
     if (!(grown.memory = allocate(driver, grown.capacity, problem)))

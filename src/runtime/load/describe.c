@@ -1,4 +1,4 @@
-/* The public questions about a loaded model: its ports, its steps and their element types. */
+/* The public accessors of a loaded model: its ports, its steps and their element types. */
 #include "runtime/model.h"
 
 #include <string.h>

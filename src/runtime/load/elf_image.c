@@ -84,7 +84,7 @@ bool elf_image_find_section(const ElfImage *image, const char *name, Elf64_Shdr 
     return false;
 }
 
-/* One-to-one in each argument, so a change to any one word always changes the checksum. */
+/* A bijection in each argument, so a change to any one word always changes the checksum. */
 static uint64_t mix(uint64_t state, uint64_t word) {
     state = (state ^ word) * UINT64_C(0x9e3779b97f4a7c15);
     return state ^ (state >> 32);

@@ -15,7 +15,7 @@ typedef struct Loader {
     const char *path;  /* for messages, and the file to read unless there are bytes */
     const void *bytes; /* or NULL */
     size_t size;
-    bool is_inspecting; /* so no code is loaded */
+    bool is_inspecting; /* only read the description: load no code */
     bool maps;
     tenon_error **error;
     tenon_model *model;
@@ -137,7 +137,7 @@ static tenon_status take_weights(Loader *loader) {
     tenon_model *model = loader->model;
     int problem = snapshot_take_weights(&model->snapshot, loader->weights.sh_offset, loader->weights.sh_size,
                                         model->manifest.extents, model->manifest.extent_count);
-    if (!problem && loader->is_inspecting) /* no packing will check the rest */
+    if (!problem && loader->is_inspecting) /* packing will not run, so check the sources now */
         problem = snapshot_make_whole(&model->snapshot);
     return check_reading(loader, problem);
 }

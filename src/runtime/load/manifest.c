@@ -13,7 +13,7 @@ typedef struct Table {
     size_t stride;
 } Table;
 
-/* After a failure, reading goes on harmlessly, so that it is checked for once. */
+/* After a failure, further reads are harmless, so the status needs checking only once, at the end. */
 typedef struct Reader {
     Table tables[TAG_END];
     ManifestStatus status;

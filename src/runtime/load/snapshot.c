@@ -39,7 +39,7 @@ static int read_range(const Snapshot *snapshot, size_t begin, size_t end) {
     return file_read_at(snapshot->file, snapshot->data + begin, end - begin, (int64_t)begin);
 }
 
-/* Nothing has been checked yet, so this is a guess, and a wrong one costs only time. */
+/* Guesses which section holds the weights. The file is not validated yet, but a wrong guess costs only time. */
 static int find_weights(Snapshot *snapshot, const Elf64_Ehdr *header) {
     size_t table_bytes = header->e_shnum * sizeof(Elf64_Shdr), size = snapshot->size;
     if (header->e_shoff > size || table_bytes > size - header->e_shoff)

@@ -9,10 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A part of the weights' section. Together they cover it, in order. */
+/* A part of the weights' section. The extents cover that section, in order. */
 typedef struct ModelExtent {
     uint64_t offset, bytes, checksum;
-    bool is_source;  /* only packing reads it */
+    bool is_source;  /* a "source": only weight packing reads it */
     bool is_present; /* it is in memory, and has been checked */
 } ModelExtent;
 
@@ -38,13 +38,14 @@ int snapshot_read(Snapshot *snapshot, FileHandle file, size_t size);
 int snapshot_map(Snapshot *snapshot, FileHandle file, size_t size);
 int snapshot_copy(Snapshot *snapshot, const void *bytes, size_t size);
 
-/* Reads and checks the weights, but for large sources, which come and go as they are packed. A version 1 artifact has
- * no extents, and its weights are only read. Mapped weights are left alone. */
+/* Reads and checks the weights. If the sources are large, they are skipped here, and are instead fetched and released
+ * one packing at a time. A version 1 artifact has no extents, and its weights are only read. Mapped weights are left
+ * alone. */
 int snapshot_take_weights(Snapshot *snapshot, size_t offset, size_t bytes, ModelExtent *extents, int count);
 /* These take a range of the weights' section. Only sources are ever released. */
 int snapshot_fetch(Snapshot *snapshot, uint64_t offset, uint64_t bytes);
 void snapshot_release(Snapshot *snapshot, uint64_t offset, uint64_t bytes);
-/* Fetches all that is missing, for good. Any thread may call it. */
+/* Fetches every missing extent and keeps it in memory. Any thread may call it. */
 int snapshot_make_whole(Snapshot *snapshot);
 
 #endif

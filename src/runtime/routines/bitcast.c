@@ -1,4 +1,5 @@
-/* The bytes of a tensor, as another type. A kernel could not keep them: it widens narrow floats as it loads them. */
+/* Reinterprets a tensor's bytes as another type. A kernel could not preserve the bits, because it widens low-precision
+ * floats as it loads them. */
 #include "runtime/routines/routine.h"
 #include "runtime/tensor_bytes.h"
 

@@ -1,7 +1,7 @@
-/* Discrete Fourier transforms of any length in O(n log n), computed in float64.
+/* FFTs of any length in O(n log n), computed in float64.
  *
  * A length whose prime factors are small takes Stockham's passes, which need no reordering. Any other becomes a
- * convolution with a chirp (Bluestein's method), which transforms of a power of two compute. */
+ * convolution with a chirp (Bluestein's method), computed with power-of-two FFTs. */
 #include "runtime/routines/routine.h"
 
 #include <math.h>
@@ -52,8 +52,8 @@ static int64_t pass_size(int64_t length) {
     return size;
 }
 
-/* A butterfly reads inputs that are `gap` apart and writes outputs that are `stride` apart. Output k is then turned by
- * roots[k * turn]. */
+/* A butterfly reads inputs that are `gap` apart and writes outputs that are `stride` apart. Output k is then multiplied
+ * by the twiddle factor roots[k * turn]. */
 typedef struct Butterfly {
     const Complex *roots;
     int64_t gap, stride, turn;

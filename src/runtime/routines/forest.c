@@ -17,7 +17,7 @@ static int outcome(double feature, double split) {
     return feature < split ? ABI_BELOW : feature == split ? ABI_EQUAL : feature > split ? ABI_ABOVE : ABI_UNORDERED;
 }
 
-/* Returns -1 if the walk leaves the tables or goes in a circle. */
+/* Returns -1 if the walk leaves the tables or enters a cycle. */
 static int64_t find_leaf(const AbiOperand *tensors, int64_t row, int32_t at) {
     int64_t forks = tensors[FORKS].dims[0], width = tensors[FEATURES].dims[1];
     for (int64_t steps = 0; at >= 0; steps++) {

@@ -8,8 +8,8 @@
 
 typedef struct Matcher {
     const PatternState *states;
-    int64_t count;    /* of states; this number stands for the one after the last */
-    int64_t *reached; /* for each state, the last turn in which it was */
+    int64_t count;    /* of states; also the index of the accepting state */
+    int64_t *reached; /* for each state, the last turn that reached it */
     int64_t turn;
     int64_t *live, *earlier; /* the states of this turn and of the one before */
     int64_t live_count;
@@ -40,7 +40,7 @@ static void reach(Matcher *matcher, int64_t state) {
         matcher->live[matcher->live_count++] = state;
 }
 
-/* Reaches all that the live states lead to without taking a character. */
+/* The epsilon closure: adds every state that the live ones reach without consuming a character. */
 static void spread(Matcher *matcher, int places) {
     for (int64_t i = 0; i < matcher->live_count; i++) {
         int64_t at = matcher->live[i];

@@ -1,4 +1,4 @@
-/* Greedy non-maximum suppression. Each candidate, by falling score, is compared with the boxes kept so far. */
+/* Greedy non-maximum suppression (NMS). Each candidate, best score first, is compared with the boxes kept so far. */
 #include "runtime/routines/order.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* The places of the true elements of a list. */
+/* The indices of the true elements of a list. */
 #include "runtime/routines/routine.h"
 
 #include <string.h>

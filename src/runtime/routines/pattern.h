@@ -1,16 +1,16 @@
-/* A regular expression, compiled: the states of an automaton that is in several of them at once, so that matching takes
- * time in proportion to the text. Artifacts hold these numbers. */
+/* A regular expression compiled to an NFA, so that matching takes time linear in the text. Artifacts store these
+ * numbers. */
 #ifndef TENON_RUNTIME_ROUTINES_PATTERN_H
 #define TENON_RUNTIME_ROUTINES_PATTERN_H
 
 #include <stdint.h>
 
-/* A match starts at the first state, and must step just past the last one as the text ends. Distances are relative. */
+/* A match starts at the first state, and must step just past the last one as the text ends. Jumps are relative. */
 typedef enum {
     PATTERN_SET = 1,     /* takes a character that is in one of the `a` ranges that follow or, if `b` is set, in none */
     PATTERN_RANGE = 2,   /* the characters from `a` to `b` */
-    PATTERN_FORK = 3,    /* goes on by the distances `a` and `b` */
-    PATTERN_REQUIRE = 4, /* goes on if one of the places `a` is this one */
+    PATTERN_FORK = 3,    /* jumps by both `a` and `b` */
+    PATTERN_REQUIRE = 4, /* an anchor: continues if this position is in the PatternPlace mask `a` */
 } PatternKind;
 
 typedef enum {

@@ -1,4 +1,5 @@
-/* Random numbers. Each is a hash of its place and of a key for the call, so threads change nothing. */
+/* Random numbers. Each is a hash of its index and of a key for the call, so the number of threads does not affect it.
+ */
 #include "runtime/routines/routine.h"
 
 #include <math.h>
@@ -18,7 +19,7 @@ static double uniform(uint64_t key, int64_t index, int digits) {
     return (double)(int64_t)(draw(key, (uint64_t)index) >> (64 - digits) << (53 - digits)) * 0x1p-53;
 }
 
-/* An item is two elements, since Box and Muller's method gives a pair. */
+/* An item is two elements, since the Box-Muller transform gives a pair. */
 static RoutinePlan plan(const AbiOperand *tensors, const int64_t *parameters) {
     return (RoutinePlan){(tensors[0].dims[0] + 1) / 2, routine_grain(parameters[NORMAL] ? 128 : 24), 0};
 }

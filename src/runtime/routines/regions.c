@@ -13,7 +13,7 @@ typedef struct PixelMath {
     void (*fill)(void *out, int64_t count, double value);
     void (*add_four)(void *out, int64_t count, const void *const pixels[4], const double weights[4]);
     void (*raise)(void *out, int64_t count, const void *pixel, double weight);
-    /* Adds a pixel to totals, and leaves in it what they then come to, or else 0. */
+    /* Adds the pixel `out` to `totals`. Then sets it to the totals if `is_last`, and otherwise to 0. */
     void (*drain)(void *out, int64_t count, double *totals, bool is_last);
 } PixelMath;
 
@@ -151,7 +151,7 @@ static void align_bin(const Bin *bin) {
 static void max_bin(const Bin *bin) {
     int64_t begin[2], end[2];
     for (int axis = 0; axis < 2; axis++) {
-        /* In float32, as the frameworks have it: the rounding decides which pixels a bin takes. */
+        /* In float32, as in the frameworks: the rounding decides which pixels a bin takes. */
         float length = (float)bin->extent[axis] / (float)bin->parameters[axis];
         begin[axis] = clamp(bin->start[axis] + floorf((float)bin->place[axis] * length), (double)bin->sizes[axis]);
         end[axis] = clamp(bin->start[axis] + ceilf((float)(bin->place[axis] + 1) * length), (double)bin->sizes[axis]);

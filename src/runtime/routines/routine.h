@@ -1,5 +1,6 @@
-/* Routines: operators whose work depends on their data, so that no expression defines them. Generated code calls them
- * through the service table, and the compiler calls them to fold constants. runtime/abi.h says what each computes. */
+/* Routines: operators whose work depends on their data, so no index expression can define them. Generated code calls
+ * them through the service table, and the compiler calls them to fold constants. runtime/abi.h says what each computes.
+ */
 #ifndef TENON_RUNTIME_ROUTINES_ROUTINE_H
 #define TENON_RUNTIME_ROUTINES_ROUTINE_H
 
@@ -28,7 +29,7 @@ struct RoutineJob {
     RoutinePlan plan;
     int64_t tasks;
     int64_t count;               /* what a routine that counts has found */
-    uint64_t seed, turn;         /* of the context, and how often this step has been called since that was set */
+    uint64_t seed, turn;         /* the context's seed, and this step's calls since it was set */
     struct StringTable *strings; /* the context's; a call that involves strings is never folded */
 };
 
@@ -43,7 +44,7 @@ extern const Routine routine_top_k, routine_nonzero, routine_unique, routine_nms
 extern const Routine routine_strings, routine_join, routine_count_parts, routine_split, routine_change_case,
     routine_format, routine_parse, routine_match, routine_look_up;
 
-/* How many items make a task that is worth a thread's while, if each takes about `cost` instructions. */
+/* How many items make a task large enough to give to a thread, if each takes about `cost` instructions. */
 int64_t routine_grain(int64_t cost);
 
 static inline void routine_fail(RoutineJob *job) {

@@ -134,7 +134,7 @@ static void run_split(RoutineJob *job, int64_t begin, int64_t end, void *scratch
 
 /* Case. */
 
-/* Only a character of two bytes can grow, and by one. */
+/* Changing case lengthens only two-byte UTF-8 characters, and by one byte. */
 static RoutinePlan plan_change_case(const AbiOperand *tensors, const int64_t *parameters) {
     (void)parameters;
     return one_task(tensors[0].dims[0], 2 * longest_text(&tensors[0]) + UTF8_MAX_BYTES);

@@ -1,4 +1,4 @@
-/* The places of the k first elements of each row, in sorted order.
+/* The indices of the top k elements of each row, in sorted order.
  *
  * Candidates gather in a buffer of about 2k. Whenever it is full it is sorted and cut to k, and the last of those is
  * the bar that later elements must beat. So the time is linear, and most elements cost one comparison. For a small k

@@ -54,7 +54,8 @@ static void run(RoutineJob *job, int64_t begin, int64_t end, void *scratch) {
     int64_t *sizes = job->tensors[SIZES].data;
     Ranked *order = scratch;
     sort_rows(rows, order);
-    /* At first `groups` holds the first row that equals each row, which is met before the others in either order. */
+    /* On entry, groups[i] is the first row that equals row i. In either order, it is visited before the rest of its
+     * group. */
     for (int64_t i = begin, first = 0; i < end; i++) {
         if (i == begin || rows_differ(rows, order[i - 1], order[i]))
             first = order[i].index;

@@ -70,7 +70,7 @@ static int32_t call_routine(AbiRun *run, int32_t step, const AbiCall *call) {
     return job.launch.failure ? fail(run, call->failure, 0, NULL, NULL) : 0;
 }
 
-/* Asking a virtual CPU takes longer than a small model's run. */
+/* Cached, because CPUID in a virtual machine takes longer than a small model's run. */
 static uint64_t known_features(void) {
     static _Atomic uint64_t known;
     const uint64_t is_known = UINT64_C(1) << 63;

@@ -5,13 +5,13 @@
 #include "runtime/abi.h"
 #include "tenon/runtime.h"
 
-/* Rises with any change to this file. A model's source refuses to compile beside a runtime of another. */
+/* Incremented with any change to this interface. A model's source refuses to compile with another version's runtime. */
 #define TENON_LINKED_VERSION 1
 
 /* All the memory of a run whose sizes are static, in this order. Each size is a multiple of 64. */
 typedef struct FixedLayout {
     int64_t frame_bytes, workspace_bytes;
-    int64_t pooled_count, pooled_bytes; /* of each: a loop exchanges them, so they are alike */
+    int64_t pooled_count, pooled_bytes; /* a loop swaps these buffers, so all have one size */
     int64_t scratch_bytes;
 } FixedLayout;
 
