@@ -47,9 +47,9 @@ find_package(Threads REQUIRED)
 include(GNUInstallDirs)
 include(cmake/Embed.cmake)
 include(cmake/Libraries.cmake)
-
-# Each source is compiled once, into one of two sets of objects.
 include(cmake/Platform.cmake)
+
+# The libraries are linked from two sets of objects: the runtime's and the compiler's.
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
 list(FILTER runtime_sources EXCLUDE REGEX "/src/runtime/device/")
 list(APPEND runtime_sources ${platform_runtime_sources})
@@ -57,48 +57,21 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
   src/base/*.c src/codecs/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/layers/*.c src/import/*.c src/passes/*.c
   src/target/*.c src/schedule/*.c src/codegen/*.c src/artifact/*.c src/driver/*.c src/tools/*.c)
 list(APPEND compiler_sources ${platform_compiler_sources})
-set(scalar_prelude src/codegen/prelude/compilers.h src/runtime/abi.h src/ir/conversions.h src/loop/scalar.h src/codegen/prelude/task.h)
-set(vector src/codegen/prelude/vector)
-set(isa src/codegen/prelude/isa)
-set(kernel_prelude_start ${scalar_prelude} src/ir/low_precision.h ${vector}/base.h ${vector}/generic.h)
-set(avx512_prelude ${isa}/x86.h ${isa}/avx512.h)
-set(avx2_prelude ${isa}/x86.h ${isa}/avx2.h)
-set(neon_prelude ${isa}/neon.h)
-set(kernel_prelude_end ${isa}/portable.h ${vector}/lanes.h ${vector}/math.h ${vector}/low_precision.h ${vector}/integer.h
-  ${vector}/quantized.h)
-set(operator_prelude include/tenon/operator.h)
-set(host_prelude ${scalar_prelude} ${operator_prelude} src/codegen/prelude/host.h src/codegen/prelude/tables.h)
-set(gpu_prelude src/codegen/prelude/gpu.h src/ir/conversions.h src/loop/scalar.h src/ir/low_precision.h)
-set(cuda_prelude src/codegen/prelude/cuda.h ${gpu_prelude})
-set(opencl_prelude src/codegen/prelude/opencl.h ${gpu_prelude})
-set(device_interface src/runtime/device_abi.h src/runtime/device/device.h)
-set(device_headers src/runtime/abi.h ${device_interface} src/runtime/device/driver.h src/runtime/device/session.h)
-set(device_common src/runtime/device/support.c src/runtime/device/session.c src/runtime/device/run.c)
-set(device_cuda src/runtime/device/cuda.c)
-set(device_opencl src/runtime/device/opencl.c)
-# A GPU's artifact carries these. They are compiled here only so that they are checked.
-add_library(device_objects OBJECT ${device_common} ${device_cuda} ${device_opencl})
-set(page_frame src/tools/explain/page/frame.html)
-set(page_style src/tools/explain/page/style.css)
-set(page_script dom.js facts.js modules.js state.js graph.js details.js failure.js memory.js profile.js main.js)
-list(TRANSFORM page_script PREPEND src/tools/explain/page/)
-foreach(text kernel_prelude_start avx512_prelude avx2_prelude neon_prelude kernel_prelude_end
-    operator_prelude host_prelude cuda_prelude opencl_prelude device_interface
-    device_headers device_common device_cuda device_opencl page_frame page_style page_script)
-  list(TRANSFORM ${text} PREPEND ${PROJECT_SOURCE_DIR}/)
-  tenon_embed(${PROJECT_BINARY_DIR}/${text}.c ${text} ${${text}})
-  list(APPEND compiler_sources ${PROJECT_BINARY_DIR}/${text}.c)
-endforeach()
+include(cmake/Texts.cmake)
 include(cmake/Standalone.cmake)
+
 add_library(runtime_objects OBJECT ${runtime_sources})
 # The runtime has to be small. Nothing unwinds through it, and what loads a model or reports an error need not be fast.
 if(NOT TENON_SANITIZE)
   set(cold_sources ${runtime_sources})
-  list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/(routines/|(strings|tensor_bytes)\\.c|load/elf_image\\.c|context/(team|pool|services|context|bind)\\.c)")
+  foreach(hot routines/.* strings tensor_bytes load/elf_image "context/(team|pool|services|context|bind)")
+    list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/${hot}\\.c$")
+  endforeach()
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
-  target_compile_options(runtime_objects PRIVATE
+  target_compile_options(runtime_objects PRIVATE -ffunction-sections
     "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt>")
 endif()
+
 add_library(compiler_objects OBJECT)
 tenon_optional_library(compiler_objects compiler_sources src/codecs/codecs.c JANSSON src/codecs/jansson.c)
 tenon_optional_library(compiler_objects compiler_sources src/codecs/codecs.c ZIP src/codecs/libzip.c)
@@ -114,6 +87,8 @@ function(tenon_library name kind)
 endfunction()
 
 tenon_library(tenon_runtime SHARED runtime_objects)
+# Drops the functions of the platform layer that only the compiler calls.
+target_link_options(tenon_runtime PRIVATE LINKER:--gc-sections)
 tenon_library(tenon_shared SHARED compiler_objects runtime_objects)
 # For the command and the unit tests, which reach functions that the shared library hides.
 tenon_library(tenon_internal STATIC compiler_objects runtime_objects)
@@ -139,30 +114,5 @@ include(cmake/Package.cmake)
 include(cmake/Cli.cmake)
 
 if(TENON_TESTS)
-  add_executable(run_model examples/run_model.c)
-  target_link_libraries(run_model tenon_runtime)
-
-  # The command with a fault planted in one pass, for the tests of `tenon compare`.
-  add_executable(tenon_faulty tests/tools/faulty_pass.c)
-  target_link_libraries(tenon_faulty cli_objects tenon_internal)
-  target_link_options(tenon_faulty PRIVATE LINKER:--wrap=pass_reassociate)
-
-  include(cmake/Robustness.cmake)
-
-  find_library(CMOCKA_LIBRARY cmocka)
-  if(CMOCKA_LIBRARY)
-    enable_testing()
-    file(GLOB unit_tests CONFIGURE_DEPENDS tests/*/test_*.c)
-    foreach(source ${unit_tests})
-      get_filename_component(name ${source} NAME_WE)
-      add_executable(${name} ${source})
-      target_include_directories(${name} PRIVATE tests)
-      target_link_libraries(${name} tenon_internal ${CMOCKA_LIBRARY})
-      target_compile_definitions(${name} PRIVATE
-        TENON_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENON_BINARY_DIR="${PROJECT_BINARY_DIR}")
-      add_test(NAME ${name} COMMAND ${name})
-    endforeach()
-    add_dependencies(test_loader run_model)
-    add_dependencies(test_pool tenon_runtime)
-  endif()
+  include(cmake/Tests.cmake)
 endif()

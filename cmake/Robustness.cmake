@@ -13,7 +13,7 @@ add_executable(scarce_memory tests/robustness/scarce_memory.c)
 target_link_libraries(scarce_memory tenon_internal)
 tenon_wrap(scarce_memory malloc calloc realloc aligned_alloc strdup vasprintf free mmap64 munmap pthread_create)
 
-# The library with faults planted in five passes. The slow test that needs it builds it.
+# The library with bugs planted in five passes. The slow test that needs it builds it.
 tenon_library(tenon_planted SHARED compiler_objects runtime_objects)
 target_sources(tenon_planted PRIVATE tests/fuzz/planted.c)
 set_target_properties(tenon_planted PROPERTIES EXCLUDE_FROM_ALL ON OUTPUT_NAME tenon LIBRARY_OUTPUT_DIRECTORY planted)

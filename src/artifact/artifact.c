@@ -19,8 +19,7 @@
 
 #include <string.h>
 
-/* Whole huge pages are written at once, so that a file system with support for them caches and maps them as huge pages.
- */
+/* Whole huge pages are written at once, so that file systems that support it cache and map them as such. */
 enum { CHUNK_BYTES = HUGE_PAGE_BYTES, LARGE_WEIGHT_BYTES = 4 * HUGE_PAGE_BYTES };
 
 typedef struct Build {

@@ -18,8 +18,7 @@ typedef struct PlainLocale {
     void *plain, *previous;
 } PlainLocale;
 
-/* Puts this thread in the "C" locale, whose decimal point is '.'. If this returns true, plain_locale_leave must follow.
- */
+/* Puts this thread in the "C" locale, whose decimal point is '.'. After a success, call plain_locale_leave. */
 bool plain_locale_enter(PlainLocale *locale);
 void plain_locale_leave(PlainLocale *locale);
 

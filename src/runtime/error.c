@@ -51,8 +51,7 @@ static size_t printable_length(const unsigned char *at) {
     return point >= lowest[length] && point <= 0x10ffff && !is_surrogate ? length : 0;
 }
 
-/* Each line break becomes `newline`, whose indent stops a line from looking like a new error. NULL escapes line breaks.
- */
+/* Each line break becomes `newline`, whose indent stops a line from looking like a new error; NULL escapes it. */
 static void put_escaped(Writer *writer, const char *string, const char *newline) {
     while (*string) {
         size_t length = printable_length((const unsigned char *)string);

@@ -77,8 +77,7 @@ void *host_allocate(size_t bytes, AbiProblem *problem);
 bool problem_no_device_memory(AbiProblem *problem, const char *device, int64_t bytes);
 bool problem_no_such_device(AbiProblem *problem, const char *kind, int number, int count);
 /* Opens a library, never to be closed, and fills `table` with the functions in `names`, each ended by a NUL, up to an
- * empty one.
- */
+ * empty one. */
 bool library_bind(const char *library, const char *names, void *table, const char *help, AbiProblem *problem);
 bool queue_launch_all(Queue *queue, const Command *first, const Command *end, AbiProblem *problem);
 

@@ -11,8 +11,7 @@ typedef struct Ranked {
     int64_t index;
 } Ranked;
 
-/* The key of a float whose bits fill the top of `bits`. The two zeros are equal, and NaNs are equal and above all else.
- */
+/* The key of a float whose bits fill the top of `bits`. The two zeros are equal; NaNs are equal and largest. */
 static inline uint64_t order_float_key(uint64_t bits, uint64_t infinity) {
     const uint64_t sign = UINT64_C(1) << 63;
     uint64_t magnitude = bits & ~sign;

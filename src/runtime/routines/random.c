@@ -1,5 +1,4 @@
-/* Random numbers. Each is a hash of its index and of a key for the call, so the number of threads does not affect it.
- */
+/* Random numbers. Each is a hash of its index and of a key for the call, so it is the same on any thread. */
 #include "runtime/routines/routine.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* Routines: operators whose work depends on their data, so no index expression can define them. Generated code calls
+/* Routines: operators whose work depends on their data, so that no expression defines them. Generated code calls
  * them through the service table, and the compiler calls them to fold constants. runtime/abi.h says what each computes.
  */
 #ifndef TENON_RUNTIME_ROUTINES_ROUTINE_H
