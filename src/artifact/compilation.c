@@ -10,7 +10,6 @@
 #include "platform/scratch_folder.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -204,7 +203,7 @@ static const char *failure_help(const Compilation *compilation, const Process *p
 static Status fail_job(const Compilation *compilation, const Job *job) {
     Arena *arena = compilation->arena;
     const Process *process = &job->process;
-    if (process->signal == SIGINT)
+    if (process_was_interrupted(process))
         return diagnose(compilation->diagnostic, "cancelled", "the C compiler was interrupted");
     const char *how = process->signal        ? arena_format(arena, "signal %d", process->signal)
                       : process->exit_status ? arena_format(arena, "exit status %d", process->exit_status)

@@ -28,5 +28,7 @@ bool process_advance(Process *process);
 void process_finish(Process *process);
 /* Asks a running process and its descendants to end. process_finish then waits for all that still hold the pipe. */
 void process_terminate(const Process *process);
+/* Whether it was ended by Ctrl-C. */
+bool process_was_interrupted(const Process *process);
 
 #endif

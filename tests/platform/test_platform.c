@@ -82,6 +82,7 @@ static void a_child_reports_its_output_and_how_it_ended(void **state) {
     assert_string_equal(failed.output, "out\nerror\n");
     assert_true(failed.exit_status == 3 && !failed.signal);
     assert_true(!killed.exit_status && killed.signal == 9);
+    assert_false(process_was_interrupted(&killed));
 }
 
 static void *answer(void *word) {

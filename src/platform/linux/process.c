@@ -129,3 +129,7 @@ void process_terminate(const Process *process) {
     if (process->id && parent_of((pid_t)process->id) == getpid())
         terminate_tree((pid_t)process->id);
 }
+
+bool process_was_interrupted(const Process *process) {
+    return process->signal == SIGINT;
+}
