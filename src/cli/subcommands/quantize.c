@@ -15,7 +15,7 @@
 enum { SHOWN_LAYERS = 5 };
 
 static const char *const modes[] = {"static", "static", "dynamic", "weights8", "weights4"};
-static const char *const calibrations[] = {NULL, "minmax", "percentile", "least-error"};
+static const char *const calibrations[] = {NULL, "minmax", "percentile", "mse"};
 
 typedef struct Quantizing {
     const Arguments *arguments;
