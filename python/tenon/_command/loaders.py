@@ -75,7 +75,9 @@ class TorchScriptFile:
             return self._torch.zeros((), dtype=self._float_type())  # the shape resizes it
         message = f"{self._path!r} is TorchScript, which is exported by running it, so input {name!r} needs an example"
         help = f"add --shape {name}=SHAPE (such as 1x3x224x224) for floats, or --input {name}=FILE.npy for any type"
-        raise TenonError("missing-input", message, f"{help}; the model takes {', '.join(self.input_names)}")
+        if len(self.input_names) > 1:
+            help += f"; its inputs are {', '.join(map(repr, self.input_names))}"
+        raise TenonError("missing-input", message, help)
 
     def _argument(self, parameter: Any, given: Given) -> Any:
         name, kind = parameter.name, str(parameter.type)
