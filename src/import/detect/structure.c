@@ -7,10 +7,10 @@
 
 bool starts_like_onnx(Span file) {
     /* The tags of the fields that can follow ir_version, from producer_name to opset_import. */
-    static const char tags[] = "\x12\x1a\x22\x28\x32\x3a\x42";
+    static const uint8_t tags[] = {0x12, 0x1a, 0x22, 0x28, 0x32, 0x3a, 0x42};
     enum { IR_VERSION_TAG = 8, NEWEST_PLAUSIBLE_VERSION = 100 };
     return file.size >= 2 && file.data[0] == IR_VERSION_TAG && file.data[1] &&
-           file.data[1] <= NEWEST_PLAUSIBLE_VERSION && (file.size == 2 || memchr(tags, file.data[2], strlen(tags)));
+           file.data[1] <= NEWEST_PLAUSIBLE_VERSION && (file.size == 2 || memchr(tags, file.data[2], sizeof tags));
 }
 
 /* Whether `message` is well formed, and its first field numbered from `least` to `most` has this wire type. If so,

@@ -206,8 +206,9 @@ static Value *slice(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
     Ints begins = mxnet_bounds(layer, "begin"), ends = mxnet_bounds(layer, "end"), steps = mxnet_bounds(layer, "step");
-    if (begins.count != ends.count || (steps.count && steps.count != begins.count))
-        return refuse(builder, "invalid-attribute", "'begin', 'end' and 'step' differ in length");
+    if (!attribute_check_length(builder, "end", ends.count, begins.count) ||
+        (steps.count && !attribute_check_length(builder, "step", steps.count, begins.count)))
+        return NULL;
     if (!ensure_rank_at_least(builder, x, begins.count, "the input"))
         return NULL;
     SliceAttributes part = rearrange_whole(builder->pool, &x->shape);
@@ -331,8 +332,8 @@ static Value *broadcast_axes(MxnetLayer *layer) {
 static Value *broadcast_like(MxnetLayer *layer) {
     const Shape *like = &layer->inputs[1]->shape;
     Ints own = mxnet_axes(layer, "lhs_axes"), others = attribute_ints(&layer->attributes, "rhs_axes");
-    if (own.count != others.count)
-        return refuse(layer->builder, "invalid-attribute", "'lhs_axes' and 'rhs_axes' differ in length");
+    if (!attribute_check_length(layer->builder, "rhs_axes", others.count, own.count))
+        return NULL;
     Shape shape = own.count ? layer->inputs[0]->shape : *like;
     for (int i = 0; i < own.count; i++)
         shape.dims[own.at[i]] = like->dims[attribute_check_axis(layer->builder, others.at[i], like->rank)];

@@ -113,8 +113,8 @@ static Value *roll(Call *call) {
     Shape shifts = call_sizes(call, "shifts");
     Ints axes = attribute_ints(&call->attributes, "dims");
     Value *x = axes.count ? call->self : address_merge_leading(builder, call->self, call->self->shape.rank);
-    if (shifts.rank != (axes.count ? axes.count : 1))
-        return refuse(builder, "invalid-attribute", "it has %d shifts for %d axes", shifts.rank, axes.count);
+    if (!attribute_check_length(builder, "shifts", shifts.rank, axes.count ? axes.count : 1))
+        return NULL;
     for (int i = 0; i < shifts.rank && x; i++)
         x = roll_axis(builder, x, attribute_check_axis(call->builder, axes.at[i], x->shape.rank), shifts.dims[i]);
     return build_reshape(builder, x, &call->self->shape);

@@ -256,8 +256,8 @@ static Value *strided(Call *call) {
     Builder *builder = call->builder;
     Shape sizes = call_shape(call, "size"), strides = call_shape(call, "stride");
     const json_t *description = call_self_description(call);
-    if (sizes.rank != strides.rank)
-        return refuse(builder, "invalid-attribute", "it has %d sizes and %d strides", sizes.rank, strides.rank);
+    if (!attribute_check_length(builder, "stride", strides.rank, sizes.rank))
+        return NULL;
     if (!program_is_contiguous(description) || program_example_size(json_object_get(description, "storage_offset")) > 0)
         return refuse(builder, "unsupported-operator", "its input must be contiguous, and start its storage");
     Value *offsets = make_size(builder, call_size(call, "storage_offset", 0), DTYPE_I64);

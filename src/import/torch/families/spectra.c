@@ -49,8 +49,8 @@ static Value *transform(Call *call) {
     if (!ensure_rank_at_least(call->builder, call->self, count ? count : 1, "the input"))
         return NULL;
     Ints axes = call_has(call, "dim") ? call_axes(call, "dim", rank) : make_axes(rank - count, rank);
-    if (lengths.rank && lengths.rank != axes.count)
-        return refuse(call->builder, "invalid-attribute", "it has %d lengths for %d axes", lengths.rank, axes.count);
+    if (lengths.rank && !attribute_check_length(call->builder, "s", lengths.rank, axes.count))
+        return NULL;
     int norm = attribute_choice(&call->attributes, "norm", (const char *const[]){"backward", "ortho", "forward", NULL});
     return transform_axes(call, how, &axes, lengths.dims, (Scaling)(how->inverse ? BY_LENGTH - norm : norm));
 }

@@ -144,9 +144,9 @@ static Value *lp_norm(Layer *layer) {
 }
 
 static Value *local_response_norm(Layer *layer) {
-    ResponseNorm norm = {.size = attribute_int(&layer->attributes, "size", 0)};
-    if (norm.size < 1 || norm.size > SYM_MAX_SIZE)
-        return refuse(layer->builder, "invalid-attribute", "the attribute 'size' must be a positive number");
+    ResponseNorm norm = {.size = attribute_count(&layer->attributes, "size", 0)};
+    if (layer->builder->failed)
+        return NULL;
     norm.alpha = attribute_float(&layer->attributes, "alpha", 1e-4);
     norm.bias = attribute_float(&layer->attributes, "bias", 1);
     norm.beta = attribute_float(&layer->attributes, "beta", 0.75);

@@ -80,7 +80,7 @@ static void read_activations(Layer *layer, Recurrence *directions, int count) {
     int given = names ? names->strings.count : 0;
     /* An RNN's default has two names whatever its direction, and exporters write it out. */
     if (given && given != each * count && !(kind == CELL_RNN && given == 2)) {
-        refuse(layer->builder, "invalid-attribute", "'activations' has %d entries, but needs %d", given, each * count);
+        attribute_check_length(layer->builder, "activations", given, each * count);
         return;
     }
     for (int i = 0; i < each * count; i++) {

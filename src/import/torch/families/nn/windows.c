@@ -168,8 +168,8 @@ static Value *adaptive_pool(Call *call, ReduceKind kind) {
     for (; sizes.rank && sizes.rank < spatial; sizes.rank++)
         sizes.dims[sizes.rank] = sizes.dims[0];
     Value *x = with_batch(call, spatial), *y = x;
-    if (builder->failed || sizes.rank != spatial)
-        return refuse(builder, "invalid-attribute", "it has %d sizes for %d axes", sizes.rank, spatial);
+    if (!attribute_check_length(builder, "output_size", sizes.rank, spatial))
+        return NULL;
     Ints axes = make_axes(2, 2 + spatial);
     Sliding sliding;
     if (sym_is(shape_count(builder->pool, &sizes), 1))
@@ -222,8 +222,8 @@ static Value *image_to_columns(Call *call) {
 static Value *columns_to_image(Call *call) {
     Sliding sliding = read_window(call, false);
     Shape image = call_shape(call, "output_size");
-    if (image.rank != 2)
-        return refuse(call->builder, "invalid-attribute", "it has %d sizes for 2 axes", image.rank);
+    if (!attribute_check_length(call->builder, "output_size", image.rank, 2))
+        return NULL;
     Value *x = with_batch(call, 1);
     return like_input(call, x, patches_fold(call->builder, x, &sliding, &image));
 }
