@@ -9,14 +9,14 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SRC = ROOT / "src"
-ORDER = (
-    "platform runtime base codecs ir loop ops layers import passes target schedule codegen artifact driver tools cli"
-).split()
+ORDER = re.findall(r"^  (\w+)/", (ROOT / "docs/internals/architecture.md").read_text().split("\nsrc/\n")[1], re.M)
+ORDER = ORDER[: ORDER.index("cli") + 1]
 MOST_MODULES = 22
-ISO_C = (
-    "assert complex ctype errno fenv float inttypes limits locale math setjmp stdalign stdarg stdatomic stdbool stddef "
-    "stdint stdio stdlib stdnoreturn string wchar"
-).split()
+ISO_C = [
+    *("assert", "complex", "ctype", "errno", "fenv", "float", "inttypes", "limits", "locale", "math", "setjmp"),
+    *("stdalign", "stdarg", "stdatomic", "stdbool", "stddef", "stdint", "stdio", "stdlib", "stdnoreturn", "string"),
+    "wchar",
+]
 # File formats, and the compilers' vector instructions.
 PORTABLE = [*ISO_C, "elf", "jansson", "jpeglib", "jerror", "png", "zip", "immintrin", "arm_neon"]
 

@@ -205,7 +205,7 @@ def test_refusals(cli, records, summing):
     assert "--budget" in cli.refuses("tune", "model.onnx", "-o", "records", "--budget=-1", status=2)
     assert "threads '1', not '3'" in cli.refuses("tune", "model.onnx", "-o", "records", "--threads", 3, *OPTIONS)
     assert "output-is-input" in cli.refuses("tune", "model.onnx", "-o", "model.onnx")
-    assert "output-is-input" in cli.refuses("compile", "model.onnx", "--tuning", "records", "-o", "records")
+    assert "output-is-input" in cli.refuses("compile", "model.onnx", "--tuning", "records", "-o", "records", *OPTIONS)
     assert "unwritable-file" in cli.refuses("tune", "model.onnx", "-o", "missing/records", *OPTIONS)
     assert "unreadable-file" in cli.refuses("compile", "model.onnx", "--tuning", "missing", "-o", "model.so")
     assert "needs-constant" in cli.refuses("tune", cli.model(summing), "-o", "other")

@@ -94,7 +94,7 @@ def test_many_faults_fit_on_a_screen(run, tmp_path):
     [
         (b'<b>"%s\\', '<b>"%s\\', '<b>"%s\\'),
         (b"\x1b[2J\nerror[x]", "\\x1b[2J\\x0aerror[x]", "\x1b[2J\nerror[x]"),
-        (b"\xff\xc2\x9b\xc3\xa9", "\\xff\\xc2\\x9bé", "\\xff\\xc2\\x9bé"),
+        (b"\xff\xc2\x9b\xc3\xa9", "\\xff\\xc2\\x9bé", "\\xff\x9bé"),
     ],
 )
 def test_any_name_stays_text(run, tmp_path, name, shown, in_json):

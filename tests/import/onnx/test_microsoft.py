@@ -260,7 +260,7 @@ def test_lengths_beyond_the_cache_end_the_run():
     [
         ("Attention", [random(8, 24)], {"num_heads": 2, "do_rotary": 1}, "'do_rotary'"),
         ("Attention", [random(8, 25)], {"num_heads": 2}, "does not hold a query"),
-        ("Attention", [random(8, 24)], {"num_heads": 0}, "cannot be 0"),
+        ("Attention", [random(8, 24)], {"num_heads": 0}, "must be at least 1"),
         ("MultiHeadAttention", [], {"num_heads": 2}, "rank 5"),
         ("MultiHeadAttention", [None, random(1, 2, 8)], {"num_heads": 2}, "no key"),
         ("GroupQueryAttention", [], {"num_heads": 2, "kv_num_heads": 1}, "cannot be left out"),

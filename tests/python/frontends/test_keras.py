@@ -72,7 +72,7 @@ def test_a_file_is_compiled_in_python_and_explained_by_the_command(keras, tiny, 
     assert refusal(model.save, tmp_path / name).code == "output-is-input"
     result = subprocess.run([tenon_command, "check", tmp_path / name], capture_output=True, text=True)
     assert result.returncode == 1
-    assert "Keras" in result.stderr and "tenon.compile(" in result.stderr
+    assert "Keras" in result.stderr and "--trust" in result.stderr
 
 
 def test_dicts_are_named_by_their_keys_and_an_unread_input_stays(keras):

@@ -67,7 +67,7 @@ ELEMENTWISE = {
         whole.exp(),
     ),
     "narrow": lambda a, whole: (
-        a.half() * 1e5 * 1e-5,
+        (a * 1e5).half() * 1e-5,
         a.bfloat16() + whole,
         a.double() + a,
         a.half() > 0.1,

@@ -3,7 +3,7 @@
 #ifndef TENON_CODEGEN_PRELUDE_ISA_NEON_H
 #define TENON_CODEGEN_PRELUDE_ISA_NEON_H
 
-#include "codegen/prelude/vector/generic.h"
+#include "codegen/prelude/isa/generic.h"
 
 #if defined(TN_NEON)
 

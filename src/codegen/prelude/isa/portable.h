@@ -2,7 +2,7 @@
 #ifndef TENON_CODEGEN_PRELUDE_ISA_PORTABLE_H
 #define TENON_CODEGEN_PRELUDE_ISA_PORTABLE_H
 
-#include "codegen/prelude/vector/generic.h"
+#include "codegen/prelude/isa/generic.h"
 
 #if defined(TN_PORTABLE)
 

@@ -261,7 +261,7 @@ static const TorchOperator rows[] = {
     {"meshgrid", NO_SELF, mesh_grid, NULL},
     {"moveaxis", AS_GIVEN, move_axes, NULL},
     {"movedim", AS_GIVEN, move_axes, NULL},
-    {"broadcast_T", AS_GIVEN, reverse_axes, NULL},
+    {"numpy_T", AS_GIVEN, reverse_axes, NULL},
     {"permute", AS_GIVEN, permute, NULL},
     {"positive", AS_GIVEN, alias, NULL},
     {"ravel", AS_GIVEN, flatten, NULL},

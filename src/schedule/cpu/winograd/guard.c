@@ -206,7 +206,7 @@ void patch_guard_end_channels(const PatchGuard *guard) {
 static Expr measure_weakest(const PatchGuard *guard, Sym rows, Sym columns) {
     Function *function = guard->function;
     const WinogradMatrices *matrices = guard->matrices;
-    Expr weakest = define_vector(guard, INFINITY), strips[MAX_POINTS];
+    Expr weakest = define_vector(guard, INFINITY), strips[MAX_POINTS] = {0};
     Sym row = loop_for(function, "row", rows);
     for (int column = 0; column < matrices->points; column++) {
         Expr strip = load_pixel(guard, row, column);

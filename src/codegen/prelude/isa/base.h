@@ -2,16 +2,16 @@
  *
  * A vector has TN_LANES floats. A unit of kernels starts with these headers, pasted in this order:
  *
- *     vector/base.h      chooses the instruction set
- *     vector/generic.h   the primitives in plain C
+ *     isa/base.h         chooses the instruction set
+ *     isa/generic.h      the primitives in plain C
  *     isa/NAME.h         the target's primitives, each either an instruction or an alias of the generic form
  *     isa/portable.h     the same, for when the C compiler lacks that instruction set; it lists the primitives
- *     the rest of vector/, which builds on the primitives
+ *     vector/            all that builds on the primitives
  *
  * They avoid immintrin.h, which takes longer to parse than a kernel takes to compile. Where the builtins of gcc and
  * clang differ, they use inline assembly. */
-#ifndef TENON_CODEGEN_PRELUDE_VECTOR_BASE_H
-#define TENON_CODEGEN_PRELUDE_VECTOR_BASE_H
+#ifndef TENON_CODEGEN_PRELUDE_ISA_BASE_H
+#define TENON_CODEGEN_PRELUDE_ISA_BASE_H
 
 #include "loop/scalar.h"
 

@@ -1,8 +1,8 @@
 /* The primitives in plain C, for the instruction sets that have nothing better. isa/portable.h says what each does. */
-#ifndef TENON_CODEGEN_PRELUDE_VECTOR_GENERIC_H
-#define TENON_CODEGEN_PRELUDE_VECTOR_GENERIC_H
+#ifndef TENON_CODEGEN_PRELUDE_ISA_GENERIC_H
+#define TENON_CODEGEN_PRELUDE_ISA_GENERIC_H
 
-#include "codegen/prelude/vector/base.h"
+#include "codegen/prelude/isa/base.h"
 
 TN_INLINE tn_vf32 tn_generic_load_part_vf32(const float *from, int64_t count) {
 #define TN_LOAD_LANE(lane, from) ((lane) < count ? (from)[lane] : 0)
