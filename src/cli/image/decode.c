@@ -15,7 +15,7 @@ enum { TIFF_HEADER_BYTES = 8, TIFF_ENTRY_BYTES = 12, TIFF_VALUE_AT = 8, ORIENTAT
 
 tenon_status image_create(Job *job, int64_t height, int64_t width, int channels, int bits, Image *image) {
     if (height < 1 || width < 1 || height > MOST_PIXELS / width)
-        return job_fail(job, "bad-image", "an image of %" PRId64 "x%" PRId64 " pixels cannot be handled", height,
+        return job_fail(job, "bad-picture", "an image of %" PRId64 "x%" PRId64 " pixels cannot be handled", height,
                         width);
     *image = (Image){(int)height, (int)width, channels, bits, JOB_ARRAY(job, uint16_t, height * width * channels)};
     return TENON_OK;
@@ -77,7 +77,7 @@ static tenon_status decode_with_codec(Job *job, const Contents *file, const char
                                       Contents *exif) {
     tenon_reply reply = {0};
     tenon_get_codecs()->decode_image(file->data, file->size, &reply);
-    TRY(take_reply(job, &reply, "bad-image", job_format(job, "the %s file is truncated or damaged", format)));
+    TRY(take_reply(job, &reply, "bad-picture", job_format(job, "the %s file is truncated or damaged", format)));
     const tenon_image *decoded = reply.items;
     TRY(image_create(job, decoded->height, decoded->width, 4, decoded->bits, image));
     memcpy(image->pixels, decoded->pixels, (size_t)(decoded->height * decoded->width) * 4 * sizeof *decoded->pixels);

@@ -22,7 +22,7 @@ static void on_error(j_common_ptr jpeg) {
     Decoder *decoder = jpeg->client_data;
     char message[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, message);
-    (void)job_fail(decoder->job, "bad-image", "the JPEG file is truncated or damaged: %s", message);
+    (void)job_fail(decoder->job, "bad-picture", "the JPEG file is truncated or damaged: %s", message);
     longjmp(decoder->failed, 1);
 }
 
@@ -67,7 +67,7 @@ static tenon_status read_pixels(Decoder *decoder, const Contents *file, Image *i
     jpeg_read_header(jpeg, TRUE);
     find_exif(decoder, exif);
     if (jpeg->out_color_space == JCS_UNKNOWN)
-        return job_fail(decoder->job, "bad-image", "the JPEG file is not grey, RGB or CMYK");
+        return job_fail(decoder->job, "bad-picture", "the JPEG file is not grey, RGB or CMYK");
     TRY(image_create(decoder->job, jpeg->image_height, jpeg->image_width, 4, 8, image));
     jpeg_start_decompress(jpeg);
     JSAMPROW row = job_alloc(decoder->job, jpeg->output_width, (size_t)jpeg->output_components);

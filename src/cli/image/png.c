@@ -13,7 +13,7 @@ typedef struct Decoder {
 
 static void on_error(png_structp png, png_const_charp message) {
     Decoder *decoder = png_get_error_ptr(png);
-    (void)job_fail(decoder->job, "bad-image", "the PNG file is damaged: %s", message);
+    (void)job_fail(decoder->job, "bad-picture", "the PNG file is damaged: %s", message);
     png_longjmp(png, 1);
 }
 

@@ -49,7 +49,7 @@ __typeof__(image_create) __real_image_create, __wrap_image_create;
 
 tenon_status __wrap_image_create(Job *job, int64_t height, int64_t width, int channels, int bits, Image *image) {
     if ((double)height * (double)width > 1e5)
-        return job_fail(job, "bad-image", "too large to fuzz");
+        return job_fail(job, "bad-picture", "too large to fuzz");
     return __real_image_create(job, height, width, channels, bits, image);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
