@@ -27,6 +27,10 @@ static inline const Sym *attribute_syms(const Node *node, const AttributeDef *de
     return (const Sym *)field;
 }
 
+static inline bool attribute_is_unset(const Node *node, const AttributeDef *def) {
+    return def->is_flag && !*(const bool *)attribute_field(node, def);
+}
+
 /* The attributes "dtype" and "shape" give the result's type, so the text form need not repeat them. */
 static inline bool attribute_restates_type(const AttributeDef *def) {
     return (def->kind == ATTRIBUTE_DTYPE && !strcmp(def->name, "dtype")) ||

@@ -38,6 +38,7 @@ typedef struct AttributeDef {
     AttributeKind kind;
     size_t offset;
     const char *const *choices; /* ends with NULL */
+    bool is_flag;               /* a bool that is written only when it is true */
 } AttributeDef;
 
 enum { VARIADIC = -1 };

@@ -18,6 +18,7 @@ typedef struct Pool {
     Arena *nodes; /* for Syms, Exprs and statements: `arena`, unless a ScratchPool is open */
     Map syms, exprs;
     Map lasting_syms; /* while a ScratchPool is open: the Syms from before it */
+    Map typical;      /* by symbol: the int64_t that cost models plan for */
     int next_id;
     bool overflowed; /* constant arithmetic left 64 bits and saturated; the graph builder reports and clears it */
     /* The expressions that messages have quoted, so that a failure at run time can show their values instead. */

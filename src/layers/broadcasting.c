@@ -230,6 +230,10 @@ Value *broadcast_sign(Builder *builder, Value *x) {
 }
 
 Value *broadcast_matmul(Builder *builder, Value *a, Value *b) {
+    return broadcast_matmul_with(builder, a, b, (MatmulAttributes){0});
+}
+
+Value *broadcast_matmul_with(Builder *builder, Value *a, Value *b, MatmulAttributes attributes) {
     if (!ensure_rank_at_least(builder, a, 1, "the left operand") ||
         !ensure_rank_at_least(builder, b, 1, "the right operand"))
         return NULL;
@@ -245,7 +249,7 @@ Value *broadcast_matmul(Builder *builder, Value *a, Value *b) {
     Value *operands[] = {row ? broadcast_place(builder, a, 1, 2) : a, column ? broadcast_place(builder, b, 0, 2) : b};
     if (!broadcast_leading(builder, operands, 2, 2))
         return NULL;
-    Value *product = build_matmul(builder, operands[0], operands[1]);
+    Value *product = build_matmul(builder, operands[0], operands[1], attributes.may_quantize);
     if (!product || (!row && !column))
         return product;
     Shape shape = product->shape;

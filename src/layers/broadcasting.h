@@ -38,5 +38,6 @@ Value *broadcast_is_nan(Builder *builder, Value *x);
 Value *broadcast_sign(Builder *builder, Value *x);
 /* An operand of rank 1 is a row on the left and a column on the right, and its axis is dropped from the result. */
 Value *broadcast_matmul(Builder *builder, Value *a, Value *b);
+Value *broadcast_matmul_with(Builder *builder, Value *a, Value *b, MatmulAttributes attributes);
 
 #endif

@@ -30,6 +30,10 @@ bool dtype_has_vectors(DType dtype) {
     return is_held_as_float(dtype) || dtype == DTYPE_I32;
 }
 
+bool dtype_has_lanes(DType dtype) {
+    return dtype_has_vectors(dtype) || dtype == DTYPE_BOOL;
+}
+
 static bool cast_has_vector_form(DType from, DType to) {
     if (from == DTYPE_I32 || to == DTYPE_I32)
         return to == DTYPE_F32 || from == DTYPE_U8 || from == DTYPE_I8;
@@ -40,24 +44,26 @@ bool expr_has_vector_form(Expr expr) {
     DType operand = expr->arg_count ? expr->args[0]->dtype : expr->dtype;
     switch (expr->op) {
     case EXPR_LOAD:
-        return dtype_has_vectors(expr->buffer->dtype);
+        return dtype_has_lanes(expr->buffer->dtype);
     case EXPR_CAST:
         return cast_has_vector_form(operand, expr->format);
     case EXPR_ADD:
     case EXPR_SUB:
     case EXPR_MUL:
+    case EXPR_NEG:
+    case EXPR_ABS:
         return operand == DTYPE_F32 || operand == DTYPE_I32;
     case EXPR_SELECT:
     case EXPR_IF:
     case EXPR_LET:
     case EXPR_CHECK:
-        return dtype_has_vectors(expr->dtype) || expr->dtype == DTYPE_BOOL;
+        return dtype_has_lanes(expr->dtype);
     case EXPR_MIN:
     case EXPR_MAX:
     case EXPR_EQ:
     case EXPR_LT:
     case EXPR_LE:
-        return is_held_as_float(operand);
+        return dtype_has_vectors(operand);
     case EXPR_REDUCE:
         return operand == DTYPE_F32 ||
                (is_held_as_float(operand) && (expr->combine == EXPR_MIN || expr->combine == EXPR_MAX));
@@ -65,7 +71,7 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_AND:
     case EXPR_OR:
     case EXPR_XOR:
-        return operand == DTYPE_BOOL;
+        return operand == DTYPE_BOOL || operand == DTYPE_I32;
     case EXPR_INDEX:
     case EXPR_BITCAST:
     case EXPR_REM:
@@ -135,7 +141,7 @@ int64_t expr_cost(Expr root, Sym variable) {
 }
 
 bool expr_gains_from_vectors(Expr root, Sym variable) {
-    if (!dtype_has_vectors(root->dtype))
+    if (!dtype_has_lanes(root->dtype))
         return false;
     ExprList nodes = expr_nodes(root);
     int64_t gain = 0;
@@ -184,9 +190,23 @@ bool expr_merges_loops(Expr root, Sym outer, Sym inner) {
 
 static int64_t typical_value(void *user, Sym symbol) {
     (void)user;
-    return int_min(int_max(TYPICAL_SIZE, symbol->low), symbol->high);
+    const int64_t *known = map_get_pointer(&symbol->pool->typical, symbol);
+    return int_min(int_max(known ? *known : TYPICAL_SIZE, symbol->low), symbol->high);
 }
 
 int64_t sym_typical(Sym size) {
     return int_min(int_max(sym_evaluate(size, typical_value, NULL), 1), INT64_C(1) << 48);
+}
+
+int64_t sym_planned(Sym size, int64_t least) {
+    return int_max(sym_typical(size), int_min(least, size->high));
+}
+
+void sym_set_typical(Sym symbol, int64_t value) {
+    Pool *pool = symbol->pool;
+    map_put_pointer(&pool->typical, symbol, arena_copy(pool->arena, &value, sizeof value));
+}
+
+bool sym_has_typical(Sym symbol) {
+    return map_get_pointer(&symbol->pool->typical, symbol);
 }

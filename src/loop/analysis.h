@@ -8,9 +8,10 @@ typedef LIST(Expr) ExprList;
 
 /* Each node of `root` once, arguments first. */
 ExprList expr_nodes(Expr root);
-/* Whether vectors of the type can be loaded and stored. In registers, every type but int32 is held as float32. Bool
- * vectors are masks, which are never loaded or stored. */
+/* Whether vectors of the type can be loaded and stored. In registers, every type but int32 is held as float32. */
 bool dtype_has_vectors(DType dtype);
+/* Those types, and bool, whose vectors are masks. */
+bool dtype_has_lanes(DType dtype);
 /* Whether the operator has a vector form for its types. */
 bool expr_has_vector_form(Expr expr);
 /* Matches a quantization: round a float32, add a constant zero point, saturate to uint8. Returns the float, or NULL. */
@@ -28,5 +29,10 @@ bool expr_is_all_vectors(Expr root, Sym variable);
 bool expr_merges_loops(Expr root, Sym outer, Sym inner);
 /* The size that cost models plan for: a static size itself, or a dynamic one with its symbols at a typical value. */
 int64_t sym_typical(Sym size);
+/* The same, but at least `least` if the size can be. It serves choices that would be slow on a larger size than
+ * planned. */
+int64_t sym_planned(Sym size, int64_t least);
+void sym_set_typical(Sym symbol, int64_t value);
+bool sym_has_typical(Sym symbol);
 
 #endif

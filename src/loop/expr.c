@@ -54,7 +54,7 @@ static Expr intern(const ExprNode *e) {
         (uintptr_t)e->sym,
         (uintptr_t)e->active,
         /* No operator has two of these. */
-        (uintptr_t)e->buffer | (uintptr_t)e->failure | e->value.u,
+        (uintptr_t)e->buffer | (uintptr_t)e->failure | (uintptr_t)e->name | e->value.u,
     };
     Expr known = map_get(&e->pool->exprs, key, sizeof key);
     if (!known) {
@@ -359,18 +359,6 @@ Expr expr_swap(Expr vector, int distance) {
     return distance ? intern(&fields) : vector;
 }
 
-Expr expr_quad(const Buffer *bytes, Sym offset, int lanes) {
-    return intern(&(ExprNode){
-        .pool = offset->pool, .op = EXPR_QUAD, .dtype = DTYPE_I32, .lanes = lanes, .sym = offset, .buffer = bytes});
-}
-
-Expr expr_field(Expr word, int shift, int bits) {
-    ExprNode fields = fields_like(EXPR_FIELD, word, word, NULL, NULL);
-    fields.value.i = shift;
-    fields.format = bits == 4 ? DTYPE_U4 : DTYPE_U8;
-    return intern(&fields);
-}
-
 Expr expr_saturate(Expr scaled, int zero, DType dtype) {
     ExprNode fields = fields_like(EXPR_SATURATE, scaled, scaled, NULL, NULL);
     fields.dtype = dtype;
@@ -396,9 +384,17 @@ Expr expr_pair(Expr low, Expr high) {
     return intern(&fields);
 }
 
-Expr expr_dot(Expr a, Expr b, Expr sum) {
-    ExprNode fields = fields_like(EXPR_DOT, sum, a, b, sum);
+Expr expr_primitive(const char *name, DType dtype, int lanes, Expr a, Expr b, Expr c) {
+    ExprNode fields = fields_like(EXPR_PRIMITIVE, a, a, b, c);
+    fields.name = name;
+    fields.dtype = dtype;
+    fields.lanes = lanes;
     return intern(&fields);
+}
+
+Expr expr_address(const Buffer *buffer, Sym offset) {
+    return intern(&(ExprNode){
+        .pool = offset->pool, .op = EXPR_ADDRESS, .dtype = DTYPE_I64, .lanes = 1, .sym = offset, .buffer = buffer});
 }
 
 Expr expr_with_args(Expr expr, const Expr *args) {
@@ -431,8 +427,6 @@ Expr expr_with_args(Expr expr, const Expr *args) {
         return expr_swap(args[0], (int)expr->value.i);
     case EXPR_PAIR:
         return expr_pair(args[0], args[1]);
-    case EXPR_DOT:
-        return expr_dot(args[0], args[1], args[2]);
     default:
         return expr->arg_count ? expr_binary(expr->op, args[0], args[1]) : expr;
     }

@@ -37,6 +37,7 @@ typedef struct ExprNode {
     Sym active; /* of a vector load: how many leading lanes it reads, the rest being 0; NULL for all */
     const Buffer *buffer;
     const Failure *failure;
+    const char *name;
     Scalar value;
     /* Derived from the above. */
     int id;
@@ -76,8 +77,6 @@ Expr expr_lane(Expr vector, Sym lane);
 Expr expr_fold(ExprOp combine, Expr vector);
 Expr expr_prefix(Sym count, int lanes);
 Expr expr_swap(Expr vector, int distance);
-Expr expr_quad(const Buffer *bytes, Sym offset, int lanes);
-Expr expr_field(Expr word, int shift, int bits); /* 4 or 8 */
 Expr expr_saturate(Expr scaled, int zero, DType dtype);
 Expr expr_look_up(const Buffer *table, Expr indices, DType dtype);
 /* Gathers the operand of a grouped convolution's dot product. `pixel` loads uint8 channels that come in groups. If
@@ -85,7 +84,9 @@ Expr expr_look_up(const Buffer *table, Expr indices, DType dtype);
  * its bytes from byte `term % 4` on. */
 Expr expr_insert(Expr words, Expr pixel, Expr present, int group, int term);
 Expr expr_pair(Expr low, Expr high);
-Expr expr_dot(Expr a, Expr b, Expr sum);
+/* A call of a pure function of the prelude that returns a vector. Arguments that it lacks are NULL. */
+Expr expr_primitive(const char *name, DType dtype, int lanes, Expr a, Expr b, Expr c);
+Expr expr_address(const Buffer *buffer, Sym offset);
 /* The operator of `expr`, applied to other arguments. */
 Expr expr_with_args(Expr expr, const Expr *args);
 /* `root`, with `replacement` wherever it has `part`. */

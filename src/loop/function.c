@@ -65,6 +65,18 @@ void loop_end(Function *function) {
     function->current = function->current->parent;
 }
 
+void loop_break_if(Function *function, Expr condition) {
+    const Statements *block = function->current;
+    while (block->owner->kind != STATEMENT_FOR)
+        block = block->parent;
+    /* A loop that runs once is printed as its body alone. */
+    if (sym_is(block->owner->symbol->extent, 1))
+        return;
+    loop_if(function, condition);
+    add(function, (Statement){.kind = STATEMENT_BREAK});
+    loop_end(function);
+}
+
 void loop_bind_symbol(Function *function, Sym symbol, Expr value) {
     add(function, (Statement){.kind = STATEMENT_BIND, .symbol = symbol, .value = value});
 }
@@ -99,7 +111,11 @@ void loop_prefetch(Function *function, const Buffer *buffer, Sym offset) {
 }
 
 const Buffer *loop_view(Function *function, const Buffer *buffer, Sym offset) {
-    const Buffer *view = new_buffer(function, buffer->dtype, buffer->space);
+    return loop_view_as(function, buffer, offset, buffer->dtype);
+}
+
+const Buffer *loop_view_as(Function *function, const Buffer *buffer, Sym offset, DType dtype) {
+    const Buffer *view = new_buffer(function, dtype, buffer->space);
     add(function, (Statement){.kind = STATEMENT_VIEW, .buffer = view, .target = expr_load(buffer, offset)});
     return view;
 }

@@ -11,6 +11,7 @@
 typedef enum {
     STATEMENT_FOR,       /* symbol runs from 0 to its extent over `body` */
     STATEMENT_IF,        /* `value` chooses `body` or `otherwise` */
+    STATEMENT_BREAK,     /* leaves the innermost loop, whose extent is not the constant 1 */
     STATEMENT_BIND,      /* symbol = value */
     STATEMENT_DEFINE,    /* declares the variable `target` as `value` */
     STATEMENT_ASSIGN,    /* `target`, a variable or a lane of one, becomes `value` */
@@ -68,6 +69,8 @@ Sym loop_range(Function *function, const char *name, Sym begin, Sym end);
 void loop_if(Function *function, Expr condition);
 void loop_else(Function *function);
 void loop_end(Function *function);
+/* Leaves the innermost loop if `condition` holds. It must be the last statement of that loop. */
+void loop_break_if(Function *function, Expr condition);
 
 /* A symbol for `value`, so that it is computed once. */
 Sym loop_bind(Function *function, const char *name, Sym value);
@@ -79,6 +82,8 @@ void loop_assign(Function *function, Expr target, Expr value);
 void loop_store(Function *function, const Buffer *buffer, Sym offset, Expr value, Sym active);
 void loop_prefetch(Function *function, const Buffer *buffer, Sym offset);
 const Buffer *loop_view(Function *function, const Buffer *buffer, Sym offset);
+/* The same memory, as elements of another type. C's aliasing rules allow that only for vector accesses and bytes. */
+const Buffer *loop_view_as(Function *function, const Buffer *buffer, Sym offset, DType dtype);
 const Buffer *loop_local(Function *function, DType dtype, int64_t count);
 void loop_transpose(Function *function, const Buffer *square);
 void loop_spill(Function *function);

@@ -125,6 +125,21 @@ static Expr lower_load(Scope *scope, Expr meaning) {
     return loop_define(scope->function, expr_load_vector(meaning->buffer, first, scope->width, scope->active));
 }
 
+/* Bytes that become int32s do not pass through floats. Returns NULL for any other cast. */
+static Expr lower_extension(Scope *scope, Expr cast) {
+    Expr load = cast->args[0];
+    if (cast->format != DTYPE_I32 || load->op != EXPR_LOAD || !dtype_is_bytes(load->buffer->dtype) ||
+        !varies(scope, load))
+        return NULL;
+    Sym first = consecutive_from(scope, scope_resolve(scope, load->sym));
+    if (!first)
+        return NULL;
+    const char *name = load->buffer->dtype == DTYPE_U8 ? "tn_load_extended_u8" : "tn_load_extended_i8";
+    Expr count = expr_index(scope->active ? scope->active : scope->lane->extent);
+    return loop_define(scope->function,
+                       expr_primitive(name, DTYPE_I32, scope->width, expr_address(load->buffer, first), count, NULL));
+}
+
 /* Whether `condition` holds between any two lanes in which it holds. */
 static bool is_convex(Sym condition, Sym lane) {
     if (condition->kind == SYM_MIN)
@@ -367,6 +382,10 @@ static Expr lower_anew(Scope *scope, Expr meaning) {
     }
     case EXPR_LOAD:
         return lower_load(scope, meaning);
+    case EXPR_CAST: {
+        Expr extended = lower_extension(scope, meaning);
+        return extended ? extended : lower_operator(scope, meaning);
+    }
     case EXPR_IF:
         return lower_if(scope, meaning);
     case EXPR_LET:
@@ -413,7 +432,7 @@ static bool stores_low_bytes(const Scope *scope, const Buffer *buffer, Expr mean
 static void store_vector(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning) {
     Function *function = scope->function;
     Sym first = consecutive_from(scope, scope_resolve(scope, offset));
-    if (first && dtype_has_vectors(buffer->dtype)) {
+    if (first && dtype_has_lanes(buffer->dtype)) {
         Expr value = (stores_low_bytes(scope, buffer, meaning) ? lower_low_bytes : lower)(scope, meaning);
         loop_store(function, buffer, first, expr_splat(value, scope->width), scope->active);
         return;

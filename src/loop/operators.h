@@ -39,12 +39,11 @@ typedef enum {
     /* These give 8-bit quantized values. As int32s, their upper three bytes are unspecified. */
     EXPR_SATURATE, /* args[0], rounded, plus the zero point `value`, saturated to uint8; 0 for a NaN */
     EXPR_LOOK_UP,  /* buffer[the low byte of args[0]] */
-    /* These appear in schedules only. A float32 holds the bits of two bfloat16s. */
-    EXPR_PAIR,   /* args[0] and args[1], rounded, in the low and the high half */
-    EXPR_DOT,    /* args[2] plus the products of the halves of args[0] and args[1], or, into int32, of their bytes */
-    EXPR_FIELD,  /* the `format` bits of args[0] from bit `value` on, as an unsigned number */
-    EXPR_QUAD,   /* the four bytes from buffer[sym] on, in every lane */
-    EXPR_INSERT, /* see expr_insert */
+    /* These appear in schedules only. */
+    EXPR_PRIMITIVE, /* the prelude's function `name`, applied to the arguments */
+    EXPR_ADDRESS,   /* of buffer[sym], as such an argument */
+    EXPR_PAIR,      /* a float32 that holds args[0] and args[1], rounded to bfloat16, in its low and its high half */
+    EXPR_INSERT,    /* see expr_insert */
 #define X(NAME, text) EXPR_##NAME,
     EXPR_UNARY_LIST(X) EXPR_BINARY_LIST(X) EXPR_COMPARE_LIST(X)
 #undef X

@@ -13,9 +13,9 @@
         }                                                                   \
     }
 #define ATTRIBUTE(Type, field, KIND) \
-    { #field, ATTRIBUTE_##KIND, offsetof(Type, field), NULL }
+    { #field, ATTRIBUTE_##KIND, offsetof(Type, field), NULL, false }
 #define WINDOW_ATTRIBUTE(Type, field, KIND) \
-    { #field, ATTRIBUTE_##KIND, offsetof(Type, window.field), NULL }
+    { #field, ATTRIBUTE_##KIND, offsetof(Type, window.field), NULL, false }
 #define WINDOW_ATTRIBUTES(Type)                                                         \
     WINDOW_ATTRIBUTE(Type, kernel, INTS), WINDOW_ATTRIBUTE(Type, strides, INTS),        \
         WINDOW_ATTRIBUTE(Type, dilations, INTS), WINDOW_ATTRIBUTE(Type, before, SHAPE), \

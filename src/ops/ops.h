@@ -161,7 +161,12 @@ typedef struct ConvAttributes {
 
 extern const OpDef op_matmul, op_conv;
 
-Value *build_matmul(Builder *builder, Value *a, Value *b);
+typedef struct MatmulAttributes {
+    bool
+        may_quantize; /* where the right operand is quantized, a schedule may quantize blocks of the left one to int8 */
+} MatmulAttributes;
+
+Value *build_matmul(Builder *builder, Value *a, Value *b, bool may_quantize);
 Value *build_conv(Builder *builder, Value *a, Value *weights, const ConvAttributes *conv);
 
 /* Ops that compute their elements sequentially. */

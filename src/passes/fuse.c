@@ -11,6 +11,7 @@ enum {
     MAX_KERNEL_NODES = 96, /* keeps the C compiler quick */
     MAX_EPILOGUE_NODES = 24,
     MAX_SWEEPS = 3,
+    MAX_MASK_STEPS = 4,
     IMAGE_CHANNELS = 4,
 };
 
@@ -170,6 +171,25 @@ static bool is_image_for_conv(const Fuser *fuser, const Value *value) {
            value->shape.dims[value->shape.rank - 1]->high <= IMAGE_CHANNELS;
 }
 
+/* Whether `node` compares a row with a column, or is a few cheap steps from that, as a causal mask is. Computing it is
+ * then quicker than loading it. */
+static bool is_outer_mask(const Node *node, int steps) {
+    bool compares = node->op == &op_lt || node->op == &op_le;
+    if (!steps || !(compares || node->op == &op_select || node->op == &op_and || node->op == &op_or ||
+                    node->op == &op_not || node->op == &op_add))
+        return false;
+    bool has_comparison = compares && node->operands[0]->dtype == DTYPE_I32;
+    for (int i = 0; i < node->operand_count; i++) {
+        const Value *operand = node->operands[i];
+        if (!shape_equal(&operand->shape, &node->results[0]->shape))
+            continue;
+        if (compares || !operand->node || !is_outer_mask(operand->node, steps - 1))
+            return false;
+        has_comparison = true;
+    }
+    return has_comparison;
+}
+
 static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *demand) {
     if (demand->pinned || !demand->kernel || node->op == &op_concat || node->op->kind == OP_ORDERED)
         return false;
@@ -180,7 +200,7 @@ static bool should_fuse(const Fuser *fuser, const Node *node, const Demand *dema
         return false;
     if (is_view(node))
         return !demand->repeated || !scatters_rows(node) || is_image_for_conv(fuser, node->results[0]);
-    if (widens_bytes(node) && !is_read_in_place(fuser, node->results[0]))
+    if ((widens_bytes(node) || is_outer_mask(node, MAX_MASK_STEPS)) && !is_read_in_place(fuser, node->results[0]))
         return true;
     if (node->op->kind == OP_REDUCTION && kernel->in_epilogue)
         return false;
@@ -207,7 +227,7 @@ static bool windows_overlap(const Window *window) {
 }
 
 static bool contraction_has_tiles(const Node *node) {
-    return dtype_compute(node->results[0]->dtype) == DTYPE_F32 || node->operands[0]->dtype != node->operands[1]->dtype;
+    return dtype_is_float(node->results[0]->dtype) || node->results[0]->dtype == DTYPE_I32;
 }
 
 /* Whether the schedule copies this operand, to pad or pack it. Its producer can then be computed during the copy. */

@@ -141,6 +141,7 @@ struct AbiRun {
     const AbiTensor *inputs; /* the runtime has checked them against the signature */
     AbiDeviceRun *device;    /* only for a GPU's model */
     const char *packed;      /* the weights that were packed at load; aligned to 64 */
+    int64_t threads;         /* that launches may run on; 0 means 1 */
 };
 
 /* A range of AbiRun.weights or of AbiRun.packed. */

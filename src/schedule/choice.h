@@ -29,6 +29,7 @@ typedef struct Choice {
     Method method;
     TileShape tile;
     double cycles;
+    const struct MicroKernel *micro; /* on a CPU; it follows from the method and the operands */
 } Choice;
 
 typedef LIST(Choice) Choices;

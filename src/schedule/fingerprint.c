@@ -72,7 +72,8 @@ uint64_t kernel_fingerprint(const Kernel *kernel) {
         for (int j = 0; j < node->operand_count; j++)
             put_value(&description, node->operands[j]);
         FOR_EACH_ATTRIBUTE (def, node->op)
-            put_attribute(&description, node, def);
+            if (!attribute_is_unset(node, def))
+                put_attribute(&description, node, def);
         text_put(&description.text, "\n");
     }
     uint64_t hash = stable_hash(text_string(&description.text));

@@ -1,6 +1,7 @@
 /* What all schedules share: a kernel's memory, and the meanings of its values. */
 #include "schedule/kernel.h"
 
+#include "base/integer.h"
 #include "ops/constant.h"
 #include "ops/ops.h"
 
@@ -25,7 +26,7 @@ static bool is_computed(const Kernel *kernel, const Value *value) {
 Sym held_offset(Pool *pool, const Held *held, const Index *index) {
     const Shape *shape = &held->value->shape;
     if (held->row)
-        return sym_add(held->row, index->at[shape->rank - 1]);
+        return sym_add(held->row, sym_times(index->at[shape->rank - 1], held->step ? held->step : 1));
     Shape stored = *shape;
     Index place = *index;
     for (int axis = 0; axis < held->order.count; axis++) {
@@ -166,8 +167,28 @@ const Buffer *kernel_temporary(Kernel *kernel, DType dtype, const Shape *shape) 
     return add_tensor(kernel, dtype, (Tensor){.kind = TENSOR_TEMPORARY, .table = {.dtype = dtype, .shape = *shape}});
 }
 
+Sym kernel_split(Kernel *kernel, Split split) {
+    if (split.most->high <= 1)
+        return sym_const(kernel->pool, 1);
+    split.parts = sym_symbol(kernel->pool, "parts", 1, int_min(split.most->high, SYM_MAX_SIZE));
+    LIST_PUSH(kernel->pool->arena, kernel->splits, split);
+    return split.parts;
+}
+
+bool kernel_begin_variant(Kernel *kernel, Sym condition) {
+    kernel->condition = condition;
+    kernel->held.count = 0;
+    kernel->summed = NULL;
+    kernel->meaning.memo = (Map){.arena = kernel->meaning.memo.arena};
+    return !sym_is(condition, 0);
+}
+
 Function *kernel_add_stage(Kernel *kernel, Sym tasks, Sym flops, const char *algorithm) {
-    Stage stage = {function_create(tasks), algorithm, flops, 0};
+    Stage stage = {.function = function_create(kernel->condition ? sym_mul(tasks, kernel->condition) : tasks),
+                   .splits = kernel->splits,
+                   .algorithm = algorithm,
+                   .flops = flops};
+    kernel->splits = (Splits){0};
     LIST_PUSH(kernel->pool->arena, kernel->stages, stage);
     return stage.function;
 }

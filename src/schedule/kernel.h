@@ -22,19 +22,33 @@ typedef struct Tensor {
     Tabulation table; /* a packed tensor's contents; a temporary has only the shape */
 } Tensor;
 
+/* How many parts one axis of a stage's tasks has. The host decides at each launch, from the sizes and the threads of
+ * that run, so the result must not depend on it. */
+typedef struct Split {
+    Sym least, most; /* parts; `most` wins */
+    Sym others;      /* the tasks that each part makes */
+    Sym worth;       /* the most tasks that the work is worth */
+    int per_thread;  /* the tasks that a thread should have, for stealing to even out */
+    Sym parts;       /* the symbol for the decision */
+} Split;
+
+typedef LIST(Split) Splits;
+
 typedef struct Stage {
     Function *function;
+    Splits splits;
     const char *algorithm;
     Sym flops;     /* of the plain algorithm; NULL if they are too few to matter */
     int64_t reach; /* if set, the most elements that it touches in any one tensor, as when it gathers from a table */
 } Stage;
 
-/* A value that the schedule has put in memory itself. If `row` is set, its elements are buffer[row + position on the
- * last axis]. Otherwise the buffer holds all of it, with its axes in `order`, or as they are if that is empty. */
+/* A value that the schedule has put in memory itself. If `row` is set, its elements are buffer[row + step * position on
+ * the last axis]. Otherwise the buffer holds all of it, with its axes in `order`, or as they are if that is empty. */
 typedef struct Held {
     const Value *value;
     const Buffer *buffer;
     Sym row;
+    int64_t step; /* 0 means 1 */
     Ints order;
 } Held;
 
@@ -59,6 +73,8 @@ typedef struct Kernel {
     uint64_t features; /* that it needs, beyond the target's */
     LIST(Tensor *) tensors;
     LIST(Stage) stages;
+    Splits splits; /* of the next stage */
+    Sym condition; /* under which the next stages run, or NULL */
     Meaning meaning;
     LIST(Held) held;
     const Node *summed; /* the contraction that kernel_epilogue was last asked about */
@@ -94,6 +110,11 @@ const Buffer *kernel_constant(Kernel *kernel, const Tabulation *table);
 /* It is read as float32s, whatever 32-bit type the table has. */
 const Buffer *kernel_packed(Kernel *kernel, const Tabulation *table);
 const Buffer *kernel_temporary(Kernel *kernel, DType dtype, const Shape *shape);
+/* Returns the number of parts, for use in the next stage. It is at least 1. */
+Sym kernel_split(Kernel *kernel, Split split);
+/* Starts one of several ways to compute the result. Its stages run only if `condition` holds at launch. Returns false
+ * if it never does. */
+bool kernel_begin_variant(Kernel *kernel, Sym condition);
 Function *kernel_add_stage(Kernel *kernel, Sym tasks, Sym flops, const char *algorithm);
 
 #endif

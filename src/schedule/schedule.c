@@ -59,5 +59,6 @@ void schedule_kernel(Kernel *kernel, const Schedules *schedules) {
     const Buffer *packed = kernel->output;
     kernel->output = kernel_temporary(kernel, dtype_compute(packed->dtype), &kernel->result->shape);
     schedule_result(kernel, schedules);
+    kernel->condition = NULL;
     schedules->pack(kernel, packed, count);
 }

@@ -12,8 +12,9 @@ static const char *const no_flags[] = {NULL};
 
 /* A target asks for no feature that its code does not use, so that it loads on as many CPUs as it can. */
 static const Target instruction_sets[] = {
-    [AVX512] = {"avx512", CPU_AVX2 | CPU_AVX512, avx512_flags, .lanes = 16, .registers = 32, .has_fma = true},
-    [AVX2] = {"avx2", CPU_AVX2, avx2_flags, .lanes = 8, .registers = 16, .has_fma = true},
+    [AVX512] = {"avx512", CPU_AVX2 | CPU_AVX512, avx512_flags, .lanes = 16, .registers = 32, .has_fma = true,
+                .has_byte_pairs = true},
+    [AVX2] = {"avx2", CPU_AVX2, avx2_flags, .lanes = 8, .registers = 16, .has_fma = true, .has_byte_pairs = true},
     [PORTABLE] = {"portable", 0, no_flags, .lanes = 4, .registers = 16},
     [NEON] = {"neon", 0, no_flags, .lanes = 4, .registers = 32, .has_fma = true},
 };

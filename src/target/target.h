@@ -24,13 +24,14 @@ typedef struct Target {
     int lanes;                /* float32 elements in a vector */
     int registers;            /* vector registers */
     bool has_fma;
+    bool has_byte_pairs;        /* x86's vpmaddubsw */
     bool has_vnni;              /* one instruction sums four products of uint8 and int8; see dot_features */
     bool has_bfloat16;          /* dot products of pairs */
     bool uses_bfloat16;         /* on a CPU: see target_allow_precision */
     int64_t l1_bytes, l2_bytes; /* data caches of one core */
     Architecture architecture;
-    uint64_t dot_features; /* the CpuFeatures that a kernel with EXPR_DOT on bytes must add to its own */
-    int cores;             /* that work is split for; any number of threads can run the result */
+    uint64_t dot_features; /* the CpuFeatures that a kernel with dot products of bytes must add to its own */
+    int cores;             /* that algorithms are chosen for; work is split at launch, for the threads of that run */
     const Gpu *gpu;        /* NULL for a CPU. With one, the rest describes the host. */
     Precision precision;   /* that is used */
     WeightForm weight_form;

@@ -109,7 +109,7 @@ static void large_work_is_left_to_run_time(void **state) {
     Value *filled = build_broadcast(b, TENSOR(DTYPE_F32, SHAPE(1, 1), 7), SHAPE(1 << 20, 1 << 20));
     assert_int_equal(filled->constant_depth, 0);
     Value *square = counting(b, SHAPE(400, 400));
-    assert_int_equal(build_matmul(b, square, square)->constant_depth, 0);
+    assert_int_equal(build_matmul(b, square, square, false)->constant_depth, 0);
     assert_int_equal(build_reduce(b, square, REDUCE_MAX, &INTS(0))->constant_depth, 1);
 }
 

@@ -80,8 +80,8 @@ static void padding_takes_no_part_in_a_pool(void **state) {
 
 static void contractions_sum_products(void **state) {
     Builder *b = *state;
-    ASSERT_ELEMENTS(build_matmul(b, counting(b, SHAPE(2, 1, 3)), counting(b, SHAPE(1, 3, 2))), 10, 13, 28, 40);
-    ASSERT_ELEMENTS(build_matmul(b, counting(b, SHAPE(1, 0)), counting(b, SHAPE(0, 2))), 0, 0);
+    ASSERT_ELEMENTS(build_matmul(b, counting(b, SHAPE(2, 1, 3)), counting(b, SHAPE(1, 3, 2)), false), 10, 13, 28, 40);
+    ASSERT_ELEMENTS(build_matmul(b, counting(b, SHAPE(1, 0)), counting(b, SHAPE(0, 2)), false), 0, 0);
     /* Two groups of two channels, and taps at -1 and +1. */
     ConvAttributes conv = {{INTS(2), INTS(1), INTS(2), *SHAPE(1), *SHAPE(0)}, 2};
     ASSERT_ELEMENTS(build_conv(b, counting(b, SHAPE(1, 3, 4)), counting(b, SHAPE(2, 2, 2)), &conv), 19, 79, 37, 153);

@@ -61,7 +61,7 @@ static void reduction_and_contraction_rules(void **state) {
     assert_refused(
         b, build_pool(b, FLOATS(1, 5, 5, 3), REDUCE_MAX, &conv.window),
         "along spatial axis 0, its kernel size 3, stride 0 and dilation 1 must each be from 1 to 2147483647");
-    assert_refused(b, build_matmul(b, FLOATS(2, 3), FLOATS(4, 5)),
+    assert_refused(b, build_matmul(b, FLOATS(2, 3), FLOATS(4, 5), false),
                    "cannot multiply 2x3 by 4x5: the first has 3 columns but the second has 4 rows");
     assert_refused(b, build_reduce(b, FLOATS(2, 3), REDUCE_SUM, &INTS(1, 1)),
                    "its axes must be distinct and in rising order");

@@ -26,12 +26,15 @@ static void add_step(const Host *host, const Action *action, const Launch *launc
                  action->kernel->key,
                  action->kernel->result->node,
                  host->plan->tasks->bodies.at[launch->task]};
-    for (int i = 0; i < printed->buffers.count && !printed->sizes.count; i++) {
+    bool is_static = true;
+    for (int i = 0; i < printed->buffers.count; i++) {
         const Storage *storage = storage_of(action, printed->buffers.at[i]);
         int64_t count = shape_static_count(storage->shape);
+        is_static &= count >= 0;
         count = launch->reach && launch->reach < count ? launch->reach : count;
         step.bytes += count > 0 ? dtype_bytes(storage->dtype, count) : 0;
     }
+    step.bytes = is_static ? step.bytes : 0;
     LIST_PUSH(host->arena, host->plan->program->steps, step);
 }
 
@@ -62,7 +65,7 @@ static const char *define_launcher(Host *host, const Launcher *launcher) {
         return name;
     name = arena_format(host->arena, "launch_%zu", host->launchers.count);
     map_put_string(&host->launchers, body, name);
-    text_format(&host->functions, "\nstatic int32_t %s(Frame *f, int32_t step%s) {\n  return %s;\n}\n", name,
+    text_format(&host->functions, "\nstatic int32_t %s(Frame *f, int32_t step%s) {\n%s;\n}\n", name,
                 text_string(&launcher->parameters), body);
     return name;
 }
@@ -75,8 +78,15 @@ static void put_buffers(const Host *host, Launcher *launcher, const Action *acti
 static void put_cpu_launch(Host *host, Launcher *launcher, const Action *action, const Launch *launch) {
     const PrintedFunction *printed = &launch->printed;
     Text *body = &launcher->body;
-    text_format(body, "tn_launch(f, step, task_%d, %s, %s, (void *[]){", launch->task, host_sym(host, launch->count),
-                host_sym(host, launch->scratch_bytes));
+    for (int i = 0; i < launch->splits.count; i++) {
+        const Split *split = &launch->splits.at[i];
+        map_put_pointer(&host->symbols, split->parts, arena_format(host->arena, "parts%d", i));
+        text_format(body, "  int64_t parts%d = tn_split(f, %s, %d);\n", i,
+                    host_syms(host, (Sym[]){split->least, split->most, split->others, split->worth}, 4),
+                    split->per_thread);
+    }
+    text_format(body, "  return tn_launch(f, step, task_%d, %s, %s, (void *[]){", launch->task,
+                host_sym(host, launch->count), host_sym(host, launch->scratch_bytes));
     put_buffers(host, launcher, action, printed);
     text_format(body, "}, %s, ", host_syms(host, printed->sizes.at, printed->sizes.count));
     for (int i = 0; i < printed->failures.count; i++)
@@ -86,8 +96,8 @@ static void put_cpu_launch(Host *host, Launcher *launcher, const Action *action,
 
 static void put_gpu_launch(Host *host, Launcher *launcher, const Action *action, const Launch *launch) {
     const PrintedFunction *printed = &launch->printed;
-    text_format(&launcher->body, "device_launch(f->run, &(DeviceLaunch){step, %d, %s, %d, %d, (Place[]){", launch->task,
-                host_sym(host, launch->count), printed->buffers.count, printed->sizes.count);
+    text_format(&launcher->body, "  return device_launch(f->run, &(DeviceLaunch){step, %d, %s, %d, %d, (Place[]){",
+                launch->task, host_sym(host, launch->count), printed->buffers.count, printed->sizes.count);
     put_buffers(host, launcher, action, printed);
     text_format(&launcher->body, "}, %s, %d})", host_syms(host, printed->sizes.at, printed->sizes.count),
                 printed->failures.count ? host->device_failure_count : -1);

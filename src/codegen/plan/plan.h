@@ -39,6 +39,7 @@ typedef struct PlannedWeight {
 typedef struct Launch {
     int task;                /* the number of its task function */
     PrintedFunction printed; /* without that text */
+    Splits splits;
     Sym count, scratch_bytes;
     int64_t flops; /* 0 if they are symbolic */
     const char *algorithm;

@@ -124,6 +124,13 @@ static Launch keep_stage(const Plan *plan, ScratchPool *scratch, const Stage *st
                      .flops = stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0,
                      .algorithm = stage->algorithm,
                      .reach = stage->reach};
+    for (int i = 0; i < stage->splits.count; i++) {
+        Split split = stage->splits.at[i];
+        Sym *sizes[] = {&split.least, &split.most, &split.others, &split.worth, &split.parts};
+        for (int j = 0; j < COUNT_OF(sizes); j++)
+            *sizes[j] = scratch_pool_keep_sym(scratch, *sizes[j]);
+        LIST_PUSH(arena, launch.splits, split);
+    }
     for (int i = 0; i < printed.buffers.count; i++)
         LIST_PUSH(arena, launch.printed.buffers, printed.buffers.at[i]);
     for (int i = 0; i < printed.sizes.count; i++)
@@ -282,6 +289,8 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
         plan->storage[input->id]->number = i;
     }
     plan->input_symbols = input_symbols(arena, graph);
+    if (!program->target->gpu) /* whose schedules have no variants for other sizes */
+        input_sizes_guess(graph);
     plan->destination = ARENA_ARRAY(arena, Storage *, context->value_count);
     for (int i = 0; i < graph->body->results.count; i++) {
         const Value *output = graph->body->results.at[i];

@@ -107,6 +107,17 @@ static inline int32_t tn_stop(const Frame *frame, const AbiFailure *failure, int
     return frame->run->services->fail(frame->run, failure, count, names, values);
 }
 
+/* Decides a Split of schedule/kernel.h, given as {least, most, others, worth}. More parts are added while the threads
+ * would idle for over a sixteenth of the time, in the last round of tasks. */
+__attribute__((unused)) static int64_t tn_split(const Frame *frame, const int64_t *split, int64_t per_thread) {
+    int64_t threads = tn_max(frame->run->threads, 1), most = split[1], others = tn_max(split[2], 1);
+    int64_t wanted = threads == 1 ? 1 : tn_min(split[3], per_thread * threads);
+    int64_t parts = tn_max(split[0], (wanted + others - 1) / others);
+    while (wanted >= threads && parts < most && 16 * tn_mod(-parts * others, threads) > parts * others)
+        parts++;
+    return tn_max(tn_min(parts, most), 1);
+}
+
 static inline int32_t tn_launch(const Frame *frame, int32_t step, AbiTask task, int64_t count, int64_t scratch_bytes,
                                 void *const *buffers, const int64_t *sizes, const AbiFailure *failures) {
     AbiLaunch launch = {buffers, sizes, 0};

@@ -68,16 +68,19 @@ static void put_constant(Printer *printer, Expr expr) {
     }
 }
 
-/* tn_NAME_TYPE(arguments), for the type of `typed`. */
-static void put_call(Printer *printer, const char *name, Expr typed, Expr expr) {
-
-    text_format(&printer->text, "tn_%s_%s(", name,
-                typed->lanes > 1 ? vector_suffix(typed) : print_type_suffix(typed->dtype));
+static void put_arguments(Printer *printer, Expr expr) {
     for (int i = 0; i < expr->arg_count; i++) {
-        put(printer, i ? ", " : "");
+        put(printer, i ? ", " : "(");
         put_expr(printer, expr->args[i]);
     }
     put(printer, ")");
+}
+
+/* tn_NAME_TYPE(arguments), for the type of `typed`. */
+static void put_call(Printer *printer, const char *name, Expr typed, Expr expr) {
+    text_format(&printer->text, "tn_%s_%s", name,
+                typed->lanes > 1 ? vector_suffix(typed) : print_type_suffix(typed->dtype));
+    put_arguments(printer, expr);
 }
 
 static void put_wrapped(Printer *printer, const char *before, Expr expr, const char *after) {
@@ -199,17 +202,14 @@ static void put_expr(Printer *printer, Expr expr) {
         put_call(printer, "fma", expr, expr);
         break;
     case EXPR_PAIR:
-    case EXPR_DOT:
-        put_call(printer, expr->op == EXPR_PAIR ? "pair" : "dot", expr, expr);
+        put_call(printer, "pair", expr, expr);
         break;
-    case EXPR_FIELD:
-        put_wrapped(printer, "tn_field_vf32(", expr->args[0],
-                    arena_format(printer->arena, ", %d, %d)", (int)expr->value.i, dtype_bits(expr->format)));
+    case EXPR_PRIMITIVE:
+        put(printer, expr->name);
+        put_arguments(printer, expr);
         break;
-    case EXPR_QUAD:
-        put(printer, "tn_quad_vi32(");
+    case EXPR_ADDRESS:
         printer_put_address(printer, expr);
-        put(printer, ")");
         break;
     case EXPR_SATURATE:
         text_format(&printer->text, "tn_saturate_%s(", vector_suffix(expr));
@@ -316,6 +316,9 @@ static void put_statement(Printer *printer, const Statement *statement) {
     case STATEMENT_IF:
         put_if(printer, statement);
         break;
+    case STATEMENT_BREAK:
+        put(printer, "break;");
+        break;
     case STATEMENT_BIND:
         text_format(text, "%s %s", printer_index_type(printer, statement->symbol),
                     printer_declare(printer, statement->symbol, statement->symbol->name));
@@ -341,8 +344,9 @@ static void put_statement(Printer *printer, const Statement *statement) {
     case STATEMENT_VIEW:
         text_format(text, "%s *%s = ", print_storage_type(statement->buffer->dtype),
                     printer_declare(printer, statement->buffer, "p"));
+        put(printer, statement->buffer->dtype == target->buffer->dtype ? "(" : "(void *)(");
         printer_put_address(printer, target);
-        put(printer, ";");
+        put(printer, ");");
         break;
     case STATEMENT_LOCAL:
         text_format(text, "_Alignas(64) %s %s[%" PRId64 "];", print_storage_type(statement->buffer->dtype),

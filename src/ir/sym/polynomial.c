@@ -10,6 +10,7 @@ void pool_init(Pool *pool, Arena *arena) {
                    .nodes = arena,
                    .syms = {.arena = arena},
                    .exprs = {.arena = arena},
+                   .typical = {.arena = arena},
                    .quotes = {.arena = arena}};
 }
 

@@ -368,7 +368,7 @@ Status parse_attributes(Parser *parser, const OpDef *op, const Type *type, const
         TRY(parse_attribute(parser, def, type, fields + def->offset));
     }
     FOR_EACH_ATTRIBUTE (def, op) {
-        if (given >> (def - op->attributes) & 1)
+        if (def->is_flag || given >> (def - op->attributes) & 1)
             continue;
         if (!type || !attribute_restates_type(def))
             return lexer_fail(lexer, lexer->token, "%s needs the attribute '%s'", op->name, def->name);

@@ -223,7 +223,7 @@ static void print_node(Printer *printer, const Node *node) {
         put(printer, ")");
     }
     FOR_EACH_ATTRIBUTE (def, node->op)
-        if (!attribute_restates_type(def))
+        if (!attribute_restates_type(def) && !attribute_is_unset(node, def))
             put_attribute(printer, node, def);
     put_binds(printer, node->binds);
     put_location(printer, node->location);

@@ -65,6 +65,8 @@ const OpDef op_matmul = {
     .name = "matmul",
     .kind = OP_CONTRACTION,
     .operand_count = 2,
+    ATTRIBUTES(MatmulAttributes,
+               {"may_quantize", ATTRIBUTE_BOOL, offsetof(MatmulAttributes, may_quantize), NULL, true}),
     .infer = infer_matmul,
     .meaning = matmul_meaning,
 };
@@ -135,8 +137,8 @@ const OpDef op_conv = {
     .meaning = conv_meaning,
 };
 
-Value *build_matmul(Builder *builder, Value *a, Value *b) {
-    return build_binary(builder, &op_matmul, a, b);
+Value *build_matmul(Builder *builder, Value *a, Value *b, bool may_quantize) {
+    return a && b ? build_value(builder, &op_matmul, (Value *[]){a, b}, 2, &(MatmulAttributes){may_quantize}) : NULL;
 }
 
 Value *build_conv(Builder *builder, Value *a, Value *weights, const ConvAttributes *conv) {

@@ -149,7 +149,7 @@ const OpDef op_pad = {
     .kind = OP_MOVEMENT,
     .operand_count = 2,
     ATTRIBUTES(PadAttributes, ATTRIBUTE(PadAttributes, before, SHAPE), ATTRIBUTE(PadAttributes, after, SHAPE),
-               {"mode", ATTRIBUTE_ENUM, offsetof(PadAttributes, mode), pad_modes}),
+               {"mode", ATTRIBUTE_ENUM, offsetof(PadAttributes, mode), pad_modes, false}),
     .infer = infer_pad,
     .meaning = pad_meaning,
 };

@@ -1,6 +1,10 @@
 /* Which sizes follow from the shapes of the inputs. */
 #include "passes/analysis/input_sizes.h"
 
+#include "loop/analysis.h"
+
+enum { TYPICAL_BATCH = 1, TYPICAL_LENGTH = 128, TYPICAL_SIDE = 224, IMAGE_RANK = 4 };
+
 SymSet input_symbols(Arena *arena, const Graph *graph) {
     SymSet symbols = {0};
     for (int i = 0; i < graph->body->parameters.count; i++) {
@@ -16,4 +20,23 @@ bool is_known_at_start(SymSet inputs, Sym value) {
         if (!symset_has(inputs, value->symbols.at[i]))
             return false;
     return true;
+}
+
+static void guess(Sym size, int64_t value) {
+    if (size->kind == SYM_SYMBOL && !sym_has_typical(size))
+        sym_set_typical(size, value);
+}
+
+/* Later axes go first, so that a length which is also some input's first axis does not count as a batch. */
+void input_sizes_guess(const Graph *graph) {
+    const ValueList *inputs = &graph->body->parameters;
+    for (int axis = MAX_RANK - 1; axis >= 0; axis--) {
+        for (int i = 0; i < inputs->count; i++) {
+            const Shape *shape = &inputs->at[i]->shape;
+            if (axis < shape->rank)
+                guess(shape->dims[axis], !axis                       ? TYPICAL_BATCH
+                                         : shape->rank == IMAGE_RANK ? TYPICAL_SIDE
+                                                                     : TYPICAL_LENGTH);
+        }
+    }
 }

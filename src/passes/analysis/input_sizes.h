@@ -8,5 +8,8 @@
 SymSet input_symbols(Arena *arena, const Graph *graph);
 /* Whether `value` has no symbols but those. */
 bool is_known_at_start(SymSet inputs, Sym value);
+/* Gives a typical value to each input symbol that has none, from its place in the shape. A first axis is a batch of
+ * one, where latency matters most. */
+void input_sizes_guess(const Graph *graph);
 
 #endif

@@ -151,7 +151,7 @@ static Value *transpose_weights_instead(Builder *builder, const Node *node) {
     Value *reordered = build_reordered_rows(builder, weights, transposed, first);
     if (!reordered || !reordered->constant_depth)
         return NULL;
-    return build_matmul(builder, build_like(builder, flatten, transpose->operands), reordered);
+    return build_like(builder, node, (Value *[]){build_like(builder, flatten, transpose->operands), reordered});
 }
 
 const Rule layout_reshape_rules[] = {

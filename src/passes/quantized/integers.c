@@ -61,7 +61,7 @@ static void pad_with_zero_point(Builder *builder, IntegerContraction *contractio
 static Value *multiply(Builder *builder, const IntegerContraction *contraction, Value *right) {
     return contraction->node->op == &op_conv
                ? build_conv(builder, contraction->left.integers, right, &contraction->conv)
-               : build_matmul(builder, contraction->left.integers, right);
+               : build_matmul(builder, contraction->left.integers, right, false);
 }
 
 /* A value with one element for each column of the right operand, laid along the result's columns. */

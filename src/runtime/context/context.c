@@ -70,8 +70,11 @@ tenon_status tenon_context_create(const tenon_model *model, int threads, tenon_c
     }
     link_ports(made);
     made->seed = entropy_seed(made);
-    made->run = (AbiRun){
-        .services = &context_services, .weights = model->weights, .inputs = made->inputs, .packed = model->packed.data};
+    made->run = (AbiRun){.services = &context_services,
+                         .weights = model->weights,
+                         .inputs = made->inputs,
+                         .packed = model->packed.data,
+                         .threads = made->threads};
     *context = made;
     return TENON_OK;
 }

@@ -103,8 +103,8 @@ static void skip_padded_rows(Gemm *gemm, const Conv *conv) {
 static bool has_runs_of_bytes(Kernel *kernel, const Conv *conv) {
     int across = conv->window->kernel.count - 1;
     int64_t pixels = conv->groups == 1 && conv->window->dilations.at[across] == 1 ? conv->window->kernel.at[across] : 1;
-    return conv->group_inputs > PACKING_BYTES ||
-           (pixels * conv->group_inputs >= PACKING_BYTES && !operand_is_planar(kernel, conv->input));
+    return conv->group_inputs > WORD_BYTES ||
+           (pixels * conv->group_inputs >= WORD_BYTES && !operand_is_planar(kernel, conv->input));
 }
 
 static void locate_left(Kernel *kernel, Gemm *gemm, OperandForm form) {

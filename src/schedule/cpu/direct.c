@@ -11,27 +11,29 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
+#include "schedule/cpu/finish.h"
+#include "schedule/cpu/quantized_dot.h"
 #include "schedule/cpu/weight_only.h"
 
-enum { MIN_PREFETCHING_STEPS = 16, MAX_PREFETCHING_STEPS = 128 };
-
-static const char *const packing_names[] = {
-    [PACKING_FLOAT] = "", [PACKING_BFLOAT16] = " in bfloat16", [PACKING_BYTES] = " in int8"};
+enum { MIN_PREFETCHING_STEPS = 16, MAX_PREFETCHING_STEPS = 128, SURE_SHARERS = 4 };
 
 typedef struct Direct {
     const Gemm *gemm;
+    const MicroKernel *micro;
+    TileShape shape;
     DirectPlan plan;
     Finish finish;
     Function *function;
-    Packing packing;
     int lanes;
     int64_t width;         /* of a panel */
     int64_t cached_floats; /* a result this small is likely to be in the cache already */
     Sym panel_count;
     const Buffer *panels, *partial;
-    Scope *scope; /* binds the batch */
-    Sym panel, block, chunk;
-    Sym first_tile, full_tiles; /* of the block */
+    const Buffer *floats; /* a dequantized chunk of a panel */
+    Scope *scope;         /* binds the batch */
+    Sym panel, chunk;
+    Sym block, blocks;
+    Sym tiles; /* of full height in the block */
 } Direct;
 
 /* A tile's rows, and where its partial sums are kept, counted in rows from the start of the block. */
@@ -40,23 +42,16 @@ typedef struct Rows {
     Sym first, slot;
 } Rows;
 
-/* A last tile that would overhang moves back and computes some rows again, so one tile's code serves all. It then
- * shares its block with the tile before it, so that two threads never store the same element. */
-static int64_t count_blocks(const DirectPlan *plan, int64_t rows) {
-    int64_t tiles = int_ceil_div(rows, plan->tile.rows), blocks = int_ceil_div(tiles, plan->block_tiles);
-    return rows % plan->tile.rows && blocks == tiles ? blocks - 1 : blocks;
-}
-
+/* The tiles of a block share the work of prefetching. The fewer they can be, the more instructions each needs for it.
+ */
 static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileOperands *operands) {
     Pool *pool = tile->function->pool;
-    Sym all_rows = d->gemm->sizes.rows, share = sym_over(rows.slot, d->plan.tile.rows);
-    int64_t tiles = int_ceil_div(sym_typical(all_rows), d->plan.tile.rows);
-    if (!sym_is_const(all_rows))
-        tile_prefetch_panel(tile, operands, sym_max(d->full_tiles, sym_const(pool, rows.count > 1 ? 2 : 1)), share);
-    else if (d->plan.order == BY_PANEL && d->plan.chunks == 1)
-        tile_prefetch_panel(tile, operands, sym_const(pool, tiles), sym_add(share, d->first_tile));
-    else
-        tile_prefetch_panel(tile, operands, sym_const(pool, tiles / count_blocks(&d->plan, all_rows->value)), share);
+    if (rows.count < d->shape.rows) {
+        tile_prefetch_panel(tile, operands, sym_const(pool, rows.count > 1 ? 2 : 1), sym_const(pool, 0));
+        return;
+    }
+    Sym least = sym_const(pool, int_min(d->plan.tiles->high, SURE_SHARERS));
+    tile_prefetch_panel(tile, operands, sym_max(d->tiles, least), sym_over(rows.slot, rows.count));
 }
 
 /* A GEMM with a short depth is bound by the memory of its result and of its epilogue's operands. The next tile's are
@@ -130,25 +125,39 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
     panel = sym_add(sym_mul(scope_resolve(d->scope, gemm->right_batch), d->panel_count), panel);
     Sym chunk = sym_add(sym_times(panel, d->plan.chunks), d->chunk);
     operands.panel_offset = sym_mul(sym_times(chunk, d->width), depth_steps(pool, &operands.depth));
-
     return operands;
+}
+
+static QuantizedChunk quantized_chunk(const Direct *d, Sym panel) {
+    int64_t blocks = d->gemm->sizes.channels->value / d->gemm->weight_only.block / d->plan.chunks;
+    Sym first = sym_times(sym_add(sym_times(panel, d->plan.chunks), d->chunk), blocks);
+    return (QuantizedChunk){d->gemm->weight_only, d->panels, first, blocks};
+}
+
+static void accumulate(const Direct *d, const Tile *tile, Rows rows, Sym panel) {
+    TileOperands operands = locate_operands(d, rows, panel);
+    if (d->floats && rows.count == d->shape.rows) {
+        operands.panel = d->floats;
+        operands.panel_offset = sym_const(panel->pool, 0);
+    } else if (!d->micro->panel) {
+        QuantizedChunk chunk = quantized_chunk(d, panel);
+        (d->micro->left == OPERAND_BLOCKS ? quantized_dot_accumulate : weight_only_accumulate)(tile, &chunk, &operands);
+        return;
+    } else if (d->plan.has_all_panels) {
+        prefetch_results(d, rows, panel, &operands);
+    } else if (d->gemm->sizes.has_weights) {
+        prefetch_weights(d, tile, rows, &operands);
+    }
+    tile_accumulate(tile, &operands);
 }
 
 static void emit_tile(const Direct *d, Rows rows) {
     Function *function = d->function;
     Pool *pool = function->pool;
     Sym panel =
-        sym_add(d->panel, loop_for(function, "panel", d->plan.order == BY_ROW ? d->panel_count : sym_const(pool, 1)));
-    Tile tile = tile_create(function, (TileShape){rows.count, d->plan.tile.vectors}, d->packing, d->lanes);
-    TileOperands operands = locate_operands(d, rows, panel);
-    if (d->plan.order == BY_ROW)
-        prefetch_results(d, rows, panel, &operands);
-    else if (d->gemm->sizes.has_weights)
-        prefetch_weights(d, &tile, rows, &operands);
-    if (d->gemm->weight_only.bits)
-        weight_only_accumulate(&tile, d->gemm, &operands, panel);
-    else
-        tile_accumulate(&tile, &operands);
+        sym_add(d->panel, loop_for(function, "panel", d->plan.has_all_panels ? d->panel_count : sym_const(pool, 1)));
+    Tile tile = tile_create(function, d->micro, (TileShape){rows.count, d->shape.vectors}, d->lanes);
+    accumulate(d, &tile, rows, panel);
     Sym partial_offset = sym_times(rows.slot, d->width);
     if (d->partial) {
         loop_if(function, expr_condition(sym_lt(sym_const(pool, 0), d->chunk)));
@@ -164,79 +173,97 @@ static void emit_tile(const Direct *d, Rows rows) {
     loop_end(function);
 }
 
-static void emit_static_block(Direct *d, int64_t rows) {
+static void emit_full_tiles(const Direct *d, Sym first_tile) {
     Function *function = d->function;
-    Pool *pool = function->pool;
-    int height = d->plan.tile.rows;
-    int64_t tiles = int_ceil_div(rows, height), blocks = count_blocks(&d->plan, rows);
-    d->first_tile = loop_bind(function, "first", sym_over(sym_times(d->block, tiles), blocks));
-    Sym end = sym_over(sym_times(sym_plus(d->block, 1), tiles), blocks);
-    Sym step =
-        loop_for(function, "tile", tiles % blocks ? sym_sub(end, d->first_tile) : sym_const(pool, tiles / blocks));
-    Sym tile = sym_variable("tile", sym_const(pool, tiles));
-    loop_bind_symbol(function, tile, expr_index(sym_add(d->first_tile, step)));
-    Sym first_row = sym_min(sym_times(tile, height), sym_const(pool, rows - height));
-    emit_tile(
-        d, (Rows){height, rows % height ? loop_bind(function, "row", first_row) : first_row, sym_times(step, height)});
+    Sym rows = d->gemm->sizes.rows, zero = sym_const(function->pool, 0);
+    int height = d->shape.rows;
+    if (d->floats) {
+        QuantizedChunk chunk = quantized_chunk(d, d->panel);
+        loop_if(function, expr_condition(sym_lt(zero, d->tiles)));
+        weight_only_dequantize(function, &chunk, d->shape.vectors, d->lanes, d->floats);
+        loop_end(function);
+    }
+    Sym step = loop_for(function, "tile", d->tiles), tile = sym_variable("tile", d->plan.tiles);
+    loop_bind_symbol(function, tile, expr_index(sym_add(first_tile, step)));
+    Sym first = sym_times(tile, height);
+    if (!sym_is(sym_mod(rows, sym_const(function->pool, height)), 0))
+        first = loop_bind(function, "row", sym_min(first, sym_max(sym_plus(rows, -height), zero)));
+    emit_tile(d, (Rows){height, first, sym_times(step, height)});
     loop_end(function);
 }
 
-/* For a dynamic number of rows. The remainder goes to tiles of fewer and fewer rows. */
-static void emit_symbolic_block(Direct *d) {
+static void emit_short_tiles(const Direct *d) {
     Function *function = d->function;
-    Pool *pool = function->pool;
-    Sym block_rows = sym_const(pool, d->plan.block_tiles * d->plan.tile.rows), start = sym_mul(d->block, block_rows);
-    Sym rows = sym_min(sym_sub(d->gemm->sizes.rows, start), block_rows);
-    rows = loop_bind(function, "rows", sym_max(rows, sym_const(pool, 0)));
-    Sym done = sym_const(pool, 0);
-    for (int height = d->plan.tile.rows; height; height = height > 4 ? 3 : height > 1) {
-        Sym count = loop_bind(function, "tiles", sym_over(sym_max(sym_sub(rows, done), sym_const(pool, 0)), height));
-        d->full_tiles = d->full_tiles ? d->full_tiles : count;
-        Sym slot = sym_add(done, sym_times(loop_for(function, "tile", count), height));
-        emit_tile(d, (Rows){height, sym_add(start, slot), slot});
+    Sym zero = sym_const(function->pool, 0);
+    loop_if(function, expr_condition(sym_eq(sym_plus(d->block, 1), d->blocks)));
+    Sym start = loop_bind(function, "row", sym_times(d->plan.tiles, d->shape.rows)), done = zero;
+    Sym rows = loop_bind(function, "rows", sym_max(sym_sub(d->gemm->sizes.rows, start), zero));
+    for (int height = d->plan.short_rows; height; height = height > 1) {
+        Sym count = loop_bind(function, "tiles", sym_over(sym_max(sym_sub(rows, done), zero), height));
+        Sym row = sym_add(done, sym_times(loop_for(function, "tile", count), height));
+        emit_tile(d, (Rows){height, sym_add(start, row), sym_add(sym_times(d->tiles, d->shape.rows), row)});
         loop_end(function);
         done = sym_add(done, sym_times(count, height));
     }
+    loop_end(function);
 }
 
-void schedule_direct(Kernel *kernel, Gemm *gemm, TileShape tile, Packing packing) {
+static const char *describe(const Direct *d) {
+    Arena *arena = d->gemm->row->pool->arena;
+    const char *weights = d->micro->panel ? "" : arena_format(arena, " with %d-bit weights", d->gemm->weight_only.bits);
+    return arena_format(arena, "%s%s%s, tile %dx%d", d->gemm->name, d->micro->name, weights, d->shape.rows,
+                        (int)d->width);
+}
+
+/* Binds the task's batch, block and panel. */
+static void open_task(Kernel *kernel, Direct *d) {
     Pool *pool = kernel->pool;
-    Direct d = {.gemm = gemm, .packing = packing, .lanes = kernel->target->lanes};
-    gemm->locate_left(kernel, gemm,
-                      packing == PACKING_FLOAT   ? OPERAND_STRIDED
-                      : packing == PACKING_BYTES ? OPERAND_BYTES
-                                                 : OPERAND_PAIRED);
-    kernel->features |= packing == PACKING_BYTES ? kernel->target->dot_features : 0;
-    d.plan = direct_plan(kernel->target, gemm, tile, packing);
+    const Gemm *gemm = d->gemm;
+    d->blocks = kernel_split(kernel, d->plan.blocks);
+    Sym panels = d->plan.has_all_panels ? sym_const(pool, 1) : d->panel_count;
+    Shape tasks = {2, {gemm->sizes.batches, sym_mul(panels, d->blocks)}};
+    Function *function = d->function =
+        kernel_add_stage(kernel, shape_count(pool, &tasks), gemm_flops(gemm), describe(d));
+    Index task = index_unflatten(function->task, &tasks);
+    d->scope = scope_create(function, d->lanes);
+    scope_bind(d->scope, gemm->batch, loop_bind(function, "batch", task.at[0]));
+    Sym number = loop_bind(function, "part", task.at[1]), panel = sym_variable("panel", panels);
+    loop_bind_symbol(function, panel,
+                     expr_index(sym_select(d->plan.shares_panel, sym_div(number, d->blocks), sym_mod(number, panels))));
+    d->panel = sym_is(panels, 1) ? sym_const(pool, 0) : panel;
+    d->block = sym_variable("block", d->blocks);
+    loop_bind_symbol(function, d->block,
+                     expr_index(sym_select(d->plan.shares_panel, sym_mod(number, d->blocks), sym_div(number, panels))));
+}
+
+void schedule_direct(Kernel *kernel, Gemm *gemm, const MicroKernel *micro, TileShape tile) {
+    Pool *pool = kernel->pool;
+    Direct d = {.gemm = gemm, .micro = micro, .shape = tile, .lanes = kernel->target->lanes};
+    if (micro->left == OPERAND_BLOCKS)
+        quantized_dot_locate_left(kernel, gemm);
+    else
+        gemm->locate_left(kernel, gemm, micro->left);
+    kernel->features |= micro->terms == WORD_BYTES ? kernel->target->dot_features : 0;
+    d.plan = direct_plan(kernel->target, gemm, micro, tile);
     d.cached_floats = kernel->target->l2_bytes / 4;
-    d.width = (int64_t)tile.vectors * d.lanes;
+    d.width = (int64_t)tile.vectors * micro_kernel_columns(micro, d.lanes);
     d.panel_count = sym_ceil_div(gemm->sizes.columns, sym_const(pool, d.width));
-    d.panels = gemm->weight_only.bits ? weight_only_pack(kernel, gemm, d.width)
-                                      : gemm_pack_right(kernel, gemm, d.width, packing);
+    d.panels = micro->panel ? gemm_pack_right(kernel, gemm, d.width, micro) : weight_only_pack(kernel, gemm, d.width);
     d.finish = finish_result(kernel, gemm);
 
-    Sym rows = gemm->sizes.rows, panels = d.plan.order == BY_ROW ? sym_const(pool, 1) : d.panel_count;
-    Sym blocks = sym_is_const(rows) ? sym_const(pool, count_blocks(&d.plan, rows->value))
-                                    : sym_ceil_div(rows, sym_const(pool, d.plan.block_tiles * tile.rows));
-    bool by_panel = d.plan.order == BY_PANEL;
-    Shape tasks = {3, {gemm->sizes.batches, by_panel ? panels : blocks, by_panel ? blocks : panels}};
-    const char *form = gemm->weight_only.bits
-                           ? arena_format(pool->arena, " with %d-bit weights", gemm->weight_only.bits)
-                           : packing_names[packing];
-    const char *algorithm = arena_format(pool->arena, "%s%s, tile %dx%d", gemm->name, form, tile.rows, (int)d.width);
-    Function *function = d.function = kernel_add_stage(kernel, shape_count(pool, &tasks), gemm_flops(gemm), algorithm);
-
-    Index task = index_unflatten(function->task, &tasks);
-    d.scope = scope_create(function, d.lanes);
-    scope_bind(d.scope, gemm->batch, loop_bind(function, "batch", task.at[0]));
-    d.panel = loop_bind(function, "panel", task.at[by_panel ? 1 : 2]);
-    d.block = loop_bind(function, "block", task.at[by_panel ? 2 : 1]);
+    open_task(kernel, &d);
+    Function *function = d.function;
     if (d.plan.chunks > 1)
         d.partial = function_scratch(function, sym_const(pool, (d.plan.block_tiles + 1) * tile.rows * d.width));
+    if (d.plan.dequantizes)
+        d.floats = function_scratch(function, sym_times(sym_over(gemm->sizes.channels, d.plan.chunks), d.width));
+    Sym first = loop_bind(function, "first", sym_div(sym_mul(d.block, d.plan.tiles), d.blocks));
+    Sym end = sym_div(sym_mul(sym_plus(d.block, 1), d.plan.tiles), d.blocks);
+    d.tiles = sym_is(d.blocks, 1) ? d.plan.tiles
+                                  : loop_bind(function, "tiles", sym_max(sym_sub(end, first), sym_const(pool, 0)));
     d.chunk = loop_for(function, "chunk", sym_const(pool, d.plan.chunks));
-    if (sym_is_const(rows))
-        emit_static_block(&d, rows->value);
-    else
-        emit_symbolic_block(&d);
+    emit_full_tiles(&d, first);
+    if (d.plan.short_rows)
+        emit_short_tiles(&d);
     loop_end(function);
 }

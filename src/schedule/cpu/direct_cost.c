@@ -4,54 +4,77 @@
 #include "base/integer.h"
 #include "loop/analysis.h"
 #include "schedule/cpu/long_sum.h"
+#include "schedule/cpu/weight_only.h"
 
 #include <math.h>
 
 enum {
     MIN_TASK_CYCLES = 8000,
-    TASKS_PER_CORE = 4,
+    TASKS_PER_THREAD = 4,
     MAX_BLOCK_TILES = 64,
-    SYMBOLIC_BLOCK_ROWS = 128,
+    PLANNED_SIZE = 48,   /* a dynamic size counts as at least this, so that the tile also suits large ones */
+    SHORT_ROWS = 3,      /* in the tiles that take a matmul's last rows */
     ROUNDING_CYCLES = 3, /* for each vector of the left matrix that becomes bfloat16 */
+    UNPACKING_ROWS = 2,  /* dequantizing a vector of weights takes as long as multiplying it by this many rows */
 };
 
-static int64_t count_steps(const GemmSizes *sizes, Packing packing) {
-    return sizes->taps * int_ceil_div(sym_typical(sizes->channels), packing);
+static int64_t count_steps(const GemmSizes *sizes, const MicroKernel *micro) {
+    return sizes->taps * int_ceil_div(sym_planned(sizes->channels, PLANNED_SIZE), micro->terms);
+}
+
+static int64_t count_columns(const Target *target, const MicroKernel *micro, TileShape tile) {
+    return (int64_t)tile.vectors * micro_kernel_columns(micro, target->lanes);
+}
+
+static int64_t count_panel_bytes(const Gemm *gemm, const MicroKernel *micro, int64_t columns) {
+    return columns * (micro->panel ? dtype_bytes(micro->panel, count_steps(&gemm->sizes, micro))
+                                   : weight_only_column_bytes(gemm));
+}
+
+/* Whether there are no rows or else enough for a tile, as when only a convolution's batch is dynamic. */
+static bool always_fills(Sym rows, int height) {
+    return rows->low >= height ||
+           (rows->kind == SYM_SUM && !rows->value && rows->term_count == 1 && rows->terms[0].coefficient >= height);
+}
+
+/* With a single tile of rows, nothing would share the floats. */
+static bool dequantizes_panels(const Gemm *gemm, const MicroKernel *micro, TileShape tile) {
+    return !micro->panel && micro->left != OPERAND_BLOCKS && gemm->sizes.rows->high > tile.rows;
 }
 
 /* Each row that is not at a fixed distance from the first takes a register for its address. */
 static bool is_usable(const GemmSizes *sizes, TileShape tile) {
     return tile.rows <= sizes->rows->high &&
-           (tile.rows <= MAX_SCATTERED_ROWS || (sym_is_const(sizes->rows) && sizes->run % tile.rows == 0));
+           (tile.rows <= MAX_SCATTERED_ROWS || (sym_is_const(sizes->channels) && sizes->run % tile.rows == 0));
 }
 
-static bool can_pair(const Target *target, const GemmSizes *sizes) {
-    return target->uses_bfloat16 && sizes->has_weights && sym_is(sizes->batches, 1) && sizes->channels->value % 2 == 0;
-}
-
-double direct_cycles(const Target *target, const GemmSizes *sizes, TileShape tile, Packing packing) {
-    bool paired = packing == PACKING_BFLOAT16;
-    /* Without VNNI, each vector of the panel is widened into two, and so is each row. */
-    bool spills =
-        packing == PACKING_BYTES && !target->has_vnni && (tile.rows + 2) * tile.vectors + 4 > target->registers;
-    if (!is_usable(sizes, tile) || spills || (paired && !can_pair(target, sizes)))
+double direct_cycles(const Target *target, const Gemm *gemm, const MicroKernel *micro, TileShape tile) {
+    const GemmSizes *sizes = &gemm->sizes;
+    if (!is_usable(sizes, tile))
         return INFINITY;
-    int64_t rows = sym_typical(sizes->rows), steps = count_steps(sizes, packing);
-    double tiles = sym_is_const(sizes->rows) ? (double)int_ceil_div(rows, tile.rows) : (double)rows / tile.rows;
-    double panels = (double)int_ceil_div(sym_typical(sizes->columns), (int64_t)tile.vectors * target->lanes);
-    double computing = tiles * panels * tile_cycles(tile, steps);
-    double streaming = panels * (double)steps * tile.vectors * target->lanes * 4 / MEMORY_BYTES_PER_CYCLE;
-    double rounding =
-        paired ? (double)rows * (double)int_round_up(sizes->row_floats, INT64_C(2) * target->lanes) / target->lanes : 0;
+    int64_t rows = sym_planned(sizes->rows, PLANNED_SIZE), steps = count_steps(sizes, micro);
+    int64_t width = count_columns(target, micro, tile);
+    double tiles =
+        always_fills(sizes->rows, tile.rows) ? (double)int_ceil_div(rows, tile.rows) : (double)rows / tile.rows + 0.5;
+    double panels = (double)int_ceil_div(sym_planned(sizes->columns, PLANNED_SIZE), width);
+    double computing = tiles * panels * tile_cycles(micro, tile, steps);
+    if (!micro->panel) {
+        double unpackings = panels * (dequantizes_panels(gemm, micro, tile) ? 1 : tiles);
+        computing += unpackings * (double)steps * tile.vectors * UNPACKING_ROWS / 2;
+    }
+    double streaming = panels * (double)count_panel_bytes(gemm, micro, width) / MEMORY_BYTES_PER_CYCLE;
+    double rounding = micro->left == OPERAND_PAIRED
+                          ? (double)rows * (double)int_round_up(sizes->row_floats, INT64_C(2) * target->lanes)
+                          : 0;
     return (double)sym_typical(sizes->batches) *
-           (computing + 0.9 * fmax(streaming - computing, 0) + rounding * ROUNDING_CYCLES);
+           (computing + 0.9 * fmax(streaming - computing, 0) + rounding / target->lanes * ROUNDING_CYCLES);
 }
 
-/* The panel in use and the one being prefetched should together take under half of L2. */
-static int64_t choose_chunks(const Target *target, const Depth *depth, int64_t panel_bytes) {
+/* The panel in use and the one being prefetched should together take under half of L2. A chunk is whole `units`. */
+static int64_t choose_chunks(const Target *target, const Depth *depth, int64_t panel_bytes, int64_t unit) {
     if (!depth->count || !sym_is_const(depth->extents[0]))
         return 1;
-    int64_t extent = depth->extents[0]->value, wanted = int_ceil_div(panel_bytes, target->l2_bytes / 4);
+    int64_t extent = depth->extents[0]->value / unit, wanted = int_ceil_div(panel_bytes, target->l2_bytes / 4);
     int64_t fewest = int_min(int_min(wanted, extent), MAX_PLAIN_PARTS / 2), most = int_min(2 * wanted, MAX_PLAIN_PARTS);
     for (int64_t chunks = fewest; chunks <= most; chunks++)
         if (extent % chunks == 0)
@@ -59,34 +82,47 @@ static int64_t choose_chunks(const Target *target, const Depth *depth, int64_t p
     return 1;
 }
 
-DirectPlan direct_plan(const Target *target, const Gemm *gemm, TileShape tile, Packing packing) {
+/* A last tile that would overhang moves back and computes some rows again, so that one tile's code serves all. Short
+ * tiles take what cannot be done that way, and a matmul's last rows if there are few. A convolution's rows are seldom
+ * few, and its epilogue is not worth repeating a third time. */
+static void cover_rows(DirectPlan *plan, const Gemm *gemm, int height) {
+    Sym rows = gemm->sizes.rows, tile = sym_const(rows->pool, height);
+    plan->tiles = sym_ceil_div(rows, tile);
+    if (height == 1 || always_fills(rows, height))
+        return;
+    plan->short_rows = gemm->node->op == &op_matmul && height > SHORT_ROWS ? SHORT_ROWS : 1;
+    plan->tiles = sym_mul(sym_le(tile, rows), sym_over(sym_plus(rows, height - 1 - plan->short_rows), height));
+}
+
+DirectPlan direct_plan(const Target *target, const Gemm *gemm, const MicroKernel *micro, TileShape tile) {
     const GemmSizes *sizes = &gemm->sizes;
-    int64_t width = (int64_t)tile.vectors * target->lanes, panels = int_ceil_div(sym_typical(sizes->columns), width);
-    int64_t tiles = int_ceil_div(sym_typical(sizes->rows), tile.rows), batches = sym_typical(sizes->batches);
-    int64_t tile_bytes = tile.rows * sizes->row_floats * (4 / packing),
-            panel_bytes = count_steps(sizes, packing) * width * 4;
-    DirectPlan plan = {.tile = tile,
-                       .chunks = tiles > 1 && packing != PACKING_BYTES && !gemm->weight_only.bits
-                                     ? choose_chunks(target, &gemm->depth, panel_bytes)
-                                     : 1};
+    Pool *pool = sizes->rows->pool;
+    DirectPlan plan = {.chunks = 1, .dequantizes = dequantizes_panels(gemm, micro, tile)};
+    cover_rows(&plan, gemm, tile.rows);
+    int64_t width = count_columns(target, micro, tile), steps = count_steps(sizes, micro);
+    int64_t tile_bytes = tile.rows * sizes->row_floats * int_max(dtype_bits(micro->type), 32) / 8 / micro->terms;
+    int64_t panel_bytes = plan.dequantizes ? steps * width * 4 : count_panel_bytes(gemm, micro, width);
+    if (plan.tiles->high > 1 && micro->sum == DTYPE_F32 && (micro->panel || plan.dequantizes))
+        plan.chunks = choose_chunks(target, &gemm->depth, panel_bytes, micro->panel ? 1 : gemm->weight_only.block);
+
     /* Threads split the larger operand between them, and each reads all of the smaller one. */
-    plan.order = sym_is_const(sizes->rows) && panels * panel_bytes > tiles * tile_bytes ? BY_PANEL : BY_BLOCK;
-    if (plan.order == BY_BLOCK && plan.chunks == 1 && sym_is_const(sizes->columns) &&
-        panels * panel_bytes <= target->l2_bytes / 4)
-        plan.order = BY_ROW;
-    if (!sym_is_const(sizes->rows)) {
-        double row_cycles = (double)panels * tile_cycles(tile, count_steps(sizes, packing));
-        plan.block_tiles =
-            plan.order == BY_ROW ? (int64_t)(MIN_TASK_CYCLES / row_cycles) + 2 : SYMBOLIC_BLOCK_ROWS / tile.rows;
-        return plan;
-    }
-    int64_t cached_tiles = plan.order == BY_PANEL ? tiles : target->l2_bytes / 4 / tile_bytes;
-    int64_t blocks = int_ceil_div(tiles, int_min(int_max(cached_tiles, 4), MAX_BLOCK_TILES));
-    double worthwhile = direct_cycles(target, sizes, tile, packing) / MIN_TASK_CYCLES;
-    int64_t tasks = (int64_t)fmin(worthwhile, TASKS_PER_CORE * target->cores);
-    blocks = int_max(blocks, int_ceil_div(tasks, batches * (plan.order == BY_ROW ? 1 : panels)));
-    if (tasks >= target->cores && (batches * (plan.order == BY_PANEL ? panels : 1) * blocks) % target->cores)
-        blocks = int_round_up(blocks, target->cores);
-    plan.block_tiles = int_ceil_div(tiles, blocks);
+    Sym panels = sym_ceil_div(sizes->columns, sym_const(pool, width));
+    int64_t right_bytes = sym_typical(panels) * panel_bytes, right_tiles = right_bytes / tile_bytes;
+    plan.has_all_panels = sym_is_const(panels) && right_bytes <= target->l2_bytes / 4 && plan.chunks == 1 &&
+                          !plan.dequantizes && sym_typical(plan.tiles) >= right_tiles;
+    plan.shares_panel = sym_lt(plan.tiles, sym_const(pool, plan.has_all_panels ? 0 : right_tiles));
+    int64_t cached = int_min(int_max(target->l2_bytes / 4 / tile_bytes, plan.dequantizes ? 16 : 4), MAX_BLOCK_TILES);
+    Sym block_tiles = sym_select(plan.shares_panel, sym_const(pool, MAX_BLOCK_TILES), sym_const(pool, cached));
+    plan.block_tiles = int_min(block_tiles->high, int_max(plan.tiles->high, 1));
+
+    /* A tile that has moved back shares a block with the one before it, so two threads never store one element. */
+    Sym all_tiles = sym_mul(sym_mul(sizes->batches, panels), plan.tiles);
+    plan.blocks = (Split){
+        .least = sym_ceil_div(plan.tiles, sym_max(block_tiles, sym_const(pool, 1))),
+        .most = sym_over(sizes->rows, tile.rows),
+        .others = plan.has_all_panels ? sizes->batches : sym_mul(sizes->batches, panels),
+        .worth = sym_over(sym_times(all_tiles, (int64_t)tile_cycles(micro, tile, steps)), MIN_TASK_CYCLES),
+        .per_thread = TASKS_PER_THREAD,
+    };
     return plan;
 }

@@ -3,8 +3,7 @@
 #define TENON_SCHEDULE_CPU_GEMM_H
 
 #include "loop/lower.h"
-#include "schedule/cpu/micro_kernel.h"
-#include "schedule/cpu/operand.h"
+#include "schedule/cpu/accumulate.h"
 
 /* What the cost model needs to know of a GEMM. A dynamic size is costed as a typical one. */
 typedef struct GemmSizes {
@@ -20,6 +19,7 @@ typedef struct GemmSizes {
 typedef struct WeightOnly {
     int bits;
     int64_t block; /* steps that share a scale */
+    Expr zero;     /* the zero point, if all weights share it; else NULL */
 } WeightOnly;
 
 typedef struct Gemm {
@@ -31,8 +31,11 @@ typedef struct Gemm {
     /* The right matrices, which are packed into panels. */
     Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
     Index (*right_index)(const Node *node, Sym batch, Sym tap, Sym channel, Sym column);
+    /* What traits.h finds. */
+    unsigned traits;
     WeightOnly weight_only;       /* their quantized format, if `bits` is set */
-    const float *channel_weights; /* for Winograd's guard; NULL if Winograd cannot be used */
+    const float *channel_weights; /* for Winograd's guard; NULL if float Winograd cannot be used */
+    int64_t largest_sum;          /* a bound on an integer convolution's results, or 0 if none was looked for */
     /* Sets the fields below, adding a stage if the left matrix cannot be read in place. */
     void (*locate_left)(Kernel *kernel, struct Gemm *gemm, OperandForm form);
     const Buffer *left;
@@ -54,28 +57,14 @@ Sym gemm_flops(const Gemm *gemm);
 /* Adds the channels of a row, which lie along the operand's last axis, to the depth. */
 void gemm_add_channels(Gemm *gemm, const Operand *operand, OperandForm form);
 
+/* Of a matmul: element `step` of the row that the variables stand for. */
+Expr gemm_read_left(Kernel *kernel, const Gemm *gemm, Sym step);
 /* An element of a right matrix; 0 past its last column. */
 Expr gemm_read_right(Kernel *kernel, const Gemm *gemm, Sym batch, Sym tap, Sym channel, Sym column);
 /* Packs the right matrices as [right batch, panel, step, column of the panel]: while compiling if they are constant,
- * and otherwise in a stage of their own. In bfloat16, step i holds channels i and i + channels / 2; in bytes, channels
+ * and otherwise in a stage of their own. With two terms, step i of n holds channels i and i + n; with four, channels
  * 4i to 4i + 3. */
-const Buffer *gemm_pack_right(Kernel *kernel, const Gemm *gemm, int64_t width, Packing packing);
-
-/* How a tile's sums are finished: destination[offset] = the epilogue's element. */
-typedef struct Finish {
-    const Gemm *gemm;
-    Epilogue epilogue;
-    const Buffer *destination;
-    Sym offset;
-    Sym slot;       /* if set, a variable for the row within the tile, which `offset` may use */
-    bool overhangs; /* a tile's rows may pass the last one; those are dropped */
-} Finish;
-
-/* The finish that stores the kernel's result. */
-Finish finish_result(Kernel *kernel, const Gemm *gemm);
-/* In these, `scope` binds the batch. */
-void finish_vector(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum);
-void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym first_row, Sym first_column);
+const Buffer *gemm_pack_right(Kernel *kernel, const Gemm *gemm, int64_t width, const MicroKernel *micro);
 
 /* A dynamic size may still have 0 as its only value, and a tile needs at least one row. */
 static inline bool may_have_elements(const Value *value) {

@@ -18,7 +18,7 @@ static Expr splat(const Tile *tile, double value) {
 LongSum long_sum_begin(const Tile *tile, Sym steps) {
     Function *function = tile->function;
     LongSum sum = {tile, sym_lt(sym_const(steps->pool, MAX_RUN_STEPS), steps), NULL};
-    if (tile->packing == PACKING_BYTES || sym_is(sum.is_long, 0)) /* integers do not round */
+    if (tile->micro->sum != DTYPE_F32 || sym_is(sum.is_long, 0))
         return sum;
     sum.totals = loop_local(function, DTYPE_F32, count_vectors(tile) * tile->lanes);
     loop_if(function, expr_condition(sum.is_long));

@@ -22,7 +22,7 @@ static Index right_index(const Node *node, Sym batch, Sym tap, Sym channel, Sym 
 
 static void locate_left(Kernel *kernel, Gemm *gemm, OperandForm form) {
     Sym terms = gemm->sizes.channels;
-    if (form == OPERAND_BYTES && (!sym_is_const(terms) || terms->value < PACKING_BYTES))
+    if (form == OPERAND_BYTES && (!sym_is_const(terms) || terms->value < WORD_BYTES))
         form = OPERAND_WORDS;
     Operand operand = operand_locate(kernel, gemm->node->operands[0], NULL, form);
     int last = operand.shape.rank - 1;

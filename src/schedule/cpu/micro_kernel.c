@@ -1,152 +1,52 @@
-/* The loop that accumulates into a register tile. */
+/* The table of micro-kernels. */
 #include "schedule/cpu/micro_kernel.h"
 
-#include "base/integer.h"
-#include "schedule/cpu/long_sum.h"
+#define WORD "tn_broadcast_word"
+#define WORDS "tn_load_words"
 
-enum { LINE_BITS = 512, MAX_UNROLL = 4, UNROLLED_FMAS = 48 };
+/* Within a method and a type, the first whose needs are met is the best. */
+/* clang-format off */
+static const MicroKernel micro_kernels[] = {
+    {" with float16 weights", METHOD_DIRECT, DTYPE_F32, WEIGHTS_FLOAT16, OPERAND_STRIDED, 1, DTYPE_F16, DTYPE_F32,
+     WORD, "tn_load_f16", "tn_fma_vf32", 1, 1, 1},
+    {" with bfloat16 weights", METHOD_DIRECT, DTYPE_F32, WEIGHTS_BFLOAT16, OPERAND_STRIDED, 1, DTYPE_BF16, DTYPE_F32,
+     WORD, "tn_load_bf16", "tn_fma_vf32", 1, 1, 1},
+    {"", METHOD_DIRECT, DTYPE_F32, 0, OPERAND_STRIDED, 1, DTYPE_F32, DTYPE_F32,
+     WORD, WORDS, "tn_fma_vf32", 1, 1, 1},
+    {" in float64", METHOD_DIRECT, DTYPE_F64, 0, OPERAND_STRIDED, 1, DTYPE_F64, DTYPE_F64,
+     "tn_broadcast_double", WORDS, "tn_multiply_add_f64", 1, 1, 1},
+    {" in int32", METHOD_DIRECT, DTYPE_I32, 0, OPERAND_STRIDED, 1, DTYPE_I32, DTYPE_I32,
+     WORD, WORDS, "tn_multiply_add_i32", 1, 2, 2},
 
-void depth_add(Depth *depth, Sym extent, Sym stride) {
-    if (sym_is(extent, 1))
-        return;
-    if (depth->count && depth->strides[depth->count - 1] == sym_mul(extent, stride))
-        extent = sym_mul(extent, depth->extents[--depth->count]);
-    depth->extents[depth->count] = extent;
-    depth->strides[depth->count++] = stride;
+    {" in bfloat16", METHOD_BFLOAT16, DTYPE_F32, HAS_BFLOAT16, OPERAND_PAIRED, 2, DTYPE_U32, DTYPE_F32,
+     WORD, WORDS, "tn_dot_vf32", 1, 1, 1},
+
+    {" in int8", METHOD_INT8, DTYPE_U8, HAS_BYTE_DOT, OPERAND_BYTES, 4, DTYPE_I32, DTYPE_I32,
+     WORD, WORDS, "tn_dot_vi32", 1, 1, 1},
+    {" in int8", METHOD_INT8, DTYPE_U8, HAS_SIGNED_DOT, OPERAND_BYTES, 4, DTYPE_I32, DTYPE_I32,
+     WORD, WORDS, "tn_dot_vi32", 2, 4, 2},
+    {" in int8 with 7-bit weights", METHOD_INT8, DTYPE_U8, HAS_BYTE_PAIRS | WEIGHTS_SMALL, OPERAND_BYTES, 4, DTYPE_I32,
+     DTYPE_I32, WORD, WORDS, "tn_dot_small_bytes", 1, 2, 2},
+    {" in int8, widened", METHOD_INT8, DTYPE_U8, WEIGHTS_CONSTANT, OPERAND_SHORTS, 2, DTYPE_U16, DTYPE_I32,
+     WORD, "tn_load_byte_pairs", "tn_dot_shorts", 1, 2, 1.1},
+    {" in int8, widened", METHOD_INT8, DTYPE_U8, 0, OPERAND_SHORTS, 2, DTYPE_I32, DTYPE_I32,
+     WORD, WORDS, "tn_dot_shorts", 1, 2, 1},
+
+    /* Their steps are in quantized_dot.c and weight_only.c. */
+    {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, WEIGHTS_QUANTIZED | LEFT_QUANTIZES, OPERAND_BLOCKS, 4, DTYPE_NONE,
+     DTYPE_F32, WORD, WORDS, NULL, 2, 3, 1.25},
+    {"", METHOD_WEIGHT_ONLY, DTYPE_F32, WEIGHTS_QUANTIZED, OPERAND_STRIDED, 1, DTYPE_NONE, DTYPE_F32,
+     WORD, WORDS, "tn_fma_vf32", 1, 1, 1},
+};
+/* clang-format on */
+
+const MicroKernel *micro_kernel_find(Method method, DType type, unsigned traits) {
+    for (const MicroKernel *micro = micro_kernels; micro < micro_kernels + COUNT_OF(micro_kernels); micro++)
+        if (micro->method == method && micro->type == type && !(micro->needs & ~traits))
+            return micro;
+    return NULL;
 }
 
-Sym depth_steps(Pool *pool, const Depth *depth) {
-    Sym steps = sym_const(pool, 1);
-    for (int i = 0; i < depth->count; i++)
-        steps = sym_mul(steps, depth->extents[i]);
-    return steps;
-}
-
-/* The operands as pointers, which leaves only small offsets in the inner loop. */
-typedef struct Cursors {
-    const Buffer *rows[MAX_TILE_ROWS];
-    Sym row_offsets[MAX_TILE_ROWS];
-    const Buffer *panel, *streams[MAX_STREAMS];
-    Expr (*multiply_add)(Expr a, Expr b, Expr sum);
-
-} Cursors;
-
-static Cursors place_cursors(const Tile *tile, const TileOperands *operands) {
-    Function *function = tile->function;
-    Cursors cursors = {.panel = loop_view(function, operands->panel, operands->panel_offset),
-                       .multiply_add = tile->packing == PACKING_FLOAT ? expr_fma : expr_dot};
-    for (int row = 0; row < tile->shape.rows; row++) {
-        Sym distance = sym_sub(operands->row_offsets[row], operands->row_offsets[0]);
-        bool shares = row && sym_is_const(distance);
-        cursors.rows[row] = shares ? cursors.rows[0] : loop_view(function, operands->left, operands->row_offsets[row]);
-        cursors.row_offsets[row] = shares ? distance : sym_const(function->pool, 0);
-    }
-    for (int i = 0; i < operands->stream_count; i++)
-        cursors.streams[i] = loop_view(function, operands->streams[i].buffer, operands->streams[i].offset);
-    return cursors;
-}
-
-static void emit_step(const Tile *tile, const Cursors *cursors, Sym step, Sym left_offset) {
-    Function *function = tile->function;
-    Expr columns[MAX_TILE_VECTORS];
-    for (int vector = 0; vector < tile->shape.vectors; vector++) {
-        Sym offset = sym_times(sym_plus(sym_times(step, tile->shape.vectors), vector), tile->lanes);
-        columns[vector] = loop_define(function, expr_load_vector(cursors->panel, offset, tile->lanes, NULL));
-    }
-    for (int row = 0; row < tile->shape.rows; row++) {
-        Sym offset = sym_add(cursors->row_offsets[row], left_offset);
-        Expr element = cursors->rows[row]->dtype == DTYPE_U8 ? expr_quad(cursors->rows[row], offset, tile->lanes)
-                                                             : expr_load(cursors->rows[row], offset);
-        element = loop_define(function, expr_splat(element, tile->lanes));
-        for (int vector = 0; vector < tile->shape.vectors; vector++)
-            loop_assign(function, tile->sums[row][vector],
-                        cursors->multiply_add(element, columns[vector], tile->sums[row][vector]));
-    }
-}
-
-static int choose_unroll(TileShape shape, Sym extent) {
-    if (sym_is_const(extent) && extent->value <= MAX_UNROLL)
-        return (int)int_max(extent->value, 1);
-    int unroll = (int)int_min(MAX_UNROLL, int_max(UNROLLED_FMAS / (shape.rows * shape.vectors), 1));
-    while (!sym_is(sym_mod(extent, sym_const(extent->pool, unroll)), 0))
-        unroll--;
-    return unroll;
-}
-
-void tile_prefetch_panel(const Tile *tile, TileOperands *operands, Sym sharers, Sym share) {
-    Sym width = sym_const(share->pool, (int64_t)tile->shape.vectors * tile->lanes);
-    Sym stride = loop_bind(tile->function, "stride", sym_plus(sym_div(sym_plus(width, -1), sharers), 1));
-    Sym start = sym_mul(sym_add(sym_mul(share, stride), width), depth_steps(share->pool, &operands->depth));
-    operands->streams[operands->stream_count++] =
-        (Stream){operands->panel, sym_add(operands->panel_offset, start), stride};
-}
-
-/* Where a long sum is cut into runs: after every `positions` of one axis of the depth. */
-typedef struct Runs {
-    int axis; /* -1 if it is one run */
-    int64_t positions;
-} Runs;
-
-static Runs plan_runs(const Depth *depth) {
-    int64_t inner = 1;
-    for (int axis = depth->count - 1; axis >= 0; axis--) {
-        Sym extent = depth->extents[axis];
-        int64_t most = MAX_RUN_STEPS / inner;
-        if (extent->high <= most) {
-            inner *= int_max(extent->high, 1);
-            continue;
-        }
-        /* Equal runs give their loops a constant count. */
-        for (int64_t positions = most; sym_is_const(extent) && 2 * positions > most; positions--)
-            if (extent->value % positions == 0)
-                return (Runs){axis, positions};
-        return (Runs){axis, most};
-    }
-    return (Runs){-1, 0};
-}
-
-void tile_accumulate(const Tile *tile, const TileOperands *operands) {
-    Function *function = tile->function;
-    Cursors cursors = place_cursors(tile, operands);
-    const Depth *depth = &operands->depth;
-    Sym step = sym_const(function->pool, 0), left_offset = step, stride = step;
-    Sym last_step = step, last_offset = step; /* of the innermost axis */
-    LongSum sum = long_sum_begin(tile, depth_steps(function->pool, depth));
-    Runs runs = sum.totals ? plan_runs(depth) : (Runs){-1, 0};
-    int unroll = 1;
-    for (int axis = 0; axis < depth->count; axis++) {
-        bool is_innermost = axis == depth->count - 1, is_partial = !axis && operands->begin;
-        Sym extent = sym_plus(depth->extents[axis], is_innermost && depth->overlap ? -1 : 0);
-        Sym begin = is_partial ? operands->begin : sym_const(function->pool, 0);
-        Sym count = is_partial ? sym_sub(operands->end, begin) : extent;
-        step = sym_mul(step, depth->extents[axis]);
-        if (axis == runs.axis) {
-            Sym length = sym_const(function->pool, runs.positions);
-            Sym done = sym_mul(loop_for(function, "run", sym_ceil_div(count, length)), length);
-            begin = sym_add(begin, done);
-            count = sym_is(sym_mod(count, length), 0) ? length : sym_min(sym_sub(count, done), length);
-            long_sum_carry(&sum, sym_add(step, begin));
-        }
-        unroll = is_innermost ? choose_unroll(tile->shape, count) : 1;
-        Sym position = sym_add(begin, sym_times(loop_for(function, "k", sym_over(count, unroll)), unroll));
-        stride = depth->strides[axis];
-        last_step = sym_add(step, extent);
-        last_offset = sym_add(left_offset, sym_mul(extent, stride));
-        step = sym_add(step, position);
-        left_offset = sym_add(left_offset, sym_mul(position, stride));
-    }
-    for (int i = 0; i < operands->stream_count; i++)
-        for (int64_t line = 0; line < unroll * operands->streams[i].stride->high;
-             line += LINE_BITS / dtype_bits(operands->streams[i].buffer->dtype))
-            loop_prefetch(function, cursors.streams[i], sym_plus(sym_mul(step, operands->streams[i].stride), line));
-    for (int i = 0; i < unroll; i++)
-        emit_step(tile, &cursors, sym_plus(step, i), sym_add(left_offset, sym_times(stride, i)));
-    for (int axis = 0; axis < depth->count; axis++) {
-        loop_end(function);
-        if (!axis && depth->overlap)
-            emit_step(tile, &cursors, last_step, sym_plus(last_offset, -depth->overlap));
-    }
-    if (runs.axis >= 0)
-        loop_end(function);
-    long_sum_end(&sum);
+const MicroKernel *micro_kernel_plain(DType type) {
+    return micro_kernel_find(type == DTYPE_U8 ? METHOD_INT8 : METHOD_DIRECT, type, 0);
 }

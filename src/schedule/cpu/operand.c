@@ -3,7 +3,6 @@
 
 #include "loop/analysis.h"
 #include "schedule/cpu/map.h"
-#include "schedule/cpu/micro_kernel.h"
 
 enum { MAX_STRIDED_LENGTH = 4 };
 
@@ -58,11 +57,17 @@ static Tabulation channels_first(Tabulation table) {
 Expr word_of_bytes(const Expr *bytes) {
     Pool *pool = bytes[0]->pool;
     Expr word = NULL;
-    for (int i = 0; i < PACKING_BYTES; i++) {
+    for (int i = 0; i < WORD_BYTES; i++) {
         Expr byte = expr_cast(expr_cast(bytes[i], DTYPE_U8), DTYPE_I32);
         word = i ? expr_add(word, expr_mul(byte, expr_number(pool, DTYPE_I32, 1 << 8 * i))) : byte;
     }
     return word;
+}
+
+Expr word_of_shorts(Expr low, Expr high) {
+    Expr half = expr_cast(low, DTYPE_I32);
+    half = low->dtype == DTYPE_U8 ? half : expr_binary(EXPR_AND, half, expr_number(low->pool, DTYPE_I32, UINT16_MAX));
+    return expr_add(half, expr_mul(expr_cast(high, DTYPE_I32), expr_number(low->pool, DTYPE_I32, 1 << 16)));
 }
 
 static Sym channels_in_group(const Node *contraction) {
@@ -75,26 +80,31 @@ static Sym count_groups(const Node *contraction) {
     return sym_const(channels_in_group(contraction)->pool, groups);
 }
 
-static Sym words_in_group(const Node *contraction) {
+static Sym words_in_group(const Node *contraction, int terms) {
     Sym channels = channels_in_group(contraction);
-    return sym_ceil_div(channels, sym_const(channels->pool, PACKING_BYTES));
+    return sym_ceil_div(channels, sym_const(channels->pool, terms));
 }
 
-static Expr read_word(Kernel *kernel, const Value *value, const Padding *padding, const Tabulation *table) {
+static Expr word_of(const Expr *parts, int terms) {
+    return terms == WORD_BYTES ? word_of_bytes(parts) : word_of_shorts(parts[0], parts[1]);
+}
+
+static Expr read_word(Kernel *kernel, const Value *value, const Padding *padding, const Tabulation *table, int terms) {
     int last = table->shape.rank - 1;
-    Sym channels = channels_in_group(kernel->contraction), words = words_in_group(kernel->contraction);
+    Sym channels = channels_in_group(kernel->contraction), words = words_in_group(kernel->contraction, terms);
     Sym inside, word = table->index.at[last];
     Index source = remove_padding(value, padding, &table->index, &inside);
     Sym group = sym_is(count_groups(kernel->contraction), 1) ? sym_const(kernel->pool, 0) : sym_div(word, words);
-    Expr bytes[PACKING_BYTES], fills[PACKING_BYTES], none = expr_number(kernel->pool, DTYPE_U8, 0);
+    word = sym_sub(word, sym_mul(group, words));
+    Expr parts[WORD_BYTES] = {0}, fills[WORD_BYTES] = {0}, none = expr_number(kernel->pool, DTYPE_U8, 0);
     source.flat = NULL;
-    for (int i = 0; i < PACKING_BYTES; i++) {
-        Sym channel = sym_plus(sym_times(sym_sub(word, sym_mul(group, words)), PACKING_BYTES), i);
+    for (int i = 0; i < terms; i++) {
+        Sym channel = terms == WORD_BYTES ? sym_plus(sym_times(word, terms), i) : sym_add(word, sym_times(words, i));
         source.at[last] = sym_add(sym_mul(group, channels), channel);
-        bytes[i] = expr_if(sym_lt(channel, channels), kernel_read(kernel, value, &source), none);
+        parts[i] = expr_if(sym_lt(channel, channels), kernel_read(kernel, value, &source), none);
         fills[i] = padding ? padding->fill : none;
     }
-    return expr_if(inside, word_of_bytes(bytes), word_of_bytes(fills));
+    return expr_if(inside, word_of(parts, terms), word_of(fills, terms));
 }
 
 bool operand_is_planar(Kernel *kernel, const Value *value) {
@@ -106,33 +116,34 @@ bool operand_is_planar(Kernel *kernel, const Value *value) {
 /* Whether a run of bytes can go on from one pixel into the next, if it has to. */
 static bool has_long_runs(const Tabulation *table) {
     int last = table->shape.rank - 1;
-    return table->shape.dims[last]->low >= PACKING_BYTES || sym_is_const(table->index.at[last - 1]) ||
+    return table->shape.dims[last]->low >= WORD_BYTES || sym_is_const(table->index.at[last - 1]) ||
            sym_stride(table->element->sym, table->index.at[last - 1]) == table->shape.dims[last];
 }
 
 Operand operand_locate(Kernel *kernel, const Value *value, const Padding *padding, OperandForm form) {
-    Tabulation table = {.dtype = form == OPERAND_BYTES   ? DTYPE_U8
-                                 : form == OPERAND_WORDS ? DTYPE_I32
-                                                         : DTYPE_F32,
-                        .shape = value->shape};
+    int terms = form == OPERAND_WORDS ? WORD_BYTES : form == OPERAND_SHORTS ? 2 : 0; /* uint8s in a word */
+    Tabulation table = {.dtype = terms ? DTYPE_I32 : dtype_compute(value->dtype), .shape = value->shape};
     int last = table.shape.rank - 1;
     for (int axis = 0; padding && axis < padding->window->kernel.count; axis++) {
         Sym more = sym_add(padding->window->before.dims[axis], padding->window->after.dims[axis]);
         table.shape.dims[axis + 1] = sym_add(table.shape.dims[axis + 1], more);
     }
     padding = shape_equal(&table.shape, &value->shape) ? NULL : padding;
-    table.shape.dims[last] = form == OPERAND_WORDS
-                                 ? sym_mul(count_groups(kernel->contraction), words_in_group(kernel->contraction))
-                                 : sym_over(table.shape.dims[last], form == OPERAND_PAIRED ? 2 : 1);
+    table.shape.dims[last] =
+        terms ? sym_mul(count_groups(kernel->contraction), words_in_group(kernel->contraction, terms))
+              : sym_over(table.shape.dims[last], form == OPERAND_PAIRED ? 2 : 1);
 
     table.index = index_variables(&table.shape);
-    table.element = form == OPERAND_PAIRED  ? read_pair(kernel, value, padding, &table)
-                    : form == OPERAND_WORDS ? read_word(kernel, value, padding, &table)
-                                            : read_padded(kernel, value, padding, &table.index);
+    table.element = form == OPERAND_PAIRED ? read_pair(kernel, value, padding, &table)
+                    : terms                ? read_word(kernel, value, padding, &table, terms)
+                                           : read_padded(kernel, value, padding, &table.index);
 
     Sym column = table.index.at[last];
     bool repeats = form != OPERAND_STRIDED && !symset_has(table.element->symbols, column); /* as a broadcast does */
-    bool is_dense = sym_is_const(column) || (!repeats && expr_is_all_vectors(table.element, column));
+    Sym stride =
+        is_strided(table.element, &table) && !sym_is_const(column) ? sym_stride(table.element->sym, column) : NULL;
+    bool is_dense = sym_is_const(column) || (stride && sym_is(stride, 1)) ||
+                    (!repeats && expr_is_all_vectors(table.element, column));
     bool may_stride = form == OPERAND_STRIDED && table.shape.dims[last]->high <= MAX_STRIDED_LENGTH;
     if (is_strided(table.element, &table) && (is_dense || may_stride) &&
         (form != OPERAND_BYTES || has_long_runs(&table)))
@@ -142,7 +153,21 @@ Operand operand_locate(Kernel *kernel, const Value *value, const Padding *paddin
     const Buffer *copy = schedule_temporary(kernel, &layout,
                                             padding                  ? "pad"
                                             : form == OPERAND_PAIRED ? "round"
+                                            : form == OPERAND_SHORTS ? "widen"
                                                                      : "gather operand");
+    return (Operand){copy, table.shape, table.index, index_flatten(kernel->pool, &layout.index, &layout.shape)};
+}
+
+Operand operand_locate_anywhere(Kernel *kernel, const Value *value, bool transposes) {
+    Tabulation table = kernel_tabulate(kernel, value), layout = table;
+    table.dtype = layout.dtype = DTYPE_F32;
+    if (is_strided(table.element, &table))
+        return (Operand){table.element->buffer, table.shape, table.index, table.element->sym};
+    for (int last = table.shape.rank - 1, i = 0; transposes && i < 2; i++) {
+        layout.shape.dims[last - i] = table.shape.dims[last - 1 + i];
+        layout.index.at[last - i] = table.index.at[last - 1 + i];
+    }
+    const Buffer *copy = schedule_temporary(kernel, &layout, "gather operand");
     return (Operand){copy, table.shape, table.index, index_flatten(kernel->pool, &layout.index, &layout.shape)};
 }
 

@@ -19,7 +19,11 @@ typedef enum {
     OPERAND_PAIRED,  /* it is dense and half as long: element i holds elements i and i + length as bfloat16s */
     OPERAND_BYTES,   /* dense uint8s; if the last axis is shorter than a word, the one before it is dense too */
     OPERAND_WORDS,   /* int32s that hold four uint8s each; each group of channels starts a new one */
+    OPERAND_SHORTS,  /* int32s: word i of a group's n holds its channels i and i + n, as int16s */
+    OPERAND_BLOCKS,  /* quantized to int8 by blocks: see quantized_dot.h */
 } OperandForm;
+
+enum { WORD_BYTES = 4 };
 
 typedef struct Padding {
     const Window *window;
@@ -29,6 +33,9 @@ typedef struct Padding {
 /* `value`, padded unless `padding` is NULL. It is read in place if it is a strided view of
  * memory in the right form. Otherwise a stage computes it into a temporary. */
 Operand operand_locate(Kernel *kernel, const Value *value, const Padding *padding, OperandForm form);
+/* `value` in place if it is a view of float32s with any strides. Otherwise it is copied, with its last two axes swapped
+ * if `transposes`. */
+Operand operand_locate_anywhere(Kernel *kernel, const Value *value, bool transposes);
 /* Whether the channels of `value` are not contiguous, as in a channels-first image. */
 bool operand_is_planar(Kernel *kernel, const Value *value);
 Sym operand_stride(const Operand *operand, int axis);
@@ -36,5 +43,7 @@ Sym operand_stride(const Operand *operand, int axis);
 Sym operand_offset(const Operand *operand, const Index *position);
 /* Four 8-bit integers as an int32, the first in its low byte. */
 Expr word_of_bytes(const Expr *bytes);
+/* The same for the low 16 bits of two integers. */
+Expr word_of_shorts(Expr low, Expr high);
 
 #endif

@@ -3,26 +3,27 @@
 
 #include "ops/ops.h"
 #include "schedule/cpu/conv.h"
+#include "schedule/cpu/few_rows.h"
 #include "schedule/cpu/map.h"
 #include "schedule/cpu/methods.h"
-#include "schedule/cpu/weight_only.h"
-#include "schedule/cpu/winograd/winograd.h"
+#include "schedule/cpu/traits.h"
 #include "schedule/tuning.h"
 
 static bool suits_tiles(const Node *contraction) {
-    bool is_bytes = contraction->operands[0]->dtype == DTYPE_U8 && contraction->operands[1]->dtype == DTYPE_I8;
-    return (is_bytes || dtype_compute(contraction->results[0]->dtype) == DTYPE_F32) &&
-           may_have_elements(contraction->operands[0]) && may_have_elements(contraction->operands[1]) &&
+    DType sum = dtype_compute(contraction->results[0]->dtype);
+    return (sum == DTYPE_F32 || sum == DTYPE_F64 || sum == DTYPE_I32) && may_have_elements(contraction->operands[0]) &&
+           may_have_elements(contraction->operands[1]) &&
            !(contraction->op == &op_conv && conv_is_mostly_padding(contraction));
 }
 
 static void schedule_contraction(Kernel *kernel, const Node *node) {
     if (node->op == &op_conv ? schedule_depthwise(kernel)
-                             : dtype_is_float(node->results[0]->dtype) && schedule_attention(kernel))
+                             : dtype_compute(node->results[0]->dtype) == DTYPE_F32 && schedule_attention(kernel))
         return;
     Gemm gemm = node->op == &op_conv ? gemm_of_conv(kernel->pool, node) : gemm_of_matmul(kernel->pool, node, false);
-    gemm.weight_only = weight_only_find(kernel, &gemm);
-    gemm.channel_weights = winograd_find(kernel);
+    if (node->op == &op_matmul && !kernel_begin_variant(kernel, sym_not(schedule_few_rows(kernel, &gemm))))
+        return;
+    gemm_find_traits(kernel, &gemm);
     Choices choices = choices_rank(kernel, &gemm);
     kernel->choices = choices.at;
     kernel->choice_count = choices.count;

@@ -7,28 +7,32 @@
 
 enum { FMA_LATENCY = 4, OVERHEAD_CYCLES = 25 };
 
-bool tile_fits(const Target *target, TileShape shape) {
-    int temporaries = target->has_fma ? 1 : 2; /* the broadcast, and the product if it is not fused */
-    return (shape.rows + 1) * shape.vectors + temporaries <= target->registers;
+bool tile_fits(const Target *target, const MicroKernel *micro, TileShape shape) {
+    int64_t temporaries = int_max(micro->temporaries, target->has_fma ? 1 : 2); /* the broadcast, and any product */
+    return (shape.rows + micro->per_vector) * shape.vectors + temporaries <= target->registers;
 }
 
 /* Two FMAs and two loads issue in a cycle, and a vector comes from L2 in two. Loads are charged a
  * little even where they overlap the FMAs, since they never do so completely. */
-double tile_cycles(TileShape shape, int64_t steps) {
-    double fmas = shape.rows * shape.vectors / 2.0, loads = (shape.rows + shape.vectors) / 2.0;
-    double step =
-        fmax(fmax(fmas, FMA_LATENCY), fmax(loads, 2.0 * shape.vectors)) + 0.05 * shape.rows + 0.1 * shape.vectors;
-    return (double)steps * step + 2 * fmas + OVERHEAD_CYCLES;
+double tile_cycles(const MicroKernel *micro, TileShape shape, int64_t steps) {
+    double sums = shape.rows * shape.vectors, loads = (shape.rows + shape.vectors) / 2.0;
+    double step = fmax(fmax(sums * micro->cost / 2, FMA_LATENCY), fmax(loads, 2.0 * shape.vectors)) +
+                  0.05 * shape.rows + 0.1 * shape.vectors;
+    return (double)steps * step + sums + OVERHEAD_CYCLES;
 }
 
-Tile tile_create(Function *function, TileShape shape, Packing packing, int lanes) {
-    Tile tile = {.function = function, .shape = shape, .packing = packing, .lanes = lanes};
+Tile tile_create(Function *function, const MicroKernel *micro, TileShape shape, int lanes) {
+    Tile tile = {.function = function, .shape = shape, .micro = micro, .lanes = lanes};
     loop_spill(function);
-    Expr zero = expr_splat(expr_number(function->pool, packing == PACKING_BYTES ? DTYPE_I32 : DTYPE_F32, 0), lanes);
+    Expr zero = expr_splat(expr_number(function->pool, micro->sum == DTYPE_I32 ? DTYPE_I32 : DTYPE_F32, 0), lanes);
     for (int row = 0; row < shape.rows; row++)
         for (int vector = 0; vector < shape.vectors; vector++)
             tile.sums[row][vector] = loop_define(function, zero);
     return tile;
+}
+
+int64_t tile_columns(const Tile *tile) {
+    return (int64_t)tile->shape.vectors * micro_kernel_columns(tile->micro, tile->lanes);
 }
 
 static Sym place_in_block(const Tile *tile, int row, int vector) {

@@ -43,13 +43,13 @@ static Choices rank_choices(const Kernel *kernel, const Contraction *contraction
     Choices choices = {0};
     double multiply_adds = typical(contraction_flops(contraction)) / 2;
     choices_insert(arena, &choices,
-                   (Choice){METHOD_THREADS, {1, 1}, UNTILED_CYCLES + multiply_adds / UNTILED_RATE / gpu->units});
+                   (Choice){METHOD_THREADS, {1, 1}, UNTILED_CYCLES + multiply_adds / UNTILED_RATE / gpu->units, NULL});
     for (Block block = block_first(arithmetic); block.shape->words; block.shape++) {
         for (Method method = METHOD_BLOCKS; method <= METHOD_BLOCKS_16; method++) {
             double cycles = tiled_cycles(gpu, contraction, &block, splits_of(method));
             if (isfinite(cycles))
                 choices_insert(arena, &choices,
-                               (Choice){method, {block.shape->sizes[LEFT], block.shape->sizes[RIGHT]}, cycles});
+                               (Choice){method, {block.shape->sizes[LEFT], block.shape->sizes[RIGHT]}, cycles, NULL});
         }
     }
     return choices;

@@ -57,6 +57,17 @@ TN_EXCHANGE(8)
 #define TN_SWAPPED(lane, distance) ((lane) ^ (distance))
 #define tn_swap_vf32(a, distance) TN_SHUFFLE(a, a, TN_SWAPPED, distance)
 
+/* Lane i of the result is lane sources[i] of `a`. */
+TN_INLINE tn_vf32 tn_permute_vf32(tn_vf32 a, tn_vi32 sources) {
+#if defined(TN_AVX512) || defined(TN_AVX2)
+    __asm__("vpermps %0, %1, %0" : "+v"(a) : "v"(sources));
+    return a;
+#else
+#define TN_SOURCE_LANE(lane, a) (a)[sources[lane]]
+    return (tn_vf32){TN_EACH_LANE(TN_SOURCE_LANE, a)};
+#endif
+}
+
 TN_INLINE void tn_transpose_vf32(tn_vf32 rows[TN_LANES]) {
     TN_EACH_LANE(TN_EXCHANGE_ROW, 1);
     TN_EACH_LANE(TN_EXCHANGE_ROW, 2);

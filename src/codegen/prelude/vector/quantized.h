@@ -33,6 +33,9 @@ TN_INLINE void tn_store_low_part_vu8(void *to, tn_vi32 values, int64_t count) {
 }
 #define tn_store_low_part_vi8 tn_store_low_part_vu8
 
+#define tn_load_part_vbool(from, count) (tn_load_extended_u8(from, count) != 0)
+#define tn_store_part_vbool(to, mask, count) tn_store_low_part_vu8(to, 1 & (mask), count)
+
 #define tn_look_up_vu8(table, values) tn_vf32_from_vi32(tn_look_up_vi32(table, values) & 255)
 #define tn_look_up_vi8(table, values) tn_vf32_from_vi32((tn_vi32)((tn_vu32)tn_look_up_vi32(table, values) << 24) >> 24)
 

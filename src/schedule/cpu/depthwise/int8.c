@@ -7,7 +7,6 @@
 #include "loop/lower.h"
 #include "ops/constant.h"
 #include "schedule/cpu/depthwise/depthwise.h"
-#include "schedule/cpu/micro_kernel.h"
 
 enum { MAX_WORDS = 6 }; /* for a column; they are unrolled */
 
@@ -16,11 +15,12 @@ static int count_terms(const Depthwise *d) {
 }
 
 static int count_words(const Depthwise *d) {
-    return (int)int_ceil_div(count_terms(d), PACKING_BYTES);
+    return (int)int_ceil_div(count_terms(d), WORD_BYTES);
 }
 
 bool depthwise_suits_bytes(const Depthwise *d) {
-    return d->down.kernel <= MAX_WINDOW_WIDTH && count_words(d) <= MAX_WORDS;
+    return d->kernel->target->dot_features && d->multiplier == 1 && d->input.shape.rank <= 4 &&
+           d->across.kernel <= MAX_WINDOW_WIDTH && d->down.kernel <= MAX_WINDOW_WIDTH && count_words(d) <= MAX_WORDS;
 }
 
 Sym depthwise_first_channel(const Depthwise *d, Sym vector) {
@@ -35,9 +35,9 @@ const Buffer *depthwise_pack_bytes(const Depthwise *d, const Value *weights) {
     table.index = index_variables(&table.shape);
     const Sym *at = table.index.at;
     Sym channel = sym_add(depthwise_first_channel(d, at[0]), at[3]);
-    Expr bytes[PACKING_BYTES];
-    for (int i = 0; i < PACKING_BYTES; i++) {
-        Sym term = sym_plus(sym_times(at[1], PACKING_BYTES), i);
+    Expr bytes[WORD_BYTES];
+    for (int i = 0; i < WORD_BYTES; i++) {
+        Sym term = sym_plus(sym_times(at[1], WORD_BYTES), i);
         Index source = {{channel, sym_mod(term, sym_const(pool, d->group)), sym_over(term, d->group)}, NULL};
         source.at[weights->shape.rank - 1] = at[2];
         Sym exists =
@@ -55,7 +55,7 @@ void depthwise_locate_rows(const Depthwise *d, Strip *strip) {
     for (int tap = 0; tap < d->down.kernel; tap++) {
         Sym y = sym_plus(strip->top, tap * d->down.dilation);
         Sym nearest = loop_bind(function, "y", sym_max(sym_min(y, sym_plus(d->down.input, -1)), zero));
-        Index start = depthwise_index(d->input.shape.rank, strip->image, nearest, zero, zero);
+        Index start = depthwise_index(d->input.shape.rank, strip->image, zero, nearest, zero, zero);
         strip->rows[tap] = loop_view(function, d->input.buffer, operand_offset(&d->input, &start));
         strip->present[tap] = loop_define(function, expr_condition(sym_within(y, d->down.input)));
     }
@@ -69,8 +69,8 @@ static Expr gather_word(const Depthwise *d, const Strip *strip, int word, Sym x)
     Expr words = loop_define(function, strip->fill);
     Sym offset = sym_add(sym_mul(x, operand_stride(&d->input, d->input.shape.rank - 2)), strip->channel);
     Sym has_rows = sym_lt(sym_const(function->pool, 0), d->down.input);
-    loop_if(function, expr_condition(sym_and(sym_within(x, d->across.input), has_rows)));
-    for (int term = word * PACKING_BYTES; term < int_min((int64_t)(word + 1) * PACKING_BYTES, count_terms(d));
+    loop_if(function, expr_condition(sym_and(depthwise_has_column(d, strip, x), has_rows)));
+    for (int term = word * WORD_BYTES; term < int_min((int64_t)(word + 1) * WORD_BYTES, count_terms(d));
          term += d->group) {
         int tap = term / d->group;
         Expr pixel = expr_load_vector(strip->rows[tap], offset, d->lanes, strip->active);
@@ -85,15 +85,17 @@ void depthwise_accumulate_bytes(const Depthwise *d, const Strip *strip, Sym vect
     Sym left = sym_sub(sym_times(strip->x, d->across.stride), d->across.before);
     for (int word = 0; word < count_words(d); word++) {
         Expr taps[MAX_WINDOW_WIDTH];
-        depthwise_load_taps(d, sym_plus(sym_times(vector, count_words(d)), word), taps);
-        for (int64_t column = 0; column <= depthwise_reach(d); column++) {
+        depthwise_load_taps(d, sym_times(sym_plus(sym_times(vector, count_words(d)), word), d->across.kernel),
+                            (int)d->across.kernel, taps);
+        for (int64_t column = 0; column <= depthwise_reach(d, d->across.kernel); column++) {
             Expr words = NULL;
             for (int output = 0; output < d->strip; output++) {
-                int tap = depthwise_tap(d, column, output);
+                int tap = depthwise_tap(d, d->across.kernel, column, output);
                 if (tap < 0)
                     continue;
                 words = words ? words : gather_word(d, strip, word, sym_plus(left, column));
-                loop_assign(function, sums[output], expr_dot(words, taps[tap], sums[output]));
+                loop_assign(function, sums[output],
+                            expr_primitive("tn_dot_vi32", DTYPE_I32, d->lanes, words, taps[tap], sums[output]));
             }
         }
     }

@@ -17,7 +17,8 @@ enum {
 };
 
 typedef struct Sizes {
-    int64_t patches, points, inputs, outputs;
+    const MicroKernel *micro;
+    int64_t patches, points, inputs, outputs; /* the inputs are counted in steps */
 } Sizes;
 
 Shape winograd_patches(const Conv *conv, int patch) {
@@ -37,25 +38,44 @@ static bool applies(const Conv *conv) {
     return (taps == 3 || taps == 5) && window->kernel.at[1] == taps && conv->group_inputs >= MIN_CHANNELS;
 }
 
+static bool is_allowed(const Kernel *kernel) {
+    return kernel->contraction->op == &op_conv && kernel->level >= MIN_OPT_LEVEL &&
+           kernel->target->weight_form != WEIGHTS_LINKED;
+}
+
 const float *winograd_find(const Kernel *kernel) {
-    const Node *node = kernel->contraction;
-    if (node->op != &op_conv || !dtype_is_float(node->results[0]->dtype) || kernel->level < MIN_OPT_LEVEL ||
-        kernel->target->weight_form == WEIGHTS_LINKED)
+    if (!is_allowed(kernel))
         return NULL;
-    Conv conv = conv_describe(node);
+    Conv conv = conv_describe(kernel->contraction);
     return applies(&conv) ? winograd_weigh_channels(kernel->pool, &conv) : NULL;
 }
 
+/* Integer sums wrap, and their scale takes as many bits from the result as it has factors of 2. */
+bool winograd_suits(const Kernel *kernel, const Gemm *gemm, int patch) {
+    if (!is_allowed(kernel))
+        return false;
+    Conv conv = conv_describe(kernel->contraction);
+    if (!applies(&conv) || patch + conv.window->kernel.at[0] - 1 > MAX_POINTS)
+        return false;
+    if (!gemm->largest_sum)
+        return gemm->channel_weights;
+    if (conv.window->kernel.at[0] != 3)
+        return false;
+    int64_t scale = winograd_matrices(patch, 3, true).scale, even_part = scale & -scale;
+    return gemm->largest_sum * even_part * even_part <= INT32_MAX;
+}
+
 /* The mean of the times on one core and on all, as cycles of all the cores together. */
-static double estimate(const Target *target, const Sizes *sizes, const WinogradPlan *plan) {
+static double estimate(const Target *target, const Sizes *sizes, const WinogradPlan *plan, int64_t groups) {
     int64_t width = (int64_t)plan->tile.vectors * target->lanes, panels = int_ceil_div(sizes->outputs, width);
     int64_t tiles = int_ceil_div(sizes->patches, plan->tile.rows), blocks = int_ceil_div(tiles, plan->block_tiles);
     double points = (double)sizes->points, inputs = (double)sizes->inputs;
     double block_rows = (double)(plan->block_tiles * plan->tile.rows);
     /* Few tiles share each panel, so it is still arriving while they read it. */
-    double tile = fmax(tile_cycles(plan->tile, sizes->inputs), inputs * (double)width * 4 / ARRIVING_BYTES_PER_CYCLE);
+    double tile = fmax(tile_cycles(sizes->micro, plan->tile, sizes->inputs),
+                       inputs * (double)width * 4 / ARRIVING_BYTES_PER_CYCLE);
     double multiplying = points * (double)(tiles * panels) * tile;
-    double vectors = (double)(int_ceil_div(sizes->inputs, target->lanes) * plan->groups + panels * plan->tile.vectors);
+    double vectors = (double)(int_ceil_div(sizes->inputs, target->lanes) * groups + panels * plan->tile.vectors);
     double transforms = points * (double)sizes->patches * vectors * TRANSFORM_CYCLES;
 
     double weight_bytes = 4 * points * inputs * (double)(panels * width);
@@ -70,26 +90,24 @@ static double estimate(const Target *target, const Sizes *sizes, const WinogradP
     if (scratch_bytes > 0.6 * cache)
         total += (double)(blocks * panels) * scratch_bytes / CACHE_BYTES_PER_CYCLE * fmin(scratch_bytes / cache, 1) / 2;
 
-    double task_share = (double)(plan->block_tiles * int_ceil_div(panels, plan->groups)) / (double)(tiles * panels);
-    double busiest = (double)int_ceil_div(blocks * plan->groups, target->cores) * task_share;
+    double task_share = (double)(plan->block_tiles * int_ceil_div(panels, groups)) / (double)(tiles * panels);
+    double busiest = (double)int_ceil_div(blocks * groups, target->cores) * task_share;
     return total * (1 + fmin(busiest, 1) * target->cores) / 2;
 }
 
-WinogradPlan winograd_plan(const Kernel *kernel, int patch, TileShape tile) {
+WinogradPlan winograd_plan(const Kernel *kernel, const MicroKernel *micro, int patch, TileShape tile) {
     const Target *target = kernel->target;
     Conv conv = conv_describe(kernel->contraction);
     WinogradPlan best = {.patch = patch, .tile = tile, .cycles = INFINITY}, plan = best;
-    if (patch + conv.window->kernel.at[0] - 1 > MAX_POINTS)
-        return best;
     Shape patches = winograd_patches(&conv, patch);
     int64_t side = patch + conv.window->kernel.at[0] - 1;
-    Sizes sizes = {sym_typical(shape_count(kernel->pool, &patches)), side * side, conv.group_inputs,
-                   conv.group_outputs};
+    Sizes sizes = {micro, sym_typical(shape_count(kernel->pool, &patches)), side * side,
+                   int_ceil_div(conv.group_inputs, micro->terms), conv.group_outputs};
     int64_t panels = int_ceil_div(sizes.outputs, (int64_t)tile.vectors * target->lanes);
     int64_t tiles = int_ceil_div(sizes.patches, tile.rows);
     for (plan.block_tiles = 1; plan.block_tiles <= int_min(tiles, MAX_BLOCK_TILES); plan.block_tiles++) {
-        for (plan.groups = 1; plan.groups <= int_min(panels, target->cores); plan.groups++) {
-            plan.cycles = estimate(target, &sizes, &plan);
+        for (int64_t groups = 1; groups <= int_min(panels, target->cores); groups++) {
+            plan.cycles = estimate(target, &sizes, &plan, groups);
             best = plan.cycles < best.cycles ? plan : best;
         }
     }

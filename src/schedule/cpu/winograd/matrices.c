@@ -5,7 +5,7 @@
 
 /* Points whose product is near 1 keep the entries small. They round far less than the usual 1 and 2. */
 static const double two_pairs[] = {0, 0.625, -0.625, 1.5, -1.5};
-static const double one_pair[] = {0, 1, -1};
+static const double whole_points[] = {0, 1, -1, 2, -2};
 
 /* The coefficients of the product of (x - point) over all `count` points but the one at `skipped`. */
 static void expand_roots(const double *points, int count, int skipped, double *coefficients) {
@@ -18,23 +18,26 @@ static void expand_roots(const double *points, int count, int skipped, double *c
     }
 }
 
-WinogradMatrices winograd_matrices(int outputs, int taps) {
+WinogradMatrices winograd_matrices(int outputs, int taps, bool is_integer) {
     WinogradMatrices matrices = {.outputs = outputs, .taps = taps, .points = outputs + taps - 1};
-    const double *points = matrices.points == MAX_POINTS ? two_pairs : one_pair;
-    int finite = matrices.points == MAX_POINTS ? COUNT_OF(two_pairs) : COUNT_OF(one_pair);
+    bool is_large = matrices.points == MAX_POINTS;
+    const double *points = is_large && !is_integer ? two_pairs : whole_points;
+    int finite = matrices.points - 1;
+    matrices.scale = !is_integer ? 1 : is_large ? 24 : 2;
     for (int i = 0; i < finite; i++) {
         expand_roots(points, finite, i, matrices.input[i]);
         double scale = 1, power = 1;
         for (int j = 0; j < finite; j++)
             scale *= j == i ? 1 : points[i] - points[j];
         for (int k = 0; k < MAX_POINTS; k++, power *= points[i]) {
-            matrices.weights[i][k] = power / scale;
+            matrices.weights[i][k] = matrices.scale * power / scale;
             matrices.output[k][i] = power;
         }
     }
     expand_roots(points, finite, -1, matrices.input[finite]);
-    matrices.weights[finite][taps - 1] = 1;
-    matrices.output[outputs - 1][finite] = 1;
+    /* 24 * 24 times a weight would not fit. */
+    matrices.output[outputs - 1][finite] = is_large && is_integer ? 4 : 1;
+    matrices.weights[finite][taps - 1] = matrices.scale / matrices.output[outputs - 1][finite];
     return matrices;
 }
 
@@ -44,12 +47,13 @@ static Expr add_scaled(Function *function, Expr total, double factor, Expr value
         return total;
     if (!total && factor == 1)
         return value;
-    Expr scale = expr_splat(expr_number(function->pool, DTYPE_F32, factor), value->lanes);
+    Expr scale = expr_splat(expr_number(function->pool, value->dtype, factor), value->lanes);
     if (!total)
         return loop_define(function, expr_mul(scale, value));
     if (fabs(factor) == 1)
         return loop_define(function, factor > 0 ? expr_add(total, value) : expr_sub(total, value));
-    return loop_define(function, expr_fma(scale, value, total));
+    return loop_define(function, value->dtype == DTYPE_F32 ? expr_fma(scale, value, total)
+                                                           : expr_add(total, expr_mul(scale, value)));
 }
 
 /* The terms `last`, `last` - 2, ... of a row, divided by the first of them that is not 0, which goes to `*scale`. */
@@ -83,7 +87,8 @@ void winograd_transform_input(Function *function, const WinogradMatrices *matric
 void winograd_transform_output(Function *function, const WinogradMatrices *matrices, Expr *values) {
     int last = matrices->points - 1;
     Expr results[MAX_POINTS] = {values[0]};
-    results[matrices->outputs - 1] = values[last];
+    results[matrices->outputs - 1] =
+        add_scaled(function, NULL, matrices->output[matrices->outputs - 1][last], values[last]);
     for (int i = 1; i < last; i += 2) {
         Expr even = add_scaled(function, values[i], 1, values[i + 1]);
         Expr odd = add_scaled(function, values[i], -1, values[i + 1]);

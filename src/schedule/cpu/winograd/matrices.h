@@ -14,9 +14,12 @@ enum { MAX_POINTS = 6 };
 typedef struct WinogradMatrices {
     int outputs, taps, points; /* points = outputs + taps - 1, which is 4 or 6 */
     double input[MAX_POINTS][MAX_POINTS], weights[MAX_POINTS][MAX_POINTS], output[MAX_POINTS][MAX_POINTS];
+    int scale; /* the results are this many times too large */
 } WinogradMatrices;
 
-WinogradMatrices winograd_matrices(int outputs, int taps);
+/* With `is_integer`, which needs 3 taps, all entries are whole, and the 2-D transforms of uint8s and of int8 weights
+ * fit in int16. */
+WinogradMatrices winograd_matrices(int outputs, int taps, bool is_integer);
 /* These emit a transform of vectors, in place. */
 void winograd_transform_input(Function *function, const WinogradMatrices *matrices, Expr *values);
 void winograd_transform_output(Function *function, const WinogradMatrices *matrices, Expr *values);

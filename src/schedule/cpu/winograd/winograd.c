@@ -5,6 +5,9 @@
  *         for each panel:
  *             for each point, multiply by the transformed weights
  *             transform the products, or sum a failed patch directly; apply the epilogue and store
+ *
+ * In integers it is exact, and needs no guard. A lane of the input then holds two channels as int16s. The transform
+ * works on both at once, and afterwards gives back what the low one borrowed from the high one.
  */
 #include "schedule/cpu/winograd/winograd.h"
 
@@ -17,6 +20,7 @@
 
 enum {
     PIXEL_RANK = 4,
+    MIN_BLOCK_TILES = 4,      /* threads get smaller blocks than planned only down to this */
     MAX_FUSED_INPUT_COST = 6, /* patches overlap, so a costlier input is computed once, beforehand */
     SKEW = 16, /* floats between the points' matrices, so that they do not all fall into the same cache sets */
 };
@@ -31,10 +35,14 @@ typedef struct Winograd {
     Kernel *kernel;
     Function *function;
     Conv conv;
+    const MicroKernel *micro;
+    bool is_integer;
     WinogradPlan plan;
     WinogradMatrices matrices;
     int lanes;
     int64_t width, panels;
+    int64_t steps; /* the lanes that a pixel of the input fills */
+    Shape before;  /* the padding that the input lacks */
     Shape patches;
     Pixels input, result;
     const Buffer *filters, *weights; /* as they are, and transformed */
@@ -58,10 +66,10 @@ static Index make_variables(const Shape *shape) {
     return index;
 }
 
-/* [panel, position, input channel, column], where a position is a tap or a point. It has no element yet. */
-static Tabulation panel_table(const Winograd *w, int side) {
-    const int64_t dims[] = {w->panels, (int64_t)side * side, w->conv.group_inputs, w->width};
-    Tabulation table = {.dtype = DTYPE_F32, .shape = shape_from_ints(w->kernel->pool, dims, COUNT_OF(dims))};
+/* [panel, position, step, column], where a position is a tap or a point. It has no element yet. */
+static Tabulation panel_table(const Winograd *w, DType dtype, int side, int64_t steps) {
+    const int64_t dims[] = {w->panels, (int64_t)side * side, steps, w->width};
+    Tabulation table = {.dtype = dtype, .shape = shape_from_ints(w->kernel->pool, dims, COUNT_OF(dims))};
     table.index = index_variables(&table.shape);
     return table;
 }
@@ -71,14 +79,20 @@ static Expr read_filter(const Winograd *w, const Sym *at, Sym tap) {
     Pool *pool = w->kernel->pool;
     Sym output = sym_add(sym_times(at[0], w->width), at[3]), taps = constant(w, w->matrices.taps);
     Index source = {{output, at[2], sym_div(tap, taps), sym_mod(tap, taps)}, NULL};
-    return expr_if(sym_lt(output, constant(w, w->conv.group_outputs)), constant_read(pool, w->conv.weights, &source),
-                   expr_number(pool, DTYPE_F32, 0));
+    Sym exists =
+        sym_and(sym_lt(output, constant(w, w->conv.group_outputs)), sym_lt(at[2], constant(w, w->conv.group_inputs)));
+    Expr weight = constant_read(pool, w->conv.weights, &source);
+    return expr_if(exists, weight, expr_number(pool, weight->dtype, 0));
+}
+
+static Tabulation filter_table(const Winograd *w) {
+    return panel_table(w, dtype_compute(w->conv.weights->dtype), w->matrices.taps, w->steps * w->micro->terms);
 }
 
 static const Buffer *pack_filters(const Winograd *w) {
-    Tabulation table = panel_table(w, w->matrices.taps);
+    Tabulation table = filter_table(w);
     table.element = read_filter(w, table.index.at, table.index.at[1]);
-    return kernel_packed(w->kernel, &table);
+    return kernel_constant(w->kernel, &table);
 }
 
 static const Buffer *buffer_of_floats(const Winograd *w, const float *data, int64_t count) {
@@ -87,6 +101,22 @@ static const Buffer *buffer_of_floats(const Winograd *w, const float *data, int6
 }
 
 /* When they are packed at load time, they are computed from the packed filters, a vector at a time. */
+static Expr transform_weight(const Winograd *w, const Buffer *factors, const Sym *at, Sym channel) {
+    int64_t taps = (int64_t)w->matrices.taps * w->matrices.taps;
+    Shape filters = filter_table(w).shape;
+    Expr sum = NULL;
+    for (int64_t tap = 0; tap < taps; tap++) {
+        Index packed = {{at[0], constant(w, tap), channel, at[3]}, NULL};
+        Expr weight = target_packs_at_load(w->kernel->target)
+                          ? expr_load(w->filters, index_flatten(w->kernel->pool, &packed, &filters))
+                          : read_filter(w, packed.at, packed.at[1]);
+        Expr factor = expr_load(factors, sym_plus(sym_times(at[1], taps), tap));
+        Expr term = expr_mul(expr_cast(factor, w->micro->sum), expr_cast(weight, w->micro->sum));
+        sum = sum ? expr_add(sum, term) : term;
+    }
+    return sum;
+}
+
 static const Buffer *transform_weights(const Winograd *w) {
     int points = w->matrices.points, taps = w->matrices.taps, count = points * points * taps * taps;
     float *factors = ARENA_ARRAY(w->kernel->pool->arena, float, count);
@@ -95,18 +125,13 @@ static const Buffer *transform_weights(const Winograd *w) {
             factors[point * taps * taps + tap] = (float)(w->matrices.weights[point / points][tap / taps] *
                                                          w->matrices.weights[point % points][tap % taps]);
     const Buffer *table_of_factors = buffer_of_floats(w, factors, count);
-    Tabulation table = panel_table(w, points);
-    Shape filters = panel_table(w, taps).shape;
+    Tabulation table = panel_table(w, w->micro->panel, points, w->steps);
     const Sym *at = table.index.at;
-    for (int tap = 0; tap < taps * taps; tap++) {
-        Index packed = {{at[0], constant(w, tap), at[2], at[3]}, NULL};
-        Expr weight = target_packs_at_load(w->kernel->target)
-                          ? expr_load(w->filters, index_flatten(w->kernel->pool, &packed, &filters))
-                          : read_filter(w, at, packed.at[1]);
-        Expr factor = expr_load(table_of_factors, sym_plus(sym_times(at[1], (int64_t)taps * taps), tap));
-        table.element = tap ? expr_add(table.element, expr_mul(factor, weight)) : expr_mul(factor, weight);
-    }
-    return kernel_packed(w->kernel, &table);
+    table.element = transform_weight(w, table_of_factors, at, at[2]);
+    if (w->is_integer)
+        table.element =
+            word_of_shorts(table.element, transform_weight(w, table_of_factors, at, sym_plus(at[2], w->steps)));
+    return kernel_constant(w->kernel, &table);
 }
 
 /* Padded to whole vectors. */
@@ -129,6 +154,15 @@ static Pixels read_input(Kernel *kernel, const Value *input) {
         Operand operand = operand_locate(kernel, input, NULL, OPERAND_DENSE);
         pixels.element = expr_load(operand.buffer, operand_offset(&operand, &pixels.index));
     }
+    return pixels;
+}
+
+/* Widened, and padded with the zero point. */
+static Pixels read_shorts(Kernel *kernel, const Conv *conv) {
+    Padding padding = conv_padding(kernel, conv);
+    Operand operand = operand_locate(kernel, conv->input, &padding, OPERAND_SHORTS);
+    Pixels pixels = {make_variables(&operand.shape), NULL};
+    pixels.element = expr_load(operand.buffer, operand_offset(&operand, &pixels.index));
     return pixels;
 }
 
@@ -169,7 +203,7 @@ static void store_line(const Winograd *w, const Buffer *buffer, Sym first, int64
 
 /* The first pixel that a row of the patch reads, which may lie in the padding. */
 static Corner locate_input_row(const Winograd *w, Corner corner, Sym row) {
-    const Shape *before = &w->conv.window->before;
+    const Shape *before = &w->before;
     return (Corner){corner.image, sym_sub(sym_add(corner.y, row), before->dims[0]), sym_sub(corner.x, before->dims[1])};
 }
 
@@ -184,23 +218,44 @@ static Sym for_each_channel_vector(const Winograd *w) {
 
 static void load_input_row(const Winograd *w, Corner start, Sym channel, Expr *values, int count) {
     Function *function = w->function;
-    const Shape *shape = &w->conv.input->shape;
+    const Sym *at = w->input.index.at;
     for (int i = 0; i < count; i++)
-        values[i] = loop_define(function, expr_splat(expr_number(function->pool, DTYPE_F32, 0), w->lanes));
-    loop_if(function, expr_condition(sym_within(start.y, shape->dims[1])));
+        values[i] = loop_define(function, expr_splat(expr_number(function->pool, w->micro->sum, 0), w->lanes));
+    loop_if(function, expr_condition(sym_within(start.y, at[1]->extent)));
     for (int i = 0; i < count; i++) {
         Corner place = {start.image, start.y, sym_plus(start.x, i)};
-        loop_if(function, expr_condition(sym_within(place.x, shape->dims[2])));
+        loop_if(function, expr_condition(sym_within(place.x, at[2]->extent)));
         Scope *scope = scope_at(w, &w->input, place, channel);
         Expr value = expr_splat(lower(scope, w->input.element), w->lanes);
         /* A computed input need not be 0 beyond the last channel, where the guard would see it. */
-        if (w->row_stride > w->conv.group_inputs && w->input.element->op != EXPR_LOAD)
-            value =
-                expr_select(expr_prefix(lanes_below(channel, shape->dims[3], w->lanes), w->lanes), value, values[i]);
+        if (w->row_stride > w->steps && w->input.element->op != EXPR_LOAD)
+            value = expr_select(expr_prefix(lanes_below(channel, at[3]->extent, w->lanes), w->lanes), value, values[i]);
         loop_assign(function, values[i], value);
         loop_end(function);
     }
     loop_end(function);
+}
+
+static Expr splat_integer(const Winograd *w, int64_t value) {
+    return expr_splat(expr_const(w->kernel->pool, DTYPE_I32, (Scalar){.i = value}), w->lanes);
+}
+
+/* Turns low + 65536 * high into two int16s. */
+static Expr separate_shorts(const Winograd *w, Expr word) {
+    Expr sign = expr_binary(EXPR_AND, word, splat_integer(w, -INT16_MIN));
+    return expr_add(word, expr_add(sign, sign));
+}
+
+/* Divides by the scale of both axes. Its odd part has an inverse modulo 2^32, which Newton's iteration finds. */
+static Expr remove_scale(const Winograd *w, Expr sum) {
+    uint32_t scale = (uint32_t)(w->matrices.scale * w->matrices.scale);
+    int shift = __builtin_ctz(scale);
+    uint32_t odd = scale >> shift, inverse = odd;
+    while (odd * inverse != 1)
+        inverse *= 2 - odd * inverse;
+    sum = odd == 1 ? sum : expr_mul(sum, splat_integer(w, (int32_t)inverse));
+    return loop_define(w->function, expr_primitive("tn_shift_right_vi32", DTYPE_I32, w->lanes, sum,
+                                                   expr_number(w->kernel->pool, DTYPE_I32, shift), NULL));
 }
 
 static void transform_input(const Winograd *w) {
@@ -208,15 +263,17 @@ static void transform_input(const Winograd *w) {
     int64_t points = w->matrices.points;
     Sym slot = loop_for(function, "slot", w->patch_count);
     Corner corner = locate_patch(w, slot);
-    PatchGuard guard = patch_guard_create(function, &w->matrices, w->lanes);
+    PatchGuard guard = w->passes ? patch_guard_create(function, &w->matrices, w->lanes) : (PatchGuard){0};
     Sym channel = for_each_channel_vector(w);
-    patch_guard_begin_channels(&guard, expr_load_vector(w->channel_weights, channel, w->lanes, NULL));
-    const Buffer *half = loop_local(function, DTYPE_F32, points * points * w->lanes);
+    if (w->passes)
+        patch_guard_begin_channels(&guard, expr_load_vector(w->channel_weights, channel, w->lanes, NULL));
+    const Buffer *half = loop_local(function, w->micro->sum, points * points * w->lanes);
     Expr values[MAX_POINTS];
 
     Sym row = loop_for(function, "row", constant(w, points));
     load_input_row(w, locate_input_row(w, corner, row), channel, values, w->matrices.points);
-    patch_guard_note_row(&guard, row, values);
+    if (w->passes)
+        patch_guard_note_row(&guard, row, values);
     winograd_transform_input(function, &w->matrices, values);
     store_line(w, half, sym_times(row, points * w->lanes), w->lanes, values, w->matrices.points);
     loop_end(function);
@@ -224,34 +281,39 @@ static void transform_input(const Winograd *w) {
     Sym column = loop_for(function, "column", constant(w, points));
     load_line(w, half, sym_times(column, w->lanes), points * w->lanes, values);
     winograd_transform_input(function, &w->matrices, values);
+    for (int i = 0; i < points && w->is_integer; i++)
+        values[i] = separate_shorts(w, values[i]);
     Sym first = sym_add(sym_times(column, w->transformed_stride), sym_add(sym_times(slot, w->row_stride), channel));
     store_line(w, w->transformed, first, points * w->transformed_stride, values, w->matrices.points);
     loop_end(function);
 
-    patch_guard_end_channels(&guard);
+    if (w->passes)
+        patch_guard_end_channels(&guard);
     loop_end(function);
-    loop_store(function, w->passes, slot,
-               patch_guard_passes(&guard, count_outputs(w, 1, corner.y), count_outputs(w, 2, corner.x)), NULL);
+    if (w->passes)
+        loop_store(function, w->passes, slot,
+                   patch_guard_passes(&guard, count_outputs(w, 1, corner.y), count_outputs(w, 2, corner.x)), NULL);
     loop_end(function);
 }
 
 /* The last tile's spare rows multiply whatever the scratch holds, and are never read. */
 static void multiply(const Winograd *w, Sym panel) {
     Function *function = w->function;
-    int64_t points = (int64_t)w->matrices.points * w->matrices.points, inputs = w->conv.group_inputs;
+    int64_t points = (int64_t)w->matrices.points * w->matrices.points, inputs = w->steps;
     TileShape shape = w->plan.tile;
     const Buffer *weights = loop_view(function, w->weights, sym_times(panel, points * inputs * w->width));
     Sym point = loop_for(function, "point", constant(w, points));
-    Sym number = loop_for(function, "tile", sym_ceil_div(w->patch_count, constant(w, shape.rows)));
+    Sym tiles = sym_ceil_div(w->patch_count, constant(w, shape.rows)), number = loop_for(function, "tile", tiles);
     Sym first_row = sym_times(number, shape.rows);
-    Tile tile = tile_create(function, shape, PACKING_FLOAT, w->lanes);
+    Tile tile = tile_create(function, w->micro, shape, w->lanes);
     TileOperands operands = {
         .left = w->transformed, .panel = weights, .panel_offset = sym_times(point, inputs * w->width)};
     for (int row = 0; row < shape.rows; row++)
         operands.row_offsets[row] =
             sym_add(sym_times(point, w->transformed_stride), sym_times(sym_plus(first_row, row), w->row_stride));
     depth_add(&operands.depth, constant(w, inputs), constant(w, 1));
-    tile_prefetch_panel(&tile, &operands, constant(w, w->plan.block_tiles), number);
+    tile_prefetch_panel(&tile, &operands, sym_max(tiles, constant(w, int_min(w->plan.block_tiles, MIN_BLOCK_TILES))),
+                        number);
     tile_accumulate(&tile, &operands);
     tile_store(&tile, w->products, sym_add(sym_times(point, w->products_stride), sym_times(first_row, w->width)));
     loop_end(function);
@@ -290,7 +352,7 @@ static void sum_directly(const Winograd *w, Corner corner, Sym panel, const Buff
     int64_t line = w->matrices.points * w->row_stride, taps = w->matrices.taps, inputs = w->conv.group_inputs;
     gather_window(w, corner);
     Sym row = loop_for(function, "row", count_outputs(w, 1, corner.y));
-    Tile tile = tile_create(function, (TileShape){w->plan.patch, w->plan.tile.vectors}, PACKING_FLOAT, w->lanes);
+    Tile tile = tile_create(function, w->micro, (TileShape){w->plan.patch, w->plan.tile.vectors}, w->lanes);
     TileOperands operands = {
         .left = w->window, .panel = w->filters, .panel_offset = sym_times(panel, taps * taps * inputs * w->width)};
     for (int column = 0; column < w->plan.patch; column++)
@@ -308,13 +370,15 @@ static void transform_output(const Winograd *w, Sym panel) {
     int64_t points = w->matrices.points;
     Sym slot = loop_for(function, "slot", w->patch_count);
     Corner corner = locate_patch(w, slot);
-    Expr fails = loop_define(function, expr_unary(EXPR_NOT, expr_load(w->passes, slot)));
-    const Buffer *sums = loop_local(function, DTYPE_F32, w->width * w->plan.patch * w->plan.patch);
-    loop_if(function, fails);
-    sum_directly(w, corner, panel, sums);
-    loop_end(function);
+    Expr fails = w->passes ? loop_define(function, expr_unary(EXPR_NOT, expr_load(w->passes, slot))) : NULL;
+    const Buffer *sums = fails ? loop_local(function, DTYPE_F32, w->width * w->plan.patch * w->plan.patch) : NULL;
+    if (fails) {
+        loop_if(function, fails);
+        sum_directly(w, corner, panel, sums);
+        loop_end(function);
+    }
     Sym lane = sym_times(loop_for(function, "vector", constant(w, w->plan.tile.vectors)), w->lanes);
-    const Buffer *half = loop_local(function, DTYPE_F32, w->plan.patch * points * w->lanes);
+    const Buffer *half = loop_local(function, w->micro->sum, w->plan.patch * points * w->lanes);
     Expr values[MAX_POINTS];
 
     Sym column = loop_for(function, "column", constant(w, points));
@@ -327,12 +391,16 @@ static void transform_output(const Winograd *w, Sym panel) {
     Sym row = loop_for(function, "row", count_outputs(w, 1, corner.y));
     load_line(w, half, sym_times(row, points * w->lanes), w->lanes, values);
     winograd_transform_output(function, &w->matrices, values);
-    loop_if(function, fails);
-    for (int i = 0; i < w->plan.patch; i++) {
-        Sym offset = sym_add(sym_times(sym_plus(sym_times(row, w->plan.patch), i), w->width), lane);
-        loop_assign(function, values[i], expr_load_vector(sums, offset, w->lanes, NULL));
+    for (int i = 0; i < w->plan.patch && w->is_integer; i++)
+        values[i] = remove_scale(w, values[i]);
+    if (fails) {
+        loop_if(function, fails);
+        for (int i = 0; i < w->plan.patch; i++) {
+            Sym offset = sym_add(sym_times(sym_plus(sym_times(row, w->plan.patch), i), w->width), lane);
+            loop_assign(function, values[i], expr_load_vector(sums, offset, w->lanes, NULL));
+        }
+        loop_end(function);
     }
-    loop_end(function);
     Corner start = {corner.image, sym_add(corner.y, row), corner.x};
     store_result_row(w, start, sym_add(sym_times(panel, w->width), lane), values);
     loop_end(function);
@@ -341,48 +409,75 @@ static void transform_output(const Winograd *w, Sym panel) {
     loop_end(function);
 }
 
+/* [groups of panels, blocks of tiles]. Each group transforms the input again, and each block reads the weights again.
+ */
+static Shape split_tasks(const Winograd *w, Sym tiles) {
+    Sym least = sym_ceil_div(tiles, constant(w, w->plan.block_tiles)), one = constant(w, 1);
+    Split split = {least, sym_max(least, sym_over(tiles, MIN_BLOCK_TILES)), one, sym_times(tiles, w->panels), 1, NULL};
+    Sym blocks = kernel_split(w->kernel, split);
+    return (Shape){
+        2, {kernel_split(w->kernel, (Split){one, constant(w, w->panels), blocks, split.worth, 1, NULL}), blocks}};
+}
+
+static const Buffer *add_scratch(const Winograd *w, int64_t count) {
+    return loop_view_as(w->function, function_scratch(w->function, constant(w, count)), constant(w, 0), w->micro->sum);
+}
+
 static void emit_task(Winograd *w) {
     Kernel *kernel = w->kernel;
     int64_t block_rows = w->plan.block_tiles * w->plan.tile.rows,
             points = (int64_t)w->matrices.points * w->matrices.points;
-    Sym patches = shape_count(kernel->pool, &w->patches);
-    Shape tasks = {2, {constant(w, w->plan.groups), sym_ceil_div(patches, constant(w, block_rows))}};
-    const char *algorithm = arena_format(kernel->pool->arena, "winograd F(%d,%d), tile %dx%d", w->plan.patch,
-                                         w->matrices.taps, w->plan.tile.rows, (int)w->width);
+    Sym patches = shape_count(kernel->pool, &w->patches), height = constant(w, w->plan.tile.rows);
+    Sym tiles = sym_ceil_div(patches, height);
+    Shape tasks = split_tasks(w, tiles);
+    const char *algorithm =
+        arena_format(kernel->pool->arena, "winograd F(%d,%d)%s, tile %dx%d", w->plan.patch, w->matrices.taps,
+                     w->is_integer ? " in int8" : "", w->plan.tile.rows, (int)w->width);
     Function *function = w->function =
         kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), conv_flops(&w->conv), algorithm);
     w->transformed_stride = block_rows * w->row_stride + SKEW;
     w->products_stride = block_rows * w->width + SKEW;
-    w->transformed = function_scratch(function, constant(w, points * w->transformed_stride));
-    w->products = function_scratch(function, constant(w, points * w->products_stride));
-    w->window = function_scratch(function, constant(w, points * w->row_stride));
-    w->passes = loop_local(function, DTYPE_BOOL, block_rows);
+    w->transformed = add_scratch(w, points * w->transformed_stride);
+    w->products = add_scratch(w, points * w->products_stride);
+    if (!w->is_integer) {
+        w->window = add_scratch(w, points * w->row_stride);
+        w->passes = loop_local(function, DTYPE_BOOL, block_rows);
+    }
 
     Index task = index_unflatten(function->task, &tasks);
-    w->first_patch = loop_bind(function, "first", sym_times(task.at[1], block_rows));
-    w->patch_count = loop_bind(function, "count", sym_min(sym_sub(patches, w->first_patch), constant(w, block_rows)));
+    Sym group = loop_bind(function, "group", task.at[0]), block = loop_bind(function, "block", task.at[1]);
+    w->first_patch = loop_bind(function, "first", sym_mul(sym_div(sym_mul(block, tiles), tasks.dims[1]), height));
+    Sym end = sym_min(sym_mul(sym_div(sym_mul(sym_plus(block, 1), tiles), tasks.dims[1]), height), patches);
+    w->patch_count = sym_symbol(kernel->pool, "count", 0, block_rows);
+    loop_bind_symbol(function, w->patch_count, expr_index(sym_sub(end, w->first_patch)));
     transform_input(w);
     Sym panel = sym_variable("panel", constant(w, w->panels));
-    Sym begin = sym_over(sym_times(task.at[0], w->panels), w->plan.groups);
-    Sym end = sym_over(sym_times(sym_plus(task.at[0], 1), w->panels), w->plan.groups);
+    Sym begin = sym_div(sym_times(group, w->panels), tasks.dims[0]);
+    end = sym_div(sym_times(sym_plus(group, 1), w->panels), tasks.dims[0]);
     loop_bind_symbol(function, panel, expr_index(loop_range(function, "panel", begin, end)));
     multiply(w, panel);
     transform_output(w, panel);
     loop_end(function);
 }
 
-void schedule_winograd(Kernel *kernel, const float *channel_weights, int patch, TileShape tile) {
-    Winograd w = {.kernel = kernel, .conv = conv_describe(kernel->contraction), .lanes = kernel->target->lanes};
-    w.plan = winograd_plan(kernel, patch, tile);
-    w.matrices = winograd_matrices(w.plan.patch, (int)w.conv.window->kernel.at[0]);
+void schedule_winograd(Kernel *kernel, const Gemm *gemm, const MicroKernel *micro, int patch, TileShape tile) {
+    Winograd w = {.kernel = kernel,
+                  .conv = conv_describe(kernel->contraction),
+                  .micro = micro,
+                  .is_integer = micro->sum == DTYPE_I32,
+                  .plan = winograd_plan(kernel, micro, patch, tile),
+                  .lanes = kernel->target->lanes};
+    w.matrices = winograd_matrices(w.plan.patch, (int)w.conv.window->kernel.at[0], w.is_integer);
     w.width = (int64_t)w.plan.tile.vectors * w.lanes;
     w.panels = int_ceil_div(w.conv.group_outputs, w.width);
     w.patches = winograd_patches(&w.conv, w.plan.patch);
-    w.row_stride = int_round_up(w.conv.group_inputs, w.lanes);
-    w.filters = pack_filters(&w);
+    w.steps = int_ceil_div(w.conv.group_inputs, micro->terms);
+    w.row_stride = int_round_up(w.steps, w.lanes);
+    w.filters = !w.is_integer || target_packs_at_load(kernel->target) ? pack_filters(&w) : NULL;
     w.weights = transform_weights(&w);
-    w.channel_weights = pack_channel_weights(&w, channel_weights);
-    w.input = read_input(kernel, w.conv.input);
+    w.channel_weights = w.is_integer ? NULL : pack_channel_weights(&w, gemm->channel_weights);
+    w.input = w.is_integer ? read_shorts(kernel, &w.conv) : read_input(kernel, w.conv.input);
+    w.before = w.is_integer ? shape_from_ints(kernel->pool, (int64_t[]){0, 0}, 2) : w.conv.window->before;
     w.result.index = make_variables(w.conv.shape);
     w.result.index.flat = index_flatten(kernel->pool, &w.result.index, w.conv.shape);
     w.result.element =

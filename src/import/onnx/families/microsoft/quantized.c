@@ -116,9 +116,9 @@ static Value *qgemm(Layer *layer) {
 }
 
 /* a * b, plus the bias at input `index`, as `dtype`. */
-static Value *linear(Layer *layer, Value *a, Value *b, int index, DType dtype) {
+static Value *add_bias(Layer *layer, Value *y, int index, DType dtype) {
     Builder *builder = layer->builder;
-    Value *y = broadcast_matmul(builder, a, b), *bias = layer_input(layer, index);
+    Value *bias = layer_input(layer, index);
     if (y && bias)
         y = broadcast_add(builder, y,
                           broadcast_fit(builder, low_precision_widen(builder, bias), &y->shape, "the bias"));
@@ -128,13 +128,13 @@ static Value *linear(Layer *layer, Value *a, Value *b, int index, DType dtype) {
 static Value *matmul_integer_to_float(Layer *layer) {
     Value *a = onnx_dequantize_input(layer, (QuantizedInput){0, 2, 4, -2});
     Value *b = onnx_dequantize_input(layer, (QuantizedInput){1, 3, 5, -1});
-    return linear(layer, a, b, 6, layer->inputs[2]->dtype);
+    return add_bias(layer, broadcast_matmul(layer->builder, a, b), 6, layer->inputs[2]->dtype);
 }
 
 static Value *dynamic_quantize_matmul(Layer *layer) {
     Value **rounded = layer_apply(layer, "DynamicQuantizeLinear", layer->inputs, 1);
     Value *a = layer_apply(layer, "DequantizeLinear", rounded, 3)[0];
-    return linear(layer, a, dequantized(layer, 1), 4, DTYPE_F32);
+    return add_bias(layer, broadcast_matmul(layer->builder, a, dequantized(layer, 1)), 4, DTYPE_F32);
 }
 
 /* The first `count` numbers of `bits` bits along the last axis of a matrix of bytes, low bits first. */
@@ -205,8 +205,8 @@ static Value *matmul_nbits(Layer *layer) {
     Sym block = sym_const(builder->pool, attribute_count(&layer->attributes, "block_size", 0)),
         blocks = sym_ceil_div(depth, block);
     int64_t bits = attribute_int(&layer->attributes, "bits", 4);
-    /* The lowest precision allowed; float32 satisfies every value. */
-    attribute_int(&layer->attributes, "accuracy_level", 0);
+    enum { INT8_ACCURACY = 4 }; /* the lowest precision allowed; float32 satisfies the others */
+    MatmulAttributes matmul = {attribute_int(&layer->attributes, "accuracy_level", 0) == INT8_ACCURACY};
     attribute_refuse_unless(&layer->attributes, "weight_prepacked", 0);
     if ((bits != 2 && bits != 4 && bits != 8) || block->value * bits % 8)
         return refuse(builder, "invalid-attribute", "blocks cannot hold %" PRId64 " numbers of %" PRId64 " bits",
@@ -225,7 +225,8 @@ static Value *matmul_nbits(Layer *layer) {
     weights =
         build_slice_axis(builder, build_reshape(builder, weights, &padded), 1, sym_const(builder->pool, 0), depth);
     weights = rearrange_move_axis(builder, weights, 0, 1);
-    return linear(layer, low_precision_widen(builder, layer->inputs[0]), weights, NBITS_BIAS, layer->inputs[0]->dtype);
+    Value *y = broadcast_matmul_with(builder, low_precision_widen(builder, layer->inputs[0]), weights, matmul);
+    return add_bias(layer, y, NBITS_BIAS, layer->inputs[0]->dtype);
 }
 
 static const Operator rows[] = {

@@ -1,0 +1,239 @@
+/* The online softmax:
+ *
+ *     for each strip, transpose its queries, and find the keys that its mask leaves
+ *     for each block of keys, and each strip that sees some of them:
+ *         score them, and raise each query's peak
+ *         add their weights to the total, and their weighted values to the outputs, after both decay to the new peak
+ *     for each strip, divide by the totals
+ */
+#include "schedule/cpu/attention/online.h"
+
+#include "ops/constant.h"
+#include "schedule/cpu/attention/masks.h"
+
+#include <float.h>
+
+/* A block's weights fit in L1. It grows where more blocks would let the outputs' rounding errors add up. */
+enum { BLOCK_KEYS = 144, MAX_BLOCKS = 1024 };
+
+/* The operand of a reduction of this kind along the keys alone, or NULL. */
+static const Value *reduced(const Value *value, ReduceKind kind) {
+    const Node *node = value_producer(value, &op_reduce);
+    const ReduceAttributes *reduce = node ? node->attributes : NULL;
+    return reduce && reduce->kind == kind && reduce->axes.count == 1 && reduce->axes.at[0] == value->shape.rank - 1
+               ? node->operands[0]
+               : NULL;
+}
+
+/* b, if `value` is a / b or a * (1 / b); else NULL. */
+static const Value *divisor_of(const Value *value, const Value *a) {
+    const Node *node = value->node;
+    if (node->operand_count != 2 || node->operands[0] != a || (node->op != &op_div && node->op != &op_mul))
+        return NULL;
+    if (node->op == &op_div)
+        return node->operands[1];
+    const Node *reciprocal = value_producer(node->operands[1], &op_div);
+    Scalar one;
+    return reciprocal && constant_is_uniform(reciprocal->operands[0], &one) && one.f == 1 ? reciprocal->operands[1]
+                                                                                          : NULL;
+}
+
+bool attention_is_softmax(const Attention *attention) {
+    if (attention->passes.count != 3)
+        return false;
+    const Value *scores = attention->passes.at[0], *powers = attention->passes.at[1];
+    const Value *total = divisor_of(attention->passes.at[2], powers);
+    const Node *exp = value_producer(powers, &op_exp), *shift = exp ? value_producer(exp->operands[0], &op_sub) : NULL;
+    return total && reduced(total, REDUCE_SUM) == powers && shift && shift->operands[0] == scores &&
+           reduced(shift->operands[1], REDUCE_MAX) == scores;
+}
+
+typedef struct Online {
+    const Strips *strips;
+    Function *function;
+    Masking masking;
+    Sym first, count; /* of the task's strips */
+    Sym block_keys;
+    const Buffer *queries, *outputs, *statistics, *ranges; /* of each strip */
+    const Buffer *scores, *decay;
+} Online;
+
+enum { PEAK_ROW, TOTAL_ROW, STATISTICS_ROWS };
+
+/* One strip's part of those. */
+typedef struct Strip {
+    Sym first_query;
+    const Buffer *queries, *outputs, *statistics, *range;
+} Strip;
+
+static Sym constant(const Online *o, int64_t value) {
+    return sym_const(o->function->pool, value);
+}
+
+static Expr splat(const Online *o, double value) {
+    return expr_splat(expr_number(o->function->pool, DTYPE_F32, value), o->strips->lanes);
+}
+
+static Sym query_floats(const Strips *s) {
+    return strip_floats(s, s->attention->scores.sizes.channels);
+}
+
+static Sym output_floats(const Strips *s) {
+    return strip_floats(s, s->attention->mixing.sizes.columns);
+}
+
+static Strip for_each_strip(const Online *o) {
+    const Strips *s = o->strips;
+    Function *function = o->function;
+    Sym i = loop_for(function, "strip", o->count);
+    Sym number = sym_variable("strip", sym_ceil_div(s->attention->scores.sizes.rows, constant(o, s->width)));
+    loop_bind_symbol(function, number, expr_index(sym_add(o->first, i)));
+    Strip strip = {.first_query = sym_times(number, s->width)};
+    strip.queries = loop_view(function, o->queries, sym_mul(i, query_floats(s)));
+    strip.outputs = loop_view(function, o->outputs, sym_mul(i, output_floats(s)));
+    strip.statistics = loop_view(function, o->statistics, sym_times(i, STATISTICS_ROWS * s->width));
+    strip.range = loop_view(function, o->ranges, sym_times(i, 2));
+    return strip;
+}
+
+static void fill_row(const Online *o, const Buffer *array, Sym row, double value) {
+    for (int vector = 0; vector < o->strips->tile.vectors; vector++)
+        loop_store(o->function, array, strip_offset(o->strips, row, vector), splat(o, value), NULL);
+}
+
+/* A finite peak keeps minus infinity from being subtracted from itself. */
+static void clear(const Online *o, const Strip *strip) {
+    fill_row(o, strip->statistics, constant(o, PEAK_ROW), -FLT_MAX);
+    fill_row(o, strip->statistics, constant(o, TOTAL_ROW), 0);
+    fill_row(o, strip->outputs, loop_for(o->function, "channel", o->strips->attention->mixing.sizes.columns), 0);
+    loop_end(o->function);
+}
+
+static Sym range_end(const Online *o, const Strip *strip, int end) {
+    Sym key = sym_symbol(o->function->pool, "key", 0, o->strips->attention->scores.sizes.columns->high);
+    loop_bind_symbol(o->function, key, expr_load(strip->range, constant(o, end)));
+    return key;
+}
+
+static Expr sum_of_weights(const Online *o, Keys keys, int vector) {
+    const Strips *s = o->strips;
+    Sym key = sym_variable("key", keys.count), lane = sym_variable("lane", constant(o, s->lanes));
+    Scope *scope = scope_create(o->function, s->lanes);
+    scope_bind_lanes(scope, lane, constant(o, 0), NULL);
+    return lower(scope, expr_reduce(EXPR_ADD, key, expr_load(o->scores, sym_add(strip_offset(s, key, vector), lane))));
+}
+
+static void add_keys(const Online *o, const Strip *strip, Keys keys) {
+    const Strips *s = o->strips;
+    Function *function = o->function;
+    Sym peak_row = constant(o, PEAK_ROW), total_row = constant(o, TOTAL_ROW);
+    strip_score(s, strip->queries, keys, o->scores);
+    Expr peaks[MAX_TILE_VECTORS];
+    for (int vector = 0; vector < s->tile.vectors; vector++)
+        peaks[vector] = strip_load(s, strip->statistics, peak_row, vector);
+    masking_apply(&o->masking, s, strip->first_query, keys, o->scores, peaks);
+    Sym slot = loop_for(function, "key", keys.count);
+    for (int vector = 0; vector < s->tile.vectors; vector++)
+        loop_store(function, o->scores, strip_offset(s, slot, vector),
+                   expr_unary(EXPR_EXP, expr_sub(strip_load(s, o->scores, slot, vector), peaks[vector])), NULL);
+    loop_end(function);
+    for (int vector = 0; vector < s->tile.vectors; vector++) {
+        Expr before = strip_load(s, strip->statistics, peak_row, vector);
+        Expr decay = loop_define(function, expr_unary(EXPR_EXP, expr_sub(before, peaks[vector])));
+        Expr more = expr_splat(sum_of_weights(o, keys, vector), s->lanes);
+        Expr total = expr_fma(strip_load(s, strip->statistics, total_row, vector), decay, more);
+        loop_store(function, strip->statistics, strip_offset(s, total_row, vector), total, NULL);
+        loop_store(function, strip->statistics, strip_offset(s, peak_row, vector), peaks[vector], NULL);
+        loop_store(function, o->decay, strip_offset(s, constant(o, 0), vector), decay, NULL);
+    }
+    strip_mix(s, o->scores, keys, o->decay, strip->outputs);
+}
+
+static void add_all_keys(const Online *o) {
+    Function *function = o->function;
+    Strip strip = for_each_strip(o);
+    clear(o, &strip);
+    loop_end(function);
+    Sym blocks = sym_ceil_div(o->strips->attention->scores.sizes.columns, o->block_keys);
+    Sym start = sym_mul(loop_for(function, "block", blocks), o->block_keys);
+    strip = for_each_strip(o);
+    Sym first = loop_bind(function, "first", sym_max(start, range_end(o, &strip, 0)));
+    Sym left = sym_sub(sym_min(sym_add(start, o->block_keys), range_end(o, &strip, 1)), first);
+    Keys keys = {first, sym_symbol(function->pool, "keys", 0, o->block_keys->high)};
+    loop_bind_symbol(function, keys.count, expr_index(sym_max(left, constant(o, 0))));
+    loop_if(function, expr_condition(sym_lt(constant(o, 0), keys.count)));
+    add_keys(o, &strip, keys);
+    loop_end(function);
+    loop_end(function);
+    loop_end(function);
+}
+
+/* Where a finite mask hides every key from a query, they all have weight after all. Gives such a strip all the keys,
+ * and returns whether that changed anything. */
+static Expr widen_ranges(const Online *o) {
+    const Strips *s = o->strips;
+    Function *function = o->function;
+    Sym all = s->attention->scores.sizes.columns;
+    Expr has_changed = loop_define(function, expr_condition(constant(o, 0)));
+    Strip strip = for_each_strip(o);
+    Expr lowest = splat(o, FLT_MAX);
+    for (int vector = 0; vector < s->tile.vectors; vector++) {
+        Sym first = sym_plus(strip.first_query, (int64_t)vector * s->lanes);
+        Expr exists = expr_prefix(lanes_below(first, s->attention->scores.sizes.rows, s->lanes), s->lanes);
+        Expr peaks = strip_load(s, strip.statistics, constant(o, PEAK_ROW), vector);
+        lowest = expr_binary(EXPR_MIN, lowest, expr_select(exists, peaks, splat(o, 0)));
+    }
+    Sym first = range_end(o, &strip, 0), is_part = sym_lt(sym_sub(range_end(o, &strip, 1), first), all);
+    Expr is_blind =
+        expr_binary(EXPR_LE, expr_fold(EXPR_MIN, lowest), expr_number(function->pool, DTYPE_F32, LEAST_VISIBLE_SCORE));
+    loop_if(function, expr_binary(EXPR_AND, is_blind, expr_condition(is_part)));
+    loop_store(function, strip.range, constant(o, 0), expr_index(constant(o, 0)), NULL);
+    loop_store(function, strip.range, constant(o, 1), expr_index(all), NULL);
+    loop_assign(function, has_changed, expr_condition(constant(o, 1)));
+    loop_end(function);
+    loop_end(function);
+    return has_changed;
+}
+
+/* With no keys at all, the result is an empty sum. */
+static void finish(const Online *o) {
+    const Strips *s = o->strips;
+    Strip strip = for_each_strip(o);
+    Expr has_keys = expr_condition(sym_lt(constant(o, 0), s->attention->scores.sizes.columns));
+    for (int vector = 0; vector < s->tile.vectors; vector++) {
+        Expr factor =
+            expr_binary(EXPR_DIV, splat(o, 1), strip_load(s, strip.statistics, constant(o, TOTAL_ROW), vector));
+        loop_store(o->function, o->decay, strip_offset(s, constant(o, 0), vector),
+                   expr_select(expr_splat(has_keys, s->lanes), factor, splat(o, 0)), NULL);
+    }
+    strip_finish(s, strip.first_query, strip.outputs, o->decay);
+    loop_end(o->function);
+}
+
+void online_softmax(const Strips *s, Sym first, Sym count) {
+    Function *function = s->function;
+    const Gemm *scores = &s->attention->scores;
+    Online o = {.strips = s, .function = function, .first = first, .count = count};
+    o.block_keys = sym_max(constant(&o, BLOCK_KEYS), sym_ceil_div(scores->sizes.columns, constant(&o, MAX_BLOCKS)));
+    o.masking = masking_create(s, o.block_keys);
+    o.queries = function_scratch(function, sym_times(query_floats(s), MAX_ONLINE_STRIPS));
+    o.outputs = function_scratch(function, sym_times(output_floats(s), MAX_ONLINE_STRIPS));
+    o.statistics = function_scratch(function, constant(&o, s->width * STATISTICS_ROWS * MAX_ONLINE_STRIPS));
+    o.scores = function_scratch(function, strip_floats(s, o.block_keys));
+    o.decay = function_scratch(function, constant(&o, s->width));
+    o.ranges = loop_local(function, DTYPE_I64, INT64_C(2) * MAX_ONLINE_STRIPS);
+
+    Sym channel = sym_variable("channel", scores->sizes.channels);
+    Strip strip = for_each_strip(&o);
+    strip_gather(s, strip.first_query, gemm_read_left(s->attention->kernel, scores, channel), channel,
+                 (Keys){constant(&o, 0), channel->extent}, strip.queries);
+    masking_find_visible(&o.masking, s, strip.first_query, strip.range);
+    loop_end(function);
+
+    loop_for(function, "attempt", constant(&o, o.masking.hides ? 2 : 1));
+    add_all_keys(&o);
+    if (o.masking.hides)
+        loop_break_if(function, expr_unary(EXPR_NOT, widen_ranges(&o)));
+    loop_end(function);
+    finish(&o);
+}
