@@ -64,9 +64,11 @@ Value *statistics_extreme_index(Builder *builder, Value *x, ReduceKind kind, int
     Value *hit = build_binary(builder, &op_eq, x, build_reduce(builder, x, kind, &axes));
     if (dtype_is_float(x->dtype))
         hit = build_binary(builder, &op_or, hit, broadcast_is_nan(builder, x));
-    Value *positions = make_arange(builder, size, axis, x->shape.rank);
-    Value *miss = make_size(builder, last ? sym_const(builder->pool, 0) : size, DTYPE_I64);
-    return build_reduce(builder, broadcast_where(builder, hit, positions, miss), last ? REDUCE_MAX : REDUCE_MIN, &axes);
+    DType counted = size->high <= INT32_MAX ? DTYPE_I32 : DTYPE_I64; /* only the first has vectors */
+    Value *positions = build_cast(builder, make_arange(builder, size, axis, x->shape.rank), counted);
+    Value *miss = make_size(builder, last ? sym_const(builder->pool, 0) : size, counted);
+    Value *places = broadcast_where(builder, hit, positions, miss);
+    return build_cast(builder, build_reduce(builder, places, last ? REDUCE_MAX : REDUCE_MIN, &axes), DTYPE_I64);
 }
 
 Value *statistics_softmax(Builder *builder, Value *x, int axis) {

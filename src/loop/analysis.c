@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 
-enum { TYPICAL_SIZE = 64, POLYNOMIAL_COST = 12, CALL_COST = 40 };
+enum { TYPICAL_SIZE = 64, POLYNOMIAL_COST = 12, CALL_COST = 40, SHORT_ROW = 7 };
 #define MAX_COST (INT64_C(1) << 30)
 
 static void collect(Expr expr, Map *seen, ExprList *nodes) {
@@ -46,6 +46,9 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_LOAD:
         return dtype_has_lanes(expr->buffer->dtype);
     case EXPR_CAST:
+        if (expr->args[0]->op == EXPR_INDEX && operand == DTYPE_I64)
+            return (expr->format == DTYPE_I32 || expr->format == DTYPE_F32) && expr->args[0]->sym->low >= INT32_MIN &&
+                   expr->args[0]->sym->high <= INT32_MAX;
         return cast_has_vector_form(operand, expr->format);
     case EXPR_ADD:
     case EXPR_SUB:
@@ -65,7 +68,7 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_LE:
         return dtype_has_vectors(operand);
     case EXPR_REDUCE:
-        return operand == DTYPE_F32 ||
+        return operand == DTYPE_F32 || (operand == DTYPE_I32 && expr->combine <= EXPR_MAX) ||
                (is_held_as_float(operand) && (expr->combine == EXPR_MIN || expr->combine == EXPR_MAX));
     case EXPR_NOT:
     case EXPR_AND:
@@ -76,10 +79,9 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_BITCAST:
     case EXPR_REM:
     case EXPR_MOD:
-    case EXPR_POW:
         return false;
     default:
-        return operand == DTYPE_F32 && (expr->op < EXPR_SIN || expr->op > EXPR_ATANH);
+        return operand == DTYPE_F32 && (expr->op < EXPR_ASINH || expr->op > EXPR_ATANH);
     }
 }
 
@@ -110,9 +112,9 @@ const Buffer *expr_table(Expr expr) {
 static int64_t operator_cost(Expr expr) {
     if (expr->op == EXPR_CONSTANT)
         return 0;
-    if (expr->op >= EXPR_EXP && expr->op <= EXPR_SIGMOID)
+    if (expr->op >= EXPR_EXP && expr->op <= EXPR_COSH)
         return POLYNOMIAL_COST;
-    return (expr->op >= EXPR_SIN && expr->op <= EXPR_ATANH) || expr->op == EXPR_POW ? CALL_COST : 1;
+    return (expr->op >= EXPR_ASINH && expr->op <= EXPR_ATANH) || expr->op == EXPR_POW ? CALL_COST : 1;
 }
 
 /* `loop` is the innermost reduction's variable, or the caller's. What is hoisted out of it goes to `hoisted`. */
@@ -140,23 +142,37 @@ int64_t expr_cost(Expr root, Sym variable) {
     return cost_within(root, variable, &seen, &hoisted);
 }
 
+/* Whether an index, or each comparison in a condition, takes constant steps with the variable. */
+static bool is_ramp(Sym index, Sym variable) {
+    if (index->kind >= SYM_MIN && index->kind != SYM_BROADCAST && index->low >= 0 && index->high <= 1)
+        return is_ramp(index->left, variable) && (!index->right || is_ramp(index->right, variable));
+    Sym stride = sym_stride(index, variable);
+    return stride && sym_is_const(stride);
+}
+
+/* An index that is computed in int64 counts against vectors only through its user, which then has no vector form. */
+static int64_t gain_of(Expr node, Sym variable) {
+    if (node->op == EXPR_INDEX && is_ramp(node->sym, variable))
+        return 0;
+    Sym stride = node->op == EXPR_LOAD ? sym_stride(node->sym, variable) : NULL;
+    if (!expr_has_vector_form(node) || (stride && !sym_is(stride, 1) && !sym_is(stride, 2) && !sym_is(stride, -1)))
+        return -2;
+    if (node->op == EXPR_IF)
+        return -sym_uses(node->sym, variable);
+    /* An inner reduction has an axis of its own, which may suit vectors better. */
+    if (node->op == EXPR_REDUCE && !expr_is_all_vectors(node->args[0], variable) &&
+        expr_is_all_vectors(node->args[0], node->sym) && sym_planned(node->sym->extent, SHORT_ROW) >= SHORT_ROW)
+        return -MAX_COST;
+    return node->op == EXPR_REDUCE ? 0 : operator_cost(node);
+}
+
 bool expr_gains_from_vectors(Expr root, Sym variable) {
     if (!dtype_has_lanes(root->dtype))
         return false;
     ExprList nodes = expr_nodes(root);
     int64_t gain = 0;
-    for (int i = 0; i < nodes.count; i++) {
-        Expr node = nodes.at[i];
-        if (!symset_has(node->symbols, variable))
-            continue;
-        Sym stride = node->op == EXPR_LOAD ? sym_stride(node->sym, variable) : NULL;
-        if (!expr_has_vector_form(node) || (stride && !sym_is(stride, 1)))
-            gain -= 2;
-        else if (node->op != EXPR_IF)
-            gain += operator_cost(node);
-        else if (sym_uses(node->sym, variable))
-            gain -= 1;
-    }
+    for (int i = 0; i < nodes.count; i++)
+        gain += symset_has(nodes.at[i]->symbols, variable) ? gain_of(nodes.at[i], variable) : 0;
     return gain >= 0;
 }
 
@@ -164,7 +180,7 @@ bool expr_is_all_vectors(Expr root, Sym variable) {
     ExprList nodes = expr_nodes(root);
     for (int i = 0; i < nodes.count; i++) {
         Expr node = nodes.at[i];
-        if (!symset_has(node->symbols, variable))
+        if (!symset_has(node->symbols, variable) || (node->op == EXPR_INDEX && is_ramp(node->sym, variable)))
             continue;
         Sym stride = node->op == EXPR_LOAD ? sym_stride(node->sym, variable) : NULL;
         bool scatters = node->sym && sym_uses(node->sym, variable) && !(stride && sym_is(stride, 1));

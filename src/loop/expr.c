@@ -242,6 +242,8 @@ Expr expr_cast(Expr a, DType format) {
         return expr_index(a->sym);
     if (a->op == EXPR_INDEX && format == DTYPE_BOOL)
         return expr_condition(sym_not(sym_eq(a->sym, sym_const(a->pool, 0))));
+    if (format == DTYPE_BOOL)
+        return expr_unary(EXPR_NOT, expr_binary(EXPR_EQ, a, expr_splat(expr_number(a->pool, a->dtype, 0), a->lanes)));
     ExprNode fields = fields_like(EXPR_CAST, a, a, NULL, NULL);
     fields.dtype = dtype_compute(format);
     fields.format = format;

@@ -106,6 +106,10 @@ void loop_store(Function *function, const Buffer *buffer, Sym offset, Expr value
     add(function, (Statement){.kind = STATEMENT_STORE, .target = target, .value = value});
 }
 
+void loop_copy(Function *function, Expr to, Expr from, Sym count) {
+    add(function, (Statement){.kind = STATEMENT_COPY, .symbol = count, .target = to, .value = from});
+}
+
 void loop_prefetch(Function *function, const Buffer *buffer, Sym offset) {
     add(function, (Statement){.kind = STATEMENT_PREFETCH, .target = expr_load(buffer, offset)});
 }

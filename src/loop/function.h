@@ -16,6 +16,7 @@ typedef enum {
     STATEMENT_DEFINE,    /* declares the variable `target` as `value` */
     STATEMENT_ASSIGN,    /* `target`, a variable or a lane of one, becomes `value` */
     STATEMENT_STORE,     /* `value` goes where the load `target` would read */
+    STATEMENT_COPY,      /* of `symbol` elements, from where the load `value` would read to where `target` would */
     STATEMENT_PREFETCH,  /* of what the load `target` would read, which may be out of range */
     STATEMENT_VIEW,      /* `buffer` starts where the load `target` would read */
     STATEMENT_LOCAL,     /* `buffer` is `count` elements in its space */
@@ -80,6 +81,7 @@ void loop_assign(Function *function, Expr target, Expr value);
 /* A vector `value` fills its first `active` lanes, or all if that is NULL. The elements of a packed byte must be
  * stored in order, by one task. */
 void loop_store(Function *function, const Buffer *buffer, Sym offset, Expr value, Sym active);
+void loop_copy(Function *function, Expr to, Expr from, Sym count);
 void loop_prefetch(Function *function, const Buffer *buffer, Sym offset);
 const Buffer *loop_view(Function *function, const Buffer *buffer, Sym offset);
 /* The same memory, as elements of another type. C's aliasing rules allow that only for vector accesses and bytes. */

@@ -3,6 +3,7 @@
 
 #include "loop/analysis.h"
 #include "loop/sum.h"
+#include "loop/vector_forms.h"
 
 enum {
     MAX_UNROLLED_TERMS = 3, /* a window this small is unrolled */
@@ -10,76 +11,6 @@ enum {
     PARTIAL_SUMS = 4,  /* independent accumulators, to hide the latency of a long reduction */
     BLOCK_TERMS = 128, /* a long sum adds this many terms separately, and then adds that to its total */
 };
-
-struct Scope {
-    const Scope *parent;
-    Function *function;
-    int width;
-    LIST(Sym) from, to; /* its own bindings and those of its ancestors */
-    Sym lane;           /* the variable that counts lanes; NULL in scalar code */
-    Sym active;         /* NULL if all lanes are */
-    Sym picked;         /* in a loop over the lanes of an outer scope: the current lane */
-    Map lowered;
-};
-
-Scope *scope_create(Function *function, int lanes) {
-    Scope *scope = ARENA_NEW(function->pool->nodes, Scope);
-    *scope = (Scope){.function = function, .width = lanes, .lowered = {.arena = function->pool->nodes}};
-    return scope;
-}
-
-Scope *scope_nest(const Scope *parent) {
-    Scope *scope = scope_create(parent->function, parent->width);
-    scope->parent = parent;
-    scope->lane = parent->lane;
-    scope->active = parent->active;
-    for (int i = 0; i < parent->from.count; i++)
-        scope_bind(scope, parent->from.at[i], parent->to.at[i]);
-    return scope;
-}
-
-void scope_bind(Scope *scope, Sym variable, Sym value) {
-    if (sym_is_const(variable))
-        return;
-    LIST_PUSH(scope->lowered.arena, scope->from, variable);
-    LIST_PUSH(scope->lowered.arena, scope->to, value);
-}
-
-void scope_bind_lanes(Scope *scope, Sym variable, Sym first, Sym active) {
-    scope->lane = sym_variable("lane", sym_const(first->pool, scope->width));
-    scope->active = active && !sym_is(active, scope->width) ? active : NULL;
-    scope_bind(scope, variable, sym_add(first, scope->lane));
-}
-
-void scope_provide(Scope *scope, Expr meaning, Expr value) {
-    map_put_pointer(&scope->lowered, meaning, value);
-}
-
-Sym scope_resolve(const Scope *scope, Sym value) {
-    return sym_substitute(value, scope->from.at, scope->to.at, scope->from.count);
-}
-
-Sym lanes_below(Sym first, Sym end, int lanes) {
-    return sym_max(sym_min(sym_sub(end, first), sym_const(first->pool, lanes)), sym_const(first->pool, 0));
-}
-
-static Expr find_lowered(const Scope *scope, Expr meaning) {
-    for (Sym picked = NULL; scope; scope = scope->parent) {
-        Expr value = map_get_pointer(&scope->lowered, meaning);
-        if (value)
-            return picked ? expr_lane(value, picked) : value;
-        picked = scope->picked ? scope->picked : picked;
-    }
-    return NULL;
-}
-
-/* Whether `meaning` may differ from lane to lane. */
-static bool varies(const Scope *scope, Expr meaning) {
-    for (int i = 0; scope->lane && i < scope->from.count; i++)
-        if (sym_uses(scope->to.at[i], scope->lane) && symset_has(meaning->symbols, scope->from.at[i]))
-            return true;
-    return false;
-}
 
 static bool uses_lane(const Scope *scope, Sym resolved) {
     return scope->lane && sym_uses(resolved, scope->lane);
@@ -104,40 +35,18 @@ static Expr define_zero(const Scope *scope, Expr like, int lanes) {
 static Expr lower_by_lanes(Scope *scope, Expr meaning) {
     Expr result = define_zero(scope, meaning, scope->width);
     Scope *inner = for_each_lane(scope);
+    /* With a constant lane, the vector stays in a register. */
+    scope->function->current->owner->is_unrolled = meaning->op == EXPR_LOAD && !scope->active;
     loop_assign(scope->function, expr_lane(result, inner->picked), lower(inner, meaning));
     loop_end(scope->function);
     return result;
-}
-
-/* The offset of lane 0 if `offset` is consecutive over the lanes, else NULL. */
-static Sym consecutive_from(const Scope *scope, Sym offset) {
-    Sym stride = sym_stride(offset, scope->lane);
-    return stride && sym_is(stride, 1) ? sym_sub(offset, scope->lane) : NULL;
 }
 
 static Expr lower_load(Scope *scope, Expr meaning) {
     Sym offset = scope_resolve(scope, meaning->sym);
     if (!uses_lane(scope, offset))
         return loop_define(scope->function, expr_load(meaning->buffer, offset));
-    Sym first = consecutive_from(scope, offset);
-    if (!first)
-        return lower_by_lanes(scope, meaning);
-    return loop_define(scope->function, expr_load_vector(meaning->buffer, first, scope->width, scope->active));
-}
-
-/* Bytes that become int32s do not pass through floats. Returns NULL for any other cast. */
-static Expr lower_extension(Scope *scope, Expr cast) {
-    Expr load = cast->args[0];
-    if (cast->format != DTYPE_I32 || load->op != EXPR_LOAD || !dtype_is_bytes(load->buffer->dtype) ||
-        !varies(scope, load))
-        return NULL;
-    Sym first = consecutive_from(scope, scope_resolve(scope, load->sym));
-    if (!first)
-        return NULL;
-    const char *name = load->buffer->dtype == DTYPE_U8 ? "tn_load_extended_u8" : "tn_load_extended_i8";
-    Expr count = expr_index(scope->active ? scope->active : scope->lane->extent);
-    return loop_define(scope->function,
-                       expr_primitive(name, DTYPE_I32, scope->width, expr_address(load->buffer, first), count, NULL));
+    return lower_by_lanes(scope, meaning);
 }
 
 /* Whether `condition` holds between any two lanes in which it holds. */
@@ -161,7 +70,7 @@ static Expr lower_if(Scope *scope, Expr meaning) {
         condition = sym_and(sym_substitute(condition, &scope->lane, &first, 1),
                             sym_substitute(condition, &scope->lane, &last, 1));
     }
-    Expr result = define_zero(scope, meaning, varies(scope, meaning) ? scope->width : 1);
+    Expr result = define_zero(scope, meaning, scope_varies(scope, meaning) ? scope->width : 1);
     loop_if(function, expr_condition(condition));
     loop_assign(function, result, lower(scope_nest(scope), meaning->args[0]));
     loop_else(function);
@@ -172,23 +81,26 @@ static Expr lower_if(Scope *scope, Expr meaning) {
     return result;
 }
 
-static Expr lower_let(Scope *scope, Expr meaning) {
-    if (varies(scope, meaning->args[0]))
-        return lower_by_lanes(scope, meaning);
+static Scope *scope_of_let(Scope *scope, Expr meaning) {
     Sym symbol = sym_symbol(meaning->pool, "index", meaning->sym->low, meaning->sym->high);
     loop_bind_symbol(scope->function, symbol, lower(scope, meaning->args[0]));
     Scope *inner = scope_nest(scope);
     scope_bind(inner, meaning->sym, symbol);
-    return lower(inner, meaning->args[1]);
+    return inner;
 }
 
-static Expr lower_check(Scope *scope, Expr meaning) {
-    if (varies(scope, meaning->args[0]))
-        return lower_by_lanes(scope, meaning);
+static void emit_check(Scope *scope, Expr meaning) {
     loop_if(scope->function, expr_unary(EXPR_NOT, lower(scope, meaning->args[0])));
     loop_fail(scope->function, meaning->failure);
     loop_end(scope->function);
-    return lower(scope, meaning->args[1]);
+}
+
+static Expr lower_let_or_check(Scope *scope, Expr meaning) {
+    if (scope_varies(scope, meaning->args[0]))
+        return lower_by_lanes(scope, meaning);
+    if (meaning->op == EXPR_CHECK)
+        emit_check(scope, meaning);
+    return lower(meaning->op == EXPR_LET ? scope_of_let(scope, meaning) : scope, meaning->args[1]);
 }
 
 /* Reductions. */
@@ -197,7 +109,7 @@ static Expr lower_check(Scope *scope, Expr meaning) {
 static void accumulate(Scope *scope, Expr reduction, Expr total, Sym active) {
     Expr term = reduction->args[0], next;
     int lanes = total->lanes;
-    if (reduction->combine == EXPR_ADD && term->op == EXPR_MUL) {
+    if (reduction->combine == EXPR_ADD && term->op == EXPR_MUL && dtype_is_float(term->dtype)) {
         Expr left = expr_splat(lower(scope, term->args[0]), lanes);
         next = expr_fma(left, expr_splat(lower(scope, term->args[1]), lanes), total);
     } else {
@@ -209,6 +121,7 @@ static void accumulate(Scope *scope, Expr reduction, Expr total, Sym active) {
 typedef struct Reduction {
     Scope *scope;
     Expr meaning, identity;
+    Sym extent;
     int step; /* terms in each accumulation: the vector's width if the lanes run along the reduced axis, else 1 */
 } Reduction;
 
@@ -265,7 +178,7 @@ static Sym accumulate_groups(const Reduction *reduction, const Expr *totals, int
 static void accumulate_all(const Reduction *reduction, Expr total) {
     Function *function = reduction->scope->function;
     Expr meaning = reduction->meaning;
-    Sym extent = sym_max(meaning->sym->extent, sym_const(meaning->pool, 0));
+    Sym extent = reduction->extent;
     Sym steps = sym_over(extent, reduction->step), done = sym_const(meaning->pool, 0);
     bool is_light = expr_cost(meaning->args[0], meaning->sym) <= MAX_UNROLLED_COST;
     Expr totals[PARTIAL_SUMS] = {total, total, total, total};
@@ -287,15 +200,25 @@ static void accumulate_all(const Reduction *reduction, Expr total) {
     }
 }
 
+/* Nested reductions over one run of memory become a single one, which has no short rows. */
 static Expr lower_reduce(Scope *scope, Expr meaning) {
     Expr term = meaning->args[0];
-    lower_invariants(scope, term, meaning->sym->symbols);
-    bool across = varies(scope, meaning);
-    bool along = !across && meaning->dtype == DTYPE_F32 && meaning->sym->extent->high > MAX_UNROLLED_TERMS &&
-                 expr_gains_from_vectors(term, meaning->sym);
+    Sym variable = meaning->sym, extent = sym_max(scope_resolve(scope, variable->extent), sym_const(meaning->pool, 0));
+    while (term->op == EXPR_REDUCE && term->combine == meaning->combine && term->sym->extent->low >= 0 &&
+           expr_merges_loops(term->args[0], variable, term->sym)) {
+        scope = scope_nest(scope);
+        scope_bind(scope, variable, sym_const(meaning->pool, 0));
+        variable = term->sym;
+        extent = sym_mul(extent, variable->extent);
+        term = term->args[0];
+    }
+    lower_invariants(scope, term, variable->symbols);
+    bool across = scope_varies(scope, meaning);
+    bool along = !across && (meaning->dtype == DTYPE_F32 || meaning->dtype == DTYPE_I32) &&
+                 extent->high > MAX_UNROLLED_TERMS && expr_gains_from_vectors(term, variable);
     Expr identity = expr_identity(meaning->pool, meaning->combine, meaning->dtype);
-    Reduction reduction = {scope, meaning, expr_splat(identity, across || along ? scope->width : 1),
-                           along ? scope->width : 1};
+    Reduction reduction = {scope, expr_reduce(meaning->combine, variable, term),
+                           expr_splat(identity, across || along ? scope->width : 1), extent, along ? scope->width : 1};
     Expr total = loop_define(scope->function, reduction.identity);
     accumulate_all(&reduction, total);
     return along ? loop_define(scope->function, expr_fold(meaning->combine, total)) : total;
@@ -305,7 +228,7 @@ static void hoist(Scope *scope, Expr meaning, SymSet pending, Map *seen) {
     if (!meaning->reduces || map_get_pointer(seen, meaning))
         return;
     map_put_pointer(seen, meaning, meaning);
-    bool ready = !varies(scope, meaning) || meaning->dtype == DTYPE_F32;
+    bool ready = !scope_varies(scope, meaning) || meaning->dtype == DTYPE_F32 || meaning->dtype == DTYPE_I32;
     for (int i = 0; i < pending.count; i++)
         ready &= !symset_has(meaning->symbols, pending.at[i]);
     if (ready) {
@@ -343,7 +266,7 @@ static Expr lower_operator(Scope *scope, Expr meaning) {
 static Expr source_of_quantized(const Scope *scope, Expr meaning) {
     int zero;
     Expr source = expr_table(meaning) ? meaning->args[0] : expr_saturated(meaning, &zero);
-    return source && varies(scope, source) ? source : NULL;
+    return source && scope_varies(scope, source) ? source : NULL;
 }
 
 static Expr lower_low_bytes(Scope *scope, Expr meaning);
@@ -358,7 +281,7 @@ static Expr lower_quantized(Scope *scope, Expr meaning, DType dtype) {
 
 /* A vector of int32s whose low bytes are `meaning`. */
 static Expr lower_low_bytes(Scope *scope, Expr meaning) {
-    Expr key = expr_bitcast(meaning, DTYPE_I32), value = find_lowered(scope, key);
+    Expr key = expr_bitcast(meaning, DTYPE_I32), value = scope_find(scope, key);
     if (value)
         return value;
     value = source_of_quantized(scope, meaning)
@@ -373,8 +296,13 @@ static Expr lower_anew(Scope *scope, Expr meaning) {
         return meaning;
     if (source_of_quantized(scope, meaning))
         return lower_quantized(scope, meaning, meaning->dtype);
-    if (varies(scope, meaning) && !expr_has_vector_form(meaning))
-        return lower_by_lanes(scope, meaning);
+    if (scope_varies(scope, meaning)) {
+        Expr vector = lower_leaf_as_vector(scope, meaning);
+        if (vector)
+            return loop_define(scope->function, vector);
+        if (!expr_has_vector_form(meaning) || (meaning->op == EXPR_CAST && meaning->args[0]->dtype == DTYPE_I64))
+            return lower_by_lanes(scope, meaning);
+    }
     switch (meaning->op) {
     case EXPR_INDEX: {
         Sym value = scope_resolve(scope, meaning->sym);
@@ -382,16 +310,11 @@ static Expr lower_anew(Scope *scope, Expr meaning) {
     }
     case EXPR_LOAD:
         return lower_load(scope, meaning);
-    case EXPR_CAST: {
-        Expr extended = lower_extension(scope, meaning);
-        return extended ? extended : lower_operator(scope, meaning);
-    }
     case EXPR_IF:
         return lower_if(scope, meaning);
     case EXPR_LET:
-        return lower_let(scope, meaning);
     case EXPR_CHECK:
-        return lower_check(scope, meaning);
+        return lower_let_or_check(scope, meaning);
     case EXPR_REDUCE:
         return lower_reduce(scope, meaning);
     default:
@@ -400,7 +323,7 @@ static Expr lower_anew(Scope *scope, Expr meaning) {
 }
 
 Expr lower(Scope *scope, Expr meaning) {
-    Expr value = find_lowered(scope, meaning);
+    Expr value = scope_find(scope, meaning);
     if (!value) {
         value = lower_anew(scope, meaning);
         scope_provide(scope, meaning, value);
@@ -410,12 +333,12 @@ Expr lower(Scope *scope, Expr meaning) {
 
 static bool is_operator(Expr meaning) {
     return meaning->op != EXPR_IF && meaning->op != EXPR_LET && meaning->op != EXPR_CHECK &&
-           meaning->op != EXPR_REDUCE && expr_has_vector_form(meaning);
+           meaning->op != EXPR_REDUCE && expr_has_vector_form(meaning) && !is_converted_leaf(meaning);
 }
 
 static void lower_interleaved(Scope *const *scopes, int count, Expr meaning, bool as_low_bytes) {
     Expr source = source_of_quantized(scopes[0], meaning);
-    if (find_lowered(scopes[0], meaning) && !as_low_bytes)
+    if (scope_find(scopes[0], meaning) && !as_low_bytes)
         return;
     if (source)
         lower_interleaved(scopes, count, source, expr_table(meaning) != NULL);
@@ -431,7 +354,7 @@ static bool stores_low_bytes(const Scope *scope, const Buffer *buffer, Expr mean
 
 static void store_vector(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning) {
     Function *function = scope->function;
-    Sym first = consecutive_from(scope, scope_resolve(scope, offset));
+    Sym first = consecutive_from(scope, offset);
     if (first && dtype_has_lanes(buffer->dtype)) {
         Expr value = (stores_low_bytes(scope, buffer, meaning) ? lower_low_bytes : lower)(scope, meaning);
         loop_store(function, buffer, first, expr_splat(value, scope->width), scope->active);
@@ -464,4 +387,22 @@ void lower_store(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning) {
         lower_stores(&scope, 1, buffer, offset, meaning);
     else
         loop_store(scope->function, buffer, scope_resolve(scope, offset), lower(scope, meaning), NULL);
+}
+
+void lower_outward(Scope *scope, Expr meaning, Sym variable, RowWriter write, const void *user) {
+    bool is_binding = meaning->op == EXPR_LET || meaning->op == EXPR_CHECK;
+    if (is_binding && !symset_has(meaning->args[0]->symbols, variable)) {
+        if (meaning->op == EXPR_CHECK)
+            emit_check(scope, meaning);
+        lower_outward(meaning->op == EXPR_LET ? scope_of_let(scope, meaning) : scope, meaning->args[1], variable, write,
+                      user);
+    } else if (meaning->op == EXPR_IF && !sym_uses(meaning->sym, variable) && meaning->args[1]->op == EXPR_CONSTANT) {
+        loop_if(scope->function, expr_condition(scope_resolve(scope, meaning->sym)));
+        lower_outward(scope_nest(scope), meaning->args[0], variable, write, user);
+        loop_else(scope->function);
+        write(user, scope_nest(scope), meaning->args[1]);
+        loop_end(scope->function);
+    } else {
+        write(user, scope, meaning);
+    }
 }

@@ -6,23 +6,7 @@
 #ifndef TENON_LOOP_LOWER_H
 #define TENON_LOOP_LOWER_H
 
-#include "loop/function.h"
-
-/* A scope belongs to the block that was current when it was made, and must not be used once that block has ended. */
-typedef struct Scope Scope;
-
-/* `lanes` is the width of the target's vectors, which reductions may use. */
-Scope *scope_create(Function *function, int lanes);
-/* A scope that sees the bindings and the lowered values of `parent`. */
-Scope *scope_nest(const Scope *parent);
-/* Does nothing if `variable` is the constant that index_variables gives an axis of size 1. */
-void scope_bind(Scope *scope, Sym variable, Sym value);
-/* Binds `variable` to a vector of consecutive values from `first` on. Only the first `active` are used; any number of
- * them from 0 to the vector's width may be. */
-void scope_bind_lanes(Scope *scope, Sym variable, Sym first, Sym active);
-/* Makes `meaning` lower to `value`. */
-void scope_provide(Scope *scope, Expr meaning, Expr value);
-Sym scope_resolve(const Scope *scope, Sym value);
+#include "loop/scope.h"
 
 /* Emits what `meaning` needs. The result is a scalar if it is the same in all lanes. */
 Expr lower(Scope *scope, Expr meaning);
@@ -33,7 +17,10 @@ void lower_store(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning);
  * instructions hide each other's latency. */
 void lower_stores(Scope *const *scopes, int count, const Buffer *buffer, Sym offset, Expr meaning);
 
-/* How many of the `lanes` elements from `first` on lie below `end`. */
-Sym lanes_below(Sym first, Sym end, int lanes);
+/* Emits a loop over a variable, which stores `meaning`. */
+typedef void (*RowWriter)(const void *user, Scope *scope, Expr meaning);
+/* Emits the checks, bindings and tests around `meaning` that do not use `variable`, as a gather or a pad has them.
+ * Inside those it calls `write` with what remains. */
+void lower_outward(Scope *scope, Expr meaning, Sym variable, RowWriter write, const void *user);
 
 #endif

@@ -111,8 +111,8 @@ TN_SIGNED(i64, int64_t, uint64_t)
     TN_BINARY(tn_div_##t, T, a / b) \
     TN_BINARY(tn_rem_##t, T, TN_MATH(fmod, f)(a, b)) \
     TN_BINARY(tn_pow_##t, T, TN_MATH(pow, f)(a, b)) \
-    TN_BINARY(tn_min_##t, T, a < b || __builtin_isnan(a) ? a : b) \
-    TN_BINARY(tn_max_##t, T, a > b || __builtin_isnan(a) ? a : b) \
+    TN_BINARY(tn_min_##t, T, __builtin_isnan(a) ? a : a < b ? a : b) \
+    TN_BINARY(tn_max_##t, T, __builtin_isnan(a) ? a : a > b ? a : b) \
     TN_TERNARY(tn_fma_##t, T, TN_FMA(f)) \
     TN_COMPARISONS(t, T) \
     TN_INLINE T tn_sigmoid_##t(T a) { \

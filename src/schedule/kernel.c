@@ -19,7 +19,7 @@ static const Buffer *buffer_of(Kernel *kernel, const Value *value) {
     return add_tensor(kernel, stored_dtype(kernel->placements, value), (Tensor){.kind = TENSOR_VALUE, .value = value});
 }
 
-static bool is_computed(const Kernel *kernel, const Value *value) {
+bool kernel_computes(const Kernel *kernel, const Value *value) {
     return value == kernel->result || (value->node && value->node->fused && !value->constant_depth);
 }
 
@@ -46,7 +46,7 @@ static Expr read_leaf(Meaning *meaning, const Value *value, const Index *index) 
     }
     if (kernel->summed && value->node == kernel->summed)
         return kernel->sum;
-    if (is_computed(kernel, value))
+    if (kernel_computes(kernel, value))
         return NULL;
     Scalar element;
     if (value->constant_depth && shape_static_count(&value->shape) == 1 && constant_is_uniform(value, &element))
@@ -61,7 +61,7 @@ static Expr read_leaf(Meaning *meaning, const Value *value, const Index *index) 
 }
 
 static void survey(Kernel *kernel, const Value *value, Map *seen) {
-    if (!is_computed(kernel, value) || map_get_pointer(seen, value))
+    if (!kernel_computes(kernel, value) || map_get_pointer(seen, value))
         return;
     map_put_pointer(seen, value, value);
     const Node *node = value->node;

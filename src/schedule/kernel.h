@@ -88,6 +88,8 @@ typedef struct Epilogue {
 } Epilogue;
 
 Kernel *kernel_create(Pool *pool, const Target *target, int level, const Placement *placements, const Value *result);
+/* Whether `value` is the result, or is fused into it. */
+bool kernel_computes(const Kernel *kernel, const Value *value);
 /* Where in the output the result's element number `flat` goes. */
 Sym kernel_output_offset(const Kernel *kernel, Sym flat);
 /* Whether `value` lies in the output already, from `start` on along `axis` of the result. */

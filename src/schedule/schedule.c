@@ -42,9 +42,13 @@ static void schedule_result(Kernel *kernel, const Schedules *schedules) {
     /* -O0 runs each op's plain meaning, which makes it a reference for the others. */
     if (kernel->level && kernel->contraction && schedules->contraction(kernel))
         return;
-    Tabulation table = kernel_tabulate(kernel, kernel->result);
-    schedules->map(kernel, &table, kernel->output, result_offset(kernel, &table.index),
-                   name_map(kernel, kernel->result, &table));
+    /* A reshape's operand has the same elements in the same order, and its own index needs no divisions. */
+    const Value *value = kernel->result;
+    while (value_producer(value, &op_reshape) && kernel_computes(kernel, value->node->operands[0]))
+        value = value->node->operands[0];
+    Tabulation table = kernel_tabulate(kernel, value);
+    Sym offset = kernel_output_offset(kernel, index_flatten(kernel->pool, &table.index, &table.shape));
+    schedules->map(kernel, &table, kernel->output, offset, name_map(kernel, kernel->result, &table));
 }
 
 void schedule_kernel(Kernel *kernel, const Schedules *schedules) {

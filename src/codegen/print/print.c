@@ -336,6 +336,15 @@ static void put_statement(Printer *printer, const Statement *statement) {
     case STATEMENT_STORE:
         put_store(printer, target, statement->value);
         break;
+    case STATEMENT_COPY:
+        put(printer, "__builtin_memmove(");
+        printer_put_address(printer, target);
+        put(printer, ", ");
+        printer_put_address(printer, statement->value);
+        put(printer, ", ");
+        printer_put_sym(printer, sym_times(statement->symbol, dtype_bits(target->buffer->dtype) / 8));
+        put(printer, ");");
+        break;
     case STATEMENT_PREFETCH:
         put(printer, "tn_prefetch(");
         printer_put_address(printer, target);

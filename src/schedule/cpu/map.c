@@ -8,6 +8,7 @@
 
 /* The instructions in a task. It then runs for a few microseconds, and takes tens of nanoseconds to claim. */
 enum { TASK_COST = 16384 };
+enum { MIN_COPIED_BYTES = 256 }; /* in a row that is worth a call of memcpy */
 
 static void choose_axes(Nest *nest, const Tabulation *table) {
     Pool *pool = nest->offset->pool;
@@ -43,25 +44,26 @@ static void choose_lanes(Nest *nest, int width) {
     nest->lanes = gains ? width : 1;
 }
 
-static void choose_tasks(Nest *nest, int width) {
-    const Axis *inner = &nest->axes[nest->axis_count - 1];
-    int64_t cost = expr_cost(nest->element, inner->variable) + 2;
-    int64_t hoisted = (expr_cost(nest->element, NULL) + 2 - cost) / width;
-    int64_t steps = int_ceil_div(sym_typical(inner->extent), nest->lanes);
-    nest->split = nest->axis_count - 1;
-    nest->chunk = int_ceil_div(TASK_COST, cost) * nest->lanes;
-    if (!hoisted && steps > TASK_COST / cost)
-        return;
+/* How many positions of each axis a task takes; NULL for all. The sizes of the run decide. */
+static void choose_chunks(const Nest *nest, int width, Sym *chunks) {
+    int axis = nest->axis_count - 1;
+    const Axis *inner = &nest->axes[axis];
+    Pool *pool = inner->extent->pool;
+    Sym enough = sym_const(pool, TASK_COST), one = sym_const(pool, 1);
+    int64_t each = expr_cost(nest->element, inner->variable) + 2;
+    int64_t hoisted = (expr_cost(nest->element, NULL) + 2 - each) / width;
     /* Cutting a row would repeat the reductions that are hoisted out of it. */
-    nest->chunk = hoisted ? int_round_up(int_min(inner->extent->high, SYM_MAX_SIZE), nest->lanes) : nest->chunk;
-    cost = int_min(steps, TASK_COST) * cost + hoisted;
-    while (nest->split > 0) {
-        int64_t extent = sym_typical(nest->axes[--nest->split].extent);
-        nest->chunk = int_ceil_div(TASK_COST, cost);
-        if (extent >= nest->chunk)
-            return;
-        cost *= extent;
+    chunks[axis] = hoisted ? NULL : sym_const(pool, int_ceil_div(TASK_COST, each) * nest->lanes);
+    Sym steps = sym_min(sym_ceil_div(inner->extent, sym_const(pool, nest->lanes)), enough);
+    Sym cost = sym_plus(sym_times(steps, each), hoisted);
+    while (axis--) {
+        cost = sym_max(sym_min(cost, enough), one);
+        chunks[axis] = sym_plus(sym_div(sym_plus(enough, -1), cost), 1);
+        cost = sym_mul(cost, sym_min(nest->axes[axis].extent, enough));
     }
+    for (axis = 0; axis < nest->axis_count; axis++)
+        if (chunks[axis] && sym_is(sym_le(nest->axes[axis].extent, chunks[axis]), 1))
+            chunks[axis] = NULL;
 }
 
 static void hoist_before(const Nest *nest, Scope *scope, int axis) {
@@ -71,9 +73,30 @@ static void hoist_before(const Nest *nest, Scope *scope, int axis) {
     lower_invariants(scope, nest->element, pending);
 }
 
-static void emit_innermost(const Nest *nest, const Scope *outer, Sym begin, Sym count) {
+/* Whether the row is a plain copy of a type that vectors would convert, or have no form for. */
+static bool is_copy(const Nest *nest, Expr element) {
+    const Axis *inner = &nest->axes[nest->axis_count - 1];
+    DType dtype = nest->destination->dtype;
+    if (element->op != EXPR_LOAD || element->buffer->dtype != dtype || dtype_is_packed(dtype) ||
+        dtype_bits(dtype) == 32 || dtype == DTYPE_BOOL ||
+        dtype_bytes(dtype, sym_typical(inner->extent)) < MIN_COPIED_BYTES)
+        return false;
+    Sym from = sym_stride(element->sym, inner->variable), to = sym_stride(nest->offset, inner->variable);
+    return from && sym_is(from, 1) && from == to;
+}
+
+static void emit_row(const void *user, Scope *outer, Expr element) {
+    const Nest *nest = user;
     Function *function = nest->function;
-    Sym variable = nest->axes[nest->axis_count - 1].variable;
+    int axis = nest->axis_count - 1;
+    Sym variable = nest->axes[axis].variable, begin = nest->begins[axis], count = nest->counts[axis];
+    if (is_copy(nest, element)) {
+        Scope *scope = scope_nest(outer);
+        scope_bind(scope, variable, begin);
+        loop_copy(function, expr_load(nest->destination, scope_resolve(scope, nest->offset)),
+                  expr_load(element->buffer, scope_resolve(scope, element->sym)), count);
+        return;
+    }
     Sym steps = sym_over(count, nest->lanes);
     if (!sym_is(steps, 0)) {
         Sym first = sym_add(begin, sym_times(loop_for(function, "i", steps), nest->lanes));
@@ -82,27 +105,29 @@ static void emit_innermost(const Nest *nest, const Scope *outer, Sym begin, Sym 
             scope_bind_lanes(scope, variable, first, NULL);
         else
             scope_bind(scope, variable, first);
-        lower_store(scope, nest->destination, nest->offset, nest->element);
+        lower_store(scope, nest->destination, nest->offset, element);
         loop_end(function);
     }
     Sym rest = sym_mod(count, sym_const(function->pool, nest->lanes));
     if (!sym_is(rest, 0)) {
         Scope *scope = scope_nest(outer);
         scope_bind_lanes(scope, variable, sym_add(begin, sym_times(steps, nest->lanes)), rest);
-        lower_store(scope, nest->destination, nest->offset, nest->element);
+        lower_store(scope, nest->destination, nest->offset, element);
     }
 }
 
-static void emit_axis(const Nest *nest, Scope *outer, int axis, Sym begin, Sym count) {
-    hoist_before(nest, outer, axis);
+static void emit_axis(const Nest *nest, Scope *outer, int axis) {
     if (axis == nest->axis_count - 1) {
-        emit_innermost(nest, outer, begin, count);
+        hoist_before(nest, outer, axis);
+        lower_outward(outer, nest->element, nest->axes[axis].variable, emit_row, nest);
         return;
     }
-    Sym position = sym_add(begin, loop_for(nest->function, "i", count));
+    if (!sym_is(nest->counts[axis], 1))
+        hoist_before(nest, outer, axis);
+    Sym position = sym_add(nest->begins[axis], loop_for(nest->function, "i", nest->counts[axis]));
     Scope *scope = scope_nest(outer);
     scope_bind(scope, nest->axes[axis].variable, position);
-    emit_axis(nest, scope, axis + 1, sym_const(begin->pool, 0), nest->axes[axis + 1].extent);
+    emit_axis(nest, scope, axis + 1);
     loop_end(nest->function);
 }
 
@@ -120,8 +145,25 @@ void map_row(Function *function, Scope *scope, const Row *row, int lanes) {
                  .offset = row->offset,
                  .axes = {{row->variable, row->variable->extent}},
                  .axis_count = 1,
-                 .lanes = lanes};
-    emit_axis(&nest, scope, 0, sym_const(function->pool, 0), row->variable->extent);
+                 .lanes = lanes,
+                 .begins = {sym_const(function->pool, 0)},
+                 .counts = {row->variable->extent}};
+    emit_axis(&nest, scope, 0);
+}
+
+static void take_part(Nest *nest, int axis, Sym chunk, Sym number) {
+    Sym extent = nest->axes[axis].extent;
+    nest->begins[axis] = chunk ? sym_mul(loop_bind(nest->function, "chunk", number), chunk) : number;
+    if (!chunk || sym_is(chunk, 1)) {
+        nest->counts[axis] = chunk ? chunk : extent;
+        return;
+    }
+    /* Counting in vectors shows that a whole number of them needs no tail. */
+    bool is_whole = axis == nest->axis_count - 1 && sym_is(sym_mod(extent, sym_const(extent->pool, nest->lanes)), 0);
+    int unit = is_whole ? nest->lanes : 1;
+    Sym units = sym_min(sym_over(sym_sub(extent, nest->begins[axis]), unit), sym_over(chunk, unit));
+    nest->counts[axis] =
+        sym_times(loop_bind(nest->function, "count", sym_max(units, sym_const(extent->pool, 0))), unit);
 }
 
 void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destination, Sym offset, const char *purpose) {
@@ -134,13 +176,11 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
     if (schedule_transposing(kernel, &nest, purpose))
         return;
     choose_lanes(&nest, kernel->target->lanes);
-    choose_tasks(&nest, kernel->target->lanes);
-
-    Shape tasks = {.rank = nest.split + 1};
-    for (int i = 0; i < nest.split; i++)
-        tasks.dims[i] = nest.axes[i].extent;
-    Sym extent = nest.axes[nest.split].extent, chunk = sym_const(pool, nest.chunk);
-    tasks.dims[nest.split] = sym_ceil_div(extent, chunk);
+    Sym chunks[MAX_RANK];
+    choose_chunks(&nest, kernel->target->lanes, chunks);
+    Shape tasks = {.rank = nest.axis_count};
+    for (int axis = 0; axis < nest.axis_count; axis++)
+        tasks.dims[axis] = chunks[axis] ? sym_ceil_div(nest.axes[axis].extent, chunks[axis]) : sym_const(pool, 1);
     /* An empty tensor gets no task, since hoisted loads would be out of range. */
     Sym count = sym_mul(shape_count(pool, &tasks), sym_lt(sym_const(pool, 0), elements));
     Function *function = nest.function = kernel_add_stage(kernel, count, NULL, purpose);
@@ -149,16 +189,10 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
     if (sym_is_const(elements))
         kernel->stages.at[kernel->stages.count - 1].reach = tn_size(elements->value, int_max(cost, 1));
 
-    Scope *scope = nest_scope(&nest, kernel->target->lanes);
     Index task = index_unflatten(function->task, &tasks);
-    for (int i = 0; i < nest.split; i++)
-        scope_bind(scope, nest.axes[i].variable, loop_bind(function, "i", task.at[i]));
-    Sym begin = sym_mul(loop_bind(function, "chunk", task.at[nest.split]), chunk);
-    /* Counting in vectors shows that a whole number of them needs no tail. */
-    int unit =
-        nest.split == nest.axis_count - 1 && sym_is(sym_mod(extent, sym_const(pool, nest.lanes)), 0) ? nest.lanes : 1;
-    Sym units = sym_min(sym_over(sym_sub(extent, begin), unit), sym_over(chunk, unit));
-    emit_axis(&nest, scope, nest.split, begin, sym_times(units, unit));
+    for (int axis = 0; axis < nest.axis_count; axis++)
+        take_part(&nest, axis, chunks[axis], chunks[axis] ? task.at[axis] : sym_const(pool, 0));
+    emit_axis(&nest, nest_scope(&nest, kernel->target->lanes), 0);
 }
 
 const Buffer *schedule_temporary(Kernel *kernel, const Tabulation *table, const char *purpose) {

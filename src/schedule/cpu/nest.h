@@ -17,11 +17,9 @@ typedef struct Nest {
     Sym offset;
     Axis axes[MAX_RANK];
     int axis_count;
-    LIST(Sym) merged; /* variables whose loops have joined the next one; they stay 0 */
-    int lanes;        /* of the innermost loop */
-    /* A task is one position of the axes before `split`, and `chunk` positions of that axis. */
-    int split;
-    int64_t chunk;
+    LIST(Sym) merged;                       /* variables whose loops have joined the next one; they stay 0 */
+    int lanes;                              /* of the innermost loop */
+    Sym begins[MAX_RANK], counts[MAX_RANK]; /* the task's part of each axis */
 } Nest;
 
 /* The outermost scope of the nest's function. */

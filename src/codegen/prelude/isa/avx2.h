@@ -15,8 +15,24 @@ TN_INLINE tn_vf32 tn_load_part_vf32(const float *from, int64_t count) {
     return __builtin_ia32_maskloadps256((const void *)from, tn_prefix_vbool(count));
 }
 
+/* A masked store takes some twenty cycles on AMD's CPUs. */
 TN_INLINE void tn_store_part_vf32(float *to, tn_vf32 a, int64_t count) {
-    __builtin_ia32_maskstoreps256((void *)to, tn_prefix_vbool(count), a);
+    typedef float tn_quad __attribute__((vector_size(16), aligned(4), may_alias));
+    typedef float tn_two __attribute__((vector_size(8), aligned(4), may_alias));
+    typedef float tn_one __attribute__((may_alias));
+    if (count == TN_LANES) {
+        tn_store_vf32(to, a);
+        return;
+    }
+    tn_quad rest = {a[0], a[1], a[2], a[3]};
+    if (count & 4) {
+        *(tn_quad *)to = rest;
+        rest = (tn_quad){a[4], a[5], a[6], a[7]};
+    }
+    if (count & 2)
+        *(tn_two *)(to + (count & 4)) = (tn_two){rest[0], rest[1]};
+    if (count & 1)
+        *(tn_one *)(to + count - 1) = count & 2 ? rest[2] : rest[0];
 }
 
 TN_INLINE void tn_spill(void) {

@@ -73,6 +73,8 @@ typedef tn_bytes tn_byte_register;
 #define TN_SHUFFLE(a, b, F, x) __builtin_shuffle(a, b, (tn_vi32){TN_EACH_LANE(F, x)})
 #endif
 
+#define TN_UNROLL _Pragma("GCC unroll 16")
+
 #define TN_SAME(lane, x) (x)
 #define TN_PLUS(lane, x) ((lane) + (x))
 

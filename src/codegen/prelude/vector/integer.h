@@ -36,6 +36,9 @@ TN_BINARY(tn_min_vi32, tn_vi32, tn_select_vi32(a < b, a, b))
 TN_BINARY(tn_max_vi32, tn_vi32, tn_select_vi32(a > b, a, b))
 TN_UNARY(tn_neg_vi32, tn_vi32, -(tn_vu32)a)
 TN_UNARY(tn_abs_vi32, tn_vi32, tn_max_vi32(a, tn_neg_vi32(a)))
+TN_FOLDS(vi32, int32_t)
+#define tn_ramp_vi32(first, step) \
+    tn_add_vi32(tn_splat_vi32((int32_t)(first)), ((tn_vi32){TN_EACH_LANE(TN_PLUS, 0)} * (int32_t)(step)))
 #define tn_min_bound_vi32 tn_min_vi32
 #define tn_max_bound_vi32 tn_max_vi32
 #define tn_and_vi32 tn_and_vbool

@@ -17,20 +17,32 @@ TN_INLINE tn_vf32 tn_max_vf32(tn_vf32 a, tn_vf32 b) {
 }
 
 #define TN_PARTNER(lane, distance) (((lane) ^ (distance)) % TN_LANES)
-#define TN_FOLD_STEP(op, distance) \
-    a = (distance) < TN_LANES ? tn_##op##_vf32(a, TN_SHUFFLE(a, a, TN_PARTNER, distance)) : a
-#define TN_FOLD(op)                                  \
-    TN_INLINE float tn_fold_##op##_vf32(tn_vf32 a) { \
-        TN_FOLD_STEP(op, 8);                         \
-        TN_FOLD_STEP(op, 4);                         \
-        TN_FOLD_STEP(op, 2);                         \
-        TN_FOLD_STEP(op, 1);                         \
-        return a[0];                                 \
+#define TN_FOLD_STEP(op, t, distance) \
+    a = (distance) < TN_LANES ? tn_##op##_##t(a, TN_SHUFFLE(a, a, TN_PARTNER, distance)) : a
+#define TN_FOLD(op, t, T)                      \
+    TN_INLINE T tn_fold_##op##_##t(tn_##t a) { \
+        TN_FOLD_STEP(op, t, 8);                \
+        TN_FOLD_STEP(op, t, 4);                \
+        TN_FOLD_STEP(op, t, 2);                \
+        TN_FOLD_STEP(op, t, 1);                \
+        return a[0];                           \
     }
-TN_FOLD(add)
-TN_FOLD(mul)
-TN_FOLD(min)
-TN_FOLD(max)
+#define TN_FOLDS(t, T) TN_FOLD(add, t, T) TN_FOLD(mul, t, T) TN_FOLD(min, t, T) TN_FOLD(max, t, T)
+TN_FOLDS(vf32, float)
+
+TN_INLINE bool tn_any(tn_vbool mask) {
+#if defined(TN_AVX2)
+    return __builtin_ia32_movmskps256((tn_vf32)mask);
+#else
+    return tn_fold_add_vf32(tn_vf32_from_vbool(mask)) > 0;
+#endif
+}
+
+/* These take vectors of any type. The second operand of tn_evens starts at the last element of the first. */
+#define TN_REVERSED(lane, x) (TN_LANES - 1 - (lane))
+#define TN_EVEN(lane, x) (2 * (lane) + (2 * (lane) >= TN_LANES))
+#define tn_reverse(a) TN_SHUFFLE(a, a, TN_REVERSED, 0)
+#define tn_evens(a, b) TN_SHUFFLE(a, b, TN_EVEN, 0)
 
 /* A transpose swaps each bit of the row index with the same bit of the lane index. tn_exchange_D swaps bit D. */
 #define TN_LOW_HALVES(lane, bit) ((lane) & (bit) ? TN_LANES + (lane) - (bit) : (lane))

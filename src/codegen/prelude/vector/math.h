@@ -20,23 +20,30 @@ TN_INLINE tn_vf32 tn_clamp_vf32(tn_vf32 x, float low, float high) {
     return tn_min_bound_vf32(tn_max_bound_vf32(x, tn_splat_vf32(low)), tn_splat_vf32(high));
 }
 
-/* exp(x) = 2^n exp(r), where n is an integer and |r| <= ln(2) / 2. */
+/* exp(x) / 2^n, where n is the integer nearest to x / ln(2). The polynomial's halves do not wait for each other. */
+TN_INLINE tn_vf32 tn_reduced_exp(tn_vf32 x, tn_vf32 n) {
+    tn_vf32 r = tn_fma_vf32(n, tn_splat_vf32(-TN_LN2_LOW), tn_fma_vf32(n, tn_splat_vf32(-TN_LN2_HIGH), x));
+    tn_vf32 square = r * r, high = tn_horner(tn_splat_vf32(0.00829028338F), r, 0.0418980978F);
+    high = tn_fma_vf32(high, square, tn_horner(tn_splat_vf32(0.166676372F), r, 0.499991477F));
+    return tn_fma_vf32(high, square, tn_horner(tn_splat_vf32(0.999999702F), r, 1));
+}
+
 TN_INLINE tn_vf32 tn_exp_vf32(tn_vf32 x) {
     /* Adding this rounds to an integer, and leaves the sum of two exponent fields for 2^n in the low bits. */
     const float shifter = 0x1.8p23F + 2 * 127;
     tn_vbool vanishes = x < -104;
     x = tn_clamp_vf32(x, -104, 89);
-    tn_vf32 shifted = tn_horner(x, tn_splat_vf32(1.44269504F), shifter);
-    tn_vf32 n = shifted - shifter;
-    tn_vf32 r = tn_fma_vf32(n, tn_splat_vf32(-TN_LN2_LOW), tn_fma_vf32(n, tn_splat_vf32(-TN_LN2_HIGH), x));
-    tn_vf32 sum = tn_horner(tn_splat_vf32(0.00829028338F), r, 0.0418980978F);
-    sum = tn_horner(sum, r, 0.166676372F);
-    sum = tn_horner(sum, r, 0.499991477F);
-    sum = tn_horner(sum, r, 0.999999702F);
-    sum = tn_horner(sum, r, 1);
+    tn_vf32 shifted = tn_horner(x, tn_splat_vf32(1.44269504F), shifter), n = shifted - shifter;
     /* An underflow is slow on x86, and attention masks cause many. */
-    sum = (tn_vf32)((tn_vi32)sum & ~vanishes);
-    return tn_scale_exp(sum, n, shifted);
+    return tn_scale_exp((tn_vf32)((tn_vi32)tn_reduced_exp(x, n) & ~vanishes), n, shifted);
+}
+
+/* 2^32 exp(-|x|), which is never subnormal, and so is quick. It stops falling where exp(-|x|) rounds to 0. */
+TN_INLINE tn_vf32 tn_raised_decay(tn_vf32 x) {
+    const float shifter = 0x1.8p23F + 127 + 32;
+    x = tn_max_bound_vf32((tn_vf32)((tn_vi32)x | INT32_MIN), tn_splat_vf32(-105));
+    tn_vf32 shifted = tn_horner(x, tn_splat_vf32(1.44269504F), shifter);
+    return tn_reduced_exp(x, shifted - shifter) * (tn_vf32)((tn_vu32)shifted << 23);
 }
 
 /* log(x) = n ln(2) + log(1 + f), where 1 + f lies between sqrt(1/2) and sqrt(2). */
@@ -94,8 +101,8 @@ TN_INLINE tn_vf32 tn_tanh_vf32(tn_vf32 x) {
 
 /* exp(-x) would overflow where the result is still above 0. */
 TN_INLINE tn_vf32 tn_sigmoid_vf32(tn_vf32 x) {
-    tn_vf32 decay = tn_exp_vf32(-tn_abs_vf32(x));
-    return tn_select_vf32(x < 0, decay, tn_splat_vf32(1)) / (1 + decay);
+    tn_vf32 decay = tn_raised_decay(x), one = tn_splat_vf32(0x1p32F);
+    return tn_select_vf32(x < 0, decay, one) / (one + decay);
 }
 
 #endif
