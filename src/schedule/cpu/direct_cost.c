@@ -11,6 +11,8 @@
 enum {
     MIN_TASK_CYCLES = 8000,
     TASKS_PER_THREAD = 4,
+    MIN_BLOCK_TILES = 6,
+    MIN_DEQUANTIZING_TILES = 24,
     MAX_BLOCK_TILES = 64,
     PLANNED_SIZE = 48,   /* a dynamic size counts as at least this, so that the tile also suits large ones */
     SHORT_ROWS = 3,      /* in the tiles that take a matmul's last rows */
@@ -70,11 +72,11 @@ double direct_cycles(const Target *target, const Gemm *gemm, const MicroKernel *
            (computing + 0.9 * fmax(streaming - computing, 0) + rounding / target->lanes * ROUNDING_CYCLES);
 }
 
-/* The panel in use and the one being prefetched should together take under half of L2. A chunk is whole `units`. */
+/* The panel in use and the one being prefetched should together take a quarter of L2. A chunk is whole `units`. */
 static int64_t choose_chunks(const Target *target, const Depth *depth, int64_t panel_bytes, int64_t unit) {
     if (!depth->count || !sym_is_const(depth->extents[0]))
         return 1;
-    int64_t extent = depth->extents[0]->value / unit, wanted = int_ceil_div(panel_bytes, target->l2_bytes / 4);
+    int64_t extent = depth->extents[0]->value / unit, wanted = int_ceil_div(panel_bytes, target->l2_bytes / 8);
     int64_t fewest = int_min(int_min(wanted, extent), MAX_PLAIN_PARTS / 2), most = int_min(2 * wanted, MAX_PLAIN_PARTS);
     for (int64_t chunks = fewest; chunks <= most; chunks++)
         if (extent % chunks == 0)
@@ -110,15 +112,17 @@ DirectPlan direct_plan(const Target *target, const Gemm *gemm, const MicroKernel
     int64_t right_bytes = sym_typical(panels) * panel_bytes, right_tiles = right_bytes / tile_bytes;
     plan.has_all_panels = sym_is_const(panels) && right_bytes <= target->l2_bytes / 4 && plan.chunks == 1 &&
                           !plan.dequantizes && sym_typical(plan.tiles) >= right_tiles;
-    plan.shares_panel = sym_lt(plan.tiles, sym_const(pool, plan.has_all_panels ? 0 : right_tiles));
-    int64_t cached = int_min(int_max(target->l2_bytes / 4 / tile_bytes, plan.dequantizes ? 16 : 4), MAX_BLOCK_TILES);
-    Sym block_tiles = sym_select(plan.shares_panel, sym_const(pool, MAX_BLOCK_TILES), sym_const(pool, cached));
-    plan.block_tiles = int_min(block_tiles->high, int_max(plan.tiles->high, 1));
+    /* A block's rows stay in L2 while the panels pass. */
+    int64_t least = plan.dequantizes ? MIN_DEQUANTIZING_TILES : MIN_BLOCK_TILES;
+    int64_t cached = target->l2_bytes / (plan.has_all_panels ? 4 : 2) / tile_bytes;
+    plan.block_tiles = int_min(int_min(int_max(cached, least), MAX_BLOCK_TILES), int_max(plan.tiles->high, 1));
+    plan.shares_panel =
+        sym_lt(plan.tiles, sym_const(pool, plan.has_all_panels ? 0 : int_min(right_tiles, plan.block_tiles + 1)));
 
     /* A tile that has moved back shares a block with the one before it, so two threads never store one element. */
     Sym all_tiles = sym_mul(sym_mul(sizes->batches, panels), plan.tiles);
     plan.blocks = (Split){
-        .least = sym_ceil_div(plan.tiles, sym_max(block_tiles, sym_const(pool, 1))),
+        .least = sym_ceil_div(plan.tiles, sym_const(pool, plan.block_tiles)),
         .most = sym_over(sizes->rows, tile.rows),
         .others = plan.has_all_panels ? sizes->batches : sym_mul(sizes->batches, panels),
         .worth = sym_over(sym_times(all_tiles, (int64_t)tile_cycles(micro, tile, steps)), MIN_TASK_CYCLES),

@@ -38,6 +38,14 @@ TN_INLINE tn_vf32 tn_exp_vf32(tn_vf32 x) {
     return tn_scale_exp((tn_vf32)((tn_vi32)tn_reduced_exp(x, n) & ~vanishes), n, shifted);
 }
 
+/* exp(x) for x <= 0, where subnormal results do not matter. */
+TN_INLINE tn_vf32 tn_decay(tn_vf32 x) {
+    const float shifter = 0x1.8p23F + 127;
+    x = tn_max_bound_vf32(x, tn_splat_vf32(-88)); /* whose exponent field is 0 */
+    tn_vf32 shifted = tn_horner(x, tn_splat_vf32(1.44269504F), shifter);
+    return tn_reduced_exp(x, shifted - shifter) * (tn_vf32)((tn_vu32)shifted << 23);
+}
+
 /* 2^32 exp(-|x|), which is never subnormal, and so is quick. It stops falling where exp(-|x|) rounds to 0. */
 TN_INLINE tn_vf32 tn_raised_decay(tn_vf32 x) {
     const float shifter = 0x1.8p23F + 127 + 32;

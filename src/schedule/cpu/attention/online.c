@@ -123,6 +123,10 @@ static Expr sum_of_weights(const Online *o, Keys keys, int vector) {
     return lower(scope, expr_reduce(EXPR_ADD, key, expr_load(o->scores, sym_add(strip_offset(s, key, vector), lane))));
 }
 
+static Expr weigh(Expr score, Expr peak) {
+    return expr_primitive("tn_decay", DTYPE_F32, score->lanes, expr_sub(score, peak), NULL, NULL);
+}
+
 static void add_keys(const Online *o, const Strip *strip, Keys keys) {
     const Strips *s = o->strips;
     Function *function = o->function;
@@ -135,11 +139,11 @@ static void add_keys(const Online *o, const Strip *strip, Keys keys) {
     Sym slot = loop_for(function, "key", keys.count);
     for (int vector = 0; vector < s->tile.vectors; vector++)
         loop_store(function, o->scores, strip_offset(s, slot, vector),
-                   expr_unary(EXPR_EXP, expr_sub(strip_load(s, o->scores, slot, vector), peaks[vector])), NULL);
+                   weigh(strip_load(s, o->scores, slot, vector), peaks[vector]), NULL);
     loop_end(function);
     for (int vector = 0; vector < s->tile.vectors; vector++) {
         Expr before = strip_load(s, strip->statistics, peak_row, vector);
-        Expr decay = loop_define(function, expr_unary(EXPR_EXP, expr_sub(before, peaks[vector])));
+        Expr decay = loop_define(function, weigh(before, peaks[vector]));
         Expr more = expr_splat(sum_of_weights(o, keys, vector), s->lanes);
         Expr total = expr_fma(strip_load(s, strip->statistics, total_row, vector), decay, more);
         loop_store(function, strip->statistics, strip_offset(s, total_row, vector), total, NULL);
