@@ -44,7 +44,9 @@ def exported(name: str, folder: Path = MODELS_DIR) -> Path:
     """The path of a model's ONNX file, which is exported if it is missing."""
     path = folder / f"{name}.onnx"
     if not path.exists():
-        script = "zoo.py" if name in ZOO else "families.py" if name in FAMILIES else "published.py"
+        script = (
+            "zoo.py" if name.removesuffix(".dynamic") in ZOO else "families.py" if name in FAMILIES else "published.py"
+        )
         subprocess.run([sys.executable, BENCH / script, folder, name], check=True)
     return path
 

@@ -48,12 +48,18 @@ class Reader:
 
 
 def quantize_by_peer(source: Path, path: Path, samples: list[Feeds] | None) -> Path:
-    """Dynamically if there are no samples; else to QDQ, with weights by channel and unsigned activations."""
+    """Dynamically if there are no samples; else to QDQ, with weights by channel and unsigned activations.
+
+    Weights have 7 bits where the CPU lacks VNNI, since the peers' sums would otherwise saturate.
+    """
+    reduces = "vnni" not in Path("/proc/cpuinfo").read_text()
     if samples is None:
-        quantization.quantize_dynamic(source, path)
+        quantization.quantize_dynamic(source, path, reduce_range=reduces)
     else:
         unsigned = quantization.QuantType.QUInt8
-        quantization.quantize_static(source, path, Reader(samples), per_channel=True, activation_type=unsigned)
+        quantization.quantize_static(
+            source, path, Reader(samples), per_channel=True, activation_type=unsigned, reduce_range=reduces
+        )
     return path
 
 

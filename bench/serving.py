@@ -1,4 +1,4 @@
-"""Times what deployments meet beyond one image: batches, token generation, dynamic shapes, and folders of test data."""
+"""Times what deployments meet beyond one image: batches, token generation, and folders of test data."""
 
 import argparse
 import statistics
@@ -17,8 +17,7 @@ from speed import interleave, relative_error
 
 BATCH = 16
 PAST_TOKENS = 64
-LENGTHS = (16, 64, 128, 512)
-HEADER = ("workload", "threads", "tenon ms", "against", "its ms", "ratio", "error")
+HEADER = ("workload", "threads", "tenon ms", "onnxruntime ms", "ratio", "error")
 
 
 @dataclass
@@ -26,7 +25,6 @@ class Workload:
     name: str
     model: onnx.ModelProto
     feeds: Feeds
-    against_static: bool = False  # the rival is Tenon itself, compiled for these very shapes
 
 
 def batches(models: Path) -> Iterator[Workload]:
@@ -49,16 +47,6 @@ def tokens(models: Path) -> Iterator[Workload]:
     yield Workload("distilgpt2 token", model, feeds)
 
 
-def lengths(_: Path) -> Iterator[Workload]:
-    from huggingface_hub import hf_hub_download
-
-    model = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    for length in LENGTHS:
-        ids = np.random.default_rng(0).integers(1000, 20000, (1, length))
-        feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        yield Workload(f"minilm length {length}", model, feeds, against_static=True)
-
-
 def case(folder: Path) -> Workload:
     model = onnx.load(folder / "model.onnx")
     weights = {tensor.name for tensor in model.graph.initializer}
@@ -72,9 +60,6 @@ def open_runners(workload: Workload, threads: int) -> dict[str, Runner]:
     source = workload.model.SerializeToString()
     general = tenon.compile(source, threads=threads)
     runners: dict[str, Runner] = {"tenon": lambda feeds: list(general.run(feeds).values())}
-    if workload.against_static:
-        static = tenon.compile(source, shapes={name: x.shape for name, x in workload.feeds.items()}, threads=threads)
-        return runners | {"static": lambda feeds: list(static.run(feeds).values())}
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
@@ -86,12 +71,12 @@ def measure(workload: Workload, threads: int, rounds: int) -> list[str]:
     runners = open_runners(workload, threads)
     ours, theirs = (1e3 * statistics.median(times) for times in interleave(runners, workload.feeds, rounds).values())
     error = relative_error(*(run(workload.feeds) for run in runners.values()))
-    figures = [f"{ours:.3f}", list(runners)[1], f"{theirs:.3f}", f"{theirs / ours:.2f}x", f"{error:.1e}"]
+    figures = [f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.2f}x", f"{error:.1e}"]
     return [workload.name, str(threads), *figures]
 
 
 def main() -> int:
-    kinds = {"batches": batches, "tokens": tokens, "lengths": lengths}
+    kinds = {"batches": batches, "tokens": tokens}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kinds", nargs="*", choices=kinds, default=list(kinds))
     parser.add_argument("--cases", nargs="+", type=Path, default=[], help="folders in the ONNX backend-test layout")

@@ -141,12 +141,16 @@ def build(make: Maker) -> tuple[nn.Module, Tensor]:
 
 
 def export(model: nn.Module, x: Tensor, path: Path) -> None:
-    """Writes under another name first, so that an interrupted export is not taken for a finished one."""
+    """NAME.dynamic.onnx takes any batch and any number of tokens.
+
+    It is written under another name first, so that an interrupted export is not taken for a finished one.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
+    axes = {"x": [0, 1] if x.dim() == 2 else [0]} if path.stem.endswith(".dynamic") else None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(model, (x,), partial, input_names=["x"], opset_version=17, dynamo=False)
+        torch.onnx.export(model, (x,), partial, input_names=["x"], dynamic_axes=axes, opset_version=17, dynamo=False)
     partial.replace(path)
 
 
@@ -154,7 +158,7 @@ def main(models: dict[str, Maker]) -> None:
     for name in sys.argv[2:] or models:
         path = Path(sys.argv[1]) / f"{name}.onnx"
         if not path.exists():
-            export(*build(models[name]), path)
+            export(*build(models[name.removesuffix(".dynamic")]), path)
             print(f"exported {path}", file=sys.stderr)
 
 

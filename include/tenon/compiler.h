@@ -100,6 +100,10 @@ TENON_API void tenon_options_set_prepack(tenon_options *options, bool prepack);
  * have the same size. A later call for the same input wins, here and for constants. */
 TENON_API tenon_status tenon_options_set_shape(tenon_options *options, const char *input, int rank, const int64_t *dims,
                                                const char *const *symbols, tenon_error **error);
+/* Says what size a dynamic axis usually has, so that kernels are chosen for it. Other sizes still give right results.
+ * If no input has an axis of that name, compiling gives the warning "typical-unused". */
+TENON_API tenon_status tenon_options_set_typical_size(tenon_options *options, const char *symbol, int64_t size,
+                                                      tenon_error **error);
 /* Fixes an input to a copy of `value`, converted to the input's type. The compiled model no longer has that input. */
 TENON_API tenon_status tenon_options_set_constant(tenon_options *options, const char *input, const tenon_tensor *value,
                                                   tenon_error **error);

@@ -291,6 +291,8 @@ TENON_API void tenon_context_set_profiling(tenon_context *context, bool enabled)
 /* Totals over the runs that were profiled. */
 TENON_API double tenon_context_step_seconds(const tenon_context *context, int index);
 TENON_API int64_t tenon_context_step_calls(const tenon_context *context, int index);
+/* The pieces that those calls were split into. No more threads than that can share a call. */
+TENON_API int64_t tenon_context_step_tasks(const tenon_context *context, int index);
 
 #ifdef __cplusplus
 }

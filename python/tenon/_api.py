@@ -32,6 +32,7 @@ def compile(
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
+    typical_sizes: Mapping[str, int] | None = None,
     prepack: bool = False,
     tuning: str | os.PathLike[str] | None = None,
     output_values: Sequence[str] = (),
@@ -66,6 +67,7 @@ def compile(
         opt_level: The optimisation level, from 0 to 3.
         precision: `"bfloat16"` lets matmuls and convolutions round their operands to that type. A GPU also takes
             `"float16"` and `"tf32"`. A target without the instructions stays in float32, with a `TenonWarning`.
+        typical_sizes: The usual sizes of dynamic axes, by name, such as `{"batch": 32}`. They affect only speed.
         prepack: Whether to store all weights in the layout that the kernels read, for `load(..., mapped=True)`.
         tuning: The path of a file of records from `tune`.
         output_values: Names of intermediate values, or of layers, to add to the outputs. For debugging.
@@ -100,6 +102,7 @@ def compile(
         target=target,
         opt_level=opt_level,
         precision=precision,
+        typical_sizes=typical_sizes,
         prepack=prepack,
         tuning=tuning,
         output_values=output_values,

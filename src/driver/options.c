@@ -108,6 +108,10 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
     copy->disabled = options->disabled;
     for (int i = 0; i < options->output_values.count; i++)
         LIST_PUSH(arena, copy->output_values, copy_string(arena, options->output_values.at[i]));
+    for (int i = 0; i < options->typical_sizes.count; i++) {
+        const TypicalSize *typical = &options->typical_sizes.at[i];
+        LIST_PUSH(arena, copy->typical_sizes, (TypicalSize){copy_string(arena, typical->symbol), typical->size});
+    }
     for (int i = 0; i < options->metadata.count; i++)
         give_metadata(copy, &options->metadata.at[i]);
     copy->build = options->build;
@@ -145,6 +149,7 @@ typedef struct Change {
     const GivenConstant *constant;
     const GivenOperator *custom;
     const MetadataEntry *metadata;
+    int64_t size;
 } Change;
 
 static Status apply(Context *context, void *data) {
@@ -276,6 +281,26 @@ tenon_status tenon_options_add_output_value(tenon_options *options, const char *
     if (!options || !name)
         return error_null_argument(error, __func__);
     return call_guarded(add_output_value, &(Change){.options = options, .text = name}, &options->arena, error);
+}
+
+static Status set_typical_size(Context *context, void *data) {
+    (void)context;
+    const Change *change = data;
+    Arena *arena = &change->options->arena;
+    LIST_PUSH(arena, change->options->typical_sizes, (TypicalSize){copy_string(arena, change->text), change->size});
+    return STATUS_OK;
+}
+
+tenon_status tenon_options_set_typical_size(tenon_options *options, const char *symbol, int64_t size,
+                                            tenon_error **error) {
+    if (!options || !symbol)
+        return error_null_argument(error, __func__);
+    if (size < 1 || size > SYM_MAX_SIZE)
+        return error_format(error, "invalid-argument", NULL,
+                            "the typical size of '%s' must be from 1 to %" PRId64 ", not %" PRId64, symbol,
+                            SYM_MAX_SIZE, size);
+    Change change = {.options = options, .text = symbol, .size = size};
+    return call_guarded(set_typical_size, &change, &options->arena, error);
 }
 
 static Status protect_file(Context *context, void *data) {

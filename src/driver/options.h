@@ -8,6 +8,11 @@
 #include "passes/passes.h"
 #include "tenon/compiler.h"
 
+typedef struct TypicalSize {
+    const char *symbol;
+    int64_t size;
+} TypicalSize;
+
 struct tenon_options {
     Arena arena; /* holds what the rest points to */
     const char *target, *tuning;
@@ -20,6 +25,7 @@ struct tenon_options {
     BuildOptions build;
     StageSet disabled;
     LIST(const char *) output_values;
+    LIST(TypicalSize) typical_sizes; /* the last for a symbol wins */
     Metadata metadata;
     const Cut *cut; /* NULL but in a comparison's own variants, which are never copied */
     tenon_warning warning;

@@ -9,10 +9,13 @@
 #include "driver/tuning_records.h"
 #include "ir/outline.h"
 #include "ir/text/text.h"
+#include "loop/analysis.h"
+#include "passes/analysis/input_sizes.h"
 #include "passes/passes.h"
 #include "runtime/model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 Status pipeline_import(Context *context, const tenon_source *source, const tenon_options *options, ImportNeeds *needs,
                        Graph **graph) {
@@ -54,6 +57,26 @@ static void warn_of_precision(Arena *arena, const tenon_options *options, Target
                      : arena_format(arena, "the target has no %s instructions, so the model stays float32", name));
 }
 
+static void apply_typical_sizes(Arena *arena, const tenon_options *options, const Graph *graph) {
+    SymSet symbols = input_symbols(arena, graph);
+    for (int i = 0; i < options->typical_sizes.count; i++) {
+        const TypicalSize *typical = &options->typical_sizes.at[i];
+        Text names = {.arena = arena};
+        bool is_used = false;
+        for (int j = 0; j < symbols.count; j++) {
+            text_format(&names, "%s'%s'", j ? ", " : "; they have ", symbols.at[j]->name);
+            if (strcmp(symbols.at[j]->name, typical->symbol) != 0)
+                continue;
+            sym_set_typical(symbols.at[j], typical->size);
+            is_used = true;
+        }
+        if (!is_used)
+            options_warn(options, "typical-unused",
+                         arena_format(arena, "the inputs have no dynamic axis named '%s'%s", typical->symbol,
+                                      text_string(&names)));
+    }
+}
+
 Status pipeline_generate(Context *context, const tenon_source *source, const tenon_options *options, Tuning *tuning,
                          ImportNeeds *needs, Program *program) {
     Target *target = ARENA_NEW(context->arena, Target);
@@ -62,6 +85,7 @@ Status pipeline_generate(Context *context, const tenon_source *source, const ten
     TRY(make_graph(context, source, options, NULL, needs, &graph));
     if (target->precision != options->precision)
         warn_of_precision(context->arena, options, *target);
+    apply_typical_sizes(context->arena, options, graph);
     TRY(options_announce(context, options, "generating code"));
     int level = stages_have_schedules(options_stages(options)) ? options->level : 0;
     TRY(program_generate(context, graph, target, level, tuning, program));

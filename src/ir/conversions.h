@@ -33,7 +33,18 @@ TN_BITCASTS(f64, double, i64, int64_t)
 TN_BITCASTS(f64, double, u64, uint64_t)
 #endif
 
-#ifndef TN_HAS_FLOAT16
+#if defined(TN_LANES) && defined(__F16C__)
+TN_INLINE float tn_widen_f16(uint16_t a) {
+    float result;
+    __asm__("vcvtph2ps %1, %0" : "=x"(result) : "x"(tn_bitcast_f32_u32(a)));
+    return result;
+}
+
+TN_INLINE uint16_t tn_narrow_f16(float a) {
+    __asm__("vcvtps2ph $0, %0, %0" : "+x"(a));
+    return (uint16_t)tn_bitcast_u32_f32(a);
+}
+#elif !defined(TN_HAS_FLOAT16)
 /* No step below makes a subnormal float32, so these are exact when subnormals are flushed to zero too. */
 TN_INLINE float tn_widen_f16(uint16_t a) {
     uint32_t sign = (uint32_t)(a & 0x8000) << 16;

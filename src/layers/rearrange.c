@@ -260,10 +260,18 @@ Value *rearrange_triangle(Builder *builder, Value *x, Value *k, bool upper) {
         return NULL;
     int rank = x->shape.rank;
     Value *columns = make_arange(builder, x->shape.dims[rank - 1], 1, 2);
-    Value *diagonals = broadcast_sub(builder, columns, make_arange(builder, x->shape.dims[rank - 2], 0, 2));
-    k = k ? broadcast_single(builder, k, 0, "k") : build_number(builder, diagonals, 0);
+    Value *edges = make_arange(builder, x->shape.dims[rank - 2], 0, 2); /* the column at which each row is cut */
+    if (k) {
+        k = build_cast(builder, broadcast_single(builder, k, 0, "k"), DTYPE_I64);
+        edges = broadcast_add(builder, edges, broadcast_clip(builder, k, -BEYOND_ANY_SIZE, BEYOND_ANY_SIZE));
+    }
+    /* Only int32 compares in vectors. */
+    if (x->shape.dims[rank - 1]->high <= INT32_MAX) {
+        columns = build_cast(builder, columns, DTYPE_I32);
+        edges = build_cast(builder, broadcast_clip(builder, edges, -1, INT32_MAX), DTYPE_I32);
+    }
     Value *kept =
-        upper ? broadcast_binary(builder, &op_le, k, diagonals) : broadcast_binary(builder, &op_le, diagonals, k);
+        upper ? broadcast_binary(builder, &op_le, edges, columns) : broadcast_binary(builder, &op_le, columns, edges);
     return broadcast_where(builder, kept, x, build_number(builder, x, 0));
 }
 

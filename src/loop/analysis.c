@@ -22,6 +22,24 @@ ExprList expr_nodes(Expr root) {
     return nodes;
 }
 
+bool expr_contains(Expr root, Expr part) {
+    ExprList nodes = expr_nodes(root);
+    for (int i = 0; i < nodes.count; i++)
+        if (nodes.at[i] == part)
+            return true;
+    return false;
+}
+
+bool expr_is_unconditional_part(Expr root, Expr part) {
+    ExprList nodes = expr_nodes(root);
+    for (int i = 0; i < nodes.count; i++) {
+        ExprOp op = nodes.at[i]->op;
+        if ((op == EXPR_IF || op == EXPR_LET || op == EXPR_REDUCE) && expr_contains(nodes.at[i], part))
+            return false;
+    }
+    return expr_contains(root, part);
+}
+
 static bool is_held_as_float(DType dtype) {
     return dtype == DTYPE_F32 || dtype == DTYPE_F16 || dtype == DTYPE_BF16 || dtype == DTYPE_U8 || dtype == DTYPE_I8;
 }
@@ -83,6 +101,11 @@ bool expr_has_vector_form(Expr expr) {
     default:
         return operand == DTYPE_F32 && (expr->op < EXPR_ASINH || expr->op > EXPR_ATANH);
     }
+}
+
+Expr expr_before_widening(Expr expr) {
+    bool widens = expr->op == EXPR_CAST && !dtype_has_lanes(expr->dtype) && dtype_has_vectors(expr->args[0]->dtype);
+    return widens ? expr->args[0] : expr;
 }
 
 static bool applies_number(Expr expr, ExprOp op, double number) {

@@ -8,12 +8,17 @@ typedef LIST(Expr) ExprList;
 
 /* Each node of `root` once, arguments first. */
 ExprList expr_nodes(Expr root);
+bool expr_contains(Expr root, Expr part);
+/* Whether it does, and has no test or binding that could guard it. */
+bool expr_is_unconditional_part(Expr root, Expr part);
 /* Whether vectors of the type can be loaded and stored. In registers, every type but int32 is held as float32. */
 bool dtype_has_vectors(DType dtype);
 /* Those types, and bool, whose vectors are masks. */
 bool dtype_has_lanes(DType dtype);
 /* Whether the operator has a vector form for its types. */
 bool expr_has_vector_form(Expr expr);
+/* The operand of a cast to a type that has no vectors, if the operand's type has; else `expr` itself. */
+Expr expr_before_widening(Expr expr);
 /* Matches a quantization: round a float32, add a constant zero point, saturate to uint8. Returns the float, or NULL. */
 Expr expr_saturated(Expr expr, int *zero);
 /* Matches a lookup in a table of bytes by a uint8. Returns the table, or NULL. */

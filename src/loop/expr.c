@@ -454,3 +454,25 @@ Expr expr_replace(Expr root, Expr part, Expr replacement) {
     map_put_pointer(&replacements, part, replacement);
     return replace_known(root, &replacements);
 }
+
+static Expr rename_known(Expr expr, Sym from, Sym to, Map *renamed) {
+    if (!symset_has(expr->symbols, from))
+        return expr;
+    Expr result = map_get_pointer(renamed, expr);
+    if (result || expr->op == EXPR_LET || expr->op == EXPR_CHECK || expr->op == EXPR_REDUCE)
+        return result;
+    ExprNode fields = *expr;
+    fields.sym = expr->sym ? sym_substitute(expr->sym, &from, &to, 1) : NULL;
+    for (int i = 0; i < expr->arg_count; i++) {
+        fields.args[i] = rename_known(expr->args[i], from, to, renamed);
+        if (!fields.args[i])
+            return NULL;
+    }
+    result = intern(&fields);
+    map_put_pointer(renamed, expr, result);
+    return result;
+}
+
+Expr expr_with_variable(Expr root, Sym from, Sym to) {
+    return rename_known(root, from, to, &(Map){.arena = root->pool->nodes});
+}

@@ -92,6 +92,9 @@ Expr expr_with_args(Expr expr, const Expr *args);
 /* `root`, with `replacement` wherever it has `part`. */
 Expr expr_replace(Expr root, Expr part, Expr replacement);
 
+/* `root`, with the variable `to` in place of `from`. NULL if a binding, a check or a reduction uses `from`. */
+Expr expr_with_variable(Expr root, Sym from, Sym to);
+
 const char *expr_op_name(ExprOp op); /* of the unary, binary and comparing operators */
 bool expr_op_is_unary(ExprOp op);
 bool expr_op_compares(ExprOp op);

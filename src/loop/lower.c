@@ -200,6 +200,41 @@ static void accumulate_all(const Reduction *reduction, Expr total) {
     }
 }
 
+/* Narrows [*begin, *end) to the values of `variable` for which `condition` holds. Returns false if that is not all that
+ * it says. */
+static bool solve(Sym condition, Sym variable, Sym *begin, Sym *end) {
+    if (condition->kind == SYM_MIN)
+        return solve(condition->left, variable, begin, end) && solve(condition->right, variable, begin, end);
+    Sym stride = condition->kind == SYM_NONNEGATIVE ? sym_stride(condition->left, variable) : NULL;
+    if (!stride || !sym_is_const(stride) || !stride->value)
+        return false;
+    Sym rest = sym_sub(condition->left, sym_mul(stride, variable));
+    if (stride->value > 0)
+        *begin = sym_max(*begin, sym_ceil_div(sym_times(rest, -1), stride));
+    else
+        *end = sym_min(*end, sym_plus(sym_over(rest, -stride->value), 1));
+    return true;
+}
+
+/* A window that tests for padding runs over only the taps that pass. Returns NULL for any other reduction. */
+static Expr lower_window(Scope *scope, Expr meaning) {
+    Function *function = scope->function;
+    Expr term = meaning->args[0], identity = expr_identity(meaning->pool, meaning->combine, meaning->dtype);
+    Sym begin = sym_const(meaning->pool, 0), end = meaning->sym->extent;
+    if (term->op != EXPR_IF || term->args[1] != identity || end->high <= MAX_UNROLLED_TERMS ||
+        end->high > BLOCK_TERMS || !scope_varies(scope, meaning) || scope_varies(scope, expr_condition(term->sym)) ||
+        !solve(term->sym, meaning->sym, &begin, &end))
+        return NULL;
+    Expr total = loop_define(function, expr_splat(identity, scope->width));
+    begin = loop_bind(function, "first", scope_resolve(scope, begin));
+    Sym tap = loop_range(function, "tap", begin, loop_bind(function, "end", scope_resolve(scope, end)));
+    Scope *inner = scope_nest(scope);
+    scope_bind(inner, meaning->sym, tap);
+    accumulate(inner, expr_reduce(meaning->combine, meaning->sym, term->args[0]), total, NULL);
+    loop_end(function);
+    return total;
+}
+
 /* Nested reductions over one run of memory become a single one, which has no short rows. */
 static Expr lower_reduce(Scope *scope, Expr meaning) {
     Expr term = meaning->args[0];
@@ -244,6 +279,28 @@ static void hoist(Scope *scope, Expr meaning, SymSet pending, Map *seen) {
 void lower_invariants(Scope *scope, Expr meaning, SymSet pending) {
     Map seen = {.arena = meaning->pool->nodes};
     hoist(scope, meaning, pending, &seen);
+}
+
+/* Only what is evaluated unconditionally may move. */
+static void hoist_scalars(Scope *scope, Expr meaning, Sym variable, Map *seen) {
+    if (map_get_pointer(seen, meaning))
+        return;
+    map_put_pointer(seen, meaning, meaning);
+    if (!symset_has(meaning->symbols, variable)) {
+        lower(scope, meaning);
+        return;
+    }
+    int count = meaning->op == EXPR_IF || meaning->op == EXPR_REDUCE ? 0
+                : meaning->op == EXPR_LET                            ? 1
+                                                                     : meaning->arg_count;
+    for (int i = 0; i < count; i++)
+        hoist_scalars(scope, meaning->args[i], variable, seen);
+}
+
+void lower_row_invariants(Scope *scope, Expr meaning, Sym variable) {
+    Map seen = {.arena = meaning->pool->nodes};
+    lower_invariants(scope, meaning, variable->symbols);
+    hoist_scalars(scope, meaning, variable, &seen);
 }
 
 static Expr lower_operator(Scope *scope, Expr meaning) {
@@ -315,8 +372,10 @@ static Expr lower_anew(Scope *scope, Expr meaning) {
     case EXPR_LET:
     case EXPR_CHECK:
         return lower_let_or_check(scope, meaning);
-    case EXPR_REDUCE:
-        return lower_reduce(scope, meaning);
+    case EXPR_REDUCE: {
+        Expr window = lower_window(scope, meaning);
+        return window ? window : lower_reduce(scope, meaning);
+    }
     default:
         return lower_operator(scope, meaning);
     }
@@ -360,8 +419,9 @@ static void store_vector(Scope *scope, const Buffer *buffer, Sym offset, Expr me
         loop_store(function, buffer, first, expr_splat(value, scope->width), scope->active);
         return;
     }
-    if (meaning->dtype == DTYPE_F32)
-        lower(scope, meaning);
+    Expr narrow = expr_before_widening(meaning);
+    if (narrow->dtype == DTYPE_F32 || narrow->dtype == DTYPE_I32)
+        lower(scope, narrow);
     lower_store(for_each_lane(scope), buffer, offset, meaning);
     loop_end(function);
 }

@@ -12,6 +12,9 @@
 Expr lower(Scope *scope, Expr meaning);
 /* Emits now the reductions in `meaning` that use none of `pending`, the variables of loops still to be opened. */
 void lower_invariants(Scope *scope, Expr meaning, SymSet pending);
+/* Before the innermost loop, over `variable`: emits all else that does not use it, too. The C compiler cannot move a
+ * load past the loop's stores. */
+void lower_row_invariants(Scope *scope, Expr meaning, Sym variable);
 void lower_store(Scope *scope, const Buffer *buffer, Sym offset, Expr meaning);
 /* The same in several scopes that have the same lanes. Their operators are interleaved, so that independent
  * instructions hide each other's latency. */

@@ -88,6 +88,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "options_create": (c_int, c_void_p, c_void_p),
     "options_set_target": (c_int, c_void_p, c_char_p, c_void_p),
     "options_set_opt_level": (c_int, c_void_p, c_int, c_void_p),
+    "options_set_typical_size": (c_int, c_void_p, c_char_p, c_int64, c_void_p),
     "options_set_prepack": (None, c_void_p, ctypes.c_bool),
     "options_set_precision": (c_int, c_void_p, c_char_p, c_void_p),
     "options_set_progress": (None, c_void_p, c_void_p, c_void_p),

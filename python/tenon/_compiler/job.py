@@ -40,6 +40,7 @@ def make_options(
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
+    typical_sizes: Mapping[str, int] | None = None,
     prepack: bool = False,
     tuning: str | os.PathLike[str] | None = None,
     output_values: Sequence[str] = (),
@@ -54,6 +55,10 @@ def make_options(
     c.options_set_prepack(options, prepack)
     for name, shape in (shapes or {}).items():
         _set_shape(options, name, shape)
+    for name, size in (typical_sizes or {}).items():
+        call(
+            c.options_set_typical_size, options, encode(name), c_integer(size, f"the typical size of {name!r}", bits=64)
+        )
     for name, value in (constants or {}).items():
         call(c.options_set_constant, options, encode(name), wrap(dense(value, name)))
     for declaration, code in (operators or {}).items():

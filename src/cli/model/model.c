@@ -5,6 +5,7 @@
 #include "cli/model/assignment.h"
 #include "cli/model/frameworks.h"
 #include "cli/support/console.h"
+#include "cli/support/words.h"
 
 #include <string.h>
 
@@ -12,6 +13,15 @@ static void release_model(void *data) {
     Model *model = data;
     tenon_specializer_free(model->specializer);
     tenon_model_free(model->artifact);
+}
+
+static tenon_status set_typical_size(Job *job, const char *text, Model *model) {
+    const char *equals = strrchr(text, '=');
+    int64_t size;
+    if (!equals || !parse_integer(equals + 1, &size))
+        return job_misuse(job, "--typical takes the name of a dynamic axis and a size, as in batch=32, not '%s'", text);
+    return tenon_options_set_typical_size(model->options, job_format(job, "%.*s", (int)(equals - text), text), size,
+                                          &job->error);
 }
 
 static tenon_status create_options(Job *job, const Arguments *arguments, Model *model) {
@@ -25,6 +35,8 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
     static const char *const precisions[] = {"float32", "float32", "bfloat16", "float16", "tf32"};
     TRY(tenon_options_set_precision(model->options, precisions[arguments->precision], &job->error));
     tenon_options_set_prepack(model->options, arguments->prepack);
+    for (int i = 0; i < arguments->typical_sizes.count; i++)
+        TRY(set_typical_size(job, arguments->typical_sizes.at[i], model));
     TRY(tenon_options_set_tuning(model->options, arguments->tuning, &job->error));
     for (int i = 0; i < arguments->output_values.count; i++)
         TRY(tenon_options_add_output_value(model->options, arguments->output_values.at[i], &job->error));
@@ -98,6 +110,7 @@ static const char *compiling_option(const Arguments *arguments, Accept accept) {
         {"-O", arguments->level >= 0},
         {"--target", arguments->target},
         {"--precision", arguments->precision},
+        {"--typical", arguments->typical_sizes.count},
         {"--prepack", arguments->prepack},
         {"--tuning", arguments->tuning},
         {"--output-value", arguments->output_values.count},

@@ -39,7 +39,7 @@ typedef struct Arguments {
     int level, precision;
     bool prepack;
     Words output_values, disabled_passes;
-    Words shapes, constants, operators;
+    Words shapes, typical_sizes, constants, operators;
     /* Running. */
     Words inputs, data;
     int threads, device;

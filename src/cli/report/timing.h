@@ -12,7 +12,7 @@ typedef struct Roofline {
 /* Averages for one run of the model. */
 typedef struct StepTiming {
     const tenon_step *step;
-    double seconds, calls, flops, bytes;
+    double seconds, calls, tasks, flops, bytes;
     double roofline_seconds; /* the time at the roofline; 0 if its shapes are dynamic */
     const char *bound;       /* "compute", "memory" or NULL */
 } StepTiming;

@@ -43,6 +43,7 @@ static void add_steps(Report *report, const Timing *timing) {
         report_string(report, "algorithm", tenon_step_algorithm(step->step));
         report_real(report, "ms", step->seconds * 1e3);
         report_real(report, "calls", step->calls);
+        report_real(report, "tasks", step->tasks);
         report_real(report, "flops", step->flops);
         report_real(report, "bytes", step->bytes);
         report_real(report, "limit_ms", step->roofline_seconds * 1e3);

@@ -65,6 +65,7 @@ static tenon_status collect_steps(Job *job, const tenon_context *context, Timing
         timing->steps[i] = (StepTiming){.step = step,
                                         .seconds = tenon_context_step_seconds(context, i) / timing->runs,
                                         .calls = calls,
+                                        .tasks = (double)tenon_context_step_tasks(context, i) / timing->runs,
                                         .flops = calls * (double)tenon_step_flops(step),
                                         .bytes = calls * (double)tenon_step_bytes(step)};
         if (roofline->flops > 0)

@@ -71,6 +71,18 @@ bool is_look_up(const Node *node) {
            table->shape.rank == 1 && sym_is(table->shape.dims[0], UINT8_MAX + 1);
 }
 
+/* Whether constant indices need no check. Many are not worth looking through. */
+static bool are_in_range(const Value *indices, Sym size) {
+    enum { MOST_EXAMINED = 1 << 14 };
+    int64_t count = shape_static_count(&indices->shape);
+    for (int64_t i = 0; indices->data && count <= MOST_EXAMINED && i < count; i++) {
+        int64_t index = scalar_load(indices->dtype, indices->data, i).i;
+        if (index < 0 || index >= size->low)
+            return false;
+    }
+    return indices->data && count > 1 && count <= MOST_EXAMINED;
+}
+
 static Expr gather_meaning(Meaning *meaning, const Node *node, const Index *index) {
     const Value *indices = node->operands[1];
     if (is_look_up(node)) {
@@ -86,7 +98,12 @@ static Expr gather_meaning(Meaning *meaning, const Node *node, const Index *inde
     for (int axis = 0; axis < node->operands[0]->shape.rank; axis++)
         if (axis != gathered)
             place.at[axis] = index->at[axis < gathered ? axis : axis - 1 + indices->shape.rank];
-    return read_chosen(meaning, node, place, meaning_read(meaning, indices, &inner));
+    Expr chosen = meaning_read(meaning, indices, &inner);
+    Sym size = node->operands[0]->shape.dims[gathered];
+    if (expr_as_sym(chosen) || !are_in_range(indices, size))
+        return read_chosen(meaning, node, place, chosen);
+    place.at[gathered] = sym_symbol(meaning->pool, "chosen", 0, size->low - 1);
+    return expr_let(place.at[gathered], expr_cast(chosen, DTYPE_I64), meaning_read(meaning, node->operands[0], &place));
 }
 
 const OpDef op_gather = {

@@ -27,11 +27,12 @@ static bool allocate_tables(tenon_context *context) {
     context->outputs = allocate(manifest->output_count, sizeof(Output));
     context->sources = allocate(manifest->symbol_count, sizeof(SymbolSource));
     context->totals = allocate(manifest->step_count, sizeof(StepTotal));
+    context->tasks = allocate(manifest->step_count, sizeof(int64_t));
     context->states = allocate(manifest->input_count, sizeof(State));
     context->turns = allocate(manifest->step_count, sizeof(uint64_t));
     context->tables = allocate(manifest->input_count, sizeof(Block));
     return context->tables && context->states && context->dims && context->inputs && context->outputs &&
-           context->sources && context->totals && context->turns;
+           context->sources && context->totals && context->tasks && context->turns;
 }
 
 static void link_ports(tenon_context *context) {
@@ -101,6 +102,7 @@ void tenon_context_free(tenon_context *context) {
     free(context->outputs);
     free(context->sources);
     free(context->totals);
+    free(context->tasks);
     free(context->turns);
     tenon_model_free(context->model);
     free(context);
@@ -184,12 +186,18 @@ size_t tenon_context_memory_bytes(const tenon_context *context) {
 
 void tenon_context_set_profiling(tenon_context *context, bool enabled) {
     context->is_profiling = enabled;
-    if (enabled)
-        memset(context->totals, 0, (size_t)context->manifest->step_count * sizeof(StepTotal));
+    if (!enabled)
+        return;
+    memset(context->totals, 0, (size_t)context->manifest->step_count * sizeof(StepTotal));
+    memset(context->tasks, 0, (size_t)context->manifest->step_count * sizeof(int64_t));
 }
 
 double tenon_context_step_seconds(const tenon_context *context, int index) {
     return is_index(index, context->manifest->step_count) ? (double)context->totals[index].nanoseconds * 1e-9 : 0;
+}
+
+int64_t tenon_context_step_tasks(const tenon_context *context, int index) {
+    return is_index(index, context->manifest->step_count) ? context->tasks[index] : 0;
 }
 
 int64_t tenon_context_step_calls(const tenon_context *context, int index) {

@@ -59,6 +59,7 @@ struct tenon_context {
     StringTable strings;
     ContextDevice *device; /* NULL until it is needed */
     StepTotal *totals;
+    int64_t *tasks; /* of each step, while profiling */
     bool is_profiling;
     uint64_t seed;
     uint64_t *turns; /* how often each step has called its routine since the seed was set */

@@ -124,6 +124,7 @@ static int32_t launch_tasks(AbiRun *run, int32_t step, AbiTask task, AbiLaunch *
     if (is_timed) {
         context->totals[step].nanoseconds += clock_nanoseconds() - start;
         context->totals[step].calls++;
+        context->tasks[step] += count;
     }
     return 0;
 }

@@ -33,7 +33,8 @@ static void choose_axes(Nest *nest, const Tabulation *table) {
 /* A reduction along its own axis vectorises better than one across a strided or very short innermost axis. */
 static void choose_lanes(Nest *nest, int width) {
     const Axis *inner = &nest->axes[nest->axis_count - 1];
-    bool gains = inner->extent->high > 1 && expr_gains_from_vectors(nest->element, inner->variable);
+    bool gains =
+        inner->extent->high > 1 && expr_gains_from_vectors(expr_before_widening(nest->element), inner->variable);
     ExprList nodes = expr_nodes(nest->element);
     for (int i = 0; i < nodes.count && gains; i++) {
         Expr node = nodes.at[i];
@@ -97,6 +98,7 @@ static void emit_row(const void *user, Scope *outer, Expr element) {
                   expr_load(element->buffer, scope_resolve(scope, element->sym)), count);
         return;
     }
+    lower_row_invariants(outer, element, variable);
     Sym steps = sym_over(count, nest->lanes);
     if (!sym_is(steps, 0)) {
         Sym first = sym_add(begin, sym_times(loop_for(function, "i", steps), nest->lanes));
@@ -116,10 +118,32 @@ static void emit_row(const void *user, Scope *outer, Expr element) {
     }
 }
 
+/* A softmax sums its costly exponentials, and then needs each again. Such a term is computed once, into scratch, and
+ * the element that this returns reads it from there. */
+static Expr hold_repeated_term(const Nest *nest, Scope *scope) {
+    const Axis *inner = &nest->axes[nest->axis_count - 1];
+    ExprList nodes = nest->element->reduces && nest->lanes > 1 ? expr_nodes(nest->element) : (ExprList){0};
+    for (int i = 0; i < nodes.count && nest->counts[nest->axis_count - 1] == inner->variable->extent; i++) {
+        Expr sum = nodes.at[i];
+        if (sum->op != EXPR_REDUCE || sum->args[0]->op != EXPR_EXP || sum->dtype != DTYPE_F32 ||
+            sum->sym->extent != inner->extent || symset_has(sum->symbols, inner->variable))
+            continue;
+        Expr again = expr_with_variable(sum->args[0], sum->sym, inner->variable);
+        if (!again || !expr_is_unconditional_part(nest->element, again))
+            continue;
+        Row row = {inner->variable, again, function_scratch(nest->function, inner->extent), inner->variable};
+        map_row(nest->function, scope, &row, nest->lanes);
+        Expr held_sum = expr_reduce(sum->combine, sum->sym, expr_load(row.destination, sum->sym));
+        return expr_replace(expr_replace(nest->element, sum, held_sum), again, expr_load(row.destination, row.offset));
+    }
+    return nest->element;
+}
+
 static void emit_axis(const Nest *nest, Scope *outer, int axis) {
     if (axis == nest->axis_count - 1) {
-        hoist_before(nest, outer, axis);
-        lower_outward(outer, nest->element, nest->axes[axis].variable, emit_row, nest);
+        Expr element = hold_repeated_term(nest, outer);
+        lower_invariants(outer, element, nest->axes[axis].variable->symbols);
+        lower_outward(outer, element, nest->axes[axis].variable, emit_row, nest);
         return;
     }
     if (!sym_is(nest->counts[axis], 1))

@@ -8,11 +8,11 @@
 /* clang-format off */
 static const MicroKernel micro_kernels[] = {
     {" with float16 weights", METHOD_DIRECT, DTYPE_F32, WEIGHTS_FLOAT16, OPERAND_STRIDED, 1, DTYPE_F16, DTYPE_F32,
-     WORD, "tn_load_f16", "tn_fma_vf32", 1, 1, 1},
+     WORD, "tn_load_f16", "tn_multiply_add_f32", 1, 1, 1},
     {" with bfloat16 weights", METHOD_DIRECT, DTYPE_F32, WEIGHTS_BFLOAT16, OPERAND_STRIDED, 1, DTYPE_BF16, DTYPE_F32,
-     WORD, "tn_load_bf16", "tn_fma_vf32", 1, 1, 1},
+     WORD, "tn_load_bf16", "tn_multiply_add_f32", 1, 1, 1},
     {"", METHOD_DIRECT, DTYPE_F32, 0, OPERAND_STRIDED, 1, DTYPE_F32, DTYPE_F32,
-     WORD, WORDS, "tn_fma_vf32", 1, 1, 1},
+     WORD, WORDS, "tn_multiply_add_f32", 1, 1, 1},
     {" in float64", METHOD_DIRECT, DTYPE_F64, 0, OPERAND_STRIDED, 1, DTYPE_F64, DTYPE_F64,
      "tn_broadcast_double", WORDS, "tn_multiply_add_f64", 1, 1, 1},
     {" in int32", METHOD_DIRECT, DTYPE_I32, 0, OPERAND_STRIDED, 1, DTYPE_I32, DTYPE_I32,
@@ -36,7 +36,7 @@ static const MicroKernel micro_kernels[] = {
     {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, WEIGHTS_QUANTIZED | LEFT_QUANTIZES, OPERAND_BLOCKS, 4, DTYPE_NONE,
      DTYPE_F32, WORD, WORDS, NULL, 2, 3, 1.25},
     {"", METHOD_WEIGHT_ONLY, DTYPE_F32, WEIGHTS_QUANTIZED, OPERAND_STRIDED, 1, DTYPE_NONE, DTYPE_F32,
-     WORD, WORDS, "tn_fma_vf32", 1, 1, 1},
+     WORD, WORDS, "tn_multiply_add_f32", 1, 1, 1},
 };
 /* clang-format on */
 

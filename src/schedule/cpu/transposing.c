@@ -28,6 +28,8 @@ static int find_read_axis(const Nest *nest, int lanes) {
         const Axis *read = &nest->axes[axis];
         int64_t filled =
             int_min(sym_planned(read->extent, lanes), lanes) * int_min(sym_planned(written->extent, lanes), lanes);
+        if (read->extent->high == 2 && expr_gains_from_vectors(nest->element, written->variable))
+            continue; /* every other element comes from two loads */
         if (4 * filled >= (int64_t)lanes * lanes && symset_has(nest->element->symbols, read->variable) &&
             expr_is_all_vectors(nest->element, read->variable) &&
             !repeats_reductions(nest->element, read->variable, written->variable))

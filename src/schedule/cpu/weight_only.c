@@ -191,7 +191,8 @@ void weight_only_accumulate(const Tile *tile, const QuantizedChunk *chunk, const
             Expr element = tile_read(tile, tile->micro->broadcast, operands->left, offset);
             for (int vector = 0; vector < tile->shape.vectors; vector++)
                 loop_assign(function, tile->sums[row][vector],
-                            expr_fma(element, weights[vector], tile->sums[row][vector]));
+                            expr_primitive(tile->micro->multiply_add, DTYPE_F32, tile->lanes, element, weights[vector],
+                                           tile->sums[row][vector]));
         }
     }
     loop_end(function);

@@ -38,6 +38,16 @@ TN_INLINE tn_vf32 tn_load_byte_pairs(const void *from) {
 
 /* Multiplying and adding. */
 
+/* In an unrolled loop, gcc reorders its own FMAs until it runs out of AVX2's sixteen registers. */
+TN_INLINE tn_vf32 tn_multiply_add_f32(tn_vf32 left, tn_vf32 right, tn_vf32 sum) {
+#if defined(TN_AVX2)
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(left), "x"(right));
+    return sum;
+#else
+    return tn_fma_vf32(left, right, sum);
+#endif
+}
+
 TN_INLINE tn_vi32 tn_multiply_add_i32(tn_vf32 left, tn_vf32 right, tn_vi32 sum) {
     return tn_add_vi32(sum, tn_mul_vi32(left, right));
 }

@@ -6,14 +6,6 @@
 
 #include <float.h>
 
-static bool contains(Expr expr, Expr part) {
-    ExprList nodes = expr_nodes(expr);
-    for (int i = 0; i < nodes.count; i++)
-        if (nodes.at[i] == part)
-            return true;
-    return false;
-}
-
 /* Either may be NULL, which is false. */
 static Expr either(Expr a, Expr b) {
     return a && b ? expr_binary(EXPR_OR, a, b) : a ? a : b;
@@ -26,7 +18,7 @@ static Expr both(Expr a, Expr b) {
 /* Masks add or select minus infinity, or else the lowest float. */
 static Expr find_hiding(Expr score, Expr sum) {
     const Expr *args = score->args;
-    if (!contains(score, sum)) {
+    if (!expr_contains(score, sum)) {
         Expr is_lowest = expr_binary(EXPR_LE, score, expr_number(score->pool, DTYPE_F32, -FLT_MAX));
         return is_lowest->op == EXPR_CONSTANT && !is_lowest->value.i ? NULL : is_lowest;
     }
@@ -34,7 +26,7 @@ static Expr find_hiding(Expr score, Expr sum) {
         return either(find_hiding(args[0], sum), find_hiding(args[1], sum));
     if (score->op == EXPR_FMA)
         return find_hiding(args[2], sum);
-    if (score->op != EXPR_SELECT || contains(args[0], sum))
+    if (score->op != EXPR_SELECT || expr_contains(args[0], sum))
         return NULL;
     return either(both(args[0], find_hiding(args[1], sum)),
                   both(expr_unary(EXPR_NOT, args[0]), find_hiding(args[2], sum)));
@@ -45,7 +37,7 @@ static void gather_operands(Masking *masking, const Strips *s, Expr part, Sym mo
     if (map_get_pointer(seen, part) || expr_is_all_vectors(part, scores->row))
         return;
     map_put_pointer(seen, part, part);
-    if (contains(part, masking->epilogue.sum)) {
+    if (expr_contains(part, masking->epilogue.sum)) {
         for (int i = 0; i < part->arg_count && !part->sym; i++)
             gather_operands(masking, s, part->args[i], most_keys, seen);
         return;
