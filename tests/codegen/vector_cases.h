@@ -10,7 +10,8 @@
 
 #include <cmocka.h>
 
-#include "codegen/prelude/vector/math.h"
+#include "codegen/prelude/vector/power.h"
+#include "codegen/prelude/vector/trigonometry.h"
 
 static const float special[] = {0,     -0.0F, 0.3F,  -0.3F,      0.5F,    -0.5F,    1,        -1,        1.5F,    2.5F,
                                 -2.5F, 7,     -1e9F, 8388607.5F, FLT_MAX, -FLT_MAX, INFINITY, -INFINITY, FLT_MIN, NAN};
@@ -98,18 +99,26 @@ static void transposes_a_square(void **state) {
         assert_same(rows[i / TN_LANES][i % TN_LANES], (float)i);
 }
 
-enum { EXP, LOG, ERF, TANH, SIGMOID, FUNCTION_COUNT };
+enum { EXP, LOG, ERF, TANH, SIGMOID, SIN, COS, TAN, ASIN, ACOS, ATAN, SINH, COSH, FUNCTION_COUNT };
 
 static tn_vf32 approximate(int function, tn_vf32 x) {
-    return function == EXP    ? tn_exp_vf32(x)
-           : function == LOG  ? tn_log_vf32(x)
-           : function == ERF  ? tn_erf_vf32(x)
-           : function == TANH ? tn_tanh_vf32(x)
-                              : tn_sigmoid_vf32(x);
+    return function == EXP       ? tn_exp_vf32(x)
+           : function == LOG     ? tn_log_vf32(x)
+           : function == ERF     ? tn_erf_vf32(x)
+           : function == TANH    ? tn_tanh_vf32(x)
+           : function == SIGMOID ? tn_sigmoid_vf32(x)
+           : function == SIN     ? tn_sin_vf32(x)
+           : function == COS     ? tn_cos_vf32(x)
+           : function == TAN     ? tn_tan_vf32(x)
+           : function == ASIN    ? tn_asin_vf32(x)
+           : function == ACOS    ? tn_acos_vf32(x)
+           : function == ATAN    ? tn_atan_vf32(x)
+           : function == SINH    ? tn_sinh_vf32(x)
+                                 : tn_cosh_vf32(x);
 }
 
 static double reference(int function, double x) {
-    static double (*const library[])(double) = {[EXP] = exp, [LOG] = log, [ERF] = erf, [TANH] = tanh};
+    static double (*const library[])(double) = {exp, log, erf, tanh, NULL, sin, cos, tan, asin, acos, atan, sinh, cosh};
     return function == SIGMOID ? 1 / (1 + exp(-x)) : library[function](x);
 }
 
@@ -117,7 +126,7 @@ static void check_error(int function, float x, float got) {
     double want = reference(function, x);
     if (!isfinite((float)want))
         assert_same(got, (float)want);
-    else if (!(fabs(got - want) <= FLT_TRUE_MIN + 4e-7 * fabs(want)))
+    else if (!(fabs(got - want) <= FLT_TRUE_MIN + (function < SIN ? 4e-7 : 6e-7) * fabs(want)))
         fail_msg("function %d of %.9g is %.9g, not %.9g", function, x, got, want);
 }
 
@@ -138,15 +147,32 @@ static void functions_reach_their_limits_exactly(void **state) {
     (void)state;
     static const float inputs[] = {0, -0.0F, INFINITY, -INFINITY, -FLT_MAX, -1e4F, NAN};
     for (int function = 0; function < FUNCTION_COUNT; function++)
-        for (size_t i = 0; i < sizeof inputs / sizeof inputs[0]; i++)
+        for (size_t i = 0; i < (function < SIN ? sizeof inputs / sizeof inputs[0] : 4); i++)
             assert_same(approximate(function, tn_splat_vf32(inputs[i]))[1], (float)reference(function, inputs[i]));
     assert_same(tn_log_vf32(tn_splat_vf32(1))[0], 0);
+}
+
+static void powers_are_rounded_once(void **state) {
+    (void)state;
+    for (int i = 0; i < SPECIAL_COUNT * SPECIAL_COUNT; i++) {
+        tn_vf32 x = specials_from(i / SPECIAL_COUNT), y = specials_from(i);
+        assert_same(tn_pow_vf32(x, y)[1], (float)pow(x[1], y[1]));
+    }
+    for (int exponent = 0; exponent <= 10; exponent++)
+        assert_same(tn_pow_vf32(tn_splat_vf32(-10), tn_splat_vf32((float)exponent))[0], (float)pow(-10, exponent));
+    for (uint32_t bits = 1; bits < 0x7f800000; bits += 30011) {
+        float x = tn_bitcast_f32_u32(bits), y = (float)(bits % 2001) / 250 - 4;
+        double got = tn_pow_vf32(tn_splat_vf32(x), tn_splat_vf32(y))[0], want = pow(x, y);
+        if (got != (float)want && !(fabs(got - want) <= FLT_TRUE_MIN + 7e-8 * want))
+            fail_msg("%.9g to the power %.9g is %.9g, not %.9g", x, y, got, want);
+    }
 }
 
 static int run_vector_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exact_operators_match_the_scalar_ones),
         cmocka_unit_test(parts_stop_at_the_end_of_memory),
+        cmocka_unit_test(powers_are_rounded_once),
         cmocka_unit_test(folds_take_every_lane),
         cmocka_unit_test(transposes_a_square),
         cmocka_unit_test(functions_keep_their_error_bound),

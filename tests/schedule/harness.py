@@ -41,8 +41,8 @@ def read_steps(path):
 
 
 class Suite(Cases):
-    def __init__(self):
-        super().__init__(opset=19)
+    def __init__(self, opset=19):
+        super().__init__(opset)
         self.algorithms = {}
 
     def random(self, *shape, dtype=np.float32):
@@ -80,13 +80,13 @@ class Machine:
         return path
 
     def check(self, suite, tolerance=TOLERANCE, oracle=None, **options):
-        """One thread and two must give the same bits. `oracle` maps inputs to outputs in place of ONNX Runtime."""
+        """One thread and five must give the same bits. `oracle` maps inputs to outputs in place of ONNX Runtime."""
         path = self.compile(suite, **options)
-        one, two = (tenon.load(path, threads=threads) for threads in (1, 2))
+        one, five = (tenon.load(path, threads=threads) for threads in (1, 5))
         for run, feed in enumerate(suite.feeds()):
             actual = one.run({name: fenced(value, at_end=True) for name, value in feed.items()})
-            again = two.run({name: fenced(value, at_end=False) for name, value in feed.items()})
+            again = five.run({name: fenced(value, at_end=False) for name, value in feed.items()})
             expected = oracle(feed) if oracle else reference(suite.model(), feed).values()
             for name, wanted in zip(actual, expected, strict=True):
                 assert_close(actual[name], wanted, tolerance, f"'{name}' in run {run}")
-                assert actual[name].tobytes() == again[name].tobytes(), f"'{name}' in run {run} differs on two threads"
+                assert actual[name].tobytes() == again[name].tobytes(), f"'{name}' in run {run} differs on five threads"

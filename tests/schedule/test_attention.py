@@ -23,7 +23,13 @@ def attend(suite, weights, values):
 
 def test_edges(machine):
     suite = Suite()
-    for batches, queries, keys, size in [((2, 3), 13, 17, 8), ((), 1, 50, 5), ((2,), 40, 3, 33), ((1, 2), 16, 64, 16)]:
+    for batches, queries, keys, size in [
+        ((2, 3), 13, 17, 8),
+        ((), 1, 50, 5),
+        ((2,), 40, 3, 33),
+        ((1, 2), 16, 64, 16),
+        ((), 99, 433, 1),
+    ]:
         weights = suite.step("Softmax", scores(suite, batches, queries, keys, size))
         suite.keep(attend(suite, weights, suite.random(*batches, keys, size + 1)))
     machine.check(suite)
@@ -38,6 +44,65 @@ def test_masks_and_symbolic_lengths(machine):
         masked = suite.step("Where", suite.input(allowed), scores(suite, (2,), 9, 21, 4), np.float32(fill))
         suite.keep(attend(suite, suite.step("Softmax", masked), suite.random(2, 21, 4)))
     machine.check(suite)
+
+
+def attention_in_float64(q, k, v, bias):
+    scores = np.float32(np.float64(q) @ k.swapaxes(-1, -2) / q.shape[-1] ** 0.5 + bias)
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(np.float64(scores) - scores.max(-1, keepdims=True, initial=-np.inf))
+        return np.float32(powers / powers.sum(-1, keepdims=True) @ v)
+
+
+def test_hidden_keys_are_skipped(machine):
+    """A NaN in a key that a whole strip hides cannot reach it. A query that a finite mask blinds still sees all."""
+    queries, keys = np.ogrid[:150, :333]
+    window, lowest = (keys <= queries + 100) & (keys > queries), np.finfo(np.float32).min
+    blinding = window & (queries != 77)
+    suite, expected = Suite(), []
+    for allowed, fill in [
+        (window, -np.inf),
+        (window, lowest),
+        (blinding, -np.inf),
+        (blinding, lowest),
+        (keys > 200, lowest),
+    ]:
+        q, k, v = (random(2, length, 12, seed=len(expected)) for length in (150, 333, 333))
+        bias = np.where(allowed, 0, fill).astype(np.float32)
+        expected.append(attention_in_float64(q, k, v, bias))
+        if allowed is window:
+            k[:, 300] = v[:, 300] = np.nan
+        swapped = suite.step("Transpose", suite.input(k), perm=[0, 2, 1])
+        scaled = suite.step("Mul", suite.step("MatMul", suite.input(q), swapped), np.float32(12**-0.5))
+        if fill == lowest:
+            masked = suite.step("Add", scaled, suite.input(bias))
+        else:
+            masked = suite.step("Where", suite.input(allowed), scaled, np.float32(fill))
+        suite.keep(
+            suite.takes("attention, online", suite.step("MatMul", suite.step("Softmax", masked), suite.input(v)))
+        )
+    machine.check(suite, oracle=lambda _: expected)
+
+
+def test_causal_masks_and_grouped_queries(machine):
+    suite, lengths = Suite(opset=23), (1, 4, 5, 47, 300)
+    for length in (lengths, 161):
+        operands = [suite.random(1, heads, length, 20) for heads in (4, 2, 2)]
+        suite.keep(suite.takes("attention, online", suite.step("Attention", *operands, is_causal=1)))
+    suite.keep(
+        suite.takes(
+            "attention, by queries",
+            suite.step("Attention", suite.random(2, 4, 1, 9), *[suite.random(2, 1, lengths, 9)] * 2),
+        )
+    )
+    machine.check(suite)
+
+
+def test_a_million_equal_keys(machine):
+    suite, values = Suite(), np.full((1_000_003, 2), 0.1, np.float32)
+    for queries in (1, 5):
+        product = suite.step("MatMul", suite.input(np.ones((queries, 2), np.float32)), suite.input(values.T.copy()))
+        suite.keep(attend(suite, suite.step("Softmax", product), suite.input(values)))
+    machine.check(suite, tolerance=1e-4, oracle=lambda _: [values[:1], values[:5]])
 
 
 def test_other_functions_of_a_row(machine):

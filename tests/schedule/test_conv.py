@@ -32,7 +32,7 @@ def test_direct(machine):
         conv(suite, "conv 3x3", suite.random(1, 700, 5, 5), (40, 700, 3, 3), pads=[1] * 4, strides=[2, 1]),
         conv(suite, "conv 2x3x2", suite.random(1, 3, 4, 6, 5), (5, 3, 2, 3, 2), pads=[1, 0, 1, 0, 2, 1]),
         suite.heavy(conv(suite, "grouped conv", suite.random(2, 15, 6, 7), (21, 5, 3, 1), group=3, pads=[1, 0, 1, 0])),
-        conv(suite, "grouped conv", suite.random(1, 5, 6, 7), (10, 1, 3, 3), group=5),
+        conv(suite, "grouped conv", suite.random(1, 2, 6, 7), (66, 1, 3, 3), group=2),
     )
     suite.add("Conv", suite.random(1, 6, 7, 7), suite.random(18, 3, 3, 3), group=2)
     machine.check(suite)
@@ -49,8 +49,31 @@ def test_depthwise(machine):
         conv(suite, "small groups", channels_last(suite, 1, 4, 5, 22), (22, 2, 3, 3), group=11, pads=[1] * 4),
         conv(suite, "small groups|grouped", suite.random(1, 24, 4, 5), (24, 8, 3, 1), group=3),
         conv(suite, "depthwise", repeated, (20, 1, 1, 3), group=20, pads=[0, 1, 0, 1]),
-        conv(suite, "grouped conv 13", suite.random(1, 6, 30), (6, 1, 13), group=6),
     )
+    machine.check(suite)
+
+
+def test_wide_deep_and_multiplying_depthwise(machine):
+    suite = Suite()
+    suite.keep(
+        conv(suite, "depthwise 1x31", channels_last(suite, 1, 700, 9), (9, 1, 31), group=9, pads=[15, 15]),
+        conv(
+            suite,
+            "depthwise 1x12",
+            channels_last(suite, BATCHES, (1, 8, 70, 900, 9), 4),
+            (4, 1, 12),
+            group=4,
+            pads=[11, 0],
+        ),
+        conv(
+            suite, "depthwise 2x13", suite.random(1, 5, 4, 47), (5, 1, 2, 13), group=5, strides=[1, 3], dilations=[1, 2]
+        ),
+        conv(suite, "depthwise 3x2x3", suite.random(2, 9, 4, 5, 11), (9, 1, 3, 2, 3), group=9, pads=[1, 0, 1, 2, 1, 1]),
+        conv(suite, "small groups 2x1x2", suite.random(1, 6, 5, 2, 3), (6, 2, 2, 1, 2), group=3, strides=[2, 1, 1]),
+    )
+    for channels, multiplier in [(3, 2), (16, 2), (19, 3), (5, 7)]:
+        x, weights = channels_last(suite, 1, 4, 9, channels), (channels * multiplier, 1, 3, 3)
+        suite.keep(conv(suite, "depthwise 3x3", x, weights, group=channels, pads=[1] * 4))
     machine.check(suite)
 
 

@@ -122,6 +122,7 @@ def test_depthwise_and_shallow_sums_are_exact(any_machine):
         add(INT8, (1, 3, 4, 5), (5, 3, 2, 3), channels_last=True),  # a run of nine bytes crosses pixels
         add(INT8, (1, 10, 2, 4), (5, 10, 2, 2), dilations=[1, 2], channels_last=True),
         add(INT8, (1, 5, 3, 3), (15, 1, 2, 2), group=5),  # a channel multiplier
+        add("depthwise 2x14 in int8", (1, 9, 3, 30), (9, 1, 2, 14), group=9, pads=[2, 7, 1, 9]),
     ]
     check_sums(any_machine, suite, expected)
 
@@ -188,6 +189,33 @@ def test_extreme_sums_do_not_saturate(any_machine):
     any_machine.check(suite, oracle=lambda _: [(a.astype(np.int64) @ b).astype(np.int32)])
 
 
+@pytest.mark.parametrize("largest", [64, 65])
+def test_small_weights_are_multiplied_as_bytes(any_machine, largest):
+    """255 * 64 * 2 is the last such sum that fits in an int16."""
+    generator, suite = np.random.default_rng(6), Suite()
+    a, b = random_bytes(generator, np.uint8, 13, 70), generator.choice([-largest, largest, 3], (70, 35)).astype(np.int8)
+    a[0] = 255
+    takes_pairs = largest == 64 and any_machine.target.endswith(("core-avx2", "skylake-avx512"))
+    algorithm = "matmul in int8 with 7-bit" if takes_pairs else "matmul in int8,"
+    suite.keep(suite.takes(algorithm, suite.step("MatMulInteger", suite.input(a), b)))
+    any_machine.check(suite, oracle=lambda _: [a.astype(np.int32) @ b])
+
+
+def test_integer_winograd_is_exact(machine):
+    generator, suite = np.random.default_rng(7), Suite()
+    signs = np.array([1, 1, -1, 1, 1, -1])  # with the filters below, near the ends of what the transforms can give
+    extreme = np.broadcast_to(np.where(np.tile(np.outer(signs, signs), (4, 4)) > 0, 255, 0), (1, 64, 24, 24))
+    images = [random_bytes(generator, np.uint8, 1, 65, *size) for size in [(21, 18), (3, 4), (9, 30)]]
+    heavy = np.full((48, 160, 3, 3), -128, np.int8)  # sums of 26 bits, of which F(4,3) would lose one
+    cases = [
+        (r"winograd F\(4,3\) in int8", extreme.astype(np.uint8), heavy[:, :64], {}),
+        (r"winograd F\(2,3\) in int8", np.full((1, 160, 14, 14), 255, np.uint8), heavy, {"pads": [1] * 4}),
+        ("winograd", tuple(images), random_bytes(generator, np.int8, 70, 65, 3, 3), {"pads": [1, 2, 0, 1]}),
+    ]
+    expected = [add_exact_convolution(suite, generator, name, x, w, **options) for name, x, w, options in cases]
+    check_sums(machine, suite, expected)
+
+
 def test_requantized_results_are_within_a_step(any_machine):
     generator, suite, expected = np.random.default_rng(2), Suite(), []
     for number, types in enumerate(TYPES * 2):
@@ -214,7 +242,12 @@ def test_requantized_results_are_within_a_step(any_machine):
 def test_weight_only_quantized_weights_are_unpacked_in_registers(any_machine):
     generator, suite = np.random.default_rng(3), Suite()
     suite.opset = 21
-    cases = [(ml_dtypes.int4, 16, (1, 3)), (ml_dtypes.uint4, 64, (1, 12)), (np.int8, 0, (2, 8)), (np.uint8, 32, (9, 4))]
+    cases = [
+        (ml_dtypes.int4, 16, (1, 3)),
+        (ml_dtypes.uint4, 64, (1, 12)),
+        (np.int8, 0, (2, 8)),
+        (np.uint8, 32, (9, 40)),
+    ]
     weights = []
     for (dtype, block, rows), columns in zip(cases, (130, 47, 64, 33), strict=True):
         low, high = ml_dtypes.iinfo(dtype).min, ml_dtypes.iinfo(dtype).max
@@ -240,3 +273,43 @@ def test_a_quantized_weight_of_zero_ignores_an_outlier(machine):
     right = suite.step("DequantizeLinear", stored, scale, zero)
     suite.keep(suite.takes("matmul with 8-bit weights", suite.step("MatMul", suite.input(x, shape=["n", 64]), right)))
     machine.check(suite, oracle=lambda _: [(x @ ((stored.astype(float) - zero) * scale)).astype(np.float32)])
+
+
+def test_a_long_quantized_panel_is_dequantized_in_chunks(machine):
+    generator, suite = np.random.default_rng(8), Suite()
+    stored, scale = generator.integers(-128, 128, (4096, 21), np.int8), np.float32(0.01)
+    x = suite.random((1, 3, 50), 4096)
+    suite.keep(suite.takes("matmul with 8-bit", suite.step("MatMul", x, suite.step("DequantizeLinear", stored, scale))))
+    machine.check(suite, oracle=lambda feed: [np.float32(feed[x] @ (stored * np.float64(scale)))])
+
+
+def test_activations_are_quantized_by_blocks_only_on_request(any_machine):
+    generator, suite, cases = np.random.default_rng(9), Suite(), []
+    for bits, block, has_zeros, level in [(4, 32, False, 4), (4, 16, True, 4), (8, 128, True, 4), (4, 32, True, 0)]:
+        depth, columns = 256, 37
+        stored = generator.choice([0, 2**bits - 1, 5], (columns, depth // block, block)).astype(np.uint8)
+        scales = generator.uniform(0.5, 2, (*stored.shape[:2], 1)).astype(np.float32)
+        zeros = generator.integers(0, 2**bits, scales.shape, np.uint8) if has_zeros else np.uint8(2 ** (bits - 1))
+        packed = [
+            part[..., ::2] | part[..., 1::2] << 4 if bits == 4 else part
+            for part in (stored, (zeros + 0 * stored)[..., 0])
+        ]
+        x = suite.random((1, 0, 2, 5, 23), depth)
+        sizes = {"K": depth, "N": columns, "bits": bits, "block_size": block, "accuracy_level": level}
+        operands = [x, packed[0], scales.ravel(), *[packed[1].ravel()] * has_zeros]
+        name = suite.step("MatMulNBits", *operands, domain="com.microsoft", **sizes)
+        suite.keep(suite.takes(f"matmul {'in int8 ' * (level == 4)}with {bits}-bit", name))
+        cases.append(
+            (x, min(block, 32) * (level == 4), ((stored - np.float64(zeros)) * scales).reshape(columns, depth))
+        )
+        suite.examples[x][3][1], suite.examples[x][3][2], suite.examples[x][3][3, 7] = 0, 1, np.nan
+
+    def rounded(x, block):
+        blocks = x.reshape(len(x), x.shape[1] // block, block)
+        peaks = np.maximum(np.abs(blocks).max(2, keepdims=True), np.float32(1e-30))
+        return (np.rint(blocks * (np.float32(127) / peaks)) * np.float64(peaks) / 127).reshape(x.shape)
+
+    def oracle(feed):
+        return [np.float32((rounded(feed[x], block) if block else feed[x]) @ weights.T) for x, block, weights in cases]
+
+    any_machine.check(suite, oracle=oracle)

@@ -35,7 +35,7 @@ def test_long_matmuls_and_convolutions(machine):
 
     def add(op, x, w, shape=None, is_constant=True):
         right = w if is_constant else suite.input(w, shape=shape and [shape[1], w.shape[1]])
-        suite.keep(suite.takes(".*tile", suite.step(op, suite.input(x, shape=shape), right)))
+        suite.keep(suite.takes(".*(tile|in place)", suite.step(op, suite.input(x, shape=shape), right)))
         sums = np.float64(x).reshape(len(x), -1).sum(1) * w.flat[0]
         expected.append(np.broadcast_to(sums[:, None], (len(x), w.shape[op == "MatMul"])))
 

@@ -47,6 +47,28 @@ def test_joining_and_padding(machine):
     machine.check(suite)
 
 
+def test_strides_bools_and_indices(machine):
+    suite = Suite()
+    x, whole = suite.random(ROWS, LENGTHS), suite.input(integers(-9, 9, 5, 43, dtype=np.int32))
+    for data in (x, whole, suite.random(3, 33, dtype=np.float16)):
+        for start, step in [(0, 2), (1, 2), (-1, -1), (0, 3)]:
+            suite.add("Abs", suite.step("Slice", data, ints(start), ints(step << 40), ints(1), ints(step)))
+    for upper, k in [(0, -1), (1, 2), (0, 2**62), (1, -(2**62))]:
+        suite.add("Trilu", x, suite.input(np.array(k)), upper=upper)
+    flags = suite.input(random(5, 43) > 0)
+    suite.add("Xor", flags, suite.step("Cast", suite.step("Min", whole, np.int32(0)), to=9))
+    suite.add(
+        "Where", suite.step("Less", whole, np.int32(2)), suite.step("BitwiseNot", whole), suite.step("Neg", whole)
+    )
+    suite.add("Tile", x, ints(2, 3))
+    suite.add("Gather", suite.input(integers(0, 255, 4, 300, dtype=np.uint8)), suite.input(ints(3, -1, 0)))
+    suite.add("Gather", whole, ints(42, 0, 7, 7), axis=1)
+    for axis in (0, 1):
+        suite.add("ArgMin", whole, axis=axis, select_last_index=axis)
+        suite.add("ReduceMax", whole, ints(axis))
+    machine.check(suite)
+
+
 def test_reductions(machine):
     suite = Suite()
     x = suite.random(ROWS, LENGTHS)
@@ -57,6 +79,7 @@ def test_reductions(machine):
         suite.add("ReduceMin", suite.step("Exp", suite.random(3, length)), ints(1))
     suite.add("ReduceProd", suite.random(5, 19), ints(1))
     suite.add("ReduceMean", suite.random(3, 5, 7, 18), ints(0, 2))
+    suite.add("ReduceSum", suite.random(2, ROWS, 3, LENGTHS), ints(1, 2, 3))
     suite.add("ReduceL2", suite.random(9, 2, 21))
     suite.add("ArgMax", suite.random(3, LENGTHS), axis=1)
     machine.check(suite)
@@ -81,6 +104,7 @@ def test_pooling(machine):
     for x in (symbolic, last):
         suite.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1, 0, 1, 1], ceil_mode=1)
         suite.add("AveragePool", x, kernel_shape=[2, 3], pads=[1, 1, 0, 2])
+        suite.add("MaxPool", x, kernel_shape=[5, 4], dilations=[1, 2], strides=[1, 3], pads=[2, 3, 2, 3])
         suite.add("GlobalAveragePool", x)
     suite.add("MaxPool", suite.random(1, 3, 40), kernel_shape=[4], dilations=[3], pads=[2, 3])
     suite.add("AveragePool", suite.random(1, 2, 4, 5, 6), kernel_shape=[2, 2, 2], strides=[2, 2, 2])

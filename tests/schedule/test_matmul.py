@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -10,7 +11,7 @@ from schedule.harness import Machine, Suite
 from support import random
 
 DIRECT = "matmul, tile"
-ROWS = (0, 1, 2, 5, 8, 13, 33, 131)
+ROWS = (0, 1, 2, 5, 8, 13, 35, 131)
 
 
 def dense(suite, x, depth, columns, algorithm=DIRECT):
@@ -42,15 +43,39 @@ def test_operands_of_the_run(machine):
     suite = Suite()
     swapped = [suite.step("Transpose", suite.random(2, *shape), perm=[0, 2, 1]) for shape in [(19, 11), (35, 19)]]
     for left, right in [
-        (suite.random(2, 1, 6, 9), suite.random(3, 9, 17)),
+        (suite.random(2, 1, 10, 9), suite.random(3, 9, 17)),
         swapped,
-        (random(5, 12), suite.random(4, 12, 33)),
+        (random(9, 12), suite.random(4, 12, 33)),
         (suite.step("Slice", suite.random(9, 30), ints(-1, 3), ints(0, 23), ints(0, 1), ints(-2, 1)), random(20, 6)),
-        (suite.step("Expand", suite.random(6, 1), ints(6, 18)), suite.step("Exp", suite.random(18, 5))),
-        (suite.random(40), suite.random(3, 40, 1)),
+        (suite.step("Expand", suite.random(11, 1), ints(11, 18)), suite.step("Exp", suite.random(18, 5))),
     ]:
         suite.keep(suite.takes(DIRECT, suite.step("MatMul", left, right)))
     machine.check(suite)
+
+
+def test_few_rows_read_a_matrix_in_place(machine):
+    suite, in_place, dots = Suite(), "matmul, in place", "matmul, dot products"
+    for rows, depth, columns in [(1, 7, 3), (8, 8, 64), (3, 4099, 17), (1, 41, 2500), (ROWS, 19, 130)]:
+        suite.keep(
+            suite.heavy(
+                suite.takes(in_place, suite.step("MatMul", suite.random(rows, depth), suite.random(depth, columns)))
+            )
+        )
+    suite.keep(suite.takes(in_place, suite.step("MatMul", suite.random(3, 1, 2, 9), suite.random(2, 9, 33))))
+    for rows in (4, ROWS):
+        suite.keep(suite.takes(dots, suite.step("Gemm", suite.random(rows, 37), suite.random(21, 37), transB=1)))
+    suite.keep(dense(suite, suite.random(ROWS, 70), 70, 1, dots))
+    machine.check(suite)
+
+
+def test_every_small_number_of_rows(machine):
+    """The hint is wrong on purpose."""
+    suite = Suite()
+    x = suite.input(*(random(rows, 40) for rows in range(31)), shape=["n", 40])
+    suite.add("Relu", dense(suite, x, 40, 50))
+    suite.keep(suite.heavy(dense(suite, suite.step("Tile", x, ints(1, 100)), 4000, 19)))
+    machine.check(suite)
+    machine.check(suite, typical_sizes={"n": 100_000})
 
 
 def test_symbolic_sizes(machine):
@@ -70,11 +95,28 @@ def test_large_weights(machine):
     machine.check(suite)
 
 
-def test_low_precision_and_wide_types(machine):
+def test_wide_types(machine):
+    suite = Suite()
+    for rows, depth, columns in [(5, 7, 9), (ROWS, 33, 4), (14, 1, 17)]:
+        for dtype in (np.float64, np.int32):
+            x, weights = suite.random(rows, depth, dtype=dtype), (9 * random(depth, columns)).astype(dtype)
+            for right in (weights, suite.input(weights)):
+                product = suite.takes(f"matmul in {dtype.__name__}", suite.step("MatMul", x, right))
+                suite.add("Add", product, weights[0])
+    machine.check(suite, tolerance=1e-14)
+
+
+def test_16_bit_weights_stay_small(machine):
+    suite, x = Suite(), random(9, 600)
+    halves = [random(600, 70).astype(dtype) for dtype in (np.float16, ml_dtypes.bfloat16)]
+    for weights in halves:
+        is_widened = weights.dtype == np.float16 and machine.target == "llvm"
+        algorithm = DIRECT if is_widened else f"matmul with {weights.dtype} weights"
+        suite.keep(suite.takes(algorithm, suite.step("MatMul", suite.input(x), suite.step("Cast", weights, to=1))))
+    machine.check(suite, oracle=lambda _: [np.float32(x @ np.float64(weights)) for weights in halves])
+
     suite = Suite()
     suite.add("MatMul", suite.random(9, 33, dtype=np.float16), random(33, 18, dtype=np.float16))
-    suite.add("MatMul", suite.random(2, 5, 7, dtype=np.float64), suite.random(7, 9, dtype=np.float64))
-    suite.add("MatMul", suite.random(5, 17, dtype=np.int32), random(17, 9, dtype=np.int32))
     machine.check(suite, tolerance=1e-3)
 
 

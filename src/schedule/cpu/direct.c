@@ -40,13 +40,14 @@ typedef struct Direct {
 typedef struct Rows {
     int count;
     Sym first, slot;
+    bool is_short;
 } Rows;
 
 /* The tiles of a block share the work of prefetching. The fewer they can be, the more instructions each needs for it.
  */
 static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileOperands *operands) {
     Pool *pool = tile->function->pool;
-    if (rows.count < d->shape.rows) {
+    if (rows.is_short) {
         tile_prefetch_panel(tile, operands, sym_const(pool, rows.count > 1 ? 2 : 1), sym_const(pool, 0));
         return;
     }
@@ -110,7 +111,7 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
         place = row ? next_place(d->function, place, &gemm->grid) : first_place(d->function, rows.first, &gemm->grid);
         for (int axis = 0; axis < gemm->grid.rank; axis++)
             scope_bind(scope, gemm->place.at[axis], place.at[axis]);
-        scope_bind(scope, gemm->row, sym_plus(rows.first, row));
+        scope_bind(scope, gemm->row, finish_row_number(&d->finish, sym_plus(rows.first, row)));
         operands.row_offsets[row] = sym_add(scope_resolve(scope, gemm->left_offset), skipped_offset);
         if (!gemm->begin)
             continue;
@@ -136,7 +137,7 @@ static QuantizedChunk quantized_chunk(const Direct *d, Sym panel) {
 
 static void accumulate(const Direct *d, const Tile *tile, Rows rows, Sym panel) {
     TileOperands operands = locate_operands(d, rows, panel);
-    if (d->floats && rows.count == d->shape.rows) {
+    if (d->floats && !rows.is_short) {
         operands.panel = d->floats;
         operands.panel_offset = sym_const(panel->pool, 0);
     } else if (!d->micro->panel) {
@@ -188,23 +189,31 @@ static void emit_full_tiles(const Direct *d, Sym first_tile) {
     Sym first = sym_times(tile, height);
     if (!sym_is(sym_mod(rows, sym_const(function->pool, height)), 0))
         first = loop_bind(function, "row", sym_min(first, sym_max(sym_plus(rows, -height), zero)));
-    emit_tile(d, (Rows){height, first, sym_times(step, height)});
+    emit_tile(d, (Rows){height, first, sym_times(step, height), false});
     loop_end(function);
 }
 
+static void emit_short(const Direct *d, int height, Sym count, Sym row) {
+    Sym start = sym_times(d->plan.tiles, d->shape.rows), slot = sym_times(d->tiles, d->shape.rows);
+    row = sym_add(row, sym_times(loop_for(d->function, "tile", count), height));
+    emit_tile(d, (Rows){height, loop_bind(d->function, "row", sym_add(start, row)), sym_add(slot, row), true});
+    loop_end(d->function);
+}
+
+/* A last single row has a tile of its own, since one row is the commonest case. */
 static void emit_short_tiles(const Direct *d) {
     Function *function = d->function;
-    Sym zero = sym_const(function->pool, 0);
+    Sym all = d->gemm->sizes.rows, zero = sym_const(function->pool, 0);
+    int height = d->plan.short_rows;
     loop_if(function, expr_condition(sym_eq(sym_plus(d->block, 1), d->blocks)));
-    Sym start = loop_bind(function, "row", sym_times(d->plan.tiles, d->shape.rows)), done = zero;
-    Sym rows = loop_bind(function, "rows", sym_max(sym_sub(d->gemm->sizes.rows, start), zero));
-    for (int height = d->plan.short_rows; height; height = height > 1) {
-        Sym count = loop_bind(function, "tiles", sym_over(sym_max(sym_sub(rows, done), zero), height));
-        Sym row = sym_add(done, sym_times(loop_for(function, "tile", count), height));
-        emit_tile(d, (Rows){height, sym_add(start, row), sym_add(sym_times(d->tiles, d->shape.rows), row)});
-        loop_end(function);
-        done = sym_add(done, sym_times(count, height));
+    Sym rows = loop_bind(function, "rows", sym_max(sym_sub(all, sym_times(d->plan.tiles, d->shape.rows)), zero));
+    Sym tiles = height > 1 ? loop_bind(function, "tiles", sym_over(sym_plus(rows, height - 2), height)) : zero;
+    if (height > 1) {
+        Direct repeating = *d;
+        repeating.finish.last_row = sym_max(sym_plus(all, -1), zero);
+        emit_short(&repeating, height, tiles, zero);
     }
+    emit_short(d, 1, sym_sub(rows, sym_times(tiles, height)), sym_times(tiles, height));
     loop_end(function);
 }
 
@@ -254,7 +263,7 @@ void schedule_direct(Kernel *kernel, Gemm *gemm, const MicroKernel *micro, TileS
     open_task(kernel, &d);
     Function *function = d.function;
     if (d.plan.chunks > 1)
-        d.partial = function_scratch(function, sym_const(pool, (d.plan.block_tiles + 1) * tile.rows * d.width));
+        d.partial = function_scratch(function, sym_const(pool, (d.plan.block_tiles + 2) * tile.rows * d.width));
     if (d.plan.dequantizes)
         d.floats = function_scratch(function, sym_times(sym_over(gemm->sizes.channels, d.plan.chunks), d.width));
     Sym first = loop_bind(function, "first", sym_div(sym_mul(d.block, d.plan.tiles), d.blocks));

@@ -7,7 +7,7 @@
 /* How a GEMM's loops are blocked and ordered. What depends on dynamic sizes is a Sym, and so is decided at launch. */
 typedef struct DirectPlan {
     Sym tiles;           /* of full height, down the rows. The last may overlap the one before it. */
-    int short_rows;      /* the height of the tiles for any rows that those leave; then come single rows. 0 for none. */
+    int short_rows;      /* the height of the tiles for any rows that those leave, or 0 */
     Split blocks;        /* of tiles; a task has one */
     int64_t block_tiles; /* the most in a block */
     int64_t chunks;      /* parts of the depth, so that a part of the panel stays in cache while the tiles pass */

@@ -15,7 +15,7 @@ enum {
     MIN_DEQUANTIZING_TILES = 24,
     MAX_BLOCK_TILES = 64,
     PLANNED_SIZE = 48,   /* a dynamic size counts as at least this, so that the tile also suits large ones */
-    SHORT_ROWS = 3,      /* in the tiles that take a matmul's last rows */
+    SHORT_ROWS = 4,      /* in the tiles that take a matmul's last rows */
     ROUNDING_CYCLES = 3, /* for each vector of the left matrix that becomes bfloat16 */
     UNPACKING_ROWS = 2,  /* dequantizing a vector of weights takes as long as multiplying it by this many rows */
 };
@@ -92,8 +92,10 @@ static void cover_rows(DirectPlan *plan, const Gemm *gemm, int height) {
     plan->tiles = sym_ceil_div(rows, tile);
     if (height == 1 || always_fills(rows, height))
         return;
-    plan->short_rows = gemm->node->op == &op_matmul && height > SHORT_ROWS ? SHORT_ROWS : 1;
-    plan->tiles = sym_mul(sym_le(tile, rows), sym_over(sym_plus(rows, height - 1 - plan->short_rows), height));
+    plan->short_rows = gemm->node->op == &op_matmul ? (int)int_min(height, SHORT_ROWS) : 1;
+    plan->tiles =
+        sym_mul(sym_le(tile, rows),
+                sym_over(sym_plus(rows, height - 1 - (plan->short_rows < height ? plan->short_rows : 1)), height));
 }
 
 DirectPlan direct_plan(const Target *target, const Gemm *gemm, const MicroKernel *micro, TileShape tile) {

@@ -16,10 +16,14 @@ Finish finish_result(Kernel *kernel, const Gemm *gemm) {
                     .offset = kernel_output_offset(kernel, gemm->result.flat)};
 }
 
+Sym finish_row_number(const Finish *finish, Sym row) {
+    return finish->last_row ? sym_min(row, finish->last_row) : row;
+}
+
 static Scope *scope_of_sum(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum) {
     const Gemm *gemm = finish->gemm;
     Scope *inner = scope_nest(scope);
-    scope_bind(inner, gemm->row, row);
+    scope_bind(inner, gemm->row, finish_row_number(finish, row));
     scope_bind_lanes(inner, gemm->column, column, lanes_below(column, gemm->sizes.columns, sum->lanes));
     scope_provide(inner, finish->epilogue.sum, sum);
     return inner;
@@ -47,7 +51,7 @@ static void finish_elements(const Finish *finish, const Scope *scope, const Tile
     Sym row = loop_for(function, "row", sym_const(function->pool, tile->shape.rows));
     Sym column = loop_for(function, "column", lanes_below(first_column, finish->gemm->sizes.columns, (int)width));
     Scope *inner = scope_nest(scope);
-    scope_bind(inner, finish->gemm->row, sym_add(first_row, row));
+    scope_bind(inner, finish->gemm->row, finish_row_number(finish, sym_add(first_row, row)));
     scope_bind(inner, finish->gemm->column, sym_add(first_column, column));
     scope_provide(inner, finish->epilogue.sum,
                   loop_define(function, expr_load(block, sym_add(sym_times(row, width), column))));

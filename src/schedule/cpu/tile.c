@@ -15,7 +15,7 @@ bool tile_fits(const Target *target, const MicroKernel *micro, TileShape shape) 
 /* Two FMAs and two loads issue in a cycle, and a vector comes from L2 in two. Loads are charged a
  * little even where they overlap the FMAs, since they never do so completely. */
 double tile_cycles(const MicroKernel *micro, TileShape shape, int64_t steps) {
-    double sums = shape.rows * shape.vectors, loads = (shape.rows + shape.vectors) / 2.0;
+    double sums = shape.rows * shape.vectors, loads = (shape.rows + shape.vectors + (micro->cost - 1) * sums) / 2;
     double step = fmax(fmax(sums * micro->cost / 2, FMA_LATENCY), fmax(loads, 2.0 * shape.vectors)) +
                   0.05 * shape.rows + 0.1 * shape.vectors;
     return (double)steps * step + sums + OVERHEAD_CYCLES;
