@@ -48,7 +48,7 @@ const char *host_sym(Host *host, Sym value) {
     SymWriter writer = {.host = host, .text.arena = host->arena, .locals.arena = host->arena};
     bool is_heavy = value->weight > MAX_PLAIN_WEIGHT;
     if (is_heavy) {
-        text_put(&writer.text, "({ ");
+        text_put(&writer.text, "__extension__({ ");
         define_atoms(&writer, value);
     }
     put_sym(&writer, value);

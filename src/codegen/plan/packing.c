@@ -6,7 +6,7 @@
 
 #include "loop/analysis.h"
 #include "loop/scratch_pool.h"
-#include "schedule/cpu/map.h"
+#include "schedule/cpu/map/map.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The ways to compute a GEMM on a CPU, ranked by the cost model. */
 #include "schedule/cpu/methods.h"
 
-#include "schedule/cpu/direct.h"
+#include "schedule/cpu/gemm/direct.h"
 #include "schedule/cpu/winograd/winograd.h"
 
 #include <math.h>

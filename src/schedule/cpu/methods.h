@@ -2,7 +2,7 @@
 #ifndef TENON_SCHEDULE_CPU_METHODS_H
 #define TENON_SCHEDULE_CPU_METHODS_H
 
-#include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm/gemm.h"
 
 /* All that apply at the kernel's -O level, best first. There is always one. */
 Choices choices_rank(const Kernel *kernel, const Gemm *gemm);

@@ -2,9 +2,9 @@
 #include "schedule/cpu/schedule.h"
 
 #include "ops/ops.h"
-#include "schedule/cpu/conv.h"
-#include "schedule/cpu/few_rows.h"
-#include "schedule/cpu/map.h"
+#include "schedule/cpu/gemm/conv.h"
+#include "schedule/cpu/gemm/few_rows.h"
+#include "schedule/cpu/map/map.h"
 #include "schedule/cpu/methods.h"
 #include "schedule/cpu/traits.h"
 #include "schedule/tuning.h"

@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 #include "ops/constant.h"
-#include "schedule/cpu/weight_only.h"
+#include "schedule/cpu/gemm/weight_only.h"
 #include "schedule/cpu/winograd/winograd.h"
 
 enum { SMALL_WEIGHT = 64 };

@@ -2,7 +2,7 @@
 #ifndef TENON_SCHEDULE_CPU_TRAITS_H
 #define TENON_SCHEDULE_CPU_TRAITS_H
 
-#include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm/gemm.h"
 
 void gemm_find_traits(const Kernel *kernel, Gemm *gemm);
 

@@ -1,4 +1,5 @@
-/* The functions that the rows of schedule/cpu/micro_kernel.c name. Whatever its lanes hold, an operand is a tn_vf32. */
+/* The functions that the rows of schedule/cpu/gemm/micro_kernel.c name. Whatever its lanes hold, an operand is a
+ * tn_vf32. */
 #ifndef TENON_CODEGEN_PRELUDE_VECTOR_MICRO_KERNELS_H
 #define TENON_CODEGEN_PRELUDE_VECTOR_MICRO_KERNELS_H
 

@@ -3,7 +3,7 @@
 #ifndef TENON_SCHEDULE_CPU_ATTENTION_ATTENTION_H
 #define TENON_SCHEDULE_CPU_ATTENTION_ATTENTION_H
 
-#include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm/gemm.h"
 
 typedef struct Attention {
     Kernel *kernel;

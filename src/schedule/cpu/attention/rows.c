@@ -7,8 +7,8 @@
  */
 #include "loop/analysis.h"
 #include "schedule/cpu/attention/attention.h"
-#include "schedule/cpu/few_rows.h"
-#include "schedule/cpu/map.h"
+#include "schedule/cpu/gemm/few_rows.h"
+#include "schedule/cpu/map/map.h"
 
 /* Computes the row of `value` in scratch, where it is read from then on. */
 static const Buffer *add_pass(const Attention *a, Function *function, const Scope *scope, const Value *value) {

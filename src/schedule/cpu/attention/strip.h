@@ -5,7 +5,7 @@
 #define TENON_SCHEDULE_CPU_ATTENTION_STRIP_H
 
 #include "schedule/cpu/attention/attention.h"
-#include "schedule/cpu/finish.h"
+#include "schedule/cpu/gemm/finish.h"
 
 /* Element (row, step) of a left matrix is buffer[offset + step * stride], where `offset` uses the variable `row`. */
 typedef struct InPlace {

@@ -10,8 +10,8 @@
 #include "base/integer.h"
 #include "loop/analysis.h"
 #include "loop/lower.h"
-#include "schedule/cpu/conv.h"
-#include "schedule/cpu/long_sum.h"
+#include "schedule/cpu/gemm/conv.h"
+#include "schedule/cpu/gemm/long_sum.h"
 #include "schedule/cpu/schedule.h"
 
 enum { TASK_FMAS = 16384, MAX_RANK_SERVED = 5, MAX_EXACT_TERMS = 512 /* of uint8 by int8, in a float */ };

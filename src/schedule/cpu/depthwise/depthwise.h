@@ -2,7 +2,7 @@
 #ifndef TENON_SCHEDULE_CPU_DEPTHWISE_DEPTHWISE_H
 #define TENON_SCHEDULE_CPU_DEPTHWISE_DEPTHWISE_H
 
-#include "schedule/cpu/operand.h"
+#include "schedule/cpu/gemm/operand.h"
 
 enum { MAX_STRIP = 8, MAX_WINDOW_WIDTH = 11 };
 

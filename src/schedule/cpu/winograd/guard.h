@@ -9,7 +9,7 @@
 #ifndef TENON_SCHEDULE_CPU_WINOGRAD_GUARD_H
 #define TENON_SCHEDULE_CPU_WINOGRAD_GUARD_H
 
-#include "schedule/cpu/conv.h"
+#include "schedule/cpu/gemm/conv.h"
 #include "schedule/cpu/winograd/matrices.h"
 
 /* How much each input channel counts, at most 1; NULL if these filters must not take Winograd. */

@@ -15,7 +15,7 @@
 #include "loop/analysis.h"
 #include "loop/lower.h"
 #include "ops/constant.h"
-#include "schedule/cpu/operand.h"
+#include "schedule/cpu/gemm/operand.h"
 #include "schedule/cpu/winograd/guard.h"
 
 enum {

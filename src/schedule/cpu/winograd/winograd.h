@@ -2,8 +2,8 @@
 #ifndef TENON_SCHEDULE_CPU_WINOGRAD_WINOGRAD_H
 #define TENON_SCHEDULE_CPU_WINOGRAD_WINOGRAD_H
 
-#include "schedule/cpu/conv.h"
-#include "schedule/cpu/gemm.h"
+#include "schedule/cpu/gemm/conv.h"
+#include "schedule/cpu/gemm/gemm.h"
 
 /* The result is cut into square patches, which are the rows of the GEMMs. */
 typedef struct WinogradPlan {

@@ -1,0 +1,22 @@
+/* A few rows by a run-time matrix. Packing the matrix would take longer than the sums, so it is read once, in place. */
+#ifndef TENON_SCHEDULE_CPU_GEMM_FEW_ROWS_H
+#define TENON_SCHEDULE_CPU_GEMM_FEW_ROWS_H
+
+#include "schedule/cpu/gemm/finish.h"
+
+/* A part of a float32 matmul's result. */
+typedef struct RowsPart {
+    const Finish *finish;
+    Sym step;         /* a variable over the depth */
+    Expr left, right; /* the factors of a term, in terms of that and of the GEMM's variables */
+    Sym first_row, rows, first_column, columns;
+    Sym most_rows, most_columns; /* known at launch */
+} RowsPart;
+
+/* Computes and finishes it, with the lanes along the rows of the right matrix. `scope` binds the batch. */
+void few_rows_multiply(Function *function, const Scope *scope, const RowsPart *part, int lanes);
+
+/* Adds a variant for the sizes at which the matmul is best done in place, and returns the condition for them. */
+Sym schedule_few_rows(Kernel *kernel, const Gemm *gemm);
+
+#endif

@@ -1,0 +1,144 @@
+/* Quantized weights by activations that are quantized too, in integer dot products. */
+#include "schedule/cpu/gemm/quantized_dot.h"
+
+#include "base/integer.h"
+
+enum { MAX_RECORD_STEPS = 32, MIN_LANES = 4, TASK_RECORDS = 256, LARGEST = 127 };
+enum { SCALE_WORD, SUM_WORD, FIRST_BYTES_WORD };
+
+static int record_steps(WeightOnly format) {
+    return (int)int_min(format.block, MAX_RECORD_STEPS);
+}
+
+static int record_words(WeightOnly format) {
+    return FIRST_BYTES_WORD + record_steps(format) / WORD_BYTES;
+}
+
+/* A NaN or an infinity makes the scale one too, and so reaches the row's results. */
+static void store_record(Function *function, const Expr *values, int count, const Buffer *record) {
+    Pool *pool = function->pool;
+    int lanes = values[0]->lanes;
+    Expr peaks = expr_unary(EXPR_ABS, values[0]), sums = NULL;
+    for (int i = 1; i < count; i++)
+        peaks = expr_binary(EXPR_MAX, peaks, expr_unary(EXPR_ABS, values[i]));
+    Expr peak = loop_define(function, expr_fold(EXPR_MAX, peaks)), largest = expr_number(pool, DTYPE_F32, LARGEST);
+    peak = loop_define(function, expr_binary(EXPR_MAX, peak, expr_number(pool, DTYPE_F32, 0x1p-118)));
+    Expr factor = loop_define(function, expr_splat(expr_binary(EXPR_DIV, largest, peak), lanes));
+    const Buffer *bytes = loop_view_as(function, record, sym_const(pool, FIRST_BYTES_WORD), DTYPE_I8);
+    for (int i = 0; i < count; i++) {
+        Expr rounded = loop_define(function, expr_unary(EXPR_ROUND, expr_mul(values[i], factor)));
+        loop_store(function, bytes, sym_const(pool, (int64_t)i * lanes), rounded, NULL);
+        sums = sums ? expr_add(sums, rounded) : rounded;
+    }
+    loop_store(function, record, sym_const(pool, SCALE_WORD), expr_binary(EXPR_DIV, peak, largest), NULL);
+    loop_store(function, record, sym_const(pool, SUM_WORD), expr_fold(EXPR_ADD, sums), NULL);
+}
+
+void quantized_dot_locate_left(Kernel *kernel, Gemm *gemm) {
+    Pool *pool = kernel->pool;
+    const GemmSizes *sizes = &gemm->sizes;
+    int steps = record_steps(gemm->weight_only), words = record_words(gemm->weight_only), lanes = kernel->target->lanes;
+    Shape records = {3, {sizes->batches, sizes->rows, sym_over(sizes->channels, steps)}};
+    Sym count = shape_count(pool, &records), each = sym_const(pool, TASK_RECORDS);
+    gemm->left = kernel_temporary(kernel, DTYPE_F32, &(Shape){2, {count, sym_const(pool, words)}});
+    gemm->left_offset =
+        sym_times(sym_mul(sym_add(sym_mul(gemm->batch, sizes->rows), gemm->row), records.dims[2]), words);
+
+    Sym step = sym_variable("step", sizes->channels);
+    Expr element = gemm_read_left(kernel, gemm, step);
+    Function *function = kernel_add_stage(kernel, sym_ceil_div(count, each), NULL, "quantize blocks");
+    Sym begin = sym_mul(function->task, each), number = sym_variable("record", count);
+    loop_bind_symbol(function, number,
+                     expr_index(loop_range(function, "record", begin, sym_min(sym_add(begin, each), count))));
+    Index place = index_unflatten(number, &records);
+    Expr values[MAX_RECORD_STEPS / MIN_LANES] = {0};
+    for (int i = 0; i < steps / lanes; i++) {
+        Scope *scope = scope_create(function, lanes);
+        scope_bind(scope, gemm->batch, place.at[0]);
+        scope_bind(scope, gemm->row, place.at[1]);
+        scope_bind_lanes(scope, step, sym_plus(sym_times(place.at[2], steps), (int64_t)i * lanes), NULL);
+        values[i] = expr_splat(lower(scope, element), lanes);
+    }
+    store_record(function, values, steps / lanes, loop_view(function, gemm->left, sym_times(number, words)));
+    loop_end(function);
+}
+
+/* The integer sums of one record of each row. */
+typedef struct Partial {
+    const Tile *tile;
+    bool is_nibbles;
+    const Buffer *records[MAX_TILE_ROWS];
+    Expr sums[MAX_TILE_ROWS][MAX_TILE_VECTORS];
+} Partial;
+
+/* Adds four steps: `weights` by word number `word` of each record's bytes. */
+static void add_steps(const Partial *partial, const Expr *weights, int word) {
+    const Tile *tile = partial->tile;
+    for (int row = 0; row < tile->shape.rows; row++) {
+        Expr activations = tile_read(tile, tile->micro->broadcast, partial->records[row],
+                                     sym_const(tile->function->pool, FIRST_BYTES_WORD + word));
+        for (int vector = 0; vector < tile->shape.vectors; vector++) {
+            Expr sum = partial->sums[row][vector];
+            loop_assign(tile->function, sum,
+                        expr_primitive(partial->is_nibbles ? "tn_dot_nibbles" : "tn_dot_vi32", DTYPE_I32, tile->lanes,
+                                       weights[vector], activations, sum));
+        }
+    }
+}
+
+static void add_record(const Partial *partial, const QuantizedBlock *block, Sym record) {
+    const Tile *tile = partial->tile;
+    int halves = partial->is_nibbles ? 2 : 1, rows = record_steps(block->format) / WORD_BYTES / halves;
+    for (int row = 0; row < rows; row++) {
+        Expr words[MAX_TILE_VECTORS], weights[MAX_TILE_VECTORS];
+        quantized_block_words(block, sym_plus(sym_times(record, rows), row), words);
+        for (int half = 0; half < halves; half++) {
+            Expr shift = expr_number(tile->function->pool, DTYPE_I32, 4 * half);
+            for (int vector = 0; vector < tile->shape.vectors; vector++)
+                weights[vector] = partial->is_nibbles
+                                      ? loop_define(tile->function, expr_primitive("tn_nibbles", DTYPE_F32, tile->lanes,
+                                                                                   words[vector], shift, NULL))
+                                      : words[vector];
+            add_steps(partial, weights, row * halves + half);
+        }
+    }
+}
+
+/* sum((quantized - zero) * activation) = dot - zero * sum(activation), which floats hold exactly. */
+static void add_scaled(const Partial *partial, const QuantizedBlock *block) {
+    const Tile *tile = partial->tile;
+    Function *function = tile->function;
+    Expr scales[MAX_TILE_VECTORS], zeros[MAX_TILE_VECTORS];
+    quantized_block_parameters(block, scales, zeros);
+    for (int row = 0; row < tile->shape.rows; row++) {
+        const char *broadcast = tile->micro->broadcast;
+        Expr scale = tile_read(tile, broadcast, partial->records[row], sym_const(function->pool, SCALE_WORD));
+        Expr total = tile_read(tile, broadcast, partial->records[row], sym_const(function->pool, SUM_WORD));
+        for (int vector = 0; vector < tile->shape.vectors; vector++) {
+            Expr dot = partial->sums[row][vector], sum = tile->sums[row][vector];
+            dot = partial->is_nibbles ? expr_primitive("tn_end_nibbles", DTYPE_I32, tile->lanes, dot, NULL, NULL) : dot;
+            dot = expr_fma(expr_unary(EXPR_NEG, zeros[vector]), total, expr_cast(dot, DTYPE_F32));
+            loop_assign(function, sum, expr_fma(dot, expr_mul(scale, scales[vector]), sum));
+        }
+    }
+}
+
+void quantized_dot_accumulate(const Tile *tile, const QuantizedChunk *chunk, const TileOperands *operands) {
+    Function *function = tile->function;
+    Pool *pool = function->pool;
+    int64_t records = chunk->format.block / record_steps(chunk->format);
+    Sym number = loop_for(function, "block", sym_const(pool, chunk->count));
+    QuantizedBlock block = quantized_block_at(function, chunk, number, tile->shape.vectors, tile->lanes);
+    Sym record = loop_for(function, "record", sym_const(pool, records));
+    Sym offset = sym_times(sym_add(sym_times(number, records), record), record_words(chunk->format));
+    Partial partial = {.tile = tile, .is_nibbles = chunk->format.bits == 4};
+    for (int row = 0; row < tile->shape.rows; row++) {
+        partial.records[row] = loop_view(function, operands->left, sym_add(operands->row_offsets[row], offset));
+        for (int vector = 0; vector < tile->shape.vectors; vector++)
+            partial.sums[row][vector] = loop_define(function, expr_splat(expr_number(pool, DTYPE_I32, 0), tile->lanes));
+    }
+    add_record(&partial, &block, record);
+    add_scaled(&partial, &block);
+    loop_end(function);
+    loop_end(function);
+}

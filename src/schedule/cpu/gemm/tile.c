@@ -1,0 +1,64 @@
+/* The register tile of a GEMM. */
+#include "schedule/cpu/gemm/tile.h"
+
+#include "base/integer.h"
+
+#include <math.h>
+
+enum { FMA_LATENCY = 4, OVERHEAD_CYCLES = 25 };
+
+bool tile_fits(const Target *target, const MicroKernel *micro, TileShape shape) {
+    int64_t temporaries = int_max(micro->temporaries, target->has_fma ? 1 : 2); /* the broadcast, and any product */
+    return (shape.rows + micro->per_vector) * shape.vectors + temporaries <= target->registers;
+}
+
+/* Two FMAs and two loads issue in a cycle, and a vector comes from L2 in two. Loads are charged a
+ * little even where they overlap the FMAs, since they never do so completely. */
+double tile_cycles(const MicroKernel *micro, TileShape shape, int64_t steps) {
+    double sums = shape.rows * shape.vectors, loads = (shape.rows + shape.vectors + (micro->cost - 1) * sums) / 2;
+    double step = fmax(fmax(sums * micro->cost / 2, FMA_LATENCY), fmax(loads, 2.0 * shape.vectors)) +
+                  0.05 * shape.rows + 0.1 * shape.vectors;
+    return (double)steps * step + sums + OVERHEAD_CYCLES;
+}
+
+Tile tile_create(Function *function, const MicroKernel *micro, TileShape shape, int lanes) {
+    Tile tile = {.function = function, .shape = shape, .micro = micro, .lanes = lanes};
+    loop_spill(function);
+    Expr zero = expr_splat(expr_number(function->pool, micro->sum == DTYPE_I32 ? DTYPE_I32 : DTYPE_F32, 0), lanes);
+    for (int row = 0; row < shape.rows; row++)
+        for (int vector = 0; vector < shape.vectors; vector++)
+            tile.sums[row][vector] = loop_define(function, zero);
+    return tile;
+}
+
+int64_t tile_columns(const Tile *tile) {
+    return (int64_t)tile->shape.vectors * micro_kernel_columns(tile->micro, tile->lanes);
+}
+
+static Sym place_in_block(const Tile *tile, int row, int vector) {
+    return sym_const(tile->function->pool, (int64_t)(row * tile->shape.vectors + vector) * tile->lanes);
+}
+
+void tile_load(const Tile *tile, const Buffer *buffer, Sym offset) {
+    const Buffer *block = loop_view(tile->function, buffer, offset);
+    for (int row = 0; row < tile->shape.rows; row++)
+        for (int vector = 0; vector < tile->shape.vectors; vector++)
+            loop_assign(tile->function, tile->sums[row][vector],
+                        expr_load_vector(block, place_in_block(tile, row, vector), tile->lanes, NULL));
+}
+
+void tile_store(const Tile *tile, const Buffer *buffer, Sym offset) {
+    const Buffer *block = loop_view(tile->function, buffer, offset);
+    for (int row = 0; row < tile->shape.rows; row++)
+        for (int vector = 0; vector < tile->shape.vectors; vector++)
+            loop_store(tile->function, block, place_in_block(tile, row, vector), tile->sums[row][vector], NULL);
+}
+
+void tile_add(const Tile *tile, const Buffer *buffer, Sym offset) {
+    const Buffer *block = loop_view(tile->function, buffer, offset);
+    for (int row = 0; row < tile->shape.rows; row++)
+        for (int vector = 0; vector < tile->shape.vectors; vector++)
+            loop_assign(tile->function, tile->sums[row][vector],
+                        expr_add(tile->sums[row][vector],
+                                 expr_load_vector(block, place_in_block(tile, row, vector), tile->lanes, NULL)));
+}

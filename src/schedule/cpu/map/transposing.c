@@ -1,0 +1,126 @@
+/* A map that reads along one axis and writes along another: it computes a square of vectors along the first, transposes
+ * it in registers, and stores it along the second. */
+#include "base/integer.h"
+#include "loop/analysis.h"
+#include "schedule/cpu/map/nest.h"
+
+enum { TASK_WRITTEN_SQUARES = 16, TASK_READ_SQUARES = 4, MAX_UNROLLED_COST = 4 };
+
+/* A square would compute a reduction again for each of its positions that the reduction does not depend on. */
+static bool repeats_reductions(Expr element, Sym read, Sym written) {
+    ExprList nodes = expr_nodes(element);
+    for (int i = 0; i < nodes.count; i++) {
+        SymSet used = nodes.at[i]->symbols;
+        if (nodes.at[i]->op == EXPR_REDUCE && !(symset_has(used, read) && symset_has(used, written)))
+            return true;
+    }
+    return false;
+}
+
+/* The axis along which the element can be computed in whole vectors, if that fills a good part of a square; else -1. */
+static int find_read_axis(const Nest *nest, int lanes) {
+    const Axis *written = &nest->axes[nest->axis_count - 1];
+    Sym stride = sym_stride(nest->offset, written->variable);
+    if (!dtype_has_vectors(nest->destination->dtype) || !stride || !sym_is(stride, 1) ||
+        expr_is_all_vectors(nest->element, written->variable))
+        return -1;
+    for (int axis = nest->axis_count - 2; axis >= 0; axis--) {
+        const Axis *read = &nest->axes[axis];
+        int64_t filled =
+            int_min(sym_planned(read->extent, lanes), lanes) * int_min(sym_planned(written->extent, lanes), lanes);
+        if (read->extent->high == 2 && expr_gains_from_vectors(nest->element, written->variable))
+            continue; /* every other element comes from two loads */
+        if (4 * filled >= (int64_t)lanes * lanes && symset_has(nest->element->symbols, read->variable) &&
+            expr_is_all_vectors(nest->element, read->variable) &&
+            !repeats_reductions(nest->element, read->variable, written->variable))
+            return axis;
+    }
+    return -1;
+}
+
+/* Opens a loop over the squares of part `number` of an axis, and returns the first position of one. */
+static Sym for_each_square(Function *function, const Axis *axis, Sym number, int squares, int lanes) {
+    Sym all = sym_ceil_div(axis->extent, sym_const(function->pool, lanes));
+    Sym square = sym_variable("square", all), first = sym_times(number, squares);
+    loop_bind_symbol(function, square,
+                     expr_index(loop_range(function, "i", first, sym_min(sym_plus(first, squares), all))));
+    return sym_times(square, lanes);
+}
+
+/* Where a square starts, and how much of it exists. */
+typedef struct Square {
+    Sym first_read, first_written;
+    Sym read_count, written_count;
+} Square;
+
+static Sym for_each_row(Function *function, Sym count, bool is_unrolled) {
+    return is_unrolled && sym_is_const(count) ? loop_unroll(function, "row", count->value)
+                                              : loop_for(function, "row", count);
+}
+
+static void emit_square(const Nest *nest, const Scope *outer, const Axis *read, Square square) {
+    Function *function = nest->function;
+    const Axis *written = &nest->axes[nest->axis_count - 1];
+    int lanes = nest->lanes;
+    const Buffer *vectors =
+        loop_local(function, nest->element->dtype == DTYPE_I32 ? DTYPE_I32 : DTYPE_F32, (int64_t)lanes * lanes);
+
+    Sym row = for_each_row(function, square.written_count, expr_cost(nest->element, NULL) <= MAX_UNROLLED_COST);
+    Scope *scope = scope_nest(outer);
+    scope_bind(scope, written->variable, sym_add(square.first_written, row));
+    scope_bind_lanes(scope, read->variable, square.first_read, square.read_count);
+    loop_store(function, vectors, sym_times(row, lanes), expr_splat(lower(scope, nest->element), lanes), NULL);
+    loop_end(function);
+
+    loop_transpose(function, vectors);
+
+    row = for_each_row(function, square.read_count, true);
+    scope = scope_nest(outer);
+    scope_bind(scope, written->variable, square.first_written);
+    scope_bind(scope, read->variable, sym_add(square.first_read, row));
+    loop_store(function, nest->destination, scope_resolve(scope, nest->offset),
+               expr_load_vector(vectors, sym_times(row, lanes), lanes, NULL), square.written_count);
+    loop_end(function);
+}
+
+/* Where most squares are whole, those have code of their own, with no masks. */
+static void emit_whole_or_part(const Nest *nest, const Scope *scope, const Axis *read, Square square) {
+    Sym lanes = sym_const(nest->function->pool, nest->lanes);
+    square.read_count = lanes_below(square.first_read, read->extent, nest->lanes);
+    square.written_count = lanes_below(square.first_written, nest->axes[nest->axis_count - 1].extent, nest->lanes);
+    Sym is_whole = sym_and(sym_le(lanes, square.read_count), sym_le(lanes, square.written_count));
+    loop_if(nest->function, expr_condition(is_whole));
+    emit_square(nest, scope, read, (Square){square.first_read, square.first_written, lanes, lanes});
+    loop_else(nest->function);
+    emit_square(nest, scope, read, square);
+    loop_end(nest->function);
+}
+
+bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
+    int lanes = kernel->target->lanes, read = find_read_axis(nest, lanes), written = nest->axis_count - 1;
+    if (read < 0)
+        return false;
+    Shape tasks = {.rank = nest->axis_count};
+    for (int axis = 0; axis < nest->axis_count; axis++) {
+        int part = axis == written ? TASK_WRITTEN_SQUARES * lanes : axis == read ? TASK_READ_SQUARES * lanes : 1;
+        tasks.dims[axis] = sym_ceil_div(nest->axes[axis].extent, sym_const(kernel->pool, part));
+    }
+    const char *algorithm = arena_format(kernel->pool->arena, "%s, transposing", purpose);
+    Function *function = nest->function = kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), NULL, algorithm);
+    nest->lanes = lanes;
+    Scope *scope = nest_scope(nest, lanes);
+    Index task = index_unflatten(function->task, &tasks);
+    for (int axis = 0; axis < nest->axis_count; axis++) {
+        task.at[axis] = loop_bind(function, "i", task.at[axis]);
+        if (axis != read && axis != written)
+            scope_bind(scope, nest->axes[axis].variable, task.at[axis]);
+    }
+    Square square = {0};
+    square.first_read = for_each_square(function, &nest->axes[read], task.at[read], TASK_READ_SQUARES, lanes);
+    square.first_written =
+        for_each_square(function, &nest->axes[written], task.at[written], TASK_WRITTEN_SQUARES, lanes);
+    emit_whole_or_part(nest, scope, &nest->axes[read], square);
+    loop_end(function);
+    loop_end(function);
+    return true;
+}
