@@ -12,7 +12,7 @@ from typing import Any
 
 import tenon
 from common import ZOO, argument_parser, describe, exported, machine, positive, table_head, table_row
-from engines import Runner
+from engines import runner_of
 from speed import interleave, relative_error
 from workload import example_feeds
 
@@ -49,10 +49,6 @@ def room(model: tenon.Model, shape: tuple[int, ...]) -> float:
     )
 
 
-def runner(model: tenon.Model) -> Runner:
-    return lambda feeds: list(model.run(feeds).values())
-
-
 def main() -> int:
     parser = argument_parser(__doc__, ZOO, default_rounds=5)
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
@@ -73,7 +69,7 @@ def main() -> int:
             models = {
                 form: tenon.compile(path, shapes={"x": axes}, threads=threads) for form, axes in forms(name, shape)
             }
-            runners = {form: runner(model) for form, model in models.items()}
+            runners = {form: runner_of(model) for form, model in models.items()}
             times = {form: statistics.median(seen) for form, seen in interleave(runners, feeds, options.rounds).items()}
             for form, seconds in times.items():
                 ratios.setdefault(form, []).append(f"{seconds / times['static']:.2f}")

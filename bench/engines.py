@@ -35,9 +35,12 @@ def hold_openvino_to_avx2() -> None:
     os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
 
 
-def open_tenon(path: Path, settings: Settings) -> Runner:
-    model = tenon.compile(path, **asdict(settings))
+def runner_of(model: tenon.Model) -> Runner:
     return lambda feeds: list(model.run(feeds).values())
+
+
+def open_tenon(path: Path, settings: Settings) -> Runner:
+    return runner_of(tenon.compile(path, **asdict(settings)))
 
 
 def open_onnxruntime(path: Path, settings: Settings) -> Runner:

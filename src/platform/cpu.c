@@ -77,6 +77,11 @@ uint64_t cpu_features(void) {
     return features;
 }
 
+int cpu_amd_family(void) {
+    unsigned signature = read_leaf(1, 0).a;
+    return read_leaf(0, 0).b == signature_AMD_ebx ? (int)((signature >> 8 & 0xf) + (signature >> 20 & 0xff)) : 0;
+}
+
 uint64_t cpu_enter_kernel_mode(void) {
     unsigned mode = _mm_getcsr();
     cpu_restore_mode(MXCSR_NO_TRAPS);
@@ -90,6 +95,10 @@ void cpu_restore_mode(uint64_t mode) {
 #elif defined(__aarch64__)
 
 /* Only the operating system can report an Arm CPU's features, so each system's folder has cpu_features. */
+
+int cpu_amd_family(void) {
+    return 0;
+}
 
 uint64_t cpu_enter_kernel_mode(void) {
     uint64_t mode;

@@ -29,6 +29,8 @@ const char *architecture_name(int machine);
 
 /* The features that both this CPU and its operating system support. */
 uint64_t cpu_features(void);
+/* The family number of an AMD CPU, or 0 for any other. */
+int cpu_amd_family(void);
 /* The name of one feature, such as "AVX-512"; NULL for a bit that this version lacks. */
 const char *cpu_feature_name(uint64_t feature);
 /* The cores that this process may use, given its affinity and cgroup limits; at least 1. */

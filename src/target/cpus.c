@@ -23,74 +23,74 @@ enum { VNNI = CPU_AVX512_VNNI, BF16 = CPU_AVX512_BF16, DOTPROD = CPU_ARM_DOTPROD
 
 /* The first of an architecture is its default. */
 const Cpu known_cpus[] = {
-    {"generic", PORTABLE, 32, 256, 0},
-    {"x86-64", PORTABLE, 32, 256, 0},
-    {"x86-64-v2", PORTABLE, 32, 256, 0},
-    {"x86-64-v3", AVX2, 32, 256, 0},
-    {"x86-64-v3-vnni", AVX2, 32, 256, CPU_AVX_VNNI},
-    {"x86-64-v4", AVX512, 32, 1024, 0},
-    {"core2", PORTABLE, 32, 1024, 0},
-    {"corei7", PORTABLE, 32, 256, 0},
-    {"nehalem", PORTABLE, 32, 256, 0},
-    {"westmere", PORTABLE, 32, 256, 0},
-    {"corei7-avx", PORTABLE, 32, 256, 0},
-    {"sandybridge", PORTABLE, 32, 256, 0},
-    {"core-avx-i", PORTABLE, 32, 256, 0},
-    {"ivybridge", PORTABLE, 32, 256, 0},
-    {"core-avx2", AVX2, 32, 256, 0},
-    {"haswell", AVX2, 32, 256, 0},
-    {"broadwell", AVX2, 32, 256, 0},
-    {"skylake", AVX2, 32, 256, 0},
-    {"alderlake", AVX2, 48, 1280, CPU_AVX_VNNI},
-    {"raptorlake", AVX2, 48, 2048, CPU_AVX_VNNI},
-    {"meteorlake", AVX2, 48, 2048, CPU_AVX_VNNI},
-    {"arrowlake", AVX2, 48, 3072, CPU_AVX_VNNI},
-    {"sierraforest", AVX2, 32, 1024, CPU_AVX_VNNI},
-    {"skylake-avx512", AVX512, 32, 1024, 0},
-    {"skx", AVX512, 32, 1024, 0},
-    {"cascadelake", AVX512, 32, 1024, VNNI},
-    {"cooperlake", AVX512, 32, 1024, VNNI | BF16},
-    {"cannonlake", AVX512, 32, 256, 0},
-    {"icelake-client", AVX512, 48, 512, VNNI},
-    {"icelake-server", AVX512, 48, 1280, VNNI},
-    {"tigerlake", AVX512, 48, 1280, VNNI},
-    {"rocketlake", AVX512, 48, 512, VNNI},
-    {"sapphirerapids", AVX512, 48, 2048, VNNI | BF16},
-    {"emeraldrapids", AVX512, 48, 2048, VNNI | BF16},
-    {"graniterapids", AVX512, 48, 2048, VNNI | BF16},
-    {"znver1", AVX2, 32, 512, 0},
-    {"znver2", AVX2, 32, 512, 0},
-    {"znver3", AVX2, 32, 512, 0},
-    {"znver4", AVX512, 32, 1024, VNNI | BF16},
-    {"znver5", AVX512, 48, 1024, VNNI | BF16},
-    {"generic", NEON, 32, 256, 0},
-    {"generic-dotprod", NEON, 32, 256, DOTPROD},
-    {"generic-i8mm", NEON, 32, 256, DOTPROD | I8MM},
-    {"cortex-a53", NEON, 32, 256, 0},
-    {"cortex-a55", NEON, 32, 128, DOTPROD},
-    {"cortex-a57", NEON, 32, 512, 0},
-    {"cortex-a72", NEON, 32, 512, 0},
-    {"cortex-a73", NEON, 64, 512, 0},
-    {"cortex-a75", NEON, 64, 256, DOTPROD},
-    {"cortex-a76", NEON, 64, 512, DOTPROD},
-    {"cortex-a77", NEON, 64, 512, DOTPROD},
-    {"cortex-a78", NEON, 64, 512, DOTPROD},
-    {"cortex-x1", NEON, 64, 1024, DOTPROD},
-    {"cortex-a510", NEON, 32, 256, DOTPROD | I8MM},
-    {"cortex-a710", NEON, 64, 512, DOTPROD | I8MM},
-    {"cortex-x2", NEON, 64, 1024, DOTPROD | I8MM},
-    {"carmel", NEON, 64, 1024, 0},
-    {"neoverse-n1", NEON, 64, 1024, DOTPROD},
-    {"neoverse-n2", NEON, 64, 1024, DOTPROD | I8MM},
-    {"neoverse-v1", NEON, 64, 1024, DOTPROD | I8MM},
-    {"neoverse-v2", NEON, 64, 1024, DOTPROD | I8MM},
-    {"apple-m1", NEON, 128, 2048, DOTPROD},
-    {"apple-m2", NEON, 128, 2048, DOTPROD | I8MM},
+    {"generic", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"x86-64", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"x86-64-v2", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"x86-64-v3", AVX2, 32, 256, 0, FAMILY_OTHER},
+    {"x86-64-v3-vnni", AVX2, 32, 256, CPU_AVX_VNNI, FAMILY_OTHER},
+    {"x86-64-v4", AVX512, 32, 1024, 0, FAMILY_OTHER},
+    {"core2", PORTABLE, 32, 1024, 0, FAMILY_OTHER},
+    {"corei7", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"nehalem", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"westmere", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"corei7-avx", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"sandybridge", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"core-avx-i", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"ivybridge", PORTABLE, 32, 256, 0, FAMILY_OTHER},
+    {"core-avx2", AVX2, 32, 256, 0, FAMILY_OTHER},
+    {"haswell", AVX2, 32, 256, 0, FAMILY_OTHER},
+    {"broadwell", AVX2, 32, 256, 0, FAMILY_OTHER},
+    {"skylake", AVX2, 32, 256, 0, FAMILY_OTHER},
+    {"alderlake", AVX2, 48, 1280, CPU_AVX_VNNI, FAMILY_OTHER},
+    {"raptorlake", AVX2, 48, 2048, CPU_AVX_VNNI, FAMILY_OTHER},
+    {"meteorlake", AVX2, 48, 2048, CPU_AVX_VNNI, FAMILY_OTHER},
+    {"arrowlake", AVX2, 48, 3072, CPU_AVX_VNNI, FAMILY_OTHER},
+    {"sierraforest", AVX2, 32, 1024, CPU_AVX_VNNI, FAMILY_OTHER},
+    {"skylake-avx512", AVX512, 32, 1024, 0, FAMILY_OTHER},
+    {"skx", AVX512, 32, 1024, 0, FAMILY_OTHER},
+    {"cascadelake", AVX512, 32, 1024, VNNI, FAMILY_OTHER},
+    {"cooperlake", AVX512, 32, 1024, VNNI | BF16, FAMILY_OTHER},
+    {"cannonlake", AVX512, 32, 256, 0, FAMILY_OTHER},
+    {"icelake-client", AVX512, 48, 512, VNNI, FAMILY_OTHER},
+    {"icelake-server", AVX512, 48, 1280, VNNI, FAMILY_OTHER},
+    {"tigerlake", AVX512, 48, 1280, VNNI, FAMILY_OTHER},
+    {"rocketlake", AVX512, 48, 512, VNNI, FAMILY_OTHER},
+    {"sapphirerapids", AVX512, 48, 2048, VNNI | BF16, FAMILY_OTHER},
+    {"emeraldrapids", AVX512, 48, 2048, VNNI | BF16, FAMILY_OTHER},
+    {"graniterapids", AVX512, 48, 2048, VNNI | BF16, FAMILY_OTHER},
+    {"znver1", AVX2, 32, 512, 0, FAMILY_OTHER},
+    {"znver2", AVX2, 32, 512, 0, FAMILY_OTHER},
+    {"znver3", AVX2, 32, 512, 0, FAMILY_ZEN_3},
+    {"znver4", AVX512, 32, 1024, VNNI | BF16, FAMILY_OTHER},
+    {"znver5", AVX512, 48, 1024, VNNI | BF16, FAMILY_OTHER},
+    {"generic", NEON, 32, 256, 0, FAMILY_OTHER},
+    {"generic-dotprod", NEON, 32, 256, DOTPROD, FAMILY_OTHER},
+    {"generic-i8mm", NEON, 32, 256, DOTPROD | I8MM, FAMILY_OTHER},
+    {"cortex-a53", NEON, 32, 256, 0, FAMILY_OTHER},
+    {"cortex-a55", NEON, 32, 128, DOTPROD, FAMILY_OTHER},
+    {"cortex-a57", NEON, 32, 512, 0, FAMILY_OTHER},
+    {"cortex-a72", NEON, 32, 512, 0, FAMILY_OTHER},
+    {"cortex-a73", NEON, 64, 512, 0, FAMILY_OTHER},
+    {"cortex-a75", NEON, 64, 256, DOTPROD, FAMILY_OTHER},
+    {"cortex-a76", NEON, 64, 512, DOTPROD, FAMILY_OTHER},
+    {"cortex-a77", NEON, 64, 512, DOTPROD, FAMILY_OTHER},
+    {"cortex-a78", NEON, 64, 512, DOTPROD, FAMILY_OTHER},
+    {"cortex-x1", NEON, 64, 1024, DOTPROD, FAMILY_OTHER},
+    {"cortex-a510", NEON, 32, 256, DOTPROD | I8MM, FAMILY_OTHER},
+    {"cortex-a710", NEON, 64, 512, DOTPROD | I8MM, FAMILY_OTHER},
+    {"cortex-x2", NEON, 64, 1024, DOTPROD | I8MM, FAMILY_OTHER},
+    {"carmel", NEON, 64, 1024, 0, FAMILY_OTHER},
+    {"neoverse-n1", NEON, 64, 1024, DOTPROD, FAMILY_OTHER},
+    {"neoverse-n2", NEON, 64, 1024, DOTPROD | I8MM, FAMILY_OTHER},
+    {"neoverse-v1", NEON, 64, 1024, DOTPROD | I8MM, FAMILY_OTHER},
+    {"neoverse-v2", NEON, 64, 1024, DOTPROD | I8MM, FAMILY_OTHER},
+    {"apple-m1", NEON, 128, 2048, DOTPROD, FAMILY_OTHER},
+    {"apple-m2", NEON, 128, 2048, DOTPROD | I8MM, FAMILY_OTHER},
 };
 const int known_cpu_count = COUNT_OF(known_cpus);
 _Static_assert(COUNT_OF(known_cpus) <= MAX_KNOWN_CPUS, "raise MAX_KNOWN_CPUS");
 
-enum { KIB = 1024, DEFAULT_CORES = 4 };
+enum { KIB = 1024, DEFAULT_CORES = 4, ZEN_3_AND_4 = 25 };
 
 Architecture known_cpu_architecture(const Cpu *cpu) {
     return cpu->set == NEON ? ARCHITECTURE_AARCH64 : ARCHITECTURE_X86_64;
@@ -109,6 +109,7 @@ Target target_for_cpu(const Cpu *cpu) {
     target.dot_features = cpu->extensions & I8MM ? I8MM : cpu->extensions & dots;
     target.has_vnni = target.dot_features & ~(uint64_t)DOTPROD;
     target.architecture = known_cpu_architecture(cpu);
+    target.costs = costs_of_family(cpu->family);
     target.cores = DEFAULT_CORES;
     return target;
 }
@@ -126,8 +127,9 @@ Target target_for_this_machine(void) {
     InstructionSet set = here == ARCHITECTURE_X86_64 ? AVX512 : NEON;
     while (instruction_sets[set].features & ~features)
         set++;
+    CpuFamily family = set == AVX2 && cpu_amd_family() == ZEN_3_AND_4 ? FAMILY_ZEN_3 : FAMILY_OTHER;
     Target target = target_for_cpu(&(Cpu){"native", set, cache_kib(1, known_cpus[0].l1_kib),
-                                          cache_kib(2, known_cpus[0].l2_kib), set == PORTABLE ? 0 : features});
+                                          cache_kib(2, known_cpus[0].l2_kib), set == PORTABLE ? 0 : features, family});
     target.cores = cpu_usable_cores();
     return target;
 }

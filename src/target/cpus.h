@@ -12,6 +12,7 @@ typedef struct Cpu {
     InstructionSet set;
     int l1_kib, l2_kib;
     uint64_t extensions; /* CpuFeatures beyond those of its instruction set */
+    CpuFamily family;
 } Cpu;
 
 enum { MAX_KNOWN_CPUS = 96 };

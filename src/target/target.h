@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "platform/cpu.h"
+#include "target/costs.h"
 #include "target/gpu.h"
 
 /* What the operands of a float32 matmul or convolution may be rounded to. */
@@ -29,6 +30,7 @@ typedef struct Target {
     bool has_bfloat16;          /* dot products of pairs */
     bool uses_bfloat16;         /* on a CPU: see target_allow_precision */
     int64_t l1_bytes, l2_bytes; /* data caches of one core */
+    const Costs *costs;
     Architecture architecture;
     uint64_t dot_features; /* the CpuFeatures that a kernel with dot products of bytes must add to its own */
     int cores;             /* that algorithms are chosen for; work is split at launch, for the threads of that run */

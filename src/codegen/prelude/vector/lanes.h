@@ -44,9 +44,12 @@ TN_INLINE bool tn_any(tn_vbool mask) {
 #define tn_reverse(a) TN_SHUFFLE(a, a, TN_REVERSED, 0)
 #define tn_evens(a, b) TN_SHUFFLE(a, b, TN_EVEN, 0)
 
-/* A transpose swaps each bit of the row index with the same bit of the lane index. tn_exchange_D swaps bit D. */
-#define TN_LOW_HALVES(lane, bit) ((lane) & (bit) ? TN_LANES + (lane) - (bit) : (lane))
-#define TN_HIGH_HALVES(lane, bit) ((lane) & (bit) ? TN_LANES + (lane) : (lane) + (bit))
+/* A transpose works on pairs of rows that are 2, 1, 4 and then 8 apart. The first two rounds interleave within each
+ * four lanes, which transposes the small squares. The others swap a bit of the row's index with that bit of the lane's.
+ */
+#define TN_ZIPPED(lane, first) (((lane) & ~3) + (first) + ((lane) >> 1 & 1) + ((lane)&1) * TN_LANES)
+#define TN_LOW_HALVES(lane, bit) ((bit) < 4 ? TN_ZIPPED(lane, 0) : (lane) & (bit) ? TN_LANES + (lane) - (bit) : (lane))
+#define TN_HIGH_HALVES(lane, bit) ((bit) < 4 ? TN_ZIPPED(lane, 2) : (lane) & (bit) ? TN_LANES + (lane) : (lane) + (bit))
 #define TN_EXCHANGE(bit)                                           \
     TN_INLINE void tn_exchange_##bit(tn_vf32 *rows, int row) {     \
         if (row & (bit))                                           \
@@ -81,8 +84,8 @@ TN_INLINE tn_vf32 tn_permute_vf32(tn_vf32 a, tn_vi32 sources) {
 }
 
 TN_INLINE void tn_transpose_vf32(tn_vf32 rows[TN_LANES]) {
-    TN_EACH_LANE(TN_EXCHANGE_ROW, 1);
     TN_EACH_LANE(TN_EXCHANGE_ROW, 2);
+    TN_EACH_LANE(TN_EXCHANGE_ROW, 1);
 #if TN_LANES > 4
     TN_EACH_LANE(TN_EXCHANGE_ROW, 4);
 #endif

@@ -17,7 +17,7 @@ static TileShape choose_tile(const Target *target, Sym queries) {
         double strips = sym_is_const(queries) ? (double)int_ceil_div(queries->value, width)
                                               : (double)sym_planned(queries, PLANNED_QUERIES) / (double)width + 0.5;
         for (tile.rows = 1; tile.rows <= MAX_SCATTERED_ROWS && tile_fits(target, micro, tile); tile.rows++) {
-            double cycles = strips * tile_cycles(micro, tile, PLANNED_STEPS) / tile.rows;
+            double cycles = strips * tile_cycles(target, micro, tile, PLANNED_STEPS) / tile.rows;
             best = cycles < least ? tile : best;
             least = fmin(cycles, least);
         }

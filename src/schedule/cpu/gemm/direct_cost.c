@@ -59,12 +59,12 @@ double direct_cycles(const Target *target, const Gemm *gemm, const MicroKernel *
     double tiles =
         always_fills(sizes->rows, tile.rows) ? (double)int_ceil_div(rows, tile.rows) : (double)rows / tile.rows + 0.5;
     double panels = (double)int_ceil_div(sym_planned(sizes->columns, PLANNED_SIZE), width);
-    double computing = tiles * panels * tile_cycles(micro, tile, steps);
+    double computing = tiles * panels * tile_cycles(target, micro, tile, steps);
     if (!micro->panel) {
         double unpackings = panels * (dequantizes_panels(gemm, micro, tile) ? 1 : tiles);
         computing += unpackings * (double)steps * tile.vectors * UNPACKING_ROWS / 2;
     }
-    double streaming = panels * (double)count_panel_bytes(gemm, micro, width) / MEMORY_BYTES_PER_CYCLE;
+    double streaming = panels * (double)count_panel_bytes(gemm, micro, width) / target->costs->memory;
     double rounding = micro->left == OPERAND_PAIRED
                           ? (double)rows * (double)int_round_up(sizes->row_floats, INT64_C(2) * target->lanes)
                           : 0;
@@ -127,7 +127,7 @@ DirectPlan direct_plan(const Target *target, const Gemm *gemm, const MicroKernel
         .least = sym_ceil_div(plan.tiles, sym_const(pool, plan.block_tiles)),
         .most = sym_over(sizes->rows, tile.rows),
         .others = plan.has_all_panels ? sizes->batches : sym_mul(sizes->batches, panels),
-        .worth = sym_over(sym_times(all_tiles, (int64_t)tile_cycles(micro, tile, steps)), MIN_TASK_CYCLES),
+        .worth = sym_over(sym_times(all_tiles, (int64_t)tile_cycles(target, micro, tile, steps)), MIN_TASK_CYCLES),
         .per_thread = TASKS_PER_THREAD,
     };
     return plan;

@@ -5,20 +5,19 @@
 
 #include <math.h>
 
-enum { FMA_LATENCY = 4, OVERHEAD_CYCLES = 25 };
-
 bool tile_fits(const Target *target, const MicroKernel *micro, TileShape shape) {
     int64_t temporaries = int_max(micro->temporaries, target->has_fma ? 1 : 2); /* the broadcast, and any product */
     return (shape.rows + micro->per_vector) * shape.vectors + temporaries <= target->registers;
 }
 
-/* Two FMAs and two loads issue in a cycle, and a vector comes from L2 in two. Loads are charged a
- * little even where they overlap the FMAs, since they never do so completely. */
-double tile_cycles(const MicroKernel *micro, TileShape shape, int64_t steps) {
-    double sums = shape.rows * shape.vectors, loads = (shape.rows + shape.vectors + (micro->cost - 1) * sums) / 2;
-    double step = fmax(fmax(sums * micro->cost / 2, FMA_LATENCY), fmax(loads, 2.0 * shape.vectors)) +
-                  0.05 * shape.rows + 0.1 * shape.vectors;
-    return (double)steps * step + sums + OVERHEAD_CYCLES;
+/* Two FMAs and two loads issue in a cycle. A multiply-add of several instructions has a constant to load, too.
+ * bench/costs.py fits the same formula. */
+double tile_cycles(const Target *target, const MicroKernel *micro, TileShape shape, int64_t steps) {
+    const Costs *costs = target->costs;
+    double sums = shape.rows * shape.vectors, loads = shape.rows + shape.vectors + (micro->cost - 1) * sums;
+    double step = fmax(fmax(sums * micro->cost, loads) / 2, fmax(costs->latency, costs->vector * shape.vectors));
+    return (double)steps * (step + costs->per_row * shape.rows + costs->per_vector * shape.vectors) + sums +
+           costs->tile;
 }
 
 Tile tile_create(Function *function, const MicroKernel *micro, TileShape shape, int lanes) {

@@ -6,9 +6,6 @@
 
 enum { MAX_TILE_ROWS = 14, MAX_TILE_VECTORS = 8, MAX_SCATTERED_ROWS = 8, MAX_STREAMS = 3 };
 
-/* What one core streams, for the cost model. */
-enum { MEMORY_BYTES_PER_CYCLE = 8, CACHE_BYTES_PER_CYCLE = 16 };
-
 typedef struct Tile {
     Function *function;
     TileShape shape;
@@ -19,7 +16,7 @@ typedef struct Tile {
 
 bool tile_fits(const Target *target, const MicroKernel *micro, TileShape shape);
 /* The cost model: cycles to accumulate and store a tile, with the panel in L2. */
-double tile_cycles(const MicroKernel *micro, TileShape shape, int64_t steps);
+double tile_cycles(const Target *target, const MicroKernel *micro, TileShape shape, int64_t steps);
 
 Tile tile_create(Function *function, const MicroKernel *micro, TileShape shape, int lanes); /* its sums are 0 */
 int64_t tile_columns(const Tile *tile);

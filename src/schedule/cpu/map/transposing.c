@@ -4,7 +4,7 @@
 #include "loop/analysis.h"
 #include "schedule/cpu/map/nest.h"
 
-enum { TASK_WRITTEN_SQUARES = 16, TASK_READ_SQUARES = 4, MAX_UNROLLED_COST = 4 };
+enum { TASK_SQUARES = 64, LINE_FLOATS = 16, MAX_UNROLLED_COST = 4 };
 
 /* A square would compute a reduction again for each of its positions that the reduction does not depend on. */
 static bool repeats_reductions(Expr element, Sym read, Sym written) {
@@ -38,13 +38,14 @@ static int find_read_axis(const Nest *nest, int lanes) {
     return -1;
 }
 
-/* Opens a loop over the squares of part `number` of an axis, and returns the first position of one. */
-static Sym for_each_square(Function *function, const Axis *axis, Sym number, int squares, int lanes) {
-    Sym all = sym_ceil_div(axis->extent, sym_const(function->pool, lanes));
-    Sym square = sym_variable("square", all), first = sym_times(number, squares);
-    loop_bind_symbol(function, square,
-                     expr_index(loop_range(function, "i", first, sym_min(sym_plus(first, squares), all))));
-    return sym_times(square, lanes);
+/* Opens a loop over part `number` of an axis, which has `count` pieces of `length` positions, and returns a piece's
+ * number. */
+static Sym for_each_piece(Function *function, const Axis *axis, Sym number, int64_t count, int64_t length) {
+    Sym all = sym_ceil_div(axis->extent, sym_const(function->pool, length));
+    Sym piece = sym_variable("piece", all), first = sym_times(number, count);
+    loop_bind_symbol(function, piece,
+                     expr_index(loop_range(function, "i", first, sym_min(sym_plus(first, count), all))));
+    return piece;
 }
 
 /* Where a square starts, and how much of it exists. */
@@ -88,7 +89,8 @@ static void emit_whole_or_part(const Nest *nest, const Scope *scope, const Axis 
     Sym lanes = sym_const(nest->function->pool, nest->lanes);
     square.read_count = lanes_below(square.first_read, read->extent, nest->lanes);
     square.written_count = lanes_below(square.first_written, nest->axes[nest->axis_count - 1].extent, nest->lanes);
-    Sym is_whole = sym_and(sym_le(lanes, square.read_count), sym_le(lanes, square.written_count));
+    Sym is_whole = sym_and(sym_le(sym_add(square.first_read, lanes), read->extent),
+                           sym_le(sym_add(square.first_written, lanes), nest->axes[nest->axis_count - 1].extent));
     loop_if(nest->function, expr_condition(is_whole));
     emit_square(nest, scope, read, (Square){square.first_read, square.first_written, lanes, lanes});
     loop_else(nest->function);
@@ -100,9 +102,12 @@ bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
     int lanes = kernel->target->lanes, read = find_read_axis(nest, lanes), written = nest->axis_count - 1;
     if (read < 0)
         return false;
+    /* A task reads long runs of a few rows, and fills a whole cache line of each row that it writes. */
+    int line_squares = LINE_FLOATS / lanes, read_squares = TASK_SQUARES / line_squares;
+    int64_t lines = int_max(read_squares / int_ceil_div(sym_typical(nest->axes[read].extent), lanes), 1);
     Shape tasks = {.rank = nest->axis_count};
     for (int axis = 0; axis < nest->axis_count; axis++) {
-        int part = axis == written ? TASK_WRITTEN_SQUARES * lanes : axis == read ? TASK_READ_SQUARES * lanes : 1;
+        int64_t part = axis == written ? lines * LINE_FLOATS : axis == read ? read_squares * lanes : 1;
         tasks.dims[axis] = sym_ceil_div(nest->axes[axis].extent, sym_const(kernel->pool, part));
     }
     const char *algorithm = arena_format(kernel->pool->arena, "%s, transposing", purpose);
@@ -116,10 +121,12 @@ bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
             scope_bind(scope, nest->axes[axis].variable, task.at[axis]);
     }
     Square square = {0};
-    square.first_read = for_each_square(function, &nest->axes[read], task.at[read], TASK_READ_SQUARES, lanes);
-    square.first_written =
-        for_each_square(function, &nest->axes[written], task.at[written], TASK_WRITTEN_SQUARES, lanes);
+    Sym line = for_each_piece(function, &nest->axes[written], task.at[written], lines, LINE_FLOATS);
+    square.first_read =
+        sym_times(for_each_piece(function, &nest->axes[read], task.at[read], read_squares, lanes), lanes);
+    square.first_written = sym_times(for_each_piece(function, &nest->axes[written], line, line_squares, lanes), lanes);
     emit_whole_or_part(nest, scope, &nest->axes[read], square);
+    loop_end(function);
     loop_end(function);
     loop_end(function);
     return true;

@@ -11,8 +11,6 @@
 enum {
     MIN_OPT_LEVEL = 3,
     MIN_CHANNELS = 8,
-    TRANSFORM_CYCLES = 4, /* for each point of a vector, in either transform */
-    ARRIVING_BYTES_PER_CYCLE = 22,
     MAX_BLOCK_TILES = 16,
 };
 
@@ -72,23 +70,23 @@ static double estimate(const Target *target, const Sizes *sizes, const WinogradP
     double points = (double)sizes->points, inputs = (double)sizes->inputs;
     double block_rows = (double)(plan->block_tiles * plan->tile.rows);
     /* Few tiles share each panel, so it is still arriving while they read it. */
-    double tile = fmax(tile_cycles(sizes->micro, plan->tile, sizes->inputs),
-                       inputs * (double)width * 4 / ARRIVING_BYTES_PER_CYCLE);
+    double tile = fmax(tile_cycles(target, sizes->micro, plan->tile, sizes->inputs),
+                       inputs * (double)width * 4 / (1.375 * target->costs->cache));
     double multiplying = points * (double)(tiles * panels) * tile;
     double vectors = (double)(int_ceil_div(sizes->inputs, target->lanes) * groups + panels * plan->tile.vectors);
-    double transforms = points * (double)sizes->patches * vectors * TRANSFORM_CYCLES;
+    double transforms = points * (double)sizes->patches * vectors * target->costs->transform;
 
     double weight_bytes = 4 * points * inputs * (double)(panels * width);
     double scratch_bytes = 4 * points * block_rows * (inputs + (double)width);
     double cache = 0.75 * (double)target->l2_bytes;
     /* The first block waits for memory; later ones find the weights in some cache. */
-    double block_multiplying = multiplying / (double)blocks, from_cache = weight_bytes / CACHE_BYTES_PER_CYCLE;
+    double block_multiplying = multiplying / (double)blocks, from_cache = weight_bytes / target->costs->cache;
     double later = scratch_bytes + weight_bytes < cache ? block_multiplying
                                                         : fmax(block_multiplying, from_cache) + 0.2 * from_cache;
     double total =
-        fmax(block_multiplying, weight_bytes / MEMORY_BYTES_PER_CYCLE) + (double)(blocks - 1) * later + transforms;
+        fmax(block_multiplying, weight_bytes / target->costs->memory) + (double)(blocks - 1) * later + transforms;
     if (scratch_bytes > 0.6 * cache)
-        total += (double)(blocks * panels) * scratch_bytes / CACHE_BYTES_PER_CYCLE * fmin(scratch_bytes / cache, 1) / 2;
+        total += (double)(blocks * panels) * scratch_bytes / target->costs->cache * fmin(scratch_bytes / cache, 1) / 2;
 
     double task_share = (double)(plan->block_tiles * int_ceil_div(panels, groups)) / (double)(tiles * panels);
     double busiest = (double)int_ceil_div(blocks * groups, target->cores) * task_share;
