@@ -38,6 +38,7 @@ FAMILIES = (
     "fcn",
     "lraspp",
 )
+PACKAGES = {"litert": "ai-edge-litert"}
 
 
 def exported(name: str, folder: Path = MODELS_DIR) -> Path:
@@ -57,7 +58,7 @@ def machine(packages: Iterable[str]) -> dict[str, Any]:
     cpu = facts.get("model name", platform.machine())
     if "cpu family" in facts:
         cpu += f" (family {facts['cpu family']}, model {facts['model']})"
-    versions = {name: tenon.__version__ if name == "tenon" else version(name) for name in packages}
+    versions = {name: tenon.__version__ if name == "tenon" else version(PACKAGES.get(name, name)) for name in packages}
     return {"cpu": cpu, "cores": len(os.sched_getaffinity(0)), "versions": versions}
 
 

@@ -2,7 +2,9 @@
 
 import argparse
 import itertools
+import json
 import re
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -78,8 +80,18 @@ def tile_cycles(costs: Sequence[float], rows: Floats, vectors: Floats, steps: Fl
     return np.asarray(steps * (least + per_row * rows + per_vector * vectors) + rows * vectors + tile)
 
 
-def fit_tiles(probes: Probes, lanes: int, rounds: int) -> tuple[list[float], float, float]:
-    """The first five coefficients, the seconds of a cycle, and the root mean square of the relative error."""
+def measure_cycle(probes: Probes, lanes: int) -> float:
+    """The seconds in which the core does two vector FMAs."""
+    path = probes.records.with_name("model.onnx")
+    onnx.save(chain("MatMul", (1, 16), [(16, 16)], 1)[0], path)
+    words = ["tenon", "bench", str(path), "--profile", "--json", "--threads=1", "--runs=1"]
+    return float(
+        4 * lanes / json.loads(subprocess.run(words, capture_output=True, check=True).stdout)["limits"]["flops"]
+    )
+
+
+def fit_tiles(probes: Probes, lanes: int, cycle: float, rounds: int) -> tuple[list[float], float]:
+    """The first five coefficients, and the root mean square of the relative error."""
     cases = []
     for depth in DEPTHS:
         source, feeds = chain("MatMul", (ROWS, depth), [(depth, COLUMNS), (COLUMNS, depth)], REPEATS // 2)
@@ -96,12 +108,12 @@ def fit_tiles(probes: Probes, lanes: int, rounds: int) -> tuple[list[float], flo
         return np.asarray(ROWS / heights * (there + back))
 
     def error(costs: Sequence[float]) -> float:
-        return float(np.std(np.log(seconds / predict(costs))))
+        return float(np.sqrt(np.mean(np.log(seconds / cycle / predict(costs)) ** 2)))
 
-    penalties = np.arange(0, 0.31, 0.025)
+    penalties = np.arange(0, 0.21, 0.02)
     grid = itertools.product(np.arange(2, 6.1, 0.5), np.arange(0.5, 3.1, 0.25), penalties, penalties, range(0, 61, 10))
     best = min(grid, key=error)
-    return [float(cost) for cost in best], float(np.exp(np.mean(np.log(seconds / predict(best))))), error(best)
+    return [float(cost) for cost in best], error(best)
 
 
 def fit_transform(probes: Probes, lanes: int, costs: Sequence[float], cycle: float, rounds: int) -> float:
@@ -127,14 +139,15 @@ def fit_streaming(probes: Probes, cycle: float, rounds: int) -> list[float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=positive, default=5, help="default: %(default)s")
+    parser.add_argument("--rounds", type=positive, default=15, help="default: %(default)s")
     rounds = parser.parse_args().rounds
     print(describe(machine(["tenon"])), flush=True)
     with tempfile.TemporaryDirectory() as folder:
         probes = Probes(Path(folder))
         survey = probes.survey(chain("MatMul", (1, 16), [(16, 16)], 1)[0])
         lanes = 16 if "target avx512" in survey else 8 if "target avx2" in survey else 4
-        costs, cycle, error = fit_tiles(probes, lanes, rounds)
+        cycle = min(measure_cycle(probes, lanes) for _ in range(rounds))
+        costs, error = fit_tiles(probes, lanes, cycle, rounds)
         costs += [fit_transform(probes, lanes, costs, cycle, rounds), *fit_streaming(probes, cycle, rounds)]
     print(f"a cycle is {1e9 * cycle:.3f} ns, and the tiles' times fit within {error:.1%}")
     print(f"{{{', '.join(f'{cost:.3g}' for cost in costs)}}},")

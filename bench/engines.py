@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import onnx
 from numpy.typing import NDArray
 
 import tenon
@@ -63,6 +65,51 @@ def open_openvino(path: Path, settings: Settings) -> Runner:
     return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=True).values())
 
 
+def open_mnn(path: Path, settings: Settings) -> Runner:
+    import MNN
+
+    converted = path.with_suffix(".mnn")
+    if not converted.exists():
+        # Its mnnconvert command would install packages and post logs.
+        words = ["mnnconvert", "-f", "ONNX", "--modelFile", str(path), "--MNNModel", str(converted)]
+        script = "import sys, _tools; _tools.mnnconvert(sys.argv[1:])"
+        subprocess.run([sys.executable, "-c", script, *words], check=True, capture_output=True)
+    graph = onnx.load(path).graph
+    config = {"backend": 0, "numThread": settings.threads, "precision": "high"}
+    runtime = MNN.nn.create_runtime_manager((config,))
+    names = ([value.name for value in values] for values in (graph.input, graph.output))
+    module = MNN.nn.load_module_from_file(str(converted), *names, runtime_manager=runtime, shape_mutable=False)
+
+    def run(feeds: Feeds) -> list[NDArray[Any]]:
+        outputs = module.forward([MNN.expr.const(x, x.shape, MNN.expr.NCHW) for x in feeds.values()])
+        return [MNN.expr.convert(y, MNN.expr.NCHW).read().copy() for y in outputs]
+
+    return run
+
+
+def open_litert(path: Path, settings: Settings) -> Runner:
+    """It gets its inputs channels-last, and the time to make them so counts only once."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    from tflite import converted
+
+    interpreter = Interpreter(model_content=converted(path), num_threads=settings.threads)
+    interpreter.allocate_tensors()
+    (source,), results = interpreter.get_input_details(), interpreter.get_output_details()
+    images: dict[int, NDArray[Any]] = {}
+
+    def run(feeds: Feeds) -> list[NDArray[Any]]:
+        (image,) = feeds.values()
+        if id(image) not in images:
+            images[id(image)] = image.transpose(0, 2, 3, 1).copy()
+        interpreter.set_tensor(source["index"], images[id(image)])
+        interpreter.invoke()
+        outputs = [interpreter.get_tensor(result["index"]) for result in results]
+        return [y.transpose(0, 3, 1, 2) if y.ndim == 4 else y for y in outputs]
+
+    return run
+
+
 def open_pytorch(path: Path, settings: Settings, is_compiled: bool) -> Runner:
     from pytorch import Module
 
@@ -71,6 +118,8 @@ def open_pytorch(path: Path, settings: Settings, is_compiled: bool) -> Runner:
 
 # Those that read any ONNX file, and those that know a model of the zoo by the name of its file.
 ENGINES = {"tenon": open_tenon, "onnxruntime": open_onnxruntime, "openvino": open_openvino}
+# These take only the zoo's convolutional models.
+MOBILE_ENGINES = {"mnn": open_mnn, "litert": open_litert}
 PYTORCH_ENGINES = {
     "torch": partial(open_pytorch, is_compiled=False),
     "torch.compile": partial(open_pytorch, is_compiled=True),

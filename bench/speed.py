@@ -1,4 +1,4 @@
-"""Times the zoo in Tenon, ONNX Runtime, OpenVINO and PyTorch, interleaved, and checks that their answers agree."""
+"""Times the zoo in Tenon, ONNX Runtime, OpenVINO and other engines, interleaved, and checks that their answers agree."""
 
 import argparse
 import json
@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from common import ZOO, argument_parser, describe, exported, machine, positive, table_head, table_row
-from engines import ENGINES, PYTORCH_ENGINES, Feeds, Runner, Settings, hold_openvino_to_avx2
+from engines import ENGINES, MOBILE_ENGINES, PYTORCH_ENGINES, Feeds, Runner, Settings, hold_openvino_to_avx2
 from workload import count_flops, example_feeds
 
-OPENERS: dict[str, Callable[[Path, Settings], Runner]] = {**ENGINES, **PYTORCH_ENGINES}
+OPENERS: dict[str, Callable[[Path, Settings], Runner]] = {**ENGINES, **MOBILE_ENGINES, **PYTORCH_ENGINES}
 ORACLE = "onnxruntime"
 TOLERANCE = 1e-4
 WARM_UP_SECONDS = 0.05
@@ -157,7 +157,7 @@ def parse_options() -> argparse.Namespace:
     parser = argument_parser(__doc__, ZOO, default_rounds=5)
     parser.add_argument("--threads", nargs="+", type=positive, default=[1, 2], metavar="N", help="default: 1 2")
     parser.add_argument(
-        "--engines", nargs="+", choices=OPENERS, default=list(ENGINES), help="default: all but PyTorch's"
+        "--engines", nargs="+", choices=OPENERS, default=list(ENGINES), help="default: " + " ".join(ENGINES)
     )
     parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32", help="of Tenon and OpenVINO")
     parser.add_argument("--target", default="native", help="Tenon's; default: %(default)s")

@@ -2,7 +2,7 @@
  *
  *     in parallel, for each batch and block of columns:
  *         for each few steps of the depth, and each row:
- *             add those rows of the matrix, scaled, to the row's sums, which stay in L1
+ *             add those rows of the matrix, scaled, to the row's sums, which stay in the cache
  *
  * If the matrix lies the other way in memory, each result is a dot product of two vectors, which the map schedule does
  * well. */
@@ -19,7 +19,7 @@ enum {
     GROUP_STEPS = 8,
     RUN_STEPS = 4096, /* after which the sums move to compensated totals */
     MIN_COLUMNS = 64,
-    MAX_COLUMNS = 1024,
+    MAX_COLUMNS = 4096,
     TASK_TERMS = 32768,
 };
 

@@ -38,14 +38,28 @@ static int find_read_axis(const Nest *nest, int lanes) {
     return -1;
 }
 
-/* Opens a loop over part `number` of an axis, which has `count` pieces of `length` positions, and returns a piece's
- * number. */
+/* An axis is cut into parts of at least `length` positions. The last takes what remains. */
+static Sym count_parts(const Axis *axis, int64_t length) {
+    return sym_max(sym_over(axis->extent, length), sym_lt(sym_const(axis->extent->pool, 0), axis->extent));
+}
+
+/* Opens a loop over part `number` of an axis, in `count` pieces of `length`, and returns a piece's number. */
 static Sym for_each_piece(Function *function, const Axis *axis, Sym number, int64_t count, int64_t length) {
     Sym all = sym_ceil_div(axis->extent, sym_const(function->pool, length));
     Sym piece = sym_variable("piece", all), first = sym_times(number, count);
-    loop_bind_symbol(function, piece,
-                     expr_index(loop_range(function, "i", first, sym_min(sym_plus(first, count), all))));
+    Sym is_last = sym_le(count_parts(axis, count * length), sym_plus(number, 1));
+    Sym end = loop_bind(function, "end", sym_select(is_last, all, sym_plus(first, count)));
+    loop_bind_symbol(function, piece, expr_index(loop_range(function, "i", first, end)));
     return piece;
+}
+
+/* For a cheap element, a square that would overhang moves back instead, within its task's part. */
+static Sym place_square(const Nest *nest, const Axis *axis, Sym first) {
+    Sym lanes = sym_const(first->pool, nest->lanes);
+    if (expr_cost(nest->element, NULL) > MAX_UNROLLED_COST || sym_is(sym_mod(axis->extent, lanes), 0))
+        return first;
+    return loop_bind(nest->function, "first",
+                     sym_min(first, sym_max(sym_sub(axis->extent, lanes), sym_const(first->pool, 0))));
 }
 
 /* Where a square starts, and how much of it exists. */
@@ -108,7 +122,7 @@ bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
     Shape tasks = {.rank = nest->axis_count};
     for (int axis = 0; axis < nest->axis_count; axis++) {
         int64_t part = axis == written ? lines * LINE_FLOATS : axis == read ? read_squares * lanes : 1;
-        tasks.dims[axis] = sym_ceil_div(nest->axes[axis].extent, sym_const(kernel->pool, part));
+        tasks.dims[axis] = part > 1 ? count_parts(&nest->axes[axis], part) : nest->axes[axis].extent;
     }
     const char *algorithm = arena_format(kernel->pool->arena, "%s, transposing", purpose);
     Function *function = nest->function = kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), NULL, algorithm);
@@ -122,9 +136,14 @@ bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
     }
     Square square = {0};
     Sym line = for_each_piece(function, &nest->axes[written], task.at[written], lines, LINE_FLOATS);
-    square.first_read =
-        sym_times(for_each_piece(function, &nest->axes[read], task.at[read], read_squares, lanes), lanes);
-    square.first_written = sym_times(for_each_piece(function, &nest->axes[written], line, line_squares, lanes), lanes);
+    Sym piece = for_each_piece(function, &nest->axes[read], task.at[read], read_squares, lanes);
+    square.first_read = place_square(nest, &nest->axes[read], sym_times(piece, lanes));
+    Sym squares = sym_ceil_div(nest->axes[written].extent, sym_const(kernel->pool, lanes)),
+        first = sym_times(line, line_squares);
+    piece = sym_variable("piece", squares);
+    loop_bind_symbol(function, piece,
+                     expr_index(loop_range(function, "i", first, sym_min(sym_plus(first, line_squares), squares))));
+    square.first_written = place_square(nest, &nest->axes[written], sym_times(piece, lanes));
     emit_whole_or_part(nest, scope, &nest->axes[read], square);
     loop_end(function);
     loop_end(function);
