@@ -17,7 +17,7 @@ tenon_text(avx512_prelude ${isa}/x86.h ${isa}/avx512.h)
 tenon_text(avx2_prelude ${isa}/x86.h ${isa}/avx2.h)
 tenon_text(neon_prelude ${isa}/neon.h)
 tenon_text(kernel_prelude_end ${isa}/portable.h ${vector}/lanes.h ${vector}/math.h ${vector}/trigonometry.h
-  ${vector}/power.h ${vector}/low_precision.h ${vector}/integer.h ${vector}/quantized.h ${vector}/micro_kernels.h)
+  ${vector}/power.h ${vector}/float64.h ${vector}/low_precision.h ${vector}/integer.h ${vector}/quantized.h ${vector}/micro_kernels.h)
 tenon_text(operator_prelude include/tenon/operator.h)
 tenon_text(host_prelude ${scalar} include/tenon/operator.h ${prelude}/host.h ${prelude}/tables.h)
 tenon_text(cuda_prelude ${prelude}/cuda.h ${gpu})

@@ -49,10 +49,16 @@ bool dtype_has_vectors(DType dtype) {
 }
 
 bool dtype_has_lanes(DType dtype) {
-    return dtype_has_vectors(dtype) || dtype == DTYPE_BOOL;
+    return dtype_has_vectors(dtype) || dtype == DTYPE_BOOL || dtype == DTYPE_F64;
+}
+
+bool dtype_has_arithmetic(DType dtype) {
+    return dtype == DTYPE_F32 || dtype == DTYPE_F64 || dtype == DTYPE_I32;
 }
 
 static bool cast_has_vector_form(DType from, DType to) {
+    if (from == DTYPE_F64 || to == DTYPE_F64)
+        return from == DTYPE_F32 || to == DTYPE_F32;
     if (from == DTYPE_I32 || to == DTYPE_I32)
         return to == DTYPE_F32 || from == DTYPE_U8 || from == DTYPE_I8;
     return (from == DTYPE_BOOL || is_held_as_float(from)) && is_held_as_float(to);
@@ -73,7 +79,10 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_MUL:
     case EXPR_NEG:
     case EXPR_ABS:
-        return operand == DTYPE_F32 || operand == DTYPE_I32;
+        return dtype_has_arithmetic(operand);
+    case EXPR_DIV:
+    case EXPR_FMA:
+        return dtype_is_float(operand);
     case EXPR_SELECT:
     case EXPR_IF:
     case EXPR_LET:
@@ -84,9 +93,9 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_EQ:
     case EXPR_LT:
     case EXPR_LE:
-        return dtype_has_vectors(operand);
+        return dtype_has_vectors(operand) || operand == DTYPE_F64;
     case EXPR_REDUCE:
-        return operand == DTYPE_F32 || (operand == DTYPE_I32 && expr->combine <= EXPR_MAX) ||
+        return (dtype_has_arithmetic(operand) && expr->combine <= EXPR_MAX) ||
                (is_held_as_float(operand) && (expr->combine == EXPR_MIN || expr->combine == EXPR_MAX));
     case EXPR_NOT:
     case EXPR_AND:

@@ -13,8 +13,10 @@ bool expr_contains(Expr root, Expr part);
 bool expr_is_unconditional_part(Expr root, Expr part);
 /* Whether vectors of the type can be loaded and stored. In registers, every type but int32 is held as float32. */
 bool dtype_has_vectors(DType dtype);
-/* Those types, and bool, whose vectors are masks. */
+/* Those types, bool, whose vectors are masks, and float64, whose vectors take two registers. */
 bool dtype_has_lanes(DType dtype);
+/* Whether its vectors can be added, multiplied and folded. */
+bool dtype_has_arithmetic(DType dtype);
 /* Whether the operator has a vector form for its types. */
 bool expr_has_vector_form(Expr expr);
 /* The operand of a cast to a type that has no vectors, if the operand's type has; else `expr` itself. */

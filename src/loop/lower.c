@@ -1,6 +1,7 @@
 /* Lowers meanings to statements, and vectorises them on the way. */
 #include "loop/lower.h"
 
+#include "base/integer.h"
 #include "loop/analysis.h"
 #include "loop/sum.h"
 #include "loop/vector_forms.h"
@@ -249,8 +250,9 @@ static Expr lower_reduce(Scope *scope, Expr meaning) {
     }
     lower_invariants(scope, term, variable->symbols);
     bool across = scope_varies(scope, meaning);
-    bool along = !across && (meaning->dtype == DTYPE_F32 || meaning->dtype == DTYPE_I32) &&
-                 extent->high > MAX_UNROLLED_TERMS && expr_gains_from_vectors(term, variable);
+    bool along = !across && dtype_has_arithmetic(meaning->dtype) &&
+                 extent->high > int_max(MAX_UNROLLED_TERMS, scope->width / 4 + 2) &&
+                 expr_gains_from_vectors(term, variable);
     Expr identity = expr_identity(meaning->pool, meaning->combine, meaning->dtype);
     Reduction reduction = {scope, expr_reduce(meaning->combine, variable, term),
                            expr_splat(identity, across || along ? scope->width : 1), extent, along ? scope->width : 1};
@@ -263,7 +265,7 @@ static void hoist(Scope *scope, Expr meaning, SymSet pending, Map *seen) {
     if (!meaning->reduces || map_get_pointer(seen, meaning))
         return;
     map_put_pointer(seen, meaning, meaning);
-    bool ready = !scope_varies(scope, meaning) || meaning->dtype == DTYPE_F32 || meaning->dtype == DTYPE_I32;
+    bool ready = !scope_varies(scope, meaning) || dtype_has_arithmetic(meaning->dtype);
     for (int i = 0; i < pending.count; i++)
         ready &= !symset_has(meaning->symbols, pending.at[i]);
     if (ready) {
@@ -420,7 +422,7 @@ static void store_vector(Scope *scope, const Buffer *buffer, Sym offset, Expr me
         return;
     }
     Expr narrow = expr_before_widening(meaning);
-    if (narrow->dtype == DTYPE_F32 || narrow->dtype == DTYPE_I32)
+    if (dtype_has_arithmetic(narrow->dtype))
         lower(scope, narrow);
     lower_store(for_each_lane(scope), buffer, offset, meaning);
     loop_end(function);

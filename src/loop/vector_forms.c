@@ -37,7 +37,7 @@ static Expr load_vector(const Scope *scope, Expr load) {
         return NULL;
     if (ramp.step == 1)
         return expr_load_vector(load->buffer, ramp.first, lanes, scope->active);
-    if (scope->active || (ramp.step != 2 && ramp.step != -1))
+    if (scope->active || load->dtype == DTYPE_F64 || (ramp.step != 2 && ramp.step != -1))
         return NULL;
     Sym last = sym_plus(ramp.first, ramp.step > 0 ? lanes - 1 : 1 - lanes);
     Expr other = loop_define(scope->function, expr_load_vector(load->buffer, last, lanes, NULL));

@@ -13,6 +13,7 @@ enum {
     MAX_SWEEPS = 3,
     MAX_MASK_STEPS = 4,
     IMAGE_CHANNELS = 4,
+    POOLED_MEMBERS = 4, /* of a window, which then fills the rows of one tile */
 };
 
 /* How a value would be read if it were fused. */
@@ -127,6 +128,24 @@ static bool only_dequantizes(const Fuser *fuser, const Node *node) {
     return (rescales || widens_bytes(node)) && !is_read_in_place(fuser, node->results[0]);
 }
 
+/* Whether `node` pools blocks of the result of a convolution that does little work for each element it would store. */
+static bool pools_light_conv(const Fuser *fuser, const Node *node, const Node *contraction, const Value *end) {
+    const Shape *weights = &contraction->operands[1]->shape;
+    if (!node || node->op != &op_pool || contraction->op != &op_conv || facts_of(fuser, end)->users.count != 1 ||
+        !shape_equal(&end->shape, &contraction->results[0]->shape) || weights->dims[1]->value > IMAGE_CHANNELS ||
+        ((const ConvAttributes *)contraction->attributes)->groups != 1)
+        return false;
+    const Window *window = &((const PoolAttributes *)node->attributes)->window;
+    int64_t members = 1;
+    for (int axis = 0; axis < window->kernel.count && members <= POOLED_MEMBERS; axis++) {
+        if (window->strides.at[axis] != window->kernel.at[axis] || window->dilations.at[axis] != 1 ||
+            !sym_is(window->before.dims[axis], 0) || !sym_is(window->after.dims[axis], 0))
+            return false;
+        members *= window->kernel.at[axis];
+    }
+    return members == POOLED_MEMBERS;
+}
+
 /* The epilogue ends at the last op after which none of its earlier values is still needed. */
 static void grow_epilogue(const Fuser *fuser, Node *contraction) {
     Node *members[MAX_EPILOGUE_NODES] = {contraction};
@@ -140,6 +159,11 @@ static void grow_epilogue(const Fuser *fuser, Node *contraction) {
             break;
         members[count] = next;
     }
+    bool open;
+    Node *pool = next_user(fuser, members, taken, &open);
+    if (taken < MAX_EPILOGUE_NODES && !open &&
+        pools_light_conv(fuser, pool, contraction, members[taken - 1]->results[0]))
+        members[taken++] = pool;
     for (int i = 0; i < taken; i++) {
         facts_of(fuser, members[i]->results[0])->in_epilogue = true;
         members[i]->fused = i < taken - 1;

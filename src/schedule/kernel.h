@@ -68,7 +68,7 @@ typedef struct Kernel {
     const Value *stored;      /* the result, or the concatenation that it is computed in */
     const Buffer *output;     /* the memory of `stored` */
     LIST(const Node *) nodes; /* all that it computes, each after its operands */
-    const Node *contraction;  /* the last, if any; only element-wise ops and reshapes lead from it to the result */
+    const Node *contraction;  /* the last, if any; only element-wise ops, reshapes and a last pool lead to the result */
     const Location *location;
     uint64_t features; /* that it needs, beyond the target's */
     LIST(Tensor *) tensors;

@@ -29,6 +29,20 @@ static void schedule_concat(Kernel *kernel, const Schedules *schedules, const No
     }
 }
 
+static void schedule_result(Kernel *kernel, const Schedules *schedules);
+
+/* Stores what a pool would take from its producer's registers, where no schedule does that. */
+static void store_operand(Kernel *kernel, const Schedules *schedules) {
+    const Value *result = kernel->result, *operand = result->node->operands[0];
+    const Buffer *output = kernel->output;
+    kernel->result = operand;
+    kernel->output = kernel_temporary(kernel, dtype_compute(operand->dtype), &operand->shape);
+    schedule_result(kernel, schedules);
+    kernel_hold(kernel, &(Held){.value = operand, .buffer = kernel->output});
+    kernel->result = result;
+    kernel->output = output;
+}
+
 static void schedule_result(Kernel *kernel, const Schedules *schedules) {
     const Node *node = kernel->result->node;
     if (node->op == &op_concat) {
@@ -40,8 +54,13 @@ static void schedule_result(Kernel *kernel, const Schedules *schedules) {
         return;
     }
     /* -O0 runs each op's plain meaning, which makes it a reference for the others. */
-    if (kernel->level && kernel->contraction && schedules->contraction(kernel))
+    if (kernel->level && kernel->contraction && node->op == &op_pool) {
+        if (schedules->pooled && schedules->pooled(kernel))
+            return;
+        store_operand(kernel, schedules);
+    } else if (kernel->level && kernel->contraction && schedules->contraction(kernel)) {
         return;
+    }
     /* A reshape's operand has the same elements in the same order, and its own index needs no divisions. */
     const Value *value = kernel->result;
     while (value_producer(value, &op_reshape) && kernel_computes(kernel, value->node->operands[0]))

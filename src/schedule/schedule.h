@@ -10,6 +10,8 @@ typedef struct Schedules {
     void (*map)(Kernel *kernel, const Tabulation *table, const Buffer *destination, Sym offset, const char *purpose);
     /* Returns false if the plain meaning of the kernel's contraction should be run instead. */
     bool (*contraction)(Kernel *kernel);
+    /* The same, where the result pools the contraction's epilogue. It may be NULL. */
+    bool (*pooled)(Kernel *kernel);
     void (*scan)(Kernel *kernel);
     void (*scatter)(Kernel *kernel);
     /* Copies the `count` whole elements of the kernel's output to `packed`, where several share a byte. */

@@ -110,3 +110,22 @@ def test_padding_that_no_memory_could_hold(machine):
     suite.add("Conv", x, random(6, 4, 2, 2), pads=[far] * 4, strides=[far, far])
     suite.add("Conv", x, random(4, 1, 3, 3), pads=[far] * 4, dilations=[far, far], group=4)
     machine.check(suite)
+
+
+def test_a_first_layer_pools_in_its_registers(machine):
+    suite, fused = Suite(), "conv 3x3 and pool"
+
+    def pool(op, x, window=(2, 2)):
+        suite.add(op, x, kernel_shape=window, strides=window)
+
+    for shape in [(1, 3, 12, 10), (2, 1, 9, 7), (BATCHES, 3, (2, 4, 5, 19, 8), (2, 3, 17, 30, 2))]:
+        pool(
+            "MaxPool", suite.step("Relu", conv(suite, fused, suite.random(*shape), (19, shape[1], 3, 3), pads=[1] * 4))
+        )
+    x = suite.step("Add", conv(suite, fused, suite.random(1, 4, 7, 11), (8, 4, 3, 3)), suite.random(1, 8, 5, 9))
+    pool("AveragePool", suite.heavy(x), (1, 4))
+    pool("MaxPool", suite.step("Cast", conv(suite, "conv 3x3,", suite.random(1, 2, 6, 6), (5, 2, 3, 3)), to=11))
+    shared = conv(suite, "conv 3x3,", suite.random(1, 3, 6, 6), (5, 3, 3, 3))
+    pool("MaxPool", shared)
+    suite.add("Neg", shared)
+    machine.check(suite)

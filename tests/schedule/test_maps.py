@@ -109,3 +109,15 @@ def test_pooling(machine):
     suite.add("MaxPool", suite.random(1, 3, 40), kernel_shape=[4], dilations=[3], pads=[2, 3])
     suite.add("AveragePool", suite.random(1, 2, 4, 5, 6), kernel_shape=[2, 2, 2], strides=[2, 2, 2])
     machine.check(suite)
+
+
+def test_float64(machine):
+    suite = Suite()
+    x, y = suite.random(ROWS, LENGTHS, dtype=np.float64), suite.random(LENGTHS, dtype=np.float64)
+    suite.add("Where", suite.step("Less", x, y), suite.step("Div", x, y), suite.step("Abs", suite.step("Min", x, y)))
+    suite.add("Add", suite.step("Neg", suite.step("Exp", x)), suite.step("Cast", suite.step("Cast", y, to=1), to=11))
+    suite.add("ArgMax", x, axis=1)
+    suite.add("CumSum", x, ints(0))
+    for axis in (0, 1):
+        suite.add("ReduceSum", x, ints(axis))
+    machine.check(suite, tolerance=1e-13)

@@ -8,7 +8,10 @@
 #include <math.h>
 
 static const char *vector_suffix(Expr expr) {
-    return expr->dtype == DTYPE_BOOL ? "vbool" : expr->dtype == DTYPE_I32 ? "vi32" : "vf32";
+    return expr->dtype == DTYPE_BOOL  ? "vbool"
+           : expr->dtype == DTYPE_I32 ? "vi32"
+           : expr->dtype == DTYPE_F64 ? "vf64"
+                                      : "vf32";
 }
 
 static const char *value_type(Expr expr) {
@@ -121,7 +124,7 @@ static void put_cast(Printer *printer, Expr cast) {
     Expr source = cast->args[0];
     const char *format = print_type_suffix(cast->format);
     if (cast->lanes > 1) {
-        bool is_float = source->dtype != DTYPE_BOOL && source->dtype != DTYPE_I32;
+        bool is_float = source->dtype != DTYPE_BOOL && source->dtype != DTYPE_I32 && source->dtype != DTYPE_F64;
         text_format(&printer->text, "tn_%s_v%s(%s%s(", cast->value.i ? "whole" : "cast", format,
                     is_float ? "" : "tn_vf32_from_", is_float ? "" : vector_suffix(source));
         put_wrapped(printer, "", source, "))");
@@ -142,7 +145,7 @@ static bool is_bounded(Expr expr) {
     if (expr->op != EXPR_MIN && expr->op != EXPR_MAX)
         return false;
     return expr->value.i || (bound->op == EXPR_SPLAT && bound->args[0]->op == EXPR_CONSTANT &&
-                             (expr->dtype != DTYPE_F32 || !isnan(bound->args[0]->value.f)));
+                             (!dtype_is_float(expr->dtype) || !isnan(bound->args[0]->value.f)));
 }
 
 static void put_operator(Printer *printer, Expr expr) {
@@ -158,6 +161,13 @@ static void put_select(Printer *printer, Expr select) {
     put_wrapped(printer, "(", select->args[0], " ? ");
     put_wrapped(printer, "", select->args[1], " : ");
     put_wrapped(printer, "", select->args[2], ")");
+}
+
+static void put_lane(Printer *printer, Expr lane) {
+    bool has_halves = lane->dtype == DTYPE_F64;
+    put_wrapped(printer, has_halves ? "tn_lane_vf64(" : "", lane->args[0], has_halves ? ", " : "[");
+    printer_put_sym(printer, lane->sym);
+    put(printer, has_halves ? ")" : "]");
 }
 
 static void put_look_up(Printer *printer, Expr look_up) {
@@ -234,9 +244,7 @@ static void put_expr(Printer *printer, Expr expr) {
         put_call(printer, arena_format(printer->arena, "fold_%s", expr_op_name(expr->combine)), expr->args[0], expr);
         break;
     case EXPR_LANE:
-        put_wrapped(printer, "", expr->args[0], "[");
-        printer_put_sym(printer, expr->sym);
-        put(printer, "]");
+        put_lane(printer, expr);
         break;
     case EXPR_PREFIX:
         put(printer, "tn_prefix_vbool(");

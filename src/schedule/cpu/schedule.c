@@ -1,6 +1,7 @@
 /* The schedules of the CPU, and the choice among those of a matmul or a convolution. */
 #include "schedule/cpu/schedule.h"
 
+#include "loop/analysis.h"
 #include "ops/ops.h"
 #include "schedule/cpu/gemm/conv.h"
 #include "schedule/cpu/gemm/few_rows.h"
@@ -16,25 +17,39 @@ static bool suits_tiles(const Node *contraction) {
            !(contraction->op == &op_conv && conv_is_mostly_padding(contraction));
 }
 
-static void schedule_contraction(Kernel *kernel, const Node *node) {
-    if (node->op == &op_conv ? schedule_depthwise(kernel)
-                             : dtype_compute(node->results[0]->dtype) == DTYPE_F32 && schedule_attention(kernel))
-        return;
-    Gemm gemm = node->op == &op_conv ? gemm_of_conv(kernel->pool, node) : gemm_of_matmul(kernel->pool, node, false);
-    if (node->op == &op_matmul && !kernel_begin_variant(kernel, sym_not(schedule_few_rows(kernel, &gemm))))
-        return;
-    gemm_find_traits(kernel, &gemm);
-    Choices choices = choices_rank(kernel, &gemm);
+static void schedule_gemm(Kernel *kernel, Gemm *gemm) {
+    gemm_find_traits(kernel, gemm);
+    Choices choices = choices_rank(kernel, gemm);
     kernel->choices = choices.at;
     kernel->choice_count = choices.count;
     kernel->chosen = tuning_choose(kernel, &choices);
-    schedule_choice(kernel, &gemm, kernel->chosen);
+    schedule_choice(kernel, gemm, kernel->chosen);
 }
 
 static bool try_contraction(Kernel *kernel) {
-    if (!suits_tiles(kernel->contraction))
+    const Node *node = kernel->contraction;
+    if (!suits_tiles(node))
         return false;
-    schedule_contraction(kernel, kernel->contraction);
+    if (node->op == &op_conv ? schedule_depthwise(kernel)
+                             : dtype_compute(node->results[0]->dtype) == DTYPE_F32 && schedule_attention(kernel))
+        return true;
+    Gemm gemm =
+        node->op == &op_conv ? gemm_of_conv(kernel->pool, node, NULL) : gemm_of_matmul(kernel->pool, node, false);
+    if (node->op == &op_conv || kernel_begin_variant(kernel, sym_not(schedule_few_rows(kernel, &gemm))))
+        schedule_gemm(kernel, &gemm);
+    return true;
+}
+
+static bool try_pooled(Kernel *kernel) {
+    const Node *pool = kernel->result->node, *conv = kernel->contraction;
+    ReduceKind kind = ((const PoolAttributes *)pool->attributes)->kind;
+    DType dtype = dtype_compute(kernel->result->dtype);
+    bool has_vectors = kind == REDUCE_MAX ? dtype_has_vectors(dtype) : kind == REDUCE_SUM && dtype == DTYPE_F32;
+    if (!has_vectors || !suits_tiles(conv) || conv->results[0]->dtype == DTYPE_F64 ||
+        !may_have_elements(kernel->result))
+        return false;
+    Gemm gemm = gemm_of_conv(kernel->pool, conv, pool);
+    schedule_gemm(kernel, &gemm);
     return true;
 }
 
@@ -48,4 +63,5 @@ static void schedule_packing(Kernel *kernel, const Buffer *packed, Sym count) {
     loop_end(function);
 }
 
-const Schedules cpu_schedules = {schedule_map, try_contraction, schedule_scan, schedule_scatter, schedule_packing};
+const Schedules cpu_schedules = {schedule_map,  try_contraction,  try_pooled,
+                                 schedule_scan, schedule_scatter, schedule_packing};

@@ -3,9 +3,8 @@
 #ifndef TENON_CODEGEN_PRELUDE_VECTOR_MICRO_KERNELS_H
 #define TENON_CODEGEN_PRELUDE_VECTOR_MICRO_KERNELS_H
 
+#include "codegen/prelude/vector/float64.h"
 #include "codegen/prelude/vector/integer.h"
-
-typedef double tn_vf64 __attribute__((vector_size(4 * TN_LANES)));
 
 /* Reading the left matrix. */
 
@@ -16,7 +15,7 @@ TN_INLINE tn_vf32 tn_broadcast_word(const void *from) {
 }
 
 TN_INLINE tn_vf32 tn_broadcast_double(const double *from) {
-    return (tn_vf32)(*from - (tn_vf64){0}); /* adding would lose the sign of a zero */
+    return (tn_vf32)tn_splat_vf64(*from).half[0];
 }
 
 /* Reading a panel. */
@@ -84,7 +83,7 @@ TN_INLINE tn_vi32 tn_dot_small_bytes(tn_vf32 left, tn_vf32 right, tn_vi32 sum) {
 #else
 
 TN_INLINE tn_vf32 tn_multiply_add_f64(tn_vf32 left, tn_vf32 right, tn_vf32 sum) {
-    return (tn_vf32)((tn_vf64)left * (tn_vf64)right + (tn_vf64)sum);
+    return (tn_vf32)((tn_half_f64)left * (tn_half_f64)right + (tn_half_f64)sum);
 }
 
 TN_INLINE tn_vi32 tn_dot_shorts(tn_vf32 left, tn_vf32 right, tn_vi32 sum) {

@@ -116,7 +116,7 @@ static void locate_left(Kernel *kernel, Gemm *gemm, OperandForm form) {
     int last = operand.shape.rank - 1;
     Sym channels = sym_over(operand.shape.dims[last], conv.groups);
     Index corner = gemm->result;
-    if (gemm->sizes.run && !sym_is_const(shape_product(kernel->pool, conv.shape, 1, last))) {
+    if (gemm->sizes.run && !gemm->pooling && !sym_is_const(shape_product(kernel->pool, conv.shape, 1, last))) {
         gemm->grid = *conv.shape;
         gemm->grid.rank = last;
         corner = gemm->place = index_variables(&gemm->grid);
@@ -177,7 +177,30 @@ static const char *name_conv(Arena *arena, const Conv *conv) {
     return text_string(&text);
 }
 
-Gemm gemm_of_conv(Pool *pool, const Node *node) {
+static void order_by_windows(Gemm *gemm, const Node *pooling) {
+    Pool *pool = gemm->row->pool;
+    const Ints *sides = &((const PoolAttributes *)pooling->attributes)->window.kernel;
+    Shape window = shape_from_ints(pool, sides->at, sides->count), windows = pooling->results[0]->shape;
+    Sym members = shape_count(pool, &window);
+    windows.rank--;
+    gemm->pooling = pooling;
+    gemm->members = (int)members->value;
+    gemm->name = arena_format(pool->arena, "%s and pool", gemm->name);
+    gemm->sizes.batches = sym_const(pool, 1);
+    gemm->sizes.rows = sym_mul(shape_count(pool, &windows), members);
+    gemm->sizes.run = 1;
+    gemm->batch = sym_variable("batch", gemm->sizes.batches);
+    gemm->row = sym_variable("member", gemm->sizes.rows);
+    Index member = index_unflatten(sym_mod(gemm->row, members), &window);
+    gemm->result = index_unflatten(sym_div(gemm->row, members), &windows);
+    for (int axis = 0; axis < window.rank; axis++)
+        gemm->result.at[axis + 1] = sym_add(sym_mul(gemm->result.at[axis + 1], window.dims[axis]), member.at[axis]);
+    gemm->result.at[windows.rank] = gemm->column;
+    gemm->result.flat = NULL;
+    gemm->result.flat = index_flatten(pool, &gemm->result, &gemm->node->results[0]->shape);
+}
+
+Gemm gemm_of_conv(Pool *pool, const Node *node, const Node *pooling) {
     Conv conv = conv_describe(node);
     GemmSizes sizes = describe_sizes(pool, &conv);
     Gemm gemm = {
@@ -202,5 +225,7 @@ Gemm gemm_of_conv(Pool *pool, const Node *node) {
     gemm.result.at[last] = sym_add(sym_times(gemm.right_batch, conv.group_outputs), gemm.column);
     Sym pixel = sym_add(sym_mul(line, sizes.rows), gemm.row);
     gemm.result.flat = sym_add(sym_mul(pixel, conv.shape->dims[last]), gemm.result.at[last]);
+    if (pooling)
+        order_by_windows(&gemm, pooling);
     return gemm;
 }

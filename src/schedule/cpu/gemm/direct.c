@@ -45,7 +45,7 @@ typedef struct Rows {
 
 /* The tiles of a block share the work of prefetching. The fewer they can be, the more instructions each needs for it.
  */
-static void prefetch_weights(const Direct *d, const Tile *tile, Rows rows, TileOperands *operands) {
+static void prefetch_panel(const Direct *d, const Tile *tile, Rows rows, TileOperands *operands) {
     Pool *pool = tile->function->pool;
     if (rows.is_short) {
         tile_prefetch_panel(tile, operands, sym_const(pool, rows.count > 1 ? 2 : 1), sym_const(pool, 0));
@@ -146,8 +146,8 @@ static void accumulate(const Direct *d, const Tile *tile, Rows rows, Sym panel) 
         return;
     } else if (d->plan.has_all_panels) {
         prefetch_results(d, rows, panel, &operands);
-    } else if (d->gemm->sizes.has_weights) {
-        prefetch_weights(d, tile, rows, &operands);
+    } else {
+        prefetch_panel(d, tile, rows, &operands);
     }
     tile_accumulate(tile, &operands);
 }

@@ -35,7 +35,7 @@ static int64_t count_panel_bytes(const Gemm *gemm, const MicroKernel *micro, int
 
 /* Whether there are no rows or else enough for a tile, as when only a convolution's batch is dynamic. */
 static bool always_fills(Sym rows, int height) {
-    return rows->low >= height ||
+    return rows->low >= height || sym_is(sym_mod(rows, sym_const(rows->pool, height)), 0) ||
            (rows->kind == SYM_SUM && !rows->value && rows->term_count == 1 && rows->terms[0].coefficient >= height);
 }
 
@@ -52,7 +52,7 @@ static bool is_usable(const GemmSizes *sizes, TileShape tile) {
 
 double direct_cycles(const Target *target, const Gemm *gemm, const MicroKernel *micro, TileShape tile) {
     const GemmSizes *sizes = &gemm->sizes;
-    if (!is_usable(sizes, tile))
+    if (!is_usable(sizes, tile) || (gemm->pooling && tile.rows != gemm->members))
         return INFINITY;
     int64_t rows = sym_planned(sizes->rows, PLANNED_SIZE), steps = count_steps(sizes, micro);
     int64_t width = count_columns(target, micro, tile);

@@ -41,28 +41,45 @@ static Expr load_sums(const FewRows *f, const Buffer *sums, Sym offset) {
     return loop_define(f->function, expr_load_vector(sums, offset, f->lanes, NULL));
 }
 
+/* Consecutive steps of the depth, for one row. */
+typedef struct Steps {
+    Sym first, row;
+    int count;
+    Expr factors[GROUP_STEPS];
+} Steps;
+
+static void add_vector(const FewRows *f, const Steps *steps, Sym column, Sym active) {
+    const RowsPart *part = f->part;
+    Expr sum = NULL;
+    for (int i = 0; i < steps->count; i++) {
+        Scope *scope = scope_nest(f->scope);
+        scope_bind(scope, part->step, sym_plus(steps->first, i));
+        scope_bind_lanes(scope, part->finish->gemm->column, sym_add(part->first_column, column), active);
+        Expr element = expr_splat(lower(scope, part->right), f->lanes), factor = steps->factors[i];
+        sum = loop_define(f->function, sum ? expr_fma(factor, element, sum) : expr_mul(factor, element));
+    }
+    Sym offset = sym_add(sym_mul(steps->row, f->stride), column);
+    loop_store(f->function, f->sums, offset, expr_add(load_sums(f, f->sums, offset), sum), NULL);
+}
+
 static void add_steps(const FewRows *f, Sym first, int count) {
     const RowsPart *part = f->part;
     const Gemm *gemm = part->finish->gemm;
-    Sym row = loop_for(f->function, "row", part->rows), lanes = sym_const(first->pool, f->lanes);
-    Expr factors[GROUP_STEPS], sum = NULL;
+    Steps steps = {.first = first, .row = loop_for(f->function, "row", part->rows), .count = count};
     for (int i = 0; i < count; i++) {
         Scope *scope = scope_nest(f->scope);
-        scope_bind(scope, gemm->row, sym_add(part->first_row, row));
+        scope_bind(scope, gemm->row, sym_add(part->first_row, steps.row));
         scope_bind(scope, part->step, sym_plus(first, i));
-        factors[i] = loop_define(f->function, expr_splat(lower(scope, part->left), f->lanes));
+        steps.factors[i] = loop_define(f->function, expr_splat(lower(scope, part->left), f->lanes));
     }
-    Sym column = for_each_vector(f), offset = sym_add(sym_mul(row, f->stride), column);
-    Sym active = sym_is(sym_mod(gemm->sizes.columns, lanes), 0) ? NULL : lanes_below(column, part->columns, f->lanes);
-    for (int i = 0; i < count; i++) {
-        Scope *scope = scope_nest(f->scope);
-        scope_bind(scope, part->step, sym_plus(first, i));
-        scope_bind_lanes(scope, gemm->column, sym_add(part->first_column, column), active);
-        Expr element = expr_splat(lower(scope, part->right), f->lanes);
-        sum = loop_define(f->function, sum ? expr_fma(factors[i], element, sum) : expr_mul(factors[i], element));
-    }
-    loop_store(f->function, f->sums, offset, expr_add(load_sums(f, f->sums, offset), sum), NULL);
+    Sym whole = sym_over(part->columns, f->lanes), done = sym_times(whole, f->lanes);
+    add_vector(f, &steps, sym_times(loop_for(f->function, "vector", whole), f->lanes), NULL);
     loop_end(f->function);
+    if (!sym_is(sym_mod(gemm->sizes.columns, sym_const(first->pool, f->lanes)), 0)) {
+        loop_if(f->function, expr_condition(sym_lt(done, part->columns)));
+        add_vector(f, &steps, done, lanes_below(done, part->columns, f->lanes));
+        loop_end(f->function);
+    }
     loop_end(f->function);
 }
 

@@ -9,11 +9,13 @@ enum { MAX_UNROLLED_EPILOGUE = 14, MAX_UNROLLED_REQUANTIZING = 16 };
 enum { MAX_INTERLEAVED = (MAX_TILE_ROWS + 1) / 2 };
 
 Finish finish_result(Kernel *kernel, const Gemm *gemm) {
-    Epilogue epilogue = kernel_epilogue(kernel, gemm->node, kernel->result, &gemm->result, gemm->column);
+    const Value *value = gemm->pooling ? gemm->pooling->operands[0] : kernel->result;
+    Sym flat = gemm->pooling ? sym_add(sym_mul(sym_over(gemm->row, gemm->members), gemm->sizes.columns), gemm->column)
+                             : gemm->result.flat;
     return (Finish){.gemm = gemm,
-                    .epilogue = epilogue,
+                    .epilogue = kernel_epilogue(kernel, gemm->node, value, &gemm->result, gemm->column),
                     .destination = kernel->output,
-                    .offset = kernel_output_offset(kernel, gemm->result.flat)};
+                    .offset = kernel_output_offset(kernel, flat)};
 }
 
 Sym finish_row_number(const Finish *finish, Sym row) {
@@ -40,7 +42,7 @@ static void finish_row(const Finish *finish, const Scope *scope, const Tile *til
         finish_vector(finish, scope, row, sym_plus(first_column, (int64_t)vector * tile->lanes), sums[vector]);
 }
 
-/* Epilogues have no vectors of float64. */
+/* A tile's vectors of float64 are half as wide as an epilogue's. */
 static void finish_elements(const Finish *finish, const Scope *scope, const Tile *tile, Sym first_row,
                             Sym first_column) {
     Function *function = tile->function;
@@ -58,6 +60,25 @@ static void finish_elements(const Finish *finish, const Scope *scope, const Tile
     lower_store(inner, finish->destination, finish->offset, finish->epilogue.element);
     loop_end(function);
     loop_end(function);
+}
+
+static void finish_window(const Finish *finish, const Scope *scope, const Tile *tile, Sym first_row, Sym first_column) {
+    Function *function = tile->function;
+    ExprOp combine =
+        ((const PoolAttributes *)finish->gemm->pooling->attributes)->kind == REDUCE_MAX ? EXPR_MAX : EXPR_ADD;
+    for (int vector = 0; vector < tile->shape.vectors; vector++) {
+        Sym column = sym_plus(first_column, (int64_t)vector * tile->lanes);
+        loop_if(function, expr_condition(sym_lt(column, finish->gemm->sizes.columns)));
+        Expr total = NULL;
+        for (int row = 0; row < tile->shape.rows; row++) {
+            Scope *member = scope_of_sum(finish, scope, sym_plus(first_row, row), column, tile->sums[row][vector]);
+            Expr value = expr_splat(lower(member, finish->epilogue.element), tile->lanes);
+            total = total ? expr_binary(combine, total, value) : value;
+        }
+        Scope *window = scope_of_sum(finish, scope, first_row, column, tile->sums[0][vector]);
+        lower_store(window, finish->destination, finish->offset, loop_define(function, total));
+        loop_end(function);
+    }
 }
 
 /* Some rows of one vector of a tile. */
@@ -115,6 +136,10 @@ void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym
     Function *function = tile->function;
     Pool *pool = function->pool;
     Expr element = finish->epilogue.element;
+    if (finish->gemm->pooling) {
+        finish_window(finish, scope, tile, first_row, first_column);
+        return;
+    }
     if (tile->micro->sum == DTYPE_F64) {
         finish_elements(finish, scope, tile, first_row, first_column);
         return;

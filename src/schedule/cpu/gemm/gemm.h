@@ -28,6 +28,9 @@ typedef struct Gemm {
     Sym batch, row, column; /* variables over the sizes */
     Index result;           /* of the node, in terms of those variables, with its flat offset */
     const char *name;
+    /* If set, a pool whose windows tile the result. A window's `members` are consecutive rows, and fill a tile. */
+    const Node *pooling;
+    int members;
     /* The right matrices, which are packed into panels. */
     Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
     Index (*right_index)(const Node *node, Sym batch, Sym tap, Sym channel, Sym column);
@@ -51,7 +54,8 @@ typedef struct Gemm {
 
 /* With `keeps_batches`, batch axes never join the rows. */
 Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches);
-Gemm gemm_of_conv(Pool *pool, const Node *node);
+/* `pooling` may be NULL. */
+Gemm gemm_of_conv(Pool *pool, const Node *node, const Node *pooling);
 Sym gemm_flops(const Gemm *gemm);
 
 /* Adds the channels of a row, which lie along the operand's last axis, to the depth. */

@@ -8,7 +8,7 @@
 
 /* The instructions in a task. It then runs for a few microseconds, and takes tens of nanoseconds to claim. */
 enum { TASK_COST = 16384 };
-enum { MIN_COPIED_BYTES = 256 }; /* in a row that is worth a call of memcpy */
+enum { MIN_COPIED_BYTES = 64 }; /* in a row that is worth a call of memcpy */
 
 static void choose_axes(Nest *nest, const Tabulation *table) {
     Pool *pool = nest->offset->pool;
@@ -86,6 +86,18 @@ static bool is_copy(const Nest *nest, Expr element) {
     return from && sym_is(from, 1) && from == to;
 }
 
+/* A pass that is bound by arithmetic fetches the memory of those that would be bound by waiting for it. */
+static void prefetch_ahead(const Nest *nest, const Scope *scope, Expr element) {
+    const Axis *row = &nest->axes[nest->axis_count - 1];
+    loop_prefetch(nest->function, nest->ahead->destination, scope_resolve(scope, nest->ahead->offset));
+    ExprList nodes = expr_nodes(element);
+    for (int i = 0; i < nodes.count; i++) {
+        Expr load = nodes.at[i];
+        if (load->op == EXPR_LOAD && load->sym == nest->ahead->offset && !dtype_is_packed(load->buffer->dtype))
+            loop_prefetch(nest->function, load->buffer, sym_add(scope_resolve(scope, load->sym), row->extent));
+    }
+}
+
 static void emit_row(const void *user, Scope *outer, Expr element) {
     const Nest *nest = user;
     Function *function = nest->function;
@@ -103,6 +115,11 @@ static void emit_row(const void *user, Scope *outer, Expr element) {
     if (!sym_is(steps, 0)) {
         Sym first = sym_add(begin, sym_times(loop_for(function, "i", steps), nest->lanes));
         Scope *scope = scope_nest(outer);
+        if (nest->ahead) {
+            scope_bind(scope, variable, first);
+            prefetch_ahead(nest, scope, element);
+            scope = scope_nest(outer);
+        }
         if (nest->lanes > 1)
             scope_bind_lanes(scope, variable, first, NULL);
         else
@@ -131,10 +148,14 @@ static Expr hold_repeated_term(const Nest *nest, Scope *scope) {
         Expr again = expr_with_variable(sum->args[0], sum->sym, inner->variable);
         if (!again || !expr_is_unconditional_part(nest->element, again))
             continue;
-        Row row = {inner->variable, again, function_scratch(nest->function, inner->extent), inner->variable};
-        map_row(nest->function, scope, &row, nest->lanes);
-        Expr held_sum = expr_reduce(sum->combine, sum->sym, expr_load(row.destination, sum->sym));
-        return expr_replace(expr_replace(nest->element, sum, held_sum), again, expr_load(row.destination, row.offset));
+        Nest pass = *nest;
+        pass.destination = function_scratch(nest->function, inner->extent);
+        pass.offset = inner->variable;
+        pass.ahead = nest;
+        emit_row(&pass, scope, again);
+        Expr held_sum = expr_reduce(sum->combine, sum->sym, expr_load(pass.destination, sum->sym));
+        return expr_replace(expr_replace(nest->element, sum, held_sum), again,
+                            expr_load(pass.destination, pass.offset));
     }
     return nest->element;
 }
@@ -197,7 +218,8 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
         return;
     Nest nest = {.element = table->element, .destination = destination, .offset = offset};
     choose_axes(&nest, table);
-    if (schedule_transposing(kernel, &nest, purpose))
+    Sym is_left = sym_not(schedule_transposing(kernel, &nest, purpose));
+    if (sym_is(is_left, 0))
         return;
     choose_lanes(&nest, kernel->target->lanes);
     Sym chunks[MAX_RANK];
@@ -206,7 +228,7 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
     for (int axis = 0; axis < nest.axis_count; axis++)
         tasks.dims[axis] = chunks[axis] ? sym_ceil_div(nest.axes[axis].extent, chunks[axis]) : sym_const(pool, 1);
     /* An empty tensor gets no task, since hoisted loads would be out of range. */
-    Sym count = sym_mul(shape_count(pool, &tasks), sym_lt(sym_const(pool, 0), elements));
+    Sym count = sym_mul(shape_count(pool, &tasks), sym_and(sym_lt(sym_const(pool, 0), elements), is_left));
     Function *function = nest.function = kernel_add_stage(kernel, count, NULL, purpose);
 
     int64_t cost = expr_cost(nest.element, nest.axes[nest.axis_count - 1].variable);

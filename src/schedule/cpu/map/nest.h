@@ -20,11 +20,13 @@ typedef struct Nest {
     LIST(Sym) merged;                       /* variables whose loops have joined the next one; they stay 0 */
     int lanes;                              /* of the innermost loop */
     Sym begins[MAX_RANK], counts[MAX_RANK]; /* the task's part of each axis */
+    const struct Nest *ahead; /* if set, its row is written next, and its operands' next rows are read after that */
 } Nest;
 
 /* The outermost scope of the nest's function. */
 Scope *nest_scope(const Nest *nest, int lanes);
-/* Schedules a nest that reads along one axis and writes along another. Returns false if it is not one. */
-bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose);
+/* Schedules a nest that reads along one axis and writes along another. Returns the condition under which that runs,
+ * which is 0 if it is no such nest. */
+Sym schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose);
 
 #endif

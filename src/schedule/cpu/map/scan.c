@@ -21,7 +21,7 @@ void schedule_scan(Kernel *kernel) {
     Sweep sweep = sweep_open(kernel, &input->shape, axis, 1, "scan");
     Function *function = sweep.function;
     Sum start = scan_start(kernel->pool, node);
-    sweep.lanes = start.total->dtype == DTYPE_F32 ? sweep.lanes : 1;
+    sweep.lanes = dtype_is_float(start.total->dtype) ? sweep.lanes : 1;
     Sum sum = {add_running(&sweep, start.total), NULL};
     sum.rest = start.rest ? add_running(&sweep, start.rest) : NULL;
 

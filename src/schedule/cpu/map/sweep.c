@@ -16,7 +16,7 @@ Sweep sweep_open(Kernel *kernel, const Shape *shape, int axis, int rank, const c
     Function *function = kernel_add_stage(kernel, shape_count(pool, &tasks), NULL, algorithm);
     Index task = index_unflatten(function->task, &tasks);
 
-    bool in_vectors = kernel->result->dtype == DTYPE_F32 && width->high > 1;
+    bool in_vectors = (kernel->result->dtype == DTYPE_F32 || kernel->result->dtype == DTYPE_F64) && width->high > 1;
     Sweep sweep = {.function = function, .lanes = in_vectors ? kernel->target->lanes : 1, .width = width};
     sweep.first = sym_mul(loop_bind(function, "block", task.at[1]), block);
     sweep.count = loop_bind(function, "columns", sym_min(sym_sub(width, sweep.first), block));

@@ -112,10 +112,14 @@ static void emit_whole_or_part(const Nest *nest, const Scope *scope, const Axis 
     loop_end(nest->function);
 }
 
-bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
+Sym schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
     int lanes = kernel->target->lanes, read = find_read_axis(nest, lanes), written = nest->axis_count - 1;
     if (read < 0)
-        return false;
+        return sym_const(kernel->pool, 0);
+    /* A last axis of dynamic size may be a few channels, which would fill little of a square. */
+    Sym extent = nest->axes[read].extent, suits = sym_const(kernel->pool, 1);
+    if (extent->kind == SYM_SYMBOL)
+        suits = sym_le(sym_const(kernel->pool, lanes / 2), extent);
     /* A task reads long runs of a few rows, and fills a whole cache line of each row that it writes. */
     int line_squares = LINE_FLOATS / lanes, read_squares = TASK_SQUARES / line_squares;
     int64_t lines = int_max(read_squares / int_ceil_div(sym_typical(nest->axes[read].extent), lanes), 1);
@@ -125,7 +129,8 @@ bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
         tasks.dims[axis] = part > 1 ? count_parts(&nest->axes[axis], part) : nest->axes[axis].extent;
     }
     const char *algorithm = arena_format(kernel->pool->arena, "%s, transposing", purpose);
-    Function *function = nest->function = kernel_add_stage(kernel, shape_count(kernel->pool, &tasks), NULL, algorithm);
+    Function *function = nest->function =
+        kernel_add_stage(kernel, sym_mul(shape_count(kernel->pool, &tasks), suits), NULL, algorithm);
     nest->lanes = lanes;
     Scope *scope = nest_scope(nest, lanes);
     Index task = index_unflatten(function->task, &tasks);
@@ -148,5 +153,5 @@ bool schedule_transposing(Kernel *kernel, Nest *nest, const char *purpose) {
     loop_end(function);
     loop_end(function);
     loop_end(function);
-    return true;
+    return suits;
 }
