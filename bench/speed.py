@@ -82,7 +82,7 @@ def relative_error(actual: Sequence[NDArray[Any]], expected: Sequence[NDArray[An
     if [output.shape for output in actual] != [output.shape for output in expected]:
         return float("inf")
     pairs = zip(actual, expected, strict=True)
-    errors = [np.linalg.norm(a.astype(np.float64) - b) / np.linalg.norm(b) for a, b in pairs]
+    errors = [np.linalg.norm(a.astype(np.float64) - b) / np.linalg.norm(b.astype(np.float64)) for a, b in pairs]
     return float(np.max(errors)) if np.isfinite(errors).all() else float("inf")
 
 

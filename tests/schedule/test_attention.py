@@ -97,6 +97,15 @@ def test_causal_masks_and_grouped_queries(machine):
     machine.check(suite)
 
 
+def test_the_largest_values_do_not_overflow(machine):
+    q, k, v = (random(2, length, 4, seed=length) for length in (70, 301, 301))
+    v[0, :, 1] = 3e38
+    suite = Suite()
+    product = suite.step("MatMul", suite.input(q / 2), suite.input(k.swapaxes(1, 2).copy()))
+    suite.add("Div", attend(suite, suite.step("Softmax", product), suite.input(v)), np.abs(v).max(1, keepdims=True))
+    machine.check(suite, oracle=lambda _: [attention_in_float64(q, k, v, 0) / np.abs(v).max(1, keepdims=True)])
+
+
 def test_a_million_equal_keys(machine):
     suite, values = Suite(), np.full((1_000_003, 2), 0.1, np.float32)
     for queries in (1, 5):

@@ -29,7 +29,9 @@ def test_transposes(machine):
     suite.add("Transpose", suite.step("Exp", suite.random(2, 19, 3, 9)), perm=[0, 3, 2, 1])
     suite.add("Transpose", suite.random(2, 5, 3, 17), perm=[2, 0, 1, 3])
     suite.add("Add", suite.step("Transpose", suite.random(18, 20)), suite.random(20, 18))
-    suite.add("Transpose", suite.input(integers(0, 99, 17, 9, dtype=np.uint8)))
+    for dtype in (np.uint8, np.int64):
+        suite.add("Transpose", suite.input(integers(0, 99, 17, 9, dtype=dtype)))
+    suite.add("Transpose", suite.random(ROWS, LENGTHS, dtype=np.float64))
     machine.check(suite)
 
 

@@ -17,12 +17,24 @@ static bool repeats_reductions(Expr element, Sym read, Sym written) {
     return false;
 }
 
+static bool is_wide(const Nest *nest) {
+    return dtype_bits(nest->destination->dtype) == 64;
+}
+
+/* Squares of 64-bit elements are only copied, an element at a time, which still keeps them in the cache. */
+static bool reads_well(const Nest *nest, Sym variable) {
+    if (!is_wide(nest))
+        return expr_is_all_vectors(nest->element, variable);
+    Sym stride = sym_stride(nest->element->sym, variable);
+    return stride && stride->low >= 0 && stride->high <= 1;
+}
+
 /* The axis along which the element can be computed in whole vectors, if that fills a good part of a square; else -1. */
 static int find_read_axis(const Nest *nest, int lanes) {
     const Axis *written = &nest->axes[nest->axis_count - 1];
     Sym stride = sym_stride(nest->offset, written->variable);
-    if (!dtype_has_vectors(nest->destination->dtype) || !stride || !sym_is(stride, 1) ||
-        expr_is_all_vectors(nest->element, written->variable))
+    if (!(is_wide(nest) ? nest->element->op == EXPR_LOAD : dtype_has_vectors(nest->destination->dtype)) || !stride ||
+        !sym_is(stride, 1) || reads_well(nest, written->variable))
         return -1;
     for (int axis = nest->axis_count - 2; axis >= 0; axis--) {
         const Axis *read = &nest->axes[axis];
@@ -31,8 +43,7 @@ static int find_read_axis(const Nest *nest, int lanes) {
         if (read->extent->high == 2 && expr_gains_from_vectors(nest->element, written->variable))
             continue; /* every other element comes from two loads */
         if (4 * filled >= (int64_t)lanes * lanes && symset_has(nest->element->symbols, read->variable) &&
-            expr_is_all_vectors(nest->element, read->variable) &&
-            !repeats_reductions(nest->element, read->variable, written->variable))
+            reads_well(nest, read->variable) && !repeats_reductions(nest->element, read->variable, written->variable))
             return axis;
     }
     return -1;
@@ -73,7 +84,22 @@ static Sym for_each_row(Function *function, Sym count, bool is_unrolled) {
                                               : loop_for(function, "row", count);
 }
 
+static void copy_square(const Nest *nest, const Scope *outer, const Axis *read, Square square) {
+    Sym row = for_each_row(nest->function, square.read_count, false);
+    Sym column = for_each_row(nest->function, square.written_count, true);
+    Scope *scope = scope_nest(outer);
+    scope_bind(scope, read->variable, sym_add(square.first_read, row));
+    scope_bind(scope, nest->axes[nest->axis_count - 1].variable, sym_add(square.first_written, column));
+    lower_store(scope, nest->destination, nest->offset, nest->element);
+    loop_end(nest->function);
+    loop_end(nest->function);
+}
+
 static void emit_square(const Nest *nest, const Scope *outer, const Axis *read, Square square) {
+    if (is_wide(nest)) {
+        copy_square(nest, outer, read, square);
+        return;
+    }
     Function *function = nest->function;
     const Axis *written = &nest->axes[nest->axis_count - 1];
     int lanes = nest->lanes;
