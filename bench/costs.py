@@ -24,7 +24,8 @@ from speed import time_runs
 Floats = NDArray[np.float64]
 REPEATS = 16  # of a layer in its model, so that calling the model counts for little
 ROWS, COLUMNS = 420, 192
-DEPTHS = (48, COLUMNS)
+DEPTHS = (24, COLUMNS)
+LEAST_SUMS = 5  # smaller tiles overlap each other, and are never the best for many rows
 CHANNELS, SIDE = (16, 32, 64), 24
 
 
@@ -97,7 +98,7 @@ def fit_tiles(probes: Probes, lanes: int, cycle: float, rounds: int) -> tuple[li
         source, feeds = chain("MatMul", (ROWS, depth), [(depth, COLUMNS), (COLUMNS, depth)], REPEATS // 2)
         survey = probes.survey(source)
         for rows, vectors in itertools.product((1, 2, 3, 4, 5, 6, 7, 10, 12, 14), (1, 2, 3, 4, 6)):
-            if probes.add(source, feeds, survey, f"direct {rows}x{vectors}"):
+            if rows * vectors >= LEAST_SUMS and probes.add(source, feeds, survey, f"direct {rows}x{vectors}"):
                 cases.append((rows, vectors, depth))
     seconds = probes.measure(rounds) / (REPEATS // 2)
     heights, widths, depths = np.array(cases, np.float64).T
