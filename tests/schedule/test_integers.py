@@ -265,6 +265,13 @@ def test_weight_only_quantized_weights_are_unpacked_in_registers(any_machine):
     )
 
 
+def test_a_subnormal_scale_keeps_its_normal_weights(machine):
+    suite, scale = Suite(), np.ldexp(np.arange(1, 17), -132).astype(np.float32)
+    x, stored = np.full((1, 32), 2.0**120, np.float32), np.full((32, 16), 64, np.int8)
+    suite.add("MatMul", suite.input(x), suite.step("DequantizeLinear", stored, scale, axis=1))
+    machine.check(suite, oracle=lambda feed: [(x @ (stored * scale.astype(np.float64))).astype(np.float32)])
+
+
 def test_a_quantized_weight_of_zero_ignores_an_outlier(machine):
     generator, suite = np.random.default_rng(3), Suite()
     x, scale = generator.normal(size=(1, 64)).astype(np.float32), generator.uniform(0.5, 2, 32).astype(np.float32)

@@ -75,8 +75,11 @@ class HostileGraph(Graph):
         require(all(np.prod(shape) <= self.max_elements for shape in shapes))
         return shapes
 
-    def add(self, op, *operands, rounds=False, by_specification=False, results=1, fused=False, **attributes):
-        """A float16 result that is `fused` is never stored, so it has the range of float32."""
+    def add(
+        self, op, *operands, rounds=False, by_specification=False, results=1, fused=False, oracle=None, **attributes
+    ):
+        """A float16 result that is `fused` is never stored, so it has the range of float32. `oracle` gives the bounds
+        of a node that is part of a larger layer."""
         operands = [x if x is None or isinstance(x, Tensor) else self.constant(x) for x in operands]
         present = [x for x in operands if x is not None]
         is_exact = all(x.dtype.kind != "f" and is_certain(x) for x in present)
@@ -91,7 +94,7 @@ class HostileGraph(Graph):
         else:
             require(op in TAKE_INTEGERS or present[0].dtype.kind in "fb")
             attributes |= {"dtype": dtypes[0]} if op in QUANTIZERS else {}
-            runs = [self._compute(op, operands, attributes, run) for run in range(RUNS)]
+            runs = [self._compute(op, oracle or OPERATORS[op], operands, attributes, run) for run in range(RUNS)]
             require(len(runs[0]) == results)
             if dtypes[0] == np.float16 and op not in UNROUNDED:
                 runs = [[_as_float16(each, fused) for each in run] for run in runs]
@@ -110,13 +113,13 @@ class HostileGraph(Graph):
             raise UnfitError from error
         return [helper.tensor_dtype_to_np_dtype(found[name].tensor_type.elem_type) for name in step.results]
 
-    def _compute(self, op, operands, attributes, run):
+    def _compute(self, op, oracle, operands, attributes, run):
         bounds = {x: bounds_of(x, run) for x in operands if x is not None}
         if op in elementwise.OPERATORS and "Quantize" not in op and "Dequantize" not in op:
             require(np.prod(_broadcast([each.shape for each in bounds.values()])) <= self.max_elements)
         else:
             require(all(each.low.size for each in bounds.values()) or op == "Resize")
-        result = OPERATORS[op](*map(bounds.get, operands), **attributes)
+        result = oracle(*map(bounds.get, operands), **attributes)
         return result if isinstance(result, tuple) else (result,)
 
     def _move(self, step, operands):

@@ -153,6 +153,16 @@ def resize(x, roi, scales, sizes=None, *, mode, coordinate_transformation_mode="
     return select(given(is_nan), np.nan, result.unless(doubt))
 
 
+def add_mask(scores, mask):
+    """The score of a hidden key may or may not be computed."""
+    return (scores + mask).unless((mask.high <= np.finfo(np.float32).min) & ~np.isfinite(scores.low))
+
+
+def mix_values(weights, value):
+    """The value of a hidden key may or may not be read."""
+    return contraction(np.matmul, weights, value, value.shape[-2], skips_zeros=True)
+
+
 def attention(query, key, value, mask=None, is_causal=0, scale=None):
     """What is masked may or may not be read. A row with nothing to attend to gives NaN or 0, by the opset."""
     key, value = (x.moved(lambda each: each.repeat(query.shape[1] // each.shape[1], 1)) for x in (key, value))
@@ -162,9 +172,9 @@ def attention(query, key, value, mask=None, is_causal=0, scale=None):
     if is_causal:
         mask = mask + np.where(np.tri(*scores.shape[-2:]), 0, -np.inf)
         mask = mask.unless(~np.tri(*scores.shape[-2:], dtype=bool) & np.isnan(mask.low))
-    scores = (scores + mask).unless((mask.high == -np.inf) & ~np.isfinite(scores.low))
+    scores = add_mask(scores, mask)
     is_empty = ((mask.high == -np.inf) | (scores.high == -np.inf)).all(-1, keepdims=True)
-    return contraction(np.matmul, softmax(scores), value, key.shape[-2], skips_zeros=True).unless(is_empty)
+    return mix_values(softmax(scores), value).unless(is_empty)
 
 
 def rotary_embedding(x, cosines, sines, interleaved):

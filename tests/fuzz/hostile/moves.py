@@ -7,6 +7,7 @@ from onnx import TensorProto
 from fuzz import arithmetic, indexing, layers, moves
 from fuzz.graphs import F32, RUNS, fixed, require
 from fuzz.hostile import values
+from fuzz.hostile.layers import add_mask, mix_values
 from fuzz.hostile.graphs import HostileGraph
 from onnx_cases import ints
 
@@ -104,8 +105,8 @@ def masked_attention(g):
     if g.chance(0.5):
         scores = g.add("Where", g.given(kept), scores, fill)
     else:
-        scores = g.add("Add", scores, g.given([np.where(each, 0, fill) for each in kept]))
-    return g.add("MatMul", g.add("Softmax", scores, axis=-1), value)
+        scores = g.add("Add", scores, g.given([np.where(each, 0, fill) for each in kept]), oracle=add_mask)
+    return g.add("MatMul", g.add("Softmax", scores, axis=-1), value, oracle=mix_values)
 
 
 def quantized_weights(g):

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fuzz.hostile.bounds import STEP_ERROR, Bounds, extreme, given, joined, sum_error, total
+from fuzz.hostile.bounds import STEP_ERROR, Bounds, extreme, finite_part, given, joined, sum_error, total
 from fuzz.hostile.elementwise import exp, log, power, sqrt
 
 
@@ -105,7 +105,9 @@ def log_softmax(x, axis=-1):
     x = x.swapaxes(axis, -1)
     peak = np.max(x.high, -1, keepdims=True)
     low, high = x.low - peak, x.high - peak
-    low, high = (-np.logaddexp(0, _log_of_others(others) - own) for own, others in ((low, high), (high, low)))
+    # Far below a peak that is itself in doubt, float64 loses the differences between the elements.
+    lost = finite_part(np.abs(low)) * 2.0**-50
+    low, high = (-np.logaddexp(0, _log_of_others(b) - a) for a, b in ((low - lost, high), (high + lost, low)))
     low, high = (np.where(np.isfinite(peak), end, np.nan) for end in (low, high))
     result = Bounds(low, high, low).inexact().widened(sum_error(x.shape[-1])).rounded()
     return result.unless(x.unjudged.any(-1, keepdims=True)).swapaxes(axis, -1)

@@ -103,6 +103,8 @@ def judge(program, front):
         return Failure("wrong", str(error))
     except tenon.TenonError as error:
         return Failure("crash" if error.code == "internal" else f"refused {error.code}", str(error))
+    except torch._dynamo.exc.UserError as error:  # while tracing, before any backend sees the graph
+        return Failure("refused by Dynamo", str(error))
     except Exception as error:
         return Failure("crash", f"{type(error).__name__}: {error}")
     return None

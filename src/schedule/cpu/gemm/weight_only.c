@@ -3,8 +3,12 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
+#include "loop/evaluate.h"
 #include "ops/constant.h"
 #include "schedule/cpu/gemm/long_sum.h"
+
+#include <float.h>
+#include <string.h>
 
 enum { WORD_BITS = 32, MIN_BLOCK = 16, MAX_BLOCK = 256, PREFETCH_FLOATS = 1024, LINE_FLOATS = 16 };
 
@@ -53,6 +57,21 @@ static WeightOnly try_block(Pool *pool, const Gemm *gemm, int64_t block) {
     return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(&weight, bits) : NULL};
 }
 
+/* A kernel would flush such a scale to zero, and with it weights that are not subnormal. */
+static bool has_subnormal_scale(Pool *pool, const Gemm *gemm, int64_t block) {
+    const int64_t dims[] = {gemm->sizes.columns->value, gemm->sizes.channels->value / block};
+    Tabulation table = {.dtype = DTYPE_BOOL, .shape = shape_from_ints(pool, dims, COUNT_OF(dims))};
+    table.index = index_variables(&table.shape);
+    Expr scale =
+        expr_unary(EXPR_ABS, read_weight(pool, gemm, sym_times(table.index.at[1], block), table.index.at[0]).scale);
+    table.element = expr_binary(EXPR_AND, expr_binary(EXPR_LT, expr_number(pool, DTYPE_F32, 0), scale),
+                                expr_binary(EXPR_LT, scale, expr_number(pool, DTYPE_F32, FLT_MIN)));
+    int64_t count = dims[0] * dims[1];
+    char *found = arena_alloc(pool->nodes, (size_t)count);
+    tabulate(&table, 0, count, found);
+    return memchr(found, 1, (size_t)count) != NULL;
+}
+
 WeightOnly weight_only_find(const Kernel *kernel, const Gemm *gemm) {
     const GemmSizes *sizes = &gemm->sizes;
     WeightOnly format = {0};
@@ -60,7 +79,7 @@ WeightOnly weight_only_find(const Kernel *kernel, const Gemm *gemm) {
         return format;
     for (int64_t block = MAX_BLOCK; block >= MIN_BLOCK && !format.bits; block /= 2)
         format = sizes->channels->value % block ? format : try_block(kernel->pool, gemm, block);
-    return format;
+    return format.bits && has_subnormal_scale(kernel->pool, gemm, format.block) ? (WeightOnly){0} : format;
 }
 
 static int parameter_rows(WeightOnly format) {
