@@ -41,9 +41,9 @@ TN_INLINE tn_vi32 tn_generic_insert_vi32(tn_vi32 words, const uint8_t *from, int
                                          int term) {
     int span = group < 4 ? group : 4, slot = term % 4;
     tn_vi32 taken = tn_splat_vi32((int32_t)(UINT32_MAX >> (32 - 8 * span) << 8 * slot) & -(int32_t)present);
-    uint64_t pixel = 0;
-    __builtin_memcpy(&pixel, from, (uint64_t)count);
-#define TN_SPREAD_LANE(lane, x) (uint32_t)(pixel >> 8 * TN_FIRST_CHANNEL(lane))
+    uint64_t pixel[2] = {0}; /* no group crosses from one to the other */
+    __builtin_memcpy(pixel, from, (uint64_t)count);
+#define TN_SPREAD_LANE(lane, x) (uint32_t)(pixel[(lane) / 8] >> TN_FIRST_CHANNEL(lane) % 8 * 8)
     return tn_select_vbool(taken, (tn_vi32)((tn_vu32){TN_EACH_LANE(TN_SPREAD_LANE, 0)} << 8 * slot), words);
 }
 
