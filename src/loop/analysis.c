@@ -82,6 +82,9 @@ bool expr_has_vector_form(Expr expr) {
         return dtype_has_arithmetic(operand);
     case EXPR_DIV:
     case EXPR_FMA:
+    case EXPR_FLOOR:
+    case EXPR_CEIL:
+    case EXPR_ROUND:
         return dtype_is_float(operand);
     case EXPR_SELECT:
     case EXPR_IF:
@@ -108,7 +111,7 @@ bool expr_has_vector_form(Expr expr) {
     case EXPR_MOD:
         return false;
     default:
-        return operand == DTYPE_F32 && (expr->op < EXPR_ASINH || expr->op > EXPR_ATANH);
+        return operand == DTYPE_F32;
     }
 }
 
@@ -144,9 +147,9 @@ const Buffer *expr_table(Expr expr) {
 static int64_t operator_cost(Expr expr) {
     if (expr->op == EXPR_CONSTANT)
         return 0;
-    if (expr->op >= EXPR_EXP && expr->op <= EXPR_COSH)
+    if (expr->op >= EXPR_EXP && expr->op <= EXPR_ATANH)
         return POLYNOMIAL_COST;
-    return (expr->op >= EXPR_ASINH && expr->op <= EXPR_ATANH) || expr->op == EXPR_POW ? CALL_COST : 1;
+    return expr->op == EXPR_POW ? CALL_COST : 1;
 }
 
 /* `loop` is the innermost reduction's variable, or the caller's. What is hoisted out of it goes to `hoisted`. */

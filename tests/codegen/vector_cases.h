@@ -10,6 +10,7 @@
 
 #include <cmocka.h>
 
+#include "codegen/prelude/vector/float64.h"
 #include "codegen/prelude/vector/power.h"
 #include "codegen/prelude/vector/trigonometry.h"
 
@@ -44,6 +45,9 @@ static void exact_operators_match_the_scalar_ones(void **state) {
         assert_same(tn_round_vf32(a)[lane], nearbyintf(x));
         assert_same(tn_floor_vf32(a)[lane], floorf(x));
         assert_same(tn_ceil_vf32(a)[lane], ceilf(x));
+        assert_same(tn_vf32_from_vf64(tn_round_vf64(tn_cast_vf64(a)))[lane], nearbyintf(x));
+        assert_same(tn_vf32_from_vf64(tn_floor_vf64(tn_cast_vf64(a)))[lane], floorf(x));
+        assert_same(tn_vf32_from_vf64(tn_ceil_vf64(tn_cast_vf64(a)))[lane], ceilf(x));
         assert_same(tn_min_vf32(a, b)[lane], tn_min_f32(x, y));
         assert_same(tn_max_vf32(a, b)[lane], tn_max_f32(x, y));
         assert_same(tn_select_vf32(tn_lt_vf32(a, b), a, b)[lane], x < y ? x : y);
@@ -99,7 +103,7 @@ static void transposes_a_square(void **state) {
         assert_same(rows[i / TN_LANES][i % TN_LANES], (float)i);
 }
 
-enum { EXP, LOG, ERF, TANH, SIGMOID, SIN, COS, TAN, ASIN, ACOS, ATAN, SINH, COSH, FUNCTION_COUNT };
+enum { EXP, LOG, ERF, TANH, SIGMOID, SIN, COS, TAN, ASIN, ACOS, ATAN, SINH, COSH, ASINH, ACOSH, ATANH, FUNCTION_COUNT };
 
 static tn_vf32 approximate(int function, tn_vf32 x) {
     return function == EXP       ? tn_exp_vf32(x)
@@ -114,11 +118,15 @@ static tn_vf32 approximate(int function, tn_vf32 x) {
            : function == ACOS    ? tn_acos_vf32(x)
            : function == ATAN    ? tn_atan_vf32(x)
            : function == SINH    ? tn_sinh_vf32(x)
-                                 : tn_cosh_vf32(x);
+           : function == COSH    ? tn_cosh_vf32(x)
+           : function == ASINH   ? tn_asinh_vf32(x)
+           : function == ACOSH   ? tn_acosh_vf32(x)
+                                 : tn_atanh_vf32(x);
 }
 
 static double reference(int function, double x) {
-    static double (*const library[])(double) = {exp, log, erf, tanh, NULL, sin, cos, tan, asin, acos, atan, sinh, cosh};
+    static double (*const library[])(double) = {exp,  log,  erf,  tanh, NULL, sin,   cos,   tan,
+                                                asin, acos, atan, sinh, cosh, asinh, acosh, atanh};
     return function == SIGMOID ? 1 / (1 + exp(-x)) : library[function](x);
 }
 

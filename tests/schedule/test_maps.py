@@ -109,6 +109,8 @@ def test_pooling(machine):
         suite.add("MaxPool", x, kernel_shape=[5, 4], dilations=[1, 2], strides=[1, 3], pads=[2, 3, 2, 3])
         suite.add("GlobalAveragePool", x)
     suite.add("MaxPool", suite.random(1, 3, 40), kernel_shape=[4], dilations=[3], pads=[2, 3])
+    suite.add("AveragePool", last, kernel_shape=[5, 7], strides=[2, 2], pads=[2, 3, 1, 3], ceil_mode=1)
+    suite.add("MaxPool", suite.random(1, 9, 5, 6, 7), kernel_shape=[3, 5, 5], pads=[1, 2, 0, 0, 2, 2])
     suite.add("AveragePool", suite.random(1, 2, 4, 5, 6), kernel_shape=[2, 2, 2], strides=[2, 2, 2])
     machine.check(suite)
 
@@ -120,6 +122,8 @@ def test_float64(machine):
     suite.add("Add", suite.step("Neg", suite.step("Exp", x)), suite.step("Cast", suite.step("Cast", y, to=1), to=11))
     suite.add("ArgMax", x, axis=1)
     suite.add("CumSum", x, ints(0))
+    for op in ("Floor", "Ceil", "Round"):
+        suite.add(op, x)
     for axis in (0, 1):
         suite.add("ReduceSum", x, ints(axis))
     machine.check(suite, tolerance=1e-13)

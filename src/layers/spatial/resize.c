@@ -251,6 +251,12 @@ static bool is_unchanged(const Value *x, const Resize *resize, const ResizeAxis 
     return whole && axis->size == x->shape.dims[axis->axis] && (!axis->scale || is_number(axis->scale, 1));
 }
 
+static bool is_known_to_shrink(const Value *x, const ResizeAxis *axis) {
+    Scalar scale;
+    return sym_is(sym_lt(axis->size, x->shape.dims[axis->axis]), 1) ||
+           (axis->scale && constant_is_uniform(axis->scale, &scale) && scale.f < 1);
+}
+
 /* Rounds and saturates. */
 static Value *to_integer(Builder *builder, Value *x, DType dtype) {
     double low = scalar_cast(dtype_lowest(dtype), dtype, DTYPE_F64).f;
@@ -269,7 +275,7 @@ Value *resize_axes(Builder *builder, Value *x, const Resize *resize, const Resiz
         x = low_precision_widen(builder, x);
     /* Gathering along the last axis goes element by element, so it is done while the tensor is smallest. */
     const ResizeAxis *last = &axes[count ? count - 1 : 0];
-    bool shrinks = !x || !count || sym_is(sym_lt(last->size, x->shape.dims[last->axis]), 1);
+    bool shrinks = !x || !count || is_known_to_shrink(x, last);
     for (int i = 0; i < count && x; i++) {
         const ResizeAxis *axis = &axes[shrinks ? i : count - 1 - i];
         x = is_unchanged(x, resize, axis) ? x : resize_axis(builder, x, resize, axis);

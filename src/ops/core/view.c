@@ -122,9 +122,9 @@ static Status infer_broadcast(Builder *builder, Node *node) {
                             shape_of(builder, input), shape_text(arena, target));
     for (int axis = 0; axis < target->rank; axis++) {
         Sym size = input->shape.dims[axis];
-        Sym wanted = target->dims[axis];
+        Sym wanted = target->dims[axis], stretches = is_one(size);
         if (wanted->kind != SYM_BROADCAST || wanted->left != size)
-            REQUIRE(builder, sym_or(sym_eq(size, wanted), is_one(size)), BAD_SHAPE,
+            REQUIRE(builder, sym_or(sym_eq(size, wanted), stretches), BAD_SHAPE,
                     "cannot broadcast %s to %s: along axis %d, the size %s is neither 1 nor %s",
                     shape_of(builder, input), shape_text(arena, target), axis, sym_text(size), sym_text(wanted));
     }

@@ -151,8 +151,9 @@ static Value *requantize_by_reciprocal(Builder *builder, const Node *node) {
     DType dtype = node->results[0]->dtype;
     Rounding rounding = {1 / scale.f, (double)(dtype_lowest(dtype).i - zero.i),
                          (double)(dtype_highest(dtype).i - zero.i)};
-    return build_ternary(builder, &op_quantize, build_scaled(builder, input, &rounding, MAX_RESCALINGS),
-                         build_number(builder, input, 1), node->operands[2]);
+    Value *one = build_number(builder, input, 1);
+    return build_ternary(builder, &op_quantize, build_scaled(builder, input, &rounding, MAX_RESCALINGS), one,
+                         node->operands[2]);
 }
 
 const Rule requantize_rules[] = {

@@ -1,4 +1,4 @@
-/* Exact rewrites of convolution and pooling. */
+/* Rewrites of convolution and pooling. */
 #include "base/integer.h"
 #include "passes/permutation.h"
 #include "passes/simplify/simplify.h"
@@ -91,10 +91,36 @@ static Value *pool_as_reduce(Builder *builder, const Node *node) {
     return axes.count ? build_reduce(builder, input, pool->kind, &axes) : input;
 }
 
+static void drop_axis(Builder *builder, Window *window, int axis) {
+    window->kernel.at[axis] = window->strides.at[axis] = window->dilations.at[axis] = 1;
+    window->before.dims[axis] = window->after.dims[axis] = sym_const(builder->pool, 0);
+}
+
+/* A large window is pooled along its first axis and then along the others, so that neighbours share the work. A 16-bit
+ * sum would be rounded in between. */
+static Value *pool_by_axes(Builder *builder, const Node *node) {
+    enum { STORE_TAPS = 3 }; /* what storing an element costs */
+    const PoolAttributes *pool = node->attributes;
+    Value *input = node->operands[0];
+    Window first = pool->window, rest = pool->window;
+    int axis = 0;
+    while (axis < first.kernel.count - 1 && first.kernel.at[axis] == 1)
+        axis++;
+    double taps = 1, elements = 1; /* of the other axes: in the window, and in the input for each result */
+    for (int other = axis + 1; other < first.kernel.count; other++) {
+        taps *= (double)first.kernel.at[other];
+        elements *= (double)first.strides.at[other];
+        drop_axis(builder, &first, other);
+    }
+    drop_axis(builder, &rest, axis);
+    double length = (double)first.kernel.at[axis];
+    if ((length + STORE_TAPS) * elements + taps >= length * taps ||
+        (pool->kind == REDUCE_SUM && input->dtype != dtype_compute(input->dtype)))
+        return NULL;
+    return build_pool(builder, build_pool(builder, input, pool->kind, &first), pool->kind, &rest);
+}
+
 const Rule window_rules[] = {
-    {&op_conv, pad_within_conv},
-    {&op_conv, conv_without_idle_taps},
-    {&op_pool, pad_within_sum_pool},
-    {&op_pool, pool_as_reduce},
-    {0},
+    {&op_conv, pad_within_conv}, {&op_conv, conv_without_idle_taps}, {&op_pool, pad_within_sum_pool},
+    {&op_pool, pool_as_reduce},  {&op_pool, pool_by_axes},           {0},
 };

@@ -62,6 +62,20 @@ TN_INLINE tn_vf64 tn_select_vf64(tn_vbool mask, tn_vf64 a, tn_vf64 b) {
     return (tn_vf64){{(tn_half_f64)low, (tn_half_f64)high}};
 }
 
+/* Adding 2^52 leaves no bits for a fraction. */
+TN_INLINE tn_vf64 tn_round_vf64(tn_vf64 a) {
+    tn_vf64 size = tn_abs_vf64(a), whole = tn_splat_vf64(0x1p52);
+    tn_vf64 rounded = tn_flip_vf64(tn_sub_vf64(tn_add_vf64(size, whole), whole), tn_flip_vf64(a, size));
+    return tn_select_vf64(tn_lt_vf64(size, whole), rounded, a);
+}
+
+TN_INLINE tn_vf64 tn_floor_vf64(tn_vf64 a) {
+    tn_vf64 nearest = tn_round_vf64(a);
+    return tn_select_vf64(tn_lt_vf64(a, nearest), tn_sub_vf64(nearest, tn_splat_vf64(1)), nearest);
+}
+
+#define tn_ceil_vf64(a) tn_neg_vf64(tn_floor_vf64(tn_neg_vf64(a)))
+
 TN_INLINE tn_vf64 tn_cast_vf64(tn_vf32 a) {
     tn_half_f32 halves[2];
     __builtin_memcpy(halves, &a, sizeof a);

@@ -1,5 +1,5 @@
-/* The circular and hyperbolic functions on vectors. Each has a relative error below 6e-7, and propagates a NaN. The
- * coefficients are minimax fits of the relative error. */
+/* The circular and hyperbolic functions, and their inverses, on vectors. Each has a relative error below 6e-7, and
+ * propagates a NaN. The coefficients are minimax fits of the relative error. */
 #ifndef TENON_CODEGEN_PRELUDE_VECTOR_TRIGONOMETRY_H
 #define TENON_CODEGEN_PRELUDE_VECTOR_TRIGONOMETRY_H
 
@@ -104,6 +104,32 @@ TN_INLINE tn_vf32 tn_sinh_vf32(tn_vf32 x) {
     tn_vf32 size = tn_abs_vf32(x), half = tn_half_exp(size), square = size * size;
     tn_vf32 sum = tn_horner(tn_horner(tn_splat_vf32(0.000203721944F), square, 0.00833028372F), square, 0.16666716F);
     return tn_times_sign(tn_select_vf32(size < 1, tn_fma_vf32(sum, square * size, size), half - 0.25F / half), x);
+}
+
+/* log(1 + x) for x >= 0. The quotient restores what the addition has rounded away. */
+TN_INLINE tn_vf32 tn_log_one_plus(tn_vf32 x) {
+    tn_vf32 sum = 1 + x;
+    return tn_log_vf32(sum) + tn_select_vf32(x < 0x1p24F, (x - (sum - 1)) / sum, tn_splat_vf32(0));
+}
+
+/* log(1 + x + rest). Where x is large, `rest` equals it, and may have overflowed. */
+TN_INLINE tn_vf32 tn_area(tn_vf32 x, tn_vf32 rest) {
+    tn_vbool is_large = x > 0x1p26F;
+    return tn_log_one_plus(tn_select_vf32(is_large, x, x + rest)) + 0.693147181F * tn_vf32_from_vbool(is_large);
+}
+
+TN_INLINE tn_vf32 tn_asinh_vf32(tn_vf32 x) {
+    tn_vf32 square = x * x;
+    return tn_times_sign(tn_area(tn_abs_vf32(x), square / (1 + tn_sqrt_vf32(1 + square))), x);
+}
+
+TN_INLINE tn_vf32 tn_acosh_vf32(tn_vf32 x) {
+    return tn_select_vf32(x < 1, tn_splat_vf32(__builtin_nanf("")), tn_area(x - 1, tn_sqrt_vf32((x - 1) * (x + 1))));
+}
+
+TN_INLINE tn_vf32 tn_atanh_vf32(tn_vf32 x) {
+    tn_vf32 size = tn_abs_vf32(x);
+    return tn_times_sign(0.5F * tn_log_one_plus(2 * size / (1 - size)), x);
 }
 
 #endif
