@@ -1,4 +1,4 @@
-"""Times the zoo with dynamic axes against its static form, and finds from its tasks how well it would use more cores."""
+"""Times the zoo with dynamic axes against its static form, and finds from its tasks how it would use more cores."""
 
 import json
 import math

@@ -60,7 +60,9 @@ class Draw:
         """In a dynamic model the axes that are not `fixed` are symbols, and equal sizes share one."""
         name = f"x{len(self.feeds)}"
         kept = [axis % array.ndim for axis in fixed]
-        is_fixed = [not self.is_dynamic or axis in kept or (axis and size == 1) for axis, size in enumerate(array.shape)]
+        is_fixed = [
+            not self.is_dynamic or axis in kept or (axis and size == 1) for axis, size in enumerate(array.shape)
+        ]
         shape = [size if is_fixed[axis] else f"n{size}" for axis, size in enumerate(array.shape)]
         self.declared.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), shape))
         self.feeds[name] = array
@@ -191,6 +193,7 @@ def resampling(d: Draw) -> None:
 
 def pool(d: Draw, x: str, axes: int) -> None:
     op, size = d.pick("MaxPool", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"), d.pick(2, 3, 3, 5)
+    window: dict[str, Any]
     window = {"kernel_shape": [size] * axes, "strides": [d.pick(1, 2)] * axes, "pads": [(size - 1) // 2] * 2 * axes}
     d.add(op, x, **({} if op.startswith("Global") else window))
 
@@ -205,6 +208,7 @@ def convolve(d: Draw, x: str, channels: int, axes: int, dtype: DTypeLike = np.fl
     outputs = channels * d.pick(1, 1, 2) if groups > 1 else d.pick(*CHANNELS[:-2])
     size = d.pick(1, 3, 3, *[(5, 7, 15, 31), (1, 5, 7), (3,)][axes - 1])
     stride, dilation = d.pick((1, 1), (1, 1), (1, 1), (2, 1), (1, 2))
+    window: dict[str, Any]
     window = {"strides": [stride] * axes, "dilations": [dilation] * axes, "pads": [size // 2 * dilation] * 2 * axes}
     weights = d.weight(outputs, channels // groups, *[size] * axes, dtype=dtype)
     if dtype != np.int8:

@@ -1,4 +1,4 @@
-"""Times the zoo in Tenon, ONNX Runtime, OpenVINO and other engines, interleaved, and checks that their answers agree."""
+"""Times the zoo in Tenon, ONNX Runtime, OpenVINO and other engines, interleaved, and compares their answers."""
 
 import argparse
 import json

@@ -66,7 +66,7 @@ class Writer:
         """TFLite's own padding is uneven with a stride, which then takes an operator. A pool only ever pads a ReLU."""
         (pad, *_), (stride, _) = attributes["pads"], attributes["strides"]
         fields = {"strideH": stride, "strideW": stride, "padding": schema.Padding.VALID}
-        if pad and stride == 1 or attributes.get("ceil_mode"):
+        if (pad and stride == 1) or attributes.get("ceil_mode"):
             return x, fields | {"padding": schema.Padding.SAME}
         if pad:
             n, h, w, c = last_channels(self.shapes[node.input[0]])

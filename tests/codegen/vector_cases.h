@@ -164,13 +164,13 @@ static void powers_are_rounded_once(void **state) {
     (void)state;
     for (int i = 0; i < SPECIAL_COUNT * SPECIAL_COUNT; i++) {
         tn_vf32 x = specials_from(i / SPECIAL_COUNT), y = specials_from(i);
-        assert_same(tn_pow_vf32(x, y)[1], (float)pow(x[1], y[1]));
+        assert_same(tn_pow_vf32(x, y)[1], (float)pow((double)x[1], y[1]));
     }
     for (int exponent = 0; exponent <= 10; exponent++)
         assert_same(tn_pow_vf32(tn_splat_vf32(-10), tn_splat_vf32((float)exponent))[0], (float)pow(-10, exponent));
     for (uint32_t bits = 1; bits < 0x7f800000; bits += 30011) {
         float x = tn_bitcast_f32_u32(bits), y = (float)(bits % 2001) / 250 - 4;
-        double got = tn_pow_vf32(tn_splat_vf32(x), tn_splat_vf32(y))[0], want = pow(x, y);
+        double got = tn_pow_vf32(tn_splat_vf32(x), tn_splat_vf32(y))[0], want = pow((double)x, y);
         if (got != (float)want && !(fabs(got - want) <= FLT_TRUE_MIN + 7e-8 * want))
             fail_msg("%.9g to the power %.9g is %.9g, not %.9g", x, y, got, want);
     }

@@ -34,7 +34,7 @@ static Value *pad_wrong_side(Builder *builder, const Node *node) {
     return build_pad(builder, node->operands[0], node->operands[1], &pad);
 }
 
-/* Assumes that a product's signed levels have no zero point. */
+/* Assumes that a matmul's int8 operand has no zero point. */
 static Value *ignore_zero_point(Builder *builder, const Node *node) {
     const Node *left = value_producer(node->operands[0], &op_dequantize);
     if (!left || left->operands[0]->dtype != DTYPE_I8 || !left->operands[2]->data ||
@@ -42,7 +42,7 @@ static Value *ignore_zero_point(Builder *builder, const Node *node) {
         return NULL;
     Value *zero = build_number(builder, left->operands[2], 0);
     Value *centred = build_ternary(builder, &op_dequantize, left->operands[0], left->operands[1], zero);
-    return build_matmul(builder, centred, node->operands[1]);
+    return build_matmul(builder, centred, node->operands[1], false);
 }
 
 /* Moves a constant to the right of a difference, as it may for a sum. */

@@ -7,8 +7,8 @@ from onnx import TensorProto
 from fuzz import arithmetic, indexing, layers, moves
 from fuzz.graphs import F32, RUNS, fixed, require
 from fuzz.hostile import values
-from fuzz.hostile.layers import add_mask, mix_values
 from fuzz.hostile.graphs import HostileGraph
+from fuzz.hostile.layers import add_mask, mix_values
 from onnx_cases import ints
 
 LARGE = 1_200_000  # elements

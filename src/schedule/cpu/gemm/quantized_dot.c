@@ -15,9 +15,8 @@ static int record_words(WeightOnly format) {
 }
 
 /* A NaN or an infinity makes the scale one too, and so reaches the row's results. */
-static void store_record(Function *function, const Expr *values, int count, const Buffer *record) {
+static void store_record(Function *function, const Expr *values, int count, int lanes, const Buffer *record) {
     Pool *pool = function->pool;
-    int lanes = values[0]->lanes;
     Expr peaks = expr_unary(EXPR_ABS, values[0]), sums = NULL;
     for (int i = 1; i < count; i++)
         peaks = expr_binary(EXPR_MAX, peaks, expr_unary(EXPR_ABS, values[i]));
@@ -59,7 +58,7 @@ void quantized_dot_locate_left(Kernel *kernel, Gemm *gemm) {
         scope_bind_lanes(scope, step, sym_plus(sym_times(place.at[2], steps), (int64_t)i * lanes), NULL);
         values[i] = expr_splat(lower(scope, element), lanes);
     }
-    store_record(function, values, steps / lanes, loop_view(function, gemm->left, sym_times(number, words)));
+    store_record(function, values, steps / lanes, lanes, loop_view(function, gemm->left, sym_times(number, words)));
     loop_end(function);
 }
 

@@ -41,8 +41,8 @@ static double bias_of(const Weight *weight, int bits) {
     return dtype_is_signed(weight->stored) ? 1 << (bits - 1) : 0;
 }
 
-static Expr unsigned_zero(const Weight *weight, int bits) {
-    return expr_add(weight->zero, expr_number(weight->zero->pool, DTYPE_F32, bias_of(weight, bits)));
+static Expr unsigned_zero(Pool *pool, const Weight *weight, int bits) {
+    return expr_add(weight->zero, expr_number(pool, DTYPE_F32, bias_of(weight, bits)));
 }
 
 static WeightOnly try_block(Pool *pool, const Gemm *gemm, int64_t block) {
@@ -54,7 +54,7 @@ static WeightOnly try_block(Pool *pool, const Gemm *gemm, int64_t block) {
         symset_has(weight.zero->symbols, step) || symset_has(weight.scale->symbols, step))
         return (WeightOnly){0};
     int bits = dtype_bits(weight.stored) <= 4 ? 4 : 8;
-    return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(&weight, bits) : NULL};
+    return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(pool, &weight, bits) : NULL};
 }
 
 /* A kernel would flush such a scale to zero, and with it weights that are not subnormal. */
@@ -127,7 +127,8 @@ const Buffer *weight_only_pack(Kernel *kernel, const Gemm *gemm, int64_t width) 
     Sym word = sym_max(sym_plus(at[2], -parameter_rows(format)), sym_const(pool, 0));
 
     Weight weight = read_weight(pool, gemm, start, column);
-    Expr parameter = expr_if(sym_eq(at[2], sym_const(pool, 0)), weight.scale, unsigned_zero(&weight, format.bits));
+    Expr parameter =
+        expr_if(sym_eq(at[2], sym_const(pool, 0)), weight.scale, unsigned_zero(pool, &weight, format.bits));
     table.element = expr_if(sym_lt(at[2], sym_const(pool, parameter_rows(format))), expr_bitcast(parameter, DTYPE_U32),
                             pack_word(pool, gemm, sym_add(start, sym_times(word, WORD_BITS / format.bits)), column));
     return kernel_packed(kernel, &table);
