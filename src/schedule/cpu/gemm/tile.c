@@ -15,7 +15,9 @@ bool tile_fits(const Target *target, const MicroKernel *micro, TileShape shape) 
 double tile_cycles(const Target *target, const MicroKernel *micro, TileShape shape, int64_t steps) {
     const Costs *costs = target->costs;
     double sums = shape.rows * shape.vectors, loads = shape.rows + shape.vectors + (micro->cost - 1) * sums;
-    double step = fmax(fmax(sums * micro->cost, loads) / 2, fmax(costs->latency, costs->vector * shape.vectors));
+    double conversions = micro->panel == DTYPE_F16 || micro->panel == DTYPE_BF16 ? shape.vectors : 0;
+    double step =
+        fmax(fmax(sums * micro->cost + conversions, loads) / 2, fmax(costs->latency, costs->vector * shape.vectors));
     return (double)steps * (step + costs->per_row * shape.rows + costs->per_vector * shape.vectors) + sums +
            costs->tile;
 }
