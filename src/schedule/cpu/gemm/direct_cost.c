@@ -93,9 +93,8 @@ static void cover_rows(DirectPlan *plan, const Gemm *gemm, int height) {
     if (height == 1 || always_fills(rows, height))
         return;
     plan->short_rows = gemm->node->op == &op_matmul ? (int)int_min(height, SHORT_ROWS) : 1;
-    plan->tiles =
-        sym_mul(sym_le(tile, rows),
-                sym_over(sym_plus(rows, height - 1 - (plan->short_rows < height ? plan->short_rows : 1)), height));
+    Sym tiles = sym_over(sym_plus(rows, height - 1 - (plan->short_rows < height ? plan->short_rows : 1)), height);
+    plan->tiles = sym_mul(sym_le(tile, rows), tiles);
 }
 
 DirectPlan direct_plan(const Target *target, const Gemm *gemm, const MicroKernel *micro, TileShape tile) {

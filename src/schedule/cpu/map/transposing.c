@@ -51,7 +51,8 @@ static int find_read_axis(const Nest *nest, int lanes) {
 
 /* An axis is cut into parts of at least `length` positions. The last takes what remains. */
 static Sym count_parts(const Axis *axis, int64_t length) {
-    return sym_max(sym_over(axis->extent, length), sym_lt(sym_const(axis->extent->pool, 0), axis->extent));
+    Sym has_any = sym_lt(sym_const(axis->extent->pool, 0), axis->extent);
+    return sym_max(sym_over(axis->extent, length), has_any);
 }
 
 /* Opens a loop over part `number` of an axis, in `count` pieces of `length`, and returns a piece's number. */
