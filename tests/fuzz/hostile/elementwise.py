@@ -44,6 +44,9 @@ def power(x, exponent):
     # np.power would take a square root for 0.5, which differs at -inf.
     # A negative base has a power only at whole exponents, and the sign of a zero base decides that of a pole.
     doubt = ((x.low <= 0) & (exponent.low < exponent.high)) | ((x.low <= 0) & (x.high >= 0) & (exponent.low < 0))
+    # A base of exactly 1, or an exponent of exactly 0, hides a NaN in the other.
+    for near, value, other in ((x, 1, exponent), (exponent, 0, x)):
+        doubt |= (near.low <= value) & (value <= near.high) & (near.low < near.high) & np.isnan(other.low)
     return apply(np.float_power, x, exponent, turns=(0,)).inexact().unless(doubt).rounded(quantum=4 * QUANTUM)
 
 
