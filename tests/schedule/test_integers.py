@@ -265,6 +265,13 @@ def test_weight_only_quantized_weights_are_unpacked_in_registers(any_machine):
     )
 
 
+def test_an_infinite_scale_is_not_taken_out_of_the_sum(machine):
+    suite, scale = Suite(), np.float32([1, np.inf])
+    left = suite.step("DequantizeLinear", suite.input(np.uint8([[2, 0, 1, 1]])), np.float32(1))
+    suite.add("MatMul", left, suite.step("DequantizeLinear", np.ones((4, 2), np.int8), scale, axis=1))
+    machine.check(suite, oracle=lambda _: [np.float32([[4, np.nan]])])
+
+
 def test_a_subnormal_scale_keeps_its_normal_weights(machine):
     suite, scale = Suite(), np.ldexp(np.arange(1, 17), -132).astype(np.float32)
     x, stored = np.full((1, 32), 2.0**120, np.float32), np.full((32, 16), 64, np.int8)

@@ -57,3 +57,11 @@ def test_bytes(machine):
         np.pad(signed, [(1, 0), (3, 18)], constant_values=-7),
         np.clip(np.rint(fractions * 2) + 100, 0, 255).astype(np.uint8),
     )
+
+
+def test_a_float16_value_whose_size_is_data_has_room_for_float32(machine):
+    suite, x = Suite(), np.linspace(-9, 9, 60_000).astype(np.float16)
+    padded = suite.step("Pad", suite.input(x), suite.input(np.int64([1, 2])))
+    joined = suite.step("Concat", suite.input(x), suite.step("Round", padded), axis=0)
+    suite.add("Div", joined, np.float16(2))
+    machine.check(suite, oracle=lambda _: [np.concatenate([x, np.pad(np.round(x), (1, 2))]) / np.float16(2)])

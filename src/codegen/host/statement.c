@@ -19,7 +19,7 @@ void host_allocate(Host *host, const Storage *storage, DType dtype, const Shape 
 }
 
 void host_define(Host *host, const Storage *storage, const Value *value) {
-    host_allocate(host, storage, value->dtype, &value->shape);
+    host_allocate(host, storage, stored_dtype(host->plan->placements, value), &value->shape);
 }
 
 void host_copy(Host *host, const Storage *to, const Value *from) {

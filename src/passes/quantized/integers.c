@@ -8,9 +8,12 @@
 #include "passes/passes.h"
 #include "passes/pipeline.h"
 
+#include "passes/coefficients.h"
 #include "passes/quantized/match.h"
 #include "passes/quantized/rules.h"
 #include "passes/simplify/simplify.h"
+
+#include <math.h>
 
 enum { MAX_TERMS = 1 << 15 }; /* so that the sum behind a float result fits int32 */
 
@@ -29,8 +32,15 @@ static bool is_constant_along(const Value *parameter, const Ints *axes) {
     return true;
 }
 
+/* Its terms could be 0 times infinity, or infinities of both signs, which a scaled sum would hide. */
+static bool is_infinite(const Value *scale) {
+    Magnitudes found;
+    return scale && find_magnitudes(scale->shape.dims[0]->pool, scale, &found) && !isfinite(found.greatest);
+}
+
 static bool factors_out(const Quantized *parts, const Ints *axes) {
-    return parts->integers && is_constant_along(parts->zero, axes) && is_constant_along(parts->scale, axes);
+    return parts->integers && is_constant_along(parts->zero, axes) && is_constant_along(parts->scale, axes) &&
+           !is_infinite(parts->scale);
 }
 
 static Ints axes_from(int begin, int end) {
