@@ -5,7 +5,7 @@ import numpy as np
 
 def _box(g, shape):
     """A random part of an array, which spans some of its axes."""
-    spans = [sorted(g.random.sample(range(size + 1), 2)) for size in shape]
+    spans = [sorted(g.random.sample(range(size + 1), 2)) if size else [0, 0] for size in shape]
     wholes = [0.7 if axis < len(shape) - 2 else 0.2 for axis in range(len(shape))]
     return tuple(slice(None) if g.chance(whole) else slice(*span) for span, whole in zip(spans, wholes, strict=True))
 
