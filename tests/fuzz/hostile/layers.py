@@ -31,14 +31,16 @@ def gemm(a, b, c=None, alpha=1.0, beta=1.0, transA=0, transB=0):
 
 
 def einsum(*operands, equation):
-    """An axis that one operand alone has may be summed first, which makes no NaN of 0 times each of two infinities."""
+    """An axis that one operand alone has may be summed first, which makes no NaN of 0 times each of two infinities.
+    That sum may also overflow, though the other operand is 0."""
     require(len(operands) < 3)
     function, count = partial(np.einsum, equation), max(x.low.size for x in operands)
     if len(operands) == 1:
         return total(function, *operands, count)
     result = contraction(function, *operands, count)
     infinities = function(*(np.where(np.isinf(x.middle), np.nan, 0) for x in operands))
-    return result.unless(np.isnan(infinities) & np.isnan(result.low))
+    reach = function(*(np.maximum(x.magnitude, 1) for x in operands))
+    return result.unless((np.isnan(infinities) & np.isnan(result.low)) | (reach > np.finfo(np.float32).max))
 
 
 def _taps(size, kernel_shape, strides, dilations):
