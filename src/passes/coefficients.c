@@ -35,6 +35,21 @@ bool is_coefficient(const Builder *builder, const Value *value) {
 }
 
 /* Evaluates a piece at a time, since the first piece nearly always settles it. */
+bool weights_overflow(Pool *pool, const Node *node, double scale) {
+    if (scale <= 1)
+        return false;
+    float piece[8192], limit = (float)(FLT_MAX / 2 / scale);
+    Tabulation table = constant_tabulation(pool, node->operands[1]);
+    int overflows = 0;
+    for (int64_t begin = 0, count = shape_static_count(&table.shape); begin < count; begin += COUNT_OF(piece)) {
+        int64_t end = int_min(begin + COUNT_OF(piece), count);
+        tabulate(&table, begin, end, piece);
+        for (int64_t i = 0; i < end - begin; i++)
+            overflows |= fabsf(piece[i]) > limit;
+    }
+    return overflows != 0;
+}
+
 bool has_inexact_weights(Pool *pool, const Node *node) {
     const Value *weights = node->operands[1];
     if (!weights->constant_depth || weights->dtype != DTYPE_F32)

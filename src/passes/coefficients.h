@@ -20,6 +20,8 @@ bool is_coefficient(const Builder *builder, const Value *value);
 /* Whether `node`, a matmul or a convolution, has weights whose sums are rounded on any ordinary input, as trained
  * weights are. A filter of ones, or of other short binary fractions, may be used for counting, and must stay exact. */
 bool has_inexact_weights(Pool *pool, const Node *node);
+/* Whether one of its weights, which are float32 constants, could overflow when multiplied by `scale`. */
+bool weights_overflow(Pool *pool, const Node *node, double scale);
 /* 1 / `divisor`, or NULL unless all of that is normal. */
 Value *build_reciprocal(Builder *builder, Value *divisor);
 /* For `node` = op(op(x, a), b), where op is add or mul and a and b are coefficients: op(x, op(a, b)). NULL for any

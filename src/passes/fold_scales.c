@@ -16,11 +16,12 @@ static bool can_take_scale(const Builder *builder, const Node *node) {
 
 /* Whether weights times the scale that `mul` applies stay in range. A dead channel's weights may underflow, unless
  * subnormals matter in `result`. */
-static bool keeps_range(const Builder *builder, const Node *mul, const Value *result) {
+static bool keeps_range(const Builder *builder, const Node *contraction, const Node *mul, const Value *result) {
     Magnitudes scale;
     return find_magnitudes(builder->pool, mul->operands[1], &scale) && scale.greatest <= MODERATE_SCALE &&
            scale.greatest >= 1 / MODERATE_SCALE &&
-           (scale.least_nonzero >= 1 / MODERATE_SCALE || !subnormals_matter_in(rewrite_state(builder), result));
+           (scale.least_nonzero >= 1 / MODERATE_SCALE || !subnormals_matter_in(rewrite_state(builder), result)) &&
+           !weights_overflow(builder->pool, contraction, scale.greatest);
 }
 
 /* A convolution or matmul, and the add of a constant that may follow it. Nothing else uses either. */
@@ -64,7 +65,8 @@ static Value *fold_output_scale(Builder *builder, const Node *node) {
     Layer layer;
     Value *scale = node->operands[1];
     if (!match_layer(builder, node->operands[0], &layer) ||
-        !is_per_channel(builder, scale, layer.contraction->results[0]) || !keeps_range(builder, node, node->results[0]))
+        !is_per_channel(builder, scale, layer.contraction->results[0]) ||
+        !keeps_range(builder, layer.contraction, node, node->results[0]))
         return NULL;
     Value *weights = layer.contraction->operands[1];
     Value *factors = layer.contraction->op == &op_conv ? build_column(builder, scale, weights->shape.rank) : scale;
@@ -116,7 +118,7 @@ static Value *fold_input_scale(Builder *builder, const Node *node) {
     const Node *mul = sole_producer(node->operands[0], &op_mul);
     if (!mul || !shape_equal(&mul->operands[0]->shape, &mul->results[0]->shape) ||
         !is_per_channel(builder, mul->operands[1], mul->operands[0]) || !can_take_scale(builder, node) ||
-        !keeps_range(builder, mul, node->results[0]))
+        !keeps_range(builder, node, mul, node->results[0]))
         return NULL;
     return build_with_weights(builder, node, mul->operands[0], build_weighted(builder, node, mul->operands[1]));
 }

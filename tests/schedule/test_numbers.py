@@ -3,10 +3,12 @@
 import ctypes
 import subprocess
 
+import numpy as np
 import pytest
 
 import tenon
 from number_cases import SUITES, float16_norms, subnormals
+from schedule.harness import Suite
 
 FLUSHING = """
 void flush(unsigned long on) {
@@ -59,3 +61,10 @@ def test_subnormals_survive_a_caller_that_flushes_them(tmp_path):
 def test_contract_on_every_instruction_set(machine, make):
     suite = make()
     suite.judge(tenon.load(machine.compile(suite), threads=2).run(suite.feeds()[0]))
+
+
+def test_a_scale_is_not_folded_into_a_weight_that_it_would_overflow(machine):
+    suite, x = Suite(), np.float32([[0, 1]])
+    weights = np.float32([[3e38, 0.1], [0.3, 0.7]])
+    suite.add("Mul", suite.step("MatMul", suite.input(x), weights), np.float32(3))
+    machine.check(suite, oracle=lambda _: [3 * weights[1:]])
