@@ -34,36 +34,37 @@ bool is_coefficient(const Builder *builder, const Value *value) {
            find_magnitudes(builder->pool, value, &found) && isfinite(found.greatest);
 }
 
-/* Evaluates a piece at a time, since the first piece nearly always settles it. */
-bool weights_overflow(Pool *pool, const Node *node, double scale) {
-    if (scale <= 1)
-        return false;
-    float piece[8192], limit = (float)(FLT_MAX / 2 / scale);
-    Tabulation table = constant_tabulation(pool, node->operands[1]);
-    int overflows = 0;
-    for (int64_t begin = 0, count = shape_static_count(&table.shape); begin < count; begin += COUNT_OF(piece)) {
-        int64_t end = int_min(begin + COUNT_OF(piece), count);
-        tabulate(&table, begin, end, piece);
-        for (int64_t i = 0; i < end - begin; i++)
-            overflows |= fabsf(piece[i]) > limit;
-    }
-    return overflows != 0;
-}
-
-bool has_inexact_weights(Pool *pool, const Node *node) {
-    const Value *weights = node->operands[1];
-    if (!weights->constant_depth || weights->dtype != DTYPE_F32)
-        return false;
-    float piece[256];
+/* Whether `test` holds for any of the float32 weights. They are evaluated a piece at a time, and never held whole. */
+static inline bool any_weight(Pool *pool, const Value *weights, bool (*test)(float weight, double bound),
+                              double bound) {
+    float piece[8192];
     Tabulation table = constant_tabulation(pool, weights);
     for (int64_t begin = 0, count = shape_static_count(&weights->shape); begin < count; begin += COUNT_OF(piece)) {
         int64_t end = int_min(begin + COUNT_OF(piece), count);
         tabulate(&table, begin, end, piece);
         for (int64_t i = 0; i < end - begin; i++)
-            if (fmod(piece[i], FINEST_EXACT_WEIGHT) != 0)
+            if (test(piece[i], bound))
                 return true;
     }
     return false;
+}
+
+static bool is_off_grid(float weight, double step) {
+    return fmod(weight, step) != 0;
+}
+
+bool has_inexact_weights(Pool *pool, const Node *node) {
+    const Value *weights = node->operands[1];
+    return weights->constant_depth && weights->dtype == DTYPE_F32 &&
+           any_weight(pool, weights, is_off_grid, FINEST_EXACT_WEIGHT);
+}
+
+static bool exceeds(float weight, double limit) {
+    return fabsf(weight) > limit;
+}
+
+bool weights_overflow(Pool *pool, const Node *node, double scale) {
+    return scale > 1 && any_weight(pool, node->operands[1], exceeds, (float)(FLT_MAX / 2 / scale));
 }
 
 static bool is_normal(const Builder *builder, const Value *value) {
