@@ -92,6 +92,9 @@ TENON_API tenon_status tenon_options_set_opt_level(tenon_options *options, int l
  * A GPU also takes "float16" and "tf32". A target without such instructions, or level 0, stays float32, with the
  * warning "precision-unused". */
 TENON_API tenon_status tenon_options_set_precision(tenon_options *options, const char *precision, tenon_error **error);
+/* "int4" or "int8" rounds the weights of matmuls and embeddings to that type, by blocks, and lets those matmuls round
+ * their activations to int8. NULL does not. A model with no such layer gives the warning "quantization-unused". */
+TENON_API tenon_status tenon_options_set_quantization(tenon_options *options, const char *type, tenon_error **error);
 /* Stores all weights as the kernels read them, so that loading packs nothing. The file may be several times as large.
  * Emitted C always stores them that way, and uses Winograd convolution only if this is set. */
 TENON_API void tenon_options_set_prepack(tenon_options *options, bool prepack);
@@ -148,6 +151,13 @@ TENON_API void tenon_options_set_cancel(tenon_options *options, tenon_cancel can
  * stable, as those of errors are. The strings last until it returns. Without a callback, warnings are dropped. */
 typedef void (*tenon_warning)(void *user, const char *code, const char *message);
 TENON_API void tenon_options_set_warning(tenon_options *options, tenon_warning warning, void *user);
+
+/* The file in which the cache keeps a compiled model, for the caller to load, or else to compile to. `key` must tell
+ * the model and its options from all others; only the target and Tenon's version are added to it. The path is empty if
+ * there is no cache. Any call may remove other models, those that were asked for longest ago. Free it with
+ * tenon_text_free. */
+TENON_API tenon_status tenon_cache_path(const tenon_options *options, const char *key, char **path,
+                                        tenon_error **error);
 
 /* ---- Signatures ---- */
 

@@ -135,6 +135,9 @@ typedef enum tenon_kind {
 
 TENON_API int tenon_model_input_count(const tenon_model *model);
 TENON_API int tenon_model_output_count(const tenon_model *model);
+/* The states that the model has of its own, such as the buffers that a PyTorch module changes. They are numbered as
+ * further inputs, from tenon_model_input_count on, and every context has bound them: see State, below. */
+TENON_API int tenon_model_state_count(const tenon_model *model);
 /* NULL if `index` is out of range. */
 TENON_API const tenon_port *tenon_model_input(const tenon_model *model, int index);
 TENON_API const tenon_port *tenon_model_output(const tenon_model *model, int index);
@@ -200,18 +203,27 @@ TENON_API size_t tenon_context_memory_bytes(const tenon_context *context);
 /* ---- State ---- */
 
 /* Ties an output to an input of the same type and rank, as for a KV cache. After each run that succeeds, the output is
- * that input's next value; it stays in the context's memory and is not copied. Its sizes may change from run to run. It
- * can be read like any output, but not given a buffer. A run that fails leaves the state as it was.
+ * that input's next value; it stays in the context's memory and is not copied. Its sizes may change from run to run. If
+ * the model only appends to it, a run writes only the new rows. It can be read like any output, but not given a buffer.
+ * A run that fails leaves the state as it was.
  *
- * tenon_context_set_input gives the state a value for the next run. Without one it starts as zeros, and an axis whose
- * size is a symbol takes it from another input that has the symbol, or else is empty. */
+ * tenon_context_set_input gives the state a value for the next run. Without one it starts as zeros. An axis whose size
+ * is a symbol then takes it from another input that has the symbol, or has the one size that the model accepts, or else
+ * is empty. A model's own state starts as the value that it was compiled with. */
 TENON_API tenon_status tenon_context_bind_state(tenon_context *context, int input, int output, tenon_error **error);
-/* What a state holds for the next run, by the index of its input; valid until the context is run again or freed. NULL
- * if it will start as zeros, or if the input is not a state. */
+/* What a state holds for the next run, by the index of its input; valid until the context is run again or freed, or the
+ * state is changed. NULL if it will start anew, or if the input is not a state. */
 TENON_API const int64_t *tenon_context_state_dims(const tenon_context *context, int input);
 TENON_API const void *tenon_context_state_data(const tenon_context *context, int input);
-/* Makes every state start as zeros again. The context keeps its memory. */
+/* Makes every state start anew. The context keeps its memory. */
 TENON_API void tenon_context_reset_state(tenon_context *context);
+/* Keeps only the first `size` positions of a state along an axis, as when tokens are taken back. */
+TENON_API tenon_status tenon_context_truncate_state(tenon_context *context, int input, int axis, int64_t size,
+                                                    tenon_error **error);
+/* Makes position i of a state along an axis what position indices[i] was, as beam search does with the batch. Indices
+ * may repeat, and `count` becomes the size of the axis. Neither function changes a state that will start anew. */
+TENON_API tenon_status tenon_context_reorder_state(tenon_context *context, int input, int axis, int64_t count,
+                                                   const int64_t *indices, tenon_error **error);
 
 /* ---- Sequences and optionals ---- */
 

@@ -56,7 +56,7 @@ __version__: str = c.version().decode()
 
 def __getattr__(name: str) -> ModuleType:
     """The modules that work with other packages are imported when they are first used."""
-    if name in ("backend", "ray", "tvm"):
+    if name in ("backend", "ray", "transformers", "tvm"):
         return import_module(f"tenon.{name}")
     advice = "; tenon.compile(path) takes its place" if name == "InferenceSession" else ""
     raise AttributeError(f"module 'tenon' has no attribute {name!r}{advice}")

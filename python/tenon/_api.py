@@ -32,6 +32,7 @@ def compile(
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
+    quantize: str | None = None,
     typical_sizes: Mapping[str, int] | None = None,
     prepack: bool = False,
     tuning: str | os.PathLike[str] | None = None,
@@ -67,6 +68,8 @@ def compile(
         opt_level: The optimisation level, from 0 to 3.
         precision: `"bfloat16"` lets matmuls and convolutions round their operands to that type. A GPU also takes
             `"float16"` and `"tf32"`. A target without the instructions stays in float32, with a `TenonWarning`.
+        quantize: `"int4"` or `"int8"` rounds the weights of matmuls and embeddings to that type, by blocks, and those
+            matmuls' activations to int8. It needs no samples, and suits transformers. For a CNN, see `quantize`.
         typical_sizes: The usual sizes of dynamic axes, by name, such as `{"batch": 32}`. They affect only speed.
         prepack: Whether to store all weights in the layout that the kernels read, for `load(..., mapped=True)`.
         tuning: The path of a file of records from `tune`.
@@ -102,6 +105,7 @@ def compile(
         target=target,
         opt_level=opt_level,
         precision=precision,
+        quantize=quantize,
         typical_sizes=typical_sizes,
         prepack=prepack,
         tuning=tuning,

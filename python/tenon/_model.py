@@ -34,6 +34,9 @@ class Model:
     Any number of threads may run it at once. Each concurrent run has working memory of its own, which is kept for later
     runs until the model is dropped. A model can be pickled, and `copy.copy` and `copy.deepcopy` share its code and
     weights.
+
+    A model with state of its own, such as the buffers that a PyTorch module changes, keeps it from one call to the next,
+    and its calls take turns. A copy or a pickle continues from that state, independently.
     """
 
     __module__ = "tenon"
@@ -45,6 +48,7 @@ class Model:
         self._takes_device_tensors = isinstance(code, Program) and code.device_kind != CPU
         self._name_set = set(self._names)
         self._optional = {port.name for port in code.inputs if is_optional(port)}
+        self._own = Session(code, {}) if isinstance(code, Program) and code.ports != code.inputs else None
 
     @property
     def inputs(self) -> tuple[Port, ...]:
@@ -78,7 +82,7 @@ class Model:
         Args:
             threads: The number of threads, or `None` for one on each core that this process may use.
         """
-        return Model(self._code.with_threads(thread_count(threads)), self._variants)
+        return self._continue_in(self._code.with_threads(thread_count(threads)))
 
     def on_device(self, number: int = 0, stream: Any = None) -> "Model":
         """Returns the same model on a given GPU, which is opened now instead of at the first run.
@@ -95,7 +99,7 @@ class Model:
         address = (
             stream if stream is None else c_integer(getattr(stream, "cuda_stream", stream), "stream", bits=65) or 1
         )
-        return Model(self._code.with_placement((c_integer(number, "device"), address)), self._variants)
+        return self._continue_in(self._code.with_placement((c_integer(number, "device"), address)))
 
     @property
     def device_name(self) -> str | None:
@@ -143,13 +147,31 @@ class Model:
         _, outputs = self._run(self._in_order(inputs, named_inputs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def session(self, state: Mapping[str, str]) -> Session:
-        """Starts a series of runs in which some outputs become the next run's inputs, such as an LLM's KV cache.
+    def session(self, state: Mapping[str, str] | None = None) -> Session:
+        """Starts an independent series of runs, which has a copy of any state of the model's own.
 
         Args:
-            state: For each such input's name, the name of the output that supplies it.
+            state: Outputs that are to become the next run's inputs, such as an LLM's KV cache: for each such input's
+                name, the name of the output that supplies it.
         """
-        return Session(self._only_program(), state)
+        session = Session(self._only_program(), state or {})
+        session.state = self.state
+        return session
+
+    @property
+    def state(self) -> dict[str, Array]:
+        """Copies of the model's own states by name, once it has run. Assign such a dict to replace them."""
+        return self._own.state if self._own else {}
+
+    @state.setter
+    def state(self, values: Mapping[str, Value]) -> None:
+        if values:
+            (self._own or Session(self._only_program(), {})).state = values
+
+    def reset(self) -> None:
+        """Returns the model's own states to the values that it was compiled with."""
+        if self._own:
+            self._own.reset()
 
     def seed(self, seed: int) -> None:
         """Seeds the model's random layers, so that the runs and new sessions that follow, in order, repeat exactly.
@@ -157,6 +179,7 @@ class Model:
         Without a seed, each model draws different numbers.
         """
         self._only_program().seed(c_integer(seed, "seed", bits=65))
+        self._own = self._own and self._own.copy()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the artifact, which `tenon.load`, the `tenon` command and the C runtime can load.
@@ -181,7 +204,7 @@ class Model:
             raise AttributeError(f"'Model' object has no attribute {name!r}{advice}", name=name, obj=self)
 
     def __copy__(self) -> "Model":
-        return Model(self._code.with_threads(self._code.threads), self._variants)
+        return self._continue_in(self._code.with_threads(self._code.threads))
 
     def __deepcopy__(self, _memo: object) -> "Model":
         return self.__copy__()
@@ -193,7 +216,15 @@ class Model:
         # From protocol 5, the artifact goes from the model's memory to the pickle, or to a buffer beside it.
         artifact: Any = _artifact_of(code)
         contents = pickle.PickleBuffer(artifact) if int(protocol) >= 5 else artifact.tobytes()
-        return _unpickle_artifact, (_PICKLE_VERSION, contents, code.threads)
+        return _unpickle_artifact, (_PICKLE_VERSION, contents, code.threads), self.state or None
+
+    def __setstate__(self, state: Mapping[str, Array]) -> None:
+        self.state = state
+
+    def _continue_in(self, code: Program | Specializer) -> "Model":
+        model = Model(code, self._variants)
+        model.state = self.state
+        return model
 
     def _only_program(self) -> Program:
         if isinstance(self._code, Specializer):
@@ -226,6 +257,8 @@ class Model:
         return [*leading, *(named.get(name) for name in rest)]
 
     def _run(self, values: Sequence[Value]) -> tuple[Program, list[Value]]:
+        if self._own:
+            return self._only_program(), list(self._own.run(dict(zip(self._names, values, strict=True))).values())
         code, action = self._code, None
         if self._takes_device_tensors and any(map(is_on_device, values)):
             action = run_on_device

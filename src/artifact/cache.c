@@ -17,7 +17,9 @@
 #include <string.h>
 
 #define FORMAT_FOLDER "objects-1"
+#define MODELS_FOLDER "models-1"
 enum { SHARDS = 256, NAME_LENGTH = 2 * sizeof(Digest) };
+enum { MODELS_PER_OBJECTS = 16 }; /* the ratio of their limits */
 enum { DEFAULT_LIMIT = 1 << 30, SLACK_FRACTION = 8, TRIMS_PER_SLACK = 16 };
 
 const char *cache_root(Arena *arena) {
@@ -161,4 +163,18 @@ void cache_put(const Cache *cache, const Digest *key, Span contents) {
         replacement_abandon(&entry);
     else if (!replacement_commit(&entry) && is_time_to_trim(cache, &seal, bytes))
         trim(cache);
+}
+
+const char *cache_model_path(Arena *arena, const Digest *key) {
+    Cache cache = cache_open(arena);
+    if (!cache.folder || !cache.limit)
+        return NULL;
+    cache.folder = arena_format(arena, "%s/" MODELS_FOLDER, cache_root(arena));
+    cache.limit = cache.limit > INT64_MAX / MODELS_PER_OBJECTS ? INT64_MAX : cache.limit * MODELS_PER_OBJECTS;
+    Place place = place_of(&cache, key);
+    if (cache_is_exposed(&cache) || folder_create_all(place.shard, true))
+        return NULL;
+    file_touch(place.path);
+    trim(&cache);
+    return place.path;
 }

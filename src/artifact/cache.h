@@ -23,4 +23,8 @@ bool cache_is_exposed(const Cache *cache);
 bool cache_get(const Cache *cache, const Digest *key, Span *contents);
 void cache_put(const Cache *cache, const Digest *key, Span contents);
 
+/* Where a whole artifact is kept, or NULL if it cannot be. These have a folder and a limit of their own, and no seal,
+ * since they have checksums. The call marks it as used, and trims that folder. */
+const char *cache_model_path(Arena *arena, const Digest *key);
+
 #endif

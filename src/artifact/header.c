@@ -3,6 +3,7 @@
 
 #include "artifact/variants.h"
 #include "codegen/gpu_units.h"
+#include "passes/analysis/input_sizes.h"
 #include "runtime/abi.h"
 #include "runtime/header.h"
 #include "tenon/runtime.h"
@@ -13,6 +14,7 @@ typedef struct Writer {
     Arena *arena;
     Text tables[TAG_END];
     Map symbols; /* from a Sym to its index */
+    const Graph *graph;
 } Writer;
 
 static const uint32_t item_bytes[TAG_END] = HEADER_ITEM_BYTES;
@@ -39,7 +41,9 @@ static int64_t symbol_index(Writer *writer, Sym symbol) {
         index = ARENA_NEW(writer->arena, uint32_t);
         *index = item_count(writer, TAG_SYMBOLS);
         map_put_pointer(&writer->symbols, symbol, index);
-        add_item(writer, TAG_SYMBOLS, &(HeaderSymbol){add_string(writer, symbol->name), symbol->low, symbol->high});
+        add_item(writer, TAG_SYMBOLS,
+                 &(HeaderSymbol){add_string(writer, symbol->name), symbol->low, symbol->high,
+                                 input_size_required(writer->graph, symbol)});
     }
     return *index;
 }
@@ -86,7 +90,7 @@ static void add_variant(Writer *writer, const Program *program) {
 }
 
 static bool has_record(const Writer *writer, HeaderTag tag) {
-    bool is_optional = tag == TAG_DEVICE || tag == TAG_METADATA;
+    bool is_optional = tag == TAG_DEVICE || tag == TAG_METADATA || tag == TAG_STATES;
     return item_bytes[tag] && (!is_optional || item_count(writer, tag));
 }
 
@@ -99,13 +103,15 @@ static void put_record(Text *header, const Writer *writer, HeaderTag tag) {
 }
 
 Text header_write(Arena *arena, const Program *program, WeightExtents extents) {
-    Writer writer = {.arena = arena, .symbols = {.arena = arena}};
+    Writer writer = {.arena = arena, .symbols = {.arena = arena}, .graph = program->graph};
     for (int tag = 0; tag < TAG_END; tag++)
         writer.tables[tag].arena = arena;
     add_item(&writer, TAG_SUMMARY,
              &(HeaderSummary){(uint64_t)program->weight_bytes, add_string(&writer, "tenon " TENON_VERSION)});
     add_variant(&writer, program);
     add_signature(&writer, program->graph);
+    for (int i = 0; i < program->initial_states.count; i++)
+        add_item(&writer, TAG_STATES, &(HeaderState){program->initial_states.at[i]});
     for (int i = 0; i < extents.count; i++)
         add_item(&writer, TAG_EXTENTS, &extents.at[i]);
     for (int i = 0; i < program->metadata.count; i++) {

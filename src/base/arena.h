@@ -49,6 +49,13 @@ Arena *arena_create_scratch(Arena *parent);
         (list).at[(list).count] = (__VA_ARGS__);                                                                  \
         (list).count++;                                                                                           \
     } while (0)
+#define LIST_INSERT(arena, list, place, item)                        \
+    do {                                                             \
+        LIST_PUSH(arena, list, item);                                \
+        for (int later = (list).count - 1; later > (place); later--) \
+            (list).at[later] = (list).at[later - 1];                 \
+        (list).at[place] = (item);                                   \
+    } while (0)
 void *arena_grow(Arena *arena, void *items, int count, int *capacity, size_t size) __attribute__((returns_nonnull));
 
 #endif

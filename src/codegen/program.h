@@ -67,6 +67,7 @@ typedef struct Program {
     const char *float64_layer;  /* the first whose kernel computes in float64, or NULL */
     LIST(Weight) weights;       /* by rising offset */
     int64_t weight_bytes;
+    LIST(int64_t) initial_states; /* where each starts among the weights, or -1 for zeros */
     LIST(PackingStep) packings;
     int64_t packed_bytes; /* of the weights that those make */
     LIST(Step) steps;

@@ -102,6 +102,7 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
     read_files_add_all(arena, &copy->read, &options->read);
     copy->level = options->level;
     copy->precision = options->precision;
+    copy->weight_bits = options->weight_bits;
     copy->weight_form = options->weight_form;
     copy->warning = options->warning;
     copy->warning_user = options->warning_user;
@@ -226,6 +227,15 @@ tenon_status tenon_options_set_precision(tenon_options *options, const char *pre
     }
     return error_format(error, "invalid-argument", NULL,
                         "the precision is float32, bfloat16, float16 or tf32, not '%s'", precision);
+}
+
+tenon_status tenon_options_set_quantization(tenon_options *options, const char *type, tenon_error **error) {
+    if (!options)
+        return error_null_argument(error, __func__);
+    if (type && strcmp(type, "int4") != 0 && strcmp(type, "int8") != 0)
+        return error_format(error, "invalid-argument", NULL, "weights are quantized to int4 or int8, not '%s'", type);
+    options->weight_bits = !type ? 0 : strcmp(type, "int4") ? 8 : 4;
+    return TENON_OK;
 }
 
 tenon_status tenon_options_set_shape(tenon_options *options, const char *input, int rank, const int64_t *dims,

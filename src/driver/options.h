@@ -20,6 +20,7 @@ struct tenon_options {
     ReadFiles read;   /* the files that the caller has read */
     int level;
     Precision precision;
+    int weight_bits; /* to quantize to, or 0 */
     WeightForm weight_form;
     ImportOptions given; /* its shapes and constants, at most one of each for an input */
     BuildOptions build;

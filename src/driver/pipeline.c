@@ -33,9 +33,21 @@ Status pipeline_import(Context *context, const tenon_source *source, const tenon
     return options->cut ? graph_cut(context, *graph, options->cut) : STATUS_OK;
 }
 
+static Status quantize(Context *context, const tenon_options *options, Graph *graph) {
+    int count;
+    TRY(options_announce(context, options, "quantizing"));
+    TRY(weights_quantize(context, graph, options->weight_bits, &count));
+    if (!count)
+        options_warn(options, "quantization-unused",
+                     "the model has no large matmul or embedding with float weights, so nothing is quantized");
+    return STATUS_OK;
+}
+
 static Status make_graph(Context *context, const tenon_source *source, const tenon_options *options,
                          const char *stop_after, ImportNeeds *needs, Graph **graph) {
     TRY(pipeline_import(context, source, options, needs, graph));
+    if (options->weight_bits && !(stop_after && !strcmp(stop_after, "import")))
+        TRY(quantize(context, options, *graph));
     TRY(options_announce(context, options, "optimising"));
     return passes_run(context, *graph, options_stages(options), stop_after);
 }

@@ -28,14 +28,14 @@ void signature_add_input(tenon_signature *signature, const char *name, const Val
 }
 
 void signature_add_inputs(tenon_signature *signature, const Graph *graph) {
-    for (int i = 0; i < graph->body->parameters.count; i++) {
+    for (int i = 0; i < graph_input_count(graph); i++) {
         const Value *input = graph->body->parameters.at[i];
         signature_add_input(signature, input->name, input);
     }
 }
 
 void signature_add_outputs(tenon_signature *signature, const Graph *graph) {
-    for (int i = 0; i < graph->body->results.count; i++) {
+    for (int i = 0; i < graph_output_count(graph); i++) {
         const Value *output = graph->body->results.at[i];
         LIST_PUSH(&signature->arena, signature->outputs,
                   make_port(&signature->arena, graph->output_names.at[i], output));

@@ -164,6 +164,12 @@ static tenon_options fixed_options(Arena *arena, const Selection *selection) {
     return options;
 }
 
+static Status refuse_state(Context *context) {
+    diagnose(&context->diagnostic, "needs-constant",
+             "the model keeps state between runs, so it cannot be compiled again when an input changes");
+    return diagnose_help(&context->diagnostic, "fix the inputs that decide its structure, with --const or --shape");
+}
+
 /* Imports with exact shapes first, so that a wrong shape gets a precise error and does not make an axis dynamic. */
 static Status find_conditions(Context *context, const Selection *selection) {
     for (;;) {
@@ -172,8 +178,9 @@ static Status find_conditions(Context *context, const Selection *selection) {
         ImportNeeds needs = {0};
         Graph *graph;
         if (source_import(attempt, selection->specializer->source, &options.given, &graph, &needs) == STATUS_OK) {
+            bool has_state = graph->states.count;
             attempt_end(attempt);
-            return STATUS_OK;
+            return has_state ? refuse_state(context) : STATUS_OK;
         }
         context->diagnostic = attempt->diagnostic;
         if (!import_is_in_need(&attempt->diagnostic))

@@ -132,7 +132,7 @@ static bool offer_sides(Trials *trials, const GivenShape *given, int first, int 
     Context *attempt = attempt_begin(trials->context);
     const Graph *graph = try_import(trials, attempt, with_shape(trials, &shape));
     int64_t side = 0;
-    for (int i = 0; graph && i < graph->body->parameters.count; i++) {
+    for (int i = 0; graph && i < graph_input_count(graph); i++) {
         const Value *input = graph->body->parameters.at[i];
         if (!strcmp(input->name, given->input))
             side = choose_size(graph, attempt->ops->guard, input->shape.dims[first], given->dims[first].size);

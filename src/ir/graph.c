@@ -22,9 +22,36 @@ Graph *graph_create(Context *context) {
     return graph;
 }
 
+int graph_input_count(const Graph *graph) {
+    return graph->body->parameters.count - graph->states.count;
+}
+
+int graph_output_count(const Graph *graph) {
+    return graph->body->results.count - graph->states.count;
+}
+
+void graph_add_input(Context *context, Graph *graph, Value *value) {
+    int place = graph_input_count(graph);
+    LIST_INSERT(context->arena, graph->body->parameters, place, value);
+}
+
 void graph_add_output(Context *context, Graph *graph, const char *name, Value *value) {
-    LIST_PUSH(context->arena, graph->output_names, name);
-    LIST_PUSH(context->arena, graph->body->results, value);
+    int place = graph_output_count(graph);
+    LIST_INSERT(context->arena, graph->output_names, place, name);
+    LIST_INSERT(context->arena, graph->body->results, place, value);
+}
+
+void graph_add_state(Context *context, Graph *graph, Value *parameter, Value *next, const void *initial) {
+    ValueList *parameters = &graph->body->parameters;
+    for (int i = 0; i + 1 < parameters->count; i++) {
+        if (parameters->at[i] != parameter)
+            continue;
+        parameters->at[i] = parameters->at[i + 1];
+        parameters->at[i + 1] = parameter;
+    }
+    LIST_PUSH(context->arena, graph->output_names, parameter->name);
+    LIST_PUSH(context->arena, graph->body->results, next);
+    LIST_PUSH(context->arena, graph->states, initial);
 }
 
 /* Definitions come before their uses, so one walk can both reset and count. */

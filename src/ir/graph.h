@@ -61,10 +61,12 @@ struct Region {
     SymSet binds; /* the sizes of its parameters that change from one iteration to the next */
 };
 
-/* The inputs are the body's parameters; each of their dimensions is a constant or a symbol. */
+/* The body's parameters are the inputs and then the states; each of their dimensions is a constant or a symbol. Its
+ * results are the outputs and then the states' next values. A state, such as a PyTorch buffer, has a static shape. */
 typedef struct Graph {
     Region *body;
-    LIST(const char *) output_names;
+    LIST(const char *) output_names; /* of all results; a state's has the name of its parameter */
+    LIST(const void *) states;       /* the elements that each starts with, or NULL for zeros */
 } Graph;
 
 typedef struct OpTable OpTable;
@@ -88,6 +90,11 @@ typedef struct Context {
 Context *context_create(Arena *arena, const OpTable *ops);
 Graph *graph_create(Context *context);
 void graph_add_output(Context *context, Graph *graph, const char *name, Value *value);
+/* Makes a parameter a state, whose next value is `next`. */
+void graph_add_state(Context *context, Graph *graph, Value *parameter, Value *next, const void *initial);
+void graph_add_input(Context *context, Graph *graph, Value *value);
+int graph_input_count(const Graph *graph);
+int graph_output_count(const Graph *graph);
 void graph_count_uses(Graph *graph);
 
 Region *region_create(Context *context, Region *parent);

@@ -65,7 +65,7 @@ static void name_values(Namer *namer, const Graph *graph) {
     const Region *body = graph->body;
     for (int i = 0; i < body->parameters.count; i++)
         name_value(namer, body->parameters.at[i], body->parameters.at[i]->name);
-    for (int i = 0; i < body->results.count; i++)
+    for (int i = 0; i < graph_output_count(graph); i++)
         name_value(namer, body->results.at[i], graph->output_names.at[i]);
     FOR_EACH_NODE_REVERSED (node, body)
         for (int i = 0; i < node->result_count && is_computed(node); i++)
@@ -144,7 +144,7 @@ static Status refuse_name(Context *context, const char *name) {
 }
 
 Status outline_expose(Context *context, Graph *graph, const char *name) {
-    for (int i = 0; i < graph->output_names.count; i++)
+    for (int i = 0; i < graph_output_count(graph); i++)
         if (!strcmp(graph->output_names.at[i], name))
             return STATUS_OK;
     Value *value = outline_find(context, name, NULL);

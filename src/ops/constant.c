@@ -59,3 +59,18 @@ bool constant_is_uniform(const Value *value, Scalar *element) {
     *element = scalar_load(value->dtype, value->data, 0);
     return all_equal(value->dtype, value->data, count, *element);
 }
+
+const Value *constant_main_source(const Value *value) {
+    while (value->constant_depth > 1) {
+        const Node *node = value->node;
+        value = node->operands[0];
+        for (int i = 1; i < node->operand_count; i++)
+            if (shape_static_count(&node->operands[i]->shape) > shape_static_count(&value->shape))
+                value = node->operands[i];
+    }
+    return value;
+}
+
+bool constant_is_widened(const Value *value) {
+    return dtype_bits(constant_main_source(value)->dtype) < dtype_bits(value->dtype);
+}

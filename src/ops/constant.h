@@ -12,5 +12,9 @@ Tabulation constant_tabulation(Pool *pool, const Value *value);
 const void *constant_data(Pool *pool, const Value *value);
 /* Whether `value` is a constant, or a broadcast of one, that has elements and whose elements are all `*element`. */
 bool constant_is_uniform(const Value *value, Scalar *element);
+/* The stored constant that a lazy one is mostly made from. */
+const Value *constant_main_source(const Value *value);
+/* Whether that has a narrower type, as quantized or 16-bit weights have. */
+bool constant_is_widened(const Value *value);
 
 #endif

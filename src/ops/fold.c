@@ -49,18 +49,6 @@ static int64_t operand_elements(const Node *node) {
     return total;
 }
 
-/* The stored constant that a lazy one is mostly made from. */
-static const Value *main_source(const Value *value) {
-    while (value->constant_depth > 1) {
-        const Node *node = value->node;
-        value = node->operands[0];
-        for (int i = 1; i < node->operand_count; i++)
-            if (shape_static_count(&node->operands[i]->shape) > shape_static_count(&value->shape))
-                value = node->operands[i];
-    }
-    return value;
-}
-
 /* Repeatedly concatenating a constant with itself would let a small model file fill a disk. */
 static bool repeats_its_sources(Arena *arena, const Node *node, int64_t count) {
     if (node->op != &op_concat || count <= MAX_REPEATING)
@@ -68,7 +56,7 @@ static bool repeats_its_sources(Arena *arena, const Node *node, int64_t count) {
     Map seen = {.arena = arena};
     int64_t stored = 0;
     for (int i = 0; i < node->operand_count; i++) {
-        const Value *source = main_source(node->operands[i]);
+        const Value *source = constant_main_source(node->operands[i]);
         stored += map_get_pointer(&seen, source) ? 0 : shape_static_count(&source->shape);
         map_put_pointer(&seen, source, source);
     }

@@ -118,6 +118,8 @@ Value *build_concat(Builder *builder, Value *const *parts, int count, int axis);
 Value *build_pad(Builder *builder, Value *a, Value *fill, const PadAttributes *pad);
 /* Whether `node` is a gather from a constant table of 256 bytes by uint8s, which cannot fail and has a vector form. */
 bool is_look_up(const Node *node);
+/* Where an index of a gather points along its axis, which is not empty. A bad one fails the run, and is clamped. */
+Expr gather_position(const Node *node, Expr index);
 Value *build_gather(Builder *builder, const OpDef *op, Value *a, Value *indices, int axis);
 
 /* Reductions. Softmax, norms, means and argmax are built from these, and fusion puts them together again. */

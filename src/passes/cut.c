@@ -23,7 +23,7 @@ static NamedValues values_of_layers(const Context *context, int first, int last)
 
 static void expose_all(Context *context, Graph *graph) {
     Map exposed = {.arena = context->arena};
-    for (int i = 0; i < graph->output_names.count; i++)
+    for (int i = 0; i < graph_output_count(graph); i++)
         map_put_string(&exposed, graph->output_names.at[i], graph);
     NamedValues values = values_of_layers(context, 0, context->outline.count - 1);
     for (int i = 0; i < values.count; i++) {
@@ -43,7 +43,11 @@ static void cut_back(Context *context, Graph *graph, const Cut *cut) {
         uses[values.at[i].value->id] = values.at[i].value->uses;
     while (body->last != context->outline.at[cut->last]->last)
         region_remove(body, body->last);
-    body->results.count = graph->output_names.count = 0;
+    body->results.count = graph->output_names.count = graph->states.count;
+    for (int i = 0; i < graph->states.count; i++) { /* each keeps its value */
+        body->results.at[i] = body->parameters.at[graph_input_count(graph) + i];
+        graph->output_names.at[i] = body->results.at[i]->name;
+    }
     graph_count_uses(graph);
     for (int i = 0; i < values.count; i++) {
         Value *value = values.at[i].value;
@@ -69,7 +73,7 @@ static bool can_be_input(const Region *body, const Value *value) {
 }
 
 /* The value keeps its users, and its producer gets a new, unused result. */
-static void make_input(Context *context, Region *body, const NamedValue *named) {
+static void make_input(Context *context, Graph *graph, const NamedValue *named) {
     Value *value = named->value;
     Node *producer = value->node;
     for (int i = 0; i < producer->result_count; i++) {
@@ -80,7 +84,7 @@ static void make_input(Context *context, Region *body, const NamedValue *named) 
     }
     value->node = NULL;
     value->name = named->name;
-    LIST_PUSH(context->arena, body->parameters, value);
+    graph_add_input(context, graph, value);
 }
 
 /* One of the model's own inputs stays if it binds a symbol. */
@@ -101,12 +105,12 @@ Status graph_cut(Context *context, Graph *graph, const Cut *cut) {
     }
     if (!context->outline.count)
         return STATUS_OK;
-    int own_count = graph->body->parameters.count;
+    int own_count = graph_input_count(graph);
     NamedValues earlier = values_of_layers(context, 0, cut->first - 1);
     cut_back(context, graph, cut);
     for (int i = 0; i < earlier.count; i++)
         if (can_be_input(graph->body, earlier.at[i].value))
-            make_input(context, graph->body, &earlier.at[i]);
+            make_input(context, graph, &earlier.at[i]);
     TRY(pass_dead_code(context, graph));
     drop_unused_inputs(graph->body, own_count);
     return STATUS_OK;

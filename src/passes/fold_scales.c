@@ -4,14 +4,17 @@
  *
  * A shift before a layer is not folded: (x - mean) W can be small while x W and mean W are large, so their difference
  * would be mostly rounding error. */
+#include "ops/constant.h"
 #include "passes/analysis/subnormals.h"
 #include "passes/coefficients.h"
 #include "passes/pipeline.h"
 
 /* Weights that other layers share are left alone, since the artifact would have to hold them twice. So are those whose
- * sums may be exact: nine ones times 1/9 make 1, but nine ninths do not. */
+ * sums may be exact: nine ones times 1/9 make 1, but nine ninths do not. A matmul's weights of fewer bits would have to
+ * become float32. */
 static bool can_take_scale(const Builder *builder, const Node *node) {
-    return node->operands[1]->uses == 1 && has_inexact_weights(builder->pool, node);
+    return node->operands[1]->uses == 1 && !(node->op == &op_matmul && constant_is_widened(node->operands[1])) &&
+           has_inexact_weights(builder->pool, node);
 }
 
 /* Whether weights times the scale that `mul` applies stay in range. A dead channel's weights may underflow, unless

@@ -19,6 +19,9 @@ bool stages_have_schedules(StageSet stages);
  * unknown name is an error that lists the known ones. Debug builds verify the graph after each pass. */
 MUST_CHECK Status passes_run(Context *context, Graph *graph, StageSet stages, const char *stop_after);
 
+/* Rounds the weights of matmuls and embeddings to 4 or 8 bits, and counts those layers. */
+MUST_CHECK Status weights_quantize(Context *context, Graph *graph, int bits, int *count);
+
 /* Why a matmul or convolution with a quantized operand does not run in integers; NULL if it has no such operand. */
 const char *integers_obstacle(const Node *contraction);
 

@@ -111,6 +111,12 @@ typedef struct AbiCall {
     const AbiFailure *failure; /* recorded if an index among the operands is out of range */
 } AbiCall;
 
+typedef struct AbiAppend {
+    int32_t output, input, axis;
+    const int64_t *dims; /* of the output, which are the input's on every other axis */
+    int64_t capacity;    /* the service sets it */
+} AbiAppend;
+
 typedef struct AbiRun AbiRun;
 typedef struct AbiDeviceRun AbiDeviceRun; /* see device_abi.h */
 
@@ -133,6 +139,9 @@ typedef struct AbiServices {
     int32_t (*call)(AbiRun *run, int32_t step, const AbiCall *call);
     /* Copies a sequence or an optional to output `index`, in place of a call of `output`. */
     int32_t (*output_table)(AbiRun *run, int32_t index, const AbiTable *table);
+    /* In place of `output`, for an output that continues an input which nothing else reads. The memory that it returns
+     * holds the input's elements already. It is laid out as if the axis had `append->capacity` positions. */
+    void *(*append)(AbiRun *run, AbiAppend *append);
 } AbiServices;
 
 struct AbiRun {

@@ -22,15 +22,17 @@ static size_t round_up(size_t bytes, size_t unit) {
 static Block map_huge_pages(size_t bytes) {
     size_t capacity = round_up(bytes, HUGE_PAGE_BYTES);
     char *data;
-    return memory_map_huge(capacity, &data) ? (Block){0} : (Block){data, capacity};
+    return memory_map_huge(capacity, &data) ? (Block){0} : (Block){data, capacity, true};
+}
+
+static Block allocate_on_heap(size_t bytes) {
+    size_t capacity = round_up(bytes ? bytes : 1, BLOCK_ALIGNMENT);
+    char *data = aligned_alloc(BLOCK_ALIGNMENT, capacity);
+    return (Block){data, data ? capacity : 0, false};
 }
 
 static Block allocate(size_t bytes) {
-    size_t capacity = round_up(bytes ? bytes : 1, BLOCK_ALIGNMENT);
-    if (capacity >= MAPPED_FROM)
-        return map_huge_pages(capacity);
-    char *data = aligned_alloc(BLOCK_ALIGNMENT, capacity);
-    return (Block){data, data ? capacity : 0};
+    return bytes >= MAPPED_FROM ? map_huge_pages(bytes) : allocate_on_heap(bytes);
 }
 
 bool block_reserve(Block *block, int64_t bytes, bool keep) {
@@ -52,8 +54,18 @@ bool block_reserve(Block *block, int64_t bytes, bool keep) {
     return true;
 }
 
+bool block_reserve_sparse(Block *block, int64_t bytes) {
+    if (bytes < 0 || bytes > MAX_BYTES)
+        return false;
+    if (!block->data || (size_t)bytes > block->capacity) {
+        block_free(block);
+        *block = allocate_on_heap((size_t)bytes);
+    }
+    return block->data;
+}
+
 void block_free(Block *block) {
-    if (block->capacity >= MAPPED_FROM)
+    if (block->is_mapped)
         memory_unmap(block->data, block->capacity);
     else
         free(block->data);

@@ -29,18 +29,19 @@ typedef struct HeaderRecord {
 } HeaderRecord;
 
 /* X(NAME, tag, the type of its items) */
-#define HEADER_TAG_LIST(X)        \
-    X(STRINGS, 1, char)           \
-    X(SUMMARY, 2, HeaderSummary)  \
-    X(VARIANTS, 3, HeaderVariant) \
-    X(SYMBOLS, 4, HeaderSymbol)   \
-    X(DIMS, 5, HeaderDim)         \
-    X(INPUTS, 6, HeaderPort)      \
-    X(OUTPUTS, 7, HeaderPort)     \
-    X(STEPS, 8, HeaderStep)       \
-    X(DEVICE, 9, HeaderDevice)    \
-    X(EXTENTS, 10, HeaderExtent)  \
-    X(METADATA, 12, HeaderMetadata)
+#define HEADER_TAG_LIST(X)          \
+    X(STRINGS, 1, char)             \
+    X(SUMMARY, 2, HeaderSummary)    \
+    X(VARIANTS, 3, HeaderVariant)   \
+    X(SYMBOLS, 4, HeaderSymbol)     \
+    X(DIMS, 5, HeaderDim)           \
+    X(INPUTS, 6, HeaderPort)        \
+    X(OUTPUTS, 7, HeaderPort)       \
+    X(STEPS, 8, HeaderStep)         \
+    X(DEVICE, 9, HeaderDevice)      \
+    X(EXTENTS, 10, HeaderExtent)    \
+    X(METADATA, 12, HeaderMetadata) \
+    X(STATES, 13, HeaderState)
 
 typedef enum {
     TAG_NONE,
@@ -78,6 +79,7 @@ typedef struct HeaderVariant {
 typedef struct HeaderSymbol {
     HeaderString name;
     int64_t low, high; /* inclusive */
+    int64_t required;  /* the only value that the model's guards accept, or 0; older items lack it */
 } HeaderSymbol;
 
 typedef struct HeaderDim {
@@ -111,6 +113,11 @@ typedef struct HeaderExtent {
     uint64_t checksum;  /* see weights_checksum */
     uint64_t is_source; /* 1 if only packing reads it */
 } HeaderExtent;
+
+/* Only a model with state of its own has this record. With n items, its last n inputs and outputs are those states. */
+typedef struct HeaderState {
+    int64_t initial; /* the offset of its first value among the weights, or -1 for zeros */
+} HeaderState;
 
 /* The user's own text. The record is never required, and its keys are unique. */
 typedef struct HeaderMetadata {

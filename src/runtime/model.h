@@ -14,7 +14,7 @@
 
 typedef struct ModelSymbol {
     const char *name;
-    int64_t low, high;
+    int64_t low, high, required;
 } ModelSymbol;
 
 typedef struct ModelDim {
@@ -58,11 +58,13 @@ typedef struct Manifest {
     ModelVariant *variants;
     ModelSymbol *symbols;
     ModelDim *dims;
-    tenon_port *inputs, *outputs;
+    tenon_port *inputs, *outputs; /* each ends with the model's own states */
+    HeaderState *states;
     tenon_step *steps;
     ModelExtent *extents;
     ModelMetadata *metadata;
     int variant_count, symbol_count, dim_count, input_count, output_count, step_count, extent_count, metadata_count;
+    int state_count;
 } Manifest;
 
 typedef enum { MANIFEST_OK, MANIFEST_DAMAGED, MANIFEST_TOO_NEW, MANIFEST_OUT_OF_MEMORY } ManifestStatus;

@@ -37,6 +37,13 @@ Sym held_offset(Pool *pool, const Held *held, const Index *index) {
     return index_flatten(pool, &place, &stored);
 }
 
+Sym kernel_stored_offset(const Kernel *kernel, const Value *value, const Index *index) {
+    Shape shape = stored_shape(kernel->placements, value);
+    Index place = *index;
+    place.flat = kernel->placements[value->id].capacity ? NULL : place.flat;
+    return index_flatten(kernel->pool, &place, &shape);
+}
+
 static Expr read_leaf(Meaning *meaning, const Value *value, const Index *index) {
     Kernel *kernel = meaning->user;
     for (int i = 0; i < kernel->held.count; i++) {
@@ -52,8 +59,11 @@ static Expr read_leaf(Meaning *meaning, const Value *value, const Index *index) 
     if (value->constant_depth && shape_static_count(&value->shape) == 1 && constant_is_uniform(value, &element))
         return expr_const(kernel->pool, value->dtype, element);
     const Placement *place = &kernel->placements[value->id];
+    Expr packed = place->tied && kernel->read_packed ? kernel->read_packed(kernel, place->tied, index) : NULL;
+    if (packed || place->is_decoded)
+        return packed;
     if (!place->whole)
-        return expr_load(buffer_of(kernel, value), index_flatten(kernel->pool, index, &value->shape));
+        return expr_load(buffer_of(kernel, value), kernel_stored_offset(kernel, value, index));
     Index moved = *index;
     moved.at[place->axis] = sym_add(moved.at[place->axis], place->start);
     moved.flat = NULL;
@@ -101,6 +111,8 @@ Sym kernel_output_offset(const Kernel *kernel, Sym flat) {
 
 bool kernel_has_in_place(const Kernel *kernel, const Value *value, int axis, Sym start) {
     const Placement *own = &kernel->placements[kernel->result->id], *place = &kernel->placements[value->id];
+    if (own->capacity)
+        return value == kernel->result->node->operands[0];
     return place->whole == kernel->stored && place->axis == axis &&
            place->start == (own->whole ? sym_add(own->start, start) : start);
 }
@@ -161,6 +173,10 @@ const Buffer *kernel_constant(Kernel *kernel, const Tabulation *table) {
 
 const Buffer *kernel_packed(Kernel *kernel, const Tabulation *table) {
     return add_tensor(kernel, DTYPE_F32, (Tensor){.kind = TENSOR_PACKED, .table = *table});
+}
+
+const Buffer *kernel_shared(Kernel *kernel, const Tabulation *table, DType dtype, Origin origin) {
+    return add_tensor(kernel, dtype, (Tensor){.kind = TENSOR_PACKED, .table = *table, .origin = origin});
 }
 
 const Buffer *kernel_temporary(Kernel *kernel, DType dtype, const Shape *shape) {

@@ -14,12 +14,19 @@ typedef enum {
     TENSOR_TEMPORARY, /* passed from one of the kernel's stages to the next */
 } TensorKind;
 
+/* What a packed tensor is made of. Two that have the same origin, type and shape have the same elements. */
+typedef struct Origin {
+    const Value *weights; /* of a matmul; NULL if the tensor is not to be shared */
+    int part;
+} Origin;
+
 /* Memory that a kernel is handed. */
 typedef struct Tensor {
     Buffer buffer;
     TensorKind kind;
     const Value *value;
     Tabulation table; /* a packed tensor's contents; a temporary has only the shape */
+    Origin origin;
 } Tensor;
 
 /* How many parts one axis of a stage's tasks has. The host decides at each launch, from the sizes and the threads of
@@ -76,6 +83,8 @@ typedef struct Kernel {
     Splits splits; /* of the next stage */
     Sym condition; /* under which the next stages run, or NULL */
     Meaning meaning;
+    /* Reads an element of the transpose of a matmul's weights from their packed form. It may give NULL, or be NULL. */
+    Expr (*read_packed)(struct Kernel *kernel, const Node *matmul, const Index *index);
     LIST(Held) held;
     const Node *summed; /* the contraction that kernel_epilogue was last asked about */
     Expr sum;           /* what reading it gives */
@@ -90,6 +99,8 @@ typedef struct Epilogue {
 Kernel *kernel_create(Pool *pool, const Target *target, int level, const Placement *placements, const Value *result);
 /* Whether `value` is the result, or is fused into it. */
 bool kernel_computes(const Kernel *kernel, const Value *value);
+/* Where an element lies in a value that has memory of its own. */
+Sym kernel_stored_offset(const Kernel *kernel, const Value *value, const Index *index);
 /* Where in the output the result's element number `flat` goes. */
 Sym kernel_output_offset(const Kernel *kernel, Sym flat);
 /* Whether `value` lies in the output already, from `start` on along `axis` of the result. */
@@ -111,6 +122,8 @@ bool kernel_reduces(const Kernel *kernel, const Value *value, const Node *source
 const Buffer *kernel_constant(Kernel *kernel, const Tabulation *table);
 /* It is read as float32s, whatever 32-bit type the table has. */
 const Buffer *kernel_packed(Kernel *kernel, const Tabulation *table);
+/* The same, as elements of `dtype`, which other kernels may share. */
+const Buffer *kernel_shared(Kernel *kernel, const Tabulation *table, DType dtype, Origin origin);
 const Buffer *kernel_temporary(Kernel *kernel, DType dtype, const Shape *shape);
 /* Returns the number of parts, for use in the next stage. It is at least 1. */
 Sym kernel_split(Kernel *kernel, Split split);

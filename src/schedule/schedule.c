@@ -9,7 +9,7 @@ static const char *name_map(const Kernel *kernel, const Value *value, const Tabu
 }
 
 static Sym result_offset(const Kernel *kernel, const Index *place) {
-    return kernel_output_offset(kernel, index_flatten(kernel->pool, place, &kernel->result->shape));
+    return kernel_output_offset(kernel, kernel_stored_offset(kernel, kernel->result, place));
 }
 
 /* A loop for each part needs no test for each element. */
@@ -74,6 +74,7 @@ void schedule_kernel(Kernel *kernel, const Schedules *schedules) {
     Sym count = shape_count(kernel->pool, &kernel->result->shape);
     if (sym_is(count, 0))
         return;
+    kernel->read_packed = kernel->level ? schedules->read_packed : NULL;
     if (!dtype_is_packed(kernel->result->dtype)) {
         schedule_result(kernel, schedules);
         return;

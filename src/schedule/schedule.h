@@ -16,6 +16,8 @@ typedef struct Schedules {
     void (*scatter)(Kernel *kernel);
     /* Copies the `count` whole elements of the kernel's output to `packed`, where several share a byte. */
     void (*pack)(Kernel *kernel, const Buffer *packed, Sym count);
+    /* For Kernel.read_packed. */
+    Expr (*read_packed)(Kernel *kernel, const Node *matmul, const Index *index);
 } Schedules;
 
 /* Fills in the kernel's stages. */

@@ -18,6 +18,7 @@ ORDER = [
     "backend",
     "pytorch",
     "ray",
+    "transformers",
     "tvm",
     "",
     "_command",

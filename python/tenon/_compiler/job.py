@@ -40,6 +40,7 @@ def make_options(
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
+    quantize: str | None = None,
     typical_sizes: Mapping[str, int] | None = None,
     prepack: bool = False,
     tuning: str | os.PathLike[str] | None = None,
@@ -52,6 +53,8 @@ def make_options(
     call(c.options_set_target, options, encode(target))
     call(c.options_set_opt_level, options, c_integer(opt_level, "opt_level"))
     call(c.options_set_precision, options, encode(precision))
+    if quantize is not None:
+        call(c.options_set_quantization, options, encode(quantize))
     c.options_set_prepack(options, prepack)
     for name, shape in (shapes or {}).items():
         _set_shape(options, name, shape)

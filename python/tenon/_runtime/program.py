@@ -38,9 +38,11 @@ class Program:
         self.device_kind: int = c.model_device(model)
         self.inputs = read_ports(model, c.model_input_count, c.model_input)
         self.outputs = read_ports(model, c.model_output_count, c.model_output)
+        # The model's own states are numbered after its inputs.
+        self.ports = read_ports(model, lambda _: len(self.inputs) + c.model_state_count(model), c.model_input)
         self.output_names = [port.name for port in self.outputs]
         self.threads = threads
-        self._input_codes = [dtype_code(port.dtype) for port in self.inputs]
+        self._input_codes = [dtype_code(port.dtype) for port in self.ports]
         self._plain_inputs = [(i, self._input_codes[i]) for i, port in enumerate(self.inputs) if is_plain_tensor(port)]
         self._other_inputs = [i for i, port in enumerate(self.inputs) if not is_plain_tensor(port)]
         # The outputs that a run writes to the caller's arrays for certain, those that it may, and the rest.
@@ -143,8 +145,8 @@ class Program:
 
     def bind_input(self, context: c_void_p, index: int, value: Value) -> object:
         """Returns what must be kept, beside `value`, for as long as the input is bound."""
-        if self.inputs[index].kind != "tensor":
-            return bind_container(context, index, self.inputs[index], value)
+        if self.ports[index].kind != "tensor":
+            return bind_container(context, index, self.ports[index], value)
         rank, dims, elements = value.ndim, c_dims(value.shape), pointer_to(value)
         try:
             call(c.context_set_input, context, index, self._input_codes[index], rank, dims, elements)

@@ -78,6 +78,8 @@ FixedPlan fixed_plan(const Program *program) {
     const Region *body = program->graph->body;
     for (int i = 0; i < body->parameters.count; i++)
         object(&survey, "input", body->parameters.at[i]->name, problem_of(body->parameters.at[i]));
+    if (program->graph->states.count)
+        object(&survey, "buffer", body->parameters.at[graph_input_count(program->graph)]->name, "is kept between runs");
     survey_region(&survey, body);
     widen(&layout->frame_bytes, program->frame_bytes);
     widen(&layout->workspace_bytes, plan->fixed_bytes);

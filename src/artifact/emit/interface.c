@@ -70,10 +70,10 @@ static void put_port(Text *text, const char *macro, const char *name, const Valu
 static void put_ports(Text *text, const Interface *interface) {
     const Graph *graph = interface->program->graph;
     const char *capitals = in_capitals(interface);
-    for (int i = 0; i < graph->body->parameters.count; i++)
+    for (int i = 0; i < graph_input_count(graph); i++)
         put_port(text, arena_format(text->arena, "%s_INPUT_%d", capitals, i), graph->body->parameters.at[i]->name,
                  graph->body->parameters.at[i]);
-    for (int i = 0; i < graph->body->results.count; i++)
+    for (int i = 0; i < graph_output_count(graph); i++)
         put_port(text, arena_format(text->arena, "%s_OUTPUT_%d", capitals, i), graph->output_names.at[i],
                  graph->body->results.at[i]);
 }

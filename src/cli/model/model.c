@@ -34,6 +34,7 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
         TRY(tenon_options_set_opt_level(model->options, arguments->level, &job->error));
     static const char *const precisions[] = {"float32", "float32", "bfloat16", "float16", "tf32"};
     TRY(tenon_options_set_precision(model->options, precisions[arguments->precision], &job->error));
+    TRY(tenon_options_set_quantization(model->options, quantization_name(arguments), &job->error));
     tenon_options_set_prepack(model->options, arguments->prepack);
     for (int i = 0; i < arguments->typical_sizes.count; i++)
         TRY(set_typical_size(job, arguments->typical_sizes.at[i], model));
@@ -110,6 +111,7 @@ static const char *compiling_option(const Arguments *arguments, Accept accept) {
         {"-O", arguments->level >= 0},
         {"--target", arguments->target},
         {"--precision", arguments->precision},
+        {"--quantize", arguments->quantize},
         {"--typical", arguments->typical_sizes.count},
         {"--prepack", arguments->prepack},
         {"--tuning", arguments->tuning},

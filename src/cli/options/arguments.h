@@ -36,7 +36,7 @@ typedef struct Arguments {
     const char *output;
     /* Compiling. */
     const char *target, *cc, *keep_c, *tuning, *params;
-    int level, precision;
+    int level, precision, quantize;
     bool prepack;
     Words output_values, disabled_passes;
     Words shapes, typical_sizes, constants, operators;
@@ -54,5 +54,11 @@ typedef struct Arguments {
     double rtol, atol, seconds, budget, max_error;
     int mode, calibration;
 } Arguments;
+
+/* NULL without --quantize. */
+static inline const char *quantization_name(const Arguments *arguments) {
+    static const char *const names[] = {NULL, "int4", "int8"};
+    return names[arguments->quantize];
+}
 
 #endif

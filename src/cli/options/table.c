@@ -83,6 +83,8 @@ static const Option options[] = {
      "native (this CPU; default), llvm (portable), \"llvm -mcpu=NAME\", cuda or opencl"},
     {"--precision", NULL, "float32|bfloat16|float16|tf32", FOR_TARGET, CHOICE, AT(precision), 0, 0,
      "let matmuls and convolutions round their operands to this type (default float32)"},
+    {"--quantize", NULL, "int4|int8", FOR_TARGET | FOR_GENERATE, CHOICE, AT(quantize), 0, 0,
+     "round the weights of matmuls and embeddings to this type, and their activations to int8"},
     {"--typical", NULL, "AXIS=SIZE", FOR_TARGET, WORDS, AT(typical_sizes), 0, 0,
      "the usual size of a dynamic axis, such as batch=32; it affects only speed"},
     {"--prepack", NULL, NULL, FOR_BUILD, FLAG, AT(prepack), 0, 0,

@@ -26,6 +26,7 @@ enum {
     FOR_COMPARE = 1 << 17,
     FOR_QUANTIZE = 1 << 18,
     FOR_DOCTOR = 1 << 19,
+    FOR_GENERATE = 1 << 20,
     FOR_COMPILING = FOR_SOURCE | FOR_TARGET | FOR_BUILD | FOR_RECORDS,
     FOR_MODEL = FOR_COMPILING | FOR_TRUST, /* a subcommand whose operand is MODEL */
 };

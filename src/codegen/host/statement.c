@@ -18,7 +18,19 @@ void host_allocate(Host *host, const Storage *storage, DType dtype, const Shape 
     host_reserve_on_device(host, storage, bytes, false);
 }
 
+static void put_append(Host *host, const Storage *storage, const Value *value) {
+    const Placement *place = &host->plan->placements[value->id];
+    const char *dims = host_syms(host, value->shape.dims, value->shape.rank);
+    text_format(host->out, "  TN_TRY(tn_append(f, %d, %d, %d, %s, &%s));\n", storage->number,
+                host_storage(host, value->node->operands[0])->number, place->axis, dims,
+                host_sym(host, place->capacity));
+}
+
 void host_define(Host *host, const Storage *storage, const Value *value) {
+    if (host->plan->placements[value->id].capacity) {
+        put_append(host, storage, value);
+        return;
+    }
     host_allocate(host, storage, stored_dtype(host->plan->placements, value), &value->shape);
 }
 

@@ -88,13 +88,8 @@ static bool is_packed_at_load(const Target *target, const PlannedWeight *weight,
 
 static PackingOperand store_source(Packer *packer, const Buffer *buffer) {
     Source *source = find_source(packer, buffer);
-    if (source->offset < 0) {
-        Tabulation table = {.dtype = buffer->dtype,
-                            .shape = shape_from_ints(packer->plan->context->pool, &buffer->count, 1)};
-        table.index = index_variables(&table.shape);
-        table.element = expr_load(&source->buffer, table.index.at[0]);
-        source->offset = weights_add(packer->plan->weights, &table, true);
-    }
+    if (source->offset < 0)
+        source->offset = weights_add_plain(packer->plan->weights, packer->plan->context->pool, buffer, true);
     return (PackingOperand){.offset = source->offset, .bytes = source_bytes(source)};
 }
 

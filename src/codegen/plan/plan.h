@@ -69,6 +69,7 @@ typedef struct Plan {
     Placement *placements; /* by value id */
     const struct Subnormals *subnormals;
     Map actions;         /* by node */
+    Map packed;          /* the storage of a matmul's packed weights, by their origin and their type */
     StorageList *looped; /* what the innermost loop being planned has used, or NULL */
     SymSet input_symbols;
     StorageList transient; /* all that is fixed, input-sized or pooled, by rising `first` */

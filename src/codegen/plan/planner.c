@@ -9,6 +9,7 @@
 #include "passes/analysis/input_sizes.h"
 #include "passes/analysis/storage_types.h"
 #include "passes/analysis/subnormals.h"
+#include "passes/analysis/tables.h"
 #include "schedule/cpu/schedule.h"
 #include "schedule/gpu/schedule.h"
 
@@ -52,6 +53,20 @@ static Storage *use_value(Plan *plan, const Value *value) {
         *storage = add_weight(plan, (PlannedWeight){.table = table, .plain = value->data});
     }
     return use_storage(plan, *storage);
+}
+
+/* Kernels that pack the same weights in the same way share them. */
+static Storage *use_packed(Plan *plan, const Tensor *tensor) {
+    int64_t key[3 + MAX_RANK] = {tensor->origin.weights ? tensor->origin.weights->id : 0, tensor->origin.part,
+                                 tensor->table.dtype};
+    for (int axis = 0; axis < tensor->table.shape.rank; axis++)
+        key[3 + axis] = tensor->table.shape.dims[axis]->value;
+    Storage *storage = tensor->origin.weights ? map_get(&plan->packed, key, sizeof key) : NULL;
+    if (!storage)
+        storage = add_weight(plan, (PlannedWeight){.table = tensor->table, .buffer = &tensor->buffer});
+    if (tensor->origin.weights)
+        map_put(&plan->packed, key, sizeof key, storage);
+    return storage;
 }
 
 static Storage *use_on_device(Plan *plan, const Value *value) {
@@ -186,7 +201,7 @@ static void plan_kernel(Plan *plan, const Node *node) {
         if (tensor->kind == TENSOR_VALUE)
             action->tensors[i] = use_on_device(plan, tensor->value);
         else if (tensor->kind == TENSOR_PACKED)
-            action->tensors[i] = add_weight(plan, (PlannedWeight){.table = tensor->table, .buffer = &tensor->buffer});
+            action->tensors[i] = use_packed(plan, tensor);
         else
             action->tensors[i] = add_transient(plan, node->parent, tensor->table.dtype, &tensor->table.shape);
     }
@@ -252,7 +267,7 @@ static void plan_loop(Plan *plan, const Node *node) {
 
 static void plan_stored(Plan *plan, const Node *node) {
     const Value *result = node->results[0], *source = reshaped_from(result);
-    if (source && !plan->placements[source->id].whole)
+    if (source && !plan->placements[source->id].whole && !plan->placements[source->id].capacity)
         plan->storage[result->id] = use_value(plan, source);
     else if (node->op == &op_symbols && dtype_bits(result->dtype) >= 8) /* the host writes them */
         define_result(plan, result);
@@ -275,11 +290,22 @@ static void plan_region(Plan *plan, const Region *region) {
         use_on_device(plan, region->results.at[i]);
 }
 
+static void place_initial_states(const Plan *plan) {
+    const Graph *graph = plan->graph;
+    for (int i = 0; i < graph->states.count; i++) {
+        const Value *state = graph->body->parameters.at[graph_input_count(graph) + i];
+        Buffer elements = {state->dtype, graph->states.at[i], shape_static_count(&state->shape), SPACE_GLOBAL};
+        int64_t offset = elements.data ? weights_add_plain(plan->weights, plan->context->pool, &elements, false) : -1;
+        LIST_PUSH(plan->context->arena, plan->program->initial_states, offset);
+    }
+}
+
 Plan *plan_create(Context *context, const Graph *graph, int level, Program *program, Tasks *tasks) {
     Arena *arena = context->arena;
     Plan *plan = ARENA_NEW(arena, Plan);
     *plan = (Plan){.context = context, .graph = graph, .program = program, .level = level, .actions = {.arena = arena}};
     plan->tasks = tasks;
+    plan->packed.arena = arena;
     plan->weights = weights_begin(arena, program);
     plan->scratch = arena_create_scratch(arena);
     plan->storage = ARENA_ARRAY(arena, Storage *, context->value_count);
@@ -299,11 +325,15 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
         direct_result(plan, graph->body, i, storage);
     }
     plan->placements = placements_find(context, graph, level);
+    if (!program->target->gpu)
+        placements_add_appends(context, graph, level, plan->placements);
+    tables_find(context, graph, plan->placements);
     StorageRules rules = {program->target->gpu, level && program->target->precision == PRECISION_FLOAT16};
     storage_types_choose(context, graph, rules, plan->placements);
     plan->subnormals = subnormals_analyze(context, graph);
     plan_region(plan, graph->body);
     packing_place_weights(plan);
+    place_initial_states(plan);
     plan_memory(plan);
     return plan;
 }

@@ -96,6 +96,13 @@ int64_t weights_add(WeightLayout *layout, const Tabulation *table, bool is_sourc
     return offset;
 }
 
+int64_t weights_add_plain(WeightLayout *layout, Pool *pool, const Buffer *elements, bool is_source) {
+    Tabulation table = {.dtype = elements->dtype, .shape = shape_from_ints(pool, &elements->count, 1)};
+    table.index = index_variables(&table.shape);
+    table.element = expr_load(arena_copy(layout->arena, elements, sizeof *elements), table.index.at[0]);
+    return weights_add(layout, &table, is_source);
+}
+
 int64_t weights_add_packed(Program *program, const Tabulation *table) {
     int64_t offset = int_round_up(program->packed_bytes, WEIGHT_ALIGNMENT);
     program->packed_bytes = offset + weight_bytes(table);

@@ -12,6 +12,8 @@ WeightLayout *weights_begin(Arena *arena, Program *program);
 int64_t weight_bytes(const Tabulation *table);
 /* Returns the tensor's offset. It is stored once if a better variant has the same bytes. */
 int64_t weights_add(WeightLayout *layout, const Tabulation *table, bool is_source);
+/* The same for a buffer that has data. */
+int64_t weights_add_plain(WeightLayout *layout, Pool *pool, const Buffer *elements, bool is_source);
 /* Returns its offset among the weights that are packed at load. */
 int64_t weights_add_packed(Program *program, const Tabulation *table);
 

@@ -97,6 +97,14 @@ static inline void *tn_output(const Frame *frame, int32_t number, const int64_t 
     return frame->run->services->output(frame->run, number, dims);
 }
 
+__attribute__((unused)) static int32_t tn_append(const Frame *frame, int32_t output, int32_t input, int32_t axis,
+                                                 const int64_t *dims, int64_t *capacity) {
+    AbiAppend append = {output, input, axis, dims, 0};
+    frame->pointers[output] = frame->run->services->append(frame->run, &append);
+    *capacity = append.capacity;
+    return !frame->pointers[output];
+}
+
 static inline void tn_copy(void *to, const void *from, int64_t bytes) {
     if (bytes)
         __builtin_memmove(to, from, (uint64_t)bytes);

@@ -10,7 +10,8 @@ static Status start(Context *context, Span file, const ImportOptions *options, T
                                 .operators = empty,
                                 .symbols = empty,
                                 .sources = empty,
-                                .waived = empty};
+                                .waived = empty,
+                                .changed = empty};
     return program_open(context, file, options->name ? options->name : "the model", &importer->program);
 }
 
@@ -50,8 +51,10 @@ static Status translate(TorchImporter *importer, Graph *graph) {
     TRY(inputs_build(builder, &declared, options, importer->needs, inputs));
     TorchWalk walk = torch_walk_start(importer, importer->program.graph);
     TRY(torch_bind_inputs(importer, &walk, inputs));
-    if (torch_walk(importer, &walk) == STATUS_OK)
-        return torch_add_outputs(importer, &walk, graph);
+    if (torch_walk(importer, &walk) == STATUS_OK) {
+        TRY(torch_add_outputs(importer, &walk, graph));
+        return torch_add_states(importer, graph);
+    }
     failure_report((FailedWalk){builder, resume_walk, &(Stopped){importer, &walk, graph->body}}, options,
                    importer->needs);
     inputs_explain_failure(context, &declared, options);
@@ -59,12 +62,22 @@ static Status translate(TorchImporter *importer, Graph *graph) {
 }
 
 Status import_torch(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs) {
-    TorchImporter importer;
-    TRY(start(context, file, options, &importer));
-    Graph *result = graph_create(context);
-    importer.builder.region = result->body;
-    importer.needs = needs;
-    if (translate(&importer, result) != STATUS_OK) {
+    TorchImporter fresh, importer;
+    TRY(start(context, file, options, &fresh));
+    fresh.needs = needs;
+    Graph *result;
+    Status status;
+    importer = fresh;
+    do {
+        fresh.changed = importer.changed;
+        importer = fresh;
+        *needs = (ImportNeeds){0};
+        context->outline.count = 0;
+        result = graph_create(context);
+        importer.builder.region = result->body;
+        status = translate(&importer, result);
+    } while (torch_find_changed(&importer));
+    if (status != STATUS_OK) {
         torch_locate_errors(&importer);
         return STATUS_FAILED;
     }

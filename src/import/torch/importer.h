@@ -7,6 +7,12 @@
 #include "import/torch/tensor.h"
 #include "layers/requirement.h"
 
+typedef struct TorchWeight {
+    Tensor *tensor;
+    Value *parameter, *next; /* if it is a state; `next` only if the program returns it */
+    const void *initial;
+} TorchWeight;
+
 typedef struct TorchImporter {
     Builder builder;
     Program program;
@@ -16,6 +22,8 @@ typedef struct TorchImporter {
     Map symbols;   /* the program's name for a size -> Sym */
     Map sources;   /* layer -> its node, which says where in the user's code it came from */
     Map waived;    /* conditions that the program asserts, but that PyTorch only assumed for tracing */
+    Map changed;   /* the names of the weights that the program is known to change */
+    LIST(TorchWeight) weights;
 } TorchImporter;
 
 typedef LIST(Tensor *) Tensors;
@@ -43,6 +51,16 @@ Tensor *torch_look_up(TorchImporter *importer, TorchWalk *walk, const char *name
 MUST_CHECK Status torch_declare_inputs(TorchImporter *importer, DeclaredInputs *inputs);
 MUST_CHECK Status torch_bind_inputs(TorchImporter *importer, TorchWalk *walk, Value *const *values);
 MUST_CHECK Status torch_add_outputs(TorchImporter *importer, TorchWalk *walk, Graph *graph);
+
+/* state.c: the weights that a program changes, such as a KV cache, become states. Which those are shows only as it is
+ * translated, so such a program is translated again. */
+/* Loads a weight that nothing has read yet. */
+void torch_load_weight(TorchImporter *importer, Tensor *tensor, const json_t *description);
+/* For a functionalized program, which returns the new value of the weight `name`. */
+void torch_set_next_value(TorchImporter *importer, const char *name, Value *value);
+/* Adds to `changed`, and returns whether there was anything new. */
+bool torch_find_changed(TorchImporter *importer);
+MUST_CHECK Status torch_add_states(TorchImporter *importer, Graph *graph);
 
 /* sizes.c: symbolic sizes. */
 /* The formula of a size, or NULL if it is a number. */

@@ -38,7 +38,7 @@ typedef struct TorchFamily {
 /* clang-format off */
 #define TORCH_FAMILY_LIST(X) \
     X(activations) X(arithmetic) X(assertions) X(comparisons) X(control) X(indexing) X(movement) X(normalizations) \
-    X(numbers) X(matmuls) X(quantization) X(fake_quantization) X(recurrences) X(reductions) X(resampling) \
+    X(numbers) X(matmuls) X(experts) X(quantization) X(fake_quantization) X(recurrences) X(reductions) X(resampling) \
     X(scattering) X(selections) X(slices) X(sources) X(views) X(vision) X(windows) X(complex) X(only_complex) \
     X(spectra) X(complex_spectra)
 /* clang-format on */

@@ -42,6 +42,8 @@ bool program_is_contiguous(const json_t *description);
 /* Whether two of its elements may share memory. A dynamic size counts as at least 2. */
 bool program_may_overlap(const json_t *description);
 
+/* The name of the storage that the stored tensor `name` is a view of. */
+const char *program_storage_name(const Program *program, const char *name);
 /* The stored tensor `name`, as a constant, with the elements `replacement` unless that is NULL. Of a complex one it is
  * the real part, and `imaginary` is set. */
 Value *program_weight(Builder *builder, const Program *program, const char *name, const void *replacement,

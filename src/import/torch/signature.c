@@ -153,7 +153,8 @@ Status torch_bind_inputs(TorchImporter *importer, TorchWalk *walk, Value *const 
     const json_t *list = specs(importer, "input_specs");
     for (size_t i = 0; i < json_array_size(list); i++) {
         Tagged spec = program_union(json_array_get(list, i));
-        Tensor weight = {.stored_as = stored_name(spec)};
+        Tensor weight = {.stored_as = stored_name(spec),
+                         .may_be_state = !strcmp(spec.tag, "buffer") || !strcmp(spec.tag, "parameter")};
         if (weight.stored_as)
             map_put_string(&walk->tensors, program_text(json_object_get(spec.body, "arg"), "name"),
                            arena_copy(builder->context->arena, &weight, sizeof weight));
@@ -174,16 +175,27 @@ Status torch_bind_inputs(TorchImporter *importer, TorchWalk *walk, Value *const 
     return builder_status(builder);
 }
 
+static const char *placeholder_of(const TorchImporter *importer, const char *weight) {
+    const json_t *list = specs(importer, "input_specs");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        Tagged spec = program_union(json_array_get(list, i));
+        if (stored_name(spec) && !strcmp(stored_name(spec), weight))
+            return program_text(json_object_get(spec.body, "arg"), "name");
+    }
+    return weight;
+}
+
 /* A functionalized program returns the inputs that it mutates as extra outputs. The caller's arrays are never
  * written. */
-static void check_mutation(TorchImporter *importer, TorchWalk *walk, Tagged spec) {
+static void take_mutation(TorchImporter *importer, TorchWalk *walk, Tagged spec) {
     Builder *builder = &importer->builder;
     const char *name = stored_name(spec), *result = program_text(json_object_get(spec.body, "arg"), "name");
     if (!name || !strstr(spec.tag, "_mutation"))
         return;
     builder->location = location_create(builder->context->arena, result, "Output");
-    if (torch_look_up(importer, walk, result))
-        tensor_refuse_state(builder, name);
+    Tensor *next = torch_look_up(importer, walk, result);
+    if (next && torch_look_up(importer, walk, placeholder_of(importer, name)))
+        torch_set_next_value(importer, name, tensor_read(builder, next));
 }
 
 /* This runs after the layers are translated, since a layer that rejects a size gives the more useful error. */
@@ -209,7 +221,7 @@ Status torch_add_outputs(TorchImporter *importer, TorchWalk *walk, Graph *graph)
         Tagged spec = program_union(json_array_get(list, i));
         json_t *argument = json_object_get(spec.body, "arg");
         if (strcmp(spec.tag, "user_output") != 0) {
-            check_mutation(importer, walk, spec);
+            take_mutation(importer, walk, spec);
             continue;
         }
         const char *name = unique_name(&taken, &names, leaf++, "output"), *tag = program_union(argument).tag;

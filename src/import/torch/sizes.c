@@ -93,8 +93,11 @@ void torch_require_fixed_sizes(Builder *builder, const json_t *description, cons
 
 /* Tracing assumes that every symbol is at least 2, so `if length > 1` leaves no guard, whatever range was declared.
  * Tenon's own exports assume only that it is positive, as does any export whose example had size 1 there. A leading
- * axis whose declared range includes 1 is a batch, and runs at size 1 as it does in PyTorch's own runtime. */
+ * axis whose declared range includes 1 is a batch, and runs at size 1 as it does in PyTorch's own runtime. A symbol
+ * that SymPy knows only to be nonnegative was traced as perhaps empty. */
 static int64_t least_traced(const TorchImporter *importer, json_t *size, int axis) {
+    if (strstr(torch_size_formula(size), "nonnegative=True"))
+        return 0;
     bool reaches_one = archive_has(importer->program.archive, "extra/tenon_guards_cover_size_one") ||
                        program_example_size(size) == 1 || axis == 0;
     return reaches_one ? 1 : 2;

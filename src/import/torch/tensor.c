@@ -119,9 +119,9 @@ static Value *put_back(Builder *builder, const View *view, Value *whole, Value *
 }
 
 void tensor_refuse_state(Builder *builder, const char *name) {
-    refuse(builder, "not-inference", "it changes '%s', but a compiled model keeps nothing between runs", name);
+    refuse(builder, "not-inference", "it changes '%s', which cannot be kept between runs", name);
     diagnose_help(&builder->context->diagnostic,
-                  "call model.eval() before exporting; make any real state an input and an output of forward");
+                  "make it a buffer of real numbers that shares no memory, or an input and an output of forward");
 }
 
 bool tensor_may_repeat(const Tensor *tensor) {
@@ -157,7 +157,8 @@ void tensor_write(Builder *builder, Tensor *tensor, Value *value) {
     Value *old = tensor_read(builder, tensor);
     if (!old || value == old)
         return;
-    if (tensor->stored_as)
+    tensor->is_written = true;
+    if (tensor->stored_as && !tensor->may_be_state)
         tensor_refuse_state(builder, tensor->stored_as);
     if (tensor->is_reinterpreted && !builder->failed) {
         refuse(builder, "unsupported-operator", "it writes to memory that view(dtype) shows as another type");

@@ -32,8 +32,10 @@ typedef struct Tensor {
     int depth;              /* how many bases it has */
     const char *stored_as;  /* the qualified name of a weight */
     const char *input_name; /* the user's, if it is an input */
-    bool is_reinterpreted;  /* its memory is also seen as another type, which a write would not reach */
-    bool is_number;         /* it is a Python number, which has lower priority in type promotion */
+    bool may_be_state;      /* it is a weight that the program may change */
+    bool is_written;
+    bool is_reinterpreted; /* its memory is also seen as another type, which a write would not reach */
+    bool is_number;        /* it is a Python number, which has lower priority in type promotion */
 } Tensor;
 
 /* These pass on NULL, as the builder does. */
@@ -49,7 +51,7 @@ Value *tensor_read(Builder *builder, Tensor *tensor);
 bool tensor_may_repeat(const Tensor *tensor);
 /* `value` is converted to the tensor's type, and broadcast to its shape. */
 void tensor_write(Builder *builder, Tensor *tensor, Value *value);
-/* Fails because the program changes the weight `name`. */
+/* Fails because the program changes the weight `name`, which cannot be a state. */
 void tensor_refuse_state(Builder *builder, const char *name);
 
 #endif

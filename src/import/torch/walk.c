@@ -10,17 +10,6 @@ TorchWalk torch_walk_start(TorchImporter *importer, json_t *graph) {
     return (TorchWalk){graph, .tensors.arena = importer->builder.context->arena};
 }
 
-static void load_weight(TorchImporter *importer, Tensor *tensor) {
-    Builder *builder = &importer->builder;
-    Value *imaginary = NULL;
-    const void *replacement = map_get_string(&importer->options->replacements, tensor->stored_as);
-    tensor->value = program_weight(builder, &importer->program, tensor->stored_as, replacement, &imaginary);
-    for (int i = 0; i < 2 && imaginary && !builder->failed; i++) {
-        tensor->parts[i] = tensor_create(builder, i ? imaginary : tensor->value);
-        tensor->parts[i]->stored_as = tensor->stored_as;
-    }
-}
-
 Tensor *torch_look_up(TorchImporter *importer, TorchWalk *walk, const char *name) {
     Builder *builder = &importer->builder;
     Tensor *tensor = map_get_string(&walk->tensors, name);
@@ -30,7 +19,7 @@ Tensor *torch_look_up(TorchImporter *importer, TorchWalk *walk, const char *name
         refuse(builder, "unsupported-output", "it reads '%s', a further result of its operator that is not supported",
                name);
     else if (!tensor->value)
-        load_weight(importer, tensor);
+        torch_load_weight(importer, tensor, json_object_get(json_object_get(walk->graph, "tensor_values"), name));
     return tensor && tensor->value ? tensor : NULL;
 }
 

@@ -113,7 +113,7 @@ static Status refuse_pickled(Builder *builder, const char *name) {
 
 typedef struct StoredTensor {
     DType dtype;
-    bool is_complex;
+    bool is_complex, is_absent;
     Strided view;
     const uint8_t *storage;
 } StoredTensor;
@@ -127,7 +127,13 @@ static bool is_pickled(const json_t *entry) {
     return json_is_true(json_object_get(entry, "use_pickle"));
 }
 
-static Status read_stored(Builder *builder, const Program *program, const char *name, StoredTensor *tensor) {
+const char *program_storage_name(const Program *program, const char *name) {
+    return program_text(find_entry(program, name), "path_name");
+}
+
+/* The archive need not hold the elements of a weight that `is_replaced`. */
+static Status read_stored(Builder *builder, const Program *program, const char *name, bool is_replaced,
+                          StoredTensor *tensor) {
     json_t *entry = find_entry(program, name), *description = json_object_get(entry, "tensor_meta");
     TRY(builder_status(builder));
     if (!entry)
@@ -142,7 +148,7 @@ static Status read_stored(Builder *builder, const Program *program, const char *
     if (!read_layout(description, &tensor->view))
         return builder_fail(builder, "invalid-model", "the sizes or strides of '%s' are damaged", name);
     const char *folder = json_object_get(program->weights, name) ? "weights" : "constants";
-    const char *member = arena_format(arena, "data/%s/%s", folder, program_text(entry, "path_name"));
+    const char *member = arena_format(arena, "data/%s/%s", folder, program_storage_name(program, name));
     Span storage;
     if (archive_borrow(program->archive, member, &storage) != STATUS_OK) {
         builder->failed = true;
@@ -150,7 +156,8 @@ static Status read_stored(Builder *builder, const Program *program, const char *
     }
     tensor->storage = storage.data;
     size_t width = (size_t)dtype_bytes(tensor->dtype, tensor->is_complex ? 2 : 1);
-    if (!tensor->view.count || (uint64_t)tensor->view.reach <= storage.size / width)
+    tensor->is_absent = tensor->view.count && (uint64_t)tensor->view.reach > storage.size / width;
+    if (!tensor->is_absent || (is_replaced && !storage.size))
         return STATUS_OK;
     builder_fail(builder, "invalid-model", "'%s' reaches beyond the %zu bytes that are stored for it", name,
                  storage.size);
@@ -170,7 +177,7 @@ static Strided row_major(const Strided *view) {
 Value *program_weight(Builder *builder, const Program *program, const char *name, const void *replacement,
                       Value **imaginary) {
     StoredTensor tensor = {0};
-    if (read_stored(builder, program, name, &tensor) != STATUS_OK)
+    if (read_stored(builder, program, name, replacement, &tensor) != STATUS_OK)
         return NULL;
     Strided view = replacement ? row_major(&tensor.view) : tensor.view;
     const uint8_t *storage = replacement ? replacement : tensor.storage;
@@ -199,12 +206,12 @@ static const char *find_owner(Map *owners, const StoredTensor *tensor, const cha
     return map_get_string(owners, text_string(&key));
 }
 
-static Status list_weight(Builder *builder, const Program *program, const char *name, Map *owners,
+static Status list_weight(Builder *builder, const Program *program, const char *name, bool is_replaced, Map *owners,
                           NamedWeights *weights) {
     Arena *arena = builder->context->arena;
     builder->location = location_create(arena, name, "Weight");
     StoredTensor tensor = {0};
-    TRY(read_stored(builder, program, name, &tensor));
+    TRY(read_stored(builder, program, name, is_replaced, &tensor));
     const Strided *view = &tensor.view;
     if (is_vastly_repeated(view))
         return STATUS_OK;
@@ -214,7 +221,7 @@ static Status list_weight(Builder *builder, const Program *program, const char *
     if (tensor.is_complex)
         dims.at[dims.count++] = 2;
     size_t width = (size_t)dtype_bytes(tensor.dtype, tensor.is_complex ? 2 : 1);
-    const uint8_t *first = view->count ? tensor.storage + (size_t)view->offset * width : NULL;
+    const uint8_t *first = view->count && !tensor.is_absent ? tensor.storage + (size_t)view->offset * width : NULL;
     named_weights_add(arena, weights, name, tensor.dtype, &dims,
                       !first || is_row_major(view) ? first : copy_elements(arena, view, first, width));
     weights->at[weights->count - 1].owner = find_owner(owners, &tensor, name);
@@ -226,13 +233,15 @@ Status import_torch_weights(Context *context, Span file, const ImportOptions *op
     Program program;
     TRY(program_open(context, file, options->name, &program));
     Builder builder = builder_create(context, NULL);
-    Map owners = {.arena = context->arena};
+    Map owners = {.arena = context->arena}, replaced = owners;
+    for (int i = 0; i < options->weights.count; i++)
+        map_put_string(&replaced, options->weights.at[i].input, options);
     const json_t *specs = json_object_get(json_object_get(program.module, "signature"), "input_specs");
     for (size_t i = 0; i < json_array_size(specs); i++) {
         Tagged spec = program_union(json_array_get(specs, i));
         const char *name = program_text(spec.body, strcmp(spec.tag, "buffer") ? "parameter_name" : "buffer_name");
         if (*name && !is_pickled(find_entry(&program, name)))
-            TRY(list_weight(&builder, &program, name, &owners, weights));
+            TRY(list_weight(&builder, &program, name, map_get_string(&replaced, name), &owners, weights));
     }
     return STATUS_OK;
 }

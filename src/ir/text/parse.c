@@ -344,7 +344,8 @@ static Status parse_input(Parser *parser, Graph *graph, Map *names) {
     if (map_get_string(names, name))
         return lexer_fail(lexer, label, "another input has this name");
     map_put_string(names, name, name);
-    Value *input = region_add_parameter(parser->context, graph->body, type.dtype, &type.shape);
+    Value *input = value_create(parser->context, type.dtype, &type.shape);
+    graph_add_input(parser->context, graph, input);
     input->kind = type.kind;
     input->name = name;
     TRY(define_value(parser, label, input));
@@ -359,6 +360,34 @@ static Status parse_output(Parser *parser, Graph *graph) {
     TRY(parse_use(parser, graph->body, &value));
     graph_add_output(parser->context, graph, name, value);
     return lexer_end_line(&parser->lexer);
+}
+
+static bool is_plain_input(const Graph *graph, const Value *value) {
+    for (int i = 0; i < graph_input_count(graph); i++)
+        if (graph->body->parameters.at[i] == value)
+            return value->kind == KIND_TENSOR && value->dtype != DTYPE_STRING && shape_static_count(&value->shape) >= 0;
+    return false;
+}
+
+static Status parse_state(Parser *parser, Graph *graph) {
+    Lexer *lexer = &parser->lexer;
+    Token start = lexer->token;
+    Value *input, *next;
+    const void *initial = NULL;
+    TRY(parse_use(parser, graph->body, &input));
+    TRY(lexer_expect(lexer, "="));
+    TRY(parse_use(parser, graph->body, &next));
+    if (!is_plain_input(graph, input))
+        return lexer_fail(lexer, start, "a state is an input of numbers that has a static shape, and is named once");
+    if (next->kind != KIND_TENSOR || next->dtype != input->dtype || !shape_equal(&next->shape, &input->shape))
+        return lexer_fail(lexer, start, "this state is %s, but its next value is %s",
+                          value_type_text(lexer->arena, input), value_type_text(lexer->arena, next));
+    if (lexer_accept(lexer, "initial")) {
+        TRY(lexer_expect(lexer, "="));
+        TRY(parse_data(lexer, &(Type){KIND_TENSOR, input->dtype, input->shape}, &initial));
+    }
+    graph_add_state(parser->context, graph, input, next, initial);
+    return lexer_end_line(lexer);
 }
 
 static bool accept_magic(Lexer *lexer) {
@@ -401,10 +430,12 @@ Status graph_parse(Context *context, Span contents, Graph **graph) {
             TRY(parse_input(&parser, *graph, &input_names));
         else if (lexer_accept(lexer, "output"))
             TRY(parse_output(&parser, *graph));
+        else if (lexer_accept(lexer, "state"))
+            TRY(parse_state(&parser, *graph));
         else
             TRY(parse_node(&parser, &builder));
     }
-    if (!(*graph)->body->results.count)
+    if (!graph_output_count(*graph))
         return lexer_fail(lexer, lexer->token, "the graph has no output");
     return graph_verify(context, *graph);
 }

@@ -270,7 +270,7 @@ static Status parse_hex(Lexer *lexer, DType dtype, int64_t count, uint8_t *bytes
     return STATUS_OK;
 }
 
-static Status parse_data(Lexer *lexer, const Type *type, const void **field) {
+Status parse_data(Lexer *lexer, const Type *type, const void **field) {
     int64_t count = 0;
     TRY(count_elements(lexer, type, &count));
     if (lexer_sees(lexer, "elided")) {

@@ -28,6 +28,8 @@ MUST_CHECK Status parse_type(Parser *parser, Type *type);
 MUST_CHECK Status parse_size(Parser *parser, Sym *size);
 /* A bracketed list of at most MAX_RANK integers. */
 MUST_CHECK Status parse_ints(Parser *parser, Ints *ints);
+/* The elements of a tensor. */
+MUST_CHECK Status parse_data(Lexer *lexer, const Type *type, const void **field);
 /* Reads all of an op's attributes into a new struct. `type`, which may be NULL, is that written for the result. */
 MUST_CHECK Status parse_attributes(Parser *parser, const OpDef *op, const Type *type, const void **attributes);
 

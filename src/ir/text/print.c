@@ -270,6 +270,18 @@ static void print_input(Printer *printer, const Value *input) {
     put(printer, "\n");
 }
 
+static void print_state(Printer *printer, const Graph *graph, int number) {
+    const Value *parameter = graph->body->parameters.at[graph_input_count(graph) + number];
+    text_format(printer->text, "state %%%s", value_label(printer, parameter));
+    text_format(printer->text, " = %%%s",
+                value_label(printer, graph->body->results.at[graph_output_count(graph) + number]));
+    if (graph->states.at[number]) {
+        put(printer, " initial=");
+        put_data(printer, parameter, graph->states.at[number]);
+    }
+    put(printer, "\n");
+}
+
 void graph_print(Text *text, const Graph *graph, PrintDetail detail) {
     Map empty = {.arena = text->arena};
     Printer printer = {.text = text, .detail = detail, .labels = empty, .input_names = empty, .symbol_names = empty};
@@ -283,9 +295,11 @@ void graph_print(Text *text, const Graph *graph, PrintDetail detail) {
         print_input(&printer, body->parameters.at[i]);
     FOR_EACH_NODE (node, body)
         print_node(&printer, node);
-    for (int i = 0; i < body->results.count; i++) {
+    for (int i = 0; i < graph_output_count(graph); i++) {
         put(&printer, "output ");
         put_name(&printer, graph->output_names.at[i]);
         text_format(text, " = %%%s\n", value_label(&printer, body->results.at[i]));
     }
+    for (int i = 0; i < graph->states.count; i++)
+        print_state(&printer, graph, i);
 }

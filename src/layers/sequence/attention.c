@@ -192,9 +192,31 @@ static Value *without_blind_queries(Builder *builder, const Attention *attention
     return broadcast_where(builder, blind, build_number(builder, x, 0), x);
 }
 
-Value *attention_apply(Builder *builder, const Attention *attention, Value **stages) {
-    if (!attention_check_operands(builder, attention))
+/* Models write grouped queries by repeating each head of the keys and values. Returns `x` from before that. */
+static Value *without_repeats(Builder *builder, Value *x) {
+    const Node *merge = value_producer(x, &op_reshape);
+    const Node *repeat = merge ? value_producer(merge->operands[0], &op_broadcast) : NULL;
+    if (!repeat || repeat->operands[0]->shape.rank != RANK + 1)
+        return x;
+    const Sym *dims = x->shape.dims, *from = repeat->operands[0]->shape.dims;
+    Shape single = {RANK + 1, {dims[BATCH], from[HEADS], sym_const(builder->pool, 1), dims[LENGTH], dims[SIZE]}};
+    Shape repeated = single;
+    repeated.dims[HEADS + 1] = merge->operands[0]->shape.dims[HEADS + 1];
+    if (!shape_equal(&repeat->operands[0]->shape, &single) || !shape_equal(&merge->operands[0]->shape, &repeated) ||
+        from[HEADS]->low < 1 || sym_mul(from[HEADS], repeated.dims[HEADS + 1]) != dims[HEADS])
+        return x;
+    return build_reshape(builder, repeat->operands[0],
+                         &(Shape){RANK, {dims[BATCH], from[HEADS], dims[LENGTH], dims[SIZE]}});
+}
+
+Value *attention_apply(Builder *builder, const Attention *given, Value **stages) {
+    if (!attention_check_operands(builder, given))
         return NULL;
+    Attention shared = *given;
+    shared.key = without_repeats(builder, given->key);
+    shared.value = without_repeats(builder, given->value);
+    const Attention *attention =
+        !builder->failed && shared.key->shape.dims[HEADS] == shared.value->shape.dims[HEADS] ? &shared : given;
     Grouping grouping = {builder, attention->query->shape.dims[HEADS], attention->key->shape.dims[HEADS]};
     DType dtype = attention->query->dtype;
     Value *scores[STAGE_COUNT] = {0};

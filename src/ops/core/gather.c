@@ -14,33 +14,54 @@ static Status check_gather(Builder *builder, const Value *input, const Value *in
     return check_axis(builder, input, axis);
 }
 
-/* The first operand at `place`, with `chosen` as its coordinate along the gathered axis. A bad index is reported only
- * after the kernel, so it is also clamped. */
+typedef struct Position {
+    Expr wrapped, valid, clamped;
+} Position;
+
+/* A bad index is reported only after the kernel, so it is also clamped. */
+static Position find_position(const Node *node, Expr chosen) {
+    Sym size = node->operands[0]->shape.dims[gathered_axis(node)];
+    Expr zero = expr_number(size->pool, DTYPE_I64, 0);
+    chosen = expr_cast(chosen, DTYPE_I64);
+    Position at = {.wrapped =
+                       expr_select(expr_binary(EXPR_LT, chosen, zero), expr_add(chosen, expr_index(size)), chosen)};
+    at.valid = expr_binary(EXPR_AND, expr_binary(EXPR_LE, zero, at.wrapped),
+                           expr_binary(EXPR_LT, at.wrapped, expr_index(size)));
+    at.clamped = expr_binary(EXPR_MAX, expr_binary(EXPR_MIN, at.wrapped, expr_index(sym_plus(size, -1))), zero);
+    return at;
+}
+
+static Expr check_index(const Node *node, Expr valid, Expr value) {
+    Arena *arena = valid->pool->arena;
+    const char *message = arena_format(arena, "an index is out of range for axis %d of a tensor of shape %s",
+                                       gathered_axis(node), shape_text(arena, &node->operands[0]->shape));
+    return meaning_check(node, valid, value, "index-out-of-range", message);
+}
+
+Expr gather_position(const Node *node, Expr index) {
+    Position at = find_position(node, index);
+    return check_index(node, at.valid, at.clamped);
+}
+
+/* The first operand at `place`, with `chosen` as its coordinate along the gathered axis. */
 static Expr read_chosen(Meaning *meaning, const Node *node, Index place, Expr chosen) {
     Pool *pool = meaning->pool;
     const Value *input = node->operands[0];
     int axis = gathered_axis(node);
     Sym size = input->shape.dims[axis];
-    Expr zero = expr_number(pool, DTYPE_I64, 0);
-    chosen = expr_cast(chosen, DTYPE_I64);
-    Expr wrapped = expr_select(expr_binary(EXPR_LT, chosen, zero), expr_add(chosen, expr_index(size)), chosen);
-    Expr valid =
-        expr_binary(EXPR_AND, expr_binary(EXPR_LE, zero, wrapped), expr_binary(EXPR_LT, wrapped, expr_index(size)));
-    Sym known = expr_as_sym(valid);
-    place.at[axis] = expr_as_sym(wrapped);
+    Position at = find_position(node, chosen);
+    Sym known = expr_as_sym(at.valid);
+    place.at[axis] = expr_as_sym(at.wrapped);
     if (place.at[axis] && known && sym_is(known, 1))
         return meaning_read(meaning, input, &place);
 
-    Expr clamped = expr_binary(EXPR_MAX, expr_binary(EXPR_MIN, wrapped, expr_index(sym_plus(size, -1))), zero);
-    Sym direct = expr_as_sym(clamped);
+    Sym direct = expr_as_sym(at.clamped);
     place.at[axis] = direct ? direct : sym_symbol(pool, "chosen", 0, int_max(size->high, 1) - 1);
     Expr element = meaning_read(meaning, input, &place);
     if (!direct)
-        element = expr_let(place.at[axis], clamped, element);
+        element = expr_let(place.at[axis], at.clamped, element);
     element = expr_if(sym_lt(sym_const(pool, 0), size), element, meaning_zero(meaning, input));
-    const char *message = arena_format(pool->arena, "an index is out of range for axis %d of a tensor of shape %s",
-                                       axis, shape_text(pool->arena, &input->shape));
-    return meaning_check(node, valid, element, "index-out-of-range", message);
+    return check_index(node, at.valid, element);
 }
 
 Status check_gathered_shape(Builder *builder, const Value *input, const Value *indices, int64_t axis, Shape *shape) {

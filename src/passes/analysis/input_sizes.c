@@ -1,7 +1,9 @@
 /* Which sizes follow from the shapes of the inputs. */
 #include "passes/analysis/input_sizes.h"
 
+#include "base/integer.h"
 #include "loop/analysis.h"
+#include "ops/ops.h"
 
 enum { TYPICAL_BATCH = 1, TYPICAL_LENGTH = 128, TYPICAL_SIDE = 224, IMAGE_RANK = 4 };
 
@@ -39,4 +41,26 @@ void input_sizes_guess(const Graph *graph) {
                                                                      : TYPICAL_LENGTH);
         }
     }
+}
+
+static int64_t value_required(Sym condition, Sym symbol) {
+    if (!sym_uses(condition, symbol))
+        return 0;
+    if (condition->kind == SYM_MIN) {
+        int64_t left = value_required(condition->left, symbol);
+        return left ? left : value_required(condition->right, symbol);
+    }
+    Sym difference = condition->kind == SYM_IS_ZERO ? condition->left : NULL;
+    if (!difference || difference->kind != SYM_SUM || difference->term_count != 1 ||
+        difference->terms[0].factor != symbol)
+        return 0;
+    return int_max(-difference->value / difference->terms[0].coefficient, 0);
+}
+
+int64_t input_size_required(const Graph *graph, Sym symbol) {
+    int64_t required = 0;
+    for (const Node *node = graph->body->first; node && !required; node = node->next)
+        if (node->op == &op_guard)
+            required = value_required(((const GuardAttributes *)node->attributes)->condition, symbol);
+    return required;
 }

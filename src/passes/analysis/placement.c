@@ -11,21 +11,21 @@ typedef struct Placer {
     const Graph *graph;
     SymSet input_symbols;
     Placement *placements;
-    bool *dense; /* by value id: the host reads it, and so needs it in memory of its own */
+    int *dense; /* by value id: how often the host reads it, and so needs it in memory of its own */
 } Placer;
 
-static void find_dense(const Placer *placer, const Region *region) {
+static void find_dense(int *dense, const Region *region) {
     FOR_EACH_NODE (node, region) {
         for (int i = 0; i < node->operand_count; i++)
-            placer->dense[node->operands[i]->id] |= node->op->kind == OP_HOST;
+            dense[node->operands[i]->id] += node->op->kind == OP_HOST;
         for (int i = 0; i < node->region_count; i++)
-            find_dense(placer, node->regions[i]);
+            find_dense(dense, node->regions[i]);
     }
     for (int i = 0; i < region->results.count; i++) {
         const Value *result = region->results.at[i];
-        placer->dense[result->id] = true;
+        dense[result->id]++;
         for (; value_producer(result, &op_reshape); result = result->node->operands[0])
-            placer->dense[result->node->operands[0]->id] = true;
+            dense[result->node->operands[0]->id]++;
     }
 }
 
@@ -126,8 +126,37 @@ Placement *placements_find(Context *context, const Graph *graph, int level) {
     if (level < PLACING_LEVEL)
         return placements;
     Placer placer = {context->pool, graph, input_symbols(arena, graph), placements,
-                     ARENA_ARRAY(arena, bool, context->value_count)};
-    find_dense(&placer, graph->body);
+                     ARENA_ARRAY(arena, int, context->value_count)};
+    find_dense(placer.dense, graph->body);
     place_region(&placer, graph->body);
     return placements;
+}
+
+/* Nothing else may read the input, which has the output's layout if the two are bound as a state. */
+static bool appends(const Graph *graph, const Node *concat) {
+    const Value *past = concat->operands[0];
+    return concat->parent == graph->body && !past->node && past->uses == 1 && !dtype_is_packed(past->dtype) &&
+           past->dtype != DTYPE_STRING &&
+           !sym_is_const(past->shape.dims[((const AxisAttributes *)concat->attributes)->axis]);
+}
+
+void placements_add_appends(Context *context, const Graph *graph, int level, Placement *placements) {
+    int *dense = ARENA_ARRAY(context->arena, int, context->value_count);
+    find_dense(dense, graph->body);
+    for (int i = 0; i < graph->body->results.count && level >= PLACING_LEVEL; i++) {
+        const Value *output = graph->body->results.at[i];
+        const Node *concat = value_producer(output, &op_concat);
+        if (!concat || dense[output->id] != 1 || !appends(graph, concat) || !shape_static_count(&output->shape))
+            continue;
+        placements[output->id].axis = (int)((const AxisAttributes *)concat->attributes)->axis;
+        placements[output->id].capacity = sym_symbol(context->pool, "capacity", 0, INT64_MAX / 2);
+    }
+}
+
+Shape stored_shape(const Placement *placements, const Value *value) {
+    const Placement *place = &placements[value->id];
+    Shape shape = value->shape;
+    if (place->capacity)
+        shape.dims[place->axis] = place->capacity;
+    return shape;
 }

@@ -9,6 +9,11 @@ typedef struct Placement {
     const Value *whole; /* NULL for any other value */
     int axis;
     Sym start;
+    /* Of an output that appends to an input along `axis`, as a KV cache does: the size that the axis has in memory,
+     * which the runtime gives. It puts the input's rows there too. NULL for any other value. */
+    Sym capacity;
+    const Node *tied; /* of an embedding table: a matmul that multiplies by its transpose, and packs it */
+    bool is_decoded;  /* of a lazy constant: kernels compute its elements from the smaller ones that it is made of */
     bool stored_as_float16; /* though it is float32 */
     bool stored_as_float32; /* though it is float16 or bfloat16 */
 } Placement;
@@ -20,5 +25,9 @@ static inline DType stored_dtype(const Placement *placements, const Value *value
 
 /* Returns a placement for each value, by id. Below -O2, every value has memory of its own. */
 Placement *placements_find(Context *context, const Graph *graph, int level);
+/* Finds the outputs that append to an input. */
+void placements_add_appends(Context *context, const Graph *graph, int level, Placement *placements);
+/* The shape that a value has in memory. */
+Shape stored_shape(const Placement *placements, const Value *value);
 
 #endif

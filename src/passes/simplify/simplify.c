@@ -5,7 +5,7 @@
 #include "passes/pipeline.h"
 
 Status pass_simplify(Context *context, Graph *graph) {
-    const Rule *tables[] = {arithmetic_rules, movement_rules, window_rules, group_rules, NULL};
+    const Rule *tables[] = {arithmetic_rules, movement_rules, window_rules, group_rules, slice_rules, NULL};
     return rewrite_graph(context, graph, tables, NULL);
 }
 

@@ -4,7 +4,7 @@
 
 #include "passes/rewrite.h"
 
-extern const Rule arithmetic_rules[], movement_rules[], window_rules[], group_rules[];
+extern const Rule arithmetic_rules[], movement_rules[], window_rules[], group_rules[], slice_rules[];
 
 /* Whether every element of `value` is `number`. For floats, the sign of a zero counts. */
 bool value_is_number(const Value *value, double number);

@@ -138,6 +138,10 @@ tenon_status context_check_tensor(const tenon_context *context, int index, tenon
     return check_alignment("input", &context->manifest->inputs[index], *data, error);
 }
 
+int64_t *context_input_dims(const tenon_context *context, int index) {
+    return context->dims + (context->manifest->inputs[index].dims - context->manifest->dims);
+}
+
 tenon_status tenon_context_set_input(tenon_context *context, int index, tenon_dtype dtype, int rank,
                                      const int64_t *dims, const void *data, tenon_error **error) {
     if (!context)
@@ -145,10 +149,8 @@ tenon_status tenon_context_set_input(tenon_context *context, int index, tenon_dt
     if (context_unbind(context, index, false, error) != TENON_OK ||
         context_check_tensor(context, index, dtype, rank, dims, &data, __func__, error) != TENON_OK)
         return TENON_FAILED;
-    const Manifest *manifest = context->manifest;
-    const tenon_port *port = &manifest->inputs[index];
     if (rank > 0)
-        memcpy(context->dims + (port->dims - manifest->dims), dims, (size_t)rank * sizeof *dims);
+        memmove(context_input_dims(context, index), dims, (size_t)rank * sizeof *dims);
     context->inputs[index].data = data;
     return TENON_OK;
 }
@@ -157,11 +159,11 @@ tenon_status tenon_context_set_output(tenon_context *context, int index, void *d
                                       tenon_error **error) {
     if (!context)
         return error_null_argument(error, __func__);
-    if (check_index("output", index, context->manifest->output_count, error) != TENON_OK)
+    if (check_index("output", index, tenon_model_output_count(context->model), error) != TENON_OK)
         return TENON_FAILED;
     context->outputs[index].given = NULL;
     context->outputs[index].is_on_device = false;
-    if (data && context->outputs[index].is_state)
+    if (data && context->outputs[index].state)
         return error_format(error, "invalid-argument", "read it with tenon_context_output_data",
                             "output '%s' is a state, and stays in the context's memory",
                             context->manifest->outputs[index].name);
@@ -230,6 +232,8 @@ static tenon_status check_tensor_overlap(const tenon_context *context, const ten
 static tenon_status check_overlap(const tenon_context *context, int index, tenon_error **error) {
     const tenon_port *port = &context->manifest->inputs[index];
     const AbiTensor *input = &context->inputs[index];
+    if (input->data == context->states[index].held.data)
+        return TENON_OK;
     if (port->kind == TENON_KIND_TENSOR)
         return check_tensor_overlap(context, port, (AbiElement){input->data, input->dims, port->rank}, error);
     const AbiTable *table = input->data;

@@ -70,6 +70,10 @@ tenon_status tenon_context_create(const tenon_model *model, int threads, tenon_c
         return error_out_of_memory(error);
     }
     link_ports(made);
+    if (context_bind_own_states(made, error) != TENON_OK) {
+        tenon_context_free(made);
+        return TENON_FAILED;
+    }
     made->seed = entropy_seed(made);
     made->run = (AbiRun){.services = &context_services,
                          .weights = model->weights,
@@ -165,6 +169,8 @@ const int64_t *tenon_context_output_dims(const tenon_context *context, int index
 
 const void *tenon_context_output_data(const tenon_context *context, int index) {
     const Output *output = reported_output(context, index);
+    if (output && output->state)
+        state_compact(output->state);
     return output && !output->is_on_device ? output->data : NULL;
 }
 

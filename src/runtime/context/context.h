@@ -2,6 +2,7 @@
 #ifndef TENON_RUNTIME_CONTEXT_CONTEXT_H
 #define TENON_RUNTIME_CONTEXT_CONTEXT_H
 
+#include "runtime/context/lines.h"
 #include "runtime/context/team.h"
 #include "runtime/model.h"
 #include "runtime/strings.h"
@@ -16,15 +17,18 @@ typedef struct Output {
     size_t given_bytes;
     bool is_offered; /* `own` is used if `given` is too small */
     Block own;
-    bool is_state, is_on_device;
+    struct State *state; /* that it becomes, or NULL */
+    bool is_on_device;
     int64_t count; /* of a sequence or an optional, whose data is an array of tenon_element */
 } Output;
 
 /* The state of an input that an output is tied to, such as a KV cache. */
 typedef struct State {
     Output *source; /* NULL for a plain input */
-    Block held;     /* its value; after each run it is swapped with the output's own block */
-    bool is_blank;  /* the next run starts from zeros */
+    Block held;     /* its value; a run that does not append in place swaps it with the output's own block */
+    Lines lines;    /* how `held` is laid out, if it has room to grow; otherwise its data is NULL */
+    Lines next;     /* the same for what this run has written */
+    bool is_blank;  /* the next run starts anew */
 } State;
 
 /* The first axis that has a symbol, and so decides its size. */
@@ -88,10 +92,21 @@ tenon_status context_start_device(tenon_context *context, tenon_error **error);
 bool context_report_device(const tenon_context *context, tenon_error **error);
 void context_free_device(tenon_context *context);
 
+/* Binds the states that the model has of its own. */
+tenon_status context_bind_own_states(tenon_context *context, tenon_error **error);
+/* Where an output that continues an input goes, if it is that input's state: in place if there is room, and otherwise
+ * in a new block with room. `past` is the input. Returns NULL if memory has run out. */
+const Lines *state_extend(State *state, const Lines *past, int64_t rows);
+/* Makes the state dense, for the user to read. */
+void state_compact(State *state);
 /* Before a run: fills the states that are blank. */
 tenon_status context_prepare_states(tenon_context *context, tenon_error **error);
 /* After one: makes the outputs that are states the next inputs, all or none. */
 tenon_status context_advance_states(tenon_context *context, tenon_error **error);
+
+/* The input as lines along `axis`, which is the one that it has room on, if it has any. */
+Lines context_input_lines(const tenon_context *context, int index, int axis);
+int64_t *context_input_dims(const tenon_context *context, int index);
 
 /* Checks a tensor for input `index`. `*data` is not NULL afterwards, even if there are no elements. */
 tenon_status context_check_tensor(const tenon_context *context, int index, tenon_dtype dtype, int rank,

@@ -105,7 +105,7 @@ tenon_status tenon_context_set_device_output(tenon_context *context, int index, 
         check_port(tenon_model_output(context->model, index), "output", index, error) != TENON_OK ||
         tenon_context_set_output(context, index, NULL, 0, error) != TENON_OK)
         return TENON_FAILED;
-    if (context->outputs[index].is_state)
+    if (context->outputs[index].state)
         return error_format(error, "invalid-argument", NULL,
                             "output '%s' is a state, and stays in the context's memory",
                             context->manifest->outputs[index].name);

@@ -52,8 +52,7 @@ static void *reserve(AbiRun *run, int32_t slot, int64_t bytes, int32_t keep) {
     return context->slots[slot].data;
 }
 
-static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
-    tenon_context *context = context_of(run);
+static bool report_shape(tenon_context *context, int32_t index, const int64_t *dims) {
     const tenon_port *port = &context->manifest->outputs[index];
     Output *output = &context->outputs[index];
     int64_t bytes = tensor_bytes(port->dtype, port->rank, dims);
@@ -63,6 +62,15 @@ static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
         output->dims[axis] = dims[axis];
     output->has_dims = true;
     output->bytes = (size_t)bytes;
+    return true;
+}
+
+static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
+    tenon_context *context = context_of(run);
+    const tenon_port *port = &context->manifest->outputs[index];
+    Output *output = &context->outputs[index];
+    if (!report_shape(context, index, dims))
+        return NULL;
     bool fits = output->given && output->bytes <= output->given_bytes;
     if (output->given && !fits && !output->is_offered) {
         error_format(begin_failure(context), "output-too-small", "give it a larger buffer, or none",
@@ -70,9 +78,9 @@ static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
                      tensor_type_text(port->dtype, port->rank, dims).text, output->bytes, output->given_bytes);
         return NULL;
     }
-    /* A state such as a KV cache may grow a little in every run. `keep` makes its block grow geometrically. */
-    if (!fits && !block_reserve(&output->own, bytes, output->is_state))
-        return fail_to_allocate(context, bytes);
+    /* A state may grow a little in every run. `keep` makes its block grow geometrically. */
+    if (!fits && !block_reserve(&output->own, (int64_t)output->bytes, output->state))
+        return fail_to_allocate(context, (int64_t)output->bytes);
     output->data = fits ? output->given : output->own.data;
     return output->data;
 }
@@ -127,6 +135,34 @@ static int32_t launch_tasks(AbiRun *run, int32_t step, AbiTask task, AbiLaunch *
         context->tasks[step] += count;
     }
     return 0;
+}
+
+static void copy_line(AbiLaunch *launch, int64_t task, void *scratch) {
+    (void)scratch;
+    lines_copy(launch->buffers[0], task, launch->buffers[1], task);
+}
+
+static void *append_output(AbiRun *run, AbiAppend *append) {
+    tenon_context *context = context_of(run);
+    Output *output = &context->outputs[append->output];
+    State *state = &context->states[append->input];
+    Lines past = context_input_lines(context, append->input, append->axis), whole = past;
+    whole.rows = whole.capacity = append->dims[append->axis];
+    if (output->state != state) {
+        whole.data = place_output(run, append->output, append->dims);
+    } else if (report_shape(context, append->output, append->dims)) {
+        const Lines *extended = state_extend(state, &past, whole.rows);
+        if (!extended)
+            return fail_to_allocate(context, (int64_t)output->bytes);
+        whole = *extended;
+        output->data = whole.data;
+    }
+    if (context->has_failed)
+        return NULL;
+    if (whole.data != past.data && past.rows && past.row_bytes)
+        run_tasks(context, &(Job){copy_line, &(AbiLaunch){.buffers = (void *[]){&whole, &past}}, NULL, 0}, past.count);
+    append->capacity = whole.capacity;
+    return whole.data;
 }
 
 static bool is_expression(const char *name) {
@@ -204,4 +240,5 @@ const AbiServices context_services = {.size = sizeof(AbiServices),
                                       .launch = launch_tasks,
                                       .fail = fail,
                                       .output_table = output_table,
+                                      .append = append_output,
                                       .call = call_routine};

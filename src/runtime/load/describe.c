@@ -69,11 +69,15 @@ int64_t tenon_model_weight_bytes(const tenon_model *model) {
 }
 
 int tenon_model_input_count(const tenon_model *model) {
-    return model->manifest.input_count;
+    return model->manifest.input_count - model->manifest.state_count;
 }
 
 int tenon_model_output_count(const tenon_model *model) {
-    return model->manifest.output_count;
+    return model->manifest.output_count - model->manifest.state_count;
+}
+
+int tenon_model_state_count(const tenon_model *model) {
+    return model->manifest.state_count;
 }
 
 const tenon_port *tenon_model_input(const tenon_model *model, int index) {
@@ -81,7 +85,7 @@ const tenon_port *tenon_model_input(const tenon_model *model, int index) {
 }
 
 const tenon_port *tenon_model_output(const tenon_model *model, int index) {
-    return is_index(index, model->manifest.output_count) ? &model->manifest.outputs[index] : NULL;
+    return is_index(index, tenon_model_output_count(model)) ? &model->manifest.outputs[index] : NULL;
 }
 
 static int find_port(const tenon_port *ports, int count, const char *name) {
@@ -96,7 +100,7 @@ int tenon_model_find_input(const tenon_model *model, const char *name) {
 }
 
 int tenon_model_find_output(const tenon_model *model, const char *name) {
-    return find_port(model->manifest.outputs, model->manifest.output_count, name);
+    return find_port(model->manifest.outputs, tenon_model_output_count(model), name);
 }
 
 const char *tenon_port_name(const tenon_port *port) {

@@ -2,6 +2,7 @@
 #include "runtime/model.h"
 
 #include "platform/cpu.h"
+#include "runtime/tensor_bytes.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -29,7 +30,9 @@ static bool expect(Reader *reader, bool condition, ManifestStatus otherwise) {
 
 /* The size that an item had when its table was introduced. */
 static size_t least_item_bytes(HeaderTag tag) {
-    return tag == TAG_VARIANTS ? offsetof(HeaderVariant, first_step) : item_bytes[tag];
+    return tag == TAG_VARIANTS  ? offsetof(HeaderVariant, first_step)
+           : tag == TAG_SYMBOLS ? offsetof(HeaderSymbol, required)
+                                : item_bytes[tag];
 }
 
 static void find_tables(Reader *reader, const char *header, size_t size) {
@@ -137,9 +140,9 @@ static void read_extents(Reader *reader, Manifest *manifest) {
 static void read_symbols(Reader *reader, Manifest *manifest) {
     manifest->symbols = allocate(reader, TAG_SYMBOLS, sizeof(ModelSymbol), &manifest->symbol_count);
     for (int i = 0; i < manifest->symbol_count; i++) {
-        HeaderSymbol item;
+        HeaderSymbol item = {0};
         read_item(reader, TAG_SYMBOLS, i, &item);
-        manifest->symbols[i] = (ModelSymbol){read_string(reader, item.name), item.low, item.high};
+        manifest->symbols[i] = (ModelSymbol){read_string(reader, item.name), item.low, item.high, item.required};
     }
 }
 
@@ -204,6 +207,26 @@ static void read_steps(Reader *reader, Manifest *manifest) {
     }
 }
 
+static bool holds_initial_value(const Manifest *manifest, const tenon_port *port, int64_t offset) {
+    int64_t count = 1;
+    for (int axis = 0; axis < port->rank; axis++)
+        if (port->dims[axis].size < 0 || __builtin_mul_overflow(count, port->dims[axis].size, &count))
+            return false;
+    int64_t bytes = tensor_bytes(port->dtype, 1, &count);
+    return offset == -1 || (offset >= 0 && bytes >= 0 && (uint64_t)offset + (uint64_t)bytes <= manifest->weight_bytes);
+}
+
+static void read_states(Reader *reader, Manifest *manifest) {
+    manifest->states = allocate(reader, TAG_STATES, sizeof(HeaderState), &manifest->state_count);
+    int count = manifest->state_count;
+    expect(reader, count <= manifest->input_count && count <= manifest->output_count, MANIFEST_DAMAGED);
+    for (int i = 0; i < count && reader->status == MANIFEST_OK; i++) {
+        const tenon_port *port = &manifest->inputs[manifest->input_count - count + i];
+        read_item(reader, TAG_STATES, i, &manifest->states[i]);
+        expect(reader, holds_initial_value(manifest, port, manifest->states[i].initial), MANIFEST_DAMAGED);
+    }
+}
+
 ManifestStatus manifest_read(Manifest *manifest, const char *header, size_t header_bytes) {
     Reader reader = {0};
     find_tables(&reader, header, header_bytes);
@@ -214,6 +237,7 @@ ManifestStatus manifest_read(Manifest *manifest, const char *header, size_t head
     read_dims(&reader, manifest);
     manifest->inputs = read_ports(&reader, manifest, TAG_INPUTS, &manifest->input_count);
     manifest->outputs = read_ports(&reader, manifest, TAG_OUTPUTS, &manifest->output_count);
+    read_states(&reader, manifest);
     read_steps(&reader, manifest);
     read_extents(&reader, manifest);
     read_metadata(&reader, manifest);
@@ -248,6 +272,7 @@ void manifest_free(Manifest *manifest) {
     free(manifest->dims);
     free_ports(manifest->inputs, manifest->input_count);
     free_ports(manifest->outputs, manifest->output_count);
+    free(manifest->states);
     free(manifest->steps);
     free(manifest->extents);
     free(manifest->metadata);

@@ -5,6 +5,7 @@
 #include "ops/ops.h"
 #include "schedule/cpu/gemm/conv.h"
 #include "schedule/cpu/gemm/few_rows.h"
+#include "schedule/cpu/gemm/weight_only.h"
 #include "schedule/cpu/map/map.h"
 #include "schedule/cpu/methods.h"
 #include "schedule/cpu/traits.h"
@@ -33,8 +34,9 @@ static bool try_contraction(Kernel *kernel) {
     if (node->op == &op_conv ? schedule_depthwise(kernel)
                              : dtype_compute(node->results[0]->dtype) == DTYPE_F32 && schedule_attention(kernel))
         return true;
-    Gemm gemm =
-        node->op == &op_conv ? gemm_of_conv(kernel->pool, node, NULL) : gemm_of_matmul(kernel->pool, node, false);
+    Gemm gemm = node->op == &op_conv               ? gemm_of_conv(kernel->pool, node, NULL)
+                : matmul_has_experts(kernel, node) ? gemm_of_experts(kernel, node)
+                                                   : gemm_of_matmul(kernel->pool, node, false);
     if (node->op == &op_conv || kernel_begin_variant(kernel, sym_not(schedule_few_rows(kernel, &gemm))))
         schedule_gemm(kernel, &gemm);
     return true;
@@ -63,5 +65,23 @@ static void schedule_packing(Kernel *kernel, const Buffer *packed, Sym count) {
     loop_end(function);
 }
 
-const Schedules cpu_schedules = {schedule_map,  try_contraction,  try_pooled,
-                                 schedule_scan, schedule_scatter, schedule_packing};
+/* It packs the weights as the matmul will, and the planner then stores them once. */
+static Expr read_packed(Kernel *kernel, const Node *matmul, const Index *index) {
+    if (!suits_tiles(matmul) || dtype_compute(matmul->results[0]->dtype) != DTYPE_F32)
+        return NULL;
+    Kernel *other = kernel_create(kernel->pool, kernel->target, kernel->level, kernel->placements, matmul->results[0]);
+    Gemm gemm = gemm_of_matmul(kernel->pool, matmul, false);
+    gemm_find_traits(other, &gemm);
+    const Choice *best = choices_rank(other, &gemm).at;
+    int64_t width = (int64_t)best->tile.vectors * kernel->target->lanes;
+    if (!best->micro->panel)
+        return weight_only_read(kernel, &gemm, width, index->at[1], index->at[0]);
+    if (best->micro->terms > 1)
+        return NULL;
+    Sym panel = sym_over(index->at[0], width), step = sym_add(sym_mul(panel, gemm.sizes.channels), index->at[1]);
+    return expr_load(gemm_pack_right(kernel, &gemm, width, best->micro),
+                     sym_add(sym_times(sym_sub(step, panel), width), index->at[0]));
+}
+
+const Schedules cpu_schedules = {schedule_map,     try_contraction,  try_pooled, schedule_scan,
+                                 schedule_scatter, schedule_packing, read_packed};

@@ -47,7 +47,7 @@ static DType exact_type(Pool *pool, const Value *weights) {
 static void examine_floats(const Kernel *kernel, Gemm *gemm) {
     const Node *node = gemm->node;
     /* A convolution reads each weight many times, so it is bound by arithmetic, and widening would slow it. */
-    DType exact = node->op == &op_matmul ? exact_type(kernel->pool, node->operands[1]) : DTYPE_F32;
+    DType exact = node->op == &op_matmul ? exact_type(kernel->pool, gemm->right) : DTYPE_F32;
     gemm->weight_only = weight_only_find(kernel, gemm);
     gemm->channel_weights = winograd_find(kernel);
     bool pairs =

@@ -77,5 +77,5 @@ static void schedule_packing(Kernel *kernel, const Buffer *packed, Sym count) {
     loop_end(function);
 }
 
-const Schedules gpu_schedules = {gpu_schedule_map, gpu_schedule_gemm, NULL,
-                                 schedule_scan,    schedule_scatter,  schedule_packing};
+const Schedules gpu_schedules = {gpu_schedule_map, gpu_schedule_gemm, NULL, schedule_scan,
+                                 schedule_scatter, schedule_packing,  NULL};

@@ -131,7 +131,7 @@ static Status keep_finding(Context *context, tenon_comparison *comparison, const
     keep_given(comparison, &trial->options.given);
     Graph *graph;
     TRY(import_cut(context, comparison, &graph));
-    for (int i = 0; i < graph->body->parameters.count; i++) {
+    for (int i = 0; i < graph_input_count(graph); i++) {
         const char *name = graph->body->parameters.at[i]->name;
         LIST_PUSH(arena, comparison->inputs, NULL);
         TRY(copy_array(context, name, map_get_string(&trial->arrays, name), &comparison->inputs.at[i]));

@@ -275,14 +275,14 @@ static Status run_baseline(const Search *search, Runner **baseline) {
 }
 
 static bool has_all_references(const Search *search) {
-    for (int i = 0; i < search->graph->output_names.count; i++)
+    for (int i = 0; i < graph_output_count(search->graph); i++)
         if (!map_get_string(&search->references, search->graph->output_names.at[i]))
             return false;
     return true;
 }
 
 static const char *output_with(const Search *search, const Anomaly *anomaly) {
-    for (int i = 0; i < search->graph->output_names.count; i++) {
+    for (int i = 0; i < graph_output_count(search->graph); i++) {
         const Array *array = baseline_value(search, search->graph->output_names.at[i]);
         if (array && anomaly->count(array))
             return array->input;

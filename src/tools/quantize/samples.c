@@ -37,6 +37,7 @@ static Status run_sample(Context *context, const Session *session, int number, c
     TRY(build_report(context, &samples->options->build, stage, number, samples->all.count));
     tenon_error *error;
     tenon_status status = TENON_OK;
+    tenon_context_reset_state(session->context);
     for (int i = 0; i < tenon_signature_input_count(samples->ports) && status == TENON_OK; i++) {
         const tenon_tensor *input = sample->inputs[i];
         status = tenon_context_set_input(session->context, i, tenon_tensor_dtype(input), tenon_tensor_rank(input),

@@ -8,7 +8,7 @@ import math
 import os
 import traceback
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -18,8 +18,10 @@ import torch
 from torch._dynamo.exc import UserError, UserErrorType
 from torch._export.serde import serialize
 from torch.export.exported_program import _convert_guards_to_code
+from torch.export.pt2_archive import _package
 from torch.utils import _pytree as pytree
 
+from tenon._binding.array import dense
 from tenon._binding.error import TenonError, with_notes
 from tenon._compiler.job import Job
 from tenon._compiler.source import Shape, Source
@@ -37,7 +39,7 @@ _LACKS = ("unsupported-operator", "unsupported-attribute", "invalid-attribute")
 # Decomposing an operator can bring in another that Tenon lacks.
 _MOST_DECOMPOSITIONS = 3
 # PyTorch traces these on sizes, and Tenon reads them, but PyTorch's writer leaves them off its list.
-_ROUNDINGS = {math.ceil, math.floor, round}
+_ON_SIZES = {math.ceil, math.floor, round, torch.sym_sum}
 _Traced = TypeVar("_Traced")
 
 
@@ -111,7 +113,7 @@ def _export_leniently(module: Any, examples: Examples) -> Any:
     return export(module, examples.loosened())
 
 
-def _export_with_guards(module: Any, examples: Examples) -> Any:
+def export_with_guards(module: Any, examples: Examples) -> Any:
     """If one trace cannot cover size 1 and larger sizes, the usual trace is used, and the model rejects size 1."""
     if not examples.is_dynamic:
         return export(module, examples)
@@ -147,12 +149,12 @@ def _prepare(model: Any, request: Request) -> Examples:
 
 def export_any(model: Any, examples: Examples) -> Any:
     if not _is_script(model) and not _is_quantized(model):
-        return export_stateless(model, examples, lambda: _export_with_guards(model, examples))
+        return export_stateless(model, examples, lambda: export_with_guards(model, examples))
     if not _is_script(model):
         with _inference_mode(model), torch.no_grad():
             model = torch.jit.trace(model, tuple(examples.positional), check_trace=False, strict=False)
     replay = Replay(model)
-    program = _export_with_guards(replay, examples)
+    program = export_with_guards(replay, examples)
     program.graph_module.meta[_FROZEN] = replay.frozen_weights()
     program.module_call_graph[0].signature.forward_arg_names = examples.names
     restore_origins(program)
@@ -171,15 +173,32 @@ def _with_plain_outputs(program: Any) -> Any:
     return program
 
 
-def save(program: Any, name: str) -> Source:
-    """Drops the examples, which would be pickled into the archive and never read."""
+@contextlib.contextmanager
+def _leaving_out(tensors: Iterable[Any]) -> Iterator[None]:
+    """An archive that is saved meanwhile describes these tensors, but has none of their elements."""
+    storages, read = {tensor.untyped_storage().data_ptr() for tensor in tensors}, _package._get_raw_tensor_bytes
+
+    def read_others(tensor: Any) -> Any:
+        return b"" if tensor.untyped_storage().data_ptr() in storages else read(tensor)
+
+    with mock.patch.object(_package, "_get_raw_tensor_bytes", read_others) if storages else contextlib.nullcontext():
+        yield
+
+
+def save(program: Any, name: str, borrowed: Mapping[str, Any] | None = None) -> Source:
+    """Drops the examples, which would be pickled into the archive and never read.
+
+    `borrowed` takes the place of the whole state dict, and is not copied. Its floats may have fewer bits.
+    """
     program = _with_plain_outputs(copy.copy(program))
     program._example_inputs = None
+    weights = {key: borrowed[key] for key in program.state_dict} if borrowed else {}
+    program._state_dict = weights or program.state_dict
     archive = io.BytesIO()
     mark = guards.ARCHIVE_MARK if guards.covers_size_one(program) else None
-    with mock.patch.object(serialize, "_SYM_OPS", serialize._SYM_OPS | _ROUNDINGS):
+    with mock.patch.object(serialize, "_SYM_OPS", serialize._SYM_OPS | _ON_SIZES), _leaving_out(weights.values()):
         torch.export.save(program, archive, extra_files=mark)
-    return Source(archive.getvalue(), name)
+    return Source(archive.getvalue(), name, weights={key: dense(weights[key].detach(), key) for key in weights} or None)
 
 
 def _lacking_operators(source: Source) -> set[str]:
@@ -221,15 +240,15 @@ def until_supported(
     return latest
 
 
-def archive(program: Any, name: str) -> Source:
+def archive(program: Any, name: str, borrowed: Mapping[str, Any] | None = None) -> Source:
     def decompose(program: Any, operators: set[str]) -> tuple[Any, Source] | None:
         table = decomposition_table(operators)
         if not table or aliasing.writes_to_repeated_elements(program):
             return None
         program = _decompose(program, table)
-        return program, save(program, name)
+        return program, save(program, name, borrowed)
 
-    _, source = until_supported((program, save(program, name)), decompose)
+    _, source = until_supported((program, save(program, name, borrowed)), decompose)
     return replace(source, frozen=program.graph_module.meta.get(_FROZEN))
 
 

@@ -11,8 +11,10 @@ import os
 import traceback
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import torch
+from torch.fx.experimental import symbolic_shapes
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.symbol import SymT, symbol_is_type
 from torch.utils._sympy.value_ranges import ValueRanges
@@ -67,7 +69,7 @@ def _skip_shortcuts(environment: Any) -> None:
     setattr(environment, _FLAG, True)
 
 
-def _environment_in(values: Any) -> Any:
+def environment_in(values: Any) -> Any:
     for leaf in pytree.tree_leaves(values):
         for size in leaf.shape if isinstance(leaf, torch.Tensor) else (leaf,):
             if isinstance(size, torch.SymInt):
@@ -80,7 +82,7 @@ def covering_size_one(module: Any) -> Iterator[None]:
     """Patches PyTorch in this way during one export of `module`."""
 
     def prepare(_module: Any, *inputs: Any) -> None:
-        environment = _environment_in(inputs)
+        environment = environment_in(inputs)
         if environment is not None and not hasattr(environment, _FLAG):
             _skip_shortcuts(environment)
 
@@ -88,6 +90,19 @@ def covering_size_one(module: Any) -> Iterator[None]:
         module.register_forward_pre_hook(prepare, prepend=True, with_kwargs=True),
         torch.fx.experimental._config.patch(backed_size_oblivious=True),
     ):
+        yield
+
+
+@contextlib.contextmanager
+def covering_size_zero() -> Iterator[None]:
+    """Within `covering_size_one`, also records tests against 0, for axes that may be empty, as a KV cache is at first."""
+    make = symbolic_shapes.make_symbol
+
+    def make_symbol(kind: Any, number: int, **assumptions: Any) -> Any:
+        is_size = kind is SymT.SIZE and assumptions.get("positive")
+        return make(kind, number, **({"nonnegative": True, "integer": True} if is_size else assumptions))
+
+    with mock.patch.object(symbolic_shapes, "make_symbol", make_symbol):
         yield
 
 
@@ -106,7 +121,7 @@ def excluding_size_one(program: Any) -> Any:
 
 def environment_of(program: Any) -> Any:
     """The ShapeEnv that traced it, or None if no input is dynamic."""
-    return _environment_in([node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")])
+    return environment_in([node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")])
 
 
 def covers_size_one(program: Any) -> bool:

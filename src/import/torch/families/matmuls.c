@@ -102,6 +102,29 @@ static Value *tensor_dot(Call *call) {
     return call->builder->failed ? NULL : einsum(call->builder, equation, operands, 2);
 }
 
+/* Each matrix multiplies a run of the rows, as in a mixture of experts. `offs` has the end of each run. Any later rows
+ * give zeros. */
+static Value *grouped_matmul(Call *call) {
+    Builder *builder = call->builder;
+    Value *matrices = operand_at(call, 1), *ends = call_has(call, "offs") ? call_value(call, "offs") : NULL;
+    if (builder->failed || (!ends && call->self->shape.rank == 3))
+        return broadcast_matmul(builder, call->self, matrices);
+    if (!ends || call->self->shape.rank != 2 || matrices->shape.rank != 3)
+        return refuse(builder, "unsupported-attribute", "only the rows of its first operand can be grouped");
+    Sym count = call->self->shape.dims[0], groups = matrices->shape.dims[0];
+    if (!ensure_shape(builder, ends, &(Shape){1, {groups}}, "'offs'"))
+        return NULL;
+    Value *rows = make_arange(builder, count, 0, 2);
+    Value *is_past = broadcast_binary(builder, &op_le, build_cast(builder, ends, DTYPE_I64), rows);
+    Value *group = build_reduce(builder, build_cast(builder, is_past, DTYPE_I64), REDUCE_SUM, &(Ints){1, {1}});
+    Value *last = make_size(builder, sym_plus(groups, -1), DTYPE_I64);
+    Value *chosen = build_reshape(builder, broadcast_binary(builder, &op_min, group, last), &(Shape){1, {count}});
+    matrices = build_gather(builder, &op_gather, matrices, chosen, 0);
+    Value *y = broadcast_matmul(builder, rearrange_unsqueeze(builder, call->self, &(Ints){1, {1}}), matrices);
+    y = rearrange_squeeze(builder, y, &(Ints){1, {1}});
+    return broadcast_where(builder, broadcast_binary(builder, &op_le, group, last), y, build_number(builder, y, 0));
+}
+
 /* [batch, heads, rows, columns], with the axes before the last three stretched to those of `like` and merged. */
 static Value *with_four_axes(Builder *builder, Value *x, const Shape *like) {
     int rank = like->rank;
@@ -160,6 +183,7 @@ static Value *attend(Call *call) {
 }
 
 static const TorchOperator rows[] = {
+    {"_grouped_mm", AS_RESULT, grouped_matmul, NULL},
     {"_scaled_dot_product_flash_attention_for_cpu", AS_RESULT, attend, NULL},
     {"_trilinear", AS_WIDE, trilinear, NULL},
     {"addmm", AS_RESULT, add_matmul, NULL},
@@ -181,3 +205,8 @@ static const TorchOperator rows[] = {
 };
 
 const TorchFamily torch_matmuls = {"aten.", rows, COUNT_OF(rows)};
+
+/* Transformers exports this in place of _grouped_mm for the types that PyTorch's own cannot be traced in. */
+static const TorchOperator expert_rows[] = {{"grouped_mm_fallback", AS_RESULT, grouped_matmul, NULL}};
+
+const TorchFamily torch_experts = {"transformers.", expert_rows, COUNT_OF(expert_rows)};

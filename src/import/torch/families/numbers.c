@@ -81,6 +81,16 @@ static Value *power(Call *call) {
     return product;
 }
 
+static Value *sum_of_sizes(Call *call) {
+    Sym total = sym_const(call->builder->pool, 0);
+    for (Argument *terms = call->arguments; terms < call->arguments + call->argument_count; terms++) {
+        terms->was_read = true;
+        for (int i = 0; i < terms->items.count; i++)
+            total = sym_add(total, call_item_size(call, &terms->items.at[i]));
+    }
+    return make_size(call->builder, total, DTYPE_I64);
+}
+
 static Value *choose(Call *call) {
     Value *pair[2];
     return read_pair(call, 1, pair) ? broadcast_where(call->builder, call->self, pair[0], pair[1]) : NULL;
@@ -102,7 +112,8 @@ static const TorchOperator rows[] = {
     {"sym_ite", AS_GIVEN, choose, NULL},        {"sym_max", AS_GIVEN, binary, &op_max},
     {"sym_min", AS_GIVEN, binary, &op_min},     {"sym_not", AS_GIVEN, unary, &op_not},
     {"sym_sqrt", AS_GIVEN, to_float, &op_sqrt}, {"_sym_sqrt", AS_GIVEN, to_float, &op_sqrt},
-    {"truediv", AS_GIVEN, true_divide, NULL},   {"trunc", AS_GIVEN, to_integer, NULL},
+    {"sym_sum", NO_SELF, sum_of_sizes, NULL},   {"truediv", AS_GIVEN, true_divide, NULL},
+    {"trunc", AS_GIVEN, to_integer, NULL},
 };
 
 const TorchFamily torch_numbers = {"python.", rows, COUNT_OF(rows)};

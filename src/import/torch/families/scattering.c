@@ -116,14 +116,48 @@ static Value *masked_scatter(Call *call) {
     return build_reshape(builder, build_scatter(builder, flat, offsets, source, SCATTER_REPLACE, 0), shape);
 }
 
+/* With equal bounds, the range is that of the elements, and is widened if they are all the same. What lies outside it
+ * is counted in a further bin, which is dropped. */
+static Value *histogram(Call *call) {
+    Builder *builder = call->builder;
+    int64_t bins = attribute_count(&call->attributes, "bins", 100);
+    Value *x = address_merge_leading(builder, call->self, call->self->shape.rank);
+    x = x && !dtype_is_float(x->dtype) ? build_cast(builder, x, DTYPE_F64) : x;
+    double least = attribute_float(&call->attributes, "min", 0), most = attribute_float(&call->attributes, "max", 0);
+    Value *low = build_number(builder, x, least), *high = build_number(builder, x, most);
+    if (least == most) {
+        low = build_reduce(builder, x, REDUCE_MIN, &(Ints){1, {0}});
+        high = build_reduce(builder, x, REDUCE_MAX, &(Ints){1, {0}});
+        Value *margin = x ? build_cast(builder, build_binary(builder, &op_eq, low, high), x->dtype) : NULL;
+        low = build_binary(builder, &op_sub, low, margin);
+        high = build_binary(builder, &op_add, high, margin);
+    }
+    Value *place = broadcast_with_number(builder, &op_mul, broadcast_sub(builder, x, low), (double)bins);
+    place = broadcast_div(builder, place, broadcast_sub(builder, high, low));
+    place = broadcast_with_number(builder, &op_min, build_cast(builder, place, DTYPE_I64), (double)bins - 1);
+    Value *is_above = broadcast_binary(builder, &op_le, low, x);
+    Value *is_inside = broadcast_binary(builder, &op_and, is_above, broadcast_binary(builder, &op_le, x, high));
+    place = broadcast_where(builder, is_inside, place, build_number(builder, place, (double)bins));
+    Sym count = sym_const(builder->pool, bins);
+    Value *counts = build_broadcast(builder, build_number(builder, place, 0), &(Shape){1, {sym_plus(count, 1)}});
+    counts = build_scatter(builder, counts, place, filled_like(builder, place, 1), SCATTER_SUM, 0);
+    return build_slice_axis(builder, counts, 0, sym_const(builder->pool, 0), count);
+}
+
 static const ScatterKind replacing = SCATTER_REPLACE, summing = SCATTER_SUM;
 
 static const TorchOperator rows[] = {
-    {"_index_put_impl", AS_GIVEN, index_put, NULL},     {"_unsafe_index_put", AS_GIVEN, index_put, NULL},
-    {"index_add", AS_WIDE, along_axis, &summing},       {"index_copy", AS_GIVEN, along_axis, &replacing},
-    {"index_fill", AS_GIVEN, along_axis, &replacing},   {"index_put", AS_GIVEN, index_put, NULL},
-    {"masked_scatter", AS_GIVEN, masked_scatter, NULL}, {"scatter", AS_GIVEN, scatter, NULL},
-    {"scatter_add", AS_WIDE, scatter, &summing},        {"scatter_reduce", AS_WIDE, scatter, NULL},
+    {"histc", AS_WIDE, histogram, NULL},
+    {"_index_put_impl", AS_GIVEN, index_put, NULL},
+    {"_unsafe_index_put", AS_GIVEN, index_put, NULL},
+    {"index_add", AS_WIDE, along_axis, &summing},
+    {"index_copy", AS_GIVEN, along_axis, &replacing},
+    {"index_fill", AS_GIVEN, along_axis, &replacing},
+    {"index_put", AS_GIVEN, index_put, NULL},
+    {"masked_scatter", AS_GIVEN, masked_scatter, NULL},
+    {"scatter", AS_GIVEN, scatter, NULL},
+    {"scatter_add", AS_WIDE, scatter, &summing},
+    {"scatter_reduce", AS_WIDE, scatter, NULL},
 };
 
 const TorchFamily torch_scattering = {"aten.", rows, COUNT_OF(rows)};

@@ -210,6 +210,7 @@ Gemm gemm_of_conv(Pool *pool, const Node *node, const Node *pooling) {
         .row = sym_variable("pixel", sizes.rows),
         .column = sym_variable("column", sizes.columns),
         .name = name_conv(pool->arena, &conv),
+        .right = node->operands[1],
         .right_batches = sym_const(pool, conv.groups),
         .right_index = right_index,
         .locate_left = locate_left,

@@ -29,9 +29,11 @@ typedef struct Direct {
     int64_t cached_floats; /* a result this small is likely to be in the cache already */
     Sym panel_count;
     const Buffer *panels, *partial;
-    const Buffer *floats; /* a dequantized chunk of a panel */
-    Scope *scope;         /* binds the batch */
+    QuantizedPanels quantized; /* in place of `panels` */
+    const Buffer *floats;      /* a dequantized chunk of a panel */
+    Scope *scope;              /* binds the batch */
     Sym panel, chunk;
+    Sym right_batch;
     Sym block, blocks;
     Sym tiles; /* of full height in the block */
 } Direct;
@@ -123,7 +125,7 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
         operands.begin = sym_max(sym_sub(operands.begin, skipped), sym_const(pool, 0));
         operands.end = sym_min(sym_sub(operands.end, skipped), operands.depth.extents[0]);
     }
-    panel = sym_add(sym_mul(scope_resolve(d->scope, gemm->right_batch), d->panel_count), panel);
+    panel = sym_add(sym_mul(d->right_batch, d->panel_count), panel);
     Sym chunk = sym_add(sym_times(panel, d->plan.chunks), d->chunk);
     operands.panel_offset = sym_mul(sym_times(chunk, d->width), depth_steps(pool, &operands.depth));
     return operands;
@@ -131,8 +133,9 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
 
 static QuantizedChunk quantized_chunk(const Direct *d, Sym panel) {
     int64_t blocks = d->gemm->sizes.channels->value / d->gemm->weight_only.block / d->plan.chunks;
+    panel = sym_add(sym_mul(d->right_batch, d->panel_count), panel);
     Sym first = sym_times(sym_add(sym_times(panel, d->plan.chunks), d->chunk), blocks);
-    return (QuantizedChunk){d->gemm->weight_only, d->panels, first, blocks};
+    return (QuantizedChunk){d->gemm->weight_only, d->quantized, first, blocks};
 }
 
 static void accumulate(const Direct *d, const Tile *tile, Rows rows, Sym panel) {
@@ -152,7 +155,7 @@ static void accumulate(const Direct *d, const Tile *tile, Rows rows, Sym panel) 
     tile_accumulate(tile, &operands);
 }
 
-static void emit_tile(const Direct *d, Rows rows) {
+static void multiply_tile(const Direct *d, Rows rows) {
     Function *function = d->function;
     Pool *pool = function->pool;
     Sym panel =
@@ -170,6 +173,39 @@ static void emit_tile(const Direct *d, Rows rows) {
     loop_else(function);
     if (d->partial)
         tile_store(&tile, d->partial, partial_offset);
+    loop_end(function);
+    loop_end(function);
+}
+
+static Expr expert_of(const Direct *d, Sym row) {
+    Scope *scope = scope_nest(d->scope);
+    scope_bind(scope, d->gemm->row, row);
+    return lower(scope, d->gemm->expert);
+}
+
+static void multiply_by_expert(const Direct *d, Rows rows) {
+    Direct chosen = *d;
+    chosen.right_batch = sym_variable("expert", d->gemm->right_batches);
+    loop_bind_symbol(d->function, chosen.right_batch, expert_of(d, rows.first));
+    multiply_tile(&chosen, rows);
+}
+
+/* Models sort the rows by expert, so most tiles have one. The rest go a row at a time. */
+static void emit_tile(const Direct *d, Rows rows) {
+    Function *function = d->function;
+    if (!d->gemm->expert || rows.count == 1) {
+        (d->gemm->expert ? multiply_by_expert : multiply_tile)(d, rows);
+        return;
+    }
+    Expr first = expert_of(d, rows.first), is_shared = expr_condition(sym_const(function->pool, 1));
+    for (int row = 1; row < rows.count; row++)
+        is_shared =
+            expr_binary(EXPR_AND, is_shared, expr_binary(EXPR_EQ, first, expert_of(d, sym_plus(rows.first, row))));
+    loop_if(function, is_shared);
+    multiply_by_expert(d, rows);
+    loop_else(function);
+    Sym row = loop_for(function, "row", sym_const(function->pool, rows.count));
+    multiply_by_expert(d, (Rows){1, sym_add(rows.first, row), sym_add(rows.slot, row), true});
     loop_end(function);
     loop_end(function);
 }
@@ -257,11 +293,15 @@ void schedule_direct(Kernel *kernel, Gemm *gemm, const MicroKernel *micro, TileS
     d.cached_floats = kernel->target->l2_bytes / 4;
     d.width = (int64_t)tile.vectors * micro_kernel_columns(micro, d.lanes);
     d.panel_count = sym_ceil_div(gemm->sizes.columns, sym_const(pool, d.width));
-    d.panels = micro->panel ? gemm_pack_right(kernel, gemm, d.width, micro) : weight_only_pack(kernel, gemm, d.width);
+    if (micro->panel)
+        d.panels = gemm_pack_right(kernel, gemm, d.width, micro);
+    else
+        d.quantized = weight_only_pack(kernel, gemm, d.width);
     d.finish = finish_result(kernel, gemm);
 
     open_task(kernel, &d);
     Function *function = d.function;
+    d.right_batch = scope_resolve(d.scope, gemm->right_batch);
     if (d.plan.chunks > 1)
         d.partial = function_scratch(function, sym_const(pool, (d.plan.block_tiles + 2) * tile.rows * d.width));
     if (d.plan.dequantizes)

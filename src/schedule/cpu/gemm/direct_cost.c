@@ -41,7 +41,7 @@ static bool always_fills(Sym rows, int height) {
 
 /* With a single tile of rows, nothing would share the floats. */
 static bool dequantizes_panels(const Gemm *gemm, const MicroKernel *micro, TileShape tile) {
-    return !micro->panel && micro->left != OPERAND_BLOCKS && gemm->sizes.rows->high > tile.rows;
+    return !micro->panel && micro->left != OPERAND_BLOCKS && gemm->sizes.rows->high > tile.rows && !gemm->expert;
 }
 
 /* Each row that is not at a fixed distance from the first takes a register for its address. */
@@ -92,7 +92,7 @@ static void cover_rows(DirectPlan *plan, const Gemm *gemm, int height) {
     plan->tiles = sym_ceil_div(rows, tile);
     if (height == 1 || always_fills(rows, height))
         return;
-    plan->short_rows = gemm->node->op == &op_matmul ? (int)int_min(height, SHORT_ROWS) : 1;
+    plan->short_rows = gemm->node->op == &op_matmul && !gemm->expert ? (int)int_min(height, SHORT_ROWS) : 1;
     Sym tiles = sym_over(sym_plus(rows, height - 1 - (plan->short_rows < height ? plan->short_rows : 1)), height);
     plan->tiles = sym_mul(sym_le(tile, rows), tiles);
 }
@@ -112,7 +112,7 @@ DirectPlan direct_plan(const Target *target, const Gemm *gemm, const MicroKernel
     Sym panels = sym_ceil_div(sizes->columns, sym_const(pool, width));
     int64_t right_bytes = sym_typical(panels) * panel_bytes, right_tiles = right_bytes / tile_bytes;
     plan.has_all_panels = sym_is_const(panels) && right_bytes <= target->l2_bytes / 4 && plan.chunks == 1 &&
-                          !plan.dequantizes && sym_typical(plan.tiles) >= right_tiles;
+                          !plan.dequantizes && !gemm->expert && sym_typical(plan.tiles) >= right_tiles;
     /* A block's rows stay in L2 while the panels pass. */
     int64_t least = plan.dequantizes ? MIN_DEQUANTIZING_TILES : MIN_BLOCK_TILES;
     int64_t cached = target->l2_bytes / (plan.has_all_panels ? 4 : 2) / tile_bytes;

@@ -26,7 +26,7 @@ Expr gemm_read_left(Kernel *kernel, const Gemm *gemm, Sym step) {
 }
 
 Expr gemm_read_right(Kernel *kernel, const Gemm *gemm, Sym batch, Sym tap, Sym channel, Sym column) {
-    const Value *right = gemm->node->operands[1];
+    const Value *right = gemm->right;
     Index source = gemm->right_index(gemm->node, batch, tap, channel, column);
     Expr element =
         right->constant_depth ? constant_read(kernel->pool, right, &source) : kernel_read(kernel, right, &source);
@@ -94,7 +94,10 @@ const Buffer *gemm_pack_right(Kernel *kernel, const Gemm *gemm, int64_t width, c
                    sym_ceil_div(run, sym_const(pool, micro->terms)), sym_const(pool, width)}}};
     table.index = index_variables(&table.shape);
     table.element = read_step(kernel, gemm, &table, micro);
-    return sizes->has_weights ? kernel_constant(kernel, &table) : schedule_temporary(kernel, &table, "pack");
+    if (!sizes->has_weights)
+        return schedule_temporary(kernel, &table, "pack");
+    bool is_plain = gemm->node->op == &op_matmul && micro->terms == 1;
+    return kernel_shared(kernel, &table, table.dtype, (Origin){is_plain ? gemm->right : NULL, 0});
 }
 
 void gemm_add_channels(Gemm *gemm, const Operand *operand, OperandForm form) {

@@ -20,6 +20,7 @@ typedef struct WeightOnly {
     int bits;
     int64_t block; /* steps that share a scale */
     Expr zero;     /* the zero point, if all weights share it; else NULL */
+    DType scale;   /* float16 if that holds every scale, else float32 */
 } WeightOnly;
 
 typedef struct Gemm {
@@ -32,7 +33,9 @@ typedef struct Gemm {
     const Node *pooling;
     int members;
     /* The right matrices, which are packed into panels. */
+    const Value *right;
     Sym right_batches, right_batch; /* how many there are, and the one that `batch` uses */
+    Expr expert; /* if set, `right_batch` is a variable, and this is its value for `row`, as in a mixture of experts */
     Index (*right_index)(const Node *node, Sym batch, Sym tap, Sym channel, Sym column);
     /* What traits.h finds. */
     unsigned traits;
@@ -54,6 +57,9 @@ typedef struct Gemm {
 
 /* With `keeps_batches`, batch axes never join the rows. */
 Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches);
+/* Whether the matmul multiplies each row by a constant matrix that an index picks. */
+bool matmul_has_experts(const Kernel *kernel, const Node *node);
+Gemm gemm_of_experts(Kernel *kernel, const Node *node);
 /* `pooling` may be NULL. */
 Gemm gemm_of_conv(Pool *pool, const Node *node, const Node *pooling);
 Sym gemm_flops(const Gemm *gemm);

@@ -57,6 +57,7 @@ Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
         .row = sym_variable("row", sizes.rows),
         .column = sym_variable("column", sizes.columns),
         .name = "matmul",
+        .right = right,
         .right_batches = shape_count(pool, &right_batches),
         .right_index = right_index,
         .locate_left = locate_left,
@@ -69,5 +70,39 @@ Gemm gemm_of_matmul(Pool *pool, const Node *node, bool keeps_batches) {
     gemm.result.flat = sym_add(sym_mul(flat_row, sizes.columns), gemm.column);
     batch.flat = shape_equal(&batches, &right_batches) ? batch.flat : NULL;
     gemm.right_batch = index_flatten(pool, &batch, &right_batches);
+    return gemm;
+}
+
+bool matmul_has_experts(const Kernel *kernel, const Node *node) {
+    const Node *gather = value_producer(node->operands[1], &op_gather);
+    const Shape *shape = &node->results[0]->shape;
+    return gather && kernel_computes(kernel, node->operands[1]) && gather->operands[0]->constant_depth &&
+           may_have_elements(gather->operands[0]) && !((const AxisAttributes *)gather->attributes)->axis &&
+           gather->operands[1]->shape.rank == 1 && shape->rank == 3 && sym_is(shape->dims[1], 1) &&
+           !sym_is(shape->dims[2], 1) && gather->operands[1]->shape.dims[0] == shape->dims[0] &&
+           dtype_compute(node->results[0]->dtype) == DTYPE_F32;
+}
+
+static Index expert_index(const Node *node, Sym batch, Sym tap, Sym channel, Sym column) {
+    (void)node, (void)tap;
+    return (Index){{batch, channel, column}, NULL};
+}
+
+Gemm gemm_of_experts(Kernel *kernel, const Node *node) {
+    const Node *gather = node->operands[1]->node;
+    Gemm gemm = gemm_of_matmul(kernel->pool, node, false);
+    gemm.name = "matmul by experts";
+    gemm.sizes.has_weights = true;
+    gemm.sizes.rows = gemm.sizes.batches;
+    gemm.sizes.batches = sym_const(kernel->pool, 1);
+    gemm.row = gemm.batch;
+    gemm.batch = sym_variable("batch", gemm.sizes.batches);
+    gemm.right = gather->operands[0];
+    gemm.right_batches = gemm.right->shape.dims[0];
+    gemm.right_batch = sym_variable("expert", gemm.right_batches);
+    gemm.right_index = expert_index;
+    gemm.result.at[1] = sym_const(kernel->pool, 0);
+    gemm.result.flat = sym_add(sym_mul(gemm.row, gemm.sizes.columns), gemm.column);
+    gemm.expert = gather_position(gather, kernel_read(kernel, gather->operands[1], &(Index){{gemm.row}, NULL}));
     return gemm;
 }

@@ -7,10 +7,16 @@
 #include "ops/constant.h"
 #include "schedule/cpu/gemm/long_sum.h"
 
-#include <float.h>
-#include <string.h>
+#include <math.h>
 
-enum { WORD_BITS = 32, MIN_BLOCK = 16, MAX_BLOCK = 256, PREFETCH_FLOATS = 1024, LINE_FLOATS = 16 };
+enum {
+    WORD_BITS = 32,
+    MIN_BLOCK = 16,
+    MAX_BLOCK = 256,
+    PREFETCH_WORDS = 1024,
+    PREFETCH_PARAMETERS = 256,
+    LINE_BYTES = 64
+};
 
 /* A weight is (quantized - zero) * scale, where `quantized` is a load of `stored` integers. */
 typedef struct Weight {
@@ -18,10 +24,9 @@ typedef struct Weight {
     DType stored;
 } Weight;
 
-static Weight read_weight(Pool *pool, const Gemm *gemm, Sym channel, Sym column) {
-    Sym first = sym_const(pool, 0);
-    Index index = gemm->right_index(gemm->node, first, first, channel, column);
-    Expr element = constant_read(pool, gemm->node->operands[1], &index);
+static Weight read_weight(Pool *pool, const Gemm *gemm, Sym batch, Sym channel, Sym column) {
+    Index index = gemm->right_index(gemm->node, batch, sym_const(pool, 0), channel, column);
+    Expr element = constant_read(pool, gemm->right, &index);
     if (element->op != EXPR_MUL)
         return (Weight){0};
     Weight weight = {element->args[0], expr_number(pool, DTYPE_F32, 0), element->args[1], DTYPE_NONE};
@@ -46,52 +51,61 @@ static Expr unsigned_zero(Pool *pool, const Weight *weight, int bits) {
 }
 
 static WeightOnly try_block(Pool *pool, const Gemm *gemm, int64_t block) {
+    Sym batch = index_variables(&(Shape){1, {gemm->right_batches}}).at[0];
     Sym step = sym_variable("step", sym_const(pool, block));
     Sym start = sym_times(sym_variable("block", sym_over(gemm->sizes.channels, block)), block);
-    Weight weight = read_weight(pool, gemm, sym_add(start, step), gemm->column);
+    Weight weight = read_weight(pool, gemm, batch, sym_add(start, step), gemm->column);
     /* A value that is the same in every column would be read as a constant while packing, not as a load. */
     if (!weight.quantized || !symset_has(weight.quantized->symbols, gemm->column) ||
         symset_has(weight.zero->symbols, step) || symset_has(weight.scale->symbols, step))
         return (WeightOnly){0};
     int bits = dtype_bits(weight.stored) <= 4 ? 4 : 8;
-    return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(pool, &weight, bits) : NULL};
+    return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(pool, &weight, bits) : NULL,
+                        DTYPE_NONE};
 }
 
-/* A kernel would flush such a scale to zero, and with it weights that are not subnormal. */
-static bool has_subnormal_scale(Pool *pool, const Gemm *gemm, int64_t block) {
-    const int64_t dims[] = {gemm->sizes.columns->value, gemm->sizes.channels->value / block};
-    Tabulation table = {.dtype = DTYPE_BOOL, .shape = shape_from_ints(pool, dims, COUNT_OF(dims))};
+/* DTYPE_NONE if a scale is subnormal: a kernel would flush it to zero, and with it weights that are not subnormal. */
+static DType find_scale_type(Pool *pool, const Gemm *gemm, int64_t block) {
+    Tabulation table = {
+        .dtype = DTYPE_F32,
+        .shape = {3, {gemm->right_batches, gemm->sizes.columns, sym_over(gemm->sizes.channels, block)}}};
     table.index = index_variables(&table.shape);
-    Expr scale =
-        expr_unary(EXPR_ABS, read_weight(pool, gemm, sym_times(table.index.at[1], block), table.index.at[0]).scale);
-    table.element = expr_binary(EXPR_AND, expr_binary(EXPR_LT, expr_number(pool, DTYPE_F32, 0), scale),
-                                expr_binary(EXPR_LT, scale, expr_number(pool, DTYPE_F32, FLT_MIN)));
-    int64_t count = dims[0] * dims[1];
-    char *found = arena_alloc(pool->nodes, (size_t)count);
-    tabulate(&table, 0, count, found);
-    return memchr(found, 1, (size_t)count) != NULL;
+    const Sym *at = table.index.at;
+    table.element = read_weight(pool, gemm, at[0], sym_times(at[2], block), at[1]).scale;
+    float scales[4096];
+    DType dtype = DTYPE_F16;
+    for (int64_t begin = 0, count = shape_static_count(&table.shape); begin < count; begin += COUNT_OF(scales)) {
+        int64_t end = int_min(begin + COUNT_OF(scales), count);
+        tabulate(&table, begin, end, scales);
+        for (const float *scale = scales; scale < scales + (end - begin); scale++) {
+            if (fpclassify(*scale) == FP_SUBNORMAL)
+                return DTYPE_NONE;
+            if (dtype == DTYPE_F16 && scalar_cast((Scalar){.f = *scale}, DTYPE_F32, DTYPE_F16).f != *scale)
+                dtype = DTYPE_F32;
+        }
+    }
+    return dtype;
 }
 
 WeightOnly weight_only_find(const Kernel *kernel, const Gemm *gemm) {
     const GemmSizes *sizes = &gemm->sizes;
     WeightOnly format = {0};
-    if (!sizes->has_weights || gemm->node->op != &op_matmul || !sym_is(gemm->right_batches, 1))
+    if (!sizes->has_weights || gemm->node->op != &op_matmul)
         return format;
     for (int64_t block = MAX_BLOCK; block >= MIN_BLOCK && !format.bits; block /= 2)
         format = sizes->channels->value % block ? format : try_block(kernel->pool, gemm, block);
-    return format.bits && has_subnormal_scale(kernel->pool, gemm, format.block) ? (WeightOnly){0} : format;
+    format.scale = format.bits ? find_scale_type(kernel->pool, gemm, format.block) : DTYPE_NONE;
+    return format.scale ? format : (WeightOnly){0};
 }
 
-static int parameter_rows(WeightOnly format) {
-    return format.zero ? 1 : 2;
-}
-
-static int64_t block_rows(WeightOnly format) {
-    return parameter_rows(format) + format.block * format.bits / WORD_BITS;
+static int64_t word_rows(WeightOnly format) {
+    return format.block * format.bits / WORD_BITS;
 }
 
 int64_t weight_only_column_bytes(const Gemm *gemm) {
-    return gemm->sizes.channels->value / gemm->weight_only.block * block_rows(gemm->weight_only) * WORD_BYTES;
+    WeightOnly format = gemm->weight_only;
+    return gemm->sizes.channels->value / format.block *
+           ((word_rows(format) + !format.zero) * WORD_BYTES + dtype_bytes(format.scale, 1));
 }
 
 /* Where a word holds its step number `i`. */
@@ -99,11 +113,11 @@ static int shift_of(int i) {
     return i % WORD_BYTES * 8 + i / WORD_BYTES * 4;
 }
 
-static Expr pack_word(Pool *pool, const Gemm *gemm, Sym first, Sym column) {
+static Expr pack_word(Pool *pool, const Gemm *gemm, Sym batch, Sym first, Sym column) {
     WeightOnly format = gemm->weight_only;
     Expr word = NULL;
     for (int i = 0; i < WORD_BITS / format.bits; i++) {
-        Weight weight = read_weight(pool, gemm, sym_plus(first, i), column);
+        Weight weight = read_weight(pool, gemm, batch, sym_plus(first, i), column);
         Expr quantized = expr_add(expr_cast(weight.quantized, DTYPE_U32),
                                   expr_number(pool, DTYPE_U32, bias_of(&weight, format.bits)));
         word =
@@ -113,52 +127,87 @@ static Expr pack_word(Pool *pool, const Gemm *gemm, Sym first, Sym column) {
     return word;
 }
 
-const Buffer *weight_only_pack(Kernel *kernel, const Gemm *gemm, int64_t width) {
+typedef enum { PART_WORDS = 1, PART_SCALES, PART_ZEROS } Part;
+
+/* [matrix, panel, block, row, column of the panel]. Columns beyond the last repeat it. */
+static const Buffer *pack_part(Kernel *kernel, const Gemm *gemm, int64_t width, Part part, DType read_as) {
     Pool *pool = kernel->pool;
     WeightOnly format = gemm->weight_only;
     const GemmSizes *sizes = &gemm->sizes;
-    const int64_t dims[] = {int_ceil_div(sizes->columns->value, width), sizes->channels->value / format.block,
-                            block_rows(format), width};
-    Tabulation table = {.dtype = DTYPE_U32, .shape = shape_from_ints(pool, dims, COUNT_OF(dims))};
+    const int64_t dims[] = {gemm->right_batches->value, int_ceil_div(sizes->columns->value, width),
+                            sizes->channels->value / format.block, part == PART_WORDS ? word_rows(format) : 1, width};
+    Tabulation table = {.dtype = part == PART_WORDS ? DTYPE_U32 : read_as,
+                        .shape = shape_from_ints(pool, dims, COUNT_OF(dims))};
     table.index = index_variables(&table.shape);
     const Sym *at = table.index.at;
-    Sym start = sym_times(at[1], format.block);
-    Sym column = sym_min(sym_add(sym_times(at[0], width), at[3]), sym_plus(sizes->columns, -1));
-    Sym word = sym_max(sym_plus(at[2], -parameter_rows(format)), sym_const(pool, 0));
+    Sym start = sym_times(at[2], format.block);
+    Sym column = sym_min(sym_add(sym_times(at[1], width), at[4]), sym_plus(sizes->columns, -1));
+    Weight weight = read_weight(pool, gemm, at[0], start, column);
+    table.element = part == PART_SCALES  ? weight.scale
+                    : part == PART_ZEROS ? unsigned_zero(pool, &weight, format.bits)
+                                         : pack_word(pool, gemm, at[0],
+                                                     sym_add(start, sym_times(at[3], WORD_BITS / format.bits)), column);
+    return kernel_shared(kernel, &table, read_as, (Origin){gemm->right, (int)part});
+}
 
-    Weight weight = read_weight(pool, gemm, start, column);
-    Expr parameter =
-        expr_if(sym_eq(at[2], sym_const(pool, 0)), weight.scale, unsigned_zero(pool, &weight, format.bits));
-    table.element = expr_if(sym_lt(at[2], sym_const(pool, parameter_rows(format))), expr_bitcast(parameter, DTYPE_U32),
-                            pack_word(pool, gemm, sym_add(start, sym_times(word, WORD_BITS / format.bits)), column));
-    return kernel_packed(kernel, &table);
+static QuantizedPanels pack_panels(Kernel *kernel, const Gemm *gemm, int64_t width, DType words) {
+    QuantizedPanels panels = {.words = pack_part(kernel, gemm, width, PART_WORDS, words)};
+    panels.scales = pack_part(kernel, gemm, width, PART_SCALES, gemm->weight_only.scale);
+    panels.zeros = gemm->weight_only.zero ? NULL : pack_part(kernel, gemm, width, PART_ZEROS, DTYPE_F32);
+    return panels;
+}
+
+QuantizedPanels weight_only_pack(Kernel *kernel, const Gemm *gemm, int64_t width) {
+    return pack_panels(kernel, gemm, width, DTYPE_F32);
+}
+
+Expr weight_only_read(Kernel *kernel, const Gemm *gemm, int64_t width, Sym channel, Sym column) {
+    Pool *pool = kernel->pool;
+    WeightOnly format = gemm->weight_only;
+    QuantizedPanels panels = pack_panels(kernel, gemm, width, DTYPE_U8);
+    Sym four = sym_const(pool, WORD_BYTES), lane = sym_mod(column, sym_const(pool, width));
+    Sym step = sym_add(sym_mul(sym_over(column, width), gemm->sizes.channels), channel);
+    Sym word = sym_add(sym_times(sym_over(step, WORD_BITS / format.bits), width), lane);
+    Expr byte = expr_load(panels.words, sym_add(sym_times(word, WORD_BYTES), sym_mod(channel, four)));
+    if (format.bits == 4) {
+        Sym shift = sym_times(sym_mod(sym_over(channel, WORD_BYTES), sym_const(pool, 2)), 4);
+        byte = expr_binary(EXPR_SHR, byte, expr_cast(expr_index(shift), DTYPE_U8));
+        byte = expr_binary(EXPR_AND, byte, expr_number(pool, DTYPE_U8, 15));
+    }
+    Sym block = sym_add(sym_times(sym_over(step, format.block), width), lane);
+    Expr zero = format.zero ? format.zero : expr_load(panels.zeros, block);
+    return expr_mul(expr_sub(expr_cast(byte, DTYPE_F32), zero), expr_load(panels.scales, block));
 }
 
 QuantizedBlock quantized_block_at(Function *function, const QuantizedChunk *chunk, Sym number, int vectors, int lanes) {
-    Sym offset = sym_times(sym_add(chunk->first, number), block_rows(chunk->format) * vectors * lanes);
-    return (QuantizedBlock){function, chunk->format, vectors, lanes, loop_view(function, chunk->panels, offset)};
+    Sym offset = sym_times(sym_add(chunk->first, number), (int64_t)vectors * lanes);
+    QuantizedPanels rows = {.words =
+                                loop_view(function, chunk->panels.words, sym_times(offset, word_rows(chunk->format)))};
+    rows.scales = loop_view(function, chunk->panels.scales, offset);
+    rows.zeros = chunk->panels.zeros ? loop_view(function, chunk->panels.zeros, offset) : NULL;
+    return (QuantizedBlock){function, chunk->format, vectors, lanes, rows};
 }
 
-static void load_row(const QuantizedBlock *block, Sym row, Expr *vectors) {
+static void load_row(const QuantizedBlock *block, const Buffer *rows, Sym row, int64_t ahead, Expr *vectors) {
     for (int vector = 0; vector < block->vectors; vector++) {
         Sym offset = sym_times(sym_plus(sym_times(row, block->vectors), vector), block->lanes);
-        if (vector * block->lanes % LINE_FLOATS == 0)
-            loop_prefetch(block->function, block->rows, sym_plus(offset, PREFETCH_FLOATS));
-        vectors[vector] = loop_define(block->function, expr_load_vector(block->rows, offset, block->lanes, NULL));
+        if (dtype_bytes(rows->dtype, (int64_t)vector * block->lanes) % LINE_BYTES == 0)
+            loop_prefetch(block->function, rows, sym_plus(offset, ahead));
+        vectors[vector] = loop_define(block->function, expr_load_vector(rows, offset, block->lanes, NULL));
     }
 }
 
 void quantized_block_parameters(const QuantizedBlock *block, Expr *scales, Expr *zeros) {
-    Pool *pool = block->function->pool;
-    load_row(block, sym_const(pool, 0), scales);
+    Sym first = sym_const(block->function->pool, 0);
+    load_row(block, block->rows.scales, first, PREFETCH_PARAMETERS, scales);
     if (!block->format.zero)
-        load_row(block, sym_const(pool, 1), zeros);
+        load_row(block, block->rows.zeros, first, PREFETCH_PARAMETERS, zeros);
     for (int vector = 0; vector < block->vectors && block->format.zero; vector++)
         zeros[vector] = expr_splat(block->format.zero, block->lanes);
 }
 
 void quantized_block_words(const QuantizedBlock *block, Sym row, Expr *words) {
-    load_row(block, sym_plus(row, parameter_rows(block->format)), words);
+    load_row(block, block->rows.words, row, PREFETCH_WORDS, words);
 }
 
 /* A row of words, in a loop over those of a block. */

@@ -1,9 +1,9 @@
 /* Weight-only quantization: weights stay 4-bit or 8-bit integers in memory. A matmul with few rows is bound by the
  * bandwidth of reading them, and dequantizes them in registers. With more rows, a task dequantizes its panel once.
  *
- * A panel is a series of blocks of the depth. A block has a row of scales, a row of zero points unless they are all the
- * same, and then rows of words. The low 4 or 8 bits of a word's bytes are the unsigned values of four steps, and any
- * high nibbles are the next four. A weight is (quantized - zero) * scale. */
+ * A panel is a series of blocks of the depth. A block has rows of words. The low 4 or 8 bits of a word's bytes are the
+ * unsigned values of four steps, and any high nibbles are the next four. It also has a row of scales and, unless they
+ * are all the same, one of zero points, each in an array of their own. A weight is (quantized - zero) * scale. */
 #ifndef TENON_SCHEDULE_CPU_GEMM_WEIGHT_ONLY_H
 #define TENON_SCHEDULE_CPU_GEMM_WEIGHT_ONLY_H
 
@@ -12,12 +12,19 @@
 /* The format of the GEMM's weights, found from their meaning. `bits` is 0 if they are not quantized. */
 WeightOnly weight_only_find(const Kernel *kernel, const Gemm *gemm);
 int64_t weight_only_column_bytes(const Gemm *gemm);
-const Buffer *weight_only_pack(Kernel *kernel, const Gemm *gemm, int64_t width);
+
+typedef struct QuantizedPanels {
+    const Buffer *words, *scales, *zeros;
+} QuantizedPanels;
+
+QuantizedPanels weight_only_pack(Kernel *kernel, const Gemm *gemm, int64_t width);
+/* One weight of the first matrix, read from such panels. */
+Expr weight_only_read(Kernel *kernel, const Gemm *gemm, int64_t width, Sym channel, Sym column);
 
 /* Consecutive blocks of a panel. */
 typedef struct QuantizedChunk {
     WeightOnly format;
-    const Buffer *panels;
+    QuantizedPanels panels;
     Sym first; /* counted over all panels */
     int64_t count;
 } QuantizedChunk;
@@ -27,7 +34,7 @@ typedef struct QuantizedBlock {
     Function *function;
     WeightOnly format;
     int vectors, lanes;
-    const Buffer *rows;
+    QuantizedPanels rows;
 } QuantizedBlock;
 
 QuantizedBlock quantized_block_at(Function *function, const QuantizedChunk *chunk, Sym number, int vectors, int lanes);
