@@ -29,7 +29,7 @@ typedef struct Build {
     const char *path;
     Compilation *compilation;
     Replacement *output;
-    int64_t weights_alignment; /* also the offset where they are first written */
+    int64_t staging; /* where the weights are written while the size of what precedes them is unknown */
     WeightExtents extents;
     char *chunk;
 } Build;
@@ -81,8 +81,8 @@ static Status write_weights(Build *build) {
         TRY(compilation_advance(build->compilation, false));
         TRY(weights_fill(&reader, begin, end, build->chunk));
         extent->checksum = weights_checksum(build->chunk, extent->bytes);
-        TRY(check_output(build, file_write_at(build->output->file, build->chunk, (size_t)(end - begin),
-                                              build->weights_alignment + begin)));
+        TRY(check_output(
+            build, file_write_at(build->output->file, build->chunk, (size_t)(end - begin), build->staging + begin)));
         TRY(build_report(build->context, build->options, "packing weights", end, total));
     }
     return STATUS_OK;
@@ -101,17 +101,17 @@ static Status await_library(Build *build) {
     }
 }
 
-/* Last chunk first, because the two places may overlap. */
+/* The two places may overlap, which decides the order of the chunks. */
 static Status move_weights(Build *build, int64_t offset) {
     FileHandle file = build->output->file;
-    for (int64_t end = build->program->weight_bytes; end > 0;) {
-        int64_t begin = (end - 1) / CHUNK_BYTES * CHUNK_BYTES;
-        size_t bytes = (size_t)(end - begin);
-        TRY(check_output(build, file_read_at(file, build->chunk, bytes, build->weights_alignment + begin)));
+    int64_t total = build->program->weight_bytes, count = int_ceil_div(total, CHUNK_BYTES);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t begin = (offset < build->staging ? i : count - 1 - i) * CHUNK_BYTES;
+        size_t bytes = (size_t)int_min(total - begin, CHUNK_BYTES);
+        TRY(check_output(build, file_read_at(file, build->chunk, bytes, build->staging + begin)));
         TRY(check_output(build, file_write_at(file, build->chunk, bytes, offset + begin)));
-        end = begin;
     }
-    return STATUS_OK;
+    return check_output(build, file_resize(file, offset + total));
 }
 
 static Status check_architecture(const Build *build, const ElfFront *front) {
@@ -128,13 +128,12 @@ static Status write_front(Build *build) {
     Arena *arena = build->context->arena;
     Text header = header_write(arena, build->program, build->extents);
     ElfFront front;
-    if (!elf_make_front(arena, *compilation_library(build->compilation), &header, build->program->weight_bytes,
-                        build->weights_alignment, &front))
+    if (!elf_make_front(arena, *compilation_library(build->compilation), &header, build->program->weight_bytes, &front))
         return diagnose(&build->context->diagnostic, "compiler-failed",
                         "the C compiler did not make a 64-bit little-endian ELF library");
     TRY(check_architecture(build, &front));
     FileHandle file = build->output->file;
-    if (front.weights_offset != build->weights_alignment) {
+    if (front.weights_offset != build->staging) {
         TRY(move_weights(build, front.weights_offset));
         size_t gap = (size_t)front.weights_offset - front.bytes.length; /* holds what was moved */
         text_append(&front.bytes, arena_alloc(arena, gap), gap);
@@ -145,7 +144,7 @@ static Status write_front(Build *build) {
 static Status write_artifact(Build *build) {
     TRY(check_output(build, replacement_begin(build->output, build->path)));
     /* An empty section of weights must lie within the file too. */
-    TRY(check_output(build, file_resize(build->output->file, build->weights_alignment)));
+    TRY(check_output(build, file_resize(build->output->file, build->staging)));
     TRY(write_weights(build));
     TRY(await_library(build));
     TRY(write_front(build));
@@ -173,8 +172,7 @@ static Status build_artifact(Context *context, const Program *program, const Bui
                    .path = path,
                    .compilation = compilation_create(context, program, &toolchain),
                    .output = ARENA_NEW(arena, Replacement),
-                   .weights_alignment =
-                       program->weight_bytes >= LARGE_WEIGHT_BYTES ? HUGE_PAGE_BYTES : WEIGHTS_ALIGNMENT,
+                   .staging = program->weight_bytes >= LARGE_WEIGHT_BYTES ? HUGE_PAGE_BYTES : WEIGHTS_ALIGNMENT,
                    .chunk = arena_alloc(arena, (size_t)int_min(CHUNK_BYTES, program->weight_bytes))};
     /* Running out of memory jumps past the end of this function. */
     arena_defer(arena, abandon_deferred, build.output);

@@ -37,8 +37,7 @@ static void add_name(Text *file, Elf64_Shdr *names, Elf64_Shdr *section, const c
     text_append(file, name, strlen(name) + 1);
 }
 
-bool elf_make_front(Arena *arena, Span library, const Text *header, int64_t weight_bytes, int64_t weights_alignment,
-                    ElfFront *front) {
+bool elf_make_front(Arena *arena, Span library, const Text *header, int64_t weight_bytes, ElfFront *front) {
     ElfImage image;
     if (elf_image_open(&image, library.data, library.size) != ELF_IMAGE_OK || image.header.e_shnum + 2 >= SHN_LORESERVE)
         return false;
@@ -62,7 +61,7 @@ bool elf_make_front(Arena *arena, Span library, const Text *header, int64_t weig
     image.header.e_shnum += 2;
     memcpy(file.data, &image.header, sizeof image.header);
     size_t table_bytes = image.header.e_shnum * sizeof *sections;
-    weights->sh_offset = (uint64_t)int_round_up((int64_t)(file.length + table_bytes), weights_alignment);
+    weights->sh_offset = (uint64_t)int_round_up((int64_t)(file.length + table_bytes), WEIGHTS_ALIGNMENT);
     text_append(&file, (const char *)sections, table_bytes);
     *front = (ElfFront){file, (int64_t)weights->sh_offset, image.header.e_machine};
     return true;

@@ -29,23 +29,28 @@ const char *host_base(const Storage *storage) {
     return storage->kind == STORAGE_FIXED ? "workspace" : storage->is_packed ? "packed" : "weights";
 }
 
-const char *host_pointer(const Host *host, const Storage *storage) {
-    int place = storage->number;
+int64_t host_position(const Host *host, const Storage *storage) {
+    if (storage->kind == STORAGE_WEIGHT || storage->kind == STORAGE_FIXED)
+        return storage->offset;
+    return storage->number + (storage->kind == STORAGE_INPUT_SIZED ? host_first_input_sized(host) : 0);
+}
+
+const char *host_pointer_at(const Host *host, const Storage *storage, const char *position) {
     switch (storage->kind) {
     case STORAGE_INPUT:
-        return arena_format(host->arena, "(void *)f->run->inputs[%d].data", place);
+        return arena_format(host->arena, "(void *)f->run->inputs[%s].data", position);
     case STORAGE_WEIGHT:
     case STORAGE_FIXED:
-        return arena_format(host->arena, "f->%s + %" PRId64, host_base(storage), storage->offset);
+        return arena_format(host->arena, "f->%s + %s", host_base(storage), position);
     case STORAGE_POOLED:
-        return arena_format(host->arena, "f->pooled[%d].data", place);
-    case STORAGE_INPUT_SIZED:
-        place += host_first_input_sized(host);
-        break;
-    case STORAGE_OUTPUT:
-        break;
+        return arena_format(host->arena, "f->pooled[%s].data", position);
+    default:
+        return arena_format(host->arena, "f->pointers[%s]", position);
     }
-    return arena_format(host->arena, "f->pointers[%d]", place);
+}
+
+const char *host_pointer(const Host *host, const Storage *storage) {
+    return host_pointer_at(host, storage, arena_format(host->arena, "%" PRId64, host_position(host, storage)));
 }
 
 const char *host_data(const Host *host, const Value *value) {

@@ -17,5 +17,8 @@ const char *host_element(Host *host, const Value *value, int index);
 
 /* The field of the frame that the offset of a weight, or of a tensor of static size, counts from. */
 const char *host_base(const Storage *storage);
+/* A storage's offset, or its number in its table; and its pointer, given that as a C expression. */
+int64_t host_position(const Host *host, const Storage *storage);
+const char *host_pointer_at(const Host *host, const Storage *storage, const char *position);
 
 #endif

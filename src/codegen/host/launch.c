@@ -38,24 +38,48 @@ static void add_step(const Host *host, const Action *action, const Launch *launc
     LIST_PUSH(host->arena, host->plan->program->steps, step);
 }
 
-/* A launch, as a function whose parameters are what differs between similar layers: the step and the tensors' offsets.
+/* A launch, as a function whose parameters are what differs between similar layers: the step, the tensors' offsets or
+ * numbers, and the capacities of KV caches.
  * A long model has few such functions, and a call costs the C compiler far less than a launch does. */
 typedef struct Launcher {
     Text parameters, arguments, body;
+    int count; /* of the parameters */
 } Launcher;
+
+static const char *add_parameter(const Host *host, Launcher *launcher, const char *argument) {
+    const char *name = arena_format(host->arena, "at%d", launcher->count++);
+    text_format(&launcher->parameters, ", int64_t %s", name);
+    text_format(&launcher->arguments, ", %s", argument);
+    return name;
+}
 
 static void put_buffer(const Host *host, Launcher *launcher, const Storage *storage, int index) {
     text_put(&launcher->body, index ? ", " : "");
-    if (storage->kind != STORAGE_WEIGHT && storage->kind != STORAGE_FIXED) {
-        text_put(&launcher->body, host_is_gpu(host) ? host_place(host, storage, NULL) : host_pointer(host, storage));
+    if (host_is_gpu(host) && storage->kind != STORAGE_WEIGHT && storage->kind != STORAGE_FIXED) {
+        text_put(&launcher->body, host_place(host, storage, NULL));
         return;
     }
-    text_format(&launcher->parameters, ", int64_t at%d", index);
-    text_format(&launcher->arguments, ", %" PRId64, storage->offset);
-    if (host_is_gpu(host))
-        text_put(&launcher->body, host_place(host, storage, arena_format(host->arena, "at%d", index)));
-    else
-        text_format(&launcher->body, "f->%s + at%d", host_base(storage), index);
+    const char *at = add_parameter(host, launcher, arena_format(host->arena, "%" PRId64, host_position(host, storage)));
+    text_put(&launcher->body, host_is_gpu(host) ? host_place(host, storage, at) : host_pointer_at(host, storage, at));
+}
+
+static bool is_split(const Launch *launch, Sym size) {
+    for (int i = 0; i < launch->splits.count; i++)
+        if (launch->splits.at[i].parts == size)
+            return true;
+    return false;
+}
+
+static void put_sizes(Host *host, Launcher *launcher, const Launch *launch) {
+    const PrintedFunction *printed = &launch->printed;
+    for (int i = 0; i < printed->sizes.count; i++) {
+        Sym size = printed->sizes.at[i];
+        const char *text = host_sym(host, size);
+        if (size->kind == SYM_SYMBOL && !plan_knows_at_start(host->plan, size) && !is_split(launch, size))
+            text = add_parameter(host, launcher, text);
+        text_format(&launcher->body, "%s%s", i ? ", " : "(int64_t[]){", text);
+    }
+    text_put(&launcher->body, printed->sizes.count ? "}" : "0");
 }
 
 /* Returns the name of the function, which is written unless an equal one has been. */
@@ -88,7 +112,9 @@ static void put_cpu_launch(Host *host, Launcher *launcher, const Action *action,
     text_format(body, "  return tn_launch(f, step, task_%d, %s, %s, (void *[]){", launch->task,
                 host_sym(host, launch->count), host_sym(host, launch->scratch_bytes));
     put_buffers(host, launcher, action, printed);
-    text_format(body, "}, %s, ", host_syms(host, printed->sizes.at, printed->sizes.count));
+    text_put(body, "}, ");
+    put_sizes(host, launcher, launch);
+    text_put(body, ", ");
     for (int i = 0; i < printed->failures.count; i++)
         text_format(body, "%s%s", i ? ", " : "(AbiFailure[]){", host_failure(host, printed->failures.at[i]));
     text_put(body, printed->failures.count ? "})" : "0)");
@@ -106,7 +132,7 @@ static void put_gpu_launch(Host *host, Launcher *launcher, const Action *action,
 }
 
 static void launch_stage(Host *host, const Action *action, const Launch *launch) {
-    Launcher launcher = {{.arena = host->arena}, {.arena = host->arena}, {.arena = host->arena}};
+    Launcher launcher = {{.arena = host->arena}, {.arena = host->arena}, {.arena = host->arena}, 0};
     (host_is_gpu(host) ? put_gpu_launch : put_cpu_launch)(host, &launcher, action, launch);
     text_format(host->out, "  TN_TRY(%s(f, %d%s));\n", define_launcher(host, &launcher),
                 host->plan->program->steps.count, text_string(&launcher.arguments));

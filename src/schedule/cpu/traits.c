@@ -55,7 +55,8 @@ static void examine_floats(const Kernel *kernel, Gemm *gemm) {
     bool quantizes = node->op == &op_matmul && ((const MatmulAttributes *)node->attributes)->may_quantize;
     gemm->traits |= (exact == DTYPE_F16 && kernel->target->has_fma ? WEIGHTS_FLOAT16 : 0) |
                     (exact == DTYPE_BF16 ? WEIGHTS_BFLOAT16 : 0) | (pairs ? HAS_BFLOAT16 : 0) |
-                    (gemm->weight_only.bits ? WEIGHTS_QUANTIZED : 0) | (quantizes ? LEFT_QUANTIZES : 0);
+                    (gemm->weight_only.bits ? WEIGHTS_QUANTIZED : 0) | (quantizes ? LEFT_QUANTIZES : 0) |
+                    (gemm->weight_only.bits == 4 ? WEIGHTS_4_BIT : 0);
 }
 
 void gemm_find_traits(const Kernel *kernel, Gemm *gemm) {

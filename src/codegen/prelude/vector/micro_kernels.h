@@ -80,6 +80,21 @@ TN_INLINE tn_vi32 tn_dot_small_bytes(tn_vf32 left, tn_vf32 right, tn_vi32 sum) {
     return sum;
 }
 
+/* Unsigned weights, less 128, by activations from -127 to 127. Each weight's sign moves to its activation, so that two
+ * products fit in an int16. */
+TN_INLINE tn_vi32 tn_dot_centred_bytes(tn_vf32 weights, tn_vf32 activations, tn_vi32 sum) {
+    typedef int8_t tn_bytes __attribute__((vector_size(4 * TN_LANES)));
+    tn_bytes centred = (tn_bytes)weights ^ INT8_MIN, magnitudes, flipped;
+    __asm__("vpabsb %1, %0" : "=v"(magnitudes) : "v"(centred));
+#ifdef TN_AVX512
+    flipped = (tn_bytes)activations ^ (centred < 0);
+    flipped -= centred < 0;
+#else
+    __asm__("vpsignb %2, %1, %0" : "=x"(flipped) : "x"(activations), "x"(centred));
+#endif
+    return tn_dot_small_bytes((tn_vf32)magnitudes, (tn_vf32)flipped, sum);
+}
+
 #else
 
 TN_INLINE tn_vf32 tn_multiply_add_f64(tn_vf32 left, tn_vf32 right, tn_vf32 sum) {

@@ -13,7 +13,7 @@ typedef struct Attention {
     LIST(const Value *) passes;
 } Attention;
 
-/* For a few queries, as in generating a token: one at a time, with the lanes along the channels. */
+/* For a few queries, as in generating a token, with the lanes along the channels. */
 void attention_by_rows(const Attention *attention);
 /* For many: a strip of them at a time, with the lanes across the queries. */
 void attention_by_strips(const Attention *attention);

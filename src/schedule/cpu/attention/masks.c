@@ -47,6 +47,11 @@ static void gather_operands(Masking *masking, const Strips *s, Expr part, Sym mo
                   (Gathered){part, function_scratch(s->function, strip_floats(s, most_keys))});
 }
 
+Expr masking_hides(const Attention *a) {
+    Epilogue masked = kernel_epilogue(a->kernel, a->scores.node, a->passes.at[0], &a->scores.result, a->scores.column);
+    return find_hiding(masked.element, masked.sum);
+}
+
 Masking masking_create(const Strips *s, Sym most_keys) {
     const Attention *a = s->attention;
     const Gemm *scores = &a->scores;

@@ -28,5 +28,7 @@ void masking_apply(const Masking *masking, const Strips *s, Sym first_query, Key
                    const Expr *peaks);
 /* Sets range[0] and range[1] so that no query of the strip sees a key before the first or from the second on. */
 void masking_find_visible(const Masking *masking, const Strips *s, Sym first_query, const Buffer *range);
+/* Whether the mask hides the score that the variables stand for; NULL if there is no such mask. */
+Expr masking_hides(const Attention *attention);
 
 #endif

@@ -17,8 +17,11 @@ enum {
     PLANNED_SIZE = 48,   /* a dynamic size counts as at least this, so that the tile also suits large ones */
     SHORT_ROWS = 4,      /* in the tiles that take a matmul's last rows */
     ROUNDING_CYCLES = 3, /* for each vector of the left matrix that becomes bfloat16 */
-    UNPACKING_ROWS = 2,  /* dequantizing a vector of weights takes as long as multiplying it by this many rows */
 };
+
+/* For each vector of quantized weights that becomes floats, or only bytes. */
+#define DEQUANTIZING_CYCLES 1.0
+#define UNPACKING_CYCLES 0.2
 
 static int64_t count_steps(const GemmSizes *sizes, const MicroKernel *micro) {
     return sizes->taps * int_ceil_div(sym_planned(sizes->channels, PLANNED_SIZE), micro->terms);
@@ -62,7 +65,8 @@ double direct_cycles(const Target *target, const Gemm *gemm, const MicroKernel *
     double computing = tiles * panels * tile_cycles(target, micro, tile, steps);
     if (!micro->panel) {
         double unpackings = panels * (dequantizes_panels(gemm, micro, tile) ? 1 : tiles);
-        computing += unpackings * (double)steps * tile.vectors * UNPACKING_ROWS / 2;
+        computing += unpackings * (double)steps * tile.vectors *
+                     (micro->left == OPERAND_BLOCKS ? UNPACKING_CYCLES : DEQUANTIZING_CYCLES);
     }
     double streaming = panels * (double)count_panel_bytes(gemm, micro, width) / target->costs->memory;
     double rounding = micro->left == OPERAND_PAIRED

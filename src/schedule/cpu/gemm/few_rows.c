@@ -62,9 +62,30 @@ static void add_vector(const FewRows *f, const Steps *steps, Sym column, Sym act
     loop_store(f->function, f->sums, offset, expr_add(load_sums(f, f->sums, offset), sum), NULL);
 }
 
+void few_rows_prefetch(const Scope *scope, Expr element, MatrixRows rows) {
+    enum { LINE_BYTES = 64, AHEAD_BYTES = 4096, MAX_ROW_BYTES = 1024 };
+    Sym stride = element->op == EXPR_LOAD && !sym_is_const(rows.column) ? sym_stride(element->sym, rows.column) : NULL;
+    if (!stride || !sym_is(stride, 1) || !sym_is_const(rows.column->extent) || sym_is_const(rows.row))
+        return;
+    int64_t bytes = dtype_bytes(element->buffer->dtype, rows.column->extent->value);
+    if (bytes > MAX_ROW_BYTES)
+        return;
+    Function *function = scope->function;
+    Sym i = loop_for(function, "ahead", sym_const(function->pool, rows.count));
+    for (int64_t byte = 0; byte < bytes; byte += LINE_BYTES) {
+        Scope *line = scope_nest(scope);
+        scope_bind(line, rows.row, sym_plus(sym_add(rows.first, i), AHEAD_BYTES / bytes));
+        scope_bind(line, rows.column, sym_const(function->pool, byte * rows.column->extent->value / bytes));
+        loop_prefetch(function, element->buffer, scope_resolve(line, element->sym));
+    }
+    loop_end(function);
+}
+
 static void add_steps(const FewRows *f, Sym first, int count) {
     const RowsPart *part = f->part;
     const Gemm *gemm = part->finish->gemm;
+    if (part->prefetches)
+        few_rows_prefetch(f->scope, part->right, (MatrixRows){part->step, gemm->column, first, count});
     Steps steps = {.first = first, .row = loop_for(f->function, "row", part->rows), .count = count};
     for (int i = 0; i < count; i++) {
         Scope *scope = scope_nest(f->scope);
@@ -85,7 +106,7 @@ static void add_steps(const FewRows *f, Sym first, int count) {
 
 static void add_run(const FewRows *f, Sym first, Sym count) {
     Sym groups = sym_over(count, GROUP_STEPS),
-        rest = sym_mod(f->part->step->extent, sym_const(first->pool, GROUP_STEPS));
+        rest = sym_mod(sym_sub(f->part->step->extent, f->part->first_step), sym_const(first->pool, GROUP_STEPS));
     add_steps(f, sym_add(first, sym_times(loop_for(f->function, "group", groups), GROUP_STEPS)), GROUP_STEPS);
     loop_end(f->function);
     if (sym_is(rest, 0))
@@ -117,13 +138,13 @@ static void carry(const FewRows *f) {
 
 void few_rows_multiply(Function *function, const Scope *scope, const RowsPart *part, int lanes) {
     Pool *pool = function->pool;
-    Sym depth = part->step->extent, run = sym_const(pool, RUN_STEPS);
+    Sym depth = sym_sub(part->step->extent, part->first_step), run = sym_const(pool, RUN_STEPS);
     FewRows f = {.function = function, .scope = scope, .part = part, .lanes = lanes};
     f.stride = sym_times(sym_ceil_div(part->most_columns, sym_const(pool, lanes)), lanes);
     f.sums = add_zeros(&f);
     f.totals = depth->high > RUN_STEPS ? add_zeros(&f) : NULL;
     Sym first = sym_mul(loop_for(function, "run", f.totals ? sym_ceil_div(depth, run) : sym_const(pool, 1)), run);
-    add_run(&f, first, sym_min(sym_sub(depth, first), run));
+    add_run(&f, sym_add(part->first_step, first), sym_min(sym_sub(depth, first), run));
     if (f.totals)
         carry(&f);
     loop_end(function);
@@ -177,7 +198,7 @@ Sym schedule_few_rows(Kernel *kernel, const Gemm *gemm) {
     bool is_column = sym_is(sizes->columns, 1); /* which would leave a tile's other lanes idle */
     if (dtype_compute(gemm->node->results[0]->dtype) != DTYPE_F32 || (sizes->has_weights && !is_column))
         return never;
-    RowsPart part = {.step = sym_variable("step", sizes->channels)};
+    RowsPart part = {.step = sym_variable("step", sizes->channels), .first_step = never};
     part.left = gemm_read_left(kernel, gemm, part.step);
     part.right = gemm_read_right(kernel, gemm, gemm->right_batch, never, part.step, gemm->column);
     if (!is_column && expr_is_all_vectors(part.right, gemm->column)) {

@@ -8,13 +8,25 @@
 typedef struct RowsPart {
     const Finish *finish;
     Sym step;         /* a variable over the depth */
+    Sym first_step;   /* the earlier terms are left out */
     Expr left, right; /* the factors of a term, in terms of that and of the GEMM's variables */
     Sym first_row, rows, first_column, columns;
     Sym most_rows, most_columns; /* known at launch */
+    bool prefetches;             /* the right matrix, whose rows are short */
 } RowsPart;
 
 /* Computes and finishes it, with the lanes along the rows of the right matrix. `scope` binds the batch. */
 void few_rows_multiply(Function *function, const Scope *scope, const RowsPart *part, int lanes);
+
+/* Some rows of a matrix that an element is read from, with a variable for each of its axes. */
+typedef struct MatrixRows {
+    Sym row, column;
+    Sym first;
+    int count;
+} MatrixRows;
+
+/* Prefetches as many rows, some way ahead of these, if they are short and contiguous. */
+void few_rows_prefetch(const Scope *scope, Expr element, MatrixRows rows);
 
 /* Adds a variant for the sizes at which the matmul is best done in place, and returns the condition for them. */
 Sym schedule_few_rows(Kernel *kernel, const Gemm *gemm);

@@ -3,6 +3,7 @@
 
 #define WORD "tn_broadcast_word"
 #define WORDS "tn_load_words"
+#define BY_BLOCKS (WEIGHTS_QUANTIZED | LEFT_QUANTIZES)
 
 /* Within a method and a type, the first whose needs are met is the best. */
 /* clang-format off */
@@ -33,8 +34,14 @@ static const MicroKernel micro_kernels[] = {
      WORD, WORDS, "tn_dot_shorts", 1, 2, 1},
 
     /* Their steps are in quantized_dot.c and weight_only.c. */
-    {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, WEIGHTS_QUANTIZED | LEFT_QUANTIZES, OPERAND_BLOCKS, 4, DTYPE_NONE,
-     DTYPE_F32, WORD, WORDS, NULL, 2, 3, 1.25},
+    {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS | WEIGHTS_4_BIT, OPERAND_BLOCKS, 4, DTYPE_NONE, DTYPE_F32,
+     WORD, WORDS, "tn_dot_nibbles", 2, 3, 1.25},
+    {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS | HAS_BYTE_DOT, OPERAND_BLOCKS, 4, DTYPE_NONE, DTYPE_F32,
+     WORD, WORDS, "tn_dot_vi32", 2, 3, 1.25},
+    {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS | HAS_BYTE_PAIRS, OPERAND_BLOCKS, 4, DTYPE_NONE, DTYPE_F32,
+     WORD, WORDS, "tn_dot_centred_bytes", 2, 3, 1.25},
+    {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS, OPERAND_BLOCKS, 4, DTYPE_NONE, DTYPE_F32,
+     WORD, WORDS, "tn_dot_vi32", 2, 3, 1.25},
     {"", METHOD_WEIGHT_ONLY, DTYPE_F32, WEIGHTS_QUANTIZED, OPERAND_STRIDED, 1, DTYPE_NONE, DTYPE_F32,
      WORD, WORDS, "tn_multiply_add_f32", 1, 1, 1},
 };

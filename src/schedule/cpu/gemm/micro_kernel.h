@@ -17,6 +17,7 @@ typedef enum {
     WEIGHTS_BFLOAT16 = 1 << 7,  /* exactly */
     WEIGHTS_QUANTIZED = 1 << 8, /* see weight_only.h */
     LEFT_QUANTIZES = 1 << 9,    /* the model allows the left matrix to be quantized by blocks */
+    WEIGHTS_4_BIT = 1 << 10,
 } Trait;
 
 typedef struct MicroKernel {

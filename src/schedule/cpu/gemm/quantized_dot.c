@@ -78,9 +78,9 @@ static void add_steps(const Partial *partial, const Expr *weights, int word) {
                                      sym_const(tile->function->pool, FIRST_BYTES_WORD + word));
         for (int vector = 0; vector < tile->shape.vectors; vector++) {
             Expr sum = partial->sums[row][vector];
-            loop_assign(tile->function, sum,
-                        expr_primitive(partial->is_nibbles ? "tn_dot_nibbles" : "tn_dot_vi32", DTYPE_I32, tile->lanes,
-                                       weights[vector], activations, sum));
+            loop_assign(
+                tile->function, sum,
+                expr_primitive(tile->micro->multiply_add, DTYPE_I32, tile->lanes, weights[vector], activations, sum));
         }
     }
 }
@@ -103,11 +103,17 @@ static void add_record(const Partial *partial, const QuantizedBlock *block, Sym 
     }
 }
 
-/* sum((quantized - zero) * activation) = dot - zero * sum(activation), which floats hold exactly. */
+/* What the dot products have taken from each weight. */
+static int centre_of(const MicroKernel *micro) {
+    return micro->needs & HAS_BYTE_PAIRS ? 128 : 0;
+}
+
+/* sum((quantized - zero) * activation) = dot + (centre - zero) * sum(activation), which floats hold exactly. */
 static void add_scaled(const Partial *partial, const QuantizedBlock *block) {
     const Tile *tile = partial->tile;
     Function *function = tile->function;
     Expr scales[MAX_TILE_VECTORS], zeros[MAX_TILE_VECTORS];
+    Expr centre = expr_number(function->pool, DTYPE_F32, centre_of(tile->micro));
     quantized_block_parameters(block, scales, zeros);
     for (int row = 0; row < tile->shape.rows; row++) {
         const char *broadcast = tile->micro->broadcast;
@@ -116,7 +122,9 @@ static void add_scaled(const Partial *partial, const QuantizedBlock *block) {
         for (int vector = 0; vector < tile->shape.vectors; vector++) {
             Expr dot = partial->sums[row][vector], sum = tile->sums[row][vector];
             dot = partial->is_nibbles ? expr_primitive("tn_end_nibbles", DTYPE_I32, tile->lanes, dot, NULL, NULL) : dot;
-            dot = expr_fma(expr_unary(EXPR_NEG, zeros[vector]), total, expr_cast(dot, DTYPE_F32));
+            dot = expr_cast(dot, DTYPE_F32);
+            if (block->format.zero != centre)
+                dot = expr_fma(expr_sub(expr_splat(centre, tile->lanes), zeros[vector]), total, dot);
             loop_assign(function, sum, expr_fma(dot, expr_mul(scale, scales[vector]), sum));
         }
     }
