@@ -11,49 +11,53 @@
 #include <string.h>
 
 static const Subcommand subcommands[] = {
-    {"check", "MODEL", "Type-check a model and print its inputs and outputs", false,
+    {"check", "MODEL", "Type-check a model and print its inputs and outputs", "",
      FOR_CHECK | FOR_JSON | FOR_EXAMPLES | FOR_MODEL, subcommand_check,
      "tenon check model.onnx\n"
      "tenon check model.onnx --shape input=batch,3,224,224\n"
      "tenon check model.onnx --json"},
-    {"ir", "MODEL", "Print a model's IR as text", false, FOR_IR | FOR_EXAMPLES | FOR_MODEL, subcommand_ir,
+    {"ir", "MODEL", "Print a model's IR as text", "", FOR_IR | FOR_EXAMPLES | FOR_MODEL, subcommand_ir,
      "tenon ir model.onnx --after layout\n"
      "tenon ir model.onnx --after import --weights > model.tir"},
-    {"compile", "MODEL", "Compile a model to one native library", false,
-     FOR_COMPILE | FOR_JSON | FOR_EXAMPLES | FOR_MODEL, subcommand_compile,
+    {"compile", "MODEL", "Compile a model to one native library", "", FOR_COMPILE | FOR_JSON | FOR_EXAMPLES | FOR_MODEL,
+     subcommand_compile,
      "tenon compile model.onnx -o model.so\n"
      "tenon compile model.onnx -o model.so --shape input=1x3x224x224 --target \"llvm -mcpu=core-avx2\"\n"
      "tenon compile scripted.pt -o model.so --trust --shape batch,3,224,224"},
-    {"run", "MODEL", "Run a model on arrays or images", false, FOR_RUN | FOR_INPUTS | FOR_THREADS | FOR_MODEL,
+    {"run", "MODEL", "Run a model on arrays or images", "", FOR_RUN | FOR_INPUTS | FOR_THREADS | FOR_MODEL,
      subcommand_run,
      "tenon run model.onnx --input x.npy -o out.npz\n"
      "tenon run resnet50.so --input cat.jpg --preset imagenet --top 5"},
-    {"test", "DIR", "Run the test cases in or under each folder, in the ONNX backend-test layout", true,
+    {"test", "DIR", "Run the test cases in or under each folder, in the ONNX backend-test layout", "...",
      FOR_TEST | FOR_THREADS | FOR_COMPILING, subcommand_test,
      "tenon test my_case\n"
      "tenon test cases --rtol 1e-2"},
-    {"bench", "MODEL", "Benchmark a model on given or random inputs", false,
+    {"bench", "MODEL", "Benchmark a model on given or random inputs", "",
      FOR_BENCH | FOR_INPUTS | FOR_THREADS | FOR_MODEL, subcommand_bench,
      "tenon bench model.onnx --threads 1\n"
      "tenon bench model.so --profile"},
-    {"tune", "MODEL", "Autotune a model's kernels on this machine, and save the tuning records", false,
+    {"tune", "MODEL", "Autotune a model's kernels on this machine, and save the tuning records", "",
      FOR_TUNE | FOR_INPUTS | FOR_THREADS | (FOR_MODEL & ~FOR_RECORDS), subcommand_tune,
      "tenon tune model.onnx -o model.tuning --budget 120\n"
      "tenon compile model.onnx --tuning model.tuning -o model.so"},
-    {"explain", "MODEL", "Write an HTML report of how a model is compiled, or where it fails", false,
+    {"explain", "MODEL", "Write an HTML report of how a model is compiled, or where it fails", "",
      FOR_EXPLAIN | FOR_INPUTS | FOR_THREADS | FOR_MODEL, subcommand_explain,
      "tenon explain model.onnx -o report.html\n"
      "tenon explain model.onnx -o report.html --profile --threads 1"},
-    {"compare", "MODEL", "Find the layer and the pass where a model's outputs go wrong, or where NaN starts", false,
+    {"compare", "MODEL", "Find the layer and the pass where a model's outputs go wrong, or where NaN starts", "",
      FOR_COMPARE | FOR_INPUTS | FOR_THREADS | FOR_MODEL, subcommand_compare,
      "tenon compare model.onnx --input x.npy\n"
      "tenon compare model.onnx --input x.npy --reference values.npz --reproducer repro"},
-    {"quantize", "MODEL", "Quantize an ONNX model: static or dynamic int8, or weight-only", false,
-     FOR_QUANTIZE | FOR_MODEL, subcommand_quantize,
+    {"quantize", "MODEL", "Quantize a model: static or dynamic int8, or weight-only", "", FOR_QUANTIZE | FOR_MODEL,
+     subcommand_quantize,
      "tenon quantize resnet50.onnx --data photos --preset imagenet -o int8.onnx\n"
      "tenon quantize encoder.onnx --mode dynamic -o int8.onnx\n"
      "tenon quantize decoder.onnx --mode weights4 -o int4.onnx"},
-    {"doctor", NULL, "Check that this machine has what Tenon needs, and say how to fix it", false, FOR_DOCTOR,
+    {"generate", "MODEL", "Continue a prompt, or chat, with a Hugging Face language model", " [PROMPT]",
+     FOR_GENERATE | FOR_THREADS, subcommand_generate,
+     "tenon generate HuggingFaceTB/SmolLM2-135M-Instruct \"Why is the sky blue?\" --chat --quantize int4\n"
+     "tenon generate gpt2 \"Once upon a time\" --max-tokens 40 --temperature 0.8"},
+    {"doctor", NULL, "Check that this machine has what Tenon needs, and say how to fix it", "", FOR_DOCTOR,
      subcommand_doctor,
      "tenon doctor\n"
      "tenon doctor --cc clang"},

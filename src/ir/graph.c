@@ -41,6 +41,16 @@ void graph_add_output(Context *context, Graph *graph, const char *name, Value *v
     LIST_INSERT(context->arena, graph->body->results, place, value);
 }
 
+bool graph_can_keep(const Value *state, const Value *next) {
+    if (state->kind != KIND_TENSOR || next->kind != KIND_TENSOR || state->dtype == DTYPE_STRING ||
+        next->dtype != state->dtype || next->shape.rank != state->shape.rank)
+        return false;
+    for (int axis = 0; axis < state->shape.rank; axis++)
+        if (sym_is_const(state->shape.dims[axis]) && next->shape.dims[axis] != state->shape.dims[axis])
+            return false;
+    return true;
+}
+
 void graph_add_state(Context *context, Graph *graph, Value *parameter, Value *next, const void *initial) {
     ValueList *parameters = &graph->body->parameters;
     for (int i = 0; i + 1 < parameters->count; i++) {

@@ -62,7 +62,8 @@ struct Region {
 };
 
 /* The body's parameters are the inputs and then the states; each of their dimensions is a constant or a symbol. Its
- * results are the outputs and then the states' next values. A state, such as a PyTorch buffer, has a static shape. */
+ * results are the outputs and then the states' next values. A state is such as a PyTorch buffer. One with a dynamic
+ * shape starts empty. */
 typedef struct Graph {
     Region *body;
     LIST(const char *) output_names; /* of all results; a state's has the name of its parameter */
@@ -90,6 +91,8 @@ typedef struct Context {
 Context *context_create(Arena *arena, const OpTable *ops);
 Graph *graph_create(Context *context);
 void graph_add_output(Context *context, Graph *graph, const char *name, Value *value);
+/* Whether `next` can be the next value of that input. */
+bool graph_can_keep(const Value *state, const Value *next);
 /* Makes a parameter a state, whose next value is `next`. */
 void graph_add_state(Context *context, Graph *graph, Value *parameter, Value *next, const void *initial);
 void graph_add_input(Context *context, Graph *graph, Value *value);

@@ -2,6 +2,7 @@
 #include "layers/low_precision.h"
 
 #include "layers/broadcasting.h"
+#include "layers/statistics.h"
 
 #include <math.h>
 
@@ -42,4 +43,23 @@ Value *low_precision_widen(Builder *builder, Value *x) {
     if (builder->failed)
         return NULL;
     return dtype_compute(x->dtype) == x->dtype ? x : build_cast(builder, x, dtype_compute(x->dtype));
+}
+
+DynamicQuantized low_precision_quantize(Builder *builder, Value *x) {
+    if (builder->failed)
+        return (DynamicQuantized){0};
+    Ints axes = make_axes(0, x->shape.rank);
+    Value *low = broadcast_with_number(builder, &op_min, statistics_reduce(builder, x, REDUCE_MIN, &axes), 0);
+    Value *high = broadcast_with_number(builder, &op_max, statistics_reduce(builder, x, REDUCE_MAX, &axes), 0);
+    Value *scale = broadcast_with_number(builder, &op_div, broadcast_sub(builder, high, low), UINT8_MAX);
+    Value *all_zero = broadcast_with_number(builder, &op_eq, scale, 0);
+    scale = broadcast_where(builder, all_zero, build_number(builder, scale, 1), scale);
+    Value *origin = build_scalar(builder, DTYPE_U8, x->shape.rank, (Scalar){0});
+    Value *zero = build_ternary(builder, &op_quantize, build_unary(builder, &op_neg, low), scale, origin);
+    return (DynamicQuantized){build_ternary(builder, &op_quantize, x, scale, zero), scale, zero};
+}
+
+Value *low_precision_round(Builder *builder, Value *x) {
+    DynamicQuantized parts = low_precision_quantize(builder, x);
+    return build_ternary(builder, &op_dequantize, parts.integers, parts.scale, parts.zero);
 }

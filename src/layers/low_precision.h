@@ -1,4 +1,4 @@
-/* Casts to and from low-precision floats, with the saturation and rounding modes that the core's cast lacks. */
+/* Casts to and from low-precision types, with the saturation, rounding and scaling that the core's cast lacks. */
 #ifndef TENON_LAYERS_LOW_PRECISION_H
 #define TENON_LAYERS_LOW_PRECISION_H
 
@@ -12,5 +12,14 @@ Value *low_precision_cast(Builder *builder, Value *x, DType dtype, bool saturate
 Value *low_precision_power_of_two(Builder *builder, Value *x, Rounding rounding, bool saturates);
 /* Casts a float of less than 32 bits to float32, and leaves any other value as it is. */
 Value *low_precision_widen(Builder *builder, Value *x);
+
+/* A float32 tensor as uint8s over its own range, which includes 0. The scale and the zero point have its rank. */
+typedef struct DynamicQuantized {
+    Value *integers, *scale, *zero;
+} DynamicQuantized;
+
+DynamicQuantized low_precision_quantize(Builder *builder, Value *x);
+/* The same, dequantized again. */
+Value *low_precision_round(Builder *builder, Value *x);
 
 #endif

@@ -1,16 +1,17 @@
-"""The functions through which the C command has a framework export a file. See src/cli/model/frameworks.h."""
+"""The functions through which the C command calls on frameworks. See src/cli/model/frameworks.h."""
 
 import contextlib
 import ctypes
 import os
 import sys
 from collections.abc import Callable
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 from tenon._binding.array import read_tensor
 from tenon._binding.error import TenonError
 from tenon._binding.library import decode, encode
+from tenon._command.generate import Settings, generate
 from tenon._command.loaders import LOADERS, Given, KerasFile, TorchScriptFile
 from tenon._frontends.dispatch import frontend_for
 
@@ -37,6 +38,16 @@ class _File(ctypes.Structure):
         ("code", c_char_p),
         ("message", c_char_p),
         ("help", c_char_p),
+    )
+
+
+class _Generation(ctypes.Structure):
+    _fields_ = (
+        *((name, c_char_p) for name in ("prompt", "system", "quantize", "output")),
+        *((name, c_int) for name in ("threads", "max_tokens", "seed")),
+        ("temperature", c_double),
+        ("chat", c_bool),
+        ("trust", c_bool),
     )
 
 
@@ -72,7 +83,9 @@ class Frameworks:
 
     def __init__(self) -> None:
         self._kept: list[Any] = []  # whatever C points to
-        steps = self._step(self._identify), self._step(self._load), self._step(self._export, POINTER(_Input))
+        self._stdout = sys.stdout
+        steps = [self._step(self._identify), self._step(self._load), self._step(self._export, POINTER(_Input))]
+        steps.append(self._step(self._generate, POINTER(_Generation)))
         self._as_parameter_ = (c_void_p * len(steps))(*(ctypes.cast(step, c_void_p) for step in steps))
 
     def _step(self, function: Callable[..., None], *parameters: Any) -> Any:
@@ -110,3 +123,9 @@ class Frameworks:
         del self._loaded
         assert isinstance(contents, bytes)
         file.bytes, file.size = contents, len(contents)
+
+    def _generate(self, file: _File, generation: Any) -> None:
+        given = {field[0]: getattr(generation.contents, field[0]) for field in _Generation._fields_}
+        texts = {name: os.fsdecode(value) for name, value in given.items() if isinstance(value, bytes)}
+        settings = {name: value for name, value in (given | texts).items() if value not in (None, -1)}
+        generate(os.fsdecode(file.path), Settings(**settings), self._stdout)

@@ -1,10 +1,11 @@
-"""Quantizes an ONNX model."""
+"""Quantizes a model."""
 
 import math
 import os
 from collections.abc import Iterable, Mapping
 from ctypes import byref, c_bool, c_double, c_void_p
 from dataclasses import dataclass
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -61,8 +62,10 @@ def quantize(
     calibration: str = "mse",
     max_error: float | None = None,
     shapes: Mapping[str, Shape] | None = None,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
 ) -> Quantization:
-    """Quantizes an ONNX model, and writes the result as another ONNX model.
+    """Quantizes a model, and writes the result: as ONNX for an ONNX or Keras model, and otherwise as IR text.
 
     Args:
         model: As for `compile`.
@@ -73,12 +76,14 @@ def quantize(
         calibration: How static ranges are chosen: `"minmax"`, `"percentile"` or `"mse"`.
         max_error: Leave the noisiest layers in float until `Quantization.error` is no more than this. Without it, a
             model whose error is over 0.5 is rejected; `math.inf` accepts any.
-        shapes: As for `compile`. They apply while the samples run, and are not written to the model.
+        shapes: As for `compile`. IR text keeps them; for ONNX they apply only while the samples run.
+        example_inputs: As for `compile`.
+        dynamic_shapes: As for `compile`.
 
     Returns:
         The measured error, and each layer's share of it.
     """
-    job = make_job(model, shapes=shapes)
+    job = make_job(model, shapes=shapes, example_inputs=example_inputs, dynamic_shapes=dynamic_shapes)
     quantizer = Handle(c.quantizer_create, c.quantizer_free, job.source, job.options, encode(mode), borrowed=job)
     call(c.quantizer_set_calibration, quantizer, encode(calibration))
     if max_error is not None:

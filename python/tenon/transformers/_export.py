@@ -16,6 +16,7 @@ from tenon._binding.error import TenonError
 from tenon._compiler.job import Job
 from tenon._compiler.source import Source
 from tenon._frontends.torch import guards
+from tenon._frontends.torch.caches import tensors_of
 from tenon._frontends.torch.examples import Examples
 from tenon._frontends.torch.export import archive, export_with_guards, exporting
 from tenon._frontends.torch.state import export_stateless
@@ -148,7 +149,7 @@ class _Exporter:
         """
         mask = torch.tensor([[0, 1, 1]])
         logits, cache = self._run(mask, None, source)
-        tensors = _graphs.tensors_of(cache)
+        tensors = tensors_of(cache)
         if not accepted(self.model.forward, **{"decoder_position_ids" if source else "position_ids": None}):
             return tensors, None
         rules = {"count": torch.tensor([[0, 1, 2]]), "mask": torch.tensor([[0, 0, 1]])}

@@ -43,7 +43,7 @@ def context_length(config: Any) -> int | None:
     return limit and max(limit, int(stretched))
 
 
-def _check_length(config: Any, length: int) -> None:
+def check_length(config: Any, length: int) -> None:
     if length < 1:
         raise TenonError("shape-mismatch", "there are no tokens", "give at least one")
     if (limit := context_length(config)) and length > limit:
@@ -72,7 +72,7 @@ class Encoder:
             raise TenonError("missing-input", f"input {self._names[0]!r} was not given")
         main = _array(main)
         if self._names[0] == "input_ids" and main.ndim == 2:
-            _check_length(self._module.config, main.shape[1])
+            check_length(self._module.config, main.shape[1])
         inputs = {self._names[0]: main}
         if self.reads_mask:
             shape = main.shape[0], main.shape[-1]
@@ -105,7 +105,7 @@ class _Decoder:
             raise TenonError("missing-input", "the model needs the ids of tokens, as [batch, length]")
         conversation = conversation_in(cache, self._artifact)
         (batch, length), past = tokens.shape, conversation.length
-        _check_length(self._module.config, length and past + length)
+        check_length(self._module.config, length and past + length)
         mask = np.ones((batch, past + length), np.int64) if mask is None else _array(mask)
         if mask.shape != (batch, past + length):
             message = f"the attention mask has the shape {mask.shape}, but there are {past} old tokens and {length} new"

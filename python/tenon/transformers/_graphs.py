@@ -7,6 +7,8 @@ import torch
 from transformers.cache_utils import Cache, DynamicCache, DynamicLayer, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
+from tenon._frontends.torch.caches import tensors_of
+
 # The keys and the values of each layer, by names such as "0_key".
 Tensors = dict[str, Any]
 
@@ -15,15 +17,6 @@ def accepted(function: Any, **arguments: Any) -> dict[str, Any]:
     """Those of the arguments that it names."""
     parameters = inspect.signature(function).parameters
     return {name: value for name, value in arguments.items() if name in parameters}
-
-
-def tensors_of(cache: Any) -> Tensors:
-    pairs = ((index, layer) for index, layer in enumerate(cache.layers) if layer.is_initialized)
-    return {
-        f"{index}_{kind}": tensor
-        for index, layer in pairs
-        for kind, tensor in (("key", layer.keys), ("value", layer.values))
-    }
 
 
 def layer_count(names: Any) -> int:

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static tenon_status check_step(Job *job, const FrameworkFile *file) {
+tenon_status framework_status(Job *job, const FrameworkFile *file) {
     if (!file->code)
         return TENON_OK;
     (void)job_fail(job, file->code, "%s", file->message);
@@ -105,7 +105,7 @@ tenon_status export_with_framework(Job *job, const Arguments *arguments, const c
     FrameworkFile file = {.path = path};
     frameworks->identify(&file);
     if (!file.format)
-        return check_step(job, &file);
+        return framework_status(job, &file);
     if (!arguments->trust) {
         (void)job_fail(job, "untrusted-model", "'%s' is a %s file, and loading one can run code that it contains", path,
                        file.format);
@@ -114,12 +114,12 @@ tenon_status export_with_framework(Job *job, const Arguments *arguments, const c
     }
     TRY(protect_file(job, path));
     frameworks->load(&file);
-    TRY(check_step(job, &file));
+    TRY(framework_status(job, &file));
     FrameworkInput *inputs = JOB_ARRAY(job, FrameworkInput, file.input_count);
     Ports parameters;
     TRY(gather_inputs(job, arguments, &file, inputs, &parameters));
     frameworks->export(&file, inputs);
-    TRY(check_step(job, &file));
+    TRY(framework_status(job, &file));
     TRY(tenon_source_from_memory(file.bytes, file.size, path, NULL, &export->source, &job->error));
     job_own_source(job, export->source);
     export->took_examples = file.needs_examples;

@@ -1,4 +1,4 @@
-/* Model files that only their framework can read: Keras and TorchScript.
+/* Model files that only their framework can read: Keras, TorchScript and Hugging Face's folders.
  *
  * The `tenon` command that pip installs runs inside Python, and passes a Frameworks to tenon_main. Its functions export
  * such a file, in memory, to a format that the library reads. python/tenon/_command/hook.py mirrors these structures.
@@ -29,6 +29,14 @@ typedef struct FrameworkFile {
     const char *code, *message, *help; /* `code` is set if a step failed */
 } FrameworkFile;
 
+/* The arguments of `tenon generate`. A text that was not given is NULL, and a number is -1. */
+typedef struct Generation {
+    const char *prompt, *system, *quantize, *output;
+    int threads, max_tokens, seed;
+    double temperature;
+    bool chat, trust;
+} Generation;
+
 typedef struct Frameworks {
     /* Imports no framework, and runs nothing from the file. */
     void (*identify)(FrameworkFile *file);
@@ -36,7 +44,12 @@ typedef struct Frameworks {
     void (*load)(FrameworkFile *file);
     /* `inputs` has an entry for each of the file's input names. */
     void (*export)(FrameworkFile *file, const FrameworkInput *inputs);
+    /* Prints what a Hugging Face model generates. Of `file`, only the path and the failure are used. */
+    void (*generate)(FrameworkFile *file, const Generation *generation);
 } Frameworks;
+
+/* Takes over any failure of the last step. */
+tenon_status framework_status(Job *job, const FrameworkFile *file);
 
 typedef struct Export {
     tenon_source *source; /* the job owns it; NULL if the file needs no framework, or the command has none */

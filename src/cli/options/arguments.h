@@ -53,6 +53,10 @@ typedef struct Arguments {
     int top, runs, warmup, seed, integer_tolerance;
     double rtol, atol, seconds, budget, max_error;
     int mode, calibration;
+    bool chat;
+    const char *system;
+    int max_tokens;
+    double temperature;
 } Arguments;
 
 /* NULL without --quantize. */

@@ -152,7 +152,7 @@ static tenon_status check_operands(Job *job, const Subcommand *subcommand, const
         (void)job_misuse(job, "'tenon %s' needs %s", subcommand->name, subcommand->operand);
         return job_help(job, "see 'tenon %s --help'", subcommand->name);
     }
-    if (operands->count == 1 || subcommand->many_operands)
+    if (operands->count == 1 || *subcommand->more)
         return TENON_OK;
     (void)job_misuse(job, "'tenon %s' takes one %s, but '%s' follows it", subcommand->name, subcommand->operand,
                      operands->at[1]);

@@ -33,7 +33,7 @@ enum {
 
 typedef struct Subcommand {
     const char *name, *operand, *summary; /* `operand` is NULL if it takes none */
-    bool many_operands;
+    const char *more;                     /* any further operands, as its usage shows them after the first */
     unsigned options;
     /* A subcommand that has printed its own failures returns TENON_FAILED with none recorded. */
     tenon_status (*perform)(Job *job, const Arguments *arguments);

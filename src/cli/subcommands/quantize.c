@@ -1,4 +1,4 @@
-/* tenon quantize: writes an ONNX model with int8 matmuls and convolutions, or with weight-only quantization. */
+/* tenon quantize: writes a model with int8 matmuls and convolutions, or with weight-only quantization. */
 #include "cli/formats/file.h"
 #include "cli/image/image.h"
 #include "cli/model/inputs.h"

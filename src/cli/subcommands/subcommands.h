@@ -14,6 +14,7 @@ tenon_status subcommand_tune(Job *job, const Arguments *arguments);
 tenon_status subcommand_explain(Job *job, const Arguments *arguments);
 tenon_status subcommand_compare(Job *job, const Arguments *arguments);
 tenon_status subcommand_quantize(Job *job, const Arguments *arguments);
+tenon_status subcommand_generate(Job *job, const Arguments *arguments);
 tenon_status subcommand_doctor(Job *job, const Arguments *arguments);
 
 /* Prints a line for each condition on sizes that the compiled model checks. */

@@ -67,7 +67,7 @@ static void put_zsh_subcommand(Job *job, const Subcommand *subcommand) {
                    value);
     }
     if (subcommand->operand)
-        printf(" \\\n    '%s:%s:_files'", subcommand->many_operands ? "*" : "", subcommand->operand);
+        printf(" \\\n    '%s:%s:_files'", *subcommand->more ? "*" : "", subcommand->operand);
     puts(" ;;");
 }
 

@@ -43,9 +43,7 @@ void print_overview(Job *job, Subcommands subcommands, FILE *stream) {
 }
 
 void print_subcommand_help(Job *job, const Subcommand *subcommand) {
-    const char *operand = subcommand->operand
-                              ? job_format(job, "%s%s ", subcommand->operand, subcommand->many_operands ? "..." : "")
-                              : "";
+    const char *operand = subcommand->operand ? job_format(job, "%s%s ", subcommand->operand, subcommand->more) : "";
     printf("%s tenon %s %s[OPTION]...\n", styled(job, stdout, STYLE_BOLD, "usage:"), subcommand->name, operand);
     print_paragraph(job, stdout, job_format(job, "%s.", subcommand->summary));
     putchar('\n');

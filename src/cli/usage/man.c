@@ -30,7 +30,7 @@ static void put_option(const Option *option) {
 
 static void put_subcommand(const Subcommand *subcommand) {
     printf(".SS \"tenon %s %s%s\"\n", subcommand->name, subcommand->operand ? subcommand->operand : "",
-           subcommand->many_operands ? "..." : "");
+           subcommand->more);
     put_line("", subcommand->summary, ".");
     FOR_EACH_OPTION (option, subcommand->options)
         put_option(option);

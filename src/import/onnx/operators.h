@@ -59,9 +59,11 @@ typedef struct OperatorFamily {
     X(loops) \
     X(losses) \
     X(microsoft_attention) \
+    X(microsoft_blocks) \
     X(microsoft_fused) \
     X(microsoft_norms) \
     X(microsoft_quantized) \
+    X(microsoft_recurrences) \
     X(microsoft_unprefixed) \
     X(movement) \
     X(ngrams) \

@@ -18,7 +18,9 @@ static Status start(Context *context, Span file, const ImportOptions *options, T
 Status import_torch_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs) {
     TorchImporter importer;
     TRY(start(context, file, options, &importer));
-    return torch_declare_inputs(&importer, inputs);
+    TRY(torch_declare_inputs(&importer, inputs));
+    inputs->count -= torch_count_growing_states(&importer);
+    return STATUS_OK;
 }
 
 typedef struct Stopped {
@@ -53,6 +55,7 @@ static Status translate(TorchImporter *importer, Graph *graph) {
     TRY(torch_bind_inputs(importer, &walk, inputs));
     if (torch_walk(importer, &walk) == STATUS_OK) {
         TRY(torch_add_outputs(importer, &walk, graph));
+        TRY(torch_add_growing_states(importer, graph, inputs, declared.count));
         return torch_add_states(importer, graph);
     }
     failure_report((FailedWalk){builder, resume_walk, &(Stopped){importer, &walk, graph->body}}, options,

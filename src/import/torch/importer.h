@@ -50,6 +50,9 @@ Tensor *torch_look_up(TorchImporter *importer, TorchWalk *walk, const char *name
 /* signature.c: the inputs and outputs, under the names that `forward` has for them. */
 MUST_CHECK Status torch_declare_inputs(TorchImporter *importer, DeclaredInputs *inputs);
 MUST_CHECK Status torch_bind_inputs(TorchImporter *importer, TorchWalk *walk, Value *const *values);
+/* The last inputs and outputs of a program from Tenon's frontend can be states that start empty. */
+int torch_count_growing_states(TorchImporter *importer);
+MUST_CHECK Status torch_add_growing_states(TorchImporter *importer, Graph *graph, Value *const *inputs, int count);
 MUST_CHECK Status torch_add_outputs(TorchImporter *importer, TorchWalk *walk, Graph *graph);
 
 /* state.c: the weights that a program changes, such as a KV cache, become states. Which those are shows only as it is
@@ -60,6 +63,7 @@ void torch_load_weight(TorchImporter *importer, Tensor *tensor, const json_t *de
 void torch_set_next_value(TorchImporter *importer, const char *name, Value *value);
 /* Adds to `changed`, and returns whether there was anything new. */
 bool torch_find_changed(TorchImporter *importer);
+void torch_name_state(Builder *builder, Value *parameter, const char *name);
 MUST_CHECK Status torch_add_states(TorchImporter *importer, Graph *graph);
 
 /* sizes.c: symbolic sizes. */

@@ -100,6 +100,23 @@ static UserInputs user_inputs(TorchImporter *importer) {
     return inputs;
 }
 
+/* Tenon's frontend passes buffers that grow in a last argument, and returns a pair: the result, and their next values.
+ */
+#define STATE_PREFIX "tenon_state_"
+
+int torch_count_growing_states(TorchImporter *importer) {
+    UserInputs inputs = user_inputs(importer);
+    int count = 0;
+    while (count < inputs.count &&
+           !strncmp(inputs.at[inputs.count - 1 - count].name, STATE_PREFIX, strlen(STATE_PREFIX)))
+        count++;
+    return count;
+}
+
+static const char *plain_name(const char *name) {
+    return strncmp(name, STATE_PREFIX, strlen(STATE_PREFIX)) ? name : name + strlen(STATE_PREFIX);
+}
+
 /* A symbol such as s77 means nothing to the user, so it is named after the first input axis that has it. */
 static void declare_shape(Builder *builder, const UserInput *input, Map *symbols, GivenShape *shape) {
     const json_t *sizes = json_object_get(input->description, "sizes");
@@ -109,7 +126,8 @@ static void declare_shape(Builder *builder, const UserInput *input, Map *symbols
         json_t *size = json_array_get(sizes, (size_t)shape->rank);
         const char *formula = torch_size_formula(size);
         if (formula && !map_get_string(symbols, formula))
-            map_put_string(symbols, formula, arena_format(symbols->arena, "%s_dim%d", input->name, shape->rank));
+            map_put_string(symbols, formula,
+                           arena_format(symbols->arena, "%s_dim%d", plain_name(input->name), shape->rank));
         shape->dims[shape->rank] =
             formula ? (GivenDim){map_get_string(symbols, formula), -1} : (GivenDim){NULL, program_example_size(size)};
     }
@@ -214,7 +232,10 @@ Status torch_add_outputs(TorchImporter *importer, TorchWalk *walk, Graph *graph)
     const json_t *list = specs(importer, "output_specs");
     require_fixed_sizes(importer, walk);
     Names names = {0};
-    name_leaves(context, read_tree(importer, "out_spec"), "", "output", &names);
+    const json_t *tree = read_tree(importer, "out_spec");
+    if (torch_count_growing_states(importer))
+        tree = json_array_get(json_object_get(tree, "children_spec"), 0);
+    name_leaves(context, tree, "", "output", &names);
     Map taken = {.arena = context->arena};
     int leaf = 0;
     for (size_t i = 0; i < json_array_size(list) && !builder->failed; i++) {
@@ -235,8 +256,26 @@ Status torch_add_outputs(TorchImporter *importer, TorchWalk *walk, Graph *graph)
             graph_add_output(context, graph, name, value);
     }
     TRY(builder_status(builder));
-    if (!graph->output_names.count)
+    if (graph->output_names.count <= torch_count_growing_states(importer))
         return diagnose(&context->diagnostic, "invalid-model", "the program in '%s' returns no tensor",
                         archive_name(importer->program.archive));
     return STATUS_OK;
+}
+
+Status torch_add_growing_states(TorchImporter *importer, Graph *graph, Value *const *inputs, int count) {
+    Builder *builder = &importer->builder;
+    int growing = torch_count_growing_states(importer);
+    graph->output_names.count = graph->body->results.count -= growing;
+    Value **nexts = arena_copy(builder->context->arena, graph->body->results.at + graph->body->results.count,
+                               (size_t)growing * sizeof(Value *));
+    for (int i = 0; i < growing && !builder->failed; i++) {
+        Value *state = inputs[count - growing + i];
+        if (!state->name || !graph_can_keep(state, nexts[i])) {
+            tensor_refuse_state(builder, plain_name(state->name ? state->name : "a buffer"));
+            break;
+        }
+        torch_name_state(builder, state, plain_name(state->name));
+        graph_add_state(builder->context, graph, state, nexts[i], NULL);
+    }
+    return builder_status(builder);
 }

@@ -18,6 +18,12 @@ static bool is_taken(const Region *body, const char *name) {
     return false;
 }
 
+void torch_name_state(Builder *builder, Value *parameter, const char *name) {
+    while (is_taken(builder->region, name))
+        name = arena_format(builder->context->arena, "%s_state", name);
+    parameter->name = name;
+}
+
 static void make_state(Builder *builder, TorchWeight *weight) {
     Tensor *tensor = weight->tensor;
     const Value *constant = tensor->value;
@@ -28,10 +34,7 @@ static void make_state(Builder *builder, TorchWeight *weight) {
     weight->initial = unless_zeros(constant, constant_data(builder->pool, constant));
     weight->parameter = tensor->value =
         region_add_parameter(builder->context, builder->region, constant->dtype, &constant->shape);
-    const char *name = tensor->stored_as;
-    while (is_taken(builder->region, name))
-        name = arena_format(builder->context->arena, "%s_state", name);
-    weight->parameter->name = name;
+    torch_name_state(builder, weight->parameter, tensor->stored_as);
 }
 
 /* A weight may be stored in a narrower float type than the graph takes it in. */

@@ -365,7 +365,7 @@ static Status parse_output(Parser *parser, Graph *graph) {
 static bool is_plain_input(const Graph *graph, const Value *value) {
     for (int i = 0; i < graph_input_count(graph); i++)
         if (graph->body->parameters.at[i] == value)
-            return value->kind == KIND_TENSOR && value->dtype != DTYPE_STRING && shape_static_count(&value->shape) >= 0;
+            return true;
     return false;
 }
 
@@ -378,11 +378,11 @@ static Status parse_state(Parser *parser, Graph *graph) {
     TRY(lexer_expect(lexer, "="));
     TRY(parse_use(parser, graph->body, &next));
     if (!is_plain_input(graph, input))
-        return lexer_fail(lexer, start, "a state is an input of numbers that has a static shape, and is named once");
-    if (next->kind != KIND_TENSOR || next->dtype != input->dtype || !shape_equal(&next->shape, &input->shape))
+        return lexer_fail(lexer, start, "a state is an input, and is named once");
+    if (!graph_can_keep(input, next))
         return lexer_fail(lexer, start, "this state is %s, but its next value is %s",
                           value_type_text(lexer->arena, input), value_type_text(lexer->arena, next));
-    if (lexer_accept(lexer, "initial")) {
+    if (shape_static_count(&input->shape) >= 0 && lexer_accept(lexer, "initial")) {
         TRY(lexer_expect(lexer, "="));
         TRY(parse_data(lexer, &(Type){KIND_TENSOR, input->dtype, input->shape}, &initial));
     }

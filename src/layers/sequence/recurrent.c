@@ -2,6 +2,7 @@
  * matmul with constant weights and a little element-wise work. */
 #include "layers/sequence/recurrent.h"
 
+#include "layers/low_precision.h"
 #include "layers/rearrange.h"
 #include "layers/repeat.h"
 
@@ -68,6 +69,10 @@ static State gru_step(const Cell *cell, Value *input, State state) {
     return (State){broadcast_add(builder, fresh, broadcast_mul(builder, update, state.hidden)), NULL};
 }
 
+static Value *left_operand(const Cell *cell, Value *x) {
+    return cell->layer->quantizes ? low_precision_round(cell->builder, x) : x;
+}
+
 static Value *lstm_gate(const Cell *cell, Value *sums, int number, Value *seen) {
     Builder *builder = cell->builder;
     Value *sum = gates_of(cell, sums, number, 1), *peepholes = cell->layer->peepholes;
@@ -79,7 +84,8 @@ static Value *lstm_gate(const Cell *cell, Value *sums, int number, Value *seen) 
 static State lstm_step(const Cell *cell, Value *input, State state) {
     enum { INPUT, OUTPUT, FORGET, CANDIDATE };
     Builder *builder = cell->builder;
-    Value *sums = broadcast_add(builder, broadcast_matmul(builder, state.hidden, cell->weights), input);
+    Value *sums =
+        broadcast_add(builder, broadcast_matmul(builder, left_operand(cell, state.hidden), cell->weights), input);
     Value *admit = lstm_gate(cell, sums, INPUT, state.cell);
     Value *keep = cell->layer->couples_gates ? one_minus(builder, admit) : lstm_gate(cell, sums, FORGET, state.cell);
     Value *fresh = broadcast_mul(builder, admit, clip_and_activate(cell, 1, gates_of(cell, sums, CANDIDATE, 1)));
@@ -125,8 +131,8 @@ static void step(Builder *builder, void *user, Iteration *iteration) {
 static Value *project_inputs(const Cell *cell) {
     Builder *builder = cell->builder;
     const Recurrence *layer = cell->layer;
-    Value *product =
-        broadcast_matmul(builder, layer->input, build_transpose(builder, layer->input_weights, &(Ints){2, {1, 0}}));
+    Value *product = broadcast_matmul(builder, left_operand(cell, layer->input),
+                                      build_transpose(builder, layer->input_weights, &(Ints){2, {1, 0}}));
     Value *bias = layer->hidden_bias;
     if (!bias)
         return product;

@@ -29,6 +29,7 @@ typedef struct Recurrence {
     bool couples_gates; /* an LSTM's forget gate is one minus its input gate */
     /* A GRU's reset gate is applied after the matmul with the hidden weights, not before it. */
     bool linear_before_reset;
+    bool quantizes; /* an LSTM's input and hidden state are dynamically quantized for their matmuls */
     bool wants_outputs;
 } Recurrence;
 

@@ -209,11 +209,13 @@ static void read_steps(Reader *reader, Manifest *manifest) {
 
 static bool holds_initial_value(const Manifest *manifest, const tenon_port *port, int64_t offset) {
     int64_t count = 1;
+    if (offset == -1)
+        return true;
     for (int axis = 0; axis < port->rank; axis++)
         if (port->dims[axis].size < 0 || __builtin_mul_overflow(count, port->dims[axis].size, &count))
             return false;
     int64_t bytes = tensor_bytes(port->dtype, 1, &count);
-    return offset == -1 || (offset >= 0 && bytes >= 0 && (uint64_t)offset + (uint64_t)bytes <= manifest->weight_bytes);
+    return offset >= 0 && bytes >= 0 && (uint64_t)offset + (uint64_t)bytes <= manifest->weight_bytes;
 }
 
 static void read_states(Reader *reader, Manifest *manifest) {

@@ -1,6 +1,8 @@
 /* The public quantizer: its settings, its samples, and the search for the layers to leave in float. */
 #include "driver/call.h"
 #include "driver/files.h"
+#include "import/formats/formats.h"
+#include "ir/text/text.h"
 #include "platform/replacement.h"
 #include "tools/quantize/samples.h"
 
@@ -158,7 +160,7 @@ static int by_falling_noise(const void *a, const void *b) {
     const QuantLayer *first = a, *second = b;
     if (first->noise != second->noise)
         return first->noise > second->noise ? -1 : 1;
-    return first->node < second->node ? -1 : 1;
+    return first->number < second->number ? -1 : 1;
 }
 
 static void rank_layers(const tenon_quantizer *quantizer, QuantModel *model) {
@@ -213,8 +215,8 @@ static Status refuse_broken(Context *context, const QuantModel *model, const Wor
     diagnose(diagnostic, "inaccurate-quantization",
              "once quantized, output '%s' %s on the sample '%s'; rounding disturbs this layer most%s", worst->output,
              how, worst->sample, cause);
-    snprintf(diagnostic->layer, sizeof diagnostic->layer, "%s", onnx_node_label(layer->node));
-    snprintf(diagnostic->op, sizeof diagnostic->op, "%s", layer->node->op);
+    snprintf(diagnostic->layer, sizeof diagnostic->layer, "%s", layer->name);
+    snprintf(diagnostic->op, sizeof diagnostic->op, "%s", layer->op);
     return diagnose_help(diagnostic,
                          "--max-error 0.05 leaves such layers in float, and --max-error inf writes the model as it "
                          "is; or leave out a sample that is not typical");
@@ -236,13 +238,29 @@ static Status check_request(Context *context, const tenon_quantizer *quantizer, 
     return STATUS_OK;
 }
 
+static Status read_layers(Context *context, const char *path, QuantModel *model) {
+    Diagnostic *diagnostic = &context->diagnostic;
+    const tenon_source *source = model->source;
+    const char *extension = strrchr(path, '.');
+    model->is_onnx = !is_ir_text(source->contents) && format_is_onnx(format_of(source->contents));
+    if (!model->is_onnx && extension && !strcmp(extension, ".onnx")) {
+        diagnose(diagnostic, "cannot-quantize", "'%s' is not ONNX, so it is quantized to IR text", source->name);
+        return diagnose_help(diagnostic, "name the output *.tir; it compiles as any model does");
+    }
+    TRY((model->is_onnx ? quant_read_onnx : quant_read_ir)(context, model));
+    if (model->layers.count)
+        return STATUS_OK;
+    diagnose(diagnostic, "cannot-quantize", "'%s' has no layer that this mode can quantize", source->name);
+    return diagnose_help(diagnostic, "it needs a MatMul, or a Gemm or Conv in some modes, with stored float32 weights");
+}
+
 static Status write_model(Context *context, void *data) {
     const Request *request = data;
     tenon_quantizer *quantizer = request->quantizer;
-    QuantModel model;
+    QuantModel model = {quantizer->source, &quantizer->options, .mode = quantizer->mode};
     TRY(check_request(context, quantizer, request->text));
     TRY(options_announce(context, &quantizer->options, "rounding weights"));
-    TRY(quant_read(context, quantizer->source, quantizer->mode, &model));
+    TRY(read_layers(context, request->text, &model));
     if (quantizer->samples.all.count)
         TRY(samples_run_float(context, &quantizer->samples, &model,
                               model.mode == MODE_STATIC || model.mode == MODE_DYNAMIC));
@@ -260,8 +278,7 @@ static Status write_model(Context *context, void *data) {
     quantizer->layers.count = 0;
     for (int i = 0; i < model.layers.count; i++) {
         const QuantLayer *layer = &model.layers.at[i];
-        LayerReport report = {copy_string(&quantizer->arena, onnx_node_label(layer->node)), layer->noise,
-                              layer->stays_float};
+        LayerReport report = {copy_string(&quantizer->arena, layer->name), layer->noise, layer->stays_float};
         LIST_PUSH(&quantizer->arena, quantizer->layers, report);
     }
     return STATUS_OK;

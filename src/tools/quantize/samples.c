@@ -112,13 +112,13 @@ static Status observe_activations(Context *context, const Session *session, Quan
 }
 
 /* Keeps the float model's outputs. A NaN is rejected, because no error can be measured against it. */
-static Status keep_outputs(Context *context, const Session *session, const QuantModel *model, int number) {
+static Status keep_outputs(Context *context, const Session *session, int number) {
     const Samples *samples = session->samples;
     const Sample *sample = &samples->all.at[number];
     for (int i = 0; i < samples->output_count; i++) {
         Observed tensor = read_output(session, sample, i);
         if (observed_has_nan(tensor))
-            return refuse_not_finite(context, sample, model->onnx.graph->outputs.at[i]);
+            return refuse_not_finite(context, sample, samples->output_names[i]);
         if (tensor.count)
             tensor.data = arena_copy(context->arena, tensor.data, tenon_context_output_bytes(session->context, i));
         samples->outputs[i][number] = tensor;
@@ -126,16 +126,39 @@ static Status keep_outputs(Context *context, const Session *session, const Quant
     return STATUS_OK;
 }
 
-Status samples_run_float(Context *context, Samples *samples, QuantModel *model, bool calibrates) {
-    Arena *arena = context->arena;
-    tenon_options *options = arena_copy(arena, samples->options, sizeof *options);
+/* IR text has the caller's shapes and constants in it already. */
+static tenon_options *options_for(Arena *arena, const QuantModel *model) {
+    tenon_options *options = arena_copy(arena, model->options, sizeof *options);
     options->output_values.count = options->output_values.capacity = 0;
-    for (int i = 0; i < model->activations.count && calibrates; i++)
+    if (!model->is_onnx)
+        options->given.shapes.count = options->given.constants.count = 0;
+    return options;
+}
+
+/* With `observes`, the activations follow the model's own outputs. */
+static Status open_float(Context *context, Samples *samples, const QuantModel *model, bool observes,
+                         Session **session) {
+    Arena *arena = context->arena;
+    tenon_options *options = options_for(arena, model);
+    tenon_source *text = arena_copy(arena, &(tenon_source){.name = model->source->name}, sizeof *text);
+    if (!model->is_onnx)
+        TRY(quant_write_observed_ir(context, model, &text->contents));
+    for (int i = 0; i < model->activations.count && observes && model->is_onnx; i++)
         if (!is_input(samples, model->activations.at[i]->name))
             LIST_PUSH(arena, options->output_values, model->activations.at[i]->name);
+    TRY(open_session(context, samples, model->is_onnx ? model->source : text, options, session));
+    samples->output_count = model->is_onnx ? model->onnx.graph->outputs.count
+                                           : tenon_model_output_count((*session)->model) - model->activations.count;
+    samples->output_names = ARENA_ARRAY(arena, const char *, samples->output_count);
+    for (int i = 0; i < samples->output_count; i++)
+        samples->output_names[i] = tenon_port_name(tenon_model_output((*session)->model, i));
+    return STATUS_OK;
+}
+
+Status samples_run_float(Context *context, Samples *samples, QuantModel *model, bool calibrates) {
+    Arena *arena = context->arena;
     Session *session;
-    TRY(open_session(context, samples, model->source, options, &session));
-    samples->output_count = model->onnx.graph->outputs.count;
+    TRY(open_float(context, samples, model, calibrates, &session));
     samples->outputs = ARENA_ARRAY(arena, Observed *, samples->output_count);
     for (int i = 0; i < samples->output_count; i++)
         samples->outputs[i] = ARENA_ARRAY(arena, Observed, samples->all.count);
@@ -145,7 +168,7 @@ Status samples_run_float(Context *context, Samples *samples, QuantModel *model, 
             if (calibrates)
                 TRY(observe_activations(context, session, model, &samples->all.at[number], sweep));
             if (!sweep)
-                TRY(keep_outputs(context, session, model, number));
+                TRY(keep_outputs(context, session, number));
         }
     }
     return STATUS_OK;
@@ -162,7 +185,7 @@ static Status measure(Context *context, const Samples *samples, const QuantModel
     tenon_source source = {.name = model->source->name};
     Session *session;
     TRY(quant_write(context, model, &source.contents));
-    TRY(open_session(context, samples, &source, samples->options, &session));
+    TRY(open_session(context, samples, &source, options_for(context->arena, model), &session));
     double *typical = ARENA_ARRAY(context->arena, double, samples->output_count);
     double *mean = ARENA_ARRAY(context->arena, double, samples->output_count);
     for (int i = 0; i < samples->output_count; i++)
@@ -178,7 +201,7 @@ static Status measure(Context *context, const Samples *samples, const QuantModel
                 mean[i] += discrete_error(actual, expected) / samples->all.count;
             double error = dtype_is_float(expected.dtype) ? float_error(actual, expected, typical[i]) : mean[i];
             if (error > worst->error)
-                *worst = (WorstError){error, sample->name, model->onnx.graph->outputs.at[i]};
+                *worst = (WorstError){error, sample->name, samples->output_names[i]};
         }
     }
     return STATUS_OK;

@@ -16,6 +16,7 @@ typedef struct Samples {
     const tenon_signature *ports;
     const tenon_options *options;
     int output_count;
+    const char **output_names;
     Observed **outputs; /* of the float model, by output and then by sample */
 } Samples;
 

@@ -22,10 +22,14 @@ typedef struct Noise {
     double error, power;
 } Noise;
 
-static int round_weight(double weight, float scale, int low, int high, Noise *noise) {
-    double quantized = fmin(fmax(nearbyint(weight / scale), low), high), error = quantized * scale - weight;
-    noise->error += error * error;
+static void add_noise(Noise *noise, double weight, double rounded) {
+    noise->error += (rounded - weight) * (rounded - weight);
     noise->power += weight * weight;
+}
+
+static int round_weight(double weight, float scale, Noise *noise) {
+    double quantized = fmin(fmax(nearbyint(weight / scale), -INT8_MAX), INT8_MAX);
+    add_noise(noise, weight, quantized * scale);
     return (int)quantized;
 }
 
@@ -51,35 +55,39 @@ QuantizedWeights quantize_to_int8(Arena *arena, const Weights *weights) {
     uint8_t *values = ARENA_ARRAY(arena, uint8_t, weights->count);
     Noise noise = {0};
     for (int64_t i = 0; i < weights->count; i++)
-        values[i] = (uint8_t)round_weight(weight_at(weights, i), scales[i / weights->run % weights->channels],
-                                          -INT8_MAX, INT8_MAX, &noise);
+        values[i] = (uint8_t)round_weight(weight_at(weights, i), scales[i / weights->run % weights->channels], &noise);
     return (QuantizedWeights){{values, (size_t)weights->count}, scales, weights->channels, relative(noise)};
 }
 
-/* In each block the weight of the largest magnitude is quantized to -8, so the scale may be negative. */
-QuantizedWeights quantize_to_int4(Arena *arena, const Weights *weights, int64_t block) {
-    int64_t channels = weights->channels, depth = channels ? weights->count / channels : 0,
-            blocks = int_ceil_div(depth, block);
-    float *scales = ARENA_ARRAY(arena, float, channels *blocks);
-    uint8_t *values = ARENA_ARRAY(arena, uint8_t, channels * blocks * block / 2);
+static float round_block(const Weights *weights, int64_t channel, int64_t begin, uint8_t *to, Noise *noise) {
+    int64_t depth = weights->count / weights->channels;
+    float block[WEIGHT_BLOCK] = {0};
+    int8_t integers[WEIGHT_BLOCK];
+    for (int64_t step = begin; step < int_min(begin + WEIGHT_BLOCK, depth); step++)
+        block[step - begin] =
+            (float)weight_at(weights, weights->run > 1 ? channel * depth + step : step * weights->channels + channel);
+    float scale = block_round(block, 4, DTYPE_F32, integers);
+    for (int i = 0; i < WEIGHT_BLOCK; i++) {
+        add_noise(noise, block[i], (double)integers[i] * scale);
+        to[i / 2] |= (uint8_t)((integers[i] + 8) << i % 2 * 4);
+    }
+    return scale;
+}
+
+QuantizedWeights quantize_to_int4(Arena *arena, const Weights *weights) {
+    int64_t blocks = weights->channels ? int_ceil_div(weights->count / weights->channels, WEIGHT_BLOCK) : 0;
+    int64_t count = weights->channels * blocks, bytes = count * WEIGHT_BLOCK / 2;
+    float *scales = ARENA_ARRAY(arena, float, count);
+    uint8_t *values = ARENA_ARRAY(arena, uint8_t, bytes);
     Noise noise = {0};
     for (int64_t number = 0; number < blocks; number++) {
-        int64_t begin = number * block, end = int_min(begin + block, depth);
-        for (int64_t channel = 0; channel < channels; channel++) {
-            double extreme = 0;
-            for (int64_t step = begin; step < end; step++) {
-                double weight = weight_at(weights, step * channels + channel);
-                extreme = fabs(weight) > fabs(extreme) ? weight : extreme;
-            }
-            float scale = scales[channel * blocks + number] = usable_scale(extreme / -8);
-            for (int64_t step = begin; step < end; step++) {
-                int quantized = round_weight(weight_at(weights, step * channels + channel), scale, -8, 7, &noise) + 8;
-                values[(channel * blocks * block + step) / 2] |= (uint8_t)(quantized << step % 2 * 4);
-            }
+        for (int64_t channel = 0; channel < weights->channels; channel++) {
+            int64_t place = channel * blocks + number;
+            scales[place] =
+                round_block(weights, channel, number * WEIGHT_BLOCK, values + place * WEIGHT_BLOCK / 2, &noise);
         }
     }
-    return (QuantizedWeights){
-        {values, (size_t)(channels * blocks * block / 2)}, scales, channels * blocks, relative(noise)};
+    return (QuantizedWeights){{values, (size_t)bytes}, scales, count, relative(noise)};
 }
 
 static double power_without_zeros(const float *values, int64_t count) {

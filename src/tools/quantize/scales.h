@@ -3,6 +3,7 @@
 #define TENON_TOOLS_QUANTIZE_SCALES_H
 
 #include "base/file.h"
+#include "passes/quantized/blocks.h"
 
 /* float32s, which need not be aligned. Element i belongs to channel i / run % channels. */
 typedef struct Weights {
@@ -20,8 +21,8 @@ typedef struct QuantizedWeights {
 bool weights_are_finite(const Weights *weights);
 /* int8s in the same order, with a scale for each channel and no zero point. */
 QuantizedWeights quantize_to_int8(Arena *arena, const Weights *weights);
-/* Quantizes a [depth, channels] matrix into the layout of MatMulNBits: [channel, block, step], with zero point 8. */
-QuantizedWeights quantize_to_int4(Arena *arena, const Weights *weights, int64_t block);
+/* Quantizes a matrix into the layout of MatMulNBits: [channel, block, step], with zero point 8. */
+QuantizedWeights quantize_to_int4(Arena *arena, const Weights *weights);
 
 enum { BINS = 2048 };
 

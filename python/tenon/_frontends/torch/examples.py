@@ -149,9 +149,30 @@ def _example_of(shape: Shape, like: Any) -> Any:
     return like if sizes == list(like.shape) else torch.zeros(sizes, dtype=like.dtype, device=like.device)
 
 
+def _make_nested_dynamic(value: Any, axes: Any, path: str, symbols: dict[str, dict[int, str]]) -> tuple[Any, Any]:
+    """`axes` mirrors the containers of `value`. Its tensors are named as src/import/torch/signature.c names them."""
+    if axes is None or isinstance(value, torch.Tensor):
+        return _make_dynamic(value, axes, symbols.setdefault(path, {}))
+    children, structure = pytree.tree_flatten(value, is_leaf=lambda child: child is not value)
+    keys = list(value) if isinstance(value, Mapping) else range(len(children))
+    if structure.is_leaf() or not isinstance(axes, Mapping | tuple | list):
+        return value, axes
+    if isinstance(axes, Mapping):
+        for key in axes.keys() - set(keys):
+            raise unknown_name(f"part of {path!r} named", str(key), list(map(str, keys)))
+        axes = [axes.get(key) for key in keys]
+    if len(axes) != len(children):
+        message = f"dynamic_shapes has {len(axes)} entries for {path!r}, which has {len(children)} parts"
+        raise TenonError("invalid-argument", message, "give None for a part that is static")
+    parts = zip(keys, children, axes, strict=True)
+    pairs = [_make_nested_dynamic(child, own, f"{path}_{key}", symbols) for key, child, own in parts]
+    dims = [pytree.tree_map(lambda _: None, child) if own is None else own for child, own in pairs]
+    return structure.unflatten([child for child, _ in pairs]), structure.unflatten(dims)
+
+
 def _make_dynamic(value: Any, axes: Any, symbols: dict[int, str]) -> tuple[Any, Any]:
-    """An example and its dynamic axes as torch.export takes them. Nested inputs are left as they are."""
-    if not isinstance(value, torch.Tensor) or not isinstance(axes, Mapping | tuple | list):
+    """An example and its dynamic axes as torch.export takes them."""
+    if not isinstance(axes, Mapping | tuple | list):
         return value, axes
     dims = dict(axes if isinstance(axes, Mapping) else enumerate(axes))
     for axis, dim in dims.items():
@@ -164,6 +185,10 @@ def _make_dynamic(value: Any, axes: Any, symbols: dict[int, str]) -> tuple[Any, 
         if is_open and axis < value.dim() and value.shape[axis] < _SMALLEST_OPEN_SIZE:
             value = value.new_zeros([_SMALLEST_OPEN_SIZE if i == axis else n for i, n in enumerate(value.shape)])
     return value, dims
+
+
+def _shapes_in(value: Any) -> list[Any]:
+    return [getattr(leaf, "shape", None) for leaf in pytree.tree_leaves(value)]
 
 
 def _axes_by_input(dynamic_shapes: Any, names: Sequence[str]) -> list[Any]:
@@ -201,10 +226,10 @@ def prepare(request: Request, parameters: Sequence[str], traced: Sequence[Any] |
             examples.symbols[name] = {axis: size for axis, size in enumerate(shape) if isinstance(size, str)}
             axes = [None if isinstance(size, int) and size >= 0 else torch.export.Dim.DYNAMIC for size in shape]
         own = values[i]
-        values[i], axes = _make_dynamic(own, axes, examples.symbols.setdefault(name, {}))
+        values[i], axes = _make_nested_dynamic(own, axes, name, examples.symbols)
         examples.dynamic_axes.append(axes)
-        if values[i] is not own and request.example_inputs is not None and shape is None:
-            enlarged[i] = own.detach().clone()
+        if _shapes_in(values[i]) != _shapes_in(own) and request.example_inputs is not None and shape is None:
+            enlarged[i] = own
     # The same tensor given twice would be exported as one input.
-    values = pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), values)
+    values, enlarged = pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), (values, enlarged))
     return replace(examples.with_values(values), enlarged=enlarged)

@@ -27,6 +27,8 @@ from tenon._compiler.job import Job
 from tenon._compiler.source import Shape, Source
 from tenon._frontends.request import Request, is_path
 from tenon._frontends.torch import aliasing, guards
+from tenon._frontends.torch.buffers import export_with_buffers
+from tenon._frontends.torch.caches import flattening_caches
 from tenon._frontends.torch.equivalence import widen_to_size_one
 from tenon._frontends.torch.examples import Examples, prepare
 from tenon._frontends.torch.script import Replay, restore_origins, traced_inputs
@@ -50,8 +52,6 @@ def _explain(error: Exception, name: str) -> TenonError:
     if "data-dependent" in summary:
         summary = "its Python code depends on the values in a tensor"
         help = "write the choice with torch.where or torch.cond"
-    elif "Cache'> in output" in summary:
-        help = "give the model use_cache=False, or wrap it in a module that takes and returns the cache's tensors"
     message = f"{name} could not be exported: {' '.join(summary.split())}"
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith((*_LIBRARY_FOLDERS, "<"))]
@@ -147,14 +147,22 @@ def _prepare(model: Any, request: Request) -> Examples:
     return prepare(request, _parameters(model.forward), traced=[] if _is_quantized(model) else None)
 
 
+def _export_module(module: Any, examples: Examples) -> Any:
+    with flattening_caches(module):
+        return export_with_buffers(module, examples, lambda extended: export_with_guards(module, extended))
+
+
 def export_any(model: Any, examples: Examples) -> Any:
     if not _is_script(model) and not _is_quantized(model):
-        return export_stateless(model, examples, lambda: export_with_guards(model, examples))
+        return export_stateless(model, examples, lambda: _export_module(model, examples))
     if not _is_script(model):
         with _inference_mode(model), torch.no_grad():
             model = torch.jit.trace(model, tuple(examples.positional), check_trace=False, strict=False)
     replay = Replay(model)
-    program = export_with_guards(replay, examples)
+    with torch.inference_mode(False):  # in which tensors would not count their writes
+        program = _export_module(replay, examples)
+        while replay.thaw_changed():
+            program = _export_module(replay, examples)
     program.graph_module.meta[_FROZEN] = replay.frozen_weights()
     program.module_call_graph[0].signature.forward_arg_names = examples.names
     restore_origins(program)

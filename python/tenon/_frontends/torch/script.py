@@ -198,7 +198,9 @@ def _walk(block: Any) -> Iterator[Any]:
 
 
 def _has_effects(node: Any) -> bool:
-    return node.kind() == "prim::RaiseException" or "!" in node.schema()  # as in Tensor(a!), which is written
+    return (
+        node.kind() in ("prim::RaiseException", "prim::SetAttr") or "!" in node.schema()
+    )  # as in Tensor(a!), which is written
 
 
 def _changes_a_container(node: Any) -> bool:
@@ -232,6 +234,8 @@ class _Interpreter:
         self.weights: dict[str, _Weight] = {}
         self.attributes: dict[int, str] = {}
         self.read_as_numbers: set[str] = set()
+        self.changed: set[str] = set()
+        self.assignments: dict[Any, str] = {}
         paths: dict[int, str] = {}
         is_module = isinstance(script, torch.jit.ScriptModule)
         self.defaults = [
@@ -249,8 +253,17 @@ class _Interpreter:
                 if isinstance(value, torch.Tensor) and not value.dim() and value.dtype in (torch.int64, torch.float64):
                     value = _Number(value.item())
             else:
+                if node.kind() == "prim::SetAttr" and (owner := next(node.inputs()).unique()) in objects:
+                    self.assignments[node] = f"{paths.get(owner, '')}.{node.s('name')}".lstrip(".")
+                    self._hold_assigned(getattr(objects[owner], node.s("name")), self.assignments[node])
                 continue
             self.known[key] = self._hold(quantized.unpack(value), paths[key])
+
+    def _hold_assigned(self, value: Any, path: str) -> None:
+        if not isinstance(value, torch.Tensor):
+            raise refuse_state([f"self.{path}"])
+        self._hold_leaf(value, path)
+        self.changed.add(path)
 
     def _hold(self, value: Any, path: str) -> Any:
         leaves, structure = pytree.tree_flatten(value)
@@ -271,11 +284,17 @@ class _Interpreter:
 
     def run(self, holder: Any, inputs: Sequence[Any]) -> Any:
         tensors = {path: holder.get_buffer(path) for path in self.weights}
+        versions = {path: tensor._version for path, tensor in tensors.items()}
         self.by_tensor = {id(tensors[path]): weight for path, weight in self.weights.items()}
         self.values = pytree.tree_map_only(_Weight, lambda weight: tensors[weight.path], self.known)
         left_out = self.defaults[len(self.defaults) - len(self.inputs) + len(inputs) :]
-        kept = {key: pytree.tree_flatten(self.values[key]) for key in self.attributes}
+        kept = {
+            key: pytree.tree_flatten(self.values[key])
+            for key, path in self.attributes.items()
+            if path not in self.changed
+        }
         outputs = self._run_block(self.graph, self.inputs, [*inputs, *pytree.tree_map(lambda leaf: leaf, left_out)])
+        self.changed |= {path for path, tensor in tensors.items() if tensor._version != versions[path]}
         for key, (old_leaves, old_structure) in kept.items():
             leaves, structure = pytree.tree_flatten(self.values[key])
             if structure != old_structure or not is_same(tuple(leaves), tuple(old_leaves)):
@@ -288,6 +307,8 @@ class _Interpreter:
         self.values.update(zip((parameter.unique() for parameter in parameters), arguments, strict=True))
         for node in block.nodes():
             keys = [output.unique() for output in node.outputs()]
+            if keys and self.attributes.get(keys[0]) in self.assignments.values():
+                self.values[keys[0]] = self.holder.get_buffer(self.attributes[keys[0]])
             if keys and keys[0] in self.known:
                 continue
             try:
@@ -313,6 +334,10 @@ class _Interpreter:
             return self._run_block(list(node.blocks())[0 if arguments[0] else 1], [], [])
         if kind == "prim::Loop":
             return self._run_loop(next(node.blocks()), *arguments)
+        if node in self.assignments:
+            owner, _, name = self.assignments[node].rpartition(".")
+            self.holder.get_submodule(owner)._buffers[name] = _plain(arguments[1])
+            return None
         if kind == "prim::ConstantChunk":
             return arguments[0].chunk(node.i("chunks"), node.i("dim"))
         if kind == "prim::isinstance":
@@ -358,10 +383,16 @@ class _Interpreter:
         if not isinstance(value, torch.Tensor):
             return value.value if isinstance(value, _Number) else value
         weight = self.by_tensor.get(id(value))
-        if weight is None or weight.number is None:
+        if weight is None or weight.number is None or weight.path in self.changed:
             return value.item()
         self.read_as_numbers.add(weight.path)
         return weight.number
+
+    def thaw_changed(self) -> bool:
+        """Whether the last run took a weight for a constant number, and changed it. Later runs will not."""
+        is_stale = not self.read_as_numbers.isdisjoint(self.changed)
+        self.read_as_numbers -= self.changed
+        return is_stale
 
     def frozen_weights(self) -> dict[str, Any]:
         """The values that may differ in another checkpoint, but that tracing has baked into the graph."""
@@ -422,6 +453,7 @@ class Replay(torch.nn.Module):
         super().__init__()
         interpreter = _Interpreter(script, self)
         self._run, self.frozen_weights = interpreter.run, interpreter.frozen_weights
+        self.thaw_changed = interpreter.thaw_changed
 
     def forward(self, *inputs: Any) -> Any:
         with fx_traceback.preserve_node_meta():

@@ -124,8 +124,8 @@ def _only_fills_caches(module: Any, examples: Examples) -> bool:
 
 
 def refuse_state(names: list[str]) -> TenonError:
-    message = f"forward changes {', '.join(names[:3])}, but a compiled model keeps nothing between runs"
-    help = "make the state an input and an output of forward; if it is only a cache, call the module once first"
+    message = f"forward changes {', '.join(names[:3])}, but a compiled model keeps only buffers between runs"
+    help = "hold it in a tensor from register_buffer; if it is only a cache, call the module once first"
     return TenonError("not-inference", message, help)
 
 

@@ -2,7 +2,6 @@
  * arithmetic. ConvInteger and MatMulInteger stay in int32, since float32 cannot hold their sums. */
 #include "import/onnx/families/nn/windows.h"
 #include "layers/low_precision.h"
-#include "layers/statistics.h"
 
 #include <inttypes.h>
 
@@ -151,18 +150,10 @@ static Value *dequantize_linear(Layer *layer) {
 
 static Value *dynamic_quantize_linear(Layer *layer) {
     Builder *builder = layer->builder;
-    Value *x = layer->inputs[0];
-    Ints axes = make_axes(0, x->shape.rank);
-    Value *low = broadcast_with_number(builder, &op_min, statistics_reduce(builder, x, REDUCE_MIN, &axes), 0);
-    Value *high = broadcast_with_number(builder, &op_max, statistics_reduce(builder, x, REDUCE_MAX, &axes), 0);
-    Value *scale = broadcast_with_number(builder, &op_div, broadcast_sub(builder, high, low), UINT8_MAX);
-    Value *all_zero = broadcast_with_number(builder, &op_eq, scale, 0);
-    scale = broadcast_where(builder, all_zero, build_number(builder, scale, 1), scale);
-    Value *origin = build_scalar(builder, DTYPE_U8, x->shape.rank, (Scalar){0});
-    Value *zero = build_ternary(builder, &op_quantize, build_unary(builder, &op_neg, low), scale, origin);
-    layer_set_output(layer, 1, build_reshape(builder, scale, &(Shape){0}));
-    layer_set_output(layer, 2, build_reshape(builder, zero, &(Shape){0}));
-    return build_ternary(builder, &op_quantize, x, scale, zero);
+    DynamicQuantized parts = low_precision_quantize(builder, layer->inputs[0]);
+    layer_set_output(layer, 1, build_reshape(builder, parts.scale, &(Shape){0}));
+    layer_set_output(layer, 2, build_reshape(builder, parts.zero, &(Shape){0}));
+    return parts.integers;
 }
 
 /* The float32 value of input `index`, whose scale and zero point follow it. */

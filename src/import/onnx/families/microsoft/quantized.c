@@ -7,8 +7,6 @@
 #include "layers/rearrange.h"
 #include "layers/statistics.h"
 
-#include <inttypes.h>
-
 static Value *fit_parameter(Builder *builder, Value *parameter, const Value *x, int axis, const char *what) {
     if (builder->failed)
         return NULL;
@@ -115,8 +113,7 @@ static Value *qgemm(Layer *layer) {
     return layer_input(layer, Y_SCALE) ? quantized(layer, y, Y_SCALE) : y;
 }
 
-/* a * b, plus the bias at input `index`, as `dtype`. */
-static Value *add_bias(Layer *layer, Value *y, int index, DType dtype) {
+Value *onnx_add_bias(Layer *layer, Value *y, int index, DType dtype) {
     Builder *builder = layer->builder;
     Value *bias = layer_input(layer, index);
     if (y && bias)
@@ -128,112 +125,19 @@ static Value *add_bias(Layer *layer, Value *y, int index, DType dtype) {
 static Value *matmul_integer_to_float(Layer *layer) {
     Value *a = onnx_dequantize_input(layer, (QuantizedInput){0, 2, 4, -2});
     Value *b = onnx_dequantize_input(layer, (QuantizedInput){1, 3, 5, -1});
-    return add_bias(layer, broadcast_matmul(layer->builder, a, b), 6, layer->inputs[2]->dtype);
+    return onnx_add_bias(layer, broadcast_matmul(layer->builder, a, b), 6, layer->inputs[2]->dtype);
 }
 
 static Value *dynamic_quantize_matmul(Layer *layer) {
     Value **rounded = layer_apply(layer, "DynamicQuantizeLinear", layer->inputs, 1);
     Value *a = layer_apply(layer, "DequantizeLinear", rounded, 3)[0];
-    return add_bias(layer, broadcast_matmul(layer->builder, a, dequantized(layer, 1)), 4, DTYPE_F32);
-}
-
-/* The first `count` numbers of `bits` bits along the last axis of a matrix of bytes, low bits first. */
-static Value *unpack(Builder *builder, Value *bytes, int64_t bits, Sym count) {
-    if (builder->failed)
-        return NULL;
-    if (bytes->dtype != DTYPE_U8)
-        return refuse(builder, "type-mismatch", "packed numbers must be uint8, not %s", dtype_name(bytes->dtype));
-    Shape shape = {2, {bytes->shape.dims[0], sym_times(bytes->shape.dims[1], 8 / bits)}};
-    if (bits < 8 && bytes->data) { /* which is how the small types are packed */
-        bytes = build_cast(builder, build_constant(builder, bits == 4 ? DTYPE_U4 : DTYPE_U2, &shape, bytes->data),
-                           DTYPE_U8);
-    } else if (bits < 8) {
-        Value *places = build_cast(builder, make_arange(builder, sym_const(builder->pool, 8 / bits), 2, 3), DTYPE_U8);
-        Value *shifts = broadcast_with_number(builder, &op_mul, places, (double)bits);
-        Value *shifted = broadcast_binary(builder, &op_shr, broadcast_place(builder, bytes, 0, 3), shifts);
-        bytes = build_reshape(builder, broadcast_with_number(builder, &op_and, shifted, (1 << bits) - 1), &shape);
-    }
-    return build_slice_axis(builder, bytes, 1, sym_const(builder->pool, 0), count);
-}
-
-/* Input `index` as a matrix, whichever way the file splits its axes. */
-static Value *matrix_input(Layer *layer, int index, Sym rows, Sym columns, const char *what) {
-    Builder *builder = layer->builder;
-    Value *x = layer->inputs[index];
-    if (!ENSURE(builder, sym_eq(shape_count(builder->pool, &x->shape), sym_mul(rows, columns)), "shape-mismatch",
-                "%s must have %s by %s elements, but is %s", what, sym_text(rows), sym_text(columns),
-                describe_type(builder, x)))
-        return NULL;
-    return build_reshape(builder, x, &(Shape){2, {rows, columns}});
-}
-
-enum { NBITS_WEIGHTS = 1, NBITS_SCALES, NBITS_ZEROS, NBITS_GROUPS, NBITS_BIAS };
-
-static Value *nbits_zero_points(Layer *layer, Sym outputs, Sym blocks, int64_t bits) {
-    Builder *builder = layer->builder;
-    Value *zeros = layer_input(layer, NBITS_ZEROS);
-    if (!zeros)
-        return build_scalar(builder, DTYPE_U8, 2, (Scalar){.u = 1U << (bits - 1)});
-    if (dtype_is_float(zeros->dtype))
-        return matrix_input(layer, NBITS_ZEROS, outputs, blocks, "the zero points");
-    Sym bytes = sym_ceil_div(blocks, sym_const(builder->pool, 8 / bits));
-    return unpack(builder, matrix_input(layer, NBITS_ZEROS, outputs, bytes, "the zero points"), bits, blocks);
-}
-
-/* A per-block parameter as float32, shaped to broadcast over weights of [outputs, blocks, block]. It is expanded to
- * the weights' size only if they have explicit group indices. */
-static Value *spread(Layer *layer, Value *parameter, const Shape *weights) {
-    Builder *builder = layer->builder;
-    Value *groups = layer_input(layer, NBITS_GROUPS);
-    parameter = build_cast(builder, parameter, DTYPE_F32);
-    if (!parameter || !groups || shape_static_count(&parameter->shape) == 1)
-        return broadcast_place(builder, parameter, 0, weights->rank);
-    Sym none = sym_const(builder->pool, 0), depth = shape_product(builder->pool, weights, 1, weights->rank);
-    parameter = build_gather(builder, &op_gather, parameter, groups, 1);
-    if (!parameter || !ensure_rank(builder, groups, 1, "the group indices"))
-        return NULL;
-    PadAttributes pad = {
-        {2, {none, none}}, {2, {none, sym_max(sym_sub(depth, groups->shape.dims[0]), none)}}, PAD_CONSTANT};
-    parameter = build_pad(builder, parameter, build_number(builder, parameter, 0), &pad);
-    return build_reshape(builder, build_slice_axis(builder, parameter, 1, none, depth), weights);
-}
-
-static Value *matmul_nbits(Layer *layer) {
-    Builder *builder = layer->builder;
-    Sym depth = sym_const(builder->pool, attribute_count(&layer->attributes, "K", 0)),
-        outputs = sym_const(builder->pool, attribute_count(&layer->attributes, "N", 0));
-    Sym block = sym_const(builder->pool, attribute_count(&layer->attributes, "block_size", 0)),
-        blocks = sym_ceil_div(depth, block);
-    int64_t bits = attribute_int(&layer->attributes, "bits", 4);
-    enum { INT8_ACCURACY = 4 }; /* the lowest precision allowed; float32 satisfies the others */
-    MatmulAttributes matmul = {attribute_int(&layer->attributes, "accuracy_level", 0) == INT8_ACCURACY};
-    attribute_refuse_unless(&layer->attributes, "weight_prepacked", 0);
-    if ((bits != 2 && bits != 4 && bits != 8) || block->value * bits % 8)
-        return refuse(builder, "invalid-attribute", "blocks cannot hold %" PRId64 " numbers of %" PRId64 " bits",
-                      block->value, bits);
-    Value *packed = matrix_input(layer, NBITS_WEIGHTS, outputs, sym_times(blocks, block->value * bits / 8), "B");
-    const Value *groups = layer_input(layer, NBITS_GROUPS);
-    if (groups && !ENSURE(builder, sym_le(depth, shape_count(builder->pool, &groups->shape)), "shape-mismatch",
-                          "the group indices are %s, but K is %s", describe_type(builder, groups), sym_text(depth)))
-        return NULL;
-    Shape blocked = {3, {outputs, blocks, block}}, padded = {2, {outputs, sym_mul(blocks, block)}};
-    Value *weights =
-        build_cast(builder, build_reshape(builder, unpack(builder, packed, bits, padded.dims[1]), &blocked), DTYPE_F32);
-    weights = broadcast_sub(builder, weights, spread(layer, nbits_zero_points(layer, outputs, blocks, bits), &blocked));
-    weights = broadcast_mul(builder, weights,
-                            spread(layer, matrix_input(layer, NBITS_SCALES, outputs, blocks, "the scales"), &blocked));
-    weights =
-        build_slice_axis(builder, build_reshape(builder, weights, &padded), 1, sym_const(builder->pool, 0), depth);
-    weights = rearrange_move_axis(builder, weights, 0, 1);
-    Value *y = broadcast_matmul_with(builder, low_precision_widen(builder, layer->inputs[0]), weights, matmul);
-    return add_bias(layer, y, NBITS_BIAS, layer->inputs[0]->dtype);
+    return onnx_add_bias(layer, broadcast_matmul(layer->builder, a, dequantized(layer, 1)), 4, DTYPE_F32);
 }
 
 static const Operator rows[] = {
     {"DequantizeLinear", 1, 2, 3, 1, INTEGERS | SMALL, standard, "DequantizeLinear"},
     {"DynamicQuantizeMatMul", 1, 3, 5, 1, FLOATS, dynamic_quantize_matmul, NULL},
     {"MatMulIntegerToFloat", 1, 4, 7, 1, INTEGERS, matmul_integer_to_float, NULL},
-    {"MatMulNBits", 1, 3, 6, 1, FLOATS, matmul_nbits, NULL},
     {"QGemm", 1, 6, 9, 1, INTEGERS, qgemm, NULL},
     {"QLinearAdd", 1, 2, 8, 1, INTEGERS, qlinear_binary, "Add"},
     {"QLinearAveragePool", 1, 2, 5, 1, INTEGERS, qlinear_pool, "AveragePool"},

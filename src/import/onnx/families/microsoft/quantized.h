@@ -12,5 +12,7 @@ typedef struct QuantizedInput {
 
 /* The dequantized tensor, in float32. */
 Value *onnx_dequantize_input(Layer *layer, QuantizedInput input);
+/* `y` plus any bias at input `index`, as `dtype`. */
+Value *onnx_add_bias(Layer *layer, Value *y, int index, DType dtype);
 
 #endif

@@ -1,4 +1,4 @@
-/* ONNX's RNN, GRU and LSTM. */
+/* ONNX's RNN, GRU and LSTM, and ONNX Runtime's DynamicQuantizeLSTM. */
 #include "import/onnx/layer.h"
 #include "layers/activation.h"
 #include "layers/low_precision.h"
@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { X, W, R, B, SEQUENCE_LENS, INITIAL_H, INITIAL_C, P };
+enum { X, W, R, B, SEQUENCE_LENS, INITIAL_H, INITIAL_C, P, W_SCALE, W_ZERO, R_SCALE, R_ZERO };
 typedef enum { FORWARD, REVERSE, BIDIRECTIONAL } Direction;
 
 /* Activations. */
@@ -127,7 +127,7 @@ static void check_lengths(Builder *builder, Value *lengths, Sym steps) {
 static bool fit_inputs(Layer *layer, CellKind kind, int count, bool batch_first) {
     Builder *builder = layer->builder;
     Value **inputs = layer->inputs;
-    for (int i = W; i < layer->input_count; i++)
+    for (int i = W; i < layer->input_count && i <= P; i++)
         if (i != SEQUENCE_LENS && inputs[i] && inputs[i]->dtype != inputs[X]->dtype)
             refuse(builder, "type-mismatch", "input %d is %s, but the first is %s", i, dtype_name(inputs[i]->dtype),
                    dtype_name(inputs[X]->dtype));
@@ -185,6 +185,7 @@ static Recurrence read_options(Layer *layer, CellKind kind) {
         attribute_int(&layer->attributes, "output_sequence", 0);
     Recurrence options = {
         .kind = kind, .clips = layer_has(layer, "clip"), .wants_outputs = layer_wants_output(layer, 0)};
+    options.quantizes = layer->input_count > W_SCALE;
     options.clip = attribute_float(&layer->attributes, "clip", 0);
     options.couples_gates = kind == CELL_LSTM && attribute_flag(&layer->attributes, "input_forget", false);
     options.linear_before_reset =
@@ -236,3 +237,35 @@ static const Operator rows[] = {
 };
 
 const OperatorFamily onnx_recurrences = {"", rows, COUNT_OF(rows)};
+
+/* Turns [directions, depth, gates] integers into an LSTM's weights. A parameter is for a direction, or for a gate. */
+static void dequantize_weights(Layer *layer, int index, int scale_index, const char *name) {
+    Builder *builder = layer->builder;
+    Value *weights = layer->inputs[index], *parameters[2];
+    if (!ensure_rank(builder, weights, 3, name) || !ensure_integer(builder, weights, name))
+        return;
+    for (int i = 0; i < COUNT_OF(parameters); i++) {
+        Value *given = layer_input(layer, scale_index + i);
+        if (!given) {
+            refuse(builder, "invalid-model", "input %d cannot be left out", scale_index + i);
+            return;
+        }
+        given = given->shape.rank == 2 ? rearrange_unsqueeze(builder, given, &(Ints){1, {1}})
+                                       : broadcast_place(builder, given, 0, 3);
+        parameters[i] = broadcast_fit(builder, given, &weights->shape, i ? "a zero point" : "a scale");
+    }
+    weights = build_ternary(builder, &op_dequantize, weights, parameters[0], parameters[1]);
+    layer->inputs[index] = rearrange_move_axis(builder, weights, 2, 1);
+}
+
+static Value *quantized_lstm(Layer *layer) {
+    dequantize_weights(layer, W, W_SCALE, "the input 'W'");
+    dequantize_weights(layer, R, R_SCALE, "the input 'R'");
+    return layer->builder->failed ? NULL : recurrence(layer);
+}
+
+static const Operator microsoft_rows[] = {
+    {"DynamicQuantizeLSTM", 1, 3, 12, 3, FLOATS, quantized_lstm, &(const CellKind){CELL_LSTM}},
+};
+
+const OperatorFamily onnx_microsoft_recurrences = {"com.microsoft", microsoft_rows, COUNT_OF(microsoft_rows)};

@@ -1,16 +1,9 @@
 /* Finds the layers of an ONNX model that can be quantized. */
 #include "tools/quantize/layers.h"
 
-#include "import/formats/formats.h"
-#include "ir/text/text.h"
-
 #include <string.h>
 
-enum {
-    FIRST_OPSET = 11,
-    PER_AXIS_OPSET = 13,
-    MIN_CHANNELS = 8, /* a convolution with fewer input channels, such as RGB, loses the most accuracy */
-};
+enum { FIRST_OPSET = 11, PER_AXIS_OPSET = 13 };
 
 static void count_use(Map *uses, const char *name, int more) {
     int *count = map_get_string(uses, name);
@@ -50,7 +43,7 @@ static int64_t integer_attribute(const OnnxNode *node, const char *name, int64_t
 
 static bool has_many_channels(const OnnxNode *conv, const OnnxTensor *weights) {
     return weights->dims.count > 2 &&
-           (double)weights->dims.at[1] * (double)integer_attribute(conv, "group", 1) >= MIN_CHANNELS;
+           (double)weights->dims.at[1] * (double)integer_attribute(conv, "group", 1) >= MIN_CONV_CHANNELS;
 }
 
 /* The output-channel axis of `weights`, or -1 if the layer does not suit the mode. */
@@ -89,7 +82,7 @@ static Status round_weights(Context *context, const QuantModel *model, ExternalD
     }
     if (!weights_are_finite(&weights))
         return builder_fail(&builder, "not-finite", "its weights hold a NaN or an infinity, which cannot be quantized");
-    layer->weights = model->mode == MODE_WEIGHTS_4 ? quantize_to_int4(context->arena, &weights, NBITS_BLOCK)
+    layer->weights = model->mode == MODE_WEIGHTS_4 ? quantize_to_int4(context->arena, &weights)
                                                    : quantize_to_int8(context->arena, &weights);
     return STATUS_OK;
 }
@@ -103,7 +96,7 @@ static Status find_layers(Context *context, QuantModel *model) {
         map_put_string(&stored, graph->initializers.at[i]->name, graph->initializers.at[i]);
     for (int i = 0; i < graph->nodes.count; i++) {
         const OnnxNode *node = &graph->nodes.at[i];
-        QuantLayer layer = {.node = node};
+        QuantLayer layer = {onnx_node_label(node), node->op, i, .node = node};
         layer.stored = node->inputs.count > 1 ? map_get_string(&stored, node->inputs.at[1]) : NULL;
         layer.axis = layer.stored ? output_axis(model->mode, node, layer.stored) : -1;
         if (layer.axis < 0 || map_get_string(&stored, node->inputs.at[0]))
@@ -116,17 +109,10 @@ static Status find_layers(Context *context, QuantModel *model) {
     return STATUS_OK;
 }
 
-Status quant_read(Context *context, const tenon_source *source, Mode mode, QuantModel *model) {
+Status quant_read_onnx(Context *context, QuantModel *model) {
     Diagnostic *diagnostic = &context->diagnostic;
-    *model = (QuantModel){.source = source, .mode = mode, .uses = {.arena = context->arena}};
-    if (is_ir_text(source->contents))
-        return diagnose(diagnostic, "cannot-quantize", "'%s' is IR text, and only ONNX can be quantized", source->name);
-    const SourceFormat *format = format_of(source->contents);
-    if (!format_is_onnx(format)) {
-        diagnose(diagnostic, "cannot-quantize", "'%s' is %s, and only ONNX can be quantized", source->name,
-                 format->name);
-        return diagnose_help(diagnostic, "export the model to ONNX, and quantize that");
-    }
+    const tenon_source *source = model->source;
+    model->uses.arena = context->arena;
     if (source->weights.count) {
         diagnose(diagnostic, "cannot-quantize", "'%s' has replaced weights, and quantizing rewrites the file's own",
                  source->name);
@@ -141,9 +127,5 @@ Status quant_read(Context *context, const tenon_source *source, Mode mode, Quant
         return diagnose_help(diagnostic, "export it with opset %d or later", PER_AXIS_OPSET);
     }
     count_uses(&model->uses, model->onnx.graph);
-    TRY(find_layers(context, model));
-    if (model->layers.count)
-        return STATUS_OK;
-    diagnose(diagnostic, "cannot-quantize", "'%s' has no layer that this mode can quantize", source->name);
-    return diagnose_help(diagnostic, "it needs a MatMul, or a Gemm or Conv in some modes, with stored float32 weights");
+    return find_layers(context, model);
 }

@@ -103,7 +103,7 @@ static const char *add_weights(Writer *writer, const QuantLayer *layer) {
 
 static void add_nbits(Writer *writer, const QuantLayer *layer) {
     int64_t depth = layer->stored->dims.at[0], outputs = layer->stored->dims.at[1];
-    const int64_t dims[] = {outputs, (depth + NBITS_BLOCK - 1) / NBITS_BLOCK, NBITS_BLOCK / 2};
+    const int64_t dims[] = {outputs, (depth + WEIGHT_BLOCK - 1) / WEIGHT_BLOCK, WEIGHT_BLOCK / 2};
     const char *quantized =
         add_tensor(writer, "quantized",
                    (EncodedTensor){layer->stored->name, DTYPE_U8, COUNT_OF(dims), dims, layer->weights.values});
@@ -115,7 +115,7 @@ static void add_nbits(Writer *writer, const QuantLayer *layer) {
     encode_int_attribute(&node, "K", depth);
     encode_int_attribute(&node, "N", outputs);
     encode_int_attribute(&node, "bits", 4);
-    encode_int_attribute(&node, "block_size", NBITS_BLOCK);
+    encode_int_attribute(&node, "block_size", WEIGHT_BLOCK);
     encode_message(&writer->graph, GRAPH_NODE, &node);
 }
 
@@ -211,7 +211,7 @@ static bool imports_microsoft(const OnnxModel *model) {
     return false;
 }
 
-Status quant_write(Context *context, const QuantModel *model, Span *file) {
+Status quant_write_onnx(Context *context, const QuantModel *model, Span *file) {
     Arena *arena = context->arena;
     Map empty = {.arena = arena};
     Writer writer = {context, arena, model, {.arena = arena}, empty, empty, empty, empty, empty};
