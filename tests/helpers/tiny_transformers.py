@@ -3,6 +3,7 @@
 import inspect
 
 import numpy as np
+import tokenizers
 import torch
 import transformers
 
@@ -40,6 +41,16 @@ def tiny(family, auto="AutoModelForCausalLM", **settings):
     return getattr(transformers, auto).from_config(config, dtype=torch.float32).eval()
 
 
+def save_tokenizer(folder):
+    """Its token number 5 is the word "w5"."""
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{i}": i for i in range(VOCABULARY)}, "w3"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    template = "{% for message in messages %}w4 {{ message.content }} {% endfor %}w4"
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="w0", eos_token="w2")
+    tokenizer.chat_template = template
+    tokenizer.save_pretrained(folder)
+
+
 def padded_batch(side="left"):
     ids = torch.randint(3, VOCABULARY, (3, 9), generator=torch.Generator().manual_seed(1))
     mask = (torch.arange(9) >= torch.tensor([[0], [4], [7]])).long()
@@ -47,11 +58,11 @@ def padded_batch(side="left"):
     return {"input_ids": ids * mask, "attention_mask": mask}
 
 
-def assert_generates_alike(compiled, original, inputs, **arguments):
+def assert_generates_alike(compiled, original, inputs, tolerance=1e-3, **arguments):
     arguments = {"max_new_tokens": 10, "return_dict_in_generate": True, "output_logits": True} | arguments
     results = []
     for model in (compiled, original):
         torch.manual_seed(2)
         results.append(model.generate(**inputs, **arguments))
     assert results[0].sequences.tolist() == results[1].sequences.tolist()
-    np.testing.assert_allclose(*(torch.stack(result.logits) for result in results), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(*(torch.stack(result.logits) for result in results), rtol=tolerance, atol=tolerance)

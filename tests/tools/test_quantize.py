@@ -9,7 +9,7 @@ from onnx import numpy_helper
 from PIL import Image
 
 import tenon
-from support import make_model, node, random, reference, refusal
+from support import assert_close, make_model, node, random, reference, refusal
 
 SAMPLES = [random(1, 3, 8, 8, seed=seed) for seed in range(6)]
 
@@ -223,6 +223,33 @@ def test_the_source_is_never_overwritten(quantize, tmp_path):
     (tmp_path / "link.onnx").symlink_to("model.onnx")
     assert quantize("--mode", "dynamic", "-o", "link.onnx").returncode == 1
     assert (tmp_path / "model.onnx").read_bytes() == before
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic", "weights8", "weights4"])
+def test_another_format_is_quantized_on_its_ir_as_onnx_is(mode, tmp_path):
+    source, model = tmp_path / "float.tir", network()
+    model.graph.node[-1].CopyFrom(node("MatMul", ["f", "head"], ["y"], "head"))
+    model.graph.initializer[-1].CopyFrom(numpy_helper.from_array(random(40, 100), "head"))
+    source.write_text(tenon.ir(model, after="import", weights=True))
+    reports = [tenon.quantize(m, tmp_path / name, SAMPLES, mode=mode) for m, name in ((source, "q.tir"), (model, "q"))]
+    assert reports[0].noise == pytest.approx(reports[1].noise, rel=1e-3)
+    assert reports[0].error == pytest.approx(reports[1].error, rel=0.05)
+    x = {"x": SAMPLES[0]}
+    assert_close(tenon.compile(tmp_path / "q.tir").run(x)["y"], reference(tmp_path / "q", x)["y"], 2e-3)
+    assert ("uint8[1, 8, 8, 16]" in tenon.ir(tmp_path / "q.tir")) == (mode == "static")
+    assert "*.tir" in refusal(tenon.quantize, source, tmp_path / "q.onnx", SAMPLES, mode=mode).help
+
+
+def test_a_tied_embedding_is_written_once(tmp_path):
+    nodes = [node("Gather", ["table", "ids"], ["e"], "embed"), node("Gemm", ["e", "table"], ["y"], "head", transB=1)]
+    ids, table = np.arange(0, 1024, 100), random(1024, 64)
+    (tmp_path / "float.tir").write_text(
+        tenon.ir(make_model(nodes, {"ids": ids}, ["y"], {"table": table}), after="import", weights=True)
+    )
+    report = tenon.quantize(tmp_path / "float.tir", tmp_path / "q.tir", mode="weights8")
+    assert set(report.noise) == {"embed", "head"}
+    assert (tmp_path / "q.tir").stat().st_size < 2.2 * table.size  # two hexadecimal digits for a weight
+    assert_close(tenon.compile(tmp_path / "q.tir")(ids), table[ids] @ table.T, 0.02)
 
 
 def test_what_cannot_be_quantized_is_refused(tmp_path):

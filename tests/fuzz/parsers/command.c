@@ -74,7 +74,7 @@ void fuzz_labels(const uint8_t *data, size_t size) {
 }
 
 static tenon_status read_arguments(Job *job, Words words) {
-    static const Subcommand every_option = {.name = "any", .operand = "MODEL", .many_operands = true, .options = ~0U};
+    static const Subcommand every_option = {.name = "any", .operand = "MODEL", .more = "...", .options = ~0U};
     Arguments arguments = {0};
     TRY(arguments_parse(job, &every_option, words.count, (char **)words.at, &arguments));
     for (int i = 0; i < arguments.shapes.count; i++)

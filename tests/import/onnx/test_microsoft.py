@@ -2,12 +2,13 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import tenon
 from onnx_cases import Cases, integers
-from support import assert_close, random, reference, refusal
+from support import assert_close, make_model, node, random, reference, refusal
 
 RUNS = [(2, 3, 4), (1, 1, 9), (3, 18, 1)]  # batch, length, past
 
@@ -108,6 +109,45 @@ def test_weights_of_few_bits():
     x = cases.varying("length", 64)
     cases.add("MatMulNBits", x, bytes_(3, 2, 16), scales(3, 2), None, groups, K=64, N=3, bits=4, block_size=32)
     cases.check()
+
+
+def test_embeddings_quantized_by_blocks():
+    cases = Microsoft()
+    rows = cases.varying("batch", "length", make=lambda *shape: integers(-5, 5, *shape))
+    for bits in (4, 8):
+        table, sizes = (bytes_(5, 48 * bits // 8), scales(5, 3)), {"bits": bits, "block_size": 16}
+        cases.add("GatherBlockQuantized", table[0], rows, table[1], **sizes)
+        cases.add("GatherBlockQuantized", table[0], rows, table[1], bytes_(5, -(-3 * bits // 8)), **sizes)
+    for dtype, low in ((ml_dtypes.int4, -8), (ml_dtypes.uint4, 0)):
+        data, zeros = (integers(low, low + 16, size, 6, 2).astype(dtype) for size in (20, 2))
+        axes = {"gather_axis": 1, "quantize_axis": 0, "block_size": 16}
+        cases.add("GatherBlockQuantized", data, rows, scales(2, 6, 2), **axes)
+        cases.add("GatherBlockQuantized", data, rows, scales(2, 6, 2), zeros, **axes)
+    cases.check()
+
+
+def test_dynamically_quantized_lstm():
+    cases = Microsoft()
+    x = cases.varying("length", "batch", 6)
+    for direction, count, each in (("forward", 1, ()), ("bidirectional", 2, (16,))):
+        weights = small(count, 6, 16), small(count, 4, 16), random(count, 32), None, None, None, None
+        parameters = scales(count, *each), np.zeros((count, *each), np.int8)
+        cases.add("DynamicQuantizeLSTM", x, *weights, *parameters * 2, direction=direction, hidden_size=4, outputs=3)
+    cases.check()
+
+
+def test_a_session_starts_a_cache_whose_head_size_is_a_symbol():
+    names = ["x", "", "", "keys", "values", "last", "total"]
+    attend = node("GroupQueryAttention", names, ["y", "k", "v"], domain="com.microsoft", num_heads=2, kv_num_heads=1)
+    cache = np.float32, ["batch", 1, "past", "size"]
+    inputs = {"x": (np.float32, ["batch", "length", 32]), "keys": cache, "values": cache}
+    model = make_model([attend], inputs | {"last": (np.int32, ["batch"]), "total": (np.int32, [])}, ["y", "k", "v"])
+    session = tenon.compile(model).session({"keys": "k", "values": "v"})
+    expected = dict.fromkeys("kv", random(1, 1, 0, 8))
+    for length, total in ((3, 3), (1, 4)):
+        feed = {"x": random(1, length, 32), "last": np.int32([total - 1]), "total": np.array(total, np.int32)}
+        expected = reference(model, feed | {"keys": expected["k"], "values": expected["v"]})
+        assert_close(session.run(feed)["y"], expected["y"])
 
 
 def test_fused_operators():

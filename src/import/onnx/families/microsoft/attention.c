@@ -320,6 +320,13 @@ static Value *updated_cache(Builder *builder, Value *past, Value *x, const Cache
         broadcast_where(builder, broadcast_binary(builder, &op_lt, offset, count), fresh, build_number(builder, x, 0));
     if (!past || !ensure_rank(builder, past, 4, "the past"))
         return fresh;
+    Shape shape = {4, {dims[0], dims[1], past->shape.dims[2], dims[3]}};
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (!ENSURE(builder, sym_eq(past->shape.dims[axis], shape.dims[axis]), "shape-mismatch",
+                    "the past must have shape %s, but has %s", describe_shape(builder, &shape),
+                    describe_shape(builder, &past->shape)))
+            return NULL;
+    past = build_reshape(builder, past, &shape);
     PadAttributes pad = rearrange_no_pads(builder->pool, 4);
     pad.after.dims[2] = sym_sub(use->capacity, past->shape.dims[2]);
     past = build_pad(builder, past, build_number(builder, past, 0), &pad);
