@@ -2,10 +2,11 @@
 
 import inspect
 
-import numpy as np
 import tokenizers
 import torch
 import transformers
+
+from support import assert_close
 
 VOCABULARY = 320
 PAD = 0
@@ -58,11 +59,11 @@ def padded_batch(side="left"):
     return {"input_ids": ids * mask, "attention_mask": mask}
 
 
-def assert_generates_alike(compiled, original, inputs, tolerance=1e-3, **arguments):
+def assert_generates_alike(compiled, original, inputs, tolerance=1e-4, **arguments):
     arguments = {"max_new_tokens": 10, "return_dict_in_generate": True, "output_logits": True} | arguments
     results = []
     for model in (compiled, original):
         torch.manual_seed(2)
         results.append(model.generate(**inputs, **arguments))
     assert results[0].sequences.tolist() == results[1].sequences.tolist()
-    np.testing.assert_allclose(*(torch.stack(result.logits) for result in results), rtol=tolerance, atol=tolerance)
+    assert_close(*(torch.stack(result.logits).numpy() for result in results), tolerance)

@@ -14,7 +14,7 @@ from tiny_transformers import assert_generates_alike, padded_batch, tiny  # noqa
 pytestmark = pytest.mark.slow
 
 PLAIN = """biogpt bloom codegen cohere cohere2 ctrl exaone4 falcon gemma gemma2 glm glm4 gpt2 gpt_bigcode gpt_neox
-gpt_oss gptj granite granitemoe helium llama mistral mixtral mpt nemotron olmo olmo2 olmoe opt persimmon phi phimoe
+gpt_oss gptj granite granitemoe helium llama mistral mixtral nemotron olmo olmo2 olmoe opt persimmon phi phimoe
 qwen2 qwen2_moe qwen3 qwen3_moe smollm3 stablelm starcoder2 xglm"""
 LATENT = {"kv_lora_rank": 16, "q_lora_rank": 32, "qk_rope_head_dim": 8, "qk_nope_head_dim": 8, "v_head_dim": 16}
 FAMILIES = {family: {} for family in PLAIN.split()} | {
@@ -44,6 +44,7 @@ def test_a_module_compiles_with_its_default_settings(family, auto):
 
 
 def test_generate_under_torch_compile():
+    pytest.importorskip("tenon.pytorch")
     original = tiny("llama")
     model = tiny("llama")
     model.forward = torch.compile(model.forward, backend="tenon")

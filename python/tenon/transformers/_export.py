@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer, EncoderDecoderCache
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 
-from tenon._binding.error import TenonError
+from tenon._binding.error import TenonError, with_notes
 from tenon._compiler.job import Job
 from tenon._compiler.source import Source
 from tenon._frontends.torch import guards
@@ -51,7 +51,7 @@ def _float_twin(model: Any) -> Any:
 
 @contextlib.contextmanager
 def _one_path_for_attention() -> Iterator[None]:
-    """Given a mask, transformers' attention tests the number of queries only to pick among equal ways to compute it.
+    """Unless it is causal with no mask, attention tests the number of queries only to pick among equal ways to compute it.
 
     As guards, those tests would keep the graph from running on one token.
     """
@@ -60,7 +60,8 @@ def _one_path_for_attention() -> Iterator[None]:
     def attend_unguarded(
         module: Any, query: Any, key: Any, value: Any, attention_mask: Any, *more: Any, **named: Any
     ) -> Any:
-        sizes = guards.environment_in(query) if attention_mask is not None else None
+        is_causal = getattr(module, "is_causal", True) if named.get("is_causal") is None else named["is_causal"]
+        sizes = None if is_causal and attention_mask is None else guards.environment_in(query)
         with sizes.suppress_guards() if sizes else contextlib.nullcontext():
             return attend(module, query, key, value, attention_mask, *more, **named)
 
@@ -90,7 +91,7 @@ class _Exporter:
         axes = pytree.tree_map(self._axes, inputs, is_leaf=_is_input)
         examples = Examples([pytree.tree_map(self._example, inputs, is_leaf=_is_input)], ["inputs"], {}, [axes])
         weights = {f"model.{name}": weight for name, weight in original.state_dict(keep_vars=True).items()}
-        with exporting(self.name), guards.covering_size_zero(), _one_path_for_attention():
+        with exporting(self.name), guards.covering_size_zero(_SIZES["past"]), _one_path_for_attention():
             program = export_stateless(graph, examples, lambda: export_with_guards(graph, examples))
             program.module_call_graph[0].signature.forward_arg_names = [""]  # the keys alone then name the inputs
             source = archive(program, self.name, weights)
@@ -180,7 +181,20 @@ class _Exporter:
         exported, _ = self.export(
             graph, self.model, {**inputs, "logits_to_keep": _Input(()), "past": past, **(more or {})}
         )
+        self._check_first_token(exported)
         return Part("decoder", exported, {"positions": positions})
+
+    def _check_first_token(self, decoder: Source) -> None:
+        """A graph that takes one token and an empty cache has no branch on either."""
+        least = {"batch": 1, "length": 1, "past": 0, "total": 1, "source": _SIZES["source"]}
+        shapes = {name: [least.get(str(size), size) for size in shape] for name, shape in decoder.shapes.items()}
+        try:
+            Job(replace(decoder, shapes=shapes)).check()
+        except TenonError as error:
+            if error.code != "shape-mismatch":
+                raise
+            message = f"{self.name!r} cannot be exported as one graph that serves both a prompt and a single token"
+            raise with_notes(TenonError("export-failed", message, "run it in transformers"), [error.message]) from None
 
     def _cached(self, like: Any, length: int | str) -> _Input:
         return _Input(("batch", *like.shape[1:-2], length, like.shape[-1]), self.cache_dtype)

@@ -217,6 +217,8 @@ MOVEMENT = {
         *a.sort(descending=True),
         whole.argsort(stable=True),
         *whole.unique(return_inverse=True, return_counts=True),
+        *(whole > 0).long().unique_consecutive(return_inverse=True, return_counts=True),
+        torch.cat([a[:1], a]).unique_consecutive(dim=0),
     ),
     "searches": lambda whole: [
         torch.bucketize(whole, torch.tensor([-2, 1, 1, 7]), right=right) for right in (False, True)

@@ -159,7 +159,7 @@ def test_a_model_that_keeps_more_than_keys_and_values_is_refused():
 def test_a_sequence_to_sequence_model_with_a_float16_cache():
     original = tiny("t5", "AutoModelForSeq2SeqLM", decoder_start_token_id=0)
     model = compiled.AutoModelForSeq2SeqLM.from_model(original, cache_dtype="float16")
-    assert_generates_alike(model, original, padded_batch("right"), num_beams=2, tolerance=2e-2)
+    assert_generates_alike(model, original, padded_batch("right"), num_beams=2, tolerance=2e-3)
 
 
 def test_an_encoder():

@@ -118,7 +118,7 @@ def _following(module: Any, examples: Examples, growing: list[str]) -> Iterator[
         stack.enter_context(module.register_forward_hook(lambda _, __, result: assignments.finish(growing, result)))
         if growing:
             stack.enter_context(mock.patch.object(module, "forward", _declaring(module.forward, examples)))
-            stack.enter_context(guards.covering_size_zero())
+            stack.enter_context(guards.covering_size_zero(_TRACED_LENGTH))
         yield
 
 

@@ -54,6 +54,11 @@ def _finds_sizes_unequal(test: Any, outcome: Any) -> bool:
     return True
 
 
+def _is_inside_copy() -> bool:
+    """A copy only asks whether its target's elements overlap, which the importer finds out for itself."""
+    return any(frame.f_code.co_name == "meta_copy_" for frame, _ in traceback.walk_stack(None))
+
+
 def _skip_shortcuts(environment: Any) -> None:
     """An operator that finds two sizes unequal passes over a shortcut, and its general case holds for equal ones too.
     The importer guards the exceptions, such as `squeeze`. Such a test must not be recorded even for a while, since
@@ -62,6 +67,7 @@ def _skip_shortcuts(environment: Any) -> None:
 
     def evaluate_sym_node(node: Any, *arguments: Any, **keywords: Any) -> Any:
         is_shortcut = _finds_sizes_unequal(node.expr, node.hint) and _is_inside_operator()
+        is_shortcut = is_shortcut or _is_inside_copy()
         with environment.suppress_guards() if is_shortcut else contextlib.nullcontext():
             return evaluate(node, *arguments, **keywords)
 
@@ -94,15 +100,22 @@ def covering_size_one(module: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def covering_size_zero() -> Iterator[None]:
-    """Within `covering_size_one`, also records tests against 0, for axes that may be empty, as a KV cache is at first."""
-    make = symbolic_shapes.make_symbol
+def covering_size_zero(example: int) -> Iterator[None]:
+    """Within `covering_size_one`, also records tests against 0, for axes that may be empty, as a KV cache is at first.
+
+    They are known by the size of their example.
+    """
+    create, make = symbolic_shapes.ShapeEnv.create_symbol, symbolic_shapes.make_symbol
 
     def make_symbol(kind: Any, number: int, **assumptions: Any) -> Any:
         is_size = kind is SymT.SIZE and assumptions.get("positive")
         return make(kind, number, **({"nonnegative": True, "integer": True} if is_size else assumptions))
 
-    with mock.patch.object(symbolic_shapes, "make_symbol", make_symbol):
+    def create_symbol(environment: Any, size: Any, *arguments: Any, **keywords: Any) -> Any:
+        with mock.patch.object(symbolic_shapes, "make_symbol", make_symbol if size == example else make):
+            return create(environment, size, *arguments, **keywords)
+
+    with mock.patch.object(symbolic_shapes.ShapeEnv, "create_symbol", create_symbol):
         yield
 
 

@@ -39,6 +39,27 @@ static Value *nonzero(Call *call) {
     return build_concat(builder, coordinates, shape->rank, 1);
 }
 
+/* Whether each slice along `axis` differs from the one before it, as the first does. */
+static Value *find_run_starts(Builder *builder, Value *x, int axis) {
+    Value *rows = rearrange_flatten(builder, rearrange_move_axis(builder, x, axis, 0), 1);
+    if (!rows)
+        return NULL;
+    Sym count = rows->shape.dims[0];
+    Value *places = make_arange(builder, count, 0, 1);
+    Value *earlier = broadcast_with_number(builder, &op_max, broadcast_with_number(builder, &op_sub, places, 1), 0);
+    Value *same = build_binary(builder, &op_eq, rows, build_gather(builder, &op_gather, rows, earlier, 0));
+    same = build_reshape(builder, build_reduce(builder, same, REDUCE_MIN, &(Ints){1, {1}}), &(Shape){1, {count}});
+    return build_binary(builder, &op_or, build_unary(builder, &op_not, same),
+                        broadcast_with_number(builder, &op_eq, places, 0));
+}
+
+/* For each slice along `axis`, the number of its run of equal ones. */
+static Value *number_runs(Builder *builder, Value *x, int axis) {
+    Value *starts = builder->failed ? NULL : find_run_starts(builder, x, axis);
+    return build_scan(builder, build_cast(builder, starts, DTYPE_I64), &(ScanAttributes){.kind = SCAN_SUM});
+}
+
+/* With a detail, only neighbours form a group. */
 static Value *unique(Call *call) {
     Builder *builder = call->builder;
     bool has_axis = call_has(call, "dim");
@@ -47,7 +68,8 @@ static Value *unique(Call *call) {
     call_ignore(call, "sorted");
     call_ignore(call, "return_inverse");
     call_ignore(call, "return_counts");
-    Groups groups = selection_unique(builder, x, axis, true);
+    Groups groups = call->detail ? selection_unique(builder, number_runs(builder, x, axis), 0, true)
+                                 : selection_unique(builder, x, axis, true);
     call_yield_value(call, build_gather(builder, &op_gather, x, groups.firsts, axis));
     call_yield_value(call, has_axis ? groups.of_slices : build_reshape(builder, groups.of_slices, &call->self->shape));
     return groups.sizes;
@@ -75,9 +97,11 @@ static Value *search(Call *call) {
 }
 
 static const TorchOperator rows[] = {
-    {"_unique2", AS_GIVEN, unique, NULL}, {"argsort", AS_GIVEN, sort, NULL},    {"argwhere", AS_GIVEN, nonzero, NULL},
-    {"bucketize", NO_SELF, search, NULL}, {"nonzero", AS_GIVEN, nonzero, NULL}, {"searchsorted", NO_SELF, search, NULL},
-    {"sort", AS_GIVEN, sort, NULL},       {"topk", AS_GIVEN, top_k, NULL},      {"unique_dim", AS_GIVEN, unique, NULL},
+    {"_unique2", AS_GIVEN, unique, NULL},   {"argsort", AS_GIVEN, sort, NULL},
+    {"argwhere", AS_GIVEN, nonzero, NULL},  {"bucketize", NO_SELF, search, NULL},
+    {"nonzero", AS_GIVEN, nonzero, NULL},   {"searchsorted", NO_SELF, search, NULL},
+    {"sort", AS_GIVEN, sort, NULL},         {"topk", AS_GIVEN, top_k, NULL},
+    {"unique_dim", AS_GIVEN, unique, NULL}, {"unique_consecutive", AS_GIVEN, unique, "consecutive"},
 };
 
 const TorchFamily torch_selections = {"aten.", rows, COUNT_OF(rows)};
