@@ -66,6 +66,21 @@ def _replace_forward(module: Any, run: Callable[..., Any], generates: bool) -> N
     module.forward = forward
 
 
+def _quickened(processor: Any) -> Any:
+    """Transformers finds the tokens to suppress anew at each step, which takes longer than a small decoder does."""
+    at_begin = type(processor) is transformers.SuppressTokensAtBeginLogitsProcessor
+    if not at_begin and type(processor) is not transformers.SuppressTokensLogitsProcessor:
+        return processor
+
+    def suppress(ids: Any, scores: Any) -> Any:
+        if at_begin:
+            return processor(ids, scores) if ids.shape[-1] == processor.begin_index else scores
+        tokens = processor.suppress_tokens.long()
+        return scores.index_fill(-1, tokens[(tokens >= 0) & (tokens < scores.shape[-1])], -torch.inf)
+
+    return suppress
+
+
 class CompiledModel:
     """What the auto classes return. It is also an instance of transformers' own class for the model.
 
@@ -125,6 +140,10 @@ class CompiledModel:
 
     def __reduce_ex__(self, _protocol: Any) -> NoReturn:
         raise TypeError("a compiled transformers model cannot be pickled or copied: use save_pretrained")
+
+    def _get_logits_processor(self, *arguments: Any, **keywords: Any) -> Any:
+        processors = super()._get_logits_processor(*arguments, **keywords)  # type: ignore[misc]
+        return transformers.LogitsProcessorList(map(_quickened, processors))
 
     def _prepare_cache_for_generation(self, generation_config: Any, *arguments: Any, **keywords: Any) -> Any:
         """A static or an offloaded cache would give the same tokens as the one that is updated in place."""

@@ -67,13 +67,32 @@ static float best_4_bit_scale(const float *weights) {
     return best_scale;
 }
 
+/* It errs upwards by more than a float16 would round it down. */
+static float bounded_8_bit_scale(const float *weights) {
+    float squares[4] = {0};
+    for (int first = 0; first < WEIGHT_BLOCK; first += 4)
+        for (int i = 0; i < 4; i++)
+            squares[i] += weights[first + i] * weights[first + i];
+    float norm = sqrtf(fmaxf(squares[0] + squares[1], squares[2] + squares[3]));
+    return fmaxf(norm / UNROUNDED_HALF_NORM, 1.0F / INT8_MAX) * (1 + 0x1p-10F);
+}
+
+bool block_is_bounded(const int8_t integers[WEIGHT_BLOCK]) {
+    int squares[4] = {0};
+    for (int first = 0; first < WEIGHT_BLOCK; first += 4)
+        for (int i = 0; i < 4; i++)
+            squares[i] += integers[first + i] * integers[first + i];
+    return int_max(squares[0] + squares[1], squares[2] + squares[3]) <= (int64_t)MAX_HALF_NORM * MAX_HALF_NORM;
+}
+
 float block_round(const float weights[WEIGHT_BLOCK], int bits, DType scale_type, int8_t integers[WEIGHT_BLOCK]) {
-    float extreme = extreme_of(weights), scale = fabsf(extreme) / INT8_MAX;
-    if (bits == 4 && extreme != 0) {
-        float relative[WEIGHT_BLOCK];
+    float extreme = extreme_of(weights), scale = 0;
+    if (extreme != 0) {
+        float relative[WEIGHT_BLOCK], least = scale_type == DTYPE_F16 ? 0x1p-25F : 0;
         for (int i = 0; i < WEIGHT_BLOCK; i++)
             relative[i] = weights[i] / extreme;
-        scale = extreme * best_4_bit_scale(relative);
+        scale =
+            bits == 4 ? extreme * best_4_bit_scale(relative) : fabsf(extreme) * bounded_8_bit_scale(relative) + least;
     }
     scale = in_type(scale, scale_type);
     scale = fabsf(scale) < FLT_MIN ? 0 : scale;

@@ -57,6 +57,9 @@ static void examine_floats(const Kernel *kernel, Gemm *gemm) {
                     (exact == DTYPE_BF16 ? WEIGHTS_BFLOAT16 : 0) | (pairs ? HAS_BFLOAT16 : 0) |
                     (gemm->weight_only.bits ? WEIGHTS_QUANTIZED : 0) | (quantizes ? LEFT_QUANTIZES : 0) |
                     (gemm->weight_only.bits == 4 ? WEIGHTS_4_BIT : 0);
+    if (quantizes && (gemm->traits & (HAS_BYTE_PAIRS | HAS_BYTE_DOT)) == HAS_BYTE_PAIRS &&
+        weight_only_is_bounded(kernel->pool, gemm))
+        gemm->traits |= WEIGHTS_BOUNDED;
 }
 
 void gemm_find_traits(const Kernel *kernel, Gemm *gemm) {

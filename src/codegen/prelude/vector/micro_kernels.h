@@ -109,15 +109,34 @@ TN_INLINE tn_vi32 tn_dot_shorts(tn_vf32 left, tn_vf32 right, tn_vi32 sum) {
 
 #endif
 
-/* Unsigned 4-bit weights, one in each byte, by activations from -127 to 127. A partial sum takes at most eight calls of
- * tn_dot_nibbles, and tn_end_nibbles then makes it an int32. */
-
+/* Unsigned 4-bit weights, one in each byte. */
 TN_INLINE tn_vf32 tn_nibbles(tn_vf32 words, int shift) {
     return (tn_vf32)((tn_vu32)words >> shift & 0x0f0f0f0f);
 }
 
+/* Unsigned weights by signed activations, where the schedule knows that each half of a lane sums to an int16 in the
+ * end. tn_end_int16 then adds the halves. */
 #if (defined(TN_AVX512) || defined(TN_AVX2)) && !defined(TN_VNNI)
-TN_INLINE tn_vi32 tn_dot_nibbles(tn_vf32 weights, tn_vf32 activations, tn_vi32 partial) {
+#define TN_EXCHANGED(lane, vector) (vector)[(lane) ^ distance]
+
+/* Each lane plus the one whose number differs in the bit `distance`. */
+TN_INLINE tn_vf32 tn_add_partners(tn_vf32 a, int distance) {
+    return a + (tn_vf32){TN_EACH_LANE(TN_EXCHANGED, a)};
+}
+
+/* Each lane gets the total of its half of a block, which is every other pair of lanes. */
+TN_INLINE tn_vf32 tn_sum_halves(tn_vf32 a) {
+    a = tn_add_partners(tn_add_partners(a, 1), 4);
+    return TN_LANES > 8 ? tn_add_partners(a, TN_LANES / 2) : a;
+}
+
+/* The halves' totals as two int16s, which may have wrapped around. */
+TN_INLINE int32_t tn_pack_halves(tn_vf32 a) {
+    tn_vu32 totals = (tn_vu32)tn_cast_vi32(tn_sum_halves(a));
+    return (int32_t)((totals[0] & 0xffff) | totals[2] << 16);
+}
+
+TN_INLINE tn_vi32 tn_dot_int16(tn_vf32 weights, tn_vf32 activations, tn_vi32 partial) {
     tn_vi32 products;
     __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
             : "+v"(partial), "=&v"(products)
@@ -125,12 +144,12 @@ TN_INLINE tn_vi32 tn_dot_nibbles(tn_vf32 weights, tn_vf32 activations, tn_vi32 p
     return partial;
 }
 
-TN_INLINE tn_vi32 tn_end_nibbles(tn_vi32 partial) {
+TN_INLINE tn_vi32 tn_end_int16(tn_vi32 partial) {
     return tn_multiply_add_i16((tn_vi16)partial, (tn_vi16){0} + 1);
 }
 #else
-#define tn_dot_nibbles tn_dot_vi32
-#define tn_end_nibbles(partial) (partial)
+#define tn_dot_int16 tn_dot_vi32
+#define tn_end_int16(partial) (partial)
 #endif
 
 #endif

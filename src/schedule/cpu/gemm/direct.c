@@ -285,7 +285,7 @@ void schedule_direct(Kernel *kernel, Gemm *gemm, const MicroKernel *micro, TileS
     Pool *pool = kernel->pool;
     Direct d = {.gemm = gemm, .micro = micro, .shape = tile, .lanes = kernel->target->lanes};
     if (micro->left == OPERAND_BLOCKS)
-        quantized_dot_locate_left(kernel, gemm);
+        quantized_dot_locate_left(kernel, gemm, micro);
     else
         gemm->locate_left(kernel, gemm, micro->left);
     kernel->features |= micro->terms == WORD_BYTES ? kernel->target->dot_features : 0;

@@ -35,9 +35,11 @@ static const MicroKernel micro_kernels[] = {
 
     /* Their steps are in quantized_dot.c and weight_only.c. */
     {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS | WEIGHTS_4_BIT, OPERAND_BLOCKS, 4, DTYPE_NONE, DTYPE_F32,
-     WORD, WORDS, "tn_dot_nibbles", 2, 3, 1.25},
+     WORD, WORDS, "tn_dot_int16", 2, 3, 1.25},
     {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS | HAS_BYTE_DOT, OPERAND_BLOCKS, 4, DTYPE_NONE, DTYPE_F32,
      WORD, WORDS, "tn_dot_vi32", 2, 3, 1.25},
+    {" in bounded int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS | HAS_BYTE_PAIRS | WEIGHTS_BOUNDED, OPERAND_BLOCKS, 4,
+     DTYPE_NONE, DTYPE_F32, WORD, WORDS, "tn_dot_int16", 2, 3, 1.25},
     {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS | HAS_BYTE_PAIRS, OPERAND_BLOCKS, 4, DTYPE_NONE, DTYPE_F32,
      WORD, WORDS, "tn_dot_centred_bytes", 2, 3, 1.25},
     {" in int8", METHOD_WEIGHT_ONLY, DTYPE_F32, BY_BLOCKS, OPERAND_BLOCKS, 4, DTYPE_NONE, DTYPE_F32,

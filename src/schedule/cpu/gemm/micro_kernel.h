@@ -18,6 +18,7 @@ typedef enum {
     WEIGHTS_QUANTIZED = 1 << 8, /* see weight_only.h */
     LEFT_QUANTIZES = 1 << 9,    /* the model allows the left matrix to be quantized by blocks */
     WEIGHTS_4_BIT = 1 << 10,
+    WEIGHTS_BOUNDED = 1 << 11, /* int8s within MAX_HALF_NORM */
 } Trait;
 
 typedef struct MicroKernel {

@@ -2,6 +2,7 @@
 #include "schedule/cpu/gemm/quantized_dot.h"
 
 #include "base/integer.h"
+#include "passes/quantized/blocks.h"
 
 enum { MAX_RECORD_STEPS = 32, MIN_LANES = 4, TASK_RECORDS = 256, LARGEST = 127 };
 enum { SCALE_WORD, SUM_WORD, FIRST_BYTES_WORD };
@@ -14,26 +15,74 @@ static int record_words(WeightOnly format) {
     return FIRST_BYTES_WORD + record_steps(format) / WORD_BYTES;
 }
 
-/* A NaN or an infinity makes the scale one too, and so reaches the row's results. */
-static void store_record(Function *function, const Expr *values, int count, int lanes, const Buffer *record) {
-    Pool *pool = function->pool;
-    Expr peaks = expr_unary(EXPR_ABS, values[0]), sums = NULL;
-    for (int i = 1; i < count; i++)
-        peaks = expr_binary(EXPR_MAX, peaks, expr_unary(EXPR_ABS, values[i]));
-    Expr peak = loop_define(function, expr_fold(EXPR_MAX, peaks)), largest = expr_number(pool, DTYPE_F32, LARGEST);
-    peak = loop_define(function, expr_binary(EXPR_MAX, peak, expr_number(pool, DTYPE_F32, 0x1p-118)));
-    Expr factor = loop_define(function, expr_splat(expr_binary(EXPR_DIV, largest, peak), lanes));
-    const Buffer *bytes = loop_view_as(function, record, sym_const(pool, FIRST_BYTES_WORD), DTYPE_I8);
-    for (int i = 0; i < count; i++) {
-        Expr rounded = loop_define(function, expr_unary(EXPR_ROUND, expr_mul(values[i], factor)));
-        loop_store(function, bytes, sym_const(pool, (int64_t)i * lanes), rounded, NULL);
-        sums = sums ? expr_add(sums, rounded) : rounded;
-    }
-    loop_store(function, record, sym_const(pool, SCALE_WORD), expr_binary(EXPR_DIV, peak, largest), NULL);
-    loop_store(function, record, sym_const(pool, SUM_WORD), expr_fold(EXPR_ADD, sums), NULL);
+static bool is_bounded(const MicroKernel *micro) {
+    return micro->needs & WEIGHTS_BOUNDED;
 }
 
-void quantized_dot_locate_left(Kernel *kernel, Gemm *gemm) {
+/* The activations of a record. */
+typedef struct Steps {
+    Function *function;
+    int count, lanes;
+    bool is_bounded;
+    Expr vectors[MAX_RECORD_STEPS / MIN_LANES];
+} Steps;
+
+static Expr constant(const Steps *steps, double value) {
+    return expr_number(steps->function->pool, DTYPE_F32, value);
+}
+
+/* With bounded weights, two neighbours together must be within LARGEST, or else vpmaddubsw would saturate. A NaN or an
+ * infinity makes the peak one too, and so reaches the row's results. */
+static Expr find_peak(const Steps *steps) {
+    Expr peaks = NULL, one = expr_number(steps->function->pool, DTYPE_I32, 1);
+    for (int i = 0; i < steps->count; i++) {
+        Expr sizes = expr_unary(EXPR_ABS, steps->vectors[i]);
+        sizes =
+            steps->is_bounded ? expr_primitive("tn_add_partners", DTYPE_F32, steps->lanes, sizes, one, NULL) : sizes;
+        peaks = peaks ? expr_binary(EXPR_MAX, peaks, sizes) : sizes;
+    }
+    Expr peak = loop_define(steps->function, expr_fold(EXPR_MAX, peaks));
+    return loop_define(steps->function, expr_binary(EXPR_MAX, peak, constant(steps, 0x1p-118)));
+}
+
+/* The norm of the longer half. Where squares would overflow or vanish, its eight pairs bound it instead. */
+static Expr find_norm(const Steps *steps, Expr peak) {
+    Expr squares = expr_mul(steps->vectors[0], steps->vectors[0]);
+    for (int i = 1; i < steps->count; i++)
+        squares = expr_fma(steps->vectors[i], steps->vectors[i], squares);
+    squares = expr_primitive("tn_sum_halves", DTYPE_F32, steps->lanes, squares, NULL, NULL);
+    Expr norm = expr_unary(EXPR_SQRT, loop_define(steps->function, expr_fold(EXPR_MAX, squares)));
+    Expr is_usual = expr_binary(EXPR_AND, expr_binary(EXPR_LT, constant(steps, 0x1p-40), peak),
+                                expr_binary(EXPR_LT, peak, constant(steps, 0x1p40)));
+    return expr_select(is_usual, norm, expr_mul(peak, constant(steps, 2.83)));
+}
+
+/* With bounded weights, the sum's word instead holds the int16s that cancel the weights' offset of 128. */
+static void store_record(const Steps *steps, const Buffer *record) {
+    Function *function = steps->function;
+    Pool *pool = function->pool;
+    Expr peak = find_peak(steps), scale = expr_mul(peak, constant(steps, 1.0 / LARGEST)), sums = NULL;
+    if (steps->is_bounded)
+        scale =
+            expr_binary(EXPR_MAX, scale, expr_mul(find_norm(steps, peak), constant(steps, 1.0 / UNROUNDED_HALF_NORM)));
+    scale = loop_define(function, scale);
+    Expr factor = loop_define(function, expr_splat(expr_binary(EXPR_DIV, constant(steps, 1), scale), steps->lanes));
+    const Buffer *bytes = loop_view_as(function, record, sym_const(pool, FIRST_BYTES_WORD), DTYPE_I8);
+    for (int i = 0; i < steps->count; i++) {
+        Expr rounded = loop_define(function, expr_unary(EXPR_ROUND, expr_mul(steps->vectors[i], factor)));
+        loop_store(function, bytes, sym_const(pool, (int64_t)i * steps->lanes), rounded, NULL);
+        sums = sums ? expr_add(sums, rounded) : rounded;
+    }
+    loop_store(function, record, sym_const(pool, SCALE_WORD), scale, NULL);
+    Expr offsets = expr_mul(sums, expr_splat(constant(steps, -128), steps->lanes));
+    if (steps->is_bounded)
+        loop_store(function, loop_view_as(function, record, sym_const(pool, SUM_WORD), DTYPE_I32), sym_const(pool, 0),
+                   expr_primitive("tn_pack_halves", DTYPE_I32, 1, offsets, NULL, NULL), NULL);
+    else
+        loop_store(function, record, sym_const(pool, SUM_WORD), expr_fold(EXPR_ADD, sums), NULL);
+}
+
+void quantized_dot_locate_left(Kernel *kernel, Gemm *gemm, const MicroKernel *micro) {
     Pool *pool = kernel->pool;
     const GemmSizes *sizes = &gemm->sizes;
     int steps = record_steps(gemm->weight_only), words = record_words(gemm->weight_only), lanes = kernel->target->lanes;
@@ -50,15 +99,15 @@ void quantized_dot_locate_left(Kernel *kernel, Gemm *gemm) {
     loop_bind_symbol(function, number,
                      expr_index(loop_range(function, "record", begin, sym_min(sym_add(begin, each), count))));
     Index place = index_unflatten(number, &records);
-    Expr values[MAX_RECORD_STEPS / MIN_LANES] = {0};
-    for (int i = 0; i < steps / lanes; i++) {
+    Steps values = {function, steps / lanes, lanes, .is_bounded = is_bounded(micro)};
+    for (int i = 0; i < values.count; i++) {
         Scope *scope = scope_create(function, lanes);
         scope_bind(scope, gemm->batch, place.at[0]);
         scope_bind(scope, gemm->row, place.at[1]);
         scope_bind_lanes(scope, step, sym_plus(sym_times(place.at[2], steps), (int64_t)i * lanes), NULL);
-        values[i] = expr_splat(lower(scope, element), lanes);
+        values.vectors[i] = loop_define(function, expr_splat(lower(scope, element), lanes));
     }
-    store_record(function, values, steps / lanes, lanes, loop_view(function, gemm->left, sym_times(number, words)));
+    store_record(&values, loop_view(function, gemm->left, sym_times(number, words)));
     loop_end(function);
 }
 
@@ -121,7 +170,8 @@ static void add_scaled(const Partial *partial, const QuantizedBlock *block) {
         Expr total = tile_read(tile, broadcast, partial->records[row], sym_const(function->pool, SUM_WORD));
         for (int vector = 0; vector < tile->shape.vectors; vector++) {
             Expr dot = partial->sums[row][vector], sum = tile->sums[row][vector];
-            dot = partial->is_nibbles ? expr_primitive("tn_end_nibbles", DTYPE_I32, tile->lanes, dot, NULL, NULL) : dot;
+            if (partial->is_nibbles || is_bounded(tile->micro))
+                dot = expr_primitive("tn_end_int16", DTYPE_I32, tile->lanes, dot, NULL, NULL);
             dot = expr_cast(dot, DTYPE_F32);
             if (block->format.zero != centre)
                 dot = expr_fma(expr_sub(expr_splat(centre, tile->lanes), zeros[vector]), total, dot);
@@ -141,8 +191,12 @@ void quantized_dot_accumulate(const Tile *tile, const QuantizedChunk *chunk, con
     Partial partial = {.tile = tile, .is_nibbles = chunk->format.bits == 4};
     for (int row = 0; row < tile->shape.rows; row++) {
         partial.records[row] = loop_view(function, operands->left, sym_add(operands->row_offsets[row], offset));
+        Expr start = is_bounded(tile->micro)
+                         ? expr_load(loop_view_as(function, partial.records[row], sym_const(pool, SUM_WORD), DTYPE_I32),
+                                     sym_const(pool, 0))
+                         : expr_number(pool, DTYPE_I32, 0);
         for (int vector = 0; vector < tile->shape.vectors; vector++)
-            partial.sums[row][vector] = loop_define(function, expr_splat(expr_number(pool, DTYPE_I32, 0), tile->lanes));
+            partial.sums[row][vector] = loop_define(function, expr_splat(start, tile->lanes));
     }
     add_record(&partial, &block, record);
     add_scaled(&partial, &block);

@@ -5,6 +5,7 @@
 #include "loop/analysis.h"
 #include "loop/evaluate.h"
 #include "ops/constant.h"
+#include "passes/quantized/blocks.h"
 #include "schedule/cpu/gemm/long_sum.h"
 
 #include <math.h>
@@ -96,6 +97,27 @@ WeightOnly weight_only_find(const Kernel *kernel, const Gemm *gemm) {
         format = sizes->channels->value % block ? format : try_block(kernel->pool, gemm, block);
     format.scale = format.bits ? find_scale_type(kernel->pool, gemm, format.block) : DTYPE_NONE;
     return format.scale ? format : (WeightOnly){0};
+}
+
+bool weight_only_is_bounded(Pool *pool, const Gemm *gemm) {
+    WeightOnly format = gemm->weight_only;
+    if (format.bits != 8 || format.block % WEIGHT_BLOCK || format.zero != expr_number(pool, DTYPE_F32, 128))
+        return false;
+    Tabulation table = {.dtype = DTYPE_I8,
+                        .shape = {3, {gemm->right_batches, gemm->sizes.columns, gemm->sizes.channels}}};
+    table.index = index_variables(&table.shape);
+    Weight weight = read_weight(pool, gemm, table.index.at[0], table.index.at[2], table.index.at[1]);
+    table.element = weight.quantized;
+    int8_t integers[128 * WEIGHT_BLOCK];
+    bool is_bounded = weight.stored == DTYPE_I8;
+    for (int64_t begin = 0, count = shape_static_count(&table.shape); begin < count && is_bounded;
+         begin += COUNT_OF(integers)) {
+        int64_t end = int_min(begin + COUNT_OF(integers), count);
+        tabulate(&table, begin, end, integers);
+        for (int64_t at = 0; at < end - begin; at += WEIGHT_BLOCK)
+            is_bounded &= block_is_bounded(integers + at);
+    }
+    return is_bounded;
 }
 
 static int64_t word_rows(WeightOnly format) {

@@ -11,6 +11,8 @@
 
 /* The format of the GEMM's weights, found from their meaning. `bits` is 0 if they are not quantized. */
 WeightOnly weight_only_find(const Kernel *kernel, const Gemm *gemm);
+/* Whether they are int8s with no zero point, whose blocks are within MAX_HALF_NORM. */
+bool weight_only_is_bounded(Pool *pool, const Gemm *gemm);
 int64_t weight_only_column_bytes(const Gemm *gemm);
 
 typedef struct QuantizedPanels {
