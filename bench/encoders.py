@@ -1,6 +1,7 @@
 """Whisper against faster-whisper, and MiniLM against ONNX Runtime, all in int8."""
 
 import argparse
+import difflib
 import statistics
 import subprocess
 import sys
@@ -69,7 +70,8 @@ def transcribe(threads: int, rounds: int) -> list[str]:
 
     cells, texts = race([ours, theirs], rounds)
     words = [[word.strip(".,").lower() for word in text.split()] for text in texts]
-    return [*cells, f"{sum(a == b for a, b in zip(*words, strict=False))} of {max(map(len, words))} words"]
+    same = sum(block.size for block in difflib.SequenceMatcher(None, *words).get_matching_blocks())
+    return [*cells, f"{same} of {max(map(len, words))} words"]
 
 
 def embed(threads: int, rounds: int, batch: int) -> list[str]:
