@@ -86,6 +86,7 @@ nav:
       - Frontends:
           - reference/onnx.md
           - reference/pytorch.md
+          - reference/transformers.md
           - reference/keras.md
           - reference/mxnet.md
           - reference/relay.md
