@@ -70,7 +70,7 @@ def transcribe(threads: int, rounds: int) -> list[str]:
 
     cells, texts = race([ours, theirs], rounds)
     words = [[word.strip(".,").lower() for word in text.split()] for text in texts]
-    same = sum(block.size for block in difflib.SequenceMatcher(None, *words).get_matching_blocks())
+    same = sum(block.size for block in difflib.SequenceMatcher(None, words[0], words[1]).get_matching_blocks())
     return [*cells, f"{same} of {max(map(len, words))} words"]
 
 

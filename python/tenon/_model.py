@@ -35,7 +35,7 @@ class Model:
     runs until the model is dropped. A model can be pickled, and `copy.copy` and `copy.deepcopy` share its code and
     weights.
 
-    A model with state of its own, such as the buffers that a PyTorch module changes, keeps it from one call to the next,
+    A model with state of its own, such as the buffers that a PyTorch module changes, keeps it between calls,
     and its calls take turns. A copy or a pickle continues from that state, independently.
     """
 

@@ -43,6 +43,25 @@ def test_a_module_compiles_with_its_default_settings(family, auto):
     assert_close(getattr(compiled, auto).from_model(original)(ids).logits.numpy(), expected)
 
 
+def test_transformers_own_export_with_a_static_cache_keeps_it_as_state():
+    from transformers.integrations.executorch import convert_and_export_with_cache
+
+    original, ids = tiny("llama"), torch.tensor([[5, 6, 7, 8]])
+    expected = original(ids).logits.detach().numpy()
+    settings = {"cache_implementation": "static", "cache_config": {"batch_size": 1, "max_cache_len": 16}}
+    original.generation_config = transformers.GenerationConfig(use_cache=True, **settings)
+    model = tenon.compile(convert_and_export_with_cache(original))
+    for place in range(4):
+        assert_close(model(input_ids=ids[:, place, None], cache_position=[place])[:, 0], expected[:, place])
+
+
+@pytest.mark.parametrize("rope", [{"rope_type": "dynamic"}, {"rope_type": "longrope", "short_factor": [1.0] * 8}])
+def test_frequencies_that_depend_on_the_positions_are_refused(rope):
+    more = {"long_factor": [2.0] * 8, "original_max_position_embeddings": 16} if "short_factor" in rope else {}
+    original = tiny("llama", rope_parameters={"factor": 4.0, "rope_theta": 1e4, **rope, **more})
+    assert refusal(compiled.AutoModelForCausalLM.from_model, original).code == "export-failed"
+
+
 def test_generate_under_torch_compile():
     pytest.importorskip("tenon.pytorch")
     original = tiny("llama")

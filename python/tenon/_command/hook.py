@@ -127,5 +127,5 @@ class Frameworks:
     def _generate(self, file: _File, generation: Any) -> None:
         given = {field[0]: getattr(generation.contents, field[0]) for field in _Generation._fields_}
         texts = {name: os.fsdecode(value) for name, value in given.items() if isinstance(value, bytes)}
-        settings = {name: value for name, value in (given | texts).items() if value not in (None, -1)}
+        settings: dict[str, Any] = {name: value for name, value in (given | texts).items() if value not in (None, -1)}
         generate(os.fsdecode(file.path), Settings(**settings), self._stdout)

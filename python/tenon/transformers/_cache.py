@@ -1,6 +1,6 @@
 """A KV cache that lies in a session, behind the layers of one of transformers' own Cache objects.
 
-So whatever `generate` or a program does to that object, such as cropping, reordering or copying it, reaches the session.
+So whatever a program does to that object, such as cropping, reordering or copying it, reaches the session.
 """
 
 from typing import Any, NoReturn
@@ -34,7 +34,7 @@ class Conversation:
         return Conversation(self.decoder, self.session.copy(), self.names)
 
 
-class _SessionLayer(DynamicLayer):  # type: ignore[misc]
+class _SessionLayer(DynamicLayer):
     """A Cache asks each of its layers to change, and the first one then changes them all."""
 
     def __init__(self, conversation: Conversation, index: int) -> None:
@@ -84,8 +84,8 @@ class _SessionLayer(DynamicLayer):  # type: ignore[misc]
             self.batch_select_indices(np.arange(shape[0]).repeat(repeats))
 
 
-class CrossLayer(DynamicLayer):  # type: ignore[misc]
-    """Rows with one number in `groups` are equal, as the beams of a sequence are, so exchanging them changes nothing."""
+class CrossLayer(DynamicLayer):
+    """Rows with one number in `groups` are equal, as a sequence's beams are, so exchanging them changes nothing."""
 
     def __init__(self, keys: Any, values: Any, groups: Any) -> None:
         super().__init__()

@@ -51,7 +51,7 @@ def _float_twin(model: Any) -> Any:
 
 @contextlib.contextmanager
 def _one_path_for_attention() -> Iterator[None]:
-    """Unless it is causal with no mask, attention tests the number of queries only to pick among equal ways to compute it.
+    """With a mask or without causality, attention tests the number of queries only to pick among equal ways.
 
     As guards, those tests would keep the graph from running on one token.
     """
@@ -86,13 +86,20 @@ class _Exporter:
         named = {axis: size for axis, size in enumerate(given.shape) if isinstance(size, str)}
         return {axis: torch.export.Dim.AUTO(min=int(size != "past")) for axis, size in named.items()} or None
 
+    def _export_stateless(self, graph: Any, examples: Examples) -> Any:
+        try:
+            return export_stateless(graph, examples, lambda: export_with_guards(graph, examples))
+        except TenonError as error:
+            message = f"{self.name!r} changes itself as it runs, so it cannot be exported"
+            raise with_notes(TenonError("export-failed", message, "run it in transformers"), [error.message]) from None
+
     def export(self, graph: Any, original: Any, inputs: dict[str, Any]) -> tuple[Source, Any]:
         """`graph` wraps the twin of the module `original`. Also returns the exported program."""
         axes = pytree.tree_map(self._axes, inputs, is_leaf=_is_input)
         examples = Examples([pytree.tree_map(self._example, inputs, is_leaf=_is_input)], ["inputs"], {}, [axes])
         weights = {f"model.{name}": weight for name, weight in original.state_dict(keep_vars=True).items()}
         with exporting(self.name), guards.covering_size_zero(_SIZES["past"]), _one_path_for_attention():
-            program = export_stateless(graph, examples, lambda: export_with_guards(graph, examples))
+            program = self._export_stateless(graph, examples)
             program.module_call_graph[0].signature.forward_arg_names = [""]  # the keys alone then name the inputs
             source = archive(program, self.name, weights)
         ports = zip(Job(source).declared_inputs(), pytree.tree_leaves(inputs, is_leaf=_is_input), strict=True)

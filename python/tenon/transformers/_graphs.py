@@ -1,4 +1,4 @@
-"""Modules that show a transformers model as plain functions of tensors, for torch.export. None knows an architecture."""
+"""Modules that show a transformers model as plain functions of tensors, for torch.export, whatever its kind."""
 
 import inspect
 from typing import Any
@@ -23,7 +23,7 @@ def layer_count(names: Any) -> int:
     return max(int(name.split("_")[-2]) for name in names) + 1
 
 
-class _Layer(DynamicLayer):  # type: ignore[misc]
+class _Layer(DynamicLayer):
     """Keeps every position, in the type that it was given. A sliding window is then a matter of the mask alone."""
 
     def __init__(self, keys: Any, values: Any) -> None:
@@ -62,7 +62,7 @@ def call_decoder(model: Any, cache: Any, input_ids: Any, attention_mask: Any, po
     return model(**given, cache=cache, use_cache=True, return_dict=True).logits
 
 
-class Graph(torch.nn.Module):  # type: ignore[misc]
+class Graph(torch.nn.Module):
     """Each takes one dict of inputs."""
 
     def __init__(self, model: Any) -> None:

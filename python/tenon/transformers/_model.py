@@ -97,6 +97,8 @@ class CompiledModel:
 
     device, dtype = torch.device("cpu"), torch.float32
 
+    __call__: Callable[..., Any]
+
     def generate(self, *arguments: Any, **keywords: Any) -> Any:
         """Transformers' own `generate`, with all its arguments."""
         with _single_threaded():

@@ -49,7 +49,7 @@ void torch_load_weight(TorchImporter *importer, Tensor *tensor, const json_t *de
         tensor->parts[i] = tensor_create(builder, i ? imaginary : tensor->value);
         tensor->parts[i]->stored_as = tensor->stored_as;
     }
-    if (builder->failed)
+    if (builder->failed || !tensor->value)
         return;
     TorchWeight weight = {.tensor = tensor};
     if (map_get_string(&importer->changed, tensor->stored_as))

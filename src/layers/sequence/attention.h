@@ -31,7 +31,7 @@ typedef struct Attention {
 typedef enum { STAGE_SCALED, STAGE_CAPPED, STAGE_BIASED, STAGE_WEIGHTS, STAGE_COUNT } AttentionStage;
 
 /* `stages`, unless NULL, receives the scores as they are after each AttentionStage. */
-Value *attention_apply(Builder *builder, const Attention *attention, Value **stages);
+Value *attention_apply(Builder *builder, const Attention *given, Value **stages);
 
 /* Whether the shapes of the query, the key and the value agree. */
 bool attention_check_operands(Builder *builder, const Attention *attention);

@@ -112,6 +112,13 @@ Status quant_read_ir(Context *context, QuantModel *model) {
     return STATUS_OK;
 }
 
+static Status import_again(Context *context, const QuantModel *model, Graph **graph, Nodes *nodes) {
+    TRY(import_candidates(context, model, graph, nodes));
+    if (nodes->count == model->layers.count)
+        return STATUS_OK;
+    return diagnose(&context->diagnostic, "cannot-quantize", "'%s' changed while it was read", model->source->name);
+}
+
 static Span print(Context *context, const Graph *graph) {
     Text text = {.arena = context->arena};
     graph_print(&text, graph, PRINT_COMPLETE);
@@ -121,9 +128,9 @@ static Span print(Context *context, const Graph *graph) {
 Status quant_write_observed_ir(Context *context, const QuantModel *model, Span *file) {
     Graph *graph;
     Nodes nodes = {0};
-    TRY(import_candidates(context, model, &graph, &nodes));
+    TRY(import_again(context, model, &graph, &nodes));
     Map added = {.arena = context->arena};
-    for (int i = 0; i < model->layers.count; i++) {
+    for (int i = 0; i < nodes.count; i++) {
         const QuantLayer *layer = &model->layers.at[i];
         if (!layer->input->name || map_get_pointer(&added, layer->input))
             continue;
@@ -230,10 +237,10 @@ Status quant_write_ir(Context *context, const QuantModel *model, Span *file) {
     static const Rule rules[] = {{&op_add, quantize_addends}, {NULL, quantize_layer}, {0}};
     Graph *graph;
     Nodes nodes = {0};
-    TRY(import_candidates(context, model, &graph, &nodes));
+    TRY(import_again(context, model, &graph, &nodes));
     Map empty = {.arena = context->arena}, activations = empty;
     Writer writer = {model->mode, empty, empty, empty};
-    for (int i = 0; i < model->layers.count; i++) {
+    for (int i = 0; i < nodes.count; i++) {
         const QuantLayer *layer = &model->layers.at[i];
         const Node *node = nodes.at[layer->number];
         if (layer->stays_float)

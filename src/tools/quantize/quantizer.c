@@ -174,7 +174,8 @@ static void rank_layers(const tenon_quantizer *quantizer, QuantModel *model) {
         const QuantParams *fixed = model->mode == MODE_STATIC ? &layer->input->params : NULL;
         layer->noise = sqrt(layer->weights.noise + distribution_worst_noise(&layer->input->distribution, fixed));
     }
-    qsort(model->layers.at, (size_t)model->layers.count, sizeof(QuantLayer), by_falling_noise);
+    if (model->layers.at)
+        qsort(model->layers.at, (size_t)model->layers.count, sizeof(QuantLayer), by_falling_noise);
 }
 
 static void leave_float(QuantModel *model, int count) {

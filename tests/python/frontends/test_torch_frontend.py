@@ -201,3 +201,14 @@ def test_a_float16_norm_of_separate_operators_does_not_overflow():
     x = torch.linspace(-900, 900, 96).reshape(3, 32).half()
     actual = tenon.compile(Norm(), example_inputs=[x])(x)
     np.testing.assert_allclose(np.asarray(actual), Norm()(x.double()), rtol=1e-3)
+
+
+def test_a_string_is_a_dim_at_any_depth():
+    class Nested(nn.Module):
+        def forward(self, batch):
+            return torch.cat([batch["x"], *batch["past"]]) + batch["bias"]
+
+    example = {"x": torch.ones(1, 2), "past": [torch.ones(3, 2), torch.ones(4, 2)], "bias": torch.ones(2)}
+    axes = {"batch": {"x": {0: "n"}, "past": [None, ("m", None)]}}
+    ports = tenon.check(Nested(), example_inputs=(example,), dynamic_shapes=axes).inputs
+    assert [port.shape for port in ports] == [("n", 2), (3, 2), ("m", 2), (2,)]

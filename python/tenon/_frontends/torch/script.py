@@ -278,13 +278,14 @@ class _Interpreter:
             owner = self.holder
             for folder in folders:
                 owner = owner._modules.setdefault(folder, torch.nn.Module())
-            owner._buffers[name] = value.detach()
+            with torch.inference_mode(False):  # so that a number counts its writes
+                owner._buffers[name] = value.detach().clone() if value.numel() == 1 else value.detach()
             self.weights[path] = _Weight(path, value.item() if value.numel() == 1 else None)
         return self.weights[path]
 
     def run(self, holder: Any, inputs: Sequence[Any]) -> Any:
         tensors = {path: holder.get_buffer(path) for path in self.weights}
-        versions = {path: tensor._version for path, tensor in tensors.items()}
+        versions = {path: tensor._version for path, tensor in tensors.items() if tensor.numel() == 1}
         self.by_tensor = {id(tensors[path]): weight for path, weight in self.weights.items()}
         self.values = pytree.tree_map_only(_Weight, lambda weight: tensors[weight.path], self.known)
         left_out = self.defaults[len(self.defaults) - len(self.inputs) + len(inputs) :]
@@ -294,7 +295,7 @@ class _Interpreter:
             if path not in self.changed
         }
         outputs = self._run_block(self.graph, self.inputs, [*inputs, *pytree.tree_map(lambda leaf: leaf, left_out)])
-        self.changed |= {path for path, tensor in tensors.items() if tensor._version != versions[path]}
+        self.changed |= {path for path, version in versions.items() if tensors[path]._version != version}
         for key, (old_leaves, old_structure) in kept.items():
             leaves, structure = pytree.tree_flatten(self.values[key])
             if structure != old_structure or not is_same(tuple(leaves), tuple(old_leaves)):

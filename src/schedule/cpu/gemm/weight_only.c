@@ -222,7 +222,7 @@ static void load_row(const QuantizedBlock *block, const Buffer *rows, Sym row, i
 void quantized_block_parameters(const QuantizedBlock *block, Expr *scales, Expr *zeros) {
     Sym first = sym_const(block->function->pool, 0);
     load_row(block, block->rows.scales, first, PREFETCH_PARAMETERS, scales);
-    if (!block->format.zero)
+    if (block->rows.zeros)
         load_row(block, block->rows.zeros, first, PREFETCH_PARAMETERS, zeros);
     for (int vector = 0; vector < block->vectors && block->format.zero; vector++)
         zeros[vector] = expr_splat(block->format.zero, block->lanes);
