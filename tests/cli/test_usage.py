@@ -10,7 +10,20 @@ from pathlib import Path
 
 import pytest
 
-SUBCOMMANDS = ["check", "ir", "compile", "run", "test", "bench", "tune", "explain", "compare", "quantize", "doctor"]
+SUBCOMMANDS = [
+    "check",
+    "ir",
+    "compile",
+    "run",
+    "test",
+    "bench",
+    "tune",
+    "explain",
+    "compare",
+    "quantize",
+    "generate",
+    "doctor",
+]
 
 
 def test_version(cli):

@@ -143,7 +143,7 @@ def test_a_buffer_beside_the_pickle_is_the_artifact_and_outlives_the_model(model
 
 
 def test_a_pickle_from_a_later_version_says_so(model):
-    restore, (version, *fields) = model.__reduce_ex__(5)
+    restore, (version, *fields), _ = model.__reduce_ex__(5)
     assert refusal(restore, version + 1, *fields, "more").code == "newer-artifact"
 
 
