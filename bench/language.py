@@ -19,8 +19,10 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
 
+import torch  # first, since conda's needs its own, newer libstdc++
+
+# isort: split
 import onnxruntime_genai as genai
-import torch
 import transformers
 
 from common import describe, machine, positive, table_head, table_row
