@@ -418,6 +418,8 @@ TENON_API tenon_status tenon_quantizer_set_calibration(tenon_quantizer *quantize
 /* Leaves the noisiest layers in float until the error on every sample is no more than this, which may be infinite.
  * Without it, a model whose error is over 0.5 is refused with the code "inaccurate-quantization". */
 TENON_API tenon_status tenon_quantizer_set_max_error(tenon_quantizer *quantizer, double max_error, tenon_error **error);
+/* Leaves the layer of that name in float, if it would have been quantized. */
+TENON_API tenon_status tenon_quantizer_skip_layer(tenon_quantizer *quantizer, const char *name, tenon_error **error);
 /* Copies `inputs`, a tensor for each port of tenon_source_inputs. `name` is for messages. */
 TENON_API tenon_status tenon_quantizer_add_sample(tenon_quantizer *quantizer, const char *name,
                                                   const tenon_tensor *const *inputs, tenon_error **error);

@@ -11,6 +11,7 @@
 #include "import/weights.h"
 #include "ir/outline.h"
 #include "ir/text/text.h"
+#include "ir/verify.h"
 #include "platform/file.h"
 #include "runtime/download.h"
 
@@ -276,5 +277,5 @@ Status source_import(Context *context, const tenon_source *source, const ImportO
     context->value_limit = context->value_count + MAX_IMPORTED_VALUES;
     Status status = import_source(context, source, given, graph, needs);
     context->value_limit = 0;
-    return status;
+    return status == STATUS_OK && context->has_calls ? graph_verify(context, *graph) : status;
 }

@@ -1,4 +1,6 @@
 /* Lists a source model's named weights, and replaces them. */
+#include "driver/weights.h"
+
 #include "driver/call.h"
 #include "driver/files.h"
 #include "driver/tensor.h"
@@ -10,12 +12,6 @@ struct tenon_weights {
     Arena arena; /* also holds what the importer read, since the tensors point into that */
     LIST(tenon_tensor *) tensors;
 };
-
-typedef struct Listing {
-    const tenon_source *source;
-    const tenon_options *options;
-    tenon_weights *weights;
-} Listing;
 
 /* A file puts a weight at any offset, but a public tensor is aligned. */
 static tenon_tensor *make_tensor(Arena *arena, const GivenConstant *value) {
@@ -34,7 +30,7 @@ static Status list_weights(Context *context, void *data) {
     Arena *arena = &listing->weights->arena;
     Context *lasting = context_create(arena, context->ops);
     NamedWeights named = {0};
-    if (source_list_weights(lasting, listing->source, &listing->options->given, &named) != STATUS_OK) {
+    if (listing->list(lasting, listing, &named) != STATUS_OK) {
         context->diagnostic = lasting->diagnostic;
         return STATUS_FAILED;
     }
@@ -44,11 +40,9 @@ static Status list_weights(Context *context, void *data) {
     return STATUS_OK;
 }
 
-tenon_status tenon_source_weights(const tenon_source *source, const tenon_options *options, tenon_weights **weights,
-                                  tenon_error **error) {
-    if (!source || !weights)
-        return error_null_argument(error, __func__);
-    Listing listing = {source, options_or_default(options), calloc(1, sizeof *listing.weights)};
+tenon_status weights_serve(Listing listing, tenon_weights **weights, tenon_error **error) {
+    listing.options = options_or_default(listing.options);
+    listing.weights = calloc(1, sizeof *listing.weights);
     if (!listing.weights)
         return error_out_of_memory(error);
     if (call_guarded(list_weights, &listing, &listing.weights->arena, error) != TENON_OK) {
@@ -57,6 +51,17 @@ tenon_status tenon_source_weights(const tenon_source *source, const tenon_option
     }
     *weights = listing.weights;
     return TENON_OK;
+}
+
+static Status list_named(Context *context, const Listing *listing, NamedWeights *named) {
+    return source_list_weights(context, listing->source, &listing->options->given, named);
+}
+
+tenon_status tenon_source_weights(const tenon_source *source, const tenon_options *options, tenon_weights **weights,
+                                  tenon_error **error) {
+    if (!source || !weights)
+        return error_null_argument(error, __func__);
+    return weights_serve((Listing){source, options, .list = list_named}, weights, error);
 }
 
 int tenon_weights_count(const tenon_weights *weights) {

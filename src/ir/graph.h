@@ -80,6 +80,8 @@ typedef struct Context {
     const OpTable *ops;
     Diagnostic diagnostic;
     LIST(OutlineLayer *) outline; /* of the model last imported, as far as that got; see outline.h */
+    Map *notes;                   /* of layers/notes.h, by value; NULL unless they are wanted */
+    bool has_calls;               /* IR text has been parsed into the graph, which must therefore be verified */
     int value_count;
     int value_limit; /* while a model is imported; otherwise 0 */
     int bound_count; /* of the symbols that nodes bind, which names them */

@@ -1,6 +1,8 @@
 /* Activation functions, from element-wise ops. */
 #include "layers/activation.h"
 
+#include "layers/notes.h"
+
 #include <math.h>
 
 static Value *times(Builder *builder, Value *x, double factor) {
@@ -12,14 +14,15 @@ static Value *plus(Builder *builder, Value *x, double term) {
 }
 
 Value *activation_relu(Builder *builder, Value *x) {
-    return broadcast_with_number(builder, &op_max, x, 0);
+    return note_layer(builder, broadcast_with_number(builder, &op_max, x, 0), &(LayerNote){NOTE_RELU, .operands = {x}});
 }
 
 Value *activation_prelu(Builder *builder, Value *x, Value *slope) {
     if (builder->failed)
         return NULL;
     Value *scaled = build_binary(builder, &op_mul, x, broadcast_fit(builder, slope, &x->shape, "the slope"));
-    return broadcast_where(builder, broadcast_with_number(builder, &op_lt, x, 0), scaled, x);
+    Value *result = broadcast_where(builder, broadcast_with_number(builder, &op_lt, x, 0), scaled, x);
+    return note_layer(builder, result, &(LayerNote){NOTE_PRELU, .operands = {x, slope}});
 }
 
 Value *activation_elu(Builder *builder, Value *x, double alpha, double width) {

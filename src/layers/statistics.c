@@ -1,6 +1,7 @@
 /* Reductions and the normalisations that are made of them. */
 #include "layers/statistics.h"
 
+#include "layers/notes.h"
 #include "ops/constant.h"
 
 #include <inttypes.h>
@@ -23,7 +24,8 @@ Value *statistics_mean(Builder *builder, Value *x, const Ints *axes) {
     /* The mean of small integers fits their type, but their sum and their count may not. */
     DType wide = dtype_is_integer(x->dtype) && dtype_bits(x->dtype) < 64 ? DTYPE_I64 : x->dtype;
     Value *sum = statistics_reduce(builder, build_cast(builder, x, wide), REDUCE_SUM, axes);
-    return build_cast(builder, broadcast_div(builder, sum, make_size(builder, count, wide)), x->dtype);
+    Value *mean = build_cast(builder, broadcast_div(builder, sum, make_size(builder, count, wide)), x->dtype);
+    return note_layer(builder, mean, &(LayerNote){NOTE_MEAN, {x}, .list = *axes});
 }
 
 Value *statistics_power(Builder *builder, Value *x, double p) {
@@ -75,14 +77,15 @@ Value *statistics_softmax(Builder *builder, Value *x, int axis) {
     Ints axes = {1, {axis}};
     Value *powers =
         build_unary(builder, &op_exp, broadcast_sub(builder, x, build_reduce(builder, x, REDUCE_MAX, &axes)));
-    return broadcast_mul(builder, powers,
-                         broadcast_reciprocal(builder, build_reduce(builder, powers, REDUCE_SUM, &axes)));
+    Value *share = broadcast_reciprocal(builder, build_reduce(builder, powers, REDUCE_SUM, &axes));
+    return note_layer(builder, broadcast_mul(builder, powers, share), &(LayerNote){NOTE_SOFTMAX, {x}, .integer = axis});
 }
 
 Value *statistics_log_softmax(Builder *builder, Value *x, int axis) {
     Ints axes = {1, {axis}};
     Value *shifted = broadcast_sub(builder, x, build_reduce(builder, x, REDUCE_MAX, &axes));
-    return broadcast_sub(builder, shifted, log_of_sum_of_exp(builder, shifted, &axes));
+    Value *result = broadcast_sub(builder, shifted, log_of_sum_of_exp(builder, shifted, &axes));
+    return note_layer(builder, result, &(LayerNote){NOTE_LOG_SOFTMAX, {x}, .integer = axis});
 }
 
 Moments statistics_moments(Builder *builder, Value *x, const Ints *axes) {
@@ -136,7 +139,7 @@ static bool is_known_small(Builder *builder, Value *mean, Value *spread) {
     return is_small && constant_is_uniform(is_small, &all) && all.i;
 }
 
-Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) {
+static Value *normalize_batch(Builder *builder, Value *x, const BatchNorm *norm) {
     if (builder->failed)
         return NULL;
     Value *parameters[] = {norm->scale, norm->bias, norm->mean, norm->variance};
@@ -154,6 +157,14 @@ Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) 
         return statistics_affine(builder, build_binary(builder, &op_sub, x, parameters[2]), scale, parameters[1], 0);
     Value *shift = broadcast_sub(builder, parameters[1], broadcast_mul(builder, parameters[2], scale));
     return statistics_affine(builder, x, scale, shift, 0);
+}
+
+Value *statistics_batch_norm(Builder *builder, Value *x, const BatchNorm *norm) {
+    LayerNote note = {NOTE_BATCH_NORM,
+                      {x, norm->scale, norm->bias, norm->mean, norm->variance},
+                      .integer = norm->axis,
+                      .number = norm->epsilon};
+    return note_layer(builder, normalize_batch(builder, x, norm), &note);
 }
 
 /* The sum over neighbouring channels is a pool, with the channels as its one spatial axis. */

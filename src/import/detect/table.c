@@ -121,7 +121,6 @@ const FileRule model_file_rules[] = {
     {{"a TensorRT engine", no_converter},
      .clues = {{.magic = "ptrt"}, {.magic = "ftrt"}},
      .names = "*.engine *.plan *.trt"},
-    {{"Relay text", before_tvm}, .clues = {{.opening = "#[version = "}, {.opening = "def @main"}}},
     {{"a file of TVM's parameters, which has no graph", before_tvm},
      .clues = {{.magic = "\xb7\x9c\x04\x05\x4f\x8d\xe5\xf7"}}},
     {{"an MLIR module, such as StableHLO",

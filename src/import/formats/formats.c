@@ -3,6 +3,7 @@
 
 #include "base/encoding.h"
 #include "import/mxnet/mxnet.h"
+#include "import/relay/relay.h"
 #include "import/weights.h"
 #include "tenon/codecs.h"
 
@@ -71,6 +72,7 @@ static const SourceFormat formats[] = {
      import_mxnet_weights,
      import_mxnet,
      mxnet_find_params},
+    {"Relay text", is_relay_text, {NULL}, import_relay_inputs, import_relay_weights, import_relay, NULL},
     {"an ONNX model", NULL, {NULL}, import_onnx_inputs, import_onnx_weights, import_onnx, NULL},
 };
 

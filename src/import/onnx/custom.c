@@ -44,10 +44,9 @@ static Value *translate_custom(Layer *layer) {
         LIST_PUSH(arena, operands, layer->inputs[i]);
     for (int i = 0; i < declared->attributes.count; i++)
         LIST_PUSH(arena, operands, attribute_constant(layer, &declared->attributes.at[i]));
-    CustomAttributes attributes = {declared->text, layer->input_count};
-    Node *node = build_node(layer->builder, &(NodeSpec){&op_custom, operands.at, operands.count, &attributes, NULL});
-    for (int i = 0; node && i < node->result_count; i++)
-        layer_set_output(layer, i, node->results[i]);
+    ValueList results = build_custom(layer->builder, declared, &operands);
+    for (int i = 0; i < results.count; i++)
+        layer_set_output(layer, i, results.at[i]);
     return layer->outputs[0];
 }
 
@@ -56,6 +55,7 @@ Status onnx_bind_custom_operators(Importer *importer, const GivenOperators *give
     for (int i = 0; i < given->count; i++) {
         Declaration *declared = ARENA_NEW(context->arena, Declaration);
         TRY(declaration_parse(context, given->at[i].declaration, declared));
+        declared->source = given->at[i].source;
         int inputs = declared->inputs.count;
         Operator row = {declared->function, 1, inputs, inputs, declared->outputs.count, 0, translate_custom, declared};
         BoundOperator bound = {arena_copy(context->arena, &row, sizeof row), 1, .is_custom = true};

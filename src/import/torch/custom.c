@@ -53,10 +53,9 @@ static Value *translate_custom(Call *call) {
         LIST_PUSH(arena, operands, call_value(call, call->arguments[i].name));
     for (int i = 0; i < declared->attributes.count; i++)
         LIST_PUSH(arena, operands, attribute_constant(call, &declared->attributes.at[i]));
-    CustomAttributes attributes = {declared->text, declared->inputs.count};
-    Node *node = build_node(call->builder, &(NodeSpec){&op_custom, operands.at, operands.count, &attributes, NULL});
-    for (int i = 0; node && i < node->result_count; i++)
-        call_yield_value(call, node->results[i]);
+    ValueList results = build_custom(call->builder, declared, &operands);
+    for (int i = 0; i < results.count; i++)
+        call_yield_value(call, results.at[i]);
     return NULL;
 }
 
@@ -66,6 +65,7 @@ Status torch_bind_custom_operators(TorchImporter *importer) {
     for (int i = 0; i < given->count; i++) {
         Declaration *declared = ARENA_NEW(context->arena, Declaration);
         TRY(declaration_parse(context, given->at[i].declaration, declared));
+        declared->source = given->at[i].source;
         TorchOperator row = {declared->name, NO_SELF, translate_custom, declared};
         map_put(&importer->operators, row.name, strlen(row.name), arena_copy(context->arena, &row, sizeof row));
     }

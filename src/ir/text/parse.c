@@ -28,9 +28,7 @@ typedef struct Statement {
     Region **regions;
 } Statement;
 
-static Status parse_node(Parser *parser, Builder *builder);
-
-static Status parse_label(Lexer *lexer, Token *label) {
+Status parse_label(Lexer *lexer, Token *label) {
     *label = lexer->token;
     if (label->kind != TOKEN_VALUE)
         return lexer_fail_expecting(lexer, "a value such as %x");
@@ -42,14 +40,14 @@ static const char *label_name(const Lexer *lexer, Token label) {
     return token_text(lexer, label) + 1;
 }
 
-static Status define_value(Parser *parser, Token label, const Value *value) {
+Status define_value(Parser *parser, Token label, const Value *value) {
     if (map_get(&parser->values, label.start, label.length))
         return lexer_fail(&parser->lexer, label, "%s is defined twice", token_text(&parser->lexer, label));
     map_put(&parser->values, label.start, label.length, value);
     return STATUS_OK;
 }
 
-static Status parse_use(Parser *parser, const Region *region, Value **value) {
+Status parse_use(Parser *parser, const Region *region, Value **value) {
     Lexer *lexer = &parser->lexer;
     Token label;
     TRY(parse_label(lexer, &label));
@@ -258,8 +256,9 @@ static Status define_results(Parser *parser, const Statement *statement, Value *
                           statement->results.count);
     for (int i = 0; i < count; i++) {
         const Definition *written = &statement->results.at[i];
-        if (written->has_type && (written->type.kind != results[i]->kind || written->type.dtype != results[i]->dtype ||
-                                  !shape_equal(&written->type.shape, &results[i]->shape)))
+        bool has_shape = parser->is_call || shape_equal(&written->type.shape, &results[i]->shape);
+        if (written->has_type &&
+            (written->type.kind != results[i]->kind || written->type.dtype != results[i]->dtype || !has_shape))
             return lexer_fail(
                 lexer, written->label, "%s has the type %s, not %s", token_text(lexer, written->label),
                 as_written(lexer,
@@ -270,7 +269,7 @@ static Status define_results(Parser *parser, const Statement *statement, Value *
     return STATUS_OK;
 }
 
-static Status parse_node(Parser *parser, Builder *builder) {
+Status parse_node(Parser *parser, Builder *builder) {
     Statement statement = {0};
     TRY(parse_statement(parser, builder->region, &statement));
     builder->location = statement.location;
@@ -292,16 +291,15 @@ static Status parse_node(Parser *parser, Builder *builder) {
     return define_results(parser, &statement, &value, 1);
 }
 
-/* The quoted name that may follow a label. */
-static Status parse_true_name(Lexer *lexer, const char **name) {
+Status parse_true_name(Lexer *lexer, const char **name) {
     return lexer->token.kind == TOKEN_STRING ? lexer_name(lexer, name) : STATUS_OK;
 }
 
-static Status parse_symbol(Parser *parser) {
+Status parse_symbol(Parser *parser, Token *declared) {
     Lexer *lexer = &parser->lexer;
     if (lexer->token.kind != TOKEN_WORD)
         return lexer_fail_expecting(lexer, "a symbol");
-    Token label = lexer_take(lexer);
+    Token label = *declared = lexer_take(lexer);
     const char *name = token_text(lexer, label);
     if (map_get(&parser->symbols, label.start, label.length))
         return lexer_fail(lexer, label, "the symbol '%s' is declared twice", name);
@@ -400,7 +398,7 @@ static bool accept_magic(Lexer *lexer) {
     return true;
 }
 
-static Status parse_header(Lexer *lexer, int64_t *version) {
+Status parse_header(Lexer *lexer, int64_t *version) {
     if (!accept_magic(lexer))
         return lexer_fail_expecting(lexer, "'" IR_TEXT_MAGIC "' and a version");
     Token start = lexer->token;
@@ -418,14 +416,14 @@ bool is_ir_text(Span contents) {
 
 Status graph_parse(Context *context, Span contents, Graph **graph) {
     Map empty = {.arena = context->arena}, input_names = empty;
-    Parser parser = {lexer_create(context->arena, &context->diagnostic, contents), context, empty, empty, 0, 0};
+    Parser parser = {lexer_create(context->arena, &context->diagnostic, contents), context, empty, empty, .depth = 0};
     Lexer *lexer = &parser.lexer;
     *graph = graph_create(context);
     Builder builder = builder_create(context, (*graph)->body);
     TRY(parse_header(lexer, &parser.version));
     while (lexer->token.kind != TOKEN_END) {
         if (lexer_accept(lexer, "symbol"))
-            TRY(parse_symbol(&parser));
+            TRY(parse_symbol(&parser, &(Token){0}));
         else if (lexer_accept(lexer, "input"))
             TRY(parse_input(&parser, *graph, &input_names));
         else if (lexer_accept(lexer, "output"))

@@ -1,4 +1,5 @@
-/* What the two halves of the parser share: parse.c reads statements, and parse_terms.c the terms within them. */
+/* What the parts of the parser share: parse.c reads statements, parse_terms.c the terms within them, and parse_call.c
+ * a graph that is called. */
 #ifndef TENON_IR_TEXT_PARSER_H
 #define TENON_IR_TEXT_PARSER_H
 
@@ -14,6 +15,7 @@ typedef struct Parser {
     Map values, symbols; /* by label */
     int depth;
     int64_t version; /* of the text */
+    bool is_call;    /* the sizes are the caller's, and may have been simplified beyond those that are written */
 } Parser;
 
 typedef struct Type {
@@ -32,5 +34,15 @@ MUST_CHECK Status parse_ints(Parser *parser, Ints *ints);
 MUST_CHECK Status parse_data(Lexer *lexer, const Type *type, const void **field);
 /* Reads all of an op's attributes into a new struct. `type`, which may be NULL, is that written for the result. */
 MUST_CHECK Status parse_attributes(Parser *parser, const OpDef *op, const Type *type, const void **attributes);
+
+MUST_CHECK Status parse_header(Lexer *lexer, int64_t *version);
+MUST_CHECK Status parse_label(Lexer *lexer, Token *label);
+/* The quoted name that may follow a label. */
+MUST_CHECK Status parse_true_name(Lexer *lexer, const char **name);
+MUST_CHECK Status define_value(Parser *parser, Token label, const Value *value);
+MUST_CHECK Status parse_use(Parser *parser, const Region *region, Value **value);
+MUST_CHECK Status parse_node(Parser *parser, Builder *builder);
+/* What follows the word "symbol". */
+MUST_CHECK Status parse_symbol(Parser *parser, Token *declared);
 
 #endif

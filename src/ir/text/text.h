@@ -3,7 +3,7 @@
 #define TENON_IR_TEXT_TEXT_H
 
 #include "base/file.h"
-#include "ir/graph.h"
+#include "ir/builder.h"
 
 /* The first line of the text is this word and the version. */
 #define IR_TEXT_MAGIC "tenon-ir"
@@ -21,5 +21,8 @@ void graph_print(Text *text, const Graph *graph, PrintDetail detail);
 bool is_ir_text(Span contents);
 /* Builds and type-checks the graph in `contents`, which it does not borrow. An error gives its line and column. */
 MUST_CHECK Status graph_parse(Context *context, Span contents, Graph **graph);
+/* Builds the graph in `contents` where the builder is, with `arguments` for its inputs, whose sizes its symbols take.
+ * Appends its outputs to `results`. A failure is the builder's. */
+bool graph_parse_call(Builder *builder, Span contents, const ValueList *arguments, ValueList *results);
 
 #endif

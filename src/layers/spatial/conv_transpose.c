@@ -6,6 +6,7 @@
  * carry a NaN or an infinity to outputs that it is no term of. An axis with both a stride and a dilation has one phase,
  * and zeros between its inputs. */
 #include "base/integer.h"
+#include "layers/notes.h"
 #include "layers/rearrange.h"
 #include "layers/spatial/sliding.h"
 
@@ -173,5 +174,13 @@ Value *sliding_conv_transpose(Builder *builder, Value *x, const Convolution *con
         crop.before.dims[1 + axis] = sym_times(start, -1);
         crop.after.dims[1 + axis] = sym_sub(sym_add(start, size), whole->shape.dims[1 + axis]);
     }
-    return sliding_finish(builder, rearrange_pad(builder, whole, NULL, &crop), conv->bias);
+    Value *result = sliding_finish(builder, rearrange_pad(builder, whole, NULL, &crop), conv->bias);
+    if (sizes->count || sliding->padding != PADDING_EXPLICIT)
+        return result;
+    LayerNote note = {NOTE_CONV_TRANSPOSE,
+                      {x, conv->weights, conv->bias},
+                      sliding_window(sliding, &x->shape),
+                      *extra,
+                      .integer = conv->groups};
+    return note_layer(builder, result, &note);
 }

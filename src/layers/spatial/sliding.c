@@ -2,6 +2,7 @@
 #include "layers/spatial/sliding.h"
 
 #include "base/integer.h"
+#include "layers/notes.h"
 #include "layers/rearrange.h"
 
 #include <inttypes.h>
@@ -103,14 +104,17 @@ Value *sliding_conv(Builder *builder, Value *x, const Convolution *conv) {
         return NULL;
     ConvAttributes attributes = {sliding_window(&conv->sliding, &x->shape), conv->groups};
     Value *result = build_conv(builder, to_channels_last(builder, x), conv->weights, &attributes);
-    return sliding_finish(builder, result, conv->bias);
+    LayerNote note = {NOTE_CONV, {x, conv->weights, conv->bias}, attributes.window, .integer = conv->groups};
+    return note_layer(builder, sliding_finish(builder, result, conv->bias), &note);
 }
 
 Value *sliding_pool(Builder *builder, Value *x, ReduceKind kind, const Sliding *sliding) {
     if (builder->failed)
         return NULL;
     Window window = sliding_window(sliding, &x->shape);
-    return sliding_finish(builder, build_pool(builder, to_channels_last(builder, x), kind, &window), NULL);
+    Value *result = sliding_finish(builder, build_pool(builder, to_channels_last(builder, x), kind, &window), NULL);
+    return kind == REDUCE_MAX ? note_layer(builder, result, &(LayerNote){NOTE_MAX_POOL, {x}, .window = window})
+                              : result;
 }
 
 /* How many of each window's taps lie less than `distance` from its start. */
@@ -160,5 +164,7 @@ Value *sliding_average(Builder *builder, Value *x, const Sliding *sliding, bool 
         count = broadcast_mul(builder, count, count_taps(builder, &sum->shape, &window, axis, begin, end));
     }
     count = build_cast(builder, broadcast_with_number(builder, &op_max, count, 1), x->dtype);
-    return sliding_finish(builder, broadcast_div(builder, sum, count), NULL);
+    Value *result = sliding_finish(builder, broadcast_div(builder, sum, count), NULL);
+    LayerNote note = {NOTE_AVERAGE_POOL, {x}, window, .integer = count_padding};
+    return count_padding && sliding->ceil_mode ? result : note_layer(builder, result, &note);
 }

@@ -1,7 +1,10 @@
 /* The type rule of a custom operator: its operands are matched with its declaration. */
 #include "ops/custom/custom.h"
 
+#include "ir/text/text.h"
 #include "ops/define.h"
+
+#include <string.h>
 
 /* What the names of a declaration stand for at one node. */
 typedef struct Match {
@@ -117,3 +120,22 @@ const OpDef op_custom = {
                ATTRIBUTE(CustomAttributes, inputs, INT)),
     .infer = infer_custom,
 };
+
+ValueList build_custom(Builder *builder, const Declaration *declared, const ValueList *operands) {
+    Span source = {(const uint8_t *)declared->source, strlen(declared->source)};
+    ValueList results = {0};
+    if (!is_ir_text(source)) {
+        CustomAttributes attributes = {declared->text, declared->inputs.count};
+        Node *node = build_node(builder, &(NodeSpec){&op_custom, operands->at, operands->count, &attributes, NULL});
+        return node ? (ValueList){node->results, .count = node->result_count} : results;
+    }
+    if (declared->attributes.count)
+        builder_fail(builder, BAD_ATTRIBUTE, "an operator whose source is IR text takes no attributes");
+    for (int i = 0; i < operands->count; i++)
+        if (!operands->at[i])
+            builder_fail(builder, "invalid-model", "it lacks input %d", i);
+    if (graph_parse_call(builder, source, operands, &results) && results.count != declared->outputs.count)
+        builder_fail(builder, "invalid-ir", "it is declared with %d outputs, but its text has %d",
+                     declared->outputs.count, results.count);
+    return builder->failed ? (ValueList){0} : results;
+}

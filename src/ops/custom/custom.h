@@ -30,7 +30,7 @@ typedef struct CustomAttribute {
 } CustomAttribute;
 
 typedef struct Declaration {
-    const char *text;
+    const char *text, *source;
     const char *name;     /* with its domain */
     const char *function; /* the part after the last dot, which is a C identifier */
     LIST(TypePattern) inputs, outputs;
@@ -46,5 +46,9 @@ typedef struct CustomAttributes {
 } CustomAttributes;
 
 extern const OpDef op_custom;
+
+/* The results of a call, or none after a failure. A source that is IR text is built in its place, without the
+ * attributes, and so is fused and scheduled as any layer is. */
+ValueList build_custom(Builder *builder, const Declaration *declared, const ValueList *operands);
 
 #endif

@@ -25,6 +25,7 @@ struct tenon_quantizer {
     Mode mode;
     Calibration calibration;
     double max_error; /* NaN if none was set */
+    Map skipped;      /* the names of layers */
     Samples samples;
     LIST(LayerReport) layers;
     double error;
@@ -111,6 +112,20 @@ tenon_status tenon_quantizer_set_max_error(tenon_quantizer *quantizer, double ma
     return TENON_OK;
 }
 
+static Status skip_layer(Context *context, void *data) {
+    (void)context;
+    const Request *request = data;
+    request->quantizer->skipped.arena = &request->quantizer->arena;
+    map_put_string(&request->quantizer->skipped, request->text, request->quantizer);
+    return STATUS_OK;
+}
+
+tenon_status tenon_quantizer_skip_layer(tenon_quantizer *quantizer, const char *name, tenon_error **error) {
+    if (!quantizer || !name)
+        return error_null_argument(error, __func__);
+    return call_guarded(skip_layer, &(Request){quantizer, .text = name}, &quantizer->arena, error);
+}
+
 static void free_tensor(void *tensor) {
     tenon_tensor_free(*(tenon_tensor **)tensor);
 }
@@ -178,9 +193,9 @@ static void rank_layers(const tenon_quantizer *quantizer, QuantModel *model) {
         qsort(model->layers.at, (size_t)model->layers.count, sizeof(QuantLayer), by_falling_noise);
 }
 
-static void leave_float(QuantModel *model, int count) {
+static void leave_float(const tenon_quantizer *quantizer, QuantModel *model, int count) {
     for (int i = 0; i < model->layers.count; i++)
-        model->layers.at[i].stays_float = i < count;
+        model->layers.at[i].stays_float = i < count || map_get_string(&quantizer->skipped, model->layers.at[i].name);
 }
 
 /* Bisects for how many of the noisiest layers must stay float. With all of them, nothing is rounded. */
@@ -189,7 +204,7 @@ static Status meet_budget(Context *context, const tenon_quantizer *quantizer, Qu
     *worst = (WorstError){0};
     for (int count = 0; count < enough && count > too_few; count = (too_few + enough) / 2) {
         WorstError tried;
-        leave_float(model, count);
+        leave_float(quantizer, model, count);
         TRY(samples_measure_error(context, &quantizer->samples, model, &tried));
         if (tried.error > quantizer->max_error) {
             too_few = count;
@@ -198,7 +213,7 @@ static Status meet_budget(Context *context, const tenon_quantizer *quantizer, Qu
             *worst = tried;
         }
     }
-    leave_float(model, enough);
+    leave_float(quantizer, model, enough);
     return STATUS_OK;
 }
 
@@ -266,10 +281,11 @@ static Status write_model(Context *context, void *data) {
         TRY(samples_run_float(context, &quantizer->samples, &model,
                               model.mode == MODE_STATIC || model.mode == MODE_DYNAMIC));
     rank_layers(quantizer, &model);
+    leave_float(quantizer, &model, 0);
     WorstError worst = {.error = NAN};
     if (quantizer->samples.all.count)
         TRY(meet_budget(context, quantizer, &model, &worst));
-    if (isnan(quantizer->max_error) && worst.error > BROKEN_ERROR)
+    if (model.layers.count && isnan(quantizer->max_error) && worst.error > BROKEN_ERROR)
         return refuse_broken(context, &model, &worst);
     Span file;
     TRY(quant_write(context, &model, &file));

@@ -1,6 +1,7 @@
 /* MXNet's convolutions, pools and resampling. */
 #include "import/mxnet/layer.h"
 #include "layers/rearrange.h"
+#include "layers/spatial/bins.h"
 #include "layers/spatial/sampling.h"
 #include "layers/statistics.h"
 
@@ -149,23 +150,6 @@ static Value *pooling(MxnetLayer *layer) {
     return restore_layout(builder, statistics_root(builder, y, power), is_last);
 }
 
-/* Output i is the mean from floor(i * size / count) up to ceil((i + 1) * size / count). */
-static Value *average_bins(Builder *builder, Value *x, int axis, int64_t count) {
-    if (builder->failed || sym_is(x->shape.dims[axis], count))
-        return x;
-    Sym size = x->shape.dims[axis];
-    Value *length = make_size(builder, size, DTYPE_I64);
-    Value *start = broadcast_mul(builder, make_arange(builder, sym_const(builder->pool, count), 1, 2), length);
-    Value *place = broadcast_with_number(builder, &op_mul, make_arange(builder, size, 0, 2), (double)count);
-    Value *has_begun =
-        broadcast_binary(builder, &op_lt, start, broadcast_with_number(builder, &op_add, place, (double)count));
-    Value *goes_on = broadcast_binary(builder, &op_lt, place, broadcast_add(builder, start, length));
-    Value *members = build_cast(builder, broadcast_binary(builder, &op_and, has_begun, goes_on), x->dtype);
-    Value *weights = broadcast_div(builder, members, build_reduce(builder, members, REDUCE_SUM, &(Ints){1, {0}}));
-    return rearrange_move_axis(builder, broadcast_matmul(builder, rearrange_move_axis(builder, x, axis, 3), weights), 3,
-                               axis);
-}
-
 static Value *adaptive_pooling(MxnetLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
@@ -174,9 +158,8 @@ static Value *adaptive_pooling(MxnetLayer *layer) {
     int64_t height = sizes.at[0], width = sizes.at[sizes.count - 1];
     if (!ensure_rank(builder, x, 4, "the input"))
         return NULL;
-    if (height == 1 && width == 1)
-        return pool_all(builder, x, POOL_AVERAGE);
-    return average_bins(builder, average_bins(builder, x, 3, width), 2, height);
+    Shape shape = shape_from_ints(builder->pool, (int64_t[]){height, width}, 2);
+    return bins_pool(builder, x, REDUCE_SUM, &shape);
 }
 
 static Value *resize_image(Builder *builder, Value *x, const Resize *resize, Sym height, Sym width) {
