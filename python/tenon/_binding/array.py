@@ -76,15 +76,22 @@ def memory_of(array: Array) -> Any:
         return ctypes.c_void_p(array.ctypes.data)
 
 
+def packed(array: Array) -> Array:
+    """Numbers as the library stores them: several to a byte, if they are that narrow."""
+    if is_plain(array.dtype):
+        return array
+    shifts, mask = _positions(array.dtype)
+    codes = np.pad(array.reshape(-1).view(np.uint8) & mask, (0, -array.size % len(shifts)))
+    return np.asarray(np.bitwise_or.reduce(codes.reshape(-1, len(shifts)) << shifts, axis=1))
+
+
 def pointer_to(array: Array) -> Any:
     """A dense array's elements as the library reads them. They last as long as both the array and the result do."""
     if is_plain(array.dtype):
         return array.ctypes.data
     if array.dtype.hasobject:
         return (ctypes.c_char_p * array.size)(*map(_encode_element, array.flat))
-    shifts, mask = _positions(array.dtype)
-    codes = np.pad(array.reshape(-1).view(np.uint8) & mask, (0, -array.size % len(shifts)))
-    return np.bitwise_or.reduce(codes.reshape(-1, len(shifts)) << shifts, axis=1).ctypes.data_as(ctypes.c_void_p)
+    return packed(array).ctypes.data_as(ctypes.c_void_p)
 
 
 @lru_cache(maxsize=256)

@@ -27,11 +27,14 @@ class Weight(NamedTuple):
         return copy_from(c.tensor_data(self.tensor), (size,), np.dtype(np.uint8))
 
 
-def replaceable_weights(job: Job) -> Iterator[Weight]:
-    listing = Handle(c.source_weights, c.weights_free, job.source, job.options, borrowed=job.source)
-    job.warnings.issue()
+def read_listing(listing: Handle) -> Iterator[Weight]:
     for index in range(c.weights_count(listing)):
         tensor = c.weights_tensor(listing, index)
         name, shape = decode(c.tensor_name(tensor)), tuple(c.tensor_dims(tensor)[: c.tensor_rank(tensor)])
-        if name not in (job.converted.frozen or {}):
-            yield Weight(name, c.tensor_dtype(tensor), shape, tensor, listing)
+        yield Weight(name, c.tensor_dtype(tensor), shape, tensor, listing)
+
+
+def replaceable_weights(job: Job) -> Iterator[Weight]:
+    listing = Handle(c.source_weights, c.weights_free, job.source, job.options, borrowed=job.source)
+    job.warnings.issue()
+    return (weight for weight in read_listing(listing) if weight.name not in (job.converted.frozen or {}))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from tenon._binding.array import dense, wrap
 from tenon._binding.library import Handle, c, call, decode, encode, encode_path, unknown_name
+from tenon._compiler.job import Job
 from tenon._compiler.source import Shape
 from tenon._frontends.dispatch import ModelLike, make_job
 
@@ -84,8 +85,22 @@ def quantize(
         The measured error, and each layer's share of it.
     """
     job = make_job(model, shapes=shapes, example_inputs=example_inputs, dynamic_shapes=dynamic_shapes)
+    return run_quantizer(job, output, samples, mode, calibration, max_error)
+
+
+def run_quantizer(
+    job: Job,
+    output: str | os.PathLike[str],
+    samples: Iterable[Mapping[str, ArrayLike] | ArrayLike],
+    mode: str,
+    calibration: str,
+    max_error: float | None,
+    skipped_layers: Iterable[str] = (),
+) -> Quantization:
     quantizer = Handle(c.quantizer_create, c.quantizer_free, job.source, job.options, encode(mode), borrowed=job)
     call(c.quantizer_set_calibration, quantizer, encode(calibration))
+    for name in skipped_layers:
+        call(c.quantizer_skip_layer, quantizer, encode(name))
     if max_error is not None:
         call(c.quantizer_set_max_error, quantizer, float(max_error))
     names = [port.name for port in job.declared_inputs()]

@@ -4,35 +4,19 @@
 >>> from tenon.tvm import relay
 >>> from tenon.tvm.contrib import graph_executor
 
-It is a thin layer on the package's public functions. What it does not offer raises an error that names Tenon's way.
+`python -m tenon.tvm script.py` needs no edit at all. What is not offered raises an error that names Tenon's way.
 """
 
-from tenon._binding.error import TenonError as TVMError
-from tenon.tvm import contrib, error, nd, relay, runtime, target, transform
-from tenon.tvm import runtime as module  # its name until TVM 0.7
-from tenon.tvm._absent import absent_members
-from tenon.tvm._device import cl, context, cpu, cuda, device, gpu, opencl
-from tenon.tvm._module import IRModule
+import sys
 
-__all__ = [
-    "IRModule",
-    "TVMError",
-    "cl",
-    "context",
-    "contrib",
-    "cpu",
-    "cuda",
-    "device",
-    "error",
-    "gpu",
-    "module",
-    "nd",
-    "opencl",
-    "relay",
-    "runtime",
-    "target",
-    "transform",
-]
+from tenon._binding.error import TenonError as TVMError
+from tenon.tvm import _aliases, contrib, error, ir, nd, relay, rpc, runtime, target, te, tir, transform
+from tenon.tvm._absent import absent_members, get_global_func
+from tenon.tvm._device import cl, context, cpu, cuda, device, gpu, opencl
+from tenon.tvm._ir.module import IRModule
+from tenon.tvm.te._building import build, lower
+
 # The release whose interface this follows, the last that had Relay.
 __version__ = "0.19.0"
+_aliases.install(sys.modules[__name__])
 __getattr__ = absent_members(__name__)

@@ -14,35 +14,45 @@ from tenon._binding.error import TenonError
 from tenon._binding.warning import TenonWarning
 
 _PACKAGE = "tenon."
-_TUNING = "Tenon is fast untuned; tenon.tune(model, path) searches further, and tenon.compile(tuning=path) follows it"
-_KERNELS = "write the operator in C, and pass it to tenon.compile(operators=...)"
-_GRAPHS = "change the model in its framework and import it again, or edit the text of tenon.ir(model, weights=True)"
-_PASSES = "Tenon runs its own passes, layout included: see tenon.ir(model, after=PASS) and disabled_passes=[...]"
+_TUNING = "tasks come from a Relay module, or from auto_scheduler.SearchTask; Tenon's tuner has its own search"
+_KERNELS = "define the operator with te.compute, or write it in C and pass it to tenon.compile(operators=...)"
 _REMOTE = "compile for the device's target, copy the library there, and run `tenon bench` or tenon.load on it"
 _EXPORT = "export the model to ONNX, for example with tf2onnx or paddle2onnx, and call relay.frontend.from_onnx"
 _DEVICES = 'the targets are "native", "llvm", "cuda" and "opencl"'
+_DATA_TYPES = "use tuples in place of data types and references, and relay.loops.while_loop in place of recursion"
+_GRADIENTS = "Tenon compiles for inference: train in a framework, and import the result"
+_GENERATORS = "Tenon generates all the code itself; an operator in C goes to tenon.compile(operators=...)"
 _ELSE = "docs/reference/relay.md lists what tenon.tvm has, and Tenon's way for the rest"
+_ADT = "adt prelude Match Clause Constructor TypeData GlobalTypeVar PatternConstructor PatternVar PatternWildcard"
 
 # A name that is not listed gets the advice of the nearest package above it.
 _WAYS = {
     **dict.fromkeys(["autotvm", "auto_scheduler", "meta_schedule", "dlight"], _TUNING),
-    **dict.fromkeys(["te", "tir", "topi", "script", "build", "lower", "register_func"], _KERNELS),
+    **dict.fromkeys(["te", "tir", "topi", "script", "register_func"], _KERNELS),
     **dict.fromkeys(["metal", "vulkan", "rocm", "target.metal", "target.rocm", "target.mali"], _DEVICES),
     **dict.fromkeys(["rpc", "contrib.ndk"], _REMOTE),
-    **dict.fromkeys(["transform", "ir", "instrument", "relay.transform", "relay.dataflow_pattern"], _PASSES),
-    **dict.fromkeys(["relay.quantize", "relay.qnn"], "call tenon.quantize, or import a model that is quantized"),
-    **dict.fromkeys(["relay.analysis", "contrib.relay_viz"], "tenon.explain(model) shows what the compiler did"),
-    **dict.fromkeys(["relay", "parser"], _GRAPHS),
+    **dict.fromkeys([f"relay.{name}" for name in f"{_ADT} RefCreate RefRead RefWrite RefType".split()], _DATA_TYPES),
+    **dict.fromkeys(
+        ["relay.transform.gradient", "relay.transform.FirstOrderGradient", "relay.testing.check_grad"], _GRADIENTS
+    ),
+    **dict.fromkeys(
+        [
+            "relay.op.contrib",
+            "relay.transform.AnnotateTarget",
+            "relay.transform.PartitionGraph",
+            "contrib.cudnn",
+            "contrib.cublas",
+        ],
+        _GENERATORS,
+    ),
+    **dict.fromkeys(
+        ["relay", "ir", "transform", "instrument", "driver", "nnvm", "contrib.cc", "contrib.debugger"], _ELSE
+    ),
+    "contrib.relay_viz": "tenon.explain(mod.source, path) draws the model, and shows what the compiler did",
     "relay.frontend": _EXPORT,
-    "relay.testing": "take the model from its framework, such as torchvision, and call relay.frontend.from_pytorch",
     "relax": "call tenon.compile(model), which takes ONNX, PyTorch and Keras models with symbolic sizes",
-    "driver": "the `tenon` command and tenon.compile take the place of tvmc; docs/reference/relay.md maps its flags",
     "micro": "`tenon compile --emit c` writes C that needs no Tenon",
     "testing": "compare with numpy.testing; tenon.compare finds the layer behind a wrong number",
-    "target.arm_cpu": 'name the target in full, as in "llvm -mtriple=aarch64-linux-gnu"',
-    "contrib.cc": "name the C compiler in export_library(path, cc=...) or in $TENON_CC",
-    "contrib.debugger": "`tenon bench --profile` times each layer, and tenon.compile(output_values=...) returns any",
-    "contrib.download": "fetch the file with urllib.request.urlretrieve",
 }
 
 
@@ -52,6 +62,12 @@ class NotOfferedError(TenonError, AttributeError):
 
 def not_offered(what: str, way: str) -> TenonError:
     return TenonError("not-offered", f"Tenon does not offer {what}", way)
+
+
+def get_global_func(name: str, allow_missing: bool = False) -> None:
+    """Scripts ask in this way which parts were built into TVM. Tenon has no registry of functions."""
+    if not allow_missing:
+        raise not_offered(f"the global function {name!r}", _ELSE)
 
 
 def warn_unused(what: str, why: str) -> None:

@@ -19,7 +19,8 @@ from tenon.tvm._params import load_param_dict
 from tenon.tvm._replacing import Parameters
 from tenon.tvm._timing import BenchmarkResult, measure
 
-_DEBUGGING = "`tenon bench --profile` times each layer, and tenon.compile(output_values=[...]) returns any value"
+_DEBUGGING = "tvm.contrib.debugger.debug_executor times each layer"
+_FEW_WEIGHTS = 4096  # elements, which are not worth compiling in
 
 
 @dataclass
@@ -40,6 +41,30 @@ class State:
     input_buffers: dict[int, Any] = field(default_factory=dict)
     output_buffers: dict[int, Any] = field(default_factory=dict)
     borrowed: set[int] = field(default_factory=set)  # Inputs that are the script's own arrays, and so never refilled.
+    fresh: set[int] = field(default_factory=set)  # Inputs that have been set since the last run.
+
+    def arguments(self) -> list[Any]:
+        return [
+            self.inputs[index] if index in self.inputs else _zeros(port) for index, port in enumerate(self.model.inputs)
+        ]
+
+    def prepare(self) -> tuple[Model, list[Any]]:
+        """The model to run, and its inputs."""
+        ports, arguments = self.model.inputs, self.arguments()
+        weights = [index for index, port in enumerate(ports) if port.name in self.parameters.weight_inputs]
+        open_to_change = self.fresh | self.borrowed | self.input_buffers.keys()
+        is_settled = all(
+            index in self.inputs
+            and index not in open_to_change
+            and arguments[index].shape == ports[index].shape
+            and arguments[index].dtype == ports[index].dtype
+            for index in weights
+        )
+        self.fresh = set()
+        if not is_settled or sum(arguments[index].size for index in weights) < _FEW_WEIGHTS:
+            return self.parameters.model(), arguments
+        model = self.parameters.model({ports[index].name: arguments[index] for index in weights})
+        return model, [array for index, array in enumerate(arguments) if index not in weights]
 
     def input(self, index: int) -> Any:
         if index not in self.inputs:
@@ -132,7 +157,8 @@ class GraphModule:
         state, ports = self._state, self._model.inputs
         state.outputs = None
         state.unset_in_last_run = [port.name for index, port in enumerate(ports) if index not in state.inputs]
-        outputs = list(state.parameters.model().run(self._arguments()).values())
+        model, arguments = state.prepare()
+        outputs = list(model.run(arguments).values())
         for index, destination in state.destinations.items():
             destination.copyfrom(outputs[index])
         state.outputs = [_refill(state.output_buffers, index, output) for index, output in enumerate(outputs)]
@@ -163,6 +189,7 @@ class GraphModule:
 
     def load_params(self, params_bytes: bytes | bytearray) -> None:
         self._set_inputs(None, None, load_param_dict(params_bytes))
+        self._state.fresh = set()
 
     def share_params(self, other: "GraphModule", params_bytes: bytes | bytearray) -> None:
         """As in TVM, only the names in `params_bytes` matter: the values are `other`'s, now and later."""
@@ -198,7 +225,9 @@ class GraphModule:
         counts = number, repeat, min_repeat_ms, cooldown_interval_ms, repeats_to_cooldown
 
         def evaluate() -> BenchmarkResult:
-            result = measure(partial(self._state.parameters.model().run, self._arguments()), *counts)
+            self._state.fresh = set()
+            model, arguments = self._state.prepare()
+            result = measure(partial(model.run, arguments), *counts)
             self.run()
             return result
 
@@ -230,10 +259,6 @@ class GraphModule:
     def __getattr__(self, name: str) -> NoReturn:
         raise NotOfferedError(*not_offered(f"the executor's {name!r}", _DEBUGGING).args)
 
-    def _arguments(self) -> list[Any]:
-        inputs = self._state.inputs
-        return [inputs[index] if index in inputs else _zeros(port) for index, port in enumerate(self._model.inputs)]
-
     def _set_inputs(self, key: str | int | None, value: Any, named: Mapping[str, Any], borrows: bool = False) -> None:
         state, ports, known = self._state, self._model.inputs, self._state.parameters.digests
         given: dict[Any, Any] = {**named} if key is None else {key: value, **named}
@@ -244,6 +269,7 @@ class GraphModule:
             state.parameters.update(parameters, borrows)
         for name, array in given.items():
             index = _index(name, ports, "input")
+            state.fresh.add(index)
             if borrows:
                 state.inputs[index] = np.asanyarray(unmasked(array, f"input {name!r}"))
                 state.borrowed.add(index)

@@ -10,6 +10,12 @@ from tenon._binding.port import Port
 _VERSION = 1
 
 
+class GraphJSON(str):
+    def json(self) -> str:
+        """NNVM's graphs were objects."""
+        return str(self)
+
+
 def write(inputs: Sequence[Port], outputs: Sequence[Port]) -> str:
     count, ports = len(inputs), [*inputs, *outputs]
     call = {"func_name": "tenon_model", "num_inputs": str(count), "num_outputs": str(len(outputs)), "flatten_data": "0"}

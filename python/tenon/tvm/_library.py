@@ -7,7 +7,7 @@ import shutil
 import tarfile
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import IO, Any, NoReturn
@@ -19,11 +19,11 @@ from tenon._compiler.job import Job
 from tenon._model import Model
 from tenon.tvm import _graph
 from tenon.tvm._absent import NotOfferedError, not_offered, warn_unused
+from tenon.tvm._bound import Params
 from tenon.tvm._device import Device, check_target, cpu, device, placement
 from tenon.tvm._digest import as_metadata
 from tenon.tvm._executor import GraphModule, State
-from tenon.tvm._module import IRModule, Params
-from tenon.tvm._replacing import Parameters, Recipe
+from tenon.tvm._replacing import EVERY_CPU, PORTABLE, Parameters, Recipe
 
 _MEMBER = "model.so"
 _BUILD_AGAIN = "what TVM compiled cannot be loaded: import the original model and build it again"
@@ -40,12 +40,10 @@ class Library:
 
     @staticmethod
     def build(recipe: Recipe, **options: Any) -> "Library":
-        mod, options = recipe.module(), {**recipe.options, **options}
-        with scratch_folder() as folder:
+        model, metadata = recipe.module(), as_metadata(recipe.digests)
+        with scratch_folder() as folder, recipe.arguments() as own:
             path = os.path.join(folder, _MEMBER)
-            _api.compile_to_file(
-                mod.source, path, constants=mod.constants, metadata=as_metadata(recipe.digests), **options
-            )
+            _api.compile_to_file(model.source, path, constants=model.all_constants, metadata=metadata, **own | options)
             return Library(open(path, "rb"), recipe)
 
     @property
@@ -83,11 +81,14 @@ class Library:
         **kwargs: Any,
     ) -> None:
         """Writes an ordinary artifact, or a tar archive of one if the name ends so. With `cc` it compiles again."""
-        if fcompile or addons:
-            raise not_offered("fcompile and addons", "name the C compiler in cc=..., and its flags in $TENON_CFLAGS")
+        if addons or (fcompile and not hasattr(fcompile, "cc")):
+            raise not_offered(
+                "addons, or this fcompile", "name the C compiler in cc=..., and its flags in $TENON_CFLAGS"
+            )
+        cc = cc or getattr(fcompile, "cc", None)
         if unused := [name for name, value in kwargs.items() if value]:
             warn_unused(", ".join(unused), "the C compiler takes its flags from $TENON_CFLAGS")
-        library = self if cc is None else self._built_with(cc)
+        library = self._for_export(cc)
         contents = io.BytesIO()
         with open(library.path, "rb") as artifact:
             if os.fsdecode(file_name).endswith(".tar"):
@@ -105,14 +106,21 @@ class Library:
                 source, options = job.source, job.options
         write_file(file_name, contents.getbuffer(), source, options)
 
-    def _built_with(self, cc: str) -> "Library":
+    def _for_export(self, cc: str | None) -> "Library":
+        if cc is None:
+            return self._portable or self
         if not self._recipe:
             raise not_offered("linking a loaded library again", "pass cc when exporting the result of relay.build")
         # TVM linked with a C++ compiler, whose C compiler lies beside it.
         siblings = {"clang++": "clang", "g++": "gcc", "c++": "cc"}
-        return Library.build(
-            self._recipe, cc=re.sub(r"(clang|g|c)\+\+(?=[^/]*$)", lambda found: siblings[found[0]], cc)
-        )
+        cc = re.sub(r"(clang|g|c)\+\+(?=[^/]*$)", lambda found: siblings[found[0]], cc)
+        is_portable = self._recipe.options["target"] == PORTABLE
+        return Library.build(self._recipe, cc=cc, **{"target": EVERY_CPU} if is_portable else {})
+
+    @cached_property
+    def _portable(self) -> "Library | None":
+        is_portable = self._recipe and self._recipe.options["target"] == PORTABLE
+        return Library.build(self._recipe, target=EVERY_CPU) if self._recipe and is_portable else None
 
     def __getattr__(self, name: str) -> NoReturn:
         way = "export_library writes the library, and `tenon compile --keep-c FOLDER` its source"
@@ -154,10 +162,10 @@ def load_module(path: str | os.PathLike[str], fmt: str = "") -> Library:
 class Factory:
     """The result of relay.build. It unpacks as `graph, lib, params`."""
 
-    def __init__(self, mod: IRModule, options: Mapping[str, Any], mod_name: str = "default") -> None:
-        self._recipe = Recipe(mod, options)
-        self.lib = self.module = Library.build(self._recipe)
-        self.graph_json = _graph.write(*_api.check(mod.source, constants=mod.constants))
+    def __init__(self, recipe: Recipe, mod_name: str = "default") -> None:
+        self._recipe, model = recipe, recipe.module()
+        self.lib = self.module = Library.build(recipe)
+        self.graph_json = _graph.GraphJSON(_graph.write(*_api.check(model.source, constants=model.all_constants)))
         self.libmod_name = mod_name
         self.export_library = self.lib.export_library
 
@@ -181,4 +189,6 @@ class Factory:
         return iter((self.graph_json, self.lib, self.params))
 
     def __getitem__(self, key: str | int) -> Any:
+        if key == "debug_create":
+            return lambda mod_name, *devices: self.lib.executor(*devices)
         return self.lib[key] if isinstance(key, str) else tuple(self)[key]

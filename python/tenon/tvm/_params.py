@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tenon._binding.array import unmasked
+from tenon._binding.array import Array, dtype_code, packed, unmasked
 from tenon._binding.error import TenonError
 from tenon._binding.files import write_file
 from tenon._binding.optional import require
@@ -20,6 +20,7 @@ _LIST_MAGIC = 0xF7E58D4F05049CB7
 _TENSOR_MAGIC = 0xDD5E40F096B4A13F
 _MXNET_MAGIC = 0x112
 _TYPE_CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4}
+_CUSTOM_CODES = 128  # in Relay's metadata, a type that TVM lacks has this added to its number in ONNX
 _NUMBER_TYPE = re.compile(r"(u?int|b?float)(8|16|32|64)")
 # Magic, a reserved word, the device's type and number, the rank, and the element type's code, bits and lanes.
 _TENSOR_HEADER = "<QQiiiBBH"
@@ -29,14 +30,15 @@ def can_save(dtype: np.dtype[Any]) -> bool:
     return dtype.name == "bool" or bool(_NUMBER_TYPE.fullmatch(dtype.name))
 
 
-def _write_tensor(name: str, array: Any) -> list[bytes]:
-    if not can_save(array.dtype):
-        raise TenonError("unsupported-type", f"{name!r} holds {array.dtype}, which TVM's parameter files cannot")
+def write_tensor(array: Array) -> list[bytes]:
     match = _NUMBER_TYPE.fullmatch(array.dtype.name)
-    code, bits = (_TYPE_CODES[match[1]], int(match[2])) if match else (_TYPE_CODES["uint"], 1)
+    if match or array.dtype == bool:
+        code, bits = (_TYPE_CODES[match[1]], int(match[2])) if match else (_TYPE_CODES["uint"], 1)
+        contents = array.astype(array.dtype.newbyteorder("="), copy=False).tobytes()
+    else:
+        code, bits, contents = _CUSTOM_CODES + dtype_code(array.dtype), 8, packed(array).tobytes()
     header = struct.pack(_TENSOR_HEADER, _TENSOR_MAGIC, 0, 1, 0, array.ndim, code, bits, 1)
-    sizes = struct.pack(f"<{array.ndim + 1}q", *array.shape, array.nbytes)
-    return [header, sizes, array.astype(array.dtype.newbyteorder("="), copy=False).tobytes()]
+    return [header, struct.pack(f"<{array.ndim + 1}q", *array.shape, len(contents)), contents]
 
 
 def save_param_dict(params: Mapping[str, Any]) -> bytearray:
@@ -45,7 +47,10 @@ def save_param_dict(params: Mapping[str, Any]) -> bytearray:
         parts += [struct.pack("<Q", len(name.encode())), name.encode()]
     parts.append(struct.pack("<Q", len(params)))
     for name, value in params.items():
-        parts += _write_tensor(name, np.asarray(unmasked(value, repr(name))))
+        array = np.asarray(unmasked(value, repr(name)))
+        if not can_save(array.dtype):
+            raise TenonError("unsupported-type", f"{name!r} holds {array.dtype}, which TVM's parameter files cannot")
+        parts += write_tensor(array)
     return bytearray().join(parts)
 
 

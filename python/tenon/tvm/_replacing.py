@@ -1,40 +1,69 @@
 """Runs a compiled model with other parameters than it was built with, by building it again."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from tenon import _api
 from tenon._binding.array import Array
 from tenon._binding.error import TenonError
+from tenon._binding.files import scratch_folder
 from tenon._model import Model
+from tenon.tvm._bound import BoundModel
 from tenon.tvm._digest import Digest, digest, if_different, stored_digests
-from tenon.tvm._module import IRModule
+
+# A plain "llvm" must run on any CPU. Here that is this one, and only a library that is exported needs the others.
+PORTABLE, EVERY_CPU = "llvm", "llvm -mcpu=all"
+
+
+def local_options(options: Mapping[str, Any], is_tuned: bool = False) -> dict[str, Any]:
+    """Tuning records hold for one target, so what is tuned is what will be exported."""
+    target = EVERY_CPU if is_tuned else "native"
+    return {**options, "target": target} if options["target"] == PORTABLE else dict(options)
 
 
 class Recipe:
-    """A module as it was built, and the arguments of tenon.compile that it was built with."""
+    """A model as it was built, with the arguments of tenon.compile and the text of any tuning records."""
 
-    def __init__(self, mod: IRModule, options: Mapping[str, Any]) -> None:
-        self._mod, self.source, self.options = mod, mod.source, options
+    def __init__(self, model: BoundModel, options: Mapping[str, Any], records: str = "") -> None:
+        self._model, self.source, self.options, self._records = model, model.source, options, records
+        self.weight_inputs = model.weight_inputs
         self.digests = self._read_digests()
 
     def _read_digests(self) -> dict[str, Digest]:
-        return {name: digest(array) for name, array in self._mod.each_parameter()}
+        return {name: digest(array) for name, array in self._model.each_parameter()}
 
-    def module(self) -> IRModule:
-        """A module that was imported from a path reads its files again, so this checks that they have not changed."""
-        if self._mod.reads_files and self._read_digests() != self.digests:
+    def module(self) -> BoundModel:
+        """A model that was imported from a path reads its files again, so this checks that they have not changed."""
+        if self._model.reads_files and self._read_digests() != self.digests:
             message = f"the weights of {self.source.name!r} have changed since the library was built"
             raise TenonError("params-mismatch", message, "import and build the model again")
-        return self._mod
+        return self._model
 
-    def compile(self, changes: Mapping[str, Array], placement: Mapping[str, Any]) -> Model:
-        mod = self.module().with_values(changes)
-        return _api.compile(mod.source, constants=mod.constants, **self.options, **placement)
+    @contextmanager
+    def arguments(self) -> Iterator[dict[str, Any]]:
+        """For this machine."""
+        if not self._records:
+            yield local_options(self.options)
+            return
+        with scratch_folder() as folder:
+            Path(path := os.path.join(folder, "tuning log")).write_text(self._records, encoding="utf-8")
+            yield {**local_options(self.options, is_tuned=True), "tuning": path}
+
+    def compile(self, changes: Mapping[str, Array], settings: Mapping[str, Any]) -> Model:
+        model = self.module().with_values(changes)
+        with self.arguments() as options:
+            return _api.compile(model.source, constants=model.all_constants, **options, **settings)
 
 
 class Parameters:
-    """One executor's parameters: those of `model`, which `digests` describes, and the changes to them."""
+    """One executor's parameters: those of `model`, which `digests` describes, and the changes to them.
+
+    Weights that are inputs run slowly, since nothing can be packed or folded ahead. So once they are seen to stay the
+    same, they are compiled in too.
+    """
 
     def __init__(
         self,
@@ -48,7 +77,9 @@ class Parameters:
         self._changes: dict[str, Array] = {}
         self._borrowed: dict[str, Any] = {}
         self._changed_digests: dict[str, Digest] = {}
-        self._rebuilt: tuple[dict[str, Digest], Model] | None = None
+        self._rebuilt: tuple[object, Model] | None = None
+        self.weight_inputs = recipe.weight_inputs if recipe else frozenset()
+        self._settled: Mapping[str, Array] = {}
 
     def update(self, values: Mapping[str, Any], borrows: bool = False) -> None:
         """Takes all of `values` or none. With `borrows`, each run reads them as they then are."""
@@ -68,12 +99,22 @@ class Parameters:
     def reset(self) -> None:
         self._changes, self._changed_digests, self._borrowed = {}, {}, {}
 
-    def model(self) -> Model:
-        """The last rebuilt model is kept, so giving the same changes again builds nothing."""
+    def exposing(self, name: str) -> Model:
+        """A model that has the value of that layer as an output too."""
+        if not self._recipe:
+            raise TenonError(
+                "not-offered", "a loaded library has no values but its outputs", "debug the result of relay.build"
+            )
+        return self._recipe.compile(self._changes, {**self.placement, "output_values": [name]})
+
+    def model(self, settled: Mapping[str, Array] | None = None) -> Model:
+        """It does not take the `settled` inputs, whose arrays must never change. The last rebuilt model is kept."""
         if self._borrowed:
             self.update(dict(self._borrowed), borrows=True)
-        if not self._changes or not self._recipe:
+        if not (self._changes or settled) or not self._recipe:
             return self._original
-        if not self._rebuilt or self._rebuilt[0] != self._changed_digests:
-            self._rebuilt = dict(self._changed_digests), self._recipe.compile(self._changes, self.placement)
+        key = dict(self._changed_digests), {name: id(array) for name, array in (settled or {}).items()}
+        if not self._rebuilt or self._rebuilt[0] != key:
+            self._rebuilt = key, self._recipe.compile({**self._changes, **(settled or {})}, self.placement)
+            self._settled = settled or {}  # which keeps their identities from being reused
         return self._rebuilt[1]

@@ -31,6 +31,9 @@ class NDArray:
     def dtype(self) -> str:
         return self._values.dtype.name
 
+    def same_as(self, other: object) -> bool:
+        return self is other
+
     def numpy(self) -> Array[Any]:
         return self._values.copy()
 

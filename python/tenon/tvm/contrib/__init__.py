@@ -1,9 +1,6 @@
-"""`tvm.contrib`: the graph executor under both of its names, and temporary folders."""
+"""`tvm.contrib`: executors, temporary folders, downloads and the C compiler."""
 
 from tenon.tvm._absent import absent_members
-from tenon.tvm.contrib import graph_executor, graph_runtime, utils
+from tenon.tvm.contrib import cc, cudnn, debugger, download, graph_executor, utils
 
-util = utils  # its name until TVM 0.8
-
-__all__ = ["graph_executor", "graph_runtime", "util", "utils"]
 __getattr__ = absent_members(__name__)

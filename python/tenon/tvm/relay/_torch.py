@@ -9,6 +9,7 @@ from tenon._binding.error import TenonError
 from tenon._compiler.source import Source
 from tenon._frontends import dispatch
 from tenon._frontends.torch.script import traced_inputs
+from tenon.tvm._ir.scalar import as_given
 
 # The example's size along a dynamic axis: enough for a network that halves it five times.
 _OPEN_SIZE = 64
@@ -21,8 +22,8 @@ def _is_shape(description: Sequence[Any]) -> bool:
 def _parse(description: Sequence[Any], dtype: Any) -> tuple[Any, Any]:
     """Takes a shape, a shape and a type, or a tuple or list of these. Returns an example, and its shape or None."""
     if _is_shape(description):
-        shape = tuple(None if size is None or size == -1 else int(size) for size in description)
-        return torch.zeros([_OPEN_SIZE if size is None else size for size in shape], dtype=dtype), shape
+        shape = tuple(map(as_given, description))
+        return torch.zeros([size if isinstance(size, int) else _OPEN_SIZE for size in shape], dtype=dtype), shape
     if len(description) == 2 and isinstance(description[1], str):
         return _parse(description[0], _dtype(description[1]))
     parts = [_parse(part, dtype)[0] for part in description]
@@ -49,6 +50,6 @@ def convert(script: Any, input_infos: Sequence[tuple[str, Any]], default_dtype: 
     examples, shapes = {}, {}
     for (name, description), like in zip(input_infos, traced.values(), strict=False):
         examples[name], shape = _parse(description, _dtype(default_dtype) if like is None else like.dtype)
-        if shape is not None and None in shape:
+        if shape is not None and not all(isinstance(size, int) for size in shape):
             shapes[name] = shape
     return dispatch.convert(script, example_inputs=examples, shapes=shapes)

@@ -12,7 +12,10 @@ from tenon._binding.error import TenonError
 from tenon._compiler.source import Source
 from tenon._frontends import dispatch
 from tenon.tvm._absent import absent_members, not_offered, warn_unused
-from tenon.tvm._module import IRModule, Params
+from tenon.tvm._bound import BoundModel, Params
+from tenon.tvm._ir.imported import ImportedFunction
+from tenon.tvm._ir.module import IRModule
+from tenon.tvm._ir.scalar import as_given
 from tenon.tvm.relay import _keras
 
 __getattr__ = absent_members(__name__)
@@ -21,10 +24,10 @@ Shapes = Mapping[str, Sequence[Any]]
 
 
 def _shapes(shape: Shapes | None) -> dict[str, tuple[Any, ...]]:
-    """Scripts write a dynamic axis as -1, or as relay.Any(), which is None."""
+    """Scripts write a dynamic axis as -1, relay.Any() or a symbol."""
     if shape is not None and not isinstance(shape, Mapping):
         raise TypeError(f'shape must be a dict by input name, such as {{"input": {shape!r}}}')
-    return {name: tuple(None if size == -1 else size for size in sizes) for name, sizes in (shape or {}).items()}
+    return {name: tuple(map(as_given, sizes)) for name, sizes in (shape or {}).items()}
 
 
 def _reworded(error: TenonError) -> TenonError:
@@ -49,8 +52,8 @@ def _checked(source: Source, dtype: str | Mapping[str, str] = "", is_frozen: boo
         if str(types.get(port.name, port.dtype)) != port.dtype.name:
             message = f"input {port.name!r} is given the type {types[port.name]}, but the model takes {port.dtype}"
             raise TenonError("type-mismatch", message, "leave dtype out, or export the model with that type")
-    mod = IRModule(source)
-    return mod, Params() if is_frozen else mod.read_params()
+    model = BoundModel(source)
+    return IRModule({"main": ImportedFunction(model, is_frozen)}), Params() if is_frozen else model.read_params()
 
 
 def from_onnx(

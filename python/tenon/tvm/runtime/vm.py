@@ -6,6 +6,7 @@ from tenon.tvm._absent import absent_members
 from tenon.tvm._device import Device
 from tenon.tvm._library import Library
 from tenon.tvm._timing import BenchmarkResult
+from tenon.tvm._values import structured
 from tenon.tvm.contrib import graph_executor
 from tenon.tvm.nd import NDArray
 
@@ -15,7 +16,8 @@ __getattr__ = absent_members(__name__)
 class Executable:
     """Its "byte code" is the graph JSON."""
 
-    def __init__(self, code: bytes | bytearray, lib: Library) -> None:
+    def __init__(self, code: bytes | bytearray, lib: Library, result_type: Any = None) -> None:
+        self.result_type = result_type
         self.code = bytearray(code)
         self.lib = self.mod = self.module = lib
 
@@ -29,6 +31,7 @@ class Executable:
 
 class VirtualMachine:
     def __init__(self, exe: Executable | Library, device: Device, memory_cfg: Any = None) -> None:
+        self._result_type = exe.result_type if isinstance(exe, Executable) else None
         if isinstance(exe, Executable):
             self.module = graph_executor.create(exe.code.decode(errors="replace"), exe.lib, device)
         else:
@@ -53,8 +56,7 @@ class VirtualMachine:
 
     def invoke(self, func_name: str, *args: Any, **kwargs: Any) -> NDArray | list[NDArray]:
         self.invoke_stateful(func_name, *args, **kwargs)
-        outputs = self.get_outputs()
-        return outputs[0] if len(outputs) == 1 else outputs
+        return structured(self.get_outputs(), self._result_type)
 
     def run(self, *args: Any, **kwargs: Any) -> NDArray | list[NDArray]:
         return self.invoke("main", *args, **kwargs)

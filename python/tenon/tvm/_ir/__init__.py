@@ -1,0 +1,1 @@
+"""Relay's sizes, types, expressions and modules. The library defines what each operator means."""
