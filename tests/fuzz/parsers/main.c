@@ -23,6 +23,7 @@ typedef struct Parser {
 static const Parser parsers[] = {
     {"onnx", fuzz_model, mutate_protobuf},
     {"ir", fuzz_model, mutate_text},
+    {"relay", fuzz_model, mutate_text},
     {"mxnet", fuzz_mxnet, mutate_protobuf},
     {"pt2", fuzz_pt2, mutate_protobuf},
     {"tensor", fuzz_tensor, mutate_protobuf},

@@ -88,7 +88,6 @@ BY_CONTENTS = [
     (NCNN, "ncnn", "made from"),
     (b"ftrt\0\0\0\0", "TensorRT", "made from"),
     (b"\x14\0\0\0ORTM", "ONNX Runtime's own format", "made from"),
-    (b'#[version = "0.0.5"]\ndef @main() {}', "Relay text", "TVM was given"),
     (bytes.fromhex("b79c04054f8de5f7") + bytes(24), "TVM's parameters", "TVM was given"),
     (b"module @m {\n  func.func public @main() {}\n}", "MLIR", "jax2onnx"),
     (b"ML\xefR\x0dStableHLO_v1", "MLIR", "jax2onnx"),

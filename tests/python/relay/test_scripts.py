@@ -52,7 +52,7 @@ def check_runs(module, **inputs):
 
 
 def test_the_module_prints_and_lists_its_types(mod):
-    assert "input %x: float32[2, 3]" in str(mod) and "MatMul dense" in str(mod["main"])
+    assert "def @main(%x: Tensor[(2, 3), float32]" in str(mod) and "nn.matmul(%x, " in str(mod["main"])
     function = relay.transform.InferType()(mod)["main"]
     assert [(each.name_hint, each.type_annotation.shape) for each in function.params] == [("x", (2, 3)), ("bias", (4,))]
     assert [each.shape for each in function.ret_type.fields] == [(2, 4), (2, 4)]
@@ -252,24 +252,19 @@ def test_parameter_files_have_tvms_layout(tmp_path):
         assert_close(np.from_dlpack(loaded[name]), array, tolerance=0)
 
 
-def test_what_is_not_offered_can_be_imported_and_names_tenons_way(mod, lib):
-    import tenon.tvm.relay.testing
-    from tenon.tvm.autotvm.tuner import XGBTuner
-    from tenon.tvm.contrib.debugger import debug_executor
-    from tenon.tvm.driver import tvmc
-
-    from tenon.tvm import auto_scheduler, te
+def test_what_is_not_offered_can_be_imported_and_names_tenons_way(lib):
+    import tenon.tvm.relay.op.contrib
+    from tenon.tvm.script import tir
 
     ways = {
-        "tenon.tune": [XGBTuner, auto_scheduler.ApplyHistoryBest],
-        "operators=": [te.compute, tvm.build],
-        "tenon.ir": [relay.nn.softmax, relay.transform.ConvertLayout, tvm.transform.Sequential],
+        "te.compute": [tir.prim_func, tvm.tir.PrimFunc, tvm.topi.nn.conv2d],
+        "while_loop": [relay.RefCreate, relay.prelude.Prelude],
+        "inference": [relay.transform.gradient],
+        "all the code itself": [tenon.tvm.relay.op.contrib.dnnl.partition_for_dnnl],
+        "copy the library": [tvm.rpc.connect],
+        "tenon.compile": [tvm.relax.build],
         "from_onnx": [relay.frontend.from_tflite],
-        "from_pytorch": [tenon.tvm.relay.testing.resnet.get_workload],
-        "--profile": [debug_executor.create],
-        "tvmc": [tvmc.load],
         "docs/reference/relay.md": [lambda: tvm.anything, lambda: __import__("tenon.tvm.contrib.anything")],
-        "print(mod)": [lambda: mod["main"].body],
         "--keep-c": [lambda: lib.lib.get_source],
         '"opencl"': [lambda: tvm.device("metal"), tvm.vulkan],
     }
