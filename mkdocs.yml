@@ -90,6 +90,7 @@ nav:
           - reference/keras.md
           - reference/mxnet.md
           - reference/relay.md
+          - reference/relay-expressions.md
       - Models:
           - reference/operators.md
           - reference/types.md
