@@ -13,9 +13,10 @@ static bool is_shadowed(const Program *earlier, uint64_t features) {
     return false;
 }
 
-/* Tuning records and warnings go to one variant: the first with the instruction set that this machine would run. */
+/* Tuning records and warnings go to one variant: the first that is scheduled as this machine's would be. */
 static bool could_run_as(const Target *target, const Target *here) {
-    return target->features == here->features;
+    return target->features == here->features && target->l1_bytes == here->l1_bytes &&
+           target->l2_bytes == here->l2_bytes && target->cores == here->cores && target->costs == here->costs;
 }
 
 Status pipeline_make_variants(Context *context, const tenon_source *source, const tenon_options *options,
@@ -41,14 +42,16 @@ Status pipeline_make_variants(Context *context, const tenon_source *source, cons
         }
         has_spoken |= could_run_as(&target, &here);
         /* A context of its own, so that each variant names its symbols alike. */
-        Context *own = last ? context_create(arena, context->ops) : context;
+        Context *own = i ? context_create(arena, context->ops) : context;
         Program *next = ARENA_NEW(arena, Program);
         next->better = last;
         if (pipeline_make_program(own, source, &single, needs, next) != STATUS_OK) {
             context->diagnostic = own->diagnostic;
             return STATUS_FAILED;
         }
-        if (!is_shadowed(last, variant_features(next))) {
+        /* One that uses none of its extensions must not shadow the variant that is meant for this machine. */
+        bool is_in_the_way = !has_spoken && !(variant_features(next) & ~(here.features | here.dot_features));
+        if (!is_in_the_way && !is_shadowed(last, variant_features(next))) {
             last = next;
             *program = *next;
         }

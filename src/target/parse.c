@@ -88,11 +88,12 @@ static Status refuse_cpu(Diagnostic *diagnostic, Architecture architecture, Word
 /* A parsed target string. */
 typedef struct Request {
     Architecture architecture;
-    Word names; /* of CPUs; "native" is valid only on its own */
+    Word names; /* of CPUs; "native" is valid only on its own, or after "all" */
     uint64_t extensions;
     int cores;
     const Cpu *chosen[MAX_KNOWN_CPUS]; /* best first */
     int count;
+    bool has_native; /* in place of the chosen one that this machine would run */
 } Request;
 
 static bool is_better(const Cpu *a, const Cpu *b) {
@@ -120,7 +121,8 @@ static Status read_cpus(Diagnostic *diagnostic, Request *request) {
     Word list = request->names;
     if (word_is(list, "native") && request->architecture == THIS_ARCHITECTURE)
         return STATUS_OK;
-    if (word_is(list, "all"))
+    request->has_native = word_is(list, "all,native") && request->architecture == THIS_ARCHITECTURE;
+    if (word_is(list, "all") || word_is(list, "all,native"))
         list = whole_word(request->architecture == ARCHITECTURE_X86_64 ? ALL_X86_64 : ALL_AARCH64);
     while (list.at) {
         Word name = take_item(&list);
@@ -232,17 +234,21 @@ static Status read_gpu(Diagnostic *diagnostic, Word word, Target *target) {
     return STATUS_OK;
 }
 
+static int choice_for_this_machine(const Request *request) {
+    int here = 0;
+    while (here + 1 < request->count && known_cpu_features(request->chosen[here]) & ~cpu_features())
+        here++;
+    return here;
+}
+
 Status target_parse(Diagnostic *diagnostic, const char *text, Target *target) {
     Word first = next_word((Word){text ? text : "", 0});
     if (word_is(first, "cuda") || word_is(first, "opencl"))
         return read_gpu(diagnostic, first, target);
     Request request;
     TRY(read_request(diagnostic, text, &request));
-    int here = 0;
-    while (here + 1 < request.count && known_cpu_features(request.chosen[here]) & ~cpu_features())
-        here++;
-    if (request.count) {
-        Cpu cpu = *request.chosen[here];
+    if (request.count && !request.has_native) {
+        Cpu cpu = *request.chosen[choice_for_this_machine(&request)];
         cpu.extensions |= request.extensions;
         *target = target_for_cpu(&cpu);
     } else {
@@ -257,10 +263,13 @@ TargetTexts target_variants(Arena *arena, const char *text) {
     Diagnostic diagnostic;
     Request request;
     TargetTexts texts = {0};
-    if (read_request(&diagnostic, text, &request) != STATUS_OK || request.count < 2)
+    if (read_request(&diagnostic, text, &request) != STATUS_OK || request.count < 2) {
         LIST_PUSH(arena, texts, text);
-    else /* a later option replaces an earlier one */
-        for (int i = 0; i < request.count; i++)
-            LIST_PUSH(arena, texts, arena_format(arena, "%s -mcpu=%s", text, request.chosen[i]->name));
+        return texts;
+    }
+    int native = request.has_native ? choice_for_this_machine(&request) : -1;
+    for (int i = 0; i < request.count; i++) /* a later option replaces an earlier one */
+        LIST_PUSH(arena, texts,
+                  arena_format(arena, "%s -mcpu=%s", text, i == native ? "native" : request.chosen[i]->name));
     return texts;
 }

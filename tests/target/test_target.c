@@ -71,6 +71,9 @@ static void variants_come_best_first_and_once(void **state) {
     }
     assert_true(parse(texts.at[1]).has_vnni);
     assert_string_equal(parse("llvm -mcpu=all").name, parse("native").name);
+    assert_int_equal(parse("llvm -mcpu=all,native").cores, parse("native").cores);
+    assert_int_equal(target_variants(&arena, "llvm -mcpu=all,native").count,
+                     target_variants(&arena, "llvm -mcpu=all").count);
     arena_free(&arena);
 }
 

@@ -15,13 +15,11 @@ from tenon.tvm._bound import BoundModel
 from tenon.tvm._digest import Digest, digest, if_different, stored_digests
 
 # A plain "llvm" must run on any CPU. Here that is this one, and only a library that is exported needs the others.
-PORTABLE, EVERY_CPU = "llvm", "llvm -mcpu=all"
+PORTABLE, EVERY_CPU = "llvm", "llvm -mcpu=all,native"
 
 
-def local_options(options: Mapping[str, Any], is_tuned: bool = False) -> dict[str, Any]:
-    """Tuning records hold for one target, so what is tuned is what will be exported."""
-    target = EVERY_CPU if is_tuned else "native"
-    return {**options, "target": target} if options["target"] == PORTABLE else dict(options)
+def local_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {**options, "target": "native"} if options["target"] == PORTABLE else dict(options)
 
 
 class Recipe:
@@ -50,7 +48,7 @@ class Recipe:
             return
         with scratch_folder() as folder:
             Path(path := os.path.join(folder, "tuning log")).write_text(self._records, encoding="utf-8")
-            yield {**local_options(self.options, is_tuned=True), "tuning": path}
+            yield {**local_options(self.options), "tuning": path}
 
     def compile(self, changes: Mapping[str, Array], settings: Mapping[str, Any]) -> Model:
         model = self.module().with_values(changes)

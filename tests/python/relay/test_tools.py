@@ -92,7 +92,7 @@ def test_plain_llvm_is_native_here_and_portable_once_exported(mod, tmp_path, mon
         tenon._api, "compile_to_file", lambda *a, **k: targets.append(k["target"]) or compile_to_file(*a, **k)
     )
     relay.build(mod, "llvm").export_library(tmp_path / "model.so", cc.create_shared)
-    assert targets == ["native", "llvm -mcpu=all"]
+    assert targets == ["native", "llvm -mcpu=all,native"]
     session = tvm.rpc.LocalSession()
     session.upload(tmp_path / "model.so")
     check(session.load_module("model.so")["default"](session.cpu()))

@@ -34,7 +34,7 @@ class Task:
     config_space = range(_MOST_CANDIDATES)
 
     def __init__(self, mod: Any, params: Mapping[str, Any] | None, target: Any) -> None:
-        self.model, self.options = lower(as_module(mod), params), local_options(compile_options(target), is_tuned=True)
+        self.model, self.options = lower(as_module(mod), params), local_options(compile_options(target))
         self.target = str(target)
         self.compute_dag = _api.ir(self.model.source, constants=self.model.all_constants, after="import")
         self.workload = self.workload_key = hashlib.sha256(self.compute_dag.encode()).hexdigest()[:16]
