@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-import tenon
 from common import describe, machine, positive, table_head, table_row
-from engines import Runner, runner_of
+from engines import Runner
 from speed import interleave, relative_error
 from tenon import tvm
 from tenon.tvm import relay
@@ -90,7 +89,7 @@ def report_networks(rounds: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
             (portable := relay.build(mod, "llvm", params=params)).export_library(path := Path(folder) / "model.so")
             forms = [
-                runner_of(tenon.compile(model)),
+                executor(relay.build(relay.frontend.from_onnx(model)[0], "native")),
                 executor(relay.build(mod, "native", params=params)),
                 executor(relay.build(mod, "native"), params),
                 executor(relay.build(relay.Function(imported.params, imported.body), "native")),

@@ -64,7 +64,7 @@ static void skip_blanks(RelayLexer *lexer) {
         if (sees(lexer, "/*") || (depth && sees(lexer, "*/"))) {
             depth += *lexer->at++ == '/' ? 1 : -1;
         } else if (!depth && sees(lexer, "//")) {
-            while (lexer->at + 1 < lexer->end && lexer->at[1] != '\n')
+            while (lexer->at + 1 < lexer->end && lexer->at[1] != '\n' && lexer->at[1] != '\r')
                 lexer->at++;
         } else if (*lexer->at == '\n') {
             lexer->line += lexer->line < INT32_MAX;
