@@ -29,6 +29,7 @@ def compile(
     params: ParamsLike | None = None,
     constants: Mapping[str, ArrayLike] | None = None,
     operators: Mapping[str, str] | None = None,
+    signature: str | None = None,
     target: str = "native",
     opt_level: int = 3,
     precision: str = "float32",
@@ -63,6 +64,7 @@ def compile(
             weights this way, or as the path or the bytes of a `.params` file.
         constants: Values by input name. The compiled model no longer has these inputs.
         operators: Custom operators: the text of a C file for each declaration, such as `"my.Op(T[n]) -> T[2*n]"`.
+        signature: Which signature of a TFLite model to compile. The inputs and outputs then have its names.
         target: `"native"` (this CPU), `"llvm"` (portable), `"llvm -mcpu=NAME"`, `"cuda"`, `"cuda -arch=sm_90"` or
             `"opencl"`. The result is loaded, so this CPU must be able to run it. Use `compile_to_file` for another.
         opt_level: The optimisation level, from 0 to 3.
@@ -102,6 +104,7 @@ def compile(
         params=params,
         constants=constants,
         operators=operators,
+        signature=signature,
         target=target,
         opt_level=opt_level,
         precision=precision,

@@ -67,6 +67,7 @@ ImportOptions given_fork(Arena *arena, const ImportOptions *given) {
                           .is_file = given->is_file,
                           .external = given->external,
                           .params = given->params,
+.signature = given->signature,
                           .weights = given->weights};
     for (int i = 0; i < given->shapes.count; i++)
         LIST_PUSH(arena, fork.shapes, given->shapes.at[i]);
@@ -118,6 +119,7 @@ void options_copy(tenon_options *copy, const tenon_options *options) {
     copy->build = options->build;
     copy->build.cc = copy_string(arena, options->build.cc);
     copy->build.source_dir = copy_string(arena, options->build.source_dir);
+    copy->given.signature = copy_string(arena, options->given.signature);
     for (int i = 0; i < options->given.shapes.count; i++)
         give_shape(arena, &copy->given, &options->given.shapes.at[i]);
     for (int i = 0; i < options->given.constants.count; i++)
@@ -277,6 +279,19 @@ tenon_status tenon_options_set_metadata(tenon_options *options, const char *key,
     if (!options || !key || !value)
         return error_null_argument(error, __func__);
     return make_change((Change){.options = options, .metadata = &(MetadataEntry){key, value}}, error);
+}
+
+static Status set_signature(Context *context, void *data) {
+    (void)context;
+    const Change *change = data;
+    change->options->given.signature = copy_string(&change->options->arena, change->text);
+    return STATUS_OK;
+}
+
+tenon_status tenon_options_set_signature(tenon_options *options, const char *name, tenon_error **error) {
+    if (!options)
+        return error_null_argument(error, __func__);
+    return call_guarded(set_signature, &(Change){.options = options, .text = name}, &options->arena, error);
 }
 
 static Status add_output_value(Context *context, void *data) {

@@ -66,6 +66,7 @@ typedef struct ImportOptions {
     bool is_file;           /* `name` is a path, which ends with the name of a file in `folder` */
     ExternalFiles external; /* external data that is in memory, and so is not looked for in the folder */
     GivenParams params;
+    const char *signature; /* of a TFLite model; or NULL */
     LIST(GivenShape) shapes;
     GivenConstants constants;
     GivenConstants weights;   /* to take the place of the file's */

@@ -110,6 +110,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "options_set_shape": (c_int, c_void_p, c_char_p, c_int, c_void_p, c_void_p, c_void_p),
     "options_set_constant": (c_int, c_void_p, c_char_p, c_void_p, c_void_p),
     "options_add_operator": (c_int, c_void_p, c_char_p, c_char_p, c_void_p),
+    "options_set_signature": (c_int, c_void_p, c_char_p, c_void_p),
     "options_add_output_value": (c_int, c_void_p, c_char_p, c_void_p),
     "options_disable_pass": (c_int, c_void_p, c_char_p, c_void_p),
     "options_set_metadata": (c_int, c_void_p, c_char_p, c_char_p, c_void_p),

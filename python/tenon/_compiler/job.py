@@ -48,6 +48,7 @@ def make_options(
     disabled_passes: Sequence[str] = (),
     cc: str | os.PathLike[str] | None = None,
     metadata: Mapping[str, str] | None = None,
+    signature: str | None = None,
 ) -> Handle:
     options = Handle(c.options_create, c.options_free)
     call(c.options_set_target, options, encode(target))
@@ -66,6 +67,8 @@ def make_options(
         call(c.options_set_constant, options, encode(name), wrap(dense(value, name)))
     for declaration, code in (operators or {}).items():
         call(c.options_add_operator, options, encode(declaration), encode(code))
+    if signature is not None:
+        call(c.options_set_signature, options, encode(signature))
     if tuning is not None:
         call(c.options_set_tuning, options, encode_path(tuning))
     for name in _names(output_values, "output_values"):

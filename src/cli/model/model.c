@@ -38,6 +38,7 @@ static tenon_status create_options(Job *job, const Arguments *arguments, Model *
     tenon_options_set_prepack(model->options, arguments->prepack);
     for (int i = 0; i < arguments->typical_sizes.count; i++)
         TRY(set_typical_size(job, arguments->typical_sizes.at[i], model));
+    TRY(tenon_options_set_signature(model->options, arguments->signature, &job->error));
     TRY(tenon_options_set_tuning(model->options, arguments->tuning, &job->error));
     for (int i = 0; i < arguments->output_values.count; i++)
         TRY(tenon_options_add_output_value(model->options, arguments->output_values.at[i], &job->error));
@@ -107,6 +108,7 @@ static const char *compiling_option(const Arguments *arguments, Accept accept) {
         {"--shape", arguments->shapes.count && accept != ACCEPT_ARTIFACT_WITH_SHAPES},
         {"--const", arguments->constants.count},
         {"--params", arguments->params},
+        {"--signature", arguments->signature},
         {"--operator", arguments->operators.count},
         {"-O", arguments->level >= 0},
         {"--target", arguments->target},

@@ -35,7 +35,7 @@ typedef struct Arguments {
     const struct Frameworks *frameworks; /* NULL in the native command */
     const char *output;
     /* Compiling. */
-    const char *target, *cc, *keep_c, *tuning, *params;
+    const char *target, *cc, *keep_c, *tuning, *params, *signature;
     int level, precision, quantize;
     bool prepack;
     Words output_values, disabled_passes;

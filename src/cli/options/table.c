@@ -83,6 +83,7 @@ static const Option options[] = {
      "fix an input to a number, a list (1,2,3) or an array file"},
     {"--params", NULL, "FILE", FOR_SOURCE, TEXT, AT(params), 0, 0,
      "an MXNet model's weights (default: the last epoch's .params beside the graph)"},
+    {"--signature", NULL, "NAME", FOR_SOURCE, TEXT, AT(signature), 0, 0, "which signature of a TFLite model to take"},
     {"--operator", NULL, "DECL=FILE", FOR_SOURCE, WORDS, AT(operators), 0, 0,
      "a custom operator in C: 'my.Op(T[n]) -> T[2*n]=op.c'"},
     {"--output-value", NULL, "NAME", FOR_SOURCE, WORDS, AT(output_values), 0, 0,

@@ -58,7 +58,6 @@ const FileRule model_file_rules[] = {
       "saved. For a checkpoint with a .meta file, give tf2onnx that, with --checkpoint"},
      .clues = {{.test = is_checkpoint_index}, {.opening = "model_checkpoint_path:"}},
      .names = "*.data-*-of-*"},
-    {{"a TensorFlow Lite model", TF2ONNX "--tflite '$FILE'"}, .clues = {{.magic = "TFL3", .offset = 4}}},
     {{"a TensorFlow.js layers model", "convert it to Keras, which tenon.compile reads: tensorflowjs_converter "
                                       "--input_format tfjs_layers_model --output_format keras '$FILE' model.h5"},
      .clues = {{.opening = "{", .word = "\"layers-model\""}}},

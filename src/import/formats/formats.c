@@ -4,6 +4,7 @@
 #include "base/encoding.h"
 #include "import/mxnet/mxnet.h"
 #include "import/relay/relay.h"
+#include "import/tflite/tflite.h"
 #include "import/weights.h"
 #include "tenon/codecs.h"
 
@@ -72,6 +73,7 @@ static const SourceFormat formats[] = {
      import_mxnet_weights,
      import_mxnet,
      mxnet_find_params},
+    {"a TFLite model", is_tflite, {NULL}, import_tflite_inputs, import_tflite_weights, import_tflite, NULL},
     {"Relay text", is_relay_text, {NULL}, import_relay_inputs, import_relay_weights, import_relay, NULL},
     {"an ONNX model", NULL, {NULL}, import_onnx_inputs, import_onnx_weights, import_onnx, NULL},
 };
@@ -137,6 +139,10 @@ Status import_model(Context *context, Span file, const ImportOptions *options, G
     needs = needs ? needs : &unwanted;
     *needs = (ImportNeeds){0};
     TRY(check_libraries(context, format, options));
+    if (options->signature && format->import != import_tflite) {
+        diagnose(&context->diagnostic, "invalid-argument", "'%s' is %s, which has no signatures", options->name, format->name);
+        return diagnose_help(&context->diagnostic, "leave --signature out");
+    }
     ImportOptions *matched = arena_copy(context->arena, options, sizeof *options);
     if (options->weights.count)
         TRY(match_weights(context, file, options, &(NamedWeights){0}, &matched->replacements));

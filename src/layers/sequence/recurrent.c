@@ -81,6 +81,17 @@ static Value *lstm_gate(const Cell *cell, Value *sums, int number, Value *seen) 
     return clip_and_activate(cell, 0, sum);
 }
 
+static Value *limited(Builder *builder, Value *x, double limit) {
+    return limit > 0 ? broadcast_clip(builder, x, -limit, limit) : x;
+}
+
+static Value *project(Builder *builder, Value *hidden, const Projection *projection) {
+    if (!projection->weights)
+        return hidden;
+    hidden = broadcast_matmul(builder, hidden, build_transpose(builder, projection->weights, &(Ints){2, {1, 0}}));
+    return limited(builder, projection->bias ? broadcast_add(builder, hidden, projection->bias) : hidden, projection->limit);
+}
+
 static State lstm_step(const Cell *cell, Value *input, State state) {
     enum { INPUT, OUTPUT, FORGET, CANDIDATE };
     Builder *builder = cell->builder;
@@ -90,8 +101,9 @@ static State lstm_step(const Cell *cell, Value *input, State state) {
     Value *keep = cell->layer->couples_gates ? one_minus(builder, admit) : lstm_gate(cell, sums, FORGET, state.cell);
     Value *fresh = broadcast_mul(builder, admit, clip_and_activate(cell, 1, gates_of(cell, sums, CANDIDATE, 1)));
     Value *memory = broadcast_add(builder, broadcast_mul(builder, keep, state.cell), fresh);
+    memory = limited(builder, memory, cell->layer->cell_limit);
     Value *shown = lstm_gate(cell, sums, OUTPUT, memory);
-    return (State){broadcast_mul(builder, shown, activate(cell, 2, memory)), memory};
+    return (State){project(builder, broadcast_mul(builder, shown, activate(cell, 2, memory)), &cell->layer->projection), memory};
 }
 
 /* Which members of the batch have a step at `time`, as [batch, 1]; NULL if all do. */
@@ -154,7 +166,8 @@ static Value *first_state(const Cell *cell, Value *given) {
 RecurrenceResults recurrent_build(Builder *builder, const Recurrence *layer) {
     if (builder->failed)
         return (RecurrenceResults){0};
-    Cell cell = {builder, layer, .size = layer->hidden_weights->shape.dims[1]};
+    const Value *sized = layer->projection.weights ? layer->projection.weights : layer->hidden_weights;
+    Cell cell = {builder, layer, .size = sized->shape.dims[1]};
     cell.weights = build_transpose(builder, layer->hidden_weights, &(Ints){2, {1, 0}});
     cell.projected = project_inputs(&cell);
     Value *states[] = {first_state(&cell, layer->hidden),

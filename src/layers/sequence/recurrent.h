@@ -13,6 +13,13 @@ typedef struct CellActivation {
     double alpha, beta;
 } CellActivation;
 
+/* What an LSTM does to its hidden state at the end of a step, which may shorten it. */
+typedef struct Projection {
+    Value *weights; /* [shorter, hidden]; NULL for no projection */
+    Value *bias;    /* or NULL */
+    double limit;   /* if positive, it bounds the result */
+} Projection;
+
 /* The importer has checked the shapes. Those that say "or NULL" then count as zeros. */
 typedef struct Recurrence {
     CellKind kind;
@@ -26,6 +33,8 @@ typedef struct Recurrence {
     CellActivation activations[3]; /* for the gates, the candidate, and an LSTM's output; an RNN has only the first */
     bool clips;
     double clip;        /* bounds what goes into the activations of the gates and the candidate */
+    double cell_limit;  /* if positive, it bounds an LSTM's cell */
+    Projection projection;
     bool couples_gates; /* an LSTM's forget gate is one minus its input gate */
     /* A GRU's reset gate is applied after the matmul with the hidden weights, not before it. */
     bool linear_before_reset;

@@ -24,6 +24,7 @@ static const Parser parsers[] = {
     {"onnx", fuzz_model, mutate_protobuf},
     {"ir", fuzz_model, mutate_text},
     {"relay", fuzz_model, mutate_text},
+    {"tflite", fuzz_model, NULL},
     {"mxnet", fuzz_mxnet, mutate_protobuf},
     {"pt2", fuzz_pt2, mutate_protobuf},
     {"tensor", fuzz_tensor, mutate_protobuf},

@@ -126,6 +126,8 @@ def keep_file(contents, params=b"", shapes=None):
         return keep("mxnet", bundle([("", contents), ("", params), *given]))
     if contents.startswith(b"\x7fELF"):
         keep("artifact", contents[contents.find(b"\x89TENON") :][:4096])
+    if contents[4:8] == b"TFL3":
+        return keep("tflite", contents)
     if contents.startswith(b"#[version"):
         return keep("relay", contents)
     marks = {b"tenon-ir": "ir", b"tenon-tuning": "tuning", b"\x7fELF": "artifact", b"\x93NUMPY": "array"}

@@ -65,7 +65,6 @@ BY_CONTENTS = [
     (b'node {\n  name: "x"\n  op: "Placeholder"\n}', "GraphDef in text", "--graphdef 'm.pb'"),
     (bytes(40) + struct.pack("<Q", 0xDB4775248B80FB57), "TensorFlow checkpoint", "tf.saved_model.save"),
     (b'model_checkpoint_path: "ckpt-1"\n', "TensorFlow checkpoint", "tf.saved_model.save"),
-    (b"\x1c\0\0\0TFL3", "TensorFlow Lite", "--tflite 'm.x'"),
     (b'{"format": "graph-model", "modelTopology": {"node": [{"op": "Const"}]}}', "TensorFlow.js", "--tfjs 'm.x'"),
     (b'{"format": "layers-model", "modelTopology": {}}', "TensorFlow.js layers", "tensorflowjs_converter"),
     (zipped("metadata.json"), "a Keras model", "--trust"),

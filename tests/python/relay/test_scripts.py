@@ -263,7 +263,7 @@ def test_what_is_not_offered_can_be_imported_and_names_tenons_way(lib):
         "all the code itself": [tenon.tvm.relay.op.contrib.dnnl.partition_for_dnnl],
         "copy the library": [tvm.rpc.connect],
         "tenon.compile": [tvm.relax.build],
-        "from_onnx": [relay.frontend.from_tflite],
+        "from_onnx": [relay.frontend.from_paddle],
         "docs/reference/relay.md": [lambda: tvm.anything, lambda: __import__("tenon.tvm.contrib.anything")],
         "--keep-c": [lambda: lib.lib.get_source],
         '"opencl"': [lambda: tvm.device("metal"), tvm.vulkan],

@@ -76,6 +76,20 @@ def from_onnx(
     return _checked(dispatch.convert(model, shapes=_shapes(shape)), dtype, freeze_params)
 
 
+def from_tflite(
+    model: Any,
+    shape_dict: Shapes | None = None,
+    dtype_dict: Mapping[str, str] | None = None,
+    op_converter: Any = None,
+) -> tuple[IRModule, Params]:
+    """Takes the result of `tflite.Model.GetRootAsModel`, the file's bytes, or its path."""
+    if op_converter:
+        raise not_offered("op_converter", "leave it out")
+    contents = model._tab.Bytes if hasattr(model, "_tab") else model
+    contents = bytes(contents) if isinstance(contents, bytearray | memoryview) else contents
+    return _checked(dispatch.convert(contents, shapes=_shapes(shape_dict)), dtype_dict or "")
+
+
 def from_pytorch(
     script_module: Any,
     input_infos: Sequence[tuple[str, Any]],
