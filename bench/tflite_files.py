@@ -56,7 +56,9 @@ def main() -> int:
             ratios.append(theirs / ours)
             cells = [f"{ours * 1e6:.1f}", f"{theirs * 1e6:.1f}", f"{ratios[-1]:.2f}", f"{error:.1e}"]
             print(table_row([path.stem, str(threads), *cells], header), flush=True)
-        print(table_row(["geometric mean", str(threads), "", "", f"{statistics.geometric_mean(ratios):.2f}", ""], header))
+        print(
+            table_row(["geometric mean", str(threads), "", "", f"{statistics.geometric_mean(ratios):.2f}", ""], header)
+        )
     return 0
 
 

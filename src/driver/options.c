@@ -67,7 +67,7 @@ ImportOptions given_fork(Arena *arena, const ImportOptions *given) {
                           .is_file = given->is_file,
                           .external = given->external,
                           .params = given->params,
-.signature = given->signature,
+                          .signature = given->signature,
                           .weights = given->weights};
     for (int i = 0; i < given->shapes.count; i++)
         LIST_PUSH(arena, fork.shapes, given->shapes.at[i]);

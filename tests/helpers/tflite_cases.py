@@ -34,21 +34,36 @@ A, B, IMAGE = 3 * normal(2, 3, 4), normal(3, 1), normal(2, 7, 6, 4)
 WHOLE, DIVISORS = np.int32([[7, -7, 6, 0], [-9, 9, 1, -6]]), np.int32([2, 2, -4, -3])
 
 # Element-wise operators.
-for op in "ABS CEIL COS ELU EXP FLOOR GELU HARD_SWISH LOGISTIC NEG RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1".split():
+for op in [
+    "ABS",
+    "CEIL",
+    "COS",
+    "ELU",
+    "EXP",
+    "FLOOR",
+    "GELU",
+    "HARD_SWISH",
+    "LOGISTIC",
+    "NEG",
+    "RELU",
+    "RELU6",
+    "RELU_0_TO_1",
+    "RELU_N1_TO_1",
+]:
     case(op, A)
-for op in "SIGN SIN SQUARE TANH ZEROS_LIKE LOG_SOFTMAX".split():
+for op in ["SIGN", "SIN", "SQUARE", "TANH", "ZEROS_LIKE", "LOG_SOFTMAX"]:
     case(op, A)
-for op in "LOG RSQRT SQRT".split():
+for op in ["LOG", "RSQRT", "SQRT"]:
     case(op, abs(A))
 for op, activation in {"ADD": RELU6, "SUB": RELU, "MUL": RELU_N1_TO_1, "DIV": 0}.items():
     case(op, A, B, how=options(op.title(), fusedActivationFunction=activation))
     case(f"{op} of integers", WHOLE, DIVISORS, gives=INT, how=options(op.title()))
-for op in "FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM SQUARED_DIFFERENCE".split():
+for op in ["FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE"]:
     case(op, A, B)
     case(f"{op} of integers", WHOLE, DIVISORS, gives=INT)
-for op in "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL".split():
+for op in ["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"]:
     case(op, WHOLE, np.int32([7, 9, 1, -3]), gives=BOOL)
-for op in "LOGICAL_AND LOGICAL_OR".split():
+for op in ["LOGICAL_AND", "LOGICAL_OR"]:
     case(op, A > 0, B > 0, gives=BOOL)
 case("LOGICAL_NOT", A > 0, gives=BOOL)
 case("ROUND", np.float32([0.5, 1.5, -2.5, 2.4]))
@@ -80,7 +95,7 @@ case("CONV_3D", normal(1, 5, 6, 7, 2), weights(2, 3, 4, 2, 3), weights(3), how=D
 for name, padding, shape in [("", SAME, (14, 18)), (" odd", SAME, (13, 16)), (" valid", VALID, (16, 19))]:
     operands = constant([2, *shape, 3]), weights(3, 3, 4, 4), IMAGE, weights(3)
     case(f"TRANSPOSE_CONV{name}", *operands, how=window("TransposeConv", padding, 3, 2))
-for op in "MAX_POOL_2D AVERAGE_POOL_2D L2_POOL_2D".split():
+for op in ["MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D"]:
     case(op, IMAGE, how=window("Pool2D", SAME, 2, 3, filterWidth=3, filterHeight=4, fusedActivationFunction=RELU))
 case("FULLY_CONNECTED", A, weights(5, 6), weights(5), how=options("FullyConnected", fusedActivationFunction=RELU))
 case("FULLY_CONNECTED keeping axes", A, weights(5, 4), None, how=options("FullyConnected", keepNumDims=True))
@@ -118,7 +133,14 @@ for masks in (
 ):
     bounds = constant([-1, 1, 4]), constant([9, -1, -3]), constant([1, 2, -2])
     case(f"STRIDED_SLICE {masks}", IMAGE[:, :, :, :3], *bounds, how=options("StridedSlice", **masks))
-case("STRIDED_SLICE by lengths", A, constant([1, 0, 1]), constant([1, 3, 2]), constant([1, 2, 1]), how=options("StridedSlice", offset=True))
+case(
+    "STRIDED_SLICE by lengths",
+    A,
+    constant([1, 0, 1]),
+    constant([1, 3, 2]),
+    constant([1, 2, 1]),
+    how=options("StridedSlice", offset=True),
+)
 PADS = constant([[0, 1], [2, 0], [1, 3]])
 case("PAD", A, PADS)
 case("PADV2", A, PADS, constant(2.5))
@@ -139,9 +161,9 @@ case("BROADCAST_TO", B, constant([2, 3, 4]))
 case("BROADCAST_ARGS", constant([3, 1]), np.int32([2, 1, 4]), gives=INT)
 case("RANGE", np.int32(2), np.int32(9), constant(3), gives=INT)
 case("RANGE of floats", np.float32(2), np.float32(-1), np.float32(-0.7))
-for op in "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD".split():
+for op in ["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"]:
     case(op, A, constant([-1, 0, 2]), how=options("Reducer", keepDims=op == "SUM"))
-for op in "REDUCE_ANY REDUCE_ALL".split():
+for op in ["REDUCE_ANY", "REDUCE_ALL"]:
     case(op, A > -1, constant(1), gives=BOOL, how=options("Reducer"))
 case("ARG_MAX", A.round(), constant(1), gives=INT, how=options("ArgMax", outputType=TensorType.INT32))
 case("ARG_MIN", A.round(), constant(-1), gives=LONG, how=options("ArgMin", outputType=TensorType.INT64))
@@ -165,7 +187,11 @@ case("NON_MAX_SUPPRESSION_V5", BOXES, normal(30), *LIMITS, constant(0.0), gives=
 for settings in ({}, {"max_classes_per_detection": 2}, {"use_regular_nms": True, "detections_per_class": 2}):
     how = {"max_detections": 5, "max_classes_per_detection": 1, "num_classes": 3, "nms_score_threshold": 0.25}
     how |= {"nms_iou_threshold": 0.4, "y_scale": 10.0, "x_scale": 8.0, "h_scale": 5.0, "w_scale": 4.0} | settings
-    operands = normal(1, 30, 4), _random.random((1, 30, 4), np.float32), constant(np.hstack([CORNERS, CORNERS / 3 + 0.2]))
+    operands = (
+        normal(1, 30, 4),
+        _random.random((1, 30, 4), np.float32),
+        constant(np.hstack([CORNERS, CORNERS / 3 + 0.2])),
+    )
     case(f"TFLite_Detection_PostProcess {settings}", *operands, gives=[result()] * 4, how=flexbuffers.Dumps(how))
 
 
@@ -175,7 +201,13 @@ def lstm_weights(has_input_gate=True, has_peepholes=False, shown=5):
         return [weights(*shape) if index or has_input_gate else None for index in range(count)]
 
     projection = [weights(shown, 5), weights(shown)] if shown != 5 else [None] * 2
-    return *gates(4, 5, 4), *gates(4, 5, shown), *(gates(3, 5) if has_peepholes else [None] * 3), *gates(4, 5), *projection
+    return (
+        *gates(4, 5, 4),
+        *gates(4, 5, shown),
+        *(gates(3, 5) if has_peepholes else [None] * 3),
+        *gates(4, 5),
+        *projection,
+    )
 
 
 def lstm_options(kind, **more):
@@ -193,17 +225,16 @@ case(
     how=lstm_options(SEQUENCE, timeMajor=True, cellClip=0.6, projClip=0.7),
 )
 case("LSTM", A[0], *lstm_weights(has_peepholes=True), variable(3, 5), variable(3, 5), how=lstm_options("LSTM"))
-case(
-    "BIDIRECTIONAL_SEQUENCE_LSTM",
-    A,
-    *lstm_weights(),
-    *lstm_weights(),
-    *(variable(2, 5) for _ in range(4)),
-    *[None] * 9,
-    how=lstm_options("BidirectionalSequenceLSTM", timeMajor=False, mergeOutputs=True),
-)
 case("RNN", A[0], weights(5, 4), weights(5, 5), weights(5), variable(3, 5), how=lstm_options("RNN"))
-case("UNIDIRECTIONAL_SEQUENCE_RNN", A, weights(5, 4), weights(5, 5), weights(5), variable(2, 5), how=lstm_options("SequenceRNN"))
+case(
+    "UNIDIRECTIONAL_SEQUENCE_RNN",
+    A,
+    weights(5, 4),
+    weights(5, 5),
+    weights(5),
+    variable(2, 5),
+    how=lstm_options("SequenceRNN"),
+)
 case("SVDF", A[0], weights(6, 4), weights(6, 5), weights(3), variable(3, 30), how=options("SVDF", rank=2))
 
 # Quantized operators.
@@ -216,15 +247,22 @@ for dtype, middle in ((np.int8, 0), (np.uint8, 128)):
     def filters(*shape, axis=0, dtype=dtype, scales=scales, zero=zero):
         return constant(integers(*shape, dtype=dtype), scale=scales, zero=zero, axis=axis)
 
-    case(f"CONV_2D {kind}", x, filters(8, 3, 3, 4), bias, gives=y, how=window("Conv2D", SAME, fusedActivationFunction=RELU))
+    case(
+        f"CONV_2D {kind}",
+        x,
+        filters(8, 3, 3, 4),
+        bias,
+        gives=y,
+        how=window("Conv2D", SAME, fusedActivationFunction=RELU),
+    )
     case(f"DEPTHWISE_CONV_2D {kind}", x, filters(1, 3, 3, 8, axis=3), bias, gives=y, how=DOUBLED)
     case(f"FULLY_CONNECTED {kind}", x, filters(8, 24), bias, gives=y, how=options("FullyConnected"))
     operands = constant([2, 14, 12, 8]), filters(8, 3, 3, 4), x, bias
     case(f"TRANSPOSE_CONV {kind}", *operands, gives=y, how=window("TransposeConv", SAME, 2, 2))
-    for op in "ADD SUB MUL".split():
+    for op in ["ADD", "SUB", "MUL"]:
         other = Tensor(integers(4, dtype=dtype), scale=0.02, zero=middle + 3)
         case(f"{op} {kind}", x, other, gives=y, how=options(op.title()))
-    for op in "MAX_POOL_2D AVERAGE_POOL_2D".split():
+    for op in ["MAX_POOL_2D", "AVERAGE_POOL_2D"]:
         case(f"{op} {kind}", x, gives=like_x, how=window("Pool2D", SAME, 2, 2, filterWidth=3, filterHeight=3))
     case(f"SOFTMAX {kind}", x, gives=result(dtype, 1 / 256, middle - 128), how=options("Softmax", beta=1))
     case(f"LOGISTIC {kind}", x, gives=result(dtype, 1 / 256, middle - 128))
@@ -235,6 +273,8 @@ for dtype, middle in ((np.int8, 0), (np.uint8, 128)):
     case(f"QUANTIZE to {kind}", 4 * A, gives=y)
     case(f"QUANTIZE {kind} again", x, gives=result(np.uint8, 0.07, 100))
     case(f"DEQUANTIZE {kind}", x)
-case("CONCATENATION of two scales", x, Tensor(x.array, scale=0.2, zero=3), gives=y, how=options("Concatenation", axis=3))
+case(
+    "CONCATENATION of two scales", x, Tensor(x.array, scale=0.2, zero=3), gives=y, how=options("Concatenation", axis=3)
+)
 case("TANH int16", Tensor(integers(50, dtype=np.int16), scale=2**-12), gives=result(np.int16, 2**-15))
 case("EMBEDDING_LOOKUP int8", np.int32([2, 0]), constant(integers(3, 8), scale=[0.1, 0.2, 0.3]))

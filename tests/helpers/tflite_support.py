@@ -94,9 +94,15 @@ class Subgraph:
         outputs = result() if outputs is None else outputs
         outputs = [replace(each) for each in (outputs if isinstance(outputs, list) else [outputs])]
         inputs = [Tensor(np.asarray(each)) if isinstance(each, np.ndarray | np.generic) else each for each in inputs]
-        number, codes = getattr(schema.BuiltinOperator, op, schema.BuiltinOperator.CUSTOM), self.file.model.operatorCodes
+        number, codes = (
+            getattr(schema.BuiltinOperator, op, schema.BuiltinOperator.CUSTOM),
+            self.file.model.operatorCodes,
+        )
         operator = table(
-            "Operator", opcodeIndex=len(codes), inputs=list(map(self.number, inputs)), outputs=list(map(self.number, outputs))
+            "Operator",
+            opcodeIndex=len(codes),
+            inputs=list(map(self.number, inputs)),
+            outputs=list(map(self.number, outputs)),
         )
         version = 2 if op == "BROADCAST_TO" else 1  # the first that LiteRT has
         codes.append(table("OperatorCode", builtinCode=number, deprecatedBuiltinCode=min(number, 127), version=version))
@@ -117,7 +123,9 @@ class Subgraph:
 
 class File:
     def __init__(self):
-        self.model = table("Model", version=3, buffers=[table("Buffer")], operatorCodes=[], subgraphs=[], signatureDefs=[])
+        self.model = table(
+            "Model", version=3, buffers=[table("Buffer")], operatorCodes=[], subgraphs=[], signatureDefs=[]
+        )
         self.main = Subgraph(self)
 
     def __bytes__(self):

@@ -140,7 +140,8 @@ Status import_model(Context *context, Span file, const ImportOptions *options, G
     *needs = (ImportNeeds){0};
     TRY(check_libraries(context, format, options));
     if (options->signature && format->import != import_tflite) {
-        diagnose(&context->diagnostic, "invalid-argument", "'%s' is %s, which has no signatures", options->name, format->name);
+        diagnose(&context->diagnostic, "invalid-argument", "'%s' is %s, which has no signatures", options->name,
+                 format->name);
         return diagnose_help(&context->diagnostic, "leave --signature out");
     }
     ImportOptions *matched = arena_copy(context->arena, options, sizeof *options);

@@ -32,7 +32,8 @@ static bool read_levels(Densifier *densifier) {
     enum { FORMAT, DENSE_SIZE, SEGMENTS, INDICES = 4 };
     const TfliteTensor *tensor = densifier->tensor;
     FlatVector order = flat_vector(tensor->sparsity, TRAVERSAL_ORDER, DTYPE_I32);
-    FlatVector blocked = flat_vector(tensor->sparsity, BLOCK_MAP, DTYPE_I32), tables = flat_tables(tensor->sparsity, DIM_METADATA);
+    FlatVector blocked = flat_vector(tensor->sparsity, BLOCK_MAP, DTYPE_I32),
+               tables = flat_tables(tensor->sparsity, DIM_METADATA);
     int rank = tensor->shape.count;
     if (blocked.count > rank || order.count != rank + blocked.count || tables.count != order.count)
         return false;
@@ -53,8 +54,8 @@ static bool read_levels(Densifier *densifier) {
             axes[axis] = (Level){.size = size, .stride = axes[whole].stride};
             axes[whole] = (Level){.size = axes[whole].size / size, .stride = axes[whole].stride * size};
         }
-        densifier->levels[i] = (Level){axes[axis].size, axes[axis].stride, read_list(table, SEGMENTS), read_list(table, INDICES),
-                                       flat_int(table, FORMAT, DTYPE_I8, 0) != 0};
+        densifier->levels[i] = (Level){axes[axis].size, axes[axis].stride, read_list(table, SEGMENTS),
+                                       read_list(table, INDICES), flat_int(table, FORMAT, DTYPE_I8, 0) != 0};
     }
     densifier->depth = order.count;
     return true;
@@ -84,7 +85,8 @@ static bool fill(Densifier *densifier, int depth, int64_t place, int64_t offset)
 }
 
 static const void *densify(Arena *arena, const TfliteTensor *tensor, int64_t count) {
-    Densifier densifier = {tensor, .width = (size_t)dtype_bytes(tensor->dtype, 1), .visits = (count + 1) * 2 * MAX_RANK};
+    Densifier densifier = {tensor, .width = (size_t)dtype_bytes(tensor->dtype, 1),
+                           .visits = (count + 1) * 2 * MAX_RANK};
     if (count > MAX_IMPLIED_ELEMENTS || dtype_is_packed(tensor->dtype) || !read_levels(&densifier))
         return NULL;
     densifier.dense = arena_array(arena, (size_t)count, densifier.width);

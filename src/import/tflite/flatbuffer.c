@@ -12,7 +12,8 @@ static bool holds(FlatFile *file, size_t at, size_t bytes) {
 }
 
 static Scalar load(FlatFile *file, size_t at, DType dtype) {
-    return holds(file, at, (size_t)dtype_bytes(dtype, 1)) ? scalar_load(dtype, file->contents.data + at, 0) : (Scalar){0};
+    return holds(file, at, (size_t)dtype_bytes(dtype, 1)) ? scalar_load(dtype, file->contents.data + at, 0)
+                                                          : (Scalar){0};
 }
 
 /* Where the offset at `at` leads. */
@@ -25,7 +26,8 @@ static size_t follow(FlatFile *file, size_t at) {
 static size_t find_field(FlatTable table, int slot) {
     if (!table.at)
         return 0;
-    size_t vtable = table.at - (size_t)load(table.file, table.at, DTYPE_I32).i, entry = ENTRY_BYTES * (size_t)(2 + slot);
+    size_t vtable = table.at - (size_t)load(table.file, table.at, DTYPE_I32).i,
+           entry = ENTRY_BYTES * (size_t)(2 + slot);
     if (entry + ENTRY_BYTES > load(table.file, vtable, DTYPE_U16).u)
         return 0;
     size_t offset = load(table.file, vtable + entry, DTYPE_U16).u;
@@ -127,7 +129,8 @@ double flex_number(FlatFile *file, const char *key, double otherwise) {
         type = (unsigned)load(file, map + count * width + i, DTYPE_U8).u;
         unsigned kind = type >> 2;
         if (kind >= FLEX_INDIRECT_INT && kind <= FLEX_INDIRECT_FLOAT)
-            return flex_scalar(file, flex_follow(file, at, width), 1U << (type & 3), kind - FLEX_INDIRECT_INT + FLEX_INT);
+            return flex_scalar(file, flex_follow(file, at, width), 1U << (type & 3),
+                               kind - FLEX_INDIRECT_INT + FLEX_INT);
         return flex_scalar(file, at, width, kind == FLEX_BOOL ? FLEX_UINT : kind);
     }
     return otherwise;

@@ -38,7 +38,7 @@ static Status check_operators(TfliteWalk *walk) {
     walk->model.entry->is_reached = true;
     for (int i = 0; i < reached.count; i++) {
         for (int k = 0; k < reached.at[i]->operators.count; k++) {
-            const TfliteOperator *operator = &reached.at[i]->operators.at[k];
+            const TfliteOperator *operator= & reached.at[i]->operators.at[k];
             if (!operator->row)
                 missing_add(&missing, operator->name, operator);
             TfliteSubgraph *callee;
@@ -71,7 +71,8 @@ static Status add_outputs(TfliteScope *scope) {
     TfliteWalk *walk = scope->walk;
     Builder *builder = &walk->builder;
     if (!scope->subgraph->outputs.count)
-        return diagnose(&builder->context->diagnostic, "unsupported-output", "'%s' has no outputs", walk->options->name);
+        return diagnose(&builder->context->diagnostic, "unsupported-output", "'%s' has no outputs",
+                        walk->options->name);
     for (int i = 0; i < scope->subgraph->outputs.count; i++) {
         builder->location = location_create(builder->context->arena, walk->model.output_names[i], "Output");
         Value *value = tflite_value(scope, scope->subgraph->outputs.at[i]);
@@ -100,7 +101,8 @@ Status import_tflite_weights(Context *context, Span file, const ImportOptions *o
 
 Status import_tflite(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs) {
     Graph *result = graph_create(context);
-    TfliteWalk walk = {builder_create(context, result->body), options, needs, .graph = result, .resources.arena = context->arena};
+    TfliteWalk walk = {builder_create(context, result->body), options, needs, .graph = result,
+                       .resources.arena = context->arena};
     DeclaredInputs declared = {0};
     TRY(tflite_read_model(context, file, options->name, options->signature, &walk.model));
     TRY(check_operators(&walk));

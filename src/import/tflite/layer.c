@@ -38,7 +38,8 @@ Value *tflite_activate(Builder *builder, Value *x, int activation) {
     case TANH:
         return build_unary(builder, &op_tanh, x);
     default:
-        return refuse(builder, "unsupported-attribute", "its fused activation is number %d, which Tenon lacks", activation);
+        return refuse(builder, "unsupported-attribute", "its fused activation is number %d, which Tenon lacks",
+                      activation);
     }
 }
 
@@ -51,7 +52,8 @@ TfliteSizes tflite_sizes(TfliteLayer *layer, int index, int most, const char *wh
     if (count < 0)
         inputs_need_sizes(builder, layer->scope->walk->needs, &list->shape, what);
     else if (count > most)
-        refuse(builder, "rank-mismatch", "%s may have %d entries at most, but is %s", what, most, describe_type(builder, list));
+        refuse(builder, "rank-mismatch", "%s may have %d entries at most, but is %s", what, most,
+               describe_type(builder, list));
     const Sym *elements = builder->failed || !count ? NULL : build_elements(builder, list);
     return (TfliteSizes){elements ? (int)count : 0, elements};
 }
@@ -93,7 +95,8 @@ int tflite_axis(TfliteLayer *layer, int index, int rank) {
 
 Value *tflite_indices(TfliteLayer *layer, int index) {
     Value *indices = layer->inputs[index];
-    return ensure_integer(layer->builder, indices, "the indices") ? build_cast(layer->builder, indices, DTYPE_I64) : NULL;
+    return ensure_integer(layer->builder, indices, "the indices") ? build_cast(layer->builder, indices, DTYPE_I64)
+                                                                  : NULL;
 }
 
 DType tflite_output_type(TfliteLayer *layer, int index) {

@@ -46,9 +46,10 @@ static Span read_data(FlatTable table, int slot, int offset_slot) {
 
 static void read_type(TfliteTensor *tensor, int64_t type) {
     enum { STRING = 5, COMPLEX64 = 8, COMPLEX128 = 11, RESOURCE = 13, VARIANT };
-    static const DType dtypes[] = {DTYPE_F32, DTYPE_F16, DTYPE_I32, DTYPE_U8, DTYPE_I64, [6] = DTYPE_BOOL, DTYPE_I16,
-        [9] = DTYPE_I8, DTYPE_F64, [12] = DTYPE_U64, [15] = DTYPE_U32, DTYPE_U16, DTYPE_I4, DTYPE_BF16, DTYPE_I2, DTYPE_U4,
-        DTYPE_F8E4M3FN, DTYPE_F8E5M2};
+    static const DType dtypes[] = {
+        DTYPE_F32, DTYPE_F16,      DTYPE_I32, DTYPE_U8,         DTYPE_I64,        [6] = DTYPE_BOOL,
+        DTYPE_I16, [9] = DTYPE_I8, DTYPE_F64, [12] = DTYPE_U64, [15] = DTYPE_U32, DTYPE_U16,
+        DTYPE_I4,  DTYPE_BF16,     DTYPE_I2,  DTYPE_U4,         DTYPE_F8E4M3FN,   DTYPE_F8E5M2};
     tensor->dtype = type >= 0 && type < COUNT_OF(dtypes) ? dtypes[type] : DTYPE_NONE;
     if (type == STRING)
         tensor->refusal = "holds strings";
@@ -90,7 +91,8 @@ static void read_quantization(Decoder *decoder, TfliteTensor *tensor, FlatTable 
         is_valid &= scalar_cast(flat_at(zeros, i), DTYPE_I64, tensor->dtype).i == flat_at(zeros, i).i;
     /* Some converters gave a bias the axis of its weights. */
     int64_t axis = tensor->shape.count > 1 && scales.count > 1 ? flat_int(table, QUANTIZED_DIMENSION, DTYPE_I32, 0) : 0;
-    is_valid &= scales.count <= 1 || (axis >= 0 && axis < tensor->shape.count && tensor->shape.at[axis] == scales.count);
+    is_valid &=
+        scales.count <= 1 || (axis >= 0 && axis < tensor->shape.count && tensor->shape.at[axis] == scales.count);
     if (is_quantized && is_valid)
         tensor->quantization = (TfliteQuantization){scales, zeros, (int)axis};
     else if (is_quantized)
@@ -123,7 +125,8 @@ static const char *unique_name(Decoder *decoder, Map *taken, const char *name, i
     return name;
 }
 
-static TfliteTensors read_indices(Decoder *decoder, const TfliteSubgraph *subgraph, FlatVector indices, bool allows_absent) {
+static TfliteTensors read_indices(Decoder *decoder, const TfliteSubgraph *subgraph, FlatVector indices,
+                                  bool allows_absent) {
     TfliteTensors list = {0};
     for (int i = 0, count = afford_count(decoder, indices); i < count; i++) {
         int64_t index = flat_at(indices, i).i;
@@ -143,7 +146,7 @@ static TfliteOperator read_operator(Decoder *decoder, const TfliteSubgraph *subg
     const char *builtin = tflite_builtin_name(
         decoder->arena, int_max(flat_int(code, SHORT_CODE, DTYPE_I8, 0), flat_int(code, CODE, DTYPE_I32, 0)));
     bool is_custom = !strcmp(builtin, "CUSTOM");
-    TfliteOperator operator = {.name = is_custom ? read_name(decoder, code, CUSTOM_CODE) : builtin};
+    TfliteOperator operator= {.name = is_custom ? read_name(decoder, code, CUSTOM_CODE) : builtin};
     operator.row = tflite_find_operator(operator.name, is_custom);
     operator.inputs = read_indices(decoder, subgraph, flat_vector(table, INPUTS, DTYPE_I32), true);
     operator.outputs = read_indices(decoder, subgraph, flat_vector(table, OUTPUTS, DTYPE_I32), false);
@@ -191,7 +194,8 @@ static const char **name_ports(Decoder *decoder, const TfliteTensors *ports, Fla
     return names;
 }
 
-static Status choose_entry(Context *context, Decoder *decoder, FlatVector signatures, const char *name, const char *wanted) {
+static Status choose_entry(Context *context, Decoder *decoder, FlatVector signatures, const char *name,
+                           const char *wanted) {
     enum { INPUTS, OUTPUTS, KEY, SUBGRAPH_INDEX = 4 };
     TfliteModel *model = decoder->model;
     FlatTable chosen = {&model->file, 0};
@@ -209,8 +213,9 @@ static Status choose_entry(Context *context, Decoder *decoder, FlatVector signat
             diagnose(&context->diagnostic, "invalid-argument", "'%s' has no signature '%s'", name, wanted);
         else
             diagnose(&context->diagnostic, "invalid-argument", "'%s' has several signatures", name);
-        return signatures.count ? diagnose_help(&context->diagnostic, "give one of %s to --signature", text_string(&keys))
-                                : diagnose_help(&context->diagnostic, "it has none, so leave --signature out");
+        return signatures.count
+                   ? diagnose_help(&context->diagnostic, "give one of %s to --signature", text_string(&keys))
+                   : diagnose_help(&context->diagnostic, "it has none, so leave --signature out");
     }
     model->entry = &model->subgraphs.at[entry];
     model->input_names = name_ports(decoder, &model->entry->inputs, flat_tables(chosen, INPUTS));
@@ -229,8 +234,8 @@ Status tflite_read_model(Context *context, Span file, const char *name, const ch
     FlatTable root = flat_root(&model->file);
     int64_t version = flat_int(root, VERSION, DTYPE_U32, 0);
     if (!model->file.is_damaged && version != SCHEMA_VERSION)
-        return diagnose(&context->diagnostic, "unsupported-schema", "'%s' has version %d of TFLite's schema, not %d", name,
-                        (int)version, SCHEMA_VERSION);
+        return diagnose(&context->diagnostic, "unsupported-schema", "'%s' has version %d of TFLite's schema, not %d",
+                        name, (int)version, SCHEMA_VERSION);
     Decoder decoder = {context->arena, model, flat_tables(root, OPERATOR_CODES), flat_tables(root, BUFFERS),
                        MOST_SHARING * (int64_t)file.size};
     FlatVector subgraphs = flat_tables(root, SUBGRAPHS);

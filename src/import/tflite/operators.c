@@ -40,7 +40,8 @@ const char *tflite_builtin_name(Arena *arena, int64_t code) {
     const char *name = builtin_names;
     for (int64_t i = 0; i < code && *name; i++)
         name += strcspn(name, " ") + 1;
-    return code >= 0 && *name ? arena_string(arena, name, strcspn(name, " ")) : arena_format(arena, "builtin %" PRId64, code);
+    return code >= 0 && *name ? arena_string(arena, name, strcspn(name, " "))
+                              : arena_format(arena, "builtin %" PRId64, code);
 }
 
 const TfliteRow *tflite_find_operator(const char *name, bool is_custom) {

@@ -31,7 +31,8 @@ typedef struct TfliteFamily {
     int count;
 } TfliteFamily;
 
-#define TFLITE_FAMILIES(X) X(arithmetic) X(control) X(detection) X(indexing) X(movement) X(networks) X(recurrences) X(reductions) X(sources)
+#define TFLITE_FAMILIES(X) \
+    X(arithmetic) X(control) X(detection) X(indexing) X(movement) X(networks) X(recurrences) X(reductions) X(sources)
 #define X(family) extern const TfliteFamily tflite_##family;
 TFLITE_FAMILIES(X)
 #undef X

@@ -6,8 +6,11 @@
 
 bool is_tflite(Span file);
 /* As import_onnx, import_onnx_inputs and import_onnx_weights. */
-MUST_CHECK Status import_tflite(Context *context, Span file, const ImportOptions *options, Graph **graph, ImportNeeds *needs);
-MUST_CHECK Status import_tflite_inputs(Context *context, Span file, const ImportOptions *options, DeclaredInputs *inputs);
-MUST_CHECK Status import_tflite_weights(Context *context, Span file, const ImportOptions *options, NamedWeights *weights);
+MUST_CHECK Status import_tflite(Context *context, Span file, const ImportOptions *options, Graph **graph,
+                                ImportNeeds *needs);
+MUST_CHECK Status import_tflite_inputs(Context *context, Span file, const ImportOptions *options,
+                                       DeclaredInputs *inputs);
+MUST_CHECK Status import_tflite_weights(Context *context, Span file, const ImportOptions *options,
+                                        NamedWeights *weights);
 
 #endif

@@ -9,7 +9,8 @@ TfliteVariable *tflite_resource(TfliteWalk *walk, const TfliteOperator *handle) 
     enum { CONTAINER, SHARED_NAME };
     Arena *arena = walk->builder.context->arena;
     const char *container = flat_string(handle->options, CONTAINER);
-    const char *name = arena_format(arena, "%s%s%s", container, *container ? "/" : "", flat_string(handle->options, SHARED_NAME));
+    const char *name =
+        arena_format(arena, "%s%s%s", container, *container ? "/" : "", flat_string(handle->options, SHARED_NAME));
     walk->expanded += (int64_t)strlen(name) / 64;
     TfliteVariable *variable = map_get_string(&walk->resources, name);
     if (!variable) {
@@ -23,7 +24,7 @@ void tflite_find_assignments(TfliteWalk *walk) {
     const TfliteSubgraph *entry = walk->model.entry;
     TfliteVariable **handles = ARENA_ARRAY(walk->builder.context->arena, TfliteVariable *, entry->tensors.count);
     for (int i = 0; i < entry->operators.count && walk->expanded < MAX_EXPANDED_NODES; i++) {
-        const TfliteOperator *operator = &entry->operators.at[i];
+        const TfliteOperator *operator= & entry->operators.at[i];
         const TfliteTensor *first = operator->inputs.count ? operator->inputs.at[0] : NULL;
         if (!strcmp(operator->name, "VAR_HANDLE") && operator->outputs.count)
             handles[operator->outputs.at[0]->index] = tflite_resource(walk, operator);
@@ -58,7 +59,8 @@ void tflite_assign(TfliteWalk *walk, TfliteVariable *variable, Value *value) {
     if (!value || builder->failed)
         return;
     if (walk->depth > (walk->is_initializing ? 1 : 0) || builder->region != walk->graph->body)
-        refuse(builder, "unsupported-operator", "the variable '%s' is changed inside a branch, a loop or a call", variable->name);
+        refuse(builder, "unsupported-operator", "the variable '%s' is changed inside a branch, a loop or a call",
+               variable->name);
     else if (walk->is_initializing && variable->is_assigned && !state)
         tflite_keep(walk, variable, value);
     else if (walk->is_initializing && state)
@@ -66,7 +68,8 @@ void tflite_assign(TfliteWalk *walk, TfliteVariable *variable, Value *value) {
     else if (!state)
         variable->value = value;
     else if (value->dtype != state->dtype)
-        refuse(builder, "type-mismatch", "the variable '%s' is %s, but is given %s", variable->name, describe_type(builder, state), describe_type(builder, value));
+        refuse(builder, "type-mismatch", "the variable '%s' is %s, but is given %s", variable->name,
+               describe_type(builder, state), describe_type(builder, value));
     else if (ensure_shape(builder, value, &state->shape, "the variable's next value"))
         variable->value = build_reshape(builder, value, &state->shape);
 }

@@ -27,7 +27,9 @@ static Value *build_stored(TfliteScope *scope, TfliteTensor *tensor) {
     const void *data = tflite_elements(builder->context->arena, tensor);
     if (!is_usable(builder, tensor))
         return NULL;
-    const void *given = scope->subgraph == scope->walk->model.entry ? map_get_string(&scope->walk->options->replacements, tensor->name) : NULL;
+    const void *given = scope->subgraph == scope->walk->model.entry
+                            ? map_get_string(&scope->walk->options->replacements, tensor->name)
+                            : NULL;
     Shape shape = shape_from_ints(builder->pool, tensor->shape.at, tensor->shape.count);
     return build_constant(builder, tensor->dtype, &shape, given ? given : data);
 }
@@ -45,7 +47,8 @@ static Value *read_variable(TfliteScope *scope, TfliteTensor *tensor) {
     Shape shape = shape_from_ints(builder->pool, tensor->shape.at, tensor->shape.count);
     int64_t count = builder->failed ? 0 : shape_static_count(&shape);
     if (builder->failed || count > MAX_IMPLIED_ELEMENTS)
-        return refuse(builder, "too-large", "the variable '%s' has more than %d elements", tensor->name, MAX_IMPLIED_ELEMENTS);
+        return refuse(builder, "too-large", "the variable '%s' has more than %d elements", tensor->name,
+                      MAX_IMPLIED_ELEMENTS);
     void *zeros = arena_alloc(arena, (size_t)dtype_bytes(tensor->dtype, count));
     Scalar zero = tensor->quantization.zeros.count ? flat_at(tensor->quantization.zeros, 0) : (Scalar){0};
     for (int64_t i = 0; i < count && zero.i; i++)
@@ -63,7 +66,8 @@ Value *tflite_value(TfliteScope *scope, TfliteTensor *tensor) {
         return read_variable(scope, tensor);
     if (!*value && (tflite_is_constant(tensor) || ints_contain(&tensor->shape, 0)))
         *value = build_stored(scope, tensor);
-    return *value ? *value : refuse(builder, "invalid-model", "it reads '%s', which nothing before it gives", tensor->name);
+    return *value ? *value
+                  : refuse(builder, "invalid-model", "it reads '%s', which nothing before it gives", tensor->name);
 }
 
 static bool is_raw(const TfliteOperator *operator) {
@@ -75,13 +79,14 @@ static bool is_raw(const TfliteOperator *operator) {
         if (operator->inputs.at[i] && operator->inputs.at[i]->quantization.scales.count)
             is_alike &= tflite_is_quantized_alike(operator->inputs.at[i], output);
     for (int i = 1; i < operator->outputs.count; i++)
-        is_alike &= !operator->outputs.at[i]->quantization.scales.count || tflite_is_quantized_alike(operator->outputs.at[i], output);
+        is_alike &= !operator->outputs.at[i]->quantization.scales.count ||
+                     tflite_is_quantized_alike(operator->outputs.at[i], output);
     return is_alike;
 }
 
 static Status read_inputs(TfliteLayer *layer, bool dequantizes) {
     Builder *builder = layer->builder;
-    const TfliteOperator *operator = layer->operator;
+    const TfliteOperator *operator= layer->operator;
     const TfliteRow *row = operator->row;
     TRY(check_operand_count(builder, "input", operator->inputs.count, row->min_inputs, row->max_inputs));
     for (int i = row->flags & TFLITE_HANDLE ? 1 : 0; i < operator->inputs.count; i++) {
@@ -102,7 +107,8 @@ static void set_output(TfliteScope *scope, const TfliteTensor *tensor, Value *va
     if (!value || !is_usable(builder, tensor))
         return;
     if (value->dtype != tensor->dtype)
-        refuse(builder, "type-mismatch", "its result is %s, but the file declares %s", dtype_name(value->dtype), dtype_name(tensor->dtype));
+        refuse(builder, "type-mismatch", "its result is %s, but the file declares %s", dtype_name(value->dtype),
+               dtype_name(tensor->dtype));
     else if (tensor->is_variable)
         refuse(builder, "unsupported-output", "its result '%s' is a variable tensor", tensor->name);
     else
@@ -112,9 +118,15 @@ static void set_output(TfliteScope *scope, const TfliteTensor *tensor, Value *va
 static Status translate(TfliteScope *scope, const TfliteOperator *operator) {
     Builder *builder = &scope->walk->builder;
     const TfliteRow *row = operator->row;
-    int slots = row->max_inputs == ANY_COUNT || operator->inputs.count > row->max_inputs ? operator->inputs.count : row->max_inputs;
-    TfliteLayer layer = {builder, scope, operator, row->detail, ARENA_ARRAY(builder->context->arena, Value *, slots),
-                         operator->inputs.count, .later_outputs = {0}};
+    int slots = row->max_inputs == ANY_COUNT || operator->inputs.count> row->max_inputs ? operator->inputs.count
+        : row->max_inputs;
+    TfliteLayer layer = {builder,
+                         scope,
+                         operator,
+                         row->detail,
+                         ARENA_ARRAY(builder->context->arena, Value *, slots),
+                         operator->inputs.count,
+                         .later_outputs = {0}};
     bool is_real = !is_raw(operator);
     TRY(read_inputs(&layer, is_real));
     Value *first = row->translate(&layer);
@@ -127,12 +139,14 @@ static Status translate(TfliteScope *scope, const TfliteOperator *operator) {
     TRY(check_operand_count(builder, "output", operator->outputs.count, count, count));
     for (int i = 0; i < count; i++) {
         Value *value = i ? layer.later_outputs.at[i - 1] : first;
-        set_output(scope, operator->outputs.at[i], is_real ? tflite_quantize(builder, value, operator->outputs.at[i]) : value);
+        set_output(scope, operator->outputs.at[i],
+                   is_real ? tflite_quantize(builder, value, operator->outputs.at[i]) : value);
     }
     return builder_status(builder);
 }
 
-static void outline(const TfliteScope *scope, const TfliteOperator *operator, const Location *location, bool has_outputs) {
+static void outline(const TfliteScope *scope, const TfliteOperator *operator, const Location * location,
+                    bool has_outputs) {
     Context *context = scope->walk->builder.context;
     OutlineLayer *layer = outline_add_layer(context, scope->walk->graph->body, location);
     for (int i = 0; i < operator->inputs.count; i++) {
@@ -151,12 +165,14 @@ Status tflite_walk(TfliteScope *scope) {
     TfliteWalk *walk = scope->walk;
     Builder *builder = &walk->builder;
     while (scope->next < scope->subgraph->operators.count) {
-        const TfliteOperator *operator = &scope->subgraph->operators.at[scope->next++];
+        const TfliteOperator *operator= & scope->subgraph->operators.at[scope->next++];
         const Location *location = builder->location = tflite_location(builder->context->arena, operator);
         walk->expanded += 1 + operator->inputs.count / 8;
-        Status status = walk->expanded > MAX_EXPANDED_NODES
-                            ? builder_fail(builder, "too-large", "the model's calls expand to more than %d operators and tensors", MAX_EXPANDED_NODES)
-                            : translate(scope, operator);
+        Status status =
+            walk->expanded > MAX_EXPANDED_NODES
+                ? builder_fail(builder, "too-large", "the model's calls expand to more than %d operators and tensors",
+                               MAX_EXPANDED_NODES)
+                : translate(scope, operator);
         if (!walk->depth)
             outline(scope, operator, location, status == STATUS_OK);
         TRY(status);
@@ -172,7 +188,8 @@ ValueList tflite_call(TfliteWalk *walk, const TfliteSubgraph *subgraph, Value *c
     else if (walk->depth >= MAX_GRAPH_NESTING)
         refuse(builder, "too-large", "subgraphs call each other more than %d deep", MAX_GRAPH_NESTING);
     else if ((walk->expanded += 1 + subgraph->tensors.count) > MAX_EXPANDED_NODES)
-        refuse(builder, "too-large", "the model's calls expand to more than %d operators and tensors", MAX_EXPANDED_NODES);
+        refuse(builder, "too-large", "the model's calls expand to more than %d operators and tensors",
+               MAX_EXPANDED_NODES);
     if (!subgraph || builder->failed)
         return results;
     const Location *location = builder->location;

@@ -89,7 +89,8 @@ static Value *project(Builder *builder, Value *hidden, const Projection *project
     if (!projection->weights)
         return hidden;
     hidden = broadcast_matmul(builder, hidden, build_transpose(builder, projection->weights, &(Ints){2, {1, 0}}));
-    return limited(builder, projection->bias ? broadcast_add(builder, hidden, projection->bias) : hidden, projection->limit);
+    return limited(builder, projection->bias ? broadcast_add(builder, hidden, projection->bias) : hidden,
+                   projection->limit);
 }
 
 static State lstm_step(const Cell *cell, Value *input, State state) {
@@ -103,7 +104,8 @@ static State lstm_step(const Cell *cell, Value *input, State state) {
     Value *memory = broadcast_add(builder, broadcast_mul(builder, keep, state.cell), fresh);
     memory = limited(builder, memory, cell->layer->cell_limit);
     Value *shown = lstm_gate(cell, sums, OUTPUT, memory);
-    return (State){project(builder, broadcast_mul(builder, shown, activate(cell, 2, memory)), &cell->layer->projection), memory};
+    return (State){project(builder, broadcast_mul(builder, shown, activate(cell, 2, memory)), &cell->layer->projection),
+                   memory};
 }
 
 /* Which members of the batch have a step at `time`, as [batch, 1]; NULL if all do. */

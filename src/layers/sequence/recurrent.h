@@ -32,8 +32,8 @@ typedef struct Recurrence {
     Value *lengths; /* [batch] integers up to steps, or NULL for all steps. What lies beyond a length is zero. */
     CellActivation activations[3]; /* for the gates, the candidate, and an LSTM's output; an RNN has only the first */
     bool clips;
-    double clip;        /* bounds what goes into the activations of the gates and the candidate */
-    double cell_limit;  /* if positive, it bounds an LSTM's cell */
+    double clip;       /* bounds what goes into the activations of the gates and the candidate */
+    double cell_limit; /* if positive, it bounds an LSTM's cell */
     Projection projection;
     bool couples_gates; /* an LSTM's forget gate is one minus its input gate */
     /* A GRU's reset gate is applied after the matmul with the hidden weights, not before it. */

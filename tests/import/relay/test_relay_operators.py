@@ -47,3 +47,9 @@ def test_every_operator_has_a_case():
         name for name in tvm.ir.Op.list_op_names() if relay.op.get(name).parameters and not name.startswith("dyn.")
     }
     assert known - used == {"tenon.ir"}
+
+
+def test_many_dynamic_sizes_do_not_multiply_out():
+    params = variables(np.int32([[0, 1]]), np.int32([2, 3]), np.ones(10, np.int32))
+    outputs = tenon.check(module_of(relay.sparse_reshape(*params).astuple(), params).astext().encode()).outputs
+    assert [port.shape for port in outputs] == [(1, 10), (10,)]

@@ -10,8 +10,8 @@ import tenon
 from support import assert_close, random, refusal
 from tenon import tvm
 from tenon.tvm import relay
-from tflite_cases import RELU, SAME, integers, weights, window
-from tflite_support import File, Subgraph, Tensor, constant, litert, options, result, table
+from tflite_cases import CASES, RELU, SAME, integers, lstm_options, lstm_weights, weights, window
+from tflite_support import File, Subgraph, Tensor, constant, litert, options, result, table, variable
 
 X = random(2, 8)
 
@@ -69,7 +69,9 @@ def test_sparse_weights(block, index_type):
     lists = {name: table(index_type, values=each.tolist()) for name, each in lists.items()}
     levels = [{"denseSize": 3}, {"format": 1, "arraySegmentsType": kind, "arrayIndicesType": kind, **lists}]
     levels = [table("DimensionMetadata", **each) for each in levels + [{"denseSize": block}] * (block > 1)]
-    sparsity = table("SparsityParameters", traversalOrder=list(range(len(levels))), blockMap=[1] * (block > 1), dimMetadata=levels)
+    sparsity = table(
+        "SparsityParameters", traversalOrder=list(range(len(levels))), blockMap=[1] * (block > 1), dimMetadata=levels
+    )
     file, matrix = File(), constant(blocks.reshape(3, 8), sparsity=sparsity, stored=blocks[mask])
     file.main.give(file.main.add("MUL", [random(8), file.main.add("DENSIFY", [matrix])], None, options("Mul")))
     check(file)
@@ -86,6 +88,23 @@ def test_mediapipe_s_transposed_convolution():
     assert_close(tenon.compile(bytes(file))(x), np.einsum("nhwc,oijc->nhiwjo", x, filters).reshape(1, 6, 8, 2) + bias)
 
 
+def test_a_bidirectional_lstm_is_one_in_each_direction():
+    """LiteRT's own kernel gives other answers from one interpreter to the next."""
+    x, directions, expected = random(2, 3, 4), (lstm_weights(), lstm_weights()), []
+    for tensors, step in zip(directions, (1, -1), strict=True):
+        file, inputs = File(), [x[:, ::step].copy(), *tensors, variable(2, 5), variable(2, 5)]
+        file.main.give(
+            file.main.add("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, None, lstm_options("UnidirectionalSequenceLSTM"))
+        )
+        reference = litert(file)
+        expected.append([reference(file.main.feeds)[0][:, ::step] for _ in range(2)])
+    file, how = File(), lstm_options("BidirectionalSequenceLSTM", timeMajor=False, mergeOutputs=True)
+    inputs = [x, *directions[0], *directions[1], *(variable(2, 5) for _ in range(4)), *[None] * 9]
+    file.main.give(file.main.add("BIDIRECTIONAL_SEQUENCE_LSTM", inputs, None, how))
+    compiled = tenon.compile(bytes(file))
+    assert_close([compiled(x), compiled(x)], list(np.concatenate(expected, axis=-1)))
+
+
 def unary_subgraph(file, op):
     graph = Subgraph(file)
     return graph.give(graph.add(op, [X], result(shape=X.shape)))
@@ -93,7 +112,9 @@ def unary_subgraph(file, op):
 
 def test_a_branch():
     file = File()
-    how = options("If", thenSubgraphIndex=unary_subgraph(file, "NEG").index, elseSubgraphIndex=unary_subgraph(file, "EXP").index)
+    how = options(
+        "If", thenSubgraphIndex=unary_subgraph(file, "NEG").index, elseSubgraphIndex=unary_subgraph(file, "EXP").index
+    )
     file.main.give(file.main.add("IF", [np.array([True]), X], None, how))
     check(file, [np.array([True]), X], [np.array([False]), X])
 
@@ -146,7 +167,10 @@ def test_signatures():
     file.main.give(file.main.add("NEG", [X]))
     (training := Subgraph(file)).give(training.add("FlexRestore", [X]))
     for key, graph in {"negate": file.main, "grow": unary_subgraph(file, "EXP"), "train": training}.items():
-        ports = {"inputs": [table("TensorMap", name="x", tensorIndex=0)], "outputs": [table("TensorMap", name="y", tensorIndex=1)]}
+        ports = {
+            "inputs": [table("TensorMap", name="x", tensorIndex=0)],
+            "outputs": [table("TensorMap", name="y", tensorIndex=1)],
+        }
         file.model.signatureDefs.append(table("SignatureDef", signatureKey=key, subgraphIndex=graph.index, **ports))
     assert_close(tenon.compile(bytes(file), signature="grow").run({"x": X})["y"], np.exp(X))
     for signature in (None, "gro"):
@@ -175,6 +199,19 @@ def test_every_missing_operator_is_named_at_once():
     for op in ("FlexErf", "LSH_PROJECTION", "FlexErf", "ABS"):
         file.main.give(file.main.add(op, [X]))
     assert refusal(tenon.check, bytes(file)).message.endswith("FlexErf (2 nodes), LSH_PROJECTION (1 node)")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_scalar_in_place_of_any_input_gives_no_crash(name):
+    op, inputs, *rest = CASES[name]
+    for index in range(len(inputs)):
+        file = File()
+        outputs = file.main.add(op, [*inputs[:index], np.int32(1), *inputs[index + 1 :]], *rest)
+        file.main.give(outputs[0] if isinstance(outputs, list) else outputs)
+        try:
+            assert tenon.check(bytes(file)).outputs
+        except tenon.TenonError as error:
+            assert error.code != "internal"
 
 
 def test_an_error_names_the_layer_and_its_operator():

@@ -205,9 +205,10 @@ static Value *sparse_reshape(RelayLayer *layer) {
     Sym known = sym_const(pool, 1), one = known;
     for (int axis = 0; axis < to.rank; axis++)
         known = sym_mul(known, sym_max(to.dims[axis], one));
+    /* A max, since a product of selects would be multiplied out. */
+    Sym inferred = sym_div(shape_count(pool, &from), known);
     for (int axis = 0; axis < to.rank; axis++)
-        to.dims[axis] = sym_select(sym_lt(to.dims[axis], sym_const(pool, 0)), sym_div(shape_count(pool, &from), known),
-                                   to.dims[axis]);
+        to.dims[axis] = sym_max(to.dims[axis], sym_mul(sym_lt(to.dims[axis], sym_const(pool, 0)), inferred));
     int count = 0;
     Value *offsets =
         offsets_of(builder, build_transpose(builder, relay_indices(layer, 0), &(Ints){2, {1, 0}}), &from, 0, &count);

@@ -54,7 +54,8 @@ static Value *floor_divide(TfliteLayer *layer) {
 }
 
 static Value *square(TfliteLayer *layer) {
-    Value *x = layer->input_count > 1 ? broadcast_sub(layer->builder, layer->inputs[0], layer->inputs[1]) : layer->inputs[0];
+    Value *x =
+        layer->input_count > 1 ? broadcast_sub(layer->builder, layer->inputs[0], layer->inputs[1]) : layer->inputs[0];
     return broadcast_mul(layer->builder, x, x);
 }
 

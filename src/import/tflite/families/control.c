@@ -44,7 +44,8 @@ static void iterate(Builder *builder, void *user, Iteration *iteration) {
 
 static Value *loop(TfliteLayer *layer) {
     Repeat repeat = {NULL, goes_on(layer, layer->inputs), {layer->inputs, .count = layer->input_count}, iterate, layer};
-    return layer->builder->failed ? NULL : tflite_yield_all(layer, repeat_build(layer->builder, &repeat), layer->input_count);
+    return layer->builder->failed ? NULL
+                                  : tflite_yield_all(layer, repeat_build(layer->builder, &repeat), layer->input_count);
 }
 
 /* A composite operator comes with a subgraph that computes it. */
@@ -83,7 +84,8 @@ static TfliteVariable *variable_of(TfliteLayer *layer) {
 static Value *read_variable(TfliteLayer *layer) {
     const TfliteVariable *variable = variable_of(layer);
     if (variable && !variable->value)
-        return refuse(layer->builder, "invalid-model", "the variable '%s' is read before it is assigned", variable->name);
+        return refuse(layer->builder, "invalid-model", "the variable '%s' is read before it is assigned",
+                      variable->name);
     return variable ? variable->value : NULL;
 }
 

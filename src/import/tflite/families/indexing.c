@@ -13,7 +13,8 @@ static Value *gather(TfliteLayer *layer) {
     int64_t given = tflite_int(layer, BATCH_DIMS, 0);
     given += given < 0 ? indices->shape.rank : 0;
     if (given < 0 || given > axis || given > indices->shape.rank)
-        return refuse(builder, "invalid-attribute", "'batch_dims' must not exceed the axis, or the rank of the indices");
+        return refuse(builder, "invalid-attribute",
+                      "'batch_dims' must not exceed the axis, or the rank of the indices");
     int batch = (int)given, depth = indices->shape.rank;
     indices = address_natural(builder, indices, x->shape.dims[axis]);
     if (!batch)
@@ -25,7 +26,8 @@ static Value *gather(TfliteLayer *layer) {
     coordinates[batch] = indices;
     if (!moved)
         return NULL;
-    Value *y = build_gather(builder, &op_gather, address_merge_leading(builder, moved, batch + 1), address_offset(builder, coordinates, &moved->shape, batch + 1), 0);
+    Value *y = build_gather(builder, &op_gather, address_merge_leading(builder, moved, batch + 1),
+                            address_offset(builder, coordinates, &moved->shape, batch + 1), 0);
     for (int i = 0; i < axis - batch; i++)
         y = rearrange_move_axis(builder, y, depth + i, batch + i);
     return y;
@@ -36,7 +38,8 @@ static Value *look_up(TfliteLayer *layer) {
     Value *table = layer->inputs[1];
     if (!ensure_rank_at_least(builder, table, 1, "the table"))
         return NULL;
-    return build_gather(builder, &op_gather, table, address_natural(builder, tflite_indices(layer, 0), table->shape.dims[0]), 0);
+    return build_gather(builder, &op_gather, table,
+                        address_natural(builder, tflite_indices(layer, 0), table->shape.dims[0]), 0);
 }
 
 /* The offsets that the rows of input `index` address among the first `*count` axes of `shape`. */
@@ -48,17 +51,22 @@ static Value *row_offsets(TfliteLayer *layer, int index, const Shape *shape, int
     int last = indices->shape.rank - 1;
     Sym length = indices->shape.dims[last];
     if (!sym_is_const(length) || length->value < 1 || length->value > shape->rank)
-        return refuse(builder, "rank-mismatch", "indices of shape %s cannot address %s", describe_shape(builder, &indices->shape), describe_shape(builder, shape));
+        return refuse(builder, "rank-mismatch", "indices of shape %s cannot address %s",
+                      describe_shape(builder, &indices->shape), describe_shape(builder, shape));
     *count = (int)length->value;
     for (int i = 0; i < *count; i++)
-        coordinates[i] = address_natural(builder, build_slice_axis(builder, indices, last, sym_const(builder->pool, i), sym_const(builder->pool, 1)), shape->dims[i]);
+        coordinates[i] = address_natural(
+            builder, build_slice_axis(builder, indices, last, sym_const(builder->pool, i), sym_const(builder->pool, 1)),
+            shape->dims[i]);
     return rearrange_squeeze(builder, address_offset(builder, coordinates, shape, *count), &(Ints){1, {last}});
 }
 
 static Value *gather_rows(TfliteLayer *layer) {
     int count = 0;
     Value *offsets = row_offsets(layer, 1, &layer->inputs[0]->shape, &count);
-    return offsets ? build_gather(layer->builder, &op_gather, address_merge_leading(layer->builder, layer->inputs[0], count), offsets, 0) : NULL;
+    return offsets ? build_gather(layer->builder, &op_gather,
+                                  address_merge_leading(layer->builder, layer->inputs[0], count), offsets, 0)
+                   : NULL;
 }
 
 static Value *scatter_rows(TfliteLayer *layer) {
@@ -70,7 +78,9 @@ static Value *scatter_rows(TfliteLayer *layer) {
     Value *offsets = zeros ? row_offsets(layer, 0, &zeros->shape, &count) : NULL;
     if (!offsets)
         return NULL;
-    return build_reshape(builder, build_scatter(builder, address_merge_leading(builder, zeros, count), offsets, updates, SCATTER_SUM, 0), &zeros->shape);
+    return build_reshape(
+        builder, build_scatter(builder, address_merge_leading(builder, zeros, count), offsets, updates, SCATTER_SUM, 0),
+        &zeros->shape);
 }
 
 /* The starts are clamped so that the update fits. */
@@ -84,12 +94,14 @@ static Value *update_slice(TfliteLayer *layer) {
     PadAttributes pads = rearrange_no_pads(builder->pool, rank);
     for (int axis = 0; axis < rank; axis++) {
         Sym room = sym_sub(x->shape.dims[axis], update->shape.dims[axis]), zero = sym_const(builder->pool, 0);
-        if (!ENSURE(builder, sym_le(zero, room), "shape-mismatch", "the update is longer than the input on axis %d", axis))
+        if (!ENSURE(builder, sym_le(zero, room), "shape-mismatch", "the update is longer than the input on axis %d",
+                    axis))
             return NULL;
         pads.before.dims[axis] = sym_max(sym_min(starts[axis], room), zero);
         pads.after.dims[axis] = sym_sub(room, pads.before.dims[axis]);
     }
-    Value *everywhere = build_broadcast(builder, build_scalar(builder, DTYPE_BOOL, rank, (Scalar){.i = 1}), &update->shape);
+    Value *everywhere =
+        build_broadcast(builder, build_scalar(builder, DTYPE_BOOL, rank, (Scalar){.i = 1}), &update->shape);
     Value *is_updated = build_pad(builder, everywhere, build_scalar(builder, DTYPE_BOOL, 0, (Scalar){0}), &pads);
     return broadcast_where(builder, is_updated, build_pad(builder, update, build_number(builder, update, 0), &pads), x);
 }
@@ -101,8 +113,10 @@ static Value *one_hot(TfliteLayer *layer) {
     Value *indices = rearrange_unsqueeze(builder, tflite_indices(layer, 0), &(Ints){1, {axis}});
     if (!depth || !indices)
         return NULL;
-    return broadcast_where(builder, broadcast_binary(builder, &op_eq, indices, make_arange(builder, depth[0], axis, rank)),
-                           broadcast_single(builder, layer->inputs[2], 0, "the on value"), broadcast_single(builder, layer->inputs[3], 0, "the off value"));
+    return broadcast_where(builder,
+                           broadcast_binary(builder, &op_eq, indices, make_arange(builder, depth[0], axis, rank)),
+                           broadcast_single(builder, layer->inputs[2], 0, "the on value"),
+                           broadcast_single(builder, layer->inputs[3], 0, "the off value"));
 }
 
 static Value *top_k(TfliteLayer *layer) {

@@ -10,7 +10,8 @@ static Value *reshape(TfliteLayer *layer) {
     Shape shape = {0};
     if (given && given->shape.rank == 1)
         shape = tflite_shape(layer, 1, "the shape");
-    else if (!(listed.count == 1 && !flat_at(listed, 0).i) && ensure_rank_fits(builder, listed.count)) /* [0] was a scalar */
+    else if (!(listed.count == 1 && !flat_at(listed, 0).i) &&
+             ensure_rank_fits(builder, listed.count)) /* [0] was a scalar */
         for (; shape.rank < listed.count; shape.rank++)
             shape.dims[shape.rank] = sym_const(builder->pool, flat_at(listed, shape.rank).i);
     return rearrange_reshape(builder, layer->inputs[0], &shape, false);
@@ -55,7 +56,8 @@ static Value *concatenate(TfliteLayer *layer) {
     Builder *builder = layer->builder;
     int axis = attribute_check_axis(builder, tflite_int(layer, AXIS, 0), layer->inputs[0]->shape.rank);
     if (tflite_flag(layer, ACTIVATION))
-        return refuse(builder, "unsupported-attribute", "it has a fused activation, which TFLite itself does not apply");
+        return refuse(builder, "unsupported-attribute",
+                      "it has a fused activation, which TFLite itself does not apply");
     return build_concat(builder, layer->inputs, layer->input_count, axis);
 }
 
@@ -80,13 +82,17 @@ static Value **split_along(TfliteLayer *layer, Value *x, int axis, const Sym *si
         parts[i] = build_slice_axis(builder, x, axis, start, size);
         start = sym_add(start, size);
     }
-    return !builder->failed && ENSURE(builder, sym_eq(start, x->shape.dims[axis]), "shape-mismatch", "axis %d has the size %s, but its %d parts add up to %s", axis,
-                  sym_text(x->shape.dims[axis]), count, sym_text(start)) ? parts : NULL;
+    return ENSURE(builder, sym_eq(start, x->shape.dims[axis]), "shape-mismatch",
+                  "axis %d has the size %s, but its %d parts add up to %s", axis, sym_text(x->shape.dims[axis]), count,
+                  sym_text(start))
+               ? parts
+               : NULL;
 }
 
 static Value *split(TfliteLayer *layer) {
     Value *x = layer->inputs[1];
-    return tflite_yield_all(layer, split_along(layer, x, tflite_axis(layer, 0, x->shape.rank), NULL), layer->operator->outputs.count);
+    return tflite_yield_all(layer, split_along(layer, x, tflite_axis(layer, 0, x->shape.rank), NULL),
+                            layer->operator->outputs.count);
 }
 
 /* A size of -1 is what the others leave. */
@@ -97,7 +103,8 @@ static Value *split_by_sizes(TfliteLayer *layer) {
     const Sym *given = tflite_sizes_exactly(layer, 1, count, "the sizes");
     if (!given)
         return NULL;
-    Sym zero = sym_const(builder->pool, 0), rest = x->shape.dims[axis], *sizes = ARENA_ARRAY(builder->context->arena, Sym, count);
+    Sym zero = sym_const(builder->pool, 0), rest = x->shape.dims[axis],
+        *sizes = ARENA_ARRAY(builder->context->arena, Sym, count);
     for (int i = 0; i < count; i++)
         rest = sym_sub(rest, sym_max(given[i], zero));
     for (int i = 0; i < count; i++)
@@ -108,7 +115,8 @@ static Value *split_by_sizes(TfliteLayer *layer) {
 static Value *unpack(TfliteLayer *layer) {
     enum { AXIS = 1 };
     Value *x = layer->inputs[0];
-    int axis = attribute_check_axis(layer->builder, tflite_int(layer, AXIS, 0), x->shape.rank), count = layer->operator->outputs.count;
+    int axis = attribute_check_axis(layer->builder, tflite_int(layer, AXIS, 0), x->shape.rank),
+        count = layer->operator->outputs.count;
     Value **parts = split_along(layer, x, axis, NULL);
     for (int i = 0; parts && i < count; i++)
         parts[i] = rearrange_squeeze(layer->builder, parts[i], &(Ints){1, {axis}});
@@ -117,13 +125,18 @@ static Value *unpack(TfliteLayer *layer) {
 
 static Value *slice(TfliteLayer *layer) {
     Value *x = layer->inputs[0];
-    const Sym *begin = tflite_sizes_exactly(layer, 1, x->shape.rank, "the starts"), *sizes = tflite_sizes_exactly(layer, 2, x->shape.rank, "the sizes");
+    const Sym *begin = tflite_sizes_exactly(layer, 1, x->shape.rank, "the starts"),
+              *sizes = tflite_sizes_exactly(layer, 2, x->shape.rank, "the sizes");
     if (!begin || !sizes)
         return NULL;
     SliceAttributes part = rearrange_whole(layer->builder->pool, &x->shape);
     for (int axis = 0; axis < x->shape.rank; axis++) {
         part.starts.dims[axis] = begin[axis];
-        part.sizes.dims[axis] = sym_select(sym_eq(sizes[axis], sym_const(layer->builder->pool, -1)), sym_sub(x->shape.dims[axis], begin[axis]), sizes[axis]);
+        /* -1 is the rest. A max, since a product of selects would be multiplied out. */
+        Sym to_end = sym_const(layer->builder->pool, -1), rest = sym_sub(x->shape.dims[axis], begin[axis]);
+        if (!ENSURE(layer->builder, sym_le(to_end, sizes[axis]), "invalid-value", "a size is below -1"))
+            return NULL;
+        part.sizes.dims[axis] = sym_max(sizes[axis], sym_mul(sym_eq(sizes[axis], to_end), rest));
     }
     return build_slice(layer->builder, x, &part);
 }
@@ -135,13 +148,16 @@ static Value *strided_slice(TfliteLayer *layer) {
     Pool *pool = builder->pool;
     Value *x = layer->inputs[0];
     Ints steps = tflite_ints(layer, 3, "the strides"), dropped = {0}, added = {0};
-    const Sym *begin = tflite_sizes_exactly(layer, 1, steps.count, "the starts"), *end = tflite_sizes_exactly(layer, 2, steps.count, "the ends");
+    const Sym *begin = tflite_sizes_exactly(layer, 1, steps.count, "the starts"),
+              *end = tflite_sizes_exactly(layer, 2, steps.count, "the ends");
     uint64_t masks[SHRINK_MASK + 1];
     for (int i = 0; i < COUNT_OF(masks); i++)
         masks[i] = (uint64_t)tflite_int(layer, i, 0) & ((1U << steps.count) - 1);
     int skipped = x->shape.rank - steps.count + __builtin_popcountll(masks[ELLIPSIS_MASK] | masks[NEW_AXIS_MASK]);
     if (!begin || !end || skipped < 0 || __builtin_popcountll(masks[ELLIPSIS_MASK]) > 1 || ints_contain(&steps, 0))
-        return refuse(builder, "invalid-attribute", "it has a stride of 0, two ellipses, or more indices than the %d axes of its input", x->shape.rank);
+        return refuse(builder, "invalid-attribute",
+                      "it has a stride of 0, two ellipses, or more indices than the %d axes of its input",
+                      x->shape.rank);
     SliceAttributes part = rearrange_whole(pool, &x->shape);
     for (int i = 0, axis = 0; i < steps.count && !builder->failed; i++) {
         int64_t beyond = steps.at[i] > 0 ? BEYOND_ANY_SIZE : -BEYOND_ANY_SIZE;
@@ -152,12 +168,15 @@ static Value *strided_slice(TfliteLayer *layer) {
             added.count++;
         } else if (masks[SHRINK_MASK] >> i & 1) {
             Sym index = masks[BEGIN_MASK] >> i & 1 ? sym_const(pool, 0) : begin[i];
-            part.starts.dims[axis] = sym_select(sym_lt(index, sym_const(pool, 0)), sym_add(index, x->shape.dims[axis]), index);
+            part.starts.dims[axis] =
+                sym_select(sym_lt(index, sym_const(pool, 0)), sym_add(index, x->shape.dims[axis]), index);
             part.sizes.dims[axis] = sym_const(pool, 1);
             dropped.at[dropped.count++] = axis++;
         } else {
             Sym stop = tflite_flag(layer, IS_OFFSET) ? sym_add(begin[i], end[i]) : end[i];
-            rearrange_slice_axis(builder, &part, axis++, masks[BEGIN_MASK] >> i & 1 ? sym_const(pool, steps.at[i] > 0 ? 0 : BEYOND_ANY_SIZE) : begin[i],
+            rearrange_slice_axis(builder, &part, axis++,
+                                 masks[BEGIN_MASK] >> i & 1 ? sym_const(pool, steps.at[i] > 0 ? 0 : BEYOND_ANY_SIZE)
+                                                            : begin[i],
                                  masks[END_MASK] >> i & 1 ? sym_const(pool, beyond) : stop, steps.at[i]);
         }
     }
@@ -179,8 +198,9 @@ static Value *reverse(TfliteLayer *layer) {
     Ints given = tflite_ints(layer, 1, "the axes"), axes = {0};
     for (int i = 0; i < given.count; i++)
         attribute_append_axis(layer->builder, "axis", given.at[i], x->shape.rank, &axes);
-    for (int i = 0; i < axes.count && x; i++)
-        x = reverse_part(layer->builder, x, (int)axes.at[i], sym_plus(x->shape.dims[axes.at[i]], -1), x->shape.dims[axes.at[i]]);
+    for (int i = 0; i < axes.count && x && !layer->builder->failed; i++)
+        x = reverse_part(layer->builder, x, (int)axes.at[i], sym_plus(x->shape.dims[axes.at[i]], -1),
+                         x->shape.dims[axes.at[i]]);
     return x;
 }
 
@@ -214,7 +234,8 @@ static Value *mirror_pad(TfliteLayer *layer) {
         return rearrange_pad(builder, x, NULL, &pads);
     for (int axis = 0; x && axis < x->shape.rank; axis++) { /* the symmetric mode repeats the edge */
         Sym before = pads.before.dims[axis], after = pads.after.dims[axis];
-        Value *parts[] = {reverse_part(builder, x, axis, sym_plus(before, -1), before), x, reverse_part(builder, x, axis, sym_plus(x->shape.dims[axis], -1), after)};
+        Value *parts[] = {reverse_part(builder, x, axis, sym_plus(before, -1), before), x,
+                          reverse_part(builder, x, axis, sym_plus(x->shape.dims[axis], -1), after)};
         x = build_concat(builder, parts, COUNT_OF(parts), axis);
     }
     return x;
@@ -223,7 +244,8 @@ static Value *mirror_pad(TfliteLayer *layer) {
 static Value *tile(TfliteLayer *layer) {
     Shape repeats = tflite_shape(layer, 1, "the multiples");
     return attribute_check_length(layer->builder, "multiples", repeats.rank, layer->inputs[0]->shape.rank)
-               ? rearrange_tile(layer->builder, layer->inputs[0], &repeats) : NULL;
+               ? rearrange_tile(layer->builder, layer->inputs[0], &repeats)
+               : NULL;
 }
 
 static Value *shuffle_depth(TfliteLayer *layer) {
@@ -255,7 +277,9 @@ static bool read_blocks(TfliteLayer *layer, Blocks *blocks) {
     blocks->order = make_axes(0, x->shape.rank + count);
     blocks->order.at[count] = 0;
     for (int i = 0; i < count; i++) {
-        blocks->product = attribute_check_size(builder, "block_shape", blocks->product * attribute_check_size(builder, "block_shape", blocks->sizes.at[i], 1), 1);
+        blocks->product = attribute_check_size(
+            builder, "block_shape",
+            blocks->product * attribute_check_size(builder, "block_shape", blocks->sizes.at[i], 1), 1);
         blocks->order.at[i] = 2 + 2 * i;
         blocks->order.at[count + 1 + i] = 1 + 2 * i;
     }
@@ -273,7 +297,8 @@ static Value *space_to_batch(TfliteLayer *layer) {
     result.dims[0] = sym_times(result.dims[0], blocks.product);
     for (int axis = 1; axis < result.rank; axis++) {
         bool is_spatial = axis <= blocks.sizes.count;
-        cut.dims[cut.rank++] = result.dims[axis] = sym_over(result.dims[axis], is_spatial ? blocks.sizes.at[axis - 1] : 1);
+        cut.dims[cut.rank++] = result.dims[axis] =
+            sym_over(result.dims[axis], is_spatial ? blocks.sizes.at[axis - 1] : 1);
         if (is_spatial)
             cut.dims[cut.rank++] = sym_const(builder->pool, blocks.sizes.at[axis - 1]);
     }

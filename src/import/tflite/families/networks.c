@@ -20,12 +20,17 @@ static Value *finish_image(TfliteLayer *layer, Value *y, int activation_slot) {
 }
 
 static Sliding plain_sliding(bool is_same, int64_t stride_h, int64_t stride_w) {
-    return (Sliding){.kernel.count = 2, .strides = {2, {stride_h, stride_w}}, .dilations = {2, {1, 1}}, .before.count = 2, .after.count = 2,
+    return (Sliding){.kernel.count = 2,
+                     .strides = {2, {stride_h, stride_w}},
+                     .dilations = {2, {1, 1}},
+                     .before.count = 2,
+                     .after.count = 2,
                      .padding = is_same ? PADDING_SAME_UPPER : PADDING_EXPLICIT};
 }
 
 static Sliding read_sliding(TfliteLayer *layer) {
-    return plain_sliding(!tflite_flag(layer, PADDING), tflite_count(layer, STRIDE_H, "stride_h", 0), tflite_count(layer, STRIDE_W, "stride_w", 0));
+    return plain_sliding(!tflite_flag(layer, PADDING), tflite_count(layer, STRIDE_H, "stride_h", 0),
+                         tflite_count(layer, STRIDE_W, "stride_w", 0));
 }
 
 static void read_dilations(TfliteLayer *layer, int width_slot, Sliding *sliding) {
@@ -58,7 +63,8 @@ static Value *convolve(TfliteLayer *layer, Convolution *conv, const Ints *order,
         return NULL;
     Sym channels = x->shape.dims[1];
     int64_t each = conv->weights->shape.dims[1]->value;
-    conv->groups = sym_is_const(channels) && channels->value && channels->value % each == 0 ? channels->value / each : 1;
+    conv->groups =
+        sym_is_const(channels) && channels->value && channels->value % each == 0 ? channels->value / each : 1;
     conv->bias = layer->inputs[2];
     return finish_image(layer, sliding_conv(builder, x, conv), activation_slot);
 }
@@ -81,7 +87,10 @@ static Value *conv_3d(TfliteLayer *layer) {
     enum { DEPTH_STRIDE = 1, WIDTH_STRIDE, HEIGHT_STRIDE, ACTIVATION, DILATION_D, DILATION_W };
     Convolution conv = {.sliding = {.kernel.count = 3, .before.count = 3, .after.count = 3}};
     conv.sliding.padding = tflite_flag(layer, PADDING) ? PADDING_EXPLICIT : PADDING_SAME_UPPER;
-    conv.sliding.strides = (Ints){3, {tflite_count(layer, DEPTH_STRIDE, "stride_d", 0), tflite_count(layer, HEIGHT_STRIDE, "stride_h", 0), tflite_count(layer, WIDTH_STRIDE, "stride_w", 0)}};
+    conv.sliding.strides =
+        (Ints){3,
+               {tflite_count(layer, DEPTH_STRIDE, "stride_d", 0), tflite_count(layer, HEIGHT_STRIDE, "stride_h", 0),
+                tflite_count(layer, WIDTH_STRIDE, "stride_w", 0)}};
     conv.sliding.dilations = (Ints){3, {tflite_count(layer, DILATION_D, "dilation_d_factor", 1)}};
     read_dilations(layer, DILATION_W, &conv.sliding);
     return convolve(layer, &conv, &(Ints){5, {4, 3, 0, 1, 2}}, ACTIVATION);
@@ -116,7 +125,8 @@ static Value *transpose_conv(TfliteLayer *layer) {
     enum { ACTIVATION = 3 };
     Convolution conv = {.bias = layer->inputs[3], .groups = 1, .sliding = read_sliding(layer)};
     const Sym *shape = tflite_sizes_exactly(layer, 0, 4, "the output's shape");
-    return shape ? finish_image(layer, convolve_transposed(layer, layer->inputs[2], &conv, shape + 1), ACTIVATION) : NULL;
+    return shape ? finish_image(layer, convolve_transposed(layer, layer->inputs[2], &conv, shape + 1), ACTIVATION)
+                 : NULL;
 }
 
 /* MediaPipe's. Its options are a C struct of three ints. */
@@ -124,12 +134,13 @@ static Value *transpose_conv_with_bias(TfliteLayer *layer) {
     enum { SAME = 1 };
     Builder *builder = layer->builder;
     int32_t options[3];
-    if (layer->operator->custom_options.size < sizeof options)
+    if (layer->operator->custom_options.size<sizeof options)
         return refuse(builder, "invalid-attribute", "its options are cut short");
     memcpy(options, layer->operator->custom_options.data, sizeof options);
     Convolution conv = {.bias = layer->inputs[2], .groups = 1};
-    conv.sliding = plain_sliding(options[PADDING] == SAME, attribute_check_size(builder, "stride_h", options[STRIDE_H], 1),
-                                 attribute_check_size(builder, "stride_w", options[STRIDE_W], 1));
+    conv.sliding =
+        plain_sliding(options[PADDING] == SAME, attribute_check_size(builder, "stride_h", options[STRIDE_H], 1),
+                      attribute_check_size(builder, "stride_w", options[STRIDE_W], 1));
     return finish_image(layer, convolve_transposed(layer, layer->inputs[0], &conv, NULL), -1);
 }
 
@@ -140,10 +151,13 @@ static Value *pool(TfliteLayer *layer) {
     Builder *builder = layer->builder;
     PoolKind kind = *(const PoolKind *)layer->detail;
     Sliding sliding = read_sliding(layer);
-    sliding.kernel = (Ints){2, {tflite_count(layer, FILTER_HEIGHT, "filter_height", 0), tflite_count(layer, FILTER_WIDTH, "filter_width", 0)}};
+    sliding.kernel = (Ints){
+        2,
+        {tflite_count(layer, FILTER_HEIGHT, "filter_height", 0), tflite_count(layer, FILTER_WIDTH, "filter_width", 0)}};
     Value *x = channels_first(builder, layer->inputs[0], 4);
-    Value *y = kind == POOL_MAX ? sliding_pool(builder, x, REDUCE_MAX, &sliding)
-                                : sliding_average(builder, kind == POOL_L2 ? broadcast_mul(builder, x, x) : x, &sliding, false);
+    Value *y = kind == POOL_MAX
+                   ? sliding_pool(builder, x, REDUCE_MAX, &sliding)
+                   : sliding_average(builder, kind == POOL_L2 ? broadcast_mul(builder, x, x) : x, &sliding, false);
     return finish_image(layer, kind == POOL_L2 ? build_unary(builder, &op_sqrt, y) : y, ACTIVATION);
 }
 
@@ -206,7 +220,8 @@ static Value *l2_normalization(TfliteLayer *layer) {
 static Value *response_norm(TfliteLayer *layer) {
     enum { RADIUS, BIAS, ALPHA, BETA };
     int64_t size = attribute_check_size(layer->builder, "radius", 2 * tflite_int(layer, RADIUS, 0) + 1, 1);
-    ResponseNorm norm = {size, tflite_float(layer, ALPHA) * (double)size, tflite_float(layer, BETA), tflite_float(layer, BIAS)};
+    ResponseNorm norm = {size, tflite_float(layer, ALPHA) * (double)size, tflite_float(layer, BETA),
+                         tflite_float(layer, BIAS)};
     Value *x = channels_first(layer->builder, layer->inputs[0], 4);
     return x ? finish_image(layer, statistics_response_norm(layer->builder, x, &norm), -1) : NULL;
 }
@@ -217,9 +232,14 @@ static const Sym *read_resize(TfliteLayer *layer, int slot, ResizeTransform *tra
     *transform = aligns ? RESIZE_ALIGN_CORNERS : centers ? RESIZE_HALF_PIXEL : RESIZE_ASYMMETRIC;
     if (aligns && centers)
         refuse(layer->builder, "invalid-attribute", "'align_corners' and 'half_pixel_centers' are both set");
-    const Sym *sizes = ensure_rank(layer->builder, layer->inputs[0], 4, "the input") ? tflite_sizes_exactly(layer, 1, 2, "the size") : NULL;
+    const Sym *sizes = ensure_rank(layer->builder, layer->inputs[0], 4, "the input")
+                           ? tflite_sizes_exactly(layer, 1, 2, "the size")
+                           : NULL;
     Sym zero = sym_const(layer->builder->pool, 0);
-    return sizes && ENSURE(layer->builder, sym_lt(zero, sym_min(sizes[0], sizes[1])), "shape-mismatch", "the size must be positive") ? sizes : NULL;
+    return sizes && ENSURE(layer->builder, sym_lt(zero, sym_min(sizes[0], sizes[1])), "shape-mismatch",
+                           "the size must be positive")
+               ? sizes
+               : NULL;
 }
 
 static Value *resize_bilinear(TfliteLayer *layer) {
@@ -227,7 +247,8 @@ static Value *resize_bilinear(TfliteLayer *layer) {
     const Sym *sizes = read_resize(layer, 2, &resize.transform);
     if (!sizes)
         return NULL;
-    return resize_axes(layer->builder, layer->inputs[0], &resize, (ResizeAxis[]){{.axis = 1, .size = sizes[0]}, {.axis = 2, .size = sizes[1]}}, 2);
+    return resize_axes(layer->builder, layer->inputs[0], &resize,
+                       (ResizeAxis[]){{.axis = 1, .size = sizes[0]}, {.axis = 2, .size = sizes[1]}}, 2);
 }
 
 /* TFLite finds the nearest pixel in float32, whose rounding decides those that lie between two. */
@@ -239,12 +260,15 @@ static Value *nearest_along(Builder *builder, Value *x, int axis, Sym size, Resi
     for (int64_t factor = 1; factor <= 32 && !aligns; factor *= 2) /* these ratios are exact */
         if (sym_times(old, factor) == size)
             return rearrange_repeat_each(builder, x, axis, sym_const(builder->pool, factor));
-    Value *ratio = broadcast_div(builder, make_size(builder, sym_plus(old, -aligns), DTYPE_F32),
-                                 make_size(builder, sym_max(sym_plus(size, -aligns), sym_const(builder->pool, 1)), DTYPE_F32));
+    Value *ratio =
+        broadcast_div(builder, make_size(builder, sym_plus(old, -aligns), DTYPE_F32),
+                      make_size(builder, sym_max(sym_plus(size, -aligns), sym_const(builder->pool, 1)), DTYPE_F32));
     Value *places = build_cast(builder, make_arange(builder, size, 0, 1), DTYPE_F32);
-    places = broadcast_mul(builder, transform == RESIZE_HALF_PIXEL ? broadcast_with_number(builder, &op_add, places, 0.5) : places, ratio);
+    places = broadcast_mul(
+        builder, transform == RESIZE_HALF_PIXEL ? broadcast_with_number(builder, &op_add, places, 0.5) : places, ratio);
     places = aligns ? broadcast_with_number(builder, &op_add, build_cast(builder, places, DTYPE_F64), 0.5) : places;
-    places = broadcast_binary(builder, &op_min, build_cast(builder, places, DTYPE_I64), make_size(builder, sym_plus(old, -1), DTYPE_I64));
+    places = broadcast_binary(builder, &op_min, build_cast(builder, places, DTYPE_I64),
+                              make_size(builder, sym_plus(old, -1), DTYPE_I64));
     return build_gather(builder, &op_gather, x, places, axis);
 }
 

@@ -20,7 +20,8 @@ static Value *finish(TfliteLayer *layer, Value *y, const Ints *axes) {
 
 static Value *reduce(TfliteLayer *layer) {
     Ints axes = read_axes(layer);
-    return finish(layer, statistics_reduce(layer->builder, layer->inputs[0], *(const ReduceKind *)layer->detail, &axes), &axes);
+    return finish(layer, statistics_reduce(layer->builder, layer->inputs[0], *(const ReduceKind *)layer->detail, &axes),
+                  &axes);
 }
 
 static Value *mean(TfliteLayer *layer) {
@@ -37,23 +38,19 @@ static Value *extreme_index(TfliteLayer *layer) {
 
 static Value *running_sum(TfliteLayer *layer) {
     enum { EXCLUSIVE, REVERSE };
-    ScanAttributes scan = {SCAN_SUM, tflite_axis(layer, 1, layer->inputs[0]->shape.rank), tflite_flag(layer, EXCLUSIVE), tflite_flag(layer, REVERSE)};
+    ScanAttributes scan = {SCAN_SUM, tflite_axis(layer, 1, layer->inputs[0]->shape.rank), tflite_flag(layer, EXCLUSIVE),
+                           tflite_flag(layer, REVERSE)};
     return build_scan(layer->builder, layer->inputs[0], &scan);
 }
 
 static const ReduceKind sum = REDUCE_SUM, product = REDUCE_PRODUCT, least = REDUCE_MIN, greatest = REDUCE_MAX;
 
 static const TfliteRow rows[] = {
-    {"ARG_MAX", 2, 2, 0, extreme_index, &greatest},
-    {"ARG_MIN", 2, 2, 0, extreme_index, &least},
-    {"CUMSUM", 2, 2, 0, running_sum, NULL},
-    {"MEAN", 2, 2, 0, mean, NULL},
-    {"REDUCE_ALL", 2, 2, 0, reduce, &least},
-    {"REDUCE_ANY", 2, 2, 0, reduce, &greatest},
-    {"REDUCE_MAX", 2, 2, 0, reduce, &greatest},
-    {"REDUCE_MIN", 2, 2, 0, reduce, &least},
-    {"REDUCE_PROD", 2, 2, 0, reduce, &product},
-    {"SUM", 2, 2, 0, reduce, &sum},
+    {"ARG_MAX", 2, 2, 0, extreme_index, &greatest}, {"ARG_MIN", 2, 2, 0, extreme_index, &least},
+    {"CUMSUM", 2, 2, 0, running_sum, NULL},         {"MEAN", 2, 2, 0, mean, NULL},
+    {"REDUCE_ALL", 2, 2, 0, reduce, &least},        {"REDUCE_ANY", 2, 2, 0, reduce, &greatest},
+    {"REDUCE_MAX", 2, 2, 0, reduce, &greatest},     {"REDUCE_MIN", 2, 2, 0, reduce, &least},
+    {"REDUCE_PROD", 2, 2, 0, reduce, &product},     {"SUM", 2, 2, 0, reduce, &sum},
 };
 
 const TfliteFamily tflite_reductions = {rows, COUNT_OF(rows)};

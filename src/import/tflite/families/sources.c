@@ -4,7 +4,8 @@
 
 static Value *list_sizes(TfliteLayer *layer, const Shape *sizes) {
     Builder *builder = layer->builder;
-    return build_symbols(builder, tflite_output_type(layer, 0), &(Shape){1, {sym_const(builder->pool, sizes->rank)}}, sizes->dims);
+    return build_symbols(builder, tflite_output_type(layer, 0), &(Shape){1, {sym_const(builder->pool, sizes->rank)}},
+                         sizes->dims);
 }
 
 static Value *shape_of(TfliteLayer *layer) {
@@ -44,8 +45,10 @@ static Sym count_range(TfliteLayer *layer, Value *const *bounds) {
     Builder *builder = layer->builder;
     const Sym *step = bounds[2]->elements;
     if (step && sym_is_const(step[0]) && step[0]->value > 0 && step[0]->value <= SYM_MAX_SIZE) {
-        const Sym *start = tflite_sizes_exactly(layer, 0, 1, "the start"), *limit = tflite_sizes_exactly(layer, 1, 1, "the limit");
-        return start && limit ? sym_ceil_div(sym_max(sym_sub(limit[0], start[0]), sym_const(builder->pool, 0)), step[0]) : NULL;
+        const Sym *start = tflite_sizes_exactly(layer, 0, 1, "the start"),
+                  *limit = tflite_sizes_exactly(layer, 1, 1, "the limit");
+        return start && limit ? sym_ceil_div(sym_max(sym_sub(limit[0], start[0]), sym_const(builder->pool, 0)), step[0])
+                              : NULL;
     }
     DType dtype = dtype_is_float(bounds[0]->dtype) ? bounds[0]->dtype : DTYPE_F64;
     Value *span = broadcast_sub(builder, build_cast(builder, bounds[1], dtype), build_cast(builder, bounds[0], dtype));
