@@ -15,7 +15,7 @@ static const OpDef *const all_ops[] = {
     &op_reduce, &op_pool, &op_matmul, &op_conv,
     &op_scatter, &op_scan,
     &op_top_k, &op_nonzero, &op_unique, &op_nms, &op_determinant, &op_fft, &op_random, &op_region_align,
-    &op_region_max, &op_bitcast, &op_forest,
+    &op_region_max, &op_bitcast, &op_forest, &op_thresholds,
     &op_strings, &op_join, &op_count_parts, &op_split, &op_change_case, &op_format, &op_parse, &op_match, &op_look_up,
     &op_guard, &op_bind, &op_if, &op_loop,
     &op_sequence, &op_sequence_insert, &op_sequence_append, &op_sequence_erase, &op_sequence_at, &op_sequence_length,

@@ -93,6 +93,10 @@ enum {
        count as true, and its true and false children. A root or a child is a fork's index, or the bitwise complement of
        a leaf's. */
     ABI_FOREST = 20,
+    /* (float32[rows, features], int32 nodes[n, 4], int32 roots[trees]; leaves) -> the leaves [trees, rows]. A node
+       holds the bits of a float32 threshold, a feature's index, the next node unless that feature is at most the
+       threshold, and the next one if it is. The first nodes are the leaves, which lead to themselves. */
+    ABI_THRESHOLDS = 21,
 };
 
 enum { ABI_BELOW = 1, ABI_EQUAL = 2, ABI_ABOVE = 4, ABI_UNORDERED = 8 };

@@ -11,9 +11,8 @@
 #define TORCH_EXPORT "torch.export.save(torch.export.export(model.eval(), (example,)), \"model.pt2\")"
 #define RESAVE_ONNX(format) \
     "save it in binary, in Python: onnx.save(onnx.load(\"$FILE\", format=\"" format "\"), \"binary.onnx\")"
-#define HUMMINGBIRD                                               \
-    ", then convert it to tensor operators with hummingbird-ml: " \
-    "onnx.save(hummingbird.ml.convert(model, \"onnx\", example_rows).model, \"model.onnx\")"
+#define SKL2ONNX ", then convert it with skl2onnx.to_onnx(model, example_rows)"
+#define ONNXMLTOOLS(library) ", then convert it with onnxmltools.convert_" library "(model, initial_types=...)"
 #define USE_SOURCE "pass the ONNX model that it was made from, or export the original model to ONNX"
 
 static const char saved_model[] = TF2ONNX "--saved-model '$FOLDER'";
@@ -128,24 +127,22 @@ const FileRule model_file_rules[] = {
      .clues = {{.magic = "ML\xefR"}, {.opening = "", .word = "func.func "}, {.opening = "", .word = "stablehlo."}},
      .names = "*.mlir"},
 
-    /* Classical models. Their usual converters write ai.onnx.ml classifiers and regressors, which Tenon lacks. */
-    {{"an XGBoost model", "load it into an XGBClassifier or an XGBRegressor in Python" HUMMINGBIRD},
+    /* Classical models. */
+    {{"an XGBoost model", "load it into an XGBClassifier or an XGBRegressor in Python" ONNXMLTOOLS("xgboost")},
      .clues = {{.opening = "{", .word = "\"learner\""},
                {.magic = "{L", .word = "learner"},
                {.magic = "binf"},
                {.test = is_pickle, .word = "xgboost."}},
      .names = "*.ubj *.xgb"},
-    {{"a LightGBM model", "load it in Python" HUMMINGBIRD},
+    {{"a LightGBM model", "load it in Python" ONNXMLTOOLS("lightgbm")},
      .clues = {{.opening = "tree", .word = "max_feature_idx="}, {.test = is_pickle, .word = "lightgbm."}}},
-    {{"a CatBoost model",
-      "CatBoost's ONNX export, model.save_model(path, format=\"onnx\"), writes TreeEnsembleClassifier or "
-      "TreeEnsembleRegressor, which Tenon lacks. For native code, use format=\"cpp\""},
+    {{"a CatBoost model", "load it in Python, and export it with model.save_model(path, format=\"onnx\")"},
      .clues = {{.magic = "CBM1"}, {.test = is_pickle, .word = "catboost."}}},
-    {{"a pickled scikit-learn model", "if you trust it, load it with joblib.load" HUMMINGBIRD},
+    {{"a pickled scikit-learn model", "if you trust it, load it with joblib.load" SKL2ONNX},
      .clues = {{.test = is_pickle, .word = "sklearn."}}},
-    {{"a joblib pickle", "if you trust it and it is a scikit-learn model, load it with joblib.load" HUMMINGBIRD},
+    {{"a joblib pickle", "if you trust it and it is a scikit-learn model, load it with joblib.load" SKL2ONNX},
      .names = "*.joblib"},
-    {{"a PMML model", "take the scikit-learn, XGBoost or LightGBM model that it was made from" HUMMINGBIRD},
+    {{"a PMML model", "convert the model that it was made from to ONNX, with skl2onnx or onnxmltools"},
      .clues = {{.opening = "<", .word = "<PMML"}}},
     {.names = NULL},
 };

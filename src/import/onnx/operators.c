@@ -14,8 +14,9 @@ static const char *full_name(Arena *arena, const char *domain, const char *name)
     return domain[0] ? arena_format(arena, "%s.%s", domain, name) : name;
 }
 
+/* ONNX Runtime's own domain has one version, and its tools do not always import it. */
 static int64_t opset_of(const OnnxModel *model, const char *domain) {
-    int64_t version = 0;
+    int64_t version = strcmp(domain, "com.microsoft") ? 0 : 1;
     for (int i = 0; i < model->opsets.count; i++)
         if (!strcmp(model->opsets.at[i].domain, domain) && model->opsets.at[i].version > version)
             version = model->opsets.at[i].version;

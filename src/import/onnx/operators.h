@@ -53,18 +53,22 @@ typedef struct OperatorFamily {
     X(attention) \
     X(casts) \
     X(control) \
+    X(experimental) \
     X(features) \
     X(flex_attention) \
     X(indexing) \
+    X(linear_models) \
     X(loops) \
     X(losses) \
     X(microsoft_attention) \
     X(microsoft_blocks) \
     X(microsoft_fused) \
+    X(microsoft_matmuls) \
     X(microsoft_norms) \
     X(microsoft_quantized) \
     X(microsoft_recurrences) \
     X(microsoft_unprefixed) \
+    X(microsoft_warping) \
     X(movement) \
     X(ngrams) \
     X(normalizations) \
@@ -80,6 +84,7 @@ typedef struct OperatorFamily {
     X(signals) \
     X(sources) \
     X(strings) \
+    X(tree_models) \
     X(trees) \
     X(warping) \
     X(windows)

@@ -185,3 +185,17 @@ static Status infer_forest(Builder *builder, Node *node) {
 }
 
 const OpDef op_forest = {ROUTINE(forest, FOREST, 4), .infer = infer_forest};
+
+static Status infer_thresholds(Builder *builder, Node *node) {
+    const Value *features = node->operands[0], *roots = node->operands[2];
+    TRY(check_operand(builder, features, DTYPE_F32, 2, (Sym[]){NULL, NULL}));
+    TRY(check_operand(builder, node->operands[1], DTYPE_I32, 2, (Sym[]){NULL, sym_const(builder->pool, 4)}));
+    TRY(check_operand(builder, roots, DTYPE_I32, 1, (Sym[]){NULL}));
+    return add_result(builder, node, DTYPE_I64, &(Shape){2, {roots->shape.dims[0], features->shape.dims[0]}});
+}
+
+const OpDef op_thresholds = {
+    ROUTINE(thresholds, THRESHOLDS, 3),
+    ATTRIBUTES(ThresholdsAttributes, ATTRIBUTE(ThresholdsAttributes, leaves, INT)),
+    .infer = infer_thresholds,
+};

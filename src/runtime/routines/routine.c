@@ -24,6 +24,7 @@ static const Routine *const routines[] = {
     [ABI_MATCH] = &routine_match,
     [ABI_LOOK_UP] = &routine_look_up,
     [ABI_FOREST] = &routine_forest,
+    [ABI_THRESHOLDS] = &routine_thresholds,
 };
 
 int64_t routine_grain(int64_t cost) {

@@ -177,7 +177,7 @@ def test_broken_trees():
     assert refusal(tenon.compile, tree_ensemble(nodes_trueleafs=[1])).code == "invalid-attribute"
     circle = tree_ensemble(nodes_truenodeids=[0, 2, 4, 6, 8, 10, 12, 7])
     assert refusal(tenon.compile(circle), np.zeros((1, 2))).code == "index-out-of-range"
-    assert refusal(tenon.compile(tree_ensemble()), np.zeros((1, 1))).code == "index-out-of-range"
+    assert refusal(tenon.compile(tree_ensemble()), np.zeros((1, 1))).code == "shape-mismatch"
 
 
 def test_the_text_form_keeps_routines(tenon_command, tmp_path):

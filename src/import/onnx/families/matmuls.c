@@ -2,6 +2,7 @@
 #include "import/onnx/layer.h"
 #include "layers/einsum.h"
 #include "layers/rearrange.h"
+#include "layers/solve.h"
 #include "ops/routines/routines.h"
 
 static Value *matmul(Layer *layer) {
@@ -75,3 +76,13 @@ static const Operator rows[] = {
 };
 
 const OperatorFamily onnx_matmuls = {"", rows, COUNT_OF(rows)};
+
+static Value *inverse(Layer *layer) {
+    return solve_inverse(layer->builder, layer->inputs[0]);
+}
+
+static const Operator microsoft_rows[] = {
+    {"Inverse", 1, 1, 1, 1, FLOATS, inverse, NULL},
+};
+
+const OperatorFamily onnx_microsoft_matmuls = {"com.microsoft", microsoft_rows, COUNT_OF(microsoft_rows)};

@@ -1,24 +1,11 @@
-/* ai.onnx.ml's ensemble of decision trees. A routine finds the leaves, and their weights are scattered to targets. */
-#include "import/onnx/layer.h"
+/* ai.onnx.ml's TreeEnsemble. A routine finds the leaves, and their weights are scattered to targets. */
+#include "import/onnx/families/ml/forest.h"
 #include "layers/addressing.h"
-#include "layers/statistics.h"
-#include "ops/routines/routines.h"
-#include "runtime/abi.h"
+#include "layers/rearrange.h"
 
 #include <math.h>
 
-enum { FEATURE, OUTCOMES, IF_TRUE, IF_FALSE, FORK_FIELDS };
-enum { MEMBER = 6 }; /* the last mode */
-
-typedef struct Fork {
-    int32_t fields[FORK_FIELDS];
-} Fork;
-
-typedef struct Forest {
-    LIST(Fork) forks;
-    LIST(double) splits;
-    int given, leaves; /* how many branch nodes and leaves the model has */
-} Forest;
+enum { MEMBER = MODE_COUNT }; /* a further mode */
 
 static Stored read_tensor(Layer *layer, const char *name, int64_t count) {
     Stored stored = {0};
@@ -42,18 +29,13 @@ static OnnxInts read_list(Layer *layer, const char *name, int count) {
     return list;
 }
 
-static int32_t check_index(Builder *builder, int64_t index, int64_t count, const char *what) {
-    if (index < 0 || index >= count)
-        refuse(builder, "invalid-attribute", "the trees name %s that does not exist", what);
-    return builder->failed ? 0 : (int32_t)index;
-}
-
 static void read_branches(Layer *layer, Forest *forest, int field, const char *ids_name, const char *leaves_name) {
     Builder *builder = layer->builder;
     OnnxInts ids = read_list(layer, ids_name, forest->given), is_leaf = read_list(layer, leaves_name, forest->given);
     for (int i = 0; i < forest->given && !builder->failed; i++)
-        forest->forks.at[i].fields[field] = is_leaf.at[i] ? ~check_index(builder, ids.at[i], forest->leaves, "a leaf")
-                                                          : check_index(builder, ids.at[i], forest->given, "a node");
+        forest->forks.at[i].fields[field] = is_leaf.at[i]
+                                                ? ~forest_check_index(builder, ids.at[i], forest->leaves, "a leaf")
+                                                : forest_check_index(builder, ids.at[i], forest->given, "a node");
 }
 
 /* A set becomes a chain of tests for equality. Each set in `members` ends with a NaN; `*next` is where this one starts.
@@ -75,13 +57,6 @@ static void chain_members(Builder *builder, Forest *forest, int at, const Stored
 }
 
 static void read_tests(Layer *layer, Forest *forest) {
-    static const int32_t outcomes[] = {ABI_BELOW | ABI_EQUAL,
-                                       ABI_BELOW,
-                                       ABI_ABOVE | ABI_EQUAL,
-                                       ABI_ABOVE,
-                                       ABI_EQUAL,
-                                       ABI_BELOW | ABI_ABOVE | ABI_UNORDERED,
-                                       [MEMBER] = ABI_EQUAL};
     static const char tracks[] = "nodes_missing_value_tracks_true";
     Builder *builder = layer->builder;
     Stored modes = read_tensor(layer, "nodes_modes", forest->given),
@@ -90,8 +65,9 @@ static void read_tests(Layer *layer, Forest *forest) {
     OnnxInts missing = layer_has(layer, tracks) ? read_list(layer, tracks, forest->given) : (OnnxInts){0};
     int64_t next_member = 0;
     for (int i = 0; i < forest->given && !builder->failed; i++) {
-        int mode = check_index(builder, scalar_load(modes.dtype, modes.data, i).i, COUNT_OF(outcomes), "a mode");
-        forest->forks.at[i].fields[OUTCOMES] = outcomes[mode] | (missing.count && missing.at[i] ? ABI_UNORDERED : 0);
+        int mode = forest_check_index(builder, scalar_load(modes.dtype, modes.data, i).i, MEMBER + 1, "a mode");
+        forest->forks.at[i].fields[OUTCOMES] =
+            forest_outcomes(mode == MEMBER ? MODE_EQUAL : mode, missing.count && missing.at[i]);
         forest->splits.at[i] = number_at(&splits, i);
         if (mode == MEMBER)
             chain_members(builder, forest, i, &members, &next_member);
@@ -105,7 +81,8 @@ static Value *find_leaves(Layer *layer, int leaves) {
     OnnxInts features = layer_integers(layer, "nodes_featureids"), roots = layer_integers(layer, "tree_roots");
     Forest forest = {.given = features.count, .leaves = leaves};
     for (int i = 0; i < forest.given; i++) {
-        LIST_PUSH(arena, forest.forks, (Fork){{check_index(builder, features.at[i], INT32_MAX, "a feature")}});
+        LIST_PUSH(arena, forest.forks,
+                  (Fork){{forest_check_index(builder, features.at[i], MOST_FEATURES, "a feature")}});
         LIST_PUSH(arena, forest.splits, 0);
     }
     read_branches(layer, &forest, IF_TRUE, "nodes_truenodeids", "nodes_trueleafs");
@@ -114,12 +91,8 @@ static Value *find_leaves(Layer *layer, int leaves) {
     layer_attribute(layer, "nodes_hitrates", ONNX_TENSOR); /* a hint for speed */
     int32_t *starts = ARENA_ARRAY(arena, int32_t, roots.count);
     for (int i = 0; i < roots.count; i++)
-        starts[i] = check_index(builder, roots.at[i], forest.given, "a root");
-    Shape table = shape_from_ints(builder->pool, (int64_t[]){forest.forks.count, FORK_FIELDS}, 2);
-    Value *operands[4] = {layer->inputs[0], build_constant(builder, DTYPE_I32, &table, forest.forks.at)};
-    operands[2] = make_list(builder, DTYPE_F64, forest.splits.count, forest.splits.at);
-    operands[3] = make_list(builder, DTYPE_I32, roots.count, starts);
-    return build_routine(builder, &op_forest, operands, NULL).at[0];
+        starts[i] = forest_check_index(builder, roots.at[i], forest.given, "a root");
+    return rearrange_move_axis(builder, forest_walk(builder, &forest, layer->inputs[0], starts, roots.count), 0, 1);
 }
 
 /* [rows, targets]. A target that no leaf reaches is 0. */
@@ -127,8 +100,8 @@ static Value *aggregate(Layer *layer, Value *weights, Value *targets) {
     enum { AVERAGE };
     static const ScatterKind kinds[] = {SCATTER_SUM, SCATTER_SUM, SCATTER_MIN, SCATTER_MAX};
     Builder *builder = layer->builder;
-    int function = check_index(builder, attribute_int(&layer->attributes, "aggregate_function", 1), COUNT_OF(kinds),
-                               "an aggregate function");
+    int function = forest_check_index(builder, attribute_int(&layer->attributes, "aggregate_function", 1),
+                                      COUNT_OF(kinds), "an aggregate function");
     if (!attribute_require(&layer->attributes, "n_targets"))
         return NULL;
     Shape shape = {
@@ -145,23 +118,10 @@ static Value *aggregate(Layer *layer, Value *weights, Value *targets) {
 }
 
 static Value *post_transform(Layer *layer, Value *scores) {
-    enum { NONE, SOFTMAX, LOGISTIC, SOFTMAX_ZERO };
-    Builder *builder = layer->builder;
-    switch (attribute_int(&layer->attributes, "post_transform", NONE)) {
-    case NONE:
-        return scores;
-    case SOFTMAX:
-        return statistics_softmax(builder, scores, 1);
-    case LOGISTIC:
-        return build_unary(builder, &op_sigmoid, scores);
-    case SOFTMAX_ZERO: {
-        Value *is_zero = broadcast_with_number(builder, &op_eq, scores, 0);
-        return statistics_softmax(
-            builder, broadcast_where(builder, is_zero, build_number(builder, scores, -INFINITY), scores), 1);
-    }
-    default:
-        return refuse(builder, "unsupported-attribute", "only a 'post_transform' from 0 to 3 is supported");
-    }
+    int64_t transform = attribute_int(&layer->attributes, "post_transform", POST_NONE);
+    if (transform < POST_NONE || transform > POST_SOFTMAX_ZERO)
+        return refuse(layer->builder, "unsupported-attribute", "only a 'post_transform' from 0 to 3 is supported");
+    return ml_transform(layer->builder, scores, (PostTransform)transform);
 }
 
 static Value *tree_ensemble(Layer *layer) {

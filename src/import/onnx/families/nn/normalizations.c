@@ -159,7 +159,8 @@ static const Operator rows[] = {
     {"GroupNormalization", 18, 3, 3, 1, FLOATS | WIDENED, group_norm, NULL},
     {"InstanceNormalization", 1, 3, 3, 1, FLOATS | WIDENED, instance_norm, NULL},
     {"LRN", 1, 1, 1, 1, FLOATS | WIDENED, local_response_norm, NULL},
-    {"LayerNormalization", 17, 2, 3, 3, FLOATS | WIDENED, layer_norm, NULL},
+    /* ONNX has it from opset 17, but ONNX Runtime's optimiser writes it into any model. */
+    {"LayerNormalization", 1, 2, 3, 3, FLOATS | WIDENED, layer_norm, NULL},
     {"LpNormalization", 1, 1, 1, 1, FLOATS | WIDENED, lp_norm, NULL},
     {"MeanVarianceNormalization", 9, 1, 1, 1, FLOATS | WIDENED, mean_variance_norm, NULL},
     {"RMSNormalization", 23, 2, 2, 1, FLOATS, rms_norm, NULL},

@@ -95,3 +95,9 @@ static const Operator rows[] = {
 };
 
 const OperatorFamily onnx_warping = {"", rows, COUNT_OF(rows)};
+
+static const Operator microsoft_rows[] = {
+    {"GridSample", 1, 2, 2, 1, WIDENED, grid_sample, NULL},
+};
+
+const OperatorFamily onnx_microsoft_warping = {"com.microsoft", microsoft_rows, COUNT_OF(microsoft_rows)};
