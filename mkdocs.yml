@@ -89,6 +89,9 @@ nav:
           - reference/transformers.md
           - reference/keras.md
           - reference/mxnet.md
+          - reference/tflite.md
+          - reference/classical.md
+          - reference/onnxruntime.md
           - reference/relay.md
           - reference/relay-expressions.md
       - Models:

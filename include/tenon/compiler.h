@@ -118,8 +118,8 @@ TENON_API tenon_status tenon_options_add_operator(tenon_options *options, const 
 /* A file of records from a tuner, or NULL. Each compilation reads it, and fails if it cannot. Records that are damaged,
  * or were measured on another CPU or with other options, are ignored, with the warning "tuning-ignored". */
 TENON_API tenon_status tenon_options_set_tuning(tenon_options *options, const char *path, tenon_error **error);
-/* Which signature of a TFLite model to compile, or NULL if it has no more than one. Its inputs and outputs then have the
- * signature's names for them, not the tensors'. */
+/* Which signature of a TFLite model to compile, or NULL if it has no more than one. Its inputs and outputs then have
+ * the signature's names for them, not the tensors'. */
 TENON_API tenon_status tenon_options_set_signature(tenon_options *options, const char *name, tenon_error **error);
 /* Adds an output after the model's own: the value with this name, or else the first output of the layer that has it. A
  * name that the model lacks is an error, with the code "unknown-value", when the options are used. */
