@@ -16,6 +16,7 @@ ORDER = [
     "_api",
     "_tools",
     "backend",
+    "onnxruntime",
     "pytorch",
     "ray",
     "transformers",

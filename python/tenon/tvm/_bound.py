@@ -12,8 +12,8 @@ from tenon._compiler.job import Job
 from tenon._compiler.source import Source, with_weights
 from tenon._compiler.weights import Weight, replaceable_weights
 from tenon.tvm import nd
-from tenon.tvm._digest import digest, if_different, unknown_parameter
 from tenon.tvm._params import can_save
+from tenon.tvm._running.digest import digest, if_different, unknown_parameter
 
 
 class Params(dict[str, Any]):

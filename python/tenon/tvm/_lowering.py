@@ -10,7 +10,6 @@ from tenon._binding.error import TenonError
 from tenon._compiler.source import Source
 from tenon.tvm import nd
 from tenon.tvm._bound import BoundModel, already_bound
-from tenon.tvm._digest import digest, if_different, unknown_parameter
 from tenon.tvm._ir.custom import expand_custom
 from tenon.tvm._ir.definitions import Definitions
 from tenon.tvm._ir.expr import Call, Constant, Function, Op, Var
@@ -19,6 +18,7 @@ from tenon.tvm._ir.inference import types_of
 from tenon.tvm._ir.scalar import PrimExpr
 from tenon.tvm._ir.types import TensorType
 from tenon.tvm._ir.walk import bind, post_order, substitute, users_of
+from tenon.tvm._running.digest import digest, if_different, unknown_parameter
 from tenon.tvm._text.printer import Listing
 
 

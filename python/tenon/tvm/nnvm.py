@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from tenon.tvm._absent import absent_members
 from tenon.tvm._bound import Params
 from tenon.tvm._ir.module import IRModule
-from tenon.tvm._library import Factory
 from tenon.tvm._params import load_param_dict, save_param_dict
+from tenon.tvm._running.library import Factory
 from tenon.tvm.relay import build_module
 from tenon.tvm.relay import frontend as _frontend
 from tenon.tvm.relay.build_module import build_config

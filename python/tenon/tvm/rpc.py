@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tenon.tvm import _device
 from tenon.tvm._absent import absent_members
-from tenon.tvm._library import Library, load_module
+from tenon.tvm._running.library import Library, load_module
 from tenon.tvm.contrib.utils import TempDirectory
 
 __getattr__ = absent_members(__name__)

@@ -5,8 +5,8 @@
 #define TENON_IMPORT_TFLITE_LAYER_H
 
 #include "import/attributes.h"
+#include "import/tflite/importer.h"
 #include "import/tflite/operators.h"
-#include "import/tflite/walk.h"
 #include "layers/rearrange.h"
 
 struct TfliteLayer {

@@ -1,5 +1,5 @@
 /* TFLite's variables, which become the graph's states. */
-#include "import/tflite/walk.h"
+#include "import/tflite/importer.h"
 #include "layers/checks.h"
 #include "ops/constant.h"
 

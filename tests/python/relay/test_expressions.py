@@ -134,9 +134,9 @@ def test_mistakes():
 def test_weights_that_are_set_after_the_build_are_compiled_in_once_they_stay(monkeypatch):
     data, weights = random(2, 80), random(64, 80, seed=1)
     module = graph_executor.GraphModule(relay.build(relay.nn.dense(*variables(data, weights)))["default"](tvm.cpu()))
-    builds, compile = [], tvm._replacing._api.compile
+    builds, compile = [], tvm._running.replacing._api.compile
     monkeypatch.setattr(
-        tvm._replacing._api, "compile", lambda *model, **given: builds.append(1) or compile(*model, **given)
+        tvm._running.replacing._api, "compile", lambda *model, **given: builds.append(1) or compile(*model, **given)
     )
 
     def check(expected, count):

@@ -12,7 +12,7 @@ from tenon._tools.tuner import tune
 from tenon.tvm._device import device, placement
 from tenon.tvm._ir.module import as_module
 from tenon.tvm._lowering import lower
-from tenon.tvm._replacing import local_options
+from tenon.tvm._running.replacing import local_options
 from tenon.tvm._tuning.log import MeasureInput, MeasureResult, Trial
 from tenon.tvm.relay.build_module import compile_options
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from tenon.tvm import _graph
 from tenon.tvm._absent import absent_members
 from tenon.tvm._device import Device, cpu
-from tenon.tvm._executor import GraphModule
-from tenon.tvm._library import Factory, Library
+from tenon.tvm._running import graph as _graph
+from tenon.tvm._running.executor import GraphModule
+from tenon.tvm._running.library import Factory, Library
 
 __all__ = ["GraphModule", "create"]
 __getattr__ = absent_members(__name__)

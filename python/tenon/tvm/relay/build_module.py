@@ -14,12 +14,12 @@ from tenon.tvm._ir.imported import ImportedFunction
 from tenon.tvm._ir.inference import types_in
 from tenon.tvm._ir.module import IRModule, as_module
 from tenon.tvm._ir.walk import bind
-from tenon.tvm._library import Factory
 from tenon.tvm._lowering import bind_params_by_name as _bind_by_name
 from tenon.tvm._lowering import lower
-from tenon.tvm._replacing import Parameters, Recipe, local_options
+from tenon.tvm._running.library import Factory
+from tenon.tvm._running.replacing import Parameters, Recipe, local_options
+from tenon.tvm._running.values import flattened, structured
 from tenon.tvm._tuning.log import applied_records
-from tenon.tvm._values import flattened, structured
 from tenon.tvm.nd import NDArray
 from tenon.tvm.relay import backend
 from tenon.tvm.target import Target

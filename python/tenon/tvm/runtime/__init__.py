@@ -4,10 +4,10 @@ from typing import Any
 
 from tenon.tvm._absent import absent_members
 from tenon.tvm._device import Device, cl, cpu, cuda, device, gpu, opencl
-from tenon.tvm._library import Library as Module
-from tenon.tvm._library import load_module
 from tenon.tvm._params import load_param_dict, load_param_dict_from_file, save_param_dict, save_param_dict_to_file
-from tenon.tvm._timing import BenchmarkResult
+from tenon.tvm._running.library import Library as Module
+from tenon.tvm._running.library import load_module
+from tenon.tvm._running.timing import BenchmarkResult
 from tenon.tvm.nd import NDArray
 from tenon.tvm.runtime import vm
 

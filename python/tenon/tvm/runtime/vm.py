@@ -4,9 +4,9 @@ from typing import Any
 
 from tenon.tvm._absent import absent_members
 from tenon.tvm._device import Device
-from tenon.tvm._library import Library
-from tenon.tvm._timing import BenchmarkResult
-from tenon.tvm._values import structured
+from tenon.tvm._running.library import Library
+from tenon.tvm._running.timing import BenchmarkResult
+from tenon.tvm._running.values import structured
 from tenon.tvm.contrib import graph_executor
 from tenon.tvm.nd import NDArray
 

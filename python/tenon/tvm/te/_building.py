@@ -16,8 +16,8 @@ from tenon.tvm._ir.expr import Function, Tuple, Var
 from tenon.tvm._ir.module import IRModule
 from tenon.tvm._ir.tensors import IterVar, Tensor
 from tenon.tvm._ir.types import TensorType
-from tenon.tvm._library import Library
-from tenon.tvm._timing import BenchmarkResult, measure
+from tenon.tvm._running.library import Library
+from tenon.tvm._running.timing import BenchmarkResult, measure
 from tenon.tvm._tuning.log import ApplyHistoryBest
 from tenon.tvm.relay import build_module
 

@@ -11,8 +11,8 @@ from tenon._binding.files import write_file
 from tenon._tools.profile import Step, profile
 from tenon.tvm import nd
 from tenon.tvm._absent import absent_members, not_offered
-from tenon.tvm._executor import GraphModule
-from tenon.tvm._timing import BenchmarkResult
+from tenon.tvm._running.executor import GraphModule
+from tenon.tvm._running.timing import BenchmarkResult
 from tenon.tvm.contrib import graph_executor
 
 __getattr__ = absent_members(__name__)

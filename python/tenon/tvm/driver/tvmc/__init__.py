@@ -14,8 +14,8 @@ from tenon.tvm._absent import absent_members, not_offered
 from tenon.tvm._bound import BoundModel
 from tenon.tvm._ir.module import IRModule
 from tenon.tvm._ir.scalar import as_given
-from tenon.tvm._library import load_module
-from tenon.tvm._timing import BenchmarkResult
+from tenon.tvm._running.library import load_module
+from tenon.tvm._running.timing import BenchmarkResult
 from tenon.tvm._tuning.log import ApplyHistoryBest
 from tenon.tvm.contrib.debugger.debug_executor import GraphModuleDebug
 from tenon.tvm.contrib.utils import TempDirectory

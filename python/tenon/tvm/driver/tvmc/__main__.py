@@ -33,8 +33,8 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("--desired-layout", help="unused: Tenon chooses layouts")
         each.add_argument("--tuning-records", help="a log from tvmc tune")
         each.add_argument("-o", "--output", default="module.tar", required=each is tune)
-        for option in ("llvm-mcpu", "llvm-mtriple", "llvm-mattr", "cuda-arch"):
-            each.add_argument(f"--target-{option}")
+        for option in ("--target-llvm-mcpu", "--target-llvm-mtriple", "--target-llvm-mattr", "--target-cuda-arch"):
+            each.add_argument(option)
     compile.add_argument("-O", "--opt-level", type=int, default=3)
     compile.add_argument("--cross-compiler")
     compile.add_argument("--dump-code", choices=["relay"])

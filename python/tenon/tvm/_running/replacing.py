@@ -12,7 +12,7 @@ from tenon._binding.error import TenonError
 from tenon._binding.files import scratch_folder
 from tenon._model import Model
 from tenon.tvm._bound import BoundModel
-from tenon.tvm._digest import Digest, digest, if_different, stored_digests
+from tenon.tvm._running.digest import Digest, digest, if_different, stored_digests
 
 # A plain "llvm" must run on any CPU. Here that is this one, and only a library that is exported needs the others.
 PORTABLE, EVERY_CPU = "llvm", "llvm -mcpu=all,native"

@@ -14,10 +14,10 @@ from tenon._model import Model
 from tenon.tvm import nd
 from tenon.tvm._absent import NotOfferedError, not_offered
 from tenon.tvm._device import Device, cpu
-from tenon.tvm._digest import unknown_parameter
 from tenon.tvm._params import load_param_dict
-from tenon.tvm._replacing import Parameters
-from tenon.tvm._timing import BenchmarkResult, measure
+from tenon.tvm._running.digest import unknown_parameter
+from tenon.tvm._running.replacing import Parameters
+from tenon.tvm._running.timing import BenchmarkResult, measure
 
 _DEBUGGING = "tvm.contrib.debugger.debug_executor times each layer"
 _FEW_WEIGHTS = 4096  # elements, which are not worth compiling in

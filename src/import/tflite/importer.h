@@ -1,6 +1,6 @@
-/* The walk over a TFLite model's operators. A subgraph is translated again wherever it is called. */
-#ifndef TENON_IMPORT_TFLITE_WALK_H
-#define TENON_IMPORT_TFLITE_WALK_H
+/* What the parts of the TFLite importer share. A subgraph is translated again wherever it is called. */
+#ifndef TENON_IMPORT_TFLITE_IMPORTER_H
+#define TENON_IMPORT_TFLITE_IMPORTER_H
 
 #include "import/import.h"
 #include "import/tflite/model.h"
@@ -35,6 +35,8 @@ typedef struct TfliteScope {
     TfliteVariable **variables; /* by tensor */
     int next;                   /* of its operators */
 } TfliteScope;
+
+/* In walk.c. */
 
 TfliteScope tflite_enter(TfliteWalk *walk, const TfliteSubgraph *subgraph, Value *const *arguments);
 /* Translates the operators from `next` on. */

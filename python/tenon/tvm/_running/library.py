@@ -17,13 +17,13 @@ from tenon._binding.error import TenonError
 from tenon._binding.files import scratch_folder, write_file
 from tenon._compiler.job import Job
 from tenon._model import Model
-from tenon.tvm import _graph
 from tenon.tvm._absent import NotOfferedError, not_offered, warn_unused
 from tenon.tvm._bound import Params
 from tenon.tvm._device import Device, check_target, cpu, device, placement
-from tenon.tvm._digest import as_metadata
-from tenon.tvm._executor import GraphModule, State
-from tenon.tvm._replacing import EVERY_CPU, PORTABLE, Parameters, Recipe
+from tenon.tvm._running import graph as _graph
+from tenon.tvm._running.digest import as_metadata
+from tenon.tvm._running.executor import GraphModule, State
+from tenon.tvm._running.replacing import EVERY_CPU, PORTABLE, Parameters, Recipe
 
 _MEMBER = "model.so"
 _BUILD_AGAIN = "what TVM compiled cannot be loaded: import the original model and build it again"
