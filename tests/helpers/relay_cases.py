@@ -526,6 +526,15 @@ same(
     *ZEROS,
 )
 
+same(
+    "nn.max_pool1d over padding alone",
+    (np.float32([[[1, 2]]]),),
+    lambda _: np.float32([[[np.finfo(np.float32).min, 2]]]),
+    2,
+    strides=2,
+    padding=(2, 0),
+)
+
 # Dynamic forms.
 TWO = np.array(2, np.int32)
 same("reshape dynamic", (A, np.int64([0, -1])), lambda x, _: x.reshape(2, 12))

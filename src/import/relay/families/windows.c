@@ -129,6 +129,21 @@ static Value *deformable_conv(RelayLayer *layer) {
 
 /* Pools. */
 
+static bool may_see_only_padding(const Sliding *sliding) {
+    for (int axis = 0; axis < sliding->kernel.count; axis++)
+        if (sliding->before.at[axis] >= sliding->kernel.at[axis] || sliding->after.at[axis] >= sliding->kernel.at[axis])
+            return true;
+    return false;
+}
+
+/* In Relay, a window that holds only padding gives the lowest finite number. */
+static Value *max_of_windows(Builder *builder, Value *x, const Sliding *sliding) {
+    Value *y = sliding_pool(builder, x, REDUCE_MAX, sliding);
+    if (!y || !dtype_is_float(y->dtype) || !may_see_only_padding(sliding))
+        return y;
+    return broadcast_with_number(builder, &op_max, y, -dtype_largest(y->dtype));
+}
+
 static Value *pool(RelayLayer *layer, ReduceKind kind) {
     Builder *builder = layer->builder;
     Value *x = relay_channels_first(layer, "layout", spatial_rank(layer));
@@ -136,7 +151,7 @@ static Value *pool(RelayLayer *layer, ReduceKind kind) {
     Sliding sliding =
         read_sliding(layer, attribute_per_axis(&layer->attributes, "pool_size", spatial_rank(layer), 1), "dilation");
     if (kind == REDUCE_MAX)
-        return relay_restore_layout(layer, sliding_pool(builder, x, kind, &sliding), "layout");
+        return relay_restore_layout(layer, max_of_windows(builder, x, &sliding), "layout");
     x = sliding_average(builder, relay_for_sums(builder, x), &sliding,
                         attribute_flag(&layer->attributes, "count_include_pad", false));
     return relay_restore_layout(layer, build_cast(builder, x, layer->inputs[0]->dtype), "layout");
