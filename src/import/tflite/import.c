@@ -38,11 +38,11 @@ static Status check_operators(TfliteWalk *walk) {
     walk->model.entry->is_reached = true;
     for (int i = 0; i < reached.count; i++) {
         for (int k = 0; k < reached.at[i]->operators.count; k++) {
-            const TfliteOperator *operator= & reached.at[i]->operators.at[k];
-            if (!operator->row)
-                missing_add(&missing, operator->name, operator);
+            const TfliteOperator *op = &reached.at[i]->operators.at[k];
+            if (!op->row)
+                missing_add(&missing, op->name, op);
             TfliteSubgraph *callee;
-            for (int index = 0; (callee = tflite_callee(&walk->model, operator, index)); index++) {
+            for (int index = 0; (callee = tflite_callee(&walk->model, op, index)); index++) {
                 if (!callee->is_reached)
                     LIST_PUSH(arena, reached, callee);
                 callee->is_reached = true;

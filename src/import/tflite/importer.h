@@ -45,7 +45,7 @@ Value *tflite_value(TfliteScope *scope, TfliteTensor *tensor);
 /* The results of a subgraph, of which there are none after a failure. */
 ValueList tflite_call(TfliteWalk *walk, const TfliteSubgraph *subgraph, Value *const *arguments, int count);
 /* The subgraphs that an operator calls, by rising `index`, and then NULL. */
-TfliteSubgraph *tflite_callee(TfliteModel *model, const TfliteOperator *operator, int index);
+TfliteSubgraph *tflite_callee(TfliteModel *model, const TfliteOperator *op, int index);
 
 /* In variables.c. */
 

@@ -4,20 +4,20 @@
 #include "import/inputs.h"
 #include "layers/activation.h"
 
-const Location *tflite_location(Arena *arena, const TfliteOperator *operator) {
-    return location_create(arena, operator->outputs.count ? operator->outputs.at[0]->name : operator->name, operator->name);
+const Location *tflite_location(Arena *arena, const TfliteOperator *op) {
+    return location_create(arena, op->outputs.count ? op->outputs.at[0]->name : op->name, op->name);
 }
 
 int64_t tflite_int(TfliteLayer *layer, int slot, int64_t otherwise) {
-    return flat_int(layer->operator->options, slot, DTYPE_I32, otherwise);
+    return flat_int(layer->op->options, slot, DTYPE_I32, otherwise);
 }
 
 int tflite_flag(TfliteLayer *layer, int slot) {
-    return (int)flat_int(layer->operator->options, slot, DTYPE_U8, 0);
+    return (int)flat_int(layer->op->options, slot, DTYPE_U8, 0);
 }
 
 double tflite_float(TfliteLayer *layer, int slot) {
-    return flat_float(layer->operator->options, slot);
+    return flat_float(layer->op->options, slot);
 }
 
 int64_t tflite_count(TfliteLayer *layer, int slot, const char *name, int64_t otherwise) {
@@ -100,7 +100,7 @@ Value *tflite_indices(TfliteLayer *layer, int index) {
 }
 
 DType tflite_output_type(TfliteLayer *layer, int index) {
-    const TfliteTensors *outputs = &layer->operator->outputs;
+    const TfliteTensors *outputs = &layer->op->outputs;
     /* The walk reports a missing or unusable output. */
     return index < outputs->count && outputs->at[index]->dtype ? outputs->at[index]->dtype : DTYPE_I32;
 }

@@ -12,7 +12,7 @@
 struct TfliteLayer {
     Builder *builder;
     TfliteScope *scope;
-    const TfliteOperator *operator;
+    const TfliteOperator *op;
     const void *detail; /* of the operator's row */
     Value **inputs;     /* NULL for those that are absent, up to the row's maximum */
     int input_count;
@@ -20,7 +20,7 @@ struct TfliteLayer {
 };
 
 /* An operator has no name, so it goes by that of its first output. */
-const Location *tflite_location(Arena *arena, const TfliteOperator *operator);
+const Location *tflite_location(Arena *arena, const TfliteOperator *op);
 
 /* Options, by their slots. Enums are flags here, since both are bytes. */
 int64_t tflite_int(TfliteLayer *layer, int slot, int64_t otherwise);

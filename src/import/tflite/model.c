@@ -146,13 +146,13 @@ static TfliteOperator read_operator(Decoder *decoder, const TfliteSubgraph *subg
     const char *builtin = tflite_builtin_name(
         decoder->arena, int_max(flat_int(code, SHORT_CODE, DTYPE_I8, 0), flat_int(code, CODE, DTYPE_I32, 0)));
     bool is_custom = !strcmp(builtin, "CUSTOM");
-    TfliteOperator operator= {.name = is_custom ? read_name(decoder, code, CUSTOM_CODE) : builtin};
-    operator.row = tflite_find_operator(operator.name, is_custom);
-    operator.inputs = read_indices(decoder, subgraph, flat_vector(table, INPUTS, DTYPE_I32), true);
-    operator.outputs = read_indices(decoder, subgraph, flat_vector(table, OUTPUTS, DTYPE_I32), false);
-    operator.options = flat_table(table, flat_table(table, OPTIONS).at ? OPTIONS : LATER_OPTIONS);
-    operator.custom_options = read_data(table, CUSTOM_OPTIONS, LARGE_CUSTOM_OPTIONS);
-    return operator;
+    TfliteOperator op = {.name = is_custom ? read_name(decoder, code, CUSTOM_CODE) : builtin};
+    op.row = tflite_find_operator(op.name, is_custom);
+    op.inputs = read_indices(decoder, subgraph, flat_vector(table, INPUTS, DTYPE_I32), true);
+    op.outputs = read_indices(decoder, subgraph, flat_vector(table, OUTPUTS, DTYPE_I32), false);
+    op.options = flat_table(table, flat_table(table, OPTIONS).at ? OPTIONS : LATER_OPTIONS);
+    op.custom_options = read_data(table, CUSTOM_OPTIONS, LARGE_CUSTOM_OPTIONS);
+    return op;
 }
 
 static TfliteSubgraph read_subgraph(Decoder *decoder, FlatTable table) {

@@ -24,11 +24,11 @@ void tflite_find_assignments(TfliteWalk *walk) {
     const TfliteSubgraph *entry = walk->model.entry;
     TfliteVariable **handles = ARENA_ARRAY(walk->builder.context->arena, TfliteVariable *, entry->tensors.count);
     for (int i = 0; i < entry->operators.count && walk->expanded < MAX_EXPANDED_NODES; i++) {
-        const TfliteOperator *operator= & entry->operators.at[i];
-        const TfliteTensor *first = operator->inputs.count ? operator->inputs.at[0] : NULL;
-        if (!strcmp(operator->name, "VAR_HANDLE") && operator->outputs.count)
-            handles[operator->outputs.at[0]->index] = tflite_resource(walk, operator);
-        else if (!strcmp(operator->name, "ASSIGN_VARIABLE") && first && handles[first->index])
+        const TfliteOperator *op = &entry->operators.at[i];
+        const TfliteTensor *first = op->inputs.count ? op->inputs.at[0] : NULL;
+        if (!strcmp(op->name, "VAR_HANDLE") && op->outputs.count)
+            handles[op->outputs.at[0]->index] = tflite_resource(walk, op);
+        else if (!strcmp(op->name, "ASSIGN_VARIABLE") && first && handles[first->index])
             handles[first->index]->is_assigned = true;
     }
 }

@@ -70,27 +70,27 @@ Value *tflite_value(TfliteScope *scope, TfliteTensor *tensor) {
                   : refuse(builder, "invalid-model", "it reads '%s', which nothing before it gives", tensor->name);
 }
 
-static bool is_raw(const TfliteOperator *operator) {
-    if (!(operator->row->flags & TFLITE_MOVES) || !operator->outputs.count)
-        return operator->row->flags & TFLITE_RAW;
-    const TfliteTensor *output = operator->outputs.at[0];
+static bool is_raw(const TfliteOperator *op) {
+    if (!(op->row->flags & TFLITE_MOVES) || !op->outputs.count)
+        return op->row->flags & TFLITE_RAW;
+    const TfliteTensor *output = op->outputs.at[0];
     bool is_alike = true;
-    for (int i = 0; i < operator->inputs.count; i++)
-        if (operator->inputs.at[i] && operator->inputs.at[i]->quantization.scales.count)
-            is_alike &= tflite_is_quantized_alike(operator->inputs.at[i], output);
-    for (int i = 1; i < operator->outputs.count; i++)
-        is_alike &= !operator->outputs.at[i]->quantization.scales.count ||
-                     tflite_is_quantized_alike(operator->outputs.at[i], output);
+    for (int i = 0; i < op->inputs.count; i++)
+        if (op->inputs.at[i] && op->inputs.at[i]->quantization.scales.count)
+            is_alike &= tflite_is_quantized_alike(op->inputs.at[i], output);
+    for (int i = 1; i < op->outputs.count; i++)
+        is_alike &=
+            !op->outputs.at[i]->quantization.scales.count || tflite_is_quantized_alike(op->outputs.at[i], output);
     return is_alike;
 }
 
 static Status read_inputs(TfliteLayer *layer, bool dequantizes) {
     Builder *builder = layer->builder;
-    const TfliteOperator *operator= layer->operator;
-    const TfliteRow *row = operator->row;
-    TRY(check_operand_count(builder, "input", operator->inputs.count, row->min_inputs, row->max_inputs));
-    for (int i = row->flags & TFLITE_HANDLE ? 1 : 0; i < operator->inputs.count; i++) {
-        TfliteTensor *tensor = operator->inputs.at[i];
+    const TfliteOperator *op = layer->op;
+    const TfliteRow *row = op->row;
+    TRY(check_operand_count(builder, "input", op->inputs.count, row->min_inputs, row->max_inputs));
+    for (int i = row->flags & TFLITE_HANDLE ? 1 : 0; i < op->inputs.count; i++) {
+        TfliteTensor *tensor = op->inputs.at[i];
         if (!tensor && !(row->flags & TFLITE_GAPS) && (i < row->min_inputs || row->max_inputs == ANY_COUNT))
             return builder_fail(builder, "invalid-model", "input %d is left out, but is needed", i);
         if (!tensor)
@@ -115,19 +115,18 @@ static void set_output(TfliteScope *scope, const TfliteTensor *tensor, Value *va
         scope->values[tensor->index] = value;
 }
 
-static Status translate(TfliteScope *scope, const TfliteOperator *operator) {
+static Status translate(TfliteScope *scope, const TfliteOperator *op) {
     Builder *builder = &scope->walk->builder;
-    const TfliteRow *row = operator->row;
-    int slots = row->max_inputs == ANY_COUNT || operator->inputs.count> row->max_inputs ? operator->inputs.count
-        : row->max_inputs;
+    const TfliteRow *row = op->row;
+    int slots = row->max_inputs == ANY_COUNT || op->inputs.count > row->max_inputs ? op->inputs.count : row->max_inputs;
     TfliteLayer layer = {builder,
                          scope,
-                         operator,
+                         op,
                          row->detail,
                          ARENA_ARRAY(builder->context->arena, Value *, slots),
-                         operator->inputs.count,
+                         op->inputs.count,
                          .later_outputs = {0}};
-    bool is_real = !is_raw(operator);
+    bool is_real = !is_raw(op);
     TRY(read_inputs(&layer, is_real));
     Value *first = row->translate(&layer);
     if (scope->walk->model.file.is_damaged)
@@ -136,26 +135,24 @@ static Status translate(TfliteScope *scope, const TfliteOperator *operator) {
     if (!first) /* it only has an effect */
         return STATUS_OK;
     int count = 1 + layer.later_outputs.count;
-    TRY(check_operand_count(builder, "output", operator->outputs.count, count, count));
+    TRY(check_operand_count(builder, "output", op->outputs.count, count, count));
     for (int i = 0; i < count; i++) {
         Value *value = i ? layer.later_outputs.at[i - 1] : first;
-        set_output(scope, operator->outputs.at[i],
-                   is_real ? tflite_quantize(builder, value, operator->outputs.at[i]) : value);
+        set_output(scope, op->outputs.at[i], is_real ? tflite_quantize(builder, value, op->outputs.at[i]) : value);
     }
     return builder_status(builder);
 }
 
-static void outline(const TfliteScope *scope, const TfliteOperator *operator, const Location * location,
-                    bool has_outputs) {
+static void outline(const TfliteScope *scope, const TfliteOperator *op, const Location *location, bool has_outputs) {
     Context *context = scope->walk->builder.context;
     OutlineLayer *layer = outline_add_layer(context, scope->walk->graph->body, location);
-    for (int i = 0; i < operator->inputs.count; i++) {
-        const TfliteTensor *tensor = operator->inputs.at[i];
+    for (int i = 0; i < op->inputs.count; i++) {
+        const TfliteTensor *tensor = op->inputs.at[i];
         if (tensor && tensor->dtype && !tensor->is_variable)
             LIST_PUSH(context->arena, layer->inputs, (NamedValue){tensor->name, scope->values[tensor->index]});
     }
-    for (int i = 0; i < operator->outputs.count && has_outputs; i++) {
-        const TfliteTensor *tensor = operator->outputs.at[i];
+    for (int i = 0; i < op->outputs.count && has_outputs; i++) {
+        const TfliteTensor *tensor = op->outputs.at[i];
         if (scope->values[tensor->index])
             LIST_PUSH(context->arena, layer->outputs, (NamedValue){tensor->name, scope->values[tensor->index]});
     }
@@ -165,16 +162,16 @@ Status tflite_walk(TfliteScope *scope) {
     TfliteWalk *walk = scope->walk;
     Builder *builder = &walk->builder;
     while (scope->next < scope->subgraph->operators.count) {
-        const TfliteOperator *operator= & scope->subgraph->operators.at[scope->next++];
-        const Location *location = builder->location = tflite_location(builder->context->arena, operator);
-        walk->expanded += 1 + operator->inputs.count / 8;
+        const TfliteOperator *op = &scope->subgraph->operators.at[scope->next++];
+        const Location *location = builder->location = tflite_location(builder->context->arena, op);
+        walk->expanded += 1 + op->inputs.count / 8;
         Status status =
             walk->expanded > MAX_EXPANDED_NODES
                 ? builder_fail(builder, "too-large", "the model's calls expand to more than %d operators and tensors",
                                MAX_EXPANDED_NODES)
-                : translate(scope, operator);
+                : translate(scope, op);
         if (!walk->depth)
-            outline(scope, operator, location, status == STATUS_OK);
+            outline(scope, op, location, status == STATUS_OK);
         TRY(status);
     }
     return STATUS_OK;
@@ -203,15 +200,15 @@ ValueList tflite_call(TfliteWalk *walk, const TfliteSubgraph *subgraph, Value *c
     return builder->failed ? (ValueList){0} : results;
 }
 
-TfliteSubgraph *tflite_callee(TfliteModel *model, const TfliteOperator *operator, int index) {
+TfliteSubgraph *tflite_callee(TfliteModel *model, const TfliteOperator *op, int index) {
     static const struct {
         const char *name;
         int first_slot, count;
     } callers[] = {{"IF", 0, 2}, {"WHILE", 0, 2}, {"CALL_ONCE", 0, 1}, {"STABLEHLO_COMPOSITE", 1, 1}};
     for (int i = 0; i < COUNT_OF(callers); i++) {
-        if (strcmp(operator->name, callers[i].name) != 0 || index >= callers[i].count)
+        if (strcmp(op->name, callers[i].name) != 0 || index >= callers[i].count)
             continue;
-        int64_t callee = flat_int(operator->options, callers[i].first_slot + index, DTYPE_I32, 0);
+        int64_t callee = flat_int(op->options, callers[i].first_slot + index, DTYPE_I32, 0);
         return callee >= 0 && callee < model->subgraphs.count ? &model->subgraphs.at[callee] : NULL;
     }
     return NULL;

@@ -4,7 +4,7 @@
 
 static ValueList call(TfliteLayer *layer, int callee, Value *const *arguments, int count) {
     TfliteWalk *walk = layer->scope->walk;
-    return tflite_call(walk, tflite_callee(&walk->model, layer->operator, callee), arguments, count);
+    return tflite_call(walk, tflite_callee(&walk->model, layer->op, callee), arguments, count);
 }
 
 static Value *as_condition(Builder *builder, Value *value) {
@@ -66,15 +66,15 @@ static Value *initialize(TfliteLayer *layer) {
 }
 
 static Value *name_variable(TfliteLayer *layer) {
-    const TfliteTensors *outputs = &layer->operator->outputs;
+    const TfliteTensors *outputs = &layer->op->outputs;
     if (outputs->count != 1 || outputs->at[0]->dtype)
         return refuse(layer->builder, "invalid-model", "it must have one output, which is a resource");
-    layer->scope->variables[outputs->at[0]->index] = tflite_resource(layer->scope->walk, layer->operator);
+    layer->scope->variables[outputs->at[0]->index] = tflite_resource(layer->scope->walk, layer->op);
     return NULL;
 }
 
 static TfliteVariable *variable_of(TfliteLayer *layer) {
-    const TfliteTensor *handle = layer->operator->inputs.at[0];
+    const TfliteTensor *handle = layer->op->inputs.at[0];
     TfliteVariable *variable = handle && !handle->dtype ? layer->scope->variables[handle->index] : NULL;
     if (!variable)
         refuse(layer->builder, "invalid-model", "its first input does not come from a VAR_HANDLE");

@@ -121,7 +121,7 @@ static Detections detect_once(Builder *builder, Value *boxes, Value *scores, con
 static Value *post_process(TfliteLayer *layer) {
     Builder *builder = layer->builder;
     Pool *pool = builder->pool;
-    FlatFile options = {layer->operator->custom_options, false};
+    FlatFile options = {layer->op->custom_options, false};
     int64_t most = read_count(builder, &options, "max_detections", 0),
             classes = read_count(builder, &options, "num_classes", 0);
     int64_t each = read_count(builder, &options, "max_classes_per_detection", 0);

@@ -6,7 +6,7 @@
 static Value *reshape(TfliteLayer *layer) {
     Builder *builder = layer->builder;
     const Value *given = layer->inputs[1];
-    FlatVector listed = flat_vector(layer->operator->options, 0, DTYPE_I32);
+    FlatVector listed = flat_vector(layer->op->options, 0, DTYPE_I32);
     Shape shape = {0};
     if (given && given->shape.rank == 1)
         shape = tflite_shape(layer, 1, "the shape");
@@ -20,7 +20,7 @@ static Value *reshape(TfliteLayer *layer) {
 static Value *squeeze(TfliteLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    FlatVector listed = flat_vector(layer->operator->options, 0, DTYPE_I32);
+    FlatVector listed = flat_vector(layer->op->options, 0, DTYPE_I32);
     Ints axes = {0};
     for (int i = 0; i < listed.count && !builder->failed; i++) {
         int axis = attribute_check_axis(builder, flat_at(listed, i).i, x->shape.rank);
@@ -74,7 +74,7 @@ static Value *pack(TfliteLayer *layer) {
 /* A part for each output. Without `sizes` they are equal. */
 static Value **split_along(TfliteLayer *layer, Value *x, int axis, const Sym *sizes) {
     Builder *builder = layer->builder;
-    int count = layer->operator->outputs.count;
+    int count = layer->op->outputs.count;
     Value **parts = ARENA_ARRAY(builder->context->arena, Value *, count);
     Sym start = sym_const(builder->pool, 0);
     for (int i = 0; i < count && !builder->failed; i++) {
@@ -92,14 +92,14 @@ static Value **split_along(TfliteLayer *layer, Value *x, int axis, const Sym *si
 static Value *split(TfliteLayer *layer) {
     Value *x = layer->inputs[1];
     return tflite_yield_all(layer, split_along(layer, x, tflite_axis(layer, 0, x->shape.rank), NULL),
-                            layer->operator->outputs.count);
+                            layer->op->outputs.count);
 }
 
 /* A size of -1 is what the others leave. */
 static Value *split_by_sizes(TfliteLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
-    int axis = tflite_axis(layer, 2, x->shape.rank), count = layer->operator->outputs.count;
+    int axis = tflite_axis(layer, 2, x->shape.rank), count = layer->op->outputs.count;
     const Sym *given = tflite_sizes_exactly(layer, 1, count, "the sizes");
     if (!given)
         return NULL;
@@ -116,7 +116,7 @@ static Value *unpack(TfliteLayer *layer) {
     enum { AXIS = 1 };
     Value *x = layer->inputs[0];
     int axis = attribute_check_axis(layer->builder, tflite_int(layer, AXIS, 0), x->shape.rank),
-        count = layer->operator->outputs.count;
+        count = layer->op->outputs.count;
     Value **parts = split_along(layer, x, axis, NULL);
     for (int i = 0; parts && i < count; i++)
         parts[i] = rearrange_squeeze(layer->builder, parts[i], &(Ints){1, {axis}});

@@ -134,9 +134,9 @@ static Value *transpose_conv_with_bias(TfliteLayer *layer) {
     enum { SAME = 1 };
     Builder *builder = layer->builder;
     int32_t options[3];
-    if (layer->operator->custom_options.size<sizeof options)
+    if (layer->op->custom_options.size < sizeof options)
         return refuse(builder, "invalid-attribute", "its options are cut short");
-    memcpy(options, layer->operator->custom_options.data, sizeof options);
+    memcpy(options, layer->op->custom_options.data, sizeof options);
     Convolution conv = {.bias = layer->inputs[2], .groups = 1};
     conv.sliding =
         plain_sliding(options[PADDING] == SAME, attribute_check_size(builder, "stride_h", options[STRIDE_H], 1),
@@ -163,7 +163,7 @@ static Value *pool(TfliteLayer *layer) {
 
 /* A float input beside quantized weights is dynamic-range quantization, which allows rounding the input. */
 static Value *multiply(TfliteLayer *layer, Value *a, Value *b) {
-    TfliteTensor *const *tensors = layer->operator->inputs.at;
+    TfliteTensor *const *tensors = layer->op->inputs.at;
     MatmulAttributes matmul = {!tensors[0]->quantization.scales.count && tensors[1]->quantization.scales.count};
     return broadcast_matmul_with(layer->builder, a, b, matmul);
 }
@@ -178,7 +178,7 @@ static Value *fully_connected(TfliteLayer *layer) {
     enum { ACTIVATION, WEIGHTS_FORMAT, KEEP_NUM_DIMS, QUANT_SPEC = 5 };
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0], *weights = layer->inputs[1], *bias = layer->inputs[2];
-    if (tflite_flag(layer, WEIGHTS_FORMAT) || flat_table(layer->operator->options, QUANT_SPEC).at)
+    if (tflite_flag(layer, WEIGHTS_FORMAT) || flat_table(layer->op->options, QUANT_SPEC).at)
         return refuse(builder, "unsupported-attribute", "its weights are shuffled, or have a format of their own");
     if (!ensure_rank(builder, weights, 2, "the weights"))
         return NULL;

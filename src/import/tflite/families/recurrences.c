@@ -27,7 +27,7 @@ static void write_state(TfliteLayer *layer, int index, Value *next) {
     Builder *builder = layer->builder;
     if (builder->failed)
         return;
-    const TfliteTensor *tensor = layer->operator->inputs.at[index];
+    const TfliteTensor *tensor = layer->op->inputs.at[index];
     TfliteVariable *variable = layer->scope->variables[tensor->index];
     if (!variable)
         refuse(builder, "invalid-model", "its state '%s' is not a variable tensor", tensor->name);
@@ -159,7 +159,7 @@ static Value *bidirectional_lstm(TfliteLayer *layer) {
     Builder *builder = layer->builder;
     if (has_inputs_from(layer, STATE + 4))
         return refuse(builder, "unsupported-attribute", "Tenon lacks LSTMs with an auxiliary input");
-    bool is_time_major = flat_int(layer->operator->options, TIME_MAJOR, DTYPE_U8, 1);
+    bool is_time_major = flat_int(layer->op->options, TIME_MAJOR, DTYPE_U8, 1);
     Value *x = read_sequence(layer, true, is_time_major), *both[2];
     for (int i = 0; i < COUNT_OF(both); i++)
         both[i] = write_sequence(builder, run_lstm(layer, x, 1 + i * LSTM_TENSORS, STATE + 2 * i, i == 1), true,
