@@ -235,6 +235,34 @@ Value *rearrange_pad(Builder *builder, Value *x, Value *fill, const PadAttribute
     return build_pad(builder, remove_negative_pads(builder, x, pad), fill, &positive);
 }
 
+Value *rearrange_reverse(Builder *builder, Value *x, int axis) {
+    if (builder->failed)
+        return NULL;
+    SliceAttributes slice = rearrange_whole(builder->pool, &x->shape);
+    rearrange_slice_axis(builder, &slice, axis, sym_const(builder->pool, -1),
+                         sym_const(builder->pool, -BEYOND_ANY_SIZE), -1);
+    return build_slice(builder, x, &slice);
+}
+
+Value *rearrange_pad_rows(Builder *builder, Value *x, Sym rows) {
+    if (builder->failed)
+        return NULL;
+    PadAttributes pad = rearrange_no_pads(builder->pool, x->shape.rank);
+    pad.after.dims[0] = sym_sub(rows, x->shape.dims[0]);
+    return build_pad(builder, x, build_number(builder, x, 0), &pad);
+}
+
+Value *rearrange_pad_symmetric(Builder *builder, Value *x, const PadAttributes *pad) {
+    for (int axis = 0; axis < pad->before.rank && !builder->failed; axis++) {
+        Sym before = pad->before.dims[axis], size = x->shape.dims[axis], zero = sym_const(builder->pool, 0);
+        Value *mirror = rearrange_reverse(builder, x, axis);
+        Value *parts[] = {build_slice_axis(builder, mirror, axis, sym_sub(size, before), before), x,
+                          build_slice_axis(builder, mirror, axis, zero, pad->after.dims[axis])};
+        x = build_concat(builder, parts, COUNT_OF(parts), axis);
+    }
+    return x;
+}
+
 /* Repeats `axis` through a new axis just before it. */
 static Value *repeat_through(Builder *builder, Value *x, int axis, Sym repeats) {
     if (builder->failed || sym_is(repeats, 1))

@@ -24,6 +24,11 @@ void rearrange_slice_axis(Builder *builder, SliceAttributes *slice, int axis, Sy
 PadAttributes rearrange_no_pads(Pool *pool, int rank);
 /* Negative pads remove elements. `fill` may be NULL, for zeros. */
 Value *rearrange_pad(Builder *builder, Value *x, Value *fill, const PadAttributes *pad);
+/* Mirrors with the edge repeated, which a reflection leaves out. The pads' mode is not read. */
+Value *rearrange_pad_symmetric(Builder *builder, Value *x, const PadAttributes *pad);
+/* `x` with zeros after it, up to `rows` along its first axis. */
+Value *rearrange_pad_rows(Builder *builder, Value *x, Sym rows);
+Value *rearrange_reverse(Builder *builder, Value *x, int axis);
 
 /* Repeats the whole of each axis: abab. */
 Value *rearrange_tile(Builder *builder, Value *x, const Shape *repeats);

@@ -60,9 +60,6 @@ void relay_yield(RelayLayer *layer, Value *value);
 /* What the families share. */
 Value *relay_round(Builder *builder, Value *x); /* with ties away from zero */
 Value *relay_clip(Builder *builder, Value *x, double low, double high);
-Value *relay_reverse(Builder *builder, Value *x, int axis);
-/* `x` with zeros after it, up to `rows` along its first axis. */
-Value *relay_pad_rows(Builder *builder, Value *x, Sym rows);
 /* Small integers as int32. */
 Value *relay_for_sums(Builder *builder, Value *x);
 /* Operand `index` of a matmul or a convolution, in the type that its sums have and less any zero point, of which a

@@ -166,7 +166,7 @@ static Value *all_class_suppression(RelayLayer *layer) {
     if (!kept)
         return NULL;
     relay_yield(layer, broadcast_with_rank(builder, make_size(builder, kept->shape.dims[0], DTYPE_I64), 1));
-    return relay_pad_rows(builder, kept, shape_count(builder->pool, &layer->inputs[1]->shape));
+    return rearrange_pad_rows(builder, kept, shape_count(builder->pool, &layer->inputs[1]->shape));
 }
 
 static Value *corners_of(RelayLayer *layer, Value *centers, Value *halves) {

@@ -161,7 +161,7 @@ static Value *search_sorted(RelayLayer *layer) {
         found = address_search(builder, table, x);
     } else {
         const OpDef *mirror = dtype_is_float(layer->inputs[0]->dtype) ? &op_neg : &op_not;
-        found = address_search(builder, build_unary(builder, mirror, relay_reverse(builder, table, 1)),
+        found = address_search(builder, build_unary(builder, mirror, rearrange_reverse(builder, table, 1)),
                                build_unary(builder, mirror, x));
         found = broadcast_sub(builder, make_size(builder, size, DTYPE_I64), found);
     }
@@ -178,12 +178,12 @@ static Value *unique(RelayLayer *layer) {
     if (builder->failed)
         return NULL;
     Sym size = x->shape.dims[0], count = groups.firsts->shape.dims[0];
-    relay_yield(layer, relay_pad_rows(builder, build_cast(builder, groups.firsts, DTYPE_I32), size));
+    relay_yield(layer, rearrange_pad_rows(builder, build_cast(builder, groups.firsts, DTYPE_I32), size));
     relay_yield(layer, build_cast(builder, groups.of_slices, DTYPE_I32));
     relay_yield(layer, broadcast_with_rank(builder, make_size(builder, count, DTYPE_I32), 1));
     if (attribute_flag(&layer->attributes, "return_counts", false))
-        relay_yield(layer, relay_pad_rows(builder, build_cast(builder, groups.sizes, DTYPE_I32), size));
-    return relay_pad_rows(builder, build_gather(builder, &op_gather, x, groups.firsts, 0), size);
+        relay_yield(layer, rearrange_pad_rows(builder, build_cast(builder, groups.sizes, DTYPE_I32), size));
+    return rearrange_pad_rows(builder, build_gather(builder, &op_gather, x, groups.firsts, 0), size);
 }
 
 #define AXES "axis=None, keepdims=False, exclude=False"

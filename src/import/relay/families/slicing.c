@@ -5,25 +5,8 @@
 
 #include <inttypes.h>
 
-Value *relay_reverse(Builder *builder, Value *x, int axis) {
-    if (builder->failed)
-        return NULL;
-    SliceAttributes slice = rearrange_whole(builder->pool, &x->shape);
-    rearrange_slice_axis(builder, &slice, axis, sym_const(builder->pool, -1),
-                         sym_const(builder->pool, -BEYOND_ANY_SIZE), -1);
-    return build_slice(builder, x, &slice);
-}
-
-Value *relay_pad_rows(Builder *builder, Value *x, Sym rows) {
-    if (builder->failed)
-        return NULL;
-    PadAttributes pad = rearrange_no_pads(builder->pool, x->shape.rank);
-    pad.after.dims[0] = sym_sub(rows, x->shape.dims[0]);
-    return build_pad(builder, x, build_number(builder, x, 0), &pad);
-}
-
 static Value *reverse(RelayLayer *layer) {
-    return relay_reverse(layer->builder, layer->inputs[0], relay_axis(layer, "axis"));
+    return rearrange_reverse(layer->builder, layer->inputs[0], relay_axis(layer, "axis"));
 }
 
 static Sym within_reach(Sym bound) {
@@ -154,7 +137,6 @@ static Value *pad(RelayLayer *layer) {
     return rearrange_pad(layer->builder, x, relay_scalar(layer, layer->input_count - 1, x->dtype), &pads);
 }
 
-/* A symmetric pad repeats the edge, which a reflection does not. */
 static Value *mirror_pad(RelayLayer *layer) {
     Builder *builder = layer->builder;
     Value *x = layer->inputs[0];
@@ -162,14 +144,7 @@ static Value *mirror_pad(RelayLayer *layer) {
     pads.mode = PAD_REFLECT;
     if (attribute_choice(&layer->attributes, "mode", CHOICES("SYMMETRIC", "REFLECT")))
         return rearrange_pad(builder, x, NULL, &pads);
-    for (int axis = 0; axis < pads.before.rank && !builder->failed; axis++) {
-        Sym before = pads.before.dims[axis], size = x->shape.dims[axis], zero = sym_const(builder->pool, 0);
-        Value *mirror = relay_reverse(builder, x, axis);
-        Value *parts[] = {build_slice_axis(builder, mirror, axis, sym_sub(size, before), before), x,
-                          build_slice_axis(builder, mirror, axis, zero, pads.after.dims[axis])};
-        x = build_concat(builder, parts, COUNT_OF(parts), axis);
-    }
-    return x;
+    return rearrange_pad_symmetric(builder, x, &pads);
 }
 
 static Value *dilate(RelayLayer *layer) {

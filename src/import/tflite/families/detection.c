@@ -24,14 +24,6 @@ static Value *rows_of(Builder *builder, Value *x, Value *indices) {
     return build_gather(builder, &op_gather, x, indices, 0);
 }
 
-static Value *pad_rows(Builder *builder, Value *x, Sym rows) {
-    if (!x)
-        return NULL;
-    PadAttributes pads = rearrange_no_pads(builder->pool, x->shape.rank);
-    pads.after.dims[0] = sym_sub(rows, x->shape.dims[0]);
-    return build_pad(builder, x, build_number(builder, x, 0), &pads);
-}
-
 /* The columns of what NMS gives. */
 enum { CLASS = 1, BOX };
 
@@ -57,9 +49,9 @@ static Value *suppress(TfliteLayer *layer) {
     if (!kept)
         return NULL;
     if (has_scores)
-        tflite_yield(layer, pad_rows(builder, rows_of(builder, inputs[SCORES], kept), most[0]));
+        tflite_yield(layer, rearrange_pad_rows(builder, rows_of(builder, inputs[SCORES], kept), most[0]));
     tflite_yield(layer, make_size(builder, kept->shape.dims[0], DTYPE_I32));
-    return pad_rows(builder, build_cast(builder, kept, DTYPE_I32), most[0]);
+    return rearrange_pad_rows(builder, build_cast(builder, kept, DTYPE_I32), most[0]);
 }
 
 /* An encoding is (y, x, h, w) relative to its anchor, and a result is two corners. */
@@ -152,11 +144,12 @@ static Value *post_process(TfliteLayer *layer) {
                                    : detect_once(builder, batched, scores, &nms, sym_const(pool, each));
     if (builder->failed)
         return NULL;
-    tflite_yield(
-        layer, broadcast_with_rank(builder, pad_rows(builder, build_cast(builder, found.classes, DTYPE_F32), rows), 2));
-    tflite_yield(layer, broadcast_with_rank(builder, pad_rows(builder, found.scores, rows), 2));
+    tflite_yield(layer,
+                 broadcast_with_rank(
+                     builder, rearrange_pad_rows(builder, build_cast(builder, found.classes, DTYPE_F32), rows), 2));
+    tflite_yield(layer, broadcast_with_rank(builder, rearrange_pad_rows(builder, found.scores, rows), 2));
     tflite_yield(layer, broadcast_with_rank(builder, make_size(builder, found.count, DTYPE_F32), 1));
-    return broadcast_with_rank(builder, pad_rows(builder, rows_of(builder, boxes, found.boxes), rows), 3);
+    return broadcast_with_rank(builder, rearrange_pad_rows(builder, rows_of(builder, boxes, found.boxes), rows), 3);
 }
 
 static const TfliteRow rows[] = {

@@ -183,24 +183,13 @@ static Value *strided_slice(TfliteLayer *layer) {
     return rearrange_unsqueeze(builder, rearrange_squeeze(builder, build_slice(builder, x, &part), &dropped), &added);
 }
 
-static Value *reverse_part(Builder *builder, Value *x, int axis, Sym last, Sym count) {
-    if (!x || builder->failed)
-        return NULL;
-    SliceAttributes part = rearrange_whole(builder->pool, &x->shape);
-    part.starts.dims[axis] = sym_max(last, sym_const(builder->pool, 0));
-    part.sizes.dims[axis] = count;
-    part.steps.at[axis] = -1;
-    return build_slice(builder, x, &part);
-}
-
 static Value *reverse(TfliteLayer *layer) {
     Value *x = layer->inputs[0];
     Ints given = tflite_ints(layer, 1, "the axes"), axes = {0};
     for (int i = 0; i < given.count; i++)
         attribute_append_axis(layer->builder, "axis", given.at[i], x->shape.rank, &axes);
-    for (int i = 0; i < axes.count && x && !layer->builder->failed; i++)
-        x = reverse_part(layer->builder, x, (int)axes.at[i], sym_plus(x->shape.dims[axes.at[i]], -1),
-                         x->shape.dims[axes.at[i]]);
+    for (int i = 0; i < axes.count; i++)
+        x = rearrange_reverse(layer->builder, x, (int)axes.at[i]);
     return x;
 }
 
@@ -230,15 +219,7 @@ static Value *mirror_pad(TfliteLayer *layer) {
     Value *x = layer->inputs[0];
     PadAttributes pads = read_pads(layer, 1, 0, x->shape.rank);
     pads.mode = PAD_REFLECT;
-    if (!tflite_flag(layer, 0))
-        return rearrange_pad(builder, x, NULL, &pads);
-    for (int axis = 0; x && axis < x->shape.rank; axis++) { /* the symmetric mode repeats the edge */
-        Sym before = pads.before.dims[axis], after = pads.after.dims[axis];
-        Value *parts[] = {reverse_part(builder, x, axis, sym_plus(before, -1), before), x,
-                          reverse_part(builder, x, axis, sym_plus(x->shape.dims[axis], -1), after)};
-        x = build_concat(builder, parts, COUNT_OF(parts), axis);
-    }
-    return x;
+    return tflite_flag(layer, 0) ? rearrange_pad_symmetric(builder, x, &pads) : rearrange_pad(builder, x, NULL, &pads);
 }
 
 static Value *tile(TfliteLayer *layer) {
