@@ -64,6 +64,7 @@ typedef struct Program {
     const struct Plan *plan;
     LIST(SourceUnit) units;
     LIST(const char *) modules; /* a GPU's kernels, in its own language */
+    const Node *unbound;        /* one whose kernel reads a loop variable outside its loop, which is a bug; or NULL */
     const char *float64_layer;  /* the first whose kernel computes in float64, or NULL */
     LIST(Weight) weights;       /* by rising offset */
     int64_t weight_bytes;

@@ -25,6 +25,20 @@ static Expr compute_element(Meaning *meaning, const Value *value, Index place) {
     return value->node->op->meaning(meaning, value->node, &place);
 }
 
+/* A variable that has one value shows in a flat index but not in the index of an axis of size 1. Reads that differ only
+ * in it share an element, which therefore must not mention it. */
+static Sym without_fixed_variables(Sym flat) {
+    SymSet symbols = flat->symbols;
+    for (int i = 0; i < symbols.count; i++) {
+        Sym variable = symbols.at[i];
+        if (!variable->extent || variable->high > 0)
+            continue;
+        Sym zero = sym_const(flat->pool, 0);
+        flat = sym_substitute(flat, &variable, &zero, 1);
+    }
+    return flat;
+}
+
 Expr meaning_read(Meaning *meaning, const Value *value, const Index *index) {
     Index place = *index;
     const void *key[1 + MAX_RANK] = {value};
@@ -40,6 +54,7 @@ Expr meaning_read(Meaning *meaning, const Value *value, const Index *index) {
     Expr element = map_get(&meaning->memo, key, key_bytes);
     if (element)
         return element;
+    place.flat = place.flat ? without_fixed_variables(place.flat) : NULL;
     element = meaning->leaf ? meaning->leaf(meaning, value, &place) : NULL;
     if (!element)
         element = compute_element(meaning, value, place);

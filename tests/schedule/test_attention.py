@@ -132,6 +132,16 @@ def test_other_functions_of_a_row(machine):
     machine.check(suite)
 
 
+def test_scores_of_one_channel(machine):
+    """The queries are then read both with a variable for the channel and without."""
+    suite = Suite()
+    for queries in (1, 9):
+        x = suite.step("MatMul", suite.random(4, queries, 1), suite.random(1, 1, 50))
+        normalised = suite.step("LayerNormalization", x, random(50), random(50, seed=1))
+        suite.add("MatMul", normalised, suite.random(1, 50, 32))
+    machine.check(suite)
+
+
 def test_rows_of_other_types(machine):
     suite = Suite()
     x = scores(suite, (2,), 5, 19, 4)

@@ -165,6 +165,14 @@ static void choose_flushing(const Plan *plan, const Kernel *kernel) {
         kernel->stages.at[i].function->flushes_subnormals = flushes && kernel->stages.at[i].flops;
 }
 
+static bool takes_loop_variable(const PrintedFunction *printed) {
+    for (int i = 0; i < printed->sizes.count; i++)
+        for (int j = 0; j < printed->sizes.at[i]->symbols.count; j++)
+            if (printed->sizes.at[i]->symbols.at[j]->extent)
+                return true;
+    return false;
+}
+
 static Action *schedule_node(const Plan *plan, const Node *node) {
     Arena *arena = plan->context->arena;
     ScratchPool scratch = scratch_pool_open(plan->context->pool, plan->scratch);
@@ -179,6 +187,8 @@ static Action *schedule_node(const Plan *plan, const Node *node) {
         printed[i] = print_function(plan->scratch, kernel->stages.at[i].function);
         if (printed[i].uses_float64 && !plan->program->float64_layer)
             plan->program->float64_layer = node->location->layer;
+        if (takes_loop_variable(&printed[i]))
+            plan->program->unbound = node;
     }
     scratch_pool_close(&scratch);
     Action action = {kernel, ARENA_ARRAY(arena, Storage *, kernel->tensors.count),
