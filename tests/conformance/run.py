@@ -2,78 +2,29 @@
 
 import argparse
 import fnmatch
-import multiprocessing
 import os
-import signal
 import sys
-from multiprocessing.connection import wait
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import onnx
+from isolation import PROCESSORS, Outcome, run_apart
 from judge import DISPUTED, run_case
 from onnx.backend.test.loader import load_model_tests
-
-import tenon
 
 VERSION = "1.22"
 KINDS = ("node", "simple", "pytorch-converted", "pytorch-operator")
 TOTAL = 1905
-STALL_SECONDS = 300
 REFUSED = Path(__file__).with_name("refused.tsv")
-
-
-class Outcome(NamedTuple):
-    verdict: str
-    code: str = ""
-    reason: str = ""
 
 
 def success(name):
     return Outcome("disputed" if name in DISPUTED else "pass")
 
 
-def report(case, options, pipe):
-    os.setpgrp()  # so that the C compiler can be stopped with it
-    try:
-        run_case(case, options)
-        pipe.send(success(case.name))
-    except tenon.TenonError as error:
-        # A C compiler that rejects generated code is a fault, whatever it is reported as.
-        verdict = "wrong" if error.code == "compiler-failed" else "refused"
-        pipe.send(Outcome(verdict, error.code, " ".join(error.message.split())))
-    except Exception as error:
-        pipe.send(Outcome("wrong", type(error).__name__, " ".join(str(error).split())[:500]))
-
-
-def collect(process, pipe):
-    if not pipe.poll():
-        os.killpg(process.pid, signal.SIGKILL)
-    try:
-        return pipe.recv()
-    except EOFError:
-        process.join()
-        return Outcome("wrong", "crash", f"it died or hung, with status {process.exitcode}")
-    finally:
-        process.join()
-        pipe.close()
-
-
-def run_all(cases, workers, options):
-    """Yields names and outcomes. Each test has a process of its own, so that a crash is charged to it."""
-    context = multiprocessing.get_context("fork")
-    waiting, running = cases[::-1], {}
-    while waiting or running:
-        while waiting and len(running) < workers:
-            case = waiting.pop()
-            receiver, sender = context.Pipe(duplex=False)
-            process = context.Process(target=report, args=(case, options, sender))
-            process.start()
-            sender.close()
-            running[receiver] = case.name, process
-        for pipe in wait(list(running), STALL_SECONDS) or list(running):
-            name, process = running.pop(pipe)
-            yield name, collect(process, pipe)
+def judge(case, options):
+    run_case(case, options)
+    return success(case.name)
 
 
 def load_cases():
@@ -99,7 +50,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(prog="scripts/test --conformance", description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="the names of tests, with wildcards")
     parser.add_argument("--refused", action="store_true", help="run only the tests that refused.tsv lists")
-    parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--workers", type=int, default=PROCESSORS)
     parser.add_argument("-O", dest="opt_level", type=int, default=3)
     parser.add_argument("--target", default="native", help="such as opencl or cuda")
     return parser.parse_args()
@@ -112,7 +63,7 @@ def main():
     cases = [case for case in cases if case.name in known or not arguments.refused]
     options = {"opt_level": arguments.opt_level, "target": arguments.target}
     outcomes, failed = {}, not cases
-    for name, outcome in run_all(cases, arguments.workers, options):
+    for name, outcome in run_apart({case.name: partial(judge, case, options) for case in cases}, arguments.workers):
         outcomes[name] = outcome
         expected = known.get(name, success(name))
         # Messages may be reworded; codes are stable.

@@ -28,14 +28,20 @@ typedef struct TorchImporter {
 
 typedef LIST(Tensor *) Tensors;
 
-/* A graph and how far it has been translated. An inner graph sees nothing but its own inputs. */
+/* Some nodes of a graph, and how far they have been translated. An inner graph sees nothing but its own inputs. A
+ * region between markers also sees what is around it. */
 typedef struct TorchWalk {
     json_t *graph;
     Map tensors; /* by name */
-    size_t next;
+    size_t next, end;
+    struct TorchWalk *parent; /* of a region between markers */
+    Region *outside;          /* the parent's region */
+    int depth;
 } TorchWalk;
 
 TorchWalk torch_walk_start(TorchImporter *importer, json_t *graph);
+/* The caller sets its nodes. */
+TorchWalk torch_walk_region(TorchImporter *importer, TorchWalk *parent, Region *outside);
 MUST_CHECK Status torch_walk(TorchImporter *importer, TorchWalk *walk);
 /* The names of a node's results, with NULL for one that is None. */
 typedef LIST(const char *) Names;

@@ -28,6 +28,9 @@ typedef struct TorchOperator {
 /* The prefix of the rows for nodes that read or produce a complex tensor. */
 #define COMPLEX_PREFIX "complex "
 
+/* The prefix of the operators that Tenon's frontend adds to PyTorch's. */
+#define FRONTEND_PREFIX "tenon."
+
 typedef struct TorchFamily {
     const char *prefix; /* of the names, such as "aten." */
     const TorchOperator *rows;
@@ -40,7 +43,7 @@ typedef struct TorchFamily {
     X(activations) X(arithmetic) X(assertions) X(comparisons) X(control) X(indexing) X(movement) X(normalizations) \
     X(numbers) X(matmuls) X(experts) X(quantization) X(fake_quantization) X(recurrences) X(reductions) X(resampling) \
     X(scattering) X(selections) X(slices) X(sources) X(views) X(vision) X(windows) X(complex) X(only_complex) \
-    X(spectra) X(complex_spectra)
+    X(spectra) X(complex_spectra) X(regions) X(frontend_recurrences)
 /* clang-format on */
 
 #define X(name) extern const TorchFamily torch_##name;

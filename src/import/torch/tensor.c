@@ -160,6 +160,8 @@ void tensor_write(Builder *builder, Tensor *tensor, Value *value) {
     tensor->is_written = true;
     if (tensor->stored_as && !tensor->may_be_state)
         tensor_refuse_state(builder, tensor->stored_as);
+    if (tensor->is_captured)
+        refuse(builder, "unsupported-operator", "in a branch or a loop, it writes to a tensor from outside");
     if (tensor->is_reinterpreted && !builder->failed) {
         refuse(builder, "unsupported-operator", "it writes to memory that view(dtype) shows as another type");
         diagnose_help(&builder->context->diagnostic, "write to a clone() of the tensor");

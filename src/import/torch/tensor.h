@@ -34,6 +34,8 @@ typedef struct Tensor {
     const char *input_name; /* the user's, if it is an input */
     bool may_be_state;      /* it is a weight that the program may change */
     bool is_written;
+    bool is_captured;      /* it is a region's copy of a tensor outside, which a write would not reach */
+    bool is_unknown;       /* it is a storage offset, or a number made from one, which only assertions may read */
     bool is_reinterpreted; /* its memory is also seen as another type, which a write would not reach */
     bool is_number;        /* it is a Python number, which has lower priority in type promotion */
 } Tensor;

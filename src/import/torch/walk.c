@@ -6,12 +6,70 @@
 
 #include <string.h>
 
+enum { DEEPEST_WALK = 64 };
+
+static Status translate_node(TorchImporter *importer, TorchWalk *walk, const json_t *node);
+
 TorchWalk torch_walk_start(TorchImporter *importer, json_t *graph) {
-    return (TorchWalk){graph, .tensors.arena = importer->builder.context->arena};
+    return (TorchWalk){graph, .tensors.arena = importer->builder.context->arena,
+                       .end = json_array_size(json_object_get(graph, "nodes"))};
+}
+
+TorchWalk torch_walk_region(TorchImporter *importer, TorchWalk *parent, Region *outside) {
+    if (parent->depth >= DEEPEST_WALK)
+        refuse(&importer->builder, "too-large", "its branches and loops are more than %d deep", DEEPEST_WALK);
+    return (TorchWalk){parent->graph, .tensors.arena = parent->tensors.arena, .parent = parent, .outside = outside,
+                       .depth = parent->depth + 1};
+}
+
+static bool is_known_to(const TorchWalk *walk, const char *name) {
+    return walk && (map_get_string(&walk->tensors, name) || is_known_to(walk->parent, name));
+}
+
+/* It is read outside the region, so that no tensor there ends up referring to a value inside. */
+static void capture(TorchImporter *importer, TorchWalk *walk, const char *name) {
+    Builder *builder = &importer->builder;
+    Region *inside = builder->region;
+    builder->region = walk->outside;
+    Tensor *outer = torch_look_up(importer, walk->parent, name);
+    Tensor *own = outer ? tensor_copy(builder, outer, outer->value->dtype) : NULL;
+    builder->region = inside;
+    if (!own)
+        return;
+    own->is_number = outer->is_number;
+    own->is_unknown = outer->is_unknown;
+    own->is_captured = true;
+    for (int i = 0; i < 2 && own->parts[0]; i++)
+        own->parts[i]->is_captured = true;
+    map_put_string(&walk->tensors, name, own);
+}
+
+static bool computes_number(const char *name) {
+    return !strncmp(name, "python.", strlen("python.")) || !strncmp(name, "aten.sym_", strlen("aten.sym_"));
+}
+
+/* PyTorch records the arithmetic for a size where that is first used, which may be in a region that has ended. */
+static void recompute_number(TorchImporter *importer, TorchWalk *walk, const char *name) {
+    Builder *builder = &importer->builder;
+    const json_t *nodes = json_object_get(walk->graph, "nodes");
+    for (size_t i = walk->next; i-- > 0 && walk->depth < DEEPEST_WALK;) {
+        const json_t *node = json_array_get(nodes, i);
+        const char *result = program_reference(json_array_get(json_object_get(node, "outputs"), 0));
+        if (!result || strcmp(result, name) != 0 || !computes_number(torch_find_operator(importer, node).name))
+            continue;
+        const Location *location = builder->location;
+        walk->depth++;
+        if (translate_node(importer, walk, node) == STATUS_OK)
+            builder->location = location;
+        walk->depth--;
+        return;
+    }
 }
 
 Tensor *torch_look_up(TorchImporter *importer, TorchWalk *walk, const char *name) {
     Builder *builder = &importer->builder;
+    if (!builder->failed && !map_get_string(&walk->tensors, name))
+        (is_known_to(walk->parent, name) ? capture : recompute_number)(importer, walk, name);
     Tensor *tensor = map_get_string(&walk->tensors, name);
     if (!tensor)
         refuse(builder, "invalid-model", "no node, input or weight defines '%s'", name);
@@ -31,7 +89,7 @@ Tensor *torch_resolve(TorchImporter *importer, TorchWalk *walk, json_t *json) {
     Tensor *tensor = argument.items.count != 1 ? NULL
                      : references.at[0]        ? torch_look_up(importer, walk, references.at[0])
                                                : call_item_tensor(builder, &argument.items.at[0]);
-    if (!tensor)
+    if (!tensor || tensor->is_unknown)
         refuse(builder, "unsupported-output", "a graph can return only tensors and numbers");
     return tensor;
 }
@@ -77,6 +135,32 @@ static void read_arguments(Call *call, const json_t *node, NamedValues *listed) 
             if (references.at[j])
                 argument->items.at[j].tensor = read_operand(call, references.at[j], listed);
     }
+}
+
+/* Storage is PyTorch's concern, so its assertions about storage offsets are dropped, with the arithmetic for them.
+ * Returns whether the node is one of those. */
+static bool drop_if_about_storage(Call *call, const char *name) {
+    Builder *builder = call->builder;
+    bool is_unknown = !strcmp(name, "aten.sym_storage_offset");
+    for (const Argument *argument = call->arguments; argument < call->arguments + call->argument_count; argument++)
+        for (int i = 0; i < argument->items.count; i++)
+            is_unknown |= argument->items.at[i].tensor && argument->items.at[i].tensor->is_unknown;
+    if (is_unknown && !computes_number(name) && strcmp(name, "aten._assert_scalar") != 0)
+        refuse(builder, "unsupported-operator", "it uses a storage offset that depends on the values in a tensor");
+    for (int i = 0; is_unknown && i < call->result_names.count; i++) {
+        Tensor *unknown = tensor_create(builder, build_scalar(builder, DTYPE_I64, 0, (Scalar){0}));
+        if (!unknown || !call->result_names.at[i])
+            continue;
+        unknown->is_unknown = true;
+        map_put_string(&call->walk->tensors, call->result_names.at[i], unknown);
+    }
+    return is_unknown;
+}
+
+static void refuse_lists(Builder *builder, const NamedValues *operands) {
+    for (int i = 0; i < operands->count; i++)
+        if (operands->at[i].value && operands->at[i].value->kind != KIND_TENSOR)
+            refuse(builder, "invalid-model", "its operand '%s' is a list", operands->at[i].name);
 }
 
 static const TorchOperator *choose_row(Call *call) {
@@ -204,6 +288,10 @@ static Status translate_node(TorchImporter *importer, TorchWalk *walk, const jso
     int outlined = context->outline.count;
     NamedValues inputs = {0}, outputs = {0};
     read_arguments(&call, node, &inputs);
+    if (drop_if_about_storage(&call, found.name))
+        return builder_status(builder);
+    if (strncmp(found.name, FRONTEND_PREFIX, strlen(FRONTEND_PREFIX)) != 0)
+        refuse_lists(builder, &inputs);
     const TorchOperator *row = choose_row(&call);
     call.detail = row->detail;
     prepare_operands(&call, row->operands);
@@ -232,7 +320,7 @@ static Status translate_node(TorchImporter *importer, TorchWalk *walk, const jso
 
 Status torch_walk(TorchImporter *importer, TorchWalk *walk) {
     const json_t *nodes = json_object_get(walk->graph, "nodes");
-    while (walk->next < json_array_size(nodes))
+    while (walk->next < walk->end)
         TRY(translate_node(importer, walk, json_array_get(nodes, walk->next++)));
     return STATUS_OK;
 }

@@ -19,6 +19,7 @@ from torch._dynamo.exc import UserError, UserErrorType
 from torch._export.serde import serialize
 from torch.export.exported_program import _convert_guards_to_code
 from torch.export.pt2_archive import _package
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils import _pytree as pytree
 
 from tenon._binding.array import dense
@@ -26,12 +27,14 @@ from tenon._binding.error import TenonError, with_notes
 from tenon._compiler.job import Job
 from tenon._compiler.source import Shape, Source
 from tenon._frontends.request import Request, is_path
-from tenon._frontends.torch import aliasing, guards
+from tenon._frontends.torch import aliasing, guards, packed
 from tenon._frontends.torch.buffers import export_with_buffers
 from tenon._frontends.torch.caches import flattening_caches
 from tenon._frontends.torch.equivalence import widen_to_size_one
 from tenon._frontends.torch.examples import Examples, prepare
-from tenon._frontends.torch.script import Replay, restore_origins, traced_inputs
+from tenon._frontends.torch.script.interpreter import Replay, traced_inputs
+from tenon._frontends.torch.script.nodes import restore_origins
+from tenon._frontends.torch.scripting import scripted, scripting_functions
 from tenon._frontends.torch.state import export_stateless
 
 _LIBRARY_FOLDERS = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parents[2]}{os.sep}")
@@ -51,7 +54,7 @@ def _explain(error: Exception, name: str) -> TenonError:
     help = "check that the model runs on example_inputs, and that torch.export.export takes it"
     if "data-dependent" in summary:
         summary = "its Python code depends on the values in a tensor"
-        help = "write the choice with torch.where or torch.cond"
+        help = "write it with torch.where or torch.cond, or in a function that torch.jit.script takes"
     message = f"{name} could not be exported: {' '.join(summary.split())}"
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith((*_LIBRARY_FOLDERS, "<"))]
@@ -94,7 +97,7 @@ def export(module: Any, examples: Examples) -> Any:
     dynamic = [(leaf, dims) for leaf, dims in examples.leaves() if dims is not None]
     for leaf, dims in dynamic:
         shapes[leaf] = dims
-    with _inference_mode(module), torch.no_grad():
+    with _inference_mode(module), torch.no_grad(), packed.Tracing():
         arguments = tuple(examples.positional)
         return torch.export.export(
             module, arguments, examples.keywords, dynamic_shapes=shapes if dynamic else None, strict=False
@@ -119,7 +122,7 @@ def export_with_guards(module: Any, examples: Examples) -> Any:
         return export(module, examples)
     with contextlib.suppress(Exception), guards.covering_size_one(module):
         program = _export_leniently(module, examples)
-        if not aliasing.writes_beside_an_uncertain_copy(program) and not guards.has_unplaced_views(program):
+        if not aliasing.writes_beside_an_uncertain_copy(program):
             widen_to_size_one(program, examples, lambda ones: export(module, ones))
             return program
     return guards.excluding_size_one(_export_leniently(module, examples))
@@ -148,16 +151,34 @@ def _prepare(model: Any, request: Request) -> Examples:
 
 
 def _export_module(module: Any, examples: Examples) -> Any:
-    with flattening_caches(module):
+    def attempt() -> Any:
         return export_with_buffers(module, examples, lambda extended: export_with_guards(module, extended))
+
+    with flattening_caches(module):
+        return scripting_functions(attempt)
+
+
+def _export_live(model: Any, examples: Examples) -> Any:
+    try:
+        return export_stateless(model, examples, lambda: _export_module(model, examples))
+    except GuardOnDataDependentSymNode:
+        with _inference_mode(model):
+            script = None if examples.keywords else scripted(model)
+        if script is None:
+            raise
+    return _export_script(script, examples)
 
 
 def export_any(model: Any, examples: Examples) -> Any:
     if not _is_script(model) and not _is_quantized(model):
-        return export_stateless(model, examples, lambda: _export_module(model, examples))
+        return _export_live(model, examples)
     if not _is_script(model):
         with _inference_mode(model), torch.no_grad():
             model = torch.jit.trace(model, tuple(examples.positional), check_trace=False, strict=False)
+    return _export_script(model, examples)
+
+
+def _export_script(model: Any, examples: Examples) -> Any:
     replay = Replay(model)
     with torch.inference_mode(False):  # in which tensors would not count their writes
         program = _export_module(replay, examples)

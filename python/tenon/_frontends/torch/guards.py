@@ -119,11 +119,6 @@ def covering_size_zero(example: int) -> Iterator[None]:
         yield
 
 
-def has_unplaced_views(program: Any) -> bool:
-    """If such a trace cannot tell the sign of a slice's start, it treats the slice's offset as data-dependent."""
-    return bool(program.graph.find_nodes(op="call_function", target=torch.ops.aten.sym_storage_offset.default))
-
-
 def excluding_size_one(program: Any) -> Any:
     """Makes a program from the usual trace state the range that was traced, instead of the declared one."""
     for size, declared in program.range_constraints.items():

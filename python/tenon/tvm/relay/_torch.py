@@ -8,7 +8,7 @@ import torch
 from tenon._binding.error import TenonError
 from tenon._compiler.source import Source
 from tenon._frontends import dispatch
-from tenon._frontends.torch.script import traced_inputs
+from tenon._frontends.torch.script.interpreter import traced_inputs
 from tenon.tvm._ir.scalar import as_given
 
 # The example's size along a dynamic axis: enough for a network that halves it five times.

@@ -56,6 +56,7 @@ static const TorchOperator rows[] = {
     {"sym_constrain_range_for_size", AS_GIVEN, assert_range, NULL},
     {"sym_numel", AS_GIVEN, element_count, NULL},
     {"sym_size", AS_GIVEN, size_of_axis, NULL},
+    {"sym_storage_offset", AS_GIVEN, NULL, NULL}, /* the walk drops it */
 };
 
 const TorchFamily torch_assertions = {"aten.", rows, COUNT_OF(rows)};

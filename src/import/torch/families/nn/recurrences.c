@@ -47,15 +47,19 @@ static RecurrenceResults run_direction(Call *call, Recurrence layer, Value *cons
     const CellType *type = call->detail;
     if (!ensure_rank(builder, layer.input, 3, "the input") || !ensure_rank(builder, layer.hidden, 2, "the state"))
         return (RecurrenceResults){0};
-    Sym size = layer.hidden->shape.dims[1];
+    Sym shorter = layer.hidden->shape.dims[1], size = shorter; /* a projection makes them differ */
     Shape state = {2, {layer.input->shape.dims[1], size}};
     if (ensure_shape(builder, layer.hidden, &state, "the state"))
         layer.hidden = build_reshape(builder, layer.hidden, &state);
+    Value *projection = layer.projection.weights;
+    if (projection && ensure_rank(builder, projection, 2, "the projection") &&
+        ensure_shape(builder, projection, &(Shape){2, {size, projection->shape.dims[1]}}, "the projection"))
+        size = state.dims[1] = projection->shape.dims[1];
     if (layer.cell && ensure_shape(builder, layer.cell, &state, "the cell's state"))
         layer.cell = build_reshape(builder, layer.cell, &state);
     layer.kind = type->kind;
     layer.input_weights = in_gate_order(call, parameters[0], size, layer.input->shape.dims[2], "the input's weights");
-    layer.hidden_weights = in_gate_order(call, parameters[1], size, size, "the state's weights");
+    layer.hidden_weights = in_gate_order(call, parameters[1], size, shorter, "the state's weights");
     layer.input_bias = in_gate_order(call, parameters[2], size, NULL, "each bias");
     layer.hidden_bias = in_gate_order(call, parameters[3], size, NULL, "each bias");
     if (!layer.input_bias != !layer.hidden_bias)
@@ -106,22 +110,30 @@ static Value *layers(Call *call) {
     if (attribute_float(&call->attributes, "dropout", 0) > 0 && trains)
         return call_refuse_training(call);
     if (call_has(call, "batch_sizes"))
-        return refuse(builder, "unsupported-operator", "packed sequences are not supported; pass a padded batch");
-    if (parameters.count != attribute_int(&call->attributes, "num_layers", 1) * directions * each)
-        return refuse(builder, "unsupported-attribute", "an LSTM with projections is not supported");
+        return refuse(builder, "unsupported-operator", "it has a packed sequence; give Tenon the module");
+    int64_t expected = attribute_int(&call->attributes, "num_layers", 1) * directions;
+    bool projects = states.count > 1 && parameters.count == expected * (each + 1);
+    if (parameters.count != expected * (each + projects))
+        return refuse(builder, "invalid-model", "its %d weights do not suit its layers", parameters.count);
+    Value *lengths = call_has(call, "lengths") ? call_value(call, "lengths") : NULL;
     if (!ensure_rank(builder, call->self, 3, "the input"))
         return NULL;
-    int count = parameters.count / each;
+    int count = (int)expected;
     Value **last[2] = {ARENA_ARRAY(builder->context->arena, Value *, count),
                        ARENA_ARRAY(builder->context->arena, Value *, count)};
     Value *x = batch_first ? rearrange_move_axis(builder, call->self, 0, 1) : call->self, *outputs[2];
+    if (x && lengths && ensure_integer(builder, lengths, "the lengths"))
+        ensure_shape(builder, lengths, &(Shape){1, {x->shape.dims[1]}}, "the lengths");
     for (int i = 0; i < count && !builder->failed; i++) {
         Value *own[4] = {0};
+        Value *const *given = &parameters.at[(ptrdiff_t)i * (each + projects)];
         for (int j = 0; j < each; j++)
-            own[j] = parameters.at[i * each + j];
+            own[j] = given[j];
         Recurrence layer = {.backwards = i % directions,
                             .input = x,
                             .hidden = state_at(builder, states.at[0], i),
+                            .lengths = lengths,
+                            .projection.weights = projects ? given[each] : NULL,
                             .wants_outputs = true};
         layer.cell = states.count > 1 ? state_at(builder, states.at[1], i) : NULL;
         RecurrenceResults results = run_direction(call, layer, own);
@@ -145,3 +157,5 @@ static const TorchOperator rows[] = {
 };
 
 const TorchFamily torch_recurrences = {"aten.", rows, COUNT_OF(rows)};
+/* The frontend's forms also take the length of each sequence. */
+const TorchFamily torch_frontend_recurrences = {FRONTEND_PREFIX, rows, COUNT_OF(rows)};

@@ -12,6 +12,8 @@ import torch.ao.quantization.fx._decomposed  # defines torch.ops.quantized_decom
 from torch.nn import functional
 from torch.utils import _pytree as pytree
 
+from tenon._frontends.torch.packed import OPERATORS as FLOAT_OPERATORS
+
 _QDQ = torch.ops.quantized_decomposed
 _LEVELS = {torch.quint8: torch.uint8, torch.qint8: torch.int8, torch.qint32: torch.int32}
 
@@ -53,6 +55,14 @@ class Packed(NamedTuple):
     geometry: dict[str, Any]
 
 
+class Table(NamedTuple):
+    """An embedding table. An entry is (its integer - its row's zero point) * its row's scale."""
+
+    integers: Any
+    scales: Any
+    zero_points: Any
+
+
 def is_one(value: Any) -> bool:
     return isinstance(value, Quantized | Weight)
 
@@ -80,7 +90,17 @@ def unpack(value: Any) -> Any:
             return Weight(values, value.q_scale(), value.q_zero_point(), None)
         scales = value.q_per_channel_scales().float()
         return Weight(values, scales, value.q_per_channel_zero_points(), value.q_per_channel_axis())
+    if isinstance(value, list):
+        return list(map(unpack, value))
     kind = value._type().qualified_name() if isinstance(value, torch.ScriptObject) else ""
+    if kind.endswith("CellParamsBase"):
+        return list(map(unpack, value.__getstate__()[0][-1]))
+    if kind.endswith("EmbeddingPackedParamsBase"):
+        table = value.unpack()
+        integers = table.int_repr()
+        if value.bit_rate() == 4:
+            integers = torch.stack([integers & 15, integers >> 4], -1).reshape(len(table), -1)[:, : table.shape[1]]
+        return Table(integers, table.q_per_channel_scales().float(), table.q_per_channel_zero_points().float())
     if kind.endswith("LinearPackedParamsBase"):
         weight, bias = value.unpack()
         return Packed(unpack(weight), bias, {})
@@ -108,6 +128,39 @@ def _dynamic_linear(x: Any, packed: Packed, reduce_range: bool = False) -> Any:
     scale, zero_point = _QDQ.choose_qparams.tensor(x, *limits, torch.finfo(torch.float32).eps, torch.uint8)
     values = _QDQ.quantize_per_tensor.tensor(x, scale, zero_point, *_limits(torch.uint8))
     return _linear(_QDQ.dequantize_per_tensor.tensor(values, scale, zero_point, *_limits(torch.uint8)), packed)
+
+
+def _look_up(table: Table, indices: Any, _is_pruned: bool = False) -> Any:
+    integers, scales, zero_points = (functional.embedding(indices, part.reshape(len(part), -1)) for part in table)
+    return (integers - zero_points) * scales
+
+
+def _look_up_bags(table: Table, indices: Any, offsets: Any, *settings: Any) -> Any:
+    """PyTorch's kernel sums, whatever the mode."""
+    _, _, is_pruned, weights, _, has_last_offset = settings
+    if is_pruned:
+        raise NotImplementedError("a pruned embedding table is not supported")
+    places = torch.arange(indices.numel()).reshape(indices.shape)
+    options = {"mode": "sum", "per_sample_weights": weights, "include_last_offset": has_last_offset}
+    return functional.embedding_bag(places, _look_up(table, indices.flatten()), offsets, **options)
+
+
+def _cell_weights(cell: Sequence[Packed], has_biases: bool = True) -> list[Any]:
+    """Recurrent layers keep their activations in float32, where PyTorch rounds them at each step."""
+    return [*(real(part.weight) for part in cell), *(part.bias for part in cell if has_biases)]
+
+
+def _recurrence(name: str) -> Callable[..., Any]:
+    def run(*arguments: Any) -> Any:
+        place = next(i for i, argument in enumerate(arguments) if isinstance(argument, bool)) - 1
+        weights = [weight for cell in arguments[place] for weight in _cell_weights(cell, arguments[place + 1])]
+        return FLOAT_OPERATORS[name](*arguments[:place], weights, *arguments[place + 1 : 9])
+
+    return run
+
+
+def _cell(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, state, *weights: function(x, state, *_cell_weights(weights[:2], has_biases=False), *weights[2:])
 
 
 def _layer(function: Callable[..., Any], relu: bool = False) -> Callable[..., Quantized]:
@@ -203,6 +256,13 @@ OPERATORS: dict[str, Callable[..., Any]] = {
         for form in ("", "_scalar")
         for relu in (False, True)
     },
+    **{f"aten::quantized_{name}": _recurrence(name) for name in ("lstm", "gru")},
+    **{
+        f"quantized::quantized_{name}_cell_dynamic": _cell(getattr(torch, f"{name}_cell"))
+        for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")
+    },
+    **{f"quantized::embedding_{bits}": _look_up for bits in ("byte", "4bit")},
+    **{f"quantized::embedding_bag_{bits}": _look_up_bags for bits in ("byte", "4bit")},
     "aten::dequantize": real,
     "aten::int_repr": lambda x: x.values,
     "aten::q_scale": lambda x: x.scale,

@@ -1,0 +1,1 @@
+"""TorchScript, which is replayed under torch.export."""
