@@ -67,6 +67,7 @@ if(NOT TENON_SANITIZE)
   foreach(hot routines/.* strings tensor_bytes load/elf_image "context/(team|pool|services|context|bind)")
     list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/${hot}\\.c$")
   endforeach()
+  list(APPEND cold_sources src/runtime/routines/matrices.c src/runtime/routines/special.c)
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
   target_compile_options(runtime_objects PRIVATE -ffunction-sections
     "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt>")

@@ -83,15 +83,14 @@ Value *activation_threshold(Builder *builder, Value *x, double alpha) {
     return broadcast_where(builder, above, x, build_number(builder, x, 0));
 }
 
-/* True for -0 too. */
-static Value *is_negative(Builder *builder, Value *x) {
+Value *activation_is_negative(Builder *builder, Value *x) {
     return broadcast_binary(builder, &op_or, broadcast_with_number(builder, &op_lt, x, 0),
                             broadcast_with_number(builder, &op_lt, broadcast_reciprocal(builder, x), 0));
 }
 
 Value *activation_copy_sign(Builder *builder, Value *x, Value *model) {
     Value *magnitude = build_unary(builder, &op_abs, x);
-    return broadcast_where(builder, is_negative(builder, model), build_unary(builder, &op_neg, magnitude), magnitude);
+    return broadcast_where(builder, activation_is_negative(builder, model), build_unary(builder, &op_neg, magnitude), magnitude);
 }
 
 Value *activation_atan2(Builder *builder, Value *y, Value *x) {
@@ -101,5 +100,5 @@ Value *activation_atan2(Builder *builder, Value *y, Value *x) {
                                    broadcast_div(builder, rise, run));
     Value *angle = build_unary(builder, &op_atan, slope);
     Value *supplement = broadcast_sub(builder, build_number(builder, angle, M_PI), angle);
-    return activation_copy_sign(builder, broadcast_where(builder, is_negative(builder, x), supplement, angle), y);
+    return activation_copy_sign(builder, broadcast_where(builder, activation_is_negative(builder, x), supplement, angle), y);
 }

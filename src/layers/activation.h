@@ -20,6 +20,8 @@ Value *activation_threshold(Builder *builder, Value *x, double alpha);
 /* These two keep their precision near 0. */
 Value *activation_log1p(Builder *builder, Value *x);
 Value *activation_expm1(Builder *builder, Value *x);
+/* Of floats. It is true for -0 too. */
+Value *activation_is_negative(Builder *builder, Value *x);
 /* As C's copysign and atan2. Their operands broadcast. */
 Value *activation_copy_sign(Builder *builder, Value *x, Value *model);
 Value *activation_atan2(Builder *builder, Value *y, Value *x);

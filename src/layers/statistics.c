@@ -184,3 +184,12 @@ Value *statistics_response_norm(Builder *builder, Value *x, const ResponseNorm *
     sum = broadcast_with_number(builder, &op_add, sum, norm->bias);
     return broadcast_div(builder, x, broadcast_with_number(builder, &op_pow, sum, norm->beta));
 }
+
+Value *statistics_vector_norm(Builder *builder, Value *x, double p, const Ints *axes) {
+    if (isinf(p))
+        return statistics_reduce(builder, build_unary(builder, &op_abs, x), p > 0 ? REDUCE_MAX : REDUCE_MIN, axes);
+    if (p != 0 || builder->failed)
+        return statistics_norm(builder, x, p, axes);
+    return statistics_reduce(builder, build_cast(builder, build_cast(builder, x, DTYPE_BOOL), x->dtype), REDUCE_SUM,
+                             axes);
+}

@@ -11,6 +11,8 @@ Value *statistics_power(Builder *builder, Value *x, double p);
 Value *statistics_root(Builder *builder, Value *x, double p);
 /* The p-th root of the sum of |x| to the power p. */
 Value *statistics_norm(Builder *builder, Value *x, double p, const Ints *axes);
+/* The same, or for p = 0 the count of non-zero elements, and for an infinite p the extreme magnitude. */
+Value *statistics_vector_norm(Builder *builder, Value *x, double p, const Ints *axes);
 Value *statistics_log_sum_exp(Builder *builder, Value *x, const Ints *axes);
 /* Where the first or last REDUCE_MIN or REDUCE_MAX is. A NaN counts as the extreme. */
 Value *statistics_extreme_index(Builder *builder, Value *x, ReduceKind kind, int axis, bool last);

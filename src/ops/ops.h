@@ -182,7 +182,7 @@ typedef struct ScatterAttributes {
     int64_t axis;
 } ScatterAttributes;
 
-typedef enum { SCAN_SUM, SCAN_PRODUCT, SCAN_LOG_SUM_EXP } ScanKind;
+typedef enum { SCAN_SUM, SCAN_PRODUCT, SCAN_LOG_SUM_EXP, SCAN_MIN, SCAN_MAX } ScanKind;
 
 /* Running totals along an axis. An exclusive one leaves out the element at its own place. */
 typedef struct ScanAttributes {

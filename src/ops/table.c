@@ -2,6 +2,7 @@
 #include "ops/core/containers.h"
 #include "ops/custom/custom.h"
 #include "ops/define.h"
+#include "ops/routines/matrices.h"
 #include "ops/routines/strings.h"
 
 #define X(NAME, text) &op_##text,
@@ -15,7 +16,8 @@ static const OpDef *const all_ops[] = {
     &op_reduce, &op_pool, &op_matmul, &op_conv,
     &op_scatter, &op_scan,
     &op_top_k, &op_nonzero, &op_unique, &op_nms, &op_determinant, &op_fft, &op_random, &op_region_align,
-    &op_region_max, &op_bitcast, &op_forest, &op_thresholds,
+    &op_region_max, &op_bitcast, &op_forest, &op_thresholds, &op_special,
+    &op_lu, &op_row_order, &op_substitute, &op_cholesky, &op_qr, &op_reflect, &op_jacobi,
     &op_strings, &op_join, &op_count_parts, &op_split, &op_change_case, &op_format, &op_parse, &op_match, &op_look_up,
     &op_guard, &op_bind, &op_if, &op_loop,
     &op_sequence, &op_sequence_insert, &op_sequence_append, &op_sequence_erase, &op_sequence_at, &op_sequence_length,

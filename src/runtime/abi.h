@@ -97,7 +97,35 @@ enum {
        holds the bits of a float32 threshold, a feature's index, the next node unless that feature is at most the
        threshold, and the next one if it is. The first nodes are the leaves, which lead to themselves. */
     ABI_THRESHOLDS = 21,
+    /* (real[n], real[n]; one of the special functions below) -> real[n] */
+    ABI_SPECIAL = 22,
+
+    /* In these, matrices are float64, and k is min(m, n). */
+    /* ([count, m, n]) -> L and U in one matrix, and the pivots [count, k] counted from 0, as LAPACK's getrf */
+    ABI_LU = 23,
+    /* (pivots[count, k]; m) -> [count, m]: the row that those exchanges bring to each place, or m for a bad pivot */
+    ABI_ROW_ORDER = 24,
+    /* (A[count, m, m], B[count, m, n]; upper, unit diagonal) -> the X of A X = B, for one triangle of A */
+    ABI_SUBSTITUTE = 25,
+    /* ([count, n, n]) -> the lower Cholesky factor, from the lower triangle */
+    ABI_CHOLESKY = 26,
+    /* ([count, m, n]) -> R and the reflectors in one matrix, and tau[count, k], as LAPACK's geqrf */
+    ABI_QR = 27,
+    /* (those two, C[count, m, p]; transposed) -> Q C or Q' C, as LAPACK's ormqr */
+    ABI_REFLECT = 28,
+    /* (A[count, m, n]) -> J A, whose rows are orthogonal, and the rotation J[count, m, m] */
+    ABI_JACOBI = 29,
 };
+
+/* Functions of x and y. Where they need one, y is the order or the degree. Bessel functions have order 0 or 1. */
+/* clang-format off */
+enum {
+    ABI_LOG_GAMMA, ABI_POLYGAMMA, ABI_ZETA, ABI_LOWER_GAMMA, ABI_UPPER_GAMMA, ABI_ERFC, ABI_SCALED_ERFC,
+    ABI_INVERSE_ERF, ABI_NORMAL_QUANTILE, ABI_BESSEL_J, ABI_BESSEL_Y, ABI_BESSEL_I, ABI_SCALED_BESSEL_I, ABI_BESSEL_K,
+    ABI_SCALED_BESSEL_K, ABI_AIRY, ABI_NEXT_AFTER, ABI_MANTISSA, ABI_EXPONENT, ABI_CHEBYSHEV_T, ABI_CHEBYSHEV_U,
+    ABI_CHEBYSHEV_V, ABI_CHEBYSHEV_W, ABI_HERMITE, ABI_HERMITE_HE, ABI_LAGUERRE, ABI_LEGENDRE
+};
+/* clang-format on */
 
 enum { ABI_BELOW = 1, ABI_EQUAL = 2, ABI_ABOVE = 4, ABI_UNORDERED = 8 };
 

@@ -267,6 +267,13 @@ Shape call_shape(Call *call, const char *name) {
     return shape;
 }
 
+int call_axis(Call *call, int64_t otherwise) {
+    Value *ranked = call->self->shape.rank ? NULL : broadcast_with_rank(call->builder, call->self, 1);
+    call->has_added_axis = ranked;
+    call->self = ranked ? ranked : call->self;
+    return attribute_axis(&call->attributes, "dim", otherwise, call->self->shape.rank);
+}
+
 Ints call_axes(Call *call, const char *name, int rank) {
     Ints axes = attribute_axes(&call->attributes, name, rank ? rank : 1);
     return rank ? axes : (Ints){0};

@@ -37,6 +37,7 @@ struct Call {
     Names result_names;
     DType result_type, operand_type;
     Value *self; /* the first argument, in the operands' type */
+    bool has_added_axis; /* see call_axis */
     Tensors results;
 };
 
@@ -80,6 +81,8 @@ Shape call_sizes(Call *call, const char *name);
 Sym call_natural(Call *call, Sym size);
 Shape call_shape(Call *call, const char *name);
 
+/* The axis "dim" of the first argument. If that has rank 0, it gets an axis, which the results lose again. */
+int call_axis(Call *call, int64_t otherwise);
 /* attribute_axes, except that a tensor of rank 0 accepts 0 and -1, which then mean no axis. */
 Ints call_axes(Call *call, const char *name, int rank);
 

@@ -43,7 +43,8 @@ typedef struct TorchFamily {
     X(activations) X(arithmetic) X(assertions) X(comparisons) X(control) X(indexing) X(movement) X(normalizations) \
     X(numbers) X(matmuls) X(experts) X(quantization) X(fake_quantization) X(recurrences) X(reductions) X(resampling) \
     X(scattering) X(selections) X(slices) X(sources) X(views) X(vision) X(windows) X(complex) X(only_complex) \
-    X(spectra) X(complex_spectra) X(regions) X(frontend_recurrences)
+    X(spectra) X(complex_spectra) X(regions) X(frontend_recurrences) X(linalg) X(special) X(order_statistics) \
+    X(draws) X(losses)
 /* clang-format on */
 
 #define X(name) extern const TorchFamily torch_##name;

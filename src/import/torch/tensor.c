@@ -18,8 +18,10 @@ Tensor *tensor_complex(Builder *builder, Tensor *real, Tensor *imaginary) {
 }
 
 Tensor *tensor_copy(Builder *builder, Tensor *tensor, DType dtype) {
-    if (builder->failed || !tensor->parts[0])
-        return tensor_create(builder, build_cast(builder, tensor_read(builder, tensor), dtype));
+    if (builder->failed || !tensor->parts[0]) {
+        Value *value = tensor_read(builder, tensor);
+        return tensor_create(builder, value && value->dtype == dtype ? value : build_cast(builder, value, dtype));
+    }
     Tensor *real = tensor_copy(builder, tensor->parts[0], dtype);
     return tensor_complex(builder, real, tensor_copy(builder, tensor->parts[1], dtype));
 }

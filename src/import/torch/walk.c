@@ -234,6 +234,16 @@ static void check_overlap(Call *call) {
     diagnose_help(&call->builder->context->diagnostic, "write to a clone() of the view");
 }
 
+static void remove_added_axis(Call *call) {
+    Builder *builder = call->builder;
+    for (int i = 0; i < call->results.count && !builder->failed; i++) {
+        const json_t *sizes = json_object_get(call_result_description(call, i), "sizes");
+        Tensor **result = &call->results.at[i];
+        if (sizes && !json_array_size(sizes))
+            *result = tensor_create(builder, build_reshape(builder, tensor_read(builder, *result), &(Shape){0}));
+    }
+}
+
 static void apply_form(Call *call, OperatorForm form) {
     Builder *builder = call->builder;
     Tensor **first = call->results.at;
@@ -300,6 +310,8 @@ static Status translate_node(TorchImporter *importer, TorchWalk *walk, const jso
         call_yield_value(&call, result);
     builder->location = location;
     check_arguments(&call);
+    if (call.has_added_axis)
+        remove_added_axis(&call);
     if (!builder->failed)
         apply_form(&call, found.form);
     define_results(&call, &outputs);

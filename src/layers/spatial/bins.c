@@ -75,3 +75,23 @@ Value *bins_pool(Builder *builder, Value *x, ReduceKind kind, const Shape *sizes
         return x;
     return kind == REDUCE_SUM ? sliding_average(builder, x, &sliding, true) : sliding_pool(builder, x, kind, &sliding);
 }
+
+/* The last axis goes first, so that of equal maxima the first in row-major order is found. */
+Value *bins_peak_offsets(Builder *builder, Value *x, const Shape *sizes) {
+    if (builder->failed || !ensure_rank_fits(builder, x->shape.rank + 1))
+        return NULL;
+    Shape plane = x->shape;
+    plane.dims[0] = plane.dims[1] = sym_const(builder->pool, 1);
+    Value *offsets = build_reshape(builder, make_arange(builder, shape_count(builder->pool, &plane), 0, 1), &plane);
+    Value *both[] = {x, broadcast_expand(builder, offsets, &x->shape)};
+    for (int axis = sizes->rank + 1; axis >= 2 && !builder->failed; axis--) {
+        Value *taps = make_bins(builder, x->shape.dims[axis], sizes->dims[axis - 2]).indices, *best = NULL;
+        for (int i = 0; i < 2; i++) {
+            both[i] = build_gather(builder, &op_gather, both[i], taps, axis);
+            best = i ? best : statistics_extreme_index(builder, both[0], REDUCE_MAX, axis + 1, false);
+            both[i] = build_gather(builder, &op_gather_elements, both[i], best, axis + 1);
+            both[i] = rearrange_squeeze(builder, both[i], &(Ints){1, {axis + 1}});
+        }
+    }
+    return both[1];
+}

@@ -5,7 +5,9 @@
 #include "ops/define.h"
 
 static const char *const scatter_kinds[] = {"replace", "sum", "product", "min", "max", NULL};
-static const char *const scan_kinds[] = {"sum", "product", "log_sum_exp", NULL};
+static const char *const scan_kinds[] = {"sum", "product", "log_sum_exp", "min", "max", NULL};
+/* How each kind combines two terms. A log_sum_exp only starts as a maximum does. */
+static const ExprOp scan_combiners[] = {EXPR_ADD, EXPR_MUL, EXPR_MAX, EXPR_MIN, EXPR_MAX};
 
 /* A static shape as [rows, length, width], where the length is that of `axis`. */
 typedef struct Extents {
@@ -102,7 +104,7 @@ const OpDef op_scatter = {
 static Status infer_scan(Builder *builder, Node *node) {
     const ScanAttributes *scan = node->attributes;
     const Value *input = node->operands[0];
-    if ((unsigned)scan->kind > SCAN_LOG_SUM_EXP)
+    if ((unsigned)scan->kind > SCAN_MAX)
         return builder_fail(builder, BAD_ATTRIBUTE, "has an unknown kind of scan");
     if (!dtype_is_float(input->dtype) && (!dtype_is_integer(input->dtype) || scan->kind == SCAN_LOG_SUM_EXP))
         return builder_fail(builder, BAD_TYPE, "cannot take the %s of %s", scan_kinds[scan->kind],
@@ -112,12 +114,11 @@ static Status infer_scan(Builder *builder, Node *node) {
 }
 
 Sum scan_start(Pool *pool, const Node *node) {
-    static const ExprOp alike[] = {[SCAN_SUM] = EXPR_ADD, [SCAN_PRODUCT] = EXPR_MUL, [SCAN_LOG_SUM_EXP] = EXPR_MAX};
     const ScanAttributes *scan = node->attributes;
     const Value *input = node->operands[0];
     DType dtype = dtype_compute(input->dtype);
     bool is_long = dtype == DTYPE_F32 && input->shape.dims[scan->axis]->high > MAX_PLAIN_TERMS;
-    Expr total = expr_identity(pool, alike[scan->kind], is_long && scan->kind == SCAN_LOG_SUM_EXP ? DTYPE_F64 : dtype);
+    Expr total = expr_identity(pool, scan_combiners[scan->kind], is_long && scan->kind == SCAN_LOG_SUM_EXP ? DTYPE_F64 : dtype);
     return (Sum){total, is_long && scan->kind == SCAN_SUM ? total : NULL};
 }
 
@@ -135,7 +136,7 @@ Sum scan_step(ScanKind kind, Sum sum, Expr term) {
         return sum_add(sum.total, expr_add(sum.rest, term), DTYPE_F32);
     if (kind == SCAN_LOG_SUM_EXP)
         return (Sum){add_logarithms(sum.total, term), NULL};
-    return (Sum){expr_binary(kind == SCAN_SUM ? EXPR_ADD : EXPR_MUL, sum.total, term), NULL};
+    return (Sum){expr_binary(scan_combiners[kind], sum.total, term), NULL};
 }
 
 static const void *evaluate_scan(Pool *pool, const Node *node) {
@@ -152,7 +153,7 @@ static const void *evaluate_scan(Pool *pool, const Node *node) {
         for (int64_t i = 0; i < whole.length; i++) {
             int64_t place = scan->reverse ? whole.length - 1 - i : i;
             int64_t at = (line / whole.width * whole.length + place) * whole.width + line % whole.width;
-            Scalar next = scalar_apply(scan->kind == SCAN_SUM ? EXPR_ADD : EXPR_MUL, total_type(input->dtype), total,
+            Scalar next = scalar_apply(scan_combiners[scan->kind], total_type(input->dtype), total,
                                        scalar_load(input->dtype, terms, at));
             scalar_store(input->dtype, data, at, scan->exclusive ? total : next);
             total = next;

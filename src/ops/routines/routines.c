@@ -199,3 +199,20 @@ const OpDef op_thresholds = {
     ATTRIBUTES(ThresholdsAttributes, ATTRIBUTE(ThresholdsAttributes, leaves, INT)),
     .infer = infer_thresholds,
 };
+
+static Status infer_special(Builder *builder, Node *node) {
+    const Value *x = node->operands[0];
+    int64_t function = ((const SpecialAttributes *)node->attributes)->function;
+    TRY(check_real(builder, x->dtype));
+    TRY(check_rank(builder, x, 1));
+    TRY(check_operand(builder, node->operands[1], x->dtype, 1, x->shape.dims));
+    if (function < 0 || function > ABI_LEGENDRE)
+        return builder_fail(builder, BAD_ATTRIBUTE, "has an unknown function");
+    return add_result(builder, node, x->dtype, &x->shape);
+}
+
+const OpDef op_special = {
+    ROUTINE(special, SPECIAL, 2),
+    ATTRIBUTES(SpecialAttributes, ATTRIBUTE(SpecialAttributes, function, INT)),
+    .infer = infer_special,
+};

@@ -42,9 +42,13 @@ typedef struct ThresholdsAttributes {
     int64_t leaves;
 } ThresholdsAttributes;
 
+typedef struct SpecialAttributes {
+    int64_t function;
+} SpecialAttributes;
+
 /* nonzero and unique bind a symbol to their count. bitcast has CastAttributes. */
 extern const OpDef op_top_k, op_nonzero, op_unique, op_nms, op_determinant, op_fft, op_random, op_region_align,
-    op_region_max, op_bitcast, op_forest, op_thresholds;
+    op_region_max, op_bitcast, op_forest, op_thresholds, op_special;
 
 enum { MAX_ROUTINE_RESULTS = 3, MAX_ROUTINE_PARAMETERS = 4 };
 

@@ -25,6 +25,14 @@ static const Routine *const routines[] = {
     [ABI_LOOK_UP] = &routine_look_up,
     [ABI_FOREST] = &routine_forest,
     [ABI_THRESHOLDS] = &routine_thresholds,
+    [ABI_SPECIAL] = &routine_special,
+    [ABI_LU] = &routine_lu,
+    [ABI_ROW_ORDER] = &routine_row_order,
+    [ABI_SUBSTITUTE] = &routine_substitute,
+    [ABI_CHOLESKY] = &routine_cholesky,
+    [ABI_QR] = &routine_qr,
+    [ABI_REFLECT] = &routine_reflect,
+    [ABI_JACOBI] = &routine_jacobi,
 };
 
 int64_t routine_grain(int64_t cost) {

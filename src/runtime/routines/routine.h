@@ -41,6 +41,7 @@ void routine_task(AbiLaunch *launch, int64_t task, void *scratch);
 
 extern const Routine routine_top_k, routine_nonzero, routine_unique, routine_nms, routine_determinant, routine_fft,
     routine_random, routine_region_align, routine_region_max, routine_bitcast, routine_forest, routine_thresholds;
+extern const Routine routine_special, routine_lu, routine_row_order, routine_substitute, routine_cholesky, routine_qr, routine_reflect, routine_jacobi;
 extern const Routine routine_strings, routine_join, routine_count_parts, routine_split, routine_change_case,
     routine_format, routine_parse, routine_match, routine_look_up;
 

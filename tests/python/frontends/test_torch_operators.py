@@ -408,7 +408,44 @@ COMPLEX = {
     ).abs(),
 }
 
+def square(a):
+    return a[:, :3] + 3 * torch.eye(3)
+
+
+def rebuilt_from_svd(a, full):
+    u, values, vh = torch.linalg.svd(a, full_matrices=full)
+    count = values.shape[-1]
+    return values, u[..., :count] * values[..., None, :] @ vh[..., :count, :], (u.mT @ u) + 1, (vh @ vh.mT) + 1
+
+
+LINEAR_ALGEBRA = {
+    "inverse": lambda a, cube: (torch.linalg.inv(square(a)), torch.linalg.solve(square(a), cube)),
+    "determinants": lambda a, cube: (torch.linalg.det(cube[..., :3]), *torch.linalg.slogdet(square(a).flip(0))),
+    "lu": lambda cube: (*torch.linalg.lu(cube), *torch.linalg.lu_factor_ex(cube.mT)),
+    "cholesky": lambda a, b: torch.cholesky_solve(b, torch.linalg.cholesky(a @ a.T + torch.eye(3), upper=True), True),
+    "qr": lambda cube: (*torch.linalg.qr(cube), *torch.linalg.qr(cube.mT, "complete")),
+    "svd": lambda cube, a: (*rebuilt_from_svd(cube, True), *rebuilt_from_svd(a.T * torch.tensor([1, 0, 1]), False)),
+    "eigh": lambda a: (torch.linalg.eigvalsh(square(a), "U"), torch.linalg.eigh(square(a))[1].abs()),
+    "functions": lambda a, cube: (torch.linalg.pinv(cube), torch.linalg.matrix_exp(cube[..., :3] * 3)),
+}
+
+STATISTICS = {
+    "medians": lambda a, odd, whole: (*a.median(1), *odd.median(1), *odd.nanmedian(0), whole.median(), *a.kthvalue(2)),
+    "running": lambda odd, whole: (*odd.cummax(0), *whole.cummin(1)),
+    "counts": lambda index, whole, unit: (index.flatten().bincount(unit[:2].flatten()).float(), whole.mode(1)[0]),
+    "losses": lambda a, cube, index: (
+        F.cross_entropy(a.T, index[0], a[:, 0].abs(), ignore_index=1),
+        F.nll_loss(cube, index, reduction="none"),
+    ),
+    "rank_0": lambda a: (a[0, 0].cumsum(0), *a[0, 0].sort(), a[0, 0].gather(0, torch.tensor(0))),
+    "peaks": lambda image: F.adaptive_max_pool2d(image, (3, 4), return_indices=True),
+    "padded_bags": lambda a, index: F.embedding_bag(index, a, padding_idx=-1),
+    "no_difference": lambda a: a.diff(0, prepend=a),
+}
+
 GROUPS = {
+    "linear_algebra": LINEAR_ALGEBRA,
+    "statistics": STATISTICS,
     "complex": COMPLEX,
     "elementwise": ELEMENTWISE,
     "movement": MOVEMENT,

@@ -102,7 +102,7 @@ def test_the_fused_kernels_of_transformer_layers():
 def test_an_error_in_a_traced_module_points_at_forward():
     class Solver(nn.Module):
         def forward(self, x):
-            return torch.linalg.eigvalsh(x)
+            return torch.linalg.eigvals(x).real
 
     error = refusal(tenon.check, torch.jit.trace(Solver(), torch.eye(3)))
     assert error.code == "unsupported-operator"
@@ -153,3 +153,26 @@ def test_a_dynamically_quantized_layer():
     torch.manual_seed(0)
     module, x = torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(32, 8)).eval()), torch.randn(3, 32)
     check(tenon.compile(module, example_inputs=x), module, x)
+
+
+def test_dynamically_quantized_recurrent_layers_and_tables():
+    class Tagger(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.bytes, self.nibbles, self.bags = nn.Embedding(9, 6), nn.Embedding(9, 6), nn.EmbeddingBag(9, 6, mode="sum")
+            self.lstm, self.gru, self.cell = nn.LSTM(6, 4, bidirectional=True), nn.GRU(6, 4, 2), nn.LSTMCell(6, 4)
+
+        def forward(self, ids):
+            x = self.bytes(ids)
+            return x, self.nibbles(ids), self.bags(ids), self.lstm(x), self.gru(x), self.cell(x[0])
+
+    torch.manual_seed(0)
+    quantization, ids = torch.ao.quantization, torch.randint(0, 9, (5, 2))
+    recipe = dict.fromkeys(("lstm", "gru", "cell"), quantization.default_dynamic_qconfig)
+    recipe |= dict.fromkeys(("bytes", "bags"), quantization.float_qparams_weight_only_qconfig)
+    recipe["nibbles"] = quantization.float_qparams_weight_only_qconfig_4bit
+    module = quantization.quantize_dynamic(Tagger().eval(), recipe)
+    expected, actual = module(ids), tenon.compile(module, example_inputs=ids)(ids.numpy())
+    for index, (found, wanted) in enumerate(zip(actual, torch.utils._pytree.tree_leaves(expected), strict=True)):
+        # PyTorch also rounds the recurrent layers' activations, to 7 bits.
+        np.testing.assert_allclose(found, wanted.detach(), atol=1e-5 if index < 3 else 0.03, err_msg=f"output {index}")

@@ -10,7 +10,6 @@ import traceback
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from unittest import mock
 
@@ -19,7 +18,6 @@ from torch._dynamo.exc import UserError, UserErrorType
 from torch._export.serde import serialize
 from torch.export.exported_program import _convert_guards_to_code
 from torch.export.pt2_archive import _package
-from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils import _pytree as pytree
 
 from tenon._binding.array import dense
@@ -27,17 +25,17 @@ from tenon._binding.error import TenonError, with_notes
 from tenon._compiler.job import Job
 from tenon._compiler.source import Shape, Source
 from tenon._frontends.request import Request, is_path
-from tenon._frontends.torch import aliasing, guards, packed
+from tenon._frontends.torch import aliasing, guards
 from tenon._frontends.torch.buffers import export_with_buffers
 from tenon._frontends.torch.caches import flattening_caches
 from tenon._frontends.torch.equivalence import widen_to_size_one
 from tenon._frontends.torch.examples import Examples, prepare
 from tenon._frontends.torch.script.interpreter import Replay, traced_inputs
 from tenon._frontends.torch.script.nodes import restore_origins
-from tenon._frontends.torch.scripting import scripted, scripting_functions
+from tenon._frontends.torch.scripting import LIBRARY_FOLDERS, export_scripting, until_settled
 from tenon._frontends.torch.state import export_stateless
+from tenon._frontends.torch.substitutes import Substitutes
 
-_LIBRARY_FOLDERS = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parents[2]}{os.sep}")
 _FROZEN = "tenon_frozen_weights"  # the key in a graph module's `meta` for Source.frozen
 # PyTorch exports only valid calls, so an argument that Tenon finds invalid belongs to an overload that it lacks.
 _LACKS = ("unsupported-operator", "unsupported-attribute", "invalid-attribute")
@@ -57,7 +55,7 @@ def _explain(error: Exception, name: str) -> TenonError:
         help = "write it with torch.where or torch.cond, or in a function that torch.jit.script takes"
     message = f"{name} could not be exported: {' '.join(summary.split())}"
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith((*_LIBRARY_FOLDERS, "<"))]
+    own = [frame for frame in frames if not frame.filename.startswith((*LIBRARY_FOLDERS, "<"))]
     own = [frame for frame in own if frame.filename != contextlib.__file__]
     places = [f"at {frame.filename}:{frame.lineno}: {frame.line}" for frame in own[-1:]]
     return with_notes(TenonError("export-failed", message, help), places or getattr(error, "script_places", ()))
@@ -97,7 +95,7 @@ def export(module: Any, examples: Examples) -> Any:
     dynamic = [(leaf, dims) for leaf, dims in examples.leaves() if dims is not None]
     for leaf, dims in dynamic:
         shapes[leaf] = dims
-    with _inference_mode(module), torch.no_grad(), packed.Tracing():
+    with _inference_mode(module), torch.no_grad(), Substitutes():
         arguments = tuple(examples.positional)
         return torch.export.export(
             module, arguments, examples.keywords, dynamic_shapes=shapes if dynamic else None, strict=False
@@ -151,22 +149,19 @@ def _prepare(model: Any, request: Request) -> Examples:
 
 
 def _export_module(module: Any, examples: Examples) -> Any:
-    def attempt() -> Any:
+    # PyTorch prints the graph of every trace that stops at a tensor's values.
+    with flattening_caches(module), mock.patch("torch.export._trace.print", create=True):
         return export_with_buffers(module, examples, lambda extended: export_with_guards(module, extended))
-
-    with flattening_caches(module):
-        return scripting_functions(attempt)
 
 
 def _export_live(model: Any, examples: Examples) -> Any:
-    try:
+    def export_script(script: Any) -> Any:
+        return None if examples.keywords else _export_script(script, examples)
+
+    def export_python() -> Any:
         return export_stateless(model, examples, lambda: _export_module(model, examples))
-    except GuardOnDataDependentSymNode:
-        with _inference_mode(model):
-            script = None if examples.keywords else scripted(model)
-        if script is None:
-            raise
-    return _export_script(script, examples)
+
+    return export_scripting(model, export_python, export_script)
 
 
 def export_any(model: Any, examples: Examples) -> Any:
@@ -181,9 +176,9 @@ def export_any(model: Any, examples: Examples) -> Any:
 def _export_script(model: Any, examples: Examples) -> Any:
     replay = Replay(model)
     with torch.inference_mode(False):  # in which tensors would not count their writes
-        program = _export_module(replay, examples)
+        program = until_settled(lambda: _export_module(replay, examples))
         while replay.thaw_changed():
-            program = _export_module(replay, examples)
+            program = until_settled(lambda: _export_module(replay, examples))
     program.graph_module.meta[_FROZEN] = replay.frozen_weights()
     program.module_call_graph[0].signature.forward_arg_names = examples.names
     restore_origins(program)
@@ -241,9 +236,15 @@ def _lacking_operators(source: Source) -> set[str]:
 def _decompose(program: Any, table: dict[Any, Any]) -> Any:
     """Keeps the guards of a loaded or widened program, which PyTorch loses when it rebuilds them from the trace."""
     traced = _convert_guards_to_code(program.graph_module)
-    result = program.run_decompositions(table)
+    with mock.patch("torch._higher_order_ops.effects.has_effects", return_value=False):
+        result = program.run_decompositions({**table, torch.ops.aten._linalg_check_errors.default: _check_status})
     result._guards_code = [*program._guards_code, *(test for test in result._guards_code if test not in traced)]
     return result
+
+
+def _check_status(status: Any, name: str, **_: Any) -> None:
+    """In place of PyTorch's own check, which decomposing would turn into an operator on effect tokens."""
+    torch._assert_async((status == 0).all(), f"{name}: a matrix is singular, or not positive definite")
 
 
 def decomposition_table(operators: Collection[str]) -> dict[Any, Any]:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 from tenon._frontends.torch import markers
 
@@ -71,14 +70,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "_pad_packed_sequence": _unpack,
     **{name: _recurrence(name) for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")},
 }
-_BY_FUNCTION = {getattr(torch, name): function for name, function in OPERATORS.items()}
 
 
-class Tracing(TorchFunctionMode):
-    """Puts those forms in place of PyTorch's. The first batch size is the size of the batch, which stays known."""
-
-    def __torch_function__(self, function: Any, _types: Any, arguments: Any = (), keywords: Any = None) -> Any:
-        is_first = function is torch.Tensor.__getitem__ and isinstance(arguments[1], int) and arguments[1] == 0
-        if is_first and hasattr(arguments[0], _PRESENT):
-            return _present(arguments[0]).shape[1]
-        return (function if keywords else _BY_FUNCTION.get(function, function))(*arguments, **(keywords or {}))
+def batch_size(batch_sizes: Any) -> Any:
+    """The first of them, as a size that stays known. None for any other tensor."""
+    return _present(batch_sizes).shape[1] if hasattr(batch_sizes, _PRESENT) else None

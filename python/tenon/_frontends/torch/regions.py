@@ -4,6 +4,7 @@ Each region gets its own copy of the tensors that it reads, with new symbols for
 PyTorch then assumes of those sizes is checked inside the region, and only if that runs.
 """
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -114,14 +115,15 @@ class DynamicList:
 
 
 class _Scope:
-    """The inside of a region. `carried` has a loop's first values, each with the axes along which it changes."""
+    """The inside of a region. `carried` has a loop's first values, each with the axes along which it changes. An
+    `else` takes the `operands` of its `if`."""
 
-    def __init__(self, begin: Callable[..., Any], captured: Any, carried: Sequence[tuple[Any, set[int]]] = ()) -> None:
+    def __init__(self, begin: Callable[..., Any], captured: Any, carried: Sequence[tuple[Any, set[int]]] = (), operands: list[Any] | None = None) -> None:
         leaves, structure = pytree.tree_flatten(captured)
         tensors = {id(leaf): leaf for leaf in leaves if torch.is_tensor(leaf)}
         shown = {_formula(size) for tensor in tensors.values() for size in tensor.shape}
         numbers = {_formula(leaf): leaf for leaf in leaves if self._is_renamed(leaf) and _formula(leaf) not in shown}
-        self.outer = [*(tensor for tensor, _ in carried), *tensors.values(), *map(as_tensor, numbers.values())]
+        self.outer = operands or [*(tensor for tensor, _ in carried), *tensors.values(), *map(as_tensor, numbers.values())]
         codes: dict[Hashable, int] = {}
         sizes = [
             _code(codes, (place, axis))
@@ -217,7 +219,7 @@ class Regions:
         """Each side takes `captured`, and gives a list of values. Either may append to `lists`."""
         truth, handles, given = as_tensor(condition), [each.handle for each in lists], []
         for begin, side in zip((markers.begin_if, markers.begin_else), sides, strict=True):
-            scope = _Scope(lambda *arguments, begin=begin: begin(truth, *arguments), captured)  # type: ignore[misc]
+            scope = _Scope(functools.partial(begin, truth), captured, operands=given[0].scope.outer if given else None)
             _set_handles(lists, handles)
             flat = [pytree.tree_flatten(value) for value in [*side(scope.captured), *(each.handle for each in lists)]]
             tensors = [list(map(as_tensor, leaves)) for leaves, _ in flat]
@@ -275,12 +277,8 @@ class Regions:
         leaves, structure = pytree.tree_flatten([*given, *(each.handle for each in lists)])
         firsts = {place: tensor for place, leaf in enumerate(leaves) if (tensor := as_tensor(leaf)) is not None}
         axes = [self._changing_axes.setdefault((key, place), set()) for place in firsts]
-        trips, starts = limits[0], as_tensor(limits[1])
-        scope = _Scope(
-            lambda *arguments: markers.begin_loop(trips, starts, *arguments),
-            captured,
-            list(zip(firsts.values(), axes, strict=True)),
-        )
+        begin = functools.partial(markers.begin_loop, limits[0], as_tensor(limits[1]))
+        scope = _Scope(begin, captured, list(zip(firsts.values(), axes, strict=True)))
 
         def values_from(tensors: Sequence[Any]) -> list[Any]:
             own = {place: _like(leaves[place], tensor) for place, tensor in zip(firsts, tensors, strict=False)}

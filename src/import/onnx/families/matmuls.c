@@ -2,7 +2,7 @@
 #include "import/onnx/layer.h"
 #include "layers/einsum.h"
 #include "layers/rearrange.h"
-#include "layers/solve.h"
+#include "layers/linear_algebra.h"
 #include "ops/routines/routines.h"
 
 static Value *matmul(Layer *layer) {
@@ -78,7 +78,7 @@ static const Operator rows[] = {
 const OperatorFamily onnx_matmuls = {"", rows, COUNT_OF(rows)};
 
 static Value *inverse(Layer *layer) {
-    return solve_inverse(layer->builder, layer->inputs[0]);
+    return build_cast(layer->builder, linalg_inverse(layer->builder, layer->inputs[0]), layer->inputs[0]->dtype);
 }
 
 static const Operator microsoft_rows[] = {

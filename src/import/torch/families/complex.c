@@ -109,6 +109,8 @@ static Complex conjugate_of(Builder *builder, Complex z) {
 }
 
 static Value *conjugate(Call *call) {
+    if (!call_self(call)->parts[0])
+        return call_yield(call, call_self(call));
     return complex_yield(call, conjugate_of(call->builder, self(call)));
 }
 
@@ -190,12 +192,14 @@ static Value *by_parts(Call *call) {
 static const bool all_data = true;
 
 /* Those before FIRST_SHARED have no rows elsewhere. */
-enum { FIRST_SHARED = 9 };
+enum { FIRST_SHARED = 11 };
 static const TorchOperator rows[] = {
     {"_conj", AS_GIVEN, conjugate, NULL},
+    {"_conj_physical", AS_GIVEN, conjugate, NULL},
     {"angle", AS_WIDE, angle, NULL},
     {"complex", AS_RESULT, from_parts, NULL},
     {"conj", AS_GIVEN, conjugate, NULL},
+    {"conj_physical", AS_GIVEN, conjugate, NULL},
     {"imag", AS_GIVEN, one_part, &(const int){1}},
     {"polar", AS_RESULT, polar, NULL},
     {"real", AS_GIVEN, one_part, &(const int){0}},

@@ -47,10 +47,14 @@ static Value *embedding_bag(Call *call) {
     if (!ensure_rank(builder, call->self, 2, "the table") || !ensure_rank(builder, indices, 1, "the indices") ||
         !ensure_rank(builder, starts, 1, "the offsets"))
         return NULL;
+    /* Only the public operator counts a negative index from the end. */
+    Sym padded = sym_const(builder->pool, padding);
+    if (padding < 0 && call->detail && call_has(call, "padding_idx"))
+        padded = sym_add(padded, call->self->shape.dims[0]);
     Sym bags = call_natural(call, sym_plus(starts->shape.dims[0], -has_end));
     Value *places = make_arange(builder, indices->shape.dims[0], 1, 2);
     Value *owners = flattened(builder, address_search(builder, broadcast_place(builder, starts, 1, 2), places));
-    owners = broadcast_where(builder, broadcast_with_number(builder, &op_eq, indices, (double)padding),
+    owners = broadcast_where(builder, broadcast_binary(builder, &op_eq, indices, make_size(builder, padded, indices->dtype)),
                              make_size(builder, bags, DTYPE_I64), broadcast_with_number(builder, &op_sub, owners, 1));
     Value *rows = gather_forward(builder, &op_gather, call->self, indices, 0);
     rows = factors ? broadcast_mul(builder, rows, broadcast_place(builder, factors, 0, 2)) : rows;
@@ -68,15 +72,34 @@ static Value *embedding_bag(Call *call) {
 }
 
 static Value *index_select(Call *call) {
-    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
+    int axis = call_axis(call, 0);
     return gather_forward(call->builder, &op_gather, call->self, flattened(call->builder, call_value(call, "index")),
                           axis);
 }
 
+/* An index of rank 0 counts as one of rank 1, and an empty one may have any rank. */
 static Value *gather(Call *call) {
-    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
+    Builder *builder = call->builder;
+    int axis = call_axis(call, 0);
     call_ignore(call, "sparse_grad");
-    return gather_forward(call->builder, &op_gather_elements, call->self, call_value(call, "index"), axis);
+    Value *indices = call_value(call, "index");
+    if (!indices || !shape_static_count(&indices->shape))
+        return indices;
+    Value *ranked = indices->shape.rank ? indices : broadcast_with_rank(builder, indices, 1);
+    return build_reshape(builder, gather_forward(builder, &op_gather_elements, call->self, ranked, axis), &indices->shape);
+}
+
+/* Shortens the rows that the indices name, where their norm is above the limit. */
+static Value *limit_norms(Call *call) {
+    Builder *builder = call->builder;
+    double limit = attribute_float(&call->attributes, "max_norm", 1), p = attribute_float(&call->attributes, "norm_type", 2);
+    Value *indices = flattened(builder, call_value(call, "indices"));
+    if (!ensure_rank(builder, call->self, 2, "the table"))
+        return NULL;
+    Value *rows = build_gather(builder, &op_gather, call->self, indices, 0), *norms = statistics_vector_norm(builder, rows, p, &(Ints){1, {1}});
+    Value *factors = broadcast_div(builder, build_number(builder, norms, limit), broadcast_with_number(builder, &op_add, norms, 1e-7));
+    rows = broadcast_where(builder, broadcast_with_number(builder, &op_le, norms, limit), rows, broadcast_mul(builder, rows, factors));
+    return build_scatter(builder, call->self, indices, rows, SCATTER_REPLACE, 0);
 }
 
 static Value *take(Call *call) {
@@ -194,7 +217,8 @@ static const TorchOperator rows[] = {
     {"_embedding_bag_forward_only", AS_WIDE, embedding_bag, NULL},
     {"_unsafe_index", AS_GIVEN, subscript, NULL},
     {"embedding", AS_GIVEN, embedding, NULL},
-    {"embedding_bag", AS_WIDE, embedding_bag, NULL},
+    {"embedding_bag", AS_WIDE, embedding_bag, "public"},
+    {"embedding_renorm", AS_WIDE, limit_norms, NULL},
     {"gather", AS_GIVEN, gather, NULL},
     {"index", AS_GIVEN, subscript, NULL},
     {"index_select", AS_GIVEN, index_select, NULL},

@@ -50,17 +50,21 @@ static Value *index_put(Call *call) {
 /* index_add, index_copy and index_fill. */
 static Value *along_axis(Call *call) {
     Builder *builder = call->builder;
-    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
+    int axis = call_axis(call, 0);
     Value *index = call_value(call, "index");
     index = index ? address_merge_leading(builder, index, index->shape.rank) : NULL;
     Value *updates = call_scaled(call, call_operand(call, call_either(call, "source", "value")), "alpha");
     return scatter_broadcast(builder, call->self, index, updates, *(const ScatterKind *)call->detail, axis);
 }
 
+static const char *source_name(Call *call) {
+    return call_either(call, "src", call_either(call, "source", "value"));
+}
+
 /* The part of the source that the indices cover, or one value for them all. */
 static Value *read_updates(Call *call, const Value *indices) {
     Builder *builder = call->builder;
-    Value *source = call_operand(call, call_either(call, "src", "value"));
+    Value *source = call_operand(call, source_name(call));
     if (builder->failed || !source->shape.rank)
         return builder->failed ? NULL : broadcast_expand(builder, source, &indices->shape);
     SliceAttributes covered = rearrange_whole(builder->pool, &indices->shape);
@@ -75,11 +79,20 @@ static Value *scatter(Call *call) {
     enum { MEAN = SCATTER_MAX + 1, ADD, MULTIPLY };
     static const char *const names[] = {"", "sum", "prod", "amin", "amax", "mean", "add", "multiply", NULL};
     Builder *builder = call->builder;
-    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank);
+    int axis = call_axis(call, 0);
     int choice = call->detail ? SCATTER_SUM : attribute_choice(&call->attributes, "reduce", names);
     ScatterKind kind = choice == MULTIPLY ? SCATTER_PRODUCT : choice >= MEAN ? SCATTER_SUM : (ScatterKind)choice;
     bool includes_self = attribute_flag(&call->attributes, "include_self", true);
-    Value *indices = call_value(call, "index"), *updates = read_updates(call, indices);
+    Value *indices = call_value(call, "index");
+    if (!indices || !shape_static_count(&indices->shape)) {
+        call_ignore(call, source_name(call));
+        return call->self;
+    }
+    indices = indices->shape.rank ? indices : broadcast_with_rank(builder, indices, 1);
+    const Value *source = call_has(call, "source") ? call_value(call, "source") : NULL;
+    if (source && source->shape.rank) /* index_reduce has one index for each slice */
+        indices = broadcast_expand(builder, broadcast_fit_at(builder, indices, &source->shape, axis, "the index"), &source->shape);
+    Value *updates = read_updates(call, indices);
     Value *offsets = address_elements(builder, indices, axis, &call->self->shape);
     Value *rows = offsets ? address_merge_leading(builder, call->self, offsets->shape.rank) : NULL;
     if (!includes_self) { /* a minimum or a maximum can start from any of its terms */
@@ -144,17 +157,45 @@ static Value *histogram(Call *call) {
     return build_slice_axis(builder, counts, 0, sym_const(builder->pool, 0), count);
 }
 
+/* The tensors are taken as flat. */
+static Value *put(Call *call) {
+    Builder *builder = call->builder;
+    Value *parts[] = {call->self, call_value(call, "index"), call_operand(call, "source")};
+    for (int i = 0; i < COUNT_OF(parts) && !builder->failed; i++)
+        parts[i] = address_merge_leading(builder, parts[i], parts[i]->shape.rank);
+    ScatterKind kind = attribute_flag(&call->attributes, "accumulate", false) ? SCATTER_SUM : SCATTER_REPLACE;
+    return build_reshape(builder, build_scatter(builder, parts[0], parts[1], parts[2], kind, 0), &call->self->shape);
+}
+
+static Value *bincount(Call *call) {
+    Builder *builder = call->builder;
+    Value *places = build_cast(builder, call->self, DTYPE_I64);
+    call->operand_type = call->result_type;
+    Value *weights = call_optional(call, "weights");
+    if (!ensure_rank(builder, places, 1, "the input"))
+        return NULL;
+    Value *largest = broadcast_with_number(builder, &op_max, build_reduce(builder, places, REDUCE_MAX, &(Ints){1, {0}}), -1);
+    Sym bins = sym_plus(call_item_size(call, &(Item){.tensor = tensor_create(builder, largest)}), 1);
+    bins = sym_max(bins, call_natural(call, call_size(call, "minlength", 0)));
+    Value *zeros = broadcast_expand(builder, build_scalar(builder, call->result_type, 0, (Scalar){0}), &(Shape){1, {bins}});
+    return scatter_broadcast(builder, zeros, address_natural(builder, places, bins),
+                             weights ? weights : build_number(builder, zeros, 1), SCATTER_SUM, 0);
+}
+
 static const ScatterKind replacing = SCATTER_REPLACE, summing = SCATTER_SUM;
 
 static const TorchOperator rows[] = {
     {"histc", AS_WIDE, histogram, NULL},
     {"_index_put_impl", AS_GIVEN, index_put, NULL},
     {"_unsafe_index_put", AS_GIVEN, index_put, NULL},
+    {"bincount", AS_GIVEN, bincount, NULL},
     {"index_add", AS_WIDE, along_axis, &summing},
     {"index_copy", AS_GIVEN, along_axis, &replacing},
     {"index_fill", AS_GIVEN, along_axis, &replacing},
     {"index_put", AS_GIVEN, index_put, NULL},
+    {"index_reduce", AS_WIDE, scatter, NULL},
     {"masked_scatter", AS_GIVEN, masked_scatter, NULL},
+    {"put", AS_GIVEN, put, NULL},
     {"scatter", AS_GIVEN, scatter, NULL},
     {"scatter_add", AS_WIDE, scatter, &summing},
     {"scatter_reduce", AS_WIDE, scatter, NULL},

@@ -8,7 +8,7 @@
 /* The indices of the first `k` in order, or of all if it is NULL. The values come first if the operator has them. */
 static Value *in_order(Call *call, Sym k, bool largest) {
     Builder *builder = call->builder;
-    int axis = attribute_axis(&call->attributes, "dim", -1, call->self->shape.rank);
+    int axis = call_axis(call, -1);
     if (builder->failed)
         return NULL;
     Value *indices = selection_top(builder, call->self, axis, k ? k : call->self->shape.dims[axis], largest);
@@ -37,6 +37,25 @@ static Value *nonzero(Call *call) {
     for (int axis = 0; axis < shape->rank; axis++)
         coordinates[axis] = address_coordinate(builder, offsets, shape, axis);
     return build_concat(builder, coordinates, shape->rank, 1);
+}
+
+/* The first `size` rows, with padding if there are fewer. */
+static Value *nonzero_static(Call *call) {
+    Builder *builder = call->builder;
+    Sym size = call_natural(call, call_size(call, "size", 0)), zero = sym_const(builder->pool, 0);
+    Value *rows = nonzero(call), *fill = make_size(builder, call_size(call, "fill_value", -1), DTYPE_I64);
+    PadAttributes pad = {{2, {zero, zero}}, {2, {size, zero}}, PAD_CONSTANT};
+    return build_slice_axis(builder, rearrange_pad(builder, rows, fill, &pad), 0, zero, size);
+}
+
+/* A list of coordinates for each axis. A tensor of rank 0 counts as one of rank 1. */
+static Value *nonzero_by_axis(Call *call) {
+    Builder *builder = call->builder;
+    Shape shape = call->self->shape.rank ? call->self->shape : make_ones_shape(builder->pool, 1);
+    Value *offsets = selection_nonzero(builder, call->self);
+    for (int axis = 0; axis < shape.rank; axis++)
+        call_yield_value(call, address_coordinate(builder, offsets, &shape, axis));
+    return NULL;
 }
 
 /* Whether each slice along `axis` differs from the one before it, as the first does. */
@@ -100,6 +119,7 @@ static const TorchOperator rows[] = {
     {"_unique2", AS_GIVEN, unique, NULL},   {"argsort", AS_GIVEN, sort, NULL},
     {"argwhere", AS_GIVEN, nonzero, NULL},  {"bucketize", NO_SELF, search, NULL},
     {"nonzero", AS_GIVEN, nonzero, NULL},   {"searchsorted", NO_SELF, search, NULL},
+    {"nonzero_numpy", AS_GIVEN, nonzero_by_axis, NULL}, {"nonzero_static", AS_GIVEN, nonzero_static, NULL},
     {"sort", AS_GIVEN, sort, NULL},         {"topk", AS_GIVEN, top_k, NULL},
     {"unique_dim", AS_GIVEN, unique, NULL}, {"unique_consecutive", AS_GIVEN, unique, "consecutive"},
 };

@@ -128,17 +128,26 @@ static Value *chunk(Call *call) {
     return call->builder->failed ? NULL : split_evenly(call, axis, sym_ceil_div(call->self->shape.dims[axis], count));
 }
 
-/* Splits into a number of sections, of which the first ones are longer by one, or else at the given indices. */
+/* Splits into a number of sections, of which the first ones are longer by one, or else at the given indices. A detail
+ * is the axis of hsplit and its like. */
 static Value *tensor_split(Call *call) {
     Builder *builder = call->builder;
-    int axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank), count = call->result_names.count;
+    int rank = call->self->shape.rank, count = call->result_names.count;
+    int64_t usual = call->detail ? *(const int *)call->detail : 0;
+    int axis = attribute_axis(&call->attributes, "dim", rank == 1 && usual == 1 ? 0 : usual, rank);
     const Argument *cuts = call_argument(call, "indices");
-    if (!ensure_parts(call, cuts ? sym_const(builder->pool, cuts->items.count + 1) : call_size(call, "sections", 1)))
+    const char *sections = call_either(call, "tensor_indices_or_sections", "sections");
+    Value *given = call_has(call, sections) ? call_value(call, sections) : NULL;
+    bool has_list = given && given->shape.rank;
+    if (has_list ? !ensure_shape(builder, given, &(Shape){1, {sym_const(builder->pool, count - 1)}}, "the indices")
+                 : !ensure_parts(call, cuts ? sym_const(builder->pool, cuts->items.count + 1) : call_size(call, sections, 1)))
         return NULL;
+    const Sym *listed = has_list ? build_elements(builder, given) : NULL;
     Sym whole = call->self->shape.dims[axis], start = sym_const(builder->pool, 0);
     for (int i = 1; i <= count && !builder->failed; i++) {
         Sym longer = sym_min(sym_mod(whole, sym_const(builder->pool, count)), sym_const(builder->pool, i));
         Sym end = i == count ? whole
+                  : listed   ? listed[i - 1]
                   : cuts     ? call_item_size(call, &cuts->items.at[i - 1])
                              : sym_add(sym_times(sym_over(whole, count), i), longer);
         View view = {VIEW_SLICE, .slice = rearrange_whole(builder->pool, &call->self->shape)};
@@ -182,11 +191,15 @@ static Tensor *with_axes_last(Builder *builder, Tensor *tensor, const Ints *last
 
 static Value *unfold(Call *call) {
     Builder *builder = call->builder;
-    int axis = attribute_axis(&call->attributes, "dimension", 0, call->self->shape.rank);
+    int rank = call->self->shape.rank, axis = attribute_axis(&call->attributes, "dimension", 0, rank ? rank : 1);
     Sym size = call_natural(call, call_size(call, "size", 1));
     Sym step = sym_const(builder->pool, attribute_count(&call->attributes, "step", 1));
     if (!ensure_rank_fits(builder, call->self->shape.rank + 1))
         return NULL;
+    if (!rank) {
+        Shape one = make_ones_shape(builder->pool, 1);
+        return call_yield(call, part_of(builder, tensor_reshape(builder, call_self(call), &one), 0, sym_const(builder->pool, 0), size));
+    }
     Sym count = sym_plus(sym_div(call_natural(call, sym_sub(call->self->shape.dims[axis], size)), step), 1);
     Value *indices = broadcast_add(builder, multiples(builder, count, step, 0, 2), make_arange(builder, size, 1, 2));
     Tensor *windows = gathered(builder, call_self(call), indices, axis, !sym_is(sym_le(size, step), 1));
@@ -211,9 +224,9 @@ static Tensor *diagonal_of(Builder *builder, Tensor *matrices, int64_t offset, c
 }
 
 static Tensor *chosen_diagonal(Call *call, Tensor *whole) {
-    int rank = call->self->shape.rank;
+    int rank = call->self->shape.rank, first = call->detail ? -2 : 0;
     Ints axes = {
-        2, {attribute_axis(&call->attributes, "dim1", 0, rank), attribute_axis(&call->attributes, "dim2", 1, rank)}};
+        2, {attribute_axis(&call->attributes, "dim1", first, rank), attribute_axis(&call->attributes, "dim2", first + 1, rank)}};
     return diagonal_of(call->builder, whole, attribute_int(&call->attributes, "offset", 0), &axes);
 }
 
@@ -252,20 +265,29 @@ static Value *to_or_from_diagonal(Call *call) {
 }
 
 /* The strides address memory, which holds the tensor's elements in order only if it is contiguous and not a view. */
-static Value *strided(Call *call) {
+static Tensor *strided_view(Call *call, Tensor *whole) {
     Builder *builder = call->builder;
     Shape sizes = call_shape(call, "size"), strides = call_shape(call, "stride");
     const json_t *description = call_self_description(call);
     if (!attribute_check_length(builder, "stride", strides.rank, sizes.rank))
         return NULL;
     if (!program_is_contiguous(description) || program_example_size(json_object_get(description, "storage_offset")) > 0)
-        return refuse(builder, "unsupported-operator", "its input must be contiguous, and start its storage");
+        refuse(builder, "unsupported-operator", "its input must be contiguous, and start its storage");
     Value *offsets = make_size(builder, call_size(call, "storage_offset", 0), DTYPE_I64);
     for (int axis = 0; axis < sizes.rank; axis++)
         offsets =
             broadcast_add(builder, offsets, multiples(builder, sizes.dims[axis], strides.dims[axis], axis, sizes.rank));
     Shape flat = {1, {shape_count(builder->pool, &call->self->shape)}};
-    return call_yield(call, gathered(builder, tensor_reshape(builder, call_self(call), &flat), offsets, 0, true));
+    return gathered(builder, tensor_reshape(builder, whole, &flat), offsets, 0, true);
+}
+
+static Value *strided(Call *call) {
+    return call_yield(call, strided_view(call, call_self(call)));
+}
+
+static Value *replace_strided(Call *call) {
+    Tensor *whole = tensor_create(call->builder, call->self), *part = strided_view(call, whole);
+    return with_part(call->builder, whole, part, call_operand(call, "src"));
 }
 
 static Value *replace_slice(Call *call) {
@@ -285,11 +307,15 @@ static Value *replace_diagonal(Call *call) {
 
 static const TorchOperator rows[] = {
     {"as_strided", AS_GIVEN, strided, NULL},
+    {"as_strided_scatter", AS_GIVEN, replace_strided, NULL},
     {"chunk", AS_GIVEN, chunk, NULL},
     {"diag", AS_GIVEN, to_or_from_diagonal, NULL},
     {"diag_embed", AS_GIVEN, embed_diagonal, NULL},
     {"diagonal", AS_GIVEN, diagonal, NULL},
     {"diagonal_scatter", AS_GIVEN, replace_diagonal, NULL},
+    {"dsplit", AS_GIVEN, tensor_split, &(const int){2}},
+    {"hsplit", AS_GIVEN, tensor_split, &(const int){1}},
+    {"linalg_diagonal", AS_GIVEN, diagonal, "of the last axes"},
     {"narrow", AS_GIVEN, narrow, NULL},
     {"select", AS_GIVEN, select_index, NULL},
     {"select_scatter", AS_GIVEN, replace_selection, NULL},
@@ -302,6 +328,7 @@ static const TorchOperator rows[] = {
     {"unfold", AS_GIVEN, unfold, NULL},
     {"unsafe_chunk", AS_GIVEN, chunk, NULL},
     {"unsafe_split", AS_GIVEN, split, NULL},
+    {"vsplit", AS_GIVEN, tensor_split, NULL},
 };
 
 const TorchFamily torch_slices = {"aten.", rows, COUNT_OF(rows)};

@@ -1,7 +1,6 @@
 /* ATen's operators that make a tensor from sizes and numbers. */
 #include "import/torch/call.h"
 #include "layers/spatial/resize.h"
-#include "ops/routines/routines.h"
 
 #include <math.h>
 
@@ -97,20 +96,7 @@ static Value *cosine_window(Call *call) {
                            build_number(builder, window, 1), window);
 }
 
-/* The numbers are Tenon's own, not those that PyTorch's generator would give. */
-static Value *random_numbers(Call *call) {
-    Builder *builder = call->builder;
-    Shape shape = read_shape(call);
-    RandomAttributes random = {*(const bool *)call->detail,
-                               builder->context->value_count,
-                               false,
-                               dtype_compute(call->result_type),
-                               {1, {shape_count(builder->pool, &shape)}}};
-    return build_reshape(builder, build_routine(builder, &op_random, NULL, &random).at[0], &shape);
-}
-
 static const double nought = 0, unity = 1;
-static const bool uniform = false, normal = true;
 
 static const TorchOperator rows[] = {
     {"arange", NO_SELF, range, NULL},
@@ -131,10 +117,6 @@ static const TorchOperator rows[] = {
     {"new_zeros", AS_GIVEN, filled, &nought},
     {"ones", NO_SELF, filled, &unity},
     {"ones_like", AS_GIVEN, filled, &unity},
-    {"rand", NO_SELF, random_numbers, &uniform},
-    {"rand_like", AS_GIVEN, random_numbers, &uniform},
-    {"randn", NO_SELF, random_numbers, &normal},
-    {"randn_like", AS_GIVEN, random_numbers, &normal},
     {"scalar_tensor", NO_SELF, filled, NULL},
     {"zeros", NO_SELF, filled, &nought},
     {"zeros_like", AS_GIVEN, filled, &nought},

@@ -242,12 +242,27 @@ static Value *mesh_grid(Call *call) {
     return NULL;
 }
 
+static Value *cartesian_product(Call *call) {
+    Builder *builder = call->builder;
+    mesh_grid(call);
+    ValueList columns = {0};
+    for (int i = 0; i < call->results.count && !builder->failed; i++) {
+        Value *grid = tensor_read(builder, call->results.at[i]);
+        LIST_PUSH(builder->context->arena, columns, grid ? rearrange_flatten(builder, grid, grid->shape.rank) : NULL);
+    }
+    call->results.count = 0;
+    Value *table = builder->failed ? NULL : build_concat(builder, columns.at, columns.count, 1);
+    return columns.count == 1 ? rearrange_squeeze(builder, table, &(Ints){1, {1}}) : table;
+}
+
 static const TorchOperator rows[] = {
     {"_to_copy", AS_GIVEN, copy, NULL},
     {"_unsafe_view", AS_GIVEN, reshape, NULL},
+    {"adjoint", AS_GIVEN, transpose, NULL},
     {"alias", AS_GIVEN, alias, NULL},
     {"broadcast_tensors", NO_SELF, broadcast_all, NULL},
     {"broadcast_to", AS_GIVEN, expand, NULL},
+    {"cartesian_prod", NO_SELF, cartesian_product, NULL},
     {"clone", AS_GIVEN, copy, NULL},
     {"contiguous", AS_GIVEN, contiguous, NULL},
     {"copy", AS_RESULT, overwrite, NULL},
@@ -257,6 +272,8 @@ static const TorchOperator rows[] = {
     {"fill", AS_RESULT, overwrite, NULL},
     {"flatten", AS_GIVEN, flatten, NULL},
     {"lift_fresh", AS_GIVEN, copy, NULL},
+    {"mH", AS_GIVEN, transpose, NULL},
+    {"matrix_H", AS_GIVEN, reverse_axes, NULL},
     {"mT", AS_GIVEN, transpose, NULL},
     {"meshgrid", NO_SELF, mesh_grid, NULL},
     {"moveaxis", AS_GIVEN, move_axes, NULL},

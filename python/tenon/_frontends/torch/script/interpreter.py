@@ -15,7 +15,8 @@ from tenon._binding.array import dense
 from tenon._frontends.torch.attributes import is_same
 from tenon._frontends.torch.script import quantized
 from tenon._frontends.torch.script.control import Control
-from tenon._frontends.torch.script.nodes import changes_a_container, frames, module_path, place, refuse, walk
+from tenon._frontends.torch.script.folding import Folder
+from tenon._frontends.torch.script.nodes import changes_a_container, is_pure, frames, module_path, place, refuse, walk
 from tenon._frontends.torch.script.operators import (
     BUILT_INS,
     CONTAINER_CHANGES,
@@ -24,6 +25,7 @@ from tenon._frontends.torch.script.operators import (
     call,
     is_of_type,
     plain,
+    shape_tensor,
 )
 from tenon._frontends.torch.state import refuse_state
 
@@ -58,6 +60,7 @@ class _Interpreter:
         self.weights: dict[str, _Weight] = {}
         self.attributes: dict[int, str] = {}
         self.read_as_numbers: set[str] = set()
+        self.literals: dict[str, Any] = {}  # the constants of one element, by path
         self.changed: set[str] = set()
         self.assignments: dict[Any, str] = {}
         self.values: dict[int, Any] = {}
@@ -78,6 +81,8 @@ class _Interpreter:
                 paths[key] = f"constant_{key}"
                 if isinstance(value, torch.Tensor) and not value.dim() and value.dtype in (torch.int64, torch.float64):
                     value = Number(value.item())
+                elif isinstance(value, torch.Tensor) and value.numel() == 1 and not value.is_quantized:
+                    self.literals[paths[key]] = value.detach()
             else:
                 if node.kind() == "prim::SetAttr" and (owner := next(node.inputs()).unique()) in objects:
                     self.assignments[node] = f"{paths.get(owner, '')}.{node.s('name')}".lstrip(".")
@@ -116,6 +121,9 @@ class _Interpreter:
         self.values.clear()
         self.values.update(pytree.tree_map_only(_Weight, lambda weight: tensors[weight.path], self.known))
         self.control.start_trace()
+        self.folder = Folder()
+        for path in self.literals.keys() - self.changed:
+            self.folder.note(tensors[path], self.literals[path])
         left_out = self.defaults[len(self.defaults) - len(self.inputs) + len(inputs) :]
         kept = {
             key: pytree.tree_flatten(self.values[key])
@@ -175,16 +183,23 @@ class _Interpreter:
             if kind not in CONTAINER_CHANGES:
                 raise refuse(node)
             return CONTAINER_CHANGES[kind](*arguments)
+        if kind == "aten::_shape_as_tensor":
+            return self.folder.call(shape_tensor, list(plain(arguments[0]).shape))
         if kind in BUILT_INS:
             return BUILT_INS[kind](*arguments)
         if node.schema() == "(no schema)":
             raise refuse(node)
+        if is_pure(node):
+            return self.folder.call(lambda given: call(node, given), arguments)
         return call(node, arguments)
 
     def _number(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value.value if isinstance(value, Number) else value
         weight = self.by_tensor.get(id(self.control.original(value)))
+        if weight is None and (known := self.folder.number(value)) is not None:
+            self.read_as_numbers |= self.literals.keys() - self.changed
+            return known
         if weight is None or weight.number is None or weight.path in self.changed:
             return value.item()
         self.read_as_numbers.add(weight.path)

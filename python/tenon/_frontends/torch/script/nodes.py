@@ -46,6 +46,11 @@ def walk(block: Any) -> Iterator[Any]:
             yield from walk(inner)
 
 
+def is_pure(node: Any) -> bool:
+    """A schema marks what is written, as in Tensor(a!). The elements of `empty` are not defined."""
+    return "!" not in node.schema() and not node.isNondeterministic() and "empty" not in node.kind()
+
+
 def changes_a_container(node: Any) -> bool:
     """Its schema starts as `t[](a!) self` does. In `Tensor(a!)[] self` it is the tensors that change."""
     first = node.schema().partition(" self")[0]

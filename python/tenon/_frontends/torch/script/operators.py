@@ -158,6 +158,10 @@ def is_of_type(value: Any, script_type: Any) -> bool:
     return isinstance(value, {**classes, **numbers}.get(script_type.kind(), ()))  # type: ignore[arg-type]
 
 
+def shape_tensor(sizes: list[Any]) -> Any:
+    return torch.stack([Number(size).tensor() for size in sizes]) if sizes else torch.zeros(0, dtype=torch.int64)
+
+
 def plain(value: Any) -> Any:
     return value.tensor() if isinstance(value, Number) else quantized.real(value)
 

@@ -1,5 +1,6 @@
 /* ATen's normalisations. */
 #include "import/torch/call.h"
+#include "layers/rearrange.h"
 #include "layers/statistics.h"
 
 #include <float.h>
@@ -48,12 +49,19 @@ static Value *instance_norm(Call *call) {
 }
 
 static Value *group_norm(Call *call) {
+    Builder *builder = call->builder;
     call_ignore(call, "N");
     call_ignore(call, "C");
     call_ignore(call, "HxW");
     int64_t groups = attribute_int(&call->attributes, call_either(call, "num_groups", "group"), 1);
-    Value *y = statistics_standardize_groups(call->builder, call->self, groups, read_epsilon(call));
-    return scale_and_shift(call, build_reshape(call->builder, y, &call->self->shape), 1);
+    Value *y = statistics_standardize_groups(builder, call->self, groups, read_epsilon(call));
+    call_yield_value(call, scale_and_shift(call, build_reshape(builder, y, &call->self->shape), 1));
+    if (call->result_names.count == 1 || builder->failed)
+        return NULL;
+    Ints within = {2, {2, 3}};
+    Moments moments = statistics_moments(builder, build_reshape(builder, call->self, &y->shape), &within);
+    call_yield_value(call, rearrange_squeeze(builder, moments.mean, &within));
+    return rearrange_squeeze(builder, statistics_inverse_deviation(builder, moments.variance, read_epsilon(call)), &within);
 }
 
 static Ints normalized_axes(Call *call) {

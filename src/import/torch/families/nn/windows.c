@@ -119,7 +119,8 @@ static Value *adaptive_pool(Call *call, ReduceKind kind) {
     Value *x = with_batch(call, spatial);
     if (!attribute_check_length(builder, "output_size", sizes.rank, spatial))
         return NULL;
-    return like_input(call, x, bins_pool(builder, x, kind, &sizes));
+    call_yield_value(call, like_input(call, x, bins_pool(builder, x, kind, &sizes)));
+    return kind == REDUCE_MAX ? like_input(call, x, bins_peak_offsets(builder, x, &sizes)) : NULL;
 }
 
 static Value *adaptive_average(Call *call) {

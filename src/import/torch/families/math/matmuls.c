@@ -32,10 +32,14 @@ static Value *linear(Call *call) {
     return plus_bias(call, broadcast_matmul(call->builder, call->self, weights));
 }
 
-/* With a beta of 0 the first argument is ignored, even if it is NaN. */
+/* With a beta of 0 the first argument is ignored, even if it is NaN. With a detail, the batch is summed. */
 static Value *add_matmul(Call *call) {
     Value *left = operand_at(call, 1);
-    Value *product = call_scaled(call, broadcast_matmul(call->builder, left, operand_at(call, 2)), "alpha");
+    Value *product = broadcast_matmul(call->builder, left, operand_at(call, 2));
+    Ints batch = {1, {0}};
+    if (call->detail && ensure_rank(call->builder, product, 3, "the product"))
+        product = rearrange_squeeze(call->builder, build_reduce(call->builder, product, REDUCE_SUM, &batch), &batch);
+    product = call_scaled(call, product, "alpha");
     if (attribute_float(&call->attributes, "beta", 1) == 0)
         return product;
     return broadcast_add(call->builder, product, call_scaled(call, call->self, "beta"));
@@ -157,15 +161,20 @@ static Value *attend(Call *call) {
     if (attribute_float(&call->attributes, "dropout_p", 0) > 0)
         call_refuse_training(call);
     bool shares_heads = attribute_flag(&call->attributes, "enable_gqa", false);
-    if (!ensure_rank_at_least(builder, query, 2, "the query") || !ensure_rank_at_least(builder, key, 2, "the key"))
+    if (!ensure_rank_at_least(builder, query, 2, "the query") || !ensure_rank_at_least(builder, key, 2, "the key") ||
+        !ensure_rank_at_least(builder, value, 2, "the value"))
         return NULL;
-    /* The axes before the heads broadcast both ways. */
-    int rank = query->shape.rank > key->shape.rank ? query->shape.rank : key->shape.rank;
-    Value *ranked = broadcast_with_rank(builder, key, rank < 4 ? 4 : rank);
-    Shape batch = ranked ? ranked->shape : key->shape;
-    for (int axis = batch.rank - 2 - shares_heads; ranked && axis < batch.rank; axis++)
-        batch.dims[axis] = sym_const(builder->pool, 1);
-    query = broadcast_expand(builder, query, &batch);
+    /* The axes before the heads broadcast in every way. */
+    int rank = query->shape.rank;
+    for (int i = 0; i < 2 && query; i++) {
+        Value *other = i ? value : key;
+        rank = other->shape.rank > rank ? other->shape.rank : rank;
+        Value *ranked = broadcast_with_rank(builder, other, rank < 4 ? 4 : rank);
+        Shape batch = ranked ? ranked->shape : other->shape;
+        for (int axis = batch.rank - 2 - shares_heads; ranked && axis < batch.rank; axis++)
+            batch.dims[axis] = sym_const(builder->pool, 1);
+        query = broadcast_expand(builder, query, &batch);
+    }
     if (!query)
         return NULL;
     Shape like = query->shape;
@@ -186,6 +195,7 @@ static const TorchOperator rows[] = {
     {"_grouped_mm", AS_RESULT, grouped_matmul, NULL},
     {"_scaled_dot_product_flash_attention_for_cpu", AS_RESULT, attend, NULL},
     {"_trilinear", AS_WIDE, trilinear, NULL},
+    {"addbmm", AS_RESULT, add_matmul, "summed"},
     {"addmm", AS_RESULT, add_matmul, NULL},
     {"addmv", AS_RESULT, add_matmul, NULL},
     {"baddbmm", AS_RESULT, add_matmul, NULL},

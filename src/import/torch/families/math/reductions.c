@@ -3,6 +3,7 @@
 #include "layers/addressing.h"
 #include "layers/low_precision.h"
 #include "layers/rearrange.h"
+#include "layers/selection.h"
 #include "layers/statistics.h"
 
 #include <math.h>
@@ -94,19 +95,10 @@ static Value *variance(Call *call) {
     return call->result_names.count > 1 ? finish(call, moments.mean, &axes) : NULL;
 }
 
-static Value *vector_norm(Builder *builder, Value *x, double p, const Ints *axes) {
-    if (isinf(p))
-        return statistics_reduce(builder, build_unary(builder, &op_abs, x), p > 0 ? REDUCE_MAX : REDUCE_MIN, axes);
-    if (p != 0 || builder->failed)
-        return statistics_norm(builder, x, p, axes);
-    return statistics_reduce(builder, build_cast(builder, build_cast(builder, x, DTYPE_BOOL), x->dtype), REDUCE_SUM,
-                             axes);
-}
-
 static Value *norm(Call *call) {
     Ints axes = reduced_axes(call);
     double p = attribute_float(&call->attributes, call_either(call, "ord", "p"), 2);
-    return finish(call, vector_norm(call->builder, call->self, p, &axes), &axes);
+    return finish(call, statistics_vector_norm(call->builder, call->self, p, &axes), &axes);
 }
 
 /* Over two axes, an order names a matrix norm. Only Frobenius's is a vector norm too. */
@@ -115,12 +107,12 @@ static Value *matrix_or_vector_norm(Call *call) {
     if (axes.count < 2 || !call_has(call, "ord"))
         return norm(call);
     attribute_supported_choice(&call->attributes, "ord", (const char *const[]){"fro", NULL});
-    return finish(call, vector_norm(call->builder, call->self, 2, &axes), &axes);
+    return finish(call, statistics_vector_norm(call->builder, call->self, 2, &axes), &axes);
 }
 
 static Value *running_total(Call *call) {
     ScanAttributes scan = {*(const ScanKind *)call->detail,
-                           .axis = attribute_axis(&call->attributes, "dim", 0, call->self->shape.rank)};
+.axis = call_axis(call, 0)};
     return build_scan(call->builder, call->self, &scan);
 }
 
@@ -130,6 +122,8 @@ static Value *differences(Call *call) {
     int axis = attribute_axis(&call->attributes, "dim", -1, call->self->shape.rank);
     int64_t order = attribute_int(&call->attributes, "n", 1);
     Value *x = call->self, *before = call_optional(call, "prepend"), *after = call_optional(call, "append");
+    if (!order)
+        return x;
     x = before ? build_concat(builder, (Value *[]){before, x}, 2, axis) : x;
     x = after ? build_concat(builder, (Value *[]){x, after}, 2, axis) : x;
     if (order > MOST_ORDERS)
@@ -148,7 +142,9 @@ static Value *cosine_similarity(Call *call) {
     Value *pair[] = {call->self, call_operand(call, "x2")};
     if (!broadcast_operands(builder, pair, 2))
         return NULL;
-    Ints axes = {1, {attribute_axis(&call->attributes, "dim", 1, pair[0]->shape.rank)}};
+    call->self = pair[0];
+    Ints axes = {1, {call_axis(call, 1)}};
+    pair[0] = call->self;
     pair[0] = broadcast_expand(builder, pair[0], &pair[1]->shape);
     pair[1] = pair[0] ? broadcast_expand(builder, pair[1], &pair[0]->shape) : NULL;
     for (int i = 0; i < 2; i++) {
@@ -164,7 +160,7 @@ static Value *length_of_rows(Call *call, Value *gaps) {
     if (!ensure_rank_at_least(call->builder, gaps, 1, "each input"))
         return NULL;
     Ints last = {1, {gaps->shape.rank - 1}};
-    return finish(call, vector_norm(call->builder, gaps, attribute_float(&call->attributes, "p", 2), &last), &last);
+    return finish(call, statistics_vector_norm(call->builder, gaps, attribute_float(&call->attributes, "p", 2), &last), &last);
 }
 
 static Value *paired_distances(Call *call) {
@@ -184,11 +180,26 @@ static Value *all_distances(Call *call) {
     return length_of_rows(call, broadcast_sub(builder, a, rearrange_unsqueeze(builder, b, &before_rows)));
 }
 
+/* Between each pair of rows, in the order of the upper triangle. */
+static Value *distances_within(Call *call) {
+    Builder *builder = call->builder;
+    if (!ensure_rank(builder, call->self, 2, "the input"))
+        return NULL;
+    Sym count = call->self->shape.dims[0], others = sym_max(sym_plus(count, -1), sym_const(builder->pool, 0));
+    Value *firsts = make_arange(builder, count, 0, 2), *ends[2];
+    Value *pairs = selection_nonzero(builder, broadcast_binary(builder, &op_lt, firsts, make_arange(builder, count, 1, 2)));
+    pairs = build_reshape(builder, pairs, &(Shape){1, {sym_over(sym_mul(count, others), 2)}});
+    for (int i = 0; i < 2; i++)
+        ends[i] = build_gather(builder, &op_gather, call->self, address_coordinate(builder, pairs, &(Shape){2, {count, count}}, i), 0);
+    return length_of_rows(call, broadcast_sub(builder, ends[0], ends[1]));
+}
+
 static const ReduceKind sum = REDUCE_SUM, product = REDUCE_PRODUCT, least = REDUCE_MIN, most = REDUCE_MAX;
 static const bool squared = false, rooted = true;
 
 static const TorchOperator rows[] = {
     {"_cdist_forward", AS_WIDE, all_distances, NULL},
+    {"_pdist_forward", AS_WIDE, distances_within, NULL},
     {"all", AS_GIVEN, reduce_truth, &least},
     {"amax", AS_WIDE, reduce, &most},
     {"amin", AS_WIDE, reduce, &least},

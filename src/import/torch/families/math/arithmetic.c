@@ -35,10 +35,6 @@ static Value *square(Builder *builder, Value *x) {
     return broadcast_mul(builder, x, x);
 }
 
-static Value *erf_complement(Builder *builder, Value *x) {
-    return broadcast_sub(builder, build_number(builder, x, 1), build_unary(builder, &op_erf, x));
-}
-
 static Value *cardinal_sine(Builder *builder, Value *x) {
     Value *angle = broadcast_with_number(builder, &op_mul, x, M_PI);
     Value *ratio = broadcast_div(builder, build_unary(builder, &op_sin, angle), angle);
@@ -169,6 +165,10 @@ static Value *copy_sign(Call *call) {
     return activation_copy_sign(call->builder, call->self, other(call));
 }
 
+static Value *sign_bit(Call *call) {
+    return activation_is_negative(call->builder, build_cast(call->builder, call->self, DTYPE_F64));
+}
+
 static Value *angle_of_point(Call *call) {
     return activation_atan2(call->builder, call->self, other(call));
 }
@@ -261,7 +261,6 @@ static const TorchOperator rows[] = {
     {"div", AS_WIDE, divide, NULL},
     {"divide", AS_WIDE, divide, NULL},
     {"erf", AS_WIDE, unary, &op_erf},
-    {"erfc", AS_WIDE, HELPER(erf_complement)},
     {"exp", AS_WIDE, unary, &op_exp},
     {"exp2", AS_WIDE, HELPER(power_of_two)},
     {"expm1", AS_WIDE, HELPER(activation_expm1)},
@@ -301,6 +300,7 @@ static const TorchOperator rows[] = {
     {"sgn", AS_WIDE, HELPER(sign)},
     {"sigmoid", AS_WIDE, unary, &op_sigmoid},
     {"sign", AS_WIDE, HELPER(sign)},
+    {"signbit", AS_GIVEN, sign_bit, NULL},
     {"sin", AS_WIDE, unary, &op_sin},
     {"sinc", AS_WIDE, HELPER(cardinal_sine)},
     {"sinh", AS_WIDE, unary, &op_sinh},
