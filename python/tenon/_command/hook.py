@@ -107,7 +107,7 @@ class Frameworks:
         return step
 
     def _identify(self, file: _File) -> None:
-        if frontend := frontend_for(os.fsdecode(file.path)):
+        if (frontend := frontend_for(os.fsdecode(file.path))) in LOADERS:
             self._loader = LOADERS[frontend]
             file.format = encode(self._loader.format)
 

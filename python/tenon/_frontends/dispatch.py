@@ -8,6 +8,8 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
@@ -38,6 +40,26 @@ def _is_mxnet(model: object) -> bool:
     return hasattr(head, "tojson") or hasattr(head, "collect_params") or is_instance(head, "mxnet.module.Module")
 
 
+def _is_tensorflow(model: Any) -> bool:
+    """Without TensorFlow, its files are left to the library, which says how to convert them."""
+    if not is_path(model):
+        classes = ("AutoTrackable", "Function", "ConcreteFunction", "GraphDef")
+        return any(
+            each.__name__ in classes and each.__module__.startswith("tensorflow") for each in type(model).__mro__
+        )
+    path = Path(os.fsdecode(model))
+    is_saved = os.path.isfile(path if path.name == "saved_model.pb" else path / "saved_model.pb")
+    return (is_saved or _is_graph_def(path)) and find_spec("tensorflow") is not None
+
+
+def _is_graph_def(path: Path) -> bool:
+    """It starts with a node, in field 1. An ONNX file, which may have the same suffix, has a number there."""
+    if path.suffix != ".pb" or not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(1) == b"\n"
+
+
 def _is_torch(model: Any) -> bool:
     """Of PyTorch's files only TorchScript needs PyTorch. The library reads .pt2 archives, and explains the rest."""
     if not is_path(model):
@@ -56,6 +78,7 @@ def _is_torch(model: Any) -> bool:
 _FRONTENDS: list[tuple[str, Callable[[Any], bool]]] = [
     ("tenon._frontends.keras", _is_keras),
     ("tenon._frontends.mxnet", _is_mxnet),
+    ("tenon._frontends.tensorflow", _is_tensorflow),
     ("tenon._frontends.torch", _is_torch),
 ]
 

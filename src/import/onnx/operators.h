@@ -73,6 +73,7 @@ typedef struct OperatorFamily {
     X(ngrams) \
     X(normalizations) \
     X(optimizers) \
+    X(packing) \
     X(matmuls) \
     X(quantization) \
     X(random) \

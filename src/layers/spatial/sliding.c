@@ -25,6 +25,10 @@ static void resolve_pads(const Sliding *sliding, int axis, Sym size, Window *win
     } else if (sliding->ceil_mode) {
         after = sym_const(pool, int_min(after->value + stride - 1, sliding->keeps_last ? INT64_MAX : span - 1));
     }
+    if (sliding->may_overhang && sym_is_const(size) && sym_is_const(before)) {
+        int64_t overhang = span - size->value - before->value - after->value;
+        after = overhang > 0 && overhang < stride && size->value ? sym_plus(after, overhang) : after;
+    }
     if (sym_is_const(size) && (sliding->padding != PADDING_EXPLICIT || sliding->ceil_mode)) {
         int64_t slack = size->value + before->value + after->value - span;
         after = sym_const(pool, int_max(after->value - int_max(slack, 0) % stride, 0));

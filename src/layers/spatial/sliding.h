@@ -15,6 +15,8 @@ typedef struct Sliding {
     Padding padding;
     bool ceil_mode;  /* a last window may overhang the padding, if it starts before the padding does */
     bool keeps_last; /* with ceil_mode, it may do so wherever it starts */
+    /* One window may overhang a static input that is too short for it by less than a stride, as in ONNX Runtime. */
+    bool may_overhang;
 } Sliding;
 
 /* The distance that one window spans along a spatial axis. */

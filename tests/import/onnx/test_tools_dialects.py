@@ -41,3 +41,13 @@ def test_the_inverse_pivots_and_takes_any_size():
         x = random(2, size, size) * (1 - np.eye(size, dtype=np.float32) * (size > 1))
         assert_close(model(x), np.float32(np.linalg.inv(np.float64(x))))
     assert not np.isfinite(model(np.ones((2, 2, 2), np.float32))).any()
+
+
+def test_a_pool_whose_window_is_larger_than_its_input():
+    window = {"kernel_shape": [7, 7], "strides": [7, 3]}
+    nodes = [
+        node("MaxPool", ["x"], ["peak"], **window),
+        node("AveragePool", ["x"], ["mean"], **window),
+        node("AveragePool", ["x"], ["padded"], **window, count_include_pad=1, pads=[0, 1, 0, 0]),
+    ]
+    check_model(make_model(nodes, {"x": X}, ["peak", "mean", "padded"], opset=13), {"x": X}, opt_levels=(3,))

@@ -221,3 +221,20 @@ def test_relay_does_not_guess_the_channels_of_a_square_sequence(keras):
     assert 'layout="NWC"' in refusal(relay.frontend.from_keras, model, {"x": x.shape}).help
     mod, _ = relay.frontend.from_keras(model, {"x": x.shape}, layout="NWC")
     assert_close(relay.create_executor("graph", mod).evaluate()(x).numpy(), predict(keras, model, x))
+
+
+def test_recurrent_layers_of_any_direction_length_and_mask(keras):
+    layers, x = keras.layers, keras.Input((None, 3))
+    masked = layers.Masking()(x)
+    results = [
+        layers.LSTM(4, go_backwards=True, return_sequences=True, return_state=True)(masked),
+        layers.GRU(2, reset_after=False, recurrent_activation="hard_sigmoid", bias_initializer="uniform")(x),
+        layers.Bidirectional(layers.GRU(3, return_sequences=True, bias_initializer="uniform"))(masked),
+        layers.SimpleRNN(2, "relu", use_bias=False)(masked),
+    ]
+    model = keras.Model(x, keras.tree.flatten(results))
+    compiled = tenon.compile(model, opt_level=0)
+    gapped = random(3, 7, 3) * np.array([[0, 1, 1, 0, 1, 0, 0], [1] * 7, [0] * 7], np.float32)[..., None]
+    for inputs in (gapped, random(1, 2, 3)):
+        for actual, wanted in zip(compiled(inputs), predict(keras, model, inputs), strict=True):
+            assert_close(actual, wanted)

@@ -159,7 +159,8 @@ def test_dynamically_quantized_recurrent_layers_and_tables():
     class Tagger(nn.Module):
         def __init__(self):
             super().__init__()
-            self.bytes, self.nibbles, self.bags = nn.Embedding(9, 6), nn.Embedding(9, 6), nn.EmbeddingBag(9, 6, mode="sum")
+            self.bytes = nn.Embedding(9, 6)
+            self.nibbles, self.bags = nn.EmbeddingBag(9, 6, mode="sum"), nn.EmbeddingBag(9, 6, mode="sum")
             self.lstm, self.gru, self.cell = nn.LSTM(6, 4, bidirectional=True), nn.GRU(6, 4, 2), nn.LSTMCell(6, 4)
 
         def forward(self, ids):

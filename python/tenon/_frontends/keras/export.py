@@ -14,6 +14,7 @@ from tenon._binding.optional import require
 from tenon._compiler.source import Source
 from tenon._frontends.keras.call import Call, Input, all_layers
 from tenon._frontends.keras.files import first_line
+from tenon._frontends.keras.recurrent import as_onnx_operators
 from tenon._frontends.request import is_instance
 from tenon._model import compile_source
 
@@ -95,7 +96,8 @@ def _by_torch_export(call: Call) -> Any:
     axes = [
         {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(each.shape) if size is None} for each in call.inputs
     ]
-    program = torch.export.export(Flat().eval(), (examples,), dynamic_shapes=(axes,), strict=False)
+    with as_onnx_operators(call.model):
+        program = torch.export.export(Flat().eval(), (examples,), dynamic_shapes=(axes,), strict=False)
     return torch.onnx.export(program, dynamo=True, verbose=False).model_proto
 
 
@@ -133,8 +135,11 @@ def _ways(call: Call) -> list[tuple[Callable[[Call], Any], bool]]:
     require("tf2onnx" if backend == "jax" and version < (3, 14) else _CONVERTERS[backend], _PURPOSE)
     if version < (3, 8):
         return [(_by_tf2onnx, False)]
-    if backend != "torch" or not _has_dynamic_axis(call):
+    if backend != "torch":
         return [(_by_keras, False)]
+    if not _has_dynamic_axis(call):
+        is_recurrent = any(isinstance(layer, sys.modules["keras"].layers.RNN) for layer in call.model._flatten_layers())
+        return [*[(_by_torch_export, False)] * is_recurrent, (_by_keras, False)]
     if _has_dynamic_axis(call, first_axis=1):
         return [(_by_torch_export, True)]
     return [(_by_torch_export, False), (_by_keras, True)]
@@ -155,6 +160,20 @@ def rename_values(graph: Any, new_name: Callable[[str], str]) -> None:
         for node in inner.node:
             node.input[:] = map(new_name, node.input)
             node.output[:] = map(new_name, node.output)
+
+
+def fix_negative_pads(graph: Any) -> None:
+    """tf2onnx writes a transposed convolution's output padding, which belongs at the end, as a negative pad."""
+    helper = require("onnx", _PURPOSE).helper
+    for node in (node for inner in all_graphs(graph) for node in inner.node if node.op_type == "ConvTranspose"):
+        attributes = {attribute.name: attribute for attribute in node.attribute}
+        pads = attributes["pads"].ints if "pads" in attributes else []
+        if min(pads, default=0) >= 0 or "output_padding" in attributes:
+            continue
+        count = len(pads) // 2
+        extra = [max(-pads[axis] - pads[count + axis], 0) for axis in range(count)]
+        pads[:] = [0 if extra[place % count] else pad for place, pad in enumerate(pads)]
+        node.attribute.append(helper.make_attribute("output_padding", extra))
 
 
 def _name_ports(call: Call, graph: Any) -> None:
@@ -186,6 +205,7 @@ def _serialise(call: Call, model: Any) -> bytes:
     if sum(len(weights.raw_data) for weights in model.graph.initializer) > _LARGEST_MESSAGE:
         message = f"the Keras model {call.model.name!r} has over 2 GiB of weights, more than ONNX holds in memory"
         raise TenonError("too-large", message, 'write it with model.export(path, format="onnx"), and pass the path')
+    fix_negative_pads(model.graph)
     _name_nodes(call, model.graph)
     _name_ports(call, model.graph)
     return model.SerializeToString()

@@ -1,5 +1,8 @@
 """Loads .keras and .h5 files with Keras, or says what else such a file is."""
 
+import json
+import re
+from importlib.util import find_spec
 from typing import Any
 
 from tenon._binding.error import TenonError
@@ -24,25 +27,43 @@ def _import_keras(path: str) -> Any:
         raise TenonError("missing-library", message, help) from error
 
 
-def _holds_only_weights(path: str) -> bool:
+def _configuration(path: str) -> str | None:
+    """An HDF5 file's description of its model, which is "" if it has none. None for another kind of file."""
     h5py = require("h5py", f"reading {path!r}")
     if not h5py.is_hdf5(path):
-        return False
+        return None
     with h5py.File(path, "r") as file:
-        return "model_config" not in file.attrs
+        text = file.attrs.get("model_config", "")
+    return text.decode() if isinstance(text, bytes) else str(text)
+
+
+def _load_with_either(keras: Any, path: str) -> Any:
+    """Keras 2 loads what Keras 3 no longer does. It has no safe mode for HDF5, and would run a Lambda layer's code."""
+    try:
+        return keras.models.load_model(path, compile=False)
+    except Exception:
+        if not find_spec("tf_keras") or _may_hold_code(_configuration(path)):
+            raise
+    return require("tf_keras", f"reading {path!r}").models.load_model(path, compile=False)
+
+
+def _may_hold_code(configuration: str | None) -> bool:
+    """An HDF5 file stores code as a string beside the word "lambda". JSON may spell a word with escapes."""
+    words = json.dumps(json.loads(configuration or "{}"))
+    return configuration is None or bool(re.search(r'"(Lambda|lambda|__lambda__)"|>Lambda"', words))
 
 
 def load(path: str) -> Any:
     keras = _import_keras(path)
     try:
-        if not _holds_only_weights(path):
-            return keras.models.load_model(path, compile=False)
+        if _configuration(path) != "":
+            return _load_with_either(keras, path)
     except TenonError:
         raise
     except Exception as error:
         help = (
             "if it is whole, and has custom or Lambda layers that you trust, load it with keras.models.load_model, "
-            "giving custom_objects or safe_mode=False, and pass the model; tf_keras loads what only Keras 2 can"
+            "giving custom_objects or safe_mode=False, and pass the model; with tf-keras installed, Keras 2's HDF5 files load too"
         )
         raise TenonError("invalid-model", f"Keras cannot load {path!r}: {first_line(error)}", help) from error
     message = f"{path!r} is an HDF5 file with no model in it, such as save_weights writes"

@@ -10,7 +10,8 @@ import numpy as np
 from tenon import _api
 from tenon._binding.error import TenonError
 from tenon._compiler.source import Source
-from tenon._frontends import dispatch
+from tenon._frontends import dispatch, tensorflow
+from tenon._frontends.request import Request
 from tenon.tvm._absent import absent_members, not_offered, warn_unused
 from tenon.tvm._bound import BoundModel, Params
 from tenon.tvm._ir.imported import ImportedFunction
@@ -88,6 +89,24 @@ def from_tflite(
     contents = model._tab.Bytes if hasattr(model, "_tab") else model
     contents = bytes(contents) if isinstance(contents, bytearray | memoryview) else contents
     return _checked(dispatch.convert(contents, shapes=_shapes(shape_dict)), dtype_dict or "")
+
+
+def from_tensorflow(
+    graph: Any,
+    layout: str = "NHWC",
+    shape: Shapes | None = None,
+    outputs: Sequence[str] | None = None,
+    convert_config: Mapping[str, Any] | None = None,
+) -> tuple[IRModule, Params]:
+    """Takes a frozen GraphDef. As in Relay, the output is its last node unless others are named, and `layout` changes
+    neither inputs nor outputs."""
+    if convert_config:
+        warn_unused("convert_config", "it chose among Relay's operators")
+    if not hasattr(graph, "node"):
+        raise TypeError(f"expected a GraphDef, not {type(graph).__name__}")
+    shapes = _shapes(shape)
+    source = tensorflow.convert(graph, Request(None, None, shapes), outputs or [graph.node[-1].name])
+    return _checked(dispatch.convert(source, shapes=shapes))
 
 
 def from_pytorch(

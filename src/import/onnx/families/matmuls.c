@@ -1,5 +1,6 @@
 /* ONNX's matmuls. */
 #include "import/onnx/layer.h"
+#include "layers/addressing.h"
 #include "layers/einsum.h"
 #include "layers/rearrange.h"
 #include "layers/linear_algebra.h"
@@ -67,11 +68,32 @@ static Value *determinant(Layer *layer) {
     return build_reshape(builder, build_routine(builder, &op_determinant, &x, NULL).at[0], &batch);
 }
 
+/* Each row is multiplied by each of the matrices that it chooses, as in a mixture of experts. */
+static Value *grouped_matmul(Layer *layer) {
+    Builder *builder = layer->builder;
+    Value *x = layer->inputs[0], *matrices = layer->inputs[1], *chosen = layer->inputs[2], *bias = layer_input(layer, 3);
+    bool transposes = attribute_flag(&layer->attributes, "transB", false);
+    if (!ensure_rank(builder, x, 2, "the input") || !ensure_rank(builder, matrices, 3, "the weights") ||
+        !ensure_rank(builder, chosen, 2, "the indices") || !ensure_integer(builder, chosen, "the indices"))
+        return NULL;
+    Shape shape = {3, {chosen->shape.dims[0], chosen->shape.dims[1], x->shape.dims[1]}};
+    Value *rows = broadcast_fit(builder, rearrange_unsqueeze(builder, x, &(Ints){1, {1}}), &shape, "the input");
+    rows = address_merge_leading(builder, build_broadcast(builder, rows, &shape), 2);
+    chosen = address_merge_leading(builder, build_cast(builder, chosen, DTYPE_I64), 2);
+    chosen = address_natural(builder, chosen, matrices->shape.dims[0]);
+    shape.dims[2] = matrices->shape.dims[transposes ? 1 : 2];
+    matrices = build_gather(builder, &op_gather, transposes ? linalg_transpose(builder, matrices) : matrices, chosen, 0);
+    Value *y = broadcast_matmul(builder, rearrange_unsqueeze(builder, rows, &(Ints){1, {1}}), matrices);
+    y = build_reshape(builder, y, &shape);
+    return bias ? broadcast_add(builder, y, build_reshape(builder, build_gather(builder, &op_gather, bias, chosen, 0), &shape)) : y;
+}
+
 static const Operator rows[] = {
     {"Det", 11, 1, 1, 1, FLOATS | WIDENED, determinant, NULL},
     {"Einsum", 12, 1, MANY, 1, NUMBERS | WIDENED, summation, NULL},
     {"Gemm", 1, 3, 3, 1, NUMBERS, gemm, NULL},
     {"Gemm", 11, 2, 3, 1, NUMBERS, gemm, NULL},
+    {"GroupedMatMul", 29, 3, 4, 1, FLOATS, grouped_matmul, NULL},
     {"MatMul", 1, 2, 2, 1, NUMBERS, matmul, NULL},
 };
 

@@ -98,9 +98,12 @@ def unpack(value: Any) -> Any:
     if kind.endswith("EmbeddingPackedParamsBase"):
         table = value.unpack()
         integers = table.int_repr()
-        if value.bit_rate() == 4:
+        scales, zero_points = table.q_per_channel_scales().float(), table.q_per_channel_zero_points().float()
+        if value.bit_rate() == 4:  # its kernel has each row's scale and least value in float16
+            scales, least = scales.half().float(), (-zero_points * scales).half().float()
+            zero_points = -least / scales
             integers = torch.stack([integers & 15, integers >> 4], -1).reshape(len(table), -1)[:, : table.shape[1]]
-        return Table(integers, table.q_per_channel_scales().float(), table.q_per_channel_zero_points().float())
+        return Table(integers, scales, zero_points)
     if kind.endswith("LinearPackedParamsBase"):
         weight, bias = value.unpack()
         return Packed(unpack(weight), bias, {})

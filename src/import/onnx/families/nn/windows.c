@@ -97,6 +97,7 @@ static Sliding read_pool(Layer *layer) {
     Sliding sliding = read_sliding(layer);
     layer_check_count(layer, layer_list(layer, "kernel_shape"), sliding.kernel.count);
     sliding.ceil_mode = attribute_flag(&layer->attributes, "ceil_mode", false);
+    sliding.may_overhang = true;
     return sliding;
 }
 
