@@ -89,6 +89,7 @@ nav:
           - reference/transformers.md
           - reference/keras.md
           - reference/mxnet.md
+          - reference/tensorflow.md
           - reference/tflite.md
           - reference/classical.md
           - reference/onnxruntime.md

@@ -163,7 +163,8 @@ def _recurrence(name: str) -> Callable[..., Any]:
 
 
 def _cell(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, state, *weights: function(x, state, *_cell_weights(weights[:2], has_biases=False), *weights[2:])
+    """PyTorch's kernel ignores the biases that it is given, and uses those that are packed with the weights."""
+    return lambda x, state, *weights: function(x, state, *_cell_weights(weights[:2]))
 
 
 def _layer(function: Callable[..., Any], relu: bool = False) -> Callable[..., Quantized]:
