@@ -43,7 +43,10 @@ if(TENON_FUZZ)
   add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 
-find_package(Threads REQUIRED)
+if(NOT WIN32)
+  find_package(Threads REQUIRED)
+  set(system_libraries m Threads::Threads ${CMAKE_DL_LIBS})
+endif()
 include(GNUInstallDirs)
 include(cmake/Embed.cmake)
 include(cmake/Libraries.cmake)
@@ -51,11 +54,12 @@ include(cmake/Platform.cmake)
 
 # The libraries are linked from two sets of objects: the runtime's and the compiler's.
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/runtime/*.c)
-list(FILTER runtime_sources EXCLUDE REGEX "/src/runtime/device/")
+list(FILTER runtime_sources EXCLUDE REGEX "/src/runtime/(device|carried)/")
 list(APPEND runtime_sources ${platform_runtime_sources})
 file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS
   src/base/*.c src/codecs/*.c src/ir/*.c src/loop/*.c src/ops/*.c src/layers/*.c src/import/*.c src/passes/*.c
-  src/target/*.c src/schedule/*.c src/codegen/*.c src/artifact/*.c src/driver/*.c src/tools/*.c)
+  src/target/*.c src/schedule/*.c src/codegen/*.c src/artifact/*.c src/driver/*.c src/tools/*.c
+  src/runtime/carried/*.c)
 list(APPEND compiler_sources ${platform_compiler_sources})
 include(cmake/Texts.cmake)
 include(cmake/Standalone.cmake)
@@ -64,23 +68,31 @@ add_library(runtime_objects OBJECT ${runtime_sources})
 # The runtime has to be small. Nothing unwinds through it, and what loads a model or reports an error need not be fast.
 if(NOT TENON_SANITIZE)
   set(cold_sources ${runtime_sources})
-  foreach(hot routines/.* strings tensor_bytes load/elf_image "context/(team|pool|services|context|bind)")
+  foreach(hot "routines/(bitcast|determinant|fft|forest|nms|nonzero|order|random|regions|thresholds|top_k|unique)"
+      strings tensor_bytes load/checksum "context/(team|pool|services|context|bind)")
     list(FILTER cold_sources EXCLUDE REGEX "/src/runtime/${hot}\\.c$")
   endforeach()
-  list(APPEND cold_sources src/runtime/routines/matrices.c src/runtime/routines/special.c)
   set_property(SOURCE ${cold_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
-  target_compile_options(runtime_objects PRIVATE -ffunction-sections
-    "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt>")
+  target_compile_options(runtime_objects PRIVATE -ffunction-sections)
+  if(makes_elf)
+    target_compile_options(runtime_objects PRIVATE
+      "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt>")
+  endif()
 endif()
 
 add_library(compiler_objects OBJECT)
 tenon_optional_library(compiler_objects compiler_sources src/codecs/codecs.c JANSSON src/codecs/jansson.c)
 tenon_optional_library(compiler_objects compiler_sources src/codecs/codecs.c ZIP src/codecs/libzip.c)
 target_sources(compiler_objects PRIVATE ${compiler_sources})
+if(APPLE)
+  find_library(TENON_ICONV_LIBRARY iconv REQUIRED)
+  set(iconv_library ${TENON_ICONV_LIBRARY})
+  target_link_libraries(compiler_objects PUBLIC ${iconv_library})
+endif()
 
 function(tenon_library name kind)
   add_library(${name} ${kind})
-  target_link_libraries(${name} PRIVATE ${ARGN} PUBLIC m Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${name} PRIVATE ${ARGN} PUBLIC ${system_libraries})
   # A wheel cannot hold the symbolic links that a versioned name needs.
   if(kind STREQUAL SHARED AND NOT SKBUILD)
     set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
@@ -89,13 +101,14 @@ endfunction()
 
 tenon_library(tenon_runtime SHARED runtime_objects)
 # Drops the functions of the platform layer that only the compiler calls.
-target_link_options(tenon_runtime PRIVATE LINKER:--gc-sections)
+target_link_options(tenon_runtime PRIVATE LINKER:$<IF:$<PLATFORM_ID:Darwin>,-dead_strip,--gc-sections>)
 tenon_library(tenon_shared SHARED compiler_objects runtime_objects)
 # For the command and the unit tests, which reach functions that the shared library hides.
 tenon_library(tenon_internal STATIC compiler_objects runtime_objects)
 set_target_properties(tenon_shared PROPERTIES OUTPUT_NAME tenon)
 
-# A static library is one object whose internal names are local, so that they cannot clash with a program's own.
+# A static library is one object whose internal names are local, so that they cannot clash with a program's own. Only
+# ELF's tools can make that, so other systems have none.
 function(tenon_static_library name output)
   list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   add_custom_command(OUTPUT ${name}.o DEPENDS ${ARGN} ${objects}
@@ -106,14 +119,20 @@ function(tenon_static_library name output)
   target_sources(${name} PRIVATE ${name}.o)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${output} LINKER_LANGUAGE C)
 endfunction()
-tenon_static_library(tenon_runtime_static tenon_runtime runtime_objects)
-tenon_static_library(tenon_static tenon compiler_objects runtime_objects)
 get_property(compiler_libraries TARGET compiler_objects PROPERTY LINK_LIBRARIES)
-target_link_libraries(tenon_static PUBLIC ${compiler_libraries})
+if(makes_elf)
+  tenon_static_library(tenon_runtime_static tenon_runtime runtime_objects)
+  tenon_static_library(tenon_static tenon compiler_objects runtime_objects)
+  target_link_libraries(tenon_static PUBLIC ${compiler_libraries})
+endif()
 
 include(cmake/Package.cmake)
 include(cmake/Cli.cmake)
 
-if(TENON_TESTS)
+if(NOT SKBUILD)
+  add_executable(run_model examples/run_model.c)
+  target_link_libraries(run_model tenon_runtime)
+endif()
+if(TENON_TESTS AND makes_elf)
   include(cmake/Tests.cmake)
 endif()

@@ -8,10 +8,12 @@ target_sources(cli_objects PRIVATE ${cli_sources})
 
 # libtenon hides the platform layer, so the library takes its own copy of the parts that the command calls.
 add_library(tenon_platform STATIC ${platform_runtime_sources} ${platform_compiler_sources})
+target_link_libraries(tenon_platform PUBLIC ${iconv_library})
 add_library(tenon_command MODULE)
+set_target_properties(tenon_command PROPERTIES SUFFIX ${CMAKE_SHARED_LIBRARY_SUFFIX})
 target_link_libraries(tenon_command PRIVATE cli_objects tenon_shared tenon_platform)
 if(SKBUILD)
-  set_target_properties(tenon_command PROPERTIES INSTALL_RPATH $ORIGIN)
+  set_target_properties(tenon_command PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
   install(TARGETS tenon_command DESTINATION ${CMAKE_INSTALL_LIBDIR})
   return()
 endif()
@@ -19,6 +21,9 @@ endif()
 add_executable(tenon_cli)
 set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon)
 target_link_libraries(tenon_cli PRIVATE cli_objects tenon_internal)
+if(WIN32)
+  target_link_options(tenon_cli PRIVATE LINKER:--stack,8388608) # as on other systems
+endif()
 install(TARGETS tenon_cli)
 
 # The command describes itself, so a cross build, which cannot run it, goes without these.

@@ -1,6 +1,4 @@
 # The C examples, the programs that the Python tests run, and the C unit tests.
-add_executable(run_model examples/run_model.c)
-target_link_libraries(run_model tenon_runtime)
 add_executable(generate_tokens examples/generate_tokens.c)
 target_link_libraries(generate_tokens tenon_runtime)
 

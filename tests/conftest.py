@@ -15,6 +15,7 @@ sys.path[:0] = SOURCES
 os.environ["PYTHONPATH"] = os.pathsep.join(SOURCES)
 os.environ["TENON_BUILD_DIR"] = str(BUILD)
 os.environ["TENON_CACHE_DIR"] = str(BUILD / "test-cache")
+os.environ["TENON_ZIG"] = ""  # so that no test depends on whether the `ziglang` package is installed
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 pytest.register_assert_rewrite("support")

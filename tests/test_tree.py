@@ -18,7 +18,7 @@ ISO_C = [
     "wchar",
 ]
 # File formats, and the compilers' vector instructions.
-PORTABLE = [*ISO_C, "elf", "jansson", "jpeglib", "jerror", "png", "zip", "immintrin", "arm_neon"]
+PORTABLE = [*ISO_C, "jansson", "jpeglib", "jerror", "png", "zip", "immintrin", "arm_neon"]
 
 FILES = sorted(path.relative_to(SRC) for path in SRC.rglob("*.[ch]"))
 

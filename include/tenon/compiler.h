@@ -247,6 +247,16 @@ TENON_API tenon_status tenon_source_compile_to_file(const tenon_source *source, 
  * identifiers start with `name`, or with "model" if that is NULL. A folder can hold several models. */
 TENON_API tenon_status tenon_source_emit_c(const tenon_source *source, const tenon_options *options, const char *folder,
                                            const char *name, tenon_error **error);
+
+/* What a model takes of a microcontroller, beside its code and its stack. */
+typedef struct tenon_footprint {
+    int64_t weight_bytes; /* of flash */
+    int64_t memory_bytes; /* of RAM, in its NAME_memory */
+    int64_t port_bytes;   /* of RAM, for the caller's inputs and outputs */
+} tenon_footprint;
+
+/* The same, and gives the footprint. It is all zeros unless the target is a microcontroller. */
+TENON_API tenon_status tenon_source_emit_c_measured(const tenon_source *source, const tenon_options *options, const char *folder, const char *name, tenon_footprint *footprint, tenon_error **error);
 /* Compiles and loads the model, leaving no file behind. It does not depend on the source afterwards. */
 TENON_API tenon_status tenon_source_compile(const tenon_source *source, const tenon_options *options,
                                             tenon_model **model, tenon_error **error);

@@ -93,7 +93,8 @@ TENON_API int tenon_dtype_bits(tenon_dtype dtype);
 /* A loaded artifact. Immutable: any number of threads may use it at once. */
 typedef struct tenon_model tenon_model;
 
-/* Whether `path` is an ELF file, and so for tenon_model_load and not for the compiler. It may still be damaged. */
+/* Whether `path` starts as an artifact does, and so is for tenon_model_load and not for the compiler. It may still be
+ * damaged, or for another system. */
 TENON_API bool tenon_is_artifact(const char *path);
 /* Reads the file, checks it and packs its weights. Nothing that then happens to the file changes the model. An artifact
  * is native code: load only those that you would trust as a library. */

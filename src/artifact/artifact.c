@@ -6,7 +6,7 @@
 
 #include "artifact/cache.h"
 #include "artifact/compilation.h"
-#include "artifact/elf.h"
+#include "artifact/front.h"
 #include "artifact/gpu_modules.h"
 #include "artifact/header.h"
 #include "artifact/variants.h"
@@ -15,7 +15,8 @@
 #include "platform/folder.h"
 #include "platform/memory.h"
 #include "platform/replacement.h"
-#include "runtime/load/elf_image.h"
+#include "runtime/load/checksum.h"
+#include "artifact/wasm/wasm.h"
 
 #include <string.h>
 
@@ -114,7 +115,7 @@ static Status move_weights(Build *build, int64_t offset) {
     return check_output(build, file_resize(file, offset + total));
 }
 
-static Status check_architecture(const Build *build, const ElfFront *front) {
+static Status check_architecture(const Build *build, const Front *front) {
     const Target *target = build->program->target;
     if (front->machine == (int)target->architecture)
         return STATUS_OK;
@@ -127,10 +128,14 @@ static Status check_architecture(const Build *build, const ElfFront *front) {
 static Status write_front(Build *build) {
     Arena *arena = build->context->arena;
     Text header = header_write(arena, build->program, build->extents);
-    ElfFront front;
-    if (!elf_make_front(arena, *compilation_library(build->compilation), &header, build->program->weight_bytes, &front))
-        return diagnose(&build->context->diagnostic, "compiler-failed",
-                        "the C compiler did not make a 64-bit little-endian ELF library");
+    Front front;
+    const Target *target = build->program->target;
+    FrontParts parts = {target, *compilation_library(build->compilation), &header, build->program->weight_bytes};
+    if (!(target->system == SYSTEM_LINUX  ? elf_make_front
+          : target->system == SYSTEM_WASM ? wasm_make_front
+                                          : container_make_front)(arena, &parts, &front))
+        return diagnose(&build->context->diagnostic, "compiler-failed", "the C compiler did not make a library for %s",
+                        target_triple(target));
     TRY(check_architecture(build, &front));
     FileHandle file = build->output->file;
     if (front.weights_offset != build->staging) {
@@ -148,6 +153,8 @@ static Status write_artifact(Build *build) {
     TRY(write_weights(build));
     TRY(await_library(build));
     TRY(write_front(build));
+    if (build->program->target->system == SYSTEM_WASM)
+        TRY(wasm_write_loader(build->context, build->program, build->path));
     return check_output(build, replacement_commit(build->output));
 }
 
@@ -159,11 +166,20 @@ static Status build_artifact(Context *context, const Program *program, const Bui
     Arena *arena = context->arena;
     const ReadFiles *read = &program->read;
     TRY(output_check(&context->diagnostic, read, path));
+    if (program->target->system == SYSTEM_NONE) {
+        diagnose(&context->diagnostic, "unsupported-target", "a microcontroller cannot load a library");
+        return diagnose_help(&context->diagnostic, "add --emit c, and build the folder with your firmware");
+    }
     program = variants_join(arena, program);
     if (options->source_dir)
         TRY(write_sources(context, program, read, options->source_dir));
     if (program->target->gpu)
         TRY(gpu_modules_embed(context, &program));
+    if (program->target->system == SYSTEM_WASM) {
+        TRY(wasm_check_program(context, program));
+        TRY(wasm_check_loader(context, program, path));
+        program = wasm_add_runtime(arena, program);
+    }
     Toolchain toolchain;
     TRY(toolchain_find(arena, &context->diagnostic, options->cc, program->target, &toolchain));
     Build build = {.context = context,

@@ -5,7 +5,7 @@
 #include "codegen/program.h"
 
 typedef struct BuildOptions {
-    const char *cc;         /* the C compiler; NULL for $TENON_CC, or else the first of cc, gcc and clang */
+    const char *cc;         /* the C compiler; NULL for the one that toolchain_find chooses */
     const char *source_dir; /* if set, the generated C is also written there */
     /* If set, called on the caller's thread as the work goes on. */
     void (*progress)(void *user, const char *stage, int64_t done, int64_t total);

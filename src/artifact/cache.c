@@ -10,6 +10,8 @@
 
 #include "platform/folder.h"
 #include "platform/replacement.h"
+#include "platform/environment.h"
+#include "platform/path.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -23,17 +25,17 @@ enum { MODELS_PER_OBJECTS = 16 }; /* the ratio of their limits */
 enum { DEFAULT_LIMIT = 1 << 30, SLACK_FRACTION = 8, TRIMS_PER_SLACK = 16 };
 
 const char *cache_root(Arena *arena) {
-    const char *own = getenv("TENON_CACHE_DIR"), *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    const char *own = environment_get("TENON_CACHE_DIR"), *shared = environment_get("XDG_CACHE_HOME"), *home = environment_get(HOME_VARIABLE);
     if (own && *own)
         return own;
-    if (shared && *shared == '/')
+    if (shared && path_is_absolute(shared))
         return arena_format(arena, "%s/tenon", shared);
-    return home && *home == '/' ? arena_format(arena, "%s/.cache/tenon", home) : NULL;
+    return home && path_is_absolute(home) ? arena_format(arena, "%s" CACHES_IN_HOME "/tenon", home) : NULL;
 }
 
 bool cache_limit(int64_t *bytes) {
     static const char units[] = "KMGT";
-    const char *text = getenv("TENON_CACHE_LIMIT");
+    const char *text = environment_get("TENON_CACHE_LIMIT");
     *bytes = DEFAULT_LIMIT;
     if (!text || !*text)
         return true;

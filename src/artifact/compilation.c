@@ -130,8 +130,13 @@ static Status write_temporary(Compilation *compilation, const Job *job, const ch
     return problem ? fail_to_write(compilation, problem) : STATUS_OK;
 }
 
+static const char *library_suffix(const Compilation *compilation) {
+    System system = compilation->toolchain->system;
+    return system == SYSTEM_WINDOWS ? ".dll" : system == SYSTEM_MACOS ? ".dylib" : system == SYSTEM_WASM ? ".wasm" : ".so";
+}
+
 static Status spawn(Compilation *compilation, Job *job, Command command, const char *input) {
-    TRY(temporary_path(compilation, job, job->unit ? ".o" : ".so", &job->output_path));
+    TRY(temporary_path(compilation, job, job->unit ? ".o" : library_suffix(compilation), &job->output_path));
     LIST_PUSH(compilation->arena, command, "-o");
     LIST_PUSH(compilation->arena, command, job->output_path);
     LIST_PUSH(compilation->arena, command, NULL);
@@ -188,7 +193,7 @@ static const char *failure_help(const Compilation *compilation, const Process *p
         return "make room for temporary files, or name another folder in $TMPDIR";
     if (strstr(process->output, "this C compiler is too old")) /* from prelude/compilers.h */
         return "install a newer gcc or clang, and name it in $TENON_CC";
-    if (compilation->program->target->architecture != THIS_ARCHITECTURE && !compilation->program->declarations.count)
+    if (target_is_foreign(compilation->program->target) && !compilation->program->declarations.count)
         return arena_format(compilation->arena, "check that it compiles and links for %s, or name another in $TENON_CC",
                             target_triple(compilation->program->target));
     if (compilation->program->declarations.count)

@@ -8,6 +8,7 @@
 #include "platform/cpu.h"
 #include "platform/library.h"
 #include "platform/thread.h"
+#include "platform/environment.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -71,14 +72,14 @@ static void open_builtins(Arena *arena, const char *path, int major, int minor) 
 }
 
 static Library find_library(Arena *arena) {
-    const char *named = getenv("TENON_NVRTC"), *nvcc = toolchain_find_program(arena, "nvcc");
+    const char *named = environment_get("TENON_NVRTC"), *nvcc = toolchain_find_program(arena, "nvcc");
     if (named && *named)
         return library_open(named);
     char real[PATH_BYTES];
     const char *beside = nvcc && !file_resolve(nvcc, real)
                              ? arena_format(arena, "%.*s/..", (int)(strrchr(real, '/') - real), real)
                              : NULL;
-    const char *homes[] = {getenv("CUDA_HOME"), getenv("CUDA_PATH"), beside, "/usr/local/cuda"};
+    const char *homes[] = {environment_get("CUDA_HOME"), environment_get("CUDA_PATH"), beside, "/usr/local/cuda"};
     Library library = open_in(arena, "");
     for (int i = 0; i < 2 * COUNT_OF(homes) && !library.handle; i++)
         if (homes[i / 2])

@@ -1,5 +1,5 @@
 /* Adds an artifact's two sections to a linked library. No segment covers them, so nothing that is loaded moves. */
-#include "artifact/elf.h"
+#include "artifact/front.h"
 
 #include "base/integer.h"
 #include "runtime/header.h"
@@ -32,14 +32,14 @@ static void move_names(Text *file, const ElfImage *image, Elf64_Shdr *names) {
 }
 
 static void add_name(Text *file, Elf64_Shdr *names, Elf64_Shdr *section, const char *name) {
-    section->sh_name = (Elf64_Word)names->sh_size;
+    section->sh_name = (uint32_t)names->sh_size;
     names->sh_size += strlen(name) + 1;
     text_append(file, name, strlen(name) + 1);
 }
 
-bool elf_make_front(Arena *arena, Span library, const Text *header, int64_t weight_bytes, ElfFront *front) {
+bool elf_make_front(Arena *arena, const FrontParts *parts, Front *front) {
     ElfImage image;
-    if (elf_image_open(&image, library.data, library.size) != ELF_IMAGE_OK || image.header.e_shnum + 2 >= SHN_LORESERVE)
+    if (elf_image_open(&image, parts->library.data, parts->library.size) != ELF_IMAGE_OK || image.header.e_shnum + 2 >= SHN_LORESERVE)
         return false;
     int count = image.header.e_shnum;
     Elf64_Shdr *sections = ARENA_ARRAY(arena, Elf64_Shdr, count + 2);
@@ -49,9 +49,9 @@ bool elf_make_front(Arena *arena, Span library, const Text *header, int64_t weig
 
     Text file = {.arena = arena};
     text_append(&file, image.data, image.size);
-    sections[count] = append_header(&file, &image, header);
+    sections[count] = append_header(&file, &image, parts->header);
     *weights =
-        (Elf64_Shdr){.sh_type = SHT_PROGBITS, .sh_size = (uint64_t)weight_bytes, .sh_addralign = WEIGHTS_ALIGNMENT};
+        (Elf64_Shdr){.sh_type = SHT_PROGBITS, .sh_size = (uint64_t)parts->weight_bytes, .sh_addralign = WEIGHTS_ALIGNMENT};
     move_names(&file, &image, names);
     add_name(&file, names, &sections[count], HEADER_SECTION);
     add_name(&file, names, weights, WEIGHTS_SECTION);
@@ -63,6 +63,6 @@ bool elf_make_front(Arena *arena, Span library, const Text *header, int64_t weig
     size_t table_bytes = image.header.e_shnum * sizeof *sections;
     weights->sh_offset = (uint64_t)int_round_up((int64_t)(file.length + table_bytes), WEIGHTS_ALIGNMENT);
     text_append(&file, (const char *)sections, table_bytes);
-    *front = (ElfFront){file, (int64_t)weights->sh_offset, image.header.e_machine};
+    *front = (Front){file, (int64_t)weights->sh_offset, image.header.e_machine};
     return true;
 }

@@ -1,41 +1,25 @@
-/* The system's C compiler: finding it, and the commands that compile and link generated code. */
+/* Finding the C compiler for a target. */
 #include "artifact/toolchain.h"
 
+#include "platform/environment.h"
 #include "platform/file.h"
+#include "platform/path.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-/* Generated code asks for each FMA itself, so that it rounds alike under every compiler. */
-static const char *const common_flags[] = {
-    "-std=c11",
-    "-fPIC",
-    "-fvisibility=hidden",
-    "-ffp-contract=off",
-    "-fno-math-errno",
-    "-fno-stack-protector",
-    "-fno-asynchronous-unwind-tables",
-    "-pipe",
-    NULL,
-};
-static const char *const kernel_flags[] = {"-O2", NULL};
-static const char *const host_flags[] = {"-O0", NULL};
-static const char *const standard_input_flags[] = {"-c", "-x", "c", "-", NULL};
-
-/* With no start files, loading the library runs none of its code. */
-static const char *const link_flags[] = {"-shared", "-nostartfiles", "-Wl,--build-id=none", "-Wl,-z,noexecstack", NULL};
-static const char *const libraries[] = {"-Wl,--as-needed", "-lm", "-ldl", "-lpthread", NULL};
+static const char *as_program(Arena *arena, const char *path) {
+    const char *suffixed = arena_format(arena, "%s" PROGRAM_SUFFIX, path);
+    return file_is_program(path) ? path : file_is_program(suffixed) ? suffixed : NULL;
+}
 
 const char *toolchain_find_program(Arena *arena, const char *name) {
-    if (strchr(name, '/'))
-        return file_is_program(name) ? name : NULL;
-    const char *folders = getenv("PATH");
+    if (path_name(name) != name)
+        return as_program(arena, name);
+    const char *folders = environment_get("PATH");
     for (const char *at = folders ? folders : "/usr/local/bin:/usr/bin:/bin"; *at;) {
-        int length = (int)strcspn(at, ":");
-        const char *path = arena_format(arena, "%.*s/%s", length, at, name);
-        if (length && file_is_program(path))
+        int length = (int)strcspn(at, PATH_LIST_SEPARATOR);
+        const char *path = length ? as_program(arena, arena_format(arena, "%.*s/%s", length, at, name)) : NULL;
+        if (path)
             return path;
-        at += length + (at[length] == ':');
+        at += length + (at[length] != '\0');
     }
     return NULL;
 }
@@ -62,85 +46,101 @@ static Command split_words(Arena *arena, const char *text) {
 
 static bool is_clang(const char *path) {
     char real[PATH_BYTES];
-    return !file_resolve(path, real) && strstr(strrchr(real, '/'), "clang");
+    return !file_resolve(path, real) && strstr(path_name(real), "clang");
 }
 
-static const char *find_usual(Arena *arena, const char *cross_triple) {
-    const char *path = toolchain_find_program(arena, cross_triple ? arena_format(arena, "%s-gcc", cross_triple) : "cc");
-    if (!path && !cross_triple)
-        path = toolchain_find_program(arena, "gcc");
-    return path ? path : toolchain_find_program(arena, "clang");
+/* The Python package sets the variable if the `ziglang` package is installed. */
+static const char *find_zig(Arena *arena) {
+    const char *named = environment_get("TENON_ZIG");
+    return toolchain_find_program(arena, named && *named ? named : "zig");
+}
+
+static const char *find_ndk(Arena *arena) {
+    const char *home = environment_get("ANDROID_NDK_HOME");
+    const char *host = THIS_SYSTEM == SYSTEM_WINDOWS ? "windows" : THIS_SYSTEM == SYSTEM_MACOS ? "darwin" : "linux";
+    return home ? as_program(arena, arena_format(arena, "%s/toolchains/llvm/prebuilt/%s-x86_64/bin/clang", home, host))
+                : NULL;
+}
+
+static const char *find_first(Arena *arena, const char *const *names) {
+    const char *path = NULL;
+    while (!path && *names)
+        path = toolchain_find_program(arena, *names++);
+    return path;
+}
+
+/* A clang on Windows's $PATH usually needs Visual Studio, and gcc's code is not safe there. */
+static const char *find_usual(Arena *arena, const Target *target) {
+    const char *zig = find_zig(arena);
+    if (!target_is_foreign(target) && target->system != SYSTEM_WINDOWS) {
+        const char *own = find_first(arena, (const char *const[]){"cc", "gcc", "clang", NULL});
+        return own ? own : zig;
+    }
+    if (target->system == SYSTEM_ANDROID)
+        return find_ndk(arena);
+    if (zig || target->system != SYSTEM_LINUX)
+        return zig;
+    return find_first(arena, (const char *const[]){arena_format(arena, "%s-gcc", target_triple(target)), "clang", NULL});
+}
+
+static Status refuse_missing(Diagnostic *diagnostic, const char *name, const Target *target) {
+    if (name)
+        diagnose(diagnostic, "missing-compiler", "the C compiler '%s' was not found", name);
+    else if (target->system == SYSTEM_LINUX && target_is_foreign(target))
+        diagnose(diagnostic, "missing-compiler", "no cross compiler was found: neither zig nor %s-gcc is on $PATH",
+                 target_triple(target));
+    else if (target_is_foreign(target) || target->system == SYSTEM_WINDOWS)
+        diagnose(diagnostic, "missing-compiler", "no C compiler for %s was found", system_name((int)target->system));
+    else
+        diagnose(diagnostic, "missing-compiler", "no C compiler was found: none of cc, gcc and clang is on $PATH");
+    if (target->system == SYSTEM_ANDROID)
+        return diagnose_help(diagnostic, "install the Android NDK, and name its folder in $ANDROID_NDK_HOME");
+    if (target_is_foreign(target) || target->system == SYSTEM_WINDOWS)
+        return diagnose_help(diagnostic, "install zig (pip install 'tenon[cc]'), or name it in $TENON_ZIG");
+    return diagnose_help(diagnostic, "install gcc or clang (on Debian: apt install gcc) or zig (pip install "
+                                     "'tenon[cc]'), or name one in $TENON_CC");
+}
+
+/* The versions are the oldest of each system that an artifact loads on. */
+static const char *zig_triple(Arena *arena, const Target *target) {
+    static const char *const systems[] = {
+        [SYSTEM_LINUX] = "linux-gnu.2.17", [SYSTEM_ANDROID] = "linux-android", [SYSTEM_WINDOWS] = "windows-gnu",
+        [SYSTEM_MACOS] = "macos.11.0",     [SYSTEM_WASM] = "wasi"};
+    const char *triple = target_triple(target);
+    return arena_format(arena, "%.*s-%s", (int)strcspn(triple, "-"), triple, systems[target->system]);
+}
+
+static Command start_command(const Toolchain *toolchain, const Target *target) {
+    Arena *arena = toolchain->arena;
+    const char *words = "";
+    if (toolchain->is_zig)
+        words = arena_format(arena, "cc -target %s -g0 -fno-sanitize=undefined", zig_triple(arena, target));
+    else if (target_is_foreign(target) && is_clang(toolchain->path))
+        words = arena_format(arena, "--target=%s", target_triple(target));
+    Command command = {0}, rest = split_words(arena, words);
+    LIST_PUSH(arena, command, toolchain->path);
+    for (int i = 0; i < rest.count; i++)
+        LIST_PUSH(arena, command, rest.at[i]);
+    return command;
 }
 
 Status toolchain_find(Arena *arena, Diagnostic *diagnostic, const char *name, const Target *target,
                       Toolchain *toolchain) {
-    const char *triple = target && target->architecture != THIS_ARCHITECTURE ? target_triple(target) : NULL;
-    if (!name)
-        name = getenv("TENON_CC");
-    bool is_named = name && *name;
-    const char *path = is_named ? toolchain_find_program(arena, name) : find_usual(arena, triple);
-    if (path) {
-        *toolchain = (Toolchain){arena, path, identify(arena, path), split_words(arena, getenv("TENON_CFLAGS")),
-                                 triple && is_clang(path) ? arena_format(arena, "--target=%s", triple) : NULL};
-        return STATUS_OK;
-    }
-    if (triple && !is_named) {
-        diagnose(diagnostic, "missing-compiler", "no cross compiler was found: %s-gcc is not on $PATH", triple);
-        return diagnose_help(diagnostic,
-                             "install it (on Debian: apt install gcc-%s-linux-gnu), or name one in $TENON_CC",
-                             target->architecture == ARCHITECTURE_AARCH64 ? "aarch64" : "x86-64");
-    }
-    if (is_named)
-        diagnose(diagnostic, "missing-compiler", "the C compiler '%s' was not found", name);
-    else
-        diagnose(diagnostic, "missing-compiler", "no C compiler was found: none of cc, gcc and clang is on $PATH");
-    return diagnose_help(diagnostic, "install gcc or clang (on Debian: apt install gcc), or name one in $TENON_CC");
-}
-
-static void add_flags(const Toolchain *toolchain, Command *command, const char *const *flags) {
-    for (; *flags; flags++)
-        LIST_PUSH(toolchain->arena, *command, *flags);
-}
-
-static void add_words(const Toolchain *toolchain, Command *command, const char *const *words, int count) {
-    for (int i = 0; i < count; i++)
-        LIST_PUSH(toolchain->arena, *command, words[i]);
-}
-
-static Command start_command(const Toolchain *toolchain) {
-    Command command = {0};
-    add_words(toolchain, &command, &toolchain->path, 1);
-    add_words(toolchain, &command, &toolchain->cross_flag, toolchain->cross_flag != NULL);
-    return command;
-}
-
-Command toolchain_compile_command(const Toolchain *toolchain, const Target *target) {
-    Command command = start_command(toolchain);
-    add_flags(toolchain, &command, common_flags);
-    add_flags(toolchain, &command, target ? kernel_flags : host_flags);
-    if (target)
-        add_flags(toolchain, &command, target->flags);
-    add_words(toolchain, &command, toolchain->extra_flags.at, toolchain->extra_flags.count);
-    add_flags(toolchain, &command, standard_input_flags);
-    return command;
-}
-
-Command toolchain_link_command(const Toolchain *toolchain, const char *const *objects, int count) {
-    Command command = start_command(toolchain);
-    add_flags(toolchain, &command, link_flags);
-    /* A sanitizer leaves symbols for the program to define. */
-    if (!toolchain->extra_flags.count)
-        LIST_PUSH(toolchain->arena, command, "-Wl,-z,defs");
-    add_words(toolchain, &command, objects, count);
-    add_words(toolchain, &command, toolchain->extra_flags.at, toolchain->extra_flags.count);
-    add_flags(toolchain, &command, libraries);
-    return command;
-}
-
-Sha256 toolchain_hash(const Toolchain *toolchain, const Command *command) {
-    Sha256 hash = sha256_begin();
-    sha256_add_string(&hash, toolchain->identity);
-    for (int i = 0; i < command->count; i++)
-        sha256_add_string(&hash, command->at[i]);
-    return hash;
+    const Target here = {.architecture = THIS_ARCHITECTURE, .system = THIS_SYSTEM};
+    target = target ? target : &here;
+    if (!name && target->system == THIS_SYSTEM)
+        name = environment_get("TENON_CC");
+    name = name && *name ? name : NULL;
+    const char *path = name ? toolchain_find_program(arena, name) : find_usual(arena, target);
+    if (!path)
+        return refuse_missing(diagnostic, name, target);
+    *toolchain = (Toolchain){.arena = arena,
+                             .path = path,
+                             .identity = identify(arena, path),
+                             .system = target->system,
+                             .is_zig = !strcmp(path_name(path), "zig" PROGRAM_SUFFIX)};
+    if (target->system == THIS_SYSTEM)
+        toolchain->extra_flags = split_words(arena, environment_get("TENON_CFLAGS"));
+    toolchain->start = start_command(toolchain, target);
+    return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* The system's C compiler: finding it, and the commands that compile and link generated code. */
+/* The C compiler: finding it, and the commands that compile and link generated code. */
 #ifndef TENON_ARTIFACT_TOOLCHAIN_H
 #define TENON_ARTIFACT_TOOLCHAIN_H
 
@@ -10,15 +10,17 @@ typedef LIST(const char *) Command;
 typedef struct Toolchain {
     Arena *arena;
     const char *path;
-    const char *identity;   /* changes when the compiler does */
-    Command extra_flags;    /* from $TENON_CFLAGS */
-    const char *cross_flag; /* for a compiler that has many targets, or NULL */
+    const char *identity; /* changes when the compiler does */
+    Command start;        /* of each command: the path and, for a compiler that has many targets, the target */
+    Command extra_flags;  /* from $TENON_CFLAGS, which like $TENON_CC is for this system's targets */
+    System system;
+    bool is_zig;
 } Toolchain;
 
 /* The path of a program on $PATH, or NULL. */
 const char *toolchain_find_program(Arena *arena, const char *name);
-/* `name` is a path or a program on $PATH; NULL means $TENON_CC, or else the first that exists of cc, gcc and clang (for
- * a cross build, of TRIPLE-gcc and clang). With no `target`, it is for this machine. */
+/* `name` is a path or a program on $PATH, or NULL for the one that docs/reference/targets.md describes. With no
+ * `target`, it is for this machine. */
 MUST_CHECK Status toolchain_find(Arena *arena, Diagnostic *diagnostic, const char *name, const Target *target,
                                  Toolchain *toolchain);
 /* Each command lacks only "-o OUTPUT". This one reads C from standard input, so no file name reaches the object. With

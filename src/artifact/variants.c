@@ -40,10 +40,10 @@ const Program *variants_join(Arena *arena, const Program *last) {
         for (int i = 0; i < program->units.count; i++) {
             SourceUnit unit = program->units.at[i];
             unit.target = program->target;
-            if (!unit.is_custom)
+            if (!unit.is_shared)
                 unit.text = arena_format(arena, "%s%s", text_string(&names), unit.text);
-            /* Custom operators are compiled once, for the variant with the fewest features. */
-            if (!unit.is_custom || program == last)
+            /* Shared units are compiled once, for the variant with the fewest features. */
+            if (!unit.is_shared || program == last)
                 LIST_PUSH(arena, joined->units, unit);
         }
     }

@@ -6,6 +6,8 @@
 #include "cli/support/console.h"
 #include "cli/support/spelling.h"
 #include "cli/usage/usage.h"
+#include "platform/environment.h"
+#include "platform/terminal.h"
 
 #include <errno.h>
 #include <string.h>
@@ -119,11 +121,12 @@ static bool wants_json(int count, char **words) {
     return false;
 }
 
-/* The Python package calls this in libtenon_command.so, which exports nothing else. `frameworks` may be NULL. */
+/* The Python package calls this in libtenon_command, which exports nothing else. `frameworks` may be NULL. */
 TENON_API int tenon_main(int count, char **words, const Frameworks *frameworks);
 
 int tenon_main(int count, char **words, const Frameworks *frameworks) {
     Job job = {0};
+    terminal_prepare();
     tenon_status status = perform(&job, count - 1, words + 1, frameworks);
     if ((fflush(stdout) || ferror(stdout)) && status == TENON_OK)
         status = job_fail(&job, "unwritable-file", "cannot write to standard output: %s", strerror(errno));
@@ -135,5 +138,6 @@ int tenon_main(int count, char **words, const Frameworks *frameworks) {
 }
 
 int main(int count, char **words) {
+    words = environment_arguments(&count, words);
     return tenon_main(count, words, NULL);
 }

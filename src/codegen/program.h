@@ -16,7 +16,8 @@ typedef struct Tuning Tuning;
 typedef struct SourceUnit {
     const char *text;
     bool is_host;         /* runs once for each kernel, so it is compiled for compile time, not for speed */
-    bool is_custom;       /* the user's operators, which all variants share */
+    bool is_shared;       /* by all variants */
+    bool is_custom;       /* the user's operators */
     const Target *target; /* if it is not the program's */
 } SourceUnit;
 
@@ -73,6 +74,7 @@ typedef struct Program {
     int64_t packed_bytes; /* of the weights that those make */
     LIST(Step) steps;
     LIST(const char *) declarations; /* of the custom operators that it calls */
+    LIST(const OpDef *) routines; /* that it calls, once each */
     ReadFiles read;                  /* what it was made from, which nothing may be written over */
     Metadata metadata;
     int task_count;

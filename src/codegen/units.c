@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "codegen/embedded.h"
 #include "codegen/gpu_units.h"
+#include "codegen/carried_units.h"
 
 #include <string.h>
 
@@ -12,7 +13,7 @@ enum { UNIT_BYTES = 96 << 10, MIN_UNIT_BYTES = 8 << 10, MAX_UNITS = 32 };
 
 /* Embedded by the build. */
 extern const char kernel_prelude_start[], avx512_prelude[], avx2_prelude[], neon_prelude[], kernel_prelude_end[];
-extern const char host_prelude[], device_interface[];
+extern const char scalar_prelude[], cortex_m_prelude[], wasm_prelude[], host_prelude[], device_interface[];
 
 static int count_units(const Tasks *tasks) {
     int64_t bytes = 0;
@@ -33,7 +34,21 @@ static const char *dot_definition(const Target *target) {
 /* The portable primitives always follow, in case the C compiler lacks these. With four lanes it is NEON's even for the
  * portable target, whose emitted C may be built for AArch64. */
 static const char *instruction_set_prelude(const Target *target) {
+    if (target->architecture == ARCHITECTURE_WASM32)
+        return wasm_prelude;
     return target->lanes == 16 ? avx512_prelude : target->lanes == 8 ? avx2_prelude : neon_prelude;
+}
+
+static void put_prelude(Text *text, const Target *target) {
+    embedded_put(text, scalar_prelude);
+    if (target->lanes == 1) {
+        embedded_put(text, cortex_m_prelude);
+        return;
+    }
+    text_format(text, "#define TN_LANES %d\n%s", target->lanes, dot_definition(target));
+    embedded_put(text, kernel_prelude_start);
+    embedded_put(text, instruction_set_prelude(target));
+    embedded_put(text, kernel_prelude_end);
 }
 
 static void add_kernel_units(Program *program, const Tasks *tasks) {
@@ -42,11 +57,7 @@ static void add_kernel_units(Program *program, const Tasks *tasks) {
     Text *texts = ARENA_ARRAY(arena, Text, count);
     for (int unit = 0; unit < count; unit++) {
         texts[unit].arena = arena;
-        text_format(&texts[unit], "#define TN_LANES %d\n", program->target->lanes);
-        text_put(&texts[unit], dot_definition(program->target));
-        embedded_put(&texts[unit], kernel_prelude_start);
-        embedded_put(&texts[unit], instruction_set_prelude(program->target));
-        embedded_put(&texts[unit], kernel_prelude_end);
+        put_prelude(&texts[unit], program->target);
     }
     for (int i = 0; i < tasks->bodies.count; i++) {
         Text *shortest = texts;
@@ -67,6 +78,7 @@ void units_create(Program *program, const Tasks *tasks, const char *host) {
     embedded_put(&text, is_gpu ? device_interface : "\n");
     for (int i = 0; !is_gpu && i < tasks->bodies.count; i++)
         text_format(&text, "TN_TASK(task_%d);\n", i);
+    carried_units_create(program, &text);
     text_put(&text, host);
     LIST_PUSH(text.arena, program->units, (SourceUnit){.text = text_string(&text), .is_host = true});
 }

@@ -14,8 +14,9 @@
 #include "ir/verify.h"
 #include "platform/file.h"
 #include "runtime/download.h"
+#include "runtime/load/container.h"
+#include "platform/path.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,8 +51,8 @@ static Status fill_source(Context *context, void *data) {
         TRY(refuse_model_folder(context->arena, &context->diagnostic, source->name));
         TRY(file_map(&source->arena, &context->diagnostic, source->name, &source->contents));
         read_files_add(&source->arena, &source->read, source->name);
-        const char *slash = strrchr(source->name, '/');
-        source->folder = slash ? arena_string(context->arena, source->name, (size_t)(slash - source->name) + 1) : ".";
+        size_t length = (size_t)(path_name(source->name) - source->name);
+        source->folder = length ? arena_string(context->arena, source->name, length) : ".";
         find_params(context, source);
     }
     source->folder = absolute_folder(&source->arena, source->folder);
@@ -167,7 +168,7 @@ void tenon_source_free(tenon_source *source) {
 }
 
 static Status refuse_artifact(Context *context, const tenon_source *source) {
-    if (source->contents.size < SELFMAG || memcmp(source->contents.data, ELFMAG, SELFMAG) != 0)
+    if (!starts_as_artifact(source->contents.data, source->contents.size))
         return STATUS_OK;
     diagnose(&context->diagnostic, "not-a-source-model", "'%s' is compiled code, not a source model", source->name);
     return diagnose_help(&context->diagnostic, "give the ONNX file that it was compiled from");

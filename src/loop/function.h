@@ -58,6 +58,7 @@ typedef struct Function {
     Buffer scratch; /* float32, each thread's own */
     Sym scratch_count;
     bool flushes_subnormals; /* on a CPU */
+    bool has_32_bit_addresses;
 } Function;
 
 Function *function_create(Sym tasks);

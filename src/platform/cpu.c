@@ -7,6 +7,7 @@
 const char *architecture_name(int machine) {
     return machine == ARCHITECTURE_X86_64    ? "x86-64"
            : machine == ARCHITECTURE_AARCH64 ? "AArch64"
+ : machine == ARCHITECTURE_ARM ? "Cortex-M" : machine == ARCHITECTURE_WASM32 ? "WebAssembly"
                                              : "another architecture";
 }
 
@@ -111,6 +112,39 @@ void cpu_restore_mode(uint64_t mode) {
     __asm__ volatile("msr fpcr, %0" : : "r"(mode));
 }
 
+#elif defined(__arm__) && defined(__ARM_FP)
+
+uint64_t cpu_features(void) {
+    return 0;
+}
+
+uint64_t cpu_enter_kernel_mode(void) {
+    uint32_t mode;
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(mode));
+    cpu_restore_mode(0);
+    return mode;
+}
+
+void cpu_restore_mode(uint64_t mode) {
+    __asm__ volatile("vmsr fpscr, %0" : : "r"((uint32_t)mode) : "cc", "memory");
+}
+
+#elif defined(__arm__) || defined(__wasm32__)
+
+/* WebAssembly, and floats in software, have only the mode that kernels assume. */
+
+uint64_t cpu_features(void) {
+    return 0;
+}
+
+uint64_t cpu_enter_kernel_mode(void) {
+    return 0;
+}
+
+void cpu_restore_mode(uint64_t mode) {
+    (void)mode;
+}
+
 #else
-#error "Tenon runs on x86-64 and AArch64"
+#error "Tenon runs on x86-64, Arm and WebAssembly"
 #endif

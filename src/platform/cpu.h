@@ -16,12 +16,21 @@ typedef enum {
 } CpuFeature;
 
 /* Numbered as in ELF. */
-typedef enum { ARCHITECTURE_X86_64 = 62, ARCHITECTURE_AARCH64 = 183 } Architecture;
+typedef enum {
+    ARCHITECTURE_ARM = 40,
+    ARCHITECTURE_X86_64 = 62,
+    ARCHITECTURE_AARCH64 = 183,
+    ARCHITECTURE_WASM32 = 0x4157,
+} Architecture;
 
 #if defined(__x86_64__)
 #define THIS_ARCHITECTURE ARCHITECTURE_X86_64
-#else
+#elif defined(__aarch64__)
 #define THIS_ARCHITECTURE ARCHITECTURE_AARCH64
+#elif defined(__wasm32__)
+#define THIS_ARCHITECTURE ARCHITECTURE_WASM32
+#else
+#define THIS_ARCHITECTURE ARCHITECTURE_ARM
 #endif
 
 /* Such as "x86-64". `machine` may be any ELF machine number. */
@@ -44,7 +53,7 @@ long cpu_cache_bytes(int level);
 static inline void cpu_relax(void) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
-#else
+#elif defined(__aarch64__)
     __asm__ volatile("isb");
 #endif
 }

@@ -2,6 +2,7 @@
 #ifndef TENON_PLATFORM_FILE_H
 #define TENON_PLATFORM_FILE_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -14,6 +15,8 @@ enum { PATH_BYTES = 4096 };
 /* An open file. Child processes do not inherit it. */
 typedef intptr_t FileHandle;
 enum { NO_FILE = -1 };
+/* No errno value means "not a regular file", so this one, which these functions never return otherwise, stands in. */
+enum { NOT_REGULAR = ESPIPE };
 
 typedef enum { FILE_KIND_REGULAR, FILE_KIND_FOLDER, FILE_KIND_CHARACTER_DEVICE, FILE_KIND_OTHER } FileKind;
 
@@ -39,14 +42,18 @@ bool file_exists(const char *path);
 bool file_has_kind(const char *path, FileKind kind);
 /* Whether it is a regular file that this user may execute. */
 bool file_is_program(const char *path);
+/* Reads up to `most` bytes from the start of a regular file, and returns how many; 0 for anything else. */
+size_t file_read_start(const char *path, void *start, size_t most);
 /* Whether it is a readable, regular file whose first bytes are `magic`, which has at most FILE_MAGIC_BYTES. */
 bool file_starts_with(const char *path, const char *magic);
 enum { FILE_MAGIC_BYTES = 128 };
-/* Gives the absolute path of an existing file or folder, with no symbolic links in it. */
+/* Gives the absolute path of an existing file or folder, with no symbolic links in it and '/' between its parts. */
 int file_resolve(const char *path, char resolved[PATH_BYTES]);
 /* $TMPDIR if files can be created there, or else the system's folder for temporary files. */
 const char *file_temporary_folder(void);
 
+/* As fopen, for reading bytes. */
+FILE *file_open_stream(const char *path);
 /* Opens a regular file for reading, and gives its size. Fails for any other kind, without blocking on a named pipe. */
 int file_open(const char *path, FileHandle *file, size_t *bytes);
 void file_close(FileHandle file);

@@ -4,9 +4,9 @@
 
 #include <stdbool.h>
 
-/* Fails if it exists, or if its parent does not. */
-int folder_create(const char *path);
-/* Creates whichever of the folder and its ancestors are missing. A private one is open only to its owner. */
+/* Fails if it exists, or if its parent does not. A private one is open only to its owner. */
+int folder_create_one(const char *path, bool is_private);
+/* Creates whichever of the folder and its ancestors are missing. */
 int folder_create_all(const char *path, bool is_private);
 /* Fails unless it is a folder that this user can write to. */
 int folder_check_writable(const char *path);
@@ -20,12 +20,16 @@ typedef enum {
 /* A zeroed one is empty. */
 typedef struct FolderListing {
     char **names;
-    int count;
+    int count, capacity;
 } FolderListing;
 
 /* Lists every entry but "." and "..". After a failure, the listing is empty. */
 int folder_list(const char *path, FolderOrder order, FolderListing *listing);
 /* Takes a FolderListing, as a `void *` so that it can be registered as a cleanup. */
 void folder_listing_free(void *listing);
+
+/* For folder_list: each system's folder_read adds every entry. */
+int folder_read(const char *path, FolderListing *listing);
+int folder_listing_add(FolderListing *listing, const char *name);
 
 #endif

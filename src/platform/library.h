@@ -4,6 +4,8 @@
 
 #include "platform/file.h"
 
+#include <string.h>
+
 /* A zeroed one can be closed. */
 typedef struct Library {
     void *handle;    /* NULL if it is not loaded */
@@ -23,7 +25,11 @@ void library_close(Library *library);
 /* NULL if there is no such symbol. */
 void *library_symbol(const Library *library, const char *name);
 /* Stores the symbol, or NULL, in the function pointer at `function`. Returns whether it exists. */
-bool library_function(const Library *library, const char *name, void *function);
+static inline bool library_function(const Library *library, const char *name, void *function) {
+    void *symbol = library_symbol(library, name);
+    memcpy(function, (const void *)&symbol, sizeof symbol); /* ISO C cannot cast a data pointer to a function pointer */
+    return symbol;
+}
 /* The path of the library that defines a symbol, or NULL. */
 const char *library_path(const Library *library, const char *symbol);
 

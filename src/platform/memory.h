@@ -6,6 +6,10 @@
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
+/* As aligned_alloc, which some systems lack because their `free` could not release it. */
+void *memory_allocate_aligned(size_t alignment, size_t bytes);
+void memory_free_aligned(void *data);
+
 /* Maps `bytes`, which must not be 0, of zeroed and writable memory. */
 int memory_map(size_t bytes, char **data);
 /* The same, aligned to a huge page and backed by huge pages if possible. `bytes` is a multiple of HUGE_PAGE_BYTES. */

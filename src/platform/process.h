@@ -4,9 +4,11 @@
 
 #include "platform/file.h"
 
+#include <string.h>
+
 /* A zeroed one is not running. */
 typedef struct Process {
-    intptr_t id;
+    intptr_t id, group; /* a system may keep a process and its descendants in a group */
     FileHandle pipe;   /* from its standard output and error */
     bool is_ready;     /* set by process_poll if process_advance would not block */
     char output[1536]; /* the start of what it printed */
@@ -25,10 +27,20 @@ int process_poll(Process *const *processes, int count, int milliseconds);
 /* Reads once from the pipe, waiting if it is empty. Returns true if the process has ended. */
 bool process_advance(Process *process);
 /* Waits for its end, if it is running. */
-void process_finish(Process *process);
+static inline void process_finish(Process *process) {
+    while (process->id)
+        process_advance(process);
+}
 /* Asks a running process and its descendants to end. process_finish then waits for all that still hold the pipe. */
 void process_terminate(const Process *process);
 /* Whether it was ended by Ctrl-C. */
 bool process_was_interrupted(const Process *process);
+
+/* For process_advance. */
+static inline void process_keep_output(Process *process, const char *bytes, size_t count) {
+    size_t room = sizeof process->output - 1 - process->output_length, kept = count < room ? count : room;
+    memcpy(process->output + process->output_length, bytes, kept);
+    process->output_length += kept;
+}
 
 #endif

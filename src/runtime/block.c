@@ -3,11 +3,10 @@
 
 #include "platform/memory.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* More than any machine has, and far from overflowing. */
-#define MAX_BYTES (INT64_C(1) << 46)
+#define MAX_BYTES (sizeof(size_t) > 4 ? INT64_C(1) << 46 : INT64_C(4200000000))
 
 #ifdef TENON_SANITIZE
 #define MAPPED_FROM ((size_t)1 << 30) /* the sanitizer sees overruns only on the heap */
@@ -27,7 +26,7 @@ static Block map_huge_pages(size_t bytes) {
 
 static Block allocate_on_heap(size_t bytes) {
     size_t capacity = round_up(bytes ? bytes : 1, BLOCK_ALIGNMENT);
-    char *data = aligned_alloc(BLOCK_ALIGNMENT, capacity);
+    char *data = memory_allocate_aligned(BLOCK_ALIGNMENT, capacity);
     return (Block){data, data ? capacity : 0, false};
 }
 
@@ -68,6 +67,6 @@ void block_free(Block *block) {
     if (block->is_mapped)
         memory_unmap(block->data, block->capacity);
     else
-        free(block->data);
+        memory_free_aligned(block->data);
     *block = (Block){0};
 }

@@ -17,7 +17,7 @@ typedef struct HeaderStart {
     char magic[8];
     uint32_t version;
     uint32_t reserved;
-    uint64_t checksum; /* see elf_image_checksum */
+    uint64_t checksum; /* see elf_image_checksum and container_checksum */
 } HeaderStart;
 
 /* A reader skips a record whose tag it does not know, unless the record is required. */

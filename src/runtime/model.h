@@ -84,6 +84,7 @@ struct tenon_model {
     const ModelVariant *variant;
     Library library;
     AbiEntry entry;
+    const struct RoutineRow *routines;
     const AbiDevice *device; /* NULL for the CPU */
     const char *weights;
     Block weights_copy; /* only if a tool such as strip has misaligned the weights */

@@ -1,12 +1,15 @@
 /* The strings of one run: a set of texts, in chunks of memory that never move. */
 #include "runtime/strings.h"
 
+#include "platform/cpu.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 enum { FIRST_CHUNK_BYTES = 4096, FIRST_SLOT_COUNT = 64 };
 
-_Static_assert(sizeof(const char *) == sizeof(uint64_t), "generated code moves a string as a uint64_t");
+_Static_assert(sizeof(const char *) == sizeof(uint64_t) || THIS_ARCHITECTURE == ARCHITECTURE_WASM32,
+ "generated code moves a string as a uint64_t, and a model for WebAssembly has none");
 
 typedef struct StringChunk {
     struct StringChunk *next;

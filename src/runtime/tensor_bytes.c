@@ -10,5 +10,6 @@ int64_t tensor_bytes(tenon_dtype dtype, int rank, const int64_t *dims) {
         is_empty |= !dims[axis];
         overflowed |= __builtin_mul_overflow(bits, dims[axis], &bits);
     }
-    return is_empty ? 0 : overflowed ? -1 : bits / 8 + (bits % 8 != 0);
+    int64_t bytes = bits / 8 + (bits % 8 != 0);
+    return is_empty ? 0 : overflowed || (int64_t)(size_t)bytes != bytes ? -1 : bytes;
 }

@@ -17,6 +17,8 @@ static const Target instruction_sets[] = {
     [AVX2] = {"avx2", CPU_AVX2, avx2_flags, .lanes = 8, .registers = 16, .has_fma = true, .has_byte_pairs = true},
     [PORTABLE] = {"portable", 0, no_flags, .lanes = 4, .registers = 16},
     [NEON] = {"neon", 0, no_flags, .lanes = 4, .registers = 32, .has_fma = true},
+    [WASM_SIMD] = {"wasm", 0, no_flags, .lanes = 4, .registers = 16},
+    [CORTEX_M] = {"cortex-m", 0, no_flags, .lanes = 1},
 };
 
 enum { VNNI = CPU_AVX512_VNNI, BF16 = CPU_AVX512_BF16, DOTPROD = CPU_ARM_DOTPROD, I8MM = CPU_ARM_I8MM };
@@ -86,6 +88,17 @@ const Cpu known_cpus[] = {
     {"neoverse-v2", NEON, 64, 1024, DOTPROD | I8MM, FAMILY_OTHER},
     {"apple-m1", NEON, 128, 2048, DOTPROD, FAMILY_OTHER},
     {"apple-m2", NEON, 128, 2048, DOTPROD | I8MM, FAMILY_OTHER},
+    {"generic", WASM_SIMD, 32, 256, 0, FAMILY_OTHER},
+    {"generic", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m0", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m0plus", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m3", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m4", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m7", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m23", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m33", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m55", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
+    {"cortex-m85", CORTEX_M, 0, 0, 0, FAMILY_OTHER},
 };
 const int known_cpu_count = COUNT_OF(known_cpus);
 _Static_assert(COUNT_OF(known_cpus) <= MAX_KNOWN_CPUS, "raise MAX_KNOWN_CPUS");
@@ -93,7 +106,7 @@ _Static_assert(COUNT_OF(known_cpus) <= MAX_KNOWN_CPUS, "raise MAX_KNOWN_CPUS");
 enum { KIB = 1024, DEFAULT_CORES = 4, ZEN_3_AND_4 = 25 };
 
 Architecture known_cpu_architecture(const Cpu *cpu) {
-    return cpu->set == NEON ? ARCHITECTURE_AARCH64 : ARCHITECTURE_X86_64;
+    return cpu->set == NEON ? ARCHITECTURE_AARCH64 : cpu->set == WASM_SIMD ? ARCHITECTURE_WASM32 : cpu->set == CORTEX_M ? ARCHITECTURE_ARM : ARCHITECTURE_X86_64;
 }
 
 uint64_t known_cpu_features(const Cpu *cpu) {
@@ -110,7 +123,8 @@ Target target_for_cpu(const Cpu *cpu) {
     target.has_vnni = target.dot_features & ~(uint64_t)DOTPROD;
     target.architecture = known_cpu_architecture(cpu);
     target.costs = costs_of_family(cpu->family);
-    target.cores = DEFAULT_CORES;
+    target.system = cpu->set == WASM_SIMD ? SYSTEM_WASM : cpu->set == CORTEX_M ? SYSTEM_NONE : THIS_SYSTEM;
+    target.cores = target.system == THIS_SYSTEM ? DEFAULT_CORES : 1;
     return target;
 }
 

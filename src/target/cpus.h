@@ -5,7 +5,7 @@
 #include "target/target.h"
 
 /* Best first, within an architecture. */
-typedef enum { AVX512, AVX2, PORTABLE, NEON } InstructionSet;
+typedef enum { AVX512, AVX2, PORTABLE, NEON, WASM_SIMD, CORTEX_M } InstructionSet;
 
 typedef struct Cpu {
     const char *name; /* as LLVM spells it */

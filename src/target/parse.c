@@ -72,7 +72,7 @@ static Status refuse_cpu(Diagnostic *diagnostic, Architecture architecture, Word
         diagnose(diagnostic, "unknown-target", "'%.*s' is an %s CPU, and the target is %s", name.length, name.at,
                  architecture_name((int)other), architecture_name((int)architecture));
         return diagnose_help(diagnostic, "use -mtriple=%s with it; an artifact is for one architecture",
-                             architecture_triple(other));
+                             target_triple(&(Target){.architecture = other, .system = THIS_SYSTEM}));
     }
     char known[sizeof diagnostic->help];
     size_t length = 0;
@@ -88,6 +88,7 @@ static Status refuse_cpu(Diagnostic *diagnostic, Architecture architecture, Word
 /* A parsed target string. */
 typedef struct Request {
     Architecture architecture;
+    System system;
     Word names; /* of CPUs; "native" is valid only on its own, or after "all" */
     uint64_t extensions;
     int cores;
@@ -123,7 +124,9 @@ static Status read_cpus(Diagnostic *diagnostic, Request *request) {
         return STATUS_OK;
     request->has_native = word_is(list, "all,native") && request->architecture == THIS_ARCHITECTURE;
     if (word_is(list, "all") || word_is(list, "all,native"))
-        list = whole_word(request->architecture == ARCHITECTURE_X86_64 ? ALL_X86_64 : ALL_AARCH64);
+        list = whole_word(request->architecture == ARCHITECTURE_X86_64 ? ALL_X86_64 : request->architecture == ARCHITECTURE_AARCH64 ? ALL_AARCH64 : "generic");
+    if (word_is(list, "generic") && request->architecture == ARCHITECTURE_AARCH64 && request->system == SYSTEM_MACOS)
+        list = whole_word("apple-m1");
     while (list.at) {
         Word name = take_item(&list);
         const Cpu *cpu = find_cpu(request->architecture, name);
@@ -134,17 +137,39 @@ static Status read_cpus(Diagnostic *diagnostic, Request *request) {
     return STATUS_OK;
 }
 
-static Status read_triple(Diagnostic *diagnostic, Word triple, Architecture *architecture) {
+static bool word_has(Word word, const char *part) {
+    return memmem(word.at, (size_t)word.length, part, strlen(part));
+}
+
+/* 0 if Tenon has none such. A triple that names only a machine is for this system. */
+static System system_of(Word rest, Architecture architecture) {
+    if (architecture == ARCHITECTURE_WASM32)
+        return SYSTEM_WASM;
+    if (architecture == ARCHITECTURE_ARM)
+        return word_has(rest, "-none-") && !word_has(rest, "-linux") ? SYSTEM_NONE : 0;
+    return !rest.length                                           ? THIS_SYSTEM
+           : word_has(rest, "-android")                           ? SYSTEM_ANDROID
+           : word_has(rest, "-linux")                             ? SYSTEM_LINUX
+           : word_has(rest, "-windows") || word_has(rest, "-mingw") ? SYSTEM_WINDOWS
+           : word_has(rest, "-darwin") || word_has(rest, "-macos")  ? SYSTEM_MACOS
+                                                                  : 0;
+}
+
+static Status read_triple(Diagnostic *diagnostic, Word triple, Request *request) {
     Word machine = {triple.at, (int)strcspn(triple.at, "- \t")};
-    bool is_arm = word_is(machine, "aarch64") || word_is(machine, "arm64");
-    size_t length = (size_t)triple.length;
-    bool is_linux = machine.length == triple.length ||
-                    (memmem(triple.at, length, "-linux", 6) && !memmem(triple.at, length, "android", 7));
-    *architecture = is_arm ? ARCHITECTURE_AARCH64 : ARCHITECTURE_X86_64;
-    if (is_linux && (is_arm || word_is(machine, "x86_64")))
+    bool is_cortex_m = word_is(machine, "arm") || word_has(machine, "thumb") || word_is(machine, "armv7em");
+    request->architecture = word_is(machine, "aarch64") || word_is(machine, "arm64") ? ARCHITECTURE_AARCH64
+                            : word_is(machine, "x86_64")                             ? ARCHITECTURE_X86_64
+                            : word_is(machine, "wasm32")                             ? ARCHITECTURE_WASM32
+                            : is_cortex_m                                            ? ARCHITECTURE_ARM
+                                                                                     : 0;
+    request->system =
+        system_of((Word){triple.at + machine.length, triple.length - machine.length}, request->architecture);
+    if (request->architecture && request->system)
         return STATUS_OK;
     diagnose(diagnostic, "unknown-target", "Tenon does not compile for '%.*s'", triple.length, triple.at);
-    return diagnose_help(diagnostic, "use -mtriple=aarch64-linux-gnu or -mtriple=x86_64-linux-gnu");
+    return diagnose_help(diagnostic, "use -mtriple with x86_64 or aarch64, and then -linux-gnu, -linux-android, "
+                                     "-windows-gnu or -apple-macos; or with wasm32 or arm-none-eabi");
 }
 
 static Status read_attributes(Diagnostic *diagnostic, Word list, Request *request) {
@@ -179,7 +204,7 @@ static Status read_cores(Diagnostic *diagnostic, Word number, int *cores) {
 
 static Status refuse(Diagnostic *diagnostic, const char *what, Word word) {
     diagnose(diagnostic, "unknown-target", "there is no %s '%.*s'", what, word.length, word.at);
-    return diagnose_help(diagnostic, "a target is \"native\", \"llvm\" or \"llvm -mcpu=NAME\", with an optional "
+    return diagnose_help(diagnostic, "a target is \"native\", \"wasm\", \"llvm\" or \"llvm -mcpu=NAME\", with an optional "
                                      "-mtriple=TRIPLE or -num-cores=N; for example \"llvm -mcpu=core-avx2\". For a GPU "
                                      "it is \"cuda\", \"cuda -arch=sm_90\" or \"opencl\"");
 }
@@ -187,7 +212,7 @@ static Status refuse(Diagnostic *diagnostic, const char *what, Word word) {
 static Status refuse_name(Diagnostic *diagnostic, Word word) {
     char name[64];
     snprintf(name, sizeof name, "%.*s", word.length, word.at);
-    const char *nearest = nearest_name(name, (const char *const[]){"native", "llvm", "cuda", "opencl"}, 4);
+    const char *nearest = nearest_name(name, (const char *const[]){"native", "llvm", "wasm", "cuda", "opencl"}, 5);
     refuse(diagnostic, "target named", word);
     if (nearest)
         return diagnose_help(diagnostic, "did you mean \"%s\"?", nearest);
@@ -197,9 +222,11 @@ static Status refuse_name(Diagnostic *diagnostic, Word word) {
 
 static Status read_request(Diagnostic *diagnostic, const char *text, Request *request) {
     Word word = next_word((Word){text ? text : "native", 0}), value, attributes = {0};
-    bool is_llvm = word_is(word, "llvm");
-    *request = (Request){.architecture = THIS_ARCHITECTURE, .names = whole_word(is_llvm ? "generic" : "native")};
-    if (!is_llvm && !word_is(word, "native"))
+    bool is_llvm = word_is(word, "llvm"), is_wasm = word_is(word, "wasm");
+    *request = (Request){THIS_ARCHITECTURE, THIS_SYSTEM, .names = whole_word(is_llvm || is_wasm ? "generic" : "native")};
+    if (is_wasm)
+        TRY(read_triple(diagnostic, whole_word("wasm32"), request));
+    else if (!is_llvm && !word_is(word, "native"))
         return refuse_name(diagnostic, word);
     while ((word = next_word(word)).length) {
         if (is_llvm && is_option(word, "mcpu", &value))
@@ -207,12 +234,14 @@ static Status read_request(Diagnostic *diagnostic, const char *text, Request *re
         else if (is_llvm && is_option(word, "mattr", &value))
             attributes = value;
         else if (is_llvm && is_option(word, "mtriple", &value))
-            TRY(read_triple(diagnostic, value, &request->architecture));
+            TRY(read_triple(diagnostic, value, request));
         else if (is_option(word, "num-cores", &value))
             TRY(read_cores(diagnostic, value, &request->cores));
         else
-            return refuse(diagnostic, is_llvm ? "target option" : "option of the native target", word);
+            return refuse(diagnostic, is_llvm || is_wasm ? "target option" : "option of the native target", word);
     }
+    if (word_has(request->names, "cortex-m") && request->architecture == THIS_ARCHITECTURE)
+        TRY(read_triple(diagnostic, whole_word("arm-none-eabi"), request));
     TRY(read_attributes(diagnostic, attributes, request));
     return read_cpus(diagnostic, request);
 }
@@ -254,6 +283,7 @@ Status target_parse(Diagnostic *diagnostic, const char *text, Target *target) {
     } else {
         *target = target_for_this_machine();
     }
+    target->system = request.system;
     if (request.cores)
         target->cores = request.cores;
     return STATUS_OK;
@@ -263,7 +293,7 @@ TargetTexts target_variants(Arena *arena, const char *text) {
     Diagnostic diagnostic;
     Request request;
     TargetTexts texts = {0};
-    if (read_request(&diagnostic, text, &request) != STATUS_OK || request.count < 2) {
+    if (read_request(&diagnostic, text, &request) != STATUS_OK || request.count < 2 || request.system == SYSTEM_NONE) {
         LIST_PUSH(arena, texts, text);
         return texts;
     }

@@ -1,12 +1,16 @@
 /* A target's triple and precision. The CPUs are in cpus.c, and parse.c reads target strings. */
 #include "target/target.h"
 
-const char *architecture_triple(Architecture architecture) {
-    return architecture == ARCHITECTURE_X86_64 ? "x86_64-linux-gnu" : "aarch64-linux-gnu";
-}
-
 const char *target_triple(const Target *target) {
-    return architecture_triple(target->architecture);
+    static const char *const triples[][2] = {
+        [SYSTEM_LINUX] = {"x86_64-linux-gnu", "aarch64-linux-gnu"},
+        [SYSTEM_ANDROID] = {"x86_64-linux-android30", "aarch64-linux-android30"},
+        [SYSTEM_WINDOWS] = {"x86_64-w64-windows-gnu", "aarch64-w64-windows-gnu"},
+        [SYSTEM_MACOS] = {"x86_64-apple-macos11", "aarch64-apple-macos11"},
+        [SYSTEM_WASM] = {"wasm32-wasi"},
+        [SYSTEM_NONE] = {"arm-none-eabi"},
+    };
+    return triples[target->system][target->architecture == ARCHITECTURE_AARCH64];
 }
 
 void target_allow_precision(Target *target, Precision precision) {

@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "platform/cpu.h"
+#include "platform/system.h"
 #include "target/costs.h"
 #include "target/gpu.h"
 
@@ -19,7 +20,7 @@ typedef enum {
 } WeightForm;
 
 typedef struct Target {
-    const char *name;         /* of the instruction set: "avx512", "avx2", "portable" or "neon" */
+    const char *name;         /* of the instruction set: "avx512", "avx2", "portable", "neon", "wasm" or "cortex-m" */
     uint64_t features;        /* the CpuFeatures that its code needs */
     const char *const *flags; /* that enable them in gcc and clang; ends with NULL */
     int lanes;                /* float32 elements in a vector */
@@ -32,6 +33,7 @@ typedef struct Target {
     int64_t l1_bytes, l2_bytes; /* data caches of one core */
     const Costs *costs;
     Architecture architecture;
+    System system;
     uint64_t dot_features; /* the CpuFeatures that a kernel with dot products of bytes must add to its own */
     int cores;             /* that algorithms are chosen for; work is split at launch, for the threads of that run */
     const Gpu *gpu;        /* NULL for a CPU. With one, the rest describes the host. */
@@ -43,7 +45,16 @@ static inline bool target_packs_at_load(const Target *target) {
     return !target->gpu && (target->weight_form == WEIGHTS_COMPACT || target->weight_form == WEIGHTS_SHARED);
 }
 
-/* Reads "native", or "llvm" with any of -mtriple, -mcpu and -mattr; either takes -num-cores=N. Or it reads "cuda", with
+static inline bool target_has_32_bit_addresses(const Target *target) {
+    return target->architecture == ARCHITECTURE_WASM32 || target->architecture == ARCHITECTURE_ARM;
+}
+
+/* Whether this machine could not run its code, whatever its CPU's features. */
+static inline bool target_is_foreign(const Target *target) {
+    return target->architecture != THIS_ARCHITECTURE || target->system != THIS_SYSTEM;
+}
+
+/* Reads "native", "wasm", or "llvm" with any of -mtriple, -mcpu and -mattr; each takes -num-cores=N. Or it reads "cuda", with
  * -arch, or "opencl". NULL means "native". If the text names several CPUs, it gives the one whose code this machine
  * would run, or else the least capable. */
 MUST_CHECK Status target_parse(Diagnostic *diagnostic, const char *text, Target *target);
@@ -53,7 +64,6 @@ typedef LIST(const char *) TargetTexts;
 /* A text for each CPU that a valid text names, best first. Their order does not depend on this machine. */
 TargetTexts target_variants(Arena *arena, const char *text);
 /* The GNU name of the system, such as "aarch64-linux-gnu". */
-const char *architecture_triple(Architecture architecture);
 const char *target_triple(const Target *target);
 /* Lets matmuls and convolutions round their operands, if the processor gains from that. */
 void target_allow_precision(Target *target, Precision precision);

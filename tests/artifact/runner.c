@@ -9,6 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
 enum { MAX_RANK = 16, MAX_INPUTS = 1024 };
 
 static tenon_error *error;
@@ -67,6 +72,10 @@ int main(int count, char **arguments) {
     tenon_model *model;
     tenon_context *context;
     static void *inputs[MAX_INPUTS];
+#ifdef _WIN32
+    for (int stream = 0; stream < 3; stream++)
+        _setmode(stream, _O_BINARY);
+#endif
     check(count == 3 ? open_model(arguments[1], &model) : TENON_FAILED);
     check(tenon_context_create(model, (int)strtol(arguments[2], NULL, 10), &context, &error));
     tenon_context_set_seed(context, 0);

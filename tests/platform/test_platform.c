@@ -26,12 +26,12 @@ static void folders_are_created_and_listed_in_order(void **state) {
     Scratch *scratch = *state;
     const char *folder = scratch_path(scratch, "a/b");
     FolderListing listing;
-    assert_int_equal(folder_create(folder), ENOENT);
+    assert_int_equal(folder_create_one(folder, false), ENOENT);
     assert_int_equal(folder_list(folder, FOLDER_UNSORTED, &listing), ENOENT);
     assert_int_equal(listing.count, 0);
     for (int again = 0; again < 2; again++)
         assert_int_equal(folder_create_all(folder, true), 0);
-    assert_int_equal(folder_create(folder), EEXIST);
+    assert_int_equal(folder_create_one(folder, false), EEXIST);
     assert_int_equal(folder_check_writable(folder), 0);
     assert_string_equal(joined_listing(scratch, folder, FOLDER_NATURAL), "");
     write_file(scratch, "a/b/set_10", "", 0);

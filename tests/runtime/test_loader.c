@@ -169,7 +169,7 @@ static void unknown_record_is_skipped_unless_required(void **state) {
 
 static void other_cpu_is_refused(void **state) {
     Artifact artifact = build_artifact(*state);
-    artifact.bytes[offsetof(Elf64_Ehdr, e_machine)] = EM_RISCV;
+    artifact.bytes[offsetof(Elf64_Ehdr, e_machine)] = 243 /* RISC-V */;
     assert_refused(write_changed(*state, &artifact), "unsupported-cpu", "compiled for another architecture");
     /* The first feature that this CPU lacks, which may be one that has no name yet. */
     uint64_t lacking = ~cpu_features() & (cpu_features() + 1);

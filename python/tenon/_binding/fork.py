@@ -33,4 +33,5 @@ def _wait_for_others() -> None:
 
 
 fork_waits = _Delay()
-os.register_at_fork(before=_wait_for_others, after_in_parent=_gate.release, after_in_child=_gate.release)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_wait_for_others, after_in_parent=_gate.release, after_in_child=_gate.release)

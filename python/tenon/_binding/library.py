@@ -1,8 +1,10 @@
 """Finds libtenon, declares its functions, and turns its errors and handles into Python's."""
 
 import ctypes
+import importlib.util
 import operator
 import os
+import sys
 import weakref
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
@@ -232,14 +234,15 @@ _SLOW = {
 }
 
 
-def find_library() -> Path:
+def find_library(stem: str = "libtenon") -> Path:
+    name = stem + {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
     package = Path(__file__).resolve().parents[1]
     build = Path(os.environ.get("TENON_BUILD_DIR", package.parents[1] / "build"))
     for folder in (package / "lib", build):
-        if (folder / "libtenon.so").exists():
-            return (folder / "libtenon.so").absolute()
+        if (folder / name).exists():
+            return (folder / name).absolute()
     raise ImportError(
-        f"libtenon.so is not in {build}. Build it with `cmake -S . -B build && cmake --build build`, "
+        f"{name} is not in {build}. Build it with `cmake -S . -B build && cmake --build build`, "
         "or set TENON_BUILD_DIR to the folder that has it."
     )
 
@@ -255,6 +258,13 @@ def _declare_functions() -> SimpleNamespace:
     return SimpleNamespace(**functions)
 
 
+def _offer_zig() -> None:
+    """The extra `cc` installs zig inside a package, where the library would not look."""
+    if (package := importlib.util.find_spec("ziglang")) and package.origin:
+        os.environ.setdefault("TENON_ZIG", str(Path(package.origin).with_name("zig")))
+
+
+_offer_zig()
 c = _declare_functions()
 c.set_codecs(CODECS)
 

@@ -166,4 +166,5 @@ def _restart_programs() -> None:
         program.restart_after_fork()
 
 
-os.register_at_fork(after_in_child=_restart_programs)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart_programs)

@@ -10,6 +10,10 @@
 #include "codegen/plan/weights.h"
 #include "platform/folder.h"
 #include "platform/replacement.h"
+#include "artifact/runtime_files.h"
+#include "codegen/carried_units.h"
+#include "platform/path.h"
+#include "artifact/emit/microcontroller.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,9 +25,6 @@
 enum { MAX_NAME_LENGTH = 64, CHUNK_BYTES = 1 << 20 };
 /* Code reaches a program's constants by 32-bit offsets. */
 #define MAX_WEIGHT_BYTES INT64_C(2000000000)
-
-/* Embedded by the build: each file's name and then its text, both ending with a NUL, and a last NUL. */
-extern const char runtime_files[];
 
 typedef struct File {
     const char *path;
@@ -61,26 +62,35 @@ static Text *add_file(Emitter *emitter, const char *name) {
     return &file->text;
 }
 
-/* The runtime's files lie side by side, so that they build with no -I. */
+/* The runtime's files lie side by side, so that they build with no -I. Those of one system start with its name. */
+static const char *flat_name(Arena *arena, const char *path) {
+    const char *name = path_name(path), *folder = strchr(path, '/');
+    bool is_for_system = !strncmp(path, "platform/", strlen("platform/")) && folder + 1 != name;
+    return is_for_system ? arena_format(arena, "%.*s_%s", (int)(name - folder - 2), folder + 1, name) : name;
+}
+
 static void put_with_flat_includes(Text *text, const char *source) {
     static const char include[] = "#include \"";
     for (const char *at; (at = strstr(source, include));) {
         at += sizeof include - 1;
         text_append(text, source, (size_t)(at - source));
-        const char *slash = memrchr(at, '/', strcspn(at, "\""));
-        source = slash ? slash + 1 : at;
+        source = at + strcspn(at, "\"");
+        text_put(text, flat_name(text->arena, arena_string(text->arena, at, (size_t)(source - at))));
     }
     text_put(text, source);
 }
 
 static void add_runtime(Emitter *emitter) {
-    for (const char *name = runtime_files; *name;) {
-        const char *source = name + strlen(name) + 1;
-        Text *text = add_file(emitter, arena_format(emitter->context->arena, "tenon/%s", name));
-        if (!strcmp(strrchr(name, '.'), ".c"))
-            text_put(text, "#include \"config.h\"\n");
-        put_with_flat_includes(text, source);
-        name = source + strlen(source) + 1;
+    Arena *arena = emitter->context->arena;
+    for (RuntimeFile file = {0}; runtime_file_next(&file);) {
+        if (!runtime_file_suits(&file, emitter->interface.program->target->system))
+            continue;
+        Text *text = add_file(emitter, arena_format(arena, "tenon/%s", flat_name(arena, file.path)));
+        const char *condition = runtime_file_condition(&file);
+        text_put(text, runtime_file_is_source(&file) ? "#include \"config.h\"\n" : "");
+        text_put(text, condition ? arena_format(arena, "#if %s\n", condition) : "");
+        put_with_flat_includes(text, file.text);
+        text_put(text, condition ? "#endif\n" : "");
     }
 }
 
@@ -95,7 +105,7 @@ static const char *target_attribute(Arena *arena, const Target *target) {
 
 /* Each file asks for its own instructions, so that one command compiles all variants. */
 static void put_unit(Text *text, const Program *program, const SourceUnit *unit) {
-    const char *attribute = unit->is_host || unit->is_custom ? NULL : target_attribute(text->arena, program->target);
+    const char *attribute = unit->is_host || unit->is_shared ? NULL : target_attribute(text->arena, program->target);
     if (attribute)
         text_format(
             text,
@@ -116,15 +126,18 @@ static void add_variant(Emitter *emitter, int number) {
     const char *name = interface->name, *prefix = interface_prefix(interface, number);
     for (int i = 0; i < program->units.count; i++) {
         const SourceUnit *unit = &program->units.at[i];
-        if (unit->is_custom && program != interface->program)
+        if (unit->is_shared && program != interface->program)
             continue;
-        const char *role = unit->is_custom ? "operators" : unit->is_host ? "host" : "kernels";
+        const char *role = unit->is_shared ? "operators" : unit->is_host ? "host" : "kernels";
         Text *text = add_file(emitter, arena_format(arena, "%s.%d.%s_%d.c", name, number, role, i));
         text_put(text, "#include \"tenon/settings.h\"\n");
-        if (!unit->is_custom)
+        if (!unit->is_shared)
             variant_rename(text, program, prefix, arena_format(arena, "%s_entry", prefix));
         for (int j = 0; j < program->declarations.count; j++)
             text_format(text, "#define tenon_operator_%d %s_operator_%d\n", j, name, j);
+        for (int j = 0; j < program->routines.count; j++)
+            text_format(text, "#define " CARRIED_FUNCTION " %s_carried_%d\n", program->routines.at[j]->routine, name,
+                        program->routines.at[j]->routine);
         put_unit(text, program, unit);
     }
 }
@@ -184,19 +197,27 @@ static Status write_weights(const Emitter *emitter, const Text *header) {
     return check_write(context, path, replacement_commit(output));
 }
 
-Status emit_folder(Context *context, const Program *program, const char *folder, const char *name) {
-    Arena *arena = context->arena;
-    if (program->target->gpu) {
-        diagnose(&context->diagnostic, "invalid-argument", "a model for %s cannot be emitted as C",
-                 program->target->name);
-        return diagnose_help(&context->diagnostic, "compile it to a library; --keep-c shows its kernels");
+static Status check_program(Context *context, const Program *program) {
+    Diagnostic *diagnostic = &context->diagnostic;
+    const Target *target = program->target;
+    if (target->gpu || target->system == SYSTEM_WASM) {
+        diagnose(diagnostic, "invalid-argument", "a model for %s cannot be emitted as C", target->name);
+        return diagnose_help(diagnostic, "compile it to a library; --keep-c shows its kernels");
     }
     if (program->weight_bytes > MAX_WEIGHT_BYTES) {
-        diagnose(&context->diagnostic, "too-large", "the weights have %" PRId64 " bytes, and a program can link 2 GB",
+        diagnose(diagnostic, "too-large", "the weights have %" PRId64 " bytes, and a program can link 2 GB",
                  program->weight_bytes);
-        return diagnose_help(&context->diagnostic, "compile it to a library, which has no such limit, or quantize it");
+        return diagnose_help(diagnostic, "compile it to a library, which has no such limit, or quantize it");
     }
-    Text header = header_write(arena, program, (WeightExtents){0});
+    return target->system == SYSTEM_NONE ? microcontroller_check(context, program) : STATUS_OK;
+}
+
+Status emit_folder(Context *context, const Program *program, const char *folder, const char *name) {
+    Arena *arena = context->arena;
+    TRY(check_program(context, program));
+    Text header = {.arena = arena};
+    if (program->target->system != SYSTEM_NONE)
+        header = header_write(arena, program, (WeightExtents){0});
     Emitter emitter = {.context = context,
                        .folder = folder,
                        .interface = interface_plan(arena, name, program, (int64_t)header.length),

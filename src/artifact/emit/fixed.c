@@ -50,10 +50,8 @@ static void survey_routine(Survey *survey, const Node *node) {
     int64_t parameters[MAX_ROUTINE_PARAMETERS];
     for (int i = routine_parameters(survey->plan->context->pool, node, symbolic) - 1; i >= 0; i--)
         parameters[i] = static_size(survey, node, symbolic[i]);
-    RoutineJob job;
-    if (!survey->found.obstacle &&
-        routine_prepare(&job, &(AbiCall){.routine = node->op->routine, .tensors = tensors, .parameters = parameters}))
-        widen(&survey->found.layout.scratch_bytes, job.plan.scratch_bytes);
+    if (!survey->found.obstacle)
+        widen(&survey->found.layout.scratch_bytes, routine_of(node->op)->plan(tensors, parameters).scratch_bytes);
     survey->found.is_random |= node->op == &op_random;
 }
 

@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "codegen/print/types.h"
 #include "runtime/header.h"
+#include "artifact/runtime_files.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -35,6 +36,10 @@ static const char *obstacle_of(const Interface *interface) {
         if (interface->plans[i].obstacle)
             return interface->plans[i].obstacle;
     return NULL;
+}
+
+static bool has_system(const Interface *interface) {
+    return interface->program->target->system != SYSTEM_NONE;
 }
 
 static const char *in_capitals(const Interface *interface) {
@@ -112,12 +117,14 @@ static void put_memory(Text *text, const Interface *interface) {
 
 void interface_put_header(Text *text, const Interface *interface) {
     put_named(text, interface,
-              "/* The model '@'. Compile every .c file of this folder and of its folder 'tenon', with -O2, and link\n"
-              " * with -lm -pthread. */\n"
+              "/* The model '@'. Compile every .c file of this folder and of its folder 'tenon', with -O2, and link\n");
+    text_put(text, has_system(interface) ? " * with -lm -pthread. */\n" : " * with -lm and -Wl,--gc-sections. */\n");
+    put_named(text, interface,
               "#ifndef TENON_MODEL_@_H\n#define TENON_MODEL_@_H\n\n"
               "#include \"tenon/runtime.h\"\n\n"
               "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
     put_ports(text, interface);
+    if (has_system(interface))
     put_named(text, interface,
               "\n/* In place of tenon_model_load: the model, for contexts with any number of threads. */\n"
               "tenon_status @_open(tenon_model **opened, tenon_error **error);\n");
@@ -139,20 +146,16 @@ void interface_put_header(Text *text, const Interface *interface) {
 /* The assembler reads the weights, because a C compiler would take minutes over them. Their file is named after this
  * one so that __FILE__ finds it from any working folder. */
 static void put_weights(Text *text, const Interface *interface) {
-    put_named(text, interface,
-              "#ifndef $_WEIGHTS_FILE\n#define $_WEIGHTS_FILE __FILE__ \".weights\"\n#endif\n"
-              "__asm__(\".pushsection .rodata.@_weights, \\\"a\\\"\\n\"\n");
-    text_format(text, "        \".balign %d\\n\"\n", WEIGHTS_ALIGNMENT);
-    put_named(text, interface,
-              "        \".globl @_weights, @_weights_end\\n.hidden @_weights, @_weights_end\\n\"\n"
-              "        \"@_weights: .incbin \\\"\" $_WEIGHTS_FILE \"\\\"\\n\"\n"
-              "        \"@_weights_end: .popsection\");\n"
-              "__attribute__((visibility(\"hidden\"))) extern const char @_weights[], @_weights_end[];\n\n");
+    enum { VECTOR_ALIGNMENT = 64 };
+    put_named(text, interface, "#ifndef $_WEIGHTS_FILE\n#define $_WEIGHTS_FILE __FILE__ \".weights\"\n#endif\n");
+    text_format(text, "TENON_LINK_FILE(%s_weights, %s_WEIGHTS_FILE, %d);\n\n", interface->name, in_capitals(interface),
+                has_system(interface) ? WEIGHTS_ALIGNMENT : VECTOR_ALIGNMENT);
 }
 
 static void put_description(Text *text, const Interface *interface) {
     for (int i = 0; i < interface->variant_count; i++)
         text_format(text, "int32_t %s_entry(AbiRun *run);\n", interface_prefix(interface, i));
+    runtime_put_routines(text, interface->program);
     text_put(text, "\nstatic const LinkedVariant variants[] = {\n");
     for (int i = 0; i < interface->variant_count; i++) {
         FixedLayout layout = obstacle_of(interface) ? (FixedLayout){0} : interface->plans[i].layout;
@@ -166,7 +169,7 @@ static void put_description(Text *text, const Interface *interface) {
     put_named(text, interface,
               arena_format(text->arena,
                            "};\nstatic const LinkedModel linked = {\"@\", @_weights, %" PRId64 ", %" PRId64
-                           ", @_weights_end, variants, %d};\n",
+                           ", @_weights_end, variants, %d, routines};\n",
                            interface->program->weight_bytes, interface->header_bytes, interface->variant_count));
 }
 
@@ -200,6 +203,7 @@ void interface_put_source(Text *text, const Interface *interface) {
         TENON_LINKED_VERSION);
     put_weights(text, interface);
     put_description(text, interface);
+    if (has_system(interface))
     put_named(text, interface,
               "\ntenon_status @_open(tenon_model **opened, tenon_error **error) {\n"
               "    return tenon_linked_open(&linked, opened, error);\n}\n");

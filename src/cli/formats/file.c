@@ -36,7 +36,7 @@ tenon_status protect_file(Job *job, const char *path) {
 
 tenon_status read_file(Job *job, const char *path, Contents *contents) {
     *contents = (Contents){path, (const uint8_t *)"", 0};
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = file_open_stream(path);
     int problem = stream ? read_stream(job, stream, contents) : errno;
     if (stream)
         fclose(stream);
@@ -61,7 +61,7 @@ tenon_status write_file(Job *job, const char *path, const Contents *parts, int c
         uint8_t *end = job_alloc(job, whole.size, 1);
         whole.data = end;
         for (int i = 0; i < count; i++)
-            end = parts[i].size ? mempcpy(end, parts[i].data, parts[i].size) : end;
+            end = parts[i].size ? (uint8_t *)memcpy(end, parts[i].data, parts[i].size) + parts[i].size : end;
     }
     return tenon_write_file(path, whole.data, whole.size, job->source, job->options, &job->error);
 }

@@ -5,6 +5,7 @@
 #include "cli/image/image.h"
 #include "cli/model/assignment.h"
 #include "platform/file.h"
+#include "platform/path.h"
 
 #include <string.h>
 
@@ -90,7 +91,7 @@ static tenon_status bind_argument(Binder *binder, const char *argument) {
 
 /* Whether the file has the input's name, as data/x.npy has for the input 'x'. */
 static bool is_named_for(const Binder *binder, const Unnamed *unnamed, int input) {
-    const char *slash = strrchr(unnamed->file->path, '/'), *base = slash ? slash + 1 : unnamed->file->path;
+    const char *base = path_name(unnamed->file->path);
     const char *dot = strrchr(base, '.'), *name = tenon_port_name(binder->ports.at[input]);
     size_t length = dot ? (size_t)(dot - base) : strlen(base);
     /* A TensorProto has a name of its own. */

@@ -59,7 +59,7 @@ static tenon_status write_reproducer(Job *job, tenon_comparison *comparison, con
     char *text;
     TRY(tenon_comparison_reproducer(comparison, &text, &job->error));
     job_own_text(job, text);
-    int problem = folder_create(folder);
+    int problem = folder_create_one(folder, false);
     if (problem)
         return job_fail(job, "unwritable-file", "cannot create the folder '%s': %s", folder, strerror(problem));
     Contents contents = {.data = (const uint8_t *)text, .size = strlen(text)};

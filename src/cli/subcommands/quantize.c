@@ -7,6 +7,7 @@
 #include "cli/support/console.h"
 #include "platform/file.h"
 #include "platform/folder.h"
+#include "platform/path.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -60,8 +61,8 @@ static bool is_sample(const char *path) {
         if (has_extension(path, extensions[i]))
             return true;
     uint8_t start[8];
-    bool is_bare = !strchr(strrchr(path, '/'), '.') && file_has_kind(path, FILE_KIND_REGULAR);
-    FILE *stream = is_bare ? fopen(path, "rb") : NULL;
+    bool is_bare = !strchr(path_name(path), '.') && file_has_kind(path, FILE_KIND_REGULAR);
+    FILE *stream = is_bare ? file_open_stream(path) : NULL;
     if (!stream)
         return false;
     Contents file = {path, start, fread(start, 1, sizeof start, stream)};

@@ -3,6 +3,7 @@
 
 #include "platform/clock.h"
 #include "platform/terminal.h"
+#include "platform/environment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +37,7 @@ const char *printable(Job *job, const char *text) {
         if (!length || point < 0x20 || (point >= 0x7f && point < 0xa0)) {
             next += snprintf(next, 5, "\\x%02x", (unsigned char)*text++);
         } else {
-            next = mempcpy(next, text, (size_t)length);
+            next = (char *)memcpy(next, text, (size_t)length) + length;
             text += length;
         }
     }
@@ -46,7 +47,7 @@ const char *printable(Job *job, const char *text) {
 const char *styled(Job *job, FILE *stream, Style style, const char *text) {
     static const char *const codes[] = {
         [STYLE_BOLD] = "1", [STYLE_RED] = "1;31", [STYLE_GREEN] = "32", [STYLE_YELLOW] = "1;33", [STYLE_CYAN] = "1;36"};
-    const char *refused = getenv("NO_COLOR");
+    const char *refused = environment_get("NO_COLOR");
     if (!terminal_is_attached(stream) || (refused && *refused))
         return text;
     return job_format(job, "\033[%sm%s\033[0m", codes[style], text);

@@ -4,6 +4,7 @@
 #include "codegen/host/expression.h"
 #include "codegen/host/statement.h"
 #include "ops/routines/routines.h"
+#include "codegen/carried_units.h"
 
 static void put_syms(Host *host, const Sym *values, int count) {
     text_put(host->out, "(int64_t[]){");
@@ -23,12 +24,25 @@ static void put_tensors(Host *host, Value *const *values, int count, Step *step)
     }
 }
 
+static void note_routine(Host *host, const OpDef *op) {
+    Program *program = host->plan->program;
+    for (int i = 0; i < program->routines.count; i++)
+        if (program->routines.at[i] == op)
+            return;
+    LIST_PUSH(host->arena, program->routines, op);
+}
+
 void host_call_routine(Host *host, const Node *node) {
     Program *program = host->plan->program;
     for (int i = 0; i < node->result_count; i++)
         host_define(host, host_storage(host, node->results[i]), node->results[i]);
     Step step = {.layers = node->location->layer, .algorithm = node->op->name, .node = node};
-    text_format(host->out, "  TN_TRY(tn_call(f, %d, %d, (AbiOperand[]){", program->steps.count, node->op->routine);
+    note_routine(host, node->op);
+    if (routine_is_carried(node->op))
+        text_format(host->out, "  TN_TRY(" CARRIED_FUNCTION, node->op->routine);
+    else
+        text_put(host->out, "  TN_TRY(f->run->services->call");
+    text_format(host->out, "(f->run, %d, &(AbiCall){%d, (AbiOperand[]){", program->steps.count, node->op->routine);
     put_tensors(host, node->operands, node->operand_count, &step);
     put_tensors(host, node->results, node->result_count, &step);
     text_put(host->out, "}, ");
@@ -36,7 +50,7 @@ void host_call_routine(Host *host, const Node *node) {
                                           : (Failure){node->location, "index-out-of-range", "an index is out of range"};
     Sym parameters[MAX_ROUTINE_PARAMETERS];
     put_syms(host, parameters, routine_parameters(host->plan->context->pool, node, parameters));
-    text_format(host->out, ", %s%s, &(AbiFailure)%s));\n", node->binds.count ? "&" : "0",
+    text_format(host->out, ", %s%s, &(AbiFailure)%s}));\n", node->binds.count ? "&" : "0",
                 node->binds.count ? host_sym(host, node->binds.at[0]) : "", host_failure(host, &failure));
     step.bytes = step.bytes < 0 ? 0 : step.bytes;
     LIST_PUSH(host->arena, program->steps, step);

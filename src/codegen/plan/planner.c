@@ -12,6 +12,7 @@
 #include "passes/analysis/tables.h"
 #include "schedule/cpu/schedule.h"
 #include "schedule/gpu/schedule.h"
+#include "schedule/microcontroller/schedule.h"
 
 static Storage *add_storage(const Plan *plan, StorageKind kind, DType dtype, const Shape *shape) {
     Storage *storage = ARENA_NEW(plan->context->arena, Storage);
@@ -179,11 +180,12 @@ static Action *schedule_node(const Plan *plan, const Node *node) {
     Kernel *kernel =
         kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
     kernel->tuning = plan->program->tuning;
-    schedule_kernel(kernel, kernel->target->gpu ? &gpu_schedules : &cpu_schedules);
+    schedule_kernel(kernel, kernel->target->gpu ? &gpu_schedules : kernel->target->system == SYSTEM_NONE ? &microcontroller_schedules : &cpu_schedules);
     choose_flushing(plan, kernel);
     plan->program->features |= kernel->features;
     PrintedFunction *printed = ARENA_ARRAY(plan->scratch, PrintedFunction, kernel->stages.count);
     for (int i = 0; i < kernel->stages.count; i++) {
+        kernel->stages.at[i].function->has_32_bit_addresses = target_has_32_bit_addresses(kernel->target);
         printed[i] = print_function(plan->scratch, kernel->stages.at[i].function);
         if (printed[i].uses_float64 && !plan->program->float64_layer)
             plan->program->float64_layer = node->location->layer;

@@ -7,4 +7,9 @@
 #error "this C compiler is too old: Tenon needs gcc 9, clang 12 or later"
 #endif
 
+/* On Windows, gcc does not align the stack for the vectors that it spills there. */
+#if defined(_WIN32) && !defined(__clang__)
+#error "on Windows, Tenon needs clang or zig"
+#endif
+
 #endif

@@ -133,11 +133,6 @@ static inline int32_t tn_launch(const Frame *frame, int32_t step, AbiTask task, 
     return launch.failure ? tn_stop(frame, &failures[launch.failure - 1], 0, 0, 0) : 0;
 }
 
-static inline int32_t tn_call(const Frame *frame, int32_t step, int32_t routine, const AbiOperand *tensors,
-                              const int64_t *parameters, int64_t *count, const AbiFailure *failure) {
-    return frame->run->services->call(frame->run, step, &(AbiCall){routine, tensors, parameters, count, failure});
-}
-
 typedef struct TnOperation {
     tenon_operator *function;
     const tenon_call *call;

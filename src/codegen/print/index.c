@@ -23,7 +23,7 @@ static bool is_small(Sym value) {
 }
 
 const char *printer_index_type(const Printer *printer, Sym symbol) {
-    return printer->is_gpu && is_small(symbol) ? "int32_t" : "int64_t";
+    return printer->narrows && is_small(symbol) ? "int32_t" : "int64_t";
 }
 
 /* In a 64-bit expression, each small atom is computed in 32 bits and then widened. */
@@ -42,9 +42,9 @@ static void put_operand(void *user, Text *text, Sym atom) {
 
 void printer_put_sym(Printer *printer, Sym value) {
     SymStyle style = printer_sym_style(printer);
-    if (printer->is_gpu && is_small(value)) {
+    if (printer->narrows && is_small(value)) {
         style.prefix = "tn_small_";
-    } else if (printer->is_gpu) {
+    } else if (printer->narrows) {
         style.has_name = is_operand;
         style.put_symbol = put_operand;
     }

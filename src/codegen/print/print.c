@@ -414,15 +414,15 @@ static void put_opening(Text *text, const Printer *printer) {
                     (const char *)map_get_pointer(&printer->names, buffer), i);
     }
     for (int i = 0; i < printed->sizes.count; i++)
-        text_format(text, "  int64_t %s = launch->sizes[%d];\n",
+        text_format(text, "  %s %s = launch->sizes[%d];\n", printer_index_type(printer, printed->sizes.at[i]),
                     (const char *)map_get_pointer(&printer->names, printed->sizes.at[i]), i);
 }
 
 PrintedFunction print_function(Arena *arena, const Function *function) {
-    Printer printer = {.arena = arena, .indent = 1, .is_gpu = function->thread};
+    Printer printer = {.arena = arena, .indent = 1, .is_gpu = function->thread, .narrows = function->thread || function->has_32_bit_addresses};
     printer.text.arena = printer.shared.arena = printer.names.arena = printer.sizes.arena = printer.written.arena =
         arena;
-    map_put_pointer(&printer.names, function->task, "task");
+    map_put_pointer(&printer.names, function->task, function->has_32_bit_addresses && function->task->high < INT32_MAX ? "(int32_t)task" : "task");
     map_put_pointer(&printer.names, &function->scratch, "(float *)scratch");
     if (printer.is_gpu) {
         map_put_pointer(&printer.names, function->thread, "thread");

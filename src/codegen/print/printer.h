@@ -24,6 +24,7 @@ typedef struct Printer {
     int name_count;
     PrintedFunction printed;
     bool is_gpu;
+    bool narrows; /* computes an index in 32 bits wherever it fits */
     Map written; /* the buffers that are stored to */
     Text shared; /* the declarations of shared memory, which go first */
 } Printer;

@@ -6,6 +6,7 @@
 #include "import/detect/structure.h"
 #include "import/detect/table.h"
 #include "platform/file.h"
+#include "platform/path.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -28,13 +29,8 @@ bool name_matches(const char *name, const char *patterns) {
     return false;
 }
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static const char *without_extension(Arena *arena, const char *path) {
-    const char *dot = strrchr(base_name(path), '.');
+    const char *dot = strrchr(path_name(path), '.');
     return dot ? arena_string(arena, path, (size_t)(dot - path)) : path;
 }
 
@@ -78,7 +74,7 @@ static bool has_companion(Arena *arena, const char *path, const char *extension)
 
 static const ForeignFormat *match_name(Arena *arena, const char *path) {
     for (const FileRule *rule = model_file_rules; rule->format.name; rule++)
-        if (rule->names && name_matches(base_name(path), rule->names) &&
+        if (rule->names && name_matches(path_name(path), rule->names) &&
             (!rule->companion || has_companion(arena, path, rule->companion)))
             return &rule->format;
     return NULL;
@@ -105,7 +101,7 @@ const char *foreign_help(Arena *arena, const ForeignFormat *format, const char *
     enum { LONGEST_PATH = 96 }; /* a diagnostic's help has a fixed size, and may hold the path three times */
     if (!path || strlen(path) > LONGEST_PATH)
         path = "FOLDER/MODEL";
-    const char *name = base_name(path);
+    const char *name = path_name(path);
     const char *folder = name == path ? "." : arena_string(arena, path, (size_t)(name - path) - (name > path + 1));
     const struct {
         const char *mark, *text;

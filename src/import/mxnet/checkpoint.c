@@ -1,6 +1,7 @@
 /* Finds the weights that belong to a graph, by the names that MXNet gives a checkpoint's files. */
 #include "base/file.h"
 #include "import/mxnet/mxnet.h"
+#include "platform/path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,9 +29,9 @@ static long long epoch_of(const char *file, const char *prefix) {
 }
 
 const char *mxnet_find_params(Arena *arena, const char *path, int *choices) {
-    const char *prefix = mxnet_prefix(arena, path), *slash = strrchr(prefix, '/'), *best = NULL;
-    const char *name = slash ? slash + 1 : prefix, *folder = arena_string(arena, prefix, (size_t)(name - prefix));
-    FolderListing listing = files_in_folder(arena, slash ? folder : ".");
+    const char *prefix = mxnet_prefix(arena, path), *best = NULL;
+    const char *name = path_name(prefix), *folder = arena_string(arena, prefix, (size_t)(name - prefix));
+    FolderListing listing = files_in_folder(arena, *folder ? folder : ".");
     *choices = 0;
     long long latest = NO_CHECKPOINT;
     for (int i = 0; i < listing.count; i++) {

@@ -4,6 +4,7 @@
 
 #include "platform/file.h"
 #include "runtime/download.h"
+#include "platform/path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,9 +18,11 @@ static bool is_inside(const char *path, const char *folder, size_t length, const
  * may be a link again, into CACHE/blobs/. */
 static bool is_cached_blob(const char *path, const char *folder) {
     for (const char *at = folder; (at = strstr(at, "/snapshots/")); at++) {
-        const char *repository = memrchr(folder, '/', (size_t)(at - folder));
+        const char *repository = at;
+        while (repository > folder && *--repository != '/')
+            continue;
         if (is_inside(path, folder, (size_t)(at - folder), "/blobs/") ||
-            (repository && is_inside(path, folder, (size_t)(repository - folder), "/blobs/")))
+            (repository < at && is_inside(path, folder, (size_t)(repository - folder), "/blobs/")))
             return true;
     }
     return false;
@@ -27,15 +30,15 @@ static bool is_cached_blob(const char *path, const char *folder) {
 
 static bool climbs_out(const char *location) {
     int depth = 0;
-    for (const char *part = location; *part && depth >= 0; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
+    for (const char *part = location; *part && depth >= 0; part += strspn(part, PATH_SEPARATORS)) {
+        size_t length = strcspn(part, PATH_SEPARATORS);
         if (length == 2 && !strncmp(part, "..", 2))
             depth--;
         else if (length != 1 || part[0] != '.')
             depth++;
         part += length;
     }
-    return location[0] == '/' || depth < 0;
+    return path_is_absolute(location) || depth < 0;
 }
 
 static Status refuse_outside(Builder *builder, const OnnxTensor *tensor) {
@@ -46,8 +49,8 @@ static Status refuse_outside(Builder *builder, const OnnxTensor *tensor) {
 
 /* Whether any part of the path is hidden, as .env and .ssh are. */
 static bool is_hidden(const char *path) {
-    for (const char *part = path; *part; part += strspn(part, "/")) {
-        size_t length = strcspn(part, "/");
+    for (const char *part = path; *part; part += strspn(part, PATH_SEPARATORS)) {
+        size_t length = strcspn(part, PATH_SEPARATORS);
         if (part[0] == '.' && length > strspn(part, "."))
             return true;
         part += length;
@@ -82,7 +85,7 @@ static Status map_file(Builder *builder, const char *folder, const OnnxTensor *t
     bool is_blob = is_cached_blob(real_path, real_folder);
     if (!is_inside(real_path, real_folder, length, "/") && !is_blob)
         return refuse_outside(builder, tensor);
-    file->name = arena_format(context->arena, "%s", strrchr(is_blob ? path : real_path, '/') + 1);
+    file->name = arena_format(context->arena, "%s", path_name(is_blob ? path : real_path));
     Diagnostic problem;
     if (is_hidden(tensor->location) || is_hidden(file->name)) {
         onnx_refuse_unrelated(&problem, tensor->location, "it is a hidden file");

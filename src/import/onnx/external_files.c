@@ -6,6 +6,7 @@
 #include "import/onnx/external_files.h"
 
 #include "runtime/utf8.h"
+#include "platform/path.h"
 
 #include <string.h>
 
@@ -105,8 +106,7 @@ static bool is_named_as_weights(const char *name, const char *model) {
     for (int i = 0; i < COUNT_OF(words); i++)
         if (strcasestr(name, words[i]))
             return true;
-    const char *slash = strrchr(model, '/');
-    model = slash ? slash + 1 : model;
+    model = path_name(model);
     bool shares_stem = !strncmp(name, model, strcspn(model, ".") + 1);
     return has_ending(name, ".data") || (shares_stem && (has_ending(name, ".bin") || has_ending(name, ".pb")));
 }

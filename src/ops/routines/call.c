@@ -3,9 +3,23 @@
 #include "ops/constant.h"
 #include "ops/define.h"
 #include "ops/routines/routines.h"
-#include "runtime/routines/routine.h"
+#include "runtime/carried/carried.h"
 
 enum { MAX_FOLDED_ELEMENTS = 1 << 16 };
+
+static const RoutineRow carried[] = {
+    {ABI_SPECIAL, &routine_special},       {ABI_LU, &routine_lu},             {ABI_ROW_ORDER, &routine_row_order},
+    {ABI_SUBSTITUTE, &routine_substitute}, {ABI_CHOLESKY, &routine_cholesky}, {ABI_QR, &routine_qr},
+    {ABI_REFLECT, &routine_reflect},       {ABI_JACOBI, &routine_jacobi},     {0, NULL},
+};
+
+bool routine_is_carried(const OpDef *op) {
+    return routine_find(carried, op->routine);
+}
+
+const Routine *routine_of(const OpDef *op) {
+    return routine_find(routine_is_carried(op) ? carried : runtime_routines, op->routine);
+}
 
 int routine_parameters(Pool *pool, const Node *node, Sym parameters[MAX_ROUTINE_PARAMETERS]) {
     int count = 0;
@@ -62,8 +76,7 @@ static bool fold_call(Builder *builder, Node *node, RoutineResults *results) {
     int64_t parameters[MAX_ROUTINE_PARAMETERS];
     for (int i = routine_parameters(pool, node, symbolic) - 1; i >= 0; i--)
         parameters[i] = symbolic[i]->value;
-    RoutineJob job;
-    routine_prepare(&job, &(AbiCall){.routine = node->op->routine, .tensors = tensors, .parameters = parameters});
+    RoutineJob job = routine_prepare(routine_of(node->op), tensors, parameters);
     void *scratch = arena_alloc(pool->arena, job.tasks ? (size_t)job.plan.scratch_bytes : 0);
     for (int64_t task = 0; task < job.tasks; task++)
         routine_task(&job.launch, task, scratch);

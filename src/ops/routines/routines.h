@@ -62,4 +62,8 @@ RoutineResults build_routine(Builder *builder, const OpDef *op, Value *const *op
 /* Fills `parameters`, and returns how many there are. */
 int routine_parameters(Pool *pool, const Node *node, Sym parameters[MAX_ROUTINE_PARAMETERS]);
 
+const struct Routine *routine_of(const OpDef *op);
+/* Whether its code goes in the artifact: see runtime/carried/carried.h. */
+bool routine_is_carried(const OpDef *op);
+
 #endif

@@ -64,12 +64,14 @@ static void start(void) {
 }
 
 /* At dlclose, no thread may be left in code that is about to go. At exit, other threads may still be running models;
- * their teams end with the process. */
+ * their teams end with the process. Windows ends all threads first, and never unloads a runtime that has any. */
+#if !defined(_WIN32) && !defined(__wasm__)
 __attribute__((destructor)) static void stop(void) {
     lock();
     drop_idle_teams();
     unlock();
 }
+#endif
 
 static Loan *find_or_create(int size) {
     for (Loan *loan = pool.loans; loan; loan = loan->next)

@@ -12,6 +12,7 @@
 
 /* Prefetchers stop at page boundaries, so spacing the threads' scratch by whole pages avoids false sharing. */
 enum { SCRATCH_UNIT = 4096 };
+enum { NUMBER_BYTES = 32 }; /* an int64 as text, and the words around it in a list */
 
 static tenon_context *context_of(AbiRun *run) {
     return (tenon_context *)run;
@@ -170,7 +171,7 @@ static bool is_expression(const char *name) {
 }
 
 /* Writes the message with the value of each named expression in its place, and then the values of the symbols. */
-static void put_values(FILE *stream, const char *message, int32_t count, const char *const *names,
+static void put_values(char *out, const char *message, int32_t count, const char *const *names,
                        const int64_t *values) {
     while (*message) {
         size_t longest = 0;
@@ -183,33 +184,34 @@ static void put_values(FILE *stream, const char *message, int32_t count, const c
             }
         }
         if (longest)
-            fprintf(stream, "%" PRId64, value);
+            out += snprintf(out, NUMBER_BYTES, "%" PRId64, value);
         else
-            fputc(*message, stream);
+            *out++ = *message;
         message += longest ? longest : 1;
     }
     int listed = 0;
     for (int i = 0; i < count; i++)
         if (!is_expression(names[i]))
-            fprintf(stream, "%s%s = %" PRId64, listed++ ? ", " : " (here ", names[i], values[i]);
-    fputs(listed ? ")" : "", stream);
+            {
+ out = stpcpy(stpcpy(stpcpy(out, listed++ ? ", " : " (here "), names[i]), " = ");
+ out += snprintf(out, NUMBER_BYTES, "%" PRId64, values[i]);
+}
+    stpcpy(out, listed ? ")" : "");
 }
 
 static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const char *const *names,
                     const int64_t *values) {
     tenon_error **error = begin_failure(context_of(run));
-    char *message = NULL;
-    size_t length;
-    FILE *stream = open_memstream(&message, &length);
-    if (!stream)
+    size_t bytes = (strlen(failure->message) + 1) * NUMBER_BYTES;
+    for (int i = 0; i < count; i++)
+        bytes += strlen(names[i]) + 2 * NUMBER_BYTES;
+    char *message = malloc(bytes);
+    if (!message)
         return error_out_of_memory(error);
-    put_values(stream, failure->message, count, names, values);
+    put_values(message, failure->message, count, names, values);
     const char *help = count && !strcmp(failure->code, "shape-mismatch")
                            ? "give inputs of other sizes; 'tenon check' with these as --shape looks for some that fit"
                            : NULL;
-    if (fclose(stream))
-        error_out_of_memory(error);
-    else
         error_raise(
             error,
             &(ErrorParts){
@@ -220,10 +222,11 @@ static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const
 
 static int32_t call_routine(AbiRun *run, int32_t step, const AbiCall *call) {
     tenon_context *context = context_of(run);
-    RoutineJob job;
-    if (!routine_prepare(&job, call))
+    const Routine *routine = routine_find(context->model->routines, call->routine);
+    if (!routine)
         return error_format(begin_failure(context), "newer-artifact", "use a newer runtime",
                             "the model calls routine %d, which this runtime lacks", (int)call->routine);
+    RoutineJob job = routine_prepare(routine, call->tensors, call->parameters);
     job.seed = context->seed;
     job.strings = &context->strings;
     job.turn = is_index(step, context->manifest->step_count) ? context->turns[step]++ : 0;

@@ -11,11 +11,11 @@
 
 #include "platform/clock.h"
 #include "platform/cpu.h"
+#include "platform/memory.h"
 #include "platform/thread.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -195,7 +195,7 @@ static void start_threads(Team *team) {
 
 Team *team_create(int size) {
     size_t bytes = sizeof(Team) + (size_t)size * sizeof(Member);
-    Team *team = aligned_alloc(alignof(Team), bytes);
+    Team *team = memory_allocate_aligned(alignof(Team), bytes);
     if (!team)
         return NULL;
     memset(team, 0, bytes);
@@ -214,5 +214,5 @@ void team_destroy(Team *team) {
 }
 
 void team_forget(Team *team) {
-    free(team);
+    memory_free_aligned(team);
 }

@@ -32,6 +32,14 @@ static int copy_code(FileHandle file, const void *user) {
     return problem;
 }
 
-const char *code_load(Library *library, const ElfImage *image, const Elf64_Shdr *weights) {
-    return library_load_copy(library, copy_code, &(Code){image, weights->sh_offset});
+const char *code_load_elf(Library *library, const ElfImage *image, uint64_t weights_offset) {
+    return library_load_copy(library, copy_code, &(Code){image, weights_offset});
+}
+
+static int copy_whole(FileHandle file, const void *image) {
+    return copy_range(file, image, 0, ((const ElfImage *)image)->size);
+}
+
+const char *code_load_whole(Library *library, const char *bytes, size_t size) {
+    return library_load_copy(library, copy_whole, &(ElfImage){.data = bytes, .size = size});
 }

@@ -5,7 +5,8 @@
 #include "platform/library.h"
 #include "runtime/load/elf_image.h"
 
-/* Loads all of `image` but its weights. Returns NULL, or why it failed. */
-const char *code_load(Library *library, const ElfImage *image, const Elf64_Shdr *weights);
+/* Each returns NULL, or why it failed. The first loads all of `image` but its weights. */
+const char *code_load_elf(Library *library, const ElfImage *image, uint64_t weights_offset);
+const char *code_load_whole(Library *library, const char *bytes, size_t size);
 
 #endif

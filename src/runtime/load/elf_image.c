@@ -1,7 +1,7 @@
 /* A 64-bit little-endian ELF library in memory, read with every offset checked. */
 #include "runtime/load/elf_image.h"
 
-#include "runtime/header.h"
+#include "runtime/load/checksum.h"
 
 #include <string.h>
 
@@ -84,49 +84,17 @@ bool elf_image_find_section(const ElfImage *image, const char *name, Elf64_Shdr 
     return false;
 }
 
-/* A bijection in each argument, so a change to any one word always changes the checksum. */
-static uint64_t mix(uint64_t state, uint64_t word) {
-    state = (state ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return state ^ (state >> 32);
-}
-
-static uint64_t mix_bytes(uint64_t state, const char *bytes, size_t size) {
-    uint64_t word;
-    state = mix(state, size);
-    for (; size >= sizeof word; size -= sizeof word, bytes += sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        state = mix(state, word);
-    }
-    word = 0;
-    memcpy(&word, bytes, size);
-    return mix(state, word);
-}
-
 uint64_t elf_image_checksum(const ElfImage *image, const char *header, size_t header_bytes) {
-    uint64_t state = mix_bytes(0, header + sizeof(HeaderStart), header_bytes - sizeof(HeaderStart));
+    uint64_t state = header_checksum(header, header_bytes);
     for (int i = 0; i < image->header.e_phnum; i++) {
         Elf64_Phdr segment = elf_image_segment(image, i);
         const uint64_t fields[] = {segment.p_type, segment.p_flags, segment.p_vaddr, segment.p_filesz, segment.p_memsz};
-        state = mix_bytes(state, (const char *)fields, sizeof fields);
+        state = checksum_add_bytes(state, (const char *)fields, sizeof fields);
     }
     for (int i = 0; i < image->header.e_shnum; i++) {
         Elf64_Shdr section = elf_image_section(image, i);
         if (is_loaded(&section))
-            state = mix_bytes(mix(state, section.sh_addr), image->data + section.sh_offset, section.sh_size);
+            state = checksum_add_bytes(checksum_add(state, section.sh_addr), image->data + section.sh_offset, section.sh_size);
     }
     return state;
-}
-
-/* Each of the states takes every eighth word, so that no multiplication waits for the one before. */
-uint64_t weights_checksum(const char *bytes, size_t size) {
-    uint64_t states[8] = {1, 2, 3, 4, 5, 6, 7, 8}, word;
-    size_t rest = size % sizeof states;
-    for (const char *end = bytes + (size - rest); bytes < end; bytes += sizeof states) {
-#pragma GCC unroll 8
-        for (size_t i = 0; i < sizeof states / sizeof word; i++) {
-            memcpy(&word, bytes + i * sizeof word, sizeof word);
-            states[i] = mix(states[i], word);
-        }
-    }
-    return mix_bytes(mix_bytes(size, (const char *)states, sizeof states), bytes, rest);
 }

@@ -2,7 +2,8 @@
 #ifndef TENON_RUNTIME_LOAD_ELF_IMAGE_H
 #define TENON_RUNTIME_LOAD_ELF_IMAGE_H
 
-#include <elf.h>
+#include "runtime/load/elf_format.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -24,7 +25,5 @@ bool elf_image_find_section(const ElfImage *image, const char *name, Elf64_Shdr 
 /* A hash of the artifact's `header` after its HeaderStart, and of all that the dynamic loader uses of the image. It
  * leaves out what `strip` changes: file offsets, padding and sections that are not loaded. */
 uint64_t elf_image_checksum(const ElfImage *image, const char *header, size_t header_bytes);
-/* A hash of an extent of the weights, designed to run at memory bandwidth. */
-uint64_t weights_checksum(const char *bytes, size_t size);
 
 #endif

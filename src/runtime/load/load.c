@@ -6,6 +6,10 @@
 #include "runtime/load/code.h"
 #include "runtime/model.h"
 #include "runtime/read_files.h"
+#include "platform/system.h"
+#include "runtime/load/container.h"
+#include "runtime/load/packing.h"
+#include "runtime/routines/routine.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,8 +23,8 @@ typedef struct Loader {
     bool maps;
     tenon_error **error;
     tenon_model *model;
-    ElfImage image;
-    Elf64_Shdr header, weights;
+    Container parts; /* filled in for an ELF file too, which has no range for its library */
+    ElfImage image;  /* its data is NULL for a container */
 } Loader;
 
 static tenon_status refuse_damaged(const Loader *loader, const char *how) {
@@ -69,7 +73,14 @@ static tenon_status refuse_foreign(const Loader *loader) {
                         "'%s' is not a compiled model", loader->path);
 }
 
+static tenon_status refuse_system(const Loader *loader, int system) {
+    return error_format(loader->error, "unsupported-system", "compile it again on this system, or for it with -mtriple",
+                        "'%s' was compiled for %s, and this is %s", loader->path, system_name(system),
+                        system_name(THIS_SYSTEM));
+}
+
 static tenon_status find_sections(Loader *loader) {
+    Elf64_Shdr header, weights;
     switch (elf_image_open(&loader->image, loader->model->snapshot.data, loader->model->snapshot.size)) {
     case ELF_IMAGE_FOREIGN:
         return refuse_foreign(loader);
@@ -80,25 +91,48 @@ static tenon_status find_sections(Loader *loader) {
     case ELF_IMAGE_OK:
         break;
     }
-    if (!elf_image_find_section(&loader->image, HEADER_SECTION, &loader->header))
+    if (!elf_image_find_section(&loader->image, HEADER_SECTION, &header))
         return error_format(loader->error, "not-an-artifact",
                             "if llvm-strip removed the section, run it with --strip-all-gnu",
                             "'%s' is not a compiled model: it has no " HEADER_SECTION " section", loader->path);
-    if (!elf_image_find_section(&loader->image, WEIGHTS_SECTION, &loader->weights))
+    if (!elf_image_find_section(&loader->image, WEIGHTS_SECTION, &weights))
         return refuse_damaged(loader, "damaged: it has no " WEIGHTS_SECTION " section");
+    loader->parts = (Container){.system = SYSTEM_LINUX,
+                                .machine = loader->image.header.e_machine,
+                                .header = {header.sh_offset, header.sh_size},
+                                .weights = {weights.sh_offset, weights.sh_size}};
     return TENON_OK;
 }
 
+static tenon_status find_parts(Loader *loader) {
+    const char *data = loader->model->snapshot.data;
+    size_t size = loader->model->snapshot.size;
+    Container *parts = &loader->parts;
+    if (HAS_MAGIC(data, size, WASM_MAGIC))
+        return refuse_system(loader, SYSTEM_WASM);
+    if (!HAS_MAGIC(data, size, CONTAINER_MAGIC))
+        return find_sections(loader);
+    if (size < sizeof *parts)
+        return refuse_damaged(loader, "truncated");
+    memcpy(parts, data, sizeof *parts);
+    if (parts->version > CONTAINER_VERSION)
+        return refuse_too_new(loader);
+    bool is_whole = range_is_within(parts->library, size) && range_is_within(parts->header, size) &&
+                    range_is_within(parts->weights, size);
+    return is_whole ? TENON_OK : refuse_damaged(loader, "truncated");
+}
+
 static tenon_status check_integrity(Loader *loader) {
-    const char *header = loader->image.data + loader->header.sh_offset;
+    const char *header = loader->model->snapshot.data + loader->parts.header.offset;
     HeaderStart start;
-    if (loader->header.sh_size < sizeof start || memcmp(header, HEADER_MAGIC, sizeof start.magic))
+    if (loader->parts.header.bytes < sizeof start || memcmp(header, HEADER_MAGIC, sizeof start.magic))
         return refuse_damaged(loader, "damaged: its header is not Tenon's");
     memcpy(&start, header, sizeof start);
     if (start.version > HEADER_VERSION)
         return refuse_too_new(loader);
-    if (!start.version || start.reserved ||
-        start.checksum != elf_image_checksum(&loader->image, header, loader->header.sh_size))
+    uint64_t checksum = loader->image.data ? elf_image_checksum(&loader->image, header, loader->parts.header.bytes)
+                                           : container_checksum(&loader->parts, loader->model->snapshot.data);
+    if (!start.version || start.reserved || start.checksum != checksum)
         return refuse_damaged(loader, "damaged: its checksum is wrong");
     return TENON_OK;
 }
@@ -106,19 +140,21 @@ static tenon_status check_integrity(Loader *loader) {
 static tenon_status read_manifest(Loader *loader) {
     Manifest *manifest = &loader->model->manifest;
     ManifestStatus status =
-        manifest_read(manifest, loader->image.data + loader->header.sh_offset, loader->header.sh_size);
+        manifest_read(manifest, loader->model->snapshot.data + loader->parts.header.offset, loader->parts.header.bytes);
     if (status == MANIFEST_OUT_OF_MEMORY)
         return error_out_of_memory(loader->error);
     if (status == MANIFEST_TOO_NEW)
         return refuse_too_new(loader);
-    if (status == MANIFEST_DAMAGED || manifest->weight_bytes != loader->weights.sh_size)
+    if (status == MANIFEST_DAMAGED || manifest->weight_bytes != loader->parts.weights.bytes)
         return refuse_damaged(loader, "damaged: its header is inconsistent");
     return TENON_OK;
 }
 
 static tenon_status choose_variant(Loader *loader) {
     const char *help = "compile it again on this machine, or with a --target that this CPU supports";
-    int machine = loader->image.header.e_machine;
+    int machine = loader->parts.machine;
+    if (loader->parts.system != THIS_SYSTEM)
+        return refuse_system(loader, loader->parts.system);
     if (machine != THIS_ARCHITECTURE)
         return error_format(loader->error, "unsupported-cpu", help, "'%s' was compiled for %s, and this CPU is %s",
                             loader->path, architecture_name(machine), architecture_name(THIS_ARCHITECTURE));
@@ -135,7 +171,7 @@ static tenon_status choose_variant(Loader *loader) {
 
 static tenon_status take_weights(Loader *loader) {
     tenon_model *model = loader->model;
-    int problem = snapshot_take_weights(&model->snapshot, loader->weights.sh_offset, loader->weights.sh_size,
+    int problem = snapshot_take_weights(&model->snapshot, loader->parts.weights.offset, loader->parts.weights.bytes,
                                         model->manifest.extents, model->manifest.extent_count);
     if (!problem && loader->is_inspecting) /* packing will not run, so check the sources now */
         problem = snapshot_make_whole(&model->snapshot);
@@ -144,7 +180,7 @@ static tenon_status take_weights(Loader *loader) {
 
 static tenon_status place_weights(Loader *loader) {
     tenon_model *model = loader->model;
-    size_t offset = loader->weights.sh_offset, bytes = loader->weights.sh_size;
+    size_t offset = loader->parts.weights.offset, bytes = loader->parts.weights.bytes;
     model->weights = model->snapshot.data + offset;
     if (offset % WEIGHTS_ALIGNMENT == 0)
         return TENON_OK;
@@ -157,11 +193,15 @@ static tenon_status place_weights(Loader *loader) {
 
 static tenon_status load_code(Loader *loader) {
     tenon_model *model = loader->model;
-    const char *problem = code_load(&model->library, &loader->image, &loader->weights);
+    const Container *parts = &loader->parts;
+    const char *problem = loader->image.data
+        ? code_load_elf(&model->library, &loader->image, parts->weights.offset)
+        : code_load_whole(&model->library, model->snapshot.data + parts->library.offset, parts->library.bytes);
     if (problem)
         return error_format(loader->error, "unloadable-artifact", NULL, "cannot load the code of '%s': %s",
                             loader->path, problem);
     library_function(&model->library, model->variant->entry, (void *)&model->entry);
+    model->routines = runtime_routines;
     const char *table = model->manifest.device_table;
     model->device = table ? library_symbol(&model->library, table) : NULL;
     return model->entry && (model->device || !table) ? TENON_OK
@@ -170,20 +210,16 @@ static tenon_status load_code(Loader *loader) {
 
 /* Only the sources of one packing need be in memory at a time. */
 static int run_packing(tenon_model *model, const AbiPacking *packing) {
-    void **buffers = (void **)calloc((size_t)packing->buffer_count, sizeof *buffers);
-    int problem = buffers ? 0 : ENOMEM;
-    for (int64_t i = 0; i < packing->buffer_count && !problem; i++) {
-        const AbiWeight *weight = &packing->buffers[i];
-        buffers[i] = (weight->is_packed ? model->packed.data : (char *)model->weights) + weight->offset;
+    const AbiWeight *end = packing->buffers + packing->buffer_count;
+    int problem = 0;
+    for (const AbiWeight *weight = packing->buffers; weight < end && !problem; weight++)
         if (!weight->is_packed)
             problem = snapshot_fetch(&model->snapshot, (uint64_t)weight->offset, (uint64_t)weight->bytes);
-    }
-    for (int64_t task = 0; task < packing->count && !problem; task++)
-        packing->task(&(AbiLaunch){.buffers = buffers}, task, NULL);
-    for (const AbiWeight *weight = packing->buffers; weight < packing->buffers + packing->buffer_count; weight++)
+    if (!problem && !packing_run(model, packing))
+        problem = ENOMEM;
+    for (const AbiWeight *weight = packing->buffers; weight < end; weight++)
         if (weight->is_last_use)
             snapshot_release(&model->snapshot, (uint64_t)weight->offset, (uint64_t)weight->bytes);
-    free((void *)buffers);
     return problem;
 }
 
@@ -194,7 +230,7 @@ static tenon_status pack_weights(Loader *loader) {
     const AbiPacking *packing = library_symbol(&model->library, model->variant->packings);
     if (!packing)
         return refuse_damaged(loader, "damaged: the code that packs its weights is missing");
-    int problem = block_reserve(&model->packed, (int64_t)model->variant->packed_bytes, false) ? 0 : ENOMEM;
+    int problem = 0;
     uint64_t mode = cpu_enter_kernel_mode();
     for (; packing->task && !problem; packing++)
         problem = run_packing(model, packing);
@@ -203,7 +239,7 @@ static tenon_status pack_weights(Loader *loader) {
 }
 
 static tenon_status load(Loader loader, tenon_model **model) {
-    static tenon_status (*const stages[])(Loader *) = {take_contents, find_sections,  check_integrity,
+    static tenon_status (*const stages[])(Loader *) = {take_contents, find_parts,  check_integrity,
                                                        read_manifest, choose_variant, take_weights,
                                                        place_weights, load_code,      pack_weights};
     *model = NULL;
@@ -255,7 +291,8 @@ const void *tenon_model_bytes(const tenon_model *model, size_t *size) {
 }
 
 bool tenon_is_artifact(const char *path) {
-    return path && file_starts_with(path, ELFMAG);
+    char start[sizeof CONTAINER_MAGIC];
+    return path && starts_as_artifact(start, file_read_start(path, start, sizeof start));
 }
 
 tenon_status tenon_model_save(const tenon_model *model, const char *path, tenon_error **error) {

@@ -4,6 +4,7 @@
 #include "platform/memory.h"
 #include "runtime/header.h"
 #include "runtime/load/elf_image.h"
+#include "runtime/load/container.h"
 
 #include <errno.h>
 #include <string.h>
@@ -62,10 +63,19 @@ int snapshot_read(Snapshot *snapshot, FileHandle file, size_t size) {
     int problem = allocate(snapshot, size);
     problem = problem ? problem : read_range(snapshot, 0, size < FIRST_BYTES ? size : FIRST_BYTES);
     Elf64_Ehdr header;
-    if (problem || size < sizeof header || memcmp(snapshot->data, ELFMAG, SELFMAG))
+    Container container;
+    if (!problem && size >= sizeof header && HAS_MAGIC(snapshot->data, size, ELFMAG)) {
+        memcpy(&header, snapshot->data, sizeof header);
+        problem = find_weights(snapshot, &header);
+    } else if (!problem && size >= sizeof container && HAS_MAGIC(snapshot->data, size, CONTAINER_MAGIC)) {
+        memcpy(&container, snapshot->data, sizeof container);
+        if (range_is_within(container.weights, size)) {
+            snapshot->unread = container.weights.offset;
+            snapshot->unread_end = container.weights.offset + container.weights.bytes;
+        }
+    } else {
         return problem;
-    memcpy(&header, snapshot->data, sizeof header);
-    problem = find_weights(snapshot, &header);
+    }
     problem = problem ? problem : read_range(snapshot, 0, snapshot->unread);
     return problem ? problem : read_range(snapshot, snapshot->unread_end, size);
 }

@@ -33,20 +33,48 @@ struct RoutineJob {
     struct StringTable *strings; /* the context's; a call that involves strings is never folded */
 };
 
-/* Returns false if there is no such routine. */
-bool routine_prepare(RoutineJob *job, const AbiCall *call);
-void routine_task(AbiLaunch *launch, int64_t task, void *scratch);
+/* A table of these ends with a row that has no routine. */
+typedef struct RoutineRow {
+    int32_t number;
+    const Routine *routine;
+} RoutineRow;
+
+extern const RoutineRow runtime_routines[];
+
+/* NULL if the table lacks it. */
+static inline const Routine *routine_find(const RoutineRow *rows, int32_t number) {
+    while (rows->routine && rows->number != number)
+        rows++;
+    return rows->routine;
+}
+
+static inline RoutineJob routine_prepare(const Routine *routine, const AbiOperand *tensors, const int64_t *parameters) {
+    RoutinePlan plan = routine->plan(tensors, parameters);
+    return (RoutineJob){.routine = routine,
+                        .tensors = tensors,
+                        .parameters = parameters,
+                        .plan = plan,
+                        .tasks = plan.items ? (plan.items - 1) / plan.grain + 1 : 0};
+}
+
+static inline void routine_task(AbiLaunch *launch, int64_t task, void *scratch) {
+    RoutineJob *job = (RoutineJob *)launch;
+    int64_t begin = task * job->plan.grain, rest = job->plan.items - begin;
+    job->routine->run(job, begin, begin + (rest < job->plan.grain ? rest : job->plan.grain), scratch);
+}
 
 /* For the routines themselves. */
 
 extern const Routine routine_top_k, routine_nonzero, routine_unique, routine_nms, routine_determinant, routine_fft,
     routine_random, routine_region_align, routine_region_max, routine_bitcast, routine_forest, routine_thresholds;
-extern const Routine routine_special, routine_lu, routine_row_order, routine_substitute, routine_cholesky, routine_qr, routine_reflect, routine_jacobi;
 extern const Routine routine_strings, routine_join, routine_count_parts, routine_split, routine_change_case,
     routine_format, routine_parse, routine_match, routine_look_up;
 
 /* How many items make a task large enough to give to a thread, if each takes about `cost` instructions. */
-int64_t routine_grain(int64_t cost);
+static inline int64_t routine_grain(int64_t cost) {
+    enum { TASK_COST = 32768 };
+    return TASK_COST / (cost > 1 ? cost : 1) + 1;
+}
 
 static inline void routine_fail(RoutineJob *job) {
     __atomic_store_n(&job->launch.failure, 1, __ATOMIC_RELAXED);

@@ -16,8 +16,9 @@ static uint64_t key_at(const AbiOperand *rows, int64_t row, int64_t column) {
     return order_key(rows->dtype, rows->data, row * rows->dims[1] + column);
 }
 
-static int compare_texts(const void *left, const void *right, void *user) {
-    const AbiOperand *rows = user;
+/* qsort passes no context, so while it runs each key is the address of the rows. */
+static int compare_texts(const void *left, const void *right) {
+    const AbiOperand *rows = (const void *)(uintptr_t)((const Ranked *)left)->key; /* NOLINT(performance-no-int-to-ptr) */
     const char *const *texts = rows->data;
     int64_t a = ((const Ranked *)left)->index, b = ((const Ranked *)right)->index, width = rows->dims[1];
     int order = 0;
@@ -37,8 +38,13 @@ static void sort_rows(const AbiOperand *rows, Ranked *order) {
             order[i].key = key_at(rows, order[i].index, column);
         order_sort(order, order + count, count);
     }
-    if (rows->dtype == TENON_STRING)
-        qsort_r(order, (size_t)count, sizeof *order, compare_texts, (void *)rows);
+    if (rows->dtype != TENON_STRING || !rows->dims[1])
+        return;
+    for (int64_t i = 0; i < count; i++)
+        order[i].key = (uintptr_t)rows;
+    qsort(order, (size_t)count, sizeof *order, compare_texts);
+    for (int64_t i = 0; i < count; i++)
+        order[i].key = key_at(rows, order[i].index, 0);
 }
 
 static bool rows_differ(const AbiOperand *rows, Ranked a, Ranked b) {

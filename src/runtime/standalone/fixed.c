@@ -1,6 +1,5 @@
 /* Running a linked model whose sizes are all static, on the caller's thread and in the caller's memory. */
 #include "platform/cpu.h"
-#include "runtime/routines/routine.h"
 #include "runtime/standalone/linked.h"
 
 #include <stdatomic.h>
@@ -9,6 +8,7 @@ typedef struct Runner {
     AbiRun run; /* first, so that a service finds the runner from it */
     FixedRun *given;
     const FixedLayout *layout;
+    const RoutineRow *routines;
 } Runner;
 
 static const AbiFailure outgrown = {"internal", "", "", "the model asked for more memory than was planned for it"};
@@ -58,9 +58,10 @@ static int32_t launch_tasks(AbiRun *run, int32_t step, AbiTask task, AbiLaunch *
 
 static int32_t call_routine(AbiRun *run, int32_t step, const AbiCall *call) {
     const FixedRun *given = ((Runner *)run)->given;
-    RoutineJob job;
-    if (!routine_prepare(&job, call))
+    const Routine *routine = routine_find(((Runner *)run)->routines, call->routine);
+    if (!routine)
         return fail(run, &(AbiFailure){"newer-artifact", "", "", "the runtime lacks a routine"}, 0, NULL, NULL);
+    RoutineJob job = routine_prepare(routine, call->tensors, call->parameters);
     job.seed = given->seed;
     job.turn = given->turns ? given->turns[step]++ : 0;
     if (launch_tasks(run, step, routine_task, &job.launch, job.tasks, job.plan.scratch_bytes))
@@ -72,10 +73,10 @@ static int32_t call_routine(AbiRun *run, int32_t step, const AbiCall *call) {
 
 /* Cached, because CPUID in a virtual machine takes longer than a small model's run. */
 static uint64_t known_features(void) {
-    static _Atomic uint64_t known;
-    const uint64_t is_known = UINT64_C(1) << 63;
+    static _Atomic uint32_t known; /* a microcontroller has no wider atomics */
+    const uint32_t is_known = UINT32_C(1) << 31;
     if (!known)
-        known = cpu_features() | is_known;
+        known = (uint32_t)cpu_features() | is_known;
     return known;
 }
 
@@ -99,7 +100,7 @@ tenon_status tenon_linked_run(const LinkedModel *linked, FixedRun *run) {
     while (variant->features & ~known_features())
         if (++variant == linked->variants + linked->variant_count)
             return refuse(run, "unsupported-cpu", "the model needs instructions that this CPU lacks");
-    Runner runner = {{.services = &services, .weights = linked->weights, .inputs = run->inputs}, run, &variant->layout};
+    Runner runner = {{.services = &services, .weights = linked->weights, .inputs = run->inputs}, run, &variant->layout, linked->routines};
     uint64_t mode = cpu_enter_kernel_mode();
     int32_t result = variant->entry(&runner.run);
     cpu_restore_mode(mode);

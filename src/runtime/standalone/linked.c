@@ -33,6 +33,7 @@ static tenon_status open_linked(const LinkedModel *linked, tenon_model *model, t
     }
     model->entry = linked->variants[model->variant - model->manifest.variants].entry;
     model->weights = linked->weights;
+    model->routines = linked->routines;
     return TENON_OK;
 }
 

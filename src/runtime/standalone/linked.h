@@ -2,11 +2,28 @@
 #ifndef TENON_RUNTIME_STANDALONE_LINKED_H
 #define TENON_RUNTIME_STANDALONE_LINKED_H
 
-#include "runtime/abi.h"
-#include "tenon/runtime.h"
+#include "runtime/routines/routine.h"
 
 /* Incremented with any change to this interface. A model's source refuses to compile with another version's runtime. */
-#define TENON_LINKED_VERSION 1
+#define TENON_LINKED_VERSION 2
+
+/* Has the assembler put a file's bytes among the constants, from `name` to `name_end`. */
+#if defined(__APPLE__)
+#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                          \
+    ".pushsection __TEXT,__const\n.balign " alignment "\n.private_extern _" name ", _" name "_end\n_" name \
+    ": .incbin \"" path "\"\n_" name "_end: .byte 0\n.popsection"
+#elif defined(_WIN32)
+#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                          \
+    ".section .rdata,\"dr\"\n.balign " alignment "\n.globl " name ", " name "_end\n" name ": .incbin \"" path \
+    "\"\n" name "_end: .text"
+#else
+#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                           \
+    ".pushsection .rodata." name ", \"a\"\n.balign " alignment "\n.globl " name ", " name "_end\n.hidden " name \
+    ", " name "_end\n" name ": .incbin \"" path "\"\n" name "_end: .popsection"
+#endif
+#define TENON_LINK_FILE(name, path, alignment)             \
+    __asm__(TENON_LINK_ASSEMBLY(#name, path, #alignment)); \
+    __attribute__((visibility("hidden"))) extern const char name[], name##_end[]
 
 /* All the memory of a run whose sizes are static, in this order. Each size is a multiple of 64. */
 typedef struct FixedLayout {
@@ -28,11 +45,12 @@ typedef struct LinkedVariant {
 
 typedef struct LinkedModel {
     const char *name;
-    const char *weights; /* followed by an artifact's header */
+    const char *weights; /* followed by an artifact's header, except on a microcontroller */
     int64_t weight_bytes, header_bytes;
     const char *end;               /* of the header, as it was linked */
     const LinkedVariant *variants; /* in the header's order */
     int variant_count;
+    const RoutineRow *routines;
 } LinkedModel;
 
 /* Whether the file of weights that was linked has the size that the code was generated for. */

@@ -55,7 +55,7 @@ static bool try_pooled(Kernel *kernel) {
     return true;
 }
 
-static void schedule_packing(Kernel *kernel, const Buffer *packed, Sym count) {
+void schedule_packing(Kernel *kernel, const Buffer *packed, Sym count) {
     enum { TASK_ELEMENTS = 8192 };
     Sym chunk = sym_const(kernel->pool, TASK_ELEMENTS);
     Function *function = kernel_add_stage(kernel, sym_ceil_div(count, chunk), NULL, "pack");

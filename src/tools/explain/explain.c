@@ -3,6 +3,7 @@
 #include "platform/clock.h"
 #include "tools/explain/facts.h"
 #include "tools/trial.h"
+#include "platform/path.h"
 
 #include <string.h>
 
@@ -25,9 +26,8 @@ typedef struct Request {
 
 static Text begin_facts(Context *context, const Request *request) {
     Text json = {.arena = context->arena};
-    const char *slash = strrchr(request->source->name, '/');
     json_open(&json, NULL, '{');
-    json_put_string(&json, "model", slash ? slash + 1 : request->source->name);
+    json_put_string(&json, "model", path_name(request->source->name));
     json_put_string(&json, "version", tenon_version());
     json_put_number(&json, "level", request->options->level);
     json_open(&json, "stages", '[');

@@ -90,7 +90,7 @@ static Status match_pattern(Context *context, void *data) {
                                   {(void *)states->data, dims, TENON_INT32, 2},
                                   {&(uint8_t){0}, &one, TENON_BOOL, 1}};
     RoutineJob job;
-    routine_prepare(&job, &(AbiCall){.routine = ABI_MATCH, .tensors = tensors});
+    job = routine_prepare(&routine_match, tensors, NULL);
     routine_task(&job.launch, 0, arena_alloc(context->arena, (size_t)job.plan.scratch_bytes));
     return STATUS_OK;
 }

@@ -103,6 +103,8 @@ def is_plain_tensor(value: Any) -> bool:
 def is_equal(a: Any, b: Any) -> bool:
     if is_plain_tensor(a) and is_plain_tensor(b):
         return bool((a.shape, a.dtype) == (b.shape, b.dtype) and ((a == b) | (a.isnan() & b.isnan())).all())
+    if type(a) is type(b) and type(a) in (list, tuple):
+        return a is b or (len(a) == len(b) and all(map(is_equal, a, b)))
     return is_same(a, b)
 
 

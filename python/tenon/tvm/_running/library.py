@@ -4,6 +4,7 @@ import io
 import os
 import re
 import shutil
+import sys
 import tarfile
 import tempfile
 import weakref
@@ -48,8 +49,8 @@ class Library:
 
     @property
     def path(self) -> str:
-        """A path that stays valid even if the original file is removed or replaced."""
-        return f"/proc/self/fd/{self._file.fileno()}"
+        """A path that stays valid even if the original file is removed or replaced, which Windows does not allow."""
+        return self._file.name if sys.platform == "win32" else f"/dev/fd/{self._file.fileno()}"
 
     def load(self, where: Device, path: str | os.PathLike[str] | None = None) -> Model:
         options = placement(where)
@@ -91,6 +92,7 @@ class Library:
         library = self._for_export(cc)
         contents = io.BytesIO()
         with open(library.path, "rb") as artifact:
+            artifact.seek(0)  # on macOS it shares the position of the open file
             if os.fsdecode(file_name).endswith(".tar"):
                 member = tarfile.TarInfo(_MEMBER)
                 member.size = os.fstat(artifact.fileno()).st_size

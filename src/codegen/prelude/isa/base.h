@@ -32,6 +32,8 @@
 /* gcc moves loads up before it allocates registers, and then spills a tile's accumulators. */
 #pragma GCC optimize("-fno-schedule-insns", "-ffp-contract=off", "-fno-math-errno")
 #endif
+#elif TN_LANES == 4 && defined(__wasm_simd128__)
+#define TN_WASM 1
 #else
 #define TN_PORTABLE 1
 #endif
