@@ -108,6 +108,9 @@ nav:
           - reference/gpu.md
           - reference/passes.md
           - reference/deployment.md
+          - reference/systems.md
+          - reference/webassembly.md
+          - reference/microcontrollers.md
           - reference/ray.md
           - reference/benchmarks.md
           - SECURITY.md

@@ -45,7 +45,9 @@ tenon_text(device_headers src/runtime/abi.h ${device_interface} ${device}/driver
 tenon_text(device_common ${device_common})
 tenon_text(device_cuda ${device}/cuda.c)
 tenon_text(device_opencl ${device}/opencl.c)
-add_library(device_objects OBJECT ${device_common} ${device}/cuda.c ${device}/opencl.c)
+if(makes_elf)
+  add_library(device_objects OBJECT ${device_common} ${device}/cuda.c ${device}/opencl.c)
+endif()
 
 # The page that `tenon explain` writes.
 tenon_text(page_frame src/tools/explain/page/frame.html)

@@ -60,6 +60,10 @@ need_gpu_packages() {
     need_packages binutils ocl-icd-opencl-dev oclgrind pocl-opencl-icd
 }
 
+# What the short sample of other systems needs.
+sample_packages=(gcc-aarch64-linux-gnu gcc-arm-none-eabi libc6-dev-arm64-cross libnewlib-arm-none-eabi nodejs
+    qemu-system-arm qemu-user)
+
 requirements_version() {
     cat "$root"/scripts/requirements/*.txt | sha256sum
 }
@@ -87,6 +91,11 @@ need_python() {
         python3 -m venv "$prefix"
     fi
     install_requirements "$prefix" "$1"
+}
+
+# Prints the path of the zig that $python has.
+zig_path() {
+    "$python" -c 'import pathlib, ziglang; print(pathlib.Path(ziglang.__file__).with_name("zig"))'
 }
 
 # As need_python, with PyTorch too. PyPI's PyTorch would bring gigabytes of CUDA with it.

@@ -1,7 +1,7 @@
 /* Boots a Cortex-M4 and runs a model of one input and one output, with no operating system and no heap.
  *
  * The debugger's semihosting stands in for a sensor: it reads input.bin and writes output.bin. It also writes the
- * run's time to ticks.bin, as a uint32 that counts at 25 MHz. docs/guides/microcontrollers.md has the commands. */
+ * run's time to ticks.bin, as a uint32 that counts at 25 MHz. docs/reference/microcontrollers.md has the commands. */
 #include "model.h"
 
 #include <string.h>

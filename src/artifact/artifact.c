@@ -182,6 +182,7 @@ static Status build_artifact(Context *context, const Program *program, const Bui
     }
     Toolchain toolchain;
     TRY(toolchain_find(arena, &context->diagnostic, options->cc, program->target, &toolchain));
+    program = toolchain_fit(&toolchain, program);
     Build build = {.context = context,
                    .program = program,
                    .options = options,

@@ -22,7 +22,7 @@ static const SystemFlags systems[] = {
                       WORDS("-shared", "-nostartfiles", "-Wl,--build-id=none", "-Wl,-z,noexecstack"),
                       WORDS("-Wl,--as-needed", "-lm", "-ldl", "-lpthread"), "-O0"},
     [SYSTEM_ANDROID] = {WORDS("-fPIC"), WORDS("-shared", "-Wl,-z,defs", "-Wl,-z,max-page-size=16384"), WORDS("-lm"), "-O0"},
-    [SYSTEM_WINDOWS] = {WORDS("-fno-ident"), WORDS("-shared", "-s"), WORDS("-lm"), "-O0"},
+    [SYSTEM_WINDOWS] = {WORDS("-fno-ident"), WORDS("-shared", "-s"), (const char *const[]){NULL}, "-O0"},
     [SYSTEM_MACOS] = {WORDS("-fPIC"), WORDS("-shared", "-Wl,-install_name,tenon-model"), WORDS("-lm"), "-O0"},
     [SYSTEM_WASM] = {WORDS("-mcpu=generic+simd128+atomics+bulk_memory", "-DNDEBUG"),
                      WORDS("-mcpu=generic+simd128+atomics+bulk_memory", "-Oz", "-s", "-mexec-model=reactor",
@@ -47,6 +47,18 @@ static void add_flags(const Toolchain *toolchain, Command *command, const char *
 static void add_words(const Toolchain *toolchain, Command *command, const char *const *words, int count) {
     for (int i = 0; i < count; i++)
         LIST_PUSH(toolchain->arena, *command, words[i]);
+}
+
+const Program *toolchain_fit(Toolchain *toolchain, const Program *program) {
+    toolchain->skips_mingw = toolchain->is_zig && toolchain->system == SYSTEM_WINDOWS && !toolchain->extra_flags.count;
+    for (int i = 0; i < program->units.count; i++)
+        toolchain->skips_mingw &= !program->units.at[i].is_shared;
+    if (!toolchain->skips_mingw)
+        return program;
+    Program *whole = program_copy(toolchain->arena, program);
+    const char *entry = "int DllMainCRTStartup(void *module, unsigned reason, void *reserved) { return 1; }\n";
+    LIST_PUSH(toolchain->arena, whole->units, (SourceUnit){.text = entry, .is_host = true});
+    return whole;
 }
 
 Command toolchain_compile_command(const Toolchain *toolchain, const Target *target) {
@@ -74,6 +86,8 @@ Command toolchain_link_command(const Toolchain *toolchain, const char *const *ob
     /* Unless it is told to optimise, zig links in debugging versions of its own libraries. */
     if (toolchain->is_zig && toolchain->system != SYSTEM_WASM)
         LIST_PUSH(toolchain->arena, command, "-O2");
+    if (toolchain->skips_mingw)
+        add_flags(toolchain, &command, WORDS("-nostdlib", "-rtlib=compiler-rt", "-lucrtbase"));
     add_words(toolchain, &command, objects, count);
     add_words(toolchain, &command, toolchain->extra_flags.at, toolchain->extra_flags.count);
     add_flags(toolchain, &command, system->libraries);

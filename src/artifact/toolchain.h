@@ -3,7 +3,7 @@
 #define TENON_ARTIFACT_TOOLCHAIN_H
 
 #include "base/sha256.h"
-#include "target/target.h"
+#include "codegen/program.h"
 
 typedef LIST(const char *) Command;
 
@@ -15,6 +15,7 @@ typedef struct Toolchain {
     Command extra_flags;  /* from $TENON_CFLAGS, which like $TENON_CC is for this system's targets */
     System system;
     bool is_zig;
+    bool skips_mingw; /* links with Windows's own C library alone: see toolchain_fit */
 } Toolchain;
 
 /* The path of a program on $PATH, or NULL. */
@@ -23,6 +24,9 @@ const char *toolchain_find_program(Arena *arena, const char *name);
  * `target`, it is for this machine. */
 MUST_CHECK Status toolchain_find(Arena *arena, Diagnostic *diagnostic, const char *name, const Target *target,
                                  Toolchain *toolchain);
+/* zig takes minutes to build MinGW's libraries the first time, and only custom operators and carried routines need
+ * them. Gives the program, with the entry point that a DLL then needs. */
+const Program *toolchain_fit(Toolchain *toolchain, const Program *program);
 /* Each command lacks only "-o OUTPUT". This one reads C from standard input, so no file name reaches the object. With
  * no target, it compiles host code. */
 Command toolchain_compile_command(const Toolchain *toolchain, const Target *target);

@@ -83,4 +83,12 @@ typedef struct Program {
     const struct Program *better;
 } Program;
 
+/* A copy to which units can be added. */
+static inline Program *program_copy(Arena *arena, const Program *program) {
+    Program *copy = arena_copy(arena, program, sizeof *program);
+    copy->units.at = arena_copy(arena, program->units.at, (size_t)program->units.count * sizeof(SourceUnit));
+    copy->units.capacity = copy->units.count;
+    return copy;
+}
+
 #endif

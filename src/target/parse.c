@@ -255,6 +255,8 @@ static Status read_gpu(Diagnostic *diagnostic, Word word, Target *target) {
         snprintf(architecture, sizeof architecture, "%.*s", value.length, value.at);
     }
     TRY(target_parse(diagnostic, "llvm", target));
+    if (target->system != SYSTEM_LINUX)
+        return diagnose(diagnostic, "unsupported-target", "the GPU targets need Linux, and this is %s", system_name((int)target->system));
     target->gpu = gpu_for_opencl();
     if (is_cuda)
         TRY(gpu_for_cuda(diagnostic, *architecture ? architecture : NULL, &target->gpu));

@@ -89,7 +89,7 @@ def test_a_wrong_or_missing_cross_compiler_is_named(tmp_path, monkeypatch):
     assert not path.exists()
 
 
-@pytest.mark.parametrize("compiler", [ARM_GCC, ARM_CLANG], ids=["gcc", "clang"])
+@pytest.mark.parametrize("compiler", [pytest.param(ARM_GCC, marks=pytest.mark.sample), ARM_CLANG], ids=["gcc", "clang"])
 def test_emitted_code_runs_on_arm(compiler, tmp_path):
     cases = samples.founding()
     tenon.emit_c(cases.model(), tmp_path / "out", target=f"{ARM} -mcpu=all")

@@ -87,7 +87,7 @@ def hiding_libraries(folder):
     return {"CPATH": str(folder / "hidden"), "CMAKE_ARGS": " ".join([f"-DCMAKE_FIND_ROOT_PATH={folder}", *options])}
 
 
-@pytest.fixture(scope="module", params=[checkout, git_url])
+@pytest.fixture(scope="module", params=[checkout, pytest.param(git_url, marks=pytest.mark.slow)])
 def home(request, tmp_path_factory):
     """A folder with the files that the README names, and a new environment in which Tenon is installed."""
     folder = tmp_path_factory.mktemp(request.param.__name__)

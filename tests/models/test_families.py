@@ -35,7 +35,7 @@ def settled(module, run):
     for norm in norms:
         norm.train().momentum = None
     with torch.no_grad():
-        norms and run()
+        run()
     return module.eval()
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+import tenon
 from artifact.harness import call
+from support import assert_close, reference
 
 SERVER = Path(__file__).with_name("serve.mjs")
 
@@ -31,3 +33,18 @@ def run(module, feeds, **options):
         result.get("error") or {name: decode(name, tensor) for name, tensor in result["outputs"]}
         for result in answer["results"]
     ]
+
+
+def compiled(source, folder, name="model"):
+    tenon.compile_to_file(source, folder / f"{name}.wasm", target="wasm")
+    return folder / f"{name}.wasm"
+
+
+def check(module, source, feeds, **options):
+    for feed, outputs in zip(feeds, run(module, feeds, **options), strict=True):
+        expected = reference(source, feed)
+        assert list(outputs) == list(expected)
+        for name, value in expected.items():
+            assert_close(outputs[name], value, label=name)
+
+

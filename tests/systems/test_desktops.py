@@ -2,9 +2,6 @@
 
 import os
 import subprocess
-import sys
-import zipfile
-from importlib.metadata import version
 
 import numpy as np
 import onnx
@@ -14,33 +11,10 @@ import tenon
 from artifact import harness, samples
 from artifact.harness import call
 from support import assert_close, random, reference, refusal
+from systems import cross
 
 pytestmark = pytest.mark.systems
 WINDOWS = "llvm -mtriple=x86_64-windows-gnu -mcpu=all"
-
-
-def cross_build(triple):
-    folder = harness.BUILD / triple
-    options = [f"-DTENON_TRIPLE={triple}", "-DTENON_WERROR=ON", "--toolchain", harness.ROOT / "cmake/zig.cmake"]
-    call("cmake", "-S", harness.ROOT, "-B", folder, "-G", "Ninja", *options)
-    call("cmake", "--build", folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def wine():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("WINEPREFIX", str(harness.BUILD / "wine"))
-        patch.setenv("WINEDEBUG", "-all")
-        patch.setenv("LC_ALL", "C.UTF-8")
-        # Started first, so that Wine's services inherit no test's pipes.
-        subprocess.run(["wine", "wineboot"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-        yield ["wine"]
-
-
-def build_for(zig, triple, program, *arguments):
-    call(zig, "cc", "-target", triple, "-O2", "-g0", *harness.STRICT, *arguments, "-o", program)
-    return program
 
 
 @pytest.mark.parametrize(
@@ -70,43 +44,26 @@ def test_emitted_c_builds_for_each_system_and_runs_on_windows(zig, wine, tmp_pat
     tenon.emit_c(cases.model(), folder, target="llvm")
     sources = ["-DLINKED_MODELS=X(model)", "-I", folder, harness.RUNNER, *harness.sources_in(folder)]
     for triple in "aarch64-macos", "aarch64-linux-musl":
-        build_for(zig, triple, tmp_path / triple, *sources)
-    runner = build_for(zig, "x86_64-windows-gnu", tmp_path / "runner.exe", *sources)
+        cross.build_program(zig, triple, tmp_path / triple, *sources)
+    runner = cross.build_program(zig, "x86_64-windows-gnu", tmp_path / "runner.exe", *sources)
     harness.check([*wine, runner], "model", cases.model(), cases.feeds())
 
 
 @pytest.mark.parametrize("architecture", ["aarch64", "x86_64"])
 def test_everything_builds_for_macos(architecture):
-    folder = cross_build(f"{architecture}-macos.11.0")
+    folder = cross.build(f"{architecture}-macos.11.0", "-DCMAKE_BUILD_TYPE=None")
     for name in "tenon", "libtenon.dylib", "libtenon_runtime.dylib", "libtenon_command.dylib":
         assert (folder / name).read_bytes()[:4] == b"\xcf\xfa\xed\xfe"
 
 
-@pytest.fixture(scope="module")
-def windows():
-    return cross_build("x86_64-windows-gnu")
-
-
-def test_the_runtime_runs_on_two_threads_on_windows(zig, wine, windows, tmp_path):
-    flags = ["-I", harness.ROOT / "include", harness.RUNNER, windows / "libtenon_runtime.dll.a"]
-    runner = build_for(zig, "x86_64-windows-gnu", windows / "runner.exe", *flags)
+def test_the_runtime_runs_on_two_threads_on_windows(zig, wine, tmp_path):
+    runner = cross.windows_runner(zig)
     for cases in samples.founding(), samples.static():
         tenon.compile_to_file(cases.model(), tmp_path / "model.so", target=WINDOWS)
         harness.check([*wine, runner], tmp_path / "model.so", cases.model(), cases.feeds(), threads=2)
 
 
-def zig_for_windows():
-    folder = harness.BUILD / f"zig-windows-{version('ziglang')}"
-    if not folder.exists():
-        wanted = ["--platform", "win_amd64", "--only-binary", ":all:", f"ziglang=={version('ziglang')}"]
-        call(sys.executable, "-m", "pip", "download", "--dest", harness.BUILD, *wanted)
-        (wheel,) = harness.BUILD.glob(f"ziglang-{version('ziglang')}-*.whl")
-        zipfile.ZipFile(wheel).extractall(folder)
-        wheel.unlink()
-    return folder / "ziglang/zig.exe"
-
-
-def test_the_command_checks_compiles_and_runs_on_windows(wine, windows, tmp_path):
+def test_the_command_checks_compiles_and_runs_on_windows(wine, tmp_path):
     folder = tmp_path / "two wörds 模型"
     folder.mkdir()
     source, x = samples.small_cnn().model(), random(2, 3, 16, 16)
@@ -114,10 +71,10 @@ def test_the_command_checks_compiles_and_runs_on_windows(wine, windows, tmp_path
     (expected,) = reference(source, {name: x}).values()
     onnx.save(source, folder / "модель.onnx", save_as_external_data=True, location="модель.data")
     np.save(folder / "x.npy", x)
-    environment = os.environ | {"TENON_ZIG": f"Z:{zig_for_windows()}", "TENON_CACHE_DIR": f"Z:{folder}/cache"}
+    environment = os.environ | {"TENON_ZIG": f"Z:{cross.zig_for_windows()}", "TENON_CACHE_DIR": f"Z:{folder}/cache"}
 
     def command(*words):
-        return [*wine, windows / "tenon.exe", *(word.replace("@", f"{folder.name}\\") for word in words)]
+        return [*wine, cross.build(cross.WINDOWS) / "tenon.exe", *(word.replace("@", f"{folder.name}\\") for word in words)]
 
     def succeed(*words):
         return call(*command(*words), cwd=tmp_path, env=environment, timeout=900)

@@ -6,14 +6,15 @@ import numpy as np
 import onnx
 import pytest
 
+import firmware
 import tenon
 from artifact import harness, samples
 from onnx_cases import Cases, integers, ints
 from support import assert_close, random, reference, refusal
-from systems import firmware
+
 
 pytestmark = pytest.mark.systems
-TARGET = "llvm -mcpu=cortex-m4"
+TARGET = firmware.TARGET
 
 
 def quantized():

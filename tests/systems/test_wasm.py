@@ -1,12 +1,6 @@
 """`--target wasm`, under Node and in Chromium."""
 
-import functools
-import http.server
-import json
-import queue
 import shutil
-import subprocess
-import threading
 
 import numpy as np
 import pytest
@@ -16,22 +10,10 @@ import tenon
 from artifact import harness, samples
 from onnx_cases import Cases, ints
 from support import assert_close, make_model, node, random, reference, refusal
-from systems import javascript
+from systems import browser, javascript
+from systems.javascript import check, compiled
 
 pytestmark = pytest.mark.systems
-
-
-def compiled(source, folder, name="model"):
-    tenon.compile_to_file(source, folder / f"{name}.wasm", target="wasm")
-    return folder / f"{name}.wasm"
-
-
-def check(module, source, feeds, **options):
-    for feed, outputs in zip(feeds, javascript.run(module, feeds, **options), strict=True):
-        expected = reference(source, feed)
-        assert list(outputs) == list(expected)
-        for name, value in expected.items():
-            assert_close(outputs[name], value, label=name)
 
 
 @pytest.mark.sample
@@ -101,49 +83,15 @@ def test_files_are_protected_and_damage_is_found(tmp_path):
             javascript.run(module, [])
 
 
-class Site(http.server.SimpleHTTPRequestHandler):
-    def end_headers(self):
-        if self.server.is_isolated:
-            self.send_header("Cross-Origin-Opener-Policy", "same-origin")
-            self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
-        super().end_headers()
-
-    def do_POST(self):
-        self.server.reports.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        self.send_response(204)
-        self.end_headers()
-
-
-def browse(folder, script, *, is_isolated):
-    """What `script`, the body of an async function, returns in a page of this folder."""
-    report = f"(async () => {{ {script} }})().catch(String).then((value) => fetch('/', {{ method: 'POST', body: JSON.stringify(value) }}))"  # noqa: E501
-    (folder / "test.html").write_text(f"<!doctype html><body><script type=module>{report}</script>")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Site, directory=folder)) as server:
-        server.is_isolated, server.reports = is_isolated, queue.Queue()
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-        address = f"http://127.0.0.1:{server.server_port}/test.html"
-        with subprocess.Popen(["chromium", *flags, f"--user-data-dir={folder}/profile", address]) as browser:
-            try:
-                return server.reports.get(timeout=120)
-            finally:
-                browser.terminate()
-                server.shutdown()
-
-
 @pytest.mark.parametrize("is_isolated", [False, True])
 def test_a_browser_uses_threads_and_relaxed_simd_where_it_may(is_isolated, tmp_path):
     cases = samples.small_cnn()
     compiled(cases.model(), tmp_path)
-    ((name, x),) = cases.feeds()[-1].items()
-    script = f"""
-        const model = await (await import("./model.mjs")).load({{ threads: 2 }});
-        const outputs = await model.run({{ {name}: {{ data: new Float32Array({x.ravel().tolist()}), dims: {[*x.shape]} }} }});
-        return [model.threads, model.relaxedSimd, [...Object.values(outputs)[0].data]];"""  # noqa: E501
-    threads, is_relaxed, scores = browse(tmp_path, script, is_isolated=is_isolated)
-    assert (threads, is_relaxed) == (2 if is_isolated else 1, True)
-    (expected,) = reference(cases.model(), {name: x}).values()
-    assert_close(np.float32(scores), expected.ravel())
+    feed = cases.feeds()[-1]
+    seen = browser.run(tmp_path, feed, is_isolated=is_isolated)
+    assert (seen["threads"], seen["relaxed"]) == (2 if is_isolated else 1, True)
+    (expected,) = reference(cases.model(), feed).values()
+    assert_close(np.float32(seen["data"]), expected.ravel())
 
 
 def test_the_example_page_classifies_a_dropped_image(tmp_path):
@@ -161,4 +109,4 @@ def test_the_example_page_classifies_a_dropped_image(tmp_path):
         page.dispatchEvent(new DragEvent("drop", { dataTransfer }));
         while (!page.querySelector("li")) await new Promise((resolve) => setTimeout(resolve, 20));
         return page.querySelector("li").textContent;"""
-    assert browse(tmp_path, script, is_isolated=False).startswith("green")
+    assert browser.browse(tmp_path, script, is_isolated=False).startswith("green")

@@ -22,9 +22,7 @@ static bool is_needed(Arena *arena, const Program *program, const RuntimeFile *f
 }
 
 const Program *wasm_add_runtime(Arena *arena, const Program *program) {
-    Program *whole = arena_copy(arena, program, sizeof *program);
-    whole->units.at = arena_copy(arena, program->units.at, (size_t)program->units.count * sizeof(SourceUnit));
-    whole->units.capacity = whole->units.count;
+    Program *whole = program_copy(arena, program);
     for (RuntimeFile file = {0}; runtime_file_next(&file);)
         if (is_needed(arena, program, &file))
             add_unit(arena, whole, file.text);

@@ -6,6 +6,7 @@
 #include "cli/support/console.h"
 #include "platform/file.h"
 #include "platform/folder.h"
+#include "platform/path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -99,9 +100,9 @@ static tenon_status check_outputs(Job *job, const Arguments *arguments, const Ru
     Datum *actual, *expected;
     TRY(read_data(job, folder, "output", ports, &expected));
     if (runner_run(job, runner, &actual) != TENON_OK)
-        return job_blame(job, "%s", basename(folder));
+        return job_blame(job, "%s", path_name(folder));
     for (int i = 0; i < ports.count; i++)
-        TRY(check_output(job, arguments, basename(folder), ports.at[i], actual[i], expected[i]));
+        TRY(check_output(job, arguments, path_name(folder), ports.at[i], actual[i], expected[i]));
     return TENON_OK;
 }
 

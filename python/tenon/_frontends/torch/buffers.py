@@ -27,6 +27,7 @@ _TRACED_LENGTH = 5
 
 def _refuse(name: str, reason: str) -> TenonError:
     help = "keep its type and shape, or let it start empty on the axis that grows, as torch.zeros(1, 0, 64) does"
+    help += "; if it is only a cache, call the module once first"
     return TenonError("not-inference", f"forward assigns to the buffer {name!r} {reason}", help)
 
 
