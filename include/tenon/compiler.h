@@ -256,7 +256,9 @@ typedef struct tenon_footprint {
 } tenon_footprint;
 
 /* The same, and gives the footprint. It is all zeros unless the target is a microcontroller. */
-TENON_API tenon_status tenon_source_emit_c_measured(const tenon_source *source, const tenon_options *options, const char *folder, const char *name, tenon_footprint *footprint, tenon_error **error);
+TENON_API tenon_status tenon_source_emit_c_measured(const tenon_source *source, const tenon_options *options,
+                                                    const char *folder, const char *name, tenon_footprint *footprint,
+                                                    tenon_error **error);
 /* Compiles and loads the model, leaving no file behind. It does not depend on the source afterwards. */
 TENON_API tenon_status tenon_source_compile(const tenon_source *source, const tenon_options *options,
                                             tenon_model **model, tenon_error **error);

@@ -10,13 +10,13 @@
 #include "artifact/gpu_modules.h"
 #include "artifact/header.h"
 #include "artifact/variants.h"
+#include "artifact/wasm/wasm.h"
 #include "base/integer.h"
 #include "codegen/plan/weights.h"
 #include "platform/folder.h"
 #include "platform/memory.h"
 #include "platform/replacement.h"
 #include "runtime/load/checksum.h"
-#include "artifact/wasm/wasm.h"
 
 #include <string.h>
 

@@ -8,10 +8,10 @@
  * none, which lets the cache exceed its limit for a while, is about one in ten million. */
 #include "artifact/cache.h"
 
-#include "platform/folder.h"
-#include "platform/replacement.h"
 #include "platform/environment.h"
+#include "platform/folder.h"
 #include "platform/path.h"
+#include "platform/replacement.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -25,7 +25,8 @@ enum { MODELS_PER_OBJECTS = 16 }; /* the ratio of their limits */
 enum { DEFAULT_LIMIT = 1 << 30, SLACK_FRACTION = 8, TRIMS_PER_SLACK = 16 };
 
 const char *cache_root(Arena *arena) {
-    const char *own = environment_get("TENON_CACHE_DIR"), *shared = environment_get("XDG_CACHE_HOME"), *home = environment_get(HOME_VARIABLE);
+    const char *own = environment_get("TENON_CACHE_DIR"), *shared = environment_get("XDG_CACHE_HOME"),
+               *home = environment_get(HOME_VARIABLE);
     if (own && *own)
         return own;
     if (shared && path_is_absolute(shared))

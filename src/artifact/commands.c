@@ -8,7 +8,10 @@ static const char *const common_flags[] = {
 static const char *const standard_input_flags[] = {"-c", "-x", "c", "-", NULL};
 
 #define EXPORT(name) "-Wl,--export=tenon_" #name
-#define WORDS(...) (const char *const[]){__VA_ARGS__, NULL}
+#define WORDS(...)          \
+    (const char *const[]) { \
+        __VA_ARGS__, NULL   \
+    }
 
 typedef struct SystemFlags {
     const char *const *compile, *const *link, *const *libraries;
@@ -21,7 +24,8 @@ static const SystemFlags systems[] = {
     [SYSTEM_LINUX] = {WORDS("-fPIC", "-fno-asynchronous-unwind-tables"),
                       WORDS("-shared", "-nostartfiles", "-Wl,--build-id=none", "-Wl,-z,noexecstack"),
                       WORDS("-Wl,--as-needed", "-lm", "-ldl", "-lpthread"), "-O0"},
-    [SYSTEM_ANDROID] = {WORDS("-fPIC"), WORDS("-shared", "-Wl,-z,defs", "-Wl,-z,max-page-size=16384"), WORDS("-lm"), "-O0"},
+    [SYSTEM_ANDROID] = {WORDS("-fPIC"), WORDS("-shared", "-Wl,-z,defs", "-Wl,-z,max-page-size=16384"), WORDS("-lm"),
+                        "-O0"},
     [SYSTEM_WINDOWS] = {WORDS("-fno-ident"), WORDS("-shared", "-s"), (const char *const[]){NULL}, "-O0"},
     [SYSTEM_MACOS] = {WORDS("-fPIC"), WORDS("-shared", "-Wl,-install_name,tenon-model"), WORDS("-lm"), "-O0"},
     [SYSTEM_WASM] = {WORDS("-mcpu=generic+simd128+atomics+bulk_memory", "-DNDEBUG"),
@@ -30,12 +34,12 @@ static const SystemFlags systems[] = {
                            "-Wl,-z,stack-size=1048576", "-Wl,--export=__stack_pointer", EXPORT(wasm_reserve),
                            EXPORT(wasm_open), EXPORT(wasm_thread), EXPORT(error_code), EXPORT(error_message),
                            EXPORT(error_help), EXPORT(error_layer), EXPORT(error_free), EXPORT(dtype_name),
-                           EXPORT(dtype_bits), EXPORT(model_input_count), EXPORT(model_input), EXPORT(model_output_count),
-                           EXPORT(model_output), EXPORT(port_name), EXPORT(port_dtype), EXPORT(port_rank),
-                           EXPORT(port_dim), EXPORT(port_dim_symbol), EXPORT(context_create), EXPORT(context_set_input),
-                           EXPORT(context_run), EXPORT(context_output_data), EXPORT(context_output_dims),
-                           EXPORT(context_output_bytes), EXPORT(context_bind_state), EXPORT(context_reset_state),
-                           EXPORT(context_set_seed)),
+                           EXPORT(dtype_bits), EXPORT(model_input_count), EXPORT(model_input),
+                           EXPORT(model_output_count), EXPORT(model_output), EXPORT(port_name), EXPORT(port_dtype),
+                           EXPORT(port_rank), EXPORT(port_dim), EXPORT(port_dim_symbol), EXPORT(context_create),
+                           EXPORT(context_set_input), EXPORT(context_run), EXPORT(context_output_data),
+                           EXPORT(context_output_dims), EXPORT(context_output_bytes), EXPORT(context_bind_state),
+                           EXPORT(context_reset_state), EXPORT(context_set_seed)),
                      WORDS("-lm"), "-Os"},
 };
 

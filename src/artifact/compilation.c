@@ -132,7 +132,10 @@ static Status write_temporary(Compilation *compilation, const Job *job, const ch
 
 static const char *library_suffix(const Compilation *compilation) {
     System system = compilation->toolchain->system;
-    return system == SYSTEM_WINDOWS ? ".dll" : system == SYSTEM_MACOS ? ".dylib" : system == SYSTEM_WASM ? ".wasm" : ".so";
+    return system == SYSTEM_WINDOWS ? ".dll"
+           : system == SYSTEM_MACOS ? ".dylib"
+           : system == SYSTEM_WASM  ? ".wasm"
+                                    : ".so";
 }
 
 static Status spawn(Compilation *compilation, Job *job, Command command, const char *input) {
@@ -140,7 +143,10 @@ static Status spawn(Compilation *compilation, Job *job, Command command, const c
     LIST_PUSH(compilation->arena, command, "-o");
     LIST_PUSH(compilation->arena, command, job->output_path);
     LIST_PUSH(compilation->arena, command, NULL);
-    int problem = process_start(&job->process, command.at, input);
+    /* zig would keep a copy of each source and object for ever. */
+    const char *setting =
+        arena_format(compilation->arena, "ZIG_LOCAL_CACHE_DIR=%s/zig", scratch_path(compilation->folder));
+    int problem = process_start(&job->process, command.at, input, compilation->toolchain->is_zig ? setting : NULL);
     if (problem)
         return diagnose(compilation->diagnostic, "compiler-failed", "cannot start the C compiler '%s': %s",
                         compilation->toolchain->path, strerror(problem));

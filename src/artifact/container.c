@@ -14,7 +14,13 @@ static uint32_t word_at(Span library, size_t offset) {
 
 /* The Architecture of a library for `system`, or 0 if it is not one. */
 static int machine_of(Span library, System system) {
-    enum { PE_OFFSET_AT = 0x3c, PE_X86_64 = 0x8664, PE_AARCH64 = 0xaa64, MACH_X86_64 = 0x1000007, MACH_AARCH64 = 0x100000c };
+    enum {
+        PE_OFFSET_AT = 0x3c,
+        PE_X86_64 = 0x8664,
+        PE_AARCH64 = 0xaa64,
+        MACH_X86_64 = 0x1000007,
+        MACH_AARCH64 = 0x100000c
+    };
     bool is_pe = system == SYSTEM_WINDOWS && HAS_MAGIC(library.data, library.size, "MZ");
     bool is_mach = system == SYSTEM_MACOS && HAS_MAGIC(library.data, library.size, "\xcf\xfa\xed\xfe");
     if (system == SYSTEM_ANDROID && HAS_MAGIC(library.data, library.size, ELFMAG))

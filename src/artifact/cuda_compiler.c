@@ -6,9 +6,9 @@
 #include "artifact/toolchain.h"
 #include "base/integer.h"
 #include "platform/cpu.h"
+#include "platform/environment.h"
 #include "platform/library.h"
 #include "platform/thread.h"
-#include "platform/environment.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

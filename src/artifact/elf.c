@@ -39,7 +39,8 @@ static void add_name(Text *file, Elf64_Shdr *names, Elf64_Shdr *section, const c
 
 bool elf_make_front(Arena *arena, const FrontParts *parts, Front *front) {
     ElfImage image;
-    if (elf_image_open(&image, parts->library.data, parts->library.size) != ELF_IMAGE_OK || image.header.e_shnum + 2 >= SHN_LORESERVE)
+    if (elf_image_open(&image, parts->library.data, parts->library.size) != ELF_IMAGE_OK ||
+        image.header.e_shnum + 2 >= SHN_LORESERVE)
         return false;
     int count = image.header.e_shnum;
     Elf64_Shdr *sections = ARENA_ARRAY(arena, Elf64_Shdr, count + 2);
@@ -50,8 +51,8 @@ bool elf_make_front(Arena *arena, const FrontParts *parts, Front *front) {
     Text file = {.arena = arena};
     text_append(&file, image.data, image.size);
     sections[count] = append_header(&file, &image, parts->header);
-    *weights =
-        (Elf64_Shdr){.sh_type = SHT_PROGBITS, .sh_size = (uint64_t)parts->weight_bytes, .sh_addralign = WEIGHTS_ALIGNMENT};
+    *weights = (Elf64_Shdr){
+        .sh_type = SHT_PROGBITS, .sh_size = (uint64_t)parts->weight_bytes, .sh_addralign = WEIGHTS_ALIGNMENT};
     move_names(&file, &image, names);
     add_name(&file, names, &sections[count], HEADER_SECTION);
     add_name(&file, names, weights, WEIGHTS_SECTION);

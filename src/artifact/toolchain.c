@@ -80,7 +80,8 @@ static const char *find_usual(Arena *arena, const Target *target) {
         return find_ndk(arena);
     if (zig || target->system != SYSTEM_LINUX)
         return zig;
-    return find_first(arena, (const char *const[]){arena_format(arena, "%s-gcc", target_triple(target)), "clang", NULL});
+    return find_first(arena,
+                      (const char *const[]){arena_format(arena, "%s-gcc", target_triple(target)), "clang", NULL});
 }
 
 static Status refuse_missing(Diagnostic *diagnostic, const char *name, const Target *target) {
@@ -103,9 +104,11 @@ static Status refuse_missing(Diagnostic *diagnostic, const char *name, const Tar
 
 /* The versions are the oldest of each system that an artifact loads on. */
 static const char *zig_triple(Arena *arena, const Target *target) {
-    static const char *const systems[] = {
-        [SYSTEM_LINUX] = "linux-gnu.2.17", [SYSTEM_ANDROID] = "linux-android", [SYSTEM_WINDOWS] = "windows-gnu",
-        [SYSTEM_MACOS] = "macos.11.0",     [SYSTEM_WASM] = "wasi"};
+    static const char *const systems[] = {[SYSTEM_LINUX] = "linux-gnu.2.17",
+                                          [SYSTEM_ANDROID] = "linux-android",
+                                          [SYSTEM_WINDOWS] = "windows-gnu",
+                                          [SYSTEM_MACOS] = "macos.11.0",
+                                          [SYSTEM_WASM] = "wasi"};
     const char *triple = target_triple(target);
     return arena_format(arena, "%.*s-%s", (int)strcspn(triple, "-"), triple, systems[target->system]);
 }

@@ -52,6 +52,7 @@ Status program_add_operators(Context *context, Program *program, const GivenOper
                     declared.function, i, declared.function);
     }
     for (int i = 0; i < units.count; i++)
-        LIST_PUSH(arena, program->units, (SourceUnit){.text = text_string(units.at[i]), .is_shared = true, .is_custom = true});
+        LIST_PUSH(arena, program->units,
+                  (SourceUnit){.text = text_string(units.at[i]), .is_shared = true, .is_custom = true});
     return STATUS_OK;
 }

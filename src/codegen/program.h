@@ -74,7 +74,7 @@ typedef struct Program {
     int64_t packed_bytes; /* of the weights that those make */
     LIST(Step) steps;
     LIST(const char *) declarations; /* of the custom operators that it calls */
-    LIST(const OpDef *) routines; /* that it calls, once each */
+    LIST(const OpDef *) routines;    /* that it calls, once each */
     ReadFiles read;                  /* what it was made from, which nothing may be written over */
     Metadata metadata;
     int task_count;

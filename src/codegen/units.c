@@ -2,9 +2,9 @@
 #include "codegen/units.h"
 
 #include "base/integer.h"
+#include "codegen/carried_units.h"
 #include "codegen/embedded.h"
 #include "codegen/gpu_units.h"
-#include "codegen/carried_units.h"
 
 #include <string.h>
 

@@ -13,9 +13,9 @@
 #include "ir/text/text.h"
 #include "ir/verify.h"
 #include "platform/file.h"
+#include "platform/path.h"
 #include "runtime/download.h"
 #include "runtime/load/container.h"
-#include "platform/path.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -90,7 +90,8 @@ Value *activation_is_negative(Builder *builder, Value *x) {
 
 Value *activation_copy_sign(Builder *builder, Value *x, Value *model) {
     Value *magnitude = build_unary(builder, &op_abs, x);
-    return broadcast_where(builder, activation_is_negative(builder, model), build_unary(builder, &op_neg, magnitude), magnitude);
+    return broadcast_where(builder, activation_is_negative(builder, model), build_unary(builder, &op_neg, magnitude),
+                           magnitude);
 }
 
 Value *activation_atan2(Builder *builder, Value *y, Value *x) {
@@ -100,5 +101,6 @@ Value *activation_atan2(Builder *builder, Value *y, Value *x) {
                                    broadcast_div(builder, rise, run));
     Value *angle = build_unary(builder, &op_atan, slope);
     Value *supplement = broadcast_sub(builder, build_number(builder, angle, M_PI), angle);
-    return activation_copy_sign(builder, broadcast_where(builder, activation_is_negative(builder, x), supplement, angle), y);
+    return activation_copy_sign(builder,
+                                broadcast_where(builder, activation_is_negative(builder, x), supplement, angle), y);
 }

@@ -23,8 +23,9 @@ static bool ensure_matrices(Builder *builder, const Value *x) {
 }
 
 bool ensure_square(Builder *builder, const Value *x) {
-    return ensure_matrices(builder, x) && ENSURE(builder, sym_eq(rows_of(x), columns_of(x)), "shape-mismatch",
-                                                 "needs square matrices, but gets %s", describe_shape(builder, &x->shape));
+    return ensure_matrices(builder, x) &&
+           ENSURE(builder, sym_eq(rows_of(x), columns_of(x)), "shape-mismatch", "needs square matrices, but gets %s",
+                  describe_shape(builder, &x->shape));
 }
 
 Value *linalg_transpose(Builder *builder, Value *x) {
@@ -66,7 +67,8 @@ static Shape with_batch(Builder *builder, Shape batch, const Value *x, int first
 static RoutineResults call_batched(Builder *builder, const OpDef *op, Value **operands, const int *ranks,
                                    const void *attributes) {
     Value *whole = build_scalar(builder, DTYPE_BOOL, 0, (Scalar){0});
-    for (int i = 0; i < op->operand_count && ensure_rank_at_least(builder, operands[i], ranks[i], "each operand"); i++) {
+    for (int i = 0; i < op->operand_count && ensure_rank_at_least(builder, operands[i], ranks[i], "each operand");
+         i++) {
         Shape own = operands[i]->shape;
         own.rank -= ranks[i];
         whole = broadcast_expand(builder, whole, &own);
@@ -116,7 +118,8 @@ Value *linalg_times_q(Builder *builder, Factors qr, Value *c, bool transposed) {
 static Value *reorder_rows(Builder *builder, Value *x, Value *order) {
     order = order ? rearrange_unsqueeze(builder, order, &(Ints){1, {order->shape.rank}}) : NULL;
     x = order ? broadcast_expand(builder, x, &order->shape) : NULL;
-    return x ? build_gather(builder, &op_gather_elements, x, broadcast_expand(builder, order, &x->shape), x->shape.rank - 2)
+    return x ? build_gather(builder, &op_gather_elements, x, broadcast_expand(builder, order, &x->shape),
+                            x->shape.rank - 2)
              : NULL;
 }
 
@@ -196,7 +199,8 @@ Spectrum linalg_svd(Builder *builder, Value *a, bool is_full) {
         (void)ENSURE(builder, sym_le(columns_of(a), rows_of(a)), "shape-mismatch",
                      "with dynamic rows, it needs at least as many as columns, but gets %s",
                      describe_shape(builder, &a->shape));
-        Spectrum swapped = builder->failed ? (Spectrum){0} : svd_of_wide(builder, linalg_transpose(builder, a), is_full);
+        Spectrum swapped =
+            builder->failed ? (Spectrum){0} : svd_of_wide(builder, linalg_transpose(builder, a), is_full);
         return (Spectrum){swapped.v, swapped.values, swapped.u};
     }
     return ENSURE(builder, sym_le(rows_of(a), columns_of(a)), "shape-mismatch",
@@ -217,7 +221,8 @@ Spectrum linalg_eigh(Builder *builder, Value *a, bool reads_upper) {
     Value *shift = broadcast_mul(builder, scale_of(builder, a), make_size(builder, size, DTYPE_F64));
     Value *raised = broadcast_add(builder, a, broadcast_mul(builder, shift, linalg_identity(builder, size, size)));
     Value *vectors = raised ? by_rotations(builder, raised, false).u : NULL;
-    Value *rayleigh = broadcast_matmul(builder, linalg_transpose(builder, vectors), broadcast_matmul(builder, a, vectors));
+    Value *rayleigh =
+        broadcast_matmul(builder, linalg_transpose(builder, vectors), broadcast_matmul(builder, a, vectors));
     return (Spectrum){vectors, linalg_diagonal(builder, rayleigh), vectors};
 }
 
@@ -225,7 +230,8 @@ enum { TAYLOR_DEGREE = 18, MAX_SQUARINGS = 1024 };
 
 /* One step of Horner's rule, from the highest degree down. `user` is the matrix. */
 static void add_taylor_term(Builder *builder, void *user, Iteration *iteration) {
-    Value *a = user, *degree = make_size(builder, sym_plus(sym_times(iteration->counter, -1), TAYLOR_DEGREE), DTYPE_F64);
+    Value *a = user,
+          *degree = make_size(builder, sym_plus(sym_times(iteration->counter, -1), TAYLOR_DEGREE), DTYPE_F64);
     Value *product = broadcast_div(builder, broadcast_matmul(builder, a, iteration->carried[0]), degree);
     LIST_PUSH(builder->context->arena, iteration->results,
               broadcast_add(builder, product, linalg_identity(builder, rows_of(a), rows_of(a))));

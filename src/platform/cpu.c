@@ -7,7 +7,8 @@
 const char *architecture_name(int machine) {
     return machine == ARCHITECTURE_X86_64    ? "x86-64"
            : machine == ARCHITECTURE_AARCH64 ? "AArch64"
- : machine == ARCHITECTURE_ARM ? "Cortex-M" : machine == ARCHITECTURE_WASM32 ? "WebAssembly"
+           : machine == ARCHITECTURE_ARM     ? "Cortex-M"
+           : machine == ARCHITECTURE_WASM32  ? "WebAssembly"
                                              : "another architecture";
 }
 

@@ -9,18 +9,18 @@
 /* A zeroed one is not running. */
 typedef struct Process {
     intptr_t id, group; /* a system may keep a process and its descendants in a group */
-    FileHandle pipe;   /* from its standard output and error */
-    bool is_ready;     /* set by process_poll if process_advance would not block */
-    char output[1536]; /* the start of what it printed */
+    FileHandle pipe;    /* from its standard output and error */
+    bool is_ready;      /* set by process_poll if process_advance would not block */
+    char output[1536];  /* the start of what it printed */
     size_t output_length;
     int exit_status, signal; /* once it has ended; both are 0 if it succeeded */
 } Process;
 
 enum { MOST_POLLED_PROCESSES = 1024 };
 
-/* Starts `arguments[0]`, a path. Its standard input is the file `input`, or is empty if that is NULL. Returns 0 or an
- * errno value. */
-int process_start(Process *process, const char *const *arguments, const char *input);
+/* Starts `arguments[0]`, a path. Its standard input is the file `input`, or is empty if that is NULL. `setting`, if
+ * any, is a NAME=VALUE for its environment. Returns 0 or an errno value. */
+int process_start(Process *process, const char *const *arguments, const char *input, const char *setting);
 /* Updates `is_ready` in running processes. It first blocks until one is ready, a signal arrives or `milliseconds` have
  * passed; -1 is no limit. Returns 0 or an errno value. */
 int process_poll(Process *const *processes, int count, int milliseconds);

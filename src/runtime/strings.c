@@ -9,7 +9,7 @@
 enum { FIRST_CHUNK_BYTES = 4096, FIRST_SLOT_COUNT = 64 };
 
 _Static_assert(sizeof(const char *) == sizeof(uint64_t) || THIS_ARCHITECTURE == ARCHITECTURE_WASM32,
- "generated code moves a string as a uint64_t, and a model for WebAssembly has none");
+               "generated code moves a string as a uint64_t, and a model for WebAssembly has none");
 
 typedef struct StringChunk {
     struct StringChunk *next;

@@ -106,7 +106,10 @@ _Static_assert(COUNT_OF(known_cpus) <= MAX_KNOWN_CPUS, "raise MAX_KNOWN_CPUS");
 enum { KIB = 1024, DEFAULT_CORES = 4, ZEN_3_AND_4 = 25 };
 
 Architecture known_cpu_architecture(const Cpu *cpu) {
-    return cpu->set == NEON ? ARCHITECTURE_AARCH64 : cpu->set == WASM_SIMD ? ARCHITECTURE_WASM32 : cpu->set == CORTEX_M ? ARCHITECTURE_ARM : ARCHITECTURE_X86_64;
+    return cpu->set == NEON        ? ARCHITECTURE_AARCH64
+           : cpu->set == WASM_SIMD ? ARCHITECTURE_WASM32
+           : cpu->set == CORTEX_M  ? ARCHITECTURE_ARM
+                                   : ARCHITECTURE_X86_64;
 }
 
 uint64_t known_cpu_features(const Cpu *cpu) {

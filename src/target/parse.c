@@ -124,7 +124,9 @@ static Status read_cpus(Diagnostic *diagnostic, Request *request) {
         return STATUS_OK;
     request->has_native = word_is(list, "all,native") && request->architecture == THIS_ARCHITECTURE;
     if (word_is(list, "all") || word_is(list, "all,native"))
-        list = whole_word(request->architecture == ARCHITECTURE_X86_64 ? ALL_X86_64 : request->architecture == ARCHITECTURE_AARCH64 ? ALL_AARCH64 : "generic");
+        list = whole_word(request->architecture == ARCHITECTURE_X86_64    ? ALL_X86_64
+                          : request->architecture == ARCHITECTURE_AARCH64 ? ALL_AARCH64
+                                                                          : "generic");
     if (word_is(list, "generic") && request->architecture == ARCHITECTURE_AARCH64 && request->system == SYSTEM_MACOS)
         list = whole_word("apple-m1");
     while (list.at) {
@@ -147,12 +149,12 @@ static System system_of(Word rest, Architecture architecture) {
         return SYSTEM_WASM;
     if (architecture == ARCHITECTURE_ARM)
         return word_has(rest, "-none-") && !word_has(rest, "-linux") ? SYSTEM_NONE : 0;
-    return !rest.length                                           ? THIS_SYSTEM
-           : word_has(rest, "-android")                           ? SYSTEM_ANDROID
-           : word_has(rest, "-linux")                             ? SYSTEM_LINUX
+    return !rest.length                                             ? THIS_SYSTEM
+           : word_has(rest, "-android")                             ? SYSTEM_ANDROID
+           : word_has(rest, "-linux")                               ? SYSTEM_LINUX
            : word_has(rest, "-windows") || word_has(rest, "-mingw") ? SYSTEM_WINDOWS
            : word_has(rest, "-darwin") || word_has(rest, "-macos")  ? SYSTEM_MACOS
-                                                                  : 0;
+                                                                    : 0;
 }
 
 static Status read_triple(Diagnostic *diagnostic, Word triple, Request *request) {
@@ -204,9 +206,10 @@ static Status read_cores(Diagnostic *diagnostic, Word number, int *cores) {
 
 static Status refuse(Diagnostic *diagnostic, const char *what, Word word) {
     diagnose(diagnostic, "unknown-target", "there is no %s '%.*s'", what, word.length, word.at);
-    return diagnose_help(diagnostic, "a target is \"native\", \"wasm\", \"llvm\" or \"llvm -mcpu=NAME\", with an optional "
-                                     "-mtriple=TRIPLE or -num-cores=N; for example \"llvm -mcpu=core-avx2\". For a GPU "
-                                     "it is \"cuda\", \"cuda -arch=sm_90\" or \"opencl\"");
+    return diagnose_help(diagnostic,
+                         "a target is \"native\", \"wasm\", \"llvm\" or \"llvm -mcpu=NAME\", with an optional "
+                         "-mtriple=TRIPLE or -num-cores=N; for example \"llvm -mcpu=core-avx2\". For a GPU "
+                         "it is \"cuda\", \"cuda -arch=sm_90\" or \"opencl\"");
 }
 
 static Status refuse_name(Diagnostic *diagnostic, Word word) {
@@ -223,7 +226,8 @@ static Status refuse_name(Diagnostic *diagnostic, Word word) {
 static Status read_request(Diagnostic *diagnostic, const char *text, Request *request) {
     Word word = next_word((Word){text ? text : "native", 0}), value, attributes = {0};
     bool is_llvm = word_is(word, "llvm"), is_wasm = word_is(word, "wasm");
-    *request = (Request){THIS_ARCHITECTURE, THIS_SYSTEM, .names = whole_word(is_llvm || is_wasm ? "generic" : "native")};
+    *request =
+        (Request){THIS_ARCHITECTURE, THIS_SYSTEM, .names = whole_word(is_llvm || is_wasm ? "generic" : "native")};
     if (is_wasm)
         TRY(read_triple(diagnostic, whole_word("wasm32"), request));
     else if (!is_llvm && !word_is(word, "native"))
@@ -256,7 +260,8 @@ static Status read_gpu(Diagnostic *diagnostic, Word word, Target *target) {
     }
     TRY(target_parse(diagnostic, "llvm", target));
     if (target->system != SYSTEM_LINUX)
-        return diagnose(diagnostic, "unsupported-target", "the GPU targets need Linux, and this is %s", system_name((int)target->system));
+        return diagnose(diagnostic, "unsupported-target", "the GPU targets need Linux, and this is %s",
+                        system_name((int)target->system));
     target->gpu = gpu_for_opencl();
     if (is_cuda)
         TRY(gpu_for_cuda(diagnostic, *architecture ? architecture : NULL, &target->gpu));

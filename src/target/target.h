@@ -54,9 +54,9 @@ static inline bool target_is_foreign(const Target *target) {
     return target->architecture != THIS_ARCHITECTURE || target->system != THIS_SYSTEM;
 }
 
-/* Reads "native", "wasm", or "llvm" with any of -mtriple, -mcpu and -mattr; each takes -num-cores=N. Or it reads "cuda", with
- * -arch, or "opencl". NULL means "native". If the text names several CPUs, it gives the one whose code this machine
- * would run, or else the least capable. */
+/* Reads "native", "wasm", or "llvm" with any of -mtriple, -mcpu and -mattr; each takes -num-cores=N. Or it reads
+ * "cuda", with -arch, or "opencl". NULL means "native". If the text names several CPUs, it gives the one whose code
+ * this machine would run, or else the least capable. */
 MUST_CHECK Status target_parse(Diagnostic *diagnostic, const char *text, Target *target);
 
 typedef LIST(const char *) TargetTexts;

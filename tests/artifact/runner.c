@@ -69,7 +69,7 @@ static void write_output(const tenon_model *model, const tenon_context *context,
 }
 
 int main(int count, char **arguments) {
-    tenon_model *model;
+    tenon_model *model = NULL;
     tenon_context *context;
     static void *inputs[MAX_INPUTS];
 #ifdef _WIN32

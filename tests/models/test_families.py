@@ -16,14 +16,48 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning"
 pytree = torch.utils._pytree
 
 TOLERANCE = 1e-4  # of the largest magnitude in a result
-TIMM = """
-    beit_base_patch16_224 cait_xxs24_224 coat_lite_tiny coatnet_nano_rw_224 convit_tiny convmixer_768_32 convnextv2_atto
-    crossvit_tiny_240 cspresnet50 davit_tiny deit3_small_patch16_224 dla34 dm_nfnet_f0 dpn68 edgenext_xx_small
-    efficientformerv2_s0 efficientvit_b0 eva02_tiny_patch14_224 fastvit_t8 focalnet_tiny_srf gcvit_xxtiny ghostnetv2_100
-    hgnetv2_b0 hiera_tiny_224 hrnet_w18_small inception_next_atto levit_128s mambaout_femto mixer_s32_224
-    mobilenetv4_conv_small mobilevit_xxs pit_ti_224 poolformer_s12 pvt_v2_b0 repvit_m0_9 resnest14d rexnet_100
-    swinv2_tiny_window8_256 twins_pcpvt_small xcit_nano_12_p16_224
-""".split()
+TIMM = [
+    "beit_base_patch16_224",
+    "cait_xxs24_224",
+    "coat_lite_tiny",
+    "coatnet_nano_rw_224",
+    "convit_tiny",
+    "convmixer_768_32",
+    "convnextv2_atto",
+    "crossvit_tiny_240",
+    "cspresnet50",
+    "davit_tiny",
+    "deit3_small_patch16_224",
+    "dla34",
+    "dm_nfnet_f0",
+    "dpn68",
+    "edgenext_xx_small",
+    "efficientformerv2_s0",
+    "efficientvit_b0",
+    "eva02_tiny_patch14_224",
+    "fastvit_t8",
+    "focalnet_tiny_srf",
+    "gcvit_xxtiny",
+    "ghostnetv2_100",
+    "hgnetv2_b0",
+    "hiera_tiny_224",
+    "hrnet_w18_small",
+    "inception_next_atto",
+    "levit_128s",
+    "mambaout_femto",
+    "mixer_s32_224",
+    "mobilenetv4_conv_small",
+    "mobilevit_xxs",
+    "pit_ti_224",
+    "poolformer_s12",
+    "pvt_v2_b0",
+    "repvit_m0_9",
+    "resnest14d",
+    "rexnet_100",
+    "swinv2_tiny_window8_256",
+    "twins_pcpvt_small",
+    "xcit_nano_12_p16_224",
+]
 
 
 def settled(module, run):

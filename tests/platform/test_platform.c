@@ -69,7 +69,7 @@ static void only_whole_pages_are_discarded(void **state) {
 
 static Process run_script(const char *script) {
     Process process = {0};
-    assert_int_equal(process_start(&process, (const char *[]){"/bin/sh", "-c", script, NULL}, NULL), 0);
+    assert_int_equal(process_start(&process, (const char *[]){"/bin/sh", "-c", script, NULL}, NULL, NULL), 0);
     assert_int_equal(process_poll((Process *[]){&process}, 1, -1), 0);
     assert_true(process.is_ready);
     process_finish(&process);

@@ -45,7 +45,7 @@ static void assert_refused(const char *path, const char *code, const char *part)
 
 static void run_tool(const char *const *arguments) {
     Process process = {0};
-    assert_int_equal(process_start(&process, arguments, NULL), 0);
+    assert_int_equal(process_start(&process, arguments, NULL, NULL), 0);
     process_finish(&process);
     assert_string_equal(process.output, "");
     assert_int_equal(process.exit_status, 0);
@@ -245,7 +245,7 @@ static void model_saves_after_its_file_is_gone(void **state) {
 static void example_prints_signature_and_result(void **state) {
     Process process = {0};
     const char *arguments[] = {TENON_BINARY_DIR "/run_model", build_artifact(*state).path, NULL};
-    assert_int_equal(process_start(&process, arguments, NULL), 0);
+    assert_int_equal(process_start(&process, arguments, NULL, NULL), 0);
     process_finish(&process);
     assert_string_equal(process.output, "input x: float32[n,4]\ninput y: float32[n]\noutput out: float32[n,4]\n"
                                         "out [1, 4] 9 10 11 12\n");

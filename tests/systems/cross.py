@@ -32,7 +32,7 @@ def windows_runner(zig):
     return build_program(zig, WINDOWS, folder / "runner.exe", *flags)
 
 
-def zig_for_windows():
+def clang_for_wine(zig):
     folder = harness.BUILD / f"zig-windows-{version('ziglang')}"
     if not folder.exists():
         wanted = ["--platform", "win_amd64", "--only-binary", ":all:", f"ziglang=={version('ziglang')}"]
@@ -40,6 +40,4 @@ def zig_for_windows():
         (wheel,) = harness.BUILD.glob(f"ziglang-{version('ziglang')}-*.whl")
         zipfile.ZipFile(wheel).extractall(folder)
         wheel.unlink()
-    return folder / "ziglang/zig.exe"
-
-
+    return build_program(zig, WINDOWS, folder / "ziglang/clang.exe", harness.ROOT / "tests/systems/wine_clang.c")

@@ -46,5 +46,3 @@ def check(module, source, feeds, **options):
         assert list(outputs) == list(expected)
         for name, value in expected.items():
             assert_close(outputs[name], value, label=name)
-
-

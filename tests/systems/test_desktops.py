@@ -63,7 +63,7 @@ def test_the_runtime_runs_on_two_threads_on_windows(zig, wine, tmp_path):
         harness.check([*wine, runner], tmp_path / "model.so", cases.model(), cases.feeds(), threads=2)
 
 
-def test_the_command_checks_compiles_and_runs_on_windows(wine, tmp_path):
+def test_the_command_checks_compiles_and_runs_on_windows(zig, wine, tmp_path):
     folder = tmp_path / "two wörds 模型"
     folder.mkdir()
     source, x = samples.small_cnn().model(), random(2, 3, 16, 16)
@@ -71,10 +71,14 @@ def test_the_command_checks_compiles_and_runs_on_windows(wine, tmp_path):
     (expected,) = reference(source, {name: x}).values()
     onnx.save(source, folder / "модель.onnx", save_as_external_data=True, location="модель.data")
     np.save(folder / "x.npy", x)
-    environment = os.environ | {"TENON_ZIG": f"Z:{cross.zig_for_windows()}", "TENON_CACHE_DIR": f"Z:{folder}/cache"}
+    environment = os.environ | {"TENON_CC": f"Z:{cross.clang_for_wine(zig)}", "TENON_CACHE_DIR": f"Z:{folder}/cache"}
 
     def command(*words):
-        return [*wine, cross.build(cross.WINDOWS) / "tenon.exe", *(word.replace("@", f"{folder.name}\\") for word in words)]
+        return [
+            *wine,
+            cross.build(cross.WINDOWS) / "tenon.exe",
+            *(word.replace("@", f"{folder.name}\\") for word in words),
+        ]
 
     def succeed(*words):
         return call(*command(*words), cwd=tmp_path, env=environment, timeout=900)

@@ -12,7 +12,6 @@ from artifact import harness, samples
 from onnx_cases import Cases, integers, ints
 from support import assert_close, random, reference, refusal
 
-
 pytestmark = pytest.mark.systems
 TARGET = firmware.TARGET
 
@@ -43,7 +42,11 @@ def floating():
 
 @pytest.mark.parametrize(
     ("sample", "core"),
-    [pytest.param(quantized, firmware.M4, marks=pytest.mark.sample), (floating, firmware.M4), (quantized, ["-mcpu=cortex-m3"])],
+    [
+        pytest.param(quantized, firmware.M4, marks=pytest.mark.sample),
+        (floating, firmware.M4),
+        (quantized, ["-mcpu=cortex-m3"]),
+    ],
 )
 def test_firmware_gives_the_reference_answer(sample, core, tmp_path):
     cases = sample()
@@ -71,6 +74,10 @@ def test_a_model_that_needs_a_heap_is_refused(tmp_path):
     error = refusal(tenon.emit_c, cases.model(), tmp_path, target=TARGET)
     assert error.code == "unsupported-target"
     assert "'find'" in error.message
-    assert "--shape" in str(refusal(tenon.emit_c, samples.small_cnn().model(), tmp_path, target=TARGET)).replace("shapes=", "--shape")
-    assert "microcontroller" in refusal(tenon.compile_to_file, floating().model(), tmp_path / "a", target=TARGET).message
+    assert "--shape" in str(refusal(tenon.emit_c, samples.small_cnn().model(), tmp_path, target=TARGET)).replace(
+        "shapes=", "--shape"
+    )
+    assert (
+        "microcontroller" in refusal(tenon.compile_to_file, floating().model(), tmp_path / "a", target=TARGET).message
+    )
     assert not list(tmp_path.iterdir())

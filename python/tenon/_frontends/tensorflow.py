@@ -83,7 +83,9 @@ def _signature_of(model: Any) -> Any:
         return model
     if "serving_default" not in signatures and len(signatures) != 1:
         message = f"the SavedModel has no default signature; it has {sorted(signatures)}"
-        raise TenonError("invalid-argument", message, "pass one of tf.saved_model.load(path).signatures, and keep what you loaded")
+        raise TenonError(
+            "invalid-argument", message, "pass one of tf.saved_model.load(path).signatures, and keep what you loaded"
+        )
     return signatures.get("serving_default") or next(iter(signatures.values()))
 
 
@@ -108,7 +110,9 @@ def _from_function(function: Any, shapes: Mapping[str, Shape]) -> bytes:
     for name in shapes.keys() - set(names):
         raise unknown_name("input", name, names)
     specs = [
-        tf.TensorSpec(spec.shape.merge_with(_sizes(shapes[name])) if name in shapes else spec.shape, spec.dtype, f"input_{i}")
+        tf.TensorSpec(
+            spec.shape.merge_with(_sizes(shapes[name])) if name in shapes else spec.shape, spec.dtype, f"input_{i}"
+        )
         for i, (name, spec) in enumerate(zip(names, declared, strict=True))
     ]
     results: list[str] = []

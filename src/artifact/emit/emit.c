@@ -4,16 +4,16 @@
 
 #include "artifact/artifact.h"
 #include "artifact/emit/interface.h"
+#include "artifact/emit/microcontroller.h"
 #include "artifact/header.h"
+#include "artifact/runtime_files.h"
 #include "artifact/variants.h"
 #include "base/integer.h"
+#include "codegen/carried_units.h"
 #include "codegen/plan/weights.h"
 #include "platform/folder.h"
-#include "platform/replacement.h"
-#include "artifact/runtime_files.h"
-#include "codegen/carried_units.h"
 #include "platform/path.h"
-#include "artifact/emit/microcontroller.h"
+#include "platform/replacement.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -2,11 +2,11 @@
  * from a model may reach C only as an escaped string. */
 #include "artifact/emit/interface.h"
 
+#include "artifact/runtime_files.h"
 #include "artifact/variants.h"
 #include "base/integer.h"
 #include "codegen/print/types.h"
 #include "runtime/header.h"
-#include "artifact/runtime_files.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -125,9 +125,9 @@ void interface_put_header(Text *text, const Interface *interface) {
               "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
     put_ports(text, interface);
     if (has_system(interface))
-    put_named(text, interface,
-              "\n/* In place of tenon_model_load: the model, for contexts with any number of threads. */\n"
-              "tenon_status @_open(tenon_model **opened, tenon_error **error);\n");
+        put_named(text, interface,
+                  "\n/* In place of tenon_model_load: the model, for contexts with any number of threads. */\n"
+                  "tenon_status @_open(tenon_model **opened, tenon_error **error);\n");
     if (obstacle_of(interface)) {
         put_named(text, interface, "\n/* Why there is no @_run, which needs no heap. */\n#define $_NEEDS_HEAP ");
         text_quote(text, obstacle_of(interface));
@@ -204,9 +204,9 @@ void interface_put_source(Text *text, const Interface *interface) {
     put_weights(text, interface);
     put_description(text, interface);
     if (has_system(interface))
-    put_named(text, interface,
-              "\ntenon_status @_open(tenon_model **opened, tenon_error **error) {\n"
-              "    return tenon_linked_open(&linked, opened, error);\n}\n");
+        put_named(text, interface,
+                  "\ntenon_status @_open(tenon_model **opened, tenon_error **error) {\n"
+                  "    return tenon_linked_open(&linked, opened, error);\n}\n");
     if (!obstacle_of(interface)) {
         text_put(text, "\n");
         put_run(text, interface);

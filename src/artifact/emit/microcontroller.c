@@ -15,7 +15,8 @@ Status microcontroller_check(Context *context, const Program *program) {
     }
     if (fixed_layout_bytes(&plan.layout) <= INT32_MAX)
         return STATUS_OK;
-    diagnose(&context->diagnostic, "too-large", "the model needs %" PRId64 " MB of memory, and no microcontroller has that",
+    diagnose(&context->diagnostic, "too-large",
+             "the model needs %" PRId64 " MB of memory, and no microcontroller has that",
              fixed_layout_bytes(&plan.layout) / 1000000);
     return diagnose_help(&context->diagnostic, "compile it for smaller inputs");
 }

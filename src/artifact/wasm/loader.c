@@ -1,4 +1,5 @@
-/* The ES module that loads a model, and its TypeScript types. Text from a model reaches them only as escaped strings. */
+/* The ES module that loads a model, and its TypeScript types. Text from a model reaches them only as escaped strings.
+ */
 #include "artifact/wasm/wasm.h"
 #include "platform/path.h"
 
@@ -30,8 +31,8 @@ Status wasm_check_loader(Context *context, const Program *program, const char *p
 
 static const char *array_type(DType dtype) {
     static const char *const names[] = {
-        [DTYPE_F32] = "Float32", [DTYPE_F64] = "Float64", [DTYPE_F16] = "Uint16", [DTYPE_BF16] = "Uint16",
-        [DTYPE_I8] = "Int8",     [DTYPE_I16] = "Int16",   [DTYPE_I32] = "Int32",  [DTYPE_I64] = "BigInt64",
+        [DTYPE_F32] = "Float32", [DTYPE_F64] = "Float64", [DTYPE_F16] = "Uint16",   [DTYPE_BF16] = "Uint16",
+        [DTYPE_I8] = "Int8",     [DTYPE_I16] = "Int16",   [DTYPE_I32] = "Int32",    [DTYPE_I64] = "BigInt64",
         [DTYPE_U16] = "Uint16",  [DTYPE_U32] = "Uint32",  [DTYPE_U64] = "BigUint64"};
     return (int)dtype < COUNT_OF(names) && names[dtype] ? names[dtype] : "Uint8";
 }
@@ -66,7 +67,8 @@ Status wasm_write_loader(Context *context, const Program *program, const char *p
     Text loader = {.arena = arena}, types = {.arena = arena};
     put_loader(&loader, path_name(path));
     put_types(&types, program->graph);
-    TRY(output_write(&context->diagnostic, &program->read, path_beside(arena, path, ".mjs"), loader.data, loader.length));
+    TRY(output_write(&context->diagnostic, &program->read, path_beside(arena, path, ".mjs"), loader.data,
+                     loader.length));
     return output_write(&context->diagnostic, &program->read, path_beside(arena, path, ".d.mts"), types.data,
                         types.length);
 }

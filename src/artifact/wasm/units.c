@@ -8,8 +8,8 @@ static void add_unit(Arena *arena, Program *program, const char *source) {
     Text text = {.arena = arena};
     text_put(&text, "#include \"config.h\"\n");
     text_put(&text, source);
-    LIST_PUSH(arena, program->units, (SourceUnit){.text = runtime_inline_includes(arena, text_string(&text)),
-                                                  .is_host = true});
+    LIST_PUSH(arena, program->units,
+              (SourceUnit){.text = runtime_inline_includes(arena, text_string(&text)), .is_host = true});
 }
 
 static bool is_needed(Arena *arena, const Program *program, const RuntimeFile *file) {

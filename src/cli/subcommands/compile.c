@@ -20,7 +20,8 @@ tenon_status subcommand_compile(Job *job, const Arguments *arguments) {
     TRY(refuse_unused_inputs(job, arguments, model, "give --shape to set an input's shape"));
     tenon_footprint footprint = {0};
     if (arguments->emit == EMIT_C)
-        TRY(tenon_source_emit_c_measured(model->source, model->options, arguments->output, arguments->name, &footprint, &job->error));
+        TRY(tenon_source_emit_c_measured(model->source, model->options, arguments->output, arguments->name, &footprint,
+                                         &job->error));
     else
         TRY(tenon_source_compile_to_file(model->source, model->options, arguments->output, &job->error));
     tenon_signature *signature;
@@ -32,7 +33,8 @@ tenon_status subcommand_compile(Job *job, const Arguments *arguments) {
         return print_success_json(job, NULL, NULL, signature);
     print_requirements(job, signature);
     if (footprint.memory_bytes || footprint.port_bytes)
-        printf("flash: %" PRId64 " bytes of weights, beside the code\nRAM: %" PRId64 " bytes of working memory, and %" PRId64
-               " bytes of inputs and outputs\n", footprint.weight_bytes, footprint.memory_bytes, footprint.port_bytes);
+        printf("flash: %" PRId64 " bytes of weights, beside the code\nRAM: %" PRId64
+               " bytes of working memory, and %" PRId64 " bytes of inputs and outputs\n",
+               footprint.weight_bytes, footprint.memory_bytes, footprint.port_bytes);
     return TENON_OK;
 }

@@ -2,8 +2,8 @@
 #include "cli/support/console.h"
 
 #include "platform/clock.h"
-#include "platform/terminal.h"
 #include "platform/environment.h"
+#include "platform/terminal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* The part of the host program that calls the runtime's routines. */
 #include "codegen/host/routine.h"
 
+#include "codegen/carried_units.h"
 #include "codegen/host/expression.h"
 #include "codegen/host/statement.h"
 #include "ops/routines/routines.h"
-#include "codegen/carried_units.h"
 
 static void put_syms(Host *host, const Sym *values, int count) {
     text_put(host->out, "(int64_t[]){");

@@ -180,7 +180,9 @@ static Action *schedule_node(const Plan *plan, const Node *node) {
     Kernel *kernel =
         kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
     kernel->tuning = plan->program->tuning;
-    schedule_kernel(kernel, kernel->target->gpu ? &gpu_schedules : kernel->target->system == SYSTEM_NONE ? &microcontroller_schedules : &cpu_schedules);
+    schedule_kernel(kernel, kernel->target->gpu                     ? &gpu_schedules
+                            : kernel->target->system == SYSTEM_NONE ? &microcontroller_schedules
+                                                                    : &cpu_schedules);
     choose_flushing(plan, kernel);
     plan->program->features |= kernel->features;
     PrintedFunction *printed = ARENA_ARRAY(plan->scratch, PrintedFunction, kernel->stages.count);

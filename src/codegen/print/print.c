@@ -419,10 +419,14 @@ static void put_opening(Text *text, const Printer *printer) {
 }
 
 PrintedFunction print_function(Arena *arena, const Function *function) {
-    Printer printer = {.arena = arena, .indent = 1, .is_gpu = function->thread, .narrows = function->thread || function->has_32_bit_addresses};
+    Printer printer = {.arena = arena,
+                       .indent = 1,
+                       .is_gpu = function->thread,
+                       .narrows = function->thread || function->has_32_bit_addresses};
     printer.text.arena = printer.shared.arena = printer.names.arena = printer.sizes.arena = printer.written.arena =
         arena;
-    map_put_pointer(&printer.names, function->task, function->has_32_bit_addresses && function->task->high < INT32_MAX ? "(int32_t)task" : "task");
+    map_put_pointer(&printer.names, function->task,
+                    function->has_32_bit_addresses && function->task->high < INT32_MAX ? "(int32_t)task" : "task");
     map_put_pointer(&printer.names, &function->scratch, "(float *)scratch");
     if (printer.is_gpu) {
         map_put_pointer(&printer.names, function->thread, "thread");

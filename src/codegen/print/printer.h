@@ -25,8 +25,8 @@ typedef struct Printer {
     PrintedFunction printed;
     bool is_gpu;
     bool narrows; /* computes an index in 32 bits wherever it fits */
-    Map written; /* the buffers that are stored to */
-    Text shared; /* the declarations of shared memory, which go first */
+    Map written;  /* the buffers that are stored to */
+    Text shared;  /* the declarations of shared memory, which go first */
 } Printer;
 
 const char *printer_declare(Printer *printer, const void *thing, const char *stem);

@@ -15,7 +15,8 @@
 #define ONNXMLTOOLS(library) ", then convert it with onnxmltools.convert_" library "(model, initial_types=...)"
 #define USE_SOURCE "pass the ONNX model that it was made from, or export the original model to ONNX"
 
-static const char saved_model[] = "give it to tenon.compile in Python, with tensorflow and tf2onnx installed; or " TF2ONNX "--saved-model '$FOLDER'";
+static const char saved_model[] =
+    "give it to tenon.compile in Python, with tensorflow and tf2onnx installed; or " TF2ONNX "--saved-model '$FOLDER'";
 static const char openvino[] = "convert it with openvino2onnx: openvino2onnx '$STEM.xml'; or " USE_SOURCE;
 static const char caffe[] = "convert it with caffe2onnx: python -m caffe2onnx.convert --prototxt '$STEM.prototxt' "
                             "--caffemodel '$STEM.caffemodel' --onnx model.onnx";

@@ -3,8 +3,8 @@
 #include "import/onnx/tensor.h"
 
 #include "platform/file.h"
-#include "runtime/download.h"
 #include "platform/path.h"
+#include "runtime/download.h"
 
 #include <stdlib.h>
 #include <string.h>

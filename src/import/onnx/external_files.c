@@ -5,8 +5,8 @@
  * does unless several models share it, and its name usually says what it holds. */
 #include "import/onnx/external_files.h"
 
-#include "runtime/utf8.h"
 #include "platform/path.h"
+#include "runtime/utf8.h"
 
 #include <string.h>
 

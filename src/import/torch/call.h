@@ -36,7 +36,7 @@ struct Call {
     int argument_count;
     Names result_names;
     DType result_type, operand_type;
-    Value *self; /* the first argument, in the operands' type */
+    Value *self;         /* the first argument, in the operands' type */
     bool has_added_axis; /* see call_axis */
     Tensors results;
 };

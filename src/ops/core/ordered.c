@@ -118,7 +118,8 @@ Sum scan_start(Pool *pool, const Node *node) {
     const Value *input = node->operands[0];
     DType dtype = dtype_compute(input->dtype);
     bool is_long = dtype == DTYPE_F32 && input->shape.dims[scan->axis]->high > MAX_PLAIN_TERMS;
-    Expr total = expr_identity(pool, scan_combiners[scan->kind], is_long && scan->kind == SCAN_LOG_SUM_EXP ? DTYPE_F64 : dtype);
+    Expr total =
+        expr_identity(pool, scan_combiners[scan->kind], is_long && scan->kind == SCAN_LOG_SUM_EXP ? DTYPE_F64 : dtype);
     return (Sum){total, is_long && scan->kind == SCAN_SUM ? total : NULL};
 }
 

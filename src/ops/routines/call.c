@@ -8,9 +8,15 @@
 enum { MAX_FOLDED_ELEMENTS = 1 << 16 };
 
 static const RoutineRow carried[] = {
-    {ABI_SPECIAL, &routine_special},       {ABI_LU, &routine_lu},             {ABI_ROW_ORDER, &routine_row_order},
-    {ABI_SUBSTITUTE, &routine_substitute}, {ABI_CHOLESKY, &routine_cholesky}, {ABI_QR, &routine_qr},
-    {ABI_REFLECT, &routine_reflect},       {ABI_JACOBI, &routine_jacobi},     {0, NULL},
+    {ABI_SPECIAL, &routine_special},
+    {ABI_LU, &routine_lu},
+    {ABI_ROW_ORDER, &routine_row_order},
+    {ABI_SUBSTITUTE, &routine_substitute},
+    {ABI_CHOLESKY, &routine_cholesky},
+    {ABI_QR, &routine_qr},
+    {ABI_REFLECT, &routine_reflect},
+    {ABI_JACOBI, &routine_jacobi},
+    {0, NULL},
 };
 
 bool routine_is_carried(const OpDef *op) {

@@ -1,4 +1,5 @@
-/* What POSIX leaves to each system. linux/ and macos/ define these, beside the rest of cpu.h, entropy.h and thread.h. */
+/* What POSIX leaves to each system. linux/ and macos/ define these, beside the rest of cpu.h, entropy.h and thread.h.
+ */
 #ifndef TENON_PLATFORM_POSIX_EXTENSIONS_H
 #define TENON_PLATFORM_POSIX_EXTENSIONS_H
 

@@ -8,13 +8,29 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_CHILDREN = 64 }; /* any more are left to finish by themselves */
 
-static int spawn(pid_t *id, const char *const *arguments, const char *input, int output) {
+/* NULL if memory has run out. */
+static char **environment_with(const char *setting) {
+    char **own = process_environment();
+    size_t count = 0;
+    while (own && own[count])
+        count++;
+    char **all = (char **)calloc(count + 2, sizeof *all), **next = all;
+    if (all && setting)
+        *next++ = (char *)setting;
+    for (size_t i = 0; all && i < count; i++)
+        if (!setting || strncmp(own[i], setting, strcspn(setting, "=") + 1) != 0)
+            *next++ = own[i];
+    return all;
+}
+
+static int spawn(pid_t *id, const char *const *arguments, const char *input, int output, char **environment) {
     posix_spawn_file_actions_t actions;
     int problem = posix_spawn_file_actions_init(&actions);
     if (problem)
@@ -24,18 +40,20 @@ static int spawn(pid_t *id, const char *const *arguments, const char *input, int
     if (!problem)
         problem = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input, O_RDONLY, 0);
     if (!problem)
-        problem = posix_spawn(id, arguments[0], &actions, NULL, (char *const *)arguments, process_environment());
+        problem = posix_spawn(id, arguments[0], &actions, NULL, (char *const *)arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
     return problem;
 }
 
-int process_start(Process *process, const char *const *arguments, const char *input) {
+int process_start(Process *process, const char *const *arguments, const char *input, const char *setting) {
     int ends[2];
     int problem = open_pipe(ends);
     if (problem)
         return problem;
     pid_t id = 0;
-    problem = spawn(&id, arguments, input ? input : "/dev/null", ends[1]);
+    char **environment = environment_with(setting);
+    problem = environment ? spawn(&id, arguments, input ? input : "/dev/null", ends[1], environment) : ENOMEM;
+    free((void *)environment);
     close(ends[1]);
     if (problem)
         close(ends[0]);

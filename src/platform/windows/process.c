@@ -34,8 +34,23 @@ static int join_arguments(const char *const *arguments, wchar_t line[COMMAND_LEN
     return problem;
 }
 
+/* A block of settings, of which the first of each name wins. NULL if memory has run out. */
+static wchar_t *environment_with(const char *setting) {
+    wchar_t *own = GetEnvironmentStringsW();
+    size_t length = 0, room = setting ? strlen(setting) + 1 : 0;
+    while (own && own[length])
+        length += wcslen(own + length) + 1;
+    wchar_t *all = own ? calloc(room + length + 2, sizeof *all) : NULL;
+    if (all)
+        memcpy(all + (setting ? MultiByteToWideChar(CP_UTF8, 0, setting, -1, all, (int)room) : 0), own,
+               length * sizeof *own);
+    if (own)
+        FreeEnvironmentStringsW(own);
+    return all;
+}
+
 /* The child inherits these two handles and no other. It starts suspended. */
-static int spawn(const char *const *arguments, HANDLE streams[2], PROCESS_INFORMATION *child) {
+static int spawn(const char *const *arguments, wchar_t *environment, HANDLE streams[2], PROCESS_INFORMATION *child) {
     WidePath program;
     wchar_t line[COMMAND_LENGTH];
     uint64_t storage[32];
@@ -57,8 +72,8 @@ static int spawn(const char *const *arguments, HANDLE streams[2], PROCESS_INFORM
     if (!UpdateProcThreadAttribute(startup.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, (void *)streams,
                                    2 * sizeof *streams, NULL, NULL) ||
         !CreateProcessW(program.text, line, NULL, NULL, TRUE,
-                        EXTENDED_STARTUPINFO_PRESENT | CREATE_SUSPENDED | CREATE_NO_WINDOW, NULL, NULL,
-                        &startup.StartupInfo, child))
+                        EXTENDED_STARTUPINFO_PRESENT | CREATE_SUSPENDED | CREATE_NO_WINDOW | CREATE_UNICODE_ENVIRONMENT,
+                        environment, NULL, &startup.StartupInfo, child))
         problem = last_problem();
     DeleteProcThreadAttributeList(startup.lpAttributeList);
     return problem;
@@ -73,14 +88,16 @@ static HANDLE make_group(HANDLE process) {
     return job;
 }
 
-int process_start(Process *process, const char *const *arguments, const char *input) {
+int process_start(Process *process, const char *const *arguments, const char *input, const char *setting) {
     HANDLE streams[2], reader;
     PROCESS_INFORMATION child = {0};
     int problem = open_path(input ? input : "NUL", GENERIC_READ, SHARE_ALL, OPEN_EXISTING, 0, &streams[0]);
     if (problem)
         return problem;
     if (CreatePipe(&reader, &streams[1], NULL, 0)) {
-        problem = spawn(arguments, streams, &child);
+        wchar_t *environment = environment_with(setting);
+        problem = environment ? spawn(arguments, environment, streams, &child) : ENOMEM;
+        free(environment);
         CloseHandle(streams[1]);
         if (problem)
             CloseHandle(reader);

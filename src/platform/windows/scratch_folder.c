@@ -34,9 +34,9 @@ static int make_held(ScratchFolder *scratch, const char *parent) {
         PATH_BYTES)
         return ENAMETOOLONG;
     int problem = folder_create_one(scratch->path, true);
-    problem = problem ? problem
-                      : open_path(scratch->path, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, OPEN_EXISTING, 0,
-                                  &handle);
+    problem =
+        problem ? problem
+                : open_path(scratch->path, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, OPEN_EXISTING, 0, &handle);
     if (problem)
         return problem;
     scratch->lock = (FileHandle)handle;

@@ -12,8 +12,8 @@ int32_t case_mapping_apply(CaseMapping *mapping, int32_t character, bool upper) 
     (void)mapping;
     int32_t above = character - FIRST_PAIRED;
     wchar_t from[2] = {above < 0 ? character : HIGH_HALF + (above >> 10), LOW_HALF + (above & HALF_MASK)}, to[2];
-    int count = LCMapStringEx(LOCALE_NAME_INVARIANT, upper ? LCMAP_UPPERCASE : LCMAP_LOWERCASE, from,
-                              above < 0 ? 1 : 2, to, 2, NULL, NULL, 0);
+    int count = LCMapStringEx(LOCALE_NAME_INVARIANT, upper ? LCMAP_UPPERCASE : LCMAP_LOWERCASE, from, above < 0 ? 1 : 2,
+                              to, 2, NULL, NULL, 0);
     return count == 1 ? to[0] : count == 2 ? FIRST_PAIRED + ((to[0] & HALF_MASK) << 10) + (to[1] & HALF_MASK) : -1;
 }
 

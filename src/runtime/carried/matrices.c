@@ -145,7 +145,8 @@ static void factor_qr(const RoutineJob *job, int64_t item) {
 }
 
 static void multiply_by_q(const RoutineJob *job, int64_t item) {
-    Matrix a = matrix_of(&job->tensors[0], item), taus = matrix_of(&job->tensors[1], item), c = copy_of(job, 2, 3, item);
+    Matrix a = matrix_of(&job->tensors[0], item), taus = matrix_of(&job->tensors[1], item),
+           c = copy_of(job, 2, 3, item);
     for (int64_t step = 0; step < taus.rows; step++) {
         int64_t k = job->parameters[0] ? step : taus.rows - 1 - step;
         reflect(a, k, taus.at[k], c, 0);
@@ -187,12 +188,12 @@ static void orthogonalize(const RoutineJob *job, int64_t item) {
     }
 }
 
-#define FOR_EACH_MATRIX(name, function)                                               \
+#define FOR_EACH_MATRIX(name, function)                                                  \
     static void run_##name(RoutineJob *job, int64_t begin, int64_t end, void *scratch) { \
-        (void)scratch;                                                                \
-        for (int64_t item = begin; item < end; item++)                                \
-            function(job, item);                                                      \
-    }                                                                                 \
+        (void)scratch;                                                                   \
+        for (int64_t item = begin; item < end; item++)                                   \
+            function(job, item);                                                         \
+    }                                                                                    \
     CARRIED const Routine routine_##name = {plan, run_##name}
 
 FOR_EACH_MATRIX(lu, factor_lu);

@@ -171,8 +171,7 @@ static bool is_expression(const char *name) {
 }
 
 /* Writes the message with the value of each named expression in its place, and then the values of the symbols. */
-static void put_values(char *out, const char *message, int32_t count, const char *const *names,
-                       const int64_t *values) {
+static void put_values(char *out, const char *message, int32_t count, const char *const *names, const int64_t *values) {
     while (*message) {
         size_t longest = 0;
         int64_t value = 0;
@@ -191,11 +190,10 @@ static void put_values(char *out, const char *message, int32_t count, const char
     }
     int listed = 0;
     for (int i = 0; i < count; i++)
-        if (!is_expression(names[i]))
-            {
- out = stpcpy(stpcpy(stpcpy(out, listed++ ? ", " : " (here "), names[i]), " = ");
- out += snprintf(out, NUMBER_BYTES, "%" PRId64, values[i]);
-}
+        if (!is_expression(names[i])) {
+            out = stpcpy(stpcpy(stpcpy(out, listed++ ? ", " : " (here "), names[i]), " = ");
+            out += snprintf(out, NUMBER_BYTES, "%" PRId64, values[i]);
+        }
     stpcpy(out, listed ? ")" : "");
 }
 
@@ -212,10 +210,10 @@ static int32_t fail(AbiRun *run, const AbiFailure *failure, int32_t count, const
     const char *help = count && !strcmp(failure->code, "shape-mismatch")
                            ? "give inputs of other sizes; 'tenon check' with these as --shape looks for some that fit"
                            : NULL;
-        error_raise(
-            error,
-            &(ErrorParts){
-                .code = failure->code, .layer = failure->layer, .op = failure->op, .message = message, .help = help});
+    error_raise(
+        error,
+        &(ErrorParts){
+            .code = failure->code, .layer = failure->layer, .op = failure->op, .message = message, .help = help});
     free(message);
     return 1;
 }

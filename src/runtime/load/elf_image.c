@@ -94,7 +94,8 @@ uint64_t elf_image_checksum(const ElfImage *image, const char *header, size_t he
     for (int i = 0; i < image->header.e_shnum; i++) {
         Elf64_Shdr section = elf_image_section(image, i);
         if (is_loaded(&section))
-            state = checksum_add_bytes(checksum_add(state, section.sh_addr), image->data + section.sh_offset, section.sh_size);
+            state = checksum_add_bytes(checksum_add(state, section.sh_addr), image->data + section.sh_offset,
+                                       section.sh_size);
     }
     return state;
 }

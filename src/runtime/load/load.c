@@ -1,14 +1,14 @@
 /* Loading, saving and freeing models. A file passes every check before the dynamic loader sees it. */
 #include "platform/cpu.h"
 #include "platform/replacement.h"
+#include "platform/system.h"
 #include "runtime/download.h"
 #include "runtime/error.h"
 #include "runtime/load/code.h"
-#include "runtime/model.h"
-#include "runtime/read_files.h"
-#include "platform/system.h"
 #include "runtime/load/container.h"
 #include "runtime/load/packing.h"
+#include "runtime/model.h"
+#include "runtime/read_files.h"
 #include "runtime/routines/routine.h"
 
 #include <errno.h>
@@ -194,9 +194,10 @@ static tenon_status place_weights(Loader *loader) {
 static tenon_status load_code(Loader *loader) {
     tenon_model *model = loader->model;
     const Container *parts = &loader->parts;
-    const char *problem = loader->image.data
-        ? code_load_elf(&model->library, &loader->image, parts->weights.offset)
-        : code_load_whole(&model->library, model->snapshot.data + parts->library.offset, parts->library.bytes);
+    const char *problem =
+        loader->image.data
+            ? code_load_elf(&model->library, &loader->image, parts->weights.offset)
+            : code_load_whole(&model->library, model->snapshot.data + parts->library.offset, parts->library.bytes);
     if (problem)
         return error_format(loader->error, "unloadable-artifact", NULL, "cannot load the code of '%s': %s",
                             loader->path, problem);
@@ -239,7 +240,7 @@ static tenon_status pack_weights(Loader *loader) {
 }
 
 static tenon_status load(Loader loader, tenon_model **model) {
-    static tenon_status (*const stages[])(Loader *) = {take_contents, find_parts,  check_integrity,
+    static tenon_status (*const stages[])(Loader *) = {take_contents, find_parts,     check_integrity,
                                                        read_manifest, choose_variant, take_weights,
                                                        place_weights, load_code,      pack_weights};
     *model = NULL;

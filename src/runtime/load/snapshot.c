@@ -3,8 +3,8 @@
 
 #include "platform/memory.h"
 #include "runtime/header.h"
-#include "runtime/load/elf_image.h"
 #include "runtime/load/container.h"
+#include "runtime/load/elf_image.h"
 
 #include <errno.h>
 #include <string.h>

@@ -18,7 +18,8 @@ static uint64_t key_at(const AbiOperand *rows, int64_t row, int64_t column) {
 
 /* qsort passes no context, so while it runs each key is the address of the rows. */
 static int compare_texts(const void *left, const void *right) {
-    const AbiOperand *rows = (const void *)(uintptr_t)((const Ranked *)left)->key; /* NOLINT(performance-no-int-to-ptr) */
+    const AbiOperand *rows =
+        (const void *)(uintptr_t)((const Ranked *)left)->key; /* NOLINT(performance-no-int-to-ptr) */
     const char *const *texts = rows->data;
     int64_t a = ((const Ranked *)left)->index, b = ((const Ranked *)right)->index, width = rows->dims[1];
     int order = 0;

@@ -100,7 +100,10 @@ tenon_status tenon_linked_run(const LinkedModel *linked, FixedRun *run) {
     while (variant->features & ~known_features())
         if (++variant == linked->variants + linked->variant_count)
             return refuse(run, "unsupported-cpu", "the model needs instructions that this CPU lacks");
-    Runner runner = {{.services = &services, .weights = linked->weights, .inputs = run->inputs}, run, &variant->layout, linked->routines};
+    Runner runner = {{.services = &services, .weights = linked->weights, .inputs = run->inputs},
+                     run,
+                     &variant->layout,
+                     linked->routines};
     uint64_t mode = cpu_enter_kernel_mode();
     int32_t result = variant->entry(&runner.run);
     cpu_restore_mode(mode);

@@ -9,15 +9,15 @@
 
 /* Has the assembler put a file's bytes among the constants, from `name` to `name_end`. */
 #if defined(__APPLE__)
-#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                          \
+#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                         \
     ".pushsection __TEXT,__const\n.balign " alignment "\n.private_extern _" name ", _" name "_end\n_" name \
     ": .incbin \"" path "\"\n_" name "_end: .byte 0\n.popsection"
 #elif defined(_WIN32)
-#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                          \
+#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                            \
     ".section .rdata,\"dr\"\n.balign " alignment "\n.globl " name ", " name "_end\n" name ": .incbin \"" path \
     "\"\n" name "_end: .text"
 #else
-#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                           \
+#define TENON_LINK_ASSEMBLY(name, path, alignment)                                                              \
     ".pushsection .rodata." name ", \"a\"\n.balign " alignment "\n.globl " name ", " name "_end\n.hidden " name \
     ", " name "_end\n" name ": .incbin \"" path "\"\n" name "_end: .popsection"
 #endif

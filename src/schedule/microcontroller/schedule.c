@@ -56,7 +56,8 @@ static Sym open_taps(const Layer *layer, Index *place, Sym *is_inside) {
     *is_inside = number(layer, 1);
     for (int axis = 0; axis < layer->taps.rank; axis++) {
         Sym tap = loop_for(layer->function, "tap", layer->taps.dims[axis]);
-        Sym at = sym_add(sym_times(place->at[axis + 1], window->strides.at[axis]), sym_times(tap, window->dilations.at[axis]));
+        Sym at = sym_add(sym_times(place->at[axis + 1], window->strides.at[axis]),
+                         sym_times(tap, window->dilations.at[axis]));
         at = place->at[axis + 1] = sym_sub(at, window->before.dims[axis]);
         Sym size = layer->node->operands[0]->shape.dims[axis + 1];
         *is_inside = sym_and(*is_inside, sym_and(sym_le(number(layer, 0), at), sym_lt(at, size)));
@@ -141,8 +142,9 @@ static void schedule_tiles(Layer *layer, Sym flops) {
     int64_t rows = count_of(&layer->pixels), depth = count_of(&layer->taps) * layer->channels;
     depth = layer->is_integer ? int_round_up(depth, WORD_BYTES) : depth;
     const Buffer *weights = pack_columns(layer, depth);
-    Function *function = layer->function = kernel_add_stage(layer->kernel, number(layer, int_ceil_div(rows, TILE_SIDE)),
-                                                            flops, layer->window ? "conv, tile 2x2" : "matmul, tile 2x2");
+    Function *function = layer->function =
+        kernel_add_stage(layer->kernel, number(layer, int_ceil_div(rows, TILE_SIDE)), flops,
+                         layer->window ? "conv, tile 2x2" : "matmul, tile 2x2");
     const Buffer *windows = function_scratch(function, number(layer, layer->is_integer ? depth : TILE_SIDE * depth));
     windows = layer->is_integer ? loop_view_as(function, windows, number(layer, 0), DTYPE_I16) : windows;
     Sym first = sym_times(function->task, TILE_SIDE), row = open_group(layer, function->task, TILE_SIDE, rows);
@@ -150,10 +152,11 @@ static void schedule_tiles(Layer *layer, Sym flops) {
     loop_end(function);
 
     Sym pair = loop_for(function, "pair", number(layer, int_ceil_div(layer->columns, TILE_SIDE)));
-    Expr sums = loop_define(
-        function, expr_primitive(layer->is_integer ? "tn_tile_i8" : "tn_tile_f32", layer->is_integer ? DTYPE_I32 : DTYPE_F32,
-                                 SUMS, expr_address(windows, number(layer, 0)),
-                                 expr_address(weights, sym_times(pair, TILE_SIDE * depth)), expr_index(number(layer, depth))));
+    Expr sums = loop_define(function, expr_primitive(layer->is_integer ? "tn_tile_i8" : "tn_tile_f32",
+                                                     layer->is_integer ? DTYPE_I32 : DTYPE_F32, SUMS,
+                                                     expr_address(windows, number(layer, 0)),
+                                                     expr_address(weights, sym_times(pair, TILE_SIDE * depth)),
+                                                     expr_index(number(layer, depth))));
     row = open_group(layer, function->task, TILE_SIDE, rows);
     Sym column = open_group(layer, pair, TILE_SIDE, layer->columns);
     finish(layer, sym_add(first, row), sym_add(sym_times(pair, TILE_SIDE), column),
@@ -178,7 +181,8 @@ static void schedule_depthwise_groups(Layer *layer, Sym flops) {
     loop_if(function, expr_condition(is_inside));
     for (int i = 0; i < width; i++) {
         Expr weight = expr_cast(expr_load(weights, sym_add(row, sym_plus(first, i))), dtype);
-        loop_assign(function, sums[i], expr_add(sums[i], expr_mul(read_input(layer, place, sym_plus(first, i), dtype), weight)));
+        loop_assign(function, sums[i],
+                    expr_add(sums[i], expr_mul(read_input(layer, place, sym_plus(first, i), dtype), weight)));
     }
     close_loops(layer, 1 + layer->taps.rank);
     for (int i = 0; i < width; i++)
@@ -199,7 +203,10 @@ static bool try_contraction(Kernel *kernel) {
         return false;
     const Shape *weights = &node->operands[1]->shape;
     const ConvAttributes *conv = node->op == &op_conv ? node->attributes : NULL;
-    Layer layer = {kernel, node, conv ? &conv->window : NULL, node->results[0]->shape,
+    Layer layer = {kernel,
+                   node,
+                   conv ? &conv->window : NULL,
+                   node->results[0]->shape,
                    .channels = weights->dims[conv ? 1 : weights->rank - 2]->value,
                    .is_integer = node->results[0]->dtype == DTYPE_I32};
     layer.columns = layer.pixels.dims[--layer.pixels.rank]->value;

@@ -1,9 +1,9 @@
 /* The report on a model: compiles it, perhaps times it, and puts the facts into the page. */
 #include "driver/call.h"
 #include "platform/clock.h"
+#include "platform/path.h"
 #include "tools/explain/facts.h"
 #include "tools/trial.h"
-#include "platform/path.h"
 
 #include <string.h>
 

@@ -72,7 +72,9 @@ def test_a_frozen_graph(frozen, tmp_path):
 
 def test_relays_frontend(frozen):
     graph, expected = frozen
-    module, params = relay.frontend.from_tensorflow(graph, shape={"image": IMAGES.shape}, outputs=["hidden", "scores:0"])
+    module, params = relay.frontend.from_tensorflow(
+        graph, shape={"image": IMAGES.shape}, outputs=["hidden", "scores:0"]
+    )
     executor = graph_executor.GraphModule(relay.build(module, "llvm", params=params)["default"](tvm.cpu()))
     executor.run(image=IMAGES)
     for index, wanted in enumerate(expected.values()):

@@ -408,6 +408,7 @@ COMPLEX = {
     ).abs(),
 }
 
+
 def square(a):
     return a[:, :3] + 3 * torch.eye(3)
 

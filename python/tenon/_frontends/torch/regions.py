@@ -118,12 +118,22 @@ class _Scope:
     """The inside of a region. `carried` has a loop's first values, each with the axes along which it changes. An
     `else` takes the `operands` of its `if`."""
 
-    def __init__(self, begin: Callable[..., Any], captured: Any, carried: Sequence[tuple[Any, set[int]]] = (), operands: list[Any] | None = None) -> None:
+    def __init__(
+        self,
+        begin: Callable[..., Any],
+        captured: Any,
+        carried: Sequence[tuple[Any, set[int]]] = (),
+        operands: list[Any] | None = None,
+    ) -> None:
         leaves, structure = pytree.tree_flatten(captured)
         tensors = {id(leaf): leaf for leaf in leaves if torch.is_tensor(leaf)}
         shown = {_formula(size) for tensor in tensors.values() for size in tensor.shape}
         numbers = {_formula(leaf): leaf for leaf in leaves if self._is_renamed(leaf) and _formula(leaf) not in shown}
-        self.outer = operands or [*(tensor for tensor, _ in carried), *tensors.values(), *map(as_tensor, numbers.values())]
+        self.outer = operands or [
+            *(tensor for tensor, _ in carried),
+            *tensors.values(),
+            *map(as_tensor, numbers.values()),
+        ]
         codes: dict[Hashable, int] = {}
         sizes = [
             _code(codes, (place, axis))
@@ -239,7 +249,9 @@ class Regions:
             if then.structure[place] != otherwise.structure[place]:
                 raise RegionError("gives containers that differ in length")
             for index, both in enumerate(zip(then.leaves[place], otherwise.leaves[place], strict=True)):
-                known = [side.scope.outside(leaf) for side, leaf in zip(sides, both, strict=True) if leaf is not UNDEFINED]
+                known = [
+                    side.scope.outside(leaf) for side, leaf in zip(sides, both, strict=True) if leaf is not UNDEFINED
+                ]
                 tensors = [side.tensors[place][index] for side in sides]
                 if all(tensor is None for tensor in tensors) and all(leaf == known[0] for leaf in known):
                     then.leaves[place][index] = known[0] if known else UNDEFINED

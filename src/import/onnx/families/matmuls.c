@@ -2,8 +2,8 @@
 #include "import/onnx/layer.h"
 #include "layers/addressing.h"
 #include "layers/einsum.h"
-#include "layers/rearrange.h"
 #include "layers/linear_algebra.h"
+#include "layers/rearrange.h"
 #include "ops/routines/routines.h"
 
 static Value *matmul(Layer *layer) {
@@ -71,7 +71,8 @@ static Value *determinant(Layer *layer) {
 /* Each row is multiplied by each of the matrices that it chooses, as in a mixture of experts. */
 static Value *grouped_matmul(Layer *layer) {
     Builder *builder = layer->builder;
-    Value *x = layer->inputs[0], *matrices = layer->inputs[1], *chosen = layer->inputs[2], *bias = layer_input(layer, 3);
+    Value *x = layer->inputs[0], *matrices = layer->inputs[1], *chosen = layer->inputs[2],
+          *bias = layer_input(layer, 3);
     bool transposes = attribute_flag(&layer->attributes, "transB", false);
     if (!ensure_rank(builder, x, 2, "the input") || !ensure_rank(builder, matrices, 3, "the weights") ||
         !ensure_rank(builder, chosen, 2, "the indices") || !ensure_integer(builder, chosen, "the indices"))
@@ -82,10 +83,13 @@ static Value *grouped_matmul(Layer *layer) {
     chosen = address_merge_leading(builder, build_cast(builder, chosen, DTYPE_I64), 2);
     chosen = address_natural(builder, chosen, matrices->shape.dims[0]);
     shape.dims[2] = matrices->shape.dims[transposes ? 1 : 2];
-    matrices = build_gather(builder, &op_gather, transposes ? linalg_transpose(builder, matrices) : matrices, chosen, 0);
+    matrices =
+        build_gather(builder, &op_gather, transposes ? linalg_transpose(builder, matrices) : matrices, chosen, 0);
     Value *y = broadcast_matmul(builder, rearrange_unsqueeze(builder, rows, &(Ints){1, {1}}), matrices);
     y = build_reshape(builder, y, &shape);
-    return bias ? broadcast_add(builder, y, build_reshape(builder, build_gather(builder, &op_gather, bias, chosen, 0), &shape)) : y;
+    return bias ? broadcast_add(builder, y,
+                                build_reshape(builder, build_gather(builder, &op_gather, bias, chosen, 0), &shape))
+                : y;
 }
 
 static const Operator rows[] = {

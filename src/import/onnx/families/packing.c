@@ -22,7 +22,8 @@ static Value *to_digits(Builder *builder, Value *x, int64_t radix, int64_t count
         return NULL;
     Shape shape = x->shape;
     shape.dims[shape.rank - 1] = sym_times(shape.dims[shape.rank - 1], count);
-    x = broadcast_div(builder, rearrange_unsqueeze(builder, x, &(Ints){1, {shape.rank}}), powers(builder, radix, count));
+    x = broadcast_div(builder, rearrange_unsqueeze(builder, x, &(Ints){1, {shape.rank}}),
+                      powers(builder, radix, count));
     return build_reshape(builder, broadcast_binary(builder, &op_rem, x, constant(builder, radix)), &shape);
 }
 
@@ -36,7 +37,8 @@ static Value *from_digits(Builder *builder, Value *x, int64_t radix, int64_t cou
     pad.after.dims[shape.rank - 1] = sym_sub(sym_times(numbers, count), shape.dims[shape.rank - 1]);
     shape.dims[shape.rank - 1] = numbers;
     shape.dims[shape.rank++] = sym_const(builder->pool, count);
-    x = broadcast_mul(builder, build_reshape(builder, rearrange_pad(builder, x, NULL, &pad), &shape), powers(builder, radix, count));
+    x = broadcast_mul(builder, build_reshape(builder, rearrange_pad(builder, x, NULL, &pad), &shape),
+                      powers(builder, radix, count));
     return rearrange_squeeze(builder, build_reduce(builder, x, REDUCE_SUM, &digits), &digits);
 }
 
@@ -120,7 +122,8 @@ typedef struct BlockFormat {
 /* The next bytes of each block. */
 static Value *take(Builder *builder, Value *blocks, int64_t *offset, int64_t count) {
     *offset += count;
-    return build_slice_axis(builder, blocks, 1, sym_const(builder->pool, *offset - count), sym_const(builder->pool, count));
+    return build_slice_axis(builder, blocks, 1, sym_const(builder->pool, *offset - count),
+                            sym_const(builder->pool, count));
 }
 
 static Value *with_number(Builder *builder, const OpDef *op, Value *x, double number) {
@@ -132,13 +135,15 @@ static Value *float16_from(Builder *builder, Value *bytes) {
     Value *bits = from_digits(builder, bytes, 256, 2, sym_const(builder->pool, 1));
     Value *exponent = with_number(builder, &op_and, with_number(builder, &op_shr, bits, 10), 31);
     Value *leading = with_number(builder, &op_min, exponent, 1);
-    Value *digits = broadcast_add(builder, with_number(builder, &op_and, bits, 1023), with_number(builder, &op_shl, leading, 10));
+    Value *digits =
+        broadcast_add(builder, with_number(builder, &op_and, bits, 1023), with_number(builder, &op_shl, leading, 10));
     Value *units = broadcast_binary(builder, &op_shl, digits, broadcast_sub(builder, exponent, leading));
     Value *size = with_number(builder, &op_mul, build_cast(builder, units, DTYPE_F32), 0x1p-24);
     Value *beyond = broadcast_where(builder, with_number(builder, &op_eq, digits, 1024),
                                     build_number(builder, size, INFINITY), build_number(builder, size, NAN));
     size = broadcast_where(builder, with_number(builder, &op_eq, exponent, 31), beyond, size);
-    return broadcast_where(builder, with_number(builder, &op_lt, bits, 0x8000), size, build_unary(builder, &op_neg, size));
+    return broadcast_where(builder, with_number(builder, &op_lt, bits, 0x8000), size,
+                           build_unary(builder, &op_neg, size));
 }
 
 static Value *decode_blocks(Builder *builder, Value *blocks, BlockFormat format) {
@@ -171,8 +176,9 @@ static Value *dequantize_packed(Layer *layer) {
         refuse(builder, "invalid-attribute", "the last size of its shape must be a multiple of %d", BLOCK_ELEMENTS);
     if (builder->failed)
         return NULL;
-    Shape blocks = {2, {sym_over(shape_count(builder->pool, &shape), BLOCK_ELEMENTS),
-                        sym_const(builder->pool, 2 + 2 * format.has_minimum + format.bits * BLOCK_ELEMENTS / 8)}};
+    Shape blocks = {2,
+                    {sym_over(shape_count(builder->pool, &shape), BLOCK_ELEMENTS),
+                     sym_const(builder->pool, 2 + 2 * format.has_minimum + format.bits * BLOCK_ELEMENTS / 8)}};
     if (!ensure_shape(builder, layer->inputs[0], &(Shape){1, {shape_count(builder->pool, &blocks)}}, "the input"))
         return NULL;
     Value *bytes = build_reshape(builder, build_cast(builder, layer->inputs[0], DTYPE_I64), &blocks);

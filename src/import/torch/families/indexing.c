@@ -54,8 +54,9 @@ static Value *embedding_bag(Call *call) {
     Sym bags = call_natural(call, sym_plus(starts->shape.dims[0], -has_end));
     Value *places = make_arange(builder, indices->shape.dims[0], 1, 2);
     Value *owners = flattened(builder, address_search(builder, broadcast_place(builder, starts, 1, 2), places));
-    owners = broadcast_where(builder, broadcast_binary(builder, &op_eq, indices, make_size(builder, padded, indices->dtype)),
-                             make_size(builder, bags, DTYPE_I64), broadcast_with_number(builder, &op_sub, owners, 1));
+    owners =
+        broadcast_where(builder, broadcast_binary(builder, &op_eq, indices, make_size(builder, padded, indices->dtype)),
+                        make_size(builder, bags, DTYPE_I64), broadcast_with_number(builder, &op_sub, owners, 1));
     Value *rows = gather_forward(builder, &op_gather, call->self, indices, 0);
     rows = factors ? broadcast_mul(builder, rows, broadcast_place(builder, factors, 0, 2)) : rows;
     Sym one = sym_const(builder->pool, 1), room = sym_plus(bags, 1);
@@ -86,19 +87,24 @@ static Value *gather(Call *call) {
     if (!indices || !shape_static_count(&indices->shape))
         return indices;
     Value *ranked = indices->shape.rank ? indices : broadcast_with_rank(builder, indices, 1);
-    return build_reshape(builder, gather_forward(builder, &op_gather_elements, call->self, ranked, axis), &indices->shape);
+    return build_reshape(builder, gather_forward(builder, &op_gather_elements, call->self, ranked, axis),
+                         &indices->shape);
 }
 
 /* Shortens the rows that the indices name, where their norm is above the limit. */
 static Value *limit_norms(Call *call) {
     Builder *builder = call->builder;
-    double limit = attribute_float(&call->attributes, "max_norm", 1), p = attribute_float(&call->attributes, "norm_type", 2);
+    double limit = attribute_float(&call->attributes, "max_norm", 1),
+           p = attribute_float(&call->attributes, "norm_type", 2);
     Value *indices = flattened(builder, call_value(call, "indices"));
     if (!ensure_rank(builder, call->self, 2, "the table"))
         return NULL;
-    Value *rows = build_gather(builder, &op_gather, call->self, indices, 0), *norms = statistics_vector_norm(builder, rows, p, &(Ints){1, {1}});
-    Value *factors = broadcast_div(builder, build_number(builder, norms, limit), broadcast_with_number(builder, &op_add, norms, 1e-7));
-    rows = broadcast_where(builder, broadcast_with_number(builder, &op_le, norms, limit), rows, broadcast_mul(builder, rows, factors));
+    Value *rows = build_gather(builder, &op_gather, call->self, indices, 0),
+          *norms = statistics_vector_norm(builder, rows, p, &(Ints){1, {1}});
+    Value *factors = broadcast_div(builder, build_number(builder, norms, limit),
+                                   broadcast_with_number(builder, &op_add, norms, 1e-7));
+    rows = broadcast_where(builder, broadcast_with_number(builder, &op_le, norms, limit), rows,
+                           broadcast_mul(builder, rows, factors));
     return build_scatter(builder, call->self, indices, rows, SCATTER_REPLACE, 0);
 }
 

@@ -179,7 +179,8 @@ static void iterate(Builder *builder, void *user, Iteration *iteration) {
         LIST_PUSH(builder->context->arena, operands, loop->operands.at[i]);
     for (int i = 0; i < loop->carried.items.count; i++)
         operands.at[loop->carried.items.at[i].literal.i] = iteration->carried[i];
-    TorchWalk walk = walk_region(loop->call, loop->extent, make_size(builder, iteration->counter, DTYPE_I64), &operands);
+    TorchWalk walk =
+        walk_region(loop->call, loop->extent, make_size(builder, iteration->counter, DTYPE_I64), &operands);
     iteration->results = read_all_values(loop->call, &walk, end, "nexts");
     iteration->condition = read_scalar(loop->call, &walk, end, "condition", DTYPE_BOOL);
     if (iteration->results.count != loop->carried.items.count)
@@ -188,11 +189,11 @@ static void iterate(Builder *builder, void *user, Iteration *iteration) {
 
 static Value *begin_loop(Call *call) {
     Builder *builder = call->builder;
-    Loop loop = {call, .extent = {call->walk->next - 1, find_marker(call, call->walk->next, "tenon.end_loop"), builder->region}};
+    Loop loop = {
+        call, .extent = {call->walk->next - 1, find_marker(call, call->walk->next, "tenon.end_loop"), builder->region}};
     const json_t *begin = node_at(call->walk, loop.extent.first);
-    Repeat repeat = {.condition = read_scalar(call, call->walk, begin, "condition", DTYPE_BOOL),
-                     .body = iterate,
-                     .user = &loop};
+    Repeat repeat = {
+        .condition = read_scalar(call, call->walk, begin, "condition", DTYPE_BOOL), .body = iterate, .user = &loop};
     repeat.trips = sym_max(call_size(call, "trips", 0), sym_const(builder->pool, 0));
     loop.operands = read_all_values(call, call->walk, begin, "operands");
     loop.carried = decode(builder, skip_to(call, loop.extent.end), "carried", &(Names){0});

@@ -91,7 +91,8 @@ static Value *scatter(Call *call) {
     indices = indices->shape.rank ? indices : broadcast_with_rank(builder, indices, 1);
     const Value *source = call_has(call, "source") ? call_value(call, "source") : NULL;
     if (source && source->shape.rank) /* index_reduce has one index for each slice */
-        indices = broadcast_expand(builder, broadcast_fit_at(builder, indices, &source->shape, axis, "the index"), &source->shape);
+        indices = broadcast_expand(builder, broadcast_fit_at(builder, indices, &source->shape, axis, "the index"),
+                                   &source->shape);
     Value *updates = read_updates(call, indices);
     Value *offsets = address_elements(builder, indices, axis, &call->self->shape);
     Value *rows = offsets ? address_merge_leading(builder, call->self, offsets->shape.rank) : NULL;
@@ -174,10 +175,12 @@ static Value *bincount(Call *call) {
     Value *weights = call_optional(call, "weights");
     if (!ensure_rank(builder, places, 1, "the input"))
         return NULL;
-    Value *largest = broadcast_with_number(builder, &op_max, build_reduce(builder, places, REDUCE_MAX, &(Ints){1, {0}}), -1);
+    Value *largest =
+        broadcast_with_number(builder, &op_max, build_reduce(builder, places, REDUCE_MAX, &(Ints){1, {0}}), -1);
     Sym bins = sym_plus(call_item_size(call, &(Item){.tensor = tensor_create(builder, largest)}), 1);
     bins = sym_max(bins, call_natural(call, call_size(call, "minlength", 0)));
-    Value *zeros = broadcast_expand(builder, build_scalar(builder, call->result_type, 0, (Scalar){0}), &(Shape){1, {bins}});
+    Value *zeros =
+        broadcast_expand(builder, build_scalar(builder, call->result_type, 0, (Scalar){0}), &(Shape){1, {bins}});
     return scatter_broadcast(builder, zeros, address_natural(builder, places, bins),
                              weights ? weights : build_number(builder, zeros, 1), SCATTER_SUM, 0);
 }

@@ -116,12 +116,18 @@ static Value *search(Call *call) {
 }
 
 static const TorchOperator rows[] = {
-    {"_unique2", AS_GIVEN, unique, NULL},   {"argsort", AS_GIVEN, sort, NULL},
-    {"argwhere", AS_GIVEN, nonzero, NULL},  {"bucketize", NO_SELF, search, NULL},
-    {"nonzero", AS_GIVEN, nonzero, NULL},   {"searchsorted", NO_SELF, search, NULL},
-    {"nonzero_numpy", AS_GIVEN, nonzero_by_axis, NULL}, {"nonzero_static", AS_GIVEN, nonzero_static, NULL},
-    {"sort", AS_GIVEN, sort, NULL},         {"topk", AS_GIVEN, top_k, NULL},
-    {"unique_dim", AS_GIVEN, unique, NULL}, {"unique_consecutive", AS_GIVEN, unique, "consecutive"},
+    {"_unique2", AS_GIVEN, unique, NULL},
+    {"argsort", AS_GIVEN, sort, NULL},
+    {"argwhere", AS_GIVEN, nonzero, NULL},
+    {"bucketize", NO_SELF, search, NULL},
+    {"nonzero", AS_GIVEN, nonzero, NULL},
+    {"searchsorted", NO_SELF, search, NULL},
+    {"nonzero_numpy", AS_GIVEN, nonzero_by_axis, NULL},
+    {"nonzero_static", AS_GIVEN, nonzero_static, NULL},
+    {"sort", AS_GIVEN, sort, NULL},
+    {"topk", AS_GIVEN, top_k, NULL},
+    {"unique_dim", AS_GIVEN, unique, NULL},
+    {"unique_consecutive", AS_GIVEN, unique, "consecutive"},
 };
 
 const TorchFamily torch_selections = {"aten.", rows, COUNT_OF(rows)};

@@ -140,7 +140,8 @@ static Value *tensor_split(Call *call) {
     Value *given = call_has(call, sections) ? call_value(call, sections) : NULL;
     bool has_list = given && given->shape.rank;
     if (has_list ? !ensure_shape(builder, given, &(Shape){1, {sym_const(builder->pool, count - 1)}}, "the indices")
-                 : !ensure_parts(call, cuts ? sym_const(builder->pool, cuts->items.count + 1) : call_size(call, sections, 1)))
+                 : !ensure_parts(call,
+                                 cuts ? sym_const(builder->pool, cuts->items.count + 1) : call_size(call, sections, 1)))
         return NULL;
     const Sym *listed = has_list ? build_elements(builder, given) : NULL;
     Sym whole = call->self->shape.dims[axis], start = sym_const(builder->pool, 0);
@@ -198,7 +199,8 @@ static Value *unfold(Call *call) {
         return NULL;
     if (!rank) {
         Shape one = make_ones_shape(builder->pool, 1);
-        return call_yield(call, part_of(builder, tensor_reshape(builder, call_self(call), &one), 0, sym_const(builder->pool, 0), size));
+        return call_yield(call, part_of(builder, tensor_reshape(builder, call_self(call), &one), 0,
+                                        sym_const(builder->pool, 0), size));
     }
     Sym count = sym_plus(sym_div(call_natural(call, sym_sub(call->self->shape.dims[axis], size)), step), 1);
     Value *indices = broadcast_add(builder, multiples(builder, count, step, 0, 2), make_arange(builder, size, 1, 2));
@@ -225,8 +227,9 @@ static Tensor *diagonal_of(Builder *builder, Tensor *matrices, int64_t offset, c
 
 static Tensor *chosen_diagonal(Call *call, Tensor *whole) {
     int rank = call->self->shape.rank, first = call->detail ? -2 : 0;
-    Ints axes = {
-        2, {attribute_axis(&call->attributes, "dim1", first, rank), attribute_axis(&call->attributes, "dim2", first + 1, rank)}};
+    Ints axes = {2,
+                 {attribute_axis(&call->attributes, "dim1", first, rank),
+                  attribute_axis(&call->attributes, "dim2", first + 1, rank)}};
     return diagonal_of(call->builder, whole, attribute_int(&call->attributes, "offset", 0), &axes);
 }
 

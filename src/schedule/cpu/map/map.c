@@ -218,7 +218,8 @@ void schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destina
         return;
     Nest nest = {.element = table->element, .destination = destination, .offset = offset};
     choose_axes(&nest, table);
-    Sym is_left = kernel->target->lanes > 1 ? sym_not(schedule_transposing(kernel, &nest, purpose)) : sym_const(pool, 1);
+    Sym is_left =
+        kernel->target->lanes > 1 ? sym_not(schedule_transposing(kernel, &nest, purpose)) : sym_const(pool, 1);
     if (sym_is(is_left, 0))
         return;
     choose_lanes(&nest, kernel->target->lanes);

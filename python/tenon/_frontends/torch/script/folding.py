@@ -38,7 +38,9 @@ class Folder:
     def _is_known(self, leaf: Any) -> bool:
         if torch.is_tensor(leaf):
             return self.value(leaf) is not None
-        return not quantized.is_one(leaf) and not isinstance(leaf.value if isinstance(leaf, Number) else leaf, _SYMBOLIC)
+        return not quantized.is_one(leaf) and not isinstance(
+            leaf.value if isinstance(leaf, Number) else leaf, _SYMBOLIC
+        )
 
     def call(self, function: Callable[[list[Any]], Any], arguments: list[Any]) -> Any:
         """Traces a call that has no effects, and also makes it for real if it can."""

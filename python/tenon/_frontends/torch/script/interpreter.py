@@ -16,7 +16,7 @@ from tenon._frontends.torch.attributes import is_same
 from tenon._frontends.torch.script import quantized
 from tenon._frontends.torch.script.control import Control
 from tenon._frontends.torch.script.folding import Folder
-from tenon._frontends.torch.script.nodes import changes_a_container, is_pure, frames, module_path, place, refuse, walk
+from tenon._frontends.torch.script.nodes import changes_a_container, frames, is_pure, module_path, place, refuse, walk
 from tenon._frontends.torch.script.operators import (
     BUILT_INS,
     CONTAINER_CHANGES,

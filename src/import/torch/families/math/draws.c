@@ -42,7 +42,8 @@ static Value *uniform(Call *call) {
 
 static Value *integers(Call *call) {
     Builder *builder = call->builder;
-    Value *low = parameter(call, "low", DTYPE_F64, 0), *offsets = within_span(call, low, parameter(call, "high", DTYPE_F64, 1));
+    Value *low = parameter(call, "low", DTYPE_F64, 0),
+          *offsets = within_span(call, low, parameter(call, "high", DTYPE_F64, 1));
     return broadcast_add(builder, build_unary(builder, &op_floor, offsets), low);
 }
 
@@ -83,16 +84,11 @@ static Value *multinomial(Call *call) {
 }
 
 static const TorchOperator rows[] = {
-    {"bernoulli", AS_GIVEN, bernoulli, NULL},
-    {"multinomial", AS_GIVEN, multinomial, NULL},
-    {"normal", AS_GIVEN, normal, NULL},
-    {"normal_functional", AS_GIVEN, normal, NULL},
-    {"rand", NO_SELF, standard, NULL},
-    {"rand_like", AS_GIVEN, standard, NULL},
-    {"randint", NO_SELF, integers, NULL},
-    {"randint_like", AS_GIVEN, integers, NULL},
-    {"randn", NO_SELF, standard, "normal"},
-    {"randn_like", AS_GIVEN, standard, "normal"},
+    {"bernoulli", AS_GIVEN, bernoulli, NULL}, {"multinomial", AS_GIVEN, multinomial, NULL},
+    {"normal", AS_GIVEN, normal, NULL},       {"normal_functional", AS_GIVEN, normal, NULL},
+    {"rand", NO_SELF, standard, NULL},        {"rand_like", AS_GIVEN, standard, NULL},
+    {"randint", NO_SELF, integers, NULL},     {"randint_like", AS_GIVEN, integers, NULL},
+    {"randn", NO_SELF, standard, "normal"},   {"randn_like", AS_GIVEN, standard, "normal"},
     {"uniform", AS_GIVEN, uniform, NULL},
 };
 

@@ -30,9 +30,10 @@ static Value *status_of(Builder *builder, Value *is_good) {
         return NULL;
     Sym count = is_good->shape.dims[is_good->shape.rank - 1];
     Value *none = make_size(builder, sym_plus(count, 1), DTYPE_I64);
-    Value *places = broadcast_where(builder, is_good, none, counted_from_one(builder, make_arange(builder, count, 0, 1)));
-    return broadcast_binary(builder, &op_rem, broadcast_binary(builder, &op_min, along_last(builder, places, REDUCE_MIN), none),
-                            none);
+    Value *places =
+        broadcast_where(builder, is_good, none, counted_from_one(builder, make_arange(builder, count, 0, 1)));
+    return broadcast_binary(builder, &op_rem,
+                            broadcast_binary(builder, &op_min, along_last(builder, places, REDUCE_MIN), none), none);
 }
 
 static Value *status_of_lu(Builder *builder, Factors lu) {
@@ -96,13 +97,16 @@ static Value *unpack_lu(Call *call) {
     if (builder->failed)
         return NULL;
     Sym rows = lu.packed->shape.dims[diagonal->shape.rank - 1], steps = diagonal->shape.dims[diagonal->shape.rank - 1];
-    call_yield_value(call, flag(call, "unpack_pivots", true) ? linalg_permutation(builder, lu.steps, rows) : nothing(builder));
+    call_yield_value(call, flag(call, "unpack_pivots", true) ? linalg_permutation(builder, lu.steps, rows)
+                                                             : nothing(builder));
     Value *packed = build_cast(builder, lu.packed, DTYPE_F64);
     Value *below = rearrange_triangle(builder, linalg_corner(builder, packed, NULL, steps),
                                       make_size(builder, sym_const(builder->pool, -1), DTYPE_I64), false);
     bool has_data = flag(call, "unpack_data", true);
-    call_yield_value(call, has_data ? broadcast_add(builder, below, linalg_identity(builder, rows, steps)) : nothing(builder));
-    return has_data ? rearrange_triangle(builder, linalg_corner(builder, packed, steps, NULL), NULL, true) : nothing(builder);
+    call_yield_value(call, has_data ? broadcast_add(builder, below, linalg_identity(builder, rows, steps))
+                                    : nothing(builder));
+    return has_data ? rearrange_triangle(builder, linalg_corner(builder, packed, steps, NULL), NULL, true)
+                    : nothing(builder);
 }
 
 /* X A = B is A' X' = B'. */
@@ -126,7 +130,8 @@ static Value *solve(Call *call) {
     Shape of_vectors = call->self->shape;
     of_vectors.rank--;
     bool has_vectors = b->shape.rank == 1 || shape_equal(&b->shape, &of_vectors);
-    Value *x = solve_with(call, lu, has_vectors ? rearrange_unsqueeze(builder, b, &(Ints){1, {b->shape.rank}}) : b, false);
+    Value *x =
+        solve_with(call, lu, has_vectors ? rearrange_unsqueeze(builder, b, &(Ints){1, {b->shape.rank}}) : b, false);
     call_yield_value(call, has_vectors && x ? rearrange_squeeze(builder, x, &(Ints){1, {x->shape.rank - 1}}) : x);
     if (call->result_names.count > 2)
         yield_lu(call, lu);
@@ -204,7 +209,8 @@ static Value *triangular_solve(Call *call) {
     Builder *builder = call->builder;
     bool transposes = flag(call, "transpose", false);
     SubstituteAttributes triangle = {flag(call, "upper", true) != transposes, flag(call, "unitriangular", false)};
-    Value *a = call_value(call, "A"), *x = linalg_substitute(builder, transposed_if(builder, a, transposes), call->self, triangle);
+    Value *a = call_value(call, "A"),
+          *x = linalg_substitute(builder, transposed_if(builder, a, transposes), call->self, triangle);
     if (!x)
         return NULL;
     Shape shape = x->shape;
@@ -228,8 +234,9 @@ static Value *qr(Call *call) {
         return NULL;
     int last = factors.steps->shape.rank - 1;
     Sym rows = call->self->shape.dims[last], kept = mode == COMPLETE ? rows : factors.steps->shape.dims[last];
-    call_yield_value(call, mode == ONLY_R ? nothing(builder)
-                                          : linalg_times_q(builder, factors, linalg_identity(builder, rows, kept), false));
+    call_yield_value(call, mode == ONLY_R
+                               ? nothing(builder)
+                               : linalg_times_q(builder, factors, linalg_identity(builder, rows, kept), false));
     return rearrange_triangle(builder, linalg_corner(builder, factors.packed, kept, NULL), NULL, true);
 }
 
@@ -286,13 +293,15 @@ static Value *pseudo_inverse(Call *call) {
     Value *usual = broadcast_with_number(builder, &op_mul, make_size(builder, side, DTYPE_F64),
                                          call->result_type == DTYPE_F64 ? DBL_EPSILON : FLT_EPSILON);
     Value *relative = tolerance(call, call_either(call, "rtol", "rcond"), NULL);
-    relative = relative ? relative : broadcast_where(builder, broadcast_binary(builder, &op_lt, zero, absolute), zero, usual);
+    relative =
+        relative ? relative : broadcast_where(builder, broadcast_binary(builder, &op_lt, zero, absolute), zero, usual);
     Value *sizes = build_unary(builder, &op_abs, spectrum.values);
     Value *least = broadcast_mul(builder, relative, statistics_reduce(builder, sizes, REDUCE_MAX, &(Ints){1, {last}}));
     Value *is_dropped = broadcast_binary(builder, &op_le, sizes, broadcast_binary(builder, &op_max, least, absolute));
     Value *factors = broadcast_where(builder, is_dropped, zero, broadcast_reciprocal(builder, spectrum.values));
     factors = factors ? rearrange_unsqueeze(builder, factors, &(Ints){1, {factors->shape.rank - 1}}) : NULL;
-    return broadcast_matmul(builder, broadcast_mul(builder, spectrum.v, factors), linalg_transpose(builder, spectrum.u));
+    return broadcast_matmul(builder, broadcast_mul(builder, spectrum.v, factors),
+                            linalg_transpose(builder, spectrum.u));
 }
 
 static Value *exponential(Call *call) {

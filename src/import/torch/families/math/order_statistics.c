@@ -30,7 +30,8 @@ static Value *kth_value(Call *call) {
     if (!ENSURE(builder, sym_le(one, k), "invalid-value", "k is %s, but counts from 1", sym_text(k)))
         return NULL;
     Value *order = selection_top(builder, call->self, axis, sym_max(k, one), false);
-    return yield_chosen(call, call->self, build_slice_axis(builder, order, axis, sym_plus(sym_max(k, one), -1), one), axis);
+    return yield_chosen(call, call->self, build_slice_axis(builder, order, axis, sym_plus(sym_max(k, one), -1), one),
+                        axis);
 }
 
 /* The lower of the two middle elements. NaNs are sorted last, and the first is the result unless the detail says to

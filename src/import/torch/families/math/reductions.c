@@ -111,8 +111,7 @@ static Value *matrix_or_vector_norm(Call *call) {
 }
 
 static Value *running_total(Call *call) {
-    ScanAttributes scan = {*(const ScanKind *)call->detail,
-.axis = call_axis(call, 0)};
+    ScanAttributes scan = {*(const ScanKind *)call->detail, .axis = call_axis(call, 0)};
     return build_scan(call->builder, call->self, &scan);
 }
 
@@ -160,7 +159,8 @@ static Value *length_of_rows(Call *call, Value *gaps) {
     if (!ensure_rank_at_least(call->builder, gaps, 1, "each input"))
         return NULL;
     Ints last = {1, {gaps->shape.rank - 1}};
-    return finish(call, statistics_vector_norm(call->builder, gaps, attribute_float(&call->attributes, "p", 2), &last), &last);
+    return finish(call, statistics_vector_norm(call->builder, gaps, attribute_float(&call->attributes, "p", 2), &last),
+                  &last);
 }
 
 static Value *paired_distances(Call *call) {
@@ -187,10 +187,12 @@ static Value *distances_within(Call *call) {
         return NULL;
     Sym count = call->self->shape.dims[0], others = sym_max(sym_plus(count, -1), sym_const(builder->pool, 0));
     Value *firsts = make_arange(builder, count, 0, 2), *ends[2];
-    Value *pairs = selection_nonzero(builder, broadcast_binary(builder, &op_lt, firsts, make_arange(builder, count, 1, 2)));
+    Value *pairs =
+        selection_nonzero(builder, broadcast_binary(builder, &op_lt, firsts, make_arange(builder, count, 1, 2)));
     pairs = build_reshape(builder, pairs, &(Shape){1, {sym_over(sym_mul(count, others), 2)}});
     for (int i = 0; i < 2; i++)
-        ends[i] = build_gather(builder, &op_gather, call->self, address_coordinate(builder, pairs, &(Shape){2, {count, count}}, i), 0);
+        ends[i] = build_gather(builder, &op_gather, call->self,
+                               address_coordinate(builder, pairs, &(Shape){2, {count, count}}, i), 0);
     return length_of_rows(call, broadcast_sub(builder, ends[0], ends[1]));
 }
 

@@ -55,7 +55,12 @@ static Value *spherical_bessel(Call *call) {
     return broadcast_where(builder, broadcast_with_number(builder, &op_eq, x, 0), build_number(builder, x, 1), ratio);
 }
 
-#define SPECIAL(name, ...) {name, AS_WIDE, special, &(const Special){.function = __VA_ARGS__}}
+#define SPECIAL(name, ...)                         \
+    {                                              \
+        name, AS_WIDE, special, &(const Special) { \
+            .function = __VA_ARGS__                \
+        }                                          \
+    }
 
 static const TorchOperator rows[] = {
     {"frexp", AS_WIDE, split_float, NULL},

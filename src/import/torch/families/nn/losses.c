@@ -55,9 +55,12 @@ static Value *cross_entropy(Call *call) {
 }
 
 static const TorchOperator rows[] = {
-    {"cross_entropy_loss", AS_WIDE, cross_entropy, NULL}, {"nll_loss", AS_WIDE, nll_loss, NULL},
-    {"nll_loss2d", AS_WIDE, nll_loss, NULL},              {"nll_loss2d_forward", AS_WIDE, nll_loss, NULL},
-    {"nll_loss_forward", AS_WIDE, nll_loss, NULL},        {"nll_loss_nd", AS_WIDE, nll_loss, NULL},
+    {"cross_entropy_loss", AS_WIDE, cross_entropy, NULL},
+    {"nll_loss", AS_WIDE, nll_loss, NULL},
+    {"nll_loss2d", AS_WIDE, nll_loss, NULL},
+    {"nll_loss2d_forward", AS_WIDE, nll_loss, NULL},
+    {"nll_loss_forward", AS_WIDE, nll_loss, NULL},
+    {"nll_loss_nd", AS_WIDE, nll_loss, NULL},
 };
 
 const TorchFamily torch_losses = {"aten.", rows, COUNT_OF(rows)};

@@ -61,7 +61,8 @@ static Value *group_norm(Call *call) {
     Ints within = {2, {2, 3}};
     Moments moments = statistics_moments(builder, build_reshape(builder, call->self, &y->shape), &within);
     call_yield_value(call, rearrange_squeeze(builder, moments.mean, &within));
-    return rearrange_squeeze(builder, statistics_inverse_deviation(builder, moments.variance, read_epsilon(call)), &within);
+    return rearrange_squeeze(builder, statistics_inverse_deviation(builder, moments.variance, read_epsilon(call)),
+                             &within);
 }
 
 static Ints normalized_axes(Call *call) {
