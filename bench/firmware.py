@@ -43,7 +43,7 @@ def run(firmware: Path, x: NDArray[Any], like: NDArray[Any]) -> tuple[NDArray[An
 
 def report(path: Path) -> None:
     (port,) = tenon.check(path).inputs
-    shape = tuple(size if isinstance(size, int) else 1 for size in port.shape)
+    shape = tuple(size if isinstance(size, int) else 1 for size in port.shape or ())
     x = np.random.default_rng(0).integers(-128, 128, shape).astype(port.dtype)
     expected = tenon.compile(path)(x)
     for level in 3, 0:

@@ -281,7 +281,9 @@ typedef struct tenon_buffer tenon_buffer;
 TENON_API tenon_status tenon_context_take_device_output(tenon_context *context, int index, tenon_buffer **buffer,
                                                         tenon_error **error);
 TENON_API void *tenon_buffer_memory(const tenon_buffer *buffer);
-/* Copies all of the output to host memory. If the run was on a stream of yours, wait for that first. */
+/* Waits until a CUDA device has written the output, so that any stream may read it. On OpenCL it does nothing. */
+TENON_API tenon_status tenon_buffer_wait(const tenon_buffer *buffer, tenon_error **error);
+/* Copies all of the output to host memory. If the run was on an OpenCL queue of yours, wait for that first. */
 TENON_API tenon_status tenon_buffer_read(const tenon_buffer *buffer, void *to, tenon_error **error);
 TENON_API void tenon_buffer_free(tenon_buffer *buffer);
 

@@ -43,6 +43,7 @@ typedef struct AbiDevice {
     int64_t (*memory_bytes)(const AbiSession *session);
     /* Passes ownership of an output's session-owned memory to the caller. */
     AbiAllocation *(*take)(AbiSession *session, int32_t output, void **memory, AbiProblem *problem);
+    /* On CUDA it first waits for the device, even for no bytes. */
     int32_t (*read)(const AbiAllocation *allocation, void *to, int64_t bytes, AbiProblem *problem);
     void (*release)(AbiAllocation *allocation);
     /* Frees the kernels and weights, once no session or allocation is left. */

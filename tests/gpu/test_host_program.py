@@ -6,6 +6,7 @@ import pickle
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from gpu.suites import GpuSuite
 from schedule.harness import read_steps
 from support import assert_close, build_c_program, parse_model, random, reference, refusal
 from tenon._binding.dlpack import Device
+from tenon._binding.library import c
 from tenon._runtime.device import run_on_device
 
 pytestmark = pytest.mark.gpu
@@ -91,6 +93,16 @@ def test_tensors_stay_on_the_device(gpu):
     gc.collect()
     assert_close(twice.numpy(), expected(suite, expected(suite, x)))
     assert_close(shifted.numpy(), expected(suite, expected(suite, x).reshape(-1)[1:33].reshape(4, 8)))
+
+
+def test_another_stream_waits_for_an_output(cuda):
+    legacy_stream, suite, x = 1, two_layers(), random(5, 8)
+    output = on_device(cuda.compile(suite.model()).on_device(0, legacy_stream), x)
+    with mock.patch.object(c, "buffer_wait", wraps=c.buffer_wait) as wait:
+        for stream, waits in (legacy_stream, 0), (-1, 0), (2, 1), (None, 2):
+            output.__dlpack__(stream=stream)
+            assert wait.call_count == waits
+    assert_close(output.numpy(), expected(suite, x))
 
 
 def test_a_programs_own_queue_and_buffers(opencl):

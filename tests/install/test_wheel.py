@@ -38,4 +38,5 @@ def test_it_runs_in_a_minimal_root_of_another_debian(wheel, tmp_path):
     shutil.copy(SMOKE, tmp_path)
     assert not list(tmp_path.glob("usr/bin/*cc"))
     inside = {"PATH": "/usr/sbin:/usr/bin", "HOME": "/root", "PYTHONPATH": "/packages", "ORT_DISABLE_TELEMETRY": "1"}
+    inside["ZIG_LIB_DIR"] = "/packages/ziglang/lib"  # the root has no /proc, by which zig would find itself
     assert subprocess.check_output(["chroot", tmp_path, "python3", "/smoke.py"], env=inside) == b"Tenon works\n"

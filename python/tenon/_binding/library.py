@@ -70,6 +70,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "context_take_device_output": (c_int, c_void_p, c_int, c_void_p, c_void_p),
     "buffer_memory": (c_void_p, c_void_p),
     "buffer_read": (c_int, c_void_p, c_void_p, c_void_p),
+    "buffer_wait": (c_int, c_void_p, c_void_p),
     "buffer_free": (None, c_void_p),
     "context_set_seed": (None, c_void_p, ctypes.c_uint64),
     "model_step_count": (c_int, c_void_p),
@@ -202,6 +203,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
 # Only these release the GIL. The rest return at once, and taking the GIL back from a busy thread takes milliseconds.
 _SLOW = {
     "context_run",
+    "buffer_wait",
     "model_load",
     "model_load_bytes",
     "model_load_mapped",

@@ -179,6 +179,12 @@ tenon_status tenon_buffer_read(const tenon_buffer *buffer, void *to, tenon_error
                : TENON_OK;
 }
 
+tenon_status tenon_buffer_wait(const tenon_buffer *buffer, tenon_error **error) {
+    if (!buffer)
+        return error_null_argument(error, __func__);
+    return tenon_buffer_read(&(tenon_buffer){.model = buffer->model, .allocation = buffer->allocation}, NULL, error);
+}
+
 void tenon_buffer_free(tenon_buffer *buffer) {
     if (!buffer)
         return;

@@ -218,6 +218,10 @@ void driver_release(Driver *driver, void *memory) {
     driver->cuda.cuMemFree_v2((uintptr_t)memory);
 }
 
+bool driver_wait(Driver *driver, AbiProblem *problem) {
+    return check(driver, driver->cuda.cuCtxSynchronize(), "running the kernels", problem);
+}
+
 /* Tenon's own stream waits for the default one, where other libraries most often make its inputs. */
 Queue *queue_open(Driver *driver, void *stream, AbiProblem *problem) {
     const Cuda *cuda = &driver->cuda;

@@ -49,6 +49,8 @@ void driver_leave(Driver *driver);
 void *driver_allocate(Driver *driver, int64_t bytes, AbiProblem *problem);
 /* Commands that still use the memory finish first. */
 void driver_release(Driver *driver, void *memory);
+/* Waits for every stream of the device. OpenCL cannot, and does nothing. */
+bool driver_wait(Driver *driver, AbiProblem *problem);
 
 Queue *queue_open(Driver *driver, void *stream, AbiProblem *problem);
 void *queue_stream(const Queue *queue);

@@ -227,6 +227,11 @@ void driver_release(Driver *driver, void *memory) {
         driver->cl.clReleaseMemObject(memory);
 }
 
+bool driver_wait(Driver *driver, AbiProblem *problem) {
+    (void)driver, (void)problem;
+    return true;
+}
+
 Queue *queue_open(Driver *driver, void *stream, AbiProblem *problem) {
     const OpenCl *cl = &driver->cl;
     if (stream && (uintptr_t)queue_fact(cl, stream, QUEUE_PROPERTIES) & OUT_OF_ORDER) {

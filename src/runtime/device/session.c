@@ -176,7 +176,8 @@ static int32_t read_allocation(const AbiAllocation *allocation, void *to, int64_
     const Resident *resident = allocation->resident;
     if (!driver_enter(resident->driver, problem))
         return 1;
-    bool is_read = !bytes || queue_download(resident->queue, to, (Address){allocation->memory, 0}, bytes, problem);
+    bool is_read = driver_wait(resident->driver, problem) &&
+                   (!bytes || queue_download(resident->queue, to, (Address){allocation->memory, 0}, bytes, problem));
     driver_leave(resident->driver);
     return !is_read;
 }

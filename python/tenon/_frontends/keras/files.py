@@ -63,7 +63,8 @@ def load(path: str) -> Any:
     except Exception as error:
         help = (
             "if it is whole, and has custom or Lambda layers that you trust, load it with keras.models.load_model, "
-            "giving custom_objects or safe_mode=False, and pass the model; with tf-keras installed, Keras 2's HDF5 files load too"
+            "giving custom_objects or safe_mode=False, and pass the model; "
+            "with tf-keras installed, Keras 2's HDF5 files load too"
         )
         raise TenonError("invalid-model", f"Keras cannot load {path!r}: {first_line(error)}", help) from error
     message = f"{path!r} is an HDF5 file with no model in it, such as save_weights writes"

@@ -227,7 +227,8 @@ class Regions:
 
     def branch(self, condition: Any, sides: Sequence[Callable[[Any], Any]], captured: Any, lists: Any = ()) -> Any:
         """Each side takes `captured`, and gives a list of values. Either may append to `lists`."""
-        truth, handles, given = as_tensor(condition), [each.handle for each in lists], []
+        truth, handles = as_tensor(condition), [each.handle for each in lists]
+        given: list[Any] = []
         for begin, side in zip((markers.begin_if, markers.begin_else), sides, strict=True):
             scope = _Scope(functools.partial(begin, truth), captured, operands=given[0].scope.outer if given else None)
             _set_handles(lists, handles)
@@ -285,7 +286,7 @@ class Regions:
     ) -> list[Any]:
         """`limits` are the most trips, and whether to start. `body` takes the counter, `carried` and `captured`, and
         gives whether to go on, and the next values. It may append to `lists`."""
-        given = [self._placeholders.get((key, i), lambda x=x: x)() for i, x in enumerate(carried)]  # type: ignore[misc]
+        given = [self._placeholders.get((key, i), lambda x=x: x)() for i, x in enumerate(carried)]
         leaves, structure = pytree.tree_flatten([*given, *(each.handle for each in lists)])
         firsts = {place: tensor for place, leaf in enumerate(leaves) if (tensor := as_tensor(leaf)) is not None}
         axes = [self._changing_axes.setdefault((key, place), set()) for place in firsts]

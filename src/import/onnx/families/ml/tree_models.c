@@ -38,7 +38,7 @@ static int compare_places(const void *left, const void *right) {
 }
 
 static const Place *find_place(const Ensemble *ensemble, int64_t tree, int64_t id) {
-    const Place *found = bsearch(&(Place){.tree = tree, .id = id}, ensemble->places, (size_t)ensemble->node_count,
+    const Place *found = bsearch((&(Place){.tree = tree, .id = id}), ensemble->places, (size_t)ensemble->node_count,
                                  sizeof *found, compare_places);
     if (!found)
         refuse(ensemble->layer->builder, "invalid-attribute", "tree %" PRId64 " has no node %" PRId64, tree, id);
