@@ -19,7 +19,7 @@ static Sym columns_of(const Value *x) {
 }
 
 static bool ensure_matrices(Builder *builder, const Value *x) {
-    return ensure_rank_at_least(builder, x, 2, "each matrix");
+    return x && ensure_rank_at_least(builder, x, 2, "each matrix");
 }
 
 bool ensure_square(Builder *builder, const Value *x) {
@@ -66,6 +66,8 @@ static Shape with_batch(Builder *builder, Shape batch, const Value *x, int first
 /* Calls a routine with the operands' batch axes as one. `ranks` says how many other axes each has. */
 static RoutineResults call_batched(Builder *builder, const OpDef *op, Value **operands, const int *ranks,
                                    const void *attributes) {
+    /* NOLINTBEGIN(clang-analyzer-core.*): callers give as many operands as the op has, and none is NULL unless the
+     * builder has failed */
     Value *whole = build_scalar(builder, DTYPE_BOOL, 0, (Scalar){0});
     for (int i = 0; i < op->operand_count && ensure_rank_at_least(builder, operands[i], ranks[i], "each operand");
          i++) {
@@ -78,6 +80,7 @@ static RoutineResults call_batched(Builder *builder, const OpDef *op, Value **op
         Value *x = build_cast(builder, operands[i], op == &op_row_order ? DTYPE_I64 : DTYPE_F64);
         operands[i] = address_merge_leading(builder, broadcast_expand(builder, x, &shape), whole->shape.rank);
     }
+    /* NOLINTEND(clang-analyzer-core.*) */
     RoutineResults results = builder->failed ? (RoutineResults){0} : build_routine(builder, op, operands, attributes);
     for (int i = 0; i < MAX_ROUTINE_RESULTS && results.at[i]; i++) {
         Shape shape = with_batch(builder, whole->shape, results.at[i], 1);

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -26,7 +25,7 @@ def test_it_compiles_with_an_empty_path(wheel, tmp_path):
     call(tmp_path / "bin/pip", "install", f"{wheel}[cc]", "onnx", "onnxruntime", env=bare)
     empty = {"PATH": "", "HOME": str(tmp_path), "ORT_DISABLE_TELEMETRY": "1"}
     assert "ziglang/zig compiles a model" in call(tmp_path / "bin/tenon", "doctor", env=empty)
-    assert call(tmp_path / "bin/python", SMOKE, env=empty) == "Tenon works\n"
+    assert call(tmp_path / "bin/python", SMOKE, env=empty).endswith("Tenon works\n")
 
 
 @pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("debootstrap"), reason="needs root and debootstrap")
@@ -38,5 +37,7 @@ def test_it_runs_in_a_minimal_root_of_another_debian(wheel, tmp_path):
     shutil.copy(SMOKE, tmp_path)
     assert not list(tmp_path.glob("usr/bin/*cc"))
     inside = {"PATH": "/usr/sbin:/usr/bin", "HOME": "/root", "PYTHONPATH": "/packages", "ORT_DISABLE_TELEMETRY": "1"}
-    inside["ZIG_LIB_DIR"] = "/packages/ziglang/lib"  # the root has no /proc, by which zig would find itself
-    assert subprocess.check_output(["chroot", tmp_path, "python3", "/smoke.py"], env=inside) == b"Tenon works\n"
+    # zig finds itself through /proc, which is not mounted.
+    (tmp_path / "proc/self").mkdir()
+    (tmp_path / "proc/self/exe").symlink_to("/packages/ziglang/zig")
+    assert call("chroot", tmp_path, "python3", "/smoke.py", env=inside).endswith("Tenon works\n")

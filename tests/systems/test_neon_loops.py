@@ -15,7 +15,9 @@ CORE, FMA_PIPES = "cortex-a57", 1  # of 128 bits
 
 def innermost_loops(assembly):
     """The blocks that jump back to their own label."""
-    return [found[2] for found in re.finditer(r"^(\.L\w+):\n((?:(?!^\.L).*\n)*?)\t(?:b\.?\w+|cbnz)\t.*\1$", assembly, re.M)]
+    return [
+        found[2] for found in re.finditer(r"^(\.L\w+):\n((?:(?!^\.L).*\n)*?)\t(?:b\.?\w+|cbnz)\t.*\1$", assembly, re.M)
+    ]
 
 
 def test_a_matmuls_tile_is_bound_by_its_multiplications(tmp_path):

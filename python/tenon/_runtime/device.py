@@ -32,7 +32,7 @@ class DeviceTensor(Buffer):
     element_type: Any = None
     _stream: int | None = None  # the user's CUDA stream, which may not have written it yet
 
-    def __dlpack__(self, *, stream: Any = None, **options: Any) -> Any:  # type: ignore[override]
+    def __dlpack__(self, *, stream: Any = None, **options: Any) -> Any:
         """A consumer on the same stream is in order already, and one that passes -1 keeps order itself."""
         if self._stream and stream not in (self._stream, -1):
             call(c.buffer_wait, self.owner)
@@ -69,7 +69,15 @@ def _borrow_input(value: Value, port: Port, device: Device, stream: int | None) 
 def _take_output(context: c_void_p, index: int, port: Port, device: Device, stream: int | None) -> DeviceTensor:
     shape = tuple(c.context_output_dims(context, index)[: len(port.shape or ())])
     owner = Handle(c.context_take_device_output, c.buffer_free, context, index)
-    return DeviceTensor(owner, c.buffer_memory(owner), device, port.dtype.name, shape, element_type=port.dtype, _stream=stream if device.type == CUDA else None)
+    return DeviceTensor(
+        owner,
+        c.buffer_memory(owner),
+        device,
+        port.dtype.name,
+        shape,
+        element_type=port.dtype,
+        _stream=stream if device.type == CUDA else None,
+    )
 
 
 def run_on_device(program: Program, context: c_void_p, values: Sequence[Value]) -> list[Value]:
@@ -95,6 +103,8 @@ def run_on_device(program: Program, context: c_void_p, values: Sequence[Value]) 
             call(c.context_set_device_output, context, index, None, 0, 0)
     call(c.context_run, context)
     return [
-        _take_output(context, index, port, device, stream) if is_plain_tensor(port) else program.read_output(context, index)
+        _take_output(context, index, port, device, stream)
+        if is_plain_tensor(port)
+        else program.read_output(context, index)
         for index, port in enumerate(program.outputs)
     ]

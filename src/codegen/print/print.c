@@ -428,7 +428,7 @@ PrintedFunction print_function(Arena *arena, const Function *function) {
     map_put_pointer(&printer.names, function->task,
                     function->has_32_bit_addresses && function->task->high < INT32_MAX ? "(int32_t)task" : "task");
     map_put_pointer(&printer.names, &function->scratch, "(float *)scratch");
-    if (printer.is_gpu) {
+    if (function->thread) {
         map_put_pointer(&printer.names, function->thread, "thread");
         printer.printed.threads = (int)function->thread->extent->value;
     }

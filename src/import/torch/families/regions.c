@@ -78,7 +78,7 @@ static TorchWalk walk_region(Call *call, Extent extent, Value *token, const Valu
     Names names = torch_result_names(builder->context->arena, node_at(call->walk, extent.first));
     if (names.count != 1 + operands->count)
         refuse(builder, "invalid-model", "it has %d results for %d operands", names.count, operands->count);
-    for (int i = 0; i < names.count && !builder->failed; i++)
+    for (int i = 0; i <= operands->count && !builder->failed; i++)
         if (names.at[i])
             map_put_string(&walk.tensors, names.at[i], tensor_create(builder, i ? operands->at[i - 1] : token));
     walk.next = extent.first + 1;
@@ -174,9 +174,10 @@ typedef struct Loop {
 static void iterate(Builder *builder, void *user, Iteration *iteration) {
     const Loop *loop = user;
     const json_t *end = node_at(loop->call->walk, loop->extent.end);
-    ValueList operands = {0};
-    for (int i = 0; i < loop->operands.count; i++)
-        LIST_PUSH(builder->context->arena, operands, loop->operands.at[i]);
+    ValueList operands = loop->operands;
+    operands.at = ARENA_ARRAY(builder->context->arena, Value *, operands.count);
+    for (int i = 0; i < operands.count; i++)
+        operands.at[i] = loop->operands.at[i];
     for (int i = 0; i < loop->carried.items.count; i++)
         operands.at[loop->carried.items.at[i].literal.i] = iteration->carried[i];
     TorchWalk walk =

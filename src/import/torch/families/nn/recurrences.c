@@ -45,7 +45,8 @@ static Value *in_gate_order(Call *call, Value *parameter, Sym size, Sym columns,
 static RecurrenceResults run_direction(Call *call, Recurrence layer, Value *const parameters[4]) {
     Builder *builder = call->builder;
     const CellType *type = call->detail;
-    if (!ensure_rank(builder, layer.input, 3, "the input") || !ensure_rank(builder, layer.hidden, 2, "the state"))
+    if (!layer.input || !ensure_rank(builder, layer.input, 3, "the input") ||
+        !ensure_rank(builder, layer.hidden, 2, "the state"))
         return (RecurrenceResults){0};
     Sym shorter = layer.hidden->shape.dims[1], size = shorter; /* a projection makes them differ */
     Shape state = {2, {layer.input->shape.dims[1], size}};
