@@ -1,5 +1,5 @@
-/* The parts of platform/file.h and platform/replacement.h that are the same on every system. */
-#include "platform/replacement.h"
+/* The parts of platform/file.h that are the same on every system. */
+#include "platform/file.h"
 
 #include <errno.h>
 #include <string.h>
@@ -31,15 +31,4 @@ const char *file_problem_text(int problem) {
     return problem == NOT_REGULAR ? "it is not a regular file"
            : problem == EISDIR    ? "it is a folder"
                                   : strerror(problem);
-}
-
-int file_replace(const char *path, const void *data, size_t bytes) {
-    Replacement replacement;
-    int problem = replacement_begin(&replacement, path);
-    if (!problem)
-        problem = file_write_at(replacement.file, data, bytes, 0);
-    if (!problem)
-        return replacement_commit(&replacement);
-    replacement_abandon(&replacement);
-    return problem;
 }

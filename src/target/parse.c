@@ -170,8 +170,8 @@ static Status read_triple(Diagnostic *diagnostic, Word triple, Request *request)
     if (request->architecture && request->system)
         return STATUS_OK;
     diagnose(diagnostic, "unknown-target", "Tenon does not compile for '%.*s'", triple.length, triple.at);
-    return diagnose_help(diagnostic, "use -mtriple with x86_64 or aarch64, and then -linux-gnu, -linux-android, "
-                                     "-windows-gnu or -apple-macos; or with wasm32 or arm-none-eabi");
+    return diagnose_help(diagnostic, "use a triple such as aarch64-linux-gnu, x86_64-windows-gnu, arm64-apple-macos, "
+                                     "aarch64-linux-android, wasm32 or arm-none-eabi");
 }
 
 static Status read_attributes(Diagnostic *diagnostic, Word list, Request *request) {

@@ -128,7 +128,7 @@ static void compiler_trouble_is_reported(void **state) {
     assert_build_fails(scratch, sample, "compiler-failed", "(exit status 3):\n1\n2\n");
     assert_null(strstr(sample->context->diagnostic.message, "\n11"));
     sample->options.cc = write_script(scratch, "foreign", "for last; do :; done; echo text > \"$last\"");
-    assert_build_fails(scratch, sample, "compiler-failed", "ELF library");
+    assert_build_fails(scratch, sample, "compiler-failed", "did not make a library for");
 }
 
 static void bad_source_is_reported(void **state) {

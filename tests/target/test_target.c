@@ -93,7 +93,7 @@ static void wrong_targets_are_explained(void **state) {
         {"llvm -mcpu=generic,", "no CPU named ''", "all"},
         {"llvm -mcpu=generic,native", "one of a list", "-mcpu=all"},
         {"llvm -mtriple=riscv64-linux-gnu", "does not compile for 'riscv64-linux-gnu'", "aarch64-linux-gnu"},
-        {"llvm -mtriple=arm64-apple-darwin -num-cores=linux", "does not compile for", "aarch64-linux-gnu"},
+        {"llvm -mtriple=arm64-apple-ios -num-cores=linux", "does not compile for", "aarch64-linux-gnu"},
         {"llvm -mtriple=aarch64 -mattr=+neon,+sve", "no attribute '+sve'", "+dotprod"},
         {"llvm -mcpu", "no target option '-mcpu'", ""},
         {"native -mcpu=generic", "no option of the native target", ""},

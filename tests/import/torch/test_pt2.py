@@ -90,12 +90,12 @@ def test_each_unknown_operator_is_named_and_can_be_supplied():
     contents = members()
     nodes_of(contents)[1:] = [
         node("mylib.scale.default", "relu_", x=tensor("linear"), factor={"as_float": 2.5}),
-        node("aten.lgamma.default", "last", self=tensor("relu_")),
+        node("aten.linalg_eigvals.default", "last", self=tensor("relu_")),
     ]
     error = refusal(tenon.check, packed(contents))
     assert [(fault.code, fault.op) for fault in (error, *error.others)] == [
         ("unsupported-operator", "mylib.scale"),
-        ("unsupported-operator", "aten.lgamma"),
+        ("unsupported-operator", "aten.linalg_eigvals"),
     ]
     assert "net.py:12" in error.notes[0] and "run_decompositions" in error.others[0].help
 
