@@ -49,6 +49,7 @@ def write_refusals(outcomes):
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="scripts/test --conformance", description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="the names of tests, with wildcards")
+    parser.add_argument("--skip", default="", help="names to leave out, with wildcards")
     parser.add_argument("--refused", action="store_true", help="run only the tests that refused.tsv lists")
     parser.add_argument("--workers", type=int, default=PROCESSORS)
     parser.add_argument("-O", dest="opt_level", type=int, default=3)
@@ -60,6 +61,7 @@ def main():
     arguments, known = parse_arguments(), read_refusals()
     updates = os.environ.get("TENON_UPDATE_EXPECTED") == "1"
     cases = [case for case in load_cases() if any(fnmatch.fnmatch(case.name, each) for each in arguments.patterns)]
+    cases = [case for case in cases if not fnmatch.fnmatch(case.name, arguments.skip)]
     cases = [case for case in cases if case.name in known or not arguments.refused]
     options = {"opt_level": arguments.opt_level, "target": arguments.target}
     outcomes, failed = {}, not cases
