@@ -9,8 +9,7 @@ target_sources(cli_objects PRIVATE ${cli_sources})
 # libtenon hides the platform layer, so the library takes its own copy of the parts that the command calls.
 add_library(tenon_platform STATIC ${platform_runtime_sources} ${platform_compiler_sources})
 target_link_libraries(tenon_platform PUBLIC ${iconv_library})
-add_library(tenon_command MODULE)
-set_target_properties(tenon_command PROPERTIES SUFFIX ${CMAKE_SHARED_LIBRARY_SUFFIX})
+add_library(tenon_command SHARED) # zig cannot link macOS's kind of module
 target_link_libraries(tenon_command PRIVATE cli_objects tenon_shared tenon_platform)
 if(SKBUILD)
   set_target_properties(tenon_command PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)

@@ -15,8 +15,11 @@ if(TENON_TRIPLE MATCHES "-windows")
   set(CMAKE_RC_COMPILER ${TENON_ZIG}) # CMake asks for one, and never runs it
 elseif(TENON_TRIPLE MATCHES "-macos")
   set(CMAKE_SYSTEM_NAME Darwin)
+  # Libraries are linked as they will be installed, so the tool that CMake asks for is never run.
   set(CMAKE_INSTALL_NAME_TOOL ${CMAKE_COMMAND})
   set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+  set(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)
+  set(CMAKE_INSTALL_NAME_DIR @loader_path)
   # zig describes only libSystem to the linker, and macOS keeps iconv in a library of its own.
   set(TENON_ICONV_LIBRARY ${CMAKE_BINARY_DIR}/libiconv.tbd)
   file(WRITE ${TENON_ICONV_LIBRARY} "--- !tapi-tbd\ntbd-version: 4\ntargets: [ x86_64-macos, arm64-macos ]\n"

@@ -54,6 +54,9 @@ def test_everything_builds_for_macos(architecture):
     folder = cross.build(f"{architecture}-macos.11.0", "-DCMAKE_BUILD_TYPE=None")
     for name in "tenon", "libtenon.dylib", "libtenon_runtime.dylib", "libtenon_command.dylib":
         assert (folder / name).read_bytes()[:4] == b"\xcf\xfa\xed\xfe"
+    described = call("llvm-objdump", "--macho", "--private-header", "--dylibs-used", folder / "libtenon_command.dylib")
+    assert " DYLIB " in described
+    assert "@loader_path/libtenon.0.dylib" in described
 
 
 def test_the_runtime_runs_on_two_threads_on_windows(zig, wine, tmp_path):
