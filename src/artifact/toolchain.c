@@ -96,6 +96,10 @@ static Status refuse_missing(Diagnostic *diagnostic, const char *name, const Tar
         diagnose(diagnostic, "missing-compiler", "no C compiler was found: none of cc, gcc and clang is on $PATH");
     if (target->system == SYSTEM_ANDROID)
         return diagnose_help(diagnostic, "install the Android NDK, and name its folder in $ANDROID_NDK_HOME");
+    if (target_is_foreign(target) && target->system == SYSTEM_LINUX)
+        return diagnose_help(diagnostic,
+                             "install zig (pip install 'tenon[cc]') or gcc (on Debian: apt install gcc-%s-linux-gnu)",
+                             target->architecture == ARCHITECTURE_AARCH64 ? "aarch64" : "x86-64");
     if (target_is_foreign(target) || target->system == SYSTEM_WINDOWS)
         return diagnose_help(diagnostic, "install zig (pip install 'tenon[cc]'), or name it in $TENON_ZIG");
     return diagnose_help(diagnostic, "install gcc or clang (on Debian: apt install gcc) or zig (pip install "
