@@ -29,9 +29,8 @@ void variant_rename(Text *text, const Program *program, const char *prefix, cons
 const Program *variants_join(Arena *arena, const Program *last) {
     if (!last->better)
         return last;
-    Program *joined = arena_copy(arena, last, sizeof *last);
-    joined->units.count = joined->units.capacity = 0;
-    joined->units.at = NULL;
+    Program *joined = program_copy(arena, last);
+    joined->units.count = 0;
     for (const Program *program = last; program; program = program->better) {
         Text names = {.arena = arena};
         variant_rename(&names, program, arena_format(arena, "variant_%d", variant_number(program)),

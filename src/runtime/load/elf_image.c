@@ -1,13 +1,9 @@
 /* A 64-bit little-endian ELF library in memory, read with every offset checked. */
 #include "runtime/load/elf_image.h"
 
-#include "runtime/load/checksum.h"
+#include "runtime/load/container.h"
 
 #include <string.h>
-
-static bool within(uint64_t offset, uint64_t bytes, uint64_t size) {
-    return offset <= size && bytes <= size - offset;
-}
 
 Elf64_Phdr elf_image_segment(const ElfImage *image, int index) {
     Elf64_Phdr segment;
@@ -30,7 +26,7 @@ static bool is_mapped_in_place(const ElfImage *image, const Elf64_Shdr *section)
     for (int i = 0; i < image->header.e_phnum; i++) {
         Elf64_Phdr segment = elf_image_segment(image, i);
         uint64_t offset = section->sh_addr - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && within(offset, section->sh_size, segment.p_filesz))
+        if (segment.p_type == PT_LOAD && range_is_within((FileRange){offset, section->sh_size}, segment.p_filesz))
             return segment.p_offset + offset == section->sh_offset;
     }
     return false;
@@ -39,12 +35,13 @@ static bool is_mapped_in_place(const ElfImage *image, const Elf64_Shdr *section)
 static ElfImageStatus check_contents(const ElfImage *image) {
     for (int i = 0; i < image->header.e_phnum; i++) {
         Elf64_Phdr segment = elf_image_segment(image, i);
-        if (segment.p_type == PT_LOAD && !within(segment.p_offset, segment.p_filesz, image->size))
+        if (segment.p_type == PT_LOAD && !range_is_within((FileRange){segment.p_offset, segment.p_filesz}, image->size))
             return ELF_IMAGE_TRUNCATED;
     }
     for (int i = 0; i < image->header.e_shnum; i++) {
         Elf64_Shdr section = elf_image_section(image, i);
-        if (section.sh_type != SHT_NOBITS && !within(section.sh_offset, section.sh_size, image->size))
+        if (section.sh_type != SHT_NOBITS &&
+            !range_is_within((FileRange){section.sh_offset, section.sh_size}, image->size))
             return ELF_IMAGE_TRUNCATED;
         if (is_loaded(&section) && !is_mapped_in_place(image, &section))
             return ELF_IMAGE_DAMAGED;
@@ -66,8 +63,8 @@ ElfImageStatus elf_image_open(ElfImage *image, const void *data, size_t size) {
     if (header->e_phentsize != sizeof(Elf64_Phdr) || header->e_shentsize != sizeof(Elf64_Shdr) ||
         header->e_shstrndx >= header->e_shnum)
         return ELF_IMAGE_DAMAGED;
-    if (!within(header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr), size) ||
-        !within(header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr), size))
+    if (!range_is_within((FileRange){header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)}, size) ||
+        !range_is_within((FileRange){header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)}, size))
         return ELF_IMAGE_TRUNCATED;
     return check_contents(image);
 }
@@ -77,7 +74,7 @@ bool elf_image_find_section(const ElfImage *image, const char *name, Elf64_Shdr 
     size_t bytes = strlen(name) + 1;
     for (int i = 0; i < image->header.e_shnum; i++) {
         *section = elf_image_section(image, i);
-        if (section->sh_type == SHT_PROGBITS && within(section->sh_name, bytes, names.sh_size) &&
+        if (section->sh_type == SHT_PROGBITS && range_is_within((FileRange){section->sh_name, bytes}, names.sh_size) &&
             !memcmp(image->data + names.sh_offset + section->sh_name, name, bytes))
             return true;
     }
