@@ -39,9 +39,11 @@ tenon_text(wasm_types src/runtime/wasm/loader.d.mts)
 # The code that a GPU's artifact carries to drive its device. It is compiled here only so that it is checked.
 set(device src/runtime/device)
 set(device_interface src/runtime/device_abi.h ${device}/device.h)
-set(device_common ${device}/support.c ${device}/session.c ${device}/run.c)
+set(device_common ${device}/support.c ${device}/resident.c ${device}/session.c ${device}/batches.c
+  ${device}/outputs.c ${device}/states.c ${device}/run.c)
 tenon_text(device_interface ${device_interface})
-tenon_text(device_headers src/runtime/abi.h ${device_interface} ${device}/driver.h ${device}/session.h)
+tenon_text(device_headers src/runtime/abi.h ${device_interface} ${device}/driver.h ${device}/resident.h
+  ${device}/session.h)
 tenon_text(device_common ${device_common})
 tenon_text(device_cuda ${device}/cuda.c)
 tenon_text(device_opencl ${device}/opencl.c)

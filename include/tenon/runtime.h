@@ -213,7 +213,8 @@ TENON_API size_t tenon_context_memory_bytes(const tenon_context *context);
  * is empty. A model's own state starts as the value that it was compiled with. */
 TENON_API tenon_status tenon_context_bind_state(tenon_context *context, int input, int output, tenon_error **error);
 /* What a state holds for the next run, by the index of its input; valid until the context is run again or freed, or the
- * state is changed. NULL if it will start anew, or if the input is not a state. */
+ * state is changed. NULL if it will start anew, or if the input is not a state. A GPU's state is copied to the
+ * host for this, and its data is NULL if that fails. */
 TENON_API const int64_t *tenon_context_state_dims(const tenon_context *context, int input);
 TENON_API const void *tenon_context_state_data(const tenon_context *context, int input);
 /* Makes every state start anew. The context keeps its memory. */
@@ -277,7 +278,7 @@ TENON_API tenon_status tenon_context_set_device_output(tenon_context *context, i
 /* Device memory that holds an output. It may outlive its context and its model, and any thread may use it. */
 typedef struct tenon_buffer tenon_buffer;
 
-/* Hands over an output that the last run left in the context's device memory. The next run allocates another. */
+/* Hands over an output that the last run left in the context's device memory. The next run uses other memory. */
 TENON_API tenon_status tenon_context_take_device_output(tenon_context *context, int index, tenon_buffer **buffer,
                                                         tenon_error **error);
 TENON_API void *tenon_buffer_memory(const tenon_buffer *buffer);
@@ -285,7 +286,11 @@ TENON_API void *tenon_buffer_memory(const tenon_buffer *buffer);
 TENON_API tenon_status tenon_buffer_wait(const tenon_buffer *buffer, tenon_error **error);
 /* Copies all of the output to host memory. If the run was on an OpenCL queue of yours, wait for that first. */
 TENON_API tenon_status tenon_buffer_read(const tenon_buffer *buffer, void *to, tenon_error **error);
+/* On CUDA it waits for the device, so any stream may still be reading the memory. */
 TENON_API void tenon_buffer_free(tenon_buffer *buffer);
+/* In its place, gives the memory back to the context for a later run's output, and does not wait. All that still reads
+ * it must have been put on the context's stream or, if the context made its own, on CUDA's default stream. */
+TENON_API void tenon_buffer_recycle(tenon_buffer *buffer);
 
 /* ---- Profiling ---- */
 

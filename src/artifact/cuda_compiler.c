@@ -1,5 +1,5 @@
 /* Compiles CUDA C through NVRTC, on a thread for each core and behind the cache. NVRTC is opened at run time: where
- * $TENON_NVRTC says, or the loader finds it, or beside a toolkit's nvcc. */
+ * $TENON_NVRTC says, or the loader finds it, or in a toolkit, or in NVIDIA's Python packages. */
 #include "artifact/cuda_compiler.h"
 
 #include "artifact/cache.h"
@@ -9,7 +9,9 @@
 #include "platform/environment.h"
 #include "platform/library.h"
 #include "platform/thread.h"
+#include "target/gpu.h"
 
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,14 +54,6 @@ typedef struct Batch {
     atomic_int next;
 } Batch;
 
-static Library open_in(Arena *arena, const char *folder) {
-    static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"};
-    Library library = {0};
-    for (int i = 0; i < COUNT_OF(names) && !library.handle; i++)
-        library = library_open(arena_format(arena, "%s%s", folder, names[i]));
-    return library;
-}
-
 /* NVRTC opens its built-ins by name as it compiles, which fails if its folder is not one that the loader searches. So
  * they are loaded beforehand, from beside NVRTC's own `path`. */
 static void open_builtins(Arena *arena, const char *path, int major, int minor) {
@@ -71,19 +65,45 @@ static void open_builtins(Arena *arena, const char *path, int major, int minor) 
     library_close(&builtins);
 }
 
-static Library find_library(Arena *arena) {
-    const char *named = environment_get("TENON_NVRTC"), *nvcc = toolchain_find_program(arena, "nvcc");
-    if (named && *named)
-        return library_open(named);
+typedef LIST(const char *) Folders;
+
+/* Each ends with a slash, but for the first, which leaves the search to the loader. */
+static Folders list_folders(Arena *arena) {
+    Folders folders = {0};
+    LIST_PUSH(arena, folders, "");
+    const char *nvcc = toolchain_find_program(arena, "nvcc");
     char real[PATH_BYTES];
     const char *beside = nvcc && !file_resolve(nvcc, real)
                              ? arena_format(arena, "%.*s/..", (int)(strrchr(real, '/') - real), real)
                              : NULL;
     const char *homes[] = {environment_get("CUDA_HOME"), environment_get("CUDA_PATH"), beside, "/usr/local/cuda"};
-    Library library = open_in(arena, "");
-    for (int i = 0; i < 2 * COUNT_OF(homes) && !library.handle; i++)
+    for (int i = 0; i < 2 * COUNT_OF(homes); i++)
         if (homes[i / 2])
-            library = open_in(arena, arena_format(arena, "%s/%s/", homes[i / 2], i % 2 ? "lib" : "lib64"));
+            LIST_PUSH(arena, folders, arena_format(arena, "%s/%s/", homes[i / 2], i % 2 ? "lib" : "lib64"));
+    for (const char *at = environment_get("TENON_NVIDIA_PACKAGES"); at && *(at += strspn(at, ":")); at += strcspn(at, ":")) {
+        LIST_PUSH(arena, folders, arena_format(arena, "%.*s/cu13/lib/", (int)strcspn(at, ":"), at));
+        LIST_PUSH(arena, folders, arena_format(arena, "%.*s/cuda_nvrtc/lib/", (int)strcspn(at, ":"), at));
+    }
+    return folders;
+}
+
+/* A driver runs the machine code of its own major version and of older ones, so the newest of those goes first. Then
+ * any will do: the artifact may be for another machine. */
+static Library find_library(Arena *arena) {
+    static const struct {
+        int major;
+        const char *name;
+    } versions[] = {{13, "libnvrtc.so.13"}, {12, "libnvrtc.so.12"}, {11, "libnvrtc.so.11.2"}, {INT_MAX, "libnvrtc.so"}};
+    const char *named = environment_get("TENON_NVRTC");
+    if (named && *named)
+        return library_open(named);
+    Folders folders = list_folders(arena);
+    const int newest[] = {gpu_driver_version() / 1000, INT_MAX};
+    Library library = {0};
+    for (int round = 0; round < COUNT_OF(newest); round++)
+        for (int i = 0; i < COUNT_OF(versions); i++)
+            for (int j = 0; j < folders.count && versions[i].major <= newest[round] && !library.handle; j++)
+                library = library_open(arena_format(arena, "%s%s", folders.at[j], versions[i].name));
     return library;
 }
 
@@ -101,7 +121,7 @@ static Status open_nvrtc(Context *context, Nvrtc *nvrtc, int *toolkit) {
         diagnose(&context->diagnostic, "missing-compiler",
                  "compiling for CUDA needs NVRTC 11.2 or newer, and none was found");
         return diagnose_help(&context->diagnostic,
-                             "install the CUDA toolkit and put its nvcc on $PATH, or name libnvrtc.so in $TENON_NVRTC");
+                             "pip install 'tenon[cuda]', or install the CUDA toolkit, or name libnvrtc.so in $TENON_NVRTC");
     }
     open_builtins(context->arena, path, major, minor);
     *toolkit = 1000 * major + 10 * minor;

@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { LITERAL_LINE = 4096 };
+enum { SEGMENT_BYTES = 128 << 20 }; /* the largest buffer that every OpenCL device allows */
 
 static void put_literal(Text *text, Span bytes) {
     text_put(text, "\n\"");
@@ -21,6 +22,21 @@ static void put_literal(Text *text, Span bytes) {
             text_put(text, "\"\n\"");
     }
     text_put(text, "\"");
+}
+
+/* A weight that is larger than a segment has one to itself. Returns their number. */
+static int put_segments(Text *text, const Program *program) {
+    int count = 1;
+    int64_t start = 0;
+    text_put(text, "static const int64_t segments[] = {0, ");
+    for (const Weight *weight = program->weights.at; weight < program->weights.at + program->weights.count; weight++) {
+        if (weight->offset == start || weight->offset + weight_bytes(&weight->table) - start <= SEGMENT_BYTES)
+            continue;
+        text_format(text, "%" PRId64 ", ", start = weight->offset);
+        count++;
+    }
+    text_format(text, "%" PRId64 "};\n", program->weight_bytes);
+    return count;
 }
 
 static const char *write_modules(Arena *arena, const Program *program, const CompiledModule *modules, int toolkit) {
@@ -37,13 +53,17 @@ static const char *write_modules(Arena *arena, const Program *program, const Com
     }
     text_format(&text, "static const DeviceModule modules[] = {%s{0}};\nstatic const DeviceKernel kernels[] = {",
                 text_string(&table));
-    for (int i = 0; count && i < tasks->bodies.count; i++)
-        text_format(&text, "{%d, %d}, ", i % count, tasks->threads.at[i]);
-    text_format(&text, "{0}};\nconst DeviceProgram device_program = {modules, kernels, %d, %d, %d, %d, ", count,
+    for (int i = 0; count && i < tasks->bodies.count; i++) {
+        const KernelNeeds *needs = &tasks->needs.at[i];
+        text_format(&text, "{%d, %d, %d, %d, %d}, ", i % count, needs->threads, needs->shared_bytes, needs->buffers, needs->sizes);
+    }
+    text_put(&text, "{0}};\n");
+    int segments = put_segments(&text, program);
+    text_format(&text, "const DeviceProgram device_program = {modules, kernels, %d, %d, %d, %d, ", count,
                 tasks->bodies.count, program->target->gpu->architecture, toolkit);
     if (program->float64_layer)
         text_quote(&text, program->float64_layer);
-    text_format(&text, "%s, %" PRId64 "};\n", program->float64_layer ? "" : "0", program->weight_bytes);
+    text_format(&text, "%s, segments, %d, %d};\n", program->float64_layer ? "" : "0", segments, program->graph->body->parameters.count);
     return text_string(&text);
 }
 

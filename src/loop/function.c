@@ -164,6 +164,18 @@ void loop_move(Function *function, Expr to, Expr from, int count) {
     add(function, (Statement){.kind = STATEMENT_MOVE, .target = to, .value = from, .count = count});
 }
 
+void loop_move_async(Function *function, Expr to, Expr from, int count) {
+    add(function, (Statement){.kind = STATEMENT_ASYNC_MOVE, .target = to, .value = from, .count = count});
+}
+
+void loop_commit(Function *function) {
+    add(function, (Statement){.kind = STATEMENT_COMMIT});
+}
+
+void loop_wait(Function *function, int pending) {
+    add(function, (Statement){.kind = STATEMENT_WAIT, .count = pending});
+}
+
 void loop_load_matrices(Function *function, Expr to, Expr row) {
     add(function, (Statement){.kind = STATEMENT_MATRICES, .target = to, .value = row});
 }

@@ -26,6 +26,9 @@ typedef enum {
     /* These appear only on a GPU. Their `target`, `value` and `other` are loads, which stand for addresses. */
     STATEMENT_BARRIER,  /* waits for all threads of the block, and sees what they stored */
     STATEMENT_MOVE,     /* copies `count` elements from `value` to `target` in one access */
+    STATEMENT_ASYNC_MOVE, /* see loop_move_async */
+    STATEMENT_COMMIT, /* see loop_commit */
+    STATEMENT_WAIT, /* see loop_wait */
     STATEMENT_MATRICES, /* see loop_load_matrices */
     STATEMENT_MMA,      /* see loop_mma */
 } StatementKind;
@@ -53,6 +56,7 @@ typedef struct Function {
     Pool *pool;
     Sym task;   /* a variable; its extent is the number of tasks */
     Sym thread; /* on a GPU, a variable; its extent is the number of threads in a block */
+    int residents; /* on a GPU, the blocks that a multiprocessor must have registers for at once */
     Statements body;
     Statements *current;
     Buffer scratch; /* float32, each thread's own */
@@ -102,6 +106,12 @@ const Buffer *loop_shared(Function *function, DType dtype, int64_t count);
 void loop_barrier(Function *function);
 /* Both addresses are aligned to the size of the `count` elements, which is 2 to 16 bytes and a power of two. */
 void loop_move(Function *function, Expr to, Expr from, int count);
+/* PTX's cp.async: starts such a move, of at least 4 bytes, from global memory to shared. */
+void loop_move_async(Function *function, Expr to, Expr from, int count);
+/* Makes a group of the moves that the thread has started since the last group. There may be none. */
+void loop_commit(Function *function);
+/* Waits for all the thread's groups but the last `pending`. */
+void loop_wait(Function *function, int pending);
 /* PTX's ldmatrix.x4, by a whole warp. Thread 8m + r gives the address of row r of matrix m: 16 aligned bytes of shared
  * memory. Thread 4r + w gets word w of row r of each matrix, in four words from `to` on. */
 void loop_load_matrices(Function *function, Expr to, Expr row);

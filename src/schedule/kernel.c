@@ -112,7 +112,7 @@ Sym kernel_output_offset(const Kernel *kernel, Sym flat) {
 bool kernel_has_in_place(const Kernel *kernel, const Value *value, int axis, Sym start) {
     const Placement *own = &kernel->placements[kernel->result->id], *place = &kernel->placements[value->id];
     if (own->capacity)
-        return value == kernel->result->node->operands[0];
+        return value == kernel->result->node->operands[0] && !place->capacity;
     return place->whole == kernel->stored && place->axis == axis &&
            place->start == (own->whole ? sym_add(own->start, start) : start);
 }

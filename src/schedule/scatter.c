@@ -25,7 +25,7 @@ const Buffer *scatter_clear_rests(Kernel *kernel, const Schedules *schedules) {
     return rests;
 }
 
-Sym scatter_open_place(Kernel *kernel, Function *function, const Scope *outer, Sym step) {
+ScatterPlace scatter_place(Kernel *kernel, Sym step) {
     const Node *node = kernel->result->node;
     const Value *indices = node->operands[1];
     Sym size = node->operands[0]->shape.dims[((const ScatterAttributes *)node->attributes)->axis];
@@ -33,11 +33,15 @@ Sym scatter_open_place(Kernel *kernel, Function *function, const Scope *outer, S
     Expr zero = expr_number(kernel->pool, DTYPE_I64, 0), end = expr_index(size);
     Expr given = expr_cast(kernel_read(kernel, indices, &index), DTYPE_I64);
     Expr wrapped = expr_select(expr_binary(EXPR_LT, given, zero), expr_add(given, end), given);
+    return (ScatterPlace){wrapped, expr_binary(EXPR_AND, expr_binary(EXPR_LE, zero, wrapped), expr_binary(EXPR_LT, wrapped, end)), size};
+}
+
+Sym scatter_open_place(Kernel *kernel, Function *function, const Scope *outer, Sym step) {
+    ScatterPlace named = scatter_place(kernel, step);
     Scope *scope = scope_nest(outer);
-    loop_if(function, lower(scope, expr_binary(EXPR_AND, expr_binary(EXPR_LE, zero, wrapped),
-                                               expr_binary(EXPR_LT, wrapped, end))));
-    Sym place = sym_symbol(kernel->pool, "place", 0, int_max(size->high, 2) - 1);
-    loop_bind_symbol(function, place, lower(scope, wrapped));
+    loop_if(function, lower(scope, named.is_inside));
+    Sym place = sym_symbol(kernel->pool, "place", 0, int_max(named.size->high, 2) - 1);
+    loop_bind_symbol(function, place, lower(scope, named.position));
     return place;
 }
 

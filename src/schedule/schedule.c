@@ -3,6 +3,7 @@
 
 #include "ops/ops.h"
 #include "schedule/naming.h"
+#include "ops/routines/routines.h"
 
 static const char *name_map(const Kernel *kernel, const Value *value, const Tabulation *table) {
     return table->element->reduces ? name_reduction(kernel->pool->arena, value) : "element-wise";
@@ -21,6 +22,8 @@ static void schedule_concat(Kernel *kernel, const Schedules *schedules, const No
         if (shape_static_count(&part->shape) && !kernel_has_in_place(kernel, part, (int)axis, start)) {
             Tabulation table = kernel_tabulate(kernel, part);
             Index place = table.index;
+            Sym capacity = part->node ? NULL : kernel->placements[part->id].capacity; /* of a state that may not move */
+            kernel->condition = capacity ? sym_lt(sym_const(kernel->pool, 0), capacity) : NULL;
             place.at[axis] = sym_add(place.at[axis], start);
             schedules->map(kernel, &table, kernel->output, result_offset(kernel, &place),
                            table.element->op == EXPR_LOAD ? "concat" : name_map(kernel, part, &table));
@@ -49,6 +52,10 @@ static void schedule_result(Kernel *kernel, const Schedules *schedules) {
         schedule_concat(kernel, schedules, node);
         return;
     }
+    if (node->op == &op_top_k) {
+        schedules->top_k(kernel);
+        return;
+    }
     if (node->op->kind == OP_ORDERED) {
         (node->op == &op_scan ? schedules->scan : schedules->scatter)(kernel);
         return;
@@ -75,6 +82,8 @@ void schedule_kernel(Kernel *kernel, const Schedules *schedules) {
     if (sym_is(count, 0))
         return;
     kernel->read_packed = kernel->level ? schedules->read_packed : NULL;
+    if (schedules->prepare)
+        schedules->prepare(kernel);
     if (!dtype_is_packed(kernel->result->dtype)) {
         schedule_result(kernel, schedules);
         return;

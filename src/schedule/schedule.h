@@ -18,6 +18,10 @@ typedef struct Schedules {
     void (*pack)(Kernel *kernel, const Buffer *packed, Sym count);
     /* For Kernel.read_packed. */
     Expr (*read_packed)(Kernel *kernel, const Node *matmul, const Index *index);
+    /* If it is NULL, the host calls the routine. */
+    void (*top_k)(Kernel *kernel);
+    /* Comes before all the others. It may be NULL. */
+    void (*prepare)(Kernel *kernel);
 } Schedules;
 
 /* Fills in the kernel's stages. */

@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from gpu.devices import Cuda, CudaDouble, Device, Oclgrind, has_real_cuda
+from gpu.devices import Cuda, CudaDouble, Device, Oclgrind, PtxDouble, has_real_cuda
 
 
 @pytest.fixture
@@ -26,6 +26,11 @@ def double(cuda):
     if has_real_cuda():
         pytest.skip("a process cannot have both the real driver and its double")
     return cuda
+
+
+@pytest.fixture
+def ptx(double):
+    return PtxDouble(double.folder)
 
 
 @pytest.fixture(params=["opencl", "cuda"])

@@ -2,7 +2,7 @@
  *
  * Device pointers cannot be read by the host, each allocation ends at a page that cannot be touched, and nothing that
  * is put on a stream happens before something waits for it. Kernels come from a library that the test has built from
- * the model's CUDA C. A misuse aborts. */
+ * the model's CUDA C or its PTX. A misuse aborts. */
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -17,19 +17,21 @@
 /* The test sets the first and reads the second. */
 struct {
     const char *kernels;
-    long devices, architecture, version, memory;
-} double_settings = {NULL, 2, 90, 13000, 1L << 30};
+    long devices, architecture, version, memory, busy_device;
+} double_settings = {NULL, 2, 90, 13000, 1L << 30, -1};
 struct {
     long launches, graphs, replays, uploaded, downloaded, held, waits, ptx_loads, device, stream;
+    long allocations, device_waits, updates, blocks;
 } double_counts;
 
 #define DEVICE_BIT (1ULL << 60)
-enum { PAGE = 4096, MOST_THREADS = 1024, MOST_PARAMETERS = 32, STACK_BYTES = 64 << 10, MOST_ALLOCATIONS = 1024 };
+enum { PAGE = 4096, MOST_THREADS = 1024, MOST_PARAMETERS = 64, STACK_BYTES = 64 << 10, MOST_ALLOCATIONS = 1024 };
+enum { STATIC_SHARED_BYTES = 48 << 10, MOST_SHARED_BYTES = 99 << 10, MOST_COPIES = 64 };
 
 static struct Allocation {
     char *start;
     size_t bytes;
-} allocations[MOST_ALLOCATIONS];
+} allocations[MOST_ALLOCATIONS], pinned[MOST_ALLOCATIONS];
 
 struct CUmod_st {
     void *library;
@@ -37,15 +39,17 @@ struct CUmod_st {
     struct CUfunc_st {
         void *code;
         long threads, parameters; /* as its PTX has them; 0 if it came from machine code */
+        long shared_bytes;        /* that a launch may ask for */
     } functions[256];
     int count;
 };
 
 typedef struct Operation {
     CUfunction function; /* NULL for a copy */
-    unsigned blocks, threads;
+    unsigned blocks, threads, shared_bytes;
     uint64_t parameters[MOST_PARAMETERS];
-    void *to, *from, *staged;
+    void *to;
+    const void *from;
     size_t bytes;
 } Operation;
 
@@ -78,15 +82,61 @@ const void *double_meet(const char *instruction, const void *own, size_t bytes) 
     return contributions[half][thread / 32 * 32];
 }
 
+/* A cp.async spoils its destination at once, and delivers only when it is waited for. */
+static struct Copies {
+    struct Copy {
+        void *to;
+        const void *from;
+        size_t bytes;
+        long group;
+    } at[MOST_COPIES];
+    long count, groups;
+} copies[MOST_THREADS];
+
+void double_copy_async(void *to, const void *from, size_t bytes);
+void double_copy_async(void *to, const void *from, size_t bytes) {
+    struct Copies *own = &copies[threadIdx.x];
+    REQUIRE(own->count < MOST_COPIES && ((uintptr_t)to | (uintptr_t)from) % bytes == 0);
+    own->at[own->count++] = (struct Copy){memset(to, 0xff, bytes), from, bytes, own->groups};
+}
+
+void double_commit(void);
+void double_commit(void) {
+    copies[threadIdx.x].groups++;
+}
+
+void double_wait(long pending_groups);
+void double_wait(long pending_groups) {
+    struct Copies *own = &copies[threadIdx.x];
+    long left = 0;
+    for (const struct Copy *copy = own->at; copy < own->at + own->count; copy++) {
+        if (copy->group < own->groups - pending_groups)
+            memcpy(copy->to, copy->from, copy->bytes);
+        else
+            own->at[left++] = *copy;
+    }
+    own->count = left;
+}
+
+/* Dynamic shared memory, for kernels from PTX. */
+static _Alignas(16) char shared_memory[MOST_SHARED_BYTES];
+
+void *double_shared(uint64_t offset, size_t bytes);
+void *double_shared(uint64_t offset, size_t bytes) {
+    REQUIRE(offset % bytes == 0 && offset < running->shared_bytes && bytes <= running->shared_bytes - offset);
+    return shared_memory + offset;
+}
+
 static void run_thread(void) {
 #define EIGHT(X, first) \
     X(first), X(first + 1), X(first + 2), X(first + 3), X(first + 4), X(first + 5), X(first + 6), X(first + 7)
-#define ALL(X) EIGHT(X, 0), EIGHT(X, 8), EIGHT(X, 16), EIGHT(X, 24)
+#define ALL(X) EIGHT(X, 0), EIGHT(X, 8), EIGHT(X, 16), EIGHT(X, 24), EIGHT(X, 32), EIGHT(X, 40), EIGHT(X, 48), EIGHT(X, 56)
 #define TYPE(i) uint64_t
 #define VALUE(i) running->parameters[i]
     void (*kernel)(ALL(TYPE));
     memcpy((void *)&kernel, (const void *)&running->function->code, sizeof kernel);
     kernel(ALL(VALUE));
+    REQUIRE(!copies[threadIdx.x].count);
     waiting_at[threadIdx.x] = NULL;
 }
 
@@ -94,6 +144,7 @@ static void run_thread(void) {
 static void run_block(void) {
     static char stacks[MOST_THREADS][STACK_BYTES];
     unsigned count = running->threads;
+    memset(shared_memory, 0xff, running->shared_bytes);
     for (unsigned i = 0; i < count; i++) {
         getcontext(&fibers[i]);
         fibers[i].uc_stack = (stack_t){.ss_sp = stacks[i], .ss_size = STACK_BYTES};
@@ -137,27 +188,32 @@ static CUresult enqueue(CUstream stream, Operation operation) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSynchronize(void) {
+static CUresult run_pending(void) {
     REQUIRE(contexts);
     for (Operation *operation = pending.at; operation < pending.at + pending.count; operation++) {
         for (int i = 0; i < MOST_PARAMETERS; i++)
             if (operation->parameters[i] >> 60 == 1)
                 operation->parameters[i] = (uintptr_t)resolve(operation->parameters[i], 0);
         running = operation;
+        double_counts.blocks += operation->blocks;
         for (blockIdx.x = 0; blockIdx.x < operation->blocks; blockIdx.x++)
             run_block();
         if (operation->bytes)
             memcpy(operation->to, operation->from, operation->bytes);
-        free(operation->staged);
     }
     pending.count = 0;
     return CUDA_SUCCESS;
 }
 
+CUresult cuCtxSynchronize(void) {
+    double_counts.device_waits++;
+    return run_pending();
+}
+
 CUresult cuStreamSynchronize(CUstream hStream) {
     REQUIRE(hStream);
     double_counts.waits++;
-    return cuCtxSynchronize();
+    return run_pending();
 }
 
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
@@ -174,9 +230,10 @@ CUresult cuStreamDestroy(CUstream hStream) {
 static Operation read_launch(const CUDA_KERNEL_NODE_PARAMS_v1 *node) {
     void **extra = node->extra;
     REQUIRE(node->gridDimX && node->gridDimY * node->gridDimZ * node->blockDimY * node->blockDimZ == 1);
-    REQUIRE(!node->sharedMemBytes && !node->kernelParams && extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER);
+    REQUIRE(node->sharedMemBytes <= node->func->shared_bytes);
+    REQUIRE(!node->kernelParams && extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER);
     REQUIRE(extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == CU_LAUNCH_PARAM_END);
-    Operation launch = {.function = node->func, .blocks = node->gridDimX, .threads = node->blockDimX};
+    Operation launch = {.function = node->func, .blocks = node->gridDimX, .threads = node->blockDimX, .shared_bytes = node->sharedMemBytes};
     size_t bytes = *(size_t *)extra[3];
     REQUIRE(bytes <= sizeof launch.parameters && launch.threads <= MOST_THREADS);
     REQUIRE(!node->func->threads ||
@@ -200,15 +257,21 @@ CUresult cuGraphCreate(CUgraph *phGraph, unsigned flags) {
     return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
+/* A node's handle is its place in the chain. */
+static CUgraphNode node_handle(int number) {
+    static char handles[1 << 16];
+    return (CUgraphNode)&handles[number];
+}
+
 /* Each node must follow the last. */
 #undef cuGraphAddKernelNode /* the form that every driver has */
 CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
                               size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams) {
     Operations *nodes = (Operations *)hGraph;
     REQUIRE(numDependencies == (nodes->count > 0) &&
-            (!nodes->count || *dependencies == (CUgraphNode)&nodes->at[nodes->count - 1]));
+            (!nodes->count || *dependencies == node_handle(nodes->count - 1)));
     append(nodes, read_launch(nodeParams));
-    *phGraphNode = (CUgraphNode)&nodes->at[nodes->count - 1];
+    *phGraphNode = node_handle(nodes->count - 1);
     return CUDA_SUCCESS;
 }
 
@@ -223,6 +286,16 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph, u
     append_all(copy, (Operations *)hGraph);
     *phGraphExec = (CUgraphExec)copy;
     double_counts.graphs++;
+    return CUDA_SUCCESS;
+}
+
+#undef cuGraphExecKernelNodeSetParams
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams) {
+    Operations *nodes = (Operations *)hGraphExec;
+    long number = (char *)hNode - (char *)node_handle(0);
+    REQUIRE(contexts && number < nodes->count && nodes->at[number].function == nodeParams->func);
+    nodes->at[number] = read_launch(nodeParams);
+    double_counts.updates++;
     return CUDA_SUCCESS;
 }
 
@@ -287,6 +360,7 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize) {
     *block = (struct Allocation){pages + room - round_up(bytesize, 16), bytesize};
     *dptr = (uintptr_t)block->start | DEVICE_BIT;
     double_counts.held += (long)bytesize;
+    double_counts.allocations++;
     return CUDA_SUCCESS;
 }
 
@@ -301,17 +375,38 @@ CUresult cuMemFree(CUdeviceptr dptr) {
     return CUDA_SUCCESS;
 }
 
+/* The pinned block that holds these bytes. With none, it finds a free entry. */
+static struct Allocation *find_pinned(const void *start, size_t bytes) {
+    struct Allocation *block = pinned;
+    while ((uintptr_t)start < (uintptr_t)block->start || (uintptr_t)start + bytes > (uintptr_t)block->start + block->bytes)
+        REQUIRE(++block < pinned + MOST_ALLOCATIONS);
+    return block;
+}
+
+CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags) {
+    REQUIRE(contexts && !Flags);
+    *pp = malloc(bytesize);
+    *find_pinned(NULL, 0) = (struct Allocation){*pp, bytesize};
+    double_counts.allocations++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void *p) {
+    REQUIRE(contexts && !pending.count);
+    *find_pinned(p, 1) = (struct Allocation){0};
+    free(p);
+    return CUDA_SUCCESS;
+}
+
+/* Only pinned memory is taken, and it is read as late as can be. */
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream) {
-    void *staged = malloc(ByteCount);
-    REQUIRE(staged);
-    memcpy(staged, srcHost, ByteCount);
+    find_pinned(srcHost, ByteCount);
     double_counts.uploaded += (long)ByteCount;
-    return enqueue(
-        hStream,
-        (Operation){.to = resolve(dstDevice, ByteCount), .from = staged, .staged = staged, .bytes = ByteCount});
+    return enqueue(hStream, (Operation){.to = resolve(dstDevice, ByteCount), .from = srcHost, .bytes = ByteCount});
 }
 
 CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream) {
+    find_pinned(dstHost, ByteCount);
     double_counts.downloaded += (long)ByteCount;
     return enqueue(hStream, (Operation){.to = dstHost, .from = resolve(srcDevice, ByteCount), .bytes = ByteCount});
 }
@@ -351,6 +446,7 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
     CUfunction function = *hfunc = &hmod->functions[hmod->count++];
+    function->shared_bytes = STATIC_SHARED_BYTES;
     function->code = dlsym(hmod->library, name);
     char heading[64];
     snprintf(heading, sizeof heading, ".entry %s(", name);
@@ -363,8 +459,14 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
     return CUDA_SUCCESS;
 }
 
+CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
+    REQUIRE(attrib == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= MOST_SHARED_BYTES);
+    hfunc->shared_bytes = value;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleUnload(CUmodule hmod) {
-    cuCtxSynchronize();
+    run_pending();
     dlclose(hmod->library);
     free(hmod);
     return CUDA_SUCCESS;
@@ -402,15 +504,26 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev) {
 }
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
+    if (attrib == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) {
+        *pi = MOST_SHARED_BYTES;
+        return CUDA_SUCCESS;
+    }
     bool is_major = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
     REQUIRE(dev < double_settings.devices && (is_major || attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
     *pi = (int)(is_major ? double_settings.architecture / 10 : double_settings.architecture % 10);
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev) {
+    *bytes = (size_t)double_settings.memory;
+    return dev < double_settings.devices ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
 static char primary_contexts[8];
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
+    if (dev == double_settings.busy_device)
+        return CUDA_ERROR_DEVICE_UNAVAILABLE;
     *pctx = (CUcontext)&primary_contexts[dev];
     return CUDA_SUCCESS;
 }

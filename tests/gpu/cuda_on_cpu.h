@@ -15,9 +15,10 @@
 #define __device__
 #define __forceinline__ inline
 #define __global__
-#define __shared__ static
 #define __align__(bytes) _Alignas(bytes)
 #define __launch_bounds__(threads, blocks)
+/* As an array of its own, so that UBSan checks its bounds. */
+#define TN_SHARED(T, name, count, offset) static _Alignas(16) T name[count]
 
 /* UBSan checks that each wide access is aligned. */
 typedef struct __attribute__((may_alias, aligned(8))) {
@@ -36,8 +37,15 @@ extern Coordinates blockIdx, threadIdx;
 /* Lets every other thread reach the same `instruction`. Each gives `bytes`; returns those of the warp's threads. */
 typedef char Contribution[32];
 const Contribution *double_meet(const char *instruction, const void *own, size_t bytes);
+void double_copy_async(void *to, const void *from, size_t bytes);
+void double_commit(void);
+void double_wait(long pending_groups);
+void *double_shared(uint64_t offset, size_t bytes);
 
 #define __syncthreads() double_meet("bar.sync", "", 0)
+#define tn_move_async(bytes, to, from) double_copy_async(to, from, bytes)
+#define tn_commit double_commit
+#define tn_wait double_wait
 
 static inline float __int_as_float(uint32_t bits) {
     float value;

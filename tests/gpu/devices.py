@@ -15,6 +15,8 @@ import onnx
 import pytest
 
 import tenon
+from gpu.binaries import TOOLKIT, modules_of
+from gpu.ptx import translate
 from schedule.harness import read_steps
 from support import TOLERANCE, assert_close, reference
 from tenon._binding.library import Handle, c, call
@@ -23,8 +25,6 @@ from tenon._tools.examples import Examples
 
 HERE = Path(__file__).parent
 BUILD = Path(os.environ["TENON_BUILD_DIR"])
-NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
-TOOLKIT = NVCC and Path(NVCC).resolve().parent.parent
 OCLGRIND = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 RECORD = re.compile(r"^([0-9a-f]{16}) .*# (\S+)$", re.MULTILINE)
 
@@ -43,7 +43,7 @@ def has_real_cuda():
 
 def build_library(name, sources, *flags):
     """`sources` are texts of C. The library is kept for the next run."""
-    key = hashlib.sha256(repr((sources, flags, (HERE / "cuda_on_cpu.h").read_text())).encode()).hexdigest()[:16]
+    key = hashlib.sha256(repr((sources, flags, [header.read_text() for header in sorted(HERE.glob("*.h"))])).encode()).hexdigest()[:16]
     path = BUILD / "gpu-tests" / key / name
     if not path.exists():
         scratch = path.parent / str(os.getpid())
@@ -75,8 +75,9 @@ class Device:
 
     def build(self, model, *options):
         """Writes the artifact to `path`, and its kernels' source beside it."""
-        source = self.folder / "model.onnx"
-        onnx.save(model, source)
+        source = model if isinstance(model, Path) else self.folder / "model.onnx"
+        if source is not model:
+            onnx.save(model, source)
         shutil.rmtree(self.folder / "c", ignore_errors=True)
         command = [BUILD / "tenon", "compile", source, "-o", self.path, "--target", self.target]
         done = subprocess.run(
@@ -147,7 +148,7 @@ class Cuda(Device):
 
 class Settings(ctypes.Structure):
     _fields_ = [("kernels", ctypes.c_char_p)] + [
-        (name, ctypes.c_long) for name in ("devices", "architecture", "version", "memory")
+        (name, ctypes.c_long) for name in ("devices", "architecture", "version", "memory", "busy_device")
     ]
 
 
@@ -163,6 +164,10 @@ class Counts(ctypes.Structure):
         "ptx_loads",
         "device",
         "stream",
+        "allocations",
+        "device_waits",
+        "updates",
+        "blocks",
     )
     _fields_ = [(name, ctypes.c_long) for name in names]
 
@@ -181,13 +186,29 @@ class CudaDouble(Cuda):
         self.settings = Settings.in_dll(self.driver, "double_settings")
         self.counts = Counts.in_dll(self.driver, "double_counts")
         self.settings.devices, self.settings.architecture = 2, 90
-        self.settings.version, self.settings.memory = 99000, 1 << 30
+        self.settings.version, self.settings.memory, self.settings.busy_device = 99000, 1 << 30, -1
 
     def build(self, model, *options):
         super().build(model, *options)
+        sources, flags = self.kernel_sources()
+        flags = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", *flags, self.driver._name]
+        self.settings.kernels = self.kernels = bytes(build_library("kernels.so", sources or [""], *flags))
+
+    def kernel_sources(self):
+        """As C, with the flags that they need."""
         sources = [path.read_text().replace('extern "C"', "") for path in sorted(self.folder.glob("c/*.cu"))]
-        flags = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", "-include", str(HERE / "cuda_on_cpu.h")]
-        flags += ["-fsanitize=alignment,bounds,signed-integer-overflow", "-fsanitize-undefined-trap-on-error"]
-        self.settings.kernels = self.kernels = bytes(
-            build_library("kernels.so", sources or [""], *flags, self.driver._name)
-        )
+        checks = ["-fsanitize=alignment,bounds,signed-integer-overflow", "-fsanitize-undefined-trap-on-error"]
+        return sources, ["-include", str(HERE / "cuda_on_cpu.h"), *checks]
+
+    def changes(self, action):
+        """The counts that `action` changes, and by how much."""
+        before = {name: getattr(self.counts, name) for name in self.counts.names}
+        action()
+        return {name: change for name, value in before.items() if (change := getattr(self.counts, name) - value)}
+
+
+class PtxDouble(CudaDouble):
+    """Its kernels come from the artifact's PTX. They are long, and run only briefly, so they are not optimised."""
+
+    def kernel_sources(self):
+        return [translate(module) for module in modules_of(self.path)], ["-O0", "-include", str(HERE / "ptx_on_cpu.h")]

@@ -1,5 +1,6 @@
 """Models of many cases for the GPU's schedules. Each case demands the algorithm that it is there to try."""
 
+import ml_dtypes
 import numpy as np
 from onnx import TensorProto
 
@@ -11,8 +12,8 @@ TILES = [(128, 128), (128, 64), (64, 64), (128, 32), (32, 64), (128, 16), (32, 3
 
 
 class GpuSuite(Suite):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, opset=19):
+        super().__init__(opset)
         self.choices = {}
 
     def tiled(self, tile, name, parts=1):
@@ -63,14 +64,70 @@ def gemm_forms(dtype=np.float32):
     return suite
 
 
-def attention(dtype=np.float32, sizes=((2, 17, 65, 8), (1, (3, 33), (70, 1), 12), (1, 2, 900, 4))):
-    """The first's scores fit in shared memory; the second's have no bound, and the third's are too many."""
+def add_attention(suite, heads, rows, keys, width, dtype=np.float32, weigh=None):
+    q, k, v = (suite.random(heads, length, width, dtype=dtype) for length in (rows, keys, keys))
+    scores = suite.step("MatMul", q, suite.step("Transpose", k, perm=[0, 2, 1]))
+    masked = suite.step("Add", scores, suite.random(1, 1, keys, dtype=dtype))
+    return suite.add("MatMul", weigh(masked) if weigh else suite.step("Softmax", masked, axis=-1), v)
+
+
+def attention(dtype=np.float32, sizes=((2, 17, 65, 8), (1, (3, 33, 1), (70, 1, 520), 12), (1, 2, 900, 68))):
+    """The keys of the last two are cut into parts, and the third's values take two tiles."""
     suite = GpuSuite()
-    for heads, rows, keys, width in sizes:
-        q, k, v = (suite.random(heads, length, width, dtype=dtype) for length in (rows, keys, keys))
-        scores = suite.step("MatMul", q, suite.step("Transpose", k, perm=[0, 2, 1]))
-        masked = suite.step("Add", scores, suite.random(1, 1, keys, dtype=dtype))
-        suite.takes("attention", suite.add("MatMul", suite.step("Softmax", masked, axis=-1), v))
+    for size in sizes:
+        suite.takes("online softmax", add_attention(suite, *size, dtype))
+    return suite
+
+
+def attention_by_rows():
+    """The first's scores fit in shared memory, and the second's have no bound."""
+    suite = GpuSuite()
+
+    def weigh(scores):
+        return suite.step("Div", scores, suite.step("ReduceMax", scores, ints(-1)))
+
+    for size in (2, 17, 65, 8), (1, (3, 33), (70, 1), 12):
+        suite.takes("by rows", add_attention(suite, *size, weigh=weigh))
+    return suite
+
+
+def sized_at_launch():
+    """Each run takes another variant."""
+    suite = GpuSuite()
+    product = suite.add("MatMul", suite.random((1, 100, 1100), 256), random(256, 96))
+    suite.takes("for each column", product)
+    suite.takes("tile", suite.add("Conv", suite.random((1, 2, 9), 16, 12, 12), random(64, 16, 3, 3), pads=[1, 1, 1, 1]))
+    return suite
+
+
+def quantized_weights():
+    """A vector and a matrix, by weights of 4 and 8 bits, with and without zero points, and a table that is tied."""
+    suite = GpuSuite(opset=21)
+    for dtype, low, high, has_zeros in (ml_dtypes.int4, -8, 8, False), (ml_dtypes.uint4, 0, 16, True), (np.int8, -128, 128, False):
+        stored, scales = integers(low, high, 40, 64, dtype=dtype), random(40, 2)
+        zeros = [integers(low, high, 40, 2, dtype=dtype)] if has_zeros else []
+        table = suite.step("DequantizeLinear", stored, scales, *zeros, axis=1, block_size=32)
+        weights = suite.step("Transpose", table)
+        suite.add("MatMul", suite.random(1, 64), weights)
+        suite.tiled((32, 64), suite.add("MatMul", suite.random(33, 64), weights))
+        suite.add("Gather", table, suite.input(integers(-40, 40, 5)))
+    return suite
+
+
+def ordered():
+    """Long scans, scatters whose indices repeat, and sorts with ties."""
+    suite = GpuSuite()
+    suite.takes("in chunks", suite.add("CumSum", suite.random(2, (3, 257, 5000), 3), np.int64(1), exclusive=1, reverse=1))
+    suite.takes("in chunks", suite.add("CumSum", suite.input(integers(-9, 9, 4500)), np.int64(0)))
+    places = suite.input(*(integers(-50, 50, count, 1) for count in (70, 3, 600)), shape=["places", 1])
+    updates = suite.input(*(random(count, 3) for count in (70, 3, 600)), shape=["places", 3])
+    for reduction in "none", "add":
+        suite.takes("scatter: merge", suite.add("ScatterND", suite.random(50, 3), places, updates, reduction=reduction))
+    distinct = np.random.default_rng(0).permutation(90)[:80, None]
+    suite.takes("scatter: update$", suite.add("ScatterND", suite.random(90), distinct, suite.random(80)))
+    tied = suite.step("Round", suite.random(2, (9, 64, 700)))
+    suite.takes("top-k: merge", suite.add("TopK", tied, ints(9), outputs=2)[0])
+    suite.takes("top-k: merge", suite.add("TopK", suite.input(integers(-9, 9, 70, 2)), ints(70), axis=0, largest=0, outputs=2)[0])
     return suite
 
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-import tenon
 from common import FAMILIES, ZOO, exported
-from gpu.binaries import kernels_of, spills_of
-from gpu.devices import has_real_cuda, need_toolkit
+from gpu.binaries import kernels_of, occupancy, usage_of
+from gpu.devices import Device, has_real_cuda, need_toolkit
 from schedule.harness import read_steps
 from support import check_model
 from workload import example_feeds
@@ -22,27 +21,32 @@ def test_zoo(name, target):
     check_model(path, example_feeds(path), opt_levels=(3,), targets=(target,))
 
 
-def compile_without_spills(name, architecture, path, **options):
+def check_resources(name, architecture, folder, *options):
+    """No kernel spills, and a multiprocessor holds the blocks that the cost model counted on."""
     need_toolkit()
-    tenon.compile_to_file(exported(name), path, target=f"cuda -arch={architecture}", **options)
-    spills, _ = spills_of(path, architecture)
-    assert len(spills) == len(kernels_of(path)) > 0
-    assert not any(spills.values())
+    device = Device(folder)
+    device.target = f"cuda -arch={architecture}"
+    device.build(exported(name), *options)
+    kernels, usages = kernels_of(device.path), usage_of(device.path, architecture)
+    steps = read_steps(device.path)
+    device.path.unlink()
+    assert len(usages) == len(kernels) > 0
+    for kernel in kernels:
+        assert not usages[kernel.name].spilled_bytes, kernel.name
+        assert occupancy(kernel, usages[kernel.name], architecture) >= kernel.residents, kernel.name
+    return kernels, [algorithm for _, algorithm in steps]
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("name", ZOO + FAMILIES)
-def test_compiles_without_spills(name, architecture, tmp_path):
-    compile_without_spills(name, architecture, tmp_path / "model.so")
-    (tmp_path / "model.so").unlink()
+def test_resources(name, architecture, tmp_path):
+    check_resources(name, architecture, tmp_path)
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("name", ["resnet50", "mobilenet_v2", "bert_base", "vit_b16"])
+@pytest.mark.parametrize("name", ZOO)
 def test_float16_matmuls_use_tensor_cores(name, architecture, tmp_path):
-    path = tmp_path / "model.so"
-    compile_without_spills(name, architecture, path, precision="float16")
-    tiled = [algorithm for _, algorithm in read_steps(path) if "tile" in algorithm]
+    kernels, algorithms = check_resources(name, architecture, tmp_path, "--precision", "float16")
+    tiled = [algorithm for algorithm in algorithms if "tile" in algorithm]
     assert tiled and all("tensor cores in float16" in algorithm for algorithm in tiled)
-    assert any("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32" in kernel.ptx for kernel in kernels_of(path))
-    path.unlink()
+    assert any("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32" in kernel.ptx for kernel in kernels)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import tenon
-from gpu.devices import HERE, TOOLKIT, build_library, has_real_cuda
+from gpu.binaries import TOOLKIT
+from gpu.devices import HERE, build_library, has_real_cuda
 from support import assert_close, parse_model, random, refusal
 
 pytestmark = pytest.mark.gpu

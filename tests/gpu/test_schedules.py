@@ -2,10 +2,10 @@
 
 import pytest
 
-from gpu.suites import TILES, attention, gemm_forms, maps, reductions, tile_edges
+from gpu.suites import TILES, attention, attention_by_rows, gemm_forms, maps, ordered, quantized_weights, reductions, sized_at_launch, tile_edges
 
 pytestmark = pytest.mark.gpu
-SUITES = [gemm_forms, attention, reductions, maps]
+SUITES = [reductions, maps, gemm_forms, attention, attention_by_rows, sized_at_launch, quantized_weights, ordered]
 DEEPEST_STEP = 32
 
 
@@ -19,7 +19,7 @@ def test_each_tile(cuda):
 
 
 @pytest.mark.parametrize(
-    "make", [reductions, maps, *(pytest.param(make, marks=pytest.mark.slow) for make in SUITES[:2])]
+    "make", [*SUITES[:2], *(pytest.param(make, marks=pytest.mark.slow) for make in SUITES[2:])]
 )
 def test_no_races(oclgrind, make):
     oclgrind.check(make())

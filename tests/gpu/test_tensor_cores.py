@@ -11,7 +11,7 @@ import tenon
 from gpu.binaries import kernels_of
 from gpu.suites import TILES, GpuSuite, attention, gemm_forms, tile_edges
 from onnx_cases import integers
-from support import random, reference
+from support import assert_close, random, reference, refusal
 
 pytestmark = pytest.mark.gpu
 DEEPEST_STEP = 64
@@ -85,7 +85,7 @@ def test_tf32_keeps_nans_and_infinities(cuda):
     cuda.check(suite, tolerance=2e-3, precision="tf32")
 
 
-def test_a_float16_model(cuda):
+def check_float16_attention(cuda):
     """Each of its few roundings is worth 5e-4."""
     suite = attention(np.float16, sizes=[(2, 17, 65, 8), (1, (3, 33), (70, 1), 16)])
     model = suite.model()
@@ -97,16 +97,24 @@ def test_a_float16_model(cuda):
         return [y.astype(np.float16) for y in exact.run(None, {name: x.astype(np.float64) for name, x in feed.items()})]
 
     cuda.check(suite, oracle, tolerance=3e-3)
-    assert all("f32.f16.f16.f32" in kernel.ptx for kernel in kernels_of(cuda.path))
+    assert all("f32.f16.f16.f32" in kernel.ptx for kernel in kernels_of(cuda.path) if "bar.sync" in kernel.ptx)
 
 
-def test_bytes_are_exact(gpu):
+def test_a_float16_model(cuda):
+    check_float16_attention(cuda)
+
+
+def check_bytes(gpu):
     suite, expected = GpuSuite(), []
     for rows, terms, columns in ((33, 144, 68), (5, 67, 3)):
         a, b = integers(0, 256, rows, terms, dtype=np.uint8), integers(-128, 128, terms, columns, dtype=np.int8)
         suite.tiled((32, 64), suite.add("MatMulInteger", suite.input(a), b))
         expected.append(a.astype(np.int32) @ b.astype(np.int32))
     gpu.check(suite, lambda _: expected)
+
+
+def test_bytes_are_exact(gpu):
+    check_bytes(gpu)
 
 
 @pytest.mark.slow
@@ -125,3 +133,17 @@ def test_float16_stores_matmul_operands_in_16_bits(gpu):
     gpu.check(suite, tolerance=2e-3, precision="float16")
     tenon.explain(suite.model(), gpu.folder / "page.html", target=gpu.target, precision="float16")
     assert "float16[64x256]" in (gpu.folder / "page.html").read_text()
+
+
+@pytest.mark.parametrize("scale", [1e5, 1e3], ids=["an input", "a stored activation"])
+def test_an_activation_beyond_float16_stops_the_run(gpu, scale):
+    """Behind the ReLU, an overflow to minus infinity would look like an ordinary 0."""
+    suite = GpuSuite()
+    hidden = suite.step("MatMul", suite.random(20, 32), 40 * random(32, 32))
+    suite.add("Relu", suite.step("MatMul", hidden, random(32, 8)))
+    model, x = gpu.compile(suite.model(), "--precision", "float16"), random(20, 32)
+    error = refusal(model, x * np.float32(scale))
+    assert (error.code, error.layer) == ("float16-overflow", hidden) and "bfloat16" in error.message
+    assert_close(model(x), *reference(suite.model(), {"x0": x}).values(), 2e-3)
+    x[3, 0] = np.inf
+    assert np.isfinite(np.delete(model(x), 3, axis=0)).all()

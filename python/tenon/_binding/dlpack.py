@@ -3,7 +3,9 @@
 `borrow` describes another library's tensor as a Buffer, and a Buffer is itself a tensor that any library can take.
 """
 
+import contextlib
 import ctypes
+import sys
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p, py_object
 from dataclasses import dataclass, field
 from types import SimpleNamespace
@@ -165,6 +167,13 @@ def lendable(value: Any) -> Any:
     return value.resolve_neg() if hasattr(value, "resolve_neg") else value
 
 
+def _on_own_device(value: Any) -> contextlib.AbstractContextManager[Any]:
+    """PyTorch exports a CUDA tensor only while its device is the current one."""
+    torch = sys.modules.get("torch")
+    is_cuda_tensor = torch and getattr(value, "is_cuda", False) and isinstance(value, torch.Tensor)
+    return torch.cuda.device(value.device) if torch and is_cuda_tensor else contextlib.nullcontext()
+
+
 def _is_dense(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
     expected = 1
     for size, stride in zip(reversed(shape), reversed(strides), strict=True):
@@ -180,10 +189,11 @@ def borrow(value: Any, stream: int | None = None) -> Buffer:
     On a GPU, the lender orders its pending work before whatever is next put on `stream`: None is the default one.
     """
     value = lendable(value)
-    try:
-        capsule = value.__dlpack__(stream=stream, max_version=_VERSION)
-    except TypeError:
-        capsule = value.__dlpack__(stream=stream)
+    with _on_own_device(value):
+        try:
+            capsule = value.__dlpack__(stream=stream, max_version=_VERSION)
+        except TypeError:
+            capsule = value.__dlpack__(stream=stream)
     # The capsule is kept and not marked as used, so it is the lender's own destructor that calls the deleter.
     tensor, flags = _open(capsule)
     dtype = _TYPE_NAMES.get((tensor.type_code, tensor.bits))

@@ -72,6 +72,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "buffer_read": (c_int, c_void_p, c_void_p, c_void_p),
     "buffer_wait": (c_int, c_void_p, c_void_p),
     "buffer_free": (None, c_void_p),
+    "buffer_recycle": (None, c_void_p),
     "context_set_seed": (None, c_void_p, ctypes.c_uint64),
     "model_step_count": (c_int, c_void_p),
     "model_step": (c_void_p, c_void_p, c_int),
@@ -266,7 +267,14 @@ def _offer_zig() -> None:
         os.environ.setdefault("TENON_ZIG", str(Path(package.origin).with_name("zig")))
 
 
+def _offer_nvrtc() -> None:
+    """So does the extra `cuda` with NVRTC, whose packages share the namespace `nvidia`."""
+    if (package := importlib.util.find_spec("nvidia")) and package.submodule_search_locations:
+        os.environ.setdefault("TENON_NVIDIA_PACKAGES", os.pathsep.join(package.submodule_search_locations))
+
+
 _offer_zig()
+_offer_nvrtc()
 c = _declare_functions()
 c.set_codecs(CODECS)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from ctypes import c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,24 @@ from tenon._binding.error import TenonError
 from tenon._binding.library import Handle, c, call
 from tenon._binding.port import Port
 from tenon._runtime.program import Program, is_plain_tensor
+
+
+# DLPack's number for CUDA's default stream. A stream that Tenon makes is in order with it, and ends each run idle.
+_DEFAULT_STREAM = 1
+
+
+@dataclass
+class _Order:
+    """What may touch an output's memory."""
+
+    stream: int | None  # the user's, which may not have written it yet
+    is_shared: bool = False  # with another stream, which may still read it when it is dropped
+
+    def follows(self, stream: int | None) -> bool:
+        return (stream or _DEFAULT_STREAM) == (self.stream or _DEFAULT_STREAM)
+
+    def give_back(self, buffer: c_void_p) -> None:
+        (c.buffer_free if self.is_shared else c.buffer_recycle)(buffer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +48,14 @@ class DeviceTensor(Buffer):
     __module__ = "tenon"
 
     element_type: Any = None
-    _stream: int | None = None  # the user's CUDA stream, which may not have written it yet
+    _order: _Order = field(default_factory=lambda: _Order(None), repr=False)
 
     def __dlpack__(self, *, stream: Any = None, **options: Any) -> Any:
         """A consumer on the same stream is in order already, and one that passes -1 keeps order itself."""
-        if self._stream and stream not in (self._stream, -1):
-            call(c.buffer_wait, self.owner)
+        if self.device.type != CUDA or not self._order.follows(stream):
+            self._order.is_shared = True
+            if self._order.stream and stream != -1:
+                call(c.buffer_wait, self.owner)
         return super().__dlpack__(stream=stream, **options)
 
     def numpy(self) -> Array:
@@ -54,7 +74,11 @@ def _borrow_input(value: Value, port: Port, device: Device, stream: int | None) 
         message = f"input {port.name!r} is on {device_of(value)}, and the model runs on {device}"
         raise TenonError("bad-array", message, "move it, or choose its device with Model.on_device")
     try:
-        buffer = borrow(value, stream)
+        if isinstance(value, DeviceTensor) and value._order.follows(stream):
+            buffer: Buffer = value
+        else:
+            # Given a stream, a lender makes it wait for the lender's own work. DLPack has no streams for OpenCL.
+            buffer = borrow(value, stream or _DEFAULT_STREAM if device.type == CUDA else None)
     except BufferError as error:
         raise TenonError("bad-array", f"input {port.name!r} cannot be read: {error}") from None
     if buffer.dtype != port.dtype.name or not is_plain_tensor(port):
@@ -68,30 +92,19 @@ def _borrow_input(value: Value, port: Port, device: Device, stream: int | None) 
 
 def _take_output(context: c_void_p, index: int, port: Port, device: Device, stream: int | None) -> DeviceTensor:
     shape = tuple(c.context_output_dims(context, index)[: len(port.shape or ())])
-    owner = Handle(c.context_take_device_output, c.buffer_free, context, index)
-    return DeviceTensor(
-        owner,
-        c.buffer_memory(owner),
-        device,
-        port.dtype.name,
-        shape,
-        element_type=port.dtype,
-        _stream=stream if device.type == CUDA else None,
-    )
+    order = _Order(stream)
+    owner = Handle(c.context_take_device_output, order.give_back, context, index)
+    return DeviceTensor(owner, c.buffer_memory(owner), device, port.dtype.name, shape, element_type=port.dtype, _order=order)
 
 
 def run_on_device(program: Program, context: c_void_p, values: Sequence[Value]) -> list[Value]:
     """Inputs may be on either side. The outputs that DLPack can describe stay on the device."""
     number, stream = program.placement or (0, None)
     device = Device(program.device_kind, number)
-    if not c.context_stream(context):
-        call(c.context_set_device, context, number, stream)
-    # Given our stream, a DLPack producer makes it wait for the producer's own work. DLPack has no streams for OpenCL.
-    consumer = c.context_stream(context) if device.type == CUDA else None
     borrowed: list[object] = []
     for index, (value, port) in enumerate(zip(values, program.inputs, strict=True)):
         if is_on_device(value):
-            buffer = _borrow_input(value, port, device, consumer)
+            buffer = _borrow_input(value, port, device, stream)
             shape = len(buffer.shape), c_dims(buffer.shape)
             call(c.context_set_device_input, context, index, dtype_code(port.dtype), *shape, buffer.data, buffer.offset)
             borrowed.append(buffer)

@@ -168,7 +168,12 @@ class Session:
 
     def _read(self, index: int) -> Array | None:
         shape, dtype = self._shape(index), self._program.ports[index].dtype
-        return None if shape is None else copy_from(c.context_state_data(self._context, index), shape, dtype)
+        if shape is None:
+            return None
+        if not (data := c.context_state_data(self._context, index)):
+            message = f"state {self._program.ports[index].name!r} could not be copied from the device"
+            raise TenonError("device-failed", message, "check the device, and reset the session")
+        return copy_from(data, shape, dtype)
 
     def _shape(self, index: int) -> tuple[int, ...] | None:
         dims = c.context_state_dims(self._context, index)

@@ -72,12 +72,12 @@ void host_send(Host *host, const Value *value) {
                 host_data(host, value), host_bytes(host, value->dtype, &value->shape));
 }
 
-static bool is_made_on_host(const Value *value) {
+static bool is_made_on_host(const Host *host, const Value *value) {
     while (value_producer(value, &op_reshape) && !value->constant_depth)
         value = value->node->operands[0];
     const Node *node = value->node;
-    return node && ((node->op->kind == OP_HOST && !node->region_count) ||
-                    (node->op == &op_symbols && !node->fused && dtype_bits(value->dtype) >= 8));
+    return node && !node->fused && !map_get_pointer(&host->plan->actions, node) &&
+           ((node->op->kind == OP_HOST && !node->region_count) || node->op == &op_symbols);
 }
 
 static void put_download(Host *host, const char *function, const Value *value, const Storage *storage,
@@ -89,7 +89,7 @@ static void put_download(Host *host, const char *function, const Value *value, c
 
 void host_fetch(Host *host, const Value *value) {
     const Storage *storage = host_storage(host, value);
-    if (host_is_gpu(host) && value->kind == KIND_TENSOR && storage->kind != STORAGE_WEIGHT && !is_made_on_host(value))
+    if (host_is_gpu(host) && value->kind == KIND_TENSOR && storage->kind != STORAGE_WEIGHT && !is_made_on_host(host, value))
         put_download(host, "device_fetch", value, storage, value->name);
 }
 

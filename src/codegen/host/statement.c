@@ -6,13 +6,17 @@
 
 #include <string.h>
 
+static void put_output(Host *host, const Storage *storage, const Shape *shape) {
+    text_format(host->out, "  TN_TRY(!(%s = tn_output(f, %d, %s)));\n", host_pointer(host, storage), storage->number,
+                host_syms(host, shape->dims, shape->rank));
+}
+
 void host_allocate(Host *host, const Storage *storage, DType dtype, const Shape *shape) {
     if (storage->kind != STORAGE_OUTPUT && storage->kind != STORAGE_POOLED)
         return;
     const char *bytes = host_bytes(host, dtype, shape);
     if (storage->kind == STORAGE_OUTPUT)
-        text_format(host->out, "  TN_TRY(!(%s = tn_output(f, %d, %s)));\n", host_pointer(host, storage),
-                    storage->number, host_syms(host, shape->dims, shape->rank));
+        put_output(host, storage, shape);
     else
         text_format(host->out, "  TN_TRY(tn_reserve(f, %d, %s, 0));\n", storage->number, bytes);
     host_reserve_on_device(host, storage, bytes, false);
@@ -26,9 +30,22 @@ static void put_append(Host *host, const Storage *storage, const Value *value) {
                 host_sym(host, place->capacity));
 }
 
+static void put_device_append(Host *host, const Storage *storage, const Value *value) {
+    const Value *past = value->node->operands[0];
+    const Placement *placements = host->plan->placements;
+    int axis = placements[value->id].axis;
+    Shape *row = arena_copy(host->arena, &value->shape, sizeof value->shape);
+    row->dims[axis] = sym_const(host->plan->context->pool, 1);
+    put_output(host, storage, &value->shape);
+    text_format(host->out, "  TN_TRY(device_append(f->run, &(DeviceAppend){%d, %d, %d, %s, %s, %s, &%s, &%s}));\n",
+                storage->number, host_storage(host, past)->number, axis, host_sym(host, past->shape.dims[axis]),
+                host_sym(host, value->shape.dims[axis]), host_bytes(host, value->dtype, row),
+                host_sym(host, placements[past->id].capacity), host_sym(host, placements[value->id].capacity));
+}
+
 void host_define(Host *host, const Storage *storage, const Value *value) {
     if (host->plan->placements[value->id].capacity) {
-        put_append(host, storage, value);
+        (host_is_gpu(host) ? put_device_append : put_append)(host, storage, value);
         return;
     }
     host_allocate(host, storage, stored_dtype(host->plan->placements, value), &value->shape);

@@ -13,6 +13,7 @@
 #include "schedule/cpu/schedule.h"
 #include "schedule/gpu/schedule.h"
 #include "schedule/microcontroller/schedule.h"
+#include "ops/routines/routines.h"
 
 static Storage *add_storage(const Plan *plan, StorageKind kind, DType dtype, const Shape *shape) {
     Storage *storage = ARENA_NEW(plan->context->arena, Storage);
@@ -134,7 +135,7 @@ static void direct_result(const Plan *plan, const Region *region, int number, St
 
 static Launch keep_stage(const Plan *plan, ScratchPool *scratch, const Stage *stage, PrintedFunction printed) {
     Arena *arena = plan->context->arena;
-    Launch launch = {.task = tasks_add(plan->tasks, printed.text, printed.threads),
+    Launch launch = {.task = tasks_add(plan->tasks, printed.text, printed.needs),
                      .count = scratch_pool_keep_sym(scratch, stage->function->task->extent),
                      .scratch_bytes = sym_times(scratch_pool_keep_sym(scratch, stage->function->scratch_count), 4),
                      .flops = stage->flops && sym_is_const(stage->flops) ? stage->flops->value : 0,
@@ -174,15 +175,17 @@ static bool takes_loop_variable(const PrintedFunction *printed) {
     return false;
 }
 
+static const Schedules *schedules_of(const Target *target) {
+    return target->gpu ? &gpu_schedules : target->system == SYSTEM_NONE ? &microcontroller_schedules : &cpu_schedules;
+}
+
 static Action *schedule_node(const Plan *plan, const Node *node) {
     Arena *arena = plan->context->arena;
     ScratchPool scratch = scratch_pool_open(plan->context->pool, plan->scratch);
     Kernel *kernel =
         kernel_create(plan->context->pool, plan->program->target, plan->level, plan->placements, node->results[0]);
     kernel->tuning = plan->program->tuning;
-    schedule_kernel(kernel, kernel->target->gpu                     ? &gpu_schedules
-                            : kernel->target->system == SYSTEM_NONE ? &microcontroller_schedules
-                                                                    : &cpu_schedules);
+    schedule_kernel(kernel, schedules_of(kernel->target));
     choose_flushing(plan, kernel);
     plan->program->features |= kernel->features;
     PrintedFunction *printed = ARENA_ARRAY(plan->scratch, PrintedFunction, kernel->stages.count);
@@ -294,6 +297,8 @@ static void plan_region(Plan *plan, const Region *region) {
         plan->time++;
         if (node->op == &op_loop)
             plan_loop(plan, node);
+        else if (node->op == &op_top_k && schedules_of(plan->program->target)->top_k)
+            plan_kernel(plan, node);
         else if (node->op->kind == OP_HOST)
             plan_host_node(plan, node);
         else if (!node->fused && !node->results[0]->constant_depth)
@@ -329,8 +334,7 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
         plan->storage[input->id]->number = i;
     }
     plan->input_symbols = input_symbols(arena, graph);
-    if (!program->target->gpu) /* whose schedules have no variants for other sizes */
-        input_sizes_guess(graph);
+    input_sizes_guess(graph);
     plan->destination = ARENA_ARRAY(arena, Storage *, context->value_count);
     for (int i = 0; i < graph->body->results.count; i++) {
         const Value *output = graph->body->results.at[i];
@@ -339,8 +343,7 @@ Plan *plan_create(Context *context, const Graph *graph, int level, Program *prog
         direct_result(plan, graph->body, i, storage);
     }
     plan->placements = placements_find(context, graph, level);
-    if (!program->target->gpu)
-        placements_add_appends(context, graph, level, plan->placements);
+    placements_add_appends(context, graph, level, program->target->gpu, plan->placements);
     tables_find(context, graph, plan->placements);
     StorageRules rules = {program->target->gpu, level && program->target->precision == PRECISION_FLOAT16};
     storage_types_choose(context, graph, rules, plan->placements);

@@ -17,13 +17,12 @@ typedef unsigned long uint64_t;
 #define __builtin_nanf(text) __int_as_float(0x7fc00000)
 #define __builtin_inff() __int_as_float(0x7f800000)
 
-#define TN_TASK(name, threads) extern "C" __global__ void __launch_bounds__(threads, 1) name
+#define TN_TASK(name, threads, residents) extern "C" __global__ void __launch_bounds__(threads, residents) name
 #define TN_RESTRICT __restrict__
 #define TN_BUFFER(T, name, qualifier) T *qualifier name
 #define TN_OPEN(T, name, qualifier)
 #define TN_BLOCK blockIdx.x
 #define TN_THREAD threadIdx.x
-#define TN_SHARED(T, name, count) __shared__ __align__(16) T name[count]
 #define TN_LOCAL(T, name, count) __align__(16) T name[count]
 #define TN_UNROLL _Pragma("unroll")
 
@@ -37,6 +36,10 @@ typedef uint4 tn_bytes16;
 #define tn_move(count, bytes, to, from) (*(tn_bytes##bytes *)(to) = *(const tn_bytes##bytes *)(from))
 
 #ifdef __CUDA_ARCH__
+/* Only dynamic shared memory can exceed 48 KB. */
+extern __shared__ __align__(16) char tn_shared[];
+#define TN_SHARED(T, name, count, offset) T *const name = (T *)(tn_shared + offset)
+
 #define TN_HAS_FLOAT16
 TN_INLINE float tn_widen_f16(uint16_t a) {
     float result;
@@ -51,6 +54,16 @@ TN_INLINE uint16_t tn_narrow_f16(float a) {
 }
 
 #if __CUDA_ARCH__ >= 800
+/* Only a move of 16 bytes can bypass the L1 cache. */
+#define TN_CACHING_4 "ca"
+#define TN_CACHING_8 "ca"
+#define TN_CACHING_16 "cg"
+#define tn_move_async(bytes, to, from) \
+    asm volatile("cp.async." TN_CACHING_##bytes ".shared.global [%0], [%1], " #bytes ";" \
+                 : : "r"((uint32_t)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)) : "memory")
+#define tn_commit() asm volatile("cp.async.commit_group;" : : : "memory")
+#define tn_wait(pending) asm volatile("cp.async.wait_group " #pending ";" : : : "memory")
+
 TN_INLINE void tn_load_matrices(uint32_t *to, const void *row) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])

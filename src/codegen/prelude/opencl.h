@@ -20,13 +20,13 @@
 #define __builtin_nanf(text) NAN
 #define __builtin_inff() INFINITY
 
-#define TN_TASK(name, threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void name
+#define TN_TASK(name, threads, residents) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void name
 #define TN_RESTRICT restrict
 #define TN_BUFFER(T, name, qualifier) __global T *name##_memory, long name##_offset
 #define TN_OPEN(T, name, qualifier) __global T *qualifier name = name##_memory + name##_offset / (long)sizeof(T)
 #define TN_BLOCK get_group_id(0)
 #define TN_THREAD get_local_id(0)
-#define TN_SHARED(T, name, count) __local T name[count] __attribute__((aligned(16)))
+#define TN_SHARED(T, name, count, offset) __local T name[count] __attribute__((aligned(16)))
 #define TN_LOCAL(T, name, count) T name[count]
 /* A CPU keeps what crosses a barrier in memory anyway, and takes far longer to compile unrolled loops. */
 #ifdef TN_ON_CPU

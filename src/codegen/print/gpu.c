@@ -3,15 +3,23 @@
 
 #include "codegen/print/index.h"
 #include "codegen/print/types.h"
+#include "base/integer.h"
 
 #include <inttypes.h>
 
+enum { SHARED_ALIGNMENT = 16 };
+
 static void put_array(Printer *printer, const Statement *array) {
-    bool is_shared = array->buffer->space == SPACE_SHARED;
-    text_format(is_shared ? &printer->shared : &printer->text,
-                is_shared ? "  TN_SHARED(%s, %s, %" PRId64 ");\n" : "TN_LOCAL(%s, %s, %" PRId64 ");",
-                print_storage_type(array->buffer->dtype),
-                printer_declare(printer, array->buffer, is_shared ? "shared" : "local"), array->count);
+    const char *type = print_storage_type(array->buffer->dtype);
+    if (array->buffer->space != SPACE_SHARED) {
+        text_format(&printer->text, "TN_LOCAL(%s, %s, %" PRId64 ");", type,
+                    printer_declare(printer, array->buffer, "local"), array->count);
+        return;
+    }
+    int *used = &printer->printed.needs.shared_bytes;
+    text_format(&printer->shared, "  TN_SHARED(%s, %s, %" PRId64 ", %d);\n", type,
+                printer_declare(printer, array->buffer, "shared"), array->count, *used);
+    *used += (int)int_round_up(dtype_bytes(array->buffer->dtype, array->count), SHARED_ALIGNMENT);
 }
 
 /* Ends a call whose last arguments are the statement's places. */
@@ -39,6 +47,15 @@ bool gpu_put_statement(Printer *printer, const Statement *statement) {
         text_format(text, "tn_move(%" PRId64 ", %" PRId64 ", ", statement->count,
                     dtype_bytes(statement->target->buffer->dtype, statement->count));
         break;
+    case STATEMENT_ASYNC_MOVE:
+        text_format(text, "tn_move_async(%" PRId64 ", ", dtype_bytes(statement->target->buffer->dtype, statement->count));
+        break;
+    case STATEMENT_COMMIT:
+        text_put(text, "tn_commit();");
+        return true;
+    case STATEMENT_WAIT:
+        text_format(text, "tn_wait(%" PRId64 ");", statement->count);
+        return true;
     case STATEMENT_MATRICES:
         text_put(text, "tn_load_matrices(");
         break;
@@ -54,8 +71,10 @@ bool gpu_put_statement(Printer *printer, const Statement *statement) {
 
 /* The parameters are the buffers and then the sizes. A kernel that can fail has two more: after the buffers, the word
  * that records a failure, and after the sizes, the offset of its failure numbers. */
-void gpu_put_opening(Text *text, const Printer *printer) {
-    const PrintedFunction *printed = &printer->printed;
+void gpu_put_opening(Text *text, Printer *printer) {
+    PrintedFunction *printed = &printer->printed;
+    printed->needs.buffers = printed->buffers.count + (printed->failures.count > 0);
+    printed->needs.sizes = printed->sizes.count + (printed->failures.count > 0);
     Text head = {.arena = printer->arena};
     text_put(text, "(");
     for (int i = 0; i < printed->buffers.count; i++) {
@@ -78,5 +97,5 @@ void gpu_put_opening(Text *text, const Printer *printer) {
     }
     text_format(text, "%s) {\n%s%s", printed->failures.count ? ", int64_t failures_before" : "",
                 text_string(&printer->shared), text_string(&head));
-    text_format(text, "  int32_t task = TN_BLOCK, thread = TN_THREAD; /* of %d */\n", printed->threads);
+    text_format(text, "  int32_t task = TN_BLOCK, thread = TN_THREAD; /* of %d, with %d blocks resident */\n", printed->needs.threads, printed->needs.residents);
 }

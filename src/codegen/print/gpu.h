@@ -7,6 +7,6 @@
 /* Returns false for a statement that is written as on the CPU. */
 bool gpu_put_statement(Printer *printer, const Statement *statement);
 /* The parameters, and the body up to its first statement. */
-void gpu_put_opening(Text *text, const Printer *printer);
+void gpu_put_opening(Text *text, Printer *printer);
 
 #endif

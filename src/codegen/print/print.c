@@ -430,14 +430,17 @@ PrintedFunction print_function(Arena *arena, const Function *function) {
     map_put_pointer(&printer.names, &function->scratch, "(float *)scratch");
     if (function->thread) {
         map_put_pointer(&printer.names, function->thread, "thread");
-        printer.printed.threads = (int)function->thread->extent->value;
+        printer.printed.needs = (KernelNeeds){.threads = (int)function->thread->extent->value, .residents = function->residents};
     }
     put(&printer, function->flushes_subnormals ? "  tn_flush_subnormals(true);\n" : "");
     put_block(&printer, &function->body);
     put(&printer, function->flushes_subnormals ? "  tn_flush_subnormals(false);\n" : "");
 
     Text text = {.arena = arena};
-    (printer.is_gpu ? gpu_put_opening : put_opening)(&text, &printer);
+    if (printer.is_gpu)
+        gpu_put_opening(&text, &printer);
+    else
+        put_opening(&text, &printer);
     text_format(&text, "%s}\n", text_string(&printer.text));
     printer.printed.text = text_string(&text);
     return printer.printed;

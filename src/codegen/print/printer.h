@@ -4,6 +4,13 @@
 
 #include "loop/function.h"
 
+/* What a GPU's kernel asks of the device. */
+typedef struct KernelNeeds {
+    int threads, residents; /* as its Function has them */
+    int shared_bytes;
+    int buffers, sizes; /* among its parameters */
+} KernelNeeds;
+
 /* Names in the text follow the order of first use, so functions that do the same work have the same text. */
 typedef struct PrintedFunction {
     const char *text; /* its body, in braces; TN_TASK(name) goes before it */
@@ -11,7 +18,7 @@ typedef struct PrintedFunction {
     LIST(const Buffer *) buffers;
     LIST(Sym) sizes;
     LIST(const Failure *) failures;
-    int threads; /* in a block, on a GPU */
+    KernelNeeds needs;
     bool uses_float64;
 } PrintedFunction;
 

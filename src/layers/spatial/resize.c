@@ -48,10 +48,20 @@ typedef struct Geometry {
     Sym source_size;
     Value *source_length, *result_length; /* the two sizes */
     Value *scale;
+    Value *origin; /* if set, a column of int64s that positions are counted from */
 } Geometry;
 
+/* Tables of static sizes are computed while compiling. Others need no float64, which many GPUs lack. */
+static DType position_type(const Value *x, const ResizeAxis *axis) {
+    if (axis->scale)
+        return axis->scale->dtype;
+    bool is_static = sym_is_const(x->shape.dims[axis->axis]) && sym_is_const(axis->size) &&
+                     (!axis->start || (axis->start->constant_depth && axis->end->constant_depth));
+    return is_static || x->dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32;
+}
+
 static Geometry measure(Builder *builder, const Value *x, const ResizeAxis *axis) {
-    DType dtype = axis->scale ? axis->scale->dtype : DTYPE_F64;
+    DType dtype = position_type(x, axis);
     Geometry geometry = {axis, .source_size = x->shape.dims[axis->axis]};
     geometry.source_length = make_size(builder, geometry.source_size, dtype);
     geometry.result_length = make_size(builder, axis->size, dtype);
@@ -63,11 +73,8 @@ static Value *plus(Builder *builder, Value *x, double term) {
     return broadcast_with_number(builder, &op_add, x, term);
 }
 
-/* position / scale. A ratio of sizes is applied by one division, so that ties stay exact. */
 static Value *unscale(Builder *builder, const Geometry *geometry, Value *position) {
-    if (geometry->axis->scale)
-        return broadcast_div(builder, position, geometry->scale);
-    return broadcast_div(builder, broadcast_mul(builder, position, geometry->source_length), geometry->result_length);
+    return broadcast_div(builder, position, geometry->scale);
 }
 
 static Value *unless_single(Builder *builder, const Geometry *geometry, Value *position, Value *otherwise) {
@@ -90,10 +97,38 @@ static Value *crop_positions(Builder *builder, const Geometry *geometry, Value *
                          start);
 }
 
+/* Where the scale is a ratio of sizes, element i lies at (i * step + start) / denominator. The whole part of that becomes
+ * the origin, and the fraction is returned, so that ties stay exact and a long axis loses no digits. */
+static Value *ratio_positions(Builder *builder, Geometry *geometry, ResizeTransform transform) {
+    Sym source = geometry->source_size, result = geometry->axis->size, zero = sym_const(builder->pool, 0);
+    Sym step = sym_times(source, 2), start = sym_sub(source, result), denominator = sym_times(result, 2);
+    if (transform == RESIZE_ASYMMETRIC || transform == RESIZE_ALIGN_CORNERS)
+        start = zero;
+    if (transform == RESIZE_TF_HALF_PIXEL)
+        start = source;
+    if (transform == RESIZE_PYTORCH_HALF_PIXEL)
+        start = sym_select(sym_le(result, sym_plus(zero, 1)), zero, start);
+    if (transform == RESIZE_ALIGN_CORNERS) {
+        step = sym_max(sym_plus(source, -1), zero);
+        denominator = sym_plus(result, -1);
+    }
+    denominator = sym_max(denominator, sym_plus(zero, 1));
+    /* One more denominator keeps it from being negative, so that dividing rounds down. */
+    Value *numerator = broadcast_add(builder, broadcast_mul(builder, make_arange(builder, result, 0, 2), make_size(builder, step, DTYPE_I64)),
+                                     make_size(builder, sym_add(start, denominator), DTYPE_I64));
+    Value *divisor = make_size(builder, denominator, DTYPE_I64), *whole = broadcast_div(builder, numerator, divisor);
+    Value *rest = broadcast_sub(builder, numerator, broadcast_mul(builder, whole, divisor));
+    geometry->origin = plus(builder, whole, -1);
+    DType dtype = geometry->scale->dtype;
+    return broadcast_div(builder, build_cast(builder, rest, dtype), make_size(builder, denominator, dtype));
+}
+
 /* Where in the input each element of the result lies, as a column. */
-static Value *source_positions(Builder *builder, const Geometry *geometry, ResizeTransform transform) {
+static Value *source_positions(Builder *builder, Geometry *geometry, ResizeTransform transform) {
     if (builder->failed)
         return NULL;
+    if (!geometry->axis->scale && transform != RESIZE_CROP)
+        return ratio_positions(builder, geometry, transform);
     Value *position = build_cast(builder, make_arange(builder, geometry->axis->size, 0, 2), geometry->scale->dtype);
     if (!position || transform == RESIZE_ASYMMETRIC)
         return unscale(builder, geometry, position);
@@ -127,13 +162,19 @@ static Value *round_positions(Builder *builder, const Geometry *geometry, Value 
     return broadcast_where(builder, broadcast_with_number(builder, &op_lt, geometry->scale, 1), up, down);
 }
 
+/* Positions from the start of the axis. With an origin, they must be whole numbers. */
+static Value *from_start(Builder *builder, const Geometry *geometry, Value *position) {
+    return geometry->origin ? broadcast_add(builder, geometry->origin, build_cast(builder, position, DTYPE_I64)) : position;
+}
+
 static Value *clamp_to_source(Builder *builder, const Geometry *geometry, Value *position) {
-    Value *last = plus(builder, geometry->source_length, -1);
-    return broadcast_with_number(builder, &op_max, broadcast_binary(builder, &op_min, position, last), 0);
+    Value *length = geometry->origin ? make_size(builder, geometry->source_size, DTYPE_I64) : geometry->source_length;
+    Value *below = broadcast_binary(builder, &op_min, from_start(builder, geometry, position), plus(builder, length, -1));
+    return broadcast_with_number(builder, &op_max, below, 0);
 }
 
 static Value *is_in_source(Builder *builder, const Geometry *geometry, Value *position) {
-    return build_binary(builder, &op_eq, clamp_to_source(builder, geometry, position), position);
+    return build_binary(builder, &op_eq, clamp_to_source(builder, geometry, position), from_start(builder, geometry, position));
 }
 
 /* ((c[0] * x + c[1]) * x + c[2]) * x + c[3]. */

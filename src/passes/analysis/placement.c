@@ -140,7 +140,7 @@ static bool appends(const Graph *graph, const Node *concat) {
            !sym_is_const(past->shape.dims[((const AxisAttributes *)concat->attributes)->axis]);
 }
 
-void placements_add_appends(Context *context, const Graph *graph, int level, Placement *placements) {
+void placements_add_appends(Context *context, const Graph *graph, int level, bool kernels_move, Placement *placements) {
     int *dense = ARENA_ARRAY(context->arena, int, context->value_count);
     find_dense(dense, graph->body);
     for (int i = 0; i < graph->body->results.count && level >= PLACING_LEVEL; i++) {
@@ -150,6 +150,8 @@ void placements_add_appends(Context *context, const Graph *graph, int level, Pla
             continue;
         placements[output->id].axis = (int)((const AxisAttributes *)concat->attributes)->axis;
         placements[output->id].capacity = sym_symbol(context->pool, "capacity", 0, INT64_MAX / 2);
+        if (kernels_move)
+            placements[concat->operands[0]->id] = (Placement){.axis = placements[output->id].axis, .capacity = sym_symbol(context->pool, "capacity", 0, INT64_MAX / 2)};
     }
 }
 

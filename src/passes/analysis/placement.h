@@ -10,7 +10,8 @@ typedef struct Placement {
     int axis;
     Sym start;
     /* Of an output that appends to an input along `axis`, as a KV cache does: the size that the axis has in memory,
-     * which the runtime gives. It puts the input's rows there too. NULL for any other value. */
+     * which the runtime gives. On a CPU it puts the input's rows there too. On a GPU the kernel does, unless the
+     * input's own capacity is 0. NULL for any other value. */
     Sym capacity;
     const Node *tied; /* of an embedding table: a matmul that multiplies by its transpose, and packs it */
     bool is_decoded;  /* of a lazy constant: kernels compute its elements from the smaller ones that it is made of */
@@ -25,8 +26,8 @@ static inline DType stored_dtype(const Placement *placements, const Value *value
 
 /* Returns a placement for each value, by id. Below -O2, every value has memory of its own. */
 Placement *placements_find(Context *context, const Graph *graph, int level);
-/* Finds the outputs that append to an input. */
-void placements_add_appends(Context *context, const Graph *graph, int level, Placement *placements);
+/* Finds the outputs that append to an input. With `kernels_move`, the input has a capacity too. */
+void placements_add_appends(Context *context, const Graph *graph, int level, bool kernels_move, Placement *placements);
 /* The shape that a value has in memory. */
 Shape stored_shape(const Placement *placements, const Value *value);
 

@@ -112,7 +112,8 @@ static tenon_status check_alignment(const char *role, const tenon_port *port, co
 }
 
 tenon_status context_unbind(tenon_context *context, int index, bool is_table, tenon_error **error) {
-    if (check_index("input", index, context->manifest->input_count, error) != TENON_OK)
+    if (check_index("input", index, context->manifest->input_count, error) != TENON_OK ||
+        device_evict_state(context, index, error) != TENON_OK)
         return TENON_FAILED;
     context->inputs[index].data = NULL;
     context->states[index].is_blank = false;

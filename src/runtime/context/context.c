@@ -169,8 +169,8 @@ const int64_t *tenon_context_output_dims(const tenon_context *context, int index
 
 const void *tenon_context_output_data(const tenon_context *context, int index) {
     const Output *output = reported_output(context, index);
-    if (output && output->state)
-        state_compact(output->state);
+    if (output && output->state && !state_expose(context, output->state))
+        return NULL;
     return output && !output->is_on_device ? output->data : NULL;
 }
 

@@ -45,6 +45,11 @@ typedef struct ContextDevice {
     Block *mirrors; /* host mirrors; input i is on the device if it is bound to mirrors[i] */
 } ContextDevice;
 
+/* Whether the artifact has a pool of outputs, and keeps states on its device. */
+static inline bool device_keeps_memory(const AbiDevice *device) {
+    return device->size > offsetof(AbiDevice, gather_state);
+}
+
 struct tenon_context {
     AbiRun run; /* first, so that a service finds the context from it */
     tenon_model *model;
@@ -91,14 +96,29 @@ tenon_status context_start_device(tenon_context *context, tenon_error **error);
 /* After a run that failed: raises the device's reason, and returns whether it had one. */
 bool context_report_device(const tenon_context *context, tenon_error **error);
 void context_free_device(tenon_context *context);
+tenon_status device_raise(const AbiProblem *problem, tenon_error **error);
+
+/* The state of an input if its value is on the device, and the host's copy is stale; else NULL. */
+AbiState *device_state(const tenon_context *context, int input);
+/* After a run, leaves a state on the device, if the model can. */
+void device_advance_state(const tenon_context *context, int input);
+/* Brings the host's copy of a state up to date, and makes it dense. */
+tenon_status device_fetch_state(const tenon_context *context, int input, tenon_error **error);
+/* The same, and the state then leaves the device. A blank one is only dropped, which cannot fail. */
+tenon_status device_evict_state(const tenon_context *context, int input, tenon_error **error);
+/* Reorders the first axis of a state that is on the device, and has no room along that axis. */
+tenon_status device_reorder_state(tenon_context *context, int input, int64_t count, const int64_t *indices,
+                                  tenon_error **error);
 
 /* Binds the states that the model has of its own. */
 tenon_status context_bind_own_states(tenon_context *context, tenon_error **error);
 /* Where an output that continues an input goes, if it is that input's state: in place if there is room, and otherwise
  * in a new block with room. `past` is the input. Returns NULL if memory has run out. */
 const Lines *state_extend(State *state, const Lines *past, int64_t rows);
-/* Makes the state dense, for the user to read. */
+/* Makes the state dense. */
 void state_compact(State *state);
+/* The same, in host memory, for the user to read. Returns false if its device has failed. */
+bool state_expose(const tenon_context *context, State *state);
 /* Before a run: fills the states that are blank. */
 tenon_status context_prepare_states(tenon_context *context, tenon_error **error);
 /* After one: makes the outputs that are states the next inputs, all or none. */

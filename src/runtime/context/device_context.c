@@ -11,7 +11,7 @@ struct tenon_buffer {
     size_t bytes;
 };
 
-static tenon_status raise_problem(const AbiProblem *problem, tenon_error **error) {
+tenon_status device_raise(const AbiProblem *problem, tenon_error **error) {
     return error_format(error, problem->code, problem->help, "%s", problem->message);
 }
 
@@ -29,12 +29,13 @@ static tenon_status need_device(tenon_context *context, const char *caller, teno
     if (context->device)
         return TENON_OK;
     size_t inputs = (size_t)context->manifest->input_count, ports = inputs + (size_t)context->manifest->output_count;
-    ContextDevice *device = calloc(1, sizeof *device + ports * sizeof(AbiBuffer) + inputs * sizeof(Block));
+    ContextDevice *device = calloc(1, sizeof *device + ports * sizeof(AbiBuffer) + inputs * (sizeof(Block) + sizeof(AbiState)));
     if (!device)
         return error_out_of_memory(error);
     device->run.inputs = device->inputs = (AbiBuffer *)(device + 1);
     device->run.outputs = device->outputs = device->inputs + inputs;
     device->mirrors = (Block *)(device->inputs + ports);
+    device->run.states = (AbiState *)(device->mirrors + inputs);
     context->device = device;
     context->run.device = &device->run;
     return TENON_OK;
@@ -45,10 +46,13 @@ tenon_status tenon_context_set_device(tenon_context *context, int number, void *
         return TENON_FAILED;
     if (number < 0)
         return error_format(error, "invalid-argument", NULL, "a device's number cannot be %d", number);
+    for (int i = 0; i < context->manifest->input_count; i++)
+        if (device_evict_state(context, i, error) != TENON_OK)
+            return TENON_FAILED;
     AbiDeviceRun *run = &context->device->run;
     AbiSession *session = context->model->device->open(context->model->weights, number, stream, &run->problem);
     if (!session)
-        return raise_problem(&run->problem, error);
+        return device_raise(&run->problem, error);
     if (run->session)
         context->model->device->close(run->session);
     run->session = session;
@@ -120,17 +124,22 @@ tenon_status context_start_device(tenon_context *context, tenon_error **error) {
     if (!session_of(context) && tenon_context_set_device(context, 0, NULL, error) != TENON_OK)
         return TENON_FAILED;
     ContextDevice *device = context->device;
-    for (int i = 0; i < context->manifest->input_count; i++)
-        device->inputs[i].is_on_device = context->inputs[i].data == device->mirrors[i].data;
     for (int i = 0; i < context->manifest->output_count; i++)
         device->outputs[i].is_on_device = context->outputs[i].is_on_device;
+    for (int i = 0; i < context->manifest->input_count; i++) {
+        device->inputs[i].is_on_device = context->inputs[i].data == device->mirrors[i].data;
+        const Output *source = device_keeps_memory(context->model->device) ? context->states[i].source : NULL;
+        device->run.states[i].output = source ? (int32_t)(source - context->outputs) : -1;
+        if (source)
+            device->outputs[source - context->outputs] = (AbiBuffer){.is_on_device = true};
+    }
     device->run.totals = context->is_profiling ? context->totals : NULL;
     device->run.problem.code = NULL;
     return TENON_OK;
 }
 
 bool context_report_device(const tenon_context *context, tenon_error **error) {
-    return context->device && context->device->run.problem.code && raise_problem(&context->device->run.problem, error);
+    return context->device && context->device->run.problem.code && device_raise(&context->device->run.problem, error);
 }
 
 void context_free_device(tenon_context *context) {
@@ -149,7 +158,7 @@ tenon_status tenon_context_take_device_output(tenon_context *context, int index,
         return error_null_argument(error, __func__);
     ContextDevice *device = context->device;
     if (!is_index(index, context->manifest->output_count) || !context->outputs[index].data ||
-        !device->outputs[index].is_on_device || device->outputs[index].memory)
+        !device->outputs[index].is_on_device || context->outputs[index].state || device->outputs[index].memory)
         return error_format(error, "invalid-argument", "call tenon_context_set_device_output with no memory, and run",
                             "the last run did not leave output number %d in the context's device memory", index);
     tenon_buffer *taken = calloc(1, sizeof *taken);
@@ -158,7 +167,7 @@ tenon_status tenon_context_take_device_output(tenon_context *context, int index,
     taken->allocation = context->model->device->take(device->run.session, index, &taken->memory, &device->run.problem);
     if (!taken->allocation) {
         free(taken);
-        return raise_problem(&device->run.problem, error);
+        return device_raise(&device->run.problem, error);
     }
     taken->model = model_retain(context->model);
     taken->bytes = context->outputs[index].bytes;
@@ -175,7 +184,7 @@ tenon_status tenon_buffer_read(const tenon_buffer *buffer, void *to, tenon_error
         return error_null_argument(error, __func__);
     AbiProblem problem;
     return buffer->model->device->read(buffer->allocation, to, (int64_t)buffer->bytes, &problem)
-               ? raise_problem(&problem, error)
+               ? device_raise(&problem, error)
                : TENON_OK;
 }
 
@@ -185,10 +194,19 @@ tenon_status tenon_buffer_wait(const tenon_buffer *buffer, tenon_error **error) 
     return tenon_buffer_read(&(tenon_buffer){.model = buffer->model, .allocation = buffer->allocation}, NULL, error);
 }
 
-void tenon_buffer_free(tenon_buffer *buffer) {
+static void give_back(tenon_buffer *buffer, bool is_in_order) {
     if (!buffer)
         return;
-    buffer->model->device->release(buffer->allocation);
+    const AbiDevice *device = buffer->model->device;
+    (is_in_order && device_keeps_memory(device) ? device->recycle : device->release)(buffer->allocation);
     tenon_model_free(buffer->model);
     free(buffer);
+}
+
+void tenon_buffer_free(tenon_buffer *buffer) {
+    give_back(buffer, false);
+}
+
+void tenon_buffer_recycle(tenon_buffer *buffer) {
+    give_back(buffer, true);
 }

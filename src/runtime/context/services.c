@@ -79,8 +79,9 @@ static void *place_output(AbiRun *run, int32_t index, const int64_t *dims) {
                      tensor_type_text(port->dtype, port->rank, dims).text, output->bytes, output->given_bytes);
         return NULL;
     }
-    /* A state may grow a little in every run. `keep` makes its block grow geometrically. */
-    if (!fits && !block_reserve(&output->own, (int64_t)output->bytes, output->state))
+    /* A state may grow a little in every run. `keep` makes its block grow geometrically, but would touch the
+     * pages of one that only stands in for a device's. */
+    if (!fits && !block_reserve(&output->own, (int64_t)output->bytes, output->state && !context->device))
         return fail_to_allocate(context, (int64_t)output->bytes);
     output->data = fits ? output->given : output->own.data;
     return output->data;

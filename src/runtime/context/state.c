@@ -67,6 +67,11 @@ void state_compact(State *state) {
     state->lines.data = NULL;
 }
 
+bool state_expose(const tenon_context *context, State *state) {
+    state_compact(state);
+    return device_fetch_state(context, (int)(state - context->states), NULL) == TENON_OK;
+}
+
 const int64_t *tenon_context_state_dims(const tenon_context *context, int input) {
     bool is_held = is_index(input, context->manifest->input_count) && context->states[input].source &&
                    !context->states[input].is_blank && context->inputs[input].data;
@@ -74,10 +79,8 @@ const int64_t *tenon_context_state_dims(const tenon_context *context, int input)
 }
 
 const void *tenon_context_state_data(const tenon_context *context, int input) {
-    if (!tenon_context_state_dims(context, input))
-        return NULL;
-    state_compact(&context->states[input]);
-    return context->inputs[input].data;
+    bool is_held = tenon_context_state_dims(context, input) && state_expose(context, &context->states[input]);
+    return is_held ? context->inputs[input].data : NULL;
 }
 
 Lines context_input_lines(const tenon_context *context, int index, int axis) {
@@ -121,6 +124,7 @@ static tenon_status fill_blank(tenon_context *context, int index, tenon_error **
     const tenon_port *port = &manifest->inputs[index];
     State *state = &context->states[index];
     int64_t *dims = context_input_dims(context, index);
+    (void)device_evict_state(context, index, NULL);
     for (int axis = 0; axis < port->rank; axis++) {
         const ModelDim *dim = &port->dims[axis];
         dims[axis] = dim->symbol < 0 ? dim->size : size_of_symbol(context, dim->symbol);
@@ -174,6 +178,7 @@ tenon_status context_advance_states(tenon_context *context, tenon_error **error)
         if (!state->source)
             continue;
         advance(state);
+        device_advance_state(context, i);
         context->inputs[i].data = state->held.data;
         memcpy(context_input_dims(context, i), state->source->dims, (size_t)manifest->inputs[i].rank * sizeof(int64_t));
     }

@@ -69,6 +69,14 @@ tenon_status tenon_context_truncate_state(tenon_context *context, int input, int
     if (check_size(context, input, axis, size, error) != TENON_OK)
         return TENON_FAILED;
     State *state = &context->states[input];
+    const AbiState *there = device_state(context, input);
+    if (there && there->room && there->axis == axis) {
+        state->source->has_dims = false;
+        context_input_dims(context, input)[axis] = size;
+        return TENON_OK;
+    }
+    if (device_evict_state(context, input, error) != TENON_OK)
+        return TENON_FAILED;
     if (state->lines.axis != axis)
         state_compact(state);
     Lines from = context_input_lines(context, input, axis);
@@ -114,6 +122,11 @@ tenon_status tenon_context_reorder_state(tenon_context *context, int input, int 
     int64_t *dims = context_input_dims(context, input), size = dims[axis];
     if (check_size(context, input, axis, count, error) != TENON_OK ||
         check_indices(port, size, count, indices, error) != TENON_OK)
+        return TENON_FAILED;
+    const AbiState *there = device_state(context, input);
+    if (there && !axis && (!there->room || there->axis))
+        return device_reorder_state(context, input, count, indices, error);
+    if (device_evict_state(context, input, error) != TENON_OK)
         return TENON_FAILED;
     if (context->states[input].lines.axis <= axis)
         state_compact(&context->states[input]);

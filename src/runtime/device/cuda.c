@@ -22,15 +22,19 @@ typedef struct KernelNode {
     X(cuDeviceGet, (int *, int))                                                                                \
     X(cuDeviceGetName, (char *, int, int))                                                                      \
     X(cuDeviceGetAttribute, (int *, int, int))                                                                  \
+    X(cuDeviceTotalMem_v2, (size_t *, int)) \
     X(cuDevicePrimaryCtxRetain, (void **, int))                                                                 \
     X(cuCtxPushCurrent_v2, (void *))                                                                            \
     X(cuCtxPopCurrent_v2, (void **))                                                                            \
     X(cuCtxSynchronize, (void))                                                                                 \
     X(cuModuleLoadData, (void **, const void *))                                                                \
     X(cuModuleGetFunction, (void **, void *, const char *))                                                     \
+    X(cuFuncSetAttribute, (void *, int, int)) \
     X(cuModuleUnload, (void *))                                                                                 \
     X(cuMemAlloc_v2, (uint64_t *, size_t))                                                                      \
     X(cuMemFree_v2, (uint64_t))                                                                                 \
+    X(cuMemHostAlloc, (void **, size_t, unsigned)) \
+    X(cuMemFreeHost, (void *)) \
     X(cuMemcpyHtoDAsync_v2, (uint64_t, const void *, size_t, void *))                                           \
     X(cuMemcpyDtoHAsync_v2, (void *, uint64_t, size_t, void *))                                                 \
     X(cuMemcpyDtoDAsync_v2, (uint64_t, uint64_t, size_t, void *))                                               \
@@ -46,6 +50,7 @@ typedef struct KernelNode {
     X(cuGraphCreate, (void **, unsigned))                                                                       \
     X(cuGraphAddKernelNode, (void **, void *, void *const *, size_t, const KernelNode *))                       \
     X(cuGraphInstantiateWithFlags, (void **, void *, unsigned long long))                                       \
+    X(cuGraphExecKernelNodeSetParams, (void *, void *, const KernelNode *)) \
     X(cuGraphDestroy, (void *))                                                                                 \
     X(cuGraphLaunch, (void *, void *))                                                                          \
     X(cuGraphExecDestroy, (void *))
@@ -57,17 +62,19 @@ typedef struct Cuda {
     CUDA_FUNCTIONS(AS_FIELD)
 } Cuda;
 
-enum { OUT_OF_MEMORY = 2, STUB_LIBRARY = 34, NO_DEVICE = 100, UNSUPPORTED_PTX_VERSION = 222 };
-enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76 };
+enum { OUT_OF_MEMORY = 2, STUB_LIBRARY = 34, DEVICE_UNAVAILABLE = 46, NO_DEVICE = 100, UNSUPPORTED_PTX_VERSION = 222 };
+enum { CAPABILITY_MAJOR = 75, CAPABILITY_MINOR = 76, MOST_SHARED_BYTES = 97, DYNAMIC_SHARED_BYTES = 8 };
 enum { PARAMETER_BUFFER = 1, PARAMETER_BUFFER_SIZE = 2 };
-enum { MOST_PARAMETERS = 512 }; /* of 8 bytes */
+enum { MOST_PARAMETERS = 512 }; /* of 8 bytes; the compiler keeps within it */
+enum { LEAST_STAGING_BYTES = 64 << 10, MOST_STAGING_BYTES = 8 << 20 };
 
-static const char install_driver[] = "install NVIDIA's driver, or compile the model with --target native for the CPU";
+static const char install_driver[] = "install NVIDIA's driver, of release 470 or later, or compile the model with --target native for the CPU";
 
 struct Driver {
     Cuda cuda;
     int number;
     char name[128];
+    size_t memory_bytes;
     void *context;
     void **modules, **kernels;
 };
@@ -76,12 +83,22 @@ struct Queue {
     Driver *driver;
     void *stream, *own_stream;
     void *events[2];
+    /* Pinned memory that transfers pass through. Uploads that may be under way fill it as far as `staged`. */
+    char *staging;
+    int64_t staging_bytes, staged;
 };
+
+/* A graph, whose nodes are needed to change its executable form. */
+typedef struct Recording {
+    void *graph, *executable, *nodes[];
+} Recording;
 
 static bool check(const Driver *driver, int result, const char *doing, AbiProblem *problem) {
     const char *reason = NULL;
     if (!result)
         return true;
+    if (result == DEVICE_UNAVAILABLE)
+        return problem_busy(problem, *driver->name ? driver->name : "the GPU");
     driver->cuda.cuGetErrorString(result, &reason);
     return problem_set(problem, result == OUT_OF_MEMORY ? "out-of-device-memory" : "device-failed",
                        result == OUT_OF_MEMORY ? "stop other programs on the device"
@@ -91,7 +108,7 @@ static bool check(const Driver *driver, int result, const char *doing, AbiProble
 
 static bool find_device(Driver *driver, int *device, AbiProblem *problem) {
     const Cuda *cuda = &driver->cuda;
-    int count = 0, major = 0, minor = 0, started = cuda->cuInit(0), wanted = device_program.architecture;
+    int count = 0, major = 0, minor = 0, shared = 0, started = cuda->cuInit(0), wanted = device_program.architecture;
     if (started == STUB_LIBRARY)
         return problem_set(problem, "no-driver", install_driver, "libcuda.so.1 is the toolkit's stub, not a driver");
     if (started != NO_DEVICE && !check(driver, started ? started : cuda->cuDeviceGetCount(&count), "starting", problem))
@@ -102,12 +119,21 @@ static bool find_device(Driver *driver, int *device, AbiProblem *problem) {
     result = result ? result : cuda->cuDeviceGetName(driver->name, sizeof driver->name, *device);
     result = result ? result : cuda->cuDeviceGetAttribute(&major, CAPABILITY_MAJOR, *device);
     result = result ? result : cuda->cuDeviceGetAttribute(&minor, CAPABILITY_MINOR, *device);
+    result = result ? result : cuda->cuDeviceGetAttribute(&shared, MOST_SHARED_BYTES, *device);
+    result = result ? result : cuda->cuDeviceTotalMem_v2(&driver->memory_bytes, *device);
     if (!check(driver, result, "examining the device", problem))
         return false;
-    return 10 * major + minor >= wanted ||
-           problem_set(problem, "unsupported-device", "compile it on this machine with --target cuda, or name -arch",
-                       "the model was compiled for sm_%d or newer, and %s is sm_%d%d", wanted, driver->name, major,
-                       minor);
+    const char *help = "choose another device, or compile the model on this machine with --target cuda";
+    if (10 * major + minor < wanted)
+        return problem_set(problem, "unsupported-device", help,
+                           "%s is too old: it is sm_%d%d, and the model was compiled for sm_%d or newer", driver->name,
+                           major, minor, wanted);
+    for (int i = 0; i < device_program.kernel_count; i++)
+        if (device_program.kernels[i].shared_bytes > shared)
+            return problem_set(problem, "unsupported-device", help,
+                               "%s is too small: a kernel needs %d bytes of shared memory, and it has %d", driver->name,
+                               (int)device_program.kernels[i].shared_bytes, shared);
+    return true;
 }
 
 /* The driver refuses machine code for another generation, and then compiles the PTX. */
@@ -137,8 +163,9 @@ static bool load_kernels(Driver *driver, AbiProblem *problem) {
         char name[32];
         snprintf(name, sizeof name, KERNEL_NAME, i);
         void *module = driver->modules[device_program.kernels[i].module];
-        is_sound = check(driver, driver->cuda.cuModuleGetFunction(&driver->kernels[i], module, name),
-                         "loading the kernels", problem);
+        int result = driver->cuda.cuModuleGetFunction(&driver->kernels[i], module, name);
+        result = result ? result : driver->cuda.cuFuncSetAttribute(driver->kernels[i], DYNAMIC_SHARED_BYTES, device_program.kernels[i].shared_bytes);
+        is_sound = check(driver, result, "loading the kernels", problem);
     }
     return is_sound;
 }
@@ -175,6 +202,10 @@ const char *driver_name(const Driver *driver) {
     return driver->name;
 }
 
+int64_t driver_memory_bytes(const Driver *driver) {
+    return (int64_t)driver->memory_bytes;
+}
+
 void driver_close(Driver *driver) {
     if (!driver)
         return;
@@ -207,7 +238,7 @@ void *driver_allocate(Driver *driver, int64_t bytes, AbiProblem *problem) {
     } memory = {0};
     int result = driver->cuda.cuMemAlloc_v2(&memory.number, (size_t)bytes);
     if (result == OUT_OF_MEMORY)
-        problem_no_device_memory(problem, driver->name, bytes);
+        problem_no_device_memory(problem, driver, bytes);
     return result != OUT_OF_MEMORY && check(driver, result, "allocating memory", problem) ? memory.pointer : NULL;
 }
 
@@ -247,6 +278,10 @@ void queue_close(Queue *queue) {
     if (!queue)
         return;
     const Cuda *cuda = &queue->driver->cuda;
+    if (queue->staging) {
+        cuda->cuCtxSynchronize();
+        cuda->cuMemFreeHost(queue->staging);
+    }
     for (int i = 0; i < 2 && queue->events[i]; i++)
         cuda->cuEventDestroy_v2(queue->events[i]);
     if (queue->own_stream)
@@ -255,17 +290,62 @@ void queue_close(Queue *queue) {
 }
 
 bool queue_wait(Queue *queue, AbiProblem *problem) {
+    queue->staged = 0;
     return check(queue->driver, queue->driver->cuda.cuStreamSynchronize(queue->stream), "running the kernels", problem);
 }
 
-bool queue_upload(Queue *queue, Address to, const void *from, int64_t bytes, AbiProblem *problem) {
-    int result = queue->driver->cuda.cuMemcpyHtoDAsync_v2(pointer_to(to), from, (size_t)bytes, queue->stream);
-    return check(queue->driver, result, "copying to the device", problem);
+/* Grows the staging memory toward twice `bytes`. */
+static bool reserve_staging(Queue *queue, int64_t bytes, AbiProblem *problem) {
+    const Cuda *cuda = &queue->driver->cuda;
+    if (bytes <= queue->staging_bytes || queue->staging_bytes == MOST_STAGING_BYTES)
+        return true;
+    if (queue->staging && !queue_wait(queue, problem))
+        return false;
+    if (queue->staging)
+        cuda->cuMemFreeHost(queue->staging);
+    int64_t wanted = bytes < LEAST_STAGING_BYTES / 2 ? LEAST_STAGING_BYTES : bytes < MOST_STAGING_BYTES / 2 ? 2 * bytes : MOST_STAGING_BYTES;
+    void *memory = NULL;
+    int result = cuda->cuMemHostAlloc(&memory, (size_t)wanted, 0);
+    queue->staging = result ? NULL : memory;
+    queue->staging_bytes = result ? 0 : wanted;
+    return result == OUT_OF_MEMORY ? problem_set(problem, "out-of-memory", NULL, "cannot pin %d bytes of host memory", (int)wanted)
+                                   : check(queue->driver, result, "pinning host memory", problem);
 }
 
+/* A large transfer goes in pieces, so that the host copies one while the device copies another. */
+static int64_t piece_bytes(const Queue *queue, int64_t left) {
+    return left < queue->staging_bytes / 2 ? left : queue->staging_bytes / 2;
+}
+
+bool queue_upload(Queue *queue, Address to, const void *from, int64_t bytes, AbiProblem *problem) {
+    if (!reserve_staging(queue, queue->staged + bytes, problem))
+        return false;
+    for (int64_t done = 0, piece; done < bytes; done += piece) {
+        piece = piece_bytes(queue, bytes - done);
+        if (queue->staged + piece > queue->staging_bytes && !queue_wait(queue, problem))
+            return false;
+        void *pinned = memcpy(queue->staging + queue->staged, (const char *)from + done, (size_t)piece);
+        queue->staged += piece;
+        int result = queue->driver->cuda.cuMemcpyHtoDAsync_v2(pointer_to(to) + (uint64_t)done, pinned, (size_t)piece, queue->stream);
+        if (!check(queue->driver, result, "copying to the device", problem))
+            return false;
+    }
+    return true;
+}
+
+/* The stream has read what was staged by the time that it writes there. */
 bool queue_download(Queue *queue, void *to, Address from, int64_t bytes, AbiProblem *problem) {
-    int result = queue->driver->cuda.cuMemcpyDtoHAsync_v2(to, pointer_to(from), (size_t)bytes, queue->stream);
-    return check(queue->driver, result, "copying to the host", problem) && queue_wait(queue, problem);
+    if (!reserve_staging(queue, bytes, problem))
+        return false;
+    int64_t half = queue->staging_bytes / 2;
+    for (int64_t start = 0; start - half < bytes; start += half) {
+        int result = start >= bytes ? 0 : queue->driver->cuda.cuMemcpyDtoHAsync_v2(queue->staging + start % (2 * half), pointer_to(from) + (uint64_t)start, (size_t)piece_bytes(queue, bytes - start), queue->stream);
+        if (start)
+            memcpy((char *)to + start - half, queue->staging + (start - half) % (2 * half), (size_t)piece_bytes(queue, bytes - start + half));
+        if (start < bytes && !(check(queue->driver, result, "copying to the host", problem) && queue_wait(queue, problem)))
+            return false;
+    }
+    return true;
 }
 
 bool queue_copy(Queue *queue, Address to, Address from, int64_t bytes, AbiProblem *problem) {
@@ -294,6 +374,7 @@ static const KernelNode *describe(const Driver *driver, const Command *command, 
     launch->node = (KernelNode){.function = driver->kernels[command->kernel],
                                 .grid = {(unsigned)command->blocks, 1, 1},
                                 .block = {(unsigned)device_program.kernels[command->kernel].threads, 1, 1},
+                                .shared_bytes = (unsigned)device_program.kernels[command->kernel].shared_bytes,
                                 .extra = memcpy((void *)launch->extra, (const void *)extra, sizeof extra)};
     return &launch->node;
 }
@@ -304,7 +385,7 @@ bool queue_launch(Queue *queue, const Command *command, int64_t *nanoseconds, Ab
     const KernelNode *node = describe(queue->driver, command, &launch);
     int result = nanoseconds ? cuda->cuEventRecord(queue->events[0], queue->stream) : 0;
     result = result ? result
-                    : cuda->cuLaunchKernel(node->function, node->grid[0], 1, 1, node->block[0], 1, 1, 0, queue->stream,
+                    : cuda->cuLaunchKernel(node->function, node->grid[0], 1, 1, node->block[0], 1, 1, node->shared_bytes, queue->stream,
                                            NULL, node->extra);
     if (nanoseconds) {
         float milliseconds = 0;
@@ -317,30 +398,51 @@ bool queue_launch(Queue *queue, const Command *command, int64_t *nanoseconds, Ab
 }
 
 /* Builds the graph node by node, because a stream capture is invalidated if another thread synchronises the device. */
-static int record(const Driver *driver, const Command *first, const Command *end, void **recording) {
+static int record(const Driver *driver, const Command *first, const Command *end, Recording *recording) {
     const Cuda *cuda = &driver->cuda;
-    void *graph = NULL, *node = NULL;
-    int result = cuda->cuGraphCreate(&graph, 0);
-    for (; first < end && !result; first = command_next(first)) {
+    int result = cuda->cuGraphCreate(&recording->graph, 0);
+    for (void **node = recording->nodes; first < end && !result; first = command_next(first), node++) {
         Launch launch;
-        void *previous = node;
-        result = cuda->cuGraphAddKernelNode(&node, graph, previous ? &previous : NULL, previous != NULL,
-                                            describe(driver, first, &launch));
+        bool follows = node > recording->nodes;
+        result = cuda->cuGraphAddKernelNode(node, recording->graph, follows ? node - 1 : NULL, follows, describe(driver, first, &launch));
     }
-    result = result ? result : cuda->cuGraphInstantiateWithFlags(recording, graph, 0);
-    if (graph)
-        cuda->cuGraphDestroy(graph);
+    return result ? result : cuda->cuGraphInstantiateWithFlags(&recording->executable, recording->graph, 0);
+}
+
+/* Launches of the graph that are under way keep the parameters that they had. */
+static int update(const Driver *driver, const Command *first, const Command *end, const Command *earlier, const Recording *recording) {
+    int result = 0;
+    for (void *const *node = recording->nodes; first < end && !result; node++) {
+        Launch launch;
+        const Command *next = command_next(first);
+        if (memcmp(first, earlier, (size_t)((const char *)next - (const char *)first)))
+            result = driver->cuda.cuGraphExecKernelNodeSetParams(recording->executable, *node, describe(driver, first, &launch));
+        first = next;
+        earlier = command_next(earlier);
+    }
     return result;
 }
 
-bool queue_repeat(Queue *queue, const Command *first, const Command *end, void **recording, AbiProblem *problem) {
+bool queue_repeat(Queue *queue, const Command *first, const Command *end, const Command *earlier, void **kept, AbiProblem *problem) {
+    const Driver *driver = queue->driver;
     if (command_next(first) == end)
         return queue_launch(queue, first, NULL, problem);
-    int result = *recording ? 0 : record(queue->driver, first, end, recording);
-    return check(queue->driver, result ? result : queue->driver->cuda.cuGraphLaunch(*recording, queue->stream),
-                 "launching a graph", problem);
+    bool is_recorded = *kept;
+    size_t count = 0;
+    for (const Command *command = first; !is_recorded && command < end; command = command_next(command))
+        count++;
+    Recording *recording = *kept = is_recorded ? *kept : host_allocate(sizeof *recording + count * sizeof(void *), problem);
+    if (!recording)
+        return false;
+    int result = is_recorded ? update(driver, first, end, earlier, recording) : record(driver, first, end, recording);
+    return check(driver, result ? result : driver->cuda.cuGraphLaunch(recording->executable, queue->stream), "launching a graph", problem);
 }
 
-void queue_forget(Queue *queue, void *recording) {
-    queue->driver->cuda.cuGraphExecDestroy(recording);
+void queue_forget(Queue *queue, void *kept) {
+    Recording *recording = kept;
+    if (recording->executable)
+        queue->driver->cuda.cuGraphExecDestroy(recording->executable);
+    if (recording->graph)
+        queue->driver->cuda.cuGraphDestroy(recording->graph);
+    free(recording);
 }

@@ -29,6 +29,15 @@ typedef struct DeviceLaunch {
 int32_t device_run(AbiRun *run, AbiEntry program);
 /* Gives an output or a slot at least `bytes`. Growing loses the contents, unless `keep` is set. */
 int32_t device_reserve(AbiRun *run, Place place, int64_t bytes, int32_t keep);
+/* Reserves an output that continues an input along `axis`, from `past` positions to `rows`, each of `row_bytes`. Sets
+ * the sizes that the axis has in the memory of each. That of the input is 0 if its rows are in the output already. */
+typedef struct DeviceAppend {
+    int32_t output, input, axis;
+    int64_t past, rows, row_bytes;
+    int64_t *input_capacity, *output_capacity;
+} DeviceAppend;
+
+int32_t device_append(AbiRun *run, const DeviceAppend *append);
 int32_t device_launch(AbiRun *run, const DeviceLaunch *launch);
 int32_t device_copy(AbiRun *run, Place to, Place from, int64_t bytes);
 /* For an input, these two do nothing if the caller's buffer is already on the destination side. */
@@ -48,7 +57,8 @@ typedef struct DeviceModule {
 #define KERNEL_NAME "task_%d_kernel"
 
 typedef struct DeviceKernel {
-    int32_t module, threads;
+    int32_t module, threads, shared_bytes;
+    int32_t address_count, size_count; /* of its parameters */
 } DeviceKernel;
 
 typedef struct DeviceProgram {
@@ -57,7 +67,9 @@ typedef struct DeviceProgram {
     int32_t module_count, kernel_count;
     int32_t architecture, toolkit; /* such as 90, and 13000 for CUDA 13.0 */
     const char *float64_layer;     /* the first that computes in float64, or NULL */
-    int64_t weight_bytes;
+    /* The weights are cut between tensors into segments, each an allocation. These are their starts, and the end. */
+    const int64_t *segments;
+    int32_t segment_count, input_count;
 } DeviceProgram;
 
 /* Generated code defines these. */

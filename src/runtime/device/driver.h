@@ -40,6 +40,8 @@ Driver *driver_open(int number, void *stream, AbiProblem *problem);
 /* Whether driver_open would give an equal one. */
 bool driver_serves(const Driver *driver, int number, void *stream);
 const char *driver_name(const Driver *driver);
+/* All the memory that the device has. */
+int64_t driver_memory_bytes(const Driver *driver);
 void driver_close(Driver *driver);
 
 /* Call the functions below only between driver_enter and driver_leave. */
@@ -56,18 +58,19 @@ Queue *queue_open(Driver *driver, void *stream, AbiProblem *problem);
 void *queue_stream(const Queue *queue);
 void queue_close(Queue *queue);
 bool queue_wait(Queue *queue, AbiProblem *problem);
-/* If `from` is pinned memory, the device may still be reading it after this returns. */
+/* `from` may be changed once this returns. */
 bool queue_upload(Queue *queue, Address to, const void *from, int64_t bytes, AbiProblem *problem);
-/* Waits. Several threads may do this at once. */
+/* Waits. */
 bool queue_download(Queue *queue, void *to, Address from, int64_t bytes, AbiProblem *problem);
 bool queue_copy(Queue *queue, Address to, Address from, int64_t bytes, AbiProblem *problem);
 /* Unless `nanoseconds` is NULL, it waits, and stores there how long the kernel took. */
 bool queue_launch(Queue *queue, const Command *command, int64_t *nanoseconds, AbiProblem *problem);
 
-/* Launches the commands from `first` up to `end`, which have been launched before. `*recording` starts as NULL, and
- * holds what makes that cheaper next time. */
-bool queue_repeat(Queue *queue, const Command *first, const Command *end, void **recording, AbiProblem *problem);
-void queue_forget(Queue *queue, void *recording);
+/* Launches the commands from `first` up to `end`. Those at `earlier` were launched last with this `*kept`, and
+ * have the same kernels. It starts as NULL, and holds what makes that cheaper next time. */
+bool queue_repeat(Queue *queue, const Command *first, const Command *end, const Command *earlier, void **kept,
+                  AbiProblem *problem);
+void queue_forget(Queue *queue, void *kept);
 
 /* In support.c. */
 
@@ -76,7 +79,10 @@ bool problem_set(AbiProblem *problem, const char *code, const char *help, const 
     __attribute__((__format__(printf, 4, 5)));
 /* Zeroed host memory. */
 void *host_allocate(size_t bytes, AbiProblem *problem);
-bool problem_no_device_memory(AbiProblem *problem, const char *device, int64_t bytes);
+/* Says whether the device is too small for so many more bytes, or only too full. */
+bool problem_no_device_memory(AbiProblem *problem, const Driver *driver, int64_t bytes);
+bool problem_too_small(AbiProblem *problem, const Driver *driver, const char *what, int64_t needed, int64_t most);
+bool problem_busy(AbiProblem *problem, const char *device);
 bool problem_no_such_device(AbiProblem *problem, const char *kind, int number, int count);
 /* Opens a library, never to be closed, and fills `table` with the functions in `names`, each ended by a NUL, up to an
  * empty one. */

@@ -18,6 +18,7 @@
     X(int, clGetProgramBuildInfo, (void *, void *, unsigned, size_t, void *, size_t *))                              \
     X(int, clReleaseProgram, (void *))                                                                               \
     X(void *, clCreateKernel, (void *, const char *, int *))                                                         \
+    X(int, clGetKernelWorkGroupInfo, (void *, void *, unsigned, size_t, void *, size_t *)) \
     X(int, clSetKernelArg, (void *, unsigned, size_t, const void *))                                                 \
     X(int, clReleaseKernel, (void *))                                                                                \
     X(void *, clCreateBuffer, (void *, uint64_t, size_t, void *, int *))                                             \
@@ -42,13 +43,17 @@ typedef struct OpenCl {
     OPENCL_FUNCTIONS(AS_FIELD)
 } OpenCl;
 
-enum { ALLOCATION_FAILURE = -4, OUT_OF_RESOURCES = -5, BUILD_FAILURE = -11, INVALID_BUFFER_SIZE = -61 };
+enum { DEVICE_NOT_AVAILABLE = -2, ALLOCATION_FAILURE = -4, OUT_OF_RESOURCES = -5, BUILD_FAILURE = -11, INVALID_BUFFER_SIZE = -61 };
 enum { TYPE_CPU = 2, TYPE_GPU = 4, TYPE_ACCELERATOR = 8 };
 enum { DEVICE_TYPE = 0x1000, DEVICE_GROUP_SIZE = 0x1004, DEVICE_SINGLE_CONFIG = 0x101b, DEVICE_NAME = 0x102b };
 enum { DEVICE_VERSION = 0x102f, DEVICE_DOUBLE_CONFIG = 0x1032, ROUNDS_DIVISION = 128 };
+enum { DEVICE_LARGEST_BUFFER = 0x1010, DEVICE_PARAMETER_BYTES = 0x1017, DEVICE_MEMORY_BYTES = 0x101f };
+enum { KERNEL_GROUP_SIZE = 0x11b0 };
 enum { QUEUE_CONTEXT = 0x1090, QUEUE_DEVICE = 0x1091, QUEUE_PROPERTIES = 0x1093, OUT_OF_ORDER = 1, PROFILING = 2 };
 enum { BUILD_LOG = 0x1183, PROFILING_START = 0x1282, PROFILING_END = 0x1283, READ_WRITE = 1, BLOCKING = 1 };
 enum { MOST_PLATFORMS = 16, MOST_DEVICES = 256 };
+
+static const char choose_another[] = "choose another device, or compile the model with --target native for the CPU";
 
 struct Driver {
     OpenCl cl;
@@ -66,6 +71,8 @@ struct Queue {
 };
 
 static bool check(const Driver *driver, int result, const char *doing, AbiProblem *problem) {
+    if (result == DEVICE_NOT_AVAILABLE)
+        return problem_busy(problem, driver->name);
     /* Many drivers allocate a buffer only as it is first used. */
     if (result == ALLOCATION_FAILURE || result == OUT_OF_RESOURCES)
         return problem_set(problem, "out-of-device-memory", "use smaller inputs, or stop other programs on the device",
@@ -98,38 +105,49 @@ static bool find_device(Driver *driver, AbiProblem *problem) {
     }
     if (driver->number >= (int)count)
         return problem_no_such_device(problem, "OpenCL", driver->number, (int)count);
-    int result = 0;
     driver->device = devices[driver->number];
-    driver->context = driver->cl.clCreateContext(NULL, 1, &driver->device, NULL, NULL, &result);
-    return check(driver, result, "starting", problem);
+    return true;
+}
+
+static bool open_context(Driver *driver, void *queue, AbiProblem *problem) {
+    int result = 0;
+    driver->context = queue ? queue_fact(&driver->cl, queue, QUEUE_CONTEXT) : driver->cl.clCreateContext(NULL, 1, &driver->device, NULL, NULL, &result);
+    return check(driver, queue ? driver->cl.clRetainContext(driver->context) : result, "starting", problem);
 }
 
 static bool adopt_device(Driver *driver, void *queue, AbiProblem *problem) {
     driver->number = -1;
     driver->device = queue_fact(&driver->cl, queue, QUEUE_DEVICE);
-    driver->context = queue_fact(&driver->cl, queue, QUEUE_CONTEXT);
-    return check(driver, driver->cl.clRetainContext(driver->context), "examining the command queue", problem);
+    return driver->device || problem_set(problem, "invalid-argument", NULL, "the stream is not an OpenCL command queue");
+}
+
+static bool fits_kernel(const Driver *driver, const DeviceKernel *kernel, uint64_t most_threads, AbiProblem *problem) {
+    uint64_t bytes = sizeof(int64_t) * (uint64_t)(2 * kernel->address_count + kernel->size_count);
+    uint64_t most_bytes = device_number(driver, DEVICE_PARAMETER_BYTES);
+    if ((uint64_t)kernel->threads > most_threads)
+        return problem_set(problem, "unsupported-device", choose_another,
+                           "%s is too small: a kernel needs work-groups of %d, and it allows %d", driver->name,
+                           (int)kernel->threads, (int)most_threads);
+    return bytes <= most_bytes ||
+           problem_set(problem, "unsupported-device", choose_another,
+                       "%s is too small: a kernel needs %d bytes of parameters, and it allows %d", driver->name, (int)bytes, (int)most_bytes);
 }
 
 static bool examine_device(Driver *driver, AbiProblem *problem) {
-    const char *help = "choose another device, or compile the model with --target native for the CPU";
     char name[128] = "", version[256] = "";
     driver->cl.clGetDeviceInfo(driver->device, DEVICE_NAME, sizeof name - 1, name, NULL);
     driver->cl.clGetDeviceInfo(driver->device, DEVICE_VERSION, sizeof version - 1, version, NULL);
     snprintf(driver->name, sizeof driver->name, "%s%s", name,
              device_number(driver, DEVICE_TYPE) == TYPE_CPU ? " (a CPU)" : "");
     if (!strncmp(version, "OpenCL 1.0", 10) || !strncmp(version, "OpenCL 1.1", 10))
-        return problem_set(problem, "old-driver", "update the driver", "the model needs OpenCL 1.2, and %s has %s",
+        return problem_set(problem, "old-driver", "update the driver", "%s is too old: the model needs OpenCL 1.2, and it has %s",
                            name, version);
     if (device_program.float64_layer && !device_number(driver, DEVICE_DOUBLE_CONFIG))
-        return problem_set(problem, "unsupported-device", help, "layer '%s' computes in float64, which %s lacks",
+        return problem_set(problem, "unsupported-device", choose_another, "layer '%s' computes in float64, which %s lacks",
                            device_program.float64_layer, name);
-    uint64_t most = device_number(driver, DEVICE_GROUP_SIZE);
     for (int i = 0; i < device_program.kernel_count; i++)
-        if ((uint64_t)device_program.kernels[i].threads > most)
-            return problem_set(problem, "unsupported-device", help,
-                               "the model needs work-groups of %d, and %s allows %d",
-                               (int)device_program.kernels[i].threads, name, (int)most);
+        if (!fits_kernel(driver, &device_program.kernels[i], device_number(driver, DEVICE_GROUP_SIZE), problem))
+            return false;
     return true;
 }
 
@@ -174,7 +192,7 @@ Driver *driver_open(int number, void *stream, AbiProblem *problem) {
     driver->number = number;
     if (library_bind("libOpenCL.so.1", OPENCL_FUNCTIONS(AS_NAME), &driver->cl, help, problem) &&
         (stream ? adopt_device(driver, stream, problem) : find_device(driver, problem)) &&
-        examine_device(driver, problem) && build_programs(driver, problem))
+        examine_device(driver, problem) && open_context(driver, stream, problem) && build_programs(driver, problem))
         return driver;
     driver_close(driver);
     return NULL;
@@ -189,6 +207,10 @@ bool driver_serves(const Driver *driver, int number, void *stream) {
 
 const char *driver_name(const Driver *driver) {
     return driver->name;
+}
+
+int64_t driver_memory_bytes(const Driver *driver) {
+    return (int64_t)device_number(driver, DEVICE_MEMORY_BYTES);
 }
 
 void driver_close(Driver *driver) {
@@ -215,8 +237,10 @@ void driver_leave(Driver *driver) {
 void *driver_allocate(Driver *driver, int64_t bytes, AbiProblem *problem) {
     int result = 0;
     void *memory = driver->cl.clCreateBuffer(driver->context, READ_WRITE, (size_t)bytes, NULL, &result);
-    if (result == INVALID_BUFFER_SIZE || result == ALLOCATION_FAILURE)
-        problem_no_device_memory(problem, driver->name, bytes);
+    if (result == INVALID_BUFFER_SIZE)
+        problem_too_small(problem, driver, "in one buffer", bytes, (int64_t)device_number(driver, DEVICE_LARGEST_BUFFER));
+    else if (result == ALLOCATION_FAILURE)
+        problem_no_device_memory(problem, driver, bytes);
     else
         check(driver, result, "allocating memory", problem);
     return result ? NULL : memory;
@@ -232,6 +256,22 @@ bool driver_wait(Driver *driver, AbiProblem *problem) {
     return true;
 }
 
+/* A kernel that takes many registers may allow smaller work-groups than its device does. */
+static bool create_kernels(Queue *queue, AbiProblem *problem) {
+    const Driver *driver = queue->driver;
+    for (int i = 0; i < device_program.kernel_count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, KERNEL_NAME, i);
+        int result = 0;
+        size_t most = 0;
+        queue->kernels[i] = driver->cl.clCreateKernel(driver->programs[device_program.kernels[i].module], name, &result);
+        result = result ? result : driver->cl.clGetKernelWorkGroupInfo(queue->kernels[i], driver->device, KERNEL_GROUP_SIZE, sizeof most, &most, NULL);
+        if (!check(driver, result, "loading the kernels", problem) || !fits_kernel(driver, &device_program.kernels[i], most, problem))
+            return false;
+    }
+    return true;
+}
+
 Queue *queue_open(Driver *driver, void *stream, AbiProblem *problem) {
     const OpenCl *cl = &driver->cl;
     if (stream && (uintptr_t)queue_fact(cl, stream, QUEUE_PROPERTIES) & OUT_OF_ORDER) {
@@ -244,9 +284,13 @@ Queue *queue_open(Driver *driver, void *stream, AbiProblem *problem) {
     int result = stream ? cl->clRetainCommandQueue(stream) : 0;
     void *handle = stream ? stream : cl->clCreateCommandQueue(driver->context, driver->device, PROFILING, &result);
     *queue = (Queue){driver, handle, (void **)(queue + 1)};
-    if (check(driver, result, "making a command queue", problem))
+    if (!check(driver, result, "making a command queue", problem)) {
+        free(queue);
+        return NULL;
+    }
+    if (create_kernels(queue, problem))
         return queue;
-    free(queue);
+    queue_close(queue);
     return NULL;
 }
 
@@ -289,17 +333,10 @@ bool queue_copy(Queue *queue, Address to, Address from, int64_t bytes, AbiProble
 /* A buffer is two arguments: the memory, and an offset in it. */
 static int prepare_kernel(Queue *queue, const Command *command) {
     const OpenCl *cl = &queue->driver->cl;
-    void **kernel = &queue->kernels[command->kernel];
     int result = 0;
-    if (!*kernel) {
-        char name[32];
-        snprintf(name, sizeof name, KERNEL_NAME, (int)command->kernel);
-        *kernel =
-            cl->clCreateKernel(queue->driver->programs[device_program.kernels[command->kernel].module], name, &result);
-    }
     const int64_t *arguments = (const int64_t *)command_addresses(command);
     for (unsigned i = 0; i < 2 * command->address_count + command->size_count && !result; i++)
-        result = cl->clSetKernelArg(*kernel, i, sizeof *arguments, arguments + i);
+        result = cl->clSetKernelArg(queue->kernels[command->kernel], i, sizeof *arguments, arguments + i);
     return result;
 }
 
@@ -323,11 +360,11 @@ bool queue_launch(Queue *queue, const Command *command, int64_t *nanoseconds, Ab
 }
 
 /* OpenCL 1.2 cannot record commands. */
-bool queue_repeat(Queue *queue, const Command *first, const Command *end, void **recording, AbiProblem *problem) {
-    (void)recording;
+bool queue_repeat(Queue *queue, const Command *first, const Command *end, const Command *earlier, void **kept, AbiProblem *problem) {
+    (void)earlier, (void)kept;
     return queue_launch_all(queue, first, end, problem);
 }
 
-void queue_forget(Queue *queue, void *recording) {
-    (void)queue, (void)recording;
+void queue_forget(Queue *queue, void *kept) {
+    (void)queue, (void)kept;
 }

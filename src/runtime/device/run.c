@@ -35,9 +35,15 @@ static Address address_of(const AbiDeviceRun *device, Place place) {
     if (is_usable(given))
         return (Address){given->memory, given->offset + place.offset};
     const AbiSession *session = device->session;
-    return (Address){place.area == AREA_WEIGHTS ? session->resident->weights
-                                                : session->areas[place.area].at[place.number].memory,
-                     place.offset};
+    if (place.area == AREA_WEIGHTS)
+        return resident_weight(session->resident, place.offset);
+    const DeviceBlock *block = &session->areas[place.area].at[place.number];
+    block = block->lender ? &session->areas[AREA_INPUT].at[block->lender - 1] : block;
+    return (Address){block->memory, place.offset};
+}
+
+static bool is_held_state(const AbiDeviceRun *device, Place place) {
+    return place.area == AREA_INPUT && device->states[place.number].is_on_device;
 }
 
 int32_t device_reserve(AbiRun *run, Place place, int64_t bytes, int32_t keep) {
@@ -96,6 +102,8 @@ int32_t device_send(AbiRun *run, int32_t step, Place to, const void *from, int64
     AbiDeviceRun *device = run->device;
     AbiSession *session = device->session;
     const AbiBuffer *given = callers_buffer(device, to);
+    if (is_held_state(device, to))
+        return 0;
     if (to.area == AREA_INPUT && !is_usable(given) && !session_reserve(session, to, bytes, false, &device->problem))
         return 1;
     if (to.area == AREA_INPUT && given)
@@ -103,7 +111,6 @@ int32_t device_send(AbiRun *run, int32_t step, Place to, const void *from, int64
     if (!bytes)
         return 0;
     int64_t start = now();
-    session->must_wait |= to.area != AREA_SLOT;
     bool is_sent = session_flush(session, &device->problem) &&
                    queue_upload(session->queue, address_of(device, to), from, bytes, &device->problem) &&
                    (!device->totals || queue_wait(session->queue, &device->problem));
@@ -135,7 +142,7 @@ static int32_t download(AbiRun *run, int32_t step, void *to, Address from, int64
 
 int32_t device_fetch(AbiRun *run, int32_t step, void *to, Place from, int64_t bytes) {
     const AbiBuffer *given = callers_buffer(run->device, from);
-    if (from.area != AREA_INPUT)
+    if (from.area != AREA_INPUT || is_held_state(run->device, from))
         return bytes && download(run, step, to, address_of(run->device, from), bytes);
     return bytes && given && download(run, step, to, (Address){given->memory, given->offset}, bytes);
 }
@@ -157,12 +164,11 @@ int32_t device_run(AbiRun *run, AbiEntry program) {
     bool has_failed = session->may_have_failed && !queue_upload(session->queue, (Address){session->failure, 0},
                                                                 &no_failure, sizeof no_failure, problem);
     session->may_have_failed = has_failed;
-    session->must_wait = !session->has_callers_stream;
     has_failed = has_failed || program(run) || finish_launches(run);
     session->pending.bytes = 0;
     if (has_failed)
         queue_wait(session->queue, &(AbiProblem){0});
-    else if (session->must_wait)
+    else if (!session->has_callers_stream)
         has_failed = !queue_wait(session->queue, problem);
     driver_leave(session->resident->driver);
     return has_failed;

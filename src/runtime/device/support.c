@@ -25,10 +25,26 @@ void *host_allocate(size_t bytes, AbiProblem *problem) {
     return memory;
 }
 
-bool problem_no_device_memory(AbiProblem *problem, const char *device, int64_t bytes) {
+bool problem_too_small(AbiProblem *problem, const Driver *driver, const char *what, int64_t needed, int64_t most) {
     return problem_set(problem, "out-of-device-memory",
-                       "use smaller inputs, stop other programs on the device, or compile with --precision float16",
-                       "%s cannot allocate %" PRId64 " more bytes", device, bytes);
+                       "choose another device, use smaller inputs, quantize the model, or use --precision float16",
+                       "%s is too small: the model needs %" PRId64 " bytes %s, and it has %" PRId64,
+                       driver_name(driver), needed, what, most);
+}
+
+bool problem_no_device_memory(AbiProblem *problem, const Driver *driver, int64_t bytes) {
+    int64_t total = driver_memory_bytes(driver);
+    if (bytes > total)
+        return problem_too_small(problem, driver, "for one tensor or its workspace", bytes, total);
+    return problem_set(problem, "out-of-device-memory",
+                       "stop other programs on the device, free other models, or use smaller inputs",
+                       "%s cannot allocate %" PRId64 " more bytes: too much of its %" PRId64 " is in use",
+                       driver_name(driver), bytes, total);
+}
+
+bool problem_busy(AbiProblem *problem, const char *device) {
+    return problem_set(problem, "busy-device", "wait for that program to end, or choose another device",
+                       "%s is busy: another program has it to itself, or its use is prohibited", device);
 }
 
 bool problem_no_such_device(AbiProblem *problem, const char *kind, int number, int count) {

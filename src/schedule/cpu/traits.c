@@ -48,7 +48,8 @@ static void examine_floats(const Kernel *kernel, Gemm *gemm) {
     const Node *node = gemm->node;
     /* A convolution reads each weight many times, so it is bound by arithmetic, and widening would slow it. */
     DType exact = node->op == &op_matmul ? exact_type(kernel->pool, gemm->right) : DTYPE_F32;
-    gemm->weight_only = weight_only_find(kernel, gemm);
+    if (gemm->sizes.has_weights && gemm->node->op == &op_matmul)
+        gemm->weight_only = weight_only_find(gemm->right);
     gemm->channel_weights = winograd_find(kernel);
     bool pairs =
         kernel->target->uses_bfloat16 && sym_is(gemm->sizes.batches, 1) && gemm->sizes.channels->value % 2 == 0;

@@ -1,8 +1,7 @@
-/* Numbers the elements of some axes, and the threads of a stage. */
+/* Numbers the elements of some axes. */
 #include "schedule/gpu/axes.h"
 
 #include "loop/analysis.h"
-#include "target/gpu.h"
 
 Axes axes_select(const Shape *variables, SymSet chosen, bool are_in, Expr meaning, Sym offset) {
     Axes axes = {0};
@@ -58,23 +57,3 @@ void axes_bind(const Axes *axes, const Strip *strip, Sym number) {
     }
 }
 
-Function *gpu_add_stage(Kernel *kernel, Sym blocks, int threads, Sym flops, const char *algorithm) {
-    Function *function = kernel_add_stage(kernel, blocks, flops, algorithm);
-    function->thread = sym_variable("thread", sym_const(kernel->pool, threads));
-    return function;
-}
-
-Sym gpu_open_threads(Kernel *kernel, Sym count, const char *algorithm, Function **function) {
-    int threads = BLOCK_THREADS;
-    while (threads > WARP_THREADS && count->high <= threads / 2)
-        threads /= 2;
-    Sym blocks = sym_ceil_div(count, sym_const(kernel->pool, threads));
-    Function *stage = *function = gpu_add_stage(kernel, blocks, threads, NULL, algorithm);
-    Sym number = sym_add(sym_times(stage->task, threads), stage->thread);
-    loop_if(stage, expr_condition(sym_lt(number, count)));
-    if (sym_is(count, 1))
-        return sym_const(kernel->pool, 0);
-    Sym own = sym_variable("own", count);
-    loop_bind_symbol(stage, own, expr_index(number));
-    return own;
-}

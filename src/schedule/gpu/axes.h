@@ -22,10 +22,4 @@ Sym axes_strip_count(const Axes *axes, Pool *pool, int width);
 /* Binds the variables, in the strip's scope, to the places of strip number `number`. */
 void axes_bind(const Axes *axes, const Strip *strip, Sym number);
 
-/* Adds a stage of `blocks` blocks. */
-Function *gpu_add_stage(Kernel *kernel, Sym blocks, int threads, Sym flops, const char *algorithm);
-/* Adds a stage with a thread for each of `count` things, opens the branch that they take, and returns the number of
- * the thread's own. */
-Sym gpu_open_threads(Kernel *kernel, Sym count, const char *algorithm, Function **function);
-
 #endif

@@ -6,6 +6,8 @@
 #include "base/integer.h"
 #include "schedule/gpu/schedule.h"
 #include "schedule/gpu/thread_group.h"
+#include "schedule/gpu/stage.h"
+#include "schedule/gpu/overflow.h"
 
 enum {
     STRIP_WIDTH = 4,
@@ -131,7 +133,7 @@ static Expr reduce_in_parts(const Job *whole, Expr reduction, int64_t parts) {
     Job job = {kernel,
                axes_of_table(&table),
                reduction,
-               kernel_temporary(kernel, reduction->dtype, &(Shape){2, {count, places}}),
+               gpu_temporary(kernel, reduction->dtype, &(Shape){2, {count, places}}),
                index_flatten(kernel->pool, &table.index, &table.shape),
                "partial reduction"};
     GroupPlan groups = plan_groups(&job, reduction, reduction->symbols);
@@ -173,7 +175,7 @@ void gpu_schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *des
                       const char *purpose) {
     if (sym_is(shape_count(kernel->pool, &table->shape), 0))
         return;
-    Job job = {kernel, axes_of_table(table), table->element, destination, offset, purpose};
+    Job job = {kernel, axes_of_table(table), overflow_check_stored(kernel, table->element, destination), destination, offset, purpose};
     for (ExprList reductions; (reductions = thread_group_find_reductions(job.element, LONG_REDUCTION)).count;) {
         SymSet shared = {0};
         for (int i = 0; i < reductions.count; i++)
@@ -193,8 +195,14 @@ void gpu_schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *des
 }
 
 Expr gpu_schedule_temporary(Kernel *kernel, const Tabulation *table, const char *purpose) {
-    const Buffer *temporary = kernel_temporary(kernel, table->dtype, &table->shape);
+    const Buffer *temporary = gpu_temporary(kernel, table->dtype, &table->shape);
     Sym offset = index_flatten(kernel->pool, &table->index, &table->shape);
     gpu_schedule_map(kernel, table, temporary, offset, purpose);
     return expr_load(temporary, offset);
+}
+
+void gpu_store_fused(Kernel *kernel, const Value *value, DType dtype) {
+    Tabulation table = kernel_tabulate(kernel, value);
+    table.dtype = dtype;
+    kernel_hold(kernel, &(Held){.value = value, .buffer = gpu_schedule_temporary(kernel, &table, "operand")->buffer});
 }

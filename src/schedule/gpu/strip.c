@@ -4,7 +4,7 @@
 #include "base/integer.h"
 #include "schedule/gpu/thread_sums.h"
 
-enum { MAX_UNROLLED_TERMS = 4 };
+enum { MAX_UNROLLED_TERMS = 4, LEAST_ASYNC_BYTES = 4 };
 
 Strip strip_create(Function *function, const Scope *outer, int width) {
     Pool *pool = function->pool;
@@ -58,10 +58,10 @@ static bool is_wide_access(const Strip *strip, Expr place) {
     return aligned_start(strip, place) && place->buffer->space != SPACE_LOCAL;
 }
 
-static void move(const Strip *strip, Expr to, Expr from) {
+static void move(const Strip *strip, Expr to, Expr from, void (*emit)(Function *, Expr, Expr, int)) {
     int count = elements_per_move(strip, to->buffer->dtype);
     for (int done = 0; done < strip->width; done += count)
-        loop_move(strip->function, expr_load(to->buffer, sym_plus(aligned_start(strip, to), done)),
+        emit(strip->function, expr_load(to->buffer, sym_plus(aligned_start(strip, to), done)),
                   expr_load(from->buffer, sym_plus(aligned_start(strip, from), done)), count);
 }
 
@@ -134,15 +134,17 @@ Scope *strip_open(const Strip *strip, Expr meaning) {
     return scope;
 }
 
-static void store_branches(const Strip *strip, const Buffer *buffer, Sym offset, Expr branch) {
+typedef void Store(const Strip *strip, const Buffer *buffer, Sym offset, Expr meaning);
+
+static void store_branches(const Strip *strip, const Buffer *buffer, Sym offset, Expr branch, Store *store) {
     Sym condition = scope_resolve(strip->scope, branch->sym);
     Strip then = nest(strip), otherwise = nest(strip);
     loop_if(strip->function, expr_condition(condition));
     if (!sym_is(condition, 0))
-        strip_store(&then, buffer, offset, branch->args[0]);
+        store(&then, buffer, offset, branch->args[0]);
     loop_else(strip->function);
     if (!sym_is(condition, 1))
-        strip_store(&otherwise, buffer, offset, branch->args[1]);
+        store(&otherwise, buffer, offset, branch->args[1]);
     loop_end(strip->function);
 }
 
@@ -151,15 +153,32 @@ void strip_store(const Strip *strip, const Buffer *buffer, Sym offset, Expr mean
     bool is_copy =
         aligned_start(strip, place) && aligned_start(strip, meaning) && meaning->buffer->dtype == buffer->dtype;
     if (is_copy && (is_wide_access(strip, place) || is_wide_access(strip, meaning))) {
-        move(strip, place, meaning);
+        move(strip, place, meaning, loop_move);
     } else if (is_wide_access(strip, place)) {
         const Buffer *array = loop_local(strip->function, buffer->dtype, strip->width);
         strip_store(strip, array, strip->lane, meaning);
-        move(strip, place, expr_load(array, strip->lane));
+        move(strip, place, expr_load(array, strip->lane), loop_move);
     } else if (branches_together(strip, meaning)) {
-        store_branches(strip, buffer, offset, meaning);
+        store_branches(strip, buffer, offset, meaning, strip_store);
     } else {
         lower_store(strip_open(strip, meaning), buffer, offset, meaning);
         loop_end(strip->function);
     }
+}
+
+bool strip_is_copy(const Strip *strip, DType dtype, Expr meaning) {
+    if (branches_together(strip, meaning))
+        return meaning->args[1]->op == EXPR_CONSTANT && strip_is_copy(strip, dtype, meaning->args[0]);
+    return aligned_start(strip, meaning) && meaning->buffer->space == SPACE_GLOBAL && meaning->buffer->dtype == dtype &&
+           dtype_bytes(dtype, strip->width) >= LEAST_ASYNC_BYTES;
+}
+
+void strip_store_async(const Strip *strip, const Buffer *buffer, Sym offset, Expr meaning) {
+    Expr place = expr_load(buffer, offset);
+    if (branches_together(strip, meaning))
+        store_branches(strip, buffer, offset, meaning, strip_store_async);
+    else if (aligned_start(strip, place) && strip_is_copy(strip, buffer->dtype, meaning))
+        move(strip, place, meaning, loop_move_async);
+    else
+        strip_store(strip, buffer, offset, meaning);
 }

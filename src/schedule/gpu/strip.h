@@ -26,6 +26,10 @@ Sym strip_place(const Strip *strip, Sym number);
 Scope *strip_open(const Strip *strip, Expr meaning);
 /* In each lane: buffer[offset] = meaning. */
 void strip_store(const Strip *strip, const Buffer *buffer, Sym offset, Expr meaning);
+/* Whether `meaning` is a copy of global memory of this type, or else zeros, that asynchronous moves can make. */
+bool strip_is_copy(const Strip *strip, DType dtype, Expr meaning);
+/* As strip_store, to shared memory. It starts asynchronous moves where it can. */
+void strip_store_async(const Strip *strip, const Buffer *buffer, Sym offset, Expr meaning);
 /* In each lane, combines a term of `reduction` into totals[lane]. */
 void strip_accumulate(const Strip *strip, const Buffer *totals, ExprOp combine, Expr term);
 

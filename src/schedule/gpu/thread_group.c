@@ -5,7 +5,7 @@
 #include "schedule/gpu/thread_sums.h"
 #include "target/gpu.h"
 
-enum { STRIP_WIDTH = 4, FAN_IN = 16 };
+enum { STRIP_WIDTH = 4, LONG_STRIP_WIDTH = 8, FAN_IN = 16 };
 
 ThreadGroup thread_group_create(Function *function, const Scope *outer, int size, bool is_column) {
     int spacing = is_column ? (int)function->thread->extent->value / size : 1;
@@ -78,8 +78,10 @@ static Strip open_strip(const ThreadGroup *group, const Axes *axes, int width, S
     return strip;
 }
 
+/* A long strip is 16 bytes of float16s, or a word of 4-bit weights. */
 static int choose_width(const ThreadGroup *group, const Axes *axes) {
-    return group->spacing == 1 ? axes_width(axes, STRIP_WIDTH) : 1;
+    bool is_long = shape_count(group->function->pool, &axes->shape)->low >= 2 * LONG_STRIP_WIDTH * group->size;
+    return group->spacing == 1 ? axes_width(axes, is_long ? LONG_STRIP_WIDTH : STRIP_WIDTH) : 1;
 }
 
 /* Combines `count` elements, `step` apart. */

@@ -6,10 +6,13 @@
 
 enum { CARRY_TERMS = 256 };
 
+bool thread_sums_are_long(DType dtype, int terms_per_iteration, Sym iterations) {
+    return dtype == DTYPE_F32 && iterations->high > MAX_PLAIN_TERMS / terms_per_iteration;
+}
+
 void thread_sums_start(ThreadSums *sum, ExprOp combine, Sym iterations) {
     Function *function = sum->function;
-    if (combine != EXPR_ADD || sum->sums->dtype != DTYPE_F32 ||
-        iterations->high <= MAX_PLAIN_TERMS / sum->terms_per_iteration)
+    if (combine != EXPR_ADD || !thread_sums_are_long(sum->sums->dtype, sum->terms_per_iteration, iterations))
         return;
     sum->totals = loop_local(function, DTYPE_F32, sum->count);
     loop_store(function, sum->totals, loop_unroll(function, "i", sum->count), expr_number(function->pool, DTYPE_F32, 0),

@@ -13,6 +13,8 @@ typedef struct ThreadSums {
     const Buffer *totals; /* NULL if the sums need no help, and the functions below do nothing */
 } ThreadSums;
 
+/* Whether sums of so many iterations need the totals. */
+bool thread_sums_are_long(DType dtype, int terms_per_iteration, Sym iterations);
 /* Before the loop. The caller has set all but the totals. */
 void thread_sums_start(ThreadSums *sum, ExprOp combine, Sym iterations);
 /* At the end of each iteration. */

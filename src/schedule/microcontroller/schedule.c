@@ -224,5 +224,4 @@ static bool try_contraction(Kernel *kernel) {
     return true;
 }
 
-const Schedules microcontroller_schedules = {schedule_map,     try_contraction,  NULL, schedule_scan,
-                                             schedule_scatter, schedule_packing, NULL};
+const Schedules microcontroller_schedules = {.map = schedule_map, .contraction = try_contraction, .scan = schedule_scan, .scatter = schedule_scatter, .pack = schedule_packing};

@@ -218,7 +218,7 @@ static void put_steps(const Writer *writer, const Program *program) {
         json_put_number(json, "flops", (double)step->flops);
         json_put_number(json, "bytes", (double)step->bytes);
         if (step->source)
-            json_put_number(json, "source", tasks_add(&tasks, step->source, 0));
+            json_put_number(json, "source", tasks_add(&tasks, step->source, (KernelNeeds){0}));
         json_close(json, '}');
     }
     json_close(json, ']');

@@ -9,44 +9,16 @@
  * Two rare findings make a strip go through the keys again: see `widen_range` and `scale_overflows`. */
 #include "schedule/cpu/attention/online.h"
 
-#include "ops/constant.h"
 #include "schedule/cpu/attention/masks.h"
+#include "schedule/softmax.h"
 
 #include <float.h>
 
 /* A block's weights fit in L1. It grows where more blocks would let the outputs' rounding errors add up. */
 enum { BLOCK_KEYS = 144, MAX_BLOCKS = 1024 };
 
-/* The operand of a reduction of this kind along the keys alone, or NULL. */
-static const Value *reduced(const Value *value, ReduceKind kind) {
-    const Node *node = value_producer(value, &op_reduce);
-    const ReduceAttributes *reduce = node ? node->attributes : NULL;
-    return reduce && reduce->kind == kind && reduce->axes.count == 1 && reduce->axes.at[0] == value->shape.rank - 1
-               ? node->operands[0]
-               : NULL;
-}
-
-/* b, if `value` is a / b or a * (1 / b); else NULL. */
-static const Value *divisor_of(const Value *value, const Value *a) {
-    const Node *node = value->node;
-    if (node->operand_count != 2 || node->operands[0] != a || (node->op != &op_div && node->op != &op_mul))
-        return NULL;
-    if (node->op == &op_div)
-        return node->operands[1];
-    const Node *reciprocal = value_producer(node->operands[1], &op_div);
-    Scalar one;
-    return reciprocal && constant_is_uniform(reciprocal->operands[0], &one) && one.f == 1 ? reciprocal->operands[1]
-                                                                                          : NULL;
-}
-
 bool attention_is_softmax(const Attention *attention) {
-    if (attention->passes.count != 3)
-        return false;
-    const Value *scores = attention->passes.at[0], *powers = attention->passes.at[1];
-    const Value *total = divisor_of(attention->passes.at[2], powers);
-    const Node *exp = value_producer(powers, &op_exp), *shift = exp ? value_producer(exp->operands[0], &op_sub) : NULL;
-    return total && reduced(total, REDUCE_SUM) == powers && shift && shift->operands[0] == scores &&
-           reduced(shift->operands[1], REDUCE_MAX) == scores;
+    return attention->passes.count == 3 && softmax_operand(attention->passes.at[2]) == attention->passes.at[0];
 }
 
 typedef struct Online {

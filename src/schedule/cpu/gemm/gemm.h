@@ -4,6 +4,7 @@
 
 #include "loop/lower.h"
 #include "schedule/cpu/gemm/accumulate.h"
+#include "schedule/quantized_weights.h"
 
 /* What the cost model needs to know of a GEMM. A dynamic size is costed as a typical one. */
 typedef struct GemmSizes {
@@ -14,14 +15,6 @@ typedef struct GemmSizes {
     int64_t run;        /* rows come in runs of this many that are evenly spaced in memory; 0 if all are */
     bool has_weights;   /* the right matrix is constant */
 } GemmSizes;
-
-/* Weight-only quantization; see weight_only.h. */
-typedef struct WeightOnly {
-    int bits;
-    int64_t block; /* steps that share a scale */
-    Expr zero;     /* the zero point, if all weights share it; else NULL */
-    DType scale;   /* float16 if that holds every scale, else float32 */
-} WeightOnly;
 
 typedef struct Gemm {
     const Node *node;

@@ -2,102 +2,15 @@
 #include "schedule/cpu/gemm/weight_only.h"
 
 #include "base/integer.h"
-#include "loop/analysis.h"
 #include "loop/evaluate.h"
-#include "ops/constant.h"
 #include "passes/quantized/blocks.h"
 #include "schedule/cpu/gemm/long_sum.h"
 
-#include <math.h>
-
 enum {
-    WORD_BITS = 32,
-    MIN_BLOCK = 16,
-    MAX_BLOCK = 256,
     PREFETCH_WORDS = 1024,
     PREFETCH_PARAMETERS = 256,
     LINE_BYTES = 64
 };
-
-/* A weight is (quantized - zero) * scale, where `quantized` is a load of `stored` integers. */
-typedef struct Weight {
-    Expr quantized, zero, scale;
-    DType stored;
-} Weight;
-
-static Weight read_weight(Pool *pool, const Gemm *gemm, Sym batch, Sym channel, Sym column) {
-    Index index = gemm->right_index(gemm->node, batch, sym_const(pool, 0), channel, column);
-    Expr element = constant_read(pool, gemm->right, &index);
-    if (element->op != EXPR_MUL)
-        return (Weight){0};
-    Weight weight = {element->args[0], expr_number(pool, DTYPE_F32, 0), element->args[1], DTYPE_NONE};
-    if (weight.quantized->op == EXPR_SUB) {
-        weight.zero = weight.quantized->args[1];
-        weight.quantized = weight.quantized->args[0];
-    }
-    if (weight.quantized->op != EXPR_CAST || weight.quantized->format != DTYPE_F32)
-        return (Weight){0};
-    weight.quantized = weight.quantized->args[0];
-    weight.stored = weight.quantized->op == EXPR_LOAD ? weight.quantized->buffer->dtype : DTYPE_NONE;
-    return weight.stored && dtype_is_integer(weight.stored) && dtype_bits(weight.stored) <= 8 ? weight : (Weight){0};
-}
-
-/* Signed values are stored with this added. */
-static double bias_of(const Weight *weight, int bits) {
-    return dtype_is_signed(weight->stored) ? 1 << (bits - 1) : 0;
-}
-
-static Expr unsigned_zero(Pool *pool, const Weight *weight, int bits) {
-    return expr_add(weight->zero, expr_number(pool, DTYPE_F32, bias_of(weight, bits)));
-}
-
-static WeightOnly try_block(Pool *pool, const Gemm *gemm, int64_t block) {
-    Sym batch = index_variables(&(Shape){1, {gemm->right_batches}}).at[0];
-    Sym step = sym_variable("step", sym_const(pool, block));
-    Sym start = sym_times(sym_variable("block", sym_over(gemm->sizes.channels, block)), block);
-    Weight weight = read_weight(pool, gemm, batch, sym_add(start, step), gemm->column);
-    /* A value that is the same in every column would be read as a constant while packing, not as a load. */
-    if (!weight.quantized || !symset_has(weight.quantized->symbols, gemm->column) ||
-        symset_has(weight.zero->symbols, step) || symset_has(weight.scale->symbols, step))
-        return (WeightOnly){0};
-    int bits = dtype_bits(weight.stored) <= 4 ? 4 : 8;
-    return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(pool, &weight, bits) : NULL,
-                        DTYPE_NONE};
-}
-
-/* DTYPE_NONE if a scale is subnormal: a kernel would flush it to zero, and with it weights that are not subnormal. */
-static DType find_scale_type(Pool *pool, const Gemm *gemm, int64_t block) {
-    Tabulation table = {
-        .dtype = DTYPE_F32,
-        .shape = {3, {gemm->right_batches, gemm->sizes.columns, sym_over(gemm->sizes.channels, block)}}};
-    table.index = index_variables(&table.shape);
-    const Sym *at = table.index.at;
-    table.element = read_weight(pool, gemm, at[0], sym_times(at[2], block), at[1]).scale;
-    float scales[4096];
-    DType dtype = DTYPE_F16;
-    for (int64_t begin = 0, count = shape_static_count(&table.shape); begin < count; begin += COUNT_OF(scales)) {
-        int64_t end = int_min(begin + COUNT_OF(scales), count);
-        tabulate(&table, begin, end, scales);
-        for (const float *scale = scales; scale < scales + (end - begin); scale++) {
-            if (fpclassify(*scale) == FP_SUBNORMAL)
-                return DTYPE_NONE;
-            if (dtype == DTYPE_F16 && scalar_cast((Scalar){.f = *scale}, DTYPE_F32, DTYPE_F16).f != *scale)
-                dtype = DTYPE_F32;
-        }
-    }
-    return dtype;
-}
-
-WeightOnly weight_only_find(const Kernel *kernel, const Gemm *gemm) {
-    const GemmSizes *sizes = &gemm->sizes;
-    WeightOnly format = {0};
-    if (!sizes->has_weights || gemm->node->op != &op_matmul)
-        return format;
-    for (int64_t block = MAX_BLOCK; block >= MIN_BLOCK && !format.bits; block /= 2)
-        format = sizes->channels->value % block ? format : try_block(kernel->pool, gemm, block);
-    format.scale = format.bits ? find_scale_type(kernel->pool, gemm, format.block) : DTYPE_NONE;
-    return format.scale ? format : (WeightOnly){0};
-}
 
 bool weight_only_is_bounded(Pool *pool, const Gemm *gemm) {
     WeightOnly format = gemm->weight_only;
@@ -106,7 +19,7 @@ bool weight_only_is_bounded(Pool *pool, const Gemm *gemm) {
     Tabulation table = {.dtype = DTYPE_I8,
                         .shape = {3, {gemm->right_batches, gemm->sizes.columns, gemm->sizes.channels}}};
     table.index = index_variables(&table.shape);
-    Weight weight = read_weight(pool, gemm, table.index.at[0], table.index.at[2], table.index.at[1]);
+    QuantizedWeight weight = quantized_weight(gemm->right, table.index.at[0], table.index.at[2], table.index.at[1]);
     table.element = weight.quantized;
     int8_t integers[128 * WEIGHT_BLOCK];
     bool is_bounded = weight.stored == DTYPE_I8;
@@ -130,29 +43,8 @@ int64_t weight_only_column_bytes(const Gemm *gemm) {
            ((word_rows(format) + !format.zero) * WORD_BYTES + dtype_bytes(format.scale, 1));
 }
 
-/* Where a word holds its step number `i`. */
-static int shift_of(int i) {
-    return i % WORD_BYTES * 8 + i / WORD_BYTES * 4;
-}
-
-static Expr pack_word(Pool *pool, const Gemm *gemm, Sym batch, Sym first, Sym column) {
-    WeightOnly format = gemm->weight_only;
-    Expr word = NULL;
-    for (int i = 0; i < WORD_BITS / format.bits; i++) {
-        Weight weight = read_weight(pool, gemm, batch, sym_plus(first, i), column);
-        Expr quantized = expr_add(expr_cast(weight.quantized, DTYPE_U32),
-                                  expr_number(pool, DTYPE_U32, bias_of(&weight, format.bits)));
-        word =
-            i ? expr_binary(EXPR_OR, word, expr_binary(EXPR_SHL, quantized, expr_number(pool, DTYPE_U32, shift_of(i))))
-              : quantized;
-    }
-    return word;
-}
-
-typedef enum { PART_WORDS = 1, PART_SCALES, PART_ZEROS } Part;
-
 /* [matrix, panel, block, row, column of the panel]. Columns beyond the last repeat it. */
-static const Buffer *pack_part(Kernel *kernel, const Gemm *gemm, int64_t width, Part part, DType read_as) {
+static const Buffer *pack_part(Kernel *kernel, const Gemm *gemm, int64_t width, QuantizedPart part, DType read_as) {
     Pool *pool = kernel->pool;
     WeightOnly format = gemm->weight_only;
     const GemmSizes *sizes = &gemm->sizes;
@@ -162,13 +54,9 @@ static const Buffer *pack_part(Kernel *kernel, const Gemm *gemm, int64_t width, 
                         .shape = shape_from_ints(pool, dims, COUNT_OF(dims))};
     table.index = index_variables(&table.shape);
     const Sym *at = table.index.at;
-    Sym start = sym_times(at[2], format.block);
     Sym column = sym_min(sym_add(sym_times(at[1], width), at[4]), sym_plus(sizes->columns, -1));
-    Weight weight = read_weight(pool, gemm, at[0], start, column);
-    table.element = part == PART_SCALES  ? weight.scale
-                    : part == PART_ZEROS ? unsigned_zero(pool, &weight, format.bits)
-                                         : pack_word(pool, gemm, at[0],
-                                                     sym_add(start, sym_times(at[3], WORD_BITS / format.bits)), column);
+    Sym channel = sym_add(sym_times(at[2], format.block), sym_times(at[3], WORD_BITS / format.bits));
+    table.element = quantized_part(gemm->right, format, part, at[0], channel, column);
     return kernel_shared(kernel, &table, read_as, (Origin){gemm->right, (int)part});
 }
 
@@ -253,7 +141,7 @@ static WordRow for_each_word_row(const QuantizedBlock *block) {
 static Expr dequantize(const WordRow *row, int step, int vector) {
     Function *function = row->block->function;
     Expr quantized = expr_primitive("tn_field_vf32", DTYPE_F32, row->block->lanes, row->words[vector],
-                                    expr_number(function->pool, DTYPE_I32, shift_of(step)),
+                                    expr_number(function->pool, DTYPE_I32, (double)quantized_shift(sym_const(function->pool, step))->value),
                                     expr_number(function->pool, DTYPE_I32, row->block->format.bits));
     return loop_define(function, expr_mul(expr_sub(quantized, row->zeros[vector]), row->scales[vector]));
 }

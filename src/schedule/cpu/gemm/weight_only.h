@@ -1,17 +1,14 @@
 /* Weight-only quantization: weights stay 4-bit or 8-bit integers in memory. A matmul with few rows is bound by the
  * bandwidth of reading them, and dequantizes them in registers. With more rows, a task dequantizes its panel once.
  *
- * A panel is a series of blocks of the depth. A block has rows of words. The low 4 or 8 bits of a word's bytes are the
- * unsigned values of four steps, and any high nibbles are the next four. It also has a row of scales and, unless they
- * are all the same, one of zero points, each in an array of their own. A weight is (quantized - zero) * scale. */
+ * A panel is a series of blocks of the depth. A block has rows of words. It also has a row of scales and, unless they
+ * are all the same, one of zero points, each in an array of their own. */
 #ifndef TENON_SCHEDULE_CPU_GEMM_WEIGHT_ONLY_H
 #define TENON_SCHEDULE_CPU_GEMM_WEIGHT_ONLY_H
 
 #include "schedule/cpu/gemm/gemm.h"
 
-/* The format of the GEMM's weights, found from their meaning. `bits` is 0 if they are not quantized. */
-WeightOnly weight_only_find(const Kernel *kernel, const Gemm *gemm);
-/* Whether they are int8s with no zero point, whose blocks are within MAX_HALF_NORM. */
+/* Whether the weights are int8s with no zero point, whose blocks are within MAX_HALF_NORM. */
 bool weight_only_is_bounded(Pool *pool, const Gemm *gemm);
 int64_t weight_only_column_bytes(const Gemm *gemm);
 

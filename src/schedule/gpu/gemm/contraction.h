@@ -1,6 +1,6 @@
 /* Matmul and convolution in one form: for each batch, row and column, a sum of products over the terms. */
-#ifndef TENON_SCHEDULE_GPU_CONTRACTION_H
-#define TENON_SCHEDULE_GPU_CONTRACTION_H
+#ifndef TENON_SCHEDULE_GPU_GEMM_CONTRACTION_H
+#define TENON_SCHEDULE_GPU_GEMM_CONTRACTION_H
 
 #include "schedule/kernel.h"
 
@@ -21,21 +21,11 @@ typedef struct Contraction {
     Sym batch, outer[SIDES], term; /* variables over those, or the constant 0 */
     Index result, operands[SIDES]; /* in terms of the variables */
     Sym inside;                    /* whether the left element is inside the input, not in its padding */
-    Expr elements[SIDES];          /* set by contraction_read */
+    Expr elements[SIDES];          /* set by operand_read */
 } Contraction;
 
 /* With `keeps_batches`, batch axes never join the rows. */
 Contraction contraction_describe(Pool *pool, const Node *node, bool keeps_batches);
 Sym contraction_flops(const Contraction *contraction);
-/* Where the right operand's axes should lie, for threads that read along its terms or along its columns. */
-Ints contraction_weight_order(const Node *node, bool along_terms);
-
-Arithmetic arithmetic_choose(const Kernel *kernel, const Node *node);
-/* Adds a stage that stores the operand, if it costs too much to compute each time that it is read. */
-void contraction_prepare(Kernel *kernel, const Value *operand);
-/* Packs a constant with its axes in `order`, rounded as the arithmetic wants its right operand. */
-const Buffer *contraction_pack(Kernel *kernel, const Value *weights, const Ints *order, const Arithmetic *arithmetic);
-/* Sets the element of one side, rounded. */
-void contraction_read(Kernel *kernel, Contraction *contraction, Side side, const Arithmetic *arithmetic);
 
 #endif

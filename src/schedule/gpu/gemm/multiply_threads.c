@@ -3,7 +3,7 @@
  * Its rows and columns come in runs of up to four, which it reads from shared memory in one access. A warp is 4 threads
  * tall and 8 wide, so that it reads 32 consecutive words of each side at most, with no conflict between banks. */
 #include "base/integer.h"
-#include "schedule/gpu/block.h"
+#include "schedule/gpu/gemm/block.h"
 
 enum { LONGEST_RUN = 4, WARP_HEIGHT = 4, WARP_WIDTH = 8 };
 
@@ -70,6 +70,10 @@ static void locate_run(const Block *block, Sym run, Sym *places) {
     places[RIGHT] = locate(block, RIGHT, sym_times(sym_mod(run, per_row), length));
 }
 
+static int operand_registers(const BlockShape *shape) {
+    return own_count(shape, LEFT) + own_count(shape, RIGHT);
+}
+
 /* Each element that a thread reads from shared memory takes about as long as a multiplication or two. */
 static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
     double rows = own_count(shape, LEFT), columns = own_count(shape, RIGHT);
@@ -77,4 +81,4 @@ static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
            gpu->lanes;
 }
 
-const Multiplier thread_multiplier = {shapes, 1, false, multiply, run_length, locate_run, step_cycles};
+const Multiplier thread_multiplier = {shapes, 1, 1, false, multiply, run_length, locate_run, operand_registers, step_cycles};

@@ -7,7 +7,7 @@
  *     of the sums     (row g, columns 2t and 2t + 1)   (row g + 8, the same)
  *
  * One ldmatrix gives it the left's four, or the right's two for each of two neighbouring groups of columns. */
-#include "schedule/gpu/block.h"
+#include "schedule/gpu/gemm/block.h"
 
 #include <math.h>
 
@@ -89,6 +89,10 @@ static void locate_run(const Block *block, Sym run, Sym *places) {
                             sym_times(lane.at[1], 2));
 }
 
+static int operand_registers(const BlockShape *shape) {
+    return (own_count(shape, LEFT) + own_count(shape, RIGHT)) * FRAGMENT_WORDS / WARP_THREADS;
+}
+
 /* A word of any format takes as long as two float16s. Shared memory is written once, and read by each warp. */
 static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
     int warps = shape->workers[LEFT] * shape->workers[RIGHT];
@@ -98,4 +102,5 @@ static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
            fmax(2.0 * shape->sizes[LEFT] * shape->sizes[RIGHT] / gpu->tensor_lanes, lines / SHARED_WORDS);
 }
 
-const Multiplier warp_multiplier = {shapes, WARP_THREADS, true, multiply, run_length, locate_run, step_cycles};
+/* An mma adds a whole fragment at once, and truncates, which loses as much as two roundings. */
+const Multiplier warp_multiplier = {shapes, WARP_THREADS, FRAGMENT_WORDS / 2, true, multiply, run_length, locate_run, operand_registers, step_cycles};

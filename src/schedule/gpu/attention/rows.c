@@ -1,23 +1,22 @@
-/* Attention: a matmul, any row-wise function of its result, and a second matmul, in one kernel.
+/* Attention with any row-wise function between its matmuls:
  *
  *     each block, for one batch and one tile of rows:
  *         multiplies by every tile of keys, into its rows of scores
  *         turns each row into weights, with a group of threads
  *         multiplies by every tile of values, applies the epilogue and stores
  *
- * The rows stay in shared memory if they are known to fit there, and otherwise in the workspace. Nothing here knows of
- * softmax: masks, scales and soft caps are whatever was fused. */
+ * The rows stay in shared memory if they are known to fit there, and otherwise in the workspace. */
 #include "base/integer.h"
-#include "schedule/gpu/block.h"
-#include "schedule/gpu/schedule.h"
+#include "schedule/gpu/attention/attention.h"
+#include "schedule/gpu/gemm/operands.h"
 #include "schedule/gpu/thread_group.h"
 
 #include <math.h>
 
-enum { TILE_COLUMNS = 64, ROW_PADDING = 4 };
+enum { WEIGHING_REGISTERS = 32 };
 static const double workspace_penalty = 1.25;
 
-typedef struct Attention {
+typedef struct Rows {
     Kernel *kernel;
     Contraction scores, mixing;
     Block block;
@@ -25,10 +24,10 @@ typedef struct Attention {
     Sym batch, tile;
     Sym stride;           /* between rows of scores */
     int64_t shared_bytes; /* that are still free */
-} Attention;
+} Rows;
 
 /* Of a block's rows of scores; more than any GPU has, if their length has no bound. */
-static int64_t rows_bytes(const Attention *a, const Block *block) {
+static int64_t rows_bytes(const Rows *a, const Block *block) {
     return 4 * int_min(a->stride->high, INT32_MAX) * block->shape->sizes[LEFT];
 }
 
@@ -39,19 +38,24 @@ static int count_reductions(const Kernel *kernel) {
     return count;
 }
 
-static void choose_block(Attention *a, const Arithmetic *arithmetic) {
+static void choose_block(Rows *a, const Arithmetic *arithmetic) {
     const Gpu *gpu = a->kernel->target->gpu;
     double best = INFINITY;
     for (Block block = block_first(arithmetic); block.shape->words; block.shape++) {
-        if (block.shape->sizes[RIGHT] != TILE_COLUMNS || block.shape->sizes[LEFT] > TILE_COLUMNS)
+        if (!attention_suits(block.shape))
             continue;
         Sym steps = sym_const(a->kernel->pool, 0);
         for (const Contraction *phase = &a->scores; phase; phase = phase == &a->scores ? &a->mixing : NULL)
             steps = sym_add(steps, sym_mul(block_tiles(&block, phase, RIGHT), sym_plus(block_steps(&block, phase), 1)));
         Sym blocks = sym_mul(a->scores.batches, block_tiles(&block, &a->scores, LEFT));
         /* Each reduction needs a shared array with up to 8 bytes for each thread. */
-        int64_t spare =
-            gpu->shared_bytes - block_shared_bytes(&block) - 8 * block_threads(&block) * count_reductions(a->kernel);
+        Load others = {WEIGHING_REGISTERS, (int64_t)8 * block_threads(&block) * count_reductions(a->kernel)};
+        Sym longest = sym_max(block_steps(&block, &a->scores), block_steps(&block, &a->mixing));
+        block_fit(&block, gpu, longest, others);
+        int64_t spare = gpu->shared_bytes - block_shared_bytes(&block) - others.shared_bytes;
+        /* The weights may need rows of their own. */
+        others.shared_bytes += rows_bytes(a, &block) <= spare ? int_min(2 * rows_bytes(a, &block), spare) : 0;
+        block_fit(&block, gpu, longest, others);
         double cycles = block_cycles(&block, gpu, (double)sym_typical(blocks), (double)sym_typical(steps)) *
                         (rows_bytes(a, &block) <= spare ? 1 : workspace_penalty);
         if (cycles < best) {
@@ -62,7 +66,7 @@ static void choose_block(Attention *a, const Arithmetic *arithmetic) {
     }
 }
 
-static const Buffer *add_rows(Attention *a) {
+static const Buffer *add_rows(Rows *a) {
     int64_t bytes = rows_bytes(a, &a->block);
     if (bytes > a->shared_bytes)
         return kernel_temporary(a->kernel, DTYPE_F32,
@@ -72,42 +76,35 @@ static const Buffer *add_rows(Attention *a) {
 }
 
 /* Where a row starts in such a buffer, in terms of the variables of one of the matmuls. */
-static Sym row_start(const Attention *a, const Buffer *rows, const Contraction *contraction) {
+static Sym row_start(const Rows *a, const Buffer *rows, const Contraction *contraction) {
     Sym row = contraction->outer[LEFT];
     return sym_mul(a->stride, rows->space == SPACE_SHARED
                                   ? sym_mod(row, sym_const(row->pool, a->block.shape->sizes[LEFT]))
                                   : sym_add(sym_mul(contraction->batch, contraction->sizes[LEFT]), row));
 }
 
-static void multiply(Attention *a, Contraction *contraction, const Destination *destination) {
-    for (Side side = LEFT; side < SIDES; side++)
-        contraction_read(a->kernel, contraction, side, &a->block.arithmetic);
+static void multiply(Rows *a, const Contraction *contraction, const Destination *destination) {
     Sym panel = loop_for(a->function, "panel", block_tiles(&a->block, contraction, RIGHT));
     Work work = {
         contraction, a->batch, {a->tile, panel}, sym_const(panel->pool, 0), block_steps(&a->block, contraction)};
-    block_compute(&a->block, &work, destination);
+    pipeline_accumulate(&a->block, &work);
+    pipeline_store(&a->block, &work, a->block.sums, destination);
     loop_end(a->function);
 }
 
-static const Buffer *compute_scores(Attention *a) {
+static const Buffer *compute_scores(Rows *a, const Attention *attention) {
     Kernel *kernel = a->kernel;
     Contraction *contraction = &a->scores;
-    const Node *const *node = kernel->nodes.at;
-    while (dtype_compute((*node)->results[0]->dtype) != DTYPE_F32 ||
-           !kernel_reduces(kernel, (*node)->results[0], contraction->node))
-        node++;
-    Held scores = {.value = (*node)->results[0], .buffer = add_rows(a)};
+    Held scores = {.value = attention->masked, .buffer = add_rows(a)};
     scores.row = row_start(a, scores.buffer, contraction);
     multiply(a, contraction,
-             &(Destination){kernel_epilogue(kernel, contraction->node, scores.value, &contraction->result,
-                                            contraction->outer[RIGHT]),
-                            scores.buffer, sym_add(scores.row, contraction->outer[RIGHT])});
+&(Destination){attention->masking, scores.buffer, sym_add(scores.row, contraction->outer[RIGHT])});
     kernel_hold(kernel, &scores);
     return scores.buffer;
 }
 
 /* The weights replace the scores, unless computing one would still read the rest of its row. */
-static void compute_weights(Attention *a, const Buffer *scores) {
+static void compute_weights(Rows *a, const Buffer *scores) {
     Function *function = a->function;
     const Contraction *contraction = &a->scores;
     const Value *weights = a->mixing.node->operands[LEFT];
@@ -130,34 +127,26 @@ static void compute_weights(Attention *a, const Buffer *scores) {
     kernel_hold(a->kernel, &(Held){.value = weights, .buffer = rows, .row = row_start(a, rows, &a->mixing)});
 }
 
-void gpu_schedule_attention(Kernel *kernel, const Node *first) {
+void gpu_attention_by_rows(const Attention *attention) {
+    Kernel *kernel = attention->kernel;
     Pool *pool = kernel->pool;
-    const Node *second = kernel->contraction;
-    Attention a = {kernel, contraction_describe(pool, first, true), contraction_describe(pool, second, true),
-                   .function = NULL};
-    contraction_prepare(kernel, first->operands[LEFT]);
-    contraction_prepare(kernel, first->operands[RIGHT]);
-    contraction_prepare(kernel, second->operands[RIGHT]);
-    Arithmetic arithmetic = arithmetic_choose(kernel, first);
-    if (arithmetic_choose(kernel, second).formats[LEFT] != arithmetic.formats[LEFT])
-        arithmetic = (Arithmetic){{DTYPE_F32, DTYPE_F32}, DTYPE_F32, false};
+    Rows a = {kernel, attention->scores, attention->mixing, .function = NULL};
     a.stride = sym_times(sym_plus(sym_ceil_div(a.scores.sizes[RIGHT], sym_const(pool, ROW_PADDING)), 1), ROW_PADDING);
-    choose_block(&a, &arithmetic);
+    choose_block(&a, &attention->arithmetic);
 
     Shape tasks = {2, {a.scores.batches, block_tiles(&a.block, &a.scores, LEFT)}};
-    a.function = gpu_add_stage(kernel, shape_count(pool, &tasks), block_threads(&a.block),
-                               sym_add(contraction_flops(&a.scores), contraction_flops(&a.mixing)),
-                               arena_format(pool->arena, "attention, %s", block_describe(pool->arena, &a.block)));
-    block_start(&a.block, a.function);
+    pipeline_add_stage(kernel, &a.block, shape_count(pool, &tasks),
+                       sym_add(contraction_flops(&a.scores), contraction_flops(&a.mixing)),
+                       arena_format(pool->arena, "attention by rows, %s", block_describe(pool->arena, &a.block)));
+    a.function = a.block.function;
     Index task = index_unflatten(a.function->task, &tasks);
     a.batch = loop_bind(a.function, "batch", task.at[0]);
     a.tile = loop_bind(a.function, "tile", task.at[1]);
 
-    const Buffer *scores = compute_scores(&a);
+    const Buffer *scores = compute_scores(&a, attention);
     loop_barrier(a.function);
     compute_weights(&a, scores);
     loop_barrier(a.function);
-    multiply(&a, &a.mixing,
-             &(Destination){kernel_epilogue(kernel, second, kernel->result, &a.mixing.result, a.mixing.outer[RIGHT]),
-                            kernel->output, kernel_output_offset(kernel, a.mixing.result.flat)});
+    operand_read(kernel, &a.mixing, LEFT, &attention->arithmetic);
+    multiply(&a, &a.mixing, &attention->destination);
 }

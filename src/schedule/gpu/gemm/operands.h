@@ -1,0 +1,19 @@
+/* The operands of a contraction: the types that they are rounded to, and how weights lie in memory. */
+#ifndef TENON_SCHEDULE_GPU_GEMM_OPERANDS_H
+#define TENON_SCHEDULE_GPU_GEMM_OPERANDS_H
+
+#include "schedule/gpu/gemm/contraction.h"
+
+Arithmetic arithmetic_choose(const Kernel *kernel, const Node *node);
+/* Adds a stage that stores the operand, if it costs too much to compute each time that it is read. */
+void operand_prepare(Kernel *kernel, const Value *operand);
+/* Packs constant weights so that neighbouring threads read neighbouring columns, for the op's own meaning to read. */
+void operand_hold_weights(Kernel *kernel, const Node *node, Arithmetic arithmetic);
+/* Sets the element of one side, rounded. */
+void operand_read(Kernel *kernel, Contraction *contraction, Side side, const Arithmetic *arithmetic);
+/* The same, from an element that the schedule has computed. */
+void operand_provide(Contraction *contraction, Side side, const Arithmetic *arithmetic, Expr element);
+/* For Kernel.read_packed. */
+Expr operand_read_tied(Kernel *kernel, const Node *matmul, const Index *index);
+
+#endif
