@@ -38,6 +38,7 @@ struct AbiDeviceRun {
     AbiStepTotal *totals; /* NULL unless steps are to be timed */
     AbiProblem problem;
     AbiState *states; /* one for each input */
+    int64_t *blocks;  /* that each step has launched, while steps are timed */
 };
 
 /* Those that can fail return NULL or non-zero, and fill in the problem. */

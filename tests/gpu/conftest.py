@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from gpu.devices import Cuda, CudaDouble, Device, Oclgrind, PtxDouble, has_real_cuda
+from gpu.devices import Cuda, CudaDouble, Device, IdleDouble, Modest, Oclgrind, PtxDouble, has_real_cuda
 
 
 @pytest.fixture
@@ -13,6 +13,11 @@ def opencl(tmp_path):
 @pytest.fixture
 def oclgrind(tmp_path):
     return Oclgrind(tmp_path)
+
+
+@pytest.fixture
+def modest(tmp_path):
+    return Modest(tmp_path)
 
 
 @pytest.fixture
@@ -31,6 +36,11 @@ def double(cuda):
 @pytest.fixture
 def ptx(double):
     return PtxDouble(double.folder)
+
+
+@pytest.fixture
+def idle(double):
+    return IdleDouble(double.folder)
 
 
 @pytest.fixture(params=["opencl", "cuda"])

@@ -16,12 +16,12 @@
 
 /* The test sets the first and reads the second. */
 struct {
-    const char *kernels;
+    const char *kernels; /* with none, launches are only counted */
     long devices, architecture, version, memory, busy_device;
 } double_settings = {NULL, 2, 90, 13000, 1L << 30, -1};
 struct {
     long launches, graphs, replays, uploaded, downloaded, held, waits, ptx_loads, device, stream;
-    long allocations, device_waits, updates, blocks;
+    long allocations, device_waits, updates;
 } double_counts;
 
 #define DEVICE_BIT (1ULL << 60)
@@ -195,8 +195,7 @@ static CUresult run_pending(void) {
             if (operation->parameters[i] >> 60 == 1)
                 operation->parameters[i] = (uintptr_t)resolve(operation->parameters[i], 0);
         running = operation;
-        double_counts.blocks += operation->blocks;
-        for (blockIdx.x = 0; blockIdx.x < operation->blocks; blockIdx.x++)
+        for (blockIdx.x = 0; blockIdx.x < operation->blocks && operation->function->code; blockIdx.x++)
             run_block();
         if (operation->bytes)
             memcpy(operation->to, operation->from, operation->bytes);
@@ -437,21 +436,21 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     REQUIRE(is_binary || number_after(image, ".target sm_") <= double_settings.architecture);
     *module = calloc(1, sizeof **module);
     REQUIRE(*module);
-    (*module)->library = dlopen(double_settings.kernels, RTLD_NOW);
+    (*module)->library = double_settings.kernels ? dlopen(double_settings.kernels, RTLD_NOW) : NULL;
     (*module)->ptx = is_binary ? NULL : image;
     double_counts.ptx_loads += !is_binary;
-    REQUIRE((*module)->library);
+    REQUIRE((*module)->library || !double_settings.kernels);
     return CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name) {
     CUfunction function = *hfunc = &hmod->functions[hmod->count++];
     function->shared_bytes = STATIC_SHARED_BYTES;
-    function->code = dlsym(hmod->library, name);
+    function->code = hmod->library ? dlsym(hmod->library, name) : NULL;
     char heading[64];
     snprintf(heading, sizeof heading, ".entry %s(", name);
     const char *entry = hmod->ptx ? strstr(hmod->ptx, heading) : NULL;
-    if (!function->code || (hmod->ptx && !entry))
+    if ((hmod->library && !function->code) || (hmod->ptx && !entry))
         return CUDA_ERROR_NOT_FOUND;
     function->threads = entry ? number_after(entry, ".maxntid ") : 0;
     for (const char *at = entry; at && (at = strstr(at + 1, ".param .u64")) && at < strchr(entry, ')');)
@@ -467,7 +466,8 @@ CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int v
 
 CUresult cuModuleUnload(CUmodule hmod) {
     run_pending();
-    dlclose(hmod->library);
+    if (hmod->library)
+        dlclose(hmod->library);
     free(hmod);
     return CUDA_SUCCESS;
 }

@@ -93,6 +93,16 @@ class Device:
         model = tenon.load(self.path)
         return [model.run(feed) for feed in feeds]
 
+    def environment(self):
+        return {}
+
+    def complaint(self, command, **variables):
+        """What the command says as it fails to run the artifact."""
+        environment = os.environ | self.environment() | variables
+        done = subprocess.run([command, "bench", self.path], capture_output=True, text=True, env=environment, check=False)
+        assert done.returncode == 1
+        return done.stderr
+
     def build_suite(self, suite, precision="float32", level=3):
         options = ["--precision", precision, f"-O{level}"]
         if choices := getattr(suite, "choices", None):
@@ -115,20 +125,47 @@ class Device:
                 assert_close(actual[name], wanted, tolerance, f"'{name}' in run {run}")
 
 
-class Oclgrind(Device):
-    """It reports races, accesses out of range, and barriers that some threads miss."""
+class Elsewhere(Device):
+    """An OpenCL device that only another process, with its own environment, can have."""
+
+    device_name = ""
 
     def run(self, feeds):
         script = (
-            "import pickle, sys, tenon; model = tenon.load(sys.argv[1]); assert 'Oclgrind' in model.device_name;"
+            "import pickle, sys, tenon; model = tenon.load(sys.argv[1]); assert sys.argv[2] in model.device_name;"
             "pickle.dump([model.run(feed) for feed in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)"
         )
-        checks = {f"OCLGRIND_{name}": "1" for name in ("DATA_RACES", "UNIFORM_WRITES", "CHECK_API", "NUM_THREADS")}
-        environment = {**os.environ, **checks, "OCL_ICD_VENDORS": str(OCLGRIND), "OCLGRIND_MAX_ERRORS": "3"}
-        command = [sys.executable, "-c", script, self.path]
+        command, environment = [sys.executable, "-c", script, self.path, self.device_name], os.environ | self.environment()
         done = subprocess.run(command, input=pickle.dumps(feeds), capture_output=True, env=environment, check=False)
         assert not done.returncode and not done.stderr, done.stderr.decode()
         return pickle.loads(done.stdout)
+
+
+class Oclgrind(Elsewhere):
+    """It reports races, accesses out of range, and barriers that some threads miss."""
+
+    device_name = "Oclgrind"
+
+    def environment(self):
+        checks = {f"OCLGRIND_{name}": "1" for name in ("DATA_RACES", "UNIFORM_WRITES", "CHECK_API", "NUM_THREADS")}
+        return {**checks, "OCL_ICD_VENDORS": str(OCLGRIND), "OCLGRIND_MAX_ERRORS": "3"}
+
+
+class Modest(Elsewhere):
+    """See opencl_modest.c."""
+
+    def environment(self):
+        source = (HERE / "opencl_modest.c").read_text()
+        wanted = set(re.findall(r"\bcl[A-Z]\w+", (HERE.parents[1] / "src/runtime/device/opencl.c").read_text()))
+        words = ", ".join(f"w{i}" for i in range(9))
+        passed_on = "void *real_function(const char *);" + "".join(
+            f'long {name}({words.replace("w", "long w")}) {{ return ((long (*)({"long, " * 8}long))real_function("{name}"))({words}); }}'
+            for name in sorted(wanted)
+            if name not in source
+        )
+        real = subprocess.run(["gcc", "-print-file-name=libOpenCL.so.1"], capture_output=True, text=True, check=True)
+        library = build_library("libOpenCL.so.1", [source, passed_on])
+        return {"LD_LIBRARY_PATH": str(library.parent), "MODEST_REAL_LIBRARY": real.stdout.strip()}
 
 
 class Cuda(Device):
@@ -167,7 +204,6 @@ class Counts(ctypes.Structure):
         "allocations",
         "device_waits",
         "updates",
-        "blocks",
     )
     _fields_ = [(name, ctypes.c_long) for name in names]
 
@@ -190,6 +226,9 @@ class CudaDouble(Cuda):
 
     def build(self, model, *options):
         super().build(model, *options)
+        self.build_kernels()
+
+    def build_kernels(self):
         sources, flags = self.kernel_sources()
         flags = ["-w", "-ffp-contract=off", "-fno-strict-aliasing", *flags, self.driver._name]
         self.settings.kernels = self.kernels = bytes(build_library("kernels.so", sources or [""], *flags))
@@ -205,6 +244,16 @@ class CudaDouble(Cuda):
         before = {name: getattr(self.counts, name) for name in self.counts.names}
         action()
         return {name: change for name, value in before.items() if (change := getattr(self.counts, name) - value)}
+
+
+class IdleDouble(CudaDouble):
+    """It runs no kernel, so it can take a model of any size, and tell what that asks of the driver."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.settings.kernels, self.settings.memory = None, 8 << 30
+
+    build = Device.build
 
 
 class PtxDouble(CudaDouble):

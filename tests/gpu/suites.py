@@ -94,9 +94,9 @@ def attention_by_rows():
 def sized_at_launch():
     """Each run takes another variant."""
     suite = GpuSuite()
-    product = suite.add("MatMul", suite.random((1, 100, 1100), 256), random(256, 96))
+    product = suite.add("MatMul", suite.random((1, 9, 700), 64), random(64, 512))
     suite.takes("for each column", product)
-    suite.takes("tile", suite.add("Conv", suite.random((1, 2, 9), 16, 12, 12), random(64, 16, 3, 3), pads=[1, 1, 1, 1]))
+    suite.takes("tile", suite.add("Conv", suite.random((1, 2, 5), 16, 12, 12), random(64, 16, 3, 3), pads=[1, 1, 1, 1]))
     return suite
 
 
@@ -104,8 +104,8 @@ def quantized_weights():
     """A vector and a matrix, by weights of 4 and 8 bits, with and without zero points, and a table that is tied."""
     suite = GpuSuite(opset=21)
     for dtype, low, high, has_zeros in (ml_dtypes.int4, -8, 8, False), (ml_dtypes.uint4, 0, 16, True), (np.int8, -128, 128, False):
-        stored, scales = integers(low, high, 40, 64, dtype=dtype), random(40, 2)
-        zeros = [integers(low, high, 40, 2, dtype=dtype)] if has_zeros else []
+        stored, scales = integers(low, high, 72, 64, dtype=dtype), random(72, 2)
+        zeros = [integers(low, high, 72, 2, dtype=dtype)] if has_zeros else []
         table = suite.step("DequantizeLinear", stored, scales, *zeros, axis=1, block_size=32)
         weights = suite.step("Transpose", table)
         suite.add("MatMul", suite.random(1, 64), weights)

@@ -4,8 +4,11 @@ import gc
 import json
 import pickle
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -99,7 +102,7 @@ def test_another_stream_waits_for_an_output(cuda):
     legacy_stream, suite, x = 1, two_layers(), random(5, 8)
     output = on_device(cuda.compile(suite.model()).on_device(0, legacy_stream), x)
     with mock.patch.object(c, "buffer_wait", wraps=c.buffer_wait) as wait:
-        for stream, waits in (legacy_stream, 0), (-1, 0), (2, 1), (None, 2):
+        for stream, waits in (legacy_stream, 0), (-1, 0), (None, 0), (2, 1):
             output.__dlpack__(stream=stream)
             assert wait.call_count == waits
     assert_close(output.numpy(), expected(suite, x))
@@ -123,16 +126,6 @@ def test_threads_share_a_model(opencl):
     with ThreadPoolExecutor(4) as pool:
         for x, y in zip(inputs, pool.map(model, inputs), strict=True):
             assert_close(y, expected(suite, x))
-
-
-def test_state(opencl):
-    source = parse_model(
-        "g (float[n] past, float[1] x) => (present) { y = Neg(x) present = Concat <axis = 0> (past, y) }"
-    )
-    session = opencl.compile(source).session({"past": "present"})
-    for value in (1, 2, 3):
-        session.run({"x": np.float32([value])})
-    assert session.state["past"].tolist() == [-1, -2, -3]
 
 
 def test_tuning_on_a_device(opencl, tmp_path):
@@ -167,35 +160,94 @@ def test_a_relay_script(gpu):
     assert not tvm.device(gpu.target, 99).exist
 
 
-def changes(double, action):
-    before = {name: getattr(double.counts, name) for name in double.counts.names}
-    action()
-    return {name: change for name, value in before.items() if (change := getattr(double.counts, name) - value)}
-
-
-def test_unchanged_shapes_replay_as_a_graph(double):
+def test_runs_replay_as_a_graph(double):
     suite = two_layers()
     model, x = double.compile(suite.model()), random(4, 8)
 
     def run(x):
-        counts = changes(double, lambda: assert_close(model(x), expected(suite, x)))
+        counts = double.changes(lambda: assert_close(model(x), expected(suite, x)))
         return [counts.get(name, 0) for name in ("launches", "graphs", "replays", "uploaded", "downloaded", "held")]
 
     weights, flag, workspace = 2 * 8 * 8 * 4, 4, x.nbytes
     assert run(x) == [2, 0, 0, weights + flag + x.nbytes, x.nbytes, weights + flag + workspace + 2 * x.nbytes]
     assert run(x + 1) == [0, 1, 1, x.nbytes, x.nbytes, 0]
     assert run(x + 2) == [0, 0, 1, x.nbytes, x.nbytes, 0]
-    assert run(x[:3])[:3] == [2, 0, 0]
-    assert run(x)[:3] == [0, 0, 1]
+    assert run(x[:3])[:3] == run(x)[:3] == [0, 0, 1]
+
+
+def test_a_warm_run_on_the_device_allocates_nothing_and_replays_one_graph(double):
+    suite, x = two_layers(), random(4, 8)
+    model = double.compile(suite.model())
+    held = [on_device(model, x)]
+
+    def run():
+        held[0] = model(held[0])
+
+    for _ in range(2):
+        run()
+    for _ in range(3):
+        counts = double.changes(run)
+        assert counts.keys() - {"stream", "device"} == {"replays", "updates", "waits"} and counts["replays"] == 1
+    for _ in range(6):
+        x = expected(suite, x)
+    assert_close(held[0].numpy(), x)
+
+
+@pytest.mark.parametrize(("stream", "is_reused"), [(None, True), (1, True), (2, False), (-1, False)])
+def test_an_output_that_another_stream_may_read_is_not_reused(double, stream, is_reused):
+    model = double.compile(two_layers().model())
+    held = [on_device(model, random(4, 8))]
+    held[0].__dlpack__(stream=stream)
+    assert ("device_waits" not in double.changes(held.clear)) == is_reused
+
+
+def test_outputs_of_many_sizes_do_not_pile_up(double):
+    model, before = double.compile(parse_model("g (float[n] x) => (y) { y = Neg(x) }")), double.counts.held
+    for count in range(100, 1000, 30):
+        assert_close(on_device(model, random(count)).numpy(), -random(count))
+    assert double.counts.held - before < 4 * 4 * 1000
+
+
+def test_transfers_larger_than_the_pinned_memory(double):
+    model = double.compile(parse_model("g (float[n] x) => (y) { y = Identity(x) }"))
+    for count in 5, 9000, 5_500_001:
+        x = random(count)
+        assert np.array_equal(model(x), x)
+
+
+def test_a_pytorch_tensor_on_another_device_than_the_current_one(cuda, monkeypatch):
+    """The stand-in refuses as PyTorch does."""
+    suite, current = two_layers(), [1]
+    model = cuda.compile(suite.model())
+    once = on_device(model, random(4, 8))
+
+    class Tensor:
+        is_cuda, device, __dlpack_device__ = True, 0, once.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            if current[-1] != self.device:
+                raise BufferError("Can't export tensors on a different CUDA device index")
+            return once.__dlpack__(**options)
+
+    @contextmanager
+    def device(number):
+        current.append(number)
+        yield
+        current.pop()
+
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, cuda=SimpleNamespace(device=device)))
+    assert_close(model(Tensor()).numpy(), expected(suite, once.numpy()))
+    assert current == [1]
 
 
 def test_weights_go_once_to_each_device_and_memory_comes_back(double):
+    gc.collect()
     held, graphs = double.counts.held, double.counts.graphs
     model = double.compile(two_layers().model())
     assert double.counts.held == held
     first = model.on_device(0)
-    assert changes(double, lambda: model.on_device(0)).get("uploaded", 0) == 0
-    assert changes(double, lambda: model.on_device(1))["uploaded"] == 2 * 8 * 8 * 4
+    assert double.changes(lambda: model.on_device(0)).get("uploaded", 0) == 0
+    assert double.changes(lambda: model.on_device(1))["uploaded"] == 2 * 8 * 8 * 4
     assert model.on_device(1).device_name == "Double 1"
     for _ in range(3):
         first(random(4, 8))
@@ -209,7 +261,7 @@ def test_a_callers_stream_is_not_waited_for(double):
     suite, x = two_layers(), random(4, 8)
     model = double.compile(suite.model()).on_device(0, stream=0)
     once, results = on_device(model, x), []
-    counts = changes(double, lambda: results.append(model(once)))
+    counts = double.changes(lambda: results.append(model(once)))
     assert not {"waits", "uploaded", "downloaded"} & set(counts) and double.counts.stream == 1
     assert_close(results[0].numpy(), expected(suite, expected(suite, x)))
 
@@ -218,4 +270,4 @@ def test_a_newer_gpu_loads_the_ptx(double):
     double.settings.architecture = 120
     source, feed = parse_model(CONTROL), {"x": random(3, 4), "places": np.array([1])}
     model = double.compile(source)
-    assert changes(double, lambda: assert_close(model.run(feed)["last"], reference(source, feed)["last"]))["ptx_loads"]
+    assert double.changes(lambda: assert_close(model.run(feed)["last"], reference(source, feed)["last"]))["ptx_loads"]

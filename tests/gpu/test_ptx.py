@@ -43,9 +43,9 @@ def test_a_pipeline_of_asynchronous_copies(ptx):
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(image, ((0, 0), (2, 2), (0, 0))), 5, axis=1)
     expected.append(np.einsum("nwck,ock->now", windows.astype(np.float64), taps))
     ptx.check(suite, lambda _: [y.astype(np.float16) for y in expected], tolerance=1e-3)
-    assert [algorithm[-8:] for _, algorithm in read_steps(ptx.path) if "tile" in algorithm] == ["4 stages"] * 2
+    assert [algorithm[-8:] for _, algorithm in read_steps(ptx.path) if "tile" in algorithm] == ["4 stages", "3 stages"]
     tiled = [kernel for kernel in kernels_of(ptx.path) if "mma" in kernel.ptx]
-    assert all("cp.async.wait_group 2" in kernel.ptx for kernel in tiled)
+    assert "cp.async.wait_group 2" in tiled[0].ptx and "cp.async.wait_group 1" in tiled[1].ptx
     assert max(kernel.shared_bytes for kernel in tiled) > 48 << 10
 
 

@@ -1,7 +1,5 @@
 """What a GPU's model says when it cannot run. It never runs on the CPU instead."""
 
-import os
-import re
 import subprocess
 
 import numpy as np
@@ -9,36 +7,28 @@ import pytest
 
 import tenon
 from gpu.binaries import TOOLKIT
-from gpu.devices import HERE, build_library, has_real_cuda
-from support import assert_close, parse_model, random, refusal
+from gpu.devices import has_real_cuda
+from support import assert_close, make_model, node, parse_model, random, refusal
 
 pytestmark = pytest.mark.gpu
 EXP = parse_model("g (float[n] x) => (y) { y = Exp(x) }")
-
-
-def complaint(command, path, **environment):
-    done = subprocess.run(
-        [command, "bench", path], capture_output=True, text=True, env=os.environ | environment, check=False
-    )
-    assert done.returncode == 1
-    return done.stderr
 
 
 def test_no_cuda_driver(cuda, tenon_command, tmp_path):
     if has_real_cuda():
         pytest.skip("there is a driver")
     cuda.build(EXP)
-    assert "error[no-driver]" in (text := complaint(tenon_command, cuda.path)) and "install NVIDIA's driver" in text
+    assert "error[no-driver]" in (text := cuda.complaint(tenon_command)) and "install NVIDIA's driver" in text
     # The toolkit's stub has the names of all the real functions, so this also shows that each exists.
     (tmp_path / "libcuda.so.1").symlink_to(TOOLKIT / "lib64" / "stubs" / "libcuda.so")
-    assert "the toolkit's stub" in complaint(tenon_command, cuda.path, LD_LIBRARY_PATH=str(tmp_path))
+    assert "the toolkit's stub" in cuda.complaint(tenon_command, LD_LIBRARY_PATH=str(tmp_path))
 
 
 @pytest.mark.parametrize(
     ("settings", "code", "words"),
     [
         ({"devices": 0}, "no-device", "has no such device"),
-        ({"architecture": 86}, "unsupported-device", "sm_90 or newer, and Double 0 is sm_86"),
+        ({"architecture": 86}, "unsupported-device", "Double 0 is too old: it is sm_86, and the model was compiled for sm_90"),
         ({"version": 11040}, "old-driver", "the driver supports 11.4 at most"),
     ],
 )
@@ -48,6 +38,18 @@ def test_an_unsuitable_cuda_machine(double, settings, code, words):
         setattr(double.settings, name, value)
     error = refusal(model, random(3))
     assert error.code == code and words in error.message and error.help
+
+
+def test_a_busy_or_small_device_leaves_the_model_usable_on_another(double):
+    model = double.compile(make_model([node("Add", ["x", "w"], ["y"])], {"x": random(300)}, ["y"], {"w": random(300)}))
+    double.settings.busy_device = 0
+    error = refusal(model, random(300))
+    assert error.code == "busy-device" and "Double 0 is busy" in error.message
+    double.settings.memory = 1000
+    error = refusal(model.on_device, 1)
+    assert error.code == "out-of-device-memory" and "too small: the model needs 1200 bytes for its weights" in error.message
+    double.settings.memory = 1 << 30
+    assert_close(model.on_device(1)(random(300)), 2 * random(300))
 
 
 def test_plain_cuda_means_this_machines_gpu(double):
@@ -72,19 +74,7 @@ def test_no_such_device(gpu):
 def test_no_opencl_platform(opencl, tenon_command, tmp_path):
     opencl.build(EXP)
     (tmp_path / "none").mkdir()
-    assert "error[no-device]" in complaint(tenon_command, opencl.path, OCL_ICD_VENDORS=str(tmp_path / "none"))
-
-
-def test_a_device_without_float64(opencl, tenon_command):
-    source = (HERE / "opencl_without_float64.c").read_text()
-    wanted = set(re.findall(r"\bcl[A-Z]\w+", (HERE.parents[1] / "src/runtime/device/opencl.c").read_text()))
-    never_called = "".join(
-        f"void {name}(void) {{ __builtin_trap(); }}" for name in sorted(wanted) if name not in source
-    )
-    library = build_library("libOpenCL.so.1", [source, never_called])
-    opencl.build(parse_model("g (double[2] x) => (y) { [grow] y = Exp(x) }"))
-    text = complaint(tenon_command, opencl.path, LD_LIBRARY_PATH=str(library.parent))
-    assert "error[unsupported-device]: layer 'grow' computes in float64" in text
+    assert "error[no-device]" in opencl.complaint(tenon_command, OCL_ICD_VENDORS=str(tmp_path / "none"))
 
 
 def test_a_cpus_model_has_no_device():

@@ -81,6 +81,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "context_set_profiling": (None, c_void_p, ctypes.c_bool),
     "context_step_seconds": (c_double, c_void_p, c_int),
     "context_step_calls": (c_int64, c_void_p, c_int),
+    "context_step_tasks": (c_int64, c_void_p, c_int),
     "context_run": (c_int, c_void_p, c_void_p),
     "context_output_dims": (ctypes.POINTER(c_int64), c_void_p, c_int),
     "context_output_data": (c_void_p, c_void_p, c_int),

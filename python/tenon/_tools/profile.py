@@ -15,6 +15,7 @@ class Step(NamedTuple):
     algorithm: str
     seconds: float  # in one run
     calls: int
+    tasks: int
 
 
 def profile(model: Model, inputs: Sequence[Any], runs: int = 1) -> list[Step]:
@@ -33,6 +34,7 @@ def profile(model: Model, inputs: Sequence[Any], runs: int = 1) -> list[Step]:
                 decode(c.step_algorithm(step)),
                 c.context_step_seconds(context, index) / runs,
                 c.context_step_calls(context, index) // runs,
+                c.context_step_tasks(context, index) // runs,
             )
             for index, step in enumerate(steps)
         ]

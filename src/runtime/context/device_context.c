@@ -134,6 +134,7 @@ tenon_status context_start_device(tenon_context *context, tenon_error **error) {
             device->outputs[source - context->outputs] = (AbiBuffer){.is_on_device = true};
     }
     device->run.totals = context->is_profiling ? context->totals : NULL;
+    device->run.blocks = context->tasks;
     device->run.problem.code = NULL;
     return TENON_OK;
 }

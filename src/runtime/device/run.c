@@ -85,6 +85,7 @@ int32_t device_launch(AbiRun *run, const DeviceLaunch *launch) {
     session->pending.bytes = 0;
     bool has_run = queue_launch(session->queue, command, &nanoseconds, &device->problem);
     charge(device, launch->step, nanoseconds);
+    device->blocks[launch->step] += launch->blocks;
     return !has_run;
 }
 

@@ -70,14 +70,16 @@ bool session_reserve(AbiSession *session, Place place, int64_t bytes, bool keep,
         return true;
     if (block->memory && !session_flush(session, problem))
         return false;
+    /* A block that has grown is likely to again, as all do in decoding, so it grows geometrically if there is room. */
+    int64_t ample = block->capacity + block->capacity / 2;
     if (!keep) {
         driver_release(driver, block->memory);
         *block = (DeviceBlock){0};
     }
-    /* A kept block is being appended to, so it grows geometrically. */
-    int64_t ample = block->capacity + block->capacity / 2;
-    DeviceBlock old = *block, grown = {.capacity = bytes > ample ? bytes : ample};
-    if (!(grown.memory = resident_allocate(session->resident, grown.capacity, problem)))
+    DeviceBlock old = *block, grown = {.capacity = ample};
+    if (bytes >= ample || !(grown.memory = resident_allocate(session->resident, ample, &(AbiProblem){0})))
+        grown = (DeviceBlock){.memory = resident_allocate(session->resident, bytes, problem), .capacity = bytes};
+    if (!grown.memory)
         return false;
     *block = grown;
     bool is_kept = !old.capacity || queue_copy(session->queue, (Address){grown.memory, 0}, (Address){old.memory, 0},

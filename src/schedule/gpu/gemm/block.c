@@ -13,8 +13,7 @@ enum {
     UNIT_REGISTERS = 65536,
     RESERVED_SHARED_BYTES = 1024, /* by the driver, for each block */
     /* What ptxas needs beyond the sums and the operands, for addresses and the epilogue, so as not to spill. */
-    ADDRESS_REGISTERS = 40,
-    STAGING_REGISTERS = 3, /* for each word that passes through a register: it, its address and its test */
+    ADDRESS_REGISTERS = 36,
     FEWEST_ASYNC_STAGES = 3,
     MOST_STAGES = 4,
 };
@@ -78,8 +77,10 @@ static int count_registers(const Block *block, Sym steps) {
     const BlockShape *shape = block->shape;
     bool is_long = thread_sums_are_long(block->arithmetic.sum, block_step_roundings(block), steps);
     int count = ADDRESS_REGISTERS + (1 + is_long) * block_thread_sums(block) + block->multiplier->operand_registers(shape);
-    for (Side side = LEFT; side < SIDES; side++)
-        count += block->is_async[side] ? 0 : STAGING_REGISTERS * shape->sizes[side] * shape->words / block_threads(block);
+    for (Side side = LEFT; side < SIDES; side++) { /* words on their way to shared memory, and each strip's address */
+        int words = shape->sizes[side] * shape->words / block_threads(block);
+        count += block->is_async[side] ? 0 : words + (int)int_max(words, 2 * block->strips[side]);
+    }
     return count;
 }
 

@@ -36,8 +36,10 @@ struct Block {
     const Multiplier *multiplier;
     const BlockShape *shape;
     Arithmetic arithmetic;
-    /* Set by block_fit. */
+    /* Set by pipeline_survey, if at all. */
     bool is_async[SIDES]; /* the side is copied straight to shared memory */
+    int strips[SIDES];    /* that a thread fetches in a step */
+    /* Set by block_fit. */
     int stages;           /* the steps that shared memory holds */
     int residents;        /* the blocks that a multiprocessor holds at once */
     /* Set by pipeline_add_stage. */
@@ -69,8 +71,7 @@ Sym block_offset(const Block *block, Side side, Sym outer, Sym term);
 /* Such as "tile 128x64, tensor cores in float16, 4 stages". */
 const char *block_describe(Arena *arena, const Block *block);
 
-/* Decides how many steps are under way at once and how many blocks are resident, for sums of so many steps. The caller
- * has set `is_async`. */
+/* Decides how many steps are under way at once and how many blocks are resident, for sums of so many steps. */
 void block_fit(Block *block, const Gpu *gpu, Sym steps, Load others);
 /* The time of a stage with so many blocks, each of so many steps. */
 double block_cycles(const Block *block, const Gpu *gpu, double blocks, double steps);

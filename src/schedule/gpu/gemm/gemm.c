@@ -44,8 +44,7 @@ static void list_ways(Gemm *gemm) {
     Arena *arena = gemm->kernel->pool->nodes;
     LIST_PUSH(arena, gemm->ways, (Way){.method = METHOD_THREADS});
     for (Block block = block_first(&gemm->arithmetic); block.shape->words; block.shape++) {
-        for (Side side = LEFT; side < SIDES; side++)
-            block.is_async[side] = pipeline_can_copy(&block, gpu, &gemm->contraction, side);
+        pipeline_survey(&block, gpu, &gemm->contraction);
         for (Way way = {METHOD_BLOCKS, block}; way.method <= METHOD_BLOCKS_16; way.method++) {
             block_fit(&way.block, gpu, steps_of(gemm, &way), (Load){0});
             LIST_PUSH(arena, gemm->ways, way);

@@ -75,8 +75,11 @@ static Loader loader_create(const Block *block, const Contraction *contraction, 
     return loader;
 }
 
-bool pipeline_can_copy(const Block *block, const Gpu *gpu, const Contraction *contraction, Side side) {
-    Loader loader = loader_create(block, contraction, side);
+/* Whether the side's tile is a plain copy of global memory, which the GPU can make asynchronously. */
+static bool can_copy(Loader loader, const Gpu *gpu) {
+    const Block *block = loader.block;
+    const Contraction *contraction = loader.contraction;
+    Side side = loader.side;
     if (!gpu_copies_asynchronously(gpu) || loader.along_terms != block->multiplier->is_row_major || loader.width == 1)
         return false;
     Sym along = loader.along_terms ? contraction->term : contraction->outer[side];
@@ -84,6 +87,14 @@ bool pipeline_can_copy(const Block *block, const Gpu *gpu, const Contraction *co
     Strip strip = strip_create(trial, scope_create(trial, 1), loader.width);
     scope_bind(strip.scope, along, strip_place(&strip, sym_variable("strip", sym_over(along->extent, loader.width))));
     return strip_is_copy(&strip, block_tile_dtype(block, side), contraction->elements[side]);
+}
+
+void pipeline_survey(Block *block, const Gpu *gpu, const Contraction *contraction) {
+    for (Side side = LEFT; side < SIDES; side++) {
+        Loader loader = loader_create(block, contraction, side);
+        block->is_async[side] = can_copy(loader, gpu);
+        block->strips[side] = loader.strips;
+    }
 }
 
 /* One of a thread's strips. Along its own axis, it is counted in strips. */
@@ -201,7 +212,7 @@ void pipeline_accumulate(const Block *block, const Work *work) {
     for (Side side = LEFT; side < SIDES; side++) {
         Loader *loader = &loaders[side];
         *loader = loader_create(block, work->contraction, side);
-        if (!pipeline_can_copy(block, block->kernel->target->gpu, work->contraction, side))
+        if (!can_copy(*loader, block->kernel->target->gpu))
             loader->registers = loop_local(function, block_tile_dtype(block, side), (int64_t)loader->width * loader->strips);
     }
     ThreadSums sum = {function, block->sums, block_thread_sums(block), block_step_roundings(block), NULL};

@@ -24,8 +24,8 @@ Destination destination_of_result(Kernel *kernel, const Contraction *contraction
 void destination_map(Kernel *kernel, const Destination *destination, const Contraction *contraction, Expr sum,
                      const char *purpose);
 
-/* Whether the side's tile is a plain copy of global memory, which the GPU can make asynchronously. */
-bool pipeline_can_copy(const Block *block, const Gpu *gpu, const Contraction *contraction, Side side);
+/* Finds how the block would fetch each side. */
+void pipeline_survey(Block *block, const Gpu *gpu, const Contraction *contraction);
 /* Adds a stage of such blocks. */
 void pipeline_add_stage(Kernel *kernel, Block *block, Sym blocks, Sym flops, const char *algorithm);
 /* Leaves the work's sums in the block's. All its threads must do this. Other work may follow. */

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-static const double smaller[] = {1.0 / 8, 1.0 / 128}, larger[] = {8, 64}, least_gain = 1.25;
+static const double smaller[] = {1.0 / 8, 1.0 / 128}, larger[] = {8, 64, 512, 4096}, least_gain = 1.25;
 _Static_assert(1 + COUNT_OF(smaller) + COUNT_OF(larger) == MAX_VARIANTS, "each multiple may add a variant");
 
 Extents extents_typical(const Contraction *contraction) {

@@ -26,7 +26,7 @@ typedef struct Variant {
     Sym condition; /* exactly one holds in each run */
 } Variant;
 
-enum { MAX_VARIANTS = 5 };
+enum { MAX_VARIANTS = 7 };
 
 typedef struct Variants {
     Variant at[MAX_VARIANTS];
