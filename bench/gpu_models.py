@@ -7,6 +7,8 @@ import importlib.util
 import json
 import statistics
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,26 @@ from workload import example_feeds
 TOLERANCES = {"float32": 1e-4, "tf32": 1e-2, "float16": 3e-2, "bfloat16": 2e-1}
 
 
-def open_pytorch(name: str, precision: str) -> Runner:
+def captured(module: Any) -> Any:
+    """Replays the module as a CUDA graph, which it captures at the first call."""
+    import torch
+
+    graph, kept = torch.cuda.CUDAGraph(), []
+
+    def forward(*inputs: Any) -> Any:
+        if not kept:
+            module(*inputs)  # so that cuDNN has chosen its algorithms
+            with torch.cuda.graph(graph):
+                kept.extend([inputs, module(*inputs)])
+        for held, given in zip(kept[0], inputs, strict=True):
+            held.copy_(given)
+        graph.replay()
+        return kept[1]
+
+    return forward
+
+
+def open_pytorch(name: str, precision: str, wrap: Callable[[Any], Any]) -> Runner:
     import torch
 
     from pytorch import build
@@ -27,7 +48,7 @@ def open_pytorch(name: str, precision: str) -> Runner:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
     dtype = getattr(torch, "float32" if precision == "tf32" else precision)
-    module = build(name).to("cuda", dtype)
+    module = wrap(build(name).to("cuda", dtype))
 
     def run(feeds: Feeds) -> list[Any]:
         inputs = [torch.from_numpy(value).cuda() for value in feeds.values()]
@@ -41,7 +62,9 @@ def open_pytorch(name: str, precision: str) -> Runner:
 def open_peers(path: Path, precision: str) -> dict[str, Runner]:
     peers = {}
     if importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available():
-        peers["torch"] = open_pytorch(path.stem, precision)
+        compiled = importlib.import_module("torch").compile
+        wrappers = {"eager": lambda module: module, "torch.compile": compiled, "CUDA graph": captured, "compiled graph": partial(compiled, mode="reduce-overhead")}
+        peers = {name: open_pytorch(path.stem, precision, wrap) for name, wrap in wrappers.items()}
     if "CUDAExecutionProvider" in onnxruntime.get_available_providers() and precision in ("float32", "tf32"):
         providers = [("CUDAExecutionProvider", {"use_tf32": int(precision == "tf32")})]
         session = onnxruntime.InferenceSession(str(path), providers=providers)

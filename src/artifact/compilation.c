@@ -200,7 +200,7 @@ static const char *failure_help(const Compilation *compilation, const Process *p
     if (strstr(process->output, "this C compiler is too old")) /* from prelude/compilers.h */
         return "install a newer gcc or clang, and name it in $TENON_CC";
     if (target_is_foreign(compilation->program->target) && !compilation->program->declarations.count)
-        return arena_format(compilation->arena, "check that it compiles and links for %s, or name another in $TENON_CC",
+        return arena_format(compilation->arena, "check that it compiles and links for %s, or name another with --cc",
                             target_triple(compilation->program->target));
     if (compilation->program->declarations.count)
         return "check the sources of the custom operators: each is one C11 file that needs only libc and libm, and "

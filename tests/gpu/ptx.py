@@ -23,7 +23,7 @@ def c_type(kind):
 
 def bits(operand):
     special = {"%tid.x": "threadIdx.x", "%ctaid.x": "blockIdx.x", "tn_shared": "0"}
-    if operand.startswith("0f"):
+    if operand.startswith(("0f", "0d")):
         return f"0x{operand[2:]}"
     return special.get(operand) or (f"{operand}ULL" if operand[-1].isdigit() and operand[0] in "-0123456789" else operand.lstrip("%"))
 
@@ -117,8 +117,8 @@ def integer_value(name, modifiers, operands):
     if name in ("shl", "shr"):
         amount = read(operands[1], "u32")
         return f"{a} {'<<' if name == 'shl' else '>>'} ({amount} < {size} ? {amount} : {size})", kind
-    if name in ("bfi", "bfe", "prmt"):
-        return f"{name}_{kind}({', '.join(map(bits, operands))})", kind
+    if name in ("bfi", "bfe", "prmt", "shf"):
+        return f"{'_'.join([name, *modifiers])}({', '.join(map(bits, operands))})", kind
     values = {"neg": f"-{a}", "abs": f"{a} < 0 ? -{a} : {a}", "not": f"!{a}" if kind == "pred" else f"~{a}"}
     return (values | {"min": f"{a} < {b} ? {a} : {b}", "max": f"{a} > {b} ? {a} : {b}"})[name], kind
 
@@ -175,7 +175,7 @@ def instruction(opcode, operands):
             return by_a_warp(name, modifiers, operands)
         case "cp":
             return copy_async(modifiers, operands)
-    if kind == "f32":
+    if kind == "f32" or (kind == "f64" and name in INFIX):
         return write(operands[0], kind, float_value(name, modifiers, [read(operand, kind) for operand in operands[1:]]))
     assert kind[0] != "f", opcode
     value, kind = integer_value(name, modifiers, operands[1:])
@@ -185,6 +185,9 @@ def instruction(opcode, operands):
 def statement(text):
     if text.startswith(".pragma"):
         return ""
+    if array := re.fullmatch(r"\.(local|global) \.align \d+ \.b8\s+(\w+)\[(\d+)\](.*)", text):
+        storage, name = "static " * (array[1] == "global"), array[2]
+        return f"{storage}_Alignas(16) uint8_t {name}_bytes[{array[3]}]{array[4]}; {storage}uint64_t {name} = (uintptr_t){name}_bytes;"
     if numbered := re.fullmatch(r"\.reg\s+\.\w+\s+%(\w+)<(\d+)>", text):
         return f"uint64_t {', '.join(f'{numbered[1]}{i}' for i in range(int(numbered[2])))};"
     if named := re.fullmatch(r"\.reg\s+\.\w+\s+(.*)", text):
@@ -195,8 +198,8 @@ def statement(text):
 
 
 def translate(module):
-    """A C function for each kernel."""
-    lines = []
+    """A C function for each kernel, after the tables of the math library."""
+    lines = [statement(text) for text in re.findall(r"^(\.global .* = .*);", module, re.MULTILINE)]
     for entry in re.sub(r"//.*", "", module).replace("$L", "L").split(".visible .entry ")[1:]:
         head, _, body = entry.partition("{")
         parameters = ", ".join(f"uint64_t {name}" for name in re.findall(r"\.param \.u64 (\w+)", head))

@@ -20,6 +20,18 @@ static inline uint64_t to_f32(float value) {
     return bits;
 }
 
+static inline double from_f64(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline uint64_t to_f64(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 static inline float from_f16(uint64_t bits) {
     return (float)element_of((const char *)&bits, 0, F16, false);
 }
@@ -58,6 +70,10 @@ static inline uint64_t bfi_b64(uint64_t field, uint64_t base, uint64_t start, ui
 
 static inline uint64_t bfe_u32(uint64_t word, uint64_t start, uint64_t length) {
     return (uint32_t)word >> start & low_bits(length);
+}
+
+static inline uint64_t shf_l_wrap_b32(uint64_t low, uint64_t high, uint64_t amount) {
+    return (high << 32 | (uint32_t)low) << amount % 32 >> 32;
 }
 
 #define bfi_b32 bfi_b64

@@ -12,7 +12,7 @@ from tiny_transformers import assert_generates_alike, padded_batch, tiny  # noqa
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 
 
-@pytest.mark.parametrize("target", ["opencl", "cuda"])
+@pytest.mark.parametrize("target", ["opencl", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_it_generates_as_transformers_does(target):
     if target == "cuda" and not has_real_cuda():
         pytest.skip("there is no GPU")

@@ -192,6 +192,38 @@ def windows_beside_a_nan():
     return suite
 
 
+def softmax_times(q, k, v, mask):
+    with np.errstate(invalid="ignore"):
+        scores = np.float64(q) @ np.float64(k).T + mask
+        powers = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
+        return powers / powers.sum(-1, keepdims=True) @ np.float64(v)
+
+
+def extreme_attention(keys=600):
+    """Its rows have a NaN, a peak that keeps rising, a first tile that is all hidden, and every key hidden in two ways."""
+    suite = Contract()
+    q, k, mask = random(6, 4), random(keys, 4, seed=1), np.zeros((6, keys), np.float32)
+    q[0, 1], mask[1], mask[2, :500], mask[3] = np.nan, np.arange(keys) / 3, -np.inf, -np.inf
+    q[4], mask[4] = 0, np.finfo(np.float32).min
+    for v, count in (1 + random(keys, 3) ** 2, keys), (np.full((keys, 3), 3e38, np.float32), keys), (random(0, 3), 0):
+        turned = suite.step("Transpose", suite.dynamic(k[:count]))
+        scores = suite.step("Add", suite.step("MatMul", suite.input(q), turned), suite.input(mask[:, :count], shape=[6, f"n{count}"]))
+        result = suite.step("MatMul", suite.step("Softmax", scores), suite.dynamic(v))
+        suite.gives(result, softmax_times(q, k[:count], v, mask[:, :count]), 1e-4)
+    return suite
+
+
+def orders_of_special_values(length=300):
+    """The zeros are equal, NaNs are the largest, and ties keep their order."""
+    suite = Contract()
+    x = floats(0, -0.0, np.nan, -np.nan, np.inf, -np.inf, TINY, -TINY, 1, -1)[integers(0, 10, length)]
+    ranks = np.unique(x, return_inverse=True)[1]
+    for largest in 0, 1:
+        _, places = suite.step("TopK", suite.dynamic(x), ints(length - 7), largest=largest, outputs=2)
+        suite.gives(places, np.argsort(-ranks if largest else ranks, kind="stable")[:-7])
+    return suite
+
+
 SUITES = [
     subnormals,
     exact_results,
@@ -200,4 +232,6 @@ SUITES = [
     long_sums,
     long_matmuls,
     windows_beside_a_nan,
+    extreme_attention,
+    orders_of_special_values,
 ]

@@ -94,7 +94,8 @@ class _Auto:
             quantize: `"int4"` or `"int8"`, as for `tenon.compile`. With `None`, the model computes in float32.
             cache_dtype: `"float16"` halves the KV cache.
             threads: As for `tenon.compile`.
-            target: As for `tenon.compile`. `"llvm -mcpu=all"` suits a folder that other machines will load.
+            target: As for `tenon.compile`, such as `"cuda"`. `"llvm -mcpu=all"` suits a folder that other machines
+                will load.
             trust_remote_code: Whether to run code from the model's repository: its Python, or its artifacts.
             **others: Transformers' arguments that find files, such as `revision` and `token`, or that change the
                 configuration, such as `output_hidden_states`.

@@ -95,7 +95,7 @@ void block_fit(Block *block, const Gpu *gpu, Sym steps, Load others) {
         int64_t room = int_min(gpu->unit_shared_bytes / residents, gpu->shared_bytes) - besides;
         block->stages = (int)int_min(int_max(room / step_bytes(block), FEWEST_ASYNC_STAGES), MOST_STAGES);
     }
-    block->residents = (int)int_min(residents, gpu->unit_shared_bytes / (block_shared_bytes(block) + besides));
+    block->residents = (int)int_min(residents, int_max(gpu->unit_shared_bytes / (block_shared_bytes(block) + besides), 1));
 }
 
 /* A fetch is hidden by the later steps that are under way, and by the multiprocessor's other blocks. */
