@@ -84,7 +84,7 @@ Expr expr_look_up(const Buffer *table, Expr indices, DType dtype);
  * its bytes from byte `term % 4` on. */
 Expr expr_insert(Expr words, Expr pixel, Expr present, int group, int term);
 Expr expr_pair(Expr low, Expr high);
-/* A call of a pure function of the prelude that returns a vector. Arguments that it lacks are NULL. */
+/* A call of a function of the prelude that changes no memory. Arguments that it lacks are NULL. */
 Expr expr_primitive(const char *name, DType dtype, int lanes, Expr a, Expr b, Expr c);
 Expr expr_address(const Buffer *buffer, Sym offset);
 /* The operator of `expr`, applied to other arguments. */

@@ -30,6 +30,7 @@ typedef enum {
     STATEMENT_COMMIT, /* see loop_commit */
     STATEMENT_WAIT, /* see loop_wait */
     STATEMENT_MATRICES, /* see loop_load_matrices */
+    STATEMENT_TRANSPOSED_MATRICES,
     STATEMENT_MMA,      /* see loop_mma */
 } StatementKind;
 
@@ -113,8 +114,9 @@ void loop_commit(Function *function);
 /* Waits for all the thread's groups but the last `pending`. */
 void loop_wait(Function *function, int pending);
 /* PTX's ldmatrix.x4, by a whole warp. Thread 8m + r gives the address of row r of matrix m: 16 aligned bytes of shared
- * memory. Thread 4r + w gets word w of row r of each matrix, in four words from `to` on. */
-void loop_load_matrices(Function *function, Expr to, Expr row);
+ * memory. Thread 4r + w gets word w of row r of each matrix, in four words from `to` on. With `transposes`, each
+ * matrix is first transposed, as 8x8 elements of 16 bits. */
+void loop_load_matrices(Function *function, Expr to, Expr row, bool transposes);
 /* PTX's mma, by a whole warp: adds the product of 16 rows and 8 columns, each of 32 bytes in `format`, to four sums in
  * each thread. `left` is four words and `right` two. Float32 stands for TF32, and uint8 for uint8 by int8. */
 void loop_mma(Function *function, DType format, Expr sums, Expr left, Expr right);

@@ -68,6 +68,41 @@ static inline void tn_load_matrices(uint32_t *to, const void *row) {
         memcpy(&to[matrix], warp[8 * matrix + lane / 4] + sizeof(uint16_t) * 2 * (lane % 4), sizeof *to);
 }
 
+/* With .trans, thread 4r + w gets element r of rows 2w and 2w + 1. */
+static inline void tn_load_transposed_matrices(uint32_t *to, const void *row) {
+    const Contribution *warp = double_meet("ldmatrix.trans", (const uint4 *)row, sizeof(uint4));
+    unsigned lane = threadIdx.x % 32;
+    if ((uintptr_t)row % 16)
+        abort();
+    for (unsigned i = 0; i < 8; i++)
+        memcpy((char *)to + i * sizeof(uint16_t), warp[i / 2 * 8 + lane % 4 * 2 + i % 2] + lane / 4 * sizeof(uint16_t), sizeof(uint16_t));
+}
+
+static inline float tn_shuffle(float value, unsigned bits) {
+    memcpy(&value, double_meet("shfl", &value, sizeof value)[threadIdx.x % 32 ^ bits], sizeof value);
+    return value;
+}
+
+#define tn_rough_exp expf
+
+/* To the nearest, with ties to even. */
+static inline uint32_t to_f16(float value) {
+    uint32_t sign = signbit(value) ? 0x8000 : 0;
+    if (!(fabsf(value) < 65520))
+        return sign | (isnan(value) ? 0x7fff : 0x7c00);
+    int exponent = fabsf(value) < 0x1p-14F ? -14 : ilogbf(value);
+    return sign | ((uint32_t)rintf(ldexpf(fabsf(value), 10 - exponent)) + (uint32_t)(exponent + 14) * 1024);
+}
+
+static inline uint32_t to_bf16(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return isnan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+#define tn_pair_float16(low, high) (to_f16(low) | to_f16(high) << 16)
+#define tn_pair_bfloat16(low, high) (to_bf16(low) | to_bf16(high) << 16)
+
 typedef enum { F16, BF16, TF32, INT8 } Format;
 
 static inline double element_of(const char *fragment, unsigned i, Format format, bool is_signed) {

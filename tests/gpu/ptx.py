@@ -77,8 +77,10 @@ def move(kind, to, source):
     return f"{bits(to)} = {bits(source)};"
 
 
-def convert(modifiers, to, source):
+def convert(modifiers, to, source, low=None):
     *flags, kind, source_kind = modifiers
+    if low:
+        return write(to, "b32", f"tn_pair_{MMA_FORMATS[kind[:-2]]}({read(low, 'f32')}, {read(source, 'f32')})")
     value = read(source, source_kind)
     for flag in set(flags) - {"rn"}:
         value = f"{ROUNDINGS[flag]}({value})"
@@ -130,8 +132,9 @@ def words(operand):
 def by_a_warp(name, modifiers, operands):
     """ldmatrix and mma, each of which gives a thread four words."""
     if name == "ldmatrix":
-        assert modifiers[2:] == ["m8n8", "x4", "shared", "b16"]
-        start, call = "(uint32_t[4]){0}", f"tn_load_matrices(four, {address(operands[1], 'shared', 16)})"
+        assert [each for each in modifiers[2:] if each != "trans"] == ["m8n8", "x4", "shared", "b16"]
+        function = "tn_load_transposed_matrices" if "trans" in modifiers else "tn_load_matrices"
+        start, call = "(uint32_t[4]){0}", f"{function}(four, {address(operands[1], 'shared', 16)})"
     else:
         assert modifiers[3:5] == ["row", "col"]
         start, call = words(operands[3]), f"tn_mma_{MMA_FORMATS[modifiers[6]]}((void *)four, {words(operands[1])}, {words(operands[2])})"
@@ -168,6 +171,9 @@ def instruction(opcode, operands):
             return write(operands[0], "pred", compare(modifiers[0], kind, *operands[1:]))
         case "selp":
             return f"{bits(operands[0])} = {bits(operands[3])} ? {bits(operands[1])} : {bits(operands[2])};"
+        case "shfl":
+            assert modifiers == ["sync", "bfly", "b32"]
+            return write(operands[0].partition("|")[0], "f32", f"tn_shuffle({read(operands[1], 'f32')}, {bits(operands[2])})")
         case "atom":
             assert modifiers == ["global", "cas", "b32"]
             return f"atomicCAS({address(operands[1], 'global', 4)}, {bits(operands[2])}, {bits(operands[3])});"

@@ -36,15 +36,6 @@ static inline float from_f16(uint64_t bits) {
     return (float)element_of((const char *)&bits, 0, F16, false);
 }
 
-/* To the nearest, with ties to even. */
-static inline uint64_t to_f16(float value) {
-    uint64_t sign = signbit(value) ? 0x8000 : 0;
-    if (!(fabsf(value) < 65520))
-        return sign | (isnan(value) ? 0x7fff : 0x7c00);
-    int exponent = fabsf(value) < 0x1p-14F ? -14 : ilogbf(value);
-    return sign | ((uint64_t)rintf(ldexpf(fabsf(value), 10 - exponent)) + (uint64_t)(exponent + 14) * 1024);
-}
-
 static inline float saturate(float value) {
     return value > 0 ? fminf(value, 1) : 0;
 }

@@ -10,6 +10,7 @@ from onnx.reference import ReferenceEvaluator
 import tenon
 from gpu.binaries import kernels_of
 from gpu.suites import TILES, GpuSuite, attention, gemm_forms, tile_edges
+from number_cases import extreme_attention
 from onnx_cases import integers
 from support import assert_close, random, reference, refusal
 
@@ -85,9 +86,9 @@ def test_tf32_keeps_nans_and_infinities(cuda):
     cuda.check(suite, tolerance=2e-3, precision="tf32")
 
 
-def check_float16_attention(cuda):
+def check_float16_attention(cuda, sizes=((2, 17, 65, 8), (1, (3, 33, 1), (70, 1, 520), 40))):
     """Each of its few roundings is worth 5e-4."""
-    suite = attention(np.float16, sizes=[(2, 17, 65, 8), (1, (3, 33), (70, 1), 16)])
+    suite = attention(np.float16, sizes=sizes)
     model = suite.model()
     for value in model.graph.input:
         value.type.tensor_type.elem_type = onnx.TensorProto.DOUBLE
@@ -102,6 +103,21 @@ def check_float16_attention(cuda):
 
 def test_a_float16_model(cuda):
     check_float16_attention(cuda)
+
+
+@pytest.mark.slow
+def test_float16_attention_of_every_width_and_height(cuda):
+    widths = [(1, 18, 70, width) for width in (1, 15, 16, 17, 64, 80, 128, 136)]
+    check_float16_attention(cuda, [*widths, (140, 65, 9, 16), (70, 100, 130, 8)])
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", pytest.param("float16", marks=pytest.mark.slow), pytest.param("tf32", marks=pytest.mark.slow)])
+def test_extreme_attention(cuda, precision):
+    """Float16 cannot hold its largest values."""
+    suite = extreme_attention(largest=6e4 if precision == "float16" else 3e38)
+    suite.wanted = {name: (expected, 2e-2, 0) for name, (expected, _, _) in suite.wanted.items()}
+    cuda.build_suite(suite, precision)
+    suite.judge(cuda.run(suite.feeds())[0])
 
 
 def check_bytes(gpu):

@@ -64,12 +64,34 @@ TN_INLINE uint16_t tn_narrow_f16(float a) {
 #define tn_commit() asm volatile("cp.async.commit_group;" : : : "memory")
 #define tn_wait(pending) asm volatile("cp.async.wait_group " #pending ";" : : : "memory")
 
-TN_INLINE void tn_load_matrices(uint32_t *to, const void *row) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
-                 : "r"((uint32_t)__cvta_generic_to_shared(row))
-                 : "memory");
+#define TN_LDMATRIX(name, form) \
+    TN_INLINE void name(uint32_t *to, const void *row) { \
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                     : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) \
+                     : "r"((uint32_t)__cvta_generic_to_shared(row)) \
+                     : "memory"); \
+    }
+TN_LDMATRIX(tn_load_matrices, "")
+TN_LDMATRIX(tn_load_transposed_matrices, ".trans")
+
+/* The value of the thread whose number in the warp differs by these bits. */
+#define tn_shuffle(value, bits) __shfl_xor_sync(0xffffffff, value, bits)
+
+/* For results that are rounded to 16 bits. */
+TN_INLINE float tn_rough_exp(float a) {
+    float result;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(a * 1.44269504f));
+    return result;
 }
+
+#define TN_PAIR(format, type) \
+    TN_INLINE uint32_t tn_pair_##format(float low, float high) { \
+        uint32_t result; \
+        asm("cvt.rn." type ".f32 %0, %1, %2;" : "=r"(result) : "f"(high), "f"(low)); \
+        return result; \
+    }
+TN_PAIR(float16, "f16x2")
+TN_PAIR(bfloat16, "bf16x2")
 
 #define TN_MMA(format, T, sum, instruction) \
     TN_INLINE void tn_mma_##format(T *sums, const uint32_t *left, const uint32_t *right) { \

@@ -59,6 +59,9 @@ bool gpu_put_statement(Printer *printer, const Statement *statement) {
     case STATEMENT_MATRICES:
         text_put(text, "tn_load_matrices(");
         break;
+    case STATEMENT_TRANSPOSED_MATRICES:
+        text_put(text, "tn_load_transposed_matrices(");
+        break;
     case STATEMENT_MMA:
         text_format(text, "tn_mma_%s(", dtype_name(statement->format));
         break;

@@ -34,5 +34,8 @@ void gpu_schedule_attention(Kernel *kernel, const Node *first) {
     operand_read(kernel, &a.mixing, RIGHT, &a.arithmetic);
     a.masking = kernel_epilogue(kernel, first, a.masked, &a.scores.result, a.scores.outer[RIGHT]);
     a.destination = destination_of_result(kernel, &a.mixing);
-    (softmax_operand(before_rounding(second->operands[LEFT])) == a.masked ? gpu_attention_online : gpu_attention_by_rows)(&a);
+    if (softmax_operand(before_rounding(second->operands[LEFT])) != a.masked)
+        gpu_attention_by_rows(&a);
+    else if (!gpu_attention_in_registers(&a))
+        gpu_attention_in_shared_memory(&a);
 }

@@ -20,8 +20,10 @@ static inline bool attention_suits(const BlockShape *shape) {
     return shape->sizes[RIGHT] == TILE_KEYS && shape->sizes[LEFT] <= TILE_KEYS;
 }
 
-/* For a softmax. It holds the scores of one tile of keys at a time. */
-void gpu_attention_online(const Attention *attention);
+/* For a softmax. These hold the scores of one tile of keys at a time. The first returns false unless the operands have
+ * 16 bits, for tensor cores, and their rows are short enough. */
+bool gpu_attention_in_registers(const Attention *attention);
+void gpu_attention_in_shared_memory(const Attention *attention);
 /* For any other function. It holds whole rows of scores. */
 void gpu_attention_by_rows(const Attention *attention);
 

@@ -10,6 +10,7 @@
 #include "schedule/gpu/attention/attention.h"
 #include "schedule/gpu/gemm/operands.h"
 #include "schedule/gpu/thread_group.h"
+#include "schedule/gpu/stage.h"
 
 #include <math.h>
 
@@ -135,10 +136,10 @@ void gpu_attention_by_rows(const Attention *attention) {
     choose_block(&a, &attention->arithmetic);
 
     Shape tasks = {2, {a.scores.batches, block_tiles(&a.block, &a.scores, LEFT)}};
-    pipeline_add_stage(kernel, &a.block, shape_count(pool, &tasks),
+    a.function = gpu_add_stage(kernel, shape_count(pool, &tasks), block_threads(&a.block),
                        sym_add(contraction_flops(&a.scores), contraction_flops(&a.mixing)),
                        arena_format(pool->arena, "attention by rows, %s", block_describe(pool->arena, &a.block)));
-    a.function = a.block.function;
+    pipeline_start(&a.block, kernel, a.function);
     Index task = index_unflatten(a.function->task, &tasks);
     a.batch = loop_bind(a.function, "batch", task.at[0]);
     a.tile = loop_bind(a.function, "tile", task.at[1]);

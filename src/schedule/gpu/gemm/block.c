@@ -20,7 +20,7 @@ enum {
 
 Block block_first(const Arithmetic *arithmetic) {
     const Multiplier *multiplier = arithmetic->uses_mma ? &warp_multiplier : &thread_multiplier;
-    return (Block){.multiplier = multiplier, .shape = multiplier->shapes, .arithmetic = *arithmetic};
+    return (Block){.multiplier = multiplier, .shape = multiplier->shapes, .arithmetic = *arithmetic, .is_row_major = {arithmetic->uses_mma, arithmetic->uses_mma}};
 }
 
 DType block_tile_dtype(const Block *block, Side side) {
@@ -40,13 +40,13 @@ int block_depth(const Block *block) {
 }
 
 static int line_length(const Block *block, Side side) {
-    return (block->multiplier->is_row_major ? block_depth(block) : block->shape->sizes[side]) +
+    return (block->is_row_major[side] ? block_depth(block) : block->shape->sizes[side]) +
            PADDING_WORDS * per_word(block);
 }
 
 int block_tile_elements(const Block *block, Side side) {
     return line_length(block, side) *
-           (block->multiplier->is_row_major ? block->shape->sizes[side] : block_depth(block));
+           (block->is_row_major[side] ? block->shape->sizes[side] : block_depth(block));
 }
 
 int block_thread_sums(const Block *block) {
@@ -76,7 +76,7 @@ Sym block_steps(const Block *block, const Contraction *contraction) {
 static int count_registers(const Block *block, Sym steps) {
     const BlockShape *shape = block->shape;
     bool is_long = thread_sums_are_long(block->arithmetic.sum, block_step_roundings(block), steps);
-    int count = ADDRESS_REGISTERS + (1 + is_long) * block_thread_sums(block) + block->multiplier->operand_registers(shape);
+    int count = (1 + is_long) * block_thread_sums(block) + block->multiplier->operand_registers(shape);
     for (Side side = LEFT; side < SIDES; side++) { /* words on their way to shared memory, and each strip's address */
         int words = shape->sizes[side] * shape->words / block_threads(block);
         count += block->is_async[side] ? 0 : words + (int)int_max(words, 2 * block->strips[side]);
@@ -84,18 +84,23 @@ static int count_registers(const Block *block, Sym steps) {
     return count;
 }
 
+int block_residents(const Block *block, const Gpu *gpu, Load load) {
+    int threads = block_threads(block);
+    int64_t most = int_min(UNIT_REGISTERS / threads / (ADDRESS_REGISTERS + load.registers), gpu->unit_threads / threads);
+    return (int)int_max(int_min(most, gpu->unit_shared_bytes / (load.shared_bytes + RESERVED_SHARED_BYTES)), 1);
+}
+
 /* An operand that passes through registers is awaited in the turn that fetches it, so more stages would gain nothing. */
 void block_fit(Block *block, const Gpu *gpu, Sym steps, Load others) {
-    int threads = block_threads(block);
-    int64_t residents = UNIT_REGISTERS / threads / (count_registers(block, steps) + others.registers);
-    residents = int_max(int_min(residents, gpu->unit_threads / threads), 1);
-    int64_t besides = others.shared_bytes + RESERVED_SHARED_BYTES;
+    Load load = {others.registers + count_registers(block, steps), others.shared_bytes};
     block->stages = 2;
     if (block->is_async[LEFT] && block->is_async[RIGHT] && steps->high > 1) {
-        int64_t room = int_min(gpu->unit_shared_bytes / residents, gpu->shared_bytes) - besides;
+        int64_t room = gpu->unit_shared_bytes / block_residents(block, gpu, load) - RESERVED_SHARED_BYTES;
+        room = int_min(room, gpu->shared_bytes) - others.shared_bytes;
         block->stages = (int)int_min(int_max(room / step_bytes(block), FEWEST_ASYNC_STAGES), MOST_STAGES);
     }
-    block->residents = (int)int_min(residents, int_max(gpu->unit_shared_bytes / (block_shared_bytes(block) + besides), 1));
+    load.shared_bytes += block_shared_bytes(block);
+    block->residents = block_residents(block, gpu, load);
 }
 
 /* A fetch is hidden by the later steps that are under way, and by the multiprocessor's other blocks. */
@@ -118,7 +123,13 @@ const char *block_describe(Arena *arena, const Block *block) {
 }
 
 Sym block_offset(const Block *block, Side side, Sym outer, Sym term) {
-    bool along = block->multiplier->is_row_major;
+    bool along = block->is_row_major[side];
     return sym_add(sym_times(along ? outer : term, line_length(block, side)), along ? term : outer);
 }
 
+
+void block_clear(const Block *block, const Buffer *sums) {
+    Function *function = block->function;
+    loop_store(function, sums, loop_unroll(function, "i", block_thread_sums(block)), expr_number(function->pool, sums->dtype, 0), NULL);
+    loop_end(function);
+}

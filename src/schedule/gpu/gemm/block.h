@@ -18,7 +18,6 @@ typedef struct Multiplier {
     const BlockShape *shapes; /* largest first; ends with a zeroed one */
     int worker_threads;
     int words_per_rounding; /* that it adds to a sum for each 2^-24 of that which may be lost */
-    bool is_row_major; /* a tile in shared memory is [row][term], and otherwise [term][row] */
     /* Adds the products of one step to the sums. Each side's tile starts at its offset. */
     void (*multiply)(const Block *block, const Sym *offsets);
     /* The sums come in runs of consecutive columns. These give their length, and where one starts in the tile. */
@@ -32,24 +31,28 @@ typedef struct Multiplier {
 
 extern const Multiplier thread_multiplier, warp_multiplier;
 
+/* As the latter's `multiply`, where each warp has 16 rows and holds their fragments already, in the order of the terms. */
+void warp_multiply_held(const Block *block, const Buffer *fragments);
+
 struct Block {
     const Multiplier *multiplier;
     const BlockShape *shape;
     Arithmetic arithmetic;
-    /* Set by pipeline_survey, if at all. */
+    /* pipeline_survey may change these. */
+    bool is_row_major[SIDES]; /* a tile in shared memory is [row][term], and otherwise [term][row] */
     bool is_async[SIDES]; /* the side is copied straight to shared memory */
     int strips[SIDES];    /* that a thread fetches in a step */
     /* Set by block_fit. */
     int stages;           /* the steps that shared memory holds */
     int residents;        /* the blocks that a multiprocessor holds at once */
-    /* Set by pipeline_add_stage. */
+    /* Set by pipeline_start. */
     const Kernel *kernel;
     Function *function;
     const Buffer *tiles[SIDES]; /* shared */
     const Buffer *sums;
 };
 
-/* What a kernel holds beside its block. */
+/* What each thread, and the whole block, takes of a multiprocessor. */
 typedef struct Load {
     int registers;
     int64_t shared_bytes;
@@ -68,11 +71,15 @@ Sym block_tiles(const Block *block, const Contraction *contraction, Side side);
 Sym block_steps(const Block *block, const Contraction *contraction);
 /* Of an element within one step's tile. */
 Sym block_offset(const Block *block, Side side, Sym outer, Sym term);
+/* Zeroes an array that is laid out as its sums are. */
+void block_clear(const Block *block, const Buffer *sums);
 /* Such as "tile 128x64, tensor cores in float16, 4 stages". */
 const char *block_describe(Arena *arena, const Block *block);
 
 /* Decides how many steps are under way at once and how many blocks are resident, for sums of so many steps. */
 void block_fit(Block *block, const Gpu *gpu, Sym steps, Load others);
+/* The blocks that a multiprocessor holds, if each takes this much, beside registers for its addresses. */
+int block_residents(const Block *block, const Gpu *gpu, Load load);
 /* The time of a stage with so many blocks, each of so many steps. */
 double block_cycles(const Block *block, const Gpu *gpu, double blocks, double steps);
 

@@ -126,8 +126,8 @@ static void emit_tiles(const Gemm *gemm, const Way *way, const Destination *dest
     const char *algorithm =
         arena_format(pool->arena, "%s, %s%s", contraction->name, block_describe(pool->arena, &block),
                      splits == 1 ? "" : arena_format(pool->arena, ", terms in %d parts", splits));
-    pipeline_add_stage(gemm->kernel, &block, shape_count(pool, &tasks), NULL, algorithm);
-    Function *function = block.function;
+    Function *function = gpu_add_stage(gemm->kernel, shape_count(pool, &tasks), block_threads(&block), NULL, algorithm);
+    pipeline_start(&block, gemm->kernel, function);
     Index task = index_unflatten(function->task, &tasks);
     if (!sym_is_const(split))
         loop_bind_symbol(function, split, expr_index(task.at[0]));

@@ -81,4 +81,4 @@ static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
            gpu->lanes;
 }
 
-const Multiplier thread_multiplier = {shapes, 1, 1, false, multiply, run_length, locate_run, operand_registers, step_cycles};
+const Multiplier thread_multiplier = {shapes, 1, 1, multiply, run_length, locate_run, operand_registers, step_cycles};

@@ -6,7 +6,8 @@
  *     of the right    (column g, word t)   (column g, word t + 4)
  *     of the sums     (row g, columns 2t and 2t + 1)   (row g + 8, the same)
  *
- * One ldmatrix gives it the left's four, or the right's two for each of two neighbouring groups of columns. */
+ * One ldmatrix gives it the left's four, or the right's two for each of two neighbouring groups of columns. It can
+ * also transpose 16-bit elements, whose tiles may therefore lie either way. */
 #include "schedule/gpu/gemm/block.h"
 
 #include <math.h>
@@ -46,30 +47,38 @@ static const Buffer *load_fragments(const Block *block, Side side, Sym start, Sy
     Index lane = lane_digits(block, (int64_t[]){2, 2, MATRIX_ROWS}, 3);
     Sym lower_half = lane.at[side == LEFT ? 1 : 0], later_words = lane.at[side == LEFT ? 0 : 1];
     Sym group = loop_unroll(function, "group", groups);
-    Sym outer = sym_add(sym_add(warp_start(block, side), sym_times(group, FRAGMENT_ROWS)),
-                        sym_add(sym_times(lower_half, MATRIX_ROWS), lane.at[2]));
-    Sym word = sym_add(first_word, sym_times(later_words, MATRIX_WORDS));
-    Sym offset = block_offset(block, side, outer, sym_times(word, block_depth(block) / block->shape->words));
+    Sym outer = sym_add(warp_start(block, side), sym_add(sym_times(group, FRAGMENT_ROWS), sym_times(lower_half, MATRIX_ROWS)));
+    Sym term = sym_times(sym_add(first_word, sym_times(later_words, MATRIX_WORDS)), block_depth(block) / block->shape->words);
+    Sym *line = block->is_row_major[side] ? &outer : &term;
+    *line = sym_add(*line, lane.at[2]);
     loop_load_matrices(function, expr_load(words, sym_times(group, 4)),
-                       expr_load(block->tiles[side], sym_add(start, offset)));
+                       expr_load(block->tiles[side], sym_add(start, block_offset(block, side, outer, term))), !block->is_row_major[side]);
     loop_end(function);
     return words;
 }
 
-static void multiply(const Block *block, const Sym *offsets) {
+static void multiply_fragments(const Block *block, const Sym *offsets, const Buffer *held) {
     Function *function = block->function;
     int across = own_count(block->shape, RIGHT) / FRAGMENT_COLUMNS;
-    Sym first_word = sym_times(loop_unroll(function, "part", block->shape->words / FRAGMENT_WORDS), FRAGMENT_WORDS);
-    const Buffer *left = load_fragments(block, LEFT, offsets[LEFT], first_word);
+    Sym part = loop_unroll(function, "part", block->shape->words / FRAGMENT_WORDS), first_word = sym_times(part, FRAGMENT_WORDS);
+    const Buffer *left = held ? held : load_fragments(block, LEFT, offsets[LEFT], first_word);
     const Buffer *right = load_fragments(block, RIGHT, offsets[RIGHT], first_word);
     Sym row = loop_unroll(function, "row", own_count(block->shape, LEFT) / FRAGMENT_ROWS);
     Sym column = loop_unroll(function, "column", across);
     loop_mma(function, block->arithmetic.formats[LEFT],
              expr_load(block->sums, sym_times(sym_add(sym_times(row, across), column), 4)),
-             expr_load(left, sym_times(row, 4)), expr_load(right, sym_times(column, 2)));
+             expr_load(left, sym_times(held ? part : row, 4)), expr_load(right, sym_times(column, 2)));
     loop_end(function);
     loop_end(function);
     loop_end(function);
+}
+
+static void multiply(const Block *block, const Sym *offsets) {
+    multiply_fragments(block, offsets, NULL);
+}
+
+void warp_multiply_held(const Block *block, const Buffer *fragments) {
+    multiply_fragments(block, (Sym[]){NULL, sym_const(block->function->pool, 0)}, fragments);
 }
 
 static int run_length(const BlockShape *shape) {
@@ -103,4 +112,4 @@ static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
 }
 
 /* An mma adds a whole fragment at once, and truncates, which loses as much as two roundings. */
-const Multiplier warp_multiplier = {shapes, WARP_THREADS, FRAGMENT_WORDS / 2, true, multiply, run_length, locate_run, operand_registers, step_cycles};
+const Multiplier warp_multiplier = {shapes, WARP_THREADS, FRAGMENT_WORDS / 2, multiply, run_length, locate_run, operand_registers, step_cycles};

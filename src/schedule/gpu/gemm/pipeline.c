@@ -14,7 +14,6 @@
 #include "loop/analysis.h"
 #include "schedule/gpu/overflow.h"
 #include "schedule/gpu/schedule.h"
-#include "schedule/gpu/stage.h"
 #include "schedule/gpu/thread_sums.h"
 
 Destination destination_of_result(Kernel *kernel, const Contraction *contraction) {
@@ -32,8 +31,8 @@ void destination_map(Kernel *kernel, const Destination *destination, const Contr
     gpu_schedule_map(kernel, &table, destination->buffer, destination->offset, purpose);
 }
 
-void pipeline_add_stage(Kernel *kernel, Block *block, Sym blocks, Sym flops, const char *algorithm) {
-    Function *function = block->function = gpu_add_stage(kernel, blocks, block_threads(block), flops, algorithm);
+void pipeline_start(Block *block, const Kernel *kernel, Function *function) {
+    block->function = function;
     function->residents = block->residents;
     block->kernel = kernel;
     for (Side side = LEFT; side < SIDES; side++)
@@ -80,7 +79,7 @@ static bool can_copy(Loader loader, const Gpu *gpu) {
     const Block *block = loader.block;
     const Contraction *contraction = loader.contraction;
     Side side = loader.side;
-    if (!gpu_copies_asynchronously(gpu) || loader.along_terms != block->multiplier->is_row_major || loader.width == 1)
+    if (!gpu_copies_asynchronously(gpu) || loader.along_terms != block->is_row_major[side] || loader.width == 1)
         return false;
     Sym along = loader.along_terms ? contraction->term : contraction->outer[side];
     Function *trial = function_create(sym_const(along->pool, 1));
@@ -92,6 +91,8 @@ static bool can_copy(Loader loader, const Gpu *gpu) {
 void pipeline_survey(Block *block, const Gpu *gpu, const Contraction *contraction) {
     for (Side side = LEFT; side < SIDES; side++) {
         Loader loader = loader_create(block, contraction, side);
+        if (block->arithmetic.uses_mma && dtype_is_half(block_tile_dtype(block, side)))
+            block->is_row_major[side] = loader.along_terms;
         block->is_async[side] = can_copy(loader, gpu);
         block->strips[side] = loader.strips;
     }
@@ -203,11 +204,14 @@ static void put_turn(const Block *block, const Work *work, const Loader *loaders
     loop_barrier(function);
 }
 
+void pipeline_copy(const Block *block, const Work *work, Side side) {
+    Loader loader = loader_create(block, work->contraction, side);
+    fetch(&loader, work, scope_of_batch(block, work), sym_const(block->function->pool, 0));
+}
+
 void pipeline_accumulate(const Block *block, const Work *work) {
     Function *function = block->function;
-    loop_store(function, block->sums, loop_unroll(function, "i", block_thread_sums(block)),
-               expr_number(function->pool, block->arithmetic.sum, 0), NULL);
-    loop_end(function);
+    block_clear(block, block->sums);
     Loader loaders[SIDES];
     for (Side side = LEFT; side < SIDES; side++) {
         Loader *loader = &loaders[side];
@@ -224,7 +228,9 @@ void pipeline_accumulate(const Block *block, const Work *work) {
     thread_sums_finish(&sum);
 }
 
-void pipeline_store(const Block *block, const Work *work, const Buffer *sums, const Destination *destination) {
+/* Opens the loop over a thread's strips of sums, and the branch of those within the contraction. `*offset` is where the
+ * strip's elements lie among the sums. */
+static Strip open_sums(const Block *block, const Work *work, Sym *offset) {
     Function *function = block->function;
     const Contraction *contraction = work->contraction;
     int length = block->multiplier->run_length(block->shape), width = strip_width(contraction->sizes[RIGHT], length);
@@ -240,10 +246,26 @@ void pipeline_store(const Block *block, const Work *work, const Buffer *sums, co
     Strip strip = strip_create(function, scope_of_batch(block, work), width);
     scope_bind(strip.scope, contraction->outer[LEFT], row);
     scope_bind(strip.scope, contraction->outer[RIGHT], strip_place(&strip, column));
-    Expr element = expr_replace(destination->epilogue.element, destination->epilogue.sum,
-                                expr_load(sums, strip_place(&strip, number)));
-    strip_store(&strip, destination->buffer, destination->offset,
-                overflow_check_stored(block->kernel, element, destination->buffer));
-    loop_end(function);
-    loop_end(function);
+    *offset = strip_place(&strip, number);
+    return strip;
+}
+
+void pipeline_apply(const Block *block, const Work *work, const Epilogue *epilogue, Expr beyond) {
+    Sym offset;
+    Strip strip = open_sums(block, work, &offset);
+    strip_store(&strip, block->sums, offset, expr_replace(epilogue->element, epilogue->sum, expr_load(block->sums, offset)));
+    loop_else(block->function);
+    strip.scope = scope_create(block->function, 1);
+    strip_store(&strip, block->sums, offset, beyond);
+    loop_end(block->function);
+    loop_end(block->function);
+}
+
+void pipeline_store(const Block *block, const Work *work, const Buffer *sums, const Destination *destination) {
+    Sym offset;
+    Strip strip = open_sums(block, work, &offset);
+    Expr element = expr_replace(destination->epilogue.element, destination->epilogue.sum, expr_load(sums, offset));
+    strip_store(&strip, destination->buffer, destination->offset, overflow_check_stored(block->kernel, element, destination->buffer));
+    loop_end(block->function);
+    loop_end(block->function);
 }
