@@ -165,6 +165,7 @@ def main():
     if not (folder / "model.onnx").exists():
         onnx.save(sample_model(), folder / "model.onnx")
     tenon("compile", "model.onnx", "--target", "llvm", "-o", "model.so")
+    tenon("compile", "model.onnx", "--target", "opencl", "-o", "opencl.so")
     output(sys.executable, "-c", WRITE_PYTHON_FILES)
     tenon("tune", "model.onnx", "--target", "llvm", "--threads", "1", "--budget", "5", "-o", "model.tuning")
     # Whichever candidate won, one record is given a choice that the cost model would not make.

@@ -19,6 +19,7 @@ import tenon
 from compatibility.record import options_by_subcommand
 from support import assert_close, build_c_program, parse_model, random, reference, refusal
 from tenon import tvm
+from tenon._runtime.device import run_on_device
 from tenon.tvm.contrib import graph_executor
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/model.so"))
@@ -60,6 +61,20 @@ def assert_answers(model, release):
 @needs_x86
 def test_the_artifact(release):
     assert_answers(tenon.load(release / "model.so", threads=2), release)
+
+
+@needs_x86
+@pytest.mark.gpu
+def test_the_artifact_for_a_gpu(release):
+    """It drives its device with its own release's code, whose states and outputs the runtime must still handle."""
+    model = tenon.load(release / "opencl.so")
+    assert_answers(model, release)
+    feeds = {"x": random(2, 3, 8, 8), "total": np.zeros((1, 4), np.float32), "row": np.array([0])}
+    expected, session = reference(release / "model.onnx", feeds), model.session({"total": "next_total"})
+    for _ in range(2):
+        session.run({"x": feeds["x"], "row": feeds["row"]})
+        assert_close(model._code.run(list(feeds.values()), run_on_device)[0].numpy(), expected["scores"])
+    assert_close(session.read("total"), 2 * expected["next_total"])
 
 
 @pytest.mark.parametrize("name", [pytest.param("artifact.pickle", marks=needs_x86), "source.pickle"])
