@@ -96,6 +96,7 @@ def sized_at_launch():
     suite = GpuSuite()
     product = suite.add("MatMul", suite.random((1, 9, 700), 64), random(64, 512))
     suite.takes("for each column", product)
+    suite.takes("partial reduction", suite.add("ReduceMean", suite.random((5, 70, 3000), 2), ints(0)))
     suite.takes("tile", suite.add("Conv", suite.random((1, 2, 5), 16, 12, 12), random(64, 16, 3, 3), pads=[1, 1, 1, 1]))
     return suite
 

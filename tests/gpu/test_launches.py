@@ -24,6 +24,14 @@ def test_the_tile_follows_the_real_sizes(idle):
     assert len(one) == len(many) == 1 and "for each column" in one[0] and "tile" in many[0]
 
 
+def test_a_reduction_follows_its_real_length(idle):
+    suite = GpuSuite()
+    suite.add("ReduceSum", suite.random((3, 1_000_000)))
+    model = idle.compile(suite.model())
+    short, long = ([step.tasks for step in launches(model, feed)] for feed in suite.feeds())
+    assert short == [1] and long[0] >= 64
+
+
 def test_a_dynamic_batch_of_one_is_launched_as_a_static_one(idle):
     found = []
     for batch in 1, (1,):

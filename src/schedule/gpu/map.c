@@ -2,7 +2,8 @@
  *
  * Without a long reduction, each thread takes a strip of elements. With one, a thread group takes each position on the
  * axes that the reduction depends on: that covers sums over rows and columns, softmax and norms. A reduction that would
- * be repeated, or would leave most of the device idle, is first computed in a stage of its own. */
+ * be repeated, or would leave most of the device idle, is first computed in a stage of its own. One of dynamic
+ * length has a second variant, for runs in which it is far longer than is typical. */
 #include "base/integer.h"
 #include "schedule/gpu/schedule.h"
 #include "schedule/gpu/thread_group.h"
@@ -15,6 +16,7 @@ enum {
     FEWEST_TERMS = 4,    /* for each thread of a group */
     MOST_TERMS = 64,     /* for one thread, while the device has threads to spare */
     MOST_PARTS = 256,
+    HUGE_REDUCTION = 1 << 18, /* the terms that a second variant is planned for */
 };
 
 typedef struct Job {
@@ -154,6 +156,13 @@ static int64_t spare_groups(const Job *job, const GroupPlan *groups) {
     return spare >= 4 && groups->terms / groups->size > MOST_TERMS ? spare : 1;
 }
 
+static Job job_into_temporary(Kernel *kernel, const Tabulation *table, const char *purpose) {
+    return (Job){kernel, axes_of_table(table), table->element, gpu_temporary(kernel, table->dtype, &table->shape),
+                 index_flatten(kernel->pool, &table->index, &table->shape), purpose};
+}
+
+static void schedule_job(Job job);
+
 /* Computes the first reduction in a stage of its own and returns its replacement, or returns NULL if that is not
  * needed. */
 static Expr reduce_beforehand(const Job *job, const ExprList *reductions, const GroupPlan *groups, SymSet shared) {
@@ -167,15 +176,16 @@ static Expr reduce_beforehand(const Job *job, const ExprList *reductions, const 
         for (int axis = 0; axis < job->variables.rank; axis++)
             is_repeated |= symset_has(shared, job->variables.dims[axis]) &&
                            !symset_has(reductions->at[i]->symbols, job->variables.dims[axis]);
+    if (spare == 1 && !is_repeated)
+        return NULL;
     Tabulation table = tabulate_reduction(job, first);
-    return spare > 1 || is_repeated ? gpu_schedule_temporary(job->kernel, &table, "reduction") : NULL;
+    Job own = job_into_temporary(job->kernel, &table, "reduction");
+    schedule_job(own);
+    return expr_load(own.destination, own.offset);
 }
 
-void gpu_schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destination, Sym offset,
-                      const char *purpose) {
-    if (sym_is(shape_count(kernel->pool, &table->shape), 0))
-        return;
-    Job job = {kernel, axes_of_table(table), overflow_check_stored(kernel, table->element, destination), destination, offset, purpose};
+static void schedule_job(Job job) {
+    Kernel *kernel = job.kernel;
     for (ExprList reductions; (reductions = thread_group_find_reductions(job.element, LONG_REDUCTION)).count;) {
         SymSet shared = {0};
         for (int i = 0; i < reductions.count; i++)
@@ -194,15 +204,51 @@ void gpu_schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *des
     emit_threads(&job);
 }
 
-Expr gpu_schedule_temporary(Kernel *kernel, const Tabulation *table, const char *purpose) {
-    const Buffer *temporary = gpu_temporary(kernel, table->dtype, &table->shape);
-    Sym offset = index_flatten(kernel->pool, &table->index, &table->shape);
-    gpu_schedule_map(kernel, table, temporary, offset, purpose);
-    return expr_load(temporary, offset);
+/* The terms of a reduction that could be huge, and would then leave the device idle; or NULL. */
+static Sym find_unbounded(const Job *job) {
+    Pool *pool = job->kernel->pool;
+    ExprList reductions = thread_group_find_reductions(job->element, 1);
+    for (int i = 0; i < reductions.count; i++) {
+        Expr term;
+        Axes reduced = thread_group_reduced_axes(reductions.at[i], &term);
+        Axes outer = axes_select(&job->variables, reductions.at[i]->symbols, true, job->element, job->offset);
+        Sym terms = shape_count(pool, &reduced.shape);
+        bool is_known_at_launch = true;
+        for (int j = 0; j < terms->symbols.count; j++)
+            is_known_at_launch &= !terms->symbols.at[j]->extent;
+        if (is_known_at_launch && terms->high >= HUGE_REDUCTION && MOST_TERMS * sym_typical(terms) < HUGE_REDUCTION &&
+            WARP_THREADS * typical_count(pool, &outer) < gpu_capacity(job->kernel->target->gpu))
+            return terms;
+    }
+    return NULL;
+}
+
+void gpu_schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *destination, Sym offset,
+                      const char *purpose) {
+    if (sym_is(shape_count(kernel->pool, &table->shape), 0))
+        return;
+    Job job = {kernel, axes_of_table(table), overflow_check_stored(kernel, table->element, destination), destination, offset, purpose};
+    Sym terms = find_unbounded(&job);
+    if (!terms) {
+        schedule_job(job);
+        return;
+    }
+    Sym symbol = terms->symbols.at[0];
+    int64_t usual_terms = sym_typical(terms), usual_size = sym_typical(symbol);
+    Sym is_huge = sym_lt(sym_const(kernel->pool, MOST_TERMS * usual_terms), terms), before = gpu_require(kernel, sym_not(is_huge));
+    schedule_job(job);
+    kernel->condition = before;
+    gpu_require(kernel, is_huge);
+    sym_set_typical(symbol, usual_size * (HUGE_REDUCTION / usual_terms));
+    schedule_job(job);
+    sym_set_typical(symbol, usual_size);
+    kernel->condition = before;
 }
 
 void gpu_store_fused(Kernel *kernel, const Value *value, DType dtype) {
     Tabulation table = kernel_tabulate(kernel, value);
     table.dtype = dtype;
-    kernel_hold(kernel, &(Held){.value = value, .buffer = gpu_schedule_temporary(kernel, &table, "operand")->buffer});
+    Job job = job_into_temporary(kernel, &table, "operand");
+    gpu_schedule_map(kernel, &table, job.destination, job.offset, job.purpose);
+    kernel_hold(kernel, &(Held){.value = value, .buffer = job.destination});
 }

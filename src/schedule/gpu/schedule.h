@@ -15,8 +15,6 @@ void gpu_schedule_scatter(Kernel *kernel);
 void gpu_schedule_top_k(Kernel *kernel);
 void gpu_limit_parameters(Kernel *kernel);
 
-/* Computes the table into a new temporary, and returns the load of its element. */
-Expr gpu_schedule_temporary(Kernel *kernel, const Tabulation *table, const char *purpose);
 /* Computes a fused value into a temporary of this type, from which it is read from then on. */
 void gpu_store_fused(Kernel *kernel, const Value *value, DType dtype);
 void gpu_schedule_attention(Kernel *kernel, const Node *first);
