@@ -10,6 +10,7 @@ from support import check_model
 from workload import example_feeds
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]
+DYNAMIC_ZOO = tuple(f"{name}.dynamic" for name in ZOO)
 
 
 @pytest.mark.parametrize("target", ["opencl", "cuda"])
@@ -38,13 +39,13 @@ def check_resources(name, architecture, folder, *options):
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("name", ZOO + FAMILIES)
+@pytest.mark.parametrize("name", ZOO + DYNAMIC_ZOO + FAMILIES)
 def test_resources(name, architecture, tmp_path):
     check_resources(name, architecture, tmp_path)
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", ZOO + DYNAMIC_ZOO)
 def test_float16_matmuls_use_tensor_cores(name, architecture, tmp_path):
     kernels, algorithms = check_resources(name, architecture, tmp_path, "--precision", "float16")
     tiled = [algorithm for algorithm in algorithms if "tile" in algorithm]

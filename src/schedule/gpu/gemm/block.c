@@ -10,10 +10,13 @@ enum {
     PADDING_WORDS = 4, /* after each line of a tile, so that lines start in different banks and stay aligned */
     FETCH_CYCLES = 500,
     FETCHED_BYTES = 32, /* by one multiprocessor in a cycle, from L2 */
-    UNIT_REGISTERS = 65536,
+    UNIT_QUARTERS = 4,
+    QUARTER_REGISTERS = 16384, /* a warp's all lie in one quarter */
     RESERVED_SHARED_BYTES = 1024, /* by the driver, for each block */
     /* What ptxas needs beyond the sums and the operands, for addresses and the epilogue, so as not to spill. */
     ADDRESS_REGISTERS = 36,
+    DYNAMIC_ADDRESS_REGISTERS = 60,
+    COVERED_STRIPS = 2, /* asynchronous ones, whose addresses are among those */
     FEWEST_ASYNC_STAGES = 3,
     MOST_STAGES = 4,
 };
@@ -79,14 +82,16 @@ static int count_registers(const Block *block, Sym steps) {
     int count = (1 + is_long) * block_thread_sums(block) + block->multiplier->operand_registers(shape);
     for (Side side = LEFT; side < SIDES; side++) { /* words on their way to shared memory, and each strip's address */
         int words = shape->sizes[side] * shape->words / block_threads(block);
-        count += block->is_async[side] ? 0 : words + (int)int_max(words, 2 * block->strips[side]);
+        int addresses = (block->is_dynamic ? 6 : 2) * (block->strips[side] - (block->is_async[side] ? COVERED_STRIPS : 0));
+        count += (int)(block->is_async[side] ? int_max(addresses, 0) : words + int_max(words, addresses));
     }
     return count;
 }
 
 int block_residents(const Block *block, const Gpu *gpu, Load load) {
-    int threads = block_threads(block);
-    int64_t most = int_min(UNIT_REGISTERS / threads / (ADDRESS_REGISTERS + load.registers), gpu->unit_threads / threads);
+    int threads = block_threads(block), addresses = block->is_dynamic ? DYNAMIC_ADDRESS_REGISTERS : ADDRESS_REGISTERS;
+    int warps = UNIT_QUARTERS * (QUARTER_REGISTERS / WARP_THREADS / (addresses + load.registers));
+    int64_t most = int_min((int64_t)warps * WARP_THREADS, gpu->unit_threads) / threads;
     return (int)int_max(int_min(most, gpu->unit_shared_bytes / (load.shared_bytes + RESERVED_SHARED_BYTES)), 1);
 }
 

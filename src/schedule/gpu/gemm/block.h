@@ -42,6 +42,7 @@ struct Block {
     bool is_row_major[SIDES]; /* a tile in shared memory is [row][term], and otherwise [term][row] */
     bool is_async[SIDES]; /* the side is copied straight to shared memory */
     int strips[SIDES];    /* that a thread fetches in a step */
+    bool is_dynamic; /* its sizes are, so that indices take 64 bits and are divided at run time */
     /* Set by block_fit. */
     int stages;           /* the steps that shared memory holds */
     int residents;        /* the blocks that a multiprocessor holds at once */

@@ -89,6 +89,7 @@ static bool can_copy(Loader loader, const Gpu *gpu) {
 }
 
 void pipeline_survey(Block *block, const Gpu *gpu, const Contraction *contraction) {
+    block->is_dynamic = !sym_is_const(contraction_flops(contraction));
     for (Side side = LEFT; side < SIDES; side++) {
         Loader loader = loader_create(block, contraction, side);
         if (block->arithmetic.uses_mma && dtype_is_half(block_tile_dtype(block, side)))
