@@ -41,16 +41,23 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     options = parser.parse_args()
     ids = transformers.AutoTokenizer.from_pretrained(options.model)(PROMPT, return_tensors="pt").input_ids
-    _, expected = generate(transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32), ids, options.tokens)
+    _, expected = generate(
+        transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=torch.float32), ids, options.tokens
+    )
     engines = {
-        f"tenon {quantize or 'float32'}": AutoModelForCausalLM.from_pretrained(options.model, quantize=quantize, target=options.target)
+        f"tenon {quantize or 'float32'}": AutoModelForCausalLM.from_pretrained(
+            options.model, quantize=quantize, target=options.target
+        )
         for quantize in (None, "int8", "int4")
     }
     if torch.cuda.is_available():
         modes = {"eager": None, "torch.compile": "default", "CUDA graphs": "reduce-overhead"}
         engines |= {name: open_pytorch(options.model, mode) for name, mode in modes.items()}
     made = {name: generate(model, ids, options.tokens)[1] for name, model in engines.items()}
-    rounds = [{name: generate(model, ids, options.tokens)[0] for name, model in engines.items()} for _ in range(options.rounds)]
+    rounds = [
+        {name: generate(model, ids, options.tokens)[0] for name, model in engines.items()}
+        for _ in range(options.rounds)
+    ]
     header = ["engine", "tokens/s", "first tokens that equal float32's on the CPU"]
     print(f"{engines['tenon float32'].artifacts['decoder'].device_name}\n\n{table_head(header)}")
     for name in engines:

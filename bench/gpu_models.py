@@ -25,7 +25,8 @@ def captured(module: Any) -> Any:
     """Replays the module as a CUDA graph, which it captures at the first call."""
     import torch
 
-    graph, kept = torch.cuda.CUDAGraph(), []
+    graph = torch.cuda.CUDAGraph()
+    kept: list[Any] = []
 
     def forward(*inputs: Any) -> Any:
         if not kept:
@@ -63,7 +64,12 @@ def open_peers(path: Path, precision: str) -> dict[str, Runner]:
     peers = {}
     if importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available():
         compiled = importlib.import_module("torch").compile
-        wrappers = {"eager": lambda module: module, "torch.compile": compiled, "CUDA graph": captured, "compiled graph": partial(compiled, mode="reduce-overhead")}
+        wrappers = {
+            "eager": lambda module: module,
+            "torch.compile": compiled,
+            "CUDA graph": captured,
+            "compiled graph": partial(compiled, mode="reduce-overhead"),
+        }
         peers = {name: open_pytorch(path.stem, precision, wrap) for name, wrap in wrappers.items()}
     if "CUDAExecutionProvider" in onnxruntime.get_available_providers() and precision in ("float32", "tf32"):
         providers = [("CUDAExecutionProvider", {"use_tf32": int(precision == "tf32")})]

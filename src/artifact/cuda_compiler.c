@@ -80,7 +80,8 @@ static Folders list_folders(Arena *arena) {
     for (int i = 0; i < 2 * COUNT_OF(homes); i++)
         if (homes[i / 2])
             LIST_PUSH(arena, folders, arena_format(arena, "%s/%s/", homes[i / 2], i % 2 ? "lib" : "lib64"));
-    for (const char *at = environment_get("TENON_NVIDIA_PACKAGES"); at && *(at += strspn(at, ":")); at += strcspn(at, ":")) {
+    for (const char *at = environment_get("TENON_NVIDIA_PACKAGES"); at && *(at += strspn(at, ":"));
+         at += strcspn(at, ":")) {
         LIST_PUSH(arena, folders, arena_format(arena, "%.*s/cu13/lib/", (int)strcspn(at, ":"), at));
         LIST_PUSH(arena, folders, arena_format(arena, "%.*s/cuda_nvrtc/lib/", (int)strcspn(at, ":"), at));
     }
@@ -120,8 +121,9 @@ static Status open_nvrtc(Context *context, Nvrtc *nvrtc, int *toolkit) {
     if (!is_complete || nvrtc->Version(&major, &minor)) {
         diagnose(&context->diagnostic, "missing-compiler",
                  "compiling for CUDA needs NVRTC 11.2 or newer, and none was found");
-        return diagnose_help(&context->diagnostic,
-                             "pip install 'tenon[cuda]', or install the CUDA toolkit, or name libnvrtc.so in $TENON_NVRTC");
+        return diagnose_help(
+            &context->diagnostic,
+            "pip install 'tenon[cuda]', or install the CUDA toolkit, or name libnvrtc.so in $TENON_NVRTC");
     }
     open_builtins(context->arena, path, major, minor);
     *toolkit = 1000 * major + 10 * minor;

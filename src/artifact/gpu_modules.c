@@ -55,7 +55,8 @@ static const char *write_modules(Arena *arena, const Program *program, const Com
                 text_string(&table));
     for (int i = 0; count && i < tasks->bodies.count; i++) {
         const KernelNeeds *needs = &tasks->needs.at[i];
-        text_format(&text, "{%d, %d, %d, %d, %d}, ", i % count, needs->threads, needs->shared_bytes, needs->buffers, needs->sizes);
+        text_format(&text, "{%d, %d, %d, %d, %d}, ", i % count, needs->threads, needs->shared_bytes, needs->buffers,
+                    needs->sizes);
     }
     text_put(&text, "{0}};\n");
     int segments = put_segments(&text, program);
@@ -63,7 +64,8 @@ static const char *write_modules(Arena *arena, const Program *program, const Com
                 tasks->bodies.count, program->target->gpu->architecture, toolkit);
     if (program->float64_layer)
         text_quote(&text, program->float64_layer);
-    text_format(&text, "%s, segments, %d, %d};\n", program->float64_layer ? "" : "0", segments, program->graph->body->parameters.count);
+    text_format(&text, "%s, segments, %d, %d};\n", program->float64_layer ? "" : "0", segments,
+                program->graph->body->parameters.count);
     return text_string(&text);
 }
 

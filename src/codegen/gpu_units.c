@@ -32,7 +32,8 @@ void gpu_units_create(Program *program, const Tasks *tasks) {
         text_put(&text, program->float64_layer ? "" : "#define TN_WITHOUT_FLOAT64\n");
         embedded_put(&text, is_cuda ? cuda_prelude : opencl_prelude);
         for (int i = module; i < tasks->bodies.count; i += count)
-            text_format(&text, "\nTN_TASK(" KERNEL_NAME ", %d, %d)%s", i, tasks->needs.at[i].threads, tasks->needs.at[i].residents, tasks->bodies.at[i]);
+            text_format(&text, "\nTN_TASK(" KERNEL_NAME ", %d, %d)%s", i, tasks->needs.at[i].threads,
+                        tasks->needs.at[i].residents, tasks->bodies.at[i]);
         LIST_PUSH(arena, program->modules, text_string(&text));
     }
     gpu_units_add(arena, program, device_common);

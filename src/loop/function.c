@@ -177,7 +177,9 @@ void loop_wait(Function *function, int pending) {
 }
 
 void loop_load_matrices(Function *function, Expr to, Expr row, bool transposes) {
-    add(function, (Statement){.kind = transposes ? STATEMENT_TRANSPOSED_MATRICES : STATEMENT_MATRICES, .target = to, .value = row});
+    add(function, (Statement){.kind = transposes ? STATEMENT_TRANSPOSED_MATRICES : STATEMENT_MATRICES,
+                              .target = to,
+                              .value = row});
 }
 
 void loop_mma(Function *function, DType format, Expr sums, Expr left, Expr right) {

@@ -24,14 +24,14 @@ typedef enum {
     STATEMENT_SPILL,     /* what follows needs every vector register */
     STATEMENT_FAIL,      /* records `failure`, and goes on */
     /* These appear only on a GPU. Their `target`, `value` and `other` are loads, which stand for addresses. */
-    STATEMENT_BARRIER,  /* waits for all threads of the block, and sees what they stored */
-    STATEMENT_MOVE,     /* copies `count` elements from `value` to `target` in one access */
+    STATEMENT_BARRIER,    /* waits for all threads of the block, and sees what they stored */
+    STATEMENT_MOVE,       /* copies `count` elements from `value` to `target` in one access */
     STATEMENT_ASYNC_MOVE, /* see loop_move_async */
-    STATEMENT_COMMIT, /* see loop_commit */
-    STATEMENT_WAIT, /* see loop_wait */
-    STATEMENT_MATRICES, /* see loop_load_matrices */
+    STATEMENT_COMMIT,     /* see loop_commit */
+    STATEMENT_WAIT,       /* see loop_wait */
+    STATEMENT_MATRICES,   /* see loop_load_matrices */
     STATEMENT_TRANSPOSED_MATRICES,
-    STATEMENT_MMA,      /* see loop_mma */
+    STATEMENT_MMA, /* see loop_mma */
 } StatementKind;
 
 typedef struct Statements {
@@ -55,8 +55,8 @@ typedef struct Statement {
 
 typedef struct Function {
     Pool *pool;
-    Sym task;   /* a variable; its extent is the number of tasks */
-    Sym thread; /* on a GPU, a variable; its extent is the number of threads in a block */
+    Sym task;      /* a variable; its extent is the number of tasks */
+    Sym thread;    /* on a GPU, a variable; its extent is the number of threads in a block */
     int residents; /* on a GPU, the blocks that a multiprocessor must have registers for at once */
     Statements body;
     Statements *current;

@@ -35,8 +35,8 @@ static double bias_of(const QuantizedWeight *weight, int bits) {
     return dtype_is_signed(weight->stored) ? 1 << (bits - 1) : 0;
 }
 
-static Expr unsigned_zero(const QuantizedWeight *weight, int bits) {
-    return expr_add(weight->zero, expr_number(weight->zero->pool, DTYPE_F32, bias_of(weight, bits)));
+static Expr unsigned_zero(Pool *pool, const QuantizedWeight *weight, int bits) {
+    return expr_add(weight->zero, expr_number(pool, DTYPE_F32, bias_of(weight, bits)));
 }
 
 /* [batch, column, block], with no element yet. */
@@ -44,7 +44,9 @@ static Tabulation tabulate_blocks(const Value *weights, int64_t block) {
     const Shape *shape = &weights->shape;
     Sym channels = shape->dims[shape->rank - 2];
     Tabulation table = {.dtype = DTYPE_F32,
-                        .shape = {3, {shape_product(channels->pool, shape, 0, shape->rank - 2), shape->dims[shape->rank - 1], sym_over(channels, block)}}};
+                        .shape = {3,
+                                  {shape_product(channels->pool, shape, 0, shape->rank - 2),
+                                   shape->dims[shape->rank - 1], sym_over(channels, block)}}};
     table.index = index_variables(&table.shape);
     return table;
 }
@@ -52,13 +54,15 @@ static Tabulation tabulate_blocks(const Value *weights, int64_t block) {
 static WeightOnly try_block(const Value *weights, int64_t block) {
     Index place = tabulate_blocks(weights, block).index;
     Sym column = place.at[1], step = sym_variable("step", sym_const(column->pool, block));
-    QuantizedWeight weight = quantized_weight(weights, place.at[0], sym_add(sym_times(place.at[2], block), step), column);
+    QuantizedWeight weight =
+        quantized_weight(weights, place.at[0], sym_add(sym_times(place.at[2], block), step), column);
     /* A value that is the same in every column would be read as a constant while packing, not as a load. */
-    if (!weight.quantized || !symset_has(weight.quantized->symbols, column) ||
-        symset_has(weight.zero->symbols, step) || symset_has(weight.scale->symbols, step))
+    if (!weight.quantized || !symset_has(weight.quantized->symbols, column) || symset_has(weight.zero->symbols, step) ||
+        symset_has(weight.scale->symbols, step))
         return (WeightOnly){0};
     int bits = dtype_bits(weight.stored) <= 4 ? 4 : 8;
-    return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(&weight, bits) : NULL, DTYPE_NONE};
+    return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(column->pool, &weight, bits) : NULL,
+                        DTYPE_NONE};
 }
 
 /* DTYPE_NONE if a scale is subnormal: a kernel would flush it to zero, and with it weights that are not subnormal. */
@@ -98,7 +102,7 @@ Expr quantized_part(const Value *weights, WeightOnly format, QuantizedPart part,
     Pool *pool = batch->pool;
     QuantizedWeight weight = quantized_weight(weights, batch, channel, column);
     if (part != PART_WORDS)
-        return part == PART_SCALES ? weight.scale : unsigned_zero(&weight, format.bits);
+        return part == PART_SCALES ? weight.scale : unsigned_zero(pool, &weight, format.bits);
     Expr word = NULL, bias = expr_number(pool, DTYPE_U32, bias_of(&weight, format.bits));
     for (int i = 0; i < WORD_BITS / format.bits; i++) {
         weight = quantized_weight(weights, batch, sym_plus(channel, i), column);

@@ -33,7 +33,8 @@ ScatterPlace scatter_place(Kernel *kernel, Sym step) {
     Expr zero = expr_number(kernel->pool, DTYPE_I64, 0), end = expr_index(size);
     Expr given = expr_cast(kernel_read(kernel, indices, &index), DTYPE_I64);
     Expr wrapped = expr_select(expr_binary(EXPR_LT, given, zero), expr_add(given, end), given);
-    return (ScatterPlace){wrapped, expr_binary(EXPR_AND, expr_binary(EXPR_LE, zero, wrapped), expr_binary(EXPR_LT, wrapped, end)), size};
+    return (ScatterPlace){
+        wrapped, expr_binary(EXPR_AND, expr_binary(EXPR_LE, zero, wrapped), expr_binary(EXPR_LT, wrapped, end)), size};
 }
 
 Sym scatter_open_place(Kernel *kernel, Function *function, const Scope *outer, Sym step) {

@@ -2,8 +2,8 @@
 #include "schedule/schedule.h"
 
 #include "ops/ops.h"
-#include "schedule/naming.h"
 #include "ops/routines/routines.h"
+#include "schedule/naming.h"
 
 static const char *name_map(const Kernel *kernel, const Value *value, const Tabulation *table) {
     return table->element->reduces ? name_reduction(kernel->pool->arena, value) : "element-wise";

@@ -11,12 +11,12 @@ enum { KIB = 1024, DEFAULT_ARCHITECTURE = 80 };
 
 /* Oldest first. Each has the figures of the device that most commonly has it. */
 static const Gpu cuda_gpus[] = {
-    {"cuda sm_75", 75, 40, 64, 0, 64 * KIB, 64 * KIB, 1024},        /* T4 */
-    {"cuda sm_80", 80, 108, 64, 1024, 99 * KIB, 164 * KIB, 2048},    /* A100 */
-    {"cuda sm_86", 86, 72, 128, 512, 99 * KIB, 100 * KIB, 1536},     /* A10 */
-    {"cuda sm_87", 87, 16, 128, 1024, 99 * KIB, 164 * KIB, 1536},    /* Jetson AGX Orin */
-    {"cuda sm_89", 89, 58, 128, 512, 99 * KIB, 100 * KIB, 1536},     /* L4 */
-    {"cuda sm_90", 90, 132, 128, 1024, 99 * KIB, 228 * KIB, 2048},   /* H100, whose mma has half the rate of its wgmma */
+    {"cuda sm_75", 75, 40, 64, 0, 64 * KIB, 64 * KIB, 1024},       /* T4 */
+    {"cuda sm_80", 80, 108, 64, 1024, 99 * KIB, 164 * KIB, 2048},  /* A100 */
+    {"cuda sm_86", 86, 72, 128, 512, 99 * KIB, 100 * KIB, 1536},   /* A10 */
+    {"cuda sm_87", 87, 16, 128, 1024, 99 * KIB, 164 * KIB, 1536},  /* Jetson AGX Orin */
+    {"cuda sm_89", 89, 58, 128, 512, 99 * KIB, 100 * KIB, 1536},   /* L4 */
+    {"cuda sm_90", 90, 132, 128, 1024, 99 * KIB, 228 * KIB, 2048}, /* H100, whose mma has half the rate of its wgmma */
     {"cuda sm_100", 100, 148, 128, 1024, 99 * KIB, 228 * KIB, 2048}, /* B200 */
     {"cuda sm_120", 120, 84, 128, 256, 99 * KIB, 100 * KIB, 1536},   /* RTX 5080 */
 };

@@ -10,11 +10,11 @@ enum { BUSY_THREADS = 2 * BLOCK_THREADS };       /* that keep a multiprocessor b
 /* Rates are for one multiprocessor in one cycle. */
 typedef struct Gpu {
     const char *name;
-    int architecture; /* 90 for sm_90; 0 for OpenCL */
-    int units;        /* multiprocessors */
-    int lanes;        /* float32 multiply-adds */
-    int tensor_lanes; /* float16 multiply-adds with float32 sums, through mma; 0 if it is not used */
-    int shared_bytes; /* that a block may declare, on it and on every newer GPU */
+    int architecture;                    /* 90 for sm_90; 0 for OpenCL */
+    int units;                           /* multiprocessors */
+    int lanes;                           /* float32 multiply-adds */
+    int tensor_lanes;                    /* float16 multiply-adds with float32 sums, through mma; 0 if it is not used */
+    int shared_bytes;                    /* that a block may declare, on it and on every newer GPU */
     int unit_shared_bytes, unit_threads; /* that the blocks on one multiprocessor have between them */
 } Gpu;
 

@@ -64,11 +64,13 @@ def usage_of(path, architecture):
             command = [TOOLKIT / "bin" / "ptxas", "-v", f"-arch={architecture}", "--fmad=false", "module.ptx"]
             report += subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
     pattern = r"properties for (\w+)\n.* (\d+) bytes spill stores, (\d+) bytes spill loads\n.*Used (\d+) reg"
-    return {name: Usage(int(used), int(stores) + int(loads)) for name, stores, loads, used in re.findall(pattern, report)}
+    return {
+        name: Usage(int(used), int(stores) + int(loads)) for name, stores, loads, used in re.findall(pattern, report)
+    }
 
 
 def occupancy(kernel, usage, architecture):
-    """The blocks that fit on a multiprocessor. Each quarter of it has 16,384 registers, given 256 at a time to a warp."""
+    """The blocks that fit on a multiprocessor. Each quarter has 16,384 registers, given 256 at a time to a warp."""
     warps = min(16384 // (-(-usage.registers // 8) * 256) * 4, WARPS[architecture])
     reserved = 0 if architecture == "sm_75" else 1024
     by_memory = SHARED_BYTES[architecture] // max(-(-kernel.shared_bytes // 128) * 128 + reserved, 1)

@@ -130,7 +130,8 @@ void *double_shared(uint64_t offset, size_t bytes) {
 static void run_thread(void) {
 #define EIGHT(X, first) \
     X(first), X(first + 1), X(first + 2), X(first + 3), X(first + 4), X(first + 5), X(first + 6), X(first + 7)
-#define ALL(X) EIGHT(X, 0), EIGHT(X, 8), EIGHT(X, 16), EIGHT(X, 24), EIGHT(X, 32), EIGHT(X, 40), EIGHT(X, 48), EIGHT(X, 56)
+#define ALL(X) \
+    EIGHT(X, 0), EIGHT(X, 8), EIGHT(X, 16), EIGHT(X, 24), EIGHT(X, 32), EIGHT(X, 40), EIGHT(X, 48), EIGHT(X, 56)
 #define TYPE(i) uint64_t
 #define VALUE(i) running->parameters[i]
     void (*kernel)(ALL(TYPE));
@@ -232,7 +233,10 @@ static Operation read_launch(const CUDA_KERNEL_NODE_PARAMS_v1 *node) {
     REQUIRE(node->sharedMemBytes <= node->func->shared_bytes);
     REQUIRE(!node->kernelParams && extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER);
     REQUIRE(extra[2] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == CU_LAUNCH_PARAM_END);
-    Operation launch = {.function = node->func, .blocks = node->gridDimX, .threads = node->blockDimX, .shared_bytes = node->sharedMemBytes};
+    Operation launch = {.function = node->func,
+                        .blocks = node->gridDimX,
+                        .threads = node->blockDimX,
+                        .shared_bytes = node->sharedMemBytes};
     size_t bytes = *(size_t *)extra[3];
     REQUIRE(bytes <= sizeof launch.parameters && launch.threads <= MOST_THREADS);
     REQUIRE(!node->func->threads ||
@@ -267,8 +271,7 @@ static CUgraphNode node_handle(int number) {
 CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies,
                               size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams) {
     Operations *nodes = (Operations *)hGraph;
-    REQUIRE(numDependencies == (nodes->count > 0) &&
-            (!nodes->count || *dependencies == node_handle(nodes->count - 1)));
+    REQUIRE(numDependencies == (nodes->count > 0) && (!nodes->count || *dependencies == node_handle(nodes->count - 1)));
     append(nodes, read_launch(nodeParams));
     *phGraphNode = node_handle(nodes->count - 1);
     return CUDA_SUCCESS;
@@ -289,7 +292,8 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph, u
 }
 
 #undef cuGraphExecKernelNodeSetParams
-CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams) {
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                        const CUDA_KERNEL_NODE_PARAMS_v1 *nodeParams) {
     Operations *nodes = (Operations *)hGraphExec;
     long number = (char *)hNode - (char *)node_handle(0);
     REQUIRE(contexts && number < nodes->count && nodes->at[number].function == nodeParams->func);
@@ -377,7 +381,8 @@ CUresult cuMemFree(CUdeviceptr dptr) {
 /* The pinned block that holds these bytes. With none, it finds a free entry. */
 static struct Allocation *find_pinned(const void *start, size_t bytes) {
     struct Allocation *block = pinned;
-    while ((uintptr_t)start < (uintptr_t)block->start || (uintptr_t)start + bytes > (uintptr_t)block->start + block->bytes)
+    while ((uintptr_t)start < (uintptr_t)block->start ||
+           (uintptr_t)start + bytes > (uintptr_t)block->start + block->bytes)
         REQUIRE(++block < pinned + MOST_ALLOCATIONS);
     return block;
 }

@@ -75,7 +75,8 @@ static inline void tn_load_transposed_matrices(uint32_t *to, const void *row) {
     if ((uintptr_t)row % 16)
         abort();
     for (unsigned i = 0; i < 8; i++)
-        memcpy((char *)to + i * sizeof(uint16_t), warp[i / 2 * 8 + lane % 4 * 2 + i % 2] + lane / 4 * sizeof(uint16_t), sizeof(uint16_t));
+        memcpy((char *)to + i * sizeof(uint16_t), warp[i / 2 * 8 + lane % 4 * 2 + i % 2] + lane / 4 * sizeof(uint16_t),
+               sizeof(uint16_t));
 }
 
 static inline float tn_shuffle(float value, unsigned bits) {

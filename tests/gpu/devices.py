@@ -43,7 +43,9 @@ def has_real_cuda():
 
 def build_library(name, sources, *flags):
     """`sources` are texts of C. The library is kept for the next run."""
-    key = hashlib.sha256(repr((sources, flags, [header.read_text() for header in sorted(HERE.glob("*.h"))])).encode()).hexdigest()[:16]
+    key = hashlib.sha256(
+        repr((sources, flags, [header.read_text() for header in sorted(HERE.glob("*.h"))])).encode()
+    ).hexdigest()[:16]
     path = BUILD / "gpu-tests" / key / name
     if not path.exists():
         scratch = path.parent / str(os.getpid())
@@ -99,7 +101,9 @@ class Device:
     def complaint(self, command, **variables):
         """What the command says as it fails to run the artifact."""
         environment = os.environ | self.environment() | variables
-        done = subprocess.run([command, "bench", self.path], capture_output=True, text=True, env=environment, check=False)
+        done = subprocess.run(
+            [command, "bench", self.path], capture_output=True, text=True, env=environment, check=False
+        )
         assert done.returncode == 1
         return done.stderr
 
@@ -135,7 +139,10 @@ class Elsewhere(Device):
             "import pickle, sys, tenon; model = tenon.load(sys.argv[1]); assert sys.argv[2] in model.device_name;"
             "pickle.dump([model.run(feed) for feed in pickle.load(sys.stdin.buffer)], sys.stdout.buffer)"
         )
-        command, environment = [sys.executable, "-c", script, self.path, self.device_name], os.environ | self.environment()
+        command, environment = (
+            [sys.executable, "-c", script, self.path, self.device_name],
+            os.environ | self.environment(),
+        )
         done = subprocess.run(command, input=pickle.dumps(feeds), capture_output=True, env=environment, check=False)
         assert not done.returncode and not done.stderr, done.stderr.decode()
         return pickle.loads(done.stdout)
@@ -158,8 +165,9 @@ class Modest(Elsewhere):
         source = (HERE / "opencl_modest.c").read_text()
         wanted = set(re.findall(r"\bcl[A-Z]\w+", (HERE.parents[1] / "src/runtime/device/opencl.c").read_text()))
         words = ", ".join(f"w{i}" for i in range(9))
+        head, function = words.replace("w", "long w"), f"long (*)({', '.join(['long'] * 9)})"
         passed_on = "void *real_function(const char *);" + "".join(
-            f'long {name}({words.replace("w", "long w")}) {{ return ((long (*)({"long, " * 8}long))real_function("{name}"))({words}); }}'
+            f'long {name}({head}) {{ return (({function})real_function("{name}"))({words}); }}'
             for name in sorted(wanted)
             if name not in source
         )

@@ -37,7 +37,9 @@ cl_context clCreateContext(const cl_context_properties *properties, cl_uint num_
                            void (*pfn_notify)(const char *, const void *, size_t, void *), void *user_data,
                            cl_int *errcode_ret) {
     *errcode_ret = CL_DEVICE_NOT_AVAILABLE;
-    return has_flaw("busy") ? NULL : REAL(clCreateContext)(properties, num_devices, devices, pfn_notify, user_data, errcode_ret);
+    return has_flaw("busy")
+               ? NULL
+               : REAL(clCreateContext)(properties, num_devices, devices, pfn_notify, user_data, errcode_ret);
 }
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host_ptr, cl_int *errcode_ret) {
@@ -47,7 +49,8 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void 
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info param_name,
                                 size_t param_value_size, void *param_value, size_t *param_value_size_ret) {
-    cl_int result = REAL(clGetKernelWorkGroupInfo)(kernel, device, param_name, param_value_size, param_value, param_value_size_ret);
+    cl_int result =
+        REAL(clGetKernelWorkGroupInfo)(kernel, device, param_name, param_value_size, param_value, param_value_size_ret);
     if (param_name == CL_KERNEL_WORK_GROUP_SIZE && has_flaw("narrow"))
         *(size_t *)param_value = NARROW_GROUP;
     return result;

@@ -8,7 +8,15 @@ import re
 
 INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "and": "&", "or": "|", "xor": "^"}
 COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-FLOAT_FUNCTIONS = {"abs": "fabsf", "sqrt": "sqrtf", "ex2": "exp2f", "neg": "-", "rcp": "1 / ", "min": "fminf", "max": "fmaxf"}
+FLOAT_FUNCTIONS = {
+    "abs": "fabsf",
+    "sqrt": "sqrtf",
+    "ex2": "exp2f",
+    "neg": "-",
+    "rcp": "1 / ",
+    "min": "fminf",
+    "max": "fmaxf",
+}
 ROUNDINGS = {"rni": "rintf", "rzi": "truncf", "rmi": "floorf", "rpi": "ceilf", "sat": "saturate"}
 MMA_FORMATS = {"f16": "float16", "bf16": "bfloat16", "tf32": "float32", "u8": "uint8"}
 
@@ -25,7 +33,9 @@ def bits(operand):
     special = {"%tid.x": "threadIdx.x", "%ctaid.x": "blockIdx.x", "tn_shared": "0"}
     if operand.startswith(("0f", "0d")):
         return f"0x{operand[2:]}"
-    return special.get(operand) or (f"{operand}ULL" if operand[-1].isdigit() and operand[0] in "-0123456789" else operand.lstrip("%"))
+    return special.get(operand) or (
+        f"{operand}ULL" if operand[-1].isdigit() and operand[0] in "-0123456789" else operand.lstrip("%")
+    )
 
 
 def read(operand, kind):
@@ -71,9 +81,17 @@ def move(kind, to, source):
     """It also packs a vector into a register, and unpacks one."""
     part = width(kind) // max(len(members(to)), len(members(source)))
     if len(members(to)) > 1:
-        return " ".join(write(each, f"b{part}", f"{read(source, kind)} >> {i * part}") for i, each in enumerate(members(to)) if each != "_")
+        return " ".join(
+            write(each, f"b{part}", f"{read(source, kind)} >> {i * part}")
+            for i, each in enumerate(members(to))
+            if each != "_"
+        )
     if len(members(source)) > 1:
-        return write(to, kind, " | ".join(f"(uint64_t){read(each, f'b{part}')} << {i * part}" for i, each in enumerate(members(source))))
+        return write(
+            to,
+            kind,
+            " | ".join(f"(uint64_t){read(each, f'b{part}')} << {i * part}" for i, each in enumerate(members(source))),
+        )
     return f"{bits(to)} = {bits(source)};"
 
 
@@ -137,7 +155,10 @@ def by_a_warp(name, modifiers, operands):
         start, call = "(uint32_t[4]){0}", f"{function}(four, {address(operands[1], 'shared', 16)})"
     else:
         assert modifiers[3:5] == ["row", "col"]
-        start, call = words(operands[3]), f"tn_mma_{MMA_FORMATS[modifiers[6]]}((void *)four, {words(operands[1])}, {words(operands[2])})"
+        start, call = (
+            words(operands[3]),
+            f"tn_mma_{MMA_FORMATS[modifiers[6]]}((void *)four, {words(operands[1])}, {words(operands[2])})",
+        )
     results = " ".join(f"{bits(register)} = four[{i}];" for i, register in enumerate(members(operands[0])))
     return f"{{ uint32_t *four = {start}; {call}; {results} }}"
 
@@ -173,7 +194,9 @@ def instruction(opcode, operands):
             return f"{bits(operands[0])} = {bits(operands[3])} ? {bits(operands[1])} : {bits(operands[2])};"
         case "shfl":
             assert modifiers == ["sync", "bfly", "b32"]
-            return write(operands[0].partition("|")[0], "f32", f"tn_shuffle({read(operands[1], 'f32')}, {bits(operands[2])})")
+            return write(
+                operands[0].partition("|")[0], "f32", f"tn_shuffle({read(operands[1], 'f32')}, {bits(operands[2])})"
+            )
         case "atom":
             assert modifiers == ["global", "cas", "b32"]
             return f"atomicCAS({address(operands[1], 'global', 4)}, {bits(operands[2])}, {bits(operands[3])});"
@@ -193,7 +216,8 @@ def statement(text):
         return ""
     if array := re.fullmatch(r"\.(local|global) \.align \d+ \.b8\s+(\w+)\[(\d+)\](.*)", text):
         storage, name = "static " * (array[1] == "global"), array[2]
-        return f"{storage}_Alignas(16) uint8_t {name}_bytes[{array[3]}]{array[4]}; {storage}uint64_t {name} = (uintptr_t){name}_bytes;"
+        elements = f"{storage}_Alignas(16) uint8_t {name}_bytes[{array[3]}]{array[4]};"
+        return f"{elements} {storage}uint64_t {name} = (uintptr_t){name}_bytes;"
     if numbered := re.fullmatch(r"\.reg\s+\.\w+\s+%(\w+)<(\d+)>", text):
         return f"uint64_t {', '.join(f'{numbered[1]}{i}' for i in range(int(numbered[2])))};"
     if named := re.fullmatch(r"\.reg\s+\.\w+\s+(.*)", text):

@@ -104,7 +104,11 @@ def sized_at_launch():
 def quantized_weights():
     """A vector and a matrix, by weights of 4 and 8 bits, with and without zero points, and a table that is tied."""
     suite = GpuSuite(opset=21)
-    for dtype, low, high, has_zeros in (ml_dtypes.int4, -8, 8, False), (ml_dtypes.uint4, 0, 16, True), (np.int8, -128, 128, False):
+    for dtype, low, high, has_zeros in (
+        (ml_dtypes.int4, -8, 8, False),
+        (ml_dtypes.uint4, 0, 16, True),
+        (np.int8, -128, 128, False),
+    ):
         stored, scales = integers(low, high, 72, 64, dtype=dtype), random(72, 2)
         zeros = [integers(low, high, 72, 2, dtype=dtype)] if has_zeros else []
         table = suite.step("DequantizeLinear", stored, scales, *zeros, axis=1, block_size=32)
@@ -118,7 +122,9 @@ def quantized_weights():
 def ordered():
     """Long scans, scatters whose indices repeat, and sorts with ties."""
     suite = GpuSuite()
-    suite.takes("in chunks", suite.add("CumSum", suite.random(2, (3, 257, 5000), 3), np.int64(1), exclusive=1, reverse=1))
+    suite.takes(
+        "in chunks", suite.add("CumSum", suite.random(2, (3, 257, 5000), 3), np.int64(1), exclusive=1, reverse=1)
+    )
     suite.takes("in chunks", suite.add("CumSum", suite.input(integers(-9, 9, 4500)), np.int64(0)))
     places = suite.input(*(integers(-50, 50, count, 1) for count in (70, 3, 600)), shape=["places", 1])
     updates = suite.input(*(random(count, 3) for count in (70, 3, 600)), shape=["places", 3])
@@ -128,7 +134,10 @@ def ordered():
     suite.takes("scatter: update$", suite.add("ScatterND", suite.random(90), distinct, suite.random(80)))
     tied = suite.step("Round", suite.random(2, (9, 64, 700)))
     suite.takes("top-k: merge", suite.add("TopK", tied, ints(9), outputs=2)[0])
-    suite.takes("top-k: merge", suite.add("TopK", suite.input(integers(-9, 9, 70, 2)), ints(70), axis=0, largest=0, outputs=2)[0])
+    suite.takes(
+        "top-k: merge",
+        suite.add("TopK", suite.input(integers(-9, 9, 70, 2)), ints(70), axis=0, largest=0, outputs=2)[0],
+    )
     return suite
 
 

@@ -20,8 +20,19 @@ def launches(model, feed):
 def test_the_tile_follows_the_real_sizes(idle):
     suite = sized_at_launch()
     model = idle.compile(suite.model())
-    one, many = ([step.algorithm for step in launches(model, feed) if "matmul" in step.algorithm] for feed in suite.feeds()[::2])
+    one, many = (
+        [step.algorithm for step in launches(model, feed) if "matmul" in step.algorithm] for feed in suite.feeds()[::2]
+    )
     assert len(one) == len(many) == 1 and "for each column" in one[0] and "tile" in many[0]
+
+
+@pytest.mark.slow
+def test_only_a_huge_run_takes_the_variant_with_wide_indices(idle):
+    suite = GpuSuite()
+    suite.add("MatMul", suite.random((4096, 4097), 4), random(4, 65_535))
+    model = idle.compile(suite.model())
+    narrow, wide = ([bool(step.tasks) for step in profile(model, list(feed.values())) if "matmul" in step.algorithm] for feed in suite.feeds())
+    assert sum(narrow) == sum(wide) == 1 and wide[0] and not narrow[0]
 
 
 def test_a_reduction_follows_its_real_length(idle):
@@ -87,7 +98,9 @@ def is_twin(step, other):
 def test_the_zoo_with_a_dynamic_batch_of_one(idle, name, precision):
     """A dynamic length adds a few small steps, which compute what a static one folds."""
     feed = example_feeds(exported(name))
-    static, dynamic = (launches(idle.compile(exported(each), "--precision", precision), feed) for each in (name, f"{name}.dynamic"))
+    static, dynamic = (
+        launches(idle.compile(exported(each), "--precision", precision), feed) for each in (name, f"{name}.dynamic")
+    )
     remaining = iter(dynamic)
     for step in static:
         assert any(is_twin(step, other) and 2 * other.tasks >= step.tasks for other in remaining), step

@@ -18,7 +18,9 @@ def test_a_sum_of_more_tensors_than_a_kernel_takes(modest):
         return suite.step("Add", add_up(terms[:half]), add_up(terms[half:])) if half else terms[0]
 
     suite.keep(add_up([suite.random(3, 5) for _ in range(90)]))
-    suite.add("Add", suite.step("MatMul", suite.random(3, 4), random(4, 5)), add_up([suite.random(3, 5) for _ in range(70)]))
+    suite.add(
+        "Add", suite.step("MatMul", suite.random(3, 4), random(4, 5)), add_up([suite.random(3, 5) for _ in range(70)])
+    )
     modest.check(suite)
 
 
@@ -43,7 +45,11 @@ def test_weights_beyond_the_largest_buffer(modest):
     [
         ("g (double[2] x) => (y) { [grow] y = Exp(x) }", "", "unsupported-device]: layer 'grow' computes in float64"),
         ("g (float[2] x) => (y) { y = Exp(x) }", "busy", "is busy"),
-        ("g (float[2] x) => (y) { y = Exp(x) }", "narrow", "too small: a kernel needs work-groups of 32, and it allows 16"),
+        (
+            "g (float[2] x) => (y) { y = Exp(x) }",
+            "narrow",
+            "too small: a kernel needs work-groups of 32, and it allows 16",
+        ),
         (
             "g (float[2] x) => (y) { s = Constant <value_ints = [20000000, 2]> () y = Expand(x, s) }",
             "",

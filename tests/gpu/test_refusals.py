@@ -28,7 +28,11 @@ def test_no_cuda_driver(cuda, tenon_command, tmp_path):
     ("settings", "code", "words"),
     [
         ({"devices": 0}, "no-device", "has no such device"),
-        ({"architecture": 86}, "unsupported-device", "Double 0 is too old: it is sm_86, and the model was compiled for sm_90"),
+        (
+            {"architecture": 86},
+            "unsupported-device",
+            "Double 0 is too old: it is sm_86, and the model was compiled for sm_90",
+        ),
         ({"version": 11040}, "old-driver", "the driver supports 11.4 at most"),
     ],
 )
@@ -47,7 +51,10 @@ def test_a_busy_or_small_device_leaves_the_model_usable_on_another(double):
     assert error.code == "busy-device" and "Double 0 is busy" in error.message
     double.settings.memory = 1000
     error = refusal(model.on_device, 1)
-    assert error.code == "out-of-device-memory" and "too small: the model needs 1200 bytes for its weights" in error.message
+    assert (
+        error.code == "out-of-device-memory"
+        and "too small: the model needs 1200 bytes for its weights" in error.message
+    )
     double.settings.memory = 1 << 30
     assert_close(model.on_device(1)(random(300)), 2 * random(300))
 

@@ -2,7 +2,18 @@
 
 import pytest
 
-from gpu.suites import TILES, attention, attention_by_rows, gemm_forms, maps, ordered, quantized_weights, reductions, sized_at_launch, tile_edges
+from gpu.suites import (
+    TILES,
+    attention,
+    attention_by_rows,
+    gemm_forms,
+    maps,
+    ordered,
+    quantized_weights,
+    reductions,
+    sized_at_launch,
+    tile_edges,
+)
 
 pytestmark = pytest.mark.gpu
 SUITES = [reductions, maps, gemm_forms, attention, attention_by_rows, sized_at_launch, quantized_weights, ordered]
@@ -18,9 +29,7 @@ def test_each_tile(cuda):
     cuda.check(tile_edges(TILES, DEEPEST_STEP, edges=[1]))
 
 
-@pytest.mark.parametrize(
-    "make", [*SUITES[:2], *(pytest.param(make, marks=pytest.mark.slow) for make in SUITES[2:])]
-)
+@pytest.mark.parametrize("make", [*SUITES[:2], *(pytest.param(make, marks=pytest.mark.slow) for make in SUITES[2:])])
 def test_no_races(oclgrind, make):
     oclgrind.check(make())
 

@@ -9,8 +9,8 @@ from support import assert_close, parse_model, random, refusal
 pytestmark = pytest.mark.gpu
 
 # One state is appended to, one is rewritten, and one is read by the host.
-DECODER = parse_model("""g (float[b, 2, p, 4] past, float[b, 2, n, 4] x, float[b, 2, 1, 4] sum, int64[b, 2, 1] count, int64 place)
-    => (present, y, next_sum, next_count, found, picked) {
+DECODER = parse_model("""g (float[b, 2, p, 4] past, float[b, 2, n, 4] x, float[b, 2, 1, 4] sum,
+    int64[b, 2, 1] count, int64 place) => (present, y, next_sum, next_count, found, picked) {
     new = Neg(x)
     present = Concat <axis = 2> (past, new)
     axes = Constant <value_ints = [2]> ()

@@ -111,7 +111,10 @@ def test_float16_attention_of_every_width_and_height(cuda):
     check_float16_attention(cuda, [*widths, (140, 65, 9, 16), (70, 100, 130, 8)])
 
 
-@pytest.mark.parametrize("precision", ["bfloat16", pytest.param("float16", marks=pytest.mark.slow), pytest.param("tf32", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "precision",
+    ["bfloat16", pytest.param("float16", marks=pytest.mark.slow), pytest.param("tf32", marks=pytest.mark.slow)],
+)
 def test_extreme_attention(cuda, precision):
     """Float16 cannot hold its largest values."""
     suite = extreme_attention(largest=6e4 if precision == "float16" else 3e38)

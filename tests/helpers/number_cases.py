@@ -200,14 +200,20 @@ def softmax_times(q, k, v, mask):
 
 
 def extreme_attention(keys=600, largest=3e38):
-    """Its rows have a NaN, a peak that keeps rising, a first tile that is all hidden, and every key hidden in two ways."""
+    """Its rows have a NaN, a peak that keeps rising, hidden first tiles, and every key hidden in two ways."""
     suite = Contract()
     q, k, mask = random(6, 4), random(keys, 4, seed=1), np.zeros((6, keys), np.float32)
     q[0, 1], mask[1], mask[2, :500], mask[3] = np.nan, np.arange(keys) / 3, -np.inf, -np.inf
     q[4], mask[4] = 0, np.finfo(np.float32).min
-    for v, count in (1 + random(keys, 3) ** 2, keys), (np.full((keys, 3), largest, np.float32), keys), (random(0, 3), 0):
+    for v, count in (
+        (1 + random(keys, 3) ** 2, keys),
+        (np.full((keys, 3), largest, np.float32), keys),
+        (random(0, 3), 0),
+    ):
         turned = suite.step("Transpose", suite.dynamic(k[:count]))
-        scores = suite.step("Add", suite.step("MatMul", suite.input(q), turned), suite.input(mask[:, :count], shape=[6, f"n{count}"]))
+        scores = suite.step(
+            "Add", suite.step("MatMul", suite.input(q), turned), suite.input(mask[:, :count], shape=[6, f"n{count}"])
+        )
         result = suite.step("MatMul", suite.step("Softmax", scores), suite.dynamic(v))
         suite.gives(result, softmax_times(q, k[:count], v, mask[:, :count]), 1e-4)
     return suite

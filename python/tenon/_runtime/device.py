@@ -15,7 +15,6 @@ from tenon._binding.library import Handle, c, call
 from tenon._binding.port import Port
 from tenon._runtime.program import Program, is_plain_tensor
 
-
 # DLPack's number for CUDA's default stream. A stream that Tenon makes is in order with it, and ends each run idle.
 _DEFAULT_STREAM = 1
 
@@ -94,7 +93,9 @@ def _take_output(context: c_void_p, index: int, port: Port, device: Device, stre
     shape = tuple(c.context_output_dims(context, index)[: len(port.shape or ())])
     order = _Order(stream)
     owner = Handle(c.context_take_device_output, order.give_back, context, index)
-    return DeviceTensor(owner, c.buffer_memory(owner), device, port.dtype.name, shape, element_type=port.dtype, _order=order)
+    return DeviceTensor(
+        owner, c.buffer_memory(owner), device, port.dtype.name, shape, element_type=port.dtype, _order=order
+    )
 
 
 def run_on_device(program: Program, context: c_void_p, values: Sequence[Value]) -> list[Value]:

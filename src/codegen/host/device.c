@@ -89,7 +89,8 @@ static void put_download(Host *host, const char *function, const Value *value, c
 
 void host_fetch(Host *host, const Value *value) {
     const Storage *storage = host_storage(host, value);
-    if (host_is_gpu(host) && value->kind == KIND_TENSOR && storage->kind != STORAGE_WEIGHT && !is_made_on_host(host, value))
+    if (host_is_gpu(host) && value->kind == KIND_TENSOR && storage->kind != STORAGE_WEIGHT &&
+        !is_made_on_host(host, value))
         put_download(host, "device_fetch", value, storage, value->name);
 }
 

@@ -117,7 +117,8 @@ static void pack_at_load(Packer *packer, const PlannedWeight *weight) {
     const Function *function = kernel.stages.at[0].function;
     PrintedFunction printed = print_function(plan->scratch, function);
     scratch_pool_close(&scratch);
-    PackingStep packing = {.task = tasks_add(plan->tasks, printed.text, printed.needs), .count = function->task->extent->value};
+    PackingStep packing = {.task = tasks_add(plan->tasks, printed.text, printed.needs),
+                           .count = function->task->extent->value};
     for (int i = 0; i < printed.buffers.count; i++)
         LIST_PUSH(packer->arena, packing.operands, locate_operand(packer, printed.buffers.at[i]));
     LIST_PUSH(packer->arena, program->packings, packing);

@@ -6,6 +6,7 @@
 #include "loop/scratch_pool.h"
 #include "ops/constant.h"
 #include "ops/core/containers.h"
+#include "ops/routines/routines.h"
 #include "passes/analysis/input_sizes.h"
 #include "passes/analysis/storage_types.h"
 #include "passes/analysis/subnormals.h"
@@ -13,7 +14,6 @@
 #include "schedule/cpu/schedule.h"
 #include "schedule/gpu/schedule.h"
 #include "schedule/microcontroller/schedule.h"
-#include "ops/routines/routines.h"
 
 static Storage *add_storage(const Plan *plan, StorageKind kind, DType dtype, const Shape *shape) {
     Storage *storage = ARENA_NEW(plan->context->arena, Storage);

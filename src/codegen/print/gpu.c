@@ -1,9 +1,9 @@
 /* What the printer writes differently for a GPU: a block's statements and a kernel's parameters. */
 #include "codegen/print/gpu.h"
 
+#include "base/integer.h"
 #include "codegen/print/index.h"
 #include "codegen/print/types.h"
-#include "base/integer.h"
 
 #include <inttypes.h>
 
@@ -48,7 +48,8 @@ bool gpu_put_statement(Printer *printer, const Statement *statement) {
                     dtype_bytes(statement->target->buffer->dtype, statement->count));
         break;
     case STATEMENT_ASYNC_MOVE:
-        text_format(text, "tn_move_async(%" PRId64 ", ", dtype_bytes(statement->target->buffer->dtype, statement->count));
+        text_format(text, "tn_move_async(%" PRId64 ", ",
+                    dtype_bytes(statement->target->buffer->dtype, statement->count));
         break;
     case STATEMENT_COMMIT:
         text_put(text, "tn_commit();");
@@ -100,5 +101,6 @@ void gpu_put_opening(Text *text, Printer *printer) {
     }
     text_format(text, "%s) {\n%s%s", printed->failures.count ? ", int64_t failures_before" : "",
                 text_string(&printer->shared), text_string(&head));
-    text_format(text, "  int32_t task = TN_BLOCK, thread = TN_THREAD; /* of %d, with %d blocks resident */\n", printed->needs.threads, printed->needs.residents);
+    text_format(text, "  int32_t task = TN_BLOCK, thread = TN_THREAD; /* of %d, with %d blocks resident */\n",
+                printed->needs.threads, printed->needs.residents);
 }

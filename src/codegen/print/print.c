@@ -430,7 +430,8 @@ PrintedFunction print_function(Arena *arena, const Function *function) {
     map_put_pointer(&printer.names, &function->scratch, "(float *)scratch");
     if (function->thread) {
         map_put_pointer(&printer.names, function->thread, "thread");
-        printer.printed.needs = (KernelNeeds){.threads = (int)function->thread->extent->value, .residents = function->residents};
+        printer.printed.needs =
+            (KernelNeeds){.threads = (int)function->thread->extent->value, .residents = function->residents};
     }
     put(&printer, function->flushes_subnormals ? "  tn_flush_subnormals(true);\n" : "");
     put_block(&printer, &function->body);

@@ -97,8 +97,8 @@ static Value *crop_positions(Builder *builder, const Geometry *geometry, Value *
                          start);
 }
 
-/* Where the scale is a ratio of sizes, element i lies at (i * step + start) / denominator. The whole part of that becomes
- * the origin, and the fraction is returned, so that ties stay exact and a long axis loses no digits. */
+/* Where the scale is a ratio of sizes, element i lies at (i * step + start) / denominator. The whole part of that
+ * becomes the origin, and the fraction is returned, so that ties stay exact and a long axis loses no digits. */
 static Value *ratio_positions(Builder *builder, Geometry *geometry, ResizeTransform transform) {
     Sym source = geometry->source_size, result = geometry->axis->size, zero = sym_const(builder->pool, 0);
     Sym step = sym_times(source, 2), start = sym_sub(source, result), denominator = sym_times(result, 2);
@@ -114,8 +114,9 @@ static Value *ratio_positions(Builder *builder, Geometry *geometry, ResizeTransf
     }
     denominator = sym_max(denominator, sym_plus(zero, 1));
     /* One more denominator keeps it from being negative, so that dividing rounds down. */
-    Value *numerator = broadcast_add(builder, broadcast_mul(builder, make_arange(builder, result, 0, 2), make_size(builder, step, DTYPE_I64)),
-                                     make_size(builder, sym_add(start, denominator), DTYPE_I64));
+    Value *numerator = broadcast_add(
+        builder, broadcast_mul(builder, make_arange(builder, result, 0, 2), make_size(builder, step, DTYPE_I64)),
+        make_size(builder, sym_add(start, denominator), DTYPE_I64));
     Value *divisor = make_size(builder, denominator, DTYPE_I64), *whole = broadcast_div(builder, numerator, divisor);
     Value *rest = broadcast_sub(builder, numerator, broadcast_mul(builder, whole, divisor));
     geometry->origin = plus(builder, whole, -1);
@@ -164,17 +165,20 @@ static Value *round_positions(Builder *builder, const Geometry *geometry, Value 
 
 /* Positions from the start of the axis. With an origin, they must be whole numbers. */
 static Value *from_start(Builder *builder, const Geometry *geometry, Value *position) {
-    return geometry->origin ? broadcast_add(builder, geometry->origin, build_cast(builder, position, DTYPE_I64)) : position;
+    return geometry->origin ? broadcast_add(builder, geometry->origin, build_cast(builder, position, DTYPE_I64))
+                            : position;
 }
 
 static Value *clamp_to_source(Builder *builder, const Geometry *geometry, Value *position) {
     Value *length = geometry->origin ? make_size(builder, geometry->source_size, DTYPE_I64) : geometry->source_length;
-    Value *below = broadcast_binary(builder, &op_min, from_start(builder, geometry, position), plus(builder, length, -1));
+    Value *below =
+        broadcast_binary(builder, &op_min, from_start(builder, geometry, position), plus(builder, length, -1));
     return broadcast_with_number(builder, &op_max, below, 0);
 }
 
 static Value *is_in_source(Builder *builder, const Geometry *geometry, Value *position) {
-    return build_binary(builder, &op_eq, clamp_to_source(builder, geometry, position), from_start(builder, geometry, position));
+    return build_binary(builder, &op_eq, clamp_to_source(builder, geometry, position),
+                        from_start(builder, geometry, position));
 }
 
 /* ((c[0] * x + c[1]) * x + c[2]) * x + c[3]. */

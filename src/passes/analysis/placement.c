@@ -151,7 +151,9 @@ void placements_add_appends(Context *context, const Graph *graph, int level, boo
         placements[output->id].axis = (int)((const AxisAttributes *)concat->attributes)->axis;
         placements[output->id].capacity = sym_symbol(context->pool, "capacity", 0, INT64_MAX / 2);
         if (kernels_move)
-            placements[concat->operands[0]->id] = (Placement){.axis = placements[output->id].axis, .capacity = sym_symbol(context->pool, "capacity", 0, INT64_MAX / 2)};
+            placements[concat->operands[0]->id] =
+                (Placement){.axis = placements[output->id].axis,
+                            .capacity = sym_symbol(context->pool, "capacity", 0, INT64_MAX / 2)};
     }
 }
 

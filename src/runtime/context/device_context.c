@@ -29,7 +29,8 @@ static tenon_status need_device(tenon_context *context, const char *caller, teno
     if (context->device)
         return TENON_OK;
     size_t inputs = (size_t)context->manifest->input_count, ports = inputs + (size_t)context->manifest->output_count;
-    ContextDevice *device = calloc(1, sizeof *device + ports * sizeof(AbiBuffer) + inputs * (sizeof(Block) + sizeof(AbiState)));
+    ContextDevice *device =
+        calloc(1, sizeof *device + ports * sizeof(AbiBuffer) + inputs * (sizeof(Block) + sizeof(AbiState)));
     if (!device)
         return error_out_of_memory(error);
     device->run.inputs = device->inputs = (AbiBuffer *)(device + 1);

@@ -55,7 +55,8 @@ tenon_status device_reorder_state(tenon_context *context, int input, int64_t cou
     int64_t *size = context_input_dims(context, input), bytes;
     Lines lines = lines_there(context, input);
     int64_t slice_bytes = *size ? lines_bytes(&lines) / *size : 0;
-    if (count > *size && (__builtin_mul_overflow(count, slice_bytes, &bytes) || !block_reserve(&state->held, bytes, true)))
+    if (count > *size &&
+        (__builtin_mul_overflow(count, slice_bytes, &bytes) || !block_reserve(&state->held, bytes, true)))
         return error_out_of_memory(error);
     context->inputs[input].data = state->held.data;
     state->source->has_dims = false;

@@ -22,19 +22,19 @@ typedef struct KernelNode {
     X(cuDeviceGet, (int *, int))                                                                                \
     X(cuDeviceGetName, (char *, int, int))                                                                      \
     X(cuDeviceGetAttribute, (int *, int, int))                                                                  \
-    X(cuDeviceTotalMem_v2, (size_t *, int)) \
+    X(cuDeviceTotalMem_v2, (size_t *, int))                                                                     \
     X(cuDevicePrimaryCtxRetain, (void **, int))                                                                 \
     X(cuCtxPushCurrent_v2, (void *))                                                                            \
     X(cuCtxPopCurrent_v2, (void **))                                                                            \
     X(cuCtxSynchronize, (void))                                                                                 \
     X(cuModuleLoadData, (void **, const void *))                                                                \
     X(cuModuleGetFunction, (void **, void *, const char *))                                                     \
-    X(cuFuncSetAttribute, (void *, int, int)) \
+    X(cuFuncSetAttribute, (void *, int, int))                                                                   \
     X(cuModuleUnload, (void *))                                                                                 \
     X(cuMemAlloc_v2, (uint64_t *, size_t))                                                                      \
     X(cuMemFree_v2, (uint64_t))                                                                                 \
-    X(cuMemHostAlloc, (void **, size_t, unsigned)) \
-    X(cuMemFreeHost, (void *)) \
+    X(cuMemHostAlloc, (void **, size_t, unsigned))                                                              \
+    X(cuMemFreeHost, (void *))                                                                                  \
     X(cuMemcpyHtoDAsync_v2, (uint64_t, const void *, size_t, void *))                                           \
     X(cuMemcpyDtoHAsync_v2, (void *, uint64_t, size_t, void *))                                                 \
     X(cuMemcpyDtoDAsync_v2, (uint64_t, uint64_t, size_t, void *))                                               \
@@ -50,7 +50,7 @@ typedef struct KernelNode {
     X(cuGraphCreate, (void **, unsigned))                                                                       \
     X(cuGraphAddKernelNode, (void **, void *, void *const *, size_t, const KernelNode *))                       \
     X(cuGraphInstantiateWithFlags, (void **, void *, unsigned long long))                                       \
-    X(cuGraphExecKernelNodeSetParams, (void *, void *, const KernelNode *)) \
+    X(cuGraphExecKernelNodeSetParams, (void *, void *, const KernelNode *))                                     \
     X(cuGraphDestroy, (void *))                                                                                 \
     X(cuGraphLaunch, (void *, void *))                                                                          \
     X(cuGraphExecDestroy, (void *))
@@ -68,7 +68,8 @@ enum { PARAMETER_BUFFER = 1, PARAMETER_BUFFER_SIZE = 2 };
 enum { MOST_PARAMETERS = 512 }; /* of 8 bytes; the compiler keeps within it */
 enum { LEAST_STAGING_BYTES = 64 << 10, MOST_STAGING_BYTES = 8 << 20 };
 
-static const char install_driver[] = "install NVIDIA's driver, of release 470 or later, or compile the model with --target native for the CPU";
+static const char install_driver[] =
+    "install NVIDIA's driver, of release 470 or later, or compile the model with --target native for the CPU";
 
 struct Driver {
     Cuda cuda;
@@ -164,7 +165,9 @@ static bool load_kernels(Driver *driver, AbiProblem *problem) {
         snprintf(name, sizeof name, KERNEL_NAME, i);
         void *module = driver->modules[device_program.kernels[i].module];
         int result = driver->cuda.cuModuleGetFunction(&driver->kernels[i], module, name);
-        result = result ? result : driver->cuda.cuFuncSetAttribute(driver->kernels[i], DYNAMIC_SHARED_BYTES, device_program.kernels[i].shared_bytes);
+        result = result ? result
+                        : driver->cuda.cuFuncSetAttribute(driver->kernels[i], DYNAMIC_SHARED_BYTES,
+                                                          device_program.kernels[i].shared_bytes);
         is_sound = check(driver, result, "loading the kernels", problem);
     }
     return is_sound;
@@ -297,19 +300,24 @@ bool queue_wait(Queue *queue, AbiProblem *problem) {
 /* Grows the staging memory toward twice `bytes`. */
 static bool reserve_staging(Queue *queue, int64_t bytes, AbiProblem *problem) {
     const Cuda *cuda = &queue->driver->cuda;
-    if (bytes <= queue->staging_bytes || queue->staging_bytes == MOST_STAGING_BYTES)
+    if (queue->staging && (bytes <= queue->staging_bytes || queue->staging_bytes == MOST_STAGING_BYTES))
         return true;
     if (queue->staging && !queue_wait(queue, problem))
         return false;
     if (queue->staging)
         cuda->cuMemFreeHost(queue->staging);
-    int64_t wanted = bytes < LEAST_STAGING_BYTES / 2 ? LEAST_STAGING_BYTES : bytes < MOST_STAGING_BYTES / 2 ? 2 * bytes : MOST_STAGING_BYTES;
+    int64_t wanted = bytes < LEAST_STAGING_BYTES / 2  ? LEAST_STAGING_BYTES
+                     : bytes < MOST_STAGING_BYTES / 2 ? 2 * bytes
+                                                      : MOST_STAGING_BYTES;
     void *memory = NULL;
     int result = cuda->cuMemHostAlloc(&memory, (size_t)wanted, 0);
     queue->staging = result ? NULL : memory;
     queue->staging_bytes = result ? 0 : wanted;
-    return result == OUT_OF_MEMORY ? problem_set(problem, "out-of-memory", NULL, "cannot pin %d bytes of host memory", (int)wanted)
-                                   : check(queue->driver, result, "pinning host memory", problem);
+    if (result == OUT_OF_MEMORY)
+        problem_set(problem, "out-of-memory", NULL, "cannot pin %d bytes of host memory", (int)wanted);
+    else
+        check(queue->driver, result, "pinning host memory", problem);
+    return !result;
 }
 
 /* A large transfer goes in pieces, so that the host copies one while the device copies another. */
@@ -326,7 +334,8 @@ bool queue_upload(Queue *queue, Address to, const void *from, int64_t bytes, Abi
             return false;
         void *pinned = memcpy(queue->staging + queue->staged, (const char *)from + done, (size_t)piece);
         queue->staged += piece;
-        int result = queue->driver->cuda.cuMemcpyHtoDAsync_v2(pointer_to(to) + (uint64_t)done, pinned, (size_t)piece, queue->stream);
+        int result = queue->driver->cuda.cuMemcpyHtoDAsync_v2(pointer_to(to) + (uint64_t)done, pinned, (size_t)piece,
+                                                              queue->stream);
         if (!check(queue->driver, result, "copying to the device", problem))
             return false;
     }
@@ -339,10 +348,15 @@ bool queue_download(Queue *queue, void *to, Address from, int64_t bytes, AbiProb
         return false;
     int64_t half = queue->staging_bytes / 2;
     for (int64_t start = 0; start - half < bytes; start += half) {
-        int result = start >= bytes ? 0 : queue->driver->cuda.cuMemcpyDtoHAsync_v2(queue->staging + start % (2 * half), pointer_to(from) + (uint64_t)start, (size_t)piece_bytes(queue, bytes - start), queue->stream);
+        int result = start >= bytes ? 0
+                                    : queue->driver->cuda.cuMemcpyDtoHAsync_v2(
+                                          queue->staging + start % (2 * half), pointer_to(from) + (uint64_t)start,
+                                          (size_t)piece_bytes(queue, bytes - start), queue->stream);
         if (start)
-            memcpy((char *)to + start - half, queue->staging + (start - half) % (2 * half), (size_t)piece_bytes(queue, bytes - start + half));
-        if (start < bytes && !(check(queue->driver, result, "copying to the host", problem) && queue_wait(queue, problem)))
+            memcpy((char *)to + start - half, queue->staging + (start - half) % (2 * half),
+                   (size_t)piece_bytes(queue, bytes - start + half));
+        if (start < bytes &&
+            !(check(queue->driver, result, "copying to the host", problem) && queue_wait(queue, problem)))
             return false;
     }
     return true;
@@ -385,8 +399,8 @@ bool queue_launch(Queue *queue, const Command *command, int64_t *nanoseconds, Ab
     const KernelNode *node = describe(queue->driver, command, &launch);
     int result = nanoseconds ? cuda->cuEventRecord(queue->events[0], queue->stream) : 0;
     result = result ? result
-                    : cuda->cuLaunchKernel(node->function, node->grid[0], 1, 1, node->block[0], 1, 1, node->shared_bytes, queue->stream,
-                                           NULL, node->extra);
+                    : cuda->cuLaunchKernel(node->function, node->grid[0], 1, 1, node->block[0], 1, 1,
+                                           node->shared_bytes, queue->stream, NULL, node->extra);
     if (nanoseconds) {
         float milliseconds = 0;
         result = result ? result : cuda->cuEventRecord(queue->events[1], queue->stream);
@@ -404,26 +418,30 @@ static int record(const Driver *driver, const Command *first, const Command *end
     for (void **node = recording->nodes; first < end && !result; first = command_next(first), node++) {
         Launch launch;
         bool follows = node > recording->nodes;
-        result = cuda->cuGraphAddKernelNode(node, recording->graph, follows ? node - 1 : NULL, follows, describe(driver, first, &launch));
+        result = cuda->cuGraphAddKernelNode(node, recording->graph, follows ? node - 1 : NULL, follows,
+                                            describe(driver, first, &launch));
     }
     return result ? result : cuda->cuGraphInstantiateWithFlags(&recording->executable, recording->graph, 0);
 }
 
 /* Launches of the graph that are under way keep the parameters that they had. */
-static int update(const Driver *driver, const Command *first, const Command *end, const Command *earlier, const Recording *recording) {
+static int update(const Driver *driver, const Command *first, const Command *end, const Command *earlier,
+                  const Recording *recording) {
     int result = 0;
     for (void *const *node = recording->nodes; first < end && !result; node++) {
         Launch launch;
         const Command *next = command_next(first);
         if (memcmp(first, earlier, (size_t)((const char *)next - (const char *)first)))
-            result = driver->cuda.cuGraphExecKernelNodeSetParams(recording->executable, *node, describe(driver, first, &launch));
+            result = driver->cuda.cuGraphExecKernelNodeSetParams(recording->executable, *node,
+                                                                 describe(driver, first, &launch));
         first = next;
         earlier = command_next(earlier);
     }
     return result;
 }
 
-bool queue_repeat(Queue *queue, const Command *first, const Command *end, const Command *earlier, void **kept, AbiProblem *problem) {
+bool queue_repeat(Queue *queue, const Command *first, const Command *end, const Command *earlier, void **kept,
+                  AbiProblem *problem) {
     const Driver *driver = queue->driver;
     if (command_next(first) == end)
         return queue_launch(queue, first, NULL, problem);
@@ -431,11 +449,13 @@ bool queue_repeat(Queue *queue, const Command *first, const Command *end, const 
     size_t count = 0;
     for (const Command *command = first; !is_recorded && command < end; command = command_next(command))
         count++;
-    Recording *recording = *kept = is_recorded ? *kept : host_allocate(sizeof *recording + count * sizeof(void *), problem);
+    Recording *recording = *kept =
+        is_recorded ? *kept : host_allocate(sizeof *recording + count * sizeof(void *), problem);
     if (!recording)
         return false;
     int result = is_recorded ? update(driver, first, end, earlier, recording) : record(driver, first, end, recording);
-    return check(driver, result ? result : driver->cuda.cuGraphLaunch(recording->executable, queue->stream), "launching a graph", problem);
+    return check(driver, result ? result : driver->cuda.cuGraphLaunch(recording->executable, queue->stream),
+                 "launching a graph", problem);
 }
 
 void queue_forget(Queue *queue, void *kept) {

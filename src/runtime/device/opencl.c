@@ -18,7 +18,7 @@
     X(int, clGetProgramBuildInfo, (void *, void *, unsigned, size_t, void *, size_t *))                              \
     X(int, clReleaseProgram, (void *))                                                                               \
     X(void *, clCreateKernel, (void *, const char *, int *))                                                         \
-    X(int, clGetKernelWorkGroupInfo, (void *, void *, unsigned, size_t, void *, size_t *)) \
+    X(int, clGetKernelWorkGroupInfo, (void *, void *, unsigned, size_t, void *, size_t *))                           \
     X(int, clSetKernelArg, (void *, unsigned, size_t, const void *))                                                 \
     X(int, clReleaseKernel, (void *))                                                                                \
     X(void *, clCreateBuffer, (void *, uint64_t, size_t, void *, int *))                                             \
@@ -43,7 +43,13 @@ typedef struct OpenCl {
     OPENCL_FUNCTIONS(AS_FIELD)
 } OpenCl;
 
-enum { DEVICE_NOT_AVAILABLE = -2, ALLOCATION_FAILURE = -4, OUT_OF_RESOURCES = -5, BUILD_FAILURE = -11, INVALID_BUFFER_SIZE = -61 };
+enum {
+    DEVICE_NOT_AVAILABLE = -2,
+    ALLOCATION_FAILURE = -4,
+    OUT_OF_RESOURCES = -5,
+    BUILD_FAILURE = -11,
+    INVALID_BUFFER_SIZE = -61
+};
 enum { TYPE_CPU = 2, TYPE_GPU = 4, TYPE_ACCELERATOR = 8 };
 enum { DEVICE_TYPE = 0x1000, DEVICE_GROUP_SIZE = 0x1004, DEVICE_SINGLE_CONFIG = 0x101b, DEVICE_NAME = 0x102b };
 enum { DEVICE_VERSION = 0x102f, DEVICE_DOUBLE_CONFIG = 0x1032, ROUNDS_DIVISION = 128 };
@@ -111,14 +117,16 @@ static bool find_device(Driver *driver, AbiProblem *problem) {
 
 static bool open_context(Driver *driver, void *queue, AbiProblem *problem) {
     int result = 0;
-    driver->context = queue ? queue_fact(&driver->cl, queue, QUEUE_CONTEXT) : driver->cl.clCreateContext(NULL, 1, &driver->device, NULL, NULL, &result);
+    driver->context = queue ? queue_fact(&driver->cl, queue, QUEUE_CONTEXT)
+                            : driver->cl.clCreateContext(NULL, 1, &driver->device, NULL, NULL, &result);
     return check(driver, queue ? driver->cl.clRetainContext(driver->context) : result, "starting", problem);
 }
 
 static bool adopt_device(Driver *driver, void *queue, AbiProblem *problem) {
     driver->number = -1;
     driver->device = queue_fact(&driver->cl, queue, QUEUE_DEVICE);
-    return driver->device || problem_set(problem, "invalid-argument", NULL, "the stream is not an OpenCL command queue");
+    return driver->device ||
+           problem_set(problem, "invalid-argument", NULL, "the stream is not an OpenCL command queue");
 }
 
 static bool fits_kernel(const Driver *driver, const DeviceKernel *kernel, uint64_t most_threads, AbiProblem *problem) {
@@ -130,7 +138,8 @@ static bool fits_kernel(const Driver *driver, const DeviceKernel *kernel, uint64
                            (int)kernel->threads, (int)most_threads);
     return bytes <= most_bytes ||
            problem_set(problem, "unsupported-device", choose_another,
-                       "%s is too small: a kernel needs %d bytes of parameters, and it allows %d", driver->name, (int)bytes, (int)most_bytes);
+                       "%s is too small: a kernel needs %d bytes of parameters, and it allows %d", driver->name,
+                       (int)bytes, (int)most_bytes);
 }
 
 static bool examine_device(Driver *driver, AbiProblem *problem) {
@@ -140,11 +149,11 @@ static bool examine_device(Driver *driver, AbiProblem *problem) {
     snprintf(driver->name, sizeof driver->name, "%s%s", name,
              device_number(driver, DEVICE_TYPE) == TYPE_CPU ? " (a CPU)" : "");
     if (!strncmp(version, "OpenCL 1.0", 10) || !strncmp(version, "OpenCL 1.1", 10))
-        return problem_set(problem, "old-driver", "update the driver", "%s is too old: the model needs OpenCL 1.2, and it has %s",
-                           name, version);
+        return problem_set(problem, "old-driver", "update the driver",
+                           "%s is too old: the model needs OpenCL 1.2, and it has %s", name, version);
     if (device_program.float64_layer && !device_number(driver, DEVICE_DOUBLE_CONFIG))
-        return problem_set(problem, "unsupported-device", choose_another, "layer '%s' computes in float64, which %s lacks",
-                           device_program.float64_layer, name);
+        return problem_set(problem, "unsupported-device", choose_another,
+                           "layer '%s' computes in float64, which %s lacks", device_program.float64_layer, name);
     for (int i = 0; i < device_program.kernel_count; i++)
         if (!fits_kernel(driver, &device_program.kernels[i], device_number(driver, DEVICE_GROUP_SIZE), problem))
             return false;
@@ -238,7 +247,8 @@ void *driver_allocate(Driver *driver, int64_t bytes, AbiProblem *problem) {
     int result = 0;
     void *memory = driver->cl.clCreateBuffer(driver->context, READ_WRITE, (size_t)bytes, NULL, &result);
     if (result == INVALID_BUFFER_SIZE)
-        problem_too_small(problem, driver, "in one buffer", bytes, (int64_t)device_number(driver, DEVICE_LARGEST_BUFFER));
+        problem_too_small(problem, driver, "in one buffer", bytes,
+                          (int64_t)device_number(driver, DEVICE_LARGEST_BUFFER));
     else if (result == ALLOCATION_FAILURE)
         problem_no_device_memory(problem, driver, bytes);
     else
@@ -264,9 +274,13 @@ static bool create_kernels(Queue *queue, AbiProblem *problem) {
         snprintf(name, sizeof name, KERNEL_NAME, i);
         int result = 0;
         size_t most = 0;
-        queue->kernels[i] = driver->cl.clCreateKernel(driver->programs[device_program.kernels[i].module], name, &result);
-        result = result ? result : driver->cl.clGetKernelWorkGroupInfo(queue->kernels[i], driver->device, KERNEL_GROUP_SIZE, sizeof most, &most, NULL);
-        if (!check(driver, result, "loading the kernels", problem) || !fits_kernel(driver, &device_program.kernels[i], most, problem))
+        queue->kernels[i] =
+            driver->cl.clCreateKernel(driver->programs[device_program.kernels[i].module], name, &result);
+        result = result ? result
+                        : driver->cl.clGetKernelWorkGroupInfo(queue->kernels[i], driver->device, KERNEL_GROUP_SIZE,
+                                                              sizeof most, &most, NULL);
+        if (!check(driver, result, "loading the kernels", problem) ||
+            !fits_kernel(driver, &device_program.kernels[i], most, problem))
             return false;
     }
     return true;
@@ -360,7 +374,8 @@ bool queue_launch(Queue *queue, const Command *command, int64_t *nanoseconds, Ab
 }
 
 /* OpenCL 1.2 cannot record commands. */
-bool queue_repeat(Queue *queue, const Command *first, const Command *end, const Command *earlier, void **kept, AbiProblem *problem) {
+bool queue_repeat(Queue *queue, const Command *first, const Command *end, const Command *earlier, void **kept,
+                  AbiProblem *problem) {
     (void)earlier, (void)kept;
     return queue_launch_all(queue, first, end, problem);
 }

@@ -33,15 +33,16 @@ static bool upload_weights(Resident *resident, const char *weights, AbiProblem *
     for (int i = 0; i < device_program.segment_count; i++) {
         int64_t bytes = starts[i + 1] - starts[i];
         resident->weights[i] = resident_allocate(resident, bytes, problem);
-        if (!resident->weights[i] ||
-            (bytes && !queue_upload(resident->queue, (Address){resident->weights[i], 0}, weights + starts[i], bytes, problem)))
+        if (!resident->weights[i] || (bytes && !queue_upload(resident->queue, (Address){resident->weights[i], 0},
+                                                             weights + starts[i], bytes, problem)))
             return false;
     }
     return queue_wait(resident->queue, problem);
 }
 
 static Resident *resident_load(const char *weights, int number, void *stream, AbiProblem *problem) {
-    Resident *resident = host_allocate(sizeof *resident + (size_t)device_program.segment_count * sizeof(void *), problem);
+    Resident *resident =
+        host_allocate(sizeof *resident + (size_t)device_program.segment_count * sizeof(void *), problem);
     if (!resident)
         return NULL;
     pthread_mutex_init(&resident->lock, NULL);

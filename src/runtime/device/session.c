@@ -34,7 +34,8 @@ static AbiSession *open_session(const char *weights, int32_t number, void *strea
         return NULL;
     *session = (AbiSession){.resident = resident, .has_callers_stream = stream, .may_have_failed = true};
     session->pool = output_pool_open(resident, problem);
-    bool has_inputs = session->pool && session_block(session, (Place){AREA_INPUT, device_program.input_count, 0}, problem);
+    bool has_inputs =
+        session->pool && session_block(session, (Place){AREA_INPUT, device_program.input_count, 0}, problem);
     if (has_inputs && driver_enter(resident->driver, problem)) {
         session->queue = queue_open(resident->driver, stream, problem);
         session->failure = session->queue ? resident_allocate(resident, sizeof(int32_t), problem) : NULL;
@@ -105,4 +106,5 @@ static void *stream(const AbiSession *session) {
 }
 
 __attribute__((visibility("default"))) const AbiDevice tenon_device_table = {
-    sizeof(AbiDevice), open_session, close_session, name, stream, memory_bytes, output_take, output_read, output_release, residents_unload, output_recycle, states_advance, states_read, states_gather};
+    sizeof(AbiDevice), open_session,   close_session,    name,           stream,         memory_bytes, output_take,
+    output_read,       output_release, residents_unload, output_recycle, states_advance, states_read,  states_gather};

@@ -13,12 +13,14 @@ int32_t device_append(AbiRun *run, const DeviceAppend *append) {
     int64_t held = state->is_on_device ? state->room : 0, bytes;
     bool fits = is_state && held && append->rows <= held;
     int64_t room = fits ? held : is_state ? append->rows + append->rows / 2 + LEAST_ROOM : append->rows;
-    if (!fits && device_reserve(run, place, __builtin_mul_overflow(room, append->row_bytes, &bytes) ? INT64_MAX : bytes, false))
+    if (!fits &&
+        device_reserve(run, place, __builtin_mul_overflow(room, append->row_bytes, &bytes) ? INT64_MAX : bytes, false))
         return 1;
     DeviceBlock *block = session_block(device->session, place, &device->problem);
     if (!block)
         return 1;
-    *block = (DeviceBlock){block->memory, block->capacity, append->axis, is_state ? room : 0, fits ? append->input + 1 : 0};
+    *block =
+        (DeviceBlock){block->memory, block->capacity, append->axis, is_state ? room : 0, fits ? append->input + 1 : 0};
     *append->input_capacity = fits ? 0 : held ? held : append->past;
     *append->output_capacity = room;
     return 0;
@@ -59,7 +61,8 @@ int32_t states_read(AbiDeviceRun *run, int32_t input, char *to, int64_t lines, i
         return 1;
     bool is_read = true;
     for (int64_t i = 0; i < lines && bytes && is_read; i++)
-        is_read = queue_download(session->queue, to + i * bytes, (Address){value_of(run, input)->memory, i * pitch}, bytes, &run->problem);
+        is_read = queue_download(session->queue, to + i * bytes, (Address){value_of(run, input)->memory, i * pitch},
+                                 bytes, &run->problem);
     driver_leave(session->resident->driver);
     return !is_read;
 }
@@ -68,7 +71,8 @@ int32_t states_gather(AbiDeviceRun *run, int32_t input, int64_t count, const int
     AbiSession *session = run->session;
     if (!driver_enter(session->resident->driver, &run->problem))
         return 1;
-    bool is_copied = session_reserve(session, (Place){AREA_OUTPUT, run->states[input].output, 0}, count * bytes, false, &run->problem);
+    bool is_copied = session_reserve(session, (Place){AREA_OUTPUT, run->states[input].output, 0}, count * bytes, false,
+                                     &run->problem);
     for (int64_t i = 0; i < count && bytes && is_copied; i++)
         is_copied = queue_copy(session->queue, (Address){spare_of(run, input)->memory, i * bytes},
                                (Address){value_of(run, input)->memory, indices[i] * bytes}, bytes, &run->problem);

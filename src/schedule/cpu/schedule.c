@@ -83,4 +83,10 @@ static Expr read_packed(Kernel *kernel, const Node *matmul, const Index *index) 
                      sym_add(sym_times(sym_sub(step, panel), width), index->at[0]));
 }
 
-const Schedules cpu_schedules = {.map = schedule_map, .contraction = try_contraction, .pooled = try_pooled, .scan = schedule_scan, .scatter = schedule_scatter, .pack = schedule_packing, .read_packed = read_packed};
+const Schedules cpu_schedules = {.map = schedule_map,
+                                 .contraction = try_contraction,
+                                 .pooled = try_pooled,
+                                 .scan = schedule_scan,
+                                 .scatter = schedule_scatter,
+                                 .pack = schedule_packing,
+                                 .read_packed = read_packed};

@@ -56,4 +56,3 @@ void axes_bind(const Axes *axes, const Strip *strip, Sym number) {
         scope_bind(strip->scope, axes->variables.at[axis], axis == shape.rank - 1 ? strip_place(strip, place) : place);
     }
 }
-

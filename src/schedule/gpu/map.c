@@ -5,10 +5,10 @@
  * be repeated, or would leave most of the device idle, is first computed in a stage of its own. One of dynamic
  * length has a second variant, for runs in which it is far longer than is typical. */
 #include "base/integer.h"
-#include "schedule/gpu/schedule.h"
-#include "schedule/gpu/thread_group.h"
-#include "schedule/gpu/stage.h"
 #include "schedule/gpu/overflow.h"
+#include "schedule/gpu/schedule.h"
+#include "schedule/gpu/stage.h"
+#include "schedule/gpu/thread_group.h"
 
 enum {
     STRIP_WIDTH = 4,
@@ -157,8 +157,12 @@ static int64_t spare_groups(const Job *job, const GroupPlan *groups) {
 }
 
 static Job job_into_temporary(Kernel *kernel, const Tabulation *table, const char *purpose) {
-    return (Job){kernel, axes_of_table(table), table->element, gpu_temporary(kernel, table->dtype, &table->shape),
-                 index_flatten(kernel->pool, &table->index, &table->shape), purpose};
+    return (Job){kernel,
+                 axes_of_table(table),
+                 table->element,
+                 gpu_temporary(kernel, table->dtype, &table->shape),
+                 index_flatten(kernel->pool, &table->index, &table->shape),
+                 purpose};
 }
 
 static void schedule_job(Job job);
@@ -227,7 +231,9 @@ void gpu_schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *des
                       const char *purpose) {
     if (sym_is(shape_count(kernel->pool, &table->shape), 0))
         return;
-    Job job = {kernel, axes_of_table(table), overflow_check_stored(kernel, table->element, destination), destination, offset, purpose};
+    Job job = {
+        kernel, axes_of_table(table), overflow_check_stored(kernel, table->element, destination), destination, offset,
+        purpose};
     Sym terms = find_unbounded(&job);
     if (!terms) {
         schedule_job(job);
@@ -235,7 +241,8 @@ void gpu_schedule_map(Kernel *kernel, const Tabulation *table, const Buffer *des
     }
     Sym symbol = terms->symbols.at[0];
     int64_t usual_terms = sym_typical(terms), usual_size = sym_typical(symbol);
-    Sym is_huge = sym_lt(sym_const(kernel->pool, MOST_TERMS * usual_terms), terms), before = gpu_require(kernel, sym_not(is_huge));
+    Sym is_huge = sym_lt(sym_const(kernel->pool, MOST_TERMS * usual_terms), terms),
+        before = gpu_require(kernel, sym_not(is_huge));
     schedule_job(job);
     kernel->condition = before;
     gpu_require(kernel, is_huge);

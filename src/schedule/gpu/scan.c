@@ -3,10 +3,10 @@
  *     a thread totals each chunk
  *     the totals are scanned, in the same way
  *     a thread walks each chunk again, from what the earlier ones came to */
+#include "loop/lower.h"
 #include "ops/ops.h"
 #include "schedule/gpu/schedule.h"
 #include "schedule/gpu/stage.h"
-#include "loop/lower.h"
 #include "target/gpu.h"
 
 enum { MOST_SERIAL_STEPS = 256, FEWEST_CHUNK_STEPS = 16 };
@@ -28,9 +28,14 @@ static void walk(Kernel *kernel, const Lines *lines, Sym chunk, const Buffer *ca
     Sym length = chunks.dims[1];
     chunks.dims[1] = chunk == length ? sym_const(kernel->pool, 1) : sym_ceil_div(length, chunk);
     Function *function;
-    Index own = gpu_open_grid(kernel, &chunks, totals ? "scan: totals of chunks" : carries ? "scan in chunks" : "scan", &function);
+    Index own = gpu_open_grid(kernel, &chunks,
+                              totals    ? "scan: totals of chunks"
+                              : carries ? "scan in chunks"
+                                        : "scan",
+                              &function);
     Sum start = scan_start(kernel->pool, node);
-    Sum sum = {loop_define(function, carries ? expr_load(carries, own.flat) : start.total), start.rest ? loop_define(function, start.rest) : NULL};
+    Sum sum = {loop_define(function, carries ? expr_load(carries, own.flat) : start.total),
+               start.rest ? loop_define(function, start.rest) : NULL};
     Sym first = sym_mul(own.at[1], chunk), step = loop_for(function, "step", sym_min(chunk, sym_sub(length, first)));
     Scope *scope = scope_create(function, 1);
     for (int axis = 0; axis < 3; axis++)
@@ -38,7 +43,8 @@ static void walk(Kernel *kernel, const Lines *lines, Sym chunk, const Buffer *ca
     Sum next = scan_step(((const ScanAttributes *)node->attributes)->kind, sum, terms->element);
     Expr total = lower(scope, next.total);
     if (!totals)
-        lower_store(scope, lines->destination, lines->offset, expr_cast(lines->is_exclusive ? sum.total : total, dtype_compute(terms->dtype)));
+        lower_store(scope, lines->destination, lines->offset,
+                    expr_cast(lines->is_exclusive ? sum.total : total, dtype_compute(terms->dtype)));
     if (sum.rest)
         loop_assign(function, sum.rest, lower(scope, next.rest));
     loop_assign(function, sum.total, total);
@@ -73,13 +79,19 @@ void gpu_schedule_scan(Kernel *kernel) {
     const Value *input = kernel->result->node->operands[0];
     int axis = (int)scan->axis;
     Sym length = input->shape.dims[axis];
-    Shape shape = {3, {shape_product(pool, &input->shape, 0, axis), length, shape_product(pool, &input->shape, axis + 1, input->shape.rank)}};
+    Shape shape = {3,
+                   {shape_product(pool, &input->shape, 0, axis), length,
+                    shape_product(pool, &input->shape, axis + 1, input->shape.rank)}};
     Index variables = index_variables(&shape);
     Sym step = scan->reverse ? sym_sub(sym_plus(length, -1), variables.at[1]) : variables.at[1];
     Index index = index_around(&input->shape, axis, 1, (Sym[]){variables.at[0], step, variables.at[2]});
-    Lines lines = {{input->dtype, shape, variables, kernel_read(kernel, input, &index)}, kernel->output, index.flat, scan->exclusive};
-    Sym is_chunked = sym_and(sym_lt(sym_const(pool, MOST_SERIAL_STEPS), length),
-                             sym_lt(sym_mul(shape.dims[0], shape.dims[2]), sym_const(pool, gpu_capacity(kernel->target->gpu))));
+    Lines lines = {{input->dtype, shape, variables, kernel_read(kernel, input, &index)},
+                   kernel->output,
+                   index.flat,
+                   scan->exclusive};
+    Sym is_chunked =
+        sym_and(sym_lt(sym_const(pool, MOST_SERIAL_STEPS), length),
+                sym_lt(sym_mul(shape.dims[0], shape.dims[2]), sym_const(pool, gpu_capacity(kernel->target->gpu))));
     /* The product of a chunk can overflow where the running one, which may be 0 by then, does not. */
     if (scan->kind == SCAN_PRODUCT && dtype_is_float(input->dtype))
         is_chunked = sym_const(pool, 0);

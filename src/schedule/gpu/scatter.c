@@ -25,7 +25,8 @@ typedef struct Scatter {
 static void open_threads(Scatter *s, Sym steps, const char *algorithm) {
     Pool *pool = s->kernel->pool;
     const Shape *shape = &s->input->shape;
-    Shape threads = {3, {shape_product(pool, shape, 0, s->axis), steps, shape_product(pool, shape, s->axis + 1, shape->rank)}};
+    Shape threads = {
+        3, {shape_product(pool, shape, 0, s->axis), steps, shape_product(pool, shape, s->axis + 1, shape->rank)}};
     s->own = gpu_open_grid(s->kernel, &threads, algorithm, &s->function);
 }
 
@@ -33,7 +34,8 @@ static void update(const Scatter *s, Sym step) {
     Scope *scope = scope_create(s->function, 1);
     Sym place = scatter_open_place(s->kernel, s->function, scope, step);
     Sym to = index_around(&s->input->shape, s->axis, 1, (Sym[]){s->own.at[0], place, s->own.at[2]}).flat;
-    Index from = index_around(&s->updates->shape, s->axis, s->indices->shape.rank, (Sym[]){s->own.at[0], step, s->own.at[2]});
+    Index from =
+        index_around(&s->updates->shape, s->axis, s->indices->shape.rank, (Sym[]){s->own.at[0], step, s->own.at[2]});
     scatter_update(s->kernel, scope, s->rests, &from, to);
     scatter_close_place(s->kernel, s->function);
 }
@@ -68,7 +70,8 @@ static bool are_distinct(const Scatter *s) {
 static Sorted sort_places(const Scatter *s) {
     Kernel *kernel = s->kernel;
     Sym size = s->input->shape.dims[s->axis];
-    Tabulation keys = {.dtype = size->high <= INT32_MAX ? DTYPE_I32 : DTYPE_I64, .shape = {2, {sym_const(kernel->pool, 1), s->steps}}};
+    Tabulation keys = {.dtype = size->high <= INT32_MAX ? DTYPE_I32 : DTYPE_I64,
+                       .shape = {2, {sym_const(kernel->pool, 1), s->steps}}};
     keys.index = index_variables(&keys.shape);
     ScatterPlace place = scatter_place(kernel, keys.index.at[1]);
     keys.element = expr_cast(expr_select(place.is_inside, place.position, expr_index(size)), keys.dtype);
@@ -113,8 +116,12 @@ void gpu_schedule_scatter(Kernel *kernel) {
     const Node *node = kernel->result->node;
     if (!scatter_copy(kernel, &gpu_schedules))
         return;
-    Scatter s = {kernel, node->operands[0], node->operands[1], node->operands[2],
-                 (int)((const ScatterAttributes *)node->attributes)->axis, shape_count(kernel->pool, &node->operands[1]->shape),
+    Scatter s = {kernel,
+                 node->operands[0],
+                 node->operands[1],
+                 node->operands[2],
+                 (int)((const ScatterAttributes *)node->attributes)->axis,
+                 shape_count(kernel->pool, &node->operands[1]->shape),
                  .rests = scatter_clear_rests(kernel, &gpu_schedules)};
     if (are_distinct(&s)) {
         open_threads(&s, s.steps, "scatter: update");

@@ -15,4 +15,11 @@ static void schedule_packing(Kernel *kernel, const Buffer *packed, Sym count) {
     loop_end(function);
 }
 
-const Schedules gpu_schedules = {.map = gpu_schedule_map, .contraction = gpu_schedule_gemm, .scan = gpu_schedule_scan, .scatter = gpu_schedule_scatter, .top_k = gpu_schedule_top_k, .prepare = gpu_limit_parameters, .pack = schedule_packing, .read_packed = operand_read_tied};
+const Schedules gpu_schedules = {.map = gpu_schedule_map,
+                                 .contraction = gpu_schedule_gemm,
+                                 .scan = gpu_schedule_scan,
+                                 .scatter = gpu_schedule_scatter,
+                                 .top_k = gpu_schedule_top_k,
+                                 .prepare = gpu_limit_parameters,
+                                 .pack = schedule_packing,
+                                 .read_packed = operand_read_tied};

@@ -36,7 +36,8 @@ static Expr count_before(const Pass *pass, Sym start, Expr key, Sym column) {
     loop_bind_symbol(function, middle, expr_binary(EXPR_SHR, expr_add(low, high), one));
     Sym place = sym_add(start, middle);
     Expr other = loop_define(function, expr_load(pass->keys, sym_add(pass->row, place)));
-    loop_if(function, expr_select(expr_condition(sym_lt(place, column)), expr_binary(EXPR_LE, other, key), expr_binary(EXPR_LT, other, key)));
+    loop_if(function, expr_select(expr_condition(sym_lt(place, column)), expr_binary(EXPR_LE, other, key),
+                                  expr_binary(EXPR_LT, other, key)));
     loop_assign(function, low, expr_index(sym_plus(middle, 1)));
     loop_else(function);
     loop_assign(function, high, expr_index(middle));
@@ -47,7 +48,8 @@ static Expr count_before(const Pass *pass, Sym start, Expr key, Sym column) {
     return low;
 }
 
-static void merge(Kernel *kernel, const Sorted *sorted, const Shape *shape, Sym kept, int number, int64_t span, const char *purpose) {
+static void merge(Kernel *kernel, const Sorted *sorted, const Shape *shape, Sym kept, int number, int64_t span,
+                  const char *purpose) {
     Pool *pool = kernel->pool;
     int from = number % 2;
     Pass pass = {.keys = sorted->keys[from], .length = shape->dims[1]};
@@ -62,8 +64,12 @@ static void merge(Kernel *kernel, const Sorted *sorted, const Shape *shape, Sym 
     loop_if(function, expr_condition(sym_lt(column, pass.length)));
     Expr key = loop_define(function, expr_load(pass.keys, sym_add(pass.row, column)));
     Expr count = loop_define(function, expr_number(pool, DTYPE_I64, 0));
-    Sym first = sym_times(sym_over(own.at[1], FAN_IN), FAN_IN), run = loop_for(function, "run", sym_const(pool, FAN_IN));
-    loop_assign(function, count, expr_add(count, count_before(&pass, loop_bind(function, "start", sym_mul(sym_add(first, run), pass.span)), key, column)));
+    Sym first = sym_times(sym_over(own.at[1], FAN_IN), FAN_IN),
+        run = loop_for(function, "run", sym_const(pool, FAN_IN));
+    loop_assign(
+        function, count,
+        expr_add(count, count_before(&pass, loop_bind(function, "start", sym_mul(sym_add(first, run), pass.span)), key,
+                                     column)));
     loop_end(function);
 
     Sym rank = sym_variable("rank", pass.length), to = sym_add(pass.row, sym_add(sym_mul(first, pass.span), rank));
@@ -71,7 +77,10 @@ static void merge(Kernel *kernel, const Sorted *sorted, const Shape *shape, Sym 
     loop_if(function, expr_condition(sym_lt(rank, kept)));
     const Buffer *origins = sorted->origins[!from];
     loop_store(function, sorted->keys[!from], to, key, NULL);
-    loop_store(function, origins, to, number ? expr_load(sorted->origins[from], sym_add(pass.row, column)) : expr_cast(expr_index(column), origins->dtype), NULL);
+    loop_store(function, origins, to,
+               number ? expr_load(sorted->origins[from], sym_add(pass.row, column))
+                      : expr_cast(expr_index(column), origins->dtype),
+               NULL);
     loop_end(function);
     loop_end(function);
     loop_end(function);
@@ -85,7 +94,8 @@ Sorted gpu_sort(Kernel *kernel, const Tabulation *keys, Sym kept, const char *pu
         sorted.keys[i] = gpu_temporary(kernel, keys->dtype, &keys->shape);
         sorted.origins[i] = gpu_temporary(kernel, length->high <= INT32_MAX ? DTYPE_I32 : DTYPE_I64, &keys->shape);
     }
-    gpu_schedule_map(kernel, keys, sorted.keys[0], index_flatten(pool, &keys->index, &keys->shape), arena_format(pool->arena, "%s: keys", purpose));
+    gpu_schedule_map(kernel, keys, sorted.keys[0], index_flatten(pool, &keys->index, &keys->shape),
+                     arena_format(pool->arena, "%s: keys", purpose));
     int64_t span = 1;
     for (int number = 0; !number || span < int_min(length->high, MOST_KEYS); number++, span *= FAN_IN) {
         Sym is_needed = number ? sym_lt(sym_const(pool, span), length) : sym_const(pool, 1);
@@ -103,5 +113,7 @@ Expr sorted_key(const Sorted *sorted, Sym offset) {
 }
 
 Expr sorted_origin(const Sorted *sorted, Sym offset) {
-    return expr_cast(expr_if(sorted->is_in_second, expr_load(sorted->origins[1], offset), expr_load(sorted->origins[0], offset)), DTYPE_I64);
+    return expr_cast(
+        expr_if(sorted->is_in_second, expr_load(sorted->origins[1], offset), expr_load(sorted->origins[0], offset)),
+        DTYPE_I64);
 }

@@ -26,7 +26,8 @@ Sym gpu_open_threads(Kernel *kernel, Sym count, const char *algorithm, Function 
 }
 
 Index gpu_open_grid(Kernel *kernel, const Shape *shape, const char *algorithm, Function **function) {
-    Index index = index_unflatten(gpu_open_threads(kernel, shape_count(kernel->pool, shape), algorithm, function), shape);
+    Index index =
+        index_unflatten(gpu_open_threads(kernel, shape_count(kernel->pool, shape), algorithm, function), shape);
     for (int axis = 0; axis < shape->rank; axis++)
         index.at[axis] = loop_bind(*function, "i", index.at[axis]);
     return index;
@@ -45,5 +46,6 @@ bool gpu_begin_variant(Kernel *kernel, Sym condition) {
 
 const Buffer *gpu_temporary(Kernel *kernel, DType dtype, const Shape *shape) {
     Sym count = shape_count(kernel->pool, shape);
-    return kernel_temporary(kernel, dtype, &(Shape){1, {kernel->condition ? sym_mul(count, kernel->condition) : count}});
+    return kernel_temporary(kernel, dtype,
+                            &(Shape){1, {kernel->condition ? sym_mul(count, kernel->condition) : count}});
 }

@@ -62,7 +62,7 @@ static void move(const Strip *strip, Expr to, Expr from, void (*emit)(Function *
     int count = elements_per_move(strip, to->buffer->dtype);
     for (int done = 0; done < strip->width; done += count)
         emit(strip->function, expr_load(to->buffer, sym_plus(aligned_start(strip, to), done)),
-                  expr_load(from->buffer, sym_plus(aligned_start(strip, from), done)), count);
+             expr_load(from->buffer, sym_plus(aligned_start(strip, from), done)), count);
 }
 
 void strip_accumulate(const Strip *strip, const Buffer *totals, ExprOp combine, Expr term) {

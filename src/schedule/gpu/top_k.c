@@ -25,5 +25,6 @@ void gpu_schedule_top_k(Kernel *kernel) {
     Sorted sorted = gpu_sort(kernel, &keys, shape->dims[1], "top-k");
     Tabulation table = {kernel->result->dtype, *shape, index_variables(shape), NULL};
     table.element = sorted_origin(&sorted, sym_add(sym_mul(table.index.at[0], keys.shape.dims[1]), table.index.at[1]));
-    gpu_schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &table.index, shape), "top-k: indices");
+    gpu_schedule_map(kernel, &table, kernel->output, index_flatten(kernel->pool, &table.index, shape),
+                     "top-k: indices");
 }

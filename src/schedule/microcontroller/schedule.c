@@ -224,4 +224,8 @@ static bool try_contraction(Kernel *kernel) {
     return true;
 }
 
-const Schedules microcontroller_schedules = {.map = schedule_map, .contraction = try_contraction, .scan = schedule_scan, .scatter = schedule_scatter, .pack = schedule_packing};
+const Schedules microcontroller_schedules = {.map = schedule_map,
+                                             .contraction = try_contraction,
+                                             .scan = schedule_scan,
+                                             .scatter = schedule_scatter,
+                                             .pack = schedule_packing};

@@ -6,11 +6,7 @@
 #include "passes/quantized/blocks.h"
 #include "schedule/cpu/gemm/long_sum.h"
 
-enum {
-    PREFETCH_WORDS = 1024,
-    PREFETCH_PARAMETERS = 256,
-    LINE_BYTES = 64
-};
+enum { PREFETCH_WORDS = 1024, PREFETCH_PARAMETERS = 256, LINE_BYTES = 64 };
 
 bool weight_only_is_bounded(Pool *pool, const Gemm *gemm) {
     WeightOnly format = gemm->weight_only;
@@ -140,9 +136,10 @@ static WordRow for_each_word_row(const QuantizedBlock *block) {
 /* With one FMA, a weight of 0 would become the rounding error of zero * scale, which an outlier would amplify. */
 static Expr dequantize(const WordRow *row, int step, int vector) {
     Function *function = row->block->function;
-    Expr quantized = expr_primitive("tn_field_vf32", DTYPE_F32, row->block->lanes, row->words[vector],
-                                    expr_number(function->pool, DTYPE_I32, (double)quantized_shift(sym_const(function->pool, step))->value),
-                                    expr_number(function->pool, DTYPE_I32, row->block->format.bits));
+    Expr quantized = expr_primitive(
+        "tn_field_vf32", DTYPE_F32, row->block->lanes, row->words[vector],
+        expr_number(function->pool, DTYPE_I32, (double)quantized_shift(sym_const(function->pool, step))->value),
+        expr_number(function->pool, DTYPE_I32, row->block->format.bits));
     return loop_define(function, expr_mul(expr_sub(quantized, row->zeros[vector]), row->scales[vector]));
 }
 

@@ -8,7 +8,8 @@
 
 static const Value *first_reduced(const Kernel *kernel, const Node *matmul) {
     const Node *const *node = kernel->nodes.at;
-    while (dtype_compute((*node)->results[0]->dtype) != DTYPE_F32 || !kernel_reduces(kernel, (*node)->results[0], matmul))
+    while (dtype_compute((*node)->results[0]->dtype) != DTYPE_F32 ||
+           !kernel_reduces(kernel, (*node)->results[0], matmul))
         node++;
     return (*node)->results[0];
 }

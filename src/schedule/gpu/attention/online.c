@@ -32,7 +32,8 @@ int64_t online_shared_bytes(const Block *block) {
 
 Sym online_for_keys(const Online *o) {
     Sym count = sym_max(sym_sub(o->end_keys, o->first_keys), constant(o, 0));
-    Sym turn = loop_for(o->function, "keys", loop_bind(o->function, "tiles", count)), keys = sym_variable("keys", key_tiles(o));
+    Sym turn = loop_for(o->function, "keys", loop_bind(o->function, "tiles", count)),
+        keys = sym_variable("keys", key_tiles(o));
     loop_bind_symbol(o->function, keys, expr_index(sym_add(o->first_keys, turn)));
     return keys;
 }
@@ -45,7 +46,9 @@ Expr online_first_peak(const Online *o) {
  * digits for small weights. */
 Expr online_weight_scale(const Online *o) {
     Expr count = expr_cast(expr_index(o->attention->scores.sizes[RIGHT]), DTYPE_F32);
-    return o->block.arithmetic.formats[LEFT] == DTYPE_F16 ? number(o, 1) : loop_define(o->function, expr_binary(EXPR_DIV, number(o, 1), count));
+    return o->block.arithmetic.formats[LEFT] == DTYPE_F16
+               ? number(o, 1)
+               : loop_define(o->function, expr_binary(EXPR_DIV, number(o, 1), count));
 }
 
 void online_put_statistics(const Online *o, Sym row, Expr peak, Expr total) {
@@ -67,7 +70,8 @@ static void store_outputs(const Online *o, const Destination *destination) {
 
 /* With no keys at all, the result is an empty sum. */
 static Expr normalize(const Online *o, Expr sum, Expr total) {
-    return expr_if(sym_lt(constant(o, 0), o->attention->scores.sizes[RIGHT]), expr_binary(EXPR_DIV, sum, total), number(o, 0));
+    return expr_if(sym_lt(constant(o, 0), o->attention->scores.sizes[RIGHT]), expr_binary(EXPR_DIV, sum, total),
+                   number(o, 0));
 }
 
 static void store_whole(const Online *o) {
@@ -87,7 +91,8 @@ typedef struct Partial {
 
 static Sym statistics_offset(const Online *o, Sym part, Sym batch, Sym row) {
     const Contraction *mixing = &o->attention->mixing;
-    return sym_times(sym_add(sym_mul(sym_add(sym_mul(part, mixing->batches), batch), mixing->sizes[LEFT]), row), STATISTICS);
+    return sym_times(sym_add(sym_mul(sym_add(sym_mul(part, mixing->batches), batch), mixing->sizes[LEFT]), row),
+                     STATISTICS);
 }
 
 static Partial store_part(const Online *o) {
@@ -96,11 +101,15 @@ static Partial store_part(const Online *o) {
     const Contraction *mixing = &o->attention->mixing;
     Partial partial = {.count = shape_count(kernel->pool, &kernel->result->shape)};
     partial.outputs = gpu_temporary(kernel, DTYPE_F32, &(Shape){2, {o->parts, partial.count}});
-    partial.statistics = gpu_temporary(kernel, DTYPE_F32, &(Shape){4, {o->parts, mixing->batches, mixing->sizes[LEFT], constant(o, STATISTICS)}});
+    partial.statistics = gpu_temporary(
+        kernel, DTYPE_F32, &(Shape){4, {o->parts, mixing->batches, mixing->sizes[LEFT], constant(o, STATISTICS)}});
     Expr sum = o->attention->destination.epilogue.sum;
-    store_outputs(o, &(Destination){{sum, sum}, partial.outputs, sym_add(sym_mul(o->part, partial.count), mixing->result.flat)});
-    Sym first = sym_times(o->tile, height(o)), rows = sym_min(sym_sub(mixing->sizes[LEFT], first), constant(o, height(o)));
-    loop_if(function, expr_condition(sym_and(sym_eq(o->first_panel, constant(o, 0)), sym_lt(function->thread, sym_times(rows, STATISTICS)))));
+    store_outputs(
+        o, &(Destination){{sum, sum}, partial.outputs, sym_add(sym_mul(o->part, partial.count), mixing->result.flat)});
+    Sym first = sym_times(o->tile, height(o)),
+        rows = sym_min(sym_sub(mixing->sizes[LEFT], first), constant(o, height(o)));
+    loop_if(function, expr_condition(sym_and(sym_eq(o->first_panel, constant(o, 0)),
+                                             sym_lt(function->thread, sym_times(rows, STATISTICS)))));
     loop_store(function, partial.statistics, sym_add(statistics_offset(o, o->part, o->batch, first), function->thread),
                expr_load(o->statistics, function->thread), NULL);
     loop_end(function);
@@ -109,7 +118,8 @@ static Partial store_part(const Online *o) {
 
 static Expr read_statistic(const Online *o, const Partial *partial, Sym part, int which) {
     const Contraction *mixing = &o->attention->mixing;
-    return expr_load(partial->statistics, sym_plus(statistics_offset(o, part, mixing->batch, mixing->outer[LEFT]), which));
+    return expr_load(partial->statistics,
+                     sym_plus(statistics_offset(o, part, mixing->batch, mixing->outer[LEFT]), which));
 }
 
 static void merge_parts(const Online *o, const Partial *partial) {
@@ -119,7 +129,9 @@ static void merge_parts(const Online *o, const Partial *partial) {
     Expr decay = expr_unary(EXPR_EXP, expr_sub(read_statistic(o, partial, part, PEAK), peak));
     Expr output = expr_load(partial->outputs, sym_add(sym_mul(part, partial->count), a->mixing.result.flat));
     Expr total = expr_reduce(EXPR_ADD, part, expr_mul(read_statistic(o, partial, part, TOTAL), decay));
-    destination_map(a->kernel, &a->destination, &a->mixing, normalize(o, expr_reduce(EXPR_ADD, part, expr_mul(output, decay)), total), "attention: merge of parts");
+    destination_map(a->kernel, &a->destination, &a->mixing,
+                    normalize(o, expr_reduce(EXPR_ADD, part, expr_mul(output, decay)), total),
+                    "attention: merge of parts");
 }
 
 static void finish(const Online *o) {
@@ -140,7 +152,8 @@ static void finish(const Online *o) {
 /* `others` is the number of blocks for each part. */
 static Sym count_parts(const Online *o, Sym others) {
     Sym tiles = key_tiles(o), one = constant(o, 1);
-    Sym spare = sym_div(constant(o, (int64_t)o->attention->kernel->target->gpu->units * o->block.residents), sym_max(others, one));
+    Sym spare = sym_div(constant(o, (int64_t)o->attention->kernel->target->gpu->units * o->block.residents),
+                        sym_max(others, one));
     spare = sym_min(sym_min(spare, constant(o, MOST_SPARE_PARTS)), sym_over(tiles, FEWEST_PART_TILES));
     return sym_max(sym_max(spare, sym_ceil_div(tiles, constant(o, MOST_PART_TILES))), one);
 }
@@ -149,11 +162,15 @@ static void start(Online *o, const char *name) {
     Kernel *kernel = o->attention->kernel;
     Arena *arena = kernel->pool->arena;
     const Contraction *scores = &o->attention->scores, *mixing = &o->attention->mixing;
-    Shape tasks = {3, {scores->batches, block_tiles(&o->block, scores, LEFT), sym_ceil_div(block_tiles(&o->block, mixing, RIGHT), constant(o, o->panels))}};
+    Shape tasks = {3,
+                   {scores->batches, block_tiles(&o->block, scores, LEFT),
+                    sym_ceil_div(block_tiles(&o->block, mixing, RIGHT), constant(o, o->panels))}};
     o->parts = count_parts(o, shape_count(kernel->pool, &tasks));
     tasks.dims[tasks.rank++] = o->parts;
-    Function *function = o->function = gpu_add_stage(kernel, shape_count(kernel->pool, &tasks), block_threads(&o->block), sym_add(contraction_flops(scores), contraction_flops(mixing)),
-                       arena_format(arena, "attention, online softmax in %s, %s", name, block_describe(arena, &o->block)));
+    Function *function = o->function = gpu_add_stage(
+        kernel, shape_count(kernel->pool, &tasks), block_threads(&o->block),
+        sym_add(contraction_flops(scores), contraction_flops(mixing)),
+        arena_format(arena, "attention, online softmax in %s, %s", name, block_describe(arena, &o->block)));
     Index task = index_unflatten(function->task, &tasks);
     o->batch = loop_bind(function, "batch", task.at[0]);
     o->tile = loop_bind(function, "tile", task.at[1]);

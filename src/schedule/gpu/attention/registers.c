@@ -12,7 +12,7 @@ enum {
     WARP_ROWS = 16,
     MOST_WARPS = 4,
     MOST_CHANNELS = 128,
-    ROW_THREADS = 4, /* that share a query. Each has two queries, whose sums alternate in pairs. */
+    ROW_THREADS = 4,      /* that share a query. Each has two queries, whose sums alternate in pairs. */
     OTHER_REGISTERS = 56, /* for weights, fragments and statistics */
 };
 
@@ -25,10 +25,13 @@ typedef struct Flash {
 
 /* One step takes all of `terms`. */
 static Block make_block(const Attention *a, const Contraction *contraction, int warps, int64_t columns, int64_t terms) {
-    BlockShape shape = {{warps * WARP_ROWS, (int)int_round_up(columns, WARP_ROWS)}, (int)int_round_up(terms, WARP_ROWS) / 2, {warps, 1}};
+    BlockShape shape = {{warps * WARP_ROWS, (int)int_round_up(columns, WARP_ROWS)},
+                        (int)int_round_up(terms, WARP_ROWS) / 2,
+                        {warps, 1}};
     Block block = block_first(&a->arithmetic);
     block.shape = arena_copy(a->kernel->pool->nodes, &shape, sizeof shape);
     block.kernel = a->kernel;
+    block.is_dynamic = !sym_is_const(contraction_flops(contraction));
     block.stages = 2; /* as the cost model counts them */
     pipeline_survey(&block, a->kernel->target->gpu, contraction);
     return block;
@@ -71,7 +74,8 @@ static Sym for_query_sums(const Block *block, Sym query) {
 /* Combines a variable with those of the query's other threads. */
 static void combine_row(Function *function, ExprOp combine, Expr variable) {
     for (int bit = 1; bit < ROW_THREADS; bit *= 2) {
-        Expr other = expr_primitive("tn_shuffle", DTYPE_F32, 1, variable, expr_number(function->pool, DTYPE_I32, bit), NULL);
+        Expr other =
+            expr_primitive("tn_shuffle", DTYPE_F32, 1, variable, expr_number(function->pool, DTYPE_I32, bit), NULL);
         loop_assign(function, variable, expr_binary(combine, variable, loop_define(function, other)));
     }
 }
@@ -110,7 +114,10 @@ static const Buffer *round_weights(const Block *scoring) {
     const Buffer *fragments = loop_local(function, DTYPE_U32, count);
     const char *pair = scoring->arithmetic.formats[LEFT] == DTYPE_F16 ? "tn_pair_float16" : "tn_pair_bfloat16";
     Sym word = loop_unroll(function, "word", count), low = sym_times(word, 2);
-    loop_store(function, fragments, word, expr_primitive(pair, DTYPE_U32, 1, expr_load(scoring->sums, low), expr_load(scoring->sums, sym_plus(low, 1)), NULL), NULL);
+    loop_store(function, fragments, word,
+               expr_primitive(pair, DTYPE_U32, 1, expr_load(scoring->sums, low),
+                              expr_load(scoring->sums, sym_plus(low, 1)), NULL),
+               NULL);
     loop_end(function);
     return fragments;
 }
@@ -175,16 +182,20 @@ static bool is_short(Sym channels) {
 bool gpu_attention_in_registers(const Attention *attention) {
     DType format = attention->arithmetic.formats[LEFT];
     Sym columns = attention->mixing.sizes[RIGHT];
-    if (!attention->arithmetic.uses_mma || !dtype_is_half(format) || !is_short(attention->scores.terms) || !is_short(columns))
+    if (!attention->arithmetic.uses_mma || !dtype_is_half(format) || !is_short(attention->scores.terms) ||
+        !is_short(columns))
         return false;
     /* The weights are not read, so any element stands for them. */
     Contraction mixing = attention->mixing;
     mixing.elements[LEFT] = expr_number(columns->pool, DTYPE_F32, 0);
     OnlineForm form = {attention, "registers", .panels = 1, .put_loop = put_loop};
     for (int warps = MOST_WARPS; warps; warps /= 2) {
-        Block scoring = scoring_block(attention, warps), block = make_block(attention, &mixing, warps, columns->high, TILE_KEYS);
-        int elements = block_tile_elements(&scoring, LEFT) + block_tile_elements(&scoring, RIGHT) + block_tile_elements(&block, RIGHT);
-        Load load = {block_thread_sums(&scoring) + block_thread_sums(&block) + OTHER_REGISTERS, dtype_bytes(format, elements) + online_shared_bytes(&block)};
+        Block scoring = scoring_block(attention, warps),
+              block = make_block(attention, &mixing, warps, columns->high, TILE_KEYS);
+        int elements = block_tile_elements(&scoring, LEFT) + block_tile_elements(&scoring, RIGHT) +
+                       block_tile_elements(&block, RIGHT);
+        Load load = {block_thread_sums(&scoring) + block_thread_sums(&block) + OTHER_REGISTERS,
+                     dtype_bytes(format, elements) + online_shared_bytes(&block)};
         block.residents = block_residents(&block, attention->kernel->target->gpu, load);
         form.blocks[form.count++] = block;
     }

@@ -9,8 +9,8 @@
 #include "base/integer.h"
 #include "schedule/gpu/attention/attention.h"
 #include "schedule/gpu/gemm/operands.h"
-#include "schedule/gpu/thread_group.h"
 #include "schedule/gpu/stage.h"
+#include "schedule/gpu/thread_group.h"
 
 #include <math.h>
 
@@ -100,7 +100,7 @@ static const Buffer *compute_scores(Rows *a, const Attention *attention) {
     Held scores = {.value = attention->masked, .buffer = add_rows(a)};
     scores.row = row_start(a, scores.buffer, contraction);
     multiply(a, contraction,
-&(Destination){attention->masking, scores.buffer, sym_add(scores.row, contraction->outer[RIGHT])});
+             &(Destination){attention->masking, scores.buffer, sym_add(scores.row, contraction->outer[RIGHT])});
     kernel_hold(kernel, &scores);
     return scores.buffer;
 }
@@ -137,9 +137,10 @@ void gpu_attention_by_rows(const Attention *attention) {
     choose_block(&a, &attention->arithmetic);
 
     Shape tasks = {2, {a.scores.batches, block_tiles(&a.block, &a.scores, LEFT)}};
-    a.function = gpu_add_stage(kernel, shape_count(pool, &tasks), block_threads(&a.block),
-                       sym_add(contraction_flops(&a.scores), contraction_flops(&a.mixing)),
-                       arena_format(pool->arena, "attention by rows, %s", block_describe(pool->arena, &a.block)));
+    a.function =
+        gpu_add_stage(kernel, shape_count(pool, &tasks), block_threads(&a.block),
+                      sym_add(contraction_flops(&a.scores), contraction_flops(&a.mixing)),
+                      arena_format(pool->arena, "attention by rows, %s", block_describe(pool->arena, &a.block)));
     pipeline_start(&a.block, kernel, a.function);
     Index task = index_unflatten(a.function->task, &tasks);
     a.batch = loop_bind(a.function, "batch", task.at[0]);

@@ -26,8 +26,9 @@ static void score(const Weighing *w, Sym keys) {
     const Contraction *scores = &o->attention->scores;
     Work work = {scores, o->batch, {o->tile, keys}, sym_const(keys->pool, 0), block_steps(&o->block, scores)};
     pipeline_accumulate(&o->block, &work);
-    pipeline_store(&o->block, &work, o->block.sums,
-                   &(Destination){o->attention->masking, w->weights, sym_add(row_start(o, scores, keys), scores->outer[RIGHT])});
+    pipeline_store(
+        &o->block, &work, o->block.sums,
+        &(Destination){o->attention->masking, w->weights, sym_add(row_start(o, scores, keys), scores->outer[RIGHT])});
     loop_barrier(o->function);
 }
 
@@ -66,14 +67,17 @@ static void mix(const Weighing *w, Sym keys) {
     Function *function = o->function;
     const Block *block = &o->block;
     Contraction mixing = o->attention->mixing;
-    operand_provide(&mixing, LEFT, &block->arithmetic, expr_load(w->weights, sym_add(row_start(o, &mixing, keys), mixing.term)));
+    operand_provide(&mixing, LEFT, &block->arithmetic,
+                    expr_load(w->weights, sym_add(row_start(o, &mixing, keys), mixing.term)));
     for (int panel = 0; panel < o->panels; panel++) {
         Work work = online_mixing(o, &mixing, panel, keys);
         pipeline_accumulate(block, &work);
         Sym i = loop_unroll(function, "i", block_thread_sums(block)), places[SIDES];
         block->multiplier->locate_run(block, sym_over(i, block->multiplier->run_length(block->shape)), places);
-        loop_store(function, o->outputs[panel], i,
-                   expr_fma(expr_load(o->outputs[panel], i), expr_load(w->decays, places[LEFT]), expr_load(block->sums, i)), NULL);
+        loop_store(
+            function, o->outputs[panel], i,
+            expr_fma(expr_load(o->outputs[panel], i), expr_load(w->decays, places[LEFT]), expr_load(block->sums, i)),
+            NULL);
         loop_end(function);
     }
 }
@@ -108,7 +112,8 @@ void gpu_attention_in_shared_memory(const Attention *attention) {
         if (!attention_suits(block.shape))
             continue;
         int64_t floats = block.shape->sizes[LEFT] * (ROW_STRIDE + 1) + 2 * block_threads(&block);
-        Load others = {form.panels * block_thread_sums(&block) + WEIGHING_REGISTERS, dtype_bytes(DTYPE_F32, floats) + online_shared_bytes(&block)};
+        Load others = {form.panels * block_thread_sums(&block) + WEIGHING_REGISTERS,
+                       dtype_bytes(DTYPE_F32, floats) + online_shared_bytes(&block)};
         block.is_dynamic = !sym_is_const(contraction_flops(&attention->scores));
         block_fit(&block, gpu, block_steps(&block, &attention->scores), others);
         if (block_shared_bytes(&block) + others.shared_bytes <= gpu->shared_bytes)

@@ -11,7 +11,7 @@ enum {
     FETCH_CYCLES = 500,
     FETCHED_BYTES = 32, /* by one multiprocessor in a cycle, from L2 */
     UNIT_QUARTERS = 4,
-    QUARTER_REGISTERS = 16384, /* a warp's all lie in one quarter */
+    QUARTER_REGISTERS = 16384,    /* a warp's all lie in one quarter */
     RESERVED_SHARED_BYTES = 1024, /* by the driver, for each block */
     /* What ptxas needs beyond the sums and the operands, for addresses and the epilogue, so as not to spill. */
     ADDRESS_REGISTERS = 36,
@@ -23,7 +23,10 @@ enum {
 
 Block block_first(const Arithmetic *arithmetic) {
     const Multiplier *multiplier = arithmetic->uses_mma ? &warp_multiplier : &thread_multiplier;
-    return (Block){.multiplier = multiplier, .shape = multiplier->shapes, .arithmetic = *arithmetic, .is_row_major = {arithmetic->uses_mma, arithmetic->uses_mma}};
+    return (Block){.multiplier = multiplier,
+                   .shape = multiplier->shapes,
+                   .arithmetic = *arithmetic,
+                   .is_row_major = {arithmetic->uses_mma, arithmetic->uses_mma}};
 }
 
 DType block_tile_dtype(const Block *block, Side side) {
@@ -48,8 +51,7 @@ static int line_length(const Block *block, Side side) {
 }
 
 int block_tile_elements(const Block *block, Side side) {
-    return line_length(block, side) *
-           (block->is_row_major[side] ? block->shape->sizes[side] : block_depth(block));
+    return line_length(block, side) * (block->is_row_major[side] ? block->shape->sizes[side] : block_depth(block));
 }
 
 int block_thread_sums(const Block *block) {
@@ -61,7 +63,8 @@ int block_step_roundings(const Block *block) {
 }
 
 static int64_t step_bytes(const Block *block) {
-    return dtype_bytes(block_tile_dtype(block, LEFT), block_tile_elements(block, LEFT) + block_tile_elements(block, RIGHT));
+    return dtype_bytes(block_tile_dtype(block, LEFT),
+                       block_tile_elements(block, LEFT) + block_tile_elements(block, RIGHT));
 }
 
 int64_t block_shared_bytes(const Block *block) {
@@ -82,7 +85,8 @@ static int count_registers(const Block *block, Sym steps) {
     int count = (1 + is_long) * block_thread_sums(block) + block->multiplier->operand_registers(shape);
     for (Side side = LEFT; side < SIDES; side++) { /* words on their way to shared memory, and each strip's address */
         int words = shape->sizes[side] * shape->words / block_threads(block);
-        int addresses = (block->is_dynamic ? 6 : 2) * (block->strips[side] - (block->is_async[side] ? COVERED_STRIPS : 0));
+        int addresses =
+            (block->is_dynamic ? 6 : 2) * (block->strips[side] - (block->is_async[side] ? COVERED_STRIPS : 0));
         count += (int)(block->is_async[side] ? int_max(addresses, 0) : words + int_max(words, addresses));
     }
     return count;
@@ -95,7 +99,8 @@ int block_residents(const Block *block, const Gpu *gpu, Load load) {
     return (int)int_max(int_min(most, gpu->unit_shared_bytes / (load.shared_bytes + RESERVED_SHARED_BYTES)), 1);
 }
 
-/* An operand that passes through registers is awaited in the turn that fetches it, so more stages would gain nothing. */
+/* An operand that passes through registers is awaited in the turn that fetches it, so more stages would gain nothing.
+ */
 void block_fit(Block *block, const Gpu *gpu, Sym steps, Load others) {
     Load load = {others.registers + count_registers(block, steps), others.shared_bytes};
     block->stages = 2;
@@ -124,7 +129,8 @@ const char *block_describe(Arena *arena, const Block *block) {
                        : format == DTYPE_U8        ? "int8"
                                                    : dtype_name(format);
     return arena_format(arena, "tile %dx%d%s%s%s", block->shape->sizes[LEFT], block->shape->sizes[RIGHT],
-                        kind ? ", tensor cores in " : "", kind ? kind : "", block->stages > 2 ? arena_format(arena, ", %d stages", block->stages) : "");
+                        kind ? ", tensor cores in " : "", kind ? kind : "",
+                        block->stages > 2 ? arena_format(arena, ", %d stages", block->stages) : "");
 }
 
 Sym block_offset(const Block *block, Side side, Sym outer, Sym term) {
@@ -132,9 +138,9 @@ Sym block_offset(const Block *block, Side side, Sym outer, Sym term) {
     return sym_add(sym_times(along ? outer : term, line_length(block, side)), along ? term : outer);
 }
 
-
 void block_clear(const Block *block, const Buffer *sums) {
     Function *function = block->function;
-    loop_store(function, sums, loop_unroll(function, "i", block_thread_sums(block)), expr_number(function->pool, sums->dtype, 0), NULL);
+    loop_store(function, sums, loop_unroll(function, "i", block_thread_sums(block)),
+               expr_number(function->pool, sums->dtype, 0), NULL);
     loop_end(function);
 }

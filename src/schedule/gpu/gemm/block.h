@@ -31,21 +31,22 @@ typedef struct Multiplier {
 
 extern const Multiplier thread_multiplier, warp_multiplier;
 
-/* As the latter's `multiply`, where each warp has 16 rows and holds their fragments already, in the order of the terms. */
+/* As the latter's `multiply`, where each warp has 16 rows and holds their fragments already, in the order of the terms.
+ */
 void warp_multiply_held(const Block *block, const Buffer *fragments);
 
 struct Block {
     const Multiplier *multiplier;
     const BlockShape *shape;
     Arithmetic arithmetic;
+    bool is_dynamic; /* its indices take 64 bits, or are divided by sizes of the launch */
     /* pipeline_survey may change these. */
     bool is_row_major[SIDES]; /* a tile in shared memory is [row][term], and otherwise [term][row] */
-    bool is_async[SIDES]; /* the side is copied straight to shared memory */
-    int strips[SIDES];    /* that a thread fetches in a step */
-    bool is_dynamic; /* its sizes are, so that indices take 64 bits and are divided at run time */
+    bool is_async[SIDES];     /* the side is copied straight to shared memory */
+    int strips[SIDES];        /* that a thread fetches in a step */
     /* Set by block_fit. */
-    int stages;           /* the steps that shared memory holds */
-    int residents;        /* the blocks that a multiprocessor holds at once */
+    int stages;    /* the steps that shared memory holds */
+    int residents; /* the blocks that a multiprocessor holds at once */
     /* Set by pipeline_start. */
     const Kernel *kernel;
     Function *function;

@@ -95,4 +95,3 @@ Sym contraction_flops(const Contraction *contraction) {
                                                                      contraction->sizes[RIGHT], contraction->terms}}),
                      2);
 }
-

@@ -16,6 +16,7 @@ enum {
     UNTILED_RATE = 16, /* multiplications by one multiprocessor in a cycle, when each needs a load */
     UNTILED_CYCLES = 1500,
     FEWEST_SPLIT_STEPS = 2,
+    ROW_SLACK = 8, /* for strides, and for the terms of an offset that cancel */
 };
 
 /* One way to compute it. */
@@ -36,14 +37,16 @@ static int64_t splits_of(Method method) {
 }
 
 static Sym steps_of(const Gemm *gemm, const Way *way) {
-    return sym_ceil_div(block_steps(&way->block, &gemm->contraction), sym_const(gemm->kernel->pool, splits_of(way->method)));
+    return sym_ceil_div(block_steps(&way->block, &gemm->contraction),
+                        sym_const(gemm->kernel->pool, splits_of(way->method)));
 }
 
-static void list_ways(Gemm *gemm) {
+static void list_ways(Gemm *gemm, bool is_dynamic) {
     const Gpu *gpu = gemm->kernel->target->gpu;
     Arena *arena = gemm->kernel->pool->nodes;
     LIST_PUSH(arena, gemm->ways, (Way){.method = METHOD_THREADS});
     for (Block block = block_first(&gemm->arithmetic); block.shape->words; block.shape++) {
+        block.is_dynamic = is_dynamic;
         pipeline_survey(&block, gpu, &gemm->contraction);
         for (Way way = {METHOD_BLOCKS, block}; way.method <= METHOD_BLOCKS_16; way.method++) {
             block_fit(&way.block, gpu, steps_of(gemm, &way), (Load){0});
@@ -90,7 +93,8 @@ static Variants choose_variants(const Gemm *gemm) {
     if (chosen == choices.at)
         return variants_choose(&gemm->contraction, &(Candidates){gemm, gemm->ways.count, way_cycles});
     const Way *way = gemm->ways.at;
-    while (way->method != chosen->method || tile_of(way).rows != chosen->tile.rows || tile_of(way).vectors != chosen->tile.vectors)
+    while (way->method != chosen->method || tile_of(way).rows != chosen->tile.rows ||
+           tile_of(way).vectors != chosen->tile.vectors)
         way++;
     return (Variants){{{(int)(way - gemm->ways.at), sym_const(kernel->pool, 1)}}, 1};
 }
@@ -171,6 +175,33 @@ static void schedule_variant(const Gemm *gemm, const Variant *variant, const Des
     kernel->condition = before;
 }
 
+static bool uses_sizes(Expr element) {
+    for (int i = 0; i < element->symbols.count; i++)
+        if (!element->symbols.at[i]->extent)
+            return true;
+    return false;
+}
+
+/* If only the rows are dynamic, how many there can be for offsets to fit in 32 bits; else 0. */
+static int64_t count_narrow_rows(const Contraction *contraction) {
+    Sym row = sym_mul(contraction->batches, sym_max(contraction->terms, contraction->sizes[RIGHT]));
+    if (!sym_is_const(row) || uses_sizes(contraction->elements[LEFT]) || uses_sizes(contraction->elements[RIGHT]))
+        return 0;
+    int64_t most = INT32_MAX / ROW_SLACK / int_max(row->value, 1);
+    return sym_typical(contraction->sizes[LEFT]) <= most ? most : 0;
+}
+
+/* For more rows than that. */
+static void schedule_wide(Gemm gemm, int64_t narrow_rows, const Destination *destination) {
+    Extents extents = extents_typical(&gemm.contraction);
+    extents.sizes[LEFT] = (double)narrow_rows;
+    list_ways(&gemm, true);
+    Variant wide = {candidates_best(&(Candidates){&gemm, gemm.ways.count, way_cycles}, &extents),
+                    sym_lt(sym_const(gemm.kernel->pool, narrow_rows), gemm.contraction.sizes[LEFT])};
+    if (!sym_is(wide.condition, 0))
+        schedule_variant(&gemm, &wide, destination);
+}
+
 static void schedule_gemm(Kernel *kernel, const Node *node, const Arithmetic *arithmetic) {
     Gemm gemm = {kernel, contraction_describe(kernel->pool, node, false), *arithmetic, {0}};
     for (Side side = LEFT; side < SIDES; side++)
@@ -178,17 +209,28 @@ static void schedule_gemm(Kernel *kernel, const Node *node, const Arithmetic *ar
     operand_read(kernel, &gemm.contraction, LEFT, arithmetic);
     int unpacked = kernel->tensors.count;
     operand_read(kernel, &gemm.contraction, RIGHT, arithmetic);
-    list_ways(&gemm);
+    const Gemm unbounded = gemm;
+    Sym rows = gemm.contraction.sizes[LEFT];
+    int64_t narrow_rows = count_narrow_rows(&gemm.contraction);
+    if (narrow_rows)
+        gemm.contraction.sizes[LEFT] = sym_min(rows, sym_const(kernel->pool, narrow_rows));
+    list_ways(&gemm, !narrow_rows && !sym_is_const(contraction_flops(&gemm.contraction)));
     Variants variants = choose_variants(&gemm);
-    if (node->op == &op_conv && !sym_is(gemm.contraction.batches, 1) && gemm.ways.at[variants.at[0].candidate].method == METHOD_THREADS) {
+    if (node->op == &op_conv && !sym_is(gemm.contraction.batches, 1) &&
+        gemm.ways.at[variants.at[0].candidate].method == METHOD_THREADS) {
         if (node->operands[RIGHT]->constant_depth) /* they are laid out anew */
             kernel->tensors.count = unpacked;
         schedule_variant(&gemm, &(Variant){variants.at[0].candidate, sym_const(kernel->pool, 1)}, NULL);
         return;
     }
     Destination destination = destination_of_result(kernel, &gemm.contraction);
+    if (narrow_rows) {
+        schedule_wide(unbounded, narrow_rows, &destination);
+        gpu_require(kernel, sym_le(rows, sym_const(kernel->pool, narrow_rows)));
+    }
     for (int i = 0; i < variants.count; i++)
         schedule_variant(&gemm, &variants.at[i], &destination);
+    kernel->condition = NULL;
 }
 
 bool gpu_schedule_gemm(Kernel *kernel) {

@@ -47,12 +47,15 @@ static const Buffer *load_fragments(const Block *block, Side side, Sym start, Sy
     Index lane = lane_digits(block, (int64_t[]){2, 2, MATRIX_ROWS}, 3);
     Sym lower_half = lane.at[side == LEFT ? 1 : 0], later_words = lane.at[side == LEFT ? 0 : 1];
     Sym group = loop_unroll(function, "group", groups);
-    Sym outer = sym_add(warp_start(block, side), sym_add(sym_times(group, FRAGMENT_ROWS), sym_times(lower_half, MATRIX_ROWS)));
-    Sym term = sym_times(sym_add(first_word, sym_times(later_words, MATRIX_WORDS)), block_depth(block) / block->shape->words);
+    Sym outer =
+        sym_add(warp_start(block, side), sym_add(sym_times(group, FRAGMENT_ROWS), sym_times(lower_half, MATRIX_ROWS)));
+    Sym term =
+        sym_times(sym_add(first_word, sym_times(later_words, MATRIX_WORDS)), block_depth(block) / block->shape->words);
     Sym *line = block->is_row_major[side] ? &outer : &term;
     *line = sym_add(*line, lane.at[2]);
     loop_load_matrices(function, expr_load(words, sym_times(group, 4)),
-                       expr_load(block->tiles[side], sym_add(start, block_offset(block, side, outer, term))), !block->is_row_major[side]);
+                       expr_load(block->tiles[side], sym_add(start, block_offset(block, side, outer, term))),
+                       !block->is_row_major[side]);
     loop_end(function);
     return words;
 }
@@ -60,7 +63,8 @@ static const Buffer *load_fragments(const Block *block, Side side, Sym start, Sy
 static void multiply_fragments(const Block *block, const Sym *offsets, const Buffer *held) {
     Function *function = block->function;
     int across = own_count(block->shape, RIGHT) / FRAGMENT_COLUMNS;
-    Sym part = loop_unroll(function, "part", block->shape->words / FRAGMENT_WORDS), first_word = sym_times(part, FRAGMENT_WORDS);
+    Sym part = loop_unroll(function, "part", block->shape->words / FRAGMENT_WORDS),
+        first_word = sym_times(part, FRAGMENT_WORDS);
     const Buffer *left = held ? held : load_fragments(block, LEFT, offsets[LEFT], first_word);
     const Buffer *right = load_fragments(block, RIGHT, offsets[RIGHT], first_word);
     Sym row = loop_unroll(function, "row", own_count(block->shape, LEFT) / FRAGMENT_ROWS);
@@ -112,4 +116,5 @@ static double step_cycles(const Gpu *gpu, const BlockShape *shape) {
 }
 
 /* An mma adds a whole fragment at once, and truncates, which loses as much as two roundings. */
-const Multiplier warp_multiplier = {shapes, WARP_THREADS, FRAGMENT_WORDS / 2, multiply, run_length, locate_run, operand_registers, step_cycles};
+const Multiplier warp_multiplier = {shapes,     WARP_THREADS, FRAGMENT_WORDS / 2, multiply,
+                                    run_length, locate_run,   operand_registers,  step_cycles};

@@ -1,4 +1,5 @@
-/* Reads a contraction's operands, and packs its weights. Quantized weights stay so, and are decoded as they are read. */
+/* Reads a contraction's operands, and packs its weights. Quantized weights stay so, and are decoded as they are read.
+ */
 #include "schedule/gpu/gemm/operands.h"
 
 #include "base/integer.h"
@@ -108,14 +109,22 @@ static Expr read_part(Kernel *kernel, const Value *weights, WeightOnly format, Q
     Shape batches = weights->shape;
     batches.rank -= 2;
     int64_t channels = part == PART_WORDS ? WORD_BITS / format.bits : format.block;
-    Tabulation table = {.dtype = part == PART_WORDS ? DTYPE_U32 : part == PART_SCALES ? format.scale : DTYPE_F32,
-                        .shape = {3, {shape_count(pool, &batches), batches.dims[batches.rank + 1], sym_over(batches.dims[batches.rank], channels)}}};
+    Tabulation table = {.dtype = part == PART_WORDS    ? DTYPE_U32
+                                 : part == PART_SCALES ? format.scale
+                                                       : DTYPE_F32,
+                        .shape = {3,
+                                  {shape_count(pool, &batches), batches.dims[batches.rank + 1],
+                                   sym_over(batches.dims[batches.rank], channels)}}};
     table.index = index_variables(&table.shape);
-    table.element = quantized_part(weights, format, part, table.index.at[0], sym_times(table.index.at[2], channels), table.index.at[1]);
+    table.element = quantized_part(weights, format, part, table.index.at[0], sym_times(table.index.at[2], channels),
+                                   table.index.at[1]);
     Index batch = *index;
     batch.flat = NULL;
-    Index place = {{index_flatten(pool, &batch, &batches), index->at[batches.rank + 1], sym_over(index->at[batches.rank], channels)}, NULL};
-    return expr_load(kernel_shared(kernel, &table, table.dtype, (Origin){weights, (int)part}), index_flatten(pool, &place, &table.shape));
+    Index place = {{index_flatten(pool, &batch, &batches), index->at[batches.rank + 1],
+                    sym_over(index->at[batches.rank], channels)},
+                   NULL};
+    return expr_load(kernel_shared(kernel, &table, table.dtype, (Origin){weights, (int)part}),
+                     index_flatten(pool, &place, &table.shape));
 }
 
 /* An element of a matmul's constant weights, if they are quantized; else NULL. */
@@ -126,10 +135,12 @@ static Expr read_quantized(Kernel *kernel, const Node *node, const Index *index)
     if (!format.bits)
         return NULL;
     Sym shift = quantized_shift(sym_mod(index->at[weights->shape.rank - 2], sym_const(pool, WORD_BITS / format.bits)));
-    Expr field = expr_binary(EXPR_SHR, read_part(kernel, weights, format, PART_WORDS, index), expr_cast(expr_index(shift), DTYPE_U32));
+    Expr field = expr_binary(EXPR_SHR, read_part(kernel, weights, format, PART_WORDS, index),
+                             expr_cast(expr_index(shift), DTYPE_U32));
     field = expr_binary(EXPR_AND, field, expr_number(pool, DTYPE_U32, (1 << format.bits) - 1));
     Expr zero = format.zero ? format.zero : read_part(kernel, weights, format, PART_ZEROS, index);
-    return expr_mul(expr_sub(expr_cast(field, DTYPE_F32), zero), read_part(kernel, weights, format, PART_SCALES, index));
+    return expr_mul(expr_sub(expr_cast(field, DTYPE_F32), zero),
+                    read_part(kernel, weights, format, PART_SCALES, index));
 }
 
 static Expr read_packed(Kernel *kernel, const Node *node, const Arithmetic *arithmetic, const Index *index) {
@@ -146,16 +157,18 @@ static void set_element(Contraction *contraction, Side side, const Arithmetic *a
 void operand_provide(Contraction *contraction, Side side, const Arithmetic *arithmetic, Expr element) {
     DType format = arithmetic->formats[side];
     bool needs_cast = !arithmetic->uses_mma && contraction->node->operands[side]->dtype != format;
-    set_element(contraction, side, arithmetic, needs_cast ? expr_cast(element, format) : round_for_storing(element, arithmetic));
+    set_element(contraction, side, arithmetic,
+                needs_cast ? expr_cast(element, format) : round_for_storing(element, arithmetic));
 }
 
 void operand_read(Kernel *kernel, Contraction *contraction, Side side, const Arithmetic *arithmetic) {
     const Node *node = contraction->node;
     const Value *operand = node->operands[side];
     const Index *index = &contraction->operands[side];
-    Expr element = side == RIGHT && operand->constant_depth
-                       ? read_quantized(kernel, node, index)
-                       : overflow_check(kernel, kernel_read(kernel, operand, index), operand->dtype, arithmetic->formats[side]);
+    Expr element =
+        side == RIGHT && operand->constant_depth
+            ? read_quantized(kernel, node, index)
+            : overflow_check(kernel, kernel_read(kernel, operand, index), operand->dtype, arithmetic->formats[side]);
     if (element)
         operand_provide(contraction, side, arithmetic, element);
     else

@@ -36,7 +36,8 @@ void pipeline_start(Block *block, const Kernel *kernel, Function *function) {
     function->residents = block->residents;
     block->kernel = kernel;
     for (Side side = LEFT; side < SIDES; side++)
-        block->tiles[side] = loop_shared(function, block_tile_dtype(block, side), (int64_t)block->stages * block_tile_elements(block, side));
+        block->tiles[side] = loop_shared(function, block_tile_dtype(block, side),
+                                         (int64_t)block->stages * block_tile_elements(block, side));
     block->sums = loop_local(function, block->arithmetic.sum, block_thread_sums(block));
 }
 
@@ -89,7 +90,6 @@ static bool can_copy(Loader loader, const Gpu *gpu) {
 }
 
 void pipeline_survey(Block *block, const Gpu *gpu, const Contraction *contraction) {
-    block->is_dynamic = !sym_is_const(contraction_flops(contraction));
     for (Side side = LEFT; side < SIDES; side++) {
         Loader loader = loader_create(block, contraction, side);
         if (block->arithmetic.uses_mma && dtype_is_half(block_tile_dtype(block, side)))
@@ -218,7 +218,8 @@ void pipeline_accumulate(const Block *block, const Work *work) {
         Loader *loader = &loaders[side];
         *loader = loader_create(block, work->contraction, side);
         if (!can_copy(*loader, block->kernel->target->gpu))
-            loader->registers = loop_local(function, block_tile_dtype(block, side), (int64_t)loader->width * loader->strips);
+            loader->registers =
+                loop_local(function, block_tile_dtype(block, side), (int64_t)loader->width * loader->strips);
     }
     ThreadSums sum = {function, block->sums, block_thread_sums(block), block_step_roundings(block), NULL};
     thread_sums_start(&sum, EXPR_ADD, work->steps);
@@ -254,7 +255,8 @@ static Strip open_sums(const Block *block, const Work *work, Sym *offset) {
 void pipeline_apply(const Block *block, const Work *work, const Epilogue *epilogue, Expr beyond) {
     Sym offset;
     Strip strip = open_sums(block, work, &offset);
-    strip_store(&strip, block->sums, offset, expr_replace(epilogue->element, epilogue->sum, expr_load(block->sums, offset)));
+    strip_store(&strip, block->sums, offset,
+                expr_replace(epilogue->element, epilogue->sum, expr_load(block->sums, offset)));
     loop_else(block->function);
     strip.scope = scope_create(block->function, 1);
     strip_store(&strip, block->sums, offset, beyond);
@@ -266,7 +268,8 @@ void pipeline_store(const Block *block, const Work *work, const Buffer *sums, co
     Sym offset;
     Strip strip = open_sums(block, work, &offset);
     Expr element = expr_replace(destination->epilogue.element, destination->epilogue.sum, expr_load(sums, offset));
-    strip_store(&strip, destination->buffer, destination->offset, overflow_check_stored(block->kernel, element, destination->buffer));
+    strip_store(&strip, destination->buffer, destination->offset,
+                overflow_check_stored(block->kernel, element, destination->buffer));
     loop_end(block->function);
     loop_end(block->function);
 }

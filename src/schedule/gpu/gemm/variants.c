@@ -34,7 +34,8 @@ typedef struct Search {
 
 static Extents scaled(const Search *search, double scale) {
     Extents extents = extents_typical(search->contraction);
-    double *size = (double *[]){&extents.sizes[LEFT], &extents.batches, &extents.sizes[RIGHT], &extents.terms}[search->axis];
+    double *size =
+        (double *[]){&extents.sizes[LEFT], &extents.batches, &extents.sizes[RIGHT], &extents.terms}[search->axis];
     *size = ceil(*size * scale);
     return extents;
 }
@@ -60,7 +61,8 @@ static void explore(Search *search, const double *scales, int count, double limi
                cycles_at(search, current->candidate, scale * step) <= cycles_at(search, best, scale * step))
             scale *= step;
         double next = grows ? fmin(scale * step, reached) : fmax(scale * step, reached);
-        Sym border = sym_const(search->measure->pool, (int64_t)(sqrt(scale * next) * (double)sym_typical(search->measure)));
+        Sym border =
+            sym_const(search->measure->pool, (int64_t)(sqrt(scale * next) * (double)sym_typical(search->measure)));
         Sym is_beyond = grows ? sym_lt(border, search->measure) : sym_le(search->measure, border);
         current->condition = sym_and(current->condition, sym_not(is_beyond));
         current = &search->variants.at[search->variants.count++];

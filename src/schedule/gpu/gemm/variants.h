@@ -1,5 +1,5 @@
-/* The best way to compute a contraction depends on its real sizes. Where those are dynamic, a few ways are compiled, and
- * the host program picks one at each launch. */
+/* The best way to compute a contraction depends on its real sizes. Where those are dynamic, a few ways are compiled,
+ * and the host program picks one at each launch. */
 #ifndef TENON_SCHEDULE_GPU_GEMM_VARIANTS_H
 #define TENON_SCHEDULE_GPU_GEMM_VARIANTS_H
 

@@ -72,7 +72,8 @@ static Value *effective_scale(Call *call, const Resize *resize, const ResizeAxis
     Sym source = call->self->shape.dims[2 + axis], size = axes[axis].size, is_kept = sym_eq(source, size);
     Value *scale = axes[axis].scale;
     Scalar known;
-    /* Positions on a dynamic axis are computed at run time, as PyTorch does them, in float32: many GPUs lack float64. */
+    /* Positions on a dynamic axis are computed at run time, as PyTorch does them, in float32: many GPUs lack float64.
+     */
     if (scale && resize->filter != RESIZE_NEAREST && call->self->dtype == DTYPE_F32 && !sym_is_const(source))
         scale = build_cast(builder, scale, DTYPE_F32);
     if (!scale || (constant_is_uniform(scale, &known) && known.f == floor(known.f)))
