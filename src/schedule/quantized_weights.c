@@ -61,8 +61,8 @@ static WeightOnly try_block(const Value *weights, int64_t block) {
         symset_has(weight.scale->symbols, step))
         return (WeightOnly){0};
     int bits = dtype_bits(weight.stored) <= 4 ? 4 : 8;
-    return (WeightOnly){bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(column->pool, &weight, bits) : NULL,
-                        DTYPE_NONE};
+    return (WeightOnly){
+        bits, block, weight.zero->op == EXPR_CONSTANT ? unsigned_zero(column->pool, &weight, bits) : NULL, DTYPE_NONE};
 }
 
 /* DTYPE_NONE if a scale is subnormal: a kernel would flush it to zero, and with it weights that are not subnormal. */

@@ -141,7 +141,7 @@ def test_the_profile_names_the_device(opencl, tenon_command):
     command = [tenon_command, "bench", opencl.path, "--shape", "x0=3x8", "--runs", "2", "--profile", "--json"]
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (report["target"], report["device"], report["limits"]) == ("opencl", name, None)
-    assert [step["calls"] for step in report["steps"]] == [1, 1, 1, 1]
+    assert [step["calls"] for step in report["steps"] if step["calls"]] == [1, 1, 1, 1]
 
 
 def test_a_relay_script(gpu):

@@ -31,7 +31,10 @@ def test_only_a_huge_run_takes_the_variant_with_wide_indices(idle):
     suite = GpuSuite()
     suite.add("MatMul", suite.random((4096, 4097), 4), random(4, 65_535))
     model = idle.compile(suite.model())
-    narrow, wide = ([bool(step.tasks) for step in profile(model, list(feed.values())) if "matmul" in step.algorithm] for feed in suite.feeds())
+    narrow, wide = (
+        [bool(step.tasks) for step in profile(model, list(feed.values())) if "matmul" in step.algorithm]
+        for feed in suite.feeds()
+    )
     assert sum(narrow) == sum(wide) == 1 and wide[0] and not narrow[0]
 
 

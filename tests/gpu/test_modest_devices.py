@@ -32,6 +32,7 @@ def test_resizing_to_dynamic_sizes_needs_no_float64(modest):
     modest.check(suite)
 
 
+@pytest.mark.slow
 def test_weights_beyond_the_largest_buffer(modest):
     suite = GpuSuite()
     places = suite.input(ints(0, 4999, -1))

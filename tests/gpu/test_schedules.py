@@ -20,9 +20,23 @@ SUITES = [reductions, maps, gemm_forms, attention, attention_by_rows, sized_at_l
 DEEPEST_STEP = 32
 
 
-@pytest.mark.parametrize("make", SUITES)
-def test_schedules(gpu, make):
-    gpu.check(make())
+def slow_if(names):
+    return [pytest.param(make, marks=[pytest.mark.slow] * (make.__name__ in names)) for make in SUITES]
+
+
+@pytest.mark.parametrize("make", slow_if(["attention", "attention_by_rows"]))
+def test_opencl(opencl, make):
+    opencl.check(make())
+
+
+def test_one_attention_on_opencl(opencl):
+    """PoCL takes long over a kernel with many barriers."""
+    opencl.check(attention(sizes=[(1, 17, 520, 8)]))
+
+
+@pytest.mark.parametrize("make", slow_if(["sized_at_launch"]))
+def test_cuda(cuda, make):
+    cuda.check(make())
 
 
 def test_each_tile(cuda):
