@@ -76,7 +76,7 @@ if(NOT TENON_SANITIZE)
   target_compile_options(runtime_objects PRIVATE -ffunction-sections)
   if(makes_elf)
     target_compile_options(runtime_objects PRIVATE
-      "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt>")
+      "$<$<CONFIG:Release>:-fno-asynchronous-unwind-tables;-fno-unwind-tables;-fno-plt;-falign-functions=1>")
   endif()
 endif()
 
