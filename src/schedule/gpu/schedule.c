@@ -1,7 +1,6 @@
 /* The table of a GPU's schedules, and the packing of elements that share a byte. */
 #include "schedule/gpu/schedule.h"
 
-#include "schedule/gpu/gemm/operands.h"
 #include "schedule/gpu/stage.h"
 
 /* A thread fills one byte. */
@@ -22,4 +21,4 @@ const Schedules gpu_schedules = {.map = gpu_schedule_map,
                                  .top_k = gpu_schedule_top_k,
                                  .prepare = gpu_limit_parameters,
                                  .pack = schedule_packing,
-                                 .read_packed = operand_read_tied};
+                                 .read_packed = gpu_read_packed};

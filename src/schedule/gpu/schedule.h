@@ -14,6 +14,7 @@ void gpu_schedule_scan(Kernel *kernel);
 void gpu_schedule_scatter(Kernel *kernel);
 void gpu_schedule_top_k(Kernel *kernel);
 void gpu_limit_parameters(Kernel *kernel);
+Expr gpu_read_packed(Kernel *kernel, const Node *matmul, const Index *index);
 
 /* Computes a fused value into a temporary of this type, from which it is read from then on. */
 void gpu_store_fused(Kernel *kernel, const Value *value, DType dtype);

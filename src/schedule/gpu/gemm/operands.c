@@ -176,7 +176,7 @@ void operand_read(Kernel *kernel, Contraction *contraction, Side side, const Ari
 }
 
 /* Weights that a lower precision rounds cannot serve as a table. */
-Expr operand_read_tied(Kernel *kernel, const Node *matmul, const Index *index) {
+Expr gpu_read_packed(Kernel *kernel, const Node *matmul, const Index *index) {
     const Value *weights = matmul->operands[RIGHT];
     if (dtype_compute(weights->dtype) != DTYPE_F32 || !shape_static_count(&weights->shape))
         return NULL;

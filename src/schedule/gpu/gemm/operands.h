@@ -13,7 +13,5 @@ void operand_hold_weights(Kernel *kernel, const Node *node, Arithmetic arithmeti
 void operand_read(Kernel *kernel, Contraction *contraction, Side side, const Arithmetic *arithmetic);
 /* The same, from an element that the schedule has computed. */
 void operand_provide(Contraction *contraction, Side side, const Arithmetic *arithmetic, Expr element);
-/* For Kernel.read_packed. */
-Expr operand_read_tied(Kernel *kernel, const Node *matmul, const Index *index);
 
 #endif
