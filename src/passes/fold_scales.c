@@ -116,10 +116,12 @@ static Value *build_weighted(Builder *builder, const Node *conv, Value *coeffici
     return build_reshape(builder, weighted, &weights->shape);
 }
 
-/* (x s) W = x (s W) */
+/* (x s) W = x (s W). A mean keeps its scale, which costs its kernel nothing: at a lower precision, the sum of a whole
+ * image could overflow float16. */
 static Value *fold_input_scale(Builder *builder, const Node *node) {
     const Node *mul = sole_producer(node->operands[0], &op_mul);
-    if (!mul || !shape_equal(&mul->operands[0]->shape, &mul->results[0]->shape) ||
+    if (!mul || value_producer(mul->operands[0], &op_reduce) ||
+        !shape_equal(&mul->operands[0]->shape, &mul->results[0]->shape) ||
         !is_per_channel(builder, mul->operands[1], mul->operands[0]) || !can_take_scale(builder, node) ||
         !keeps_range(builder, node, mul, node->results[0]))
         return NULL;

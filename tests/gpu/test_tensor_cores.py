@@ -166,3 +166,10 @@ def test_an_activation_beyond_float16_stops_the_run(gpu, scale):
     assert_close(model(x), *reference(suite.model(), {"x0": x}).values(), 2e-3)
     x[3, 0] = np.inf
     assert np.isfinite(np.delete(model(x), 3, axis=0)).all()
+
+
+def test_a_mean_fits_float16_where_its_sum_would_not(gpu):
+    suite = GpuSuite()
+    features = suite.step("Conv", suite.input(30 + random(1, 8, 56, 56)), abs(random(8, 8, 1, 1)))
+    suite.add("Conv", suite.step("GlobalAveragePool", features), random(4, 8, 1, 1))
+    gpu.check(suite, tolerance=2e-3, precision="float16")
