@@ -24,7 +24,7 @@ tenon_text(kernel_prelude_end ${isa}/portable.h ${vector}/lanes.h ${vector}/math
 tenon_text(operator_prelude include/tenon/operator.h)
 tenon_text(host_prelude ${scalar} include/tenon/operator.h ${prelude}/host.h ${prelude}/tables.h)
 tenon_text(cuda_prelude ${prelude}/cuda.h ${gpu})
-tenon_text(opencl_prelude ${prelude}/opencl.h ${gpu})
+tenon_text(opencl_prelude ${prelude}/opencl.h ${gpu} ${prelude}/soft_float64.h)
 
 # The routines that an artifact carries if it calls them.
 set(carried src/runtime/carried)

@@ -29,7 +29,6 @@ void gpu_units_create(Program *program, const Tasks *tasks) {
     int count = count_modules(program->target->gpu, tasks->bodies.count);
     for (int module = 0; module < count; module++) {
         Text text = {.arena = arena};
-        text_put(&text, program->float64_layer ? "" : "#define TN_WITHOUT_FLOAT64\n");
         embedded_put(&text, is_cuda ? cuda_prelude : opencl_prelude);
         for (int i = module; i < tasks->bodies.count; i += count)
             text_format(&text, "\nTN_TASK(" KERNEL_NAME ", %d, %d)%s", i, tasks->needs.at[i].threads,

@@ -66,7 +66,7 @@ typedef struct Program {
     LIST(SourceUnit) units;
     LIST(const char *) modules; /* a GPU's kernels, in its own language */
     const Node *unbound;        /* one whose kernel reads a loop variable outside its loop, which is a bug; or NULL */
-    const char *float64_layer;  /* the first whose kernel computes in float64, or NULL */
+    const char *float64_layer;  /* the first whose kernel needs the device to have float64, or NULL */
     LIST(Weight) weights;       /* by rising offset */
     int64_t weight_bytes;
     LIST(int64_t) initial_states; /* where each starts among the weights, or -1 for zeros */

@@ -83,6 +83,12 @@ TN_INLINE uint16_t tn_narrow_bf16(float a) {
     TN_INLINE T tn_##t##_from_##f(F a) {       \
         return (T)tn_##wider##_from_##f(a);    \
     }
+#define TN_SHORT_TRUNCATIONS(f, F)                \
+    TN_TRUNCATE_THROUGH(i8, int8_t, i32, f, F)    \
+    TN_TRUNCATE_THROUGH(u8, uint8_t, i32, f, F)   \
+    TN_TRUNCATE_THROUGH(i16, int16_t, i32, f, F)  \
+    TN_TRUNCATE_THROUGH(u16, uint16_t, i32, f, F) \
+    TN_TRUNCATE_THROUGH(u32, uint32_t, i64, f, F)
 #define TN_TRUNCATIONS(f, F)                                                       \
     TN_INLINE bool tn_bool_from_##f(F a) {                                         \
         return a != 0;                                                             \
@@ -96,11 +102,7 @@ TN_INLINE uint16_t tn_narrow_bf16(float a) {
     TN_INLINE uint64_t tn_u64_from_##f(F a) {                                      \
         return a >= 0 && a < 0x1p64F ? (uint64_t)a : (uint64_t)tn_i64_from_##f(a); \
     }                                                                              \
-    TN_TRUNCATE_THROUGH(i8, int8_t, i32, f, F)                                     \
-    TN_TRUNCATE_THROUGH(u8, uint8_t, i32, f, F)                                    \
-    TN_TRUNCATE_THROUGH(i16, int16_t, i32, f, F)                                   \
-    TN_TRUNCATE_THROUGH(u16, uint16_t, i32, f, F)                                  \
-    TN_TRUNCATE_THROUGH(u32, uint32_t, i64, f, F)
+    TN_SHORT_TRUNCATIONS(f, F)
 TN_TRUNCATIONS(f32, float)
 #ifndef TN_WITHOUT_FLOAT64
 TN_TRUNCATIONS(f64, double)

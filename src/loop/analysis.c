@@ -147,7 +147,7 @@ const Buffer *expr_table(Expr expr) {
 static int64_t operator_cost(Expr expr) {
     if (expr->op == EXPR_CONSTANT)
         return 0;
-    if (expr->op >= EXPR_EXP && expr->op <= EXPR_ATANH)
+    if (expr_op_is_transcendental(expr->op))
         return POLYNOMIAL_COST;
     return expr->op == EXPR_POW ? CALL_COST : 1;
 }

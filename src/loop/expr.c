@@ -22,6 +22,10 @@ bool expr_op_is_unary(ExprOp op) {
     return op >= EXPR_NEG && op < EXPR_ADD;
 }
 
+bool expr_op_is_transcendental(ExprOp op) {
+    return op >= EXPR_EXP && op <= EXPR_ATANH;
+}
+
 bool expr_op_compares(ExprOp op) {
     return op >= EXPR_EQ;
 }

@@ -98,6 +98,7 @@ Expr expr_with_variable(Expr root, Sym from, Sym to);
 const char *expr_op_name(ExprOp op); /* of the unary, binary and comparing operators */
 bool expr_op_is_unary(ExprOp op);
 bool expr_op_compares(ExprOp op);
+bool expr_op_is_transcendental(ExprOp op);
 
 static inline Expr expr_add(Expr a, Expr b) {
     return expr_binary(EXPR_ADD, a, b);

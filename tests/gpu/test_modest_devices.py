@@ -29,6 +29,9 @@ def test_resizing_to_dynamic_sizes_needs_no_float64(modest):
     x, sizes = suite.random(1, 2, (5, 9), (7, 4)), suite.step("Shape", suite.random(1, 2, (11, 6), (3, 10)))
     for mode, transform in ("nearest", "asymmetric"), ("linear", "half_pixel"), ("cubic", "align_corners"):
         suite.add("Resize", x, None, None, sizes, mode=mode, coordinate_transformation_mode=transform)
+    for policy in "not_larger", "not_smaller":
+        wanted = suite.step("Shape", suite.random((11, 6), (3, 10)))
+        suite.add("Resize", x, None, None, wanted, axes=[2, 3], mode="nearest", keep_aspect_ratio_policy=policy)
     modest.check(suite)
 
 
@@ -44,7 +47,11 @@ def test_weights_beyond_the_largest_buffer(modest):
 @pytest.mark.parametrize(
     ("text", "flaw", "words"),
     [
-        ("g (double[2] x) => (y) { [grow] y = Exp(x) }", "", "unsupported-device]: layer 'grow' computes in float64"),
+        (
+            "g (double[2] x) => (y) { [grow] y = Exp(x) }",
+            "",
+            "unsupported-device]: layer 'grow' computes a transcendental function in float64",
+        ),
         ("g (float[2] x) => (y) { y = Exp(x) }", "busy", "is busy"),
         (
             "g (float[2] x) => (y) { y = Exp(x) }",

@@ -192,7 +192,7 @@ static Action *schedule_node(const Plan *plan, const Node *node) {
     for (int i = 0; i < kernel->stages.count; i++) {
         kernel->stages.at[i].function->has_32_bit_addresses = target_has_32_bit_addresses(kernel->target);
         printed[i] = print_function(plan->scratch, kernel->stages.at[i].function);
-        if (printed[i].uses_float64 && !plan->program->float64_layer)
+        if (printed[i].needs_float64 && !plan->program->float64_layer)
             plan->program->float64_layer = node->location->layer;
         if (takes_loop_variable(&printed[i]))
             plan->program->unbound = node;

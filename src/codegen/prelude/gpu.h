@@ -6,8 +6,13 @@
 #define INT64_MIN (-0x7fffffffffffffffL - 1)
 #endif
 #define __builtin_isnan(a) isnan(a)
-#define __builtin_nan(text) ((double)__builtin_nanf(text))
-#define __builtin_inf() ((double)__builtin_inff())
+
+#ifndef TN_WITHOUT_FLOAT64 /* else see soft_float64.h */
+#define tn_f64_from_i64(a) ((double)(a))
+#define tn_f64_from_u64(a) ((double)(a))
+#define tn_f64_from_f32(a) ((double)(a))
+#define tn_f32_from_f64(a) ((float)(a))
+#endif
 
 /* The atoms of ir/sym.h. The "natural" ones need a >= 0 and b > 0. */
 #define tn_natural_div(a, b) ((int64_t)((uint64_t)(a) / (uint64_t)(b)))

@@ -58,6 +58,8 @@ static void put_constant(Printer *printer, Expr expr) {
             text_format(text, "(%s)%" PRId64, value_type(expr), expr->value.i);
         else
             text_format(text, "(%s)0x%" PRIx64 "u", value_type(expr), expr->value.u);
+    } else if (printer->is_gpu && !*single) { /* the device may lack float64 */
+        text_format(text, "tn_bitcast_f64_u64(0x%" PRIx64 "u)", expr->value.u);
     } else if (isnan(real)) {
         text_format(text, "__builtin_nan%s(\"\")", single);
     } else if (isinf(real)) {
@@ -120,6 +122,16 @@ static void put_load(Printer *printer, Expr load) {
     put_vector_access(printer, "load", load, NULL);
 }
 
+/* A function converts where C's cast may be undefined, and wherever a GPU may be emulating float64. */
+static const char *open_conversion(const Printer *printer, Expr cast) {
+    DType from = cast->args[0]->dtype, to = cast->dtype;
+    bool may_emulate = printer->is_gpu && (from == DTYPE_F64) != (to == DTYPE_F64);
+    if (!may_emulate && !(dtype_is_float(from) && dtype_is_integer(to)))
+        return arena_format(printer->arena, "(%s)(", value_type(cast));
+    from = dtype_is_float(from) || from == DTYPE_U64 ? from : DTYPE_I64;
+    return arena_format(printer->arena, "tn_%s_from_%s(", print_type_suffix(to), print_type_suffix(from));
+}
+
 static void put_cast(Printer *printer, Expr cast) {
     Expr source = cast->args[0];
     const char *format = print_type_suffix(cast->format);
@@ -132,10 +144,7 @@ static void put_cast(Printer *printer, Expr cast) {
     }
     if (cast->format != cast->dtype)
         text_format(&printer->text, "tn_widen_%s(tn_narrow_%s(", format, format);
-    if (dtype_is_float(source->dtype) && dtype_is_integer(cast->dtype))
-        put_call(printer, arena_format(printer->arena, "%s_from", print_type_suffix(cast->dtype)), source, cast);
-    else
-        put_wrapped(printer, arena_format(printer->arena, "(%s)(", value_type(cast)), source, ")");
+    put_wrapped(printer, open_conversion(printer, cast), source, ")");
     put(printer, cast->format != cast->dtype ? "))" : "");
 }
 
@@ -150,6 +159,8 @@ static bool is_bounded(Expr expr) {
 
 static void put_operator(Printer *printer, Expr expr) {
     const char *name = expr_op_name(expr->op);
+    printer->printed.needs_float64 |=
+        expr->dtype == DTYPE_F64 && (expr->op == EXPR_POW || expr_op_is_transcendental(expr->op));
     put_call(printer, is_bounded(expr) ? arena_format(printer->arena, "%s_bound", name) : name, expr->args[0], expr);
 }
 
@@ -187,7 +198,6 @@ static void put_insert(Printer *printer, Expr insert) {
 }
 
 static void put_expr(Printer *printer, Expr expr) {
-    printer->printed.uses_float64 |= expr->dtype == DTYPE_F64;
     switch (expr->op) {
     case EXPR_CONSTANT:
         put_constant(printer, expr);

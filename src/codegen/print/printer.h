@@ -19,7 +19,7 @@ typedef struct PrintedFunction {
     LIST(Sym) sizes;
     LIST(const Failure *) failures;
     KernelNeeds needs;
-    bool uses_float64;
+    bool needs_float64; /* of the device, for a function that is not emulated */
 } PrintedFunction;
 
 typedef struct Printer {

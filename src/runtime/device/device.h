@@ -66,7 +66,7 @@ typedef struct DeviceProgram {
     const DeviceKernel *kernels;
     int32_t module_count, kernel_count;
     int32_t architecture, toolkit; /* such as 90, and 13000 for CUDA 13.0 */
-    const char *float64_layer;     /* the first that computes in float64, or NULL */
+    const char *float64_layer;     /* the first whose float64 cannot be emulated, or NULL */
     /* The weights are cut between tensors into segments, each an allocation. These are their starts, and the end. */
     const int64_t *segments;
     int32_t segment_count, input_count;

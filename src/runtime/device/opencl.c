@@ -153,7 +153,8 @@ static bool examine_device(Driver *driver, AbiProblem *problem) {
                            "%s is too old: the model needs OpenCL 1.2, and it has %s", name, version);
     if (device_program.float64_layer && !device_number(driver, DEVICE_DOUBLE_CONFIG))
         return problem_set(problem, "unsupported-device", choose_another,
-                           "layer '%s' computes in float64, which %s lacks", device_program.float64_layer, name);
+                           "layer '%s' computes a transcendental function in float64, which %s lacks",
+                           device_program.float64_layer, name);
     for (int i = 0; i < device_program.kernel_count; i++)
         if (!fits_kernel(driver, &device_program.kernels[i], device_number(driver, DEVICE_GROUP_SIZE), problem))
             return false;
@@ -175,9 +176,10 @@ static bool report_build(const Driver *driver, void *program, AbiProblem *proble
 
 static bool build_programs(Driver *driver, AbiProblem *problem) {
     char options[160];
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s",
+    snprintf(options, sizeof options, "-cl-std=CL1.2 -w%s%s%s",
              device_number(driver, DEVICE_SINGLE_CONFIG) & ROUNDS_DIVISION ? " -cl-fp32-correctly-rounded-divide-sqrt"
                                                                            : "",
+             device_number(driver, DEVICE_DOUBLE_CONFIG) ? "" : " -DTN_WITHOUT_FLOAT64",
              device_number(driver, DEVICE_TYPE) & TYPE_CPU ? " -DTN_ON_CPU" : "");
     if (!(driver->programs = host_allocate((size_t)device_program.module_count * sizeof(void *), problem)))
         return false;
