@@ -64,7 +64,6 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "model_device": (c_int, c_void_p),
     "context_set_device": (c_int, c_void_p, c_int, c_void_p, c_void_p),
     "context_device_name": (c_char_p, c_void_p),
-    "context_stream": (c_void_p, c_void_p),
     "context_set_device_input": (c_int, c_void_p, c_int, c_int, c_int, c_void_p, c_void_p, c_size_t, c_void_p),
     "context_set_device_output": (c_int, c_void_p, c_int, c_void_p, c_size_t, c_size_t, c_void_p),
     "context_take_device_output": (c_int, c_void_p, c_int, c_void_p, c_void_p),

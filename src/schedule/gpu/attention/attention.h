@@ -5,6 +5,7 @@
 #include "schedule/gpu/gemm/pipeline.h"
 
 enum { TILE_KEYS = 64, ROW_PADDING = 4 };
+enum { WEIGHING_REGISTERS = 32 }; /* that a thread needs to turn scores in memory into weights */
 
 typedef struct Attention {
     Kernel *kernel;

@@ -31,7 +31,7 @@ static Block make_block(const Attention *a, const Contraction *contraction, int 
     Block block = block_first(&a->arithmetic);
     block.shape = arena_copy(a->kernel->pool->nodes, &shape, sizeof shape);
     block.kernel = a->kernel;
-    block.is_dynamic = !sym_is_const(contraction_flops(contraction));
+    block.is_dynamic = contraction_is_dynamic(contraction);
     block.stages = 2; /* as the cost model counts them */
     pipeline_survey(&block, a->kernel->target->gpu, contraction);
     return block;

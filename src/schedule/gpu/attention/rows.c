@@ -14,7 +14,6 @@
 
 #include <math.h>
 
-enum { WEIGHING_REGISTERS = 32 };
 static const double workspace_penalty = 1.25;
 
 typedef struct Rows {
@@ -49,7 +48,7 @@ static void choose_block(Rows *a, const Arithmetic *arithmetic) {
         for (const Contraction *phase = &a->scores; phase; phase = phase == &a->scores ? &a->mixing : NULL)
             steps = sym_add(steps, sym_mul(block_tiles(&block, phase, RIGHT), sym_plus(block_steps(&block, phase), 1)));
         Sym blocks = sym_mul(a->scores.batches, block_tiles(&block, &a->scores, LEFT));
-        block.is_dynamic = !sym_is_const(contraction_flops(&a->scores));
+        block.is_dynamic = contraction_is_dynamic(&a->scores);
         /* Each reduction needs a shared array with up to 8 bytes for each thread. */
         Load others = {WEIGHING_REGISTERS, (int64_t)8 * block_threads(&block) * count_reductions(a->kernel)};
         Sym longest = sym_max(block_steps(&block, &a->scores), block_steps(&block, &a->mixing));

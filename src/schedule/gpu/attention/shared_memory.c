@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { ROW_STRIDE = TILE_KEYS + ROW_PADDING, WEIGHING_REGISTERS = 32 };
+enum { ROW_STRIDE = TILE_KEYS + ROW_PADDING };
 
 typedef struct Weighing {
     const Online *online;
@@ -114,7 +114,7 @@ void gpu_attention_in_shared_memory(const Attention *attention) {
         int64_t floats = block.shape->sizes[LEFT] * (ROW_STRIDE + 1) + 2 * block_threads(&block);
         Load others = {form.panels * block_thread_sums(&block) + WEIGHING_REGISTERS,
                        dtype_bytes(DTYPE_F32, floats) + online_shared_bytes(&block)};
-        block.is_dynamic = !sym_is_const(contraction_flops(&attention->scores));
+        block.is_dynamic = contraction_is_dynamic(&attention->scores);
         block_fit(&block, gpu, block_steps(&block, &attention->scores), others);
         if (block_shared_bytes(&block) + others.shared_bytes <= gpu->shared_bytes)
             form.blocks[form.count++] = block;

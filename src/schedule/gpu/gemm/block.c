@@ -16,6 +16,8 @@ enum {
     /* What ptxas needs beyond the sums and the operands, for addresses and the epilogue, so as not to spill. */
     ADDRESS_REGISTERS = 36,
     DYNAMIC_ADDRESS_REGISTERS = 60,
+    STRIP_REGISTERS = 2, /* for the address of each that a thread fetches */
+    DYNAMIC_STRIP_REGISTERS = 6,
     COVERED_STRIPS = 2, /* asynchronous ones, whose addresses are among those */
     FEWEST_ASYNC_STAGES = 3,
     MOST_STAGES = 4,
@@ -85,8 +87,8 @@ static int count_registers(const Block *block, Sym steps) {
     int count = (1 + is_long) * block_thread_sums(block) + block->multiplier->operand_registers(shape);
     for (Side side = LEFT; side < SIDES; side++) { /* words on their way to shared memory, and each strip's address */
         int words = shape->sizes[side] * shape->words / block_threads(block);
-        int addresses =
-            (block->is_dynamic ? 6 : 2) * (block->strips[side] - (block->is_async[side] ? COVERED_STRIPS : 0));
+        int addresses = (block->is_dynamic ? DYNAMIC_STRIP_REGISTERS : STRIP_REGISTERS) *
+                        (block->strips[side] - (block->is_async[side] ? COVERED_STRIPS : 0));
         count += (int)(block->is_async[side] ? int_max(addresses, 0) : words + int_max(words, addresses));
     }
     return count;

@@ -95,3 +95,7 @@ Sym contraction_flops(const Contraction *contraction) {
                                                                      contraction->sizes[RIGHT], contraction->terms}}),
                      2);
 }
+
+bool contraction_is_dynamic(const Contraction *contraction) {
+    return !sym_is_const(contraction_flops(contraction));
+}

@@ -27,5 +27,6 @@ typedef struct Contraction {
 /* With `keeps_batches`, batch axes never join the rows. */
 Contraction contraction_describe(Pool *pool, const Node *node, bool keeps_batches);
 Sym contraction_flops(const Contraction *contraction);
+bool contraction_is_dynamic(const Contraction *contraction);
 
 #endif

@@ -103,11 +103,13 @@ static Variants choose_variants(const Gemm *gemm) {
  * where tiles would be mostly empty at any size. */
 static void schedule_groups(const Gemm *gemm) {
     Kernel *kernel = gemm->kernel;
+    int first = kernel->stages.count;
     if (gemm->contraction.node->operands[RIGHT]->constant_depth)
         operand_hold_weights(kernel, gemm->contraction.node, gemm->arithmetic);
     Tabulation table = kernel_tabulate(kernel, kernel->result);
     Sym offset = kernel_output_offset(kernel, index_flatten(kernel->pool, &table.index, &table.shape));
     gpu_schedule_map(kernel, &table, kernel->output, offset, gemm->contraction.name);
+    kernel->stages.at[first].flops = contraction_flops(&gemm->contraction);
 }
 
 /* A reduction like any other, as suits a vector times a matrix. */
@@ -163,9 +165,7 @@ static void schedule_variant(const Gemm *gemm, const Variant *variant, const Des
     const Way *way = &gemm->ways.at[variant->candidate];
     int first = kernel->stages.count;
     Sym before = gpu_require(kernel, variant->condition);
-    if (!destination)
-        schedule_groups(gemm);
-    else if (way->method == METHOD_THREADS)
+    if (way->method == METHOD_THREADS)
         schedule_untiled(gemm, destination);
     else if (way->method == METHOD_BLOCKS)
         emit_tiles(gemm, way, destination, sym_const(kernel->pool, 0));
@@ -193,13 +193,14 @@ static int64_t count_narrow_rows(const Contraction *contraction) {
 
 /* For more rows than that. */
 static void schedule_wide(Gemm gemm, int64_t narrow_rows, const Destination *destination) {
+    Sym is_wide = sym_lt(sym_const(gemm.kernel->pool, narrow_rows), gemm.contraction.sizes[LEFT]);
+    if (sym_is(is_wide, 0))
+        return;
     Extents extents = extents_typical(&gemm.contraction);
     extents.sizes[LEFT] = (double)narrow_rows;
     list_ways(&gemm, true);
-    Variant wide = {candidates_best(&(Candidates){&gemm, gemm.ways.count, way_cycles}, &extents),
-                    sym_lt(sym_const(gemm.kernel->pool, narrow_rows), gemm.contraction.sizes[LEFT])};
-    if (!sym_is(wide.condition, 0))
-        schedule_variant(&gemm, &wide, destination);
+    int best = candidates_best(&(Candidates){&gemm, gemm.ways.count, way_cycles}, &extents);
+    schedule_variant(&gemm, &(Variant){best, is_wide}, destination);
 }
 
 static void schedule_gemm(Kernel *kernel, const Node *node, const Arithmetic *arithmetic) {
@@ -214,13 +215,13 @@ static void schedule_gemm(Kernel *kernel, const Node *node, const Arithmetic *ar
     int64_t narrow_rows = count_narrow_rows(&gemm.contraction);
     if (narrow_rows)
         gemm.contraction.sizes[LEFT] = sym_min(rows, sym_const(kernel->pool, narrow_rows));
-    list_ways(&gemm, !narrow_rows && !sym_is_const(contraction_flops(&gemm.contraction)));
+    list_ways(&gemm, !narrow_rows && contraction_is_dynamic(&gemm.contraction));
     Variants variants = choose_variants(&gemm);
     if (node->op == &op_conv && !sym_is(gemm.contraction.batches, 1) &&
         gemm.ways.at[variants.at[0].candidate].method == METHOD_THREADS) {
         if (node->operands[RIGHT]->constant_depth) /* they are laid out anew */
             kernel->tensors.count = unpacked;
-        schedule_variant(&gemm, &(Variant){variants.at[0].candidate, sym_const(kernel->pool, 1)}, NULL);
+        schedule_groups(&gemm);
         return;
     }
     Destination destination = destination_of_result(kernel, &gemm.contraction);

@@ -13,6 +13,7 @@
 #include <math.h>
 
 enum { MAX_REPEATED_COST = 4, CHUNK_ELEMENTS = 1 << 16 };
+enum { PACKED_ALONG_TERMS = -1, PACKED_ALONG_COLUMNS = -2 }; /* parts of an Origin, beside each QuantizedPart */
 
 /* Where the right operand's axes should lie, for threads that read along its terms or along its columns. */
 static Ints weight_order(const Node *node, bool along_terms) {
@@ -60,7 +61,7 @@ Arithmetic arithmetic_choose(const Kernel *kernel, const Node *node) {
     return (Arithmetic){{left, right}, dtype_compute(node->results[0]->dtype), suits_mma && target->gpu->tensor_lanes};
 }
 
-/* Adding half of 2^13 would turn some NaNs into zeros. */
+/* Tensor cores truncate the low 13 bits, so adding half of 2^13 rounds. That would turn some NaNs into zeros. */
 static Expr round_to_tf32(Expr value) {
     Expr bits = expr_add(expr_bitcast(value, DTYPE_U32), expr_number(value->pool, DTYPE_U32, 0x1000));
     bits = expr_binary(EXPR_AND, bits, expr_number(value->pool, DTYPE_U32, 0xffffe000));
@@ -92,7 +93,8 @@ static Held pack(Kernel *kernel, const Node *node, const Arithmetic *arithmetic)
     for (int axis = 0; axis < packed.order.count; axis++)
         source.at[packed.order.at[axis]] = table.index.at[axis];
     table.element = round_for_storing(constant_read(kernel->pool, weights, &source), arithmetic);
-    Origin origin = {node->op == &op_matmul ? weights : NULL, -arithmetic->uses_mma};
+    Origin origin = {node->op == &op_matmul ? weights : NULL,
+                     arithmetic->uses_mma ? PACKED_ALONG_TERMS : PACKED_ALONG_COLUMNS};
     packed.buffer = kernel_shared(kernel, &table, table.dtype, origin);
     return packed;
 }
