@@ -24,15 +24,27 @@ def test_a_sum_of_more_tensors_than_a_kernel_takes(modest):
     modest.check(suite)
 
 
+def emulates_float64(device):
+    _, kernels = (device.folder / "c" / "module_0.cl").read_text().split("\nTN_TASK(", 1)
+    return "_f64" in kernels
+
+
 def test_resizing_to_dynamic_sizes_needs_no_float64(modest):
     suite = GpuSuite()
     x, sizes = suite.random(1, 2, (5, 9), (7, 4)), suite.step("Shape", suite.random(1, 2, (11, 6), (3, 10)))
     for mode, transform in ("nearest", "asymmetric"), ("linear", "half_pixel"), ("cubic", "align_corners"):
         suite.add("Resize", x, None, None, sizes, mode=mode, coordinate_transformation_mode=transform)
-    for policy in "not_larger", "not_smaller":
-        wanted = suite.step("Shape", suite.random((11, 6), (3, 10)))
-        suite.add("Resize", x, None, None, wanted, axes=[2, 3], mode="nearest", keep_aspect_ratio_policy=policy)
     modest.check(suite)
+    assert not emulates_float64(modest)
+
+
+def test_keeping_a_dynamic_aspect_ratio_emulates_float64(modest):
+    suite = GpuSuite()
+    x, sizes = suite.random(1, 2, (5, 9), (7, 4)), suite.step("Shape", suite.random((11, 6), (3, 10)))
+    for policy in "not_larger", "not_smaller":
+        suite.add("Resize", x, None, None, sizes, axes=[2, 3], mode="nearest", keep_aspect_ratio_policy=policy)
+    modest.check(suite)
+    assert emulates_float64(modest)
 
 
 @pytest.mark.slow

@@ -86,6 +86,22 @@ def test_conversions(modest):
     assert_same_bits(modest, suite, expected)
 
 
+def test_casts_out_of_range_give_what_the_hardware_path_gives(modest, opencl):
+    suite = GpuSuite()
+    x = suite.input(edges())
+    for dtype in INTEGERS:
+        suite.add("Cast", x, to=np_dtype_to_tensor_dtype(np.dtype(dtype)))
+    assert_same_bits(modest, suite, opencl.compile(suite.model()).run(suite.feeds()[0]))
+
+
+def test_the_remainder_with_the_divisors_sign(modest):
+    path, (a, b) = modest.folder / "mod.tir", operands()
+    inputs = "".join(f"input %{name}: float64[{a.size}]\n" for name in "ab")
+    path.write_text(f"tenon-ir 1\n{inputs}%y = mod(%a, %b)\noutput y = %y\n")
+    modest.build(path)
+    np.testing.assert_array_equal(modest.run([{"a": a, "b": b}])[0]["y"], np.mod(a, b), strict=True)
+
+
 def test_layers(modest):
     suite = GpuSuite()
     x = suite.random((3, 5), 700, dtype=np.float64)

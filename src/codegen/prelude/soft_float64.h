@@ -1,5 +1,5 @@
-/* Float64 for OpenCL devices that lack it, in 64-bit integers. It rounds as IEEE 754 does, so results are the same
- * bits. The transcendental functions are left out. This text is embedded in generated code. */
+/* Float64 for OpenCL devices that lack it, in 64-bit integers. It rounds as IEEE 754 does, but an FMA rounds twice.
+ * The transcendental functions are left out. This text is embedded in generated code. */
 /* clang-format off */
 #ifdef TN_WITHOUT_FLOAT64
 #define double uint64_t
