@@ -108,11 +108,16 @@ def test_an_exception_from_any_signal_handler_is_kept(compiler, tmp_path):
 
 
 def test_a_compiler_that_ctrl_c_ends_has_not_failed(compiler, tmp_path):
-    compiler(f"mkdir {tmp_path}/sent && kill -s INT $PPID\nkill -s INT $$")
+    # Only the one that sends Ctrl-C may die of it: another could end the call before the signal has been sent.
+    compiler(f'mkdir {tmp_path}/sent || exec cc "$@"\nkill -s INT $PPID $$')
     with pytest.raises(KeyboardInterrupt) as caught:
         tenon.compile(DENSE)
     assert caught.value.__context__ is None
-    assert refusal(tenon.compile, DENSE).code == "cancelled"  # now only the compiler gets the signal
+
+
+def test_a_compiler_that_is_interrupted_alone_cancels_the_call(compiler):
+    compiler("kill -s INT $$")
+    assert refusal(tenon.compile, DENSE).code == "cancelled"
 
 
 def test_nothing_is_shown_before_the_delay_or_without_a_terminal(monkeypatch):
