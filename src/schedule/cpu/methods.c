@@ -15,7 +15,7 @@ static int patch_of(Method method) {
 }
 
 static const MicroKernel *find_micro_kernel(const Kernel *kernel, const Gemm *gemm, Method method) {
-    DType type = dtype_compute(gemm->node->operands[0]->dtype);
+    DType type = dtype_compute(gemm->contraction.node->operands[0]->dtype);
     if (!patch_of(method))
         return micro_kernel_find(method, type, gemm->traits);
     return winograd_suits(kernel, gemm, patch_of(method)) ? micro_kernel_plain(type) : NULL;

@@ -18,13 +18,13 @@ static bool suits_tiles(const Node *contraction) {
            !(contraction->op == &op_conv && conv_is_mostly_padding(contraction));
 }
 
-static void schedule_gemm(Kernel *kernel, Gemm *gemm) {
-    gemm_find_traits(kernel, gemm);
-    Choices choices = choices_rank(kernel, gemm);
+static void schedule_gemm(Kernel *kernel, Gemm gemm) {
+    gemm_find_traits(kernel, &gemm);
+    Choices choices = choices_rank(kernel, &gemm);
     kernel->choices = choices.at;
     kernel->choice_count = choices.count;
     kernel->chosen = tuning_choose(kernel, &choices);
-    schedule_choice(kernel, gemm, kernel->chosen);
+    schedule_choice(kernel, &gemm, kernel->chosen);
 }
 
 static bool try_contraction(Kernel *kernel) {
@@ -34,11 +34,14 @@ static bool try_contraction(Kernel *kernel) {
     if (node->op == &op_conv ? schedule_depthwise(kernel)
                              : dtype_compute(node->results[0]->dtype) == DTYPE_F32 && schedule_attention(kernel))
         return true;
-    Gemm gemm = node->op == &op_conv               ? gemm_of_conv(kernel->pool, node, NULL)
-                : matmul_has_experts(kernel, node) ? gemm_of_experts(kernel, node)
-                                                   : gemm_of_matmul(kernel->pool, node, false);
-    if (node->op == &op_conv || kernel_begin_variant(kernel, sym_not(schedule_few_rows(kernel, &gemm))))
-        schedule_gemm(kernel, &gemm);
+    if (node->op == &op_conv) {
+        schedule_gemm(kernel, gemm_of_conv(kernel->pool, node, NULL));
+        return true;
+    }
+    Contraction matmul = matmul_has_experts(kernel, node) ? contraction_of_experts(kernel, node)
+                                                          : contraction_of_matmul(kernel->pool, node, false);
+    if (kernel_begin_variant(kernel, sym_not(schedule_few_rows(kernel, &matmul))))
+        schedule_gemm(kernel, gemm_of_matmul(&matmul));
     return true;
 }
 
@@ -50,8 +53,7 @@ static bool try_pooled(Kernel *kernel) {
     if (!has_vectors || !suits_tiles(conv) || conv->results[0]->dtype == DTYPE_F64 ||
         !may_have_elements(kernel->result))
         return false;
-    Gemm gemm = gemm_of_conv(kernel->pool, conv, pool);
-    schedule_gemm(kernel, &gemm);
+    schedule_gemm(kernel, gemm_of_conv(kernel->pool, conv, pool));
     return true;
 }
 
@@ -70,7 +72,8 @@ static Expr read_packed(Kernel *kernel, const Node *matmul, const Index *index) 
     if (!suits_tiles(matmul) || dtype_compute(matmul->results[0]->dtype) != DTYPE_F32)
         return NULL;
     Kernel *other = kernel_create(kernel->pool, kernel->target, kernel->level, kernel->placements, matmul->results[0]);
-    Gemm gemm = gemm_of_matmul(kernel->pool, matmul, false);
+    Contraction contraction = contraction_of_matmul(kernel->pool, matmul, false);
+    Gemm gemm = gemm_of_matmul(&contraction);
     gemm_find_traits(other, &gemm);
     const Choice *best = choices_rank(other, &gemm).at;
     int64_t width = (int64_t)best->tile.vectors * kernel->target->lanes;
@@ -78,7 +81,7 @@ static Expr read_packed(Kernel *kernel, const Node *matmul, const Index *index) 
         return weight_only_read(kernel, &gemm, width, index->at[1], index->at[0]);
     if (best->micro->terms > 1)
         return NULL;
-    Sym panel = sym_over(index->at[0], width), step = sym_add(sym_mul(panel, gemm.sizes.channels), index->at[1]);
+    Sym panel = sym_over(index->at[0], width), step = sym_add(sym_mul(panel, contraction.channels), index->at[1]);
     return expr_load(gemm_pack_right(kernel, &gemm, width, best->micro),
                      sym_add(sym_times(sym_sub(step, panel), width), index->at[0]));
 }

@@ -15,8 +15,8 @@ static unsigned traits_of_cpu(const Target *target) {
 
 /* Goes through the int8 weights by their first axis, which for a convolution is a filter at a time. */
 static void measure_bytes(Pool *pool, Gemm *gemm) {
-    Tabulation table = constant_tabulation(pool, gemm->node->operands[1]);
-    int first = gemm->node->op == &op_conv ? 1 : table.shape.rank - 1;
+    Tabulation table = constant_tabulation(pool, gemm->contraction.right);
+    int first = gemm->contraction.node->op == &op_conv ? 1 : table.shape.rank - 1;
     int64_t length = shape_product(pool, &table.shape, first, table.shape.rank)->value, largest = 0;
     int64_t total = shape_static_count(&table.shape), piece = int_round_up(INT64_C(1) << 16, length);
     int8_t *weights = arena_alloc(pool->nodes, (size_t)piece);
@@ -45,14 +45,15 @@ static DType exact_type(Pool *pool, const Value *weights) {
 }
 
 static void examine_floats(const Kernel *kernel, Gemm *gemm) {
-    const Node *node = gemm->node;
+    const Contraction *contraction = &gemm->contraction;
+    const Node *node = contraction->node;
     /* A convolution reads each weight many times, so it is bound by arithmetic, and widening would slow it. */
-    DType exact = node->op == &op_matmul ? exact_type(kernel->pool, gemm->right) : DTYPE_F32;
-    if (gemm->sizes.has_weights && gemm->node->op == &op_matmul)
-        gemm->weight_only = weight_only_find(gemm->right);
+    DType exact = node->op == &op_matmul ? exact_type(kernel->pool, contraction->right) : DTYPE_F32;
+    if (contraction_has_weights(contraction) && node->op == &op_matmul)
+        gemm->weight_only = weight_only_find(contraction->right);
     gemm->channel_weights = winograd_find(kernel);
     bool pairs =
-        kernel->target->uses_bfloat16 && sym_is(gemm->sizes.batches, 1) && gemm->sizes.channels->value % 2 == 0;
+        kernel->target->uses_bfloat16 && sym_is(contraction->batches, 1) && contraction->channels->value % 2 == 0;
     bool quantizes = node->op == &op_matmul && ((const MatmulAttributes *)node->attributes)->may_quantize;
     gemm->traits |= (exact == DTYPE_F16 && kernel->target->has_fma ? WEIGHTS_FLOAT16 : 0) |
                     (exact == DTYPE_BF16 ? WEIGHTS_BFLOAT16 : 0) | (pairs ? HAS_BFLOAT16 : 0) |
@@ -65,10 +66,10 @@ static void examine_floats(const Kernel *kernel, Gemm *gemm) {
 
 void gemm_find_traits(const Kernel *kernel, Gemm *gemm) {
     gemm->traits = traits_of_cpu(kernel->target);
-    if (!gemm->sizes.has_weights)
+    if (!contraction_has_weights(&gemm->contraction))
         return;
     gemm->traits |= WEIGHTS_CONSTANT;
-    DType type = dtype_compute(gemm->node->operands[0]->dtype);
+    DType type = dtype_compute(gemm->contraction.node->operands[0]->dtype);
     if (type == DTYPE_F32)
         examine_floats(kernel, gemm);
     else if (type == DTYPE_U8 && !kernel->target->dot_features) /* which need no such facts */

@@ -3,8 +3,8 @@
 #include "schedule/microcontroller/schedule.h"
 
 #include "base/integer.h"
-#include "ops/constant.h"
 #include "ops/ops.h"
+#include "schedule/contraction.h"
 #include "schedule/cpu/map/map.h"
 #include "schedule/cpu/schedule.h"
 
@@ -14,10 +14,11 @@ enum { TILE_SIDE = 2, SUMS = 4, WORD_BYTES = 4 };
 /* A convolution, or a matmul as one whose window has no axes. */
 typedef struct Layer {
     Kernel *kernel;
-    const Node *node;
+    Contraction contraction;
+    Epilogue epilogue;
     const Window *window;
     Shape pixels, taps;
-    int64_t channels, columns; /* the channels that one column reads */
+    int64_t channels, columns; /* the channels that one column reads, and the columns of all groups */
     bool is_integer;
     Function *function;
 } Layer;
@@ -30,14 +31,14 @@ static int64_t count_of(const Shape *shape) {
     return shape_static_count(shape);
 }
 
-static Expr read_weight(const Layer *layer, Sym column, Sym tap, Sym channel) {
-    const Value *weights = layer->node->operands[1];
-    Index index = {.at = {column, channel}}, taps = index_unflatten(tap, &layer->taps);
-    for (int axis = 0; axis < layer->taps.rank; axis++)
-        index.at[axis + 2] = taps.at[axis];
-    for (int axis = 0, last = weights->shape.rank - 1; !layer->window && axis <= last; axis++)
-        index.at[axis] = axis == last ? column : axis == last - 1 ? channel : number(layer, 0);
-    return constant_read(layer->kernel->pool, weights, &index);
+/* Each column of a depthwise convolution is a group of its own. Any other layer has one group. */
+static Sym group_of(const Layer *layer, Sym column) {
+    return sym_is(layer->contraction.batches, 1) ? number(layer, 0) : column;
+}
+
+static Expr read_weight(const Layer *layer, Sym column, Term term) {
+    Sym group = group_of(layer, column);
+    return contraction_read_right(layer->kernel, &layer->contraction, group, term, sym_sub(column, group));
 }
 
 /* The coordinates of a pixel, each computed once. */
@@ -59,7 +60,7 @@ static Sym open_taps(const Layer *layer, Index *place, Sym *is_inside) {
         Sym at = sym_add(sym_times(place->at[axis + 1], window->strides.at[axis]),
                          sym_times(tap, window->dilations.at[axis]));
         at = place->at[axis + 1] = sym_sub(at, window->before.dims[axis]);
-        Sym size = layer->node->operands[0]->shape.dims[axis + 1];
+        Sym size = layer->contraction.node->operands[0]->shape.dims[axis + 1];
         *is_inside = sym_and(*is_inside, sym_and(sym_le(number(layer, 0), at), sym_lt(at, size)));
         flat = sym_add(sym_mul(flat, layer->taps.dims[axis]), tap);
     }
@@ -73,24 +74,20 @@ static void close_loops(const Layer *layer, int count) {
 
 static Expr read_input(const Layer *layer, Index place, Sym channel, DType dtype) {
     place.at[layer->pixels.rank] = channel;
-    Expr element = expr_cast(kernel_read(layer->kernel, layer->node->operands[0], &place), dtype);
+    Expr element = expr_cast(kernel_read(layer->kernel, layer->contraction.node->operands[0], &place), dtype);
     return lower(scope_create(layer->function, 1), element);
 }
 
 /* Stores what follows from one sum. */
 static void finish(const Layer *layer, Sym pixel, Sym column, Expr sum) {
     Kernel *kernel = layer->kernel;
-    Sym row = sym_variable("pixel", number(layer, count_of(&layer->pixels)));
-    Sym variable = sym_variable("column", number(layer, layer->columns));
-    Index index = index_unflatten(row, &layer->pixels);
-    index.at[layer->pixels.rank] = variable;
-    index.flat = sym_add(sym_times(row, layer->columns), variable);
-    Epilogue epilogue = kernel_epilogue(kernel, layer->node, kernel->result, &index, variable);
+    const Contraction *contraction = &layer->contraction;
     Scope *scope = scope_create(layer->function, 1);
-    scope_bind(scope, row, pixel);
-    scope_bind(scope, variable, column);
-    scope_provide(scope, epilogue.sum, sum);
-    lower_store(scope, kernel->output, kernel_output_offset(kernel, index.flat), epilogue.element);
+    scope_bind(scope, contraction->batch, group_of(layer, column));
+    scope_bind(scope, contraction->row, pixel);
+    scope_bind(scope, contraction->column, sym_sub(column, group_of(layer, column)));
+    scope_provide(scope, layer->epilogue.sum, sum);
+    lower_store(scope, kernel->output, kernel_output_offset(kernel, contraction->result.flat), layer->epilogue.element);
 }
 
 /* Opens a loop over the part of group number `group` that lies below `end`. */
@@ -117,10 +114,8 @@ static const Buffer *pack_columns(const Layer *layer, int64_t depth) {
     Sym column = table.index.at[0], step = table.index.at[1], two = number(layer, 2);
     if (layer->is_integer)
         step = sym_add(step, sym_sub(sym_mod(step, two), sym_mod(sym_over(step, 2), two)));
-    Sym exists = sym_and(sym_lt(column, number(layer, layer->columns)),
-                         sym_lt(step, number(layer, count_of(&layer->taps) * layer->channels)));
-    Sym channel = sym_mod(step, number(layer, layer->channels));
-    return store_table(layer, &table, exists, read_weight(layer, column, sym_over(step, layer->channels), channel));
+    Term term = contraction_split_term(&layer->contraction, step);
+    return store_table(layer, &table, sym_lt(step, layer->contraction.terms), read_weight(layer, column, term));
 }
 
 static void gather_window(const Layer *layer, Sym pixel, const Buffer *windows, Sym offset) {
@@ -138,13 +133,13 @@ static void gather_window(const Layer *layer, Sym pixel, const Buffer *windows, 
     close_loops(layer, 2 + layer->taps.rank);
 }
 
-static void schedule_tiles(Layer *layer, Sym flops) {
+static void schedule_tiles(Layer *layer) {
     int64_t rows = count_of(&layer->pixels), depth = count_of(&layer->taps) * layer->channels;
     depth = layer->is_integer ? int_round_up(depth, WORD_BYTES) : depth;
     const Buffer *weights = pack_columns(layer, depth);
     Function *function = layer->function =
-        kernel_add_stage(layer->kernel, number(layer, int_ceil_div(rows, TILE_SIDE)), flops,
-                         layer->window ? "conv, tile 2x2" : "matmul, tile 2x2");
+        kernel_add_stage(layer->kernel, number(layer, int_ceil_div(rows, TILE_SIDE)),
+                         contraction_flops(&layer->contraction), layer->window ? "conv, tile 2x2" : "matmul, tile 2x2");
     const Buffer *windows = function_scratch(function, number(layer, layer->is_integer ? depth : TILE_SIDE * depth));
     windows = layer->is_integer ? loop_view_as(function, windows, number(layer, 0), DTYPE_I16) : windows;
     Sym first = sym_times(function->task, TILE_SIDE), row = open_group(layer, function->task, TILE_SIDE, rows);
@@ -164,14 +159,15 @@ static void schedule_tiles(Layer *layer, Sym flops) {
     close_loops(layer, 3);
 }
 
-static void schedule_depthwise_groups(Layer *layer, Sym flops) {
+static void schedule_depthwise_groups(Layer *layer) {
     Tabulation table = start_table(layer, count_of(&layer->taps), layer->columns);
-    const Buffer *weights = store_table(layer, &table, number(layer, 1),
-                                        read_weight(layer, table.index.at[1], table.index.at[0], number(layer, 0)));
+    const Buffer *weights =
+        store_table(layer, &table, number(layer, 1),
+                    read_weight(layer, table.index.at[1], (Term){table.index.at[0], number(layer, 0)}));
     DType dtype = layer->is_integer ? DTYPE_I32 : DTYPE_F32;
     int width = layer->columns % SUMS ? 1 : SUMS;
-    Function *function = layer->function =
-        kernel_add_stage(layer->kernel, number(layer, count_of(&layer->pixels)), flops, "depthwise conv");
+    Function *function = layer->function = kernel_add_stage(layer->kernel, number(layer, count_of(&layer->pixels)),
+                                                            contraction_flops(&layer->contraction), "depthwise conv");
     Index place = locate_pixel(layer, function->task);
     Sym first = sym_times(loop_for(function, "group", number(layer, layer->columns / width)), width), is_inside;
     Expr sums[SUMS];
@@ -201,26 +197,23 @@ static bool try_contraction(Kernel *kernel) {
     const Node *node = kernel->contraction;
     if (!is_static_with_weights(node))
         return false;
-    const Shape *weights = &node->operands[1]->shape;
     const ConvAttributes *conv = node->op == &op_conv ? node->attributes : NULL;
-    Layer layer = {kernel,
-                   node,
-                   conv ? &conv->window : NULL,
-                   node->results[0]->shape,
-                   .channels = weights->dims[conv ? 1 : weights->rank - 2]->value,
+    Layer layer = {.kernel = kernel,
+                   .contraction = conv ? contraction_of_conv(kernel->pool, node, false)
+                                       : contraction_of_matmul(kernel->pool, node, false),
+                   .window = conv ? &conv->window : NULL,
+                   .pixels = node->results[0]->shape,
                    .is_integer = node->results[0]->dtype == DTYPE_I32};
+    layer.channels = layer.contraction.channels->value;
     layer.columns = layer.pixels.dims[--layer.pixels.rank]->value;
-    while (conv && layer.taps.rank < weights->rank - 2) {
-        layer.taps.dims[layer.taps.rank] = weights->dims[layer.taps.rank + 2];
-        layer.taps.rank++;
-    }
-    Sym flops = sym_times(number(&layer, count_of(weights)), 2 * count_of(&layer.pixels));
-    if (conv ? conv->groups == 1 : count_of(weights) == layer.channels * layer.columns)
-        schedule_tiles(&layer, flops);
-    else if (conv && conv->groups == layer.columns && layer.channels == 1)
-        schedule_depthwise_groups(&layer, flops);
-    else
+    if (conv)
+        layer.taps = shape_from_ints(kernel->pool, conv->window.kernel.at, conv->window.kernel.count);
+    const Contraction *contraction = &layer.contraction;
+    bool has_one_group = sym_is(contraction->batches, 1);
+    if (!has_one_group && !(conv && conv->groups == layer.columns && layer.channels == 1))
         return false;
+    layer.epilogue = kernel_epilogue(kernel, node, kernel->result, &contraction->result, contraction->column);
+    (has_one_group ? schedule_tiles : schedule_depthwise_groups)(&layer);
     return true;
 }
 

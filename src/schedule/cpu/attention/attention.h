@@ -3,11 +3,11 @@
 #ifndef TENON_SCHEDULE_CPU_ATTENTION_ATTENTION_H
 #define TENON_SCHEDULE_CPU_ATTENTION_ATTENTION_H
 
-#include "schedule/cpu/gemm/gemm.h"
+#include "schedule/contraction.h"
 
 typedef struct Attention {
     Kernel *kernel;
-    Gemm scores, mixing; /* the two matmuls; they have the same batches and rows, which are the queries */
+    Contraction scores, mixing; /* the two matmuls; they have the same batches and rows, which are the queries */
     /* The float values that are computed from the scores and then reduced, in order, and last the weights. Each takes a
      * pass over the keys. Only element-wise ops lead to the first. */
     LIST(const Value *) passes;

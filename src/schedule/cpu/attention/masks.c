@@ -33,7 +33,7 @@ static Expr find_hiding(Expr score, Expr sum) {
 }
 
 static void gather_operands(Masking *masking, const Strips *s, Expr part, Sym most_keys, Map *seen) {
-    const Gemm *scores = &s->attention->scores;
+    const Contraction *scores = &s->attention->scores;
     if (map_get_pointer(seen, part) || expr_is_all_vectors(part, scores->row))
         return;
     map_put_pointer(seen, part, part);
@@ -54,12 +54,12 @@ Expr masking_hides(const Attention *a) {
 
 Masking masking_create(const Strips *s, Sym most_keys) {
     const Attention *a = s->attention;
-    const Gemm *scores = &a->scores;
+    const Contraction *scores = &a->scores;
     Pool *pool = a->kernel->pool;
     Masking masking = {.epilogue =
                            kernel_epilogue(a->kernel, scores->node, a->passes.at[0], &scores->result, scores->column),
-                       .first_query = sym_variable("first", scores->sizes.rows),
-                       .first_key = sym_variable("first", scores->sizes.columns)};
+                       .first_query = sym_variable("first", scores->rows),
+                       .first_key = sym_variable("first", scores->columns)};
     Expr *element = &masking.epilogue.element;
     masking.hides = find_hiding(*element, masking.epilogue.sum);
     gather_operands(&masking, s, *element, most_keys, &(Map){.arena = pool->arena});
@@ -102,11 +102,11 @@ void masking_apply(const Masking *masking, const Strips *s, Sym first_query, Key
 static Expr is_visible(const Masking *masking, const Strips *s, Sym first_query, Sym first_key) {
     Function *function = s->function;
     Pool *pool = function->pool;
-    const Gemm *scores = &s->attention->scores;
+    const Contraction *scores = &s->attention->scores;
     Expr zero = expr_number(pool, DTYPE_F32, 0), count = loop_define(function, expr_splat(zero, s->lanes));
-    Sym active = lanes_below(first_key, scores->sizes.columns, s->lanes);
+    Sym active = lanes_below(first_key, scores->columns, s->lanes);
     Sym queries = symset_has(masking->hides->symbols, scores->row)
-                      ? lanes_below(first_query, scores->sizes.rows, (int)s->width)
+                      ? lanes_below(first_query, scores->rows, (int)s->width)
                       : sym_const(pool, 1);
     Sym query = sym_add(first_query, loop_for(function, "query", queries));
     Scope *scope = scope_nest(s->scope);
@@ -122,7 +122,7 @@ static Expr is_visible(const Masking *masking, const Strips *s, Sym first_query,
 /* Searching from each end takes time only for the keys that it then saves. */
 void masking_find_visible(const Masking *masking, const Strips *s, Sym first_query, const Buffer *range) {
     Function *function = s->function;
-    Sym keys = s->attention->scores.sizes.columns, lanes = sym_const(keys->pool, s->lanes);
+    Sym keys = s->attention->scores.columns, lanes = sym_const(keys->pool, s->lanes);
     Sym vectors = sym_ceil_div(keys, lanes);
     for (int end = 0; end < 2; end++) {
         Sym place = sym_const(keys->pool, end);

@@ -50,18 +50,18 @@ static Expr splat(const Online *o, double value) {
 }
 
 static Sym query_floats(const Strips *s) {
-    return strip_floats(s, s->attention->scores.sizes.channels);
+    return strip_floats(s, s->attention->scores.channels);
 }
 
 static Sym output_floats(const Strips *s) {
-    return strip_floats(s, s->attention->mixing.sizes.columns);
+    return strip_floats(s, s->attention->mixing.columns);
 }
 
 static Strip for_each_strip(const Online *o) {
     const Strips *s = o->strips;
     Function *function = o->function;
     Sym i = loop_for(function, "strip", o->count);
-    Sym number = sym_variable("strip", sym_ceil_div(s->attention->scores.sizes.rows, constant(o, s->width)));
+    Sym number = sym_variable("strip", sym_ceil_div(s->attention->scores.rows, constant(o, s->width)));
     loop_bind_symbol(function, number, expr_index(sym_add(o->first, i)));
     Strip strip = {.first_query = sym_times(number, s->width)};
     strip.queries = loop_view(function, o->queries, sym_mul(i, query_floats(s)));
@@ -89,12 +89,12 @@ static Strip for_each_pending_strip(const Online *o) {
 
 static void clear(const Online *o, const Strip *strip) {
     fill_row(o, strip->statistics, constant(o, TOTAL_ROW), 0);
-    fill_row(o, strip->outputs, loop_for(o->function, "channel", o->strips->attention->mixing.sizes.columns), 0);
+    fill_row(o, strip->outputs, loop_for(o->function, "channel", o->strips->attention->mixing.columns), 0);
     loop_end(o->function);
 }
 
 static Sym range_end(const Online *o, const Strip *strip, int end) {
-    Sym key = sym_symbol(o->function->pool, "key", 0, o->strips->attention->scores.sizes.columns->high);
+    Sym key = sym_symbol(o->function->pool, "key", 0, o->strips->attention->scores.columns->high);
     loop_bind_symbol(o->function, key, expr_load(strip->range, constant(o, end)));
     return key;
 }
@@ -146,7 +146,7 @@ static void add_all_keys(const Online *o) {
     clear(o, &strip);
     loop_end(function);
     loop_end(function);
-    Sym blocks = sym_ceil_div(o->strips->attention->scores.sizes.columns, o->block_keys);
+    Sym blocks = sym_ceil_div(o->strips->attention->scores.columns, o->block_keys);
     Sym start = sym_mul(loop_for(function, "block", blocks), o->block_keys);
     strip = for_each_pending_strip(o);
     Sym first = loop_bind(function, "first", sym_max(start, range_end(o, &strip, FIRST_KEY)));
@@ -168,7 +168,7 @@ static void scale_overflows(const Online *o, const Strip *strip) {
     Function *function = o->function;
     for (int vector = 0; vector < s->tile.vectors; vector++) {
         Expr is_finite = loop_define(function, expr_splat(expr_condition(constant(o, 1)), s->lanes));
-        Sym channel = loop_for(function, "channel", s->attention->mixing.sizes.columns);
+        Sym channel = loop_for(function, "channel", s->attention->mixing.columns);
         Expr size = expr_unary(EXPR_ABS, strip_load(s, strip->outputs, channel, vector));
         loop_assign(function, is_finite,
                     expr_binary(EXPR_AND, is_finite, expr_binary(EXPR_LE, size, splat(o, FLT_MAX))));
@@ -189,11 +189,11 @@ static void scale_overflows(const Online *o, const Strip *strip) {
 static void widen_range(const Online *o, const Strip *strip) {
     const Strips *s = o->strips;
     Function *function = o->function;
-    Sym all = s->attention->scores.sizes.columns;
+    Sym all = s->attention->scores.columns;
     Expr lowest = splat(o, FLT_MAX);
     for (int vector = 0; vector < s->tile.vectors; vector++) {
         Sym first = sym_plus(strip->first_query, (int64_t)vector * s->lanes);
-        Expr exists = expr_prefix(lanes_below(first, s->attention->scores.sizes.rows, s->lanes), s->lanes);
+        Expr exists = expr_prefix(lanes_below(first, s->attention->scores.rows, s->lanes), s->lanes);
         Expr peaks = strip_load(s, strip->statistics, constant(o, PEAK_ROW), vector);
         lowest = expr_binary(EXPR_MIN, lowest, expr_select(exists, peaks, splat(o, 0)));
     }
@@ -226,7 +226,7 @@ static Expr review(const Online *o) {
 static void finish(const Online *o) {
     const Strips *s = o->strips;
     Strip strip = for_each_strip(o);
-    Expr has_keys = expr_condition(sym_lt(constant(o, 0), s->attention->scores.sizes.columns));
+    Expr has_keys = expr_condition(sym_lt(constant(o, 0), s->attention->scores.columns));
     for (int vector = 0; vector < s->tile.vectors; vector++) {
         Expr factor =
             expr_binary(EXPR_DIV, splat(o, 1), strip_load(s, strip.statistics, constant(o, TOTAL_ROW), vector));
@@ -239,9 +239,9 @@ static void finish(const Online *o) {
 
 void online_softmax(const Strips *s, Sym first, Sym count) {
     Function *function = s->function;
-    const Gemm *scores = &s->attention->scores;
+    const Contraction *scores = &s->attention->scores;
     Online o = {.strips = s, .function = function, .first = first, .count = count};
-    o.block_keys = sym_max(constant(&o, BLOCK_KEYS), sym_ceil_div(scores->sizes.columns, constant(&o, MAX_BLOCKS)));
+    o.block_keys = sym_max(constant(&o, BLOCK_KEYS), sym_ceil_div(scores->columns, constant(&o, MAX_BLOCKS)));
     o.masking = masking_create(s, o.block_keys);
     o.queries = function_scratch(function, sym_times(query_floats(s), MAX_ONLINE_STRIPS));
     o.outputs = function_scratch(function, sym_times(output_floats(s), MAX_ONLINE_STRIPS));
@@ -250,10 +250,9 @@ void online_softmax(const Strips *s, Sym first, Sym count) {
     o.decay = function_scratch(function, constant(&o, s->width));
     o.ranges = loop_local(function, DTYPE_I64, (int64_t)RANGE_FIELDS * MAX_ONLINE_STRIPS);
 
-    Sym channel = sym_variable("channel", scores->sizes.channels);
     Strip strip = for_each_strip(&o);
-    strip_gather(s, strip.first_query, gemm_read_left(s->attention->kernel, scores, channel), channel,
-                 (Keys){constant(&o, 0), channel->extent}, strip.queries);
+    strip_gather(s, strip.first_query, contraction_read(s->attention->kernel, scores, LEFT), scores->term,
+                 (Keys){constant(&o, 0), scores->terms}, strip.queries);
     masking_find_visible(&o.masking, s, strip.first_query, strip.range);
     /* A finite peak keeps minus infinity from being subtracted from itself. */
     fill_row(&o, strip.statistics, constant(&o, PEAK_ROW), -FLT_MAX);

@@ -34,8 +34,8 @@ static Expr zeros(const Rows *r) {
 
 /* Opens a loop. Returns a scope that binds the row, and where its scores start. */
 static Scope *for_each_row(const Rows *r, Sym *offset) {
-    const Gemm *scores = &r->attention->scores;
-    Sym i = loop_for(r->function, "row", r->count), row = sym_variable("row", scores->sizes.rows);
+    const Contraction *scores = &r->attention->scores;
+    Sym i = loop_for(r->function, "row", r->count), row = sym_variable("row", scores->rows);
     loop_bind_symbol(r->function, row, expr_index(sym_add(r->first, i)));
     Scope *scope = scope_nest(r->scope);
     scope_bind(scope, scores->row, row);
@@ -51,12 +51,12 @@ static Expr has_nonzero(const Rows *r, Expr magnitudes) {
 /* The first of the vector of keys in which some row first sees one. A sliding window or left padding hides the rest. */
 static Sym find_first_visible(const Rows *r) {
     Function *function = r->function;
-    const Gemm *scores = &r->attention->scores;
+    const Contraction *scores = &r->attention->scores;
     Expr hides = masking_hides(r->attention);
     if (!hides)
         return constant(r, 0);
     Expr found = loop_define(function, expr_index(constant(r, 0)));
-    Sym first = sym_times(loop_for(function, "vector", sym_over(scores->sizes.columns, r->lanes)), r->lanes), offset;
+    Sym first = sym_times(loop_for(function, "vector", sym_over(scores->columns, r->lanes)), r->lanes), offset;
     Expr seen = loop_define(function, zeros(r));
     loop_assign(function, found, expr_index(first));
     Scope *scope = for_each_row(r, &offset);
@@ -66,7 +66,7 @@ static Sym find_first_visible(const Rows *r) {
     loop_end(function);
     loop_break_if(function, has_nonzero(r, seen));
     loop_end(function);
-    Sym key = sym_symbol(function->pool, "visible", 0, scores->sizes.columns->high);
+    Sym key = sym_symbol(function->pool, "visible", 0, scores->columns->high);
     loop_bind_symbol(function, key, found);
     return key;
 }
@@ -119,8 +119,8 @@ static Expr score_vector(const Rows *r, const Terms *terms, const Scope *row, co
 /* The lanes beyond the last key repeat it. */
 static void score_by_vectors(const Rows *r, const Terms *terms, Sym visible) {
     Function *function = r->function;
-    const Gemm *scores = &r->attention->scores;
-    Sym all = scores->sizes.columns, keys[MAX_LANES] = {0}, offset;
+    const Contraction *scores = &r->attention->scores;
+    Sym all = scores->columns, keys[MAX_LANES] = {0}, offset;
     Sym vectors = sym_ceil_div(sym_sub(all, visible), constant(r, r->lanes));
     Sym first = sym_add(visible, sym_times(loop_for(function, "keys", vectors), r->lanes));
     for (int i = 0; i < r->lanes; i++) {
@@ -137,9 +137,9 @@ static void score_by_vectors(const Rows *r, const Terms *terms, Sym visible) {
 /* Stores the row of `value` at `offset`. */
 static void compute_row(const Rows *r, const Scope *scope, const Value *value, const Buffer *array, Sym offset) {
     Kernel *kernel = r->attention->kernel;
-    const Gemm *scores = &r->attention->scores;
+    const Contraction *scores = &r->attention->scores;
     Index index = scores->result;
-    Sym key = index.at[value->shape.rank - 1] = sym_variable("key", scores->sizes.columns);
+    Sym key = index.at[value->shape.rank - 1] = sym_variable("key", scores->columns);
     index.flat = NULL;
     Row pass = {key, kernel_read(kernel, value, &index), array, sym_add(offset, key)};
     bool is_dots = value->node == scores->node && !expr_is_all_vectors(pass.element, key);
@@ -149,13 +149,10 @@ static void compute_row(const Rows *r, const Scope *scope, const Value *value, c
 /* Returns the first key that it scores. The earlier ones get 0, which their mask hides as it would any score. */
 static Sym score(const Rows *r) {
     Kernel *kernel = r->attention->kernel;
-    const Gemm *scores = &r->attention->scores;
-    Terms terms = {.channel = sym_variable("channel", scores->sizes.channels)};
-    terms.query = gemm_read_left(kernel, scores, terms.channel);
-    terms.key = gemm_read_right(kernel, scores, scores->right_batch, constant(r, 0), terms.channel, scores->column);
+    const Contraction *scores = &r->attention->scores;
+    Terms terms = {scores->term, contraction_read(kernel, scores, LEFT), contraction_read(kernel, scores, RIGHT)};
     Sym offset, visible = constant(r, 0);
-    if (!sym_is_const(scores->column) && !sym_is_const(terms.channel) &&
-        scores->sizes.channels->high <= MAX_PLAIN_CHANNELS && !expr_is_all_vectors(terms.key, scores->column) &&
+    if (scores->channels->high <= MAX_PLAIN_CHANNELS && !expr_is_all_vectors(terms.key, scores->column) &&
         expr_is_all_vectors(expr_mul(terms.query, terms.key), terms.channel)) {
         visible = find_first_visible(r);
         for_each_row(r, &offset);
@@ -205,15 +202,15 @@ static Sym weigh(const Rows *r, Sym visible, const Buffer *weights) {
 void attention_by_rows(const Attention *a) {
     Kernel *kernel = a->kernel;
     Pool *pool = kernel->pool;
-    const Gemm *scores = &a->scores, *mixing = &a->mixing;
-    Sym rows = scores->sizes.rows, keys = scores->sizes.columns, most = sym_min(rows, sym_const(pool, MAX_ROWS));
-    Sym flops = sym_add(gemm_flops(scores), gemm_flops(mixing));
+    const Contraction *scores = &a->scores, *mixing = &a->mixing;
+    Sym rows = scores->rows, keys = scores->columns, most = sym_min(rows, sym_const(pool, MAX_ROWS));
+    Sym flops = sym_add(contraction_flops(scores), contraction_flops(mixing));
     Sym parts = kernel_split(kernel, (Split){.least = sym_ceil_div(rows, sym_const(pool, MAX_ROWS)),
                                              .most = rows,
-                                             .others = scores->sizes.batches,
+                                             .others = scores->batches,
                                              .worth = sym_over(flops, TASK_FLOPS),
                                              .per_thread = 1});
-    Shape tasks = {2, {scores->sizes.batches, parts}};
+    Shape tasks = {2, {scores->batches, parts}};
     Sym count = sym_mul(shape_count(pool, &tasks), sym_lt(sym_const(pool, 0), rows));
     Rows r = {.attention = a, .lanes = kernel->target->lanes};
     Function *function = r.function = kernel_add_stage(kernel, count, flops, "attention, by queries");
@@ -229,19 +226,19 @@ void attention_by_rows(const Attention *a) {
     const Buffer *weights = function_scratch(function, sym_mul(most, r.stride));
 
     Sym first_key = weigh(&r, score(&r), weights);
-    Sym key = sym_variable("key", mixing->sizes.channels), zero = sym_const(pool, 0);
+    Sym key = mixing->term;
     Finish finish = finish_result(kernel, mixing);
     RowsPart part = {.finish = &finish,
                      .step = key,
                      .first_step = first_key,
                      .left = expr_load(weights, sym_add(sym_mul(sym_sub(mixing->row, r.first), r.stride), key)),
-                     .right = gemm_read_right(kernel, mixing, mixing->right_batch, zero, key, mixing->column),
+                     .right = contraction_read(kernel, mixing, RIGHT),
                      .first_row = r.first,
                      .rows = r.count,
-                     .first_column = zero,
-                     .columns = mixing->sizes.columns,
+                     .first_column = sym_const(pool, 0),
+                     .columns = mixing->columns,
                      .most_rows = most,
-                     .most_columns = mixing->sizes.columns,
+                     .most_columns = mixing->columns,
                      .prefetches = true};
     few_rows_multiply(function, r.scope, &part, r.lanes);
 }

@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "loop/analysis.h"
+#include "schedule/cpu/gemm/accumulate.h"
 
 #include <math.h>
 
@@ -25,19 +26,19 @@ static TileShape choose_tile(const Target *target, Sym queries) {
     return best;
 }
 
-/* The transpose of the GEMM's right matrix. */
-static InPlace locate(Kernel *kernel, const Gemm *gemm, bool is_keys) {
-    Operand operand = operand_locate_anywhere(kernel, gemm->node->operands[1], is_keys);
+/* The transpose of the matmul's right matrix. */
+static InPlace locate(Kernel *kernel, const Contraction *matmul, bool is_keys) {
+    Operand operand = operand_locate_anywhere(kernel, matmul->right, is_keys);
     Sym zero = sym_const(kernel->pool, 0);
-    Index start = gemm->right_index(gemm->node, gemm->right_batch, zero, zero, gemm->column);
-    return (InPlace){operand.buffer, gemm->column, operand_offset(&operand, &start),
+    Index start = contraction_right_index(matmul, matmul->right_batch, (Term){zero, zero}, matmul->column);
+    return (InPlace){operand.buffer, matmul->column, operand_offset(&operand, &start),
                      operand_stride(&operand, operand.shape.rank - 2)};
 }
 
 Strips strips_create(const Attention *attention) {
     Kernel *kernel = attention->kernel;
     Strips s = {.attention = attention,
-                .tile = choose_tile(kernel->target, attention->scores.sizes.rows),
+                .tile = choose_tile(kernel->target, attention->scores.rows),
                 .lanes = kernel->target->lanes};
     s.width = (int64_t)s.tile.vectors * s.lanes;
     s.keys = locate(kernel, &attention->scores, true);
@@ -58,10 +59,10 @@ Expr strip_load(const Strips *s, const Buffer *array, Sym row, int vector) {
 }
 
 Scope *strip_scope(const Strips *s, Sym first) {
-    const Gemm *scores = &s->attention->scores;
-    bool is_whole = sym_is(sym_mod(scores->sizes.rows, sym_const(first->pool, s->width)), 0);
+    const Contraction *scores = &s->attention->scores;
+    bool is_whole = sym_is(sym_mod(scores->rows, sym_const(first->pool, s->width)), 0);
     Scope *scope = scope_nest(s->scope);
-    scope_bind_lanes(scope, scores->row, first, is_whole ? NULL : lanes_below(first, scores->sizes.rows, s->lanes));
+    scope_bind_lanes(scope, scores->row, first, is_whole ? NULL : lanes_below(first, scores->rows, s->lanes));
     return scope;
 }
 
@@ -88,10 +89,10 @@ static Sym place_of_square(const Strips *s, const Square *square, int row) {
 void strip_gather(const Strips *s, Sym first_query, Expr element, Sym variable, Keys range, const Buffer *array) {
     Function *function = s->function;
     Pool *pool = function->pool;
-    const Gemm *scores = &s->attention->scores;
+    const Contraction *scores = &s->attention->scores;
     Square square = for_each_square(s, range.count);
     Sym active = lanes_below(square.row, range.count, s->lanes);
-    Sym i = loop_for(function, "i", sym_const(pool, s->lanes)), query = sym_variable("query", scores->sizes.rows);
+    Sym i = loop_for(function, "i", sym_const(pool, s->lanes)), query = sym_variable("query", scores->rows);
     loop_bind_symbol(function, query,
                      expr_index(sym_min(sym_add(first_query, sym_add(square.lane, i)), sym_plus(query->extent, -1))));
     Scope *scope = scope_nest(s->scope);
@@ -124,14 +125,14 @@ static Tile multiply(const Strips *s, int rows, TileOperands *operands, const In
 
 /* The rows beyond the last key repeat it. */
 void strip_score(const Strips *s, const Buffer *queries, Keys keys, const Buffer *scores) {
-    const GemmSizes *sizes = &s->attention->scores.sizes;
+    const Contraction *matmul = &s->attention->scores;
     Sym height = sym_const(keys.count->pool, s->tile.rows);
     Sym slot = sym_mul(loop_for(s->function, "tile", sym_ceil_div(keys.count, height)), height);
     TileOperands operands = {.panel = queries};
     for (int row = 0; row < s->tile.rows; row++)
         operands.row_offsets[row] =
-            row_offset(s, &s->keys, sym_min(sym_plus(sym_add(keys.first, slot), row), sym_plus(sizes->columns, -1)));
-    Tile tile = multiply(s, s->tile.rows, &operands, &s->keys, sizes->channels);
+            row_offset(s, &s->keys, sym_min(sym_plus(sym_add(keys.first, slot), row), sym_plus(matmul->columns, -1)));
+    Tile tile = multiply(s, s->tile.rows, &operands, &s->keys, matmul->channels);
     tile_store(&tile, scores, strip_offset(s, slot, 0));
     loop_end(s->function);
 }
@@ -165,7 +166,7 @@ static void mix_band(const Strips *s, Band band, const Buffer *weights, Keys key
 
 /* A known number of channels goes to tiles whose heights differ by at most 1. */
 void strip_mix(const Strips *s, const Buffer *weights, Keys keys, const Buffer *decay, const Buffer *outputs) {
-    Sym channels = s->attention->mixing.sizes.columns;
+    Sym channels = s->attention->mixing.columns;
     Band tall = {sym_const(channels->pool, 0), sym_over(channels, s->tile.rows), s->tile.rows}, low = {.height = 1};
     if (sym_is_const(channels)) {
         int64_t tiles = int_ceil_div(channels->value, s->tile.rows);
@@ -181,17 +182,17 @@ void strip_mix(const Strips *s, const Buffer *weights, Keys keys, const Buffer *
 
 void strip_finish(const Strips *s, Sym first_query, const Buffer *outputs, const Buffer *factors) {
     Function *function = s->function;
-    const Gemm *mixing = &s->attention->mixing;
+    const Contraction *mixing = &s->attention->mixing;
     Finish finish = finish_result(s->attention->kernel, mixing);
-    Square square = for_each_square(s, mixing->sizes.columns);
+    Square square = for_each_square(s, mixing->columns);
     for (int row = 0; row < s->lanes; row++) {
         Expr sums = expr_load_vector(outputs, place_of_square(s, &square, row), s->lanes, NULL);
         loop_store(function, square.vectors, sym_const(function->pool, (int64_t)row * s->lanes),
                    factors ? expr_mul(sums, expr_load_vector(factors, square.lane, s->lanes, NULL)) : sums, NULL);
     }
     loop_transpose(function, square.vectors);
-    Sym first = sym_add(first_query, square.lane), query = sym_variable("query", mixing->sizes.rows);
-    Sym i = loop_for(function, "i", lanes_below(first, mixing->sizes.rows, s->lanes));
+    Sym first = sym_add(first_query, square.lane), query = sym_variable("query", mixing->rows);
+    Sym i = loop_for(function, "i", lanes_below(first, mixing->rows, s->lanes));
     loop_bind_symbol(function, query, expr_index(sym_add(first, i)));
     finish_vector(&finish, s->scope, query, square.row,
                   loop_define(function, expr_load_vector(square.vectors, sym_times(i, s->lanes), s->lanes, NULL)));

@@ -17,9 +17,9 @@ static void hold(const Strips *s, const Masking *masking, const Value *value, co
 
 static const Buffer *add_pass(const Strips *s, const Masking *masking, Sym first_query, const Value *value) {
     Function *function = s->function;
-    const Gemm *scores = &s->attention->scores;
+    const Contraction *scores = &s->attention->scores;
     Index index = scores->result;
-    Sym key = index.at[value->shape.rank - 1] = sym_variable("key", scores->sizes.columns);
+    Sym key = index.at[value->shape.rank - 1] = sym_variable("key", scores->columns);
     index.flat = NULL;
     Expr element = kernel_read(s->attention->kernel, value, &index);
     const Buffer *array = function_scratch(function, strip_floats(s, key->extent));
@@ -42,13 +42,13 @@ static const Buffer *add_pass(const Strips *s, const Masking *masking, Sym first
 static void take_whole_rows(const Strips *s, Sym first_query) {
     const Attention *a = s->attention;
     Function *function = s->function;
-    Sym zero = sym_const(function->pool, 0), channel = sym_variable("channel", a->scores.sizes.channels);
-    Keys all = {zero, a->scores.sizes.columns};
+    Sym zero = sym_const(function->pool, 0), channel = a->scores.term;
+    Keys all = {zero, a->scores.columns};
     Masking masking = masking_create(s, all.count);
     const Buffer *queries = function_scratch(function, strip_floats(s, channel->extent));
-    const Buffer *outputs = function_scratch(function, strip_floats(s, a->mixing.sizes.columns));
+    const Buffer *outputs = function_scratch(function, strip_floats(s, a->mixing.columns));
     const Buffer *weights = function_scratch(function, strip_floats(s, all.count));
-    strip_gather(s, first_query, gemm_read_left(a->kernel, &a->scores, channel), channel, (Keys){zero, channel->extent},
+    strip_gather(s, first_query, contraction_read(a->kernel, &a->scores, LEFT), channel, (Keys){zero, channel->extent},
                  queries);
     strip_score(s, queries, all, weights);
     masking_apply(&masking, s, first_query, all, weights, NULL);
@@ -64,8 +64,8 @@ void attention_by_strips(const Attention *a) {
     Pool *pool = kernel->pool;
     Strips s = strips_create(a);
     bool is_online = attention_is_softmax(a);
-    Sym batches = a->scores.sizes.batches, flops = sym_add(gemm_flops(&a->scores), gemm_flops(&a->mixing));
-    Sym strips = sym_ceil_div(a->scores.sizes.rows, sym_const(pool, s.width)), parts = strips;
+    Sym batches = a->scores.batches, flops = sym_add(contraction_flops(&a->scores), contraction_flops(&a->mixing));
+    Sym strips = sym_ceil_div(a->scores.rows, sym_const(pool, s.width)), parts = strips;
     if (is_online)
         parts = kernel_split(kernel, (Split){.least = sym_ceil_div(strips, sym_const(pool, MAX_ONLINE_STRIPS)),
                                              .most = strips,

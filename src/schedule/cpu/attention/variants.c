@@ -28,14 +28,14 @@ bool schedule_attention(Kernel *kernel) {
     if (!first || !may_have_elements(first->operands[0]))
         return false;
     Attention a = {.kernel = kernel,
-                   .scores = gemm_of_matmul(pool, first, true),
-                   .mixing = gemm_of_matmul(pool, kernel->contraction, true)};
-    Sym is_few = find_passes(&a) ? sym_le(a.scores.sizes.rows, sym_const(pool, MAX_FEW_QUERIES)) : sym_const(pool, 1);
+                   .scores = contraction_of_matmul(pool, first, true),
+                   .mixing = contraction_of_matmul(pool, kernel->contraction, true)};
+    Sym is_few = find_passes(&a) ? sym_le(a.scores.rows, sym_const(pool, MAX_FEW_QUERIES)) : sym_const(pool, 1);
     Attention grouped = a;
-    grouped.scores = gemm_of_matmul(pool, first, false);
-    grouped.mixing = gemm_of_matmul(pool, kernel->contraction, false);
+    grouped.scores = contraction_of_matmul(pool, first, false);
+    grouped.mixing = contraction_of_matmul(pool, kernel->contraction, false);
     if (kernel_begin_variant(kernel, is_few))
-        attention_by_rows(grouped.scores.sizes.rows == grouped.mixing.sizes.rows ? &grouped : &a);
+        attention_by_rows(grouped.scores.rows == grouped.mixing.rows ? &grouped : &a);
     if (kernel_begin_variant(kernel, sym_not(is_few)))
         attention_by_strips(&a);
     return true;

@@ -19,6 +19,7 @@ enum { MIN_PREFETCHING_STEPS = 16, MAX_PREFETCHING_STEPS = 128, SURE_SHARERS = 4
 
 typedef struct Direct {
     const Gemm *gemm;
+    const Contraction *contraction; /* the GEMM's */
     const MicroKernel *micro;
     TileShape shape;
     DirectPlan plan;
@@ -60,16 +61,15 @@ static void prefetch_panel(const Direct *d, const Tile *tile, Rows rows, TileOpe
 /* A GEMM with a short depth is bound by the memory of its result and of its epilogue's operands. The next tile's are
  * contiguous, and each panel prefetches its part of them. */
 static void prefetch_results(const Direct *d, Rows rows, Sym panel, TileOperands *operands) {
-    const Gemm *gemm = d->gemm;
     Sym steps = depth_steps(panel->pool, &operands->depth);
     DType stored = d->finish.destination->dtype;
-    if (!sym_is(gemm->sizes.batches, 1) || (stored != DTYPE_F32 && stored != DTYPE_U8) ||
-        d->finish.offset != gemm->result.flat || !sym_is_const(steps) || steps->value < MIN_PREFETCHING_STEPS ||
-        steps->value > MAX_PREFETCHING_STEPS ||
-        sym_typical(shape_count(panel->pool, &gemm->node->results[0]->shape)) < d->cached_floats)
+    if (!sym_is(d->contraction->batches, 1) || (stored != DTYPE_F32 && stored != DTYPE_U8) ||
+        d->finish.offset != d->contraction->result.flat || !sym_is_const(steps) ||
+        steps->value < MIN_PREFETCHING_STEPS || steps->value > MAX_PREFETCHING_STEPS ||
+        sym_typical(shape_count(panel->pool, &d->contraction->node->results[0]->shape)) < d->cached_floats)
         return;
-    int64_t stride = int_ceil_div(rows.count * gemm->sizes.columns->value, d->panel_count->value * steps->value);
-    Sym offset = sym_add(sym_mul(sym_plus(rows.first, rows.count), gemm->sizes.columns),
+    int64_t stride = int_ceil_div(rows.count * d->contraction->columns->value, d->panel_count->value * steps->value);
+    Sym offset = sym_add(sym_mul(sym_plus(rows.first, rows.count), d->contraction->columns),
                          sym_times(panel, stride * steps->value));
     operands->streams[operands->stream_count++] =
         (Stream){d->finish.destination, offset, sym_const(panel->pool, stride)};
@@ -113,7 +113,7 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
         place = row ? next_place(d->function, place, &gemm->grid) : first_place(d->function, rows.first, &gemm->grid);
         for (int axis = 0; axis < gemm->grid.rank; axis++)
             scope_bind(scope, gemm->place.at[axis], place.at[axis]);
-        scope_bind(scope, gemm->row, finish_row_number(&d->finish, sym_plus(rows.first, row)));
+        scope_bind(scope, d->contraction->row, finish_row_number(&d->finish, sym_plus(rows.first, row)));
         operands.row_offsets[row] = sym_add(scope_resolve(scope, gemm->left_offset), skipped_offset);
         if (!gemm->begin)
             continue;
@@ -132,7 +132,7 @@ static TileOperands locate_operands(const Direct *d, Rows rows, Sym panel) {
 }
 
 static QuantizedChunk quantized_chunk(const Direct *d, Sym panel) {
-    int64_t blocks = d->gemm->sizes.channels->value / d->gemm->weight_only.block / d->plan.chunks;
+    int64_t blocks = d->contraction->channels->value / d->gemm->weight_only.block / d->plan.chunks;
     panel = sym_add(sym_mul(d->right_batch, d->panel_count), panel);
     Sym first = sym_times(sym_add(sym_times(panel, d->plan.chunks), d->chunk), blocks);
     return (QuantizedChunk){d->gemm->weight_only, d->quantized, first, blocks};
@@ -179,13 +179,13 @@ static void multiply_tile(const Direct *d, Rows rows) {
 
 static Expr expert_of(const Direct *d, Sym row) {
     Scope *scope = scope_nest(d->scope);
-    scope_bind(scope, d->gemm->row, row);
-    return lower(scope, d->gemm->expert);
+    scope_bind(scope, d->contraction->row, row);
+    return lower(scope, d->contraction->expert);
 }
 
 static void multiply_by_expert(const Direct *d, Rows rows) {
     Direct chosen = *d;
-    chosen.right_batch = sym_variable("expert", d->gemm->right_batches);
+    chosen.right_batch = sym_variable("expert", d->contraction->right_batches);
     loop_bind_symbol(d->function, chosen.right_batch, expert_of(d, rows.first));
     multiply_tile(&chosen, rows);
 }
@@ -193,8 +193,8 @@ static void multiply_by_expert(const Direct *d, Rows rows) {
 /* Models sort the rows by expert, so most tiles have one. The rest go a row at a time. */
 static void emit_tile(const Direct *d, Rows rows) {
     Function *function = d->function;
-    if (!d->gemm->expert || rows.count == 1) {
-        (d->gemm->expert ? multiply_by_expert : multiply_tile)(d, rows);
+    if (!d->contraction->expert || rows.count == 1) {
+        (d->contraction->expert ? multiply_by_expert : multiply_tile)(d, rows);
         return;
     }
     Expr first = expert_of(d, rows.first), is_shared = expr_condition(sym_const(function->pool, 1));
@@ -212,7 +212,7 @@ static void emit_tile(const Direct *d, Rows rows) {
 
 static void emit_full_tiles(const Direct *d, Sym first_tile) {
     Function *function = d->function;
-    Sym rows = d->gemm->sizes.rows, zero = sym_const(function->pool, 0);
+    Sym rows = d->contraction->rows, zero = sym_const(function->pool, 0);
     int height = d->shape.rows;
     if (d->floats) {
         QuantizedChunk chunk = quantized_chunk(d, d->panel);
@@ -239,7 +239,7 @@ static void emit_short(const Direct *d, int height, Sym count, Sym row) {
 /* A last single row has a tile of its own, since one row is the commonest case. */
 static void emit_short_tiles(const Direct *d) {
     Function *function = d->function;
-    Sym all = d->gemm->sizes.rows, zero = sym_const(function->pool, 0);
+    Sym all = d->contraction->rows, zero = sym_const(function->pool, 0);
     int height = d->plan.short_rows;
     loop_if(function, expr_condition(sym_eq(sym_plus(d->block, 1), d->blocks)));
     Sym rows = loop_bind(function, "rows", sym_max(sym_sub(all, sym_times(d->plan.tiles, d->shape.rows)), zero));
@@ -254,24 +254,23 @@ static void emit_short_tiles(const Direct *d) {
 }
 
 static const char *describe(const Direct *d) {
-    Arena *arena = d->gemm->row->pool->arena;
+    Arena *arena = d->contraction->row->pool->arena;
     const char *weights = d->micro->panel ? "" : arena_format(arena, " with %d-bit weights", d->gemm->weight_only.bits);
-    return arena_format(arena, "%s%s%s, tile %dx%d", d->gemm->name, d->micro->name, weights, d->shape.rows,
+    return arena_format(arena, "%s%s%s, tile %dx%d", d->contraction->name, d->micro->name, weights, d->shape.rows,
                         (int)d->width);
 }
 
 /* Binds the task's batch, block and panel. */
 static void open_task(Kernel *kernel, Direct *d) {
     Pool *pool = kernel->pool;
-    const Gemm *gemm = d->gemm;
     d->blocks = kernel_split(kernel, d->plan.blocks);
     Sym panels = d->plan.has_all_panels ? sym_const(pool, 1) : d->panel_count;
-    Shape tasks = {2, {gemm->sizes.batches, sym_mul(panels, d->blocks)}};
+    Shape tasks = {2, {d->contraction->batches, sym_mul(panels, d->blocks)}};
     Function *function = d->function =
-        kernel_add_stage(kernel, shape_count(pool, &tasks), gemm_flops(gemm), describe(d));
+        kernel_add_stage(kernel, shape_count(pool, &tasks), contraction_flops(d->contraction), describe(d));
     Index task = index_unflatten(function->task, &tasks);
     d->scope = scope_create(function, d->lanes);
-    scope_bind(d->scope, gemm->batch, loop_bind(function, "batch", task.at[0]));
+    scope_bind(d->scope, d->contraction->batch, loop_bind(function, "batch", task.at[0]));
     Sym number = loop_bind(function, "part", task.at[1]), panel = sym_variable("panel", panels);
     loop_bind_symbol(function, panel,
                      expr_index(sym_select(d->plan.shares_panel, sym_div(number, d->blocks), sym_mod(number, panels))));
@@ -283,7 +282,8 @@ static void open_task(Kernel *kernel, Direct *d) {
 
 void schedule_direct(Kernel *kernel, Gemm *gemm, const MicroKernel *micro, TileShape tile) {
     Pool *pool = kernel->pool;
-    Direct d = {.gemm = gemm, .micro = micro, .shape = tile, .lanes = kernel->target->lanes};
+    Direct d = {
+        .gemm = gemm, .contraction = &gemm->contraction, .micro = micro, .shape = tile, .lanes = kernel->target->lanes};
     if (micro->left == OPERAND_BLOCKS)
         quantized_dot_locate_left(kernel, gemm, micro);
     else
@@ -292,20 +292,20 @@ void schedule_direct(Kernel *kernel, Gemm *gemm, const MicroKernel *micro, TileS
     d.plan = direct_plan(kernel->target, gemm, micro, tile);
     d.cached_floats = kernel->target->l2_bytes / 4;
     d.width = (int64_t)tile.vectors * micro_kernel_columns(micro, d.lanes);
-    d.panel_count = sym_ceil_div(gemm->sizes.columns, sym_const(pool, d.width));
+    d.panel_count = sym_ceil_div(gemm->contraction.columns, sym_const(pool, d.width));
     if (micro->panel)
         d.panels = gemm_pack_right(kernel, gemm, d.width, micro);
     else
         d.quantized = weight_only_pack(kernel, gemm, d.width);
-    d.finish = finish_result(kernel, gemm);
+    d.finish = finish_result(kernel, &gemm->contraction);
 
     open_task(kernel, &d);
     Function *function = d.function;
-    d.right_batch = scope_resolve(d.scope, gemm->right_batch);
+    d.right_batch = scope_resolve(d.scope, gemm->contraction.right_batch);
     if (d.plan.chunks > 1)
         d.partial = function_scratch(function, sym_const(pool, (d.plan.block_tiles + 2) * tile.rows * d.width));
     if (d.plan.dequantizes)
-        d.floats = function_scratch(function, sym_times(sym_over(gemm->sizes.channels, d.plan.chunks), d.width));
+        d.floats = function_scratch(function, sym_times(sym_over(gemm->contraction.channels, d.plan.chunks), d.width));
     Sym first = loop_bind(function, "first", sym_div(sym_mul(d.block, d.plan.tiles), d.blocks));
     Sym end = sym_div(sym_mul(sym_plus(d.block, 1), d.plan.tiles), d.blocks);
     d.tiles = sym_is(d.blocks, 1) ? d.plan.tiles

@@ -23,8 +23,8 @@ enum {
 #define DEQUANTIZING_CYCLES 1.0
 #define UNPACKING_CYCLES 0.2
 
-static int64_t count_steps(const GemmSizes *sizes, const MicroKernel *micro) {
-    return sizes->taps * int_ceil_div(sym_planned(sizes->channels, PLANNED_SIZE), micro->terms);
+static int64_t count_steps(const Contraction *contraction, const MicroKernel *micro) {
+    return contraction->taps * int_ceil_div(sym_planned(contraction->channels, PLANNED_SIZE), micro->terms);
 }
 
 static int64_t count_columns(const Target *target, const MicroKernel *micro, TileShape tile) {
@@ -32,7 +32,7 @@ static int64_t count_columns(const Target *target, const MicroKernel *micro, Til
 }
 
 static int64_t count_panel_bytes(const Gemm *gemm, const MicroKernel *micro, int64_t columns) {
-    return columns * (micro->panel ? dtype_bytes(micro->panel, count_steps(&gemm->sizes, micro))
+    return columns * (micro->panel ? dtype_bytes(micro->panel, count_steps(&gemm->contraction, micro))
                                    : weight_only_column_bytes(gemm));
 }
 
@@ -44,24 +44,27 @@ static bool always_fills(Sym rows, int height) {
 
 /* With a single tile of rows, nothing would share the floats. */
 static bool dequantizes_panels(const Gemm *gemm, const MicroKernel *micro, TileShape tile) {
-    return !micro->panel && micro->left != OPERAND_BLOCKS && gemm->sizes.rows->high > tile.rows && !gemm->expert;
+    return !micro->panel && micro->left != OPERAND_BLOCKS && gemm->contraction.rows->high > tile.rows &&
+           !gemm->contraction.expert;
 }
 
 /* Each row that is not at a fixed distance from the first takes a register for its address. */
-static bool is_usable(const GemmSizes *sizes, TileShape tile) {
-    return tile.rows <= sizes->rows->high &&
-           (tile.rows <= MAX_SCATTERED_ROWS || (sym_is_const(sizes->channels) && sizes->run % tile.rows == 0));
+static bool is_usable(const Gemm *gemm, TileShape tile) {
+    const Contraction *contraction = &gemm->contraction;
+    return tile.rows <= contraction->rows->high &&
+           (tile.rows <= MAX_SCATTERED_ROWS ||
+            (sym_is_const(contraction->channels) && gemm->even_rows % tile.rows == 0));
 }
 
 double direct_cycles(const Target *target, const Gemm *gemm, const MicroKernel *micro, TileShape tile) {
-    const GemmSizes *sizes = &gemm->sizes;
-    if (!is_usable(sizes, tile) || (gemm->pooling && tile.rows != gemm->members))
+    const Contraction *contraction = &gemm->contraction;
+    if (!is_usable(gemm, tile) || (contraction->pooling && tile.rows != contraction->members))
         return INFINITY;
-    int64_t rows = sym_planned(sizes->rows, PLANNED_SIZE), steps = count_steps(sizes, micro);
+    int64_t rows = sym_planned(contraction->rows, PLANNED_SIZE), steps = count_steps(contraction, micro);
     int64_t width = count_columns(target, micro, tile);
-    double tiles =
-        always_fills(sizes->rows, tile.rows) ? (double)int_ceil_div(rows, tile.rows) : (double)rows / tile.rows + 0.5;
-    double panels = (double)int_ceil_div(sym_planned(sizes->columns, PLANNED_SIZE), width);
+    double tiles = always_fills(contraction->rows, tile.rows) ? (double)int_ceil_div(rows, tile.rows)
+                                                              : (double)rows / tile.rows + 0.5;
+    double panels = (double)int_ceil_div(sym_planned(contraction->columns, PLANNED_SIZE), width);
     double computing = tiles * panels * tile_cycles(target, micro, tile, steps);
     if (!micro->panel) {
         double unpackings = panels * (dequantizes_panels(gemm, micro, tile) ? 1 : tiles);
@@ -70,9 +73,9 @@ double direct_cycles(const Target *target, const Gemm *gemm, const MicroKernel *
     }
     double streaming = panels * (double)count_panel_bytes(gemm, micro, width) / target->costs->memory;
     double rounding = micro->left == OPERAND_PAIRED
-                          ? (double)rows * (double)int_round_up(sizes->row_floats, INT64_C(2) * target->lanes)
+                          ? (double)rows * (double)int_round_up(gemm->row_floats, INT64_C(2) * target->lanes)
                           : 0;
-    return (double)sym_typical(sizes->batches) *
+    return (double)sym_typical(contraction->batches) *
            (computing + 0.9 * fmax(streaming - computing, 0) + rounding / target->lanes * ROUNDING_CYCLES);
 }
 
@@ -92,31 +95,33 @@ static int64_t choose_chunks(const Target *target, const Depth *depth, int64_t p
  * tiles take what cannot be done that way, and a matmul's last rows if there are few. A convolution's rows are seldom
  * few, and its epilogue is not worth repeating a third time. */
 static void cover_rows(DirectPlan *plan, const Gemm *gemm, int height) {
-    Sym rows = gemm->sizes.rows, tile = sym_const(rows->pool, height);
+    const Contraction *contraction = &gemm->contraction;
+    Sym rows = contraction->rows, tile = sym_const(rows->pool, height);
     plan->tiles = sym_ceil_div(rows, tile);
     if (height == 1 || always_fills(rows, height))
         return;
-    plan->short_rows = gemm->node->op == &op_matmul && !gemm->expert ? (int)int_min(height, SHORT_ROWS) : 1;
+    plan->short_rows =
+        contraction->node->op == &op_matmul && !contraction->expert ? (int)int_min(height, SHORT_ROWS) : 1;
     Sym tiles = sym_over(sym_plus(rows, height - 1 - (plan->short_rows < height ? plan->short_rows : 1)), height);
     plan->tiles = sym_mul(sym_le(tile, rows), tiles);
 }
 
 DirectPlan direct_plan(const Target *target, const Gemm *gemm, const MicroKernel *micro, TileShape tile) {
-    const GemmSizes *sizes = &gemm->sizes;
-    Pool *pool = sizes->rows->pool;
+    const Contraction *contraction = &gemm->contraction;
+    Pool *pool = contraction->rows->pool;
     DirectPlan plan = {.chunks = 1, .dequantizes = dequantizes_panels(gemm, micro, tile)};
     cover_rows(&plan, gemm, tile.rows);
-    int64_t width = count_columns(target, micro, tile), steps = count_steps(sizes, micro);
-    int64_t tile_bytes = tile.rows * sizes->row_floats * int_max(dtype_bits(micro->type), 32) / 8 / micro->terms;
+    int64_t width = count_columns(target, micro, tile), steps = count_steps(contraction, micro);
+    int64_t tile_bytes = tile.rows * gemm->row_floats * int_max(dtype_bits(micro->type), 32) / 8 / micro->terms;
     int64_t panel_bytes = plan.dequantizes ? steps * width * 4 : count_panel_bytes(gemm, micro, width);
     if (plan.tiles->high > 1 && micro->sum == DTYPE_F32 && (micro->panel || plan.dequantizes))
         plan.chunks = choose_chunks(target, &gemm->depth, panel_bytes, micro->panel ? 1 : gemm->weight_only.block);
 
     /* Threads split the larger operand between them, and each reads all of the smaller one. */
-    Sym panels = sym_ceil_div(sizes->columns, sym_const(pool, width));
+    Sym panels = sym_ceil_div(contraction->columns, sym_const(pool, width));
     int64_t right_bytes = sym_typical(panels) * panel_bytes, right_tiles = right_bytes / tile_bytes;
     plan.has_all_panels = sym_is_const(panels) && right_bytes <= target->l2_bytes / 4 && plan.chunks == 1 &&
-                          !plan.dequantizes && !gemm->expert && sym_typical(plan.tiles) >= right_tiles;
+                          !plan.dequantizes && !contraction->expert && sym_typical(plan.tiles) >= right_tiles;
     /* A block's rows stay in L2 while the panels pass. */
     int64_t least = plan.dequantizes ? MIN_DEQUANTIZING_TILES : MIN_BLOCK_TILES;
     int64_t cached = target->l2_bytes / (plan.has_all_panels ? 4 : 2) / tile_bytes;
@@ -125,11 +130,11 @@ DirectPlan direct_plan(const Target *target, const Gemm *gemm, const MicroKernel
         sym_lt(plan.tiles, sym_const(pool, plan.has_all_panels ? 0 : int_min(right_tiles, plan.block_tiles + 1)));
 
     /* A tile that has moved back shares a block with the one before it, so two threads never store one element. */
-    Sym all_tiles = sym_mul(sym_mul(sizes->batches, panels), plan.tiles);
+    Sym all_tiles = sym_mul(sym_mul(contraction->batches, panels), plan.tiles);
     plan.blocks = (Split){
         .least = sym_ceil_div(plan.tiles, sym_const(pool, plan.block_tiles)),
-        .most = sym_over(sizes->rows, tile.rows),
-        .others = plan.has_all_panels ? sizes->batches : sym_mul(sizes->batches, panels),
+        .most = sym_over(contraction->rows, tile.rows),
+        .others = plan.has_all_panels ? contraction->batches : sym_mul(contraction->batches, panels),
         .worth = sym_over(sym_times(all_tiles, (int64_t)tile_cycles(target, micro, tile, steps)), MIN_TASK_CYCLES),
         .per_thread = TASKS_PER_THREAD,
     };

@@ -54,7 +54,7 @@ static void add_vector(const FewRows *f, const Steps *steps, Sym column, Sym act
     for (int i = 0; i < steps->count; i++) {
         Scope *scope = scope_nest(f->scope);
         scope_bind(scope, part->step, sym_plus(steps->first, i));
-        scope_bind_lanes(scope, part->finish->gemm->column, sym_add(part->first_column, column), active);
+        scope_bind_lanes(scope, part->finish->contraction->column, sym_add(part->first_column, column), active);
         Expr element = expr_splat(lower(scope, part->right), f->lanes), factor = steps->factors[i];
         sum = loop_define(f->function, sum ? expr_fma(factor, element, sum) : expr_mul(factor, element));
     }
@@ -83,20 +83,20 @@ void few_rows_prefetch(const Scope *scope, Expr element, MatrixRows rows) {
 
 static void add_steps(const FewRows *f, Sym first, int count) {
     const RowsPart *part = f->part;
-    const Gemm *gemm = part->finish->gemm;
+    const Contraction *matmul = part->finish->contraction;
     if (part->prefetches)
-        few_rows_prefetch(f->scope, part->right, (MatrixRows){part->step, gemm->column, first, count});
+        few_rows_prefetch(f->scope, part->right, (MatrixRows){part->step, matmul->column, first, count});
     Steps steps = {.first = first, .row = loop_for(f->function, "row", part->rows), .count = count};
     for (int i = 0; i < count; i++) {
         Scope *scope = scope_nest(f->scope);
-        scope_bind(scope, gemm->row, sym_add(part->first_row, steps.row));
+        scope_bind(scope, matmul->row, sym_add(part->first_row, steps.row));
         scope_bind(scope, part->step, sym_plus(first, i));
         steps.factors[i] = loop_define(f->function, expr_splat(lower(scope, part->left), f->lanes));
     }
     Sym whole = sym_over(part->columns, f->lanes), done = sym_times(whole, f->lanes);
     add_vector(f, &steps, sym_times(loop_for(f->function, "vector", whole), f->lanes), NULL);
     loop_end(f->function);
-    if (!sym_is(sym_mod(gemm->sizes.columns, sym_const(first->pool, f->lanes)), 0)) {
+    if (!sym_is(sym_mod(matmul->columns, sym_const(first->pool, f->lanes)), 0)) {
         loop_if(f->function, expr_condition(sym_lt(done, part->columns)));
         add_vector(f, &steps, done, lanes_below(done, part->columns, f->lanes));
         loop_end(f->function);
@@ -156,32 +156,32 @@ void few_rows_multiply(Function *function, const Scope *scope, const RowsPart *p
     loop_end(function);
 }
 
-static void schedule_in_place(Kernel *kernel, const Gemm *gemm, RowsPart part) {
+static void schedule_in_place(Kernel *kernel, const Contraction *matmul, RowsPart part) {
     Pool *pool = kernel->pool;
-    const GemmSizes *sizes = &gemm->sizes;
     int lanes = kernel->target->lanes;
-    Finish finish = finish_result(kernel, gemm);
-    Sym vectors = sym_ceil_div(sizes->columns, sym_const(pool, lanes));
-    Sym blocks = kernel_split(kernel, (Split){.least = sym_ceil_div(sizes->columns, sym_const(pool, MAX_COLUMNS)),
-                                              .most = sym_over(sizes->columns, MIN_COLUMNS),
-                                              .others = sizes->batches,
-                                              .worth = sym_over(gemm_flops(gemm), INT64_C(2) * TASK_TERMS),
+    Finish finish = finish_result(kernel, matmul);
+    Sym vectors = sym_ceil_div(matmul->columns, sym_const(pool, lanes));
+    Sym blocks = kernel_split(kernel, (Split){.least = sym_ceil_div(matmul->columns, sym_const(pool, MAX_COLUMNS)),
+                                              .most = sym_over(matmul->columns, MIN_COLUMNS),
+                                              .others = matmul->batches,
+                                              .worth = sym_over(contraction_flops(matmul), INT64_C(2) * TASK_TERMS),
                                               .per_thread = 1});
-    Shape tasks = {2, {sizes->batches, blocks}};
-    Function *function = kernel_add_stage(kernel, shape_count(pool, &tasks), gemm_flops(gemm), "matmul, in place");
+    Shape tasks = {2, {matmul->batches, blocks}};
+    Function *function =
+        kernel_add_stage(kernel, shape_count(pool, &tasks), contraction_flops(matmul), "matmul, in place");
     Index task = index_unflatten(function->task, &tasks);
     Scope *scope = scope_create(function, lanes);
-    scope_bind(scope, gemm->batch, loop_bind(function, "batch", task.at[0]));
+    scope_bind(scope, matmul->batch, loop_bind(function, "batch", task.at[0]));
     Sym first = sym_variable("first", vectors);
     loop_bind_symbol(function, first, expr_index(sym_div(sym_mul(task.at[1], vectors), blocks)));
-    Sym end = sym_min(sym_times(sym_div(sym_mul(sym_plus(task.at[1], 1), vectors), blocks), lanes), sizes->columns);
+    Sym end = sym_min(sym_times(sym_div(sym_mul(sym_plus(task.at[1], 1), vectors), blocks), lanes), matmul->columns);
     part.finish = &finish;
     part.first_row = sym_const(pool, 0);
-    part.rows = sizes->rows;
-    part.most_rows = sym_min(sizes->rows, sym_const(pool, MAX_ROWS));
+    part.rows = matmul->rows;
+    part.most_rows = sym_min(matmul->rows, sym_const(pool, MAX_ROWS));
     part.first_column = sym_times(first, lanes);
     part.columns = loop_bind(function, "columns", sym_sub(end, part.first_column));
-    part.most_columns = sym_min(sizes->columns, sym_const(pool, MAX_COLUMNS));
+    part.most_columns = sym_min(matmul->columns, sym_const(pool, MAX_COLUMNS));
     few_rows_multiply(function, scope, &part, lanes);
 }
 
@@ -191,25 +191,25 @@ static void schedule_dots(Kernel *kernel) {
     schedule_map(kernel, &table, kernel->output, offset, "matmul, dot products");
 }
 
-Sym schedule_few_rows(Kernel *kernel, const Gemm *gemm) {
+Sym schedule_few_rows(Kernel *kernel, const Contraction *matmul) {
     Pool *pool = kernel->pool;
-    const GemmSizes *sizes = &gemm->sizes;
     Sym never = sym_const(pool, 0);
-    bool is_column = sym_is(sizes->columns, 1); /* which would leave a tile's other lanes idle */
-    if (dtype_compute(gemm->node->results[0]->dtype) != DTYPE_F32 || (sizes->has_weights && !is_column))
+    bool is_column = sym_is(matmul->columns, 1); /* which would leave a tile's other lanes idle */
+    if (dtype_compute(matmul->node->results[0]->dtype) != DTYPE_F32 || (contraction_has_weights(matmul) && !is_column))
         return never;
-    RowsPart part = {.step = sym_variable("step", sizes->channels), .first_step = never};
-    part.left = gemm_read_left(kernel, gemm, part.step);
-    part.right = gemm_read_right(kernel, gemm, gemm->right_batch, never, part.step, gemm->column);
-    if (!is_column && expr_is_all_vectors(part.right, gemm->column)) {
-        Sym is_few = sym_le(sizes->rows, sym_const(pool, MAX_ROWS));
+    RowsPart part = {.step = matmul->term,
+                     .first_step = never,
+                     .left = contraction_read(kernel, matmul, LEFT),
+                     .right = contraction_read(kernel, matmul, RIGHT)};
+    if (!is_column && expr_is_all_vectors(part.right, matmul->column)) {
+        Sym is_few = sym_le(matmul->rows, sym_const(pool, MAX_ROWS));
         if (kernel_begin_variant(kernel, is_few))
-            schedule_in_place(kernel, gemm, part);
+            schedule_in_place(kernel, matmul, part);
         return is_few;
     }
-    if (sizes->channels->high < MIN_DOT_DEPTH || !expr_is_all_vectors(expr_mul(part.left, part.right), part.step))
+    if (matmul->channels->high < MIN_DOT_DEPTH || !expr_is_all_vectors(expr_mul(part.left, part.right), matmul->term))
         return never;
-    Sym is_few = is_column ? sym_const(pool, 1) : sym_le(sizes->rows, sym_const(pool, MAX_DOT_ROWS));
+    Sym is_few = is_column ? sym_const(pool, 1) : sym_le(matmul->rows, sym_const(pool, MAX_DOT_ROWS));
     if (kernel_begin_variant(kernel, is_few))
         schedule_dots(kernel);
     return is_few;

@@ -7,9 +7,9 @@
 /* A part of a float32 matmul's result. */
 typedef struct RowsPart {
     const Finish *finish;
-    Sym step;         /* a variable over the depth */
+    Sym step;         /* the contraction's variable over the terms */
     Sym first_step;   /* the earlier terms are left out */
-    Expr left, right; /* the factors of a term, in terms of that and of the GEMM's variables */
+    Expr left, right; /* the factors of a term, in terms of the contraction's variables */
     Sym first_row, rows, first_column, columns;
     Sym most_rows, most_columns; /* known at launch */
     bool prefetches;             /* the right matrix, whose rows are short */
@@ -29,6 +29,6 @@ typedef struct MatrixRows {
 void few_rows_prefetch(const Scope *scope, Expr element, MatrixRows rows);
 
 /* Adds a variant for the sizes at which the matmul is best done in place, and returns the condition for them. */
-Sym schedule_few_rows(Kernel *kernel, const Gemm *gemm);
+Sym schedule_few_rows(Kernel *kernel, const Contraction *matmul);
 
 #endif

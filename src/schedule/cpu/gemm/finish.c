@@ -8,12 +8,15 @@
 enum { MAX_UNROLLED_EPILOGUE = 14, MAX_UNROLLED_REQUANTIZING = 16 };
 enum { MAX_INTERLEAVED = (MAX_TILE_ROWS + 1) / 2 };
 
-Finish finish_result(Kernel *kernel, const Gemm *gemm) {
-    const Value *value = gemm->pooling ? gemm->pooling->operands[0] : kernel->result;
-    Sym flat = gemm->pooling ? sym_add(sym_mul(sym_over(gemm->row, gemm->members), gemm->sizes.columns), gemm->column)
-                             : gemm->result.flat;
-    return (Finish){.gemm = gemm,
-                    .epilogue = kernel_epilogue(kernel, gemm->node, value, &gemm->result, gemm->column),
+Finish finish_result(Kernel *kernel, const Contraction *contraction) {
+    const Value *value = contraction->pooling ? contraction->pooling->operands[0] : kernel->result;
+    Sym flat = contraction->pooling
+                   ? sym_add(sym_mul(sym_over(contraction->row, contraction->members), contraction->columns),
+                             contraction->column)
+                   : contraction->result.flat;
+    return (Finish){.contraction = contraction,
+                    .epilogue =
+                        kernel_epilogue(kernel, contraction->node, value, &contraction->result, contraction->column),
                     .destination = kernel->output,
                     .offset = kernel_output_offset(kernel, flat)};
 }
@@ -23,10 +26,10 @@ Sym finish_row_number(const Finish *finish, Sym row) {
 }
 
 static Scope *scope_of_sum(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum) {
-    const Gemm *gemm = finish->gemm;
+    const Contraction *contraction = finish->contraction;
     Scope *inner = scope_nest(scope);
-    scope_bind(inner, gemm->row, finish_row_number(finish, row));
-    scope_bind_lanes(inner, gemm->column, column, lanes_below(column, gemm->sizes.columns, sum->lanes));
+    scope_bind(inner, contraction->row, finish_row_number(finish, row));
+    scope_bind_lanes(inner, contraction->column, column, lanes_below(column, contraction->columns, sum->lanes));
     scope_provide(inner, finish->epilogue.sum, sum);
     return inner;
 }
@@ -51,10 +54,10 @@ static void finish_elements(const Finish *finish, const Scope *scope, const Tile
     const Buffer *block = loop_local(function, tile->micro->sum, tile->shape.rows * width);
     tile_store(tile, loop_view_as(function, block, origin, DTYPE_F32), origin);
     Sym row = loop_for(function, "row", sym_const(function->pool, tile->shape.rows));
-    Sym column = loop_for(function, "column", lanes_below(first_column, finish->gemm->sizes.columns, (int)width));
+    Sym column = loop_for(function, "column", lanes_below(first_column, finish->contraction->columns, (int)width));
     Scope *inner = scope_nest(scope);
-    scope_bind(inner, finish->gemm->row, finish_row_number(finish, sym_add(first_row, row)));
-    scope_bind(inner, finish->gemm->column, sym_add(first_column, column));
+    scope_bind(inner, finish->contraction->row, finish_row_number(finish, sym_add(first_row, row)));
+    scope_bind(inner, finish->contraction->column, sym_add(first_column, column));
     scope_provide(inner, finish->epilogue.sum,
                   loop_define(function, expr_load(block, sym_add(sym_times(row, width), column))));
     lower_store(inner, finish->destination, finish->offset, finish->epilogue.element);
@@ -65,10 +68,10 @@ static void finish_elements(const Finish *finish, const Scope *scope, const Tile
 static void finish_window(const Finish *finish, const Scope *scope, const Tile *tile, Sym first_row, Sym first_column) {
     Function *function = tile->function;
     ExprOp combine =
-        ((const PoolAttributes *)finish->gemm->pooling->attributes)->kind == REDUCE_MAX ? EXPR_MAX : EXPR_ADD;
+        ((const PoolAttributes *)finish->contraction->pooling->attributes)->kind == REDUCE_MAX ? EXPR_MAX : EXPR_ADD;
     for (int vector = 0; vector < tile->shape.vectors; vector++) {
         Sym column = sym_plus(first_column, (int64_t)vector * tile->lanes);
-        loop_if(function, expr_condition(sym_lt(column, finish->gemm->sizes.columns)));
+        loop_if(function, expr_condition(sym_lt(column, finish->contraction->columns)));
         Expr total = NULL;
         for (int row = 0; row < tile->shape.rows; row++) {
             Scope *member = scope_of_sum(finish, scope, sym_plus(first_row, row), column, tile->sums[row][vector]);
@@ -136,7 +139,7 @@ void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym
     Function *function = tile->function;
     Pool *pool = function->pool;
     Expr element = finish->epilogue.element;
-    if (finish->gemm->pooling) {
+    if (finish->contraction->pooling) {
         finish_window(finish, scope, tile, first_row, first_column);
         return;
     }
@@ -145,12 +148,12 @@ void finish_tile(const Finish *finish, const Scope *scope, const Tile *tile, Sym
         return;
     }
     if (tile->micro->sum == DTYPE_I32 && dtype_has_vectors(finish->destination->dtype) &&
-        expr_is_all_vectors(element, finish->gemm->column)) {
+        expr_is_all_vectors(element, finish->contraction->column)) {
         finish_interleaved(finish, scope, tile, first_row, first_column);
         return;
     }
     if (dtype_has_vectors(finish->destination->dtype) && expr_cost(element, NULL) <= MAX_UNROLLED_EPILOGUE &&
-        expr_is_all_vectors(element, finish->gemm->column)) {
+        expr_is_all_vectors(element, finish->contraction->column)) {
         for (int row = 0; row < tile->shape.rows; row++)
             finish_row(finish, scope, tile, sym_plus(first_row, row), first_column, tile->sums[row]);
         return;

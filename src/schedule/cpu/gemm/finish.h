@@ -2,11 +2,13 @@
 #ifndef TENON_SCHEDULE_CPU_GEMM_FINISH_H
 #define TENON_SCHEDULE_CPU_GEMM_FINISH_H
 
-#include "schedule/cpu/gemm/gemm.h"
+#include "loop/lower.h"
+#include "schedule/contraction.h"
+#include "schedule/cpu/gemm/tile.h"
 
 /* destination[offset] = the epilogue's element. */
 typedef struct Finish {
-    const Gemm *gemm;
+    const Contraction *contraction;
     Epilogue epilogue;
     const Buffer *destination;
     Sym offset;
@@ -14,7 +16,7 @@ typedef struct Finish {
 } Finish;
 
 /* The finish that stores the kernel's result. */
-Finish finish_result(Kernel *kernel, const Gemm *gemm);
+Finish finish_result(Kernel *kernel, const Contraction *contraction);
 Sym finish_row_number(const Finish *finish, Sym row);
 /* In these, `scope` binds the batch. */
 void finish_vector(const Finish *finish, const Scope *scope, Sym row, Sym column, Expr sum);

@@ -84,16 +84,15 @@ static void store_record(const Steps *steps, const Buffer *record) {
 
 void quantized_dot_locate_left(Kernel *kernel, Gemm *gemm, const MicroKernel *micro) {
     Pool *pool = kernel->pool;
-    const GemmSizes *sizes = &gemm->sizes;
+    const Contraction *matmul = &gemm->contraction;
     int steps = record_steps(gemm->weight_only), words = record_words(gemm->weight_only), lanes = kernel->target->lanes;
-    Shape records = {3, {sizes->batches, sizes->rows, sym_over(sizes->channels, steps)}};
+    Shape records = {3, {matmul->batches, matmul->rows, sym_over(matmul->channels, steps)}};
     Sym count = shape_count(pool, &records), each = sym_const(pool, TASK_RECORDS);
     gemm->left = kernel_temporary(kernel, DTYPE_F32, &(Shape){2, {count, sym_const(pool, words)}});
     gemm->left_offset =
-        sym_times(sym_mul(sym_add(sym_mul(gemm->batch, sizes->rows), gemm->row), records.dims[2]), words);
+        sym_times(sym_mul(sym_add(sym_mul(matmul->batch, matmul->rows), matmul->row), records.dims[2]), words);
 
-    Sym step = sym_variable("step", sizes->channels);
-    Expr element = gemm_read_left(kernel, gemm, step);
+    Expr element = contraction_read(kernel, matmul, LEFT);
     Function *function = kernel_add_stage(kernel, sym_ceil_div(count, each), NULL, "quantize blocks");
     Sym begin = sym_mul(function->task, each), number = sym_variable("record", count);
     loop_bind_symbol(function, number,
@@ -102,9 +101,9 @@ void quantized_dot_locate_left(Kernel *kernel, Gemm *gemm, const MicroKernel *mi
     Steps values = {function, steps / lanes, lanes, .is_bounded = is_bounded(micro)};
     for (int i = 0; i < values.count; i++) {
         Scope *scope = scope_create(function, lanes);
-        scope_bind(scope, gemm->batch, place.at[0]);
-        scope_bind(scope, gemm->row, place.at[1]);
-        scope_bind_lanes(scope, step, sym_plus(sym_times(place.at[2], steps), (int64_t)i * lanes), NULL);
+        scope_bind(scope, matmul->batch, place.at[0]);
+        scope_bind(scope, matmul->row, place.at[1]);
+        scope_bind_lanes(scope, matmul->term, sym_plus(sym_times(place.at[2], steps), (int64_t)i * lanes), NULL);
         values.vectors[i] = loop_define(function, expr_splat(lower(scope, element), lanes));
     }
     store_record(&values, loop_view(function, gemm->left, sym_times(number, words)));

@@ -9,13 +9,15 @@
 enum { PREFETCH_WORDS = 1024, PREFETCH_PARAMETERS = 256, LINE_BYTES = 64 };
 
 bool weight_only_is_bounded(Pool *pool, const Gemm *gemm) {
+    const Contraction *contraction = &gemm->contraction;
     WeightOnly format = gemm->weight_only;
     if (format.bits != 8 || format.block % WEIGHT_BLOCK || format.zero != expr_number(pool, DTYPE_F32, 128))
         return false;
     Tabulation table = {.dtype = DTYPE_I8,
-                        .shape = {3, {gemm->right_batches, gemm->sizes.columns, gemm->sizes.channels}}};
+                        .shape = {3, {contraction->right_batches, contraction->columns, contraction->channels}}};
     table.index = index_variables(&table.shape);
-    QuantizedWeight weight = quantized_weight(gemm->right, table.index.at[0], table.index.at[2], table.index.at[1]);
+    QuantizedWeight weight =
+        quantized_weight(contraction->right, table.index.at[0], table.index.at[2], table.index.at[1]);
     table.element = weight.quantized;
     int8_t integers[128 * WEIGHT_BLOCK];
     bool is_bounded = weight.stored == DTYPE_I8;
@@ -35,7 +37,7 @@ static int64_t word_rows(WeightOnly format) {
 
 int64_t weight_only_column_bytes(const Gemm *gemm) {
     WeightOnly format = gemm->weight_only;
-    return gemm->sizes.channels->value / format.block *
+    return gemm->contraction.channels->value / format.block *
            ((word_rows(format) + !format.zero) * WORD_BYTES + dtype_bytes(format.scale, 1));
 }
 
@@ -43,17 +45,17 @@ int64_t weight_only_column_bytes(const Gemm *gemm) {
 static const Buffer *pack_part(Kernel *kernel, const Gemm *gemm, int64_t width, QuantizedPart part, DType read_as) {
     Pool *pool = kernel->pool;
     WeightOnly format = gemm->weight_only;
-    const GemmSizes *sizes = &gemm->sizes;
-    const int64_t dims[] = {gemm->right_batches->value, int_ceil_div(sizes->columns->value, width),
-                            sizes->channels->value / format.block, part == PART_WORDS ? word_rows(format) : 1, width};
+    const Contraction *matmul = &gemm->contraction;
+    const int64_t dims[] = {matmul->right_batches->value, int_ceil_div(matmul->columns->value, width),
+                            matmul->channels->value / format.block, part == PART_WORDS ? word_rows(format) : 1, width};
     Tabulation table = {.dtype = part == PART_WORDS ? DTYPE_U32 : read_as,
                         .shape = shape_from_ints(pool, dims, COUNT_OF(dims))};
     table.index = index_variables(&table.shape);
     const Sym *at = table.index.at;
-    Sym column = sym_min(sym_add(sym_times(at[1], width), at[4]), sym_plus(sizes->columns, -1));
+    Sym column = sym_min(sym_add(sym_times(at[1], width), at[4]), sym_plus(matmul->columns, -1));
     Sym channel = sym_add(sym_times(at[2], format.block), sym_times(at[3], WORD_BITS / format.bits));
-    table.element = quantized_part(gemm->right, format, part, at[0], channel, column);
-    return kernel_shared(kernel, &table, read_as, (Origin){gemm->right, (int)part});
+    table.element = quantized_part(matmul->right, format, part, at[0], channel, column);
+    return kernel_shared(kernel, &table, read_as, (Origin){matmul->right, (int)part});
 }
 
 static QuantizedPanels pack_panels(Kernel *kernel, const Gemm *gemm, int64_t width, DType words) {
@@ -72,7 +74,7 @@ Expr weight_only_read(Kernel *kernel, const Gemm *gemm, int64_t width, Sym chann
     WeightOnly format = gemm->weight_only;
     QuantizedPanels panels = pack_panels(kernel, gemm, width, DTYPE_U8);
     Sym four = sym_const(pool, WORD_BYTES), lane = sym_mod(column, sym_const(pool, width));
-    Sym step = sym_add(sym_mul(sym_over(column, width), gemm->sizes.channels), channel);
+    Sym step = sym_add(sym_mul(sym_over(column, width), gemm->contraction.channels), channel);
     Sym word = sym_add(sym_times(sym_over(step, WORD_BITS / format.bits), width), lane);
     Expr byte = expr_load(panels.words, sym_add(sym_times(word, WORD_BYTES), sym_mod(channel, four)));
     if (format.bits == 4) {

@@ -23,8 +23,9 @@ static const Value *before_rounding(const Value *weights) {
 void gpu_schedule_attention(Kernel *kernel, const Node *first) {
     Pool *pool = kernel->pool;
     const Node *second = kernel->contraction;
-    Attention a = {kernel, contraction_describe(pool, first, true), contraction_describe(pool, second, true),
-                   arithmetic_choose(kernel, first), .masked = first_reduced(kernel, first)};
+    Attention a = {kernel, contraction_squeeze(contraction_of_matmul(pool, first, true)),
+                   contraction_squeeze(contraction_of_matmul(pool, second, true)), arithmetic_choose(kernel, first),
+                   .masked = first_reduced(kernel, first)};
     if (arithmetic_choose(kernel, second).formats[LEFT] != a.arithmetic.formats[LEFT])
         a.arithmetic = (Arithmetic){{DTYPE_F32, DTYPE_F32}, DTYPE_F32, false};
     operand_prepare(kernel, first->operands[LEFT]);
@@ -33,7 +34,7 @@ void gpu_schedule_attention(Kernel *kernel, const Node *first) {
     operand_read(kernel, &a.scores, LEFT, &a.arithmetic);
     operand_read(kernel, &a.scores, RIGHT, &a.arithmetic);
     operand_read(kernel, &a.mixing, RIGHT, &a.arithmetic);
-    a.masking = kernel_epilogue(kernel, first, a.masked, &a.scores.result, a.scores.outer[RIGHT]);
+    a.masking = kernel_epilogue(kernel, first, a.masked, &a.scores.result, a.scores.column);
     a.destination = destination_of_result(kernel, &a.mixing);
     if (softmax_operand(before_rounding(second->operands[LEFT])) != a.masked)
         gpu_attention_by_rows(&a);

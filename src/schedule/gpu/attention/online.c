@@ -23,7 +23,7 @@ static int height(const Online *o) {
 }
 
 static Sym key_tiles(const Online *o) {
-    return sym_ceil_div(o->attention->scores.sizes[RIGHT], constant(o, TILE_KEYS));
+    return sym_ceil_div(o->attention->scores.columns, constant(o, TILE_KEYS));
 }
 
 int64_t online_shared_bytes(const Block *block) {
@@ -45,7 +45,7 @@ Expr online_first_peak(const Online *o) {
 /* Weights that add up to 1 at most cannot make a sum of huge values overflow. Float16 has no such values, and too few
  * digits for small weights. */
 Expr online_weight_scale(const Online *o) {
-    Expr count = expr_cast(expr_index(o->attention->scores.sizes[RIGHT]), DTYPE_F32);
+    Expr count = expr_cast(expr_index(o->attention->scores.columns), DTYPE_F32);
     return o->block.arithmetic.formats[LEFT] == DTYPE_F16
                ? number(o, 1)
                : loop_define(o->function, expr_binary(EXPR_DIV, number(o, 1), count));
@@ -70,12 +70,12 @@ static void store_outputs(const Online *o, const Destination *destination) {
 
 /* With no keys at all, the result is an empty sum. */
 static Expr normalize(const Online *o, Expr sum, Expr total) {
-    return expr_if(sym_lt(constant(o, 0), o->attention->scores.sizes[RIGHT]), expr_binary(EXPR_DIV, sum, total),
+    return expr_if(sym_lt(constant(o, 0), o->attention->scores.columns), expr_binary(EXPR_DIV, sum, total),
                    number(o, 0));
 }
 
 static void store_whole(const Online *o) {
-    Sym row = sym_sub(o->attention->mixing.outer[LEFT], sym_times(o->tile, height(o)));
+    Sym row = sym_sub(o->attention->mixing.row, sym_times(o->tile, height(o)));
     Expr total = expr_load(o->statistics, sym_plus(sym_times(row, STATISTICS), TOTAL));
     Destination destination = o->attention->destination;
     Epilogue *epilogue = &destination.epilogue;
@@ -91,8 +91,7 @@ typedef struct Partial {
 
 static Sym statistics_offset(const Online *o, Sym part, Sym batch, Sym row) {
     const Contraction *mixing = &o->attention->mixing;
-    return sym_times(sym_add(sym_mul(sym_add(sym_mul(part, mixing->batches), batch), mixing->sizes[LEFT]), row),
-                     STATISTICS);
+    return sym_times(sym_add(sym_mul(sym_add(sym_mul(part, mixing->batches), batch), mixing->rows), row), STATISTICS);
 }
 
 static Partial store_part(const Online *o) {
@@ -101,13 +100,12 @@ static Partial store_part(const Online *o) {
     const Contraction *mixing = &o->attention->mixing;
     Partial partial = {.count = shape_count(kernel->pool, &kernel->result->shape)};
     partial.outputs = gpu_temporary(kernel, DTYPE_F32, &(Shape){2, {o->parts, partial.count}});
-    partial.statistics = gpu_temporary(
-        kernel, DTYPE_F32, &(Shape){4, {o->parts, mixing->batches, mixing->sizes[LEFT], constant(o, STATISTICS)}});
+    partial.statistics = gpu_temporary(kernel, DTYPE_F32,
+                                       &(Shape){4, {o->parts, mixing->batches, mixing->rows, constant(o, STATISTICS)}});
     Expr sum = o->attention->destination.epilogue.sum;
     store_outputs(
         o, &(Destination){{sum, sum}, partial.outputs, sym_add(sym_mul(o->part, partial.count), mixing->result.flat)});
-    Sym first = sym_times(o->tile, height(o)),
-        rows = sym_min(sym_sub(mixing->sizes[LEFT], first), constant(o, height(o)));
+    Sym first = sym_times(o->tile, height(o)), rows = sym_min(sym_sub(mixing->rows, first), constant(o, height(o)));
     loop_if(function, expr_condition(sym_and(sym_eq(o->first_panel, constant(o, 0)),
                                              sym_lt(function->thread, sym_times(rows, STATISTICS)))));
     loop_store(function, partial.statistics, sym_add(statistics_offset(o, o->part, o->batch, first), function->thread),
@@ -118,8 +116,7 @@ static Partial store_part(const Online *o) {
 
 static Expr read_statistic(const Online *o, const Partial *partial, Sym part, int which) {
     const Contraction *mixing = &o->attention->mixing;
-    return expr_load(partial->statistics,
-                     sym_plus(statistics_offset(o, part, mixing->batch, mixing->outer[LEFT]), which));
+    return expr_load(partial->statistics, sym_plus(statistics_offset(o, part, mixing->batch, mixing->row), which));
 }
 
 static void merge_parts(const Online *o, const Partial *partial) {

@@ -181,7 +181,7 @@ static bool is_short(Sym channels) {
 
 bool gpu_attention_in_registers(const Attention *attention) {
     DType format = attention->arithmetic.formats[LEFT];
-    Sym columns = attention->mixing.sizes[RIGHT];
+    Sym columns = attention->mixing.columns;
     if (!attention->arithmetic.uses_mma || !dtype_is_half(format) || !is_short(attention->scores.terms) ||
         !is_short(columns))
         return false;

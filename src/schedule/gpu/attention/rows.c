@@ -70,18 +70,17 @@ static void choose_block(Rows *a, const Arithmetic *arithmetic) {
 static const Buffer *add_rows(Rows *a) {
     int64_t bytes = rows_bytes(a, &a->block);
     if (bytes > a->shared_bytes)
-        return kernel_temporary(a->kernel, DTYPE_F32,
-                                &(Shape){3, {a->scores.batches, a->scores.sizes[LEFT], a->stride}});
+        return kernel_temporary(a->kernel, DTYPE_F32, &(Shape){3, {a->scores.batches, a->scores.rows, a->stride}});
     a->shared_bytes -= bytes;
     return loop_shared(a->function, DTYPE_F32, bytes / 4);
 }
 
 /* Where a row starts in such a buffer, in terms of the variables of one of the matmuls. */
 static Sym row_start(const Rows *a, const Buffer *rows, const Contraction *contraction) {
-    Sym row = contraction->outer[LEFT];
+    Sym row = contraction->row;
     return sym_mul(a->stride, rows->space == SPACE_SHARED
                                   ? sym_mod(row, sym_const(row->pool, a->block.shape->sizes[LEFT]))
-                                  : sym_add(sym_mul(contraction->batch, contraction->sizes[LEFT]), row));
+                                  : sym_add(sym_mul(contraction->batch, contraction->rows), row));
 }
 
 static void multiply(Rows *a, const Contraction *contraction, const Destination *destination) {
@@ -99,7 +98,7 @@ static const Buffer *compute_scores(Rows *a, const Attention *attention) {
     Held scores = {.value = attention->masked, .buffer = add_rows(a)};
     scores.row = row_start(a, scores.buffer, contraction);
     multiply(a, contraction,
-             &(Destination){attention->masking, scores.buffer, sym_add(scores.row, contraction->outer[RIGHT])});
+             &(Destination){attention->masking, scores.buffer, sym_add(scores.row, contraction->column)});
     kernel_hold(kernel, &scores);
     return scores.buffer;
 }
@@ -112,17 +111,17 @@ static void compute_weights(Rows *a, const Buffer *scores) {
     int height = a->block.shape->sizes[LEFT];
     ThreadGroup group =
         thread_group_create(function, scope_create(function, 1), block_threads(&a->block) / height, false);
-    Sym row = sym_add(sym_times(a->tile, height), group.number), column = contraction->outer[RIGHT];
+    Sym row = sym_add(sym_times(a->tile, height), group.number), column = contraction->column;
     scope_bind(group.scope, contraction->batch, a->batch);
-    scope_bind(group.scope, contraction->outer[LEFT],
-               loop_bind(function, "row", sym_min(row, sym_plus(contraction->sizes[LEFT], -1))));
+    scope_bind(group.scope, contraction->row,
+               loop_bind(function, "row", sym_min(row, sym_plus(contraction->rows, -1))));
     Expr element = thread_group_reduce_all(&group, kernel_read(a->kernel, weights, &contraction->result), 1);
 
     const Buffer *rows = element->reduces ? add_rows(a) : scores;
     Shape columns = {!sym_is_const(column), {column}};
     Sym offset = sym_add(row_start(a, rows, contraction), column);
     Axes axes = axes_select(&columns, (SymSet){0}, false, element, offset);
-    loop_if(function, expr_condition(sym_lt(row, contraction->sizes[LEFT])));
+    loop_if(function, expr_condition(sym_lt(row, contraction->rows)));
     thread_group_store(&group, &axes, rows, offset, element);
     loop_end(function);
     kernel_hold(a->kernel, &(Held){.value = weights, .buffer = rows, .row = row_start(a, rows, &a->mixing)});
@@ -132,7 +131,7 @@ void gpu_attention_by_rows(const Attention *attention) {
     Kernel *kernel = attention->kernel;
     Pool *pool = kernel->pool;
     Rows a = {kernel, attention->scores, attention->mixing, .function = NULL};
-    a.stride = sym_times(sym_plus(sym_ceil_div(a.scores.sizes[RIGHT], sym_const(pool, ROW_PADDING)), 1), ROW_PADDING);
+    a.stride = sym_times(sym_plus(sym_ceil_div(a.scores.columns, sym_const(pool, ROW_PADDING)), 1), ROW_PADDING);
     choose_block(&a, &attention->arithmetic);
 
     Shape tasks = {2, {a.scores.batches, block_tiles(&a.block, &a.scores, LEFT)}};

@@ -17,7 +17,7 @@ typedef struct Weighing {
 
 /* Where key 0 of the contraction's row would lie, while the weights are those of tile number `keys`. */
 static Sym row_start(const Online *o, const Contraction *contraction, Sym keys) {
-    Sym row = sym_sub(contraction->outer[LEFT], sym_times(o->tile, o->block.shape->sizes[LEFT]));
+    Sym row = sym_sub(contraction->row, sym_times(o->tile, o->block.shape->sizes[LEFT]));
     return sym_sub(sym_times(row, ROW_STRIDE), sym_times(keys, TILE_KEYS));
 }
 
@@ -28,7 +28,7 @@ static void score(const Weighing *w, Sym keys) {
     pipeline_accumulate(&o->block, &work);
     pipeline_store(
         &o->block, &work, o->block.sums,
-        &(Destination){o->attention->masking, w->weights, sym_add(row_start(o, scores, keys), scores->outer[RIGHT])});
+        &(Destination){o->attention->masking, w->weights, sym_add(row_start(o, scores, keys), scores->column)});
     loop_barrier(o->function);
 }
 
@@ -44,7 +44,7 @@ static void weigh(Weighing *w, Sym keys) {
     group->scope = scope_create(function, 1);
     Sym key = sym_variable("key", sym_const(pool, TILE_KEYS)), part = sym_const(pool, 0);
     Sym offset = sym_add(sym_times(group->number, ROW_STRIDE), key);
-    Sym exists = sym_lt(sym_add(sym_times(keys, TILE_KEYS), key), w->online->attention->scores.sizes[RIGHT]);
+    Sym exists = sym_lt(sym_add(sym_times(keys, TILE_KEYS), key), w->online->attention->scores.columns);
     Expr held = expr_load(w->weights, offset);
     Expr value = expr_select(expr_condition(exists), held, expr_number(pool, DTYPE_F32, -INFINITY));
     Expr highest = thread_group_reduce(group, expr_reduce(EXPR_MAX, key, value), part, 1);
@@ -107,7 +107,7 @@ static void put_loop(Online *o) {
 void gpu_attention_in_shared_memory(const Attention *attention) {
     const Gpu *gpu = attention->kernel->target->gpu;
     OnlineForm form = {attention, "shared memory", .put_loop = put_loop};
-    form.panels = attention->mixing.sizes[RIGHT]->low > TILE_KEYS ? MOST_PANELS : 1;
+    form.panels = attention->mixing.columns->low > TILE_KEYS ? MOST_PANELS : 1;
     for (Block block = block_first(&attention->arithmetic); block.shape->words; block.shape++) {
         if (!attention_suits(block.shape))
             continue;

@@ -74,7 +74,8 @@ int64_t block_shared_bytes(const Block *block) {
 }
 
 Sym block_tiles(const Block *block, const Contraction *contraction, Side side) {
-    return sym_ceil_div(contraction->sizes[side], sym_const(contraction->terms->pool, block->shape->sizes[side]));
+    return sym_ceil_div(contraction_size(contraction, side),
+                        sym_const(contraction->terms->pool, block->shape->sizes[side]));
 }
 
 Sym block_steps(const Block *block, const Contraction *contraction) {

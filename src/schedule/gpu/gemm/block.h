@@ -3,7 +3,7 @@
 #ifndef TENON_SCHEDULE_GPU_GEMM_BLOCK_H
 #define TENON_SCHEDULE_GPU_GEMM_BLOCK_H
 
-#include "schedule/gpu/gemm/contraction.h"
+#include "schedule/gpu/gemm/arithmetic.h"
 #include "schedule/gpu/strip.h"
 
 typedef struct BlockShape {

@@ -184,16 +184,16 @@ static bool uses_sizes(Expr element) {
 
 /* If only the rows are dynamic, how many there can be for offsets to fit in 32 bits; else 0. */
 static int64_t count_narrow_rows(const Contraction *contraction) {
-    Sym row = sym_mul(contraction->batches, sym_max(contraction->terms, contraction->sizes[RIGHT]));
+    Sym row = sym_mul(contraction->batches, sym_max(contraction->terms, contraction->columns));
     if (!sym_is_const(row) || uses_sizes(contraction->elements[LEFT]) || uses_sizes(contraction->elements[RIGHT]))
         return 0;
     int64_t most = INT32_MAX / ROW_SLACK / int_max(row->value, 1);
-    return sym_typical(contraction->sizes[LEFT]) <= most ? most : 0;
+    return sym_typical(contraction->rows) <= most ? most : 0;
 }
 
 /* For more rows than that. */
 static void schedule_wide(Gemm gemm, int64_t narrow_rows, const Destination *destination) {
-    Sym is_wide = sym_lt(sym_const(gemm.kernel->pool, narrow_rows), gemm.contraction.sizes[LEFT]);
+    Sym is_wide = sym_lt(sym_const(gemm.kernel->pool, narrow_rows), gemm.contraction.rows);
     if (sym_is(is_wide, 0))
         return;
     Extents extents = extents_typical(&gemm.contraction);
@@ -204,17 +204,19 @@ static void schedule_wide(Gemm gemm, int64_t narrow_rows, const Destination *des
 }
 
 static void schedule_gemm(Kernel *kernel, const Node *node, const Arithmetic *arithmetic) {
-    Gemm gemm = {kernel, contraction_describe(kernel->pool, node, false), *arithmetic, {0}};
+    Gemm gemm = {.kernel = kernel, .arithmetic = *arithmetic};
+    gemm.contraction = contraction_squeeze(node->op == &op_conv ? contraction_of_conv(kernel->pool, node, false)
+                                                                : contraction_of_matmul(kernel->pool, node, false));
     for (Side side = LEFT; side < SIDES; side++)
         operand_prepare(kernel, node->operands[side]);
     operand_read(kernel, &gemm.contraction, LEFT, arithmetic);
     int unpacked = kernel->tensors.count;
     operand_read(kernel, &gemm.contraction, RIGHT, arithmetic);
     const Gemm unbounded = gemm;
-    Sym rows = gemm.contraction.sizes[LEFT];
+    Sym rows = gemm.contraction.rows;
     int64_t narrow_rows = count_narrow_rows(&gemm.contraction);
     if (narrow_rows)
-        gemm.contraction.sizes[LEFT] = sym_min(rows, sym_const(kernel->pool, narrow_rows));
+        gemm.contraction.rows = sym_min(rows, sym_const(kernel->pool, narrow_rows));
     list_ways(&gemm, !narrow_rows && contraction_is_dynamic(&gemm.contraction));
     Variants variants = choose_variants(&gemm);
     if (node->op == &op_conv && !sym_is(gemm.contraction.batches, 1) &&

@@ -2,7 +2,6 @@
  */
 #include "schedule/gpu/gemm/operands.h"
 
-#include "base/integer.h"
 #include "loop/analysis.h"
 #include "ops/constant.h"
 #include "ops/ops.h"
@@ -10,9 +9,7 @@
 #include "schedule/gpu/schedule.h"
 #include "schedule/quantized_weights.h"
 
-#include <math.h>
-
-enum { MAX_REPEATED_COST = 4, CHUNK_ELEMENTS = 1 << 16 };
+enum { MAX_REPEATED_COST = 4 };
 enum { PACKED_ALONG_TERMS = -1, PACKED_ALONG_COLUMNS = -2 }; /* parts of an Origin, beside each QuantizedPart */
 
 /* Where the right operand's axes should lie, for threads that read along its terms or along its columns. */
@@ -29,36 +26,6 @@ static Ints weight_order(const Node *node, bool along_terms) {
     if (!along_terms)
         order.at[order.count++] = columns;
     return order;
-}
-
-/* Scales that were folded into weights can take them out of float16's range, or leave it few digits for them. */
-static bool fits_float16(Pool *pool, const Value *operand) {
-    if (!operand->constant_depth)
-        return true;
-    Tabulation table = constant_tabulation(pool, operand);
-    float *chunk = ARENA_ARRAY(pool->nodes, float, CHUNK_ELEMENTS), largest = 0;
-    int64_t count = shape_static_count(&operand->shape);
-    for (int64_t begin = 0; begin < count; begin += CHUNK_ELEMENTS) {
-        int64_t end = int_min(begin + CHUNK_ELEMENTS, count);
-        if (tabulate(&table, begin, end, chunk))
-            return false;
-        for (int64_t i = 0; i < end - begin; i++)
-            largest = fabsf(chunk[i]) > largest ? fabsf(chunk[i]) : largest;
-    }
-    return largest <= dtype_largest(DTYPE_F16) && (largest >= 0x1p-12F || largest == 0);
-}
-
-Arithmetic arithmetic_choose(const Kernel *kernel, const Node *node) {
-    const Target *target = kernel->target;
-    DType left = node->operands[LEFT]->dtype, right = node->operands[RIGHT]->dtype;
-    if (left == DTYPE_F32 && target->precision == PRECISION_BFLOAT16)
-        left = right = DTYPE_BF16;
-    if (left == DTYPE_F32 && target->precision == PRECISION_FLOAT16 &&
-        fits_float16(kernel->pool, node->operands[LEFT]) && fits_float16(kernel->pool, node->operands[RIGHT]))
-        left = right = DTYPE_F16;
-    bool suits_mma = left == DTYPE_F16 || left == DTYPE_BF16 || (left == DTYPE_U8 && right == DTYPE_I8) ||
-                     (left == DTYPE_F32 && target->precision == PRECISION_TF32);
-    return (Arithmetic){{left, right}, dtype_compute(node->results[0]->dtype), suits_mma && target->gpu->tensor_lanes};
 }
 
 /* Tensor cores truncate the low 13 bits, so adding half of 2^13 rounds. That would turn some NaNs into zeros. */
@@ -152,8 +119,9 @@ static Expr read_packed(Kernel *kernel, const Node *node, const Arithmetic *arit
 
 static void set_element(Contraction *contraction, Side side, const Arithmetic *arithmetic, Expr rounded) {
     Expr element = arithmetic->uses_mma ? rounded : expr_cast(rounded, arithmetic->sum);
-    contraction->elements[side] =
-        side == LEFT ? expr_if(contraction->inside, element, expr_number(element->pool, element->dtype, 0)) : element;
+    contraction->elements[side] = side == LEFT ? expr_if(contraction_is_inside(contraction), element,
+                                                         expr_number(element->pool, element->dtype, 0))
+                                               : element;
 }
 
 void operand_provide(Contraction *contraction, Side side, const Arithmetic *arithmetic, Expr element) {
@@ -166,15 +134,15 @@ void operand_provide(Contraction *contraction, Side side, const Arithmetic *arit
 void operand_read(Kernel *kernel, Contraction *contraction, Side side, const Arithmetic *arithmetic) {
     const Node *node = contraction->node;
     const Value *operand = node->operands[side];
-    const Index *index = &contraction->operands[side];
+    Index index = contraction_index(contraction, side);
     Expr element =
         side == RIGHT && operand->constant_depth
-            ? read_quantized(kernel, node, index)
-            : overflow_check(kernel, kernel_read(kernel, operand, index), operand->dtype, arithmetic->formats[side]);
+            ? read_quantized(kernel, node, &index)
+            : overflow_check(kernel, kernel_read(kernel, operand, &index), operand->dtype, arithmetic->formats[side]);
     if (element)
         operand_provide(contraction, side, arithmetic, element);
     else
-        set_element(contraction, side, arithmetic, read_packed(kernel, node, arithmetic, index));
+        set_element(contraction, side, arithmetic, read_packed(kernel, node, arithmetic, &index));
 }
 
 /* Weights that a lower precision rounds cannot serve as a table. */

@@ -1,10 +1,9 @@
-/* The operands of a contraction: the types that they are rounded to, and how weights lie in memory. */
+/* The operands of a contraction: how they are read and rounded, and how weights lie in memory. */
 #ifndef TENON_SCHEDULE_GPU_GEMM_OPERANDS_H
 #define TENON_SCHEDULE_GPU_GEMM_OPERANDS_H
 
-#include "schedule/gpu/gemm/contraction.h"
+#include "schedule/gpu/gemm/arithmetic.h"
 
-Arithmetic arithmetic_choose(const Kernel *kernel, const Node *node);
 /* Adds a stage that stores the operand, if it costs too much to compute each time that it is read. */
 void operand_prepare(Kernel *kernel, const Value *operand);
 /* Packs constant weights so that neighbouring threads read neighbouring columns, for the op's own meaning to read. */

@@ -18,15 +18,15 @@
 
 Destination destination_of_result(Kernel *kernel, const Contraction *contraction) {
     Epilogue epilogue =
-        kernel_epilogue(kernel, contraction->node, kernel->result, &contraction->result, contraction->outer[RIGHT]);
+        kernel_epilogue(kernel, contraction->node, kernel->result, &contraction->result, contraction->column);
     return (Destination){epilogue, kernel->output, kernel_output_offset(kernel, contraction->result.flat)};
 }
 
 void destination_map(Kernel *kernel, const Destination *destination, const Contraction *contraction, Expr sum,
                      const char *purpose) {
     Tabulation table = {kernel->result->dtype,
-                        {3, {contraction->batches, contraction->sizes[LEFT], contraction->sizes[RIGHT]}},
-                        {{contraction->batch, contraction->outer[LEFT], contraction->outer[RIGHT]}, NULL},
+                        {3, {contraction->batches, contraction->rows, contraction->columns}},
+                        {{contraction->batch, contraction->row, contraction->column}, NULL},
                         expr_replace(destination->epilogue.element, destination->epilogue.sum, sum)};
     gpu_schedule_map(kernel, &table, destination->buffer, destination->offset, purpose);
 }
@@ -67,9 +67,9 @@ static Loader loader_create(const Block *block, const Contraction *contraction, 
     Expr element = contraction->elements[side];
     Loader loader = {.block = block, .contraction = contraction, .side = side};
     loader.along_terms =
-        is_consecutive(element, contraction->term) || !is_consecutive(element, contraction->outer[side]);
+        is_consecutive(element, contraction->term) || !is_consecutive(element, contraction_variable(contraction, side));
     int count = block->shape->sizes[side] * block_depth(block) / block_threads(block);
-    loader.width = strip_width(loader.along_terms ? contraction->terms : contraction->sizes[side],
+    loader.width = strip_width(loader.along_terms ? contraction->terms : contraction_size(contraction, side),
                                (int)int_min(count, MOVE_BYTES * 8 / dtype_bits(block_tile_dtype(block, side))));
     loader.strips = count / loader.width;
     return loader;
@@ -82,7 +82,7 @@ static bool can_copy(Loader loader, const Gpu *gpu) {
     Side side = loader.side;
     if (!gpu_copies_asynchronously(gpu) || loader.along_terms != block->is_row_major[side] || loader.width == 1)
         return false;
-    Sym along = loader.along_terms ? contraction->term : contraction->outer[side];
+    Sym along = loader.along_terms ? contraction->term : contraction_variable(contraction, side);
     Function *trial = function_create(sym_const(along->pool, 1));
     Strip strip = strip_create(trial, scope_create(trial, 1), loader.width);
     scope_bind(strip.scope, along, strip_place(&strip, sym_variable("strip", sym_over(along->extent, loader.width))));
@@ -142,9 +142,9 @@ static void fetch(const Loader *loader, const Work *work, const Scope *scope, Sy
     Piece piece = open_pieces(loader, scope);
     Sym outer = sym_add(sym_times(work->tile[side], block->shape->sizes[side] / outer_unit), piece.outer);
     Sym term = sym_add(sym_times(sym_add(work->first_step, turn), block_depth(block) / term_unit), piece.term);
-    Sym last = sym_plus(sym_over(contraction->sizes[side], outer_unit), -1);
+    Sym last = sym_plus(sym_over(contraction_size(contraction, side), outer_unit), -1);
     outer = loop_bind(function, "outer", sym_max(sym_min(outer, last), sym_const(function->pool, 0)));
-    scope_bind(piece.strip.scope, contraction->outer[side],
+    scope_bind(piece.strip.scope, contraction_variable(contraction, side),
                loader->along_terms ? outer : strip_place(&piece.strip, outer));
     scope_bind(piece.strip.scope, contraction->term, loader->along_terms ? strip_place(&piece.strip, term) : term);
     Expr element = contraction->elements[side];
@@ -235,7 +235,7 @@ void pipeline_accumulate(const Block *block, const Work *work) {
 static Strip open_sums(const Block *block, const Work *work, Sym *offset) {
     Function *function = block->function;
     const Contraction *contraction = work->contraction;
-    int length = block->multiplier->run_length(block->shape), width = strip_width(contraction->sizes[RIGHT], length);
+    int length = block->multiplier->run_length(block->shape), width = strip_width(contraction->columns, length);
     Sym number = loop_unroll(function, "strip", block_thread_sums(block) / width), places[SIDES];
     Sym per_run = sym_const(function->pool, length / width);
     block->multiplier->locate_run(block, sym_div(number, per_run), places);
@@ -243,11 +243,11 @@ static Strip open_sums(const Block *block, const Work *work, Sym *offset) {
         places[side] = sym_add(sym_times(work->tile[side], block->shape->sizes[side]), places[side]);
     Sym row = loop_bind(function, "row", places[LEFT]);
     Sym column = loop_bind(function, "column", sym_add(sym_over(places[RIGHT], width), sym_mod(number, per_run)));
-    loop_if(function, expr_condition(sym_and(sym_lt(row, contraction->sizes[LEFT]),
-                                             sym_lt(column, sym_over(contraction->sizes[RIGHT], width)))));
+    loop_if(function, expr_condition(sym_and(sym_lt(row, contraction->rows),
+                                             sym_lt(column, sym_over(contraction->columns, width)))));
     Strip strip = strip_create(function, scope_of_batch(block, work), width);
-    scope_bind(strip.scope, contraction->outer[LEFT], row);
-    scope_bind(strip.scope, contraction->outer[RIGHT], strip_place(&strip, column));
+    scope_bind(strip.scope, contraction->row, row);
+    scope_bind(strip.scope, contraction->column, strip_place(&strip, column));
     *offset = strip_place(&strip, number);
     return strip;
 }

@@ -12,7 +12,7 @@ _Static_assert(1 + COUNT_OF(smaller) + COUNT_OF(larger) == MAX_VARIANTS, "each m
 
 Extents extents_typical(const Contraction *contraction) {
     return (Extents){(double)sym_typical(contraction->batches),
-                     {(double)sym_typical(contraction->sizes[LEFT]), (double)sym_typical(contraction->sizes[RIGHT])},
+                     {(double)sym_typical(contraction->rows), (double)sym_typical(contraction->columns)},
                      (double)sym_typical(contraction->terms)};
 }
 
@@ -76,7 +76,7 @@ static int64_t least_value(void *user, Sym symbol) {
 }
 
 Variants variants_choose(const Contraction *contraction, const Candidates *candidates) {
-    const Sym sizes[] = {contraction->sizes[LEFT], contraction->batches, contraction->sizes[RIGHT], contraction->terms};
+    const Sym sizes[] = {contraction->rows, contraction->batches, contraction->columns, contraction->terms};
     Extents typical = extents_typical(contraction);
     Search search = {contraction, candidates,
                      .variants = {{{candidates_best(candidates, &typical), sym_const(sizes[0]->pool, 1)}}, 1}};

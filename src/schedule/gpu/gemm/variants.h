@@ -3,7 +3,7 @@
 #ifndef TENON_SCHEDULE_GPU_GEMM_VARIANTS_H
 #define TENON_SCHEDULE_GPU_GEMM_VARIANTS_H
 
-#include "schedule/gpu/gemm/contraction.h"
+#include "schedule/contraction.h"
 
 /* A contraction's sizes in one run. */
 typedef struct Extents {
