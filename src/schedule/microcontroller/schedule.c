@@ -137,9 +137,9 @@ static void schedule_tiles(Layer *layer) {
     int64_t rows = count_of(&layer->pixels), depth = count_of(&layer->taps) * layer->channels;
     depth = layer->is_integer ? int_round_up(depth, WORD_BYTES) : depth;
     const Buffer *weights = pack_columns(layer, depth);
-    Function *function = layer->function =
-        kernel_add_stage(layer->kernel, number(layer, int_ceil_div(rows, TILE_SIDE)),
-                         contraction_flops(&layer->contraction), layer->window ? "conv, tile 2x2" : "matmul, tile 2x2");
+    Function *function = layer->function = kernel_add_stage(
+        layer->kernel, number(layer, int_ceil_div(rows, TILE_SIDE)), contraction_flops(&layer->contraction),
+        layer->contraction.node->op == &op_conv ? "conv, tile 2x2" : "matmul, tile 2x2");
     const Buffer *windows = function_scratch(function, number(layer, layer->is_integer ? depth : TILE_SIDE * depth));
     windows = layer->is_integer ? loop_view_as(function, windows, number(layer, 0), DTYPE_I16) : windows;
     Sym first = sym_times(function->task, TILE_SIDE), row = open_group(layer, function->task, TILE_SIDE, rows);
@@ -197,17 +197,17 @@ static bool try_contraction(Kernel *kernel) {
     const Node *node = kernel->contraction;
     if (!is_static_with_weights(node))
         return false;
+    static const Window no_window;
     const ConvAttributes *conv = node->op == &op_conv ? node->attributes : NULL;
     Layer layer = {.kernel = kernel,
                    .contraction = conv ? contraction_of_conv(kernel->pool, node, false)
                                        : contraction_of_matmul(kernel->pool, node, false),
-                   .window = conv ? &conv->window : NULL,
+                   .window = conv ? &conv->window : &no_window,
                    .pixels = node->results[0]->shape,
                    .is_integer = node->results[0]->dtype == DTYPE_I32};
     layer.channels = layer.contraction.channels->value;
     layer.columns = layer.pixels.dims[--layer.pixels.rank]->value;
-    if (conv)
-        layer.taps = shape_from_ints(kernel->pool, conv->window.kernel.at, conv->window.kernel.count);
+    layer.taps = shape_from_ints(kernel->pool, layer.window->kernel.at, layer.window->kernel.count);
     const Contraction *contraction = &layer.contraction;
     bool has_one_group = sym_is(contraction->batches, 1);
     if (!has_one_group && !(conv && conv->groups == layer.columns && layer.channels == 1))
