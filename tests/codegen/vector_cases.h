@@ -11,6 +11,7 @@
 #include <cmocka.h>
 
 #include "codegen/prelude/vector/float64.h"
+#include "codegen/prelude/vector/integer.h"
 #include "codegen/prelude/vector/power.h"
 #include "codegen/prelude/vector/trigonometry.h"
 
@@ -76,6 +77,28 @@ static void parts_stop_at_the_end_of_memory(void **state) {
         }
     }
     munmap(memory, 2 * page);
+}
+
+/* A splat that gcc 12 and 13 hoist wrongly when it is split: see tn_opaque_vf32. */
+static void splits_a_reinterpreted_splat_in_a_loop(void **state) {
+    (void)state;
+    enum { ROWS = 15 };
+    int32_t *words = test_calloc(ROWS + 1, 6 * sizeof *words), *bits = test_malloc(sizeof *bits);
+    double *wide = test_calloc(ROWS, TN_LANES * sizeof *wide);
+    *bits = (int32_t)tn_bitcast_u32_f32(1.5F) - 1;
+    for (int64_t row = 0; row < ROWS; row++)
+        tn_store_part_vi32(words + 6 * row, tn_splat_vi32(*bits + 1), 2);
+    for (int64_t row = 0; row < ROWS; row++)
+        tn_store_part_vi32(words + 6 * row + 2, tn_splat_vi32(*bits + 1), 4);
+    for (int64_t row = 0; row < ROWS; row++)
+        tn_store_part_vf64(wide + TN_LANES * row, tn_cast_vf64((tn_vf32)tn_splat_vi32(*bits + 1)), TN_LANES);
+    for (int i = 0; i < 6 * (ROWS + 1); i++)
+        assert_int_equal(words[i], i < 6 * ROWS ? *bits + 1 : 0);
+    for (int i = 0; i < TN_LANES * ROWS; i++)
+        assert_same((float)wide[i], 1.5F);
+    test_free(words);
+    test_free(bits);
+    test_free(wide);
 }
 
 static void folds_take_every_lane(void **state) {
@@ -180,6 +203,7 @@ static int run_vector_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(exact_operators_match_the_scalar_ones),
         cmocka_unit_test(parts_stop_at_the_end_of_memory),
+        cmocka_unit_test(splits_a_reinterpreted_splat_in_a_loop),
         cmocka_unit_test(powers_are_rounded_once),
         cmocka_unit_test(folds_take_every_lane),
         cmocka_unit_test(transposes_a_square),

@@ -24,6 +24,7 @@ TN_INLINE void tn_store_part_vf32(float *to, tn_vf32 a, int64_t count) {
         tn_store_vf32(to, a);
         return;
     }
+    a = tn_opaque_vf32(a);
     tn_quad rest = {a[0], a[1], a[2], a[3]};
     if (count & 4) {
         *(tn_quad *)to = rest;

@@ -100,6 +100,21 @@ TN_INLINE void tn_store_vf32(float *to, tn_vf32 a) {
     *(tn_stored_vf32 *)to = a;
 }
 
+/* Hides how a vector was made, before it is split into shorter ones. gcc 12 and 13 take part of a splat of integers,
+ * reinterpreted as floats, for a constant: they hoist it above the integer's definition, and then crash. */
+TN_INLINE tn_vf32 tn_opaque_vf32(tn_vf32 a) {
+#if __GNUC__ == 12 || __GNUC__ == 13
+#if defined(TN_AVX512) || defined(TN_AVX2)
+    __asm__("" : "+v"(a));
+#elif defined(TN_NEON)
+    __asm__("" : "+w"(a));
+#else
+    __asm__("" : "+m"(a));
+#endif
+#endif
+    return a;
+}
+
 /* Turns flush-to-zero on or off, and otherwise keeps the floating-point mode that the runtime has set. The compiler
  * moves no load or store across this, and so no arithmetic that depends on them. */
 TN_INLINE void tn_flush_subnormals(bool flushes) {

@@ -78,6 +78,7 @@ TN_INLINE tn_vf64 tn_floor_vf64(tn_vf64 a) {
 
 TN_INLINE tn_vf64 tn_cast_vf64(tn_vf32 a) {
     tn_half_f32 halves[2];
+    a = tn_opaque_vf32(a);
     __builtin_memcpy(halves, &a, sizeof a);
     return (tn_vf64){
         {__builtin_convertvector(halves[0], tn_half_f64), __builtin_convertvector(halves[1], tn_half_f64)}};
