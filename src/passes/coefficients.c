@@ -86,16 +86,18 @@ static bool cancels_little(Pool *pool, const Value *first, const Value *sum) {
            before.greatest <= MAX_CANCELLATION * fmax(1, after.least);
 }
 
-Value *merge_coefficients(Builder *builder, const Node *node) {
-    const Node *inner = sole_producer(node->operands[0], node->op);
-    if (!inner || !is_coefficient(builder, inner->operands[1]) || !is_coefficient(builder, node->operands[1]))
+Value *build_merged(Builder *builder, const OpDef *op, Value *first, Value *second) {
+    if (!is_coefficient(builder, first) || !is_coefficient(builder, second))
         return NULL;
-    Value *first = inner->operands[1], *second = node->operands[1];
-    Value *merged = build_binary(builder, node->op, first, second);
+    Value *merged = build_binary(builder, op, first, second);
     int64_t larger = int_max(shape_static_count(&first->shape), shape_static_count(&second->shape));
     if (!is_coefficient(builder, merged) || shape_static_count(&merged->shape) > larger)
         return NULL;
-    if (node->op == &op_add ? !cancels_little(builder->pool, first, merged) : !is_normal(builder, merged))
-        return NULL;
-    return build_binary(builder, node->op, inner->operands[0], merged);
+    return (op == &op_add ? cancels_little(builder->pool, first, merged) : is_normal(builder, merged)) ? merged : NULL;
+}
+
+Value *merge_coefficients(Builder *builder, const Node *node) {
+    const Node *inner = sole_producer(node->operands[0], node->op);
+    Value *merged = inner ? build_merged(builder, node->op, inner->operands[1], node->operands[1]) : NULL;
+    return merged ? build_binary(builder, node->op, inner->operands[0], merged) : NULL;
 }

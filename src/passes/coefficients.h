@@ -24,8 +24,10 @@ bool has_inexact_weights(Pool *pool, const Node *node);
 bool weights_overflow(Pool *pool, const Node *node, double scale);
 /* 1 / `divisor`, or NULL unless all of that is normal. */
 Value *build_reciprocal(Builder *builder, Value *divisor);
-/* For `node` = op(op(x, a), b), where op is add or mul and a and b are coefficients: op(x, op(a, b)). NULL for any
- * other node, or if that could change the result by much more than the rounding of x. */
+/* op(first, second), for an add or a mul of coefficients. NULL for other operands, or if applying it to some x could
+ * differ from applying the two in turn by much more than the rounding of x. */
+Value *build_merged(Builder *builder, const OpDef *op, Value *first, Value *second);
+/* For `node` = op(op(x, a), b): op(x, op(a, b)), or NULL if a and b do not merge. */
 Value *merge_coefficients(Builder *builder, const Node *node);
 
 #endif

@@ -2,6 +2,9 @@
  * convolution or matmul before it, and a scale into the convolution after it. The new weights are lazy constants, so
  * none is copied.
  *
+ * A scale above 1 stays after its layer, in one FMA with the shifts around it. In the weights it could overflow a
+ * partial sum, even to the wrong sign: some images mark missing pixels with the lowest float.
+ *
  * A shift before a layer is not folded: (x - mean) W can be small while x W and mean W are large, so their difference
  * would be mostly rounding error. */
 #include "ops/constant.h"
@@ -63,22 +66,43 @@ static Value *build_with_weights(Builder *builder, const Node *contraction, Valu
 
 /* After a layer. */
 
-/* (x W + b) s = x (W s) + b s */
+static bool amplifies(const Builder *builder, const Value *scale) {
+    Magnitudes found;
+    return !find_magnitudes(builder->pool, scale, &found) || found.greatest > 1;
+}
+
+/* (x W + b) s = x (W s) + b s, or fma(x W, s, b s) */
 static Value *fold_output_scale(Builder *builder, const Node *node) {
     Layer layer;
     Value *scale = node->operands[1];
     if (!match_layer(builder, node->operands[0], &layer) ||
-        !is_per_channel(builder, scale, layer.contraction->results[0]) ||
-        !keeps_range(builder, layer.contraction, node, node->results[0]))
+        !is_per_channel(builder, scale, layer.contraction->results[0]))
+        return NULL;
+    Value *bias = layer.bias ? build_binary(builder, &op_mul, layer.bias, scale) : NULL;
+    if (layer.bias && !is_coefficient(builder, bias))
+        return NULL;
+    if (amplifies(builder, scale))
+        return bias ? build_ternary(builder, &op_fma, layer.contraction->results[0], scale, bias) : NULL;
+    if (!keeps_range(builder, layer.contraction, node, node->results[0]))
         return NULL;
     Value *weights = layer.contraction->operands[1];
     Value *factors = layer.contraction->op == &op_conv ? build_column(builder, scale, weights->shape.rank) : scale;
     Value *scaled = build_binary(builder, &op_mul, weights, factors);
     Value *contraction = build_with_weights(builder, layer.contraction, layer.contraction->operands[0], scaled);
-    if (!contraction || !layer.bias)
-        return contraction;
-    Value *bias = build_binary(builder, &op_mul, layer.bias, scale);
-    return is_coefficient(builder, bias) ? build_binary(builder, &op_add, contraction, bias) : NULL;
+    return contraction && bias ? build_binary(builder, &op_add, contraction, bias) : contraction;
+}
+
+/* (x W) s + t = fma(x W, s, t), and fma(x W, s, b) + t = fma(x W, s, b + t) */
+static Value *fuse_scale_and_shift(Builder *builder, const Node *node) {
+    const Node *fma = sole_producer(node->operands[0], &op_fma);
+    const Node *scaled = fma ? fma : sole_producer(node->operands[0], &op_mul);
+    Value *shift = node->operands[1];
+    Layer layer;
+    if (!scaled || !is_coefficient(builder, scaled->operands[1]) || !is_coefficient(builder, shift) ||
+        !match_layer(builder, scaled->operands[0], &layer))
+        return NULL;
+    shift = fma ? build_merged(builder, &op_add, fma->operands[2], shift) : shift;
+    return shift ? build_ternary(builder, &op_fma, scaled->operands[0], scaled->operands[1], shift) : NULL;
 }
 
 /* Attention scales its queries after splitting them into heads. */
@@ -87,7 +111,7 @@ static Value *scale_before_reshape(Builder *builder, const Node *node) {
     Value *scale = node->operands[1];
     Layer layer;
     if (!reshape || !match_layer(builder, reshape->operands[0], &layer) || shape_static_count(&scale->shape) != 1 ||
-        !is_coefficient(builder, scale))
+        !is_coefficient(builder, scale) || amplifies(builder, scale))
         return NULL;
     Value *source = reshape->operands[0];
     Value *scaled = build_binary(builder, &op_mul, source, build_column(builder, scale, source->shape.rank));
@@ -130,11 +154,8 @@ static Value *fold_input_scale(Builder *builder, const Node *node) {
 
 Status pass_fold_scales(Context *context, Graph *graph) {
     static const Rule rules[] = {
-        {&op_mul, fold_output_scale},
-        {&op_mul, scale_before_reshape},
-        {&op_add, merge_biases},
-        {&op_conv, fold_input_scale},
-        {0},
+        {&op_mul, fold_output_scale},    {&op_mul, scale_before_reshape}, {&op_add, merge_biases},
+        {&op_add, fuse_scale_and_shift}, {&op_conv, fold_input_scale},    {0},
     };
     return rewrite_graph(context, graph, (const Rule *[]){rules, NULL}, subnormals_analyze(context, graph));
 }

@@ -192,6 +192,37 @@ def windows_beside_a_nan():
     return suite
 
 
+def scales_after_missing_pixels():
+    """The lowest float marks a missing pixel. Its sums are finite, but their terms would overflow if scaled first."""
+    suite, x = Contract(), random(1, 27, 4, 6)
+    x[..., :3] = np.finfo(np.float32).min
+    image, rows = suite.input(x), suite.input(x[0].reshape(27, 24).T.copy())
+
+    def sums(seed):
+        """Of a convolution, with what float64 gives."""
+        weights = random(24, 27, 1, 1, seed=seed) / 32
+        return suite.step("Conv", image, weights), np.einsum("nchw,oc->nohw", np.float64(x), weights[..., 0, 0])
+
+    def quantizes(name, value):
+        quantized = suite.step("QuantizeLinear", name, np.float32(1 / 64), np.int8(3))
+        suite.gives(quantized, np.clip(np.rint(64 * value) + 3, -128, 127), atol=1)
+
+    (name, value), ones = sums(1), np.ones(24, np.float32)
+    normed = suite.step("BatchNormalization", name, 64 * ones, ones, ones / 8, ones, epsilon=0.0)
+    suite.gives(suite.step("Clip", normed, np.float32(0), np.float32(6)), np.clip(64 * value - 7, 0, 6), atol=1e-3)
+
+    weights, bias = random(27, 24, seed=2) / 32, random(24, seed=3)
+    scaled = suite.step("Mul", suite.step("Add", suite.step("MatMul", rows, weights), bias), np.float32(64))
+    suite.gives(
+        suite.step("Tanh", scaled), np.tanh(64 * (np.float64(x[0].reshape(27, 24).T) @ weights + bias)), atol=1e-3
+    )
+
+    quantizes(*sums(4))
+    (first, left), (second, right) = sums(5), sums(6)
+    quantizes(suite.step("Add", first, second), left + right)
+    return suite
+
+
 def softmax_times(q, k, v, mask):
     with np.errstate(invalid="ignore"):
         scores = np.float64(q) @ np.float64(k).T + mask
@@ -234,6 +265,7 @@ SUITES = [
     subnormals,
     exact_results,
     large_means_and_scales,
+    scales_after_missing_pixels,
     float16_norms,
     long_sums,
     long_matmuls,

@@ -67,4 +67,5 @@ def test_a_scale_is_not_folded_into_a_weight_that_it_would_overflow(machine):
     suite, x = Suite(), np.float32([[0, 1]])
     weights = np.float32([[3e38, 0.1], [0.3, 0.7]])
     suite.add("Mul", suite.step("MatMul", suite.input(x), weights), np.float32(3))
-    machine.check(suite, oracle=lambda _: [3 * weights[1:]])
+    suite.add("Conv", suite.step("Mul", suite.input(x[..., None]), np.float32(3)), weights.T[..., None].copy())
+    machine.check(suite, oracle=lambda _: [3 * weights[1:], 3 * weights[1:, :, None]])

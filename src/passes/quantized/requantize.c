@@ -1,13 +1,16 @@
 /* Rewrites of `quantize` that simplify the arithmetic between one quantized tensor and the next. */
 #include "ops/constant.h"
+#include "passes/coefficients.h"
 #include "passes/quantized/match.h"
 #include "passes/quantized/rules.h"
 
+#include <float.h>
 #include <math.h>
 
 enum {
     MAX_RESCALINGS = 16,
     MAX_TERMS = 4,
+    MAX_BOUND_DEPTH = 8,
     MAX_FOLDED_RATIO = 256, /* of scales; beyond it, the rounding of a folded zero point could show in the result */
 };
 
@@ -80,6 +83,31 @@ static void add_constant(Builder *builder, Combination *sum, Value *constant) {
     sum->constant = sum->constant ? build_binary(builder, &op_add, sum->constant, constant) : constant;
 }
 
+/* A bound on the magnitude of `value`. It is finite only for what is made of constants and quantized values. */
+static double magnitude_bound(Pool *pool, const Value *value, int max_depth) {
+    Magnitudes found;
+    if (dtype_is_whole(value->dtype))
+        return ldexp(1, dtype_bits(value->dtype));
+    if (find_magnitudes(pool, value, &found))
+        return found.greatest;
+    const Node *node = value->node;
+    const OpDef *op = node && max_depth ? node->op : NULL;
+    if (op == &op_cast)
+        return magnitude_bound(pool, node->operands[0], max_depth - 1);
+    if (op != &op_add && op != &op_mul && op != &op_dequantize)
+        return INFINITY;
+    double left = magnitude_bound(pool, node->operands[0], max_depth - 1);
+    double right = magnitude_bound(pool, node->operands[1], max_depth - 1);
+    return op == &op_add ? left + right : left * right;
+}
+
+/* Whether (a + b) f may become a f + b f. If both could overflow, the smaller might decide the sign. */
+static bool may_distribute(Pool *pool, const Node *add, const Value *factor) {
+    double limit = FLT_MAX / (2 * MAX_TERMS) / magnitude_bound(pool, factor, 0);
+    return magnitude_bound(pool, add->operands[0], MAX_BOUND_DEPTH) < limit ||
+           magnitude_bound(pool, add->operands[1], MAX_BOUND_DEPTH) < limit;
+}
+
 static void add_term(Builder *builder, Combination *sum, Value *value, Value *factor) {
     const Node *mul;
     while ((mul = sole_producer(value, &op_mul)) && mul->operands[1]->constant_depth) {
@@ -94,7 +122,7 @@ static void add_term(Builder *builder, Combination *sum, Value *value, Value *fa
         add_constant(builder, sum, build_binary(builder, &op_mul, value, factor));
         return;
     }
-    if (add && sum->promised < MAX_TERMS) {
+    if (add && sum->promised < MAX_TERMS && may_distribute(builder->pool, add, factor)) {
         sum->promised++;
         add_term(builder, sum, add->operands[0], factor);
         add_term(builder, sum, add->operands[1], factor);
