@@ -93,7 +93,8 @@ def distilgpt2():
 def test_the_manual_s_example_writes_what_pytorch_does(tenon_command, python_command, tmp_path):
     import transformers
 
-    example = (BENCH.parent / "docs/guides/text-generation.md").read_text().split("```python\n")[1].split("```")[0]
+    section = (BENCH.parent / "docs/guides/text-generation.md").read_text().split("## From an ONNX file")[1]
+    example = section.split("```python\n")[1].split("```")[0]
     source = exported("distilgpt2", "dynamo")
     subprocess.run([tenon_command, "compile", source, "-o", tmp_path / "distilgpt2.so"], check=True)
     text = subprocess.check_output([*python_command, "-c", example], cwd=tmp_path, text=True)
