@@ -74,8 +74,9 @@ def test_page(page, python_command, tenon_command, tmp_path):
         need_toolkit()
     if page.stem == "mxnet":
         python = [os.environ.get("TENON_MXNET_PYTHON") or pytest.fail("run scripts/test --frameworks")]
-    # The built command starts faster than pip's, which differs in taking the files that need --trust.
-    command = [*python, "-m", "tenon"] if any("--trust" in example.code for example in examples) else [tenon_command]
+    # The built command starts faster than pip's, but cannot do what needs Python.
+    needs_python = any(words in example.code for example in examples for words in ("--trust", "tenon generate"))
+    command = [*python, "-m", "tenon"] if needs_python else [tenon_command]
     runner = ["-c", ON_LOCAL_RAY] if page.stem == "ray" else [manual_pages.__file__]
 
     clone = link(tmp_path / "clone", {name: ROOT / name for name in ("bench", "examples", "scripts")})
